@@ -1,0 +1,14 @@
+"""How much is read at a time, and the sizes past which input is refused."""
+
+BATCH_BYTES = 8 << 20
+MAX_ROW_BYTES = 64 << 20
+MAX_CLASSES = 10_000
+MAX_FEATURE_INDEX = 1 << 26
+
+
+def row_too_long(where: str) -> ValueError:
+    """The error for a row past the limit."""
+    return ValueError(
+        f"{where} holds a row of more than {MAX_ROW_BYTES >> 20} MB, which is the limit. "
+        "Check --input-format, or split that row into shorter documents."
+    )
