@@ -28,7 +28,8 @@ class ArffSource(Source):
         try:
             content = arff.load(lines)
         except (arff.ArffException, ValueError, IndexError) as error:
-            where = f", line {error.line}" if getattr(error, "line", 0) > 0 else ""
+            line = getattr(error, "line", 0)
+            where = f", line {line}" if line > 0 else ""
             problem = _PROBLEMS.get(type(error), "this is not laid out as ARFF")
             raise ValueError(
                 f"{file.name}{where}: {problem}. Mend the file, or check --input-format."

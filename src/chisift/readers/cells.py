@@ -67,6 +67,16 @@ def typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return numbers.cast(pa.float64()) if _all_match(numbers, _NUMBER) else strings
 
 
+def odd_one_out(column: pa.ChunkedArray) -> str | None:
+    """The first cell that is not a number, in a column of strings that nearly all are."""
+    if column.type != pa.string():
+        return None
+    numeric = pc.match_substring_regex(column, r"^[-+]?\d*\.?\d+$")
+    if not 0.7 <= (pc.mean(numeric).as_py() or 0) < 1:
+        return None
+    return str(column.filter(pc.invert(numeric))[0])
+
+
 def _all_match(column: pa.ChunkedArray, pattern: str) -> bool:
     return bool(pc.all(pc.match_substring_regex(column, pattern)).as_py())
 

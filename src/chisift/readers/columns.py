@@ -111,7 +111,9 @@ def _is_prose(column: pa.ChunkedArray, few_columns: bool) -> bool:
         return False
     words = sum(len(_WORD.findall(cell)) for cell in cells[:100]) / len(cells[:100])
     varied = len(set(cells)) * 2 > len(cells)
-    return words >= 6 or (varied and words >= (1.5 if few_columns else 2.5))
+    if few_columns:
+        return words >= (1.5 if varied else 4)
+    return words >= (2.5 if varied else 6)
 
 
 def _has_repeats(column: pa.ChunkedArray) -> bool:

@@ -12,7 +12,7 @@ from chisift.readers.source import Source, Style
 
 
 class ExcelSource(GridSource):
-    """The sheet that ``--sheet`` names, or else the first that holds anything."""
+    """The sheet that ``--sheet`` names, or else the first that holds a table."""
 
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
         super().__init__(file.name)
@@ -23,8 +23,11 @@ class ExcelSource(GridSource):
             book = fastexcel.read_excel(content)
             for name in self._candidates(book.sheet_names, options.sheet):
                 sheet = book.load_sheet(name, header_row=None, dtypes="string")
-                if sheet.height:
+                if sheet.height > 1 and sheet.width > 1:
                     break
+            else:
+                name = self._candidates(book.sheet_names, options.sheet)[0]
+                sheet = book.load_sheet(name, header_row=None, dtypes="string")
             grid = pa.table(sheet.to_arrow())
         except fastexcel.FastExcelError as error:
             raise file.damaged("an Excel workbook") from error

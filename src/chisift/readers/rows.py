@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from chisift.readers import limits
-from chisift.readers.cells import as_floats, joined, stacked, typed
+from chisift.readers.cells import as_floats, joined, odd_one_out, stacked, typed
 from chisift.readers.columns import complete_roles, require_column, resolve_roles, unassigned
 from chisift.readers.dataset import Batch, Dataset
 from chisift.readers.labels import Census, clean_labels
@@ -49,6 +49,11 @@ class RowDataset(Dataset):
         if not all(source.style.typed for source in self._sources):
             columns = [typed(each) if each.type == pa.string() else each for each in table.columns]
             table = pa.table(columns, names=table.column_names)
+        for name in self._features:
+            if (cell := odd_one_out(table[name])) and name not in self.style.declared:
+                self.warnings.append(
+                    f"Column {name!r} is read as categories, since {cell[:40]!r} is not a number."
+                )
         weights = [part.weights for part in parts if part.weights is not None]
         labels = pa.concat_arrays([part.labels for part in parts])
         yield Batch(table, labels, np.concatenate(weights) if weights else None)

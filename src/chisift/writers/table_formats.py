@@ -73,7 +73,7 @@ def write_arff(path: Path, table: pa.Table, style: Style) -> None:
     attributes = [
         (name, style.declared.get(name) or _declaration(table[name])) for name in table.column_names
     ]
-    content = {"relation": style.relation, "attributes": attributes, "data": _rows(table)}
+    content = {"relation": style.relation, "attributes": attributes, "data": list(_rows(table))}
     with writing_text(path) as file:
         arff.dump(content, file)
 

@@ -1,0 +1,131 @@
+import csv
+import gzip
+import io
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from chisift.readers import limits
+
+CLEAN = "text,label\nred apples are sweet,NA\nthe team won again,01\nripe pears are soft,NA\n"
+NAMED = {"text": ("text",), "label": "label"}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN,
+        "My export\n\n" + CLEAN,
+        "My export,\n,\n" + CLEAN,
+        *(CLEAN.replace(",", delimiter) for delimiter in (";", "\t", "|", ", ")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",,\n", "\n,\n", "\n \n")),
+        CLEAN.replace("NA\n", "NA,\n"),
+        CLEAN.replace("01\n", "01\ntext,label\n"),
+    ],
+)
+def test_files_as_people_save_them(read, save, content):
+    result = read(save(content))
+    assert result.texts == ["red apples are sweet", "the team won again", "ripe pears are soft"]
+    assert result.labels == ["NA", "01", "NA"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.text('aé,"\n\r ').map("x".__add__), min_size=1), st.integers(8, 200))
+def test_any_text_survives_any_block_size(read, save, monkeypatch, texts, block):
+    monkeypatch.setattr(limits, "BATCH_BYTES", block)
+    content = io.StringIO()
+    csv.writer(content).writerows([("text", "label"), *((text, "k") for text in texts)])
+    assert read(save(content.getvalue()), **NAMED).texts == texts
+
+
+def test_an_irregular_row_after_regular_blocks_loses_nothing(read, save, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 256)
+    texts = [f"text {n}" for n in range(300)] + ['a 5" nail', "last"]
+    content = "text,label\n" + "".join(f"{text},a\n\n" for text in texts)
+    assert read(save(content), **NAMED).texts == texts
+
+
+@pytest.mark.parametrize("tail", ['"open,a\nnext,b\n', '"open,a\nnext,b\n"quoted",a\n'])
+def test_a_stray_quote_is_refused_with_its_line(read, save, tail):
+    path = save("text,label\n" + "fine,a\n" * 300 + tail)
+    with pytest.raises(ValueError, match=r"line 302.*--quote none"):
+        read(path, **NAMED)
+    assert read(path, quote="none", **NAMED).texts[300:302] == ['"open', "next"]
+
+
+def test_stray_quotes_that_pair_up_draw_a_warning(read, save):
+    result = read(save('text,label\none,a\n"open,a\nnext,b\nshut",b\n'), **NAMED)
+    assert "data row 2" in result.warnings
+
+
+def test_quoted_tsv(read, save):
+    path = save('text\tlabel\n"a\tb\n""c"""\tx\nd\ty\n', "data.tsv")
+    assert read(path, **NAMED).texts == ['a\tb\n"c"', "d"]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        ("", {}, "is empty"),
+        ("text,label\n", {}, "no rows"),
+        (CLEAN + "an, unquoted comma,a\n", {}, "line 5: 3 cells"),
+        (CLEAN.encode() + b"caf\xe9,a\n", {}, "--encoding"),
+        (CLEAN.encode() * 500 + b"caf\xe9,a\n", {}, "--encoding"),
+        (CLEAN.encode("utf-16-le"), {}, "--encoding"),
+        (CLEAN, {"encoding": "klingon"}, "--encoding"),
+        (CLEAN, {"delimiter": "::"}, "--delimiter"),
+    ],
+    ids=range(8),
+)
+def test_mistakes_name_the_cause(read, save, content, flags, message):
+    with pytest.raises(ValueError, match=message):
+        read(save(content), **NAMED, **flags)
+
+
+def test_a_row_past_the_limit(read, save, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 100)
+    with pytest.raises(ValueError, match="the limit"):
+        read(save(CLEAN + "x" * 200 + ",a\n"))
+
+
+def test_compressed_and_transcoded(read, save):
+    content = gzip.compress(CLEAN.replace("red", "rosé").encode("utf-16"))
+    assert read(save(content, "a.csv.gz"), encoding="utf-16").texts[0] == "rosé apples are sweet"
+    with pytest.raises(ValueError, match="cannot be read as gzip"):
+        read(save(content[:-20], "a.csv.gz"), encoding="utf-16")
+
+
+def test_standard_input_can_be_read_twice(read, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    result = read("-")
+    assert next(result.dataset.batches()).labels.to_pylist() == result.labels == ["NA", "01", "NA"]
+
+
+def test_sms_spam_collection(read, shared):
+    labels = read(shared / "SMSSpamCollection", header=False).labels
+    assert (labels.count("ham"), labels.count("spam")) == (4827, 747)
+    with pytest.raises(ValueError, match="--no-header"):
+        read(shared / "SMSSpamCollection")
+
+
+def test_spam_csv(read, shared):
+    result = read(shared / "spam.csv", encoding="latin-1")
+    assert len(result.labels) == 5572
+    assert "50 rows spilled" in result.notes
+
+
+def test_text_is_read_without_the_slow_imports(save):
+    script = """
+import sys, chisift.writers
+from chisift.readers import ReadOptions, Roles, open_dataset
+assert not {"pyarrow", "numpy"} & set(sys.modules)
+list(open_dataset(sys.argv[1:], ReadOptions(), Roles()).batches())
+print(sorted({"pandas", "scipy", "sklearn"} & set(sys.modules)))
+"""
+    command = [sys.executable, "-c", script, save(CLEAN + "no label here,\n")]
+    assert subprocess.check_output(command, text=True).strip() == "[]"
