@@ -1,0 +1,29 @@
+"""Names for the kinds of array that pass between the layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Bytes: TypeAlias = NDArray[np.uint8]
+#: Numbers of classes, features or terms. Unsigned, so that one comparison checks both bounds.
+Codes: TypeAlias = NDArray[np.uint32]
+#: Positions in another array, such as the start of each row.
+Offsets: TypeAlias = NDArray[np.int64]
+
+
+def read_only(array: Array) -> Array:
+    """Return a view that cannot be written, so that a kernel is compiled once for each type."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def offsets_of(lengths: Array) -> Offsets:
+    """Return where each run of the given lengths starts, followed by where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets

@@ -1,0 +1,1 @@
+"""One pass over a matrix or a table of categories."""

@@ -1,0 +1,145 @@
+"""Counting a sparse matrix, without ever holding a classes × features array that is large."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+
+from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
+from chisift.counting.faults import check_indices
+from chisift.inputs.labelling import Labelling
+from chisift.inputs.matrices import Compressed
+from chisift.kernels.dense import COPIES
+from chisift.kernels.sparse import count_columns, count_rows
+from chisift.runtime.threads import run, thread_count
+from chisift.tables.cells import Cells, Wanted
+
+#: Entries of a CSC matrix that are turned into rows at a time, where they must be.
+_BLOCK = 1 << 21
+
+
+def count_sparse(
+    matrix: Compressed, labelling: Labelling, wanted: Wanted, n_threads: int | None
+) -> Cells | None:
+    """Return the table of a matrix, or ``None`` if it holds a bad value or index."""
+    threads = thread_count(n_threads, len(matrix.indices))
+    if matrix.by_row:
+        return count_groups(matrix, *labelling.grouped, labelling.weights, wanted, threads)
+    table_size = labelling.n_groups * matrix.shape[1]
+    if not labelling.multilabel and table_size <= max(len(matrix.indices) // 2, 2 * _BLOCK):
+        return _count_columns(matrix, labelling, wanted, threads)
+    return _count_column_blocks(matrix, labelling, wanted, threads)
+
+
+def count_groups(
+    matrix: Compressed,
+    starts: Offsets,
+    rows: Codes,
+    weights: Floats | None,
+    wanted: Wanted,
+    threads: int,
+) -> Cells | None:
+    """Return a row of cells for each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix."""
+    n_groups, n_features = len(starts) - 1, matrix.shape[1]
+    entries = offsets_of(matrix.indptr[rows + 1] - matrix.indptr[rows])
+    # Threads get equal numbers of entries, so a large group may be cut into pieces.
+    bounds, owners, firsts = _pieces(starts, entries, threads)
+    rooms = offsets_of(np.minimum(np.diff(entries[bounds]), n_features))[firsts]
+    rooms += np.arange(len(firsts))  # a spare cell for each thread
+    out, lengths = Cells.blank(len(owners), rooms[-1], wanted), np.empty(len(owners), np.int64)
+    compensate = _is_fractional(matrix.data) or _is_fractional(weights)
+
+    def count_share(t: int) -> bool:
+        def scratch(needed: bool) -> Floats | None:
+            return np.zeros(n_features) if needed else None
+
+        mine = out.pick(slice(rooms[t], rooms[t + 1]), out.starts)
+        return count_rows(
+            *(matrix.indptr, matrix.indices, matrix.data),
+            *(bounds[firsts[t] : firsts[t + 1] + 1], rows, weights),
+            np.zeros(n_features, np.uint32) if wanted.presence else np.empty(n_features, np.uint32),
+            *(scratch(wanted.sums), scratch(wanted.sums and compensate)),
+            *(scratch(wanted.presence), scratch(wanted.presence and weights is not None)),
+            *(lengths[firsts[t] :], mine.columns, mine.sums, mine.presence),
+        )
+
+    if not all(run(count_share, range(len(firsts) - 1), threads)):
+        return None
+    ends = offsets_of(lengths)[firsts]
+    for array in (out.columns, out.sums, out.presence):
+        for t in range(1, len(firsts) - 1):  # close the gap before each thread's cells
+            if array is not None:
+                array[ends[t] : ends[t + 1]] = array[rooms[t] : rooms[t] + ends[t + 1] - ends[t]]
+    cells = out.trimmed(lengths)
+    return cells if len(owners) == n_groups else cells.added(owners, n_groups, n_features)
+
+
+def _pieces(starts: Offsets, entries: Offsets, threads: int) -> tuple[Offsets, Offsets, Offsets]:
+    """Return the bounds of the pieces, the group of each, and each thread's first piece."""
+    share = entries[-1] / threads
+    bounds, owners, firsts = starts, np.arange(len(starts) - 1), [0]
+    for target in share * np.arange(1, threads):
+        nearest = int(np.abs(entries[bounds] - target).argmin())
+        cut = int(np.searchsorted(entries, target))
+        if abs(entries[bounds[nearest]] - target) > share / 10 and cut not in bounds:
+            nearest = int(np.searchsorted(bounds, cut))
+            bounds = np.insert(bounds, nearest, cut)
+            owners = np.insert(owners, nearest, owners[nearest - 1])
+        firsts.append(nearest)
+    return bounds, owners, np.unique([*firsts, len(owners)])
+
+
+def _is_fractional(values: Array | None) -> bool:
+    """Return whether a sample shows values whose sums would gather rounding error."""
+    if values is None or values.dtype != np.float64:
+        return False
+    sample = values[:: max(1, len(values) // 1000)]
+    return bool((sample != np.floor(sample)).any())
+
+
+def _even_cuts(indptr: Offsets, parts: int) -> list[tuple[int, int]]:
+    """Cut the columns into runs with about equal numbers of entries."""
+    inner = np.searchsorted(indptr, np.arange(1, parts) * (indptr[-1] / parts))
+    return list(itertools.pairwise(np.unique([0, *inner, len(indptr) - 1]).tolist()))
+
+
+def _count_columns(
+    matrix: Compressed, labelling: Labelling, wanted: Wanted, threads: int
+) -> Cells | None:
+    shape, slots = (labelling.n_groups, matrix.shape[1]), 2 * COPIES * labelling.n_groups
+    sums = np.empty(shape) if wanted.sums else None
+    presence = np.empty(shape) if wanted.presence else None
+    compensate = _is_fractional(matrix.data) or _is_fractional(labelling.weights)
+    # A column's cost is its entries and its cells.
+    cost = matrix.indptr + 2 * labelling.n_groups * np.arange(len(matrix.indptr))
+
+    def count_share(span: tuple[int, int]) -> bool:
+        return count_columns(
+            *(matrix.indptr[span[0] : span[1] + 1], matrix.indices, matrix.data),
+            *(labelling.codes, labelling.weights),
+            np.zeros(labelling.n_rows if wanted.presence else 0, np.uint32),
+            *(np.zeros(slots), np.zeros(slots) if compensate else None),
+            *(span[0], sums, presence),
+        )
+
+    sound = all(run(count_share, _even_cuts(cost, 4 * threads), threads))
+    return Cells.from_dense(sums, presence) if sound else None
+
+
+def _count_column_blocks(
+    matrix: Compressed, labelling: Labelling, wanted: Wanted, threads: int
+) -> Cells | None:
+    check_indices(matrix)
+    whole, n_groups, grouped = matrix.to_scipy(), labelling.n_groups, labelling.grouped
+
+    def count_block(span: tuple[int, int]) -> Cells | None:
+        block = Compressed.of(whole[:, span[0] : span[1]].tocsr())
+        cells = count_groups(block, *grouped, labelling.weights, wanted, threads=1)
+        return cells and replace(cells, columns=cells.columns + np.uint32(span[0]))
+
+    spans = _even_cuts(matrix.indptr, threads + len(matrix.indices) // _BLOCK)
+    parts = [cells for cells in run(count_block, spans, threads) if cells]
+    if len(parts) < len(spans):
+        return None
+    targets = np.tile(np.arange(n_groups), len(parts))
+    return Cells.stack(parts).added(targets, n_groups, matrix.shape[1])

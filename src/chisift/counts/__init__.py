@@ -1,0 +1,1 @@
+"""`Counts`, and the results that come from it."""

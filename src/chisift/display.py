@@ -1,0 +1,30 @@
+"""Writing numbers and users' text for people to read."""
+
+import math
+import re
+
+# Control characters, and those that reorder or break a line.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(value: object) -> str:
+    """Return text that a terminal will show and not obey."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
+
+
+def number(value: float) -> str:
+    """Return a score or a count to about four figures, without an exponent where it can."""
+    if value == 0 or 1000 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
+
+
+def pvalue(log10_p: float) -> str:
+    """Return a p-value from its logarithm, however small: 2.4e-900."""
+    if math.isnan(log10_p):
+        return ""
+    if log10_p >= -3:
+        return f"{10**log10_p:.2g}"
+    exponent = math.floor(log10_p)
+    mantissa, carry = f"{10 ** (log10_p - exponent):.1e}".split("e")
+    return f"{mantissa}e{exponent + int(carry)}"

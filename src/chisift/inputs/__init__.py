@@ -1,0 +1,1 @@
+"""What users bring, checked and put in the few forms that the engines read."""

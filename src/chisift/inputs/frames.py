@@ -1,0 +1,100 @@
+"""pandas, Polars and Arrow tables, all seen as Arrow columns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from chisift.arrays import Array
+from chisift.inputs.foreign import is_a
+
+
+def column_names(frame: Any) -> list[Any]:
+    """Return a table's column names, whatever their types."""
+    return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
+
+
+def feature_names(frame: Any) -> list[str] | None:
+    """Return a table's column names as text, or ``None`` if they merely number the columns."""
+    names = column_names(frame)
+    return None if names == list(range(len(names))) else [str(name) for name in names]
+
+
+def arrow_column(column: Any) -> Any:
+    """Return any column as an Arrow chunked array, without a copy where the types allow."""
+    import pyarrow as pa
+
+    if is_a(column, "polars", "Series"):
+        column = column.to_arrow()
+    elif not isinstance(column, pa.Array | pa.ChunkedArray):
+        column = pa.array(column, from_pandas=True)
+    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+
+
+def columns_of(frame: Any) -> list[Any]:
+    """Return a table's columns, each in the table's own library."""
+    if is_a(frame, "pandas", "DataFrame"):
+        return [column for _, column in frame.items()]  # noqa: PERF102 - not a dict
+    return list(frame.get_columns() if is_a(frame, "polars", "DataFrame") else frame.columns)
+
+
+def single_block(frame: Any) -> Any:
+    """Return the one NumPy or sparse matrix that a pandas frame stands on, if there is one."""
+    if not is_a(frame, "pandas", "DataFrame") or 0 in frame.shape:
+        return None
+    types = set(frame.dtypes)
+    if all(is_a(dtype, "pandas", "SparseDtype") and dtype.fill_value == 0 for dtype in types):
+        return frame.sparse.to_coo().tocsc()
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
+        return None
+    is_view = np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
+    return frame.to_numpy() if is_view else None
+
+
+@dataclass(frozen=True)
+class NumericColumns:
+    """Arrow columns that give a block of floats when sliced like a matrix."""
+
+    columns: list[Any]
+    shape: tuple[int, int]
+    dtype = np.dtype(np.float64)
+
+    @classmethod
+    def of(cls, frame: Any) -> "NumericColumns":
+        """Wrap a table, or raise if a column does not hold numbers."""
+        names, columns = column_names(frame), columns_of(frame)
+        return cls(list(map(_numeric, names, columns)), frame.shape)
+
+    def __getitem__(self, where: tuple[slice, slice]) -> Array:
+        rows, columns = range(self.shape[0])[where[0]], self.columns[where[1]]
+        block = np.empty((len(rows), len(columns)), order="F")
+        for j, column in enumerate(columns):
+            block[:, j] = column[where[0]].to_numpy()  # a null becomes NaN
+        return block
+
+
+def _numeric(name: Any, column: Any) -> Any:
+    import pyarrow as pa
+
+    if is_a(column.dtype if hasattr(column, "dtype") else None, "pandas", "SparseDtype"):
+        column = column.sparse.to_dense()
+    try:
+        column = arrow_column(column)
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
+        held = "values of mixed or unusable types"
+    else:
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+        if any(test(column.type) for test in tests) or column.type in (pa.bool_(), pa.null()):
+            return column
+        held = "text" if "string" in str(column.type) else f"values of type {column.type}"
+    raise not_numbers(f"Column {name!r} holds {held}")
+
+
+def not_numbers(fault: str) -> ValueError:
+    """Return the error for text, or anything else, where counts should be."""
+    return ValueError(
+        f"{fault}, not numbers. Drop it, score its levels with method='chi2_categorical', "
+        "or score its words with chisift.count_text."
+    )

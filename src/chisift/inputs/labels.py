@@ -1,0 +1,225 @@
+"""Reading labels and weights in all the forms that people keep them."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from chisift.arrays import Array, offsets_of, read_only
+from chisift.errors import DataError
+from chisift.inputs.foreign import is_a, is_column, is_frame, is_sparse, refuse_device
+from chisift.inputs.frames import arrow_column, column_names, columns_of
+from chisift.inputs.labelling import Labelling
+from chisift.inputs.matrices import Compressed, native_type, without_bool
+from chisift.kernels.labels import number_labels
+
+_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+#: Products of four counts must stay within the range of a float.
+_MOST_WEIGHT = 1e30
+
+
+def as_labelling(y: Any, n_rows: int, sample_weight: Any = None) -> Labelling:
+    """Return the labels and weights of ``n_rows`` rows. Without ``y``, all are in one class."""
+    if y is None:
+        labelling = Labelling(np.array([None]), np.zeros(n_rows, np.uint32))
+    else:
+        labelling = _read(y)
+    if labelling.n_rows != n_rows:
+        raise mismatch(n_rows, labelling.n_rows, "labels")
+    if sample_weight is None:
+        return labelling
+    return replace(labelling, weights=_weights(sample_weight, n_rows))
+
+
+def mismatch(n_rows: int | str, found: int | str, what: str) -> ValueError:
+    """Return the error for labels or weights of the wrong length."""
+    return ValueError(
+        f"Inconsistent lengths: there are {n_rows} rows but {found} {what}. "
+        "Give one for each row."
+    )
+
+
+def class_array(labels: Iterable[Any]) -> Array:
+    """Return Python labels as an array: of their own type if they are numbers, else of objects."""
+    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if labels and all(isinstance(label, Real) and abs(label) < 2**63 for label in labels):
+        return np.array(labels)
+    return np.fromiter(labels, object, len(labels))
+
+
+def sorted_classes(labels: Iterable[Any]) -> list[Any]:
+    """Sort distinct labels, or raise if they are of types that do not compare."""
+    labels = list(labels)
+    try:
+        return sorted(labels)
+    except TypeError:
+        kinds = " and ".join(sorted({type(label).__name__ for label in labels}))
+        raise ValueError(
+            f"Unknown label type: the labels mix {kinds}. Convert them all to one type."
+        ) from None
+
+
+def _read(y: Any) -> Labelling:
+    refuse_device(y, "y")
+    if is_sparse(y):
+        return _from_indicator(y) if y.shape[1:] > (1,) else _read(y.toarray())
+    if is_frame(y):
+        columns = columns_of(y)
+        if len(columns) == 1:
+            return _read(columns[0])
+        return replace(_read(np.column_stack(columns)), classes=class_array(column_names(y)))
+    if is_a(y, "pandas", "Series", "Index") and isinstance(y.dtype, np.dtype):
+        y = y.to_numpy()
+    if is_column(y):
+        return _from_arrow(arrow_column(y))
+    if isinstance(y, str | bytes | dict | set) or not (
+        isinstance(y, Iterable) or hasattr(y, "__array__")
+    ):
+        raise ValueError(f"y must hold one label for each row, not be a {type(y).__name__}.")
+    if not hasattr(y, "__array__"):
+        return _from_objects(list(y))
+    if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
+        return _from_objects(y.tolist())
+    y = np.asarray(y)
+    if y.ndim == 2 and y.shape[1] > 1:
+        return _from_indicator(y)
+    if y.ndim == 0 or y.size != len(y):
+        raise ValueError(f"y must have one or two dimensions, but its shape is {y.shape}.")
+    return _from_numbers(y.ravel()) if y.dtype.kind in "biuf" else _from_objects(y.ravel().tolist())
+
+
+def _from_numbers(y: Array) -> Labelling:
+    if y.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            broken = np.flatnonzero(~np.isfinite(y) | (y != np.floor(y)))
+        if len(broken):
+            raise _bad_label(y[broken[0]].item(), int(broken[0]))
+    low, high = (int(y.min()), int(y.max())) if len(y) else (0, 0)
+    if high - low > max(len(y), 1024) or max(-low, high) >= 2**53:
+        classes, codes = np.unique(y, return_inverse=True)
+        return Labelling(classes, codes.astype(np.uint32))
+    numbers, codes = np.zeros(high - low + 1, np.uint32), np.empty(len(y), np.uint32)
+    native = without_bool(np.require(y, native_type(y.dtype), ["C", "A"]))
+    number_labels(read_only(native), low, numbers, codes)
+    return Labelling((np.flatnonzero(numbers) + low).astype(y.dtype), codes)
+
+
+def _from_objects(y: list[Any]) -> Labelling:
+    try:
+        distinct = dict.fromkeys(y)
+    except TypeError:
+        return _from_lists(y)
+    if any(isinstance(label, tuple | frozenset) for label in distinct):
+        return _from_lists(y)
+    for label in distinct:
+        if _is_missing(label) or (isinstance(label, float | np.floating) and label % 1 != 0):
+            raise _bad_label(label, next(i for i, each in enumerate(y) if each is label))
+    classes = sorted_classes(distinct)
+    code_of = {label: code for code, label in enumerate(classes)}
+    codes = np.fromiter(map(code_of.__getitem__, y), np.uint32, len(y))
+    return Labelling(class_array(classes), codes)
+
+
+def _from_arrow(y: Any) -> Labelling:
+    import pyarrow as pa
+
+    if pa.types.is_nested(y.type):
+        return _from_label_sets(y.to_pylist())
+    if y.null_count:
+        raise _bad_label(None, y.is_null().to_pylist().index(True))
+    if pa.types.is_dictionary(y.type):
+        y = y.cast(y.type.value_type)
+    if pa.types.is_integer(y.type) or pa.types.is_floating(y.type):
+        return _from_numbers(y.to_numpy())
+    encoded = y.dictionary_encode().combine_chunks()
+    distinct = _from_objects(encoded.dictionary.to_pylist())
+    return Labelling(distinct.classes, distinct.codes[np.from_dlpack(encoded.indices)])
+
+
+def _from_lists(y: list[Any]) -> Labelling:
+    """Read nested lists: a column, an indicator matrix if all are 0 or 1, or else label sets."""
+    if all(isinstance(row, list | tuple | np.ndarray) for row in y):
+        widths = {len(row) for row in y}
+        if widths == {1}:
+            return _from_objects([row[0] for row in y])
+        cells = itertools.chain.from_iterable(y)
+        if len(widths) == 1 and 0 not in widths and all(cell in (0, 1) for cell in cells):
+            return _from_indicator(np.array(y))
+    return _from_label_sets(y)
+
+
+def _from_label_sets(y: list[Any]) -> Labelling:
+    for row, labels in enumerate(y):
+        if _is_missing(labels):
+            raise _bad_label(None, row)
+        if not isinstance(labels, _COLLECTIONS) or any(
+            isinstance(label, (*_COLLECTIONS, dict)) for label in labels
+        ):
+            remedy = "Give every row one label, or every row a flat list of labels."
+            raise DataError(f"Unknown label type: {labels!r}", remedy, row)
+    sets = [dict.fromkeys(labels) for labels in y]
+    indptr = offsets_of(np.array([len(labels) for labels in sets], np.int64))
+    try:
+        flat = _from_objects(list(itertools.chain.from_iterable(sets)))
+    except DataError as error:
+        row = int(np.searchsorted(indptr, error.row, side="right")) - 1
+        raise error.shifted(row - error.row) from None
+    return replace(flat, indptr=indptr)
+
+
+def _from_indicator(y: Any) -> Labelling:
+    if is_sparse(y):
+        entries = Compressed.of(y).to_scipy().copy()
+        entries.check_format()
+        entries.sum_duplicates()
+        entries = entries.tocsr().tocoo()
+        rows, columns, values = (a[entries.data != 0] for a in (*entries.coords, entries.data))
+    elif y.dtype.kind in "UST":
+        return _from_label_sets(y.tolist())
+    else:
+        rows, columns = np.nonzero(y != 0)
+        values = y[rows, columns]
+    if len(wrong := np.flatnonzero(values != 1)):
+        raise DataError(
+            f"Unknown label type: the indicator matrix y holds {values[wrong[0]]}",
+            "A y with several columns must hold only 0 and 1, a column for each label.",
+            int(rows[wrong[0]]),
+        )
+    indptr = offsets_of(np.bincount(rows, minlength=y.shape[0]))
+    return Labelling(np.arange(y.shape[1]), columns.astype(np.uint32), indptr)
+
+
+def _is_missing(label: Any) -> bool:
+    if label is None or type(label).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(label, float | np.floating) and bool(label != label)
+
+
+def _bad_label(label: Any, row: int) -> DataError:
+    if _is_missing(label):
+        return DataError("Missing label (None or NaN) in y", "Label that row or drop it.", row)
+    return DataError(
+        f"Unknown label type: y is continuous, with {label}",
+        "Chi-squared needs classes: cut the target into bins, or pass its values as strings.",
+        row,
+    )
+
+
+def _weights(sample_weight: Any, n_rows: int) -> Array:
+    refuse_device(sample_weight, "sample_weight")
+    try:
+        weights = np.array(sample_weight, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}.") from None
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        found = len(weights) if weights.ndim == 1 else f"{weights.shape}"
+        raise mismatch(n_rows, found, "weights in sample_weight")
+    if len(wrong := np.flatnonzero(~((weights >= 0) & (weights <= _MOST_WEIGHT)))):
+        remedy = f"Weights must be non-negative, finite and at most {_MOST_WEIGHT:g}."
+        raise DataError(f"sample_weight is {weights[wrong[0]]}", remedy, int(wrong[0]))
+    return weights

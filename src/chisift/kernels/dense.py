@@ -1,0 +1,178 @@
+"""Counting a dense block: three loops for three shapes of memory.
+
+Each adds ``Y.T @ X`` to ``sums[:, column:]`` and ``Y.T @ (X > 0)`` to ``presence[:, column:]``,
+where ``Y`` is the weighted class indicator, and returns whether it met a negative value. NaN and
+infinity show in the sums. ``X`` comes flat, with the ``stride`` between its rows or columns.
+
+Values gather in ``partial`` (index 0 for sums, 1 for presence), which is small enough to stay in
+the cache and is flushed often enough to lose nothing.
+"""
+
+import numpy as np
+
+from chisift.arrays import Array, Codes, Floats, Offsets
+from chisift.kernels.arithmetic import flush, weight_of
+from chisift.runtime.instructions import prefetch
+from chisift.runtime.jit import inlined, kernel
+from chisift.runtime.lanes import LANES, add_scaled, any_negative, load, positive, transpose
+
+#: Rows between flushes: this many bytes fit in 16 bits, and as many 16-bit values in 32.
+_RUN = 256
+#: Copies of each class's partial sums, so that equal labels in a row do not wait for each other.
+COPIES = 4
+
+
+@kernel
+def add_wide_rows(
+    flat: Array,
+    stride: int,
+    width: int,
+    starts: Offsets,
+    rows: Codes,
+    weights: Floats | None,
+    partial: Array,
+    column: int,
+    sums: Floats,
+    presence: Floats | None,
+) -> bool:
+    """Count long rows class by class, four at a time; ``rows[starts[c]:]`` are those of class c."""
+    negative = False
+    values, present = partial[0], partial[1]
+    for c in range(len(starts) - 1):
+        for first in range(starts[c], starts[c + 1], _RUN):
+            run = rows[first : min(first + _RUN, starts[c + 1])]
+            for i in range(0, len(run) - 3, 4):
+                x0, w0 = flat[run[i] * stride :], weight_of(weights, run[i])
+                x1, w1 = flat[run[i + 1] * stride :], weight_of(weights, run[i + 1])
+                x2, w2 = flat[run[i + 2] * stride :], weight_of(weights, run[i + 2])
+                x3, w3 = flat[run[i + 3] * stride :], weight_of(weights, run[i + 3])
+                for j in range(width):
+                    a, b, d, e = x0[j], x1[j], x2[j], x3[j]
+                    negative |= (a < 0) | (b < 0) | (d < 0) | (e < 0)
+                    wide = values.dtype.type
+                    values[j] += (w0 * wide(a) + w1 * wide(b)) + (w2 * wide(d) + w3 * wide(e))
+                    if presence is not None:
+                        present[j] += (w0 * (a > 0) + w1 * (b > 0)) + (w2 * (d > 0) + w3 * (e > 0))
+            for row in run[len(run) - len(run) % 4 :]:
+                x0, w0 = flat[row * stride :], weight_of(weights, row)
+                for j in range(width):
+                    negative |= x0[j] < 0
+                    values[j] += w0 * values.dtype.type(x0[j])
+                    if presence is not None:
+                        present[j] += w0 * (x0[j] > 0)
+            flush(values, sums[c, column : column + width])
+            if presence is not None:
+                flush(present, presence[c, column : column + width])
+        if starts[c] < starts[c + 1]:
+            partial[:] = 0
+    return negative
+
+
+@kernel
+def add_narrow_rows(
+    flat: Array,
+    stride: int,
+    width: int,
+    codes: Codes,
+    weights: Floats | None,
+    partial: Floats,
+    column: int,
+    sums: Floats,
+    presence: Floats | None,
+) -> bool:
+    """Count short rows in the order of memory; ``partial`` has a padded row for each class."""
+    negative = False
+    values, present = partial[0], partial[1]
+    padded = len(values) // len(sums)
+    ahead = 4096 // flat.itemsize
+    for first in range(0, len(codes), _RUN * len(sums)):
+        for i in range(first, min(first + _RUN * len(sums), len(codes))):
+            at, weight = codes[np.uint64(i)] * padded, weight_of(weights, i)
+            for j in range(0, width, LANES):
+                prefetch(flat, i * stride + j + ahead)
+                x = load(flat, i * stride + j, width - j)
+                negative |= any_negative(x)
+                add_scaled(values, at + j, x, weight)
+                if presence is not None:
+                    add_scaled(present, at + j, positive(x), weight)
+        for c in range(len(sums)):
+            flush(values[c * padded :], sums[c, column : column + width])
+            if presence is not None:
+                flush(present[c * padded :], presence[c, column : column + width])
+    return negative
+
+
+@kernel
+def add_columns(
+    flat: Array,
+    stride: int,
+    width: int,
+    codes: Codes,
+    weights: Floats | None,
+    partial: Floats,
+    column: int,
+    sums: Floats,
+    presence: Floats | None,
+) -> bool:
+    """Count eight columns at a time, turning each square of them into rows in the registers."""
+    negative = False
+    values, present = partial[0], partial[1]
+    run = _RUN * COPIES * len(sums)
+    for j in range(0, width, LANES):
+        lanes = min(LANES, width - j)
+        for first in range(0, len(codes), run):
+            last = min(first + run, len(codes))
+            whole = last - (last - first) % LANES
+            for i in range(first, whole, LANES):
+                negative |= _add_square(
+                    flat, j * stride + i, stride, lanes, i, LANES, codes, weights, partial, presence
+                )
+            if whole < last:
+                rest, at = last - whole, j * stride + whole
+                negative |= _add_square(
+                    flat, at, stride, lanes, whole, rest, codes, weights, partial, presence
+                )
+            for copy in range(len(sums) * COPIES):
+                c, start = copy // COPIES, column + j
+                flush(values[copy * LANES :], sums[c, start : start + lanes])
+                if presence is not None:
+                    flush(present[copy * LANES :], presence[c, start : start + lanes])
+        partial[:] = 0
+    return negative
+
+
+@inlined
+def _add_square(
+    flat: Array,
+    at: int,
+    stride: int,
+    lanes: int,
+    row: int,
+    height: int,
+    codes: Codes,
+    weights: Floats | None,
+    partial: Floats,
+    presence: Floats | None,
+) -> bool:
+    last = lanes - 1  # lanes past the last column read it again, and are never flushed
+    square = transpose(
+        (
+            load(flat, at, height),
+            load(flat, at + min(1, last) * stride, height),
+            load(flat, at + min(2, last) * stride, height),
+            load(flat, at + min(3, last) * stride, height),
+            load(flat, at + min(4, last) * stride, height),
+            load(flat, at + min(5, last) * stride, height),
+            load(flat, at + min(6, last) * stride, height),
+            load(flat, at + min(7, last) * stride, height),
+        )
+    )
+    negative = False
+    for k in range(height):
+        slot = (codes[np.uint64(row + k)] * COPIES + (k & (COPIES - 1))) * LANES
+        weight = weight_of(weights, row + k)
+        negative |= any_negative(square[k])
+        add_scaled(partial[0], slot, square[k], weight)
+        if presence is not None:
+            add_scaled(partial[1], slot, positive(square[k]), weight)
+    return negative

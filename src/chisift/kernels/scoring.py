@@ -1,0 +1,104 @@
+"""The loops over a table's cells that every measure shares.
+
+A table comes class by class: class c has the cells from ``starts[c]`` to ``starts[c + 1]``, each
+with a feature and a value. A cell that is not stored is zero.
+"""
+
+import numpy as np
+
+from chisift.arrays import Codes, Floats, Offsets
+from chisift.kernels.arithmetic import cross_difference
+from chisift.runtime.jit import inlined, kernel
+
+#: A difference of weighted sums below this share of them is rounding error.
+_NOISE = 2e-15
+
+
+@kernel
+def goodness_of_fit(
+    starts: Offsets,
+    features: Codes,
+    observed: Floats,
+    totals: Floats,
+    sizes: Floats,
+    n: float,
+    covered: Floats,
+    statistic: Floats,
+) -> None:
+    """Do ``statistic[:] = ((O - E) ** 2 / E).sum(axis=0)`` for ``E = np.outer(sizes / n, totals)``."""
+    all_sizes, per_row = 0.0, 1 / n
+    for c in range(len(sizes)):
+        size = sizes[c]
+        if size == 0:
+            continue
+        all_sizes += size
+        for k in range(np.uint64(starts[c]), np.uint64(starts[c + 1])):
+            j = features[k]
+            excess = cross_difference(observed[k], totals[j], size, n) * per_row
+            statistic[j] += excess * (excess / (totals[j] * (size * per_row)))
+            covered[j] += size
+    for j in range(len(totals)):  # a cell that is not stored adds its E
+        absent = totals[j] * ((all_sizes - covered[j]) * per_row)
+        statistic[j] = statistic[j] + absent if totals[j] > 0 else 0.0
+
+
+@inlined
+def _put_table(
+    tables: Floats, i: int, a: float, total: float, size: float, n: float, complement: bool
+) -> None:
+    b, c, d = total - a, size, n - size
+    b = b if b > _NOISE * total else 0.0
+    if complement:
+        c, d = c - a, d - b
+    c = c if c > _NOISE * size else 0.0
+    d = d if d > _NOISE * n else 0.0
+    tables[0, i], tables[1, i], tables[2, i], tables[3, i] = a, b, c, d
+    tables[4, i] = cross_difference(a, b, c, d)
+    tables[5, i] = (a + b) * (c + d) * (a + c) * (b + d) if complement else (a + b) * c * d
+
+
+@kernel
+def two_by_two(
+    values: Floats, totals: Floats, sizes: Floats, n: float, complement: bool, tables: Floats
+) -> None:
+    """Fill the rows A, B, C, D, Δ and M of ``tables``, given each table's A and margins.
+
+    Without ``complement``, C and D are the sizes of the class and the rest, and M is (A + B)CD.
+    """
+    for i in range(len(values)):
+        _put_table(tables, i, values[i], totals[i], sizes[i], n, complement)
+
+
+@kernel
+def margins_of_cells(
+    starts: Offsets, features: Codes, totals: Floats, sizes: Floats, first: int, margins: Floats
+) -> None:
+    """Put the feature's total and the class's size of each cell from ``first`` in ``margins``."""
+    last = first + margins.shape[1]
+    for c in range(len(sizes)):
+        low, high = max(starts[c], first), min(starts[c + 1], last)
+        if low < high:
+            columns, of_feature = features[low:high], margins[0, low - first :]
+            for i in range(len(columns)):
+                of_feature[i] = totals[columns[i]]
+            margins[1, low - first : high - first] = sizes[c]
+
+
+@kernel
+def first_absent(starts: Offsets, features: Codes, classes: Offsets, streaks: Codes) -> None:
+    """Count, for each feature, how many of ``classes`` in a row have a cell for it."""
+    for turn in range(len(classes)):
+        found = 0
+        for j in features[starts[classes[turn]] : starts[classes[turn] + 1]]:
+            unbroken = streaks[j] == turn
+            streaks[j] += unbroken
+            found += unbroken
+        if not found:
+            return
+
+
+@kernel
+def maximum_at(best: Floats, features: Codes, values: Floats) -> None:
+    """Do ``np.maximum.at(best, features, values)``."""
+    for k in range(len(features)):
+        best[features[k]] = max(best[features[k]], values[k])

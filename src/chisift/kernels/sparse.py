@@ -1,0 +1,199 @@
+"""Counting compressed sparse matrices.
+
+Indices may be unsorted or repeated, and zeros may be stored. ``stamps`` remembers who last marked
+a feature or a row as present, so that a repeated entry counts once. A kernel that meets an index
+out of range, or a value that is not finite and non-negative, says so and its output is void.
+"""
+
+import numpy as np
+
+from chisift.arrays import Array, Codes, Floats, Offsets
+from chisift.kernels.arithmetic import accumulate, weight_of
+from chisift.kernels.dense import COPIES
+from chisift.runtime.instructions import prefetch
+from chisift.runtime.jit import inlined, kernel
+
+
+@inlined
+def _value(data: Array | None, k: int) -> float:
+    if data is None:
+        return 1.0
+    return float(data[k])
+
+
+@inlined
+def _is_count(value: float) -> bool:
+    return (value >= 0) & (value < np.inf)
+
+
+@inlined
+def _move(source: Floats | None, j: int, target: Floats | None, at: int) -> bool:
+    """Move ``source[j]`` to ``target[at]``; return whether it was anything."""
+    if source is None or target is None:
+        return False
+    value = source[j]
+    target[at], source[j] = value, 0.0
+    return bool(value != 0)
+
+
+@inlined
+def _forget(carries: Floats | None, j: int) -> None:
+    if carries is not None:
+        carries[j] = 0.0
+
+
+@kernel
+def count_rows(
+    indptr: Offsets,
+    indices: Array,
+    data: Array | None,
+    starts: Offsets,
+    rows: Codes,
+    weights: Floats | None,
+    stamps: Codes,
+    sums: Floats | None,
+    sum_carries: Floats | None,
+    presence: Floats | None,
+    presence_carries: Floats | None,
+    lengths: Offsets,
+    cell_features: Codes,
+    cell_sums: Floats | None,
+    cell_presence: Floats | None,
+) -> bool:
+    """Add up each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix.
+
+    A group gathers in one dense row of ``sums`` and ``presence``, which stays in the cache. Its
+    non-zero cells are then appended to the ``cell_`` arrays, which need one spare place, and
+    their number is put in ``lengths[g]``. Without ``data`` every entry is 1.
+    """
+    n_features, n_cells = np.uint64(len(stamps)), 0
+    for group in range(len(starts) - 1):
+        entries = 0
+        for turn in range(starts[group], starts[group + 1]):
+            row = rows[turn]
+            if turn + 2 < len(rows):
+                _prefetch_row(indices, data, indptr[rows[turn + 2]])
+            weight, stamp = weight_of(weights, row), np.uint32(turn + 1)
+            for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                j, value = indices[k], _value(data, k)
+                if j >= n_features or not _is_count(value):
+                    return False
+                if sums is not None:
+                    accumulate(sums, sum_carries, j, weight * value)
+                if presence is not None and value > 0:
+                    accumulate(presence, presence_carries, j, weight * (stamps[j] != stamp))
+                    stamps[j] = stamp
+            entries += indptr[row + 1] - indptr[row]
+
+        first = n_cells
+        if 2 * entries >= len(stamps):
+            for j in range(len(stamps)):
+                at = np.uint64(n_cells)
+                cell_features[at] = j
+                n_cells += _move(sums, j, cell_sums, at) | _move(presence, j, cell_presence, at)
+                _forget(sum_carries, j)
+                _forget(presence_carries, j)
+        else:  # few cells were touched: find them by reading the rows again
+            for row in rows[starts[group] : starts[group + 1]]:
+                for j in indices[indptr[row] : indptr[row + 1]]:
+                    at = np.uint64(n_cells)
+                    cell_features[at] = j
+                    n_cells += _move(sums, j, cell_sums, at) | _move(presence, j, cell_presence, at)
+                    _forget(sum_carries, j)
+                    _forget(presence_carries, j)
+        lengths[group] = n_cells - first
+    return True
+
+
+@inlined
+def _prefetch_row(indices: Array, data: Array | None, start: int) -> None:
+    """Fetch the start of a row; the processor sees the pattern and fetches the rest."""
+    for step in range(0, 64, 8):
+        prefetch(indices, start + step)
+        if data is not None:
+            prefetch(data, start + step)
+
+
+@kernel
+def count_columns(
+    indptr: Offsets,
+    indices: Array,
+    data: Array,
+    codes: Codes,
+    weights: Floats | None,
+    stamps: Codes,
+    partial: Floats,
+    carries: Floats | None,
+    column: int,
+    sums: Floats | None,
+    presence: Floats | None,
+) -> bool:
+    """Fill ``sums[:, column:]`` and ``presence[:, column:]`` from the columns of a CSC matrix.
+
+    ``partial`` has `COPIES` places for each class's sum, then as many for its presence.
+    """
+    n_rows, half = np.uint64(len(codes)), len(partial) // 2
+    for j in range(len(indptr) - 1):
+        stamp = np.uint32(j + 1)
+        for k in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
+            row, value = indices[k], float(data[k])
+            if row >= n_rows or not _is_count(value):
+                return False
+            slot = np.uint64(codes[row] * COPIES + (np.int64(k) & (COPIES - 1)))
+            weight = weight_of(weights, row)
+            if sums is not None:
+                accumulate(partial, carries, slot, weight * value)
+            if presence is not None and value > 0:
+                accumulate(partial, carries, slot + np.uint64(half), weight * (stamps[row] != stamp))
+                stamps[row] = stamp
+        if sums is not None:
+            _collect(partial, sums, column + j)
+        if presence is not None:
+            _collect(partial[half:], presence, column + j)
+        if carries is not None:
+            carries[:] = 0.0
+    return True
+
+
+@inlined
+def _collect(partial: Floats, table: Floats, j: int) -> None:
+    for c in range(len(table)):
+        total = 0.0
+        for slot in range(np.uint64(c * COPIES), np.uint64((c + 1) * COPIES)):
+            total += partial[slot]
+            partial[slot] = 0.0
+        table[c, j] = total
+
+
+@kernel
+def add_cells(
+    indptr: Offsets,
+    features: Codes,
+    sums: Floats | None,
+    presence: Floats | None,
+    starts: Offsets,
+    rows: Codes,
+    places: Offsets,
+    lengths: Offsets,
+    cell_features: Codes,
+    cell_sums: Floats | None,
+    cell_presence: Floats | None,
+) -> None:
+    """Add up each group ``rows[starts[g] : starts[g + 1]]`` of rows of cells.
+
+    ``places``, all -1 at first, remembers where each feature's latest cell was put.
+    """
+    n_cells = 0
+    for group in range(len(starts) - 1):
+        first = n_cells
+        for row in rows[starts[group] : starts[group + 1]]:
+            for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                is_new = places[features[k]] < first
+                at = np.uint64(n_cells if is_new else places[features[k]])
+                n_cells += is_new
+                places[features[k]], cell_features[at] = at, features[k]
+                if sums is not None and cell_sums is not None:
+                    cell_sums[at] += sums[k]
+                if presence is not None and cell_presence is not None:
+                    cell_presence[at] += presence[k]
+        lengths[group] = n_cells - first

@@ -1,0 +1,31 @@
+"""Checks of arguments, with messages that say what is possible."""
+
+import difflib
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+def one_of(name: str, value: object, choices: Iterable[object]) -> None:
+    """Require ``value`` to be among ``choices``; suggest the nearest if it is misspelt."""
+    choices = list(choices)
+    if value in choices:
+        return
+    by_text = {str(choice).lower(): choice for choice in choices}
+    near = difflib.get_close_matches(str(value).lower(), by_text, n=1)
+    hint = f" Did you mean {by_text[near[0]]!r}?" if near else ""
+    listed = ", ".join(map(repr, choices[:30])) + (", ..." if len(choices) > 30 else "")
+    raise ValueError(f"Unknown {name} {value!r}.{hint} Choose from: {listed}.")
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """Require an integer of at least ``least``."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def number_between(name: str, value: object, low: float, high: float) -> float:
+    """Require a real number from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)

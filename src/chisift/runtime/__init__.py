@@ -1,0 +1,1 @@
+"""What the kernels run on: the compiler, its cache, threads and memory."""

@@ -1,0 +1,118 @@
+"""Eight float64 values at a time, for loops that the compiler cannot vectorise by itself.
+
+Each function is a few LLVM vector instructions, which LLVM lowers to whatever the processor has.
+They can be called only from kernels, and check no bounds.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+from chisift.runtime.instructions import Code, address, instruction
+
+LANES = 8
+_I32 = ir.IntType(32)
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_ZEROS = ir.Constant(_VECTOR, None)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_lanes = _Lanes()
+
+
+def _indices(values: Any) -> Any:
+    return ir.Constant(ir.VectorType(_I32, LANES), list(values))
+
+
+def _spread(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+    first = builder.insert_element(empty, scalar, _I32(0))
+    return builder.shuffle_vector(first, empty, _indices([0] * LANES))
+
+
+@instruction
+def load(_: Any, array: Any, start: Any, count: Any) -> Code:
+    """Return ``array[start : start + min(count, 8)]`` as floats, padded with zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
+        pointer = address(context, builder, array, args[0], args[1], stored)
+        positions = ir.Constant(ir.VectorType(args[2].type, LANES), list(range(LANES)))
+        mask = builder.icmp_signed("<", positions, _spread(builder, args[2]))
+        is_float = isinstance(array.dtype, types.Float)
+        name = f"llvm.masked.load.v{LANES}{'f' if is_float else 'i'}{array.dtype.bitwidth}.p0"
+        prototype = ir.FunctionType(stored, [pointer.type, _I32, mask.type, stored])
+        masked_load = cgutils.get_or_insert_function(builder.module, prototype, name)
+        values = builder.call(masked_load, [pointer, _I32(1), mask, ir.Constant(stored, None)])
+        if is_float:
+            return values if stored == _VECTOR else builder.fpext(values, _VECTOR)
+        return (builder.sitofp if array.dtype.signed else builder.uitofp)(values, _VECTOR)
+
+    return _lanes(array, types.int64, types.int64), emit
+
+
+@instruction
+def add_scaled(_: Any, array: Any, start: Any, values: Any, weight: Any) -> Code:
+    """Do ``array[start : start + 8] += weight * values``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer = address(context, builder, array, args[0], args[1], _VECTOR)
+        scaled = builder.fmul(args[2], _spread(builder, args[3]))
+        builder.store(builder.fadd(builder.load(pointer, align=8), scaled), pointer, align=8)
+
+    return types.none(array, types.int64, _lanes, types.float64), emit
+
+
+@instruction
+def positive(_: Any, values: Any) -> Code:
+    """Return ``values > 0`` as ones and zeros."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ones = ir.Constant(_VECTOR, [1.0] * LANES)
+        return builder.select(builder.fcmp_ordered(">", args[0], _ZEROS), ones, _ZEROS)
+
+    return _lanes(_lanes), emit
+
+
+@instruction
+def any_negative(_: Any, values: Any) -> Code:
+    """Return ``(values < 0).any()``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered("<", args[0], _ZEROS), ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(_lanes), emit
+
+
+@instruction
+def transpose(_: Any, square: Any) -> Code:
+    """Turn a tuple of eight columns into a tuple of eight rows."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vectors = cgutils.unpack_tuple(builder, args[0])
+        for span in (1, 2, 4):  # swap the off-diagonal squares of each size
+            upper = _indices(LANES + k - span if k & span else k for k in range(LANES))
+            lower = _indices(LANES + k if k & span else k + span for k in range(LANES))
+            vectors = [
+                builder.shuffle_vector(
+                    vectors[k & ~span], vectors[k | span], lower if k & span else upper
+                )
+                for k in range(LANES)
+            ]
+        return context.make_tuple(builder, square, vectors)
+
+    return square(square), emit

@@ -1,0 +1,1 @@
+"""The table of counts that every engine fills and every measure reads."""
