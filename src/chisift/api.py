@@ -93,8 +93,7 @@ def score(
     >>> scores.score, scores.ranking
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
-    options = (yates, min_df, max_df, missing, k, related, random_state, n_threads)
-    request = Request(method, combine, *options)
+    request = Request.of(locals())
     return score_rows(request, plan_for(request, bins), X, y, sample_weight, feature_names)[1]
 
 

@@ -27,3 +27,12 @@ def offsets_of(lengths: Array) -> Offsets:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def with_room(array: Array, length: int) -> Array:
+    """Return the array if it is this long, or else a copy with room to grow."""
+    if len(array) >= length:
+        return array
+    longer = np.empty(max(length, 2 * len(array)), array.dtype)
+    longer[: len(array)] = array
+    return longer

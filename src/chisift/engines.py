@@ -1,6 +1,6 @@
-"""Choosing the engine for the input: in memory or Dask, matrix or text."""
+"""Choosing the engine for the input: in memory, or Dask."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chisift.counting.matrices import as_rows
 from chisift.counting.plan import Plan
@@ -11,6 +11,9 @@ from chisift.inputs.labels import as_labelling
 from chisift.measures.request import Request
 from chisift.tables.table import Table
 
+if TYPE_CHECKING:
+    from chisift.text.counting import TextPlan
+
 
 def plan_for(request: Request, bins: int) -> Plan:
     """Return the least counting that answers a request."""
@@ -18,8 +21,8 @@ def plan_for(request: Request, bins: int) -> Plan:
     return Plan(request.wanted, request.categorical, bins, missing, n_threads=request.n_threads)
 
 
-def count_rows(plan: Plan, X: Any, y: Any, sample_weight: Any) -> Table:
-    """Count a matrix or a table, wherever it lives."""
+def count_rows(plan: "Plan | TextPlan", X: Any, y: Any, sample_weight: Any) -> Table:
+    """Count a matrix, a table or texts, wherever they live."""
     if is_dask(X):
         from chisift.distributed.counting import count_collection
 

@@ -98,7 +98,9 @@ def _as_text(values: Any) -> Any:
     try:
         return values.cast(pa.large_string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return pa.array([None if v is None else str(v) for v in values.to_pylist()], pa.large_string())
+        return pa.array(
+            [None if v is None else str(v) for v in values.to_pylist()], pa.large_string()
+        )
 
 
 def _count_small_integers(X: Array, job: _Job) -> tuple[list[_Part], list[int]]:
@@ -230,7 +232,9 @@ def _to_arrow(column: Any) -> Any:
     try:
         column = arrow_column(column)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
-        return arrow_column([None if v is None or v != v else str(v) for v in column])  # mixed types
+        return arrow_column(
+            [None if v is None or v != v else str(v) for v in column]
+        )  # mixed types
     if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
         return column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
     return column

@@ -38,7 +38,9 @@ def count_dense(
     def count_share(task: tuple[slice, slice, Floats]) -> bool:
         height, width = _block_shape(values, labelling)
         return not any(
-            _add_block(_readable(values[rows, columns], labelling), labelling[rows], columns, task[2])
+            _add_block(
+                _readable(values[rows, columns], labelling), labelling[rows], columns, task[2]
+            )
             for rows in _within(task[0], height)
             for columns in _within(task[1], width)
         )

@@ -126,9 +126,9 @@ class Counts:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the counts to a file, whole or not at all; `chisift.load` reads it."""
-        from chisift.storage import pack_table, write_archive
+        from chisift.storage.tables import save_table
 
-        write_archive(path, "counts", *pack_table(self._table))
+        save_table(path, self._table)
 
     def __add__(self, other: "Counts") -> "Counts":
         if not isinstance(other, Counts):

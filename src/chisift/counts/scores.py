@@ -13,6 +13,7 @@ from chisift.errors import warn
 from chisift.measures.tails import log10_pvalues, pvalues
 from chisift.selection.ranking import best_first
 from chisift.selection.rules import Rule
+from chisift.strings.packed import Strings
 from chisift.tables.table import names_at
 
 #: The usual least expected count for the chi-squared distribution to be trusted.
@@ -27,6 +28,9 @@ class Test:
     least_expected: Floats
     #: The number of tests that the score is the best of.
     tries: int = 1
+
+    def df_of(self, features: Array | slice) -> int | Array:
+        return self.df if isinstance(self.df, int) else self.df[features]
 
 
 class Scores(Tabular):
@@ -49,7 +53,7 @@ class Scores(Tabular):
         method: str,
         combine: str | None,
         score: Floats,
-        names: Any,
+        names: Strings | None,
         occurs: Flags,
         eligible: Flags | None = None,
         test: Test | None = None,
@@ -70,10 +74,7 @@ class Scores(Tabular):
     @cached_property
     def pvalue(self) -> Floats | None:
         """P-values; 0 below about 1e-308, and ``None`` where there is no test."""
-        if self._test is None:
-            return None
-        p = pvalues(self.score, self._test.df, self._n_threads)
-        return p if self._test.tries == 1 else np.minimum(p * self._test.tries, 1.0)
+        return self._pvalues(slice(None))
 
     @cached_property
     def log10_pvalue(self) -> Floats | None:
@@ -147,12 +148,17 @@ class Scores(Tabular):
             merit = -log10_pvalues(self.score, self._test.df, self._n_threads)
         return merit if self.eligible.all() else np.where(self.eligible, merit, -np.inf)
 
+    def _pvalues(self, features: Array | slice) -> Floats | None:
+        if self._test is None:
+            return None
+        p = pvalues(self.score[features], self._test.df_of(features), self._n_threads)
+        return p if self._test.tries == 1 else np.minimum(p * self._test.tries, 1.0)
+
     def _log10_p(self, features: Array | slice) -> Floats:
         score = self.score[features]
         if self._test is None:
             return np.full(len(score), np.nan)
-        df = self._test.df if isinstance(self._test.df, int) else self._test.df[features]
-        logs = log10_pvalues(score, df, self._n_threads)
+        logs = log10_pvalues(score, self._test.df_of(features), self._n_threads)
         return np.minimum(logs + math.log10(self._test.tries), 0.0)
 
     def __len__(self) -> int:

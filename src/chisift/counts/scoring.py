@@ -24,7 +24,11 @@ def score_table(
 ) -> Scores:
     """Score every feature. ``rows`` is the data itself, for the requests that need it."""
     request.check_against(table)
-    measure, combine, eligible = request.measure, request.combine_for(table), request.eligible(table)
+    measure, combine, eligible = (
+        request.measure,
+        request.combine_for(table),
+        request.eligible(table),
+    )
     tally = Tally.of(table, measure.counts, request.yates, request.n_threads)
     occurs, test, turns = tally.totals > 0, None, None
     if table.levels is not None:

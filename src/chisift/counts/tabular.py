@@ -79,4 +79,6 @@ class Tabular(ABC):
             "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
             for tag, row in (("td" if i else "th", row) for i, row in enumerate(rows))
         )
-        return f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{self._footer()}"
+        return (
+            f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{self._footer()}"
+        )

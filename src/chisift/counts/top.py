@@ -75,7 +75,9 @@ def top_features(
     def tallies(part: Table) -> tuple[Tally, Tally]:
         """Return what is scored, and what is shown beside the score."""
         scored = Tally.of(part, measure.counts, request.yates)
-        return scored, Tally.of(part, Counted.PRESENCE) if measure.counts is Counted.SUMS else scored
+        return scored, Tally.of(
+            part, Counted.PRESENCE
+        ) if measure.counts is Counted.SUMS else scored
 
     def best_of(c: int) -> tuple[Array, ...]:
         (scored, shown), row = (whole, c) if whole else (tallies(table.pair(c, other)), 0)
@@ -147,7 +149,9 @@ def _best_of_class(
     cells = tally.cells_of(c)
     columns, tables = tally.features[cells], tally.tables_of(cells)
     score = tables.evaluate(measure.formula)
-    listed = {"present": np.greater, "absent": np.less, "both": np.not_equal}[direction](tables.delta, 0)
+    listed = {"present": np.greater, "absent": np.less, "both": np.not_equal}[direction](
+        tables.delta, 0
+    )
     listed &= (tables.m > 0) & (score > -np.inf)
     at = np.flatnonzero(listed if eligible is None else listed & eligible[columns])
     merit = score[at]
@@ -187,4 +191,6 @@ def _column_names(table: Table, columns: Array) -> Array:
     features = names_at(table.names, table.levels.owners[columns])
     levels = table.levels.values.take(columns).to_pylist()
     shown = ("(missing)" if level is None else level for level in levels)
-    return np.array([f"{name} = {level}" for name, level in zip(features, shown, strict=True)], object)
+    return np.array(
+        [f"{name} = {level}" for name, level in zip(features, shown, strict=True)], object
+    )

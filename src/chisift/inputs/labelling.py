@@ -62,6 +62,9 @@ class Labelling:
             add_at(sizes, np.zeros_like(sizes), groups, weights)
         return sizes
 
+    def __len__(self) -> int:
+        return self.n_rows
+
     def __getitem__(self, rows: slice) -> "Labelling":
         """Return the labels of a run of rows, with all the classes."""
         weights = None if self.weights is None else self.weights[rows]

@@ -1,7 +1,7 @@
 """Reading labels and weights in all the forms that people keep them."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -26,19 +26,21 @@ def as_labelling(y: Any, n_rows: int, sample_weight: Any = None) -> Labelling:
     if y is None:
         labelling = Labelling(np.array([None]), np.zeros(n_rows, np.uint32))
     else:
-        labelling = _read(y)
+        labelling = read_labels(y)
     if labelling.n_rows != n_rows:
         raise mismatch(n_rows, labelling.n_rows, "labels")
     if sample_weight is None:
         return labelling
-    return replace(labelling, weights=_weights(sample_weight, n_rows))
+    weights = read_weights(sample_weight)
+    if weights.shape not in ((), (n_rows,)):
+        raise mismatch(n_rows, len(weights), "weights in sample_weight")
+    return replace(labelling, weights=weights if weights.ndim else np.full(n_rows, weights))
 
 
 def mismatch(n_rows: int | str, found: int | str, what: str) -> ValueError:
     """Return the error for labels or weights of the wrong length."""
     return ValueError(
-        f"Inconsistent lengths: there are {n_rows} rows but {found} {what}. "
-        "Give one for each row."
+        f"Inconsistent lengths: there are {n_rows} rows but {found} {what}. Give one for each row."
     )
 
 
@@ -50,7 +52,15 @@ def class_array(labels: Iterable[Any]) -> Array:
     return np.fromiter(labels, object, len(labels))
 
 
-def sorted_classes(labels: Iterable[Any]) -> list[Any]:
+def all_classes(parts: Sequence[Array]) -> Array:
+    """Return the classes that occur in any of several lists of them."""
+    lists = [classes.tolist() for classes in parts]
+    if all(labels == lists[0] for labels in lists):
+        return parts[0]
+    return class_array(_sorted_classes({label for labels in lists for label in labels}))
+
+
+def _sorted_classes(labels: Iterable[Any]) -> list[Any]:
     """Sort distinct labels, or raise if they are of types that do not compare."""
     labels = list(labels)
     try:
@@ -62,15 +72,18 @@ def sorted_classes(labels: Iterable[Any]) -> list[Any]:
         ) from None
 
 
-def _read(y: Any) -> Labelling:
+def read_labels(y: Any) -> Labelling:
+    """Return the classes of labels in any form."""
     refuse_device(y, "y")
+    if isinstance(y, Labelling):
+        return y
     if is_sparse(y):
-        return _from_indicator(y) if y.shape[1:] > (1,) else _read(y.toarray())
+        return _from_indicator(y) if y.shape[1:] > (1,) else read_labels(y.toarray())
     if is_frame(y):
         columns = columns_of(y)
         if len(columns) == 1:
-            return _read(columns[0])
-        return replace(_read(np.column_stack(columns)), classes=class_array(column_names(y)))
+            return read_labels(columns[0])
+        return replace(read_labels(np.column_stack(columns)), classes=class_array(column_names(y)))
     if is_a(y, "pandas", "Series", "Index") and isinstance(y.dtype, np.dtype):
         y = y.to_numpy()
     if is_column(y):
@@ -115,9 +128,9 @@ def _from_objects(y: list[Any]) -> Labelling:
     if any(isinstance(label, tuple | frozenset) for label in distinct):
         return _from_lists(y)
     for label in distinct:
-        if _is_missing(label) or (isinstance(label, float | np.floating) and label % 1 != 0):
+        if is_missing(label) or (isinstance(label, float | np.floating) and label % 1 != 0):
             raise _bad_label(label, next(i for i, each in enumerate(y) if each is label))
-    classes = sorted_classes(distinct)
+    classes = _sorted_classes(distinct)
     code_of = {label: code for code, label in enumerate(classes)}
     codes = np.fromiter(map(code_of.__getitem__, y), np.uint32, len(y))
     return Labelling(class_array(classes), codes)
@@ -153,7 +166,7 @@ def _from_lists(y: list[Any]) -> Labelling:
 
 def _from_label_sets(y: list[Any]) -> Labelling:
     for row, labels in enumerate(y):
-        if _is_missing(labels):
+        if is_missing(labels):
             raise _bad_label(None, row)
         if not isinstance(labels, _COLLECTIONS) or any(
             isinstance(label, (*_COLLECTIONS, dict)) for label in labels
@@ -192,14 +205,15 @@ def _from_indicator(y: Any) -> Labelling:
     return Labelling(np.arange(y.shape[1]), columns.astype(np.uint32), indptr)
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
+    """Return whether a value is ``None``, NaN, or one of pandas' missing values."""
     if label is None or type(label).__name__ in ("NAType", "NaTType"):
         return True
     return isinstance(label, float | np.floating) and bool(label != label)
 
 
 def _bad_label(label: Any, row: int) -> DataError:
-    if _is_missing(label):
+    if is_missing(label):
         return DataError("Missing label (None or NaN) in y", "Label that row or drop it.", row)
     return DataError(
         f"Unknown label type: y is continuous, with {label}",
@@ -208,18 +222,16 @@ def _bad_label(label: Any, row: int) -> DataError:
     )
 
 
-def _weights(sample_weight: Any, n_rows: int) -> Array:
+def read_weights(sample_weight: Any) -> Array:
+    """Return a weight for each row, or a single weight for them all."""
     refuse_device(sample_weight, "sample_weight")
     try:
         weights = np.array(sample_weight, np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}.") from None
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        found = len(weights) if weights.ndim == 1 else f"{weights.shape}"
-        raise mismatch(n_rows, found, "weights in sample_weight")
+    if weights.ndim > 1:
+        raise ValueError(f"sample_weight has the shape {weights.shape}. Give one number a row.")
     if len(wrong := np.flatnonzero(~((weights >= 0) & (weights <= _MOST_WEIGHT)))):
         remedy = f"Weights must be non-negative, finite and at most {_MOST_WEIGHT:g}."
-        raise DataError(f"sample_weight is {weights[wrong[0]]}", remedy, int(wrong[0]))
+        raise DataError(f"sample_weight is {weights.flat[wrong[0]]}", remedy, int(wrong[0]))
     return weights

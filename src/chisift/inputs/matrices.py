@@ -49,7 +49,9 @@ class Compressed:
         from scipy import sparse
 
         data = np.ones(len(self.indices), np.int32) if self.data is None else self.data
-        parts = (data, self.indices.view(f"i{self.indices.itemsize}"), self.indptr)
+        indices = self.indices.view(f"i{self.indices.itemsize}")
+        indptr = self.indptr.astype(indices.dtype) if self.indptr[-1] < 2**31 else self.indptr
+        parts = (data, indices, indptr)
         return (sparse.csr_array if self.by_row else sparse.csc_array)(parts, shape=self.shape)
 
 

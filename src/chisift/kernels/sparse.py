@@ -144,7 +144,9 @@ def count_columns(
             if sums is not None:
                 accumulate(partial, carries, slot, weight * value)
             if presence is not None and value > 0:
-                accumulate(partial, carries, slot + np.uint64(half), weight * (stamps[row] != stamp))
+                accumulate(
+                    partial, carries, slot + np.uint64(half), weight * (stamps[row] != stamp)
+                )
                 stamps[row] = stamp
         if sums is not None:
             _collect(partial, sums, column + j)

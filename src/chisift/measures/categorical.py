@@ -50,7 +50,9 @@ def info_gain_categorical(table: Contingency) -> Floats:
 @measure("cramers_v", counts=Counted.LEVELS, combine="joint")
 def cramers_v(table: Contingency) -> Floats:
     """√(χ² / (N · min(levels - 1, classes - 1)))."""
-    return np.sqrt(_ratio(table.pearson, table.n * (np.minimum(table.n_levels, table.n_classes) - 1)))
+    return np.sqrt(
+        _ratio(table.pearson, table.n * (np.minimum(table.n_levels, table.n_classes) - 1))
+    )
 
 
 class LevelTables:

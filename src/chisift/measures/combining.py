@@ -61,7 +61,9 @@ def summed(tally: Tally, part: Formula) -> Floats:
     total, held = np.zeros(len(tally.totals)), np.zeros(len(tally.totals))
     add_at(total, None, tally.features, tally.on_cells(part))
     add_at(held, None, tally.features, np.repeat(tally.sizes, np.diff(tally.starts)))
-    lacking = np.cumsum(tally.sizes)[-1] - held  # summed in one order, so exactly 0 where it should be
+    lacking = (
+        np.cumsum(tally.sizes)[-1] - held
+    )  # summed in one order, so exactly 0 where it should be
     return np.maximum(total + tally.on_absent(part, tally.totals, lacking), 0.0)
 
 

@@ -1,6 +1,6 @@
 """What the user asked to have scored, checked before any counting begins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
@@ -51,6 +51,13 @@ class Request:
         whole_number("k", self.k, least=0)
         whole_number("random_state", self.random_state, least=0)
         number_between("related", self.related, 0, 1000)
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Request":
+        """Make a request from the options that have its fields' names."""
+        return cls(
+            **{each.name: options[each.name] for each in fields(cls) if each.name in options}
+        )
 
     @property
     def measure(self) -> Measure:
@@ -108,7 +115,9 @@ class Request:
         if combine == "joint" and table.multilabel:
             if self.combine is None:
                 return "max"
-            raise self._no_meaning("combine='joint' with several labels a row", self.measure.combines[1:])
+            raise self._no_meaning(
+                "combine='joint' with several labels a row", self.measure.combines[1:]
+            )
         if combine == "joint" and self.yates:
             if np.count_nonzero(table.sizes) <= 2:
                 return "max"  # the same test
@@ -129,7 +138,9 @@ class Request:
             raise ValueError("min_df and max_df have no meaning for categories. Leave them out.")
         frequency = Tally.of(table, Counted.PRESENCE).totals
         low, high = (
-            default if limit is None else limit * (1 if isinstance(limit, Integral) else table.weight)
+            default
+            if limit is None
+            else limit * (1 if isinstance(limit, Integral) else table.weight)
             for limit, default in ((low, 0), (high, np.inf))
         )
         passing: Flags = (frequency >= low) & (frequency <= high * (1 + 1e-14))
@@ -138,7 +149,9 @@ class Request:
         return passing
 
     def _no_meaning(self, what: str, possible: tuple[str, ...]) -> ValueError:
-        choice = f"Choose from: {', '.join(possible)}" if possible else "It has no classes to combine"
+        choice = (
+            f"Choose from: {', '.join(possible)}" if possible else "It has no classes to combine"
+        )
         return ValueError(f"{what} has no meaning for {self.method!r}. {choice}.")
 
 

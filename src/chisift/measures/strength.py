@@ -63,7 +63,10 @@ def _closest_pairs(vectors: Any, n_pairs: int, threads: int) -> tuple[Array, Arr
             keep &= cosines.data >= np.partition(cosines.data[keep], -n_pairs)[-n_pairs]
         i, j = (side[keep].astype(np.int64) + block.start for side in (cosines.col, cosines.row))
         with lock:
-            values, pairs = np.append(best[0], cosines.data[keep]), np.append(best[1], i * n_rows + j)
+            values, pairs = (
+                np.append(best[0], cosines.data[keep]),
+                np.append(best[1], i * n_rows + j),
+            )
             order = np.lexsort((pairs, -values))[:n_pairs]
             best = (values[order], pairs[order])
 

@@ -29,7 +29,11 @@ def pvalues(statistic: Floats, df: int | Array, n_threads: int | None = None) ->
     from scipy.special import chdtrc
 
     tail, threads = np.empty(len(statistic)), thread_count(n_threads, 50 * len(statistic))
-    run(lambda part: chdtrc(df, statistic[part], out=tail[part]), shares(len(tail), threads), threads)
+    run(
+        lambda part: chdtrc(df, statistic[part], out=tail[part]),
+        shares(len(tail), threads),
+        threads,
+    )
     return tail
 
 
@@ -37,7 +41,11 @@ def log10_pvalues(statistic: Floats, df: int | Array, n_threads: int | None = No
     """Return log₁₀ of `pvalues`, which is finite however small they are."""
     logs, dfs = np.empty(len(statistic)), np.full(len(statistic), df, np.float64)
     threads = thread_count(n_threads, 50 * len(logs))
-    run(lambda part: log_tail(statistic[part], dfs[part], logs[part]), shares(len(logs), threads), threads)
+    run(
+        lambda part: log_tail(statistic[part], dfs[part], logs[part]),
+        shares(len(logs), threads),
+        threads,
+    )
     return logs / math.log(10) + 0.0  # no negative zero
 
 

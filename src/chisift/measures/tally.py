@@ -149,5 +149,8 @@ class Tally:
 def quantity(cells: Cells, counts: Counted) -> Floats:
     """Return the values of the cells that a measure reads."""
     values = cells.presence if counts.wanted.presence else cells.sums
-    assert values is not None, "the table was counted for another measure"
+    if values is None:
+        raise ValueError(
+            "Earlier batches were counted for another method. Fit again with this one."
+        )
     return values

@@ -56,13 +56,13 @@ def store_word(_: Any, text: Any, start: Any, word: Any) -> Code:
 
 
 @instruction
-def nonzero_bits(_: Any, text: Any, start: Any) -> Code:
-    """Return a bit for each of the 64 bytes at ``text[start]``, set where the byte is not zero."""
+def nonspace_bits(_: Any, text: Any, start: Any) -> Code:
+    """Return a bit for each of the 64 bytes at ``text[start]``, set unless it is a space."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         block = ir.VectorType(_I8, 64)
         loaded = builder.load(address(context, builder, text, args[0], args[1], block), align=1)
-        return builder.bitcast(builder.icmp_unsigned("!=", loaded, block(None)), _I64)
+        return builder.bitcast(builder.icmp_unsigned("!=", loaded, block([ord(" ")] * 64)), _I64)
 
     return types.uint64(text, types.int64), emit
 

@@ -34,7 +34,9 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a piece of a loop that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    )
 
 
 @functools.cache
@@ -63,7 +65,9 @@ class _SignatureCache(NullCache):  # type: ignore[misc]
     def _path(self, signature: Any, codegen: Any) -> Path:
         key = (signature, codegen.magic_tuple(), numba.__version__, sys.version, _source_digest())
         digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
-        return Path(self._store.locator.get_cache_path(), f"{self._store.filename_base}-{digest}.nbc")
+        return Path(
+            self._store.locator.get_cache_path(), f"{self._store.filename_base}-{digest}.nbc"
+        )
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):

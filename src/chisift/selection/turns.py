@@ -28,7 +28,10 @@ def round_robin(tally: Tally, formula: Formula, closed: Flags) -> tuple[Array, F
     threads = thread_count(tally.n_threads, 20 * len(tally.values))
     queues = run(queue, tally.classes.tolist(), threads)
     features, values = (np.concatenate(parts) for parts in zip(*queues, strict=True))
-    starts, picks = offsets_of(np.array([len(q) for q, _ in queues])), np.empty(len(closed), np.int64)
+    starts, picks = (
+        offsets_of(np.array([len(q) for q, _ in queues])),
+        np.empty(len(closed), np.int64),
+    )
     n_picks = take_turns(starts[:-1].copy(), starts[1:].copy(), features, closed.copy(), picks)
     return features[picks[:n_picks]].astype(np.int64), values[picks[:n_picks]]
 
@@ -80,7 +83,9 @@ class _Class:
         """Return the best open feature that marks the class, and its score."""
         (values, occurrences), size = self._inside, self._size
         sizes = np.full(len(values), size)
-        tables = self._tally.tables(values, values + self._outside, sizes, occurrences, size + self._rest)
+        tables = self._tally.tables(
+            values, values + self._outside, sizes, occurrences, size + self._rest
+        )
         scores = _marking(tables, formula)
         scores[closed[self._features]] = -np.inf
         if scores.max(initial=-np.inf) == -np.inf:
@@ -103,7 +108,9 @@ class _Class:
         counts, rows = self._tally.counts, self._rows[which]
         weights = np.empty(self._matrix.shape[0])
         weights[rows] = self._weights[which]
-        cells = count_groups(self._matrix, np.array([0, len(rows)]), rows, weights, counts.wanted, 1)
+        cells = count_groups(
+            self._matrix, np.array([0, len(rows)]), rows, weights, counts.wanted, 1
+        )
         assert cells is not None, "the values were checked when they were first counted"
         self._places[self._features] = np.arange(len(self._features), dtype=np.uint32)
         places, values = self._places[cells.columns], quantity(cells, counts)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from chisift.arrays import Array, offsets_of
-from chisift.inputs.labels import class_array, sorted_classes
+from chisift.inputs.labels import all_classes
+from chisift.strings.ordering import in_order
+from chisift.strings.packed import Strings
+from chisift.strings.vocabulary import Vocabulary
 from chisift.tables.cells import Cells
-from chisift.tables.table import Levels, Table, names_at
-
-_KINDS = {"matrix": "a matrix", "categories": "categories", "text": "text"}
+from chisift.tables.table import KINDS, Levels, Table, names_at
 
 
 def merge(tables: Sequence[Table]) -> Table:
@@ -29,12 +30,14 @@ def merge(tables: Sequence[Table]) -> Table:
         table if move is None else replace(table, cells=table.cells.renumbered(move))
         for table, move in zip(tables, moves, strict=True)
     ]
-    return add_aligned([replace(t, names=names, n_features=n_features, levels=levels) for t in moved])
+    return add_aligned(
+        [replace(t, names=names, n_features=n_features, levels=levels) for t in moved]
+    )
 
 
 def add_aligned(tables: Sequence[Table]) -> Table:
     """Add tables whose columns mean the same; the last has all the columns."""
-    classes = _all_classes(tables)
+    classes = all_classes([table.classes for table in tables])
     multilabel = any(table.multilabel for table in tables)
     row_of = {label: row for row, label in enumerate(classes.tolist())}
     parts, sizes, targets = [], [], []
@@ -69,7 +72,9 @@ def side_by_side(tables: Sequence[Table]) -> Table:
         for table, start in zip(tables, columns[:-1], strict=True)
     ]
     n_groups = first.cells.n_rows
-    cells = Cells.stack(parts).added(np.tile(np.arange(n_groups), len(tables)), n_groups, columns[-1])
+    cells = Cells.stack(parts).added(
+        np.tile(np.arange(n_groups), len(tables)), n_groups, columns[-1]
+    )
     placed = [(t.levels, at) for t, at in zip(tables, features, strict=False) if t.levels]
     if not placed:
         return replace(first, cells=cells, n_features=features[-1])
@@ -87,24 +92,17 @@ def _refusal(difference: str, remedy: str = "Count both in the same way.") -> Va
 
 def _check_alike(one: Table, other: Table) -> None:
     if one.kind != other.kind:
-        raise _refusal(f"one is of {_KINDS[one.kind]} and the other of {_KINDS[other.kind]}")
+        raise _refusal(f"one is of {KINDS[one.kind]} and the other of {KINDS[other.kind]}")
     if one.labelled != other.labelled:
         raise _refusal("one has labels and the other has none")
     for name, value in one.settings.items():
-        if value != other.settings[name]:
-            values = (f"{shown!r:.60}" for shown in (value, other.settings[name]))
+        if value != other.settings.get(name):
+            values = (f"{shown!r:.60}" for shown in (value, other.settings.get(name)))
             raise _refusal("{} is {} in one and {} in the other".format(name, *values))
     if (one.names is None) != (other.names is None):
         raise _refusal("one has feature names and the other has none")
     if one.names is None and one.n_features != other.n_features:
         raise _refusal(f"one has {one.n_features} features and the other {other.n_features}")
-
-
-def _all_classes(tables: Sequence[Table]) -> Array:
-    lists = [table.classes.tolist() for table in tables]
-    if all(labels == lists[0] for labels in lists):
-        return tables[0].classes
-    return class_array(sorted_classes({label for labels in lists for label in labels}))
 
 
 def _joined(arrays: Sequence[Any]) -> Any:
@@ -117,23 +115,24 @@ def _split(array: Array, like: Sequence[Any]) -> list[Array]:
     return np.split(array, np.cumsum([len(part) for part in like])[:-1])
 
 
-def _match_features(tables: Sequence[Table]) -> tuple[Any, int, Sequence[Array | None]]:
+def _match_features(tables: Sequence[Table]) -> tuple[Strings | None, int, Sequence[Array | None]]:
     """Return all the names, their number, and where each table's features stand among them."""
-    first, lists = tables[0], [table.names for table in tables]
-    if first.names is None or all(names.equals(first.names) for names in lists):
+    first, lists = tables[0], [table.names for table in tables if table.names is not None]
+    if all(names == first.names for names in lists):
         return first.names, first.n_features, [None] * len(tables)
+    vocabulary = Vocabulary()
+    moves = [vocabulary.number(each.spans()) for each in lists]
+    names = vocabulary.strings()
     if first.kind == "text":
-        from chisift.tables.vocabulary import sorted_union
-
-        names, moves = sorted_union(lists)
-        return names, len(names), moves
-    encoded = _joined(lists).dictionary_encode()
-    names, moves = encoded.dictionary, _split(encoded.indices.to_numpy(), lists)
-    if any(len(np.unique(move)) < len(move) for move in moves):
-        raise _refusal("their features differ and a name occurs twice", "Make the names unique.")
-    if first.kind == "categories" and any(len(move) < len(names) for move in moves):
-        lacking = next(set(range(len(names))) - set(m.tolist()) for m in moves if len(m) < len(names))
-        raise _refusal(f"only one has the column {names[min(lacking)].as_py()!r}")
+        names, places = in_order(names, np.arange(len(names)))
+        return names, len(names), [places[move] for move in moves]
+    for move in moves:
+        if len(np.unique(move)) < len(move):
+            remedy = "Make the names unique."
+            raise _refusal("their features differ and a name occurs twice", remedy)
+        if first.kind == "categories" and len(move) < len(names):
+            lacking = names.to_list(np.setdiff1d(np.arange(len(names)), move))
+            raise _refusal(f"only one has the column {lacking[0]!r}")
     return names, len(names), moves
 
 

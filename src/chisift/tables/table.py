@@ -7,7 +7,11 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats
 from chisift.inputs.labelling import Labelling
+from chisift.strings.packed import Strings
 from chisift.tables.cells import Cells
+
+#: What a table can be of, as a message calls it.
+KINDS = {"matrix": "a matrix", "categories": "categories", "text": "text"}
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,10 @@ class Table:
     n_rows: int
     cells: Cells
     n_features: int
-    #: An Arrow string array, or ``None`` where features are known by position.
-    names: Any = None
+    #: ``None`` where features are known by position.
+    names: Strings | None = None
     levels: Levels | None = None
-    #: ``kind`` is matrix, categories or text; ``settings`` are the options it was counted with.
+    #: ``kind`` is one of `KINDS`; ``settings`` are the options it was counted with.
     kind: str = "matrix"
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -68,17 +72,17 @@ class Table:
     @property
     def whole(self) -> Cells:
         """The rows of cells that add up to all the data."""
-        return self.cells.rows(len(self.classes), self.cells.n_rows) if self.multilabel else self.cells
+        return (
+            self.cells.rows(len(self.classes), self.cells.n_rows) if self.multilabel else self.cells
+        )
 
     def named(self, names: Any) -> "Table":
         """Return the table with these feature names, unless they are ``None``."""
         if names is None:
             return self
-        import pyarrow as pa
-
         if isinstance(names, str) or len(names) != self.n_features:
             raise ValueError(f"feature_names must hold {self.n_features} names, one a column.")
-        return replace(self, names=pa.array(list(map(str, names)), pa.large_string()))
+        return replace(self, names=Strings.of(list(map(str, names))))
 
     def pair(self, first: int, second: int) -> "Table":
         """Return the table of two classes alone. Its row count is still that of the whole."""
@@ -87,8 +91,8 @@ class Table:
         return replace(self, classes=self.classes[pair], sizes=self.sizes[pair], cells=cells)
 
 
-def names_at(names: Any, features: Array) -> Array:
+def names_at(names: Strings | None, features: Array) -> Array:
     """Return some features' names, or their numbers if they have no names."""
     if names is None:
         return features.astype(np.int64)
-    return np.array(names.take(features).to_pylist(), object)
+    return np.array(names.to_list(features), object)

@@ -1,0 +1,54 @@
+"""Adding up, in a tree, the tables of runs of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+
+from chisift.errors import DataError
+from chisift.runtime.threads import steps
+from chisift.tables.table import Table
+
+#: Tables that one task adds.
+_FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a run of rows gave: a table, an error, or neither if it was empty.
+
+    An error travels as a value, because only the tree knows how many rows came before it.
+    """
+
+    table: Table | None = None
+    error: Exception | None = None
+    notes: tuple[Any, ...] = ()
+
+
+def total(parts: list[Any], add: Callable[[list[Table]], Table]) -> tuple[Table, tuple[Any, ...]]:
+    """Compute delayed `Part`s and return their table and notes, or raise the first error."""
+    while len(parts) > 1:
+        join = dask.delayed(_joined)
+        parts = [join(add, *parts[run]) for run in steps(len(parts), _FAN_IN)]
+    whole = parts[0].compute()
+    if whole.error is not None:
+        raise whole.error
+    if whole.table is None:
+        raise ValueError("The Dask collection has no rows. Give at least one.")
+    return whole.table, whole.notes
+
+
+def _joined(add: Callable[[list[Table]], Table], *parts: Part) -> Part:
+    tables: list[Table] = []
+    for part in parts:
+        if isinstance(part.error, DataError):
+            return Part(error=part.error.shifted(sum(table.n_rows for table in tables)))
+        if part.error is not None:
+            return part
+        tables += [part.table] if part.table is not None else []
+    notes = tuple(note for part in parts for note in part.notes)
+    try:
+        return Part(add(tables) if tables else None, notes=notes)
+    except (ValueError, MemoryError) as error:
+        return Part(error=error)

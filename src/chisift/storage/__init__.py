@@ -1,0 +1,1 @@
+"""Saved counts and selectors. docs/scale.md describes the format."""

@@ -1,0 +1,1 @@
+"""Many short strings without a Python object for each: stored, numbered and sorted."""

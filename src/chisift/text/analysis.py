@@ -1,0 +1,111 @@
+"""The options that say what a term is."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from typing import Any
+
+from chisift.options import one_of, whole_number
+from chisift.text.words import without_accents
+
+#: Words of more UTF-8 bytes than this are left out.
+LONGEST_WORD = 10_000
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The options of `chisift.count_text` that change the counts. Make one with `of`."""
+
+    ngram_range: tuple[int, int]
+    stop_words: tuple[str, ...]
+    lowercase: bool
+    strip_accents: str | None
+    binary: bool
+    analyzer: str
+    token_pattern: str | None
+    tokenizer: Callable[[str], Iterable[str]] | None
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "Analysis":
+        """Check the options, and ignore any others among them."""
+        given = {field.name: options[field.name] for field in fields(cls)}
+        one_of("analyzer", given["analyzer"], ("word", "char_wb"))
+        one_of("strip_accents", given["strip_accents"], (None, "unicode", "ascii"))
+        for name in ("lowercase", "binary"):
+            one_of(name, given[name], (True, False))
+            given[name] = bool(given[name])
+        if given["tokenizer"] is not None and not callable(given["tokenizer"]):
+            raise ValueError("tokenizer must be a function from a text to a list of its tokens.")
+        for_words = [
+            n for n in ("tokenizer", "token_pattern", "stop_words") if given[n] is not None
+        ]
+        if for_words and given["analyzer"] == "char_wb":
+            raise ValueError(f"{for_words[0]} has no meaning for analyzer='char_wb'. Leave it out.")
+        if for_words[:2] == ["tokenizer", "token_pattern"]:
+            raise ValueError("Give either tokenizer or token_pattern, not both.")
+        _check_pattern(given["token_pattern"])
+        given["ngram_range"] = _ngram_range(given["ngram_range"])
+        listed = _stop_words(given["stop_words"])
+        normalised = cls(**given).normalised
+        return cls(**given | {"stop_words": tuple(sorted({*listed, *map(normalised, listed)}))})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The options as plain values, by which counts are saved and compared."""
+        named = self.tokenizer and getattr(self.tokenizer, "__qualname__", None)
+        return vars(self) | {
+            "ngram_range": list(self.ngram_range),
+            "stop_words": list(self.stop_words),
+            "tokenizer": self.tokenizer and (named or type(self.tokenizer).__qualname__),
+        }
+
+    @property
+    def joins_words(self) -> bool:
+        return self.analyzer == "word" and self.ngram_range[1] > 1
+
+    @property
+    def split(self) -> Callable[[str], Iterable[str]] | None:
+        """The user's own way to split a text, if there is one."""
+        return re.compile(self.token_pattern).findall if self.token_pattern else self.tokenizer
+
+    def normalised(self, text: str) -> str:
+        """Return a text without accents and in lower case if so asked, and in NFC."""
+        text = without_accents(text, self.strip_accents)
+        return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
+
+
+def _check_pattern(pattern: Any) -> None:
+    if pattern is None:
+        return
+    if not isinstance(pattern, str) or not pattern:
+        raise ValueError(f"token_pattern must be a regular expression in a str, not {pattern!r}.")
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise ValueError(f"token_pattern is not a regular expression: {error}.") from None
+    if groups > 1:
+        raise ValueError(
+            "token_pattern may capture one group at most. Write the others as (?:...)."
+        )
+
+
+def _ngram_range(given: Any) -> tuple[int, int]:
+    if not isinstance(given, tuple | list) or len(given) != 2:
+        raise ValueError(f"ngram_range must be a pair such as (1, 2), not {given!r}.")
+    shortest = whole_number("The start of ngram_range", given[0], least=1)
+    return shortest, whole_number("The end of ngram_range", given[1], least=shortest)
+
+
+def _stop_words(given: Any) -> list[str]:
+    if isinstance(given, str) and given == "english":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        return list(ENGLISH_STOP_WORDS)
+    if given is None:
+        return []
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        words = list(given)
+        if all(isinstance(word, str) for word in words):
+            return list(map(str, words))
+    raise ValueError(f"stop_words must be 'english' or a list of words, not {given!r:.60}.")
