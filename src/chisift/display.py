@@ -3,13 +3,13 @@
 import math
 import re
 
-# Control characters, and those that reorder or break a line.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+#: Control characters, and those that reorder or break a line.
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(value: object) -> str:
     """Return text that a terminal will show and not obey."""
-    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
+    return UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), str(value))
 
 
 def number(value: float) -> str:
@@ -28,3 +28,13 @@ def pvalue(log10_p: float) -> str:
     exponent = math.floor(log10_p)
     mantissa, carry = f"{10 ** (log10_p - exponent):.1e}".split("e")
     return f"{mantissa}e{exponent + int(carry)}"
+
+
+def shortened(text: str, most: int) -> str:
+    """Return text cut to ``most`` characters, the last of them an ellipsis."""
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def counted(n: int, noun: str) -> str:
+    """Return a number with its noun: 1 row, 2,000 classes."""
+    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")

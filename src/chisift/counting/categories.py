@@ -176,7 +176,7 @@ def _count_sparse(X: Any, job: _Job) -> tuple[list[_Part], list[int]]:
     zero_text = _as_text(np.zeros(n_features, X.dtype))
     parts = [
         _Part(owners, _as_text(values), groups[kept], cells.columns[kept], cells.presence[kept]),
-        _Part(np.arange(n_features), zero_text, *at_zero, zeros[at_zero]),
+        _Part(np.arange(n_features), zero_text, at_zero[0], at_zero[1], zeros[at_zero]),
     ]
     return parts, np.flatnonzero(binned).tolist()
 

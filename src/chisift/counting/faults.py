@@ -21,8 +21,8 @@ def find_fault(matrix: Matrix) -> ValueError:
         n_rows, n_columns = matrix.shape
         for rows in steps(n_rows, max(1, _BLOCK // n_columns)):
             block = np.asarray(matrix.values[rows, :])
-            if len(wrong := np.argwhere(_not_counts(block))):
-                row, column = wrong[0].tolist()
+            if len(places := np.argwhere(_not_counts(block))):
+                row, column = places[0].tolist()
                 return _bad_value(matrix, block[row, column], rows.start + row, column)
     return ValueError("The values in X are too large: their sum overflows. Scale them down.")
 

@@ -73,7 +73,7 @@ def least_expected(tally: Tally, joint: bool) -> Floats:
     if not len(tally.classes):
         return np.zeros(len(tally.totals))
     sizes = tally.sizes[tally.classes]
-    share = (sizes.min() if joint else min(sizes.min(), tally.n - sizes.max())) / tally.n
+    share: float = (sizes.min() if joint else min(sizes.min(), tally.n - sizes.max())) / tally.n
     if tally.counts is Counted.SUMS:
         return tally.totals * share
     return np.minimum(tally.totals, tally.n - tally.totals) * share
@@ -111,6 +111,6 @@ def _warn_of_identifiers(table: Table, n_levels: Array) -> None:
     if len(suspects) and table.n_rows >= _IDENTIFIER_ROWS:
         names = ", ".join(map(repr, names_at(table.names, suspects[:5]).tolist()))
         warn(
-            f"Column {names}{' and others' if len(suspects) > 5 else ''}: a new level in most rows, "
-            "like an identifier. Such a column scores high and predicts nothing; drop it."
+            f"Column {names}{' and others' if len(suspects) > 5 else ''}: a new level in most "
+            "rows, like an identifier. Such a column scores high and predicts nothing; drop it."
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from chisift import display
 from chisift.arrays import Array
+from chisift.options import one_of
 
 
 class Tabular(ABC):
@@ -82,3 +83,23 @@ class Tabular(ABC):
         return (
             f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{self._footer()}"
         )
+
+
+class Listing(Tabular):
+    """A table that is at hand in full. Indexing gives a column, and iterating the rows."""
+
+    def __init__(self, columns: dict[str, Array]) -> None:
+        self._data = columns
+
+    def __getitem__(self, column: str) -> Array:
+        one_of("column", column, self._data)
+        return self._data[column]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.to_dicts())
+
+    def __len__(self) -> int:
+        return len(next(iter(self._data.values())))
+
+    def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
+        return {name: column[:n_rows] for name, column in self._data.items()}

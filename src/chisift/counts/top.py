@@ -1,13 +1,13 @@
 """For each class, the features that mark it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.counts.tabular import Tabular
+from chisift.counts.tabular import Listing
 from chisift.measures.registry import MEASURES, Counted, Measure
 from chisift.measures.request import Request, methods_where
 from chisift.measures.tails import log10_pvalues
@@ -22,7 +22,7 @@ DIRECTIONS = ("present", "absent", "both")
 _FOR_LEVELS = {"chi2_categorical": "chi2_docs", "info_gain_categorical": "info_gain"}
 
 
-class TopFeatures(Tabular):
+class TopFeatures(Listing):
     """A table of the features that mark each class. Made by `Counts.top`.
 
     The columns are ``class, rank, feature, score, log10_p, in_class, outside``; ``top["feature"]``
@@ -31,18 +31,12 @@ class TopFeatures(Tabular):
     feature or, for a token measure, its occurrences.
     """
 
-    def __init__(self, method: str, columns: dict[str, Array]) -> None:
-        self.method, self._data = method, columns
-
-    def __getitem__(self, column: str) -> Array:
-        one_of("column", column, self._data)
-        return self._data[column]
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return iter(self.to_dicts())
-
-    def __len__(self) -> int:
-        return len(self._data["rank"])
+    def __init__(
+        self, method: str, columns: dict[str, Array], margins: dict[Any, tuple[float, float]]
+    ) -> None:
+        super().__init__(columns)
+        #: For each class, what ``in_class`` and ``outside`` are out of.
+        self.method, self._margins = method, margins
 
     def plot(self) -> Any:
         """Return a Matplotlib figure with a bar chart for each class."""
@@ -54,9 +48,6 @@ class TopFeatures(Tabular):
 
     def _title(self) -> str:
         return f"Top features by {self.method}"
-
-    def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
-        return {name: column[:n_rows] for name, column in self._data.items()}
 
 
 def top_features(
@@ -83,8 +74,10 @@ def top_features(
         (scored, shown), row = (whole, c) if whole else (tallies(table.pair(c, other)), 0)
         columns, score = _best_of_class(scored, row, measure, n, eligible, direction)
         inside = _values_at(shown, row, columns)
+        margins[c] = (float(shown.sizes[row]), float(shown.n - shown.sizes[row]))
         return columns, score, inside, np.maximum(shown.totals[columns] - inside, 0)
 
+    margins: dict[int, tuple[float, float]] = {}
     whole = tallies(table) if against is None else ()
     found = run(best_of, chosen, thread_count(request.n_threads, 4 * len(table.cells.columns)))
     lengths = [len(part[0]) for part in found]
@@ -102,19 +95,24 @@ def top_features(
         "in_class": inside,
         "outside": outside,
     }
-    return TopFeatures(request.method, data)
+    labels = table.classes.tolist()
+    return TopFeatures(request.method, data, {labels[c]: margins[c] for c in chosen})
+
+
+def has_top(method: str) -> bool:
+    """Return whether a method gives a score for one class."""
+    return "round_robin" in MEASURES[_FOR_LEVELS.get(method, method)].combines
 
 
 def _per_class_measure(table: Table, request: Request) -> Measure:
-    measure = MEASURES[_FOR_LEVELS.get(request.method, request.method)]
-    if "round_robin" not in measure.combines:
+    if not has_top(request.method):
         per_class = methods_where(lambda each: "round_robin" in each.combines)
         possible = per_class if table.levels is None else ", ".join(_FOR_LEVELS)
         raise ValueError(
             f"{request.method!r} gives no score for one class, so it has no top features by "
             f"class. Rank with it overall, or choose from: {possible}."
         )
-    return measure
+    return MEASURES[_FOR_LEVELS.get(request.method, request.method)]
 
 
 def _class_numbers(table: Table, labels: Any) -> list[int]:

@@ -1,5 +1,6 @@
 """Counting a Dask collection in one pass. Only tables travel; rows stay where they are."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -29,8 +30,9 @@ def count_collection(plan: Plan | TextPlan, X: Any, y: Any, sample_weight: Any) 
         beside = [count(block, *rows) for block in blocks]
         parts.append(dask.delayed(_side_by_side)(*beside) if len(beside) > 1 else beside[0])
     table, _ = total(parts, partial(add_tables, plan))
-    if isinstance(plan, Plan) and table.levels is not None:
-        _refuse_bins(table, _many_levelled_floats(table, X, plan.bins))
+    if isinstance(plan, Plan) and plan.categorical and plan.edges is None:
+        types = [X.dtype] * table.n_features if is_array(X) else X.dtypes
+        refuse_bins(table, plan.bins, [dtype.kind == "f" for dtype in types])
     return table
 
 
@@ -44,8 +46,8 @@ def _count_block(plan: Plan | TextPlan, block: Any, y: Any, sample_weight: Any) 
         return Part()
     try:
         table = plan.count(block, y, sample_weight)
-        if isinstance(plan, Plan) and plan.edges is None and table.levels is not None:
-            _refuse_bins(table, list(table.levels.edges))
+        if isinstance(plan, Plan) and plan.edges is None:
+            refuse_bins(table, plan.bins)
     except (ValueError, MemoryError) as error:
         return Part(error=error)
     return Part(table)
@@ -62,20 +64,16 @@ def _side_by_side(*parts: Part) -> Part:
     return Part(side_by_side(tables) if tables else None)
 
 
-def _many_levelled_floats(table: Table, X: Any, bins: int) -> list[int]:
-    """Return the columns that no one block had to cut into bins, but all the rows together would."""
-    assert table.levels is not None
+def refuse_bins(table: Table, bins: int, is_float: Sequence[bool] = ()) -> None:
+    """Raise if a column was cut into bins by itself, or would be if all its rows were at hand."""
+    if table.levels is None:
+        return
     known = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
     n_levels = np.bincount(table.levels.owners[known], minlength=table.n_features)
-    types = [X.dtype] * table.n_features if is_array(X) else list(X.dtypes)
-    many = np.flatnonzero(n_levels > bins).tolist()
-    return [j for j in many if types[j].kind == "f" and j not in table.levels.edges]
-
-
-def _refuse_bins(table: Table, columns: list[int]) -> None:
-    if columns:
+    many = [j for j, each in enumerate(is_float) if each and n_levels[j] > bins]
+    if columns := [*table.levels.edges, *many]:
         name = names_at(table.names, np.array(columns[:1])).tolist()[0]
         raise ValueError(
             f"Column {name!r} holds floats, and quantile bins need all the rows at once, which a "
-            "Dask collection does not have. Cut it into bins first, with pandas.cut or da.digitize."
+            "Dask worker does not have. Cut it into bins first, at edges of your choice."
         )

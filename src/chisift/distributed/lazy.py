@@ -29,7 +29,7 @@ def take_lazily(X: Any, columns: Array, take: Callable[[Any, Array], Any]) -> An
 
 def rows_lazily(texts: Any, transform: Callable[[Any], Any], width: int) -> Any:
     """Return an array with a CSR block of counts for each partition of the texts."""
-    runs, meta = block_rows(texts), sparse.csr_matrix((0, 0), dtype=np.int64)
+    runs, meta = block_rows(texts), sparse.csr_matrix(np.empty((0, 0), np.int64))
     lengths, delayed = heights(texts) or [math.nan] * len(runs), dask.delayed(transform)
     blocks = [
         da.from_delayed(delayed(block), (length, width), meta=meta)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -17,8 +16,8 @@ from chisift.counts.scoring import score_table, warn_of_one_class
 from chisift.engines import count_rows
 from chisift.inputs.foreign import is_dask
 from chisift.inputs.matrices import Compressed
-from chisift.measures.request import Request
-from chisift.selection.rules import Rule
+from chisift.measures.request import DEFAULT_METHODS, Request
+from chisift.selection.rules import TERMS_KEPT, Rule, combine_for_terms
 from chisift.storage.choices import Choice, save_choice
 from chisift.strings.vocabulary import Vocabulary
 from chisift.tables.merging import merge
@@ -26,9 +25,6 @@ from chisift.tables.table import Table
 from chisift.text.analysis import Analysis
 from chisift.text.counting import TextCounter, TextPlan, require_terms
 from chisift.text.terms import Terms
-
-#: What cross-validation favours; docs/text.md has the figures.
-DEFAULT_METHOD = "chi2_docs"
 
 
 class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -145,7 +141,8 @@ class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def inverse_transform(self, X: Any) -> list[Array]:
         """Return, for each row of a matrix that this made, the terms that it holds."""
-        names, rows = self.get_feature_names_out(), sparse.csr_array(X) != 0
+        names, rows = self.get_feature_names_out(), sparse.csr_array(X, copy=True)
+        rows.eliminate_zeros()
         if rows.shape[1] != len(names):
             raise ValueError(f"X has {rows.shape[1]} columns, but there are {len(names)} terms.")
         return np.split(names[rows.indices], rows.indptr[1:-1])
@@ -171,22 +168,22 @@ class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return cls(**choice.options)._adopt(choice)
 
     def _rule(self) -> Rule:
-        return Rule(self.k, self.percentile, self.threshold, self.alpha, self.control, 1000)
+        return Rule(self.k, self.percentile, self.threshold, self.alpha, self.control, TERMS_KEPT)
 
     def _request(self, y: Any, lacking_rows: str | None) -> Request:
         """Check the options; ``lacking_rows`` names the reason if the rows are not all at hand."""
         options = vars(self) | {"k": 0}
-        if self._rule().by_rank and self.method is None and self.combine is None:
-            options["combine"] = "round_robin" if lacking_rows else "cover"
-        request = Request.of(options | {"method": self.method or DEFAULT_METHOD})
+        rule = self._rule()
+        if self.method is None and self.combine is None:
+            options["combine"] = combine_for_terms(rule, has_rows=not lacking_rows)
+        request = Request.of(options | {"method": self.method or DEFAULT_METHODS["text"]})
         request.require_labels(y is not None)
         if lacking_rows:
             request.refuse_if_rows_needed(lacking_rows)
         return request
 
     def _plan(self, request: Request) -> TextPlan:
-        limits = {"memory_limit": self.memory_limit, "n_threads": self.n_threads}
-        return TextPlan(Analysis.of(vars(self)), request.wanted, **limits)
+        return TextPlan(Analysis.of(vars(self)), request.wanted, self.memory_limit, self.n_threads)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, transform: bool) -> Any:
         request = self._request(y, "a Dask collection" if is_dask(X) else None)
@@ -210,7 +207,7 @@ class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Choose terms, keep them, and return their numbers in the table."""
         assert table.names is not None
         rule = self._rule()
-        scores = score_table(table, replace(request, k=rule.how_many(table.n_features)), rows)
+        scores = score_table(table, request.keeping(rule.how_many(table.n_features)), rows)
         best = scores._kept(rule)
         kept = np.sort(best)
         terms = Terms(Vocabulary.of(table.names.take(kept)), plan.analysis)

@@ -37,12 +37,13 @@ class LabelFeed:
         self._done += n_rows
         return labelling
 
-    def finish(self) -> None:
-        """Raise if any labels or weights are left over."""
+    def finish(self) -> int:
+        """Return the number of rows, or raise if any labels or weights are left over."""
         self._check_lengths(self._done)
         for what, source in (("labels", self._y), (_WEIGHTS, self._weights)):
             if isinstance(source, Iterator) and list(itertools.islice(source, 1)):
                 raise mismatch(self._done, "more", what)
+        return self._done
 
     def _check_lengths(self, n_rows: int) -> None:
         if isinstance(self._y, Labelling) and self._y.n_rows != n_rows:

@@ -34,7 +34,7 @@ def arrow_column(column: Any) -> Any:
 def columns_of(frame: Any) -> list[Any]:
     """Return a table's columns, each in the table's own library."""
     if is_a(frame, "pandas", "DataFrame"):
-        return [column for _, column in frame.items()]  # noqa: PERF102 - not a dict
+        return [column for _, column in frame.items()]
     return list(frame.get_columns() if is_a(frame, "polars", "DataFrame") else frame.columns)
 
 

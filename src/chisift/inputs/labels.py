@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -47,7 +46,7 @@ def mismatch(n_rows: int | str, found: int | str, what: str) -> ValueError:
 def class_array(labels: Iterable[Any]) -> Array:
     """Return Python labels as an array: of their own type if they are numbers, else of objects."""
     labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
-    if labels and all(isinstance(label, Real) and abs(label) < 2**63 for label in labels):
+    if labels and all(isinstance(label, int | float) and abs(label) < 2**63 for label in labels):
         return np.array(labels)
     return np.fromiter(labels, object, len(labels))
 
@@ -112,8 +111,8 @@ def _from_numbers(y: Array) -> Labelling:
             raise _bad_label(y[broken[0]].item(), int(broken[0]))
     low, high = (int(y.min()), int(y.max())) if len(y) else (0, 0)
     if high - low > max(len(y), 1024) or max(-low, high) >= 2**53:
-        classes, codes = np.unique(y, return_inverse=True)
-        return Labelling(classes, codes.astype(np.uint32))
+        classes, inverse = np.unique(y, return_inverse=True)
+        return Labelling(classes, inverse.astype(np.uint32))
     numbers, codes = np.zeros(high - low + 1, np.uint32), np.empty(len(y), np.uint32)
     native = without_bool(np.require(y, native_type(y.dtype), ["C", "A"]))
     number_labels(read_only(native), low, numbers, codes)
@@ -149,7 +148,8 @@ def _from_arrow(y: Any) -> Labelling:
         return _from_numbers(y.to_numpy())
     encoded = y.dictionary_encode().combine_chunks()
     distinct = _from_objects(encoded.dictionary.to_pylist())
-    return Labelling(distinct.classes, distinct.codes[np.from_dlpack(encoded.indices)])
+    indices: Array = np.from_dlpack(encoded.indices)
+    return Labelling(distinct.classes, distinct.codes[indices])
 
 
 def _from_lists(y: list[Any]) -> Labelling:

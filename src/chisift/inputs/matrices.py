@@ -91,7 +91,7 @@ def as_container(X: Any, objects: bool = False) -> Any:
     if is_a(X, "sparse", "SparseArray") and X.ndim == 2:
         X = X.to_scipy_sparse()
     elif np.ma.isMaskedArray(X) and np.ma.is_masked(X):
-        X = X.astype(np.float64 if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
     elif not (is_frame(X) or is_sparse(X) or is_on_disk(X)):
         try:
             array = np.asarray(X)

@@ -25,7 +25,7 @@ def goodness_of_fit(
     covered: Floats,
     statistic: Floats,
 ) -> None:
-    """Do ``statistic[:] = ((O - E) ** 2 / E).sum(axis=0)`` for ``E = np.outer(sizes / n, totals)``."""
+    """Do ``statistic[:] = ((O - E)**2 / E).sum(0)`` for ``E = np.outer(sizes / n, totals)``."""
     all_sizes, per_row = 0.0, 1 / n
     for c in range(len(sizes)):
         size = sizes[c]

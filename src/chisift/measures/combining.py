@@ -45,7 +45,7 @@ def average(tally: Tally, formula: Formula) -> Floats:
     totals, inverse = np.unique(tally.totals, return_inverse=True)
     for size in np.unique(tally.sizes[tally.classes]):
         holding, everyone = np.zeros(len(mean)), 0.0
-        for c in np.flatnonzero(tally.sizes == size):
+        for c in np.flatnonzero(tally.sizes == size).tolist():
             holding[tally.features[tally.cells_of(c)]] += shares[c]
             everyone += shares[c]
         absent = _finite(tally.on_absent(formula, totals, np.full(len(totals), size)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import Enum
 from typing import Any, TypeVar
 
 from chisift.arrays import Floats
@@ -16,13 +16,15 @@ COMBINES = ("joint", "max", "avg", "round_robin", "cover")
 class Counted(Enum):
     """What a measure reads, which also settles the argument of its formula."""
 
-    SUMS = auto()  # a `TwoByTwo` of summed values beside the classes' rows
-    PRESENCE = auto()  # a `TwoByTwo` of rows with and without the feature
-    FREQUENCY = auto()  # the same, with `occurrences`
-    TOKENS = auto()  # a `TwoByTwo` of this term's and all other terms' occurrences
-    LEVELS = auto()  # a `Contingency` of levels × classes
-    TOTALS = auto()  # a `Tally` of presence; needs no labels
-    ROWS = auto()  # the matrix itself; needs no labels
+    # The formula gets a `TwoByTwo`.
+    SUMS = "each class's sum of values"
+    PRESENCE = "the rows with and without the feature"
+    FREQUENCY = "those rows and the feature's occurrences"
+    TOKENS = "the occurrences of this term and of all others"
+    # It gets a `Contingency`, a `Tally` of presence, or the matrix itself.
+    LEVELS = "the rows at each level"
+    TOTALS = "presence alone, without labels"
+    ROWS = "pairs of rows, without labels"
 
     @property
     def wanted(self) -> Wanted:
@@ -42,6 +44,12 @@ class Measure:
     is_test: bool = False
     has_yates: bool = False
     is_signed: bool = False
+
+    @property
+    def summary(self) -> str:
+        """The first line of the formula's docstring, and what it is worked out from."""
+        line = (self.formula.__doc__ or "").partition("\n")[0].replace("``", "")
+        return f"{line} From {self.counts.value}."
 
     @property
     def needs_labels(self) -> bool:

@@ -1,6 +1,6 @@
 """What the user asked to have scored, checked before any counting begins."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -58,6 +58,10 @@ class Request:
         return cls(
             **{each.name: options[each.name] for each in fields(cls) if each.name in options}
         )
+
+    def keeping(self, k: int) -> "Request":
+        """Return the request of someone who will keep ``k`` features."""
+        return replace(self, k=k)
 
     @property
     def measure(self) -> Measure:

@@ -57,7 +57,7 @@ def _series(df: int) -> Floats:
 
 @functools.cache
 def _erfcx_polynomial() -> Floats:
-    """Fit exp(z²) erfc(z) (1 + 2z) for z up to 26.5; the fit holds a little further, to underflow."""
+    """Fit exp(z²) erfc(z) (1 + 2z) for z up to 26.5; it holds a little further, to underflow."""
     from numpy.polynomial import Chebyshev, Polynomial
 
     def target(t: Floats) -> Floats:

@@ -121,7 +121,8 @@ class Tally:
         """Return the tables of a run of cells."""
         margins = np.empty((2, cells.stop - cells.start))
         margins_of_cells(self.starts, self.features, self.totals, self.sizes, cells.start, margins)
-        return self.tables(self.values[cells], *margins, self.occurrences[cells], self.n)
+        totals, sizes = margins
+        return self.tables(self.values[cells], totals, sizes, self.occurrences[cells], self.n)
 
     def on_cells(self, formula: Formula) -> Floats:
         """Return a formula's value for every stored cell."""

@@ -62,7 +62,8 @@ def pearson(table: TwoByTwo) -> Floats:
 @measure("chi2_tf", counts=Counted.FREQUENCY, combine="max")
 def chi2_tf(table: TwoByTwo) -> Floats:
     """``chi2_docs`` × log₂(1 + the mean count in the class's documents that have the term)."""
-    return pearson(table) * np.log2(1 + np.where(table.a > 0, table.occurrences / table.a, 1))
+    factor: Floats = np.log2(1 + np.where(table.a > 0, table.occurrences / table.a, 1))
+    return pearson(table) * factor
 
 
 @measure("g2_tokens", counts=TOKENS, combine="max", joint=_joint_g2, is_test=True)

@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from chisift.display import counted
 from chisift.readers import limits
 from chisift.readers.dialect import Dialect, find_dialect
 from chisift.readers.files import InputFile
 from chisift.readers.grid import SAMPLE_ROWS, GridSource
 from chisift.readers.options import ReadOptions
-from chisift.readers.source import Style, counted
+from chisift.readers.source import Style
 
 
 class _IrregularError(Exception):

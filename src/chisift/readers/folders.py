@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from chisift.display import counted
 from chisift.readers import limits
 from chisift.readers.files import InputFile
 from chisift.readers.options import ReadOptions
-from chisift.readers.source import Source, Style, counted
+from chisift.readers.source import Source, Style
 
 _SYSTEM_FILES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 

@@ -7,8 +7,9 @@ from statistics import mode
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chisift.display import counted
 from chisift.readers.cells import is_filled
-from chisift.readers.source import Source, counted
+from chisift.readers.source import Source
 
 SAMPLE_ROWS = 200
 

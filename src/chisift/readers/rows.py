@@ -8,13 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from chisift.display import counted
 from chisift.readers import limits
 from chisift.readers.cells import as_floats, joined, odd_one_out, stacked, typed
 from chisift.readers.columns import complete_roles, require_column, resolve_roles, unassigned
 from chisift.readers.dataset import Batch, Dataset
 from chisift.readers.labels import Census, clean_labels
 from chisift.readers.options import Roles
-from chisift.readers.source import Source, counted
+from chisift.readers.source import Source
 
 
 class RowDataset(Dataset):

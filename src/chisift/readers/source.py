@@ -41,12 +41,3 @@ class Source(ABC):
     def note(self, topic: str, sentence: str) -> None:
         """Record something that the user should know; reading again replaces it."""
         self.notes[topic] = f"{self.name}: {sentence}"
-
-
-def counted(number: int, noun: str) -> str:
-    """Put a number before a noun.
-
-    >>> counted(1, "row"), counted(5574, "row")
-    ('1 row', '5,574 rows')
-    """
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -8,12 +8,13 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
+from chisift.display import counted
 from chisift.readers import limits
 from chisift.readers.dataset import Batch, Dataset
 from chisift.readers.files import InputFile
 from chisift.readers.labels import Census, clean_labels
 from chisift.readers.options import Roles
-from chisift.readers.source import Style, counted
+from chisift.readers.source import Style
 
 
 class MatrixDataset(Dataset):

@@ -15,28 +15,27 @@ from numba.core.serialize import dumps
 
 from chisift.atomic import replacing
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 # Kernels never allocate, so they need none of Numba's reference counting (`_nrt`). There is no
 # `fastmath`, which would remove both the NaN checks and the compensation of sums.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 #: Called, with no arguments, each time a kernel has to be compiled.
-on_compile: list[Callable[[], None]] = []
+on_compile: set[Callable[[], None]] = set()
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile a loop that Python calls: lazily for each signature, cached, without the GIL."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     dispatcher._cache = _SignatureCache(function)
-    return cast(Function, dispatcher)
+    return cast(Callable[..., Result], dispatcher)
 
 
-def inlined(function: Function) -> Function:
+def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile a piece of a loop that only kernels call."""
-    return cast(
-        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    )
+    dispatcher = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return cast(Callable[..., Result], dispatcher)
 
 
 @functools.cache

@@ -10,6 +10,8 @@ from chisift.arrays import Flags, Floats
 from chisift.options import number_between, one_of, whole_number
 
 CONTROLS = ("fpr", "fdr", "fwe")
+#: How many are kept where no rule is given.
+FEATURES_KEPT, TERMS_KEPT = 10, 1000
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,7 @@ class Rule:
     threshold: float | None = None
     alpha: float | None = None
     control: str = "fdr"
-    default_k: int = 10
+    default_k: int = FEATURES_KEPT
 
     def __post_init__(self) -> None:
         names = ("k", "percentile", "threshold", "alpha")
@@ -62,3 +64,10 @@ class Rule:
         passing = ordered[ordered <= limit + np.log10(np.arange(1, n_tests + 1))]
         passed: Flags = tested & (log10_p <= passing.max(initial=-np.inf))
         return passed
+
+
+def combine_for_terms(rule: Rule, has_rows: bool) -> str | None:
+    """Return the best ``combine`` that can apply, for choosing terms when no method is named."""
+    if not rule.by_rank:
+        return None
+    return "cover" if has_rows else "round_robin"

@@ -40,7 +40,7 @@ def cover(
     tally: Tally, formula: Formula, closed: Flags, rows: Compressed, labelling: Labelling, k: int
 ) -> tuple[Array, Floats]:
     """Like `round_robin`, but each of the first ``k`` picks discounts the documents it covers."""
-    closed, picks, scores = closed.copy(), [], []
+    closed, picks, scores = closed.copy(), list[int](), list[float]()
     places = np.zeros(len(closed), np.uint32)
     waiting = [_Class(tally, c, rows, labelling, places) for c in tally.classes]
     while waiting and len(picks) < k:
@@ -62,7 +62,7 @@ def _marking(tables: TwoByTwo, formula: Formula) -> Floats:
 
 
 class _Class:
-    """One class's view during ``cover``: its own rows lose weight, and the rest stay as they are."""
+    """One class's view during ``cover``: its own rows lose weight, and the rest do not."""
 
     def __init__(
         self, tally: Tally, c: int, matrix: Compressed, labelling: Labelling, places: Codes

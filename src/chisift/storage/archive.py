@@ -52,6 +52,15 @@ def write_archive(path: FilePath, header: dict[str, Any], members: dict[str, Any
             file.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
+def is_archive(path: FilePath) -> bool:
+    """Return whether a path is a plain file that begins as `write_archive` begins one."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        start = file.read(30 + len(_HEADER))  # a ZIP entry's name follows 30 bytes
+    return start.startswith(b"PK") and start.endswith(_HEADER.encode())
+
+
 def require(condition: object, what: str) -> None:
     """Raise if a part of the file is not as it was written."""
     if not condition:

@@ -54,10 +54,9 @@ def read_choice(archive: Archive) -> Choice:
     header, n = archive.header, archive.header["n_features"]
     vocabulary = Vocabulary.of(archive.strings("names", n))
     require(len(vocabulary) == n, "the list of terms")
-    settings = header["settings"] | {"stop_words": header["settings"]["stop_words"] or None}
     return Choice(
         header["options"] | {"ngram_range": tuple(header["options"]["ngram_range"])},
-        Terms(vocabulary, Analysis.of(settings)),
+        Terms(vocabulary, Analysis.of(header["settings"])),
         archive.array("scores", "float64", n),
         archive.counts("pvalues", n) if header["has_pvalues"] else None,
         archive.codes("ranking", n, n).astype(np.int64),

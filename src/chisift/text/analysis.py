@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from chisift.options import one_of, whole_number
@@ -17,19 +17,19 @@ LONGEST_WORD = 10_000
 class Analysis:
     """The options of `chisift.count_text` that change the counts. Make one with `of`."""
 
-    ngram_range: tuple[int, int]
-    stop_words: tuple[str, ...]
-    lowercase: bool
-    strip_accents: str | None
-    binary: bool
-    analyzer: str
-    token_pattern: str | None
-    tokenizer: Callable[[str], Iterable[str]] | None
+    ngram_range: tuple[int, int] = (1, 1)
+    stop_words: tuple[str, ...] = ()
+    lowercase: bool = True
+    strip_accents: str | None = None
+    binary: bool = False
+    analyzer: str = "word"
+    token_pattern: str | None = None
+    tokenizer: Callable[[str], Iterable[str]] | None = None
 
     @classmethod
-    def of(cls, options: dict[str, Any]) -> "Analysis":
+    def of(cls, options: Mapping[str, Any]) -> "Analysis":
         """Check the options, and ignore any others among them."""
-        given = {field.name: options[field.name] for field in fields(cls)}
+        given = {name: options.get(name, default) for name, default in vars(cls()).items()}
         one_of("analyzer", given["analyzer"], ("word", "char_wb"))
         one_of("strip_accents", given["strip_accents"], (None, "unicode", "ascii"))
         for name in ("lowercase", "binary"):
@@ -37,18 +37,16 @@ class Analysis:
             given[name] = bool(given[name])
         if given["tokenizer"] is not None and not callable(given["tokenizer"]):
             raise ValueError("tokenizer must be a function from a text to a list of its tokens.")
-        for_words = [
-            n for n in ("tokenizer", "token_pattern", "stop_words") if given[n] is not None
-        ]
+        _check_pattern(given["token_pattern"])
+        given["ngram_range"] = _ngram_range(given["ngram_range"])
+        given["stop_words"] = listed = _stop_words(given["stop_words"])
+        for_words = [name for name in ("tokenizer", "token_pattern", "stop_words") if given[name]]
         if for_words and given["analyzer"] == "char_wb":
             raise ValueError(f"{for_words[0]} has no meaning for analyzer='char_wb'. Leave it out.")
         if for_words[:2] == ["tokenizer", "token_pattern"]:
             raise ValueError("Give either tokenizer or token_pattern, not both.")
-        _check_pattern(given["token_pattern"])
-        given["ngram_range"] = _ngram_range(given["ngram_range"])
-        listed = _stop_words(given["stop_words"])
-        normalised = cls(**given).normalised
-        return cls(**given | {"stop_words": tuple(sorted({*listed, *map(normalised, listed)}))})
+        given["stop_words"] = tuple(sorted({*listed, *map(cls(**given).normalised, listed)}))
+        return cls(**given)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -34,11 +34,11 @@ class TextPlan:
 
     analysis: Analysis
     wanted: Wanted = Wanted()  # noqa: RUF009 - it is frozen
+    memory_limit: int | str | None = None
+    n_threads: int | None = None
     #: Kept with the counts, to be applied when they are scored.
     min_df: float | None = None
     max_df: float | None = None
-    memory_limit: int | str | None = None
-    n_threads: int | None = None
 
     def count(self, texts: Any, y: Any, sample_weight: Any) -> Table:
         """Return the table of documents that are at hand or come from a stream."""
@@ -74,11 +74,11 @@ class TextCounter:
         self._labellings: list[Labelling] = []
         self._places: Codes = np.empty(0, np.uint32)
         tables = self._tables  # not `self`, which would make a cycle that outlives its use
-        self._terms = Vocabulary(lambda *size: plan.check_memory(*size, _n_cells(tables)))
+        self._terms = Vocabulary(lambda n, size: plan.check_memory(n, size, _n_cells(tables)))
         self._encoder = Encoder(plan.analysis, self._terms.number, plan.n_threads)
 
-    def add(self, texts: Any, y: Any, sample_weight: Any) -> None:
-        """Count more documents."""
+    def add(self, texts: Any, y: Any, sample_weight: Any) -> int:
+        """Count more documents, and return how many they were."""
         documents = as_documents(texts)
         feed = LabelFeed(y, sample_weight, known_length(documents))
         for pieces in batches(documents):
@@ -90,7 +90,7 @@ class TextCounter:
             rows = Rows.stack(parts)
             del parts
             self._count(rows, labelling)
-        feed.finish()
+        return feed.finish()
 
     def finish(self) -> Table:
         """Return the table of the terms that were counted, in code-point order."""

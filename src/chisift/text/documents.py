@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from chisift.errors import DataError
-from chisift.inputs.foreign import is_a, is_frame, is_sparse
+from chisift.inputs.foreign import is_a, is_column, is_frame, is_sparse
 from chisift.inputs.frames import arrow_column, columns_of
 from chisift.inputs.labels import is_missing
 from chisift.runtime.threads import steps
@@ -30,9 +30,9 @@ def as_documents(texts: Any) -> Any:
             f"Expected a list of texts, but got a single {type(texts).__name__}. "
             "Put it in a list: [text]."
         )
-    if isinstance(texts, Mapping | set) or is_sparse(texts) or not isinstance(texts, Iterable):
-        if not (is_frame(texts) or hasattr(texts, "__array__")):
-            raise ValueError(f"Expected a list of texts, but got a {type(texts).__name__}.")
+    is_ordered = isinstance(texts, Iterable) and not isinstance(texts, Mapping | set)
+    if is_sparse(texts) or not (is_ordered or is_frame(texts) or is_column(texts)):
+        raise ValueError(f"Expected a list of texts, but got a {type(texts).__name__}.")
     if is_frame(texts) or (isinstance(texts, np.ndarray) and texts.ndim != 1):
         if tuple(texts.shape[1:]) != (1,):
             raise ValueError(

@@ -1,0 +1,6 @@
+"""``python -m chisift``."""
+
+from chisift.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,74 @@
+"""The ``chisift`` command. Each command imports the engines only once it runs."""
+
+import gc
+import io
+import os
+import sys
+import warnings
+from typing import NoReturn
+
+import click
+
+from chisift import __version__
+from chisift.cli import messages
+from chisift.cli.compare import compare
+from chisift.cli.count import count
+from chisift.cli.methods import methods
+from chisift.cli.rank import rank
+from chisift.cli.select import select
+
+_MISTAKE, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
+
+
+@click.group(
+    commands=[rank, select, count, compare, methods],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="chisift")
+def chisift() -> None:
+    """Find the words, features or columns that tell classes apart.
+
+    \b
+    Examples:
+      chisift rank reviews.csv --text review --label stars
+      chisift rank posts/
+      chisift select reviews.csv -k 1000 --output reduced.npz
+      chisift compare reviews.csv --report comparison.html
+    """
+
+
+def main() -> NoReturn:
+    """Run the command in ``sys.argv``, and exit."""
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    status = run(sys.argv[1:])
+    gc.freeze()  # spares the interpreter a last search through them all
+    sys.exit(status)
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: messages.warning(message)
+            with chisift.make_context("chisift", arguments[:] or ["--help"]) as context:
+                context.meta["arguments"] = arguments
+                chisift.invoke(context)
+        sys.stdout.flush()
+    except click.exceptions.Exit as early:
+        return early.exit_code
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return _CLOSED_PIPE
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "chisift"
+        messages.error(f"{error.format_message()} See {command} --help.")
+        return _MISTAKE
+    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
+        messages.error(error)
+        return _MISTAKE
+    return 0

@@ -1,0 +1,37 @@
+"""``chisift count``."""
+
+from typing import Any
+
+import click
+
+from chisift.cli import flags as shared
+from chisift.cli import messages
+
+
+@click.command()
+@shared.reading
+@shared.weight
+@shared.option("-o --output FILE", "Where to save the counts.", required=True)
+@shared.terms
+@shared.levels
+@shared.resources
+@shared.scheduler
+def count(**flags: Any) -> None:
+    """Save counts, to merge and rank later.
+
+    \b
+    Examples:
+      chisift count monday.csv --text body --label topic --output day1.counts
+      chisift count day1.counts day2.counts --output week.counts
+      chisift count parts/*.parquet --scheduler tcp://head:8786 --output all.counts
+    """
+    from chisift.cli.inputs import Inputs
+    from chisift.cli.results import check_outputs
+    from chisift.storage.tables import save_table
+
+    check_outputs(flags, flags["output"])
+    inputs = Inputs(flags)
+    table = inputs.count(None).table
+    save_table(flags["output"], table)
+    for line in (*inputs.summary(table), f"Wrote {flags['output']}."):
+        messages.note(line)

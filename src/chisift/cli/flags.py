@@ -1,0 +1,99 @@
+"""The flags that several commands share."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import click
+
+from chisift.readers import FORMATS
+
+#: A command's parsed flags, by name.
+Flags: TypeAlias = dict[str, Any]
+Decorator: TypeAlias = Callable[[Any], Any]
+POSITIVE = click.IntRange(min=1)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    """Make one decorator of several, which ``--help`` lists in this order."""
+
+    def decorate(command: Any) -> Any:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def option(declaration: str, help: str, **settings: Any) -> Decorator:
+    """Declare a flag as ``--help`` shows it: ``"-o --output FILE"``, or a switch: ``"--yates"``."""
+    *names, last = declaration.split()
+    if last.startswith("-"):
+        return click.option(*names, last, is_flag=True, help=help, **settings)
+    return click.option(*names, metavar=last, help=help, **settings)
+
+
+def choice(name: str, choices: tuple[str, ...], help: str) -> Decorator:
+    """Declare a flag that takes one of a few words."""
+    return click.option(*name.split(), type=click.Choice(choices), help=help)
+
+
+def _frequency(text: str) -> float:
+    if not re.fullmatch(r"\d+|\d*\.\d+", text):
+        raise ValueError(f"{text!r} is neither a number of rows nor a share such as 0.01.")
+    return int(text) if text.isdecimal() else float(text)
+
+
+def _ngrams(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(?:(\d+) ?[-,:] ?)?(\d+)", text)
+    if found is None:
+        raise ValueError(f"{text!r} is neither a number such as 2 nor a range such as 2-3.")
+    return int(found[1] or 1), int(found[2])
+
+
+reading = together(
+    click.argument("files", nargs=-1, required=True),
+    option("--text COLUMN", "A column of text, by name or number; may be repeated.", multiple=True),
+    option("--label COLUMN", "The column of classes."),
+    option("--label-separator TEXT", "What stands between several labels in one cell."),
+    option("--exclude COLUMN", "A column to leave out; may be repeated.", multiple=True),
+    option("--no-header", "The first row is data. Give columns by number."),
+    choice("--input-format", FORMATS, "By default, what the file's name says."),
+    option("--encoding NAME", "The files' encoding; by default UTF-8.", default="utf-8"),
+    option("--delimiter CHAR", "What separates cells, such as ';' or tab."),
+    option("--quote CHAR", "What quotes cells, or none."),
+    option("--sheet NAME", "The sheet of a workbook, by name or number."),
+)
+weight = option("--weight COLUMN", "A column with a weight for each row.")
+terms = together(
+    option("--ngrams N", "Terms of 1 to N words, or a range such as 2-3.", type=_ngrams),
+    option("--stop-words LIST", "Words to drop: english, or a file of them."),
+    option("--keep-case", "Tell capitals from small letters."),
+    option("--strip-accents", "Treat é as e."),
+)
+levels = together(
+    option("--bins N", "Bins for a column of decimals; by default 10.", type=click.IntRange(min=2)),
+    choice("--missing", ("level", "drop", "spread"), "What empty cells are; by default a level."),
+)
+min_df = option("--min-df N", "Skip features in fewer rows; 0.01 is a share.", type=_frequency)
+scoring = together(
+    option("--method NAME", "The measure. `chisift methods` lists them."),
+    option("--combine HOW", "From classes to one ranking: joint, max, avg, round_robin or cover."),
+    option("--yates", "Apply the continuity correction."),
+    min_df,
+    option("--max-df N", "Skip features in more rows; 0.9 is a share.", type=_frequency),
+)
+resources = together(
+    option("--threads N", "By default, all usable cores.", type=POSITIVE),
+    option(
+        "--memory-limit SIZE", "The vocabulary's budget, such as 2GB; by default half of memory."
+    ),
+)
+scheduler = option("--scheduler ADDRESS", "Spread the files over this running Dask cluster.")
+results = together(
+    choice(
+        "--format", ("table", "csv", "json"), "By default a table, or what --output's name says."
+    ),
+    option("-o --output FILE", "Write the result here, not to standard output."),
+    option("--report FILE", "Also write a self-contained HTML page."),
+)

@@ -1,0 +1,1 @@
+"""Which method, and how many features? Answered by cross-validating a classifier."""

@@ -1,0 +1,166 @@
+"""Cross-validating a classifier over methods and numbers of features."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.model_selection import KFold, StratifiedKFold
+
+from chisift.arrays import Array
+from chisift.counting.matrices import as_rows
+from chisift.counting.plan import Plan
+from chisift.counts.scoring import score_table
+from chisift.evaluation.comparison import METRICS, Comparison
+from chisift.evaluation.data import Data
+from chisift.evaluation.trials import default_classifier, for_several_labels, run_trial
+from chisift.inputs.labels import as_labelling
+from chisift.measures.request import Request
+from chisift.options import one_of, whole_number
+from chisift.progress import progress_bar
+from chisift.runtime.threads import thread_count
+from chisift.selection.rules import Rule
+from chisift.text.analysis import Analysis
+from chisift.text.counting import TextPlan
+
+_METHODS = ("chi2", "chi2_docs", "chi2_docs:cover", "chi2_tf", "info_gain")
+#: The default grid is the largest few of these that are below the number of features.
+_SIZES, _GRID = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000), 6
+
+
+def compare(
+    X: Any,
+    y: Any,
+    methods: Iterable[str] = _METHODS,
+    k: Iterable[int] | int | None = None,
+    *,
+    cv: Any = 5,
+    test: tuple[Any, Any] | None = None,
+    classifier: Any = None,
+    metric: str = "macro_f1",
+    min_df: float | None = None,
+    random_state: int = 0,
+    progress: bool | None = None,
+    n_jobs: int | None = None,
+    **text_options: Any,
+) -> Comparison:
+    """Find which method, and how many features, serve a classifier best.
+
+    Features are chosen inside each fold, from its training rows alone.
+
+    Args:
+        X: Texts, or a matrix of shape ``(n_rows, n_features)``.
+        y: A label, or several, for each row.
+        methods: Names of measures, each perhaps with a ``combine``: ``"chi2_docs:cover"``.
+        k: The numbers of features to try; by default six, up to 5,000.
+        cv: The number of folds, or a scikit-learn splitter, or pairs of row numbers.
+        test: ``(X_test, y_test)``, to be used in place of folds.
+        classifier: Any scikit-learn classifier; it gets the chosen columns as they are. By default
+            ``LinearSVC``: after sublinear TF-IDF for texts and sparse counts, else after scaling.
+        metric: ``"macro_f1"`` or ``"micro_f1"``: what the recommendation goes by.
+        min_df: Set aside features in fewer training rows than this; a float is a share of them.
+        random_state: The seed of the folds and of the default classifier.
+        progress: Whether to show a progress bar; by default, on a terminal or in a notebook.
+        n_jobs: Classifiers to fit at once; by default, as many as there are usable cores.
+        text_options: The options for terms of `count_text`, such as ``ngram_range``.
+
+    >>> from sklearn.datasets import load_iris
+    >>> compare(*load_iris(return_X_y=True), methods=["chi2"], k=[1, 2]).recommended["k"]
+    2
+    """
+    one_of("metric", metric, METRICS)
+    whole_number("random_state", random_state, least=0)
+    shared = {"min_df": min_df, "random_state": random_state, "n_threads": n_jobs}
+    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
+    requests = [_request(name, shared) for name in names]
+    if not requests or not (test is None or (isinstance(test, tuple | list) and len(test) == 2)):
+        raise ValueError("Give at least one method, and any test set as (X_test, y_test).")
+    data = Data.of([(X, y), *([test] if test else [])], _text_plan(text_options, n_jobs))
+    if text_options and not data.is_text:
+        raise ValueError(
+            f"{next(iter(text_options))} is for texts, and X is a matrix. Leave it out."
+        )
+    sizes, folds = _sizes(k, data.X.shape[1]), _folds(data, cv, random_state)
+    if classifier is None:
+        classifier = default_classifier(data.holds_counts, random_state)
+    if data.targets.ndim == 2:
+        classifier = for_several_labels(classifier)
+    n_kept: list[int] = []
+
+    def trials() -> Iterator[Any]:
+        seed = random_state if len(folds) == 1 else None
+        for rows in folds:
+            parts = [(data.X[each], data.targets[each]) for each in rows]
+            for columns in _choices(*parts[0], requests, sizes, data.is_text):
+                n_kept.append(len(columns))
+                reduced = [(matrix[:, columns], targets) for matrix, targets in parts]
+                yield delayed(run_trial)(classifier, *reduced, seed)
+
+    settings = [("all", 0)] + [(name, size) for name in names for size in sizes]
+    # Starting processes costs a second or two, which small problems would not repay.
+    jobs = thread_count(n_jobs, data.X.size * len(settings) * len(folds) / 100)
+    with progress_bar("Comparing", len(settings) * len(folds), progress) as advance:
+        results = []
+        for result in Parallel(jobs, return_as="generator", max_nbytes=None)(trials()):
+            results.append(result)
+            advance(1, f"fold {(len(results) - 1) // len(settings) + 1} of {len(folds)}")
+    settings[0] = ("all", max(n_kept[:: len(settings)]))
+    scores = np.array(results).reshape(len(folds), len(settings), -1, len(METRICS))
+    return Comparison.of(settings, scores, metric)
+
+
+def _request(name: str, shared: dict[str, Any]) -> Request:
+    method, _, combine = str(name).partition(":")
+    return Request(method, combine or None, **shared)
+
+
+def _text_plan(options: dict[str, Any], n_threads: int | None) -> TextPlan:
+    for name in options:
+        one_of("option", name, [*vars(Analysis()), "memory_limit"])
+    limit = options.get("memory_limit")
+    return TextPlan(Analysis.of(options), memory_limit=limit, n_threads=n_threads)
+
+
+def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
+    if k is None:
+        return [size for size in _SIZES if size < n_features][-_GRID:] or [1]
+    given = k if isinstance(k, Iterable) else [k]
+    sizes = {min(whole_number("Each k", size, least=1), n_features) for size in given}
+    if not sizes:
+        raise ValueError("k is empty. Give at least one number of features.")
+    return sorted(sizes)
+
+
+def _folds(data: Data, cv: Any, seed: int) -> list[tuple[Array, Array]]:
+    rows = np.arange(len(data.targets))
+    if data.n_training < len(rows):
+        return [(rows[: data.n_training], rows[data.n_training :])]
+    if not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        n_folds, is_single = whole_number("cv", cv, least=2), data.targets.ndim == 1
+        if n_folds > (np.bincount(data.targets).max() if is_single else len(rows)):
+            raise ValueError(f"No class has {n_folds} rows, one for each fold. Lower cv.")
+        cv = (StratifiedKFold if is_single else KFold)(n_folds, shuffle=True, random_state=seed)
+    return list(cv.split(data.X, data.targets) if hasattr(cv, "split") else cv)
+
+
+def _choices(
+    X: Any, y: Array, requests: Sequence[Request], sizes: Sequence[int], is_text: bool
+) -> Iterator[Array]:
+    """Yield all of a fold's columns, then those of each method and size, counting it only once.
+
+    A term that only the test rows have is not among them.
+    """
+    labelling, n_threads = as_labelling(y, len(y)), requests[0].n_threads
+    tables = {}
+    for categorical in {request.categorical for request in requests}:
+        plan = Plan(categorical=categorical, n_threads=n_threads)
+        tables[categorical] = plan.count_read(plan.read(X), labelling)
+    rows = (as_rows(Plan().read(X)), labelling) if any(r.needs_rows for r in requests) else None
+    yield np.flatnonzero(X.sum(axis=0)) if is_text else np.arange(X.shape[1])
+    for request in requests:
+        least = request.min_df or (1 if is_text and not request.categorical else None)
+        request = replace(request, k=sizes[-1], min_df=least)
+        scores = score_table(tables[request.categorical], request, rows)
+        best = scores._kept(Rule(min(sizes[-1], len(scores))))
+        yield from (np.sort(best[:size]) for size in sizes)

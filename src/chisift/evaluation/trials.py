@@ -1,0 +1,68 @@
+"""One trial: fit a classifier to some columns, and score what it predicts."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.svm import LinearSVC
+from sklearn.utils import get_tags
+
+from chisift.arrays import Array, Floats
+
+#: Resamples of a single test set, from which its standard errors come.
+_RESAMPLES = 200
+
+
+def default_classifier(are_counts: bool, seed: int) -> Any:
+    """Return a linear support-vector machine, on sublinear TF-IDF or else on scaled columns."""
+    if are_counts:
+        scaler = TfidfTransformer(sublinear_tf=True)
+        return make_pipeline(scaler, LinearSVC(dual=True, random_state=seed))
+    return make_pipeline(MaxAbsScaler(), LinearSVC(random_state=seed))
+
+
+def for_several_labels(classifier: Any) -> Any:
+    """Return a classifier that takes an indicator matrix: this one, or one of it for each label."""
+    if isinstance(classifier, Pipeline):
+        name, last = classifier.steps[-1]
+        return Pipeline([*classifier.steps[:-1], (name, for_several_labels(last))])
+    tags = get_tags(classifier).classifier_tags
+    return classifier if tags and tags.multi_label else OneVsRestClassifier(classifier)
+
+
+def run_trial(
+    classifier: Any, train: tuple[Any, Array], test: tuple[Any, Array], seed: int | None
+) -> Floats:
+    """Return macro- and micro-F1 in a row; with a ``seed``, then also those of each resample."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Label .* is present in all training examples")
+        predicted = clone(classifier).fit(*train).predict(test[0])
+    n_rows, n_classes = len(test[1]), max(train[1].max(), test[1].max()) + 1
+    truth, guess = (_indicator(each, n_classes) for each in (test[1], predicted))
+    hits, chances = 2 * truth.multiply(guess), truth + guess
+    scores, generator = [_f1(hits, chances, np.ones(n_rows))], np.random.default_rng(seed)
+    for _ in range(0 if seed is None else _RESAMPLES):
+        repeats = np.bincount(generator.integers(n_rows, size=n_rows), minlength=n_rows)
+        scores.append(_f1(hits, chances, repeats))
+    return np.array(scores)
+
+
+def _indicator(targets: Array, n_classes: int) -> Any:
+    if targets.ndim == 2:
+        return sparse.csr_array(targets).astype(np.float64)
+    entries = (np.ones(len(targets)), targets, np.arange(len(targets) + 1))
+    return sparse.csr_array(entries, shape=(len(targets), n_classes))
+
+
+def _f1(hits: Any, chances: Any, repeats: Array) -> tuple[float, float]:
+    """A class that is neither true of any row nor predicted for any has no part in macro-F1."""
+    above, below = repeats @ hits, repeats @ chances
+    if not below.any():
+        return 0.0, 0.0
+    return (above[below > 0] / below[below > 0]).mean(), above.sum() / below.sum()

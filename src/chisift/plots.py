@@ -1,0 +1,80 @@
+"""Matplotlib figures. Terms and labels are drawn as they are, never as formulas."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+from chisift.arrays import Array
+from chisift.display import printable, shortened
+
+try:
+    import matplotlib.pyplot as plt
+    from matplotlib import font_manager, ticker
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "Plots need Matplotlib. Install it with: pip install matplotlib"
+    ) from error
+
+#: Fonts for the scripts that Matplotlib's own lacks; those that are installed are tried in turn.
+_FALLBACK_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei"),
+    *("Noto Sans Thai", "Noto Sans Devanagari", "Arial Unicode MS", "Nirmala UI"),
+)
+_MOST_PANELS, _PANELS_A_ROW = 120, 4
+
+
+def bar_charts(panels: Mapping[Any, tuple[Array, Array]], measure: str) -> Any:
+    """Draw, for each title, a bar for each of its names and values."""
+    if not 0 < len(panels) <= _MOST_PANELS:
+        raise ValueError(
+            f"A figure shows 1 to {_MOST_PANELS} classes, and this table has {len(panels)}. "
+            "Choose some with top(classes=...)."
+        )
+    across = min(len(panels), _PANELS_A_ROW)
+    down, bars = -(-len(panels) // across), max(len(names) for names, _ in panels.values())
+    with _style():
+        size = (max(3.2 * across, 6), down * (0.7 + 0.21 * bars) + 0.3)
+        figure, grid = plt.subplots(down, across, figsize=size, squeeze=False, layout="constrained")
+        for axes, (title, (names, values)) in zip(grid.flat, panels.items(), strict=False):
+            axes.barh(range(len(names)), values, color="#2f6db5")
+            axes.set_yticks(range(len(names)), list(map(_label, names.tolist())), parse_math=False)
+            axes.set_ylim(max(bars, 1) - 0.4, -0.6)
+            axes.tick_params(axis="y", length=0)
+            axes.set_title(_label(title), loc="left", fontweight="bold", parse_math=False)
+        for unused in grid.flat[len(panels) :]:
+            unused.remove()
+        figure.supxlabel(measure, fontsize="medium")
+    return figure
+
+
+def curves(
+    panels: Mapping[str, tuple[Mapping[str, tuple[Array, Array, Array]], float]], xlabel: str
+) -> Any:
+    """Draw, for each title, named curves of x, y and error, and a level line for all features."""
+    with _style():
+        size = (4.6 * len(panels) + 2, 4)
+        figure, grid = plt.subplots(
+            1, len(panels), figsize=size, squeeze=False, layout="constrained"
+        )
+        for axes, (title, (lines, level)) in zip(grid.flat, panels.items(), strict=True):
+            for i, (name, (x, y, error)) in enumerate(lines.items()):
+                (line,) = axes.plot(x, y, marker="osD^v<>PX*h"[i % 11], markersize=4, label=name)
+                axes.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.12, lw=0)
+            axes.axhline(level, color="grey", linestyle="--", label="all features")
+            axes.set(xscale="log", xlabel=xlabel, title=title)
+            axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+            axes.grid(alpha=0.25)
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+    return figure
+
+
+def _label(value: object) -> str:
+    return shortened(printable(value), 32)
+
+
+def _style() -> AbstractContextManager[None]:
+    installed = set(font_manager.get_font_names())
+    fonts = [*plt.rcParams["font.family"], *(f for f in _FALLBACK_FONTS if f in installed)]
+    return plt.rc_context(
+        {"font.family": fonts, "axes.spines.top": False, "axes.spines.right": False}
+    )

@@ -1,0 +1,62 @@
+"""Finding a few places where each listed term occurs in its class."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from chisift.display import printable, shortened
+from chisift.inputs.labels import read_labels
+from chisift.strings.packed import Strings
+from chisift.strings.vocabulary import Vocabulary
+from chisift.text.counting import TextPlan
+from chisift.text.terms import Terms
+
+#: For a class and a term: the text before the term, the term as written, and the text after.
+Passages: TypeAlias = dict[tuple[Any, str], list[tuple[str, str, str]]]
+
+_EACH, _CONTEXT = 3, 70
+
+
+def find_passages(
+    batches: Iterable[tuple[Any, Any]], wanted: list[tuple[Any, str]], plan: TextPlan
+) -> Passages:
+    """Read batches of Arrow texts and labels until every pair has enough passages."""
+    column_of = {term: j for j, term in enumerate(dict.fromkeys(term for _, term in wanted))}
+    terms = Terms(Vocabulary.of(Strings.of(list(column_of))), plan.analysis)
+    found: Passages = {pair: [] for pair in wanted}
+    for texts, labels in batches:
+        matrix, labelling = terms.matrix(texts, plan.n_threads).to_scipy(), read_labels(labels)
+        starts, rows = labelling.grouped
+        for c, label in enumerate(labelling.classes.tolist()):
+            members = rows[starts[c] : starts[c + 1]]
+            holding = matrix[members].tocsc()
+            for term in (term for each, term in wanted if each == label):
+                run = holding.indptr[column_of[term] : column_of[term] + 2]
+                holders, passages = members[holding.indices[slice(*run)]], found[label, term]
+                for row in np.sort(holders)[: 4 * _EACH].tolist():
+                    if len(passages) < _EACH:
+                        passage = _passage(texts[row].as_py(), term, plan.analysis.lowercase)
+                        passages += [passage] if passage not in passages else []
+        wanted = [pair for pair in wanted if len(found[pair]) < _EACH]
+        if not wanted:
+            break
+    return found
+
+
+def _passage(text: str, term: str, ignore_case: bool) -> tuple[str, str, str]:
+    """Return the term in its surroundings or, if it is spelt otherwise there, the text's start."""
+    text = unicodedata.normalize("NFC", text)
+    words = r".{0,30}?".join(map(re.escape, term.split()))
+    flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
+    match = re.search(rf"\b{words}\b", text, flags) or re.search(words, text, flags)
+    start, end = match.span() if match else (0, 0)
+    before = shortened(_tidy(text[max(0, start - 3 * _CONTEXT) : start])[::-1], _CONTEXT)[::-1]
+    after = shortened(_tidy(text[end : end + 3 * _CONTEXT]), _CONTEXT)
+    return before, shortened(_tidy(text[start:end]), _CONTEXT), after
+
+
+def _tidy(text: str) -> str:
+    return printable(re.sub(r"\s+", " ", text))

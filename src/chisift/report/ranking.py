@@ -1,0 +1,103 @@
+"""What the page of a ranking shows."""
+
+import math
+from collections import defaultdict
+from typing import Any
+
+from chisift import display
+from chisift.counts.scores import LEAST_EXPECTED
+from chisift.counts.top import TopFeatures
+from chisift.measures.registry import MEASURES, Counted
+from chisift.report.passages import Passages
+from chisift.tables.table import Table
+
+#: The most rows on a page, which keeps it small however many classes there are.
+_MOST_ROWS = 3000
+#: A class with fewer rows is tiny, and a feature in fewer is rare.
+_TINY, _RARE = 20, 5
+
+
+def listed_rows(top: TopFeatures | None) -> list[dict[str, Any]]:
+    """Return the rows that fit on a page: the same number of each class's best."""
+    if top is None:
+        return []
+    each = max(1, _MOST_ROWS // max(len(top._margins), 1))
+    return [row for row in top if row["rank"] <= each]
+
+
+def ranking_content(
+    table: Table,
+    top: TopFeatures | None,
+    rows: list[dict[str, Any]],
+    n_bars: int,
+    overall: list[dict[str, Any]],
+    passages: Passages,
+) -> dict[str, Any]:
+    """Return the template's variables."""
+    margins, by_class = top._margins if top is not None else {}, defaultdict(list)
+    for index, row in enumerate(rows):
+        by_class[row["class"]].append(row | {"index": index})
+    counts_tokens = top is not None and MEASURES[top.method].counts is Counted.TOKENS
+    noun = "term" if table.kind == "text" else "feature"
+    return {
+        "noun": noun,
+        "unit": "tokens" if counts_tokens else "rows",
+        "method": top and top.method,
+        "overall": overall[:_MOST_ROWS],
+        "charts": [
+            {"label": label, "size": size, "rows": by_class[label][:n_bars]}
+            for label, (size, _) in margins.items()
+        ],
+        "cautions": _cautions(table, rows, margins, noun),
+        "rows": [_details(row, margins[row["class"]], passages) for row in rows],
+    }
+
+
+def _tables(row: dict[str, Any], margins: tuple[float, float]) -> tuple[list[float], list[float]]:
+    """Return A, B, C and D as observed, and as expected if the class made no difference."""
+    (a, b), (size, rest) = (row["in_class"], row["outside"]), margins
+    share = (a + b) / (size + rest)
+    expected = [size * share, rest * share, size * (1 - share), rest * (1 - share)]
+    return [a, b, max(size - a, 0), max(rest - b, 0)], expected
+
+
+def _details(
+    row: dict[str, Any], margins: tuple[float, float], passages: Passages
+) -> dict[str, Any]:
+    """Return a row for the page's script: values to sort by, and the same as they are shown."""
+    observed, expected = _tables(row, margins)
+    names = [display.printable(row[name]) for name in ("class", "feature")]
+    score, p, *counts = (row[name] for name in ("score", "log10_p", "in_class", "outside"))
+    return {
+        "keys": [*names, score, 0 if math.isnan(p) else p, *counts],
+        "cells": [*names, display.number(score), display.pvalue(p), *map(display.number, counts)],
+        "observed": list(map(display.number, observed)),
+        "expected": list(map(display.number, expected)),
+        "rough": min(expected) < LEAST_EXPECTED and not math.isnan(p),
+        "passages": passages.get((row["class"], row["feature"]), []),
+    }
+
+
+def _cautions(
+    table: Table, rows: list[dict[str, Any]], margins: dict[Any, tuple[float, float]], noun: str
+) -> list[str]:
+    cautions = []
+    sizes = zip(table.classes.tolist(), table.class_sizes, strict=True)
+    if tiny := [label for label, size in sizes if size < _TINY and label in margins]:
+        cautions.append(
+            f"Tiny classes, with fewer than {_TINY} rows: {_some(tiny)}. "
+            "What seems to mark them may be chance."
+        )
+    if rare := [row["feature"] for row in rows if row["in_class"] + row["outside"] < _RARE]:
+        cautions.append(
+            f"Rare {noun}s, seen fewer than {_RARE} times: {_some(rare)}. Chi-squared flatters "
+            f"rare {noun}s."
+            + (f" --min-df {_RARE} leaves them out." if table.levels is None else "")
+        )
+    return cautions
+
+
+def _some(values: list[Any]) -> str:
+    distinct = [display.shortened(str(value), 40) for value in dict.fromkeys(values)]
+    more = f" and {len(distinct) - 5:,} more" if len(distinct) > 5 else ""
+    return ", ".join(distinct[:5]) + more
