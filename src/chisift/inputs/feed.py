@@ -23,7 +23,7 @@ class LabelFeed:
         self._weights = sample_weight
         if not (sample_weight is None or isinstance(sample_weight, Iterator)):
             self._weights = read_weights(sample_weight)
-        self._done = 0
+        self._done, self._lists_are_labels = 0, False
         if n_rows is not None:
             self._check_lengths(n_rows)
 
@@ -57,7 +57,13 @@ class LabelFeed:
         if isinstance(self._y, Labelling):
             _require(self._y.n_rows, rows, "labels")
             return self._y[rows]
-        return read_labels(_drawn(self._y, rows, "labels"))
+        drawn = _drawn(self._y, rows, "labels")
+        if self._lists_are_labels:  # even if this batch alone looks like an indicator matrix
+            drawn = [set(row) if isinstance(row, list | tuple) else row for row in drawn]
+        labelling = read_labels(drawn)
+        if labelling.multilabel and len(labelling.codes) == sum(map(len, drawn)):
+            self._lists_are_labels = True
+        return labelling
 
     def _next_weights(self, rows: slice) -> Any:
         if self._weights is None:
