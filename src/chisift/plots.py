@@ -9,7 +9,7 @@ from chisift.display import printable, shortened
 
 try:
     import matplotlib.pyplot as plt
-    from matplotlib import font_manager, ticker
+    from matplotlib import font_manager
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "Plots need Matplotlib. Install it with: pip install matplotlib"
@@ -40,6 +40,7 @@ def bar_charts(panels: Mapping[Any, tuple[Array, Array]], measure: str) -> Any:
             axes.set_yticks(range(len(names)), list(map(_label, names.tolist())), parse_math=False)
             axes.set_ylim(max(bars, 1) - 0.4, -0.6)
             axes.tick_params(axis="y", length=0)
+            axes.locator_params(axis="x", nbins=4)
             axes.set_title(_label(title), loc="left", fontweight="bold", parse_math=False)
         for unused in grid.flat[len(panels) :]:
             unused.remove()
@@ -62,7 +63,9 @@ def curves(
                 axes.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.12, lw=0)
             axes.axhline(level, color="grey", linestyle="--", label="all features")
             axes.set(xscale="log", xlabel=xlabel, title=title)
-            axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:,.0f}"))
+            sizes = x[:: -(-len(x) // 8)].tolist()
+            axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+            axes.minorticks_off()
             axes.grid(alpha=0.25)
         figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure

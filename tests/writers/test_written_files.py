@@ -1,11 +1,10 @@
 import numpy as np
 import openpyxl
-import pyarrow as pa
 import pytest
 from scipy import sparse
 
 from chisift.readers import ReadOptions, Roles, open_dataset
-from chisift.writers import check_output, matrix_paths, write_matrix, write_table
+from chisift.writers import Outputs, check_output, matrix_paths, write_matrix, write_table
 
 MATRIX = sparse.csr_array(np.array([[1, 0], [0, 0], [3, 2]]))
 
@@ -16,11 +15,18 @@ def opened(path, **roles):
 
 def copy(source, target, **roles):
     dataset = opened(source, **roles)
-    write_table(target, dataset.whole_table(), dataset)
+    with Outputs() as outputs:
+        write_table(outputs, target, dataset.whole_table(), dataset)
+
+
+def write(path, features, labels, **options):
+    with Outputs() as outputs:
+        write_matrix(outputs, path, MATRIX, features, labels, **options)
+    return matrix_paths(path)
 
 
 def test_npz(tmp_path):
-    paths = write_matrix(tmp_path / "r.npz", MATRIX, ["é", "a b"], pa.array(["x", None, "y"]))
+    paths = write(tmp_path / "r.npz", ["é", "a b"], ["x", None, "y"])
     assert sorted(paths) == sorted(tmp_path.iterdir())
     assert (sparse.load_npz(paths[0]) != MATRIX).nnz == 0
     assert [path.read_text("utf-8") for path in paths[1:]] == ["é\na b\n", "x\n\ny\n"]
@@ -37,21 +43,21 @@ def test_npz(tmp_path):
     ],
 )
 def test_svmlight(tmp_path, name, labels, numbers):
-    write_matrix(tmp_path / name, MATRIX, ["a", "b"], pa.array(labels))
+    write(tmp_path / name, ["a", "b"], labels)
     (batch,) = opened(tmp_path / name).batches()
     assert batch.labels.to_pylist() == numbers
     assert (batch.data != MATRIX).nnz == 0
 
 
 def test_a_test_file_is_numbered_like_its_training_file(tmp_path):
-    write_matrix(tmp_path / "r.svm", MATRIX, ["a", "b"], pa.array(list("yya")), classes=["x", "y"])
+    write(tmp_path / "r.svm", ["a", "b"], list("yya"), classes=["x", "y"])
     assert (tmp_path / "r.classes.txt").read_text() == "1\tx\n2\ty\n3\ta\n"
 
 
 def test_a_matrix_is_all_or_nothing(tmp_path):
     (tmp_path / "r.labels.txt").mkdir()
     with pytest.raises(FileExistsError):
-        write_matrix(tmp_path / "r.npz", MATRIX, ["a", "b"], pa.array(list("xyz")))
+        write(tmp_path / "r.npz", ["a", "b"], list("xyz"))
     assert [path.name for path in tmp_path.iterdir()] == ["r.labels.txt"]
     with pytest.raises(ValueError, match=r"\.npz or \.svmlight"):
         matrix_paths("r.csv")

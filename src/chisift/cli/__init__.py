@@ -4,7 +4,6 @@ import gc
 import io
 import os
 import sys
-import warnings
 from typing import NoReturn
 
 import click
@@ -44,31 +43,30 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
+    if status:  # what a closed pipe or a full disk refused would be tried again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     gc.freeze()  # spares the interpreter a last search through them all
     sys.exit(status)
 
 
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit status."""
-    try:
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: messages.warning(message)
+    with messages.collecting(arguments):
+        try:
             with chisift.make_context("chisift", arguments[:] or ["--help"]) as context:
-                context.meta["arguments"] = arguments
                 chisift.invoke(context)
-        sys.stdout.flush()
-    except click.exceptions.Exit as early:
-        return early.exit_code
-    except KeyboardInterrupt:
-        return _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
-        return _CLOSED_PIPE
-    except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "chisift"
-        messages.error(f"{error.format_message()} See {command} --help.")
-        return _MISTAKE
-    except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
-        messages.error(error)
-        return _MISTAKE
+            sys.stdout.flush()
+        except click.exceptions.Exit as early:
+            return early.exit_code
+        except KeyboardInterrupt:
+            return _INTERRUPTED
+        except BrokenPipeError:
+            return _CLOSED_PIPE
+        except click.UsageError as error:
+            command = error.ctx.command_path if error.ctx else "chisift"
+            messages.error(f"{error.format_message()} See {command} --help.")
+            return _MISTAKE
+        except (ValueError, OSError, MemoryError, ModuleNotFoundError) as error:
+            messages.error(error)
+            return _MISTAKE
     return 0

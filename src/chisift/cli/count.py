@@ -6,6 +6,7 @@ import click
 
 from chisift.cli import flags as shared
 from chisift.cli import messages
+from chisift.cli.outputs import check_outputs
 
 
 @click.command()
@@ -26,12 +27,11 @@ def count(**flags: Any) -> None:
       chisift count parts/*.parquet --scheduler tcp://head:8786 --output all.counts
     """
     from chisift.cli.inputs import Inputs
-    from chisift.cli.results import check_outputs
+    from chisift.cli.summary import summary
     from chisift.storage.tables import save_table
 
     check_outputs(flags, flags["output"])
     inputs = Inputs(flags)
     table = inputs.count(None).table
     save_table(flags["output"], table)
-    for line in (*inputs.summary(table), f"Wrote {flags['output']}."):
-        messages.note(line)
+    messages.conclude(*summary(inputs, table), f"Wrote {flags['output']}.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import click
@@ -11,7 +12,6 @@ from chisift.readers import FORMATS
 #: A command's parsed flags, by name.
 Flags: TypeAlias = dict[str, Any]
 Decorator: TypeAlias = Callable[[Any], Any]
-POSITIVE = click.IntRange(min=1)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -30,6 +30,7 @@ def option(declaration: str, help: str, **settings: Any) -> Decorator:
     *names, last = declaration.split()
     if last.startswith("-"):
         return click.option(*names, last, is_flag=True, help=help, **settings)
+    settings.setdefault("type", _filled)
     return click.option(*names, metavar=last, help=help, **settings)
 
 
@@ -38,21 +39,53 @@ def choice(name: str, choices: tuple[str, ...], help: str) -> Decorator:
     return click.option(*name.split(), type=click.Choice(choices), help=help)
 
 
+def whole(least: int, most: int = 2**31 - 1) -> Callable[[Any], int]:
+    """Return the type of a flag that takes a whole number."""
+
+    def number(text: Any) -> int:
+        if not (str(text).isdecimal() and least <= int(text) <= most):
+            raise ValueError(f"{text!r} is not a whole number from {least} to {most:,}.")
+        return int(text)
+
+    return number
+
+
+def up_to(most: float) -> Callable[[str], float]:
+    """Return the type of a flag that takes a number above 0."""
+
+    def number(text: str) -> float:
+        with suppress(ValueError):
+            if 0 < float(text) <= most:
+                return float(text)
+        raise ValueError(f"{text!r} is not a number above 0 and up to {most}.")
+
+    return number
+
+
+def _filled(text: str) -> str:
+    """Refuse the empty value that a shell's unset variable leaves."""
+    if not text:
+        raise ValueError("it is empty.")
+    return text
+
+
 def _frequency(text: str) -> float:
-    if not re.fullmatch(r"\d+|\d*\.\d+", text):
+    if text.isdecimal():
+        return whole(0)(text)
+    if not re.fullmatch(r"0?\.\d+|1\.0+", text):
         raise ValueError(f"{text!r} is neither a number of rows nor a share such as 0.01.")
-    return int(text) if text.isdecimal() else float(text)
+    return float(text)
 
 
 def _ngrams(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(?:(\d+) ?[-,:] ?)?(\d+)", text)
-    if found is None:
+    found = re.fullmatch(r"(?:(\d{1,3}) ?[-,:] ?)?(\d{1,3})", text)
+    if found is None or not 1 <= int(found[1] or 1) <= int(found[2]):
         raise ValueError(f"{text!r} is neither a number such as 2 nor a range such as 2-3.")
     return int(found[1] or 1), int(found[2])
 
 
 reading = together(
-    click.argument("files", nargs=-1, required=True),
+    click.argument("files", nargs=-1, required=True, type=_filled),
     option("--text COLUMN", "A column of text, by name or number; may be repeated.", multiple=True),
     option("--label COLUMN", "The column of classes."),
     option("--label-separator TEXT", "What stands between several labels in one cell."),
@@ -72,19 +105,19 @@ terms = together(
     option("--strip-accents", "Treat é as e."),
 )
 levels = together(
-    option("--bins N", "Bins for a column of decimals; by default 10.", type=click.IntRange(min=2)),
+    option("--bins N", "Bins for a column of decimals; by default 10.", type=whole(2, 1000)),
     choice("--missing", ("level", "drop", "spread"), "What empty cells are; by default a level."),
 )
 min_df = option("--min-df N", "Skip features in fewer rows; 0.01 is a share.", type=_frequency)
 scoring = together(
-    option("--method NAME", "The measure. `chisift methods` lists them."),
+    option("--method NAME", "The measure; `chisift methods` lists them."),
     option("--combine HOW", "From classes to one ranking: joint, max, avg, round_robin or cover."),
     option("--yates", "Apply the continuity correction."),
     min_df,
     option("--max-df N", "Skip features in more rows; 0.9 is a share.", type=_frequency),
 )
 resources = together(
-    option("--threads N", "By default, all usable cores.", type=POSITIVE),
+    option("--threads N", "By default, all usable cores.", type=whole(1)),
     option(
         "--memory-limit SIZE", "The vocabulary's budget, such as 2GB; by default half of memory."
     ),

@@ -1,42 +1,70 @@
-"""Notes, warnings and errors, on standard error and in the command line's own terms."""
+"""Notes, warnings and errors, on standard error.
 
-import functools
-import re
+Notes and warnings are held until the command succeeds, so that a mistake gives one message alone.
+"""
+
 import sys
+import threading
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
+from chisift.cli.wording import with_flags
 from chisift.display import printable
 from chisift.errors import DataError
 
-#: The library's messages name arguments; here each is a flag.
-_FLAGS = {
-    "ngram_range": "--ngrams",
-    "sample_weight": "--weight",
-    "y has only one class": "There is only one class",
-    "Drop it, score": "Leave it out with --exclude, score",
-    "chisift.count_text": "--text",
-    "Lower cv": "Lower --folds",
-    "yates=True": "--yates",
-    " and token_pattern": "",
-    **{name: "--" + name.replace("_", "-") for name in ("min_df", "max_df", "stop_words")},
-    "memory_limit": "--memory-limit",
-}
-_QUOTED_OR_ARGUMENT = re.compile(
-    r"\b(method|combine)='(\w+)'|'[^' ]*'|(?<![/.-])\b(" + "|".join(map(re.escape, _FLAGS)) + r")\b"
-)
-#: Warnings shown so far, for a report to repeat.
-warned: list[str] = []
+
+@dataclass
+class Transcript:
+    """What one command was given, and has to say."""
+
+    arguments: list[str]
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    #: Taken for good by the first thread that compiles.
+    compiling: threading.Lock = field(default_factory=threading.Lock)
 
 
-def note(text: object) -> None:
-    """Say something that the user may want to know."""
-    print(printable(text), file=sys.stderr)
+_running: list[Transcript] = []
 
 
-def warning(message: object) -> None:
-    """Say, once, something that may change how the result is read."""
-    if (text := _with_flags(message)) not in warned:
-        warned.append(text)
-        note(f"Warning: {text}")
+@contextmanager
+def collecting(arguments: list[str]) -> Iterator[None]:
+    """Keep a transcript of a command, Python's warnings included."""
+    _running.append(Transcript(arguments))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: hold(warnings=[str(message)])
+            yield
+    finally:
+        _running.pop()
+
+
+def transcript() -> Transcript:
+    """Return that of the running command."""
+    return _running[-1]
+
+
+def note(*lines: str) -> None:
+    """Say something at once."""
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def hold(notes: Iterable[str] = (), warnings: Iterable[str] = ()) -> None:
+    """Keep, once each, things worth knowing and things that may change how the result is read."""
+    held = transcript()
+    worded = (with_flags(warning, held.arguments) for warning in warnings)
+    held.notes = list(dict.fromkeys([*held.notes, *notes]))
+    held.warnings = list(dict.fromkeys([*held.warnings, *worded]))
+
+
+def conclude(*lines: str) -> None:
+    """Say all that was held, and then these lines."""
+    held = transcript()
+    note(*(f"Note: {each}" for each in held.notes))
+    note(*(f"Warning: {warning}" for warning in held.warnings), *lines)
 
 
 def error(problem: object) -> None:
@@ -45,17 +73,11 @@ def error(problem: object) -> None:
         problem = f"{problem.filename}: {problem.strerror}. Check the name and its permissions."
     if isinstance(problem, DataError):
         problem = problem.shifted(rows=1)  # people count a file's rows from 1
-    note(f"Error: {_with_flags(problem) or 'There is not enough memory.'}")
+    text = with_flags(str(problem), transcript().arguments)
+    note(f"Error: {text or 'There is not enough memory.'}")
 
 
-@functools.cache
 def compiling() -> None:
     """Say, once, why this run is slow."""
-    note("Compiling for this machine. Later runs start at once.")
-
-
-def _with_flags(message: object) -> str:
-    def flag(found: re.Match[str]) -> str:
-        return f"--{found[1]} {found[2]}" if found[1] else _FLAGS.get(found[3], found[0])
-
-    return _QUOTED_OR_ARGUMENT.sub(flag, " ".join(str(message).split("\n")))
+    if _running and transcript().compiling.acquire(blocking=False):
+        note("Compiling for this machine. Later runs start at once.")

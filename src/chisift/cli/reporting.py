@@ -3,51 +3,45 @@
 from __future__ import annotations
 
 import shlex
-from typing import TYPE_CHECKING, Any
-
-import click
+from typing import TYPE_CHECKING
 
 from chisift.cli import messages
-from chisift.cli.flags import Flags
+from chisift.cli.plans import text_plan
+from chisift.cli.ranking import EACH, EACH_IN_REPORT, OVERALL, OVERALL_IN_REPORT, Ranking
 from chisift.report.page import Heading, write_page
 
 if TYPE_CHECKING:
-    from chisift.cli.inputs import Inputs
-    from chisift.counts.top import TopFeatures
     from chisift.evaluation.comparison import Comparison
-    from chisift.tables.table import Table
 
 
-def write_rank_report(
-    flags: Flags,
-    inputs: Inputs,
-    table: Table,
-    summary: list[str],
-    top: TopFeatures | None,
-    n_bars: int,
-    overall: list[dict[str, Any]],
-) -> None:
+def write_rank_report(path: str, summary: list[str], ranking: Ranking) -> None:
     """Write the page of a ranking. Texts are read once more, until each term has its passages."""
     from chisift.report.passages import find_passages
-    from chisift.report.ranking import listed_rows, ranking_content
+    from chisift.report.ranking import Listed, listed_rows, ranking_content
 
+    inputs, n = ranking.inputs, ranking.inputs.flags["top"]
+    top, overall, passages = None, [], {}
+    if ranking.request.measure.needs_labels:
+        top = ranking.top(max(n or 0, EACH_IN_REPORT))
+    if ranking.scores is not None:
+        overall = ranking.scores.to_dicts(max(n or 0, OVERALL_IN_REPORT))
     rows = listed_rows(top)
-    passages = {}
-    if inputs.has_texts:
+    if rows and inputs.kind == "text" and not inputs.saved:
         batches = ((batch.data, batch.labels) for batch in inputs.dataset.batches())
         wanted = [(row["class"], row["feature"]) for row in rows if row["in_class"]]
-        passages = find_passages(batches, wanted, inputs.text_plan())
-    content = ranking_content(table, top, rows, n_bars, overall, passages)
-    write_page(flags["report"], "ranking.html", _heading(summary), content)
+        passages = find_passages(batches, wanted, text_plan(inputs.flags))
+    lists = Listed(rows, n or EACH), Listed(overall, n or OVERALL)
+    content = ranking_content(ranking.table, top, *lists, passages)
+    write_page(path, "ranking.html", _heading(summary), content)
 
 
-def write_comparison_report(flags: Flags, summary: list[str], result: Comparison) -> None:
+def write_comparison_report(path: str, summary: list[str], result: Comparison) -> None:
     """Write the page of a comparison."""
     from chisift.report.comparison import comparison_content
 
-    write_page(flags["report"], "comparison.html", _heading(summary), comparison_content(result))
+    write_page(path, "comparison.html", _heading(summary), comparison_content(result))
 
 
 def _heading(summary: list[str]) -> Heading:
-    command = shlex.join(["chisift", *click.get_current_context().meta["arguments"]])
-    return Heading(summary, list(messages.warned), command)
+    said = messages.transcript()
+    return Heading(summary, said.notes, said.warnings, shlex.join(["chisift", *said.arguments]))

@@ -1,4 +1,4 @@
-"""Where a result goes, and in what format."""
+"""A result, and how it is written for people and for programs."""
 
 import csv
 import io
@@ -6,83 +6,81 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from chisift.atomic import check_writable, replacing
+from chisift.atomic import replacing
 from chisift.cli import messages
-from chisift.cli.flags import Flags
+from chisift.cli.outputs import Destination
 from chisift.display import UNPRINTABLE, printable
-from chisift.writers import check_output, spreadsheet_text
+from chisift.writers import spreadsheet_text
+
+#: Columns of a table that goes to a file or a pipe; and the fewest in which no number is cut.
+_WIDE, _NARROWEST = 120, 50
 
 
-def check_outputs(flags: Flags, *paths: str | Path | None) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace another file."""
-    others = (flags.get(name) for name in ("apply_to", "test", "stop_words"))
-    inputs, seen = [*flags["files"], *filter(None, others)], set()
-    for path in filter(None, paths):
-        check_output(path, inputs)
-        if (target := check_writable(path)) in seen:
-            raise ValueError(f"Two outputs would both be {path}. Give them different names.")
-        seen.add(target)
+@dataclass(frozen=True)
+class Result:
+    """The ``rows`` for programs, the ``page`` for people, and a summary for both."""
+
+    summary: list[str]
+    columns: list[str]
+    rows: list[dict[str, Any]]
+    page: Callable[[Console], Iterable[RenderableType]]
 
 
-def deliver(
-    flags: Flags,
-    summary: Sequence[str],
-    page: Iterable[RenderableType],
-    rows: list[dict[str, Any]],
-    columns: list[str],
-) -> None:
-    """Write the ``page`` for people, or the ``rows`` for programs with the summary beside them."""
-    output = flags["output"]
-    format = flags["format"] or {".csv": "csv", ".json": "json"}.get(
-        Path(output or "").suffix.lower()
-    )
-    if format in ("csv", "json"):
-        for line in summary:
-            messages.note(line)
-        text = _as_csv(rows, columns) if format == "csv" else _as_json(rows)
+def deliver(result: Result, to: Destination) -> None:
+    """Write a result. Beside CSV and JSON, which are always UTF-8, the summary is a message."""
+    is_table = to.format == "table"
+    if is_table:
+        text = _as_table(result, to_file=to.path is not None)
     else:
-        wide = output or not sys.stdout.isatty()
-        console = Console(file=io.StringIO() if output else None, width=120 if wide else None)
-        with console.capture() as capture:
-            for line in summary:
-                console.print(Text(printable(line)), soft_wrap=True)
-            for part in page:
-                console.print(part)
-        text = re.sub(" +$", "", capture.get(), flags=re.MULTILINE)
-    if output:
-        with replacing(output) as scratch:
+        text = _as_csv(result) if to.format == "csv" else _as_json(result)
+    if to.path:
+        with replacing(to.path) as scratch:
             scratch.write_bytes(text.encode())
-    elif format in ("csv", "json"):
-        sys.stdout.buffer.write(text.encode())
-    else:
+    written = [f"Wrote {path}." for path in (to.path, to.report) if path]
+    messages.conclude(*([] if is_table else result.summary), *written)
+    if to.path is None and is_table:
         sys.stdout.write(text)
+    elif to.path is None:
+        sys.stdout.buffer.write(text.encode())
+
+
+def _as_table(result: Result, to_file: bool) -> str:
+    console = Console(file=io.StringIO(), force_terminal=False) if to_file else Console()
+    console.width = _WIDE if to_file or not sys.stdout.isatty() else max(console.width, _NARROWEST)
+    with console.capture() as capture:
+        for line in result.summary:
+            console.print(Text(printable(line)), soft_wrap=True)
+        for part in result.page(console):
+            console.print(part)
+    return re.sub(" +$", "", capture.get(), flags=re.MULTILINE)
 
 
 def _plain(value: Any) -> Any:
     """Return a value as CSV and JSON can hold it."""
     if isinstance(value, float):
-        return None if math.isnan(value) else value
+        return value if math.isfinite(value) else None
     return value if isinstance(value, int) else str(value)
 
 
-def _as_csv(rows: list[dict[str, Any]], columns: list[str]) -> str:
+def _as_csv(result: Result) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    for row in rows:
+    writer.writerow(result.columns)
+    for row in result.rows:
         cells = map(_plain, row.values())
         writer.writerow(spreadsheet_text(printable(c)) if isinstance(c, str) else c for c in cells)
     return text.getvalue()
 
 
-def _as_json(rows: list[dict[str, Any]]) -> str:
-    lines = (json.dumps({k: _plain(v) for k, v in row.items()}, ensure_ascii=False) for row in rows)
+def _as_json(result: Result) -> str:
+    records = ({name: _plain(value) for name, value in row.items()} for row in result.rows)
+    lines = (json.dumps(record, ensure_ascii=False) for record in records)
     escaped = (UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines)
     return "[\n" + ",\n".join(escaped) + "\n]\n"

@@ -7,17 +7,19 @@ import click
 
 from chisift.cli import flags as shared
 from chisift.cli import messages
-from chisift.cli.flags import POSITIVE, choice, option
+from chisift.cli.flags import Flags, choice, option, up_to, whole
+from chisift.cli.outputs import check_outputs
 from chisift.display import counted
+from chisift.writers import Outputs, matrix_paths, table_paths
 
 
 @click.command()
 @shared.reading
 @shared.weight
-@option("-k N", "Keep this many: by default 1000 terms, or 10 features.", type=POSITIVE)
-@option("--percentile P", "Or keep this percentage.", type=float)
+@option("-k N", "Keep this many: by default 1000 terms, or 10 features.", type=whole(1))
+@option("--percentile P", "Or keep this percentage.", type=up_to(100))
 @option("--threshold SCORE", "Or keep what scores at least this.", type=float)
-@option("--alpha LEVEL", "Or keep what is significant at this level.", type=float)
+@option("--alpha LEVEL", "Or keep what is significant at this level.", type=up_to(1))
 @choice("--control", ("fpr", "fdr", "fwe"), "The error rate that --alpha bounds; by default fdr.")
 @option("-o --output FILE", "Where to write the reduced data.", required=True)
 @option("--apply-to FILE", "Also reduce this file to the same features.")
@@ -38,51 +40,35 @@ def select(**flags: Any) -> None:
       chisift select train.csv -k 500 --output small.svmlight --apply-to test.csv
       chisift select patients.csv --label outcome --alpha 0.01 --output kept.csv
     """
-    import numpy as np
-
     from chisift.cli.inputs import Inputs
-    from chisift.cli.reducing import reduced, reduced_alike
-    from chisift.cli.results import check_outputs
-    from chisift.counts.scoring import score_table, warn_of_one_class
-    from chisift.selection.rules import FEATURES_KEPT, TERMS_KEPT, Rule, combine_for_terms
-    from chisift.writers import matrix_paths
+    from chisift.cli.reducing import Reduction
+    from chisift.cli.summary import summary
 
-    inputs = Inputs(flags, needs_rows="select")
-    is_text = inputs.kind == "text"
-    limits = {name: flags[name] for name in ("k", "percentile", "threshold", "alpha")}
-    default_k = TERMS_KEPT if is_text else FEATURES_KEPT
-    rule = Rule(**limits, control=flags["control"] or "fdr", default_k=default_k)
-    outputs = _outputs(flags)
-    written = [
-        p
-        for each in outputs
-        for p in ([each] if inputs.kind == "categories" else matrix_paths(each))
-    ]
-    check_outputs(flags, *written)
-    is_default = is_text and not (flags["method"] or flags["combine"])
-    request = inputs.request(**{"combine": combine_for_terms(rule, True)} if is_default else {})
+    _check_rule(flags)
+    inputs, paths = Inputs(flags, needs_rows="select"), _outputs(flags)
+    files_of = table_paths if inputs.kind == "categories" else matrix_paths
+    files = [file for path in paths for file in files_of(path)]
+    check_outputs(flags, *files)
     other = flags["apply_to"] and inputs.open_alike(flags["apply_to"])
-
-    data = inputs.count(request, keep_rows=True)
-    warn_of_one_class(data.table, request)
-    scores = score_table(
-        data.table, request.keeping(rule.how_many(data.table.n_features)), data.rows
+    reduction = Reduction(inputs)
+    with Outputs() as outputs:
+        reduction.write(outputs, paths[0])
+        if other:
+            reduction.write_other(outputs, paths[1], other)
+    messages.conclude(
+        *summary(inputs, reduction.table, reduction.method),
+        f"Kept {counted(len(reduction.names), inputs.noun)}. Wrote {', '.join(map(str, files))}.",
     )
-    kept = np.sort(scores._kept(rule))
-    if not len(kept):
-        raise ValueError("No feature passes the rule, so there is nothing to write. Loosen it.")
-    writers = [
-        reduced(inputs, data, kept),
-        *([reduced_alike(inputs, data, kept, other)] if other else []),
-    ]
-    for write, path in reversed(list(zip(writers, outputs, strict=True))):
-        write(path)
-    for line in inputs.summary(data.table, scores._title()):
-        messages.note(line)
-    messages.note(f"Kept {counted(len(kept), inputs.noun)}. Wrote {', '.join(map(str, written))}.")
 
 
-def _outputs(flags: shared.Flags) -> list[Path]:
+def _check_rule(flags: Flags) -> None:
+    if sum(flags[name] is not None for name in ("k", "percentile", "threshold", "alpha")) > 1:
+        raise ValueError("Give only one of -k, --percentile, --threshold and --alpha.")
+    if flags["control"] and flags["alpha"] is None:
+        raise ValueError("--control needs a level. Give it with --alpha.")
+
+
+def _outputs(flags: Flags) -> list[Path]:
     """Return where the data goes, and then where the file of ``--apply-to`` does."""
     output, other = Path(flags["output"]), flags["apply_to"]
     if other is None:

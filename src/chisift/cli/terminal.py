@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, RenderableType
-from rich.measure import Measurement
+from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -19,88 +18,108 @@ from chisift.measures.registry import MEASURES, Counted
 if TYPE_CHECKING:
     from chisift.counts.top import TopFeatures
     from chisift.evaluation.comparison import Comparison
-    from chisift.tables import table as tables
 
-_BAR, _WIDEST_NAME = 16, 40
-
-
-class _Bar:
-    """A share of the column's width, in whatever characters the output can take."""
-
-    def __init__(self, value: float, largest: float) -> None:
-        self._share = abs(value) / largest if largest else 0.0
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Text]:
-        whole, eighths = divmod(round(8 * self._share * options.max_width), 8)
-        bar = "#" * whole if options.ascii_only else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
-        yield Text(bar, "blue")
-
-    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        return Measurement(2, _BAR)
+_BAR, _SHORTEST_BAR, _GAP, _LONGEST_NAME = 16, 4, 2, 60
+_HEADINGS = {"log10_p": "p", "in_class": "in class"}
 
 
-def top_tables(top: TopFeatures, table: tables.Table) -> Iterator[RenderableType]:
+def top_tables(console: Console, top: TopFeatures, noun: str) -> Iterator[RenderableType]:
     """Yield a heading and a table for each class."""
     unit = "token" if MEASURES[top.method].counts is Counted.TOKENS else "row"
-    groups = {label: list(rows) for label, rows in itertools.groupby(top, lambda row: row["class"])}
-    width = max(map(cell_len, map(_name, top["feature"])), default=0)
+    listed = top.to_dicts()
+    layout = _Layout(console, listed, noun, ["in_class", "outside"])
+    groups = {label: list(rows) for label, rows in itertools.groupby(listed, lambda r: r["class"])}
     for label, (size, _) in top._margins.items():
         total = (
             display.counted(int(size), unit) if size % 1 == 0 else f"weight {display.number(size)}"
         )
-        yield Text.assemble("\n", (_name(label), "bold"), (f"  {total}", "dim"))
-        if label not in groups:
-            yield Text("  nothing marks this class", "dim")
-            continue
-        counts = {"in class": "in_class", "outside": "outside"}
-        yield _ranking(groups[label], "term" if table.kind == "text" else "feature", counts, width)
+        yield Text.assemble("\n", (_name(console, label), "bold"), (f"  {total}", "dim"))
+        yield layout.table(groups[label]) if label in groups else Text("  nothing marks it", "dim")
 
 
-def overall_table(rows: list[dict[str, Any]]) -> Iterator[RenderableType]:
-    """Yield one ranking."""
-    yield ""
-    yield _ranking(rows, "feature", {"df": "df"} if rows and "df" in rows[0] else {})
+def overall_table(
+    console: Console, rows: list[dict[str, Any]], noun: str
+) -> Iterator[RenderableType]:
+    """Yield one ranking, and what is needed to read it."""
+    degrees = {row.get("df", 1) for row in rows}
+    yield from ("", _Layout(console, rows, noun, ["df"] * bool(degrees - {1})).table(rows))
+    remarks = ["The order is by p, since the degrees of freedom differ."] * (len(degrees) > 1)
     if any(row.get("low_expected") for row in rows):
-        yield Text("\n* An expected count is under 5, so this p-value is only rough.", "dim")
+        remarks.append("* An expected count is under 5, so this p-value is only rough.")
+    if remarks:
+        yield Text("\n".join(["", *remarks]), "dim")
 
 
-def comparison_table(result: Comparison) -> Iterator[RenderableType]:
+def comparison_table(console: Console, result: Comparison) -> Iterator[RenderableType]:
     """Yield each setting's scores, and the recommendation."""
     table, recommended = _table("method", ["features", "macro-F1", "micro-F1"]), result.recommended
+    sign = "+-" if console.options.ascii_only else " ± "
     for row in result:
-        scores = (f"{row[name]:.3f} ± {row[f'{name}_se']:.3f}" for name in ("macro_f1", "micro_f1"))
+        scores = (f"{row[f1]:.3f}{sign}{row[f'{f1}_se']:.3f}" for f1 in ("macro_f1", "micro_f1"))
         style = "bold" if row == recommended else None
         table.add_row(Text(row["method"]), f"{row['k']:,}", *scores, style=style)
     yield from ("", table, "", Text(result.advice))
 
 
-def _ranking(
-    rows: list[dict[str, Any]], noun: str, counts: dict[str, str], width: int = 0
-) -> Table:
-    has_p = any(not math.isnan(row["log10_p"]) for row in rows)
-    table = _table(noun, ["score", "", *["p"] * has_p, *counts])
-    table.columns[0].min_width, table.columns[1].min_width = min(width, 24), 7
-    table.columns[2].justify, table.columns[2].no_wrap = "left", False
-    largest = max((abs(row["score"]) for row in rows), default=0)
-    for row in rows:
-        p = display.pvalue(row["log10_p"]) + "*" * row.get("low_expected", False)
-        table.add_row(
-            Text(_name(row["feature"])),
-            display.number(row["score"]),
-            _Bar(row["score"], largest),
-            *[p] * has_p,
-            *(display.number(row[name]) for name in counts.values()),
-        )
-    return table
+class _Layout:
+    """Widths that suit all the rows. Short of room, the bar shrinks and goes, then names fold."""
+
+    def __init__(
+        self, console: Console, rows: list[dict[str, Any]], noun: str, counts: list[str]
+    ) -> None:
+        self._console, self._noun = console, noun
+        has_p = any(not math.isnan(row["log10_p"]) for row in rows)
+        self._widths = {
+            key: max([len(_HEADINGS.get(key, key)), *(len(_cell(row, key)) for row in rows)])
+            for key in ["score", *["log10_p"] * has_p, *counts]
+        }
+        names = max([len(noun), *(cell_len(_name(console, row["feature"])) for row in rows)])
+        room = console.width - _GAP - sum(width + _GAP for width in self._widths.values())
+        self._names = max(min(names, room), len(noun))
+        self._bar = min(_BAR, room - names - _GAP)
+
+    def table(self, rows: list[dict[str, Any]]) -> Table:
+        """Return a table whose bars are shares of its largest score."""
+        headings = [_HEADINGS.get(key, key) for key in self._widths]
+        widths = [self._names, *self._widths.values()]
+        if has_bar := self._bar >= _SHORTEST_BAR:
+            headings.insert(1, "")
+            widths.insert(2, self._bar)
+        table = _table(self._noun, headings)
+        for column, width in zip(table.columns, widths, strict=True):
+            column.width = width
+        if has_bar:
+            table.columns[2].justify = "left"
+        largest = max((abs(row["score"]) for row in rows), default=0) or 1
+        for row in rows:
+            score, *others = (_cell(row, key) for key in self._widths)
+            bar = [self._drawn(abs(row["score"]) / largest)] if has_bar else []
+            table.add_row(Text(_name(self._console, row["feature"])), score, *bar, *others)
+        return table
+
+    def _drawn(self, share: float) -> Text:
+        whole, eighths = divmod(round(8 * share * self._bar), 8)
+        if self._console.options.ascii_only:
+            return Text("#" * whole, "blue")
+        return Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue")
+
+
+def _cell(row: dict[str, Any], key: str) -> str:
+    if key == "log10_p":
+        return display.pvalue(row[key]) + ("*" if row.get("low_expected") else "")
+    return display.number(row[key])
 
 
 def _table(name: str, numbers: Sequence[str]) -> Table:
-    table = Table(box=None, padding=(0, 0, 0, 2), header_style="dim")
+    table = Table(box=None, padding=(0, 0, 0, _GAP), header_style="dim")
     table.add_column(name, overflow="fold")
     for heading in numbers:
-        table.add_column(heading, justify="right", no_wrap=True, min_width=9 * (heading == "p"))
+        table.add_column(heading, justify="right", no_wrap=True)
     return table
 
 
-def _name(value: object) -> str:
-    return display.shortened(display.printable(value), _WIDEST_NAME)
+def _name(console: Console, value: object) -> str:
+    """Return a term or a label in characters that the output can take."""
+    name = display.shortened(display.printable(value), _LONGEST_NAME)
+    name = name.replace("…", "...") if console.options.ascii_only else name
+    return name.encode(console.encoding, "backslashreplace").decode(console.encoding)

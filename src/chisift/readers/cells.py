@@ -17,6 +17,20 @@ _NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _MISSING = r"(?i)^(#?n/?a|nan|null|\?)$"
 
 
+def strings_of(values: Sequence[str]) -> pa.Array:
+    """Do ``pa.array(values)`` for less than 2 GB of text."""
+    encoded = [value.encode() for value in values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+    return pa.StringArray.from_buffers(len(encoded), *buffers)
+
+
+def table_of(rows: Sequence[Sequence[str]], names: list[str]) -> pa.Table:
+    """Turn rows of strings into a table."""
+    columns = [strings_of(column) for column in zip(*rows, strict=True)]
+    return pa.Table.from_arrays(columns, names)
+
+
 def is_filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Mark the strings that hold more than white space."""
     return pc.and_kleene(pc.match_substring_regex(column, r"[^\s\pZ]"), column.is_valid())
@@ -97,8 +111,7 @@ def joined(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     if len(columns) == 1:
         return as_strings(columns[0])
     strings = [as_strings(column).cast(pa.string()) for column in columns]
-    offsets = pa.py_buffer(np.array([0, 1], np.int32))
-    newline = pa.StringArray.from_buffers(1, offsets, pa.py_buffer(b"\n"))[0]
+    newline = strings_of(["\n"])[0]
     return pc.binary_join_element_wise(*strings, newline, null_handling="replace")
 
 

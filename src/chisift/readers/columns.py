@@ -6,7 +6,7 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chisift.readers.cells import as_strings
+from chisift.readers.cells import as_strings, trimmed
 from chisift.readers.options import Roles
 from chisift.readers.source import Source
 
@@ -77,7 +77,8 @@ def complete_roles(source: Source, roles: Roles) -> Roles:
     if roles.text and roles.label is not None:
         return roles
     free = unassigned(source, roles)
-    sample = next((table for table in source.tables(source.columns) if len(table)), None)
+    tables = (table for table in source.tables(source.columns) if len(table))
+    sample = next(tables, None)
     if sample is None:
         raise ValueError(f"{source.name} has no rows. Give a file with rows in it.")
     declared = source.style.declared
@@ -95,6 +96,8 @@ def complete_roles(source: Source, roles: Roles) -> Roles:
         labels = [name for name in free if name not in prose]
         if len(labels) > 1:
             labels = [name for name in labels if _has_repeats(sample[name])]
+        if len(labels) > 1 and next(tables, None) is None:  # a sorted file starts with one class
+            labels = [name for name in labels if _n_distinct(sample[name]) > 1]
         if len(labels) != 1:
             raise _refusal(source, "cannot tell which column is the label. Choose with --label")
         roles = replace(roles, label=labels[0])
@@ -117,8 +120,14 @@ def _is_prose(column: pa.ChunkedArray, few_columns: bool) -> bool:
 
 
 def _has_repeats(column: pa.ChunkedArray) -> bool:
-    distinct: int = pc.count_distinct(as_strings(column)).as_py()
-    return 0 < distinct <= 0.75 * len(column)
+    return 0 < _n_distinct(column) <= 0.75 * len(column)
+
+
+def _n_distinct(column: pa.ChunkedArray) -> int:
+    try:
+        return int(pc.count_distinct(trimmed(as_strings(column).cast(pa.string()))).as_py())
+    except pa.ArrowException:  # binary data
+        return 0
 
 
 def _refusal(source: Source, problem: str) -> ValueError:

@@ -13,6 +13,7 @@ import pyarrow.csv
 
 from chisift.display import counted
 from chisift.readers import limits
+from chisift.readers.cells import table_of
 from chisift.readers.dialect import Dialect, find_dialect
 from chisift.readers.files import InputFile
 from chisift.readers.grid import SAMPLE_ROWS, GridSource
@@ -97,10 +98,10 @@ class DelimitedSource(GridSource):
             rows.append(row[: self.width] + [""] * (self.width - len(row)))
             size += sum(map(len, row)) + 32 * self.width
             if size >= limits.BATCH_BYTES:
-                yield pa.table(list(zip(*rows, strict=True)), names=self._names)
+                yield table_of(rows, self._names)
                 rows, size = [], 0
         if rows:
-            yield pa.table(list(zip(*rows, strict=True)), names=self._names)
+            yield table_of(rows, self._names)
         if short:
             self.note("short", f"{counted(short, 'row')} had too few cells; the rest are empty.")
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from chisift.display import counted
 from chisift.readers import limits
+from chisift.readers.cells import table_of
 from chisift.readers.files import InputFile
 from chisift.readers.options import ReadOptions
 from chisift.readers.source import Source, Style
@@ -37,18 +38,18 @@ class FolderSource(Source):
             self.note("loose", f"left out {counted(loose, 'file')} outside the class folders.")
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        texts, labels, size = [], [], 0
+        rows, size = [], 0
         for folder in self._classes:
             label = os.fsencode(folder.name).decode(errors="replace")
             for path in _documents(folder):
-                texts.append(_text(InputFile(str(path), self._encoding)))
-                labels.append(label)
-                size += len(texts[-1]) + 64
+                text = _text(InputFile(str(path), self._encoding))
+                rows.append((text, label))
+                size += len(text) + 64
                 if size >= limits.BATCH_BYTES:
-                    yield pa.table({"text": texts, "label": labels}).select(columns)
-                    texts, labels, size = [], [], 0
-        if texts:
-            yield pa.table({"text": texts, "label": labels}).select(columns)
+                    yield table_of(rows, self.columns).select(columns)
+                    rows, size = [], 0
+        if rows:
+            yield table_of(rows, self.columns).select(columns)
 
 
 def _text(file: InputFile) -> str:

@@ -62,9 +62,13 @@ class Census:
         """Name labels that are counted apart but probably mean the same."""
         spellings = defaultdict(list)
         for label in sorted(self.classes):
-            spellings[unicodedata.normalize("NFKC", label).casefold()].append(repr(label))
+            words = unicodedata.normalize("NFKC", label).casefold().split()
+            spellings[" ".join(words).rstrip(".,;")].append(repr(label))
         alike = [" and ".join(group) for group in spellings.values() if len(group) > 1]
         if not alike:
             return []
         listed = "; ".join(alike[:5]) + ("; and more" if len(alike) > 5 else "")
-        return [f"Labels that differ only in case or accent form are separate classes: {listed}."]
+        return [
+            "Labels that differ only in case, spacing, accent form or a final stop are "
+            f"separate classes: {listed}."
+        ]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import pyarrow as pa
@@ -31,7 +32,8 @@ class RowDataset(Dataset):
         self._sources = sources
         self._features = [] if self.roles.text else unassigned(first, self.roles)
         if not (self.roles.text or self._features):
-            raise ValueError(f"{first.name} has no column left to rank. Check --exclude.")
+            flag = "--exclude" if roles.exclude else "the file and --delimiter"
+            raise ValueError(f"{first.name} has no column to rank beside the label. Check {flag}.")
         self._label_is_named = _folded(roles.label) == _folded(self.roles.label)
         self.warnings = []
         self._gather_notes()
@@ -117,12 +119,8 @@ class RowDataset(Dataset):
                         "be ranked. Leave it out with --exclude."
                     )
             return table.select(self._features)
-        try:
+        with _as_text(source, "--text"):
             texts = joined([table[name] for name in self.roles.text])
-        except pa.ArrowException:
-            raise ValueError(
-                f"{source.name}: the text column holds binary data. Choose another with --text."
-            ) from None
         if (pc.max(pc.binary_length(texts)).as_py() or 0) > limits.MAX_ROW_BYTES:
             raise limits.row_too_long(source.name)
         return texts
@@ -131,7 +129,8 @@ class RowDataset(Dataset):
         name = self.roles.label
         if name is None:
             return pa.nulls(len(table), pa.string())
-        labels = clean_labels(table[name], self.roles.label_separator)
+        with _as_text(source, "--label"):
+            labels = clean_labels(table[name], self.roles.label_separator)
         census.add(labels, source.name)
         guessed_header = source.style.header and not (source.style.typed or self._label_is_named)
         if guessed_header and name in census.classes:
@@ -147,7 +146,8 @@ class RowDataset(Dataset):
         if self.roles.weight is None:
             return None
         column = table[self.roles.weight]
-        weights = as_floats(column)
+        with _as_text(source, "--weight"):
+            weights = as_floats(column)
         for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))).tolist():
             if labels[row].is_valid:
                 raise ValueError(
@@ -182,6 +182,17 @@ class RowDataset(Dataset):
 
     def _gather_notes(self) -> None:
         self.notes = [note for source in self._sources for note in source.notes.values()]
+
+
+@contextmanager
+def _as_text(source: Source, flag: str) -> Iterator[None]:
+    """Refuse a column whose cells cannot be spelt out."""
+    try:
+        yield
+    except pa.ArrowException:
+        raise ValueError(
+            f"{source.name}: the column for {flag} holds binary data. Choose another."
+        ) from None
 
 
 def _folded(name: str | None) -> str:

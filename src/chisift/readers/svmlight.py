@@ -79,4 +79,7 @@ def _load(file: InputFile) -> tuple[sparse.csr_array, list[tuple[float, ...]]]:
             f"{file.name} has a feature index above {limits.MAX_FEATURE_INDEX:,}, which is the "
             "limit. Number the features consecutively."
         )
-    return sparse.csr_array(matrix), labels
+    # The loader gives 64-bit indices, which scikit-learn's own classifiers refuse.
+    index = np.int32 if matrix.nnz < 2**31 else np.int64
+    parts = matrix.data, matrix.indices.astype(index), matrix.indptr.astype(index)
+    return sparse.csr_array(parts, shape=matrix.shape), labels

@@ -18,13 +18,31 @@ def comparison_content(result: Comparison) -> dict[str, Any]:
         "charts": [_chart(result, metric) for metric in METRICS],
         "area": {"left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
         "cautions": [],
+        "rows": [_row(row, result.recommended) for row in result],
     }
+
+
+def _row(row: dict[str, Any], recommended: dict[str, Any]) -> dict[str, Any]:
+    scores = (f"{row[metric]:.3f} ± {row[f'{metric}_se']:.3f}" for metric in METRICS)
+    return {
+        "keys": [row[name] for name in ("method", "k", *METRICS)],
+        "cells": [row["method"], f"{row['k']:,}", *scores],
+        "recommended": row == recommended,
+    }
+
+
+def _ticks(low: float, high: float) -> list[float]:
+    """Return a few round numbers that span a range of scores."""
+    step = next((step for step in (0.01, 0.02, 0.05, 0.1) if high - low <= 6 * step), 0.2)
+    last = max(math.ceil(high / step), 1)
+    return [step * i for i in range(min(math.floor(low / step), last - 1), last + 1)]
 
 
 def _chart(result: Comparison, metric: str) -> dict[str, Any]:
     sizes = np.unique(result["k"][1:]).tolist()
-    low = math.floor(result[metric].min() * 10 - 1e-9) / 10
-    high = math.ceil(result[metric].max() * 10) / 10
+    scores, errors = result[metric], result[f"{metric}_se"]
+    ticks = _ticks(max((scores - errors).min(), 0), min((scores + errors).max(), 1))
+    low, high = ticks[0], ticks[-1]
 
     def x(size: float) -> float:
         share = math.log(size / sizes[0]) / math.log(sizes[-1] / sizes[0]) if sizes[1:] else 0.5
@@ -36,7 +54,7 @@ def _chart(result: Comparison, metric: str) -> dict[str, Any]:
     return {
         "title": title(metric),
         "x_ticks": [(x(size), f"{size:,}") for size in sizes[:: math.ceil(len(sizes) / 8)]],
-        "y_ticks": [(y(tick), f"{tick:.1f}") for tick in np.arange(low, high + 0.01, 0.1)],
+        "y_ticks": [(y(tick), f"{tick:.2f}") for tick in ticks],
         "baseline": y(result.baseline[metric]),
         "curves": {
             name: [(x(k), y(f1), y(f1 - se), y(f1 + se)) for k, f1, se in zip(*curve, strict=True)]

@@ -14,6 +14,7 @@ class Heading:
     """What every page says of how it came about."""
 
     summary: list[str]
+    notes: list[str]
     warnings: list[str]
     command: str
 

@@ -53,10 +53,11 @@ def _passage(text: str, term: str, ignore_case: bool) -> tuple[str, str, str]:
     flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
     match = re.search(rf"\b{words}\b", text, flags) or re.search(words, text, flags)
     start, end = match.span() if match else (0, 0)
-    before = shortened(_tidy(text[max(0, start - 3 * _CONTEXT) : start])[::-1], _CONTEXT)[::-1]
-    after = shortened(_tidy(text[end : end + 3 * _CONTEXT]), _CONTEXT)
-    return before, shortened(_tidy(text[start:end]), _CONTEXT), after
+    before = _first_words(text[max(0, start - 3 * _CONTEXT) : start][::-1])[::-1]
+    after = _first_words(text[end : end + 3 * _CONTEXT])
+    return printable(before), printable(_first_words(text[start:end])), printable(after)
 
 
-def _tidy(text: str) -> str:
-    return printable(re.sub(r"\s+", " ", text))
+def _first_words(text: str) -> str:
+    """Return the start of a text on one line, cut between words where there are spaces."""
+    return re.sub(r" \S{0,20}…$", "…", shortened(re.sub(r"\s+", " ", text), _CONTEXT))

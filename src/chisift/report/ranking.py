@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 from chisift import display
@@ -17,6 +18,14 @@ _MOST_ROWS = 3000
 _TINY, _RARE = 20, 5
 
 
+@dataclass(frozen=True)
+class Listed:
+    """The rows of a table, and how many of them a chart shows."""
+
+    rows: list[dict[str, Any]]
+    n_bars: int
+
+
 def listed_rows(top: TopFeatures | None) -> list[dict[str, Any]]:
     """Return the rows that fit on a page: the same number of each class's best."""
     if top is None:
@@ -26,31 +35,47 @@ def listed_rows(top: TopFeatures | None) -> list[dict[str, Any]]:
 
 
 def ranking_content(
-    table: Table,
-    top: TopFeatures | None,
-    rows: list[dict[str, Any]],
-    n_bars: int,
-    overall: list[dict[str, Any]],
-    passages: Passages,
+    table: Table, top: TopFeatures | None, by_class: Listed, overall: Listed, passages: Passages
 ) -> dict[str, Any]:
     """Return the template's variables."""
-    margins, by_class = top._margins if top is not None else {}, defaultdict(list)
-    for index, row in enumerate(rows):
-        by_class[row["class"]].append(row | {"index": index})
+    margins, charts = top._margins if top is not None else {}, defaultdict(list)
+    rows = [row | {"index": index} for index, row in enumerate(by_class.rows)]
+    for row in rows:
+        charts[row["class"]].append(row)
     counts_tokens = top is not None and MEASURES[top.method].counts is Counted.TOKENS
     noun = "term" if table.kind == "text" else "feature"
+    whole = "column" if table.kind == "categories" else noun
     return {
         "noun": noun,
+        "nouns": f"{whole}s",
         "unit": "tokens" if counts_tokens else "rows",
-        "method": top and top.method,
-        "overall": overall[:_MOST_ROWS],
+        "method": top.method if top is not None else None,
+        "overall": overall.rows and _overall(overall, rows, whole),
         "charts": [
-            {"label": label, "size": size, "rows": by_class[label][:n_bars]}
+            {"label": label, "size": size, "rows": charts[label][: by_class.n_bars]}
             for label, (size, _) in margins.items()
         ],
         "cautions": _cautions(table, rows, margins, noun),
         "rows": [_details(row, margins[row["class"]], passages) for row in rows],
     }
+
+
+def _overall(overall: Listed, by_class: list[dict[str, Any]], noun: str) -> dict[str, Any]:
+    """Return the one ranking. A feature leads to the class that it marks best, if it is listed."""
+    rising = sorted(by_class, key=lambda row: row["score"])
+    links = {row["feature"]: {"index": row["index"]} for row in rising}
+    rows = [row | links.get(row["feature"], {}) for row in overall.rows[:_MOST_ROWS]]
+    headings = [noun, "rank", "score", *["p", "df"] * ("df" in rows[0])]
+
+    def line(row: dict[str, Any]) -> dict[str, Any]:
+        name, rank, score = display.printable(row["feature"]), row["rank"], row["score"]
+        keys, cells = [name, rank, score], [name, str(rank), display.number(score)]
+        if "df" in row:
+            keys += [row["log10_p"], row["df"]]
+            cells += [display.pvalue(row["log10_p"]), str(row["df"])]
+        return {"keys": keys, "cells": cells, "index": row.get("index")}
+
+    return {"bars": rows[: overall.n_bars], "headings": headings, "rows": list(map(line, rows))}
 
 
 def _tables(row: dict[str, Any], margins: tuple[float, float]) -> tuple[list[float], list[float]]:
@@ -71,6 +96,7 @@ def _details(
     return {
         "keys": [*names, score, 0 if math.isnan(p) else p, *counts],
         "cells": [*names, display.number(score), display.pvalue(p), *map(display.number, counts)],
+        "index": row["index"],
         "observed": list(map(display.number, observed)),
         "expected": list(map(display.number, expected)),
         "rough": min(expected) < LEAST_EXPECTED and not math.isnan(p),

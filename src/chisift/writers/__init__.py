@@ -2,6 +2,15 @@
 
 from chisift.writers.matrices import matrix_paths, write_matrix
 from chisift.writers.safety import check_output, spreadsheet_text
-from chisift.writers.tables import write_table
+from chisift.writers.streams import Outputs
+from chisift.writers.tables import table_paths, write_table
 
-__all__ = ["check_output", "matrix_paths", "spreadsheet_text", "write_matrix", "write_table"]
+__all__ = [
+    "Outputs",
+    "check_output",
+    "matrix_paths",
+    "spreadsheet_text",
+    "table_paths",
+    "write_matrix",
+    "write_table",
+]

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chisift.atomic import replacing
+from chisift.display import printable
 from chisift.readers.formats import compression_of, format_of
-from chisift.writers.streams import open_output
+from chisift.writers.streams import Outputs
 
 if TYPE_CHECKING:
-    import pyarrow as pa
     from scipy.sparse import csr_array
 
 
@@ -35,41 +33,38 @@ def matrix_paths(path: str | os.PathLike[str]) -> list[Path]:
 
 
 def write_matrix(
+    outputs: Outputs,
     path: str | os.PathLike[str],
     matrix: csr_array,
     features: Sequence[str],
-    labels: pa.Array,
+    labels: Sequence[str | list[str] | None],
     *,
     classes: Sequence[str] = (),
-) -> list[Path]:
-    """Write ``.npz`` or svmlight, as the extension says, and return the files written.
+) -> None:
+    """Write ``.npz`` or svmlight, as the extension says.
 
     Give a training file and its test file the same ``classes``, those of the training file, so
     that svmlight numbers them alike in both.
     """
     paths = matrix_paths(path)
-    cells = labels.to_pylist()
-    rows = [[cell] if isinstance(cell, str) else cell or [] for cell in cells]
-    with ExitStack() as stack:
-        scratch = [stack.enter_context(replacing(each)) for each in paths]
-        _write_lines(scratch[1], ([feature] for feature in features))
-        _write_lines(scratch[2], rows)
-        if format_of(paths[0].name) == "svmlight":
-            from chisift.writers.svmlight import write_svmlight
+    rows = [[cell] if isinstance(cell, str) else cell or [] for cell in labels]
+    _write_lines(outputs, paths[1], ([feature] for feature in features))
+    _write_lines(outputs, paths[2], rows)
+    if format_of(paths[0].name) == "svmlight":
+        from chisift.writers.svmlight import write_svmlight
 
-            with open_output(scratch[0], paths[0]) as stream:
-                numbers = write_svmlight(stream, matrix, rows, classes)
-            _write_lines(scratch[3], ([f"{n:.15g}", label] for label, n in numbers.items()))
-        else:
-            from scipy.sparse import save_npz
+        with outputs.binary(paths[0]) as stream:
+            numbers = write_svmlight(stream, matrix, rows, classes)
+        _write_lines(outputs, paths[3], ([f"{n:.15g}", label] for label, n in numbers.items()))
+    else:
+        from scipy.sparse import save_npz
 
-            with scratch[0].open("wb") as file:
-                save_npz(file, matrix)
-    return paths
+        with outputs.scratch(paths[0]).open("wb") as file:
+            save_npz(file, matrix)
 
 
-def _write_lines(path: Path, rows: Iterable[Sequence[str]]) -> None:
+def _write_lines(outputs: Outputs, path: Path, rows: Iterable[Sequence[str]]) -> None:
     """Write tab-separated lines; tabs and line breaks inside a value become spaces."""
-    with path.open("w", encoding="utf-8", newline="\n") as file:
+    with outputs.text(path) as file:
         for row in rows:
-            file.write("\t".join(" ".join(cell.split()) for cell in row) + "\n")
+            file.write("\t".join(printable(" ".join(cell.split())) for cell in row) + "\n")

@@ -13,13 +13,13 @@ def check_output(path: str | os.PathLike[str], inputs: Sequence[str]) -> None:
     """Refuse a path that is an input under any name, or lies inside an input folder."""
     target = Path(path).resolve()
     for name in inputs:
-        source = Path(name)
-        if name == "-" or not source.exists():
+        source = Path("/dev/stdin" if name == "-" else name)  # the shell may have opened a file
+        if not source.exists():
             continue
         if target.exists() and target.samefile(source):
-            raise ValueError(f"Writing {path} would replace the input {name}. Change --output.")
+            raise ValueError(f"Writing {path} would replace the input. Choose another name.")
         if source.is_dir() and target.is_relative_to(source.resolve()):
-            raise ValueError(f"{path} is inside the input folder {name}. Change --output.")
+            raise ValueError(f"{path} is inside the input folder {name}. Write it elsewhere.")
 
 
 def spreadsheet_text(text: str) -> str:

@@ -1,8 +1,8 @@
-"""An output file that is compressed as its name says and appears whole or not at all."""
+"""Output files, compressed as their names say, that appear all together or not at all."""
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -10,24 +10,23 @@ from chisift.atomic import replacing
 from chisift.readers.formats import compression_of
 
 
-@contextmanager
-def open_output(scratch: Path, name: Path) -> Iterator[BinaryIO]:
-    """Open the scratch file that will become ``name``."""
-    import pyarrow as pa
+class Outputs(ExitStack):
+    """Files that take their places only when the ``with`` block ends without an error."""
 
-    with pa.output_stream(scratch, compression=compression_of(name.name)) as stream:
-        yield stream
+    def scratch(self, path: Path) -> Path:
+        """Return the file that will become ``path``."""
+        return self.enter_context(replacing(path))
 
+    @contextmanager
+    def binary(self, path: Path) -> Iterator[BinaryIO]:
+        """Open an output for bytes."""
+        import pyarrow as pa
 
-@contextmanager
-def writing(path: Path) -> Iterator[BinaryIO]:
-    """Write bytes to ``path`` atomically."""
-    with replacing(path) as scratch, open_output(scratch, path) as stream:
-        yield stream
+        with pa.output_stream(self.scratch(path), compression=compression_of(path.name)) as stream:
+            yield stream
 
-
-@contextmanager
-def writing_text(path: Path) -> Iterator[TextIO]:
-    """Write UTF-8 text to ``path`` atomically, with line ends as they are given."""
-    with writing(path) as stream, io.TextIOWrapper(stream, encoding="utf-8", newline="") as text:
-        yield text
+    @contextmanager
+    def text(self, path: Path) -> Iterator[TextIO]:
+        """Open an output for UTF-8 text, with line ends as they are given."""
+        with self.binary(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
+            yield text

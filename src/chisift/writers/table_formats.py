@@ -14,37 +14,39 @@ import pyarrow as pa
 from chisift.readers.cells import as_strings
 from chisift.readers.source import Style
 from chisift.writers.safety import spreadsheet_text
-from chisift.writers.streams import writing, writing_text
+from chisift.writers.streams import Outputs
 
 
-def write_delimited(path: Path, table: pa.Table, delimiter: str, header: bool) -> None:
+def write_delimited(
+    outputs: Outputs, path: Path, table: pa.Table, delimiter: str, header: bool
+) -> None:
     """Write CSV or TSV in which no cell is a formula."""
     rows = _rows(_spelt_out(table, keep_numbers=False))
-    with writing_text(path) as file:
+    with outputs.text(path) as file:
         csv.writer(file, delimiter=delimiter).writerows(
             [spreadsheet_text(cell or "") for cell in row]
             for row in chain([table.column_names] if header else [], rows)
         )
 
 
-def write_jsonl(path: Path, table: pa.Table) -> None:
+def write_jsonl(outputs: Outputs, path: Path, table: pa.Table) -> None:
     """Write one JSON object a row."""
     names = table.column_names
-    with writing_text(path) as file:
+    with outputs.text(path) as file:
         for row in _rows(table):
             record = dict(zip(names, row, strict=True))
             file.write(json.dumps(record, ensure_ascii=False, default=str) + "\n")
 
 
-def write_parquet(path: Path, table: pa.Table) -> None:
+def write_parquet(outputs: Outputs, path: Path, table: pa.Table) -> None:
     """Write Parquet."""
     import pyarrow.parquet as pq
 
-    with writing(path) as stream:
+    with outputs.binary(path) as stream:
         pq.write_table(table, stream)
 
 
-def write_excel(path: Path, table: pa.Table, header: bool) -> None:
+def write_excel(outputs: Outputs, path: Path, table: pa.Table, header: bool) -> None:
     """Write one sheet, in which text is never a formula or a link."""
     import xlsxwriter
 
@@ -61,11 +63,11 @@ def write_excel(path: Path, table: pa.Table, header: bool) -> None:
                     f"Cannot write {path}: the table has more rows or columns, or longer cells, "
                     "than Excel allows. End --output in .csv or .parquet."
                 )
-    with writing(path) as stream:
+    with outputs.binary(path) as stream:
         stream.write(content.getvalue())
 
 
-def write_arff(path: Path, table: pa.Table, style: Style) -> None:
+def write_arff(outputs: Outputs, path: Path, table: pa.Table, style: Style) -> None:
     """Write ARFF with the input's declarations, or else the levels that occur."""
     import arff
 
@@ -74,7 +76,7 @@ def write_arff(path: Path, table: pa.Table, style: Style) -> None:
         (name, style.declared.get(name) or _declaration(table[name])) for name in table.column_names
     ]
     content = {"relation": style.relation, "attributes": attributes, "data": list(_rows(table))}
-    with writing_text(path) as file:
+    with outputs.text(path) as file:
         arff.dump(content, file)
 
 

@@ -8,13 +8,27 @@ from typing import TYPE_CHECKING
 
 from chisift.readers import Dataset
 from chisift.readers.formats import format_of
+from chisift.writers.streams import Outputs
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def write_table(path: str | os.PathLike[str], table: pa.Table, like: Dataset) -> None:
-    """Write ``table`` atomically, by the extension or else in the format of ``like``.
+def table_paths(path: str | os.PathLike[str]) -> list[Path]:
+    """The one file that ``write_table`` writes, if a table can have that name."""
+    path, unwritable = Path(path), (".npz", ".xls", ".xlsb", ".xlsm", ".ods")
+    if format_of(path.name) == "svmlight" or path.suffix.lower() in unwritable:
+        raise ValueError(
+            f"Cannot write a table to {path}. "
+            "End --output in .csv, .tsv, .jsonl, .parquet, .xlsx or .arff."
+        )
+    return [path]
+
+
+def write_table(
+    outputs: Outputs, path: str | os.PathLike[str], table: pa.Table, like: Dataset
+) -> None:
+    """Write ``table`` by the extension or else in the format of ``like``.
 
     Delimited text keeps the input's delimiter and ARFF its declared levels. Cells that were read
     as text become numbers in formats that have types.
@@ -24,19 +38,14 @@ def write_table(path: str | os.PathLike[str], table: pa.Table, like: Dataset) ->
     from chisift.readers.cells import typed
     from chisift.writers import table_formats
 
-    path, style = Path(path), like.style
+    (path,), style = table_paths(path), like.style
     named = format_of(path.name)
-    if named == "svmlight" or path.suffix.lower() in (".npz", ".xls", ".xlsb", ".xlsm", ".ods"):
-        raise ValueError(
-            f"Cannot write a table to {path}. "
-            "End --output in .csv, .tsv, .jsonl, .parquet, .xlsx or .arff."
-        )
     format = named or style.format
     if format in ("csv", "tsv"):
         delimiter = "\t" if format == "tsv" else style.delimiter or ","
         if named == "csv" and delimiter == "\t":
             delimiter = ","
-        table_formats.write_delimited(path, table, delimiter, style.header)
+        table_formats.write_delimited(outputs, path, table, delimiter, style.header)
         return
     if not style.typed:
         table = pa.table(
@@ -48,10 +57,10 @@ def write_table(path: str | os.PathLike[str], table: pa.Table, like: Dataset) ->
             }
         )
     if format == "arff":
-        table_formats.write_arff(path, table, style)
+        table_formats.write_arff(outputs, path, table, style)
     elif format == "excel":
-        table_formats.write_excel(path, table, style.header)
+        table_formats.write_excel(outputs, path, table, style.header)
     elif format == "jsonl":
-        table_formats.write_jsonl(path, table)
+        table_formats.write_jsonl(outputs, path, table)
     else:
-        table_formats.write_parquet(path, table)
+        table_formats.write_parquet(outputs, path, table)

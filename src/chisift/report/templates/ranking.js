@@ -1,39 +1,4 @@
-"use strict";
-// Users' text enters the page only as text nodes.
-const one = (selector) => document.querySelector(selector);
-const all = (selector) => [...document.querySelectorAll(selector)];
-const rows = JSON.parse(one("#rows").textContent);
-const PAGE = 50;
-const view = { column: null, sign: 1, shown: PAGE };
-
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
-
-function holds(text, query) {
-  return text.toLowerCase().includes(query.trim().toLowerCase());
-}
-
-function byColumn(first, second) {
-  const [a, b] = [first.keys[view.column], second.keys[view.column]];
-  return view.sign * (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
-}
-
-function drawTable() {
-  const query = one("#search").value;
-  const found = rows.filter((row) => holds(row.cells[0], query) || holds(row.cells[1], query));
-  if (view.column !== null) found.sort(byColumn);
-  const lines = found.slice(0, view.shown).map((row) => {
-    const button = element("button", row.cells[1]);
-    button.onclick = () => showDetails(row);
-    return element("tr", ...row.cells.map((cell, i) => element("td", i === 1 ? button : cell)));
-  });
-  one("#all tbody").replaceChildren(...lines);
-  one("#shown").textContent = `${lines.length} of ${found.length} rows.`;
-  one("#more").hidden = lines.length === found.length;
-}
+const listed = rowsOf(one("#by-class"));
 
 function showDetails(row) {
   const [label, feature, score, p] = row.cells;
@@ -52,28 +17,13 @@ function showDetails(row) {
   one("dialog").showModal();
 }
 
-all("#all th").forEach((heading, column) => {
-  heading.onclick = () => {
-    const firstSign = [1, 1, -1, 1, -1, -1][column];
-    view.sign = view.column === column ? -view.sign : firstSign;
-    view.column = column;
-    all("#all th").forEach((other) => other.removeAttribute("aria-sort"));
-    heading.setAttribute("aria-sort", view.sign > 0 ? "ascending" : "descending");
-    drawTable();
-  };
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-row]");
+  if (button) showDetails(listed[button.dataset.row]);
+  if (target === one("dialog")) target.close(); // its content covers all but the backdrop
 });
-all("[data-row]").forEach((bar) => (bar.onclick = () => showDetails(rows[bar.dataset.row])));
-one("#search").oninput = () => {
-  view.shown = PAGE;
-  drawTable();
-};
-one("#more").onclick = () => {
-  view.shown *= 4;
-  drawTable();
-};
-one("#find-class")?.addEventListener("input", (event) => {
+one("#find-class")?.addEventListener("input", ({ target }) => {
   for (const chart of all("#classes article")) {
-    chart.hidden = !holds(chart.querySelector("bdi").textContent, event.target.value);
+    chart.hidden = !holds(one("bdi", chart).textContent, target.value);
   }
 });
-drawTable();

@@ -1,0 +1,49 @@
+import pandas as pd
+import pytest
+from sklearn.datasets import load_svmlight_file
+
+from chisift import compare
+
+
+def assert_same(found, expected):
+    assert found.recommended.tolist() == [row == expected.recommended for row in expected]
+    pd.testing.assert_frame_equal(found.drop(columns="recommended"), expected.to_pandas())
+
+
+def test_every_flag_reaches_the_library(chisift, news):
+    found = chisift(
+        "compare news.csv --methods chi2,chi2_docs:cover --methods g2 -k 3,9 --folds 3 --seed 4 "
+        "--metric micro_f1 --min-df 2 --ngrams 2 --stop-words english --threads 1 --format csv"
+    )
+    options = {"min_df": 2, "ngram_range": (1, 2), "stop_words": "english", "metric": "micro_f1"}
+    methods = ["chi2", "chi2_docs:cover", "g2"]
+    expected = compare(news.headline, news.topic, methods, [3, 9], cv=3, random_state=4, **options)
+    assert_same(found.frame, expected)
+
+
+def test_a_fixed_test_set(chisift, news):
+    train, test = news[::2], news[1::2]
+    train.to_csv("train.csv", index=False)
+    test[["topic", "headline"]].to_parquet("test.parquet")
+    found = chisift("compare train.csv --test test.parquet --methods chi2 -k 9 --format csv")
+    assert "24 rows. On the test set." in found.err
+    expected = compare(train.headline, train.topic, "chi2", 9, test=(test.headline, test.topic))
+    assert_same(found.frame, expected)
+
+
+def test_a_matrix(chisift):
+    X, y = load_svmlight_file("counts.svm")
+    found = chisift("compare counts.svm --methods chi2 -k 2 --format json").records
+    assert [row["k"] for row in found] == [X.shape[1], 2]
+    assert found[1]["micro_f1"] > 0.75 > y.mean()
+
+
+@pytest.mark.parametrize("flags", ["", "--test counts.svm"])
+def test_the_table_for_people(chisift, flags):
+    shown = chisift(f"compare counts.svm -k 2 {flags}").out
+    assert all(word in shown for word in ("macro-F1", "micro-F1", "±", "all", "Recommended: "))
+
+
+def test_a_table_is_compared_by_the_methods_for_columns(chisift):
+    line = "compare patients.csv --label outcome --exclude town --exclude smoker -k 1 --format csv"
+    assert chisift(line).frame.method.tolist()[:2] == ["all", "chi2_categorical"]

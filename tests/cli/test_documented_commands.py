@@ -1,0 +1,35 @@
+"""The commands in ``console`` blocks work, in order, and print what is shown below them."""
+
+import re
+from pathlib import Path
+
+import click
+import pytest
+
+from chisift import cli
+
+ROOT = Path(__file__).parents[2]
+
+
+def commands(page):
+    for block in re.findall(r"```console\n(.*?)```", page, re.DOTALL):
+        for entry in re.split(r"^\$ ", block.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+            line, _, shown = entry.partition("\n")
+            if line.startswith("chisift") and "--scheduler" not in line:
+                yield re.sub(r" +# .*", "", line.removeprefix("chisift")), shown.strip()
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "examples/README.md"])
+def test_a_page(chisift, page):
+    found = list(commands((ROOT / page).read_text("utf-8")))
+    assert found or page == "README.md"
+    for line, shown in found:
+        printed = chisift(line).out.strip()
+        assert not shown or printed == shown, line
+
+
+def test_the_manual_names_every_flag():
+    pages = "".join((ROOT / "docs" / n).read_text("utf-8") for n in ("command-line.md", "files.md"))
+    options = (p for c in cli.chisift.commands.values() for p in c.params)
+    flags = {max(each.opts, key=len) for each in options if isinstance(each, click.Option)}
+    assert {flag for flag in flags if not re.search(rf"{flag}(?![\w-])", pages)} == set()
