@@ -2,11 +2,14 @@
 
 import gzip
 import io
+import os
 import sys
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
+
+from chisift.readers import limits
 
 LINE = "rank --format csv"
 
@@ -79,3 +82,22 @@ def test_nothing_is_dropped_or_doubled_silently(chisift, news):
 )
 def test_real_files(chisift, shared, name, flags, summary):
     assert summary in chisift(f"rank {flags}", shared / name).out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf_8(chisift):
+    place = Path(os.fsdecode(b"caf\xe9"))
+    place.mkdir()
+    data = Path("patients.csv").rename(place / "in.csv")
+    said = chisift("select --label outcome -k 1", data, "-o", place / "out.csv.gz").err
+    assert r"caf\udce9/in.csv" in said
+    assert "smoker" in chisift("rank --label outcome", place / "out.csv.gz").out
+
+
+def test_a_long_file_sorted_by_class(chisift, news, monkeypatch):
+    expected = chisift(f"{LINE} news.csv").out
+    monkeypatch.setattr(limits, "BATCH_BYTES", 600)
+    news.assign(half=["a", "b"] * 24).to_csv("sorted.csv", index=False)
+    assert "Choose with --label" in chisift(f"{LINE} sorted.csv", status=2).err
+    for threads in (1, 2):
+        assert chisift(f"{LINE} sorted.csv --label topic --threads {threads}").out == expected

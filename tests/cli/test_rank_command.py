@@ -174,6 +174,7 @@ def test_the_outputs_name_gives_its_format(chisift, name, format):
         ("news.csv", "--ngrams 2", "--min-df 2"),
         ("news.csv", "", "--method chi2_tf --combine round_robin"),
         ("patients.csv", "--label outcome --exclude dose", "--method cramers_v"),
+        ("patients.csv", "--label 5 --exclude 1 --exclude 2 --method g2", "--method chi2"),
     ],
 )
 def test_saved_counts_add_up(chisift, name, reading, scoring):

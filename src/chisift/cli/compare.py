@@ -20,7 +20,7 @@ def _sizes(text: str) -> list[int]:
     return list(map(whole(1), _words(text)))
 
 
-@click.command()
+@click.command(short_help="Find which method and how many features work best.")
 @shared.reading
 @option("--methods LIST", "Such as chi2,chi2_docs:cover,info_gain.", type=_words, multiple=True)
 @option("-k LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)

@@ -13,6 +13,7 @@ from chisift.cli.outputs import check_outputs
 @shared.reading
 @shared.weight
 @shared.option("-o --output FILE", "Where to save the counts.", required=True)
+@shared.option("--method NAME", "Count for this kind of measure, if not the default kind.")
 @shared.terms
 @shared.levels
 @shared.resources
@@ -27,11 +28,14 @@ def count(**flags: Any) -> None:
       chisift count parts/*.parquet --scheduler tcp://head:8786 --output all.counts
     """
     from chisift.cli.inputs import Inputs
+    from chisift.cli.plans import request_for
     from chisift.cli.summary import summary
     from chisift.storage.tables import save_table
 
     check_outputs(flags, flags["output"])
     inputs = Inputs(flags)
-    table = inputs.count(None).table
+    request = request_for(flags, inputs.kind)
+    request.refuse_if_rows_needed("a file of counts")
+    table = inputs.count(request, everything=True).table
     save_table(flags["output"], table)
     messages.conclude(*summary(inputs, table), f"Wrote {flags['output']}.")

@@ -65,14 +65,13 @@ class Inputs:
             raise ValueError(f"{name} is not of the same kind as the other input. Convert it.")
         return other
 
-    def count(self, request: Request | None, keep_rows: bool = False) -> Counted:
-        """Count what a request needs or, without one, everything."""
+    def count(self, request: Request, keep_rows: bool = False, everything: bool = False) -> Counted:
+        """Count what a request needs, or ``everything`` for methods of its kind."""
         files, scheduler = self.flags["files"], self.flags.get("scheduler")
-        if request:
-            self._check(request)
+        self._check(request)
         if self.saved:
             return Counted(self.saved)
-        dataset, plan = self.dataset, plan_for(self.flags, self.kind, request)
+        dataset, plan = self.dataset, plan_for(self.flags, self.kind, request, everything)
         if scheduler:
             from chisift.cli.cluster import count_on_cluster
 
@@ -80,7 +79,7 @@ class Inputs:
             counted = Counted(table)
             messages.hold(*said)
         else:
-            needs_rows = request is not None and request.needs_rows
+            needs_rows = request.needs_rows
             counted = count_dataset(dataset, plan, keep_rows, needs_rows, _bytes_of_text(files))
         messages.hold(dataset.notes, dataset.warnings)
         return replace(counted, table=require_terms(counted.table))

@@ -17,15 +17,14 @@ def request_for(flags: Flags, kind: str, **more: Any) -> Request:
     return Request.of(flags | {"method": method, "k": 0, "n_threads": flags["threads"]} | more)
 
 
-def plan_for(flags: Flags, kind: str, request: Request | None) -> Plan | TextPlan:
-    """Return how to count what a request needs or, without one, everything."""
+def plan_for(flags: Flags, kind: str, request: Request, everything: bool) -> Plan | TextPlan:
+    """Return how to count what a request needs, or all that any method of its kind does."""
     # Lists by class show each feature's rows, whatever the method reads.
-    wanted = Wanted(sums=request is None or request.wanted.sums)
+    wanted = Wanted(sums=everything or request.wanted.sums)
     if kind == "text":
         return text_plan(flags, wanted)
-    categorical = request.categorical if request else kind == "categories"
     options = (flags["bins"] or 10, flags["missing"] or "level")
-    return Plan(wanted, categorical, *options, n_threads=flags["threads"])
+    return Plan(wanted, request.categorical, *options, n_threads=flags["threads"])
 
 
 def text_plan(flags: Flags, wanted: Wanted = Wanted()) -> TextPlan:  # noqa: B008 - it is frozen

@@ -20,6 +20,9 @@ _PHRASES = {
     "so threshold": "so --threshold",
     "Use k or percentile": "Use -k or --percentile",
     "give the rows in memory to chisift.score or a selector's fit": "rank the data itself",
+    "least populated class in y": "smallest class",
+    "n_splits": "--folds",
+    "X has": "the file has",
     " and token_pattern": "",
 }
 _SETTING = r"\b(?P<name>method|combine)='(?P<value>\w+)'(?: or '(?P<other>\w+)')?"

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import shutil
 import sys
 import tempfile
@@ -49,7 +50,8 @@ class InputFile:
     def open_bytes(self) -> Iterator[pa.NativeFile]:
         """Open the decompressed bytes; a failure to read them names the file and the remedy."""
         try:
-            with pa.input_stream(self.path, compression=self.compression) as stream:
+            file = pa.OSFile(os.fsencode(self.path))  # as bytes, since a name need not be UTF-8
+            with pa.input_stream(file, compression=self.compression) as stream:
                 yield stream
         except PermissionError:
             raise PermissionError(f"{self.name} cannot be read. Check its permissions.") from None

@@ -1,6 +1,7 @@
 """Output files, compressed as their names say, that appear all together or not at all."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -22,7 +23,8 @@ class Outputs(ExitStack):
         """Open an output for bytes."""
         import pyarrow as pa
 
-        with pa.output_stream(self.scratch(path), compression=compression_of(path.name)) as stream:
+        file = pa.OSFile(os.fsencode(self.scratch(path)), "wb")
+        with pa.output_stream(file, compression=compression_of(path.name)) as stream:
             yield stream
 
     @contextmanager
