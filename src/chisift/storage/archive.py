@@ -1,8 +1,8 @@
 """The container: a ZIP file with a JSON header and flat little-endian arrays."""
 
 import json
-import lzma
 import os
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -22,9 +22,15 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 #: Raise this with any change to what is written, and keep a file of the old version in the tests.
 VERSION = 1
+#: Features are numbered in 32 bits, and the last number means "absent".
+MOST_FEATURES = 2**32 - 2
 _HEADER = "chisift.json"
+#: Deflate cannot shrink anything by more than this.
+_MOST_RATIO = 1032
+#: Bytes of Python objects that a byte of JSON can become.
+_JSON_COST = 30
 _DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError),
     *(LookupError, TypeError, AttributeError, ValueError, ArithmeticError),
 )
 
@@ -48,7 +54,7 @@ def write_archive(path: FilePath, header: dict[str, Any], members: dict[str, Any
         little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         contents[f"{name}.{array.dtype.name}"] = little.view(np.uint8).data
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as file:
-        for name, content in contents.items():  # undated, so equal counts make equal files
+        for name, content in contents.items():  # a ZipInfo carries no time of writing
             file.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
@@ -84,10 +90,29 @@ class Archive:
                 f"budget is {self.limit / 1e6:,.6g} MB. If you trust the file, raise memory_limit."
             )
 
+    def read(self, name: str) -> bytes:
+        """Return a member's bytes, unpacking no more than the directory declares."""
+        member = self.file.getinfo(name)
+        with self.file.open(member) as stream:
+            content = stream.read(member.file_size + 1)
+        require(len(content) == member.file_size, f"the length of {name}")
+        return content
+
+    def number(self, name: str, least: int, most: int) -> int:
+        """Return a whole number of the header."""
+        value: int = self.header[name]
+        require(type(value) is int and least <= value <= most, name)
+        return value
+
+    def flag(self, name: str) -> bool:
+        """Return a truth value of the header."""
+        require(isinstance(self.header[name], bool), name)
+        return bool(self.header[name])
+
     def array(self, name: str, dtype: str, length: int | None = None) -> Array:
         """Return a member, which must be this long."""
         stored = np.dtype(dtype).newbyteorder("<")
-        array = np.frombuffer(self.file.read(f"{name}.{dtype}"), stored).astype(dtype)
+        array = np.frombuffer(self.read(f"{name}.{dtype}"), stored).astype(dtype)
         require(length in (None, len(array)), f"the length of {name}")
         return array
 
@@ -111,6 +136,17 @@ class Archive:
         )
         return offsets
 
+    def terms(self, name: str, length: int) -> Strings:
+        """Return distinct strings in code-point order."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        terms = self.strings(name, length)
+        buffers = [None, pa.py_buffer(terms.offsets), pa.py_buffer(terms.data)]
+        array = pa.Array.from_buffers(pa.large_binary(), length, buffers)
+        require(length < 2 or pc.all(pc.less(array[:-1], array[1:])).as_py(), "the list of terms")
+        return terms
+
     def strings(self, name: str, length: int) -> Strings:
         """Return strings that are each valid UTF-8."""
         data = self.array(name, "uint8")
@@ -118,6 +154,15 @@ class Archive:
         str(data.data, "utf-8")
         require((data[offsets[offsets < len(data)]] >> 6 != 0b10).all(), name)
         return Strings(data, offsets)
+
+
+def _unpacked_size(file: zipfile.ZipFile, n_bytes: int) -> int:
+    """Return the size that the members declare, if a file of this length can hold it."""
+    methods = {member.compress_type for member in file.infolist()}
+    require(methods <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}, "the kind of compression")
+    size = sum(member.file_size for member in file.infolist())
+    require(size <= _MOST_RATIO * n_bytes, "the directory")
+    return size
 
 
 @contextmanager
@@ -128,19 +173,19 @@ def open_archive(path: FilePath, memory_limit: int | str | None) -> Iterator[Arc
         try:
             with zipfile.ZipFile(stream) as file:
                 archive = Archive({}, file, path, limit)
-                archive.check_size(2 * sum(member.file_size for member in file.infolist()))
-                archive.header.update(json.loads(file.read(_HEADER)))
-                if archive.header["version"] > VERSION:
+                archive.check_size(2 * _unpacked_size(file, os.fstat(stream.fileno()).st_size))
+                archive.check_size(_JSON_COST * file.getinfo(_HEADER).file_size)
+                archive.header.update(json.loads(archive.read(_HEADER)))
+                if archive.number("version", 1, 2**63) > VERSION:
                     raise _Refusal(
                         f"{path} is in format version {archive.header['version']}, newer than the "
                         f"{VERSION} that this chisift reads. Upgrade chisift."
                     )
-                require(archive.header["version"] >= 1, "the version")
                 yield archive
         except _Refusal as refusal:
             raise ValueError(*refusal.args) from None
         except _DAMAGE as error:
             raise ValueError(
-                f"{path} is truncated or corrupt, or was not saved by chisift ({error}). "
+                f"{path} is truncated or corrupt, or was not saved by chisift ({error!s:.200}). "
                 "Copy it again, or count the data again."
             ) from error

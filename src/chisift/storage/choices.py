@@ -1,12 +1,13 @@
 """A fitted `TextSelector` in an archive."""
 
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.storage.archive import Archive, FilePath, require, write_archive
+from chisift.storage.archive import MOST_FEATURES, Archive, FilePath, require, write_archive
 from chisift.strings.vocabulary import Vocabulary
 from chisift.text.analysis import Analysis
 from chisift.text.terms import Terms
@@ -32,7 +33,7 @@ def save_choice(path: FilePath, choice: Choice) -> None:
         )
     stop_words = choice.options["stop_words"]
     if stop_words is not None and not isinstance(stop_words, str):
-        stop_words = list(stop_words)
+        stop_words = sorted(stop_words) if isinstance(stop_words, Set) else list(stop_words)
     header = {
         "content": "text_selector",
         "options": choice.options | {"stop_words": stop_words},
@@ -51,13 +52,18 @@ def save_choice(path: FilePath, choice: Choice) -> None:
 
 def read_choice(archive: Archive) -> Choice:
     """Return the choice that `save_choice` wrote."""
-    header, n = archive.header, archive.header["n_features"]
-    vocabulary = Vocabulary.of(archive.strings("names", n))
-    require(len(vocabulary) == n, "the list of terms")
+    header, n = archive.header, archive.number("n_features", 0, MOST_FEATURES)
+    scores, ranking = archive.array("scores", "float64", n), archive.codes("ranking", n, n)
+    pvalues = archive.counts("pvalues", n) if archive.flag("has_pvalues") else None
+    require(not np.isnan(scores).any(), "scores")
+    require(pvalues is None or (pvalues <= 1).all(), "pvalues")
+    require(len(np.unique(ranking)) == n, "ranking")
+    require(header["settings"].keys() == Analysis().settings.keys(), "settings")
+    require(header["options"]["tokenizer"] is None, "the tokenizer")
     return Choice(
         header["options"] | {"ngram_range": tuple(header["options"]["ngram_range"])},
-        Terms(vocabulary, Analysis.of(header["settings"])),
-        archive.array("scores", "float64", n),
-        archive.counts("pvalues", n) if header["has_pvalues"] else None,
-        archive.codes("ranking", n, n).astype(np.int64),
+        Terms(Vocabulary.of(archive.terms("names", n)), Analysis.of(header["settings"])),
+        scores,
+        pvalues,
+        ranking.astype(np.int64),
     )

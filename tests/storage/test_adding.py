@@ -1,0 +1,89 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+import chisift
+
+NUMBERS = st.lists(st.sampled_from([0, 0, 0, 1, 2, 0.25]), min_size=3, max_size=3)
+LEVELS = st.tuples(st.sampled_from(["sun", "rain", "", None]), st.sampled_from([1, 2, 30, None]))
+WORDS = st.lists(st.sampled_from(["goal", "Goal", "vote", "é", "足球", "unconstitutional"]))
+ONE_LABEL, LABEL_SETS = st.sampled_from("abc"), st.frozensets(st.sampled_from("abc"))
+KINDS = {
+    "dense": (NUMBERS, lambda rows, *y, **w: chisift.count(np.array(rows, float), *y, **w)),
+    "sparse": (NUMBERS, lambda rows, *y, **w: chisift.count(sparse.csr_array(rows), *y, **w)),
+    "categories": (
+        LEVELS,
+        lambda rows, *y, **w: chisift.count(
+            pa.table(list(zip(*rows, strict=True)), ["sky", "n"]), *y, categorical=True, **w
+        ),
+    ),
+    "text": (
+        WORDS.map(lambda words: " ".join([*words, "end"])),
+        lambda rows, *y, **w: chisift.count_text(rows, *y, ngram_range=(1, 2), **w),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=40)
+@given(data=st.data())
+def test_any_split_merged_in_any_order_equals_one_pass(kind, data, contents, reloaded):
+    values, count = KINDS[kind]
+    labels = data.draw(st.sampled_from([ONE_LABEL, LABEL_SETS, st.none()]))
+    row = st.tuples(values, labels, st.sampled_from([1, 1, 0.5, 3]), st.integers(0, 4))
+    rows = data.draw(st.lists(row, min_size=2, max_size=12))
+
+    def counted(rows):
+        X, y, weights, _ = map(list, zip(*rows, strict=True))
+        return count(X, None if y[0] is None else y, sample_weight=weights)
+
+    parts = [counted([row for row in rows if row[3] == i]) for i in sorted({r[3] for r in rows})]
+    while len(parts) > 1:
+        one, other, *rest = data.draw(st.permutations(parts))
+        parts = [*rest, (reloaded(one) if data.draw(st.booleans()) else one) + other]
+    assert contents(reloaded(parts[0])) == contents(counted(rows))
+
+
+def text(**options):
+    return chisift.count_text(["late goal", "late vote"], [0, 1], **options)
+
+
+def matrix(X=((1, 2), (3, 4)), y=(0, 1), **options):
+    return chisift.count(np.array(X), y, **options)
+
+
+def levels(X=((1, 2), (3, 4)), **options):
+    return matrix(X, range(len(X)), categorical=True, **options)
+
+
+DIFFERENCES = {
+    r"ngram_range is \[1, 1\] in one and \[1, 2\]": lambda: (text(), text(ngram_range=(1, 2))),
+    "stop_words is": lambda: (text(), text(stop_words=["late"])),
+    "lowercase is": lambda: (text(), text(lowercase=False)),
+    "strip_accents is": lambda: (text(), text(strip_accents="ascii")),
+    "binary is": lambda: (text(), text(binary=True)),
+    "analyzer is": lambda: (text(), text(analyzer="char_wb")),
+    "token_pattern is": lambda: (text(), text(token_pattern=r"\w+")),
+    "tokenizer is": lambda: (text(), text(tokenizer=str.split)),
+    "min_df is": lambda: (text(), text(min_df=2)),
+    "one is of text and the other of a matrix": lambda: (text(), matrix()),
+    "a matrix and the other of categories": lambda: (matrix(), levels()),
+    "one has labels": lambda: (matrix(), matrix(y=None)),
+    "mix int and str": lambda: (matrix(), matrix(y=["0", "1"])),
+    "one has feature names": lambda: (matrix(), matrix(feature_names=["a", "b"])),
+    "one has 2 features and the other 1": lambda: (matrix(), matrix([[1], [2]])),
+    "missing is": lambda: (levels(), levels(missing="drop")),
+    "bins is": lambda: (levels(), levels(bins=3)),
+    "bins of column 0 differ": lambda: [levels([[0.0], [x], [9.0]], bins=2) for x in (1, 2)],
+    "only one has the column": lambda: [levels(feature_names=["a", b]) for b in "bc"],
+}
+
+
+@pytest.mark.parametrize("difference", DIFFERENCES)
+def test_counts_made_differently_name_the_difference(difference, reloaded):
+    one, other = DIFFERENCES[difference]()
+    with pytest.raises(ValueError, match=difference):
+        reloaded(one) + other
