@@ -2,12 +2,19 @@
 
 import itertools
 import math
+import uuid
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
 
 from chisift.inputs.foreign import is_a, is_dask
 from chisift.inputs.labels import mismatch, read_labels, read_weights
+
+#: Every task copies the list of its source's layers, so a graph with more is made into one layer.
+_MOST_LAYERS = 100
 
 
 def is_array(collection: Any) -> bool:
@@ -20,10 +27,25 @@ def block_rows(collection: Any) -> list[list[Any]]:
 
     The graph is not optimised: that would give rows and labels from one source a copy each of it.
     """
+    _check_kind(collection)
     blocks = collection.to_delayed(optimize_graph=False)
+    runs = [[partition] for partition in blocks]
     if is_array(collection):
-        return [list(row) for row in blocks.reshape(collection.numblocks[0], -1)]
-    return [[partition] for partition in blocks]
+        runs = [list(row) for row in blocks.reshape(collection.numblocks[0], -1)]
+    graph = runs[0][0].dask
+    if len(getattr(graph, "layers", ())) <= _MOST_LAYERS:
+        return runs
+    name = f"chisift-source-{uuid.uuid4().hex}"
+    flat = HighLevelGraph.from_collections(name, dict(graph), dependencies=())
+    return [[Delayed(block.key, flat, layer=name) for block in run] for run in runs]
+
+
+def text_blocks(texts: Any) -> list[Any]:
+    """Return the delayed blocks of one column of texts."""
+    runs = block_rows(texts)
+    if len(runs[0]) > 1:
+        raise ValueError(f"Expected one column of texts, but got the shape {texts.shape}.")
+    return [block for (block,) in runs]
 
 
 def heights(collection: Any) -> tuple[int, ...] | None:
@@ -35,17 +57,22 @@ def heights(collection: Any) -> tuple[int, ...] | None:
 def aligned(values: Any, X: Any, n_runs: int, what: str) -> list[Any]:
     """Return the ``"labels"`` or ``"weights"`` of each of the runs of rows of ``X``."""
     rows = heights(X)
-    if values is None or (what == "weights" and np.isscalar(values)):
+    if values is None or (what == "weights" and _is_one_number(values)):
         return [values] * n_runs
     if not is_dask(values):
+        values = list(values) if isinstance(values, Iterator) else values
+        whole = read_labels(values) if what == "labels" else read_weights(values)
+        if n_runs == 1:
+            return [whole]
         if rows is None:
+            remedy = ", or call X.compute_chunk_sizes() first" if is_array(X) else ""
             raise ValueError(
                 f"The partitions' lengths are unknown, so {what} in memory cannot be matched to "
-                f"them. Give the {what} as a column of the same Dask data frame."
+                f"them. Take the {what} from the same Dask collection{remedy}."
             )
-        whole = read_labels(values) if what == "labels" else read_weights(values)
         _check_length(rows, len(whole), what)
         return [whole[a:b] for a, b in itertools.pairwise(itertools.accumulate(rows, initial=0))]
+    _check_kind(values)
     if is_array(values):
         chunks = dict.fromkeys(range(1, values.ndim), -1)
         if rows is not None and heights(values) is not None:
@@ -60,6 +87,20 @@ def aligned(values: Any, X: Any, n_runs: int, what: str) -> list[Any]:
             "Take both from one collection, or partition them alike."
         )
     return [block for (block,) in runs]
+
+
+def _check_kind(collection: Any) -> None:
+    if isinstance(collection, Delayed) or not hasattr(collection, "to_delayed"):
+        raise ValueError(
+            f"Expected a Dask array, data frame, series or bag, not a {type(collection).__name__}. "
+            "Make one with from_delayed, or compute it."
+        )
+    if getattr(collection, "ndim", 1) == 0 or type(collection).__name__ in ("Scalar", "Item"):
+        raise ValueError("Expected a value for each row, not a Dask scalar. Compute it first.")
+
+
+def _is_one_number(values: Any) -> bool:
+    return np.isscalar(values) or (isinstance(values, np.ndarray) and values.ndim == 0)
 
 
 def _check_length(rows: tuple[int, ...], length: int, what: str) -> None:

@@ -1,6 +1,9 @@
 """Counting a Dask collection in one pass. Only tables travel; rows stay where they are."""
 
-from collections.abc import Sequence
+import itertools
+import math
+import re
+from collections.abc import Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,9 +12,12 @@ import dask
 import numpy as np
 
 from chisift.counting.plan import Plan
-from chisift.distributed.blocks import aligned, block_rows, is_array
+from chisift.distributed.blocks import aligned, block_rows, is_array, text_blocks
+from chisift.distributed.parquet import pruned
 from chisift.distributed.tree import Part, total
+from chisift.distributed.workers import for_this_worker
 from chisift.errors import DataError
+from chisift.inputs.labels import mismatch
 from chisift.tables.merging import merge, side_by_side
 from chisift.tables.table import Table, names_at
 from chisift.text.counting import TextPlan
@@ -19,17 +25,21 @@ from chisift.text.counting import TextPlan
 
 def count_collection(plan: Plan | TextPlan, X: Any, y: Any, sample_weight: Any) -> Table:
     """Return the table that the same rows would give in memory."""
+    X, y, sample_weight = pruned(X, y, sample_weight)
+    runs = block_rows(X) if isinstance(plan, Plan) else [[each] for each in text_blocks(X)]
     if isinstance(plan, Plan) and getattr(X, "ndim", 1) != 2:
         raise ValueError("X must have rows and columns. For texts, use count_text or TextSelector.")
-    runs, plan = block_rows(X), replace(plan, n_threads=1)
+    if isinstance(plan, Plan) and X.shape[1] == 0:
+        raise ValueError("X has no columns. Give at least one.")
     labels = aligned(y, X, len(runs), "labels")
     weights = aligned(sample_weight, X, len(runs), "weights")
-    count, parts = dask.delayed(partial(_count_block, plan)), []
+    counters, parts = [dask.delayed(partial(_count_block, each)) for each in _strips(plan, X)], []
     for blocks, *rows in zip(runs, labels, weights, strict=True):
-        rows = [dask.delayed(each, traverse=False) for each in rows]
-        beside = [count(block, *rows) for block in blocks]
+        rows = [each if each is None else dask.delayed(each, traverse=False) for each in rows]
+        beside = [count(block, *rows) for count, block in zip(counters, blocks, strict=True)]
         parts.append(dask.delayed(_side_by_side)(*beside) if len(beside) > 1 else beside[0])
-    table, _ = total(parts, partial(add_tables, plan))
+    if_empty = "The Dask collection has no rows. Give at least one."
+    table, _ = total(parts, partial(add_tables, plan), if_empty)
     if isinstance(plan, Plan) and plan.categorical and plan.edges is None:
         types = [X.dtype] * table.n_features if is_array(X) else X.dtypes
         refuse_bins(table, plan.bins, [dtype.kind == "f" for dtype in types])
@@ -37,31 +47,62 @@ def count_collection(plan: Plan | TextPlan, X: Any, y: Any, sample_weight: Any) 
 
 
 def add_tables(plan: Plan | TextPlan, tables: list[Table]) -> Table:
-    """Merge tables, within the memory budget of a vocabulary."""
-    return plan.within_budget(merge(tables)) if isinstance(plan, TextPlan) else merge(tables)
+    """Merge the tables of runs of rows, within the memory budget of a vocabulary."""
+    plan = for_this_worker(plan)
+    if isinstance(plan, TextPlan):
+        return plan.within_budget(merge(tables))
+    if plan.edges is None:
+        for table in tables:
+            refuse_bins(table, plan.bins)
+    return merge(tables)
+
+
+def _strips(plan: Plan | TextPlan, X: Any) -> list[Plan | TextPlan]:
+    """Return a plan for each run of columns, with the edges of bins numbered from its start."""
+    widths: Any = X.chunks[1] if is_array(X) and X.ndim == 2 else [math.inf]
+    if not (isinstance(plan, Plan) and plan.edges):
+        return [plan] * len(widths)
+    edges = plan.edges.items()
+    return [
+        replace(plan, edges={j - start: cut for j, cut in edges if start <= j < stop})
+        for start, stop in itertools.pairwise(itertools.accumulate(widths, initial=0))
+    ]
 
 
 def _count_block(plan: Plan | TextPlan, block: Any, y: Any, sample_weight: Any) -> Part:
-    if 0 in (block.shape if hasattr(block, "shape") else [len(block)]):
-        return Part()
+    shape = _shape(block)
     try:
-        table = plan.count(block, y, sample_weight)
-        if isinstance(plan, Plan) and plan.edges is None:
-            refuse_bins(table, plan.bins)
+        if 0 not in shape:
+            return Part(for_this_worker(plan).count(block, y, sample_weight))
+        for what, values in (("labels", y), ("weights", sample_weight)):
+            if _shape(values)[:1] not in ((), shape[:1]):
+                raise mismatch(shape[0], _shape(values)[0], what)
+        return Part()
     except (ValueError, MemoryError) as error:
         return Part(error=error)
-    return Part(table)
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    if hasattr(values, "shape"):
+        return tuple(values.shape)
+    return (len(values),) if isinstance(values, Sized) else ()
 
 
 def _side_by_side(*parts: Part) -> Part:
     tables: list[Table] = []
     for part in parts:
-        if isinstance(part.error, DataError):
-            return Part(error=part.error.shifted(0, sum(table.n_features for table in tables)))
         if part.error is not None:
-            return part
+            return Part(error=_moved_right(part.error, sum(table.n_features for table in tables)))
         tables += [part.table] if part.table is not None else []
     return Part(side_by_side(tables) if tables else None)
+
+
+def _moved_right(error: Exception, columns: int) -> Exception:
+    if isinstance(error, DataError):
+        return error.shifted(0, columns)
+    if named := re.match(r"Column (\d+)(.*)", str(error), re.DOTALL):
+        return ValueError(f"Column {int(named[1]) + columns}{named[2]}")
+    return error
 
 
 def refuse_bins(table: Table, bins: int, is_float: Sequence[bool] = ()) -> None:

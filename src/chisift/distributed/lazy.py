@@ -2,22 +2,28 @@
 
 import itertools
 import math
+import uuid
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
 from chisift.arrays import Array
-from chisift.distributed.blocks import block_rows, heights, is_array
+from chisift.distributed.blocks import heights, is_array, text_blocks
+from chisift.distributed.parquet import pruned
+from chisift.errors import DataError
 
 
 def take_lazily(X: Any, columns: Array, take: Callable[[Any, Array], Any]) -> Any:
     """Return ``X[:, columns]`` for sorted columns; ``take`` does that to one block of an array."""
     if not is_array(X):
         return X.iloc[:, columns.tolist()]
+    if math.isnan(X.shape[1]):
+        raise ValueError("The number of columns is unknown. Call X.compute_chunk_sizes() first.")
     strips = []
     for j, (start, stop) in enumerate(itertools.pairwise(np.cumsum([0, *X.chunks[1]]))):
         inside = columns[(columns >= start) & (columns < stop)] - start
@@ -29,10 +35,22 @@ def take_lazily(X: Any, columns: Array, take: Callable[[Any, Array], Any]) -> An
 
 def rows_lazily(texts: Any, transform: Callable[[Any], Any], width: int) -> Any:
     """Return an array with a CSR block of counts for each partition of the texts."""
-    runs, meta = block_rows(texts), sparse.csr_matrix(np.empty((0, 0), np.int64))
-    lengths, delayed = heights(texts) or [math.nan] * len(runs), dask.delayed(transform)
-    blocks = [
-        da.from_delayed(delayed(block), (length, width), meta=meta)
-        for (block,), length in zip(runs, lengths, strict=True)
-    ]
-    return da.concatenate(blocks, allow_unknown_chunksizes=True)
+    parts, meta = text_blocks(*pruned(texts)), sparse.csr_matrix(np.empty((0, 0), np.int64))
+    lengths = heights(texts) or [math.nan] * len(parts)
+    starts = itertools.accumulate(lengths, initial=0)
+    name = f"chisift-transform-{uuid.uuid4().hex}"
+    tasks = {
+        (name, i, 0): (partial(_transform_block, transform, i, start), part.key)
+        for i, (part, start) in enumerate(zip(parts, starts, strict=False))
+    }
+    graph = HighLevelGraph.from_collections(name, tasks, dependencies=parts)
+    return da.Array(graph, name, (tuple(lengths), (width,)), meta=meta)
+
+
+def _transform_block(transform: Callable[[Any], Any], i: int, start: float, texts: Any) -> Any:
+    try:
+        return transform(texts)
+    except DataError as error:
+        if math.isnan(start):
+            raise DataError(f"{error.problem} in partition {i}", error.remedy, error.row) from None
+        raise error.shifted(int(start)) from None

@@ -6,6 +6,7 @@ from typing import Any
 
 import dask
 
+from chisift.distributed.workers import well_behaved
 from chisift.errors import DataError
 from chisift.runtime.threads import steps
 from chisift.tables.table import Table
@@ -25,8 +26,24 @@ class Part:
     error: Exception | None = None
     notes: tuple[Any, ...] = ()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _received, (self.table, self.error, self.notes)
 
-def total(parts: list[Any], add: Callable[[list[Table]], Table]) -> tuple[Table, tuple[Any, ...]]:
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it chooses what to move and what to spill to disk."""
+        if self.table is None:
+            return 0
+        names = self.table.names
+        return self.table.cells.nbytes + (names.data.nbytes + names.offsets.nbytes if names else 0)
+
+
+def _received(table: Table | None, error: Exception | None, notes: tuple[Any, ...]) -> Part:
+    return Part(well_behaved(table), error, notes)
+
+
+def total(
+    parts: list[Any], add: Callable[[list[Table]], Table], if_empty: str
+) -> tuple[Table, tuple[Any, ...]]:
     """Compute delayed `Part`s and return their table and notes, or raise the first error."""
     while len(parts) > 1:
         join = dask.delayed(_joined)
@@ -35,7 +52,7 @@ def total(parts: list[Any], add: Callable[[list[Table]], Table]) -> tuple[Table,
     if whole.error is not None:
         raise whole.error
     if whole.table is None:
-        raise ValueError("The Dask collection has no rows. Give at least one.")
+        raise ValueError(if_empty)
     return whole.table, whole.notes
 
 
