@@ -1,20 +1,22 @@
 """Cross-validating a classifier over methods and numbers of features."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from chisift.arrays import Array
 from chisift.counting.matrices import as_rows
 from chisift.counting.plan import Plan
 from chisift.counts.scoring import score_table
+from chisift.evaluation.classifiers import check_classifier, default_classifier, for_several_labels
 from chisift.evaluation.comparison import METRICS, Comparison
 from chisift.evaluation.data import Data
-from chisift.evaluation.trials import default_classifier, for_several_labels, run_trial
+from chisift.evaluation.folds import folds_of
+from chisift.evaluation.trials import run_trial
 from chisift.inputs.labels import as_labelling
 from chisift.measures.request import Request
 from chisift.options import one_of, whole_number
@@ -25,6 +27,7 @@ from chisift.text.analysis import Analysis
 from chisift.text.counting import TextPlan
 
 _METHODS = ("chi2", "chi2_docs", "chi2_docs:cover", "chi2_tf", "info_gain")
+_CATEGORICAL_METHODS = ("chi2_categorical", "info_gain_categorical", "cramers_v")
 #: The default grid is the largest few of these that are below the number of features.
 _SIZES, _GRID = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000), 6
 
@@ -32,7 +35,7 @@ _SIZES, _GRID = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000), 6
 def compare(
     X: Any,
     y: Any,
-    methods: Iterable[str] = _METHODS,
+    methods: Iterable[str] | None = None,
     k: Iterable[int] | int | None = None,
     *,
     cv: Any = 5,
@@ -50,40 +53,51 @@ def compare(
     Features are chosen inside each fold, from its training rows alone.
 
     Args:
-        X: Texts, or a matrix of shape ``(n_rows, n_features)``.
+        X: Texts, or a matrix or table of shape ``(n_rows, n_features)``.
         y: A label, or several, for each row.
-        methods: Names of measures, each perhaps with a ``combine``: ``"chi2_docs:cover"``.
+        methods: Names of measures, each perhaps with a ``combine``: ``"chi2_docs:cover"``. By
+            default five for texts and counts, or the categorical ones for a table with strings.
         k: The numbers of features to try; by default six, up to 5,000.
         cv: The number of folds, or a scikit-learn splitter, or pairs of row numbers.
         test: ``(X_test, y_test)``, to be used in place of folds.
-        classifier: Any scikit-learn classifier; it gets the chosen columns as they are. By default
-            ``LinearSVC``: after sublinear TF-IDF for texts and sparse counts, else after scaling.
-        metric: ``"macro_f1"`` or ``"micro_f1"``: what the recommendation goes by.
+        classifier: Any scikit-learn classifier; it gets the chosen columns unscaled, and dense if
+            it must. By default ``LinearSVC``: after sublinear TF-IDF for texts and sparse counts,
+            one-hot encoding for a table with strings or missing values, and else scaling.
+        metric: ``"macro_f1"`` or ``"micro_f1"``: what the recommendation goes by. Macro-F1 leaves
+            out a class that no test row has and that is never predicted.
         min_df: Set aside features in fewer training rows than this; a float is a share of them.
         random_state: The seed of the folds and of the default classifier.
         progress: Whether to show a progress bar; by default, on a terminal or in a notebook.
-        n_jobs: Classifiers to fit at once; by default, as many as there are usable cores.
+        n_jobs: Classifiers to fit at once; by default one a core, unless the problem is small.
         text_options: The options for terms of `count_text`, such as ``ngram_range``.
 
-    >>> from sklearn.datasets import load_iris
-    >>> compare(*load_iris(return_X_y=True), methods=["chi2"], k=[1, 2]).recommended["k"]
-    2
+    >>> texts, labels = ["a late goal", "the late vote"] * 5, ["sport", "news"] * 5
+    >>> compare(texts, labels, methods=["chi2"], k=[2, 3]).advice
+    'Recommended: chi2 with 2 features (macro-F1 1.000: the best score).'
     """
     one_of("metric", metric, METRICS)
     whole_number("random_state", random_state, least=0)
     shared = {"min_df": min_df, "random_state": random_state, "n_threads": n_jobs}
-    names = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
-    requests = [_request(name, shared) for name in names]
-    if not requests or not (test is None or (isinstance(test, tuple | list) and len(test) == 2)):
-        raise ValueError("Give at least one method, and any test set as (X_test, y_test).")
-    data = Data.of([(X, y), *([test] if test else [])], _text_plan(text_options, n_jobs))
+    if n_jobs not in (None, -1):
+        whole_number("n_jobs, unless it is -1,", n_jobs, least=1)
+    if classifier is not None:
+        check_classifier(classifier)
+    if not (test is None or (isinstance(test, tuple | list) and len(test) == 2)):
+        raise ValueError("test must be a pair. Give it as (X_test, y_test).")
+    named = None if methods is None else _requests(methods, shared)
+    categorical = None if named is None else all(each.categorical for each in named.values())
+    parts = [(X, y), *([test] if test else [])]
+    data = Data.of(parts, _text_plan(text_options, n_jobs), categorical)
+    named = named or _requests(_CATEGORICAL_METHODS if data.holds_categories else _METHODS, shared)
+    names, requests = list(named), list(named.values())
     if text_options and not data.is_text:
         raise ValueError(
             f"{next(iter(text_options))} is for texts, and X is a matrix. Leave it out."
         )
-    sizes, folds = _sizes(k, data.X.shape[1]), _folds(data, cv, random_state)
+    sizes, folds = _sizes(k, data.X.shape[1]), folds_of(data, cv, random_state)
+    classes = None if classifier is None else data.plain_classes
     if classifier is None:
-        classifier = default_classifier(data.holds_counts, random_state)
+        classifier = default_classifier(data, random_state)
     if data.targets.ndim == 2:
         classifier = for_several_labels(classifier)
     n_kept: list[int] = []
@@ -95,11 +109,12 @@ def compare(
             for columns in _choices(*parts[0], requests, sizes, data.is_text):
                 n_kept.append(len(columns))
                 reduced = [(matrix[:, columns], targets) for matrix, targets in parts]
-                yield delayed(run_trial)(classifier, *reduced, seed)
+                yield delayed(run_trial)(classifier, *reduced, classes, seed)
 
     settings = [("all", 0)] + [(name, size) for name in names for size in sizes]
     # Starting processes costs a second or two, which small problems would not repay.
-    jobs = thread_count(n_jobs, data.X.size * len(settings) * len(folds) / 100)
+    work = data.X.size * len(settings) * len(folds) / 100 if n_jobs is None else sys.maxsize
+    jobs = min(thread_count(n_jobs, work), len(settings) * len(folds))
     with progress_bar("Comparing", len(settings) * len(folds), progress) as advance:
         results = []
         for result in Parallel(jobs, return_as="generator", max_nbytes=None)(trials()):
@@ -110,9 +125,14 @@ def compare(
     return Comparison.of(settings, scores, metric)
 
 
-def _request(name: str, shared: dict[str, Any]) -> Request:
-    method, _, combine = str(name).partition(":")
-    return Request(method, combine or None, **shared)
+def _requests(names: Iterable[str], shared: dict[str, Any]) -> dict[str, Request]:
+    requests = {}
+    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+        method, _, combine = str(name).partition(":")
+        requests[str(name)] = Request(method, combine or None, **shared)
+    if not requests:
+        raise ValueError("methods is empty. Give at least one method.")
+    return requests
 
 
 def _text_plan(options: dict[str, Any], n_threads: int | None) -> TextPlan:
@@ -125,23 +145,11 @@ def _text_plan(options: dict[str, Any], n_threads: int | None) -> TextPlan:
 def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
     if k is None:
         return [size for size in _SIZES if size < n_features][-_GRID:] or [1]
-    given = k if isinstance(k, Iterable) else [k]
+    given = k if isinstance(k, Iterable) and not isinstance(k, str) else [k]
     sizes = {min(whole_number("Each k", size, least=1), n_features) for size in given}
     if not sizes:
         raise ValueError("k is empty. Give at least one number of features.")
     return sorted(sizes)
-
-
-def _folds(data: Data, cv: Any, seed: int) -> list[tuple[Array, Array]]:
-    rows = np.arange(len(data.targets))
-    if data.n_training < len(rows):
-        return [(rows[: data.n_training], rows[data.n_training :])]
-    if not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        n_folds, is_single = whole_number("cv", cv, least=2), data.targets.ndim == 1
-        if n_folds > (np.bincount(data.targets).max() if is_single else len(rows)):
-            raise ValueError(f"No class has {n_folds} rows, one for each fold. Lower cv.")
-        cv = (StratifiedKFold if is_single else KFold)(n_folds, shuffle=True, random_state=seed)
-    return list(cv.split(data.X, data.targets) if hasattr(cv, "split") else cv)
 
 
 def _choices(

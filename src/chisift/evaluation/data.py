@@ -7,20 +7,19 @@ import numpy as np
 from scipy import sparse
 
 from chisift.arrays import Array
-from chisift.counting.faults import check_indices
+from chisift.evaluation.containers import is_text, matrices_of
 from chisift.inputs.feed import stacked
-from chisift.inputs.foreign import is_dask, is_frame, is_sparse
+from chisift.inputs.foreign import is_dask, is_sparse
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling
-from chisift.inputs.matrices import Compressed, as_matrix, is_on_disk
 from chisift.text.counting import TextCounter, TextPlan, require_terms
-from chisift.text.documents import as_documents
 
 
 @dataclass(frozen=True)
 class Data:
     """All the rows; the first ``n_training`` are not of a fixed test set."""
 
+    #: A CSR matrix or an array of numbers; for a table of categories, an array of objects.
     X: Any
     #: Each row's class number, or an indicator matrix.
     targets: Array
@@ -29,14 +28,18 @@ class Data:
     is_text: bool
 
     @classmethod
-    def of(cls, parts: list[tuple[Any, Any]], plan: TextPlan) -> "Data":
-        """Read pairs of rows and labels, the training set first. Texts are tokenised here only."""
+    def of(cls, parts: list[tuple[Any, Any]], plan: TextPlan, categorical: bool | None) -> "Data":
+        """Read pairs of rows and labels, the training set first. Texts are tokenised here only.
+
+        ``categorical`` is whether every method reads levels, or ``None`` if none is chosen yet.
+        """
         if any(is_dask(X) for X, _ in parts):
             raise ValueError("compare needs all the rows at once. Give it a sample, computed.")
         if any(y is None for _, y in parts):
             raise ValueError("compare needs labels for all the rows. Give y.")
-        is_text = _is_text(parts[0][0])
-        X, labelling, n_training = _from_texts(parts, plan) if is_text else _from_matrices(parts)
+        has_texts = is_text(parts[0][0], categorical)
+        read = _from_texts(parts, plan) if has_texts else _from_matrices(parts, categorical)
+        X, labelling, n_training = read
         if len(labelling.classes) < 2:
             raise ValueError(
                 "y has only one class, so there is nothing to predict. Give two or more."
@@ -45,50 +48,44 @@ class Data:
         if labelling.indptr is not None:
             entries = (np.ones(len(targets), np.int8), targets, labelling.indptr)
             targets = sparse.csr_array(entries, (X.shape[0], len(labelling.classes))).toarray()
-        return cls(X, targets, labelling.classes, n_training, is_text)
+        return cls(X, targets, labelling.classes, n_training, has_texts)
 
     @property
     def holds_counts(self) -> bool:
         """Whether this is a sparse matrix of non-negative whole numbers, as texts give."""
         return is_sparse(self.X) and bool(((self.X.data % 1 == 0) & (self.X.data >= 0)).all())
 
+    @property
+    def holds_categories(self) -> bool:
+        """Whether this is a table with strings or missing values."""
+        return bool(self.X.dtype == object)
 
-def _is_text(X: Any) -> bool:
-    """Tell texts from a matrix by their shape or, for lists, by whether they hold strings."""
-    if is_sparse(X) or is_on_disk(X):
-        return False
-    if is_frame(X) or (isinstance(X, np.ndarray) and X.ndim == 2):
-        return X.shape[1] == 1 and any(
-            isinstance(cell, str) for cell in np.asarray(as_documents(X))
-        )
-    if isinstance(X, list | tuple):
-        rows = (row for row in X if isinstance(row, list | tuple | np.ndarray) and len(row))
-        return isinstance(next(rows, [""])[0], str)
-    return True
+    @property
+    def plain_classes(self) -> Array | None:
+        """The classes, if there is one a row and scikit-learn knows their type."""
+        labels = self.classes.tolist()
+        is_plain = self.classes.dtype != object or all(isinstance(each, str) for each in labels)
+        return self.classes if self.targets.ndim == 1 and is_plain else None
 
 
 def _from_texts(parts: list[tuple[Any, Any]], plan: TextPlan) -> tuple[Any, Labelling, int]:
     counter = TextCounter(plan, keep_rows=True)
-    n_training, *_ = [counter.add(texts, y, None) for texts, y in parts]
+    lengths = [counter.add(texts, y, None) for texts, y in parts]
     require_terms(counter.finish())
-    return counter.matrix().to_scipy(), counter.labelling(), n_training
+    if 0 in lengths:
+        raise ValueError("The training or the test set has no texts. Give each at least one.")
+    return counter.matrix().to_scipy(), counter.labelling(), lengths[0]
 
 
-def _from_matrices(parts: list[tuple[Any, Any]]) -> tuple[Any, Labelling, int]:
-    matrices = [_in_memory(X) for X, _ in parts]
-    if matrices[0].shape[1] != matrices[-1].shape[1]:
-        raise ValueError(
-            f"X has {matrices[0].shape[1]} columns and the test set {matrices[-1].shape[1]}. "
-            "Give both the same."
-        )
+def _from_matrices(
+    parts: list[tuple[Any, Any]], categorical: bool | None
+) -> tuple[Any, Labelling, int]:
+    matrices = matrices_of([X for X, _ in parts], categorical)
     labels = [as_labelling(y, X.shape[0]) for X, (_, y) in zip(matrices, parts, strict=True)]
-    X = sparse.vstack(matrices, "csr") if any(map(is_sparse, matrices)) else np.vstack(matrices)
+    if not any(map(is_sparse, matrices)):
+        return np.vstack(matrices), stacked(labels), matrices[0].shape[0]
+    X = sparse.vstack([sparse.csr_array(each) for each in matrices], "csr")
+    X.sum_duplicates()
+    if max(X.nnz, *X.shape) < 2**31:  # scikit-learn's linear models take no wider indices
+        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return X, stacked(labels), matrices[0].shape[0]
-
-
-def _in_memory(X: Any) -> Any:
-    values = as_matrix(X).values
-    if not isinstance(values, Compressed):
-        return np.asarray(values[:, :])
-    check_indices(values)
-    return values.to_scipy()

@@ -6,43 +6,33 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MaxAbsScaler
-from sklearn.svm import LinearSVC
-from sklearn.utils import get_tags
 
 from chisift.arrays import Array, Floats
+from chisift.evaluation.classifiers import as_input
 
 #: Resamples of a single test set, from which its standard errors come.
 _RESAMPLES = 200
 
 
-def default_classifier(are_counts: bool, seed: int) -> Any:
-    """Return a linear support-vector machine, on sublinear TF-IDF or else on scaled columns."""
-    if are_counts:
-        scaler = TfidfTransformer(sublinear_tf=True)
-        return make_pipeline(scaler, LinearSVC(dual=True, random_state=seed))
-    return make_pipeline(MaxAbsScaler(), LinearSVC(random_state=seed))
-
-
-def for_several_labels(classifier: Any) -> Any:
-    """Return a classifier that takes an indicator matrix: this one, or one of it for each label."""
-    if isinstance(classifier, Pipeline):
-        name, last = classifier.steps[-1]
-        return Pipeline([*classifier.steps[:-1], (name, for_several_labels(last))])
-    tags = get_tags(classifier).classifier_tags
-    return classifier if tags and tags.multi_label else OneVsRestClassifier(classifier)
-
-
 def run_trial(
-    classifier: Any, train: tuple[Any, Array], test: tuple[Any, Array], seed: int | None
+    classifier: Any,
+    train: tuple[Any, Array],
+    test: tuple[Any, Array],
+    classes: Array | None,
+    seed: int | None,
 ) -> Floats:
-    """Return macro- and micro-F1 in a row; with a ``seed``, then also those of each resample."""
+    """Return macro- and micro-F1 in a row; with a ``seed``, then also those of each resample.
+
+    The classifier sees ``classes`` in place of their numbers, as options such as ``class_weight``
+    name them.
+    """
+    y = train[1] if classes is None else classes[train[1]]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Label .* is present in all training examples")
-        predicted = clone(classifier).fit(*train).predict(test[0])
+        X, X_test = as_input(classifier, train[0], test[0])
+        predicted = clone(classifier).fit(X, y).predict(X_test)
+    if classes is not None:
+        predicted = np.searchsorted(classes, np.ravel(predicted))
     n_rows, n_classes = len(test[1]), max(train[1].max(), test[1].max()) + 1
     truth, guess = (_indicator(each, n_classes) for each in (test[1], predicted))
     hits, chances = 2 * truth.multiply(guess), truth + guess
