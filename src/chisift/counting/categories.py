@@ -12,8 +12,14 @@ from chisift.counting.bins import cut, quantile_edges
 from chisift.counting.faults import check_indices
 from chisift.counting.sparse import count_groups
 from chisift.errors import DataError
-from chisift.inputs.foreign import is_a, is_frame, is_sparse
-from chisift.inputs.frames import arrow_column, columns_of, feature_names, single_block
+from chisift.inputs.foreign import is_frame, is_missing, is_sparse
+from chisift.inputs.frames import (
+    UNCONVERTIBLE,
+    arrow_column,
+    columns_of,
+    feature_names,
+    single_block,
+)
 from chisift.inputs.labelling import Labelling, group
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.levels import count_codes
@@ -57,14 +63,17 @@ def count_categories(
     """Return the weight of the rows at each level of each column of a container, in each class."""
     names = feature_names(X) if is_frame(X) else None
     job = _Job(labelling, bins, edges, names, thread_count(n_threads, X.shape[0] * X.shape[1]))
-    if (block := single_block(X)) is not None:
+    block = single_block(X)
+    if block is not None and len({dtype.kind for dtype in X.dtypes}) == 1:  # codes stay codes
         X = block
     parts: list[_Part] = []
     left: Any = range(X.shape[1])
     if is_sparse(X):
         X = _canonical_columns(X)
         parts, left = _count_sparse(X, job)
-    elif isinstance(X, np.ndarray) and X.dtype.kind in "biu" and not labelling.multilabel:
+    elif (
+        isinstance(X, np.ndarray) and X.dtype.kind in "biu" and not (labelling.multilabel or edges)
+    ):
         parts, left = _count_small_integers(X, job)
     columns = columns_of(X) if is_frame(X) else None
 
@@ -95,6 +104,12 @@ def _assemble(parts: list[_Part], labelling: Labelling, n_features: int) -> Tabl
 def _as_text(values: Any) -> Any:
     """Write levels as text, so that 1 and 1.0 are one level in tables that are added."""
     values = pa.array(values, from_pandas=True) if isinstance(values, np.ndarray | list) else values
+    if pa.types.is_floating(values.type):
+        wide = values.cast(pa.float64())
+        numbers = wide.to_numpy(zero_copy_only=False)
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**63)
+        integers = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=~whole)
+        return _as_text(integers).fill_null(wide.cast(pa.large_string()))
     try:
         return values.cast(pa.large_string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -158,8 +173,7 @@ def _count_sparse(X: Any, job: _Job) -> tuple[list[_Part], list[int]]:
         binned[owners[np.isinf(values)]] = True  # to be refused there
         if job.edges is None:
             binned |= np.bincount(owners, minlength=n_features) >= job.bins
-        else:
-            binned[list(job.edges)] = True
+    binned[list(job.edges or ())] = True
 
     by_row = type(X)((level_codes + 1, X.indices, X.indptr), X.shape).tocsr()
     entries = (by_row.data - 1).astype(np.uint32)
@@ -172,7 +186,8 @@ def _count_sparse(X: Any, job: _Job) -> tuple[list[_Part], list[int]]:
     zeros = np.repeat(labelling.sizes[:, None], n_features, axis=1)
     np.subtract.at(zeros, (groups, owners[cells.columns]), cells.presence)
     at_zero = np.nonzero((zeros > 1e-13 * labelling.sizes[:, None]) & ~binned)
-    kept = ~binned[owners[cells.columns]]
+    kept = np.flatnonzero(~binned[owners[cells.columns]])
+    kept = kept[np.argsort(cells.columns[kept], kind="stable")]  # as on any number of threads
     zero_text = _as_text(np.zeros(n_features, X.dtype))
     parts = [
         _Part(owners, _as_text(values), groups[kept], cells.columns[kept], cells.presence[kept]),
@@ -225,16 +240,12 @@ def _encode(column: Any, j: int, job: _Job) -> tuple[Array, Any, list[float] | N
 
 
 def _to_arrow(column: Any) -> Any:
-    if is_a(getattr(column, "dtype", None), "pandas", "SparseDtype"):
-        column = column.sparse.to_dense()
     if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
         column = column.astype(native_type(column.dtype), copy=False)
     try:
         column = arrow_column(column)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError):
-        return arrow_column(
-            [None if v is None or v != v else str(v) for v in column]
-        )  # mixed types
+    except UNCONVERTIBLE:
+        return arrow_column([None if is_missing(v) else str(v) for v in column])
     if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
         return column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
     return column

@@ -9,6 +9,7 @@ import numpy as np
 
 from chisift import display
 from chisift.arrays import Array
+from chisift.inputs.frames import UNCONVERTIBLE
 from chisift.options import one_of
 
 
@@ -38,7 +39,13 @@ class Tabular(ABC):
         """Return a ``pyarrow.Table``. A p-value that does not exist is null."""
         import pyarrow as pa
 
-        return pa.table({k: pa.array(v, from_pandas=True) for k, v in self._columns().items()})
+        def convert(column: Array) -> Any:
+            try:
+                return pa.array(column, from_pandas=True)
+            except UNCONVERTIBLE:  # labels of a type that Arrow lacks
+                return pa.array([str(value) for value in column])
+
+        return pa.table({name: convert(column) for name, column in self._columns().items()})
 
     def to_pandas(self) -> Any:
         """Return a ``pandas.DataFrame``."""

@@ -59,6 +59,8 @@ def top_features(
     measure = _per_class_measure(table, request)
     request.check_against(table)
     eligible, chosen = request.eligible(table), _class_numbers(table, classes)
+    if table.levels is not None and request.setting("missing", table) != "level":
+        eligible = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
     if against is not None:
         other = _rival(table, against, chosen)
         chosen = [c for c in chosen if c != other]
@@ -66,9 +68,8 @@ def top_features(
     def tallies(part: Table) -> tuple[Tally, Tally]:
         """Return what is scored, and what is shown beside the score."""
         scored = Tally.of(part, measure.counts, request.yates)
-        return scored, Tally.of(
-            part, Counted.PRESENCE
-        ) if measure.counts is Counted.SUMS else scored
+        shown = Tally.of(part, Counted.PRESENCE) if measure.counts is Counted.SUMS else scored
+        return scored, shown
 
     def best_of(c: int) -> tuple[Array, ...]:
         (scored, shown), row = (whole, c) if whole else (tallies(table.pair(c, other)), 0)
@@ -84,7 +85,7 @@ def top_features(
     columns, score, inside, outside = (
         np.concatenate([np.empty(0), *(part[i] for part in found)]) for i in range(4)
     )
-    if not (inside % 1).any() and not (outside % 1).any() and table.weight < 2**53:
+    if all((side % 1 == 0).all() and (side < 2**53).all() for side in (inside, outside)):
         inside, outside = inside.astype(np.int64), outside.astype(np.int64)
     data = {
         "class": np.repeat(table.classes[chosen], lengths),
@@ -147,9 +148,9 @@ def _best_of_class(
     cells = tally.cells_of(c)
     columns, tables = tally.features[cells], tally.tables_of(cells)
     score = tables.evaluate(measure.formula)
-    listed = {"present": np.greater, "absent": np.less, "both": np.not_equal}[direction](
-        tables.delta, 0
-    )
+    listed = tables.flipped.marks if direction == "absent" else tables.marks
+    if direction == "both":
+        listed |= tables.flipped.marks
     listed &= (tables.m > 0) & (score > -np.inf)
     at = np.flatnonzero(listed if eligible is None else listed & eligible[columns])
     merit = score[at]

@@ -22,7 +22,7 @@ def take_columns(X: Any, columns: Array) -> Any:
     if is_a(X, "pandas", "DataFrame"):
         return X.iloc[:, columns]
     if is_a(X, "polars", "DataFrame"):
-        return X[:, columns.tolist()]
+        return X[:, columns.tolist()] if len(columns) else X.drop(X.columns)
     if is_a(X, "pyarrow", "Table", "RecordBatch"):
         return X.select(columns.tolist())
     if is_sparse(X):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import assert_all_finite
@@ -15,7 +16,8 @@ from chisift.counts.scores import Scores
 from chisift.counts.scoring import score_table
 from chisift.engines import count_rows, plan_for, score_rows
 from chisift.estimators.columns import take_columns
-from chisift.inputs.foreign import is_a, is_dask, is_sparse
+from chisift.inputs.foreign import is_a, is_dask, is_frame, is_sparse
+from chisift.inputs.frames import column_names, columns_of
 from chisift.inputs.matrices import Compressed, as_container
 from chisift.measures.registry import MEASURES, Counted
 from chisift.measures.request import Request
@@ -112,13 +114,16 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return the chosen columns of ``X``."""
-        X = self._container(X)
-        return take_columns(X, self.fit(X, y, sample_weight)._kept)
+        given, X = X, self._container(X)
+        return self.fit(X, y, sample_weight)._reduced(X, given)
 
     def transform(self, X: Any) -> Any:
-        """Return the chosen columns, in their order. For a Dask collection this is lazy."""
+        """Return the chosen columns, in their order. For a Dask collection this is lazy.
+
+        A table gives an array if the selector was fitted without column names and it has them.
+        """
         check_is_fitted(self)
-        X = self._container(X)
+        given, X = X, self._container(X)
         self._check_columns(X, reset=False)
         values = X
         if is_sparse(X):
@@ -127,7 +132,21 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             values = view.data
         if isinstance(values, np.ndarray) and not self._is_categorical():
             assert_all_finite(values, input_name="X")
-        return take_columns(X, self._kept)
+        return self._reduced(X, given)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return an array or sparse matrix with zeros in the columns that were left out."""
+        if is_sparse(X):
+            return super().inverse_transform(X)
+        support, values = self.get_support(), np.asarray(X)
+        if values.shape[1:] != (len(self._kept),):
+            raise ValueError(
+                f"X has a different shape than transform gives: it has {values.shape}, and "
+                f"{len(self._kept)} columns were kept."
+            )
+        restored = np.zeros((len(values), len(support)), values.dtype)
+        restored[:, support] = values
+        return restored
 
     @property
     def scores_(self) -> Floats:
@@ -166,8 +185,31 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     def _container(self, X: Any) -> Any:
         return X if is_dask(X) else as_container(X, objects=self._is_categorical())
 
+    def _reduced(self, X: Any, given: Any) -> Any:
+        """Return the chosen columns of ``X``, which is ``given`` as a container."""
+        reduced = take_columns(X, self._kept)
+        if is_a(given, "sparse", "SparseArray"):
+            return type(given).from_scipy_sparse(reduced)
+        if isinstance(given, list | tuple) and reduced.dtype == object:
+            plain = np.array(reduced.tolist())
+            return plain if plain.dtype.kind in "biuf" else reduced
+        if not is_frame(X):
+            return reduced
+        if not hasattr(self, "feature_names_in_") and isinstance(column_names(X)[0], str):
+            return np.column_stack(columns_of(reduced) or [np.empty((X.shape[0], 0))])
+        chosen = getattr(self, "_sklearn_output_config", {})
+        if chosen.get("transform", get_config()["transform_output"]) == "pandas":
+            # scikit-learn would convert by way of one array, and lose the column types.
+            return reduced if is_a(X, "pandas", "DataFrame") else reduced.to_pandas()
+        return reduced
+
     def _check_columns(self, X: Any, reset: bool) -> None:
         described = X._meta if is_a(X, "dask.dataframe", "DataFrame") else X
+        if is_frame(X) and not is_a(X, "pandas", "DataFrame"):
+            import pyarrow as pa
+
+            # Every version of scikit-learn finds the names of an Arrow table.
+            described = pa.table([pa.nulls(1)] * X.shape[1], column_names(X))
         validate_data(self, described, reset=reset, skip_check_array=True)
 
     def _adopt(self, table: Table, scores: Scores, first_batch: Any) -> Self:

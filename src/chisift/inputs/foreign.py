@@ -3,6 +3,10 @@
 import sys
 from typing import Any
 
+import numpy as np
+
+from chisift.arrays import Array
+
 
 def is_a(value: object, module: str, *names: str) -> bool:
     """Return whether ``value`` is one of a module's classes. If it is, the module is loaded."""
@@ -37,6 +41,18 @@ def is_column(value: object) -> bool:
 def is_dask(value: object) -> bool:
     """Return whether ``value`` is a Dask collection."""
     return hasattr(type(value), "__dask_graph__")
+
+
+def is_missing(value: Any) -> bool:
+    """Return whether a value is ``None``, NaN, or one of pandas' missing values."""
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(value, float | np.floating) and bool(value != value)
+
+
+def missing_as_nan(objects: Array) -> Array:
+    """Return an array of objects with NaN for every kind of missing value."""
+    return np.where(np.vectorize(is_missing, [bool])(objects), np.nan, objects)
 
 
 def refuse_device(value: Any, name: str) -> None:

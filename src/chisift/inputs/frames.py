@@ -8,6 +8,9 @@ import numpy as np
 from chisift.arrays import Array
 from chisift.inputs.foreign import is_a
 
+#: What Arrow raises for values of mixed types, or of a type that it lacks.
+UNCONVERTIBLE = (ValueError, TypeError, NotImplementedError, OverflowError)
+
 
 def column_names(frame: Any) -> list[Any]:
     """Return a table's column names, whatever their types."""
@@ -21,13 +24,28 @@ def feature_names(frame: Any) -> list[str] | None:
 
 
 def arrow_column(column: Any) -> Any:
-    """Return any column as an Arrow chunked array, without a copy where the types allow."""
+    """Return any column as an Arrow chunked array, without a copy where the types allow.
+
+    Values that Arrow holds but cannot compute with, such as intervals and UUIDs, become text.
+    """
     import pyarrow as pa
 
+    dtype = getattr(column, "dtype", None)
     if is_a(column, "polars", "Series"):
         column = column.to_arrow()
+    elif is_a(dtype, "pandas", "SparseDtype"):
+        column = pa.array(np.asarray(column), from_pandas=True)
+    elif is_a(getattr(dtype, "categories", column), "pandas", "IntervalIndex", "PeriodIndex") or (
+        is_a(dtype, "pandas", "IntervalDtype", "PeriodDtype")
+    ):
+        codes, distinct = column.factorize()
+        texts = pa.array([str(value) for value in distinct], pa.string())
+        column = texts.take(pa.array(codes, mask=codes < 0))
     elif not isinstance(column, pa.Array | pa.ChunkedArray):
         column = pa.array(column, from_pandas=True)
+    stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if isinstance(stored, pa.BaseExtensionType):
+        column = pa.array([v if v is None else str(v) for v in column.to_pylist()], pa.string())
     return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
 
 
@@ -76,11 +94,9 @@ class NumericColumns:
 def _numeric(name: Any, column: Any) -> Any:
     import pyarrow as pa
 
-    if is_a(column.dtype if hasattr(column, "dtype") else None, "pandas", "SparseDtype"):
-        column = column.sparse.to_dense()
     try:
         column = arrow_column(column)
-    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError):
+    except UNCONVERTIBLE:
         held = "values of mixed or unusable types"
     else:
         if pa.types.is_dictionary(column.type):

@@ -9,8 +9,16 @@ import numpy as np
 
 from chisift.arrays import Array, offsets_of, read_only
 from chisift.errors import DataError
-from chisift.inputs.foreign import is_a, is_column, is_frame, is_sparse, refuse_device
-from chisift.inputs.frames import arrow_column, column_names, columns_of
+from chisift.inputs.foreign import (
+    is_a,
+    is_column,
+    is_frame,
+    is_sparse,
+    missing_as_nan,
+    refuse_device,
+)
+from chisift.inputs.foreign import is_missing as is_missing
+from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, column_names, columns_of
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.labels import number_labels
@@ -77,7 +85,9 @@ def read_labels(y: Any) -> Labelling:
     if isinstance(y, Labelling):
         return y
     if is_sparse(y):
-        return _from_indicator(y) if y.shape[1:] > (1,) else read_labels(y.toarray())
+        y = Compressed.of(y if y.ndim == 2 else y.reshape(-1, 1)).to_scipy().copy()
+        y.check_format()
+        return _from_indicator(y) if y.shape[1] > 1 else read_labels(y.toarray())
     if is_frame(y):
         columns = columns_of(y)
         if len(columns) == 1:
@@ -86,7 +96,11 @@ def read_labels(y: Any) -> Labelling:
     if is_a(y, "pandas", "Series", "Index") and isinstance(y.dtype, np.dtype):
         y = y.to_numpy()
     if is_column(y):
-        return _from_arrow(arrow_column(y))
+        try:
+            column = arrow_column(y)
+        except UNCONVERTIBLE:
+            return _from_objects(list(y))
+        return _from_arrow(column)
     if isinstance(y, str | bytes | dict | set) or not (
         isinstance(y, Iterable) or hasattr(y, "__array__")
     ):
@@ -104,6 +118,7 @@ def read_labels(y: Any) -> Labelling:
 
 
 def _from_numbers(y: Array) -> Labelling:
+    y = y.astype(native_type(y.dtype), copy=False)
     if y.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
             broken = np.flatnonzero(~np.isfinite(y) | (y != np.floor(y)))
@@ -114,7 +129,7 @@ def _from_numbers(y: Array) -> Labelling:
         classes, inverse = np.unique(y, return_inverse=True)
         return Labelling(classes, inverse.astype(np.uint32))
     numbers, codes = np.zeros(high - low + 1, np.uint32), np.empty(len(y), np.uint32)
-    native = without_bool(np.require(y, native_type(y.dtype), ["C", "A"]))
+    native = without_bool(np.require(y, requirements=["C", "A"]))
     number_labels(read_only(native), low, numbers, codes)
     return Labelling((np.flatnonzero(numbers) + low).astype(y.dtype), codes)
 
@@ -140,10 +155,10 @@ def _from_arrow(y: Any) -> Labelling:
 
     if pa.types.is_nested(y.type):
         return _from_label_sets(y.to_pylist())
-    if y.null_count:
-        raise _bad_label(None, y.is_null().to_pylist().index(True))
     if pa.types.is_dictionary(y.type):
         y = y.cast(y.type.value_type)
+    if y.null_count:
+        raise _bad_label(None, y.is_null().to_pylist().index(True))
     if pa.types.is_integer(y.type) or pa.types.is_floating(y.type):
         return _from_numbers(y.to_numpy())
     encoded = y.dictionary_encode().combine_chunks()
@@ -185,17 +200,18 @@ def _from_label_sets(y: list[Any]) -> Labelling:
 
 def _from_indicator(y: Any) -> Labelling:
     if is_sparse(y):
-        entries = Compressed.of(y).to_scipy().copy()
-        entries.check_format()
-        entries.sum_duplicates()
-        entries = entries.tocsr().tocoo()
+        y.sum_duplicates()
+        entries = y.tocsr().tocoo()
         rows, columns, values = (a[entries.data != 0] for a in (*entries.coords, entries.data))
     elif y.dtype.kind in "UST":
         return _from_label_sets(y.tolist())
     else:
+        y = missing_as_nan(y) if y.dtype == object else y
         rows, columns = np.nonzero(y != 0)
         values = y[rows, columns]
     if len(wrong := np.flatnonzero(values != 1)):
+        if is_missing(values[wrong[0]]):
+            raise _bad_label(None, int(rows[wrong[0]]))
         raise DataError(
             f"Unknown label type: the indicator matrix y holds {values[wrong[0]]}",
             "A y with several columns must hold only 0 and 1, a column for each label.",
@@ -203,13 +219,6 @@ def _from_indicator(y: Any) -> Labelling:
         )
     indptr = offsets_of(np.bincount(rows, minlength=y.shape[0]))
     return Labelling(np.arange(y.shape[1]), columns.astype(np.uint32), indptr)
-
-
-def is_missing(label: Any) -> bool:
-    """Return whether a value is ``None``, NaN, or one of pandas' missing values."""
-    if label is None or type(label).__name__ in ("NAType", "NaTType"):
-        return True
-    return isinstance(label, float | np.floating) and bool(label != label)
 
 
 def _bad_label(label: Any, row: int) -> DataError:
@@ -227,7 +236,7 @@ def read_weights(sample_weight: Any) -> Array:
     refuse_device(sample_weight, "sample_weight")
     try:
         weights = np.array(sample_weight, np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"sample_weight must hold numbers: {error}.") from None
     if weights.ndim > 1:
         raise ValueError(f"sample_weight has the shape {weights.shape}. Give one number a row.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from chisift.arrays import Array, Offsets, read_only
-from chisift.inputs.foreign import is_a, is_frame, is_sparse, refuse_device
+from chisift.inputs.foreign import is_a, is_frame, is_sparse, missing_as_nan, refuse_device
 from chisift.inputs.frames import NumericColumns, feature_names, not_numbers, single_block
 
 
@@ -89,7 +89,7 @@ def as_container(X: Any, objects: bool = False) -> Any:
     if is_a(X, "polars", "LazyFrame"):
         raise ValueError("X is a Polars LazyFrame. Pass X.collect().")
     if is_a(X, "sparse", "SparseArray") and X.ndim == 2:
-        X = X.to_scipy_sparse()
+        X = (X.to_coo() if is_a(X, "sparse", "DOK") else X).to_scipy_sparse()
     elif np.ma.isMaskedArray(X) and np.ma.is_masked(X):
         X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
     elif not (is_frame(X) or is_sparse(X) or is_on_disk(X)):
@@ -133,7 +133,13 @@ def _from_objects(X: Any) -> Array:
     if X.dtype.kind not in "OUST":
         raise not_numbers(f"X holds values of type {X.dtype}")
     try:
-        return np.asarray(X).astype(np.float64)
+        try:
+            return np.asarray(X).astype(np.float64)
+        except TypeError:  # pandas' NA has no float
+            X = missing_as_nan(np.asarray(X))
+            return np.asarray(X, np.float64)
+    except OverflowError:
+        raise ValueError("The values in X are too large for a float. Scale them down.") from None
     except ValueError as error:
         for j in range(X.shape[1]):
             try:

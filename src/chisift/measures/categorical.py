@@ -64,8 +64,8 @@ class LevelTables:
         is_null = levels.values.is_null().to_numpy(zero_copy_only=False)
         self._is_missing = is_null & (missing != "level")
         totals = np.where(self._is_missing, 0.0, tally.totals)
-        known = self._by_feature(slice(None), totals)
-        self._shares = _ratio(totals, known[self._owners])
+        self._totals, self._known = totals, self._by_feature(slice(None), totals)
+        self._shares = _ratio(totals, self._known[self._owners])
         self.n_levels = self._by_feature(slice(None), totals > 0).astype(np.int64)
         self._rarest = np.ones(n_features)
         np.minimum.at(self._rarest, self._owners[totals > 0], self._shares[totals > 0])
@@ -102,7 +102,9 @@ class LevelTables:
             owners, shares = self._owners[levels], self._shares[levels]
             margin = self._by_feature(levels, counts) + spread
             lacks_some = self._by_feature(levels, shares > 0) < self.n_levels
-            lacking = np.maximum(1 - self._by_feature(levels, shares), 0) * lacks_some
+            # Totals are subtracted, not shares, as that is exact for whole counts.
+            unseen = self._known - self._by_feature(levels, self._totals[levels])
+            lacking = _ratio(np.maximum(unseen, 0), self._known) * lacks_some
             stored = _parts(counts + spread[owners] * shares, margin[owners] * shares)
             pooled = _parts(spread * lacking, margin * lacking)
             pearson += self._by_feature(levels, stored[0]) + pooled[0]

@@ -19,7 +19,10 @@ def maximum(tally: Tally, formula: Formula, is_signed: bool) -> Floats:
     signed, perhaps the smallest.
     """
     best = np.full(len(tally.totals), -np.inf)
-    maximum_at(best, tally.features, tally.on_cells(formula))
+    values = tally.on_cells(formula)
+    for c in np.flatnonzero(tally.sizes == 0).tolist():  # a dense table has their cells too
+        values[tally.cells_of(c)] = -np.inf
+    maximum_at(best, tally.features, values)
     by_size = tally.classes[np.argsort(tally.sizes[tally.classes], kind="stable")]
     for classes in (by_size[::-1].copy(), by_size)[: 1 + is_signed]:
         streaks = np.zeros(len(best), np.uint32)
@@ -61,9 +64,8 @@ def summed(tally: Tally, part: Formula) -> Floats:
     total, held = np.zeros(len(tally.totals)), np.zeros(len(tally.totals))
     add_at(total, None, tally.features, tally.on_cells(part))
     add_at(held, None, tally.features, np.repeat(tally.sizes, np.diff(tally.starts)))
-    lacking = (
-        np.cumsum(tally.sizes)[-1] - held
-    )  # summed in one order, so exactly 0 where it should be
+    # Both are summed in one order, so this is exactly 0 where it should be.
+    lacking = np.cumsum(tally.sizes)[-1] - held
     return np.maximum(total + tally.on_absent(part, tally.totals, lacking), 0.0)
 
 

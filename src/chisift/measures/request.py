@@ -147,7 +147,7 @@ class Request:
             else limit * (1 if isinstance(limit, Integral) else table.weight)
             for limit, default in ((low, 0), (high, np.inf))
         )
-        passing: Flags = (frequency >= low) & (frequency <= high * (1 + 1e-14))
+        passing: Flags = (frequency >= low * (1 - 1e-14)) & (frequency <= high * (1 + 1e-14))
         if table.kind == "text" and not passing.any():
             raise ValueError("After pruning, no terms remain. Lower min_df or raise max_df.")
         return passing

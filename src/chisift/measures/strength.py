@@ -44,6 +44,8 @@ def term_strength(rows: Compressed, related: float, seed: int, n_threads: int | 
 def _tf_idf(X: Any) -> Any:
     """Return rows of count × (1 + ln((1 + N) / (1 + df))), scaled to length 1."""
     frequency, vectors = np.bincount(X.indices, minlength=X.shape[1]), X.copy()
+    _, exponents = np.frexp(X.max(axis=1).toarray().ravel())  # so that no square overflows
+    vectors.data = np.ldexp(X.data, np.repeat(-exponents, np.diff(X.indptr)))
     vectors.data *= (1 + np.log((1 + X.shape[0]) / (1 + frequency)))[X.indices]
     vectors.data /= np.repeat(np.sqrt(vectors.power(2).sum(axis=1)), np.diff(X.indptr))
     return vectors

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import margins_of_cells, two_by_two
 from chisift.measures.registry import Counted
@@ -18,6 +18,8 @@ from chisift.tables.table import Table
 _BLOCK = 1 << 15
 #: Beyond these totals, the products in a formula overflow.
 _LARGEST_TOTAL = {Counted.SUMS: 1e150, Counted.TOKENS: 1e60}
+#: A Δ below this share of AD is the rounding error of weighted sums.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class TwoByTwo:
     def flipped(self) -> "TwoByTwo":
         """The tables of the rest against the class."""
         return replace(self, a=self.b, b=self.a, c=self.d, d=self.c, delta=-self.delta)
+
+    @property
+    def marks(self) -> Flags:
+        """Where the term's presence marks the class: Δ > 0, by more than rounding."""
+        return self.delta > _ROUNDING * self.a * self.d
 
     def evaluate(self, formula: "Formula") -> Floats:
         """Apply a formula; a table with an empty margin scores 0."""
@@ -88,14 +95,15 @@ class Tally:
         cells, whole = table.cells.rows(0, len(table.classes)), table.whole
         values, totals = quantity(cells, counts), np.zeros(table.n_columns)
         add_at(totals, None, whole.columns, quantity(whole, counts))
-        if not totals.max(initial=0) <= _LARGEST_TOTAL.get(counts, np.inf):
+        occurrences = values if cells.sums is None else cells.sums
+        overflows = counts is Counted.FREQUENCY and not np.isfinite(occurrences.max(initial=0))
+        if overflows or not totals.max(initial=0) <= _LARGEST_TOTAL.get(counts, np.inf):
             raise ValueError("The values in X are too large to be scored. Scale them down.")
         sizes, n = table.class_sizes, table.weight
         if counts is Counted.TOKENS:
             sizes = np.add.reduceat(np.append(values, 0), cells.starts[:-1])
             sizes[np.diff(cells.starts) == 0] = 0
             n = float(totals.sum() if table.multilabel else sizes.sum())
-        occurrences = values if cells.sums is None else cells.sums
         parts = (cells.starts, cells.columns, values, occurrences, totals, sizes, n)
         return cls(counts, *parts, table.class_sizes, yates, n_threads)
 

@@ -58,7 +58,7 @@ def cover(
 
 
 def _marking(tables: TwoByTwo, formula: Formula) -> Floats:
-    return np.where(tables.delta > 0, tables.evaluate(formula), -np.inf)
+    return np.where(tables.marks, tables.evaluate(formula), -np.inf)
 
 
 class _Class:

@@ -1,0 +1,130 @@
+"""Which features each rule keeps."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from references import assert_close, sample
+from scipy import stats
+from sklearn import feature_selection as sk
+
+import chisift
+
+RNG = np.random.default_rng(0)
+Y = np.arange(90) % 3
+X = RNG.poisson(2 + np.outer(Y, np.linspace(0, 0.9, 101))) + RNG.random((90, 101))
+
+
+def kept(X=X, y=Y, **options):
+    return chisift.Selector(**options).fit(X, y).get_support(indices=True).tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "theirs"),
+    [
+        ({}, sk.SelectKBest(sk.chi2)),
+        *(({"k": k}, sk.SelectKBest(sk.chi2, k=k)) for k in (0, 1, np.int64(37), 101, "all")),
+        *(
+            ({"alpha": alpha, "control": control}, rule(sk.chi2, alpha=alpha))
+            for control, rule in [
+                ("fpr", sk.SelectFpr),
+                ("fdr", sk.SelectFdr),
+                ("fwe", sk.SelectFwe),
+            ]
+            for alpha in (0, 1e-9, 0.01, 0.05, 0.5, 1)
+        ),
+    ],
+)
+def test_rules_are_scikit_learns(options, theirs):
+    assert kept(**options) == theirs.fit(X, Y).get_support(indices=True).tolist()
+
+
+@settings(max_examples=150)
+@given(st.integers(1, 101), st.integers(0, 100) | st.sampled_from([0.5, 12.5, 99.9]))
+def test_percentile_is_scikit_learns(width, percentile):
+    theirs = sk.SelectPercentile(sk.chi2, percentile=percentile).fit(X[:, :width], Y)
+    ours = kept(X[:, :width], percentile=percentile)
+    if (width - 1) * percentile % 100:
+        assert ours == theirs.get_support(indices=True).tolist()
+    else:  # the cut falls on a score, and scikit-learn's rounding decides
+        assert len(set(ours) ^ set(theirs.get_support(indices=True))) <= 1
+
+
+def test_threshold_keeps_scores_of_at_least_that():
+    scores = chisift.score(X, Y)
+    assert scores.select(threshold=scores.score[scores.ranking[4]]).tolist() == [
+        *scores.ranking[:5]
+    ]
+    assert kept(threshold=6) == np.flatnonzero(scores.score >= 6).tolist()
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_docs", "g2_tokens", "chi2_categorical"])
+def test_the_false_discovery_rate_counts_only_features_that_occur(method):
+    values = np.floor(X / 3)
+    p = chisift.score(values, Y, method).pvalue
+    expected = np.flatnonzero(stats.false_discovery_control(p) <= 0.2).tolist()
+    assert expected
+    assert kept(np.hstack([values, np.zeros((90, 500))]), method=method, alpha=0.2) == expected
+
+
+@pytest.mark.parametrize("options", [{"k": 3}, {"percentile": 50}])
+def test_ties_go_to_the_earlier_column(options):
+    assert kept([[0, 1, 1, 2, 1, 1], [0] * 6], [0, 1], **options) == [1, 2, 3]
+
+
+def test_k_above_the_number_of_features_keeps_all_with_a_warning():
+    with pytest.warns(UserWarning, match="k=102 is more than the 101 features"):
+        assert len(kept(k=102)) == 101
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"min_df": 7}, [1, 2, 3, 4]),
+        ({"min_df": 0.07}, [1, 2, 3, 4]),
+        ({"max_df": 29}, [0, 1, 2]),
+        ({"min_df": 8, "max_df": 0.29}, [2]),
+        ({"min_df": 101}, []),
+    ],
+)
+def test_features_set_aside_stay_aligned(options, expected):
+    values, y = np.arange(100)[:, None] < [6, 7, 29, 30, 90], np.arange(100) < 50
+    scores = chisift.score(values, y, **options)
+    assert np.flatnonzero(scores.eligible).tolist() == expected
+    assert_close(scores.score, chisift.score(values, y).score * scores.eligible)
+    assert sorted(scores.ranking[: len(expected)]) == sorted(
+        scores.to_arrow()["feature"].to_pylist()
+    )
+    for rule in ({"k": "all"}, {"threshold": 0}, {"alpha": 1}, {"percentile": 100}):
+        assert kept(values, y, **options, **rule) == expected
+
+
+@pytest.mark.parametrize("combine", ["joint", "max", "avg", "round_robin", "cover"])
+@pytest.mark.parametrize("rule", [{"k": 6}, {"percentile": 50}])
+def test_the_selector_keeps_the_head_of_the_ranking(combine, rule):
+    values, y = sample()
+    ranking = chisift.score(values, y, "chi2_docs", combine, k=6).ranking
+    selector = chisift.Selector("chi2_docs", combine=combine, **rule).fit(values, y)
+    assert selector.ranking_.tolist() == ranking.tolist()
+    assert selector.get_support(indices=True).tolist() == sorted(ranking[:6])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"k": 3, "alpha": 0.1}, "Give one of .* not k and alpha"),
+        ({"k": -1}, "k, unless it is 'all'"),
+        ({"k": 2.5}, "k, unless it is 'all'"),
+        ({"k": "most"}, "k, unless it is 'all'"),
+        ({"percentile": 101}, "percentile must be"),
+        ({"threshold": np.nan}, "threshold must be"),
+        ({"alpha": 2}, "alpha must be"),
+        ({"alpha": 0.1, "control": "fwer"}, "Did you mean 'fwe'"),
+        ({"alpha": 0.1, "method": "info_gain"}, "no p-values"),
+        ({"alpha": 0.1, "combine": "avg"}, "no p-values"),
+        ({"threshold": 1, "combine": "cover"}, "threshold has no meaning"),
+    ],
+)
+def test_bad_rules(options, message):
+    with pytest.raises(ValueError, match=message):
+        kept(**options)
