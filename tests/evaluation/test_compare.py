@@ -170,6 +170,8 @@ def test_progress_shows_when_asked_for(progress, capsys):
         ({"y": ["a"] * 12}, "only one class"),
         ({"y": LABELS[1:]}, "12 rows but 11 labels"),
         ({"y": np.arange(12) / 7}, "continuous"),
+        ({"X": np.eye(12), "min_df": 5}, "No feature is left.*Lower min_df"),
+        ({"X": [""] * 12, "test": (TEXTS, LABELS)}, "No feature is left"),
         ({"X": [""] * 12}, "Empty vocabulary"),
         ({"X": np.ones((12, 2)), "lowercase": False}, "lowercase is for texts"),
         ({"X": np.ones((12, 2)), "test": (np.ones((1, 3)), ["news"])}, "the test set 3"),

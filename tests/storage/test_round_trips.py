@@ -84,6 +84,12 @@ def test_a_label_that_would_change_is_refused(label, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_classes_of_one_name_are_refused_before_they_are_written(tmp_path):
+    y = pd.DataFrame([[1, 0], [1, 1]], columns=["a", "a"])
+    with pytest.raises(ValueError, match="Two columns of y have one name"):
+        chisift.count(X[:2], y).save(tmp_path / "a.counts")
+
+
 def test_real_text_scores_the_same(shared, reloaded):
     data = pd.read_parquet(shared / "reuters.parquet")[:2000]
     counts = chisift.count_text(data["text"], data["labels"], min_df=3)

@@ -107,6 +107,9 @@ def compare(
         for rows in folds:
             parts = [(data.X[each], data.targets[each]) for each in rows]
             for columns in _choices(*parts[0], requests, sizes, data.is_text):
+                if not len(columns):
+                    remedy = "Lower min_df." if min_df else "Give them more text."
+                    raise ValueError(f"No feature is left in a fold's training rows. {remedy}")
                 n_kept.append(len(columns))
                 reduced = [(matrix[:, columns], targets) for matrix, targets in parts]
                 yield delayed(run_trial)(classifier, *reduced, classes, seed)

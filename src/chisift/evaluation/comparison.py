@@ -7,6 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Floats
 from chisift.counts.tabular import Listing
+from chisift.display import counted
 
 METRICS = ("macro_f1", "micro_f1")
 
@@ -89,7 +90,7 @@ class Comparison(Listing):
             else f"the fewest within one standard error of the best, {best[self.metric]:.3f}"
         )
         return (
-            f"Recommended: {choice} {row['k']:,} features "
+            f"Recommended: {choice} {counted(row['k'], 'feature')} "
             f"({title(self.metric)} {row[self.metric]:.3f}: {why})."
         )
 

@@ -30,6 +30,8 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 
 def pack_classes(classes: Array) -> dict[str, Any]:
     """Return classes as plain values."""
+    if len(set(classes.tolist())) < len(classes):
+        raise ValueError("Two columns of y have one name, and cannot be saved. Rename one.")
     return {"dtype": classes.dtype.name, "values": list(map(_packed, classes.tolist()))}
 
 
