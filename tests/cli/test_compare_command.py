@@ -45,5 +45,5 @@ def test_the_table_for_people(chisift, flags):
 
 
 def test_a_table_is_compared_by_the_methods_for_columns(chisift):
-    line = "compare patients.csv --label outcome --exclude town --exclude smoker -k 1 --format csv"
+    line = "compare patients.csv --label outcome -k 1 --format csv"
     assert chisift(line).frame.method.tolist()[:2] == ["all", "chi2_categorical"]

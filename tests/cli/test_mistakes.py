@@ -111,7 +111,7 @@ MISTAKES = {
     "compare news.csv --folds 3 --test news.csv": "Give one of them",
     "compare negative.svm --folds 2": "--methods chi2_categorical",
     "compare odd.parquet --text text --label zero": "only one class",
-    f"compare {TABLE}": "column 'town'",
+    f"compare {TABLE} --methods chi2": "'town'",
 }
 WITH_COUNTS = {
     "rank a.counts b.counts": "--ngrams",

@@ -55,16 +55,4 @@ def _whole(dataset: Dataset) -> tuple[Any, Any]:
     if dataset.kind == "text":
         columns = [pa.chunked_array(batch.data).cast(pa.large_string()) for batch in batches]
         return pa.chunked_array([chunk for column in columns for chunk in column.chunks]), labels
-    if dataset.kind == "table":
-        _require_numbers(batches[0].data)
     return batches[0].data, labels
-
-
-def _require_numbers(table: pa.Table) -> None:
-    kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        if column.null_count or not any(is_kind(column.type) for is_kind in kinds):
-            raise ValueError(
-                f"The classifier needs a number in every cell, which column {name!r} does not "
-                "have. Leave it out with --exclude, or compare its words with --text."
-            )
