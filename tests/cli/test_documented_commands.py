@@ -22,7 +22,7 @@ def commands(page):
 @pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "examples/README.md"])
 def test_a_page(chisift, page):
     found = list(commands((ROOT / page).read_text("utf-8")))
-    assert found or page == "README.md"
+    assert found
     for line, shown in found:
         printed = chisift(line).out.strip()
         assert not shown or printed == shown, line

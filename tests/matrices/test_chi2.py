@@ -73,7 +73,7 @@ def test_a_small_statistic_beside_a_huge_total(container):
     n, values = 400_000, np.array([[2.5e6 + 0.1, 2.5e6 + 1], [2.5e6 + 10.3, 2.5e6 + 11]])
     found = chisift.chi2(container(np.tile(values, (n // 2, 1))), np.arange(n) % 2)[0]
     fractional, whole = plain.scores(values, [0, 1], "chi2", "joint", [n // 2] * 2)[0]
-    assert found[0] == pytest.approx(float(fractional), rel=1e-8)
+    assert_close(found[0], fractional)
     assert_close(found[1], whole)
 
 
@@ -174,3 +174,10 @@ def test_twenty_newsgroups(shared):
     assert len(top) == 100
     for group, term in [("rec.sport.hockey", "hockey"), ("sci.crypt", "clipper")]:
         assert term in top["feature"][top["class"] == group]
+
+
+def test_one_row_counts_beside_a_quadrillion():
+    found = chisift.score(
+        [[1], [0], [1], [0]], [0, 0, 1, 1], "odds_ratio", sample_weight=[1e15, 1, 1, 1e15]
+    )
+    assert_close(found.score[0], 2 * np.log2((1e15 + 0.5) / 1.5))

@@ -101,6 +101,16 @@ def test_min_df_applies_after_merging():
     assert "mon" in sum(days).top(5, min_df=1)["feature"]
 
 
+def test_counts_by_different_lambdas_do_not_add():
+    one, same, other = (
+        chisift.count_text(["a b,c"], tokenizer=tokenizer)
+        for tokenizer in (lambda t: t.split(" "), lambda t: t.split(" "), lambda t: t.split(","))
+    )
+    assert (one + same).n_rows == 2
+    with pytest.raises(ValueError, match="tokenizer is"):
+        one + other
+
+
 def test_memory_follows_the_vocabulary_not_the_corpus(posts, monkeypatch):
     def peak(copies):
         tracemalloc.start()
@@ -157,3 +167,8 @@ def test_a_vocabulary_past_the_budget_stops_an_endless_stream():
 def test_bad_input_names_its_cause(arguments, options, message, tiny_pieces):
     with pytest.raises(ValueError, match=message):
         chisift.count_text(*arguments, **options)
+
+
+def test_a_number_of_documents_is_not_a_share_of_them():
+    with pytest.raises(ValueError, match=r"max_df is 1 in one and 1\.0 in the other"):
+        chisift.count_text(TEXTS, max_df=1) + chisift.count_text(TEXTS, max_df=1.0)

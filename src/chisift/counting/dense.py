@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import as_strided
 from chisift.arrays import Array, Floats
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import is_on_disk, native_type, without_bool
-from chisift.kernels.dense import COPIES, add_columns, add_narrow_rows, add_wide_rows
+from chisift.kernels.dense import COPIES, RUN, add_columns, add_narrow_rows, add_wide_rows
 from chisift.runtime.lanes import LANES
 from chisift.runtime.threads import run, shares, steps, thread_count
 from chisift.tables.cells import Cells
@@ -17,12 +17,24 @@ from chisift.tables.cells import Cells
 _DISK_BLOCK, _MEMORY_BLOCK = 1 << 25, 1 << 20
 #: Columns whose partial sums stay in the cache together.
 _STRIP = 1 << 15
+#: In fractional sums this large, rounding can show in the statistic, so they are added again with
+#: fewer rows between flushes.
+_HUGE, _CAREFUL_RUN = 1e9, 4
 
 
 def count_dense(
     values: Any, labelling: Labelling, presence: bool, n_threads: int | None
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a value that is not a count."""
+    table = _sums(values, labelling, presence, n_threads, RUN)
+    if table is not None and table.max() > _HUGE and (table % 1).any():
+        table = _sums(values, labelling, presence, n_threads, _CAREFUL_RUN)
+    return None if table is None else Cells.from_dense(table[0], table[1] if presence else None)
+
+
+def _sums(
+    values: Any, labelling: Labelling, presence: bool, n_threads: int | None, flush_after: int
+) -> Floats | None:
     n_rows, n_columns = values.shape
     threads = thread_count(n_threads, n_rows * n_columns // 4)
     shape = (1 + presence, labelling.n_groups, n_columns)
@@ -39,7 +51,11 @@ def count_dense(
         height, width = _block_shape(values, labelling)
         return not any(
             _add_block(
-                _readable(values[rows, columns], labelling), labelling[rows], columns, task[2]
+                _readable(values[rows, columns], labelling),
+                labelling[rows],
+                columns,
+                task[2],
+                flush_after,
             )
             for rows in _within(task[0], height)
             for columns in _within(task[1], width)
@@ -52,7 +68,7 @@ def count_dense(
             table += other
         if not sound or not np.isfinite(table[0].sum()):
             return None
-    return Cells.from_dense(table[0], table[1] if presence else None)
+    return table
 
 
 def _within(span: slice, step: int) -> list[slice]:
@@ -104,13 +120,15 @@ def _block_shape(values: Any, labelling: Labelling) -> tuple[int, int]:
     return room // width, width
 
 
-def _add_block(block: Array, labelling: Labelling, columns: slice, table: Floats) -> bool:
+def _add_block(
+    block: Array, labelling: Labelling, columns: slice, table: Floats, flush_after: int
+) -> bool:
     """Add a block to its columns of the table; return whether it has a negative value."""
     height, width = block.shape
     row_step, column_step = (stride // block.itemsize for stride in block.strides)
     extent = (height - 1) * row_step + (width - 1) * column_step + 1
     flat = as_strided(block, (extent,), (block.itemsize,), writeable=False)
-    target = (columns.start, table[0], table[1] if len(table) > 1 else None)
+    target = (flush_after, columns.start, table[0], table[1] if len(table) > 1 else None)
     codes, weights, n_groups = labelling.codes, labelling.weights, labelling.n_groups
     if width > 1 and column_step != 1:
         partial = _aligned_zeros(n_groups * COPIES * LANES, np.float64)

@@ -12,7 +12,8 @@ from chisift.measures.combining import average, maximum
 from chisift.measures.registry import Counted
 from chisift.measures.request import Request
 from chisift.measures.tally import Tally
-from chisift.selection.turns import cover, round_robin
+from chisift.selection.cover import cover
+from chisift.selection.turns import round_robin
 from chisift.tables.table import Table, names_at
 
 #: A column with more levels than this share of at least so many rows looks like an identifier.

@@ -8,9 +8,8 @@ import pyarrow as pa
 from chisift.arrays import Array
 from chisift.counting.faults import check_indices, find_fault
 from chisift.counting.plan import Plan
-from chisift.inputs.foreign import is_a, is_frame, is_sparse, refuse_device
+from chisift.inputs.foreign import is_a, is_frame, is_missing, is_sparse, refuse_device
 from chisift.inputs.frames import columns_of, feature_names
-from chisift.inputs.labels import is_missing
 from chisift.inputs.matrices import Compressed, as_container, as_matrix, native_type
 
 

@@ -13,11 +13,11 @@ from chisift.inputs.foreign import (
     is_a,
     is_column,
     is_frame,
+    is_missing,
     is_sparse,
     missing_as_nan,
     refuse_device,
 )
-from chisift.inputs.foreign import is_missing as is_missing
 from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, column_names, columns_of
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed, native_type, without_bool
@@ -153,6 +153,8 @@ def _from_objects(y: list[Any]) -> Labelling:
 def _from_arrow(y: Any) -> Labelling:
     import pyarrow as pa
 
+    if not len(y):
+        return _from_objects([])
     if pa.types.is_nested(y.type):
         return _from_label_sets(y.to_pylist())
     if pa.types.is_dictionary(y.type):

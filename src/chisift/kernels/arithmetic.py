@@ -41,6 +41,14 @@ def weight_of(weights: Floats | None, row: int) -> float:
     return weights[row]  # type: ignore[no-any-return]
 
 
+@inlined
+def value_at(data: Array | None, k: int) -> float:
+    """Return an entry of a sparse matrix; without ``data`` every entry is 1."""
+    if data is None:
+        return 1.0
+    return float(data[k])
+
+
 @kernel
 def add_at(totals: Floats, carries: Floats | None, codes: Codes, values: Floats | None) -> None:
     """Do ``np.add.at(totals, codes, values)``, where the values are ones if not given."""

@@ -5,7 +5,7 @@ where ``Y`` is the weighted class indicator, and returns whether it met a negati
 infinity show in the sums. ``X`` comes flat, with the ``stride`` between its rows or columns.
 
 Values gather in ``partial`` (index 0 for sums, 1 for presence), which is small enough to stay in
-the cache and is flushed often enough to lose nothing.
+the cache and is flushed after about ``run`` rows of a class.
 """
 
 import numpy as np
@@ -16,8 +16,8 @@ from chisift.runtime.instructions import prefetch
 from chisift.runtime.jit import inlined, kernel
 from chisift.runtime.lanes import LANES, add_scaled, any_negative, load, positive, transpose
 
-#: Rows between flushes: this many bytes fit in 16 bits, and as many 16-bit values in 32.
-_RUN = 256
+#: The most rows between flushes: this many bytes fit in 16 bits, and as many 16-bit values in 32.
+RUN = 256
 #: Copies of each class's partial sums, so that equal labels in a row do not wait for each other.
 COPIES = 4
 
@@ -31,6 +31,7 @@ def add_wide_rows(
     rows: Codes,
     weights: Floats | None,
     partial: Array,
+    run: int,
     column: int,
     sums: Floats,
     presence: Floats | None,
@@ -39,13 +40,13 @@ def add_wide_rows(
     negative = False
     values, present = partial[0], partial[1]
     for c in range(len(starts) - 1):
-        for first in range(starts[c], starts[c + 1], _RUN):
-            run = rows[first : min(first + _RUN, starts[c + 1])]
-            for i in range(0, len(run) - 3, 4):
-                x0, w0 = flat[run[i] * stride :], weight_of(weights, run[i])
-                x1, w1 = flat[run[i + 1] * stride :], weight_of(weights, run[i + 1])
-                x2, w2 = flat[run[i + 2] * stride :], weight_of(weights, run[i + 2])
-                x3, w3 = flat[run[i + 3] * stride :], weight_of(weights, run[i + 3])
+        for first in range(starts[c], starts[c + 1], run):
+            some = rows[first : min(first + run, starts[c + 1])]
+            for i in range(0, len(some) - 3, 4):
+                x0, w0 = flat[some[i] * stride :], weight_of(weights, some[i])
+                x1, w1 = flat[some[i + 1] * stride :], weight_of(weights, some[i + 1])
+                x2, w2 = flat[some[i + 2] * stride :], weight_of(weights, some[i + 2])
+                x3, w3 = flat[some[i + 3] * stride :], weight_of(weights, some[i + 3])
                 for j in range(width):
                     a, b, d, e = x0[j], x1[j], x2[j], x3[j]
                     negative |= (a < 0) | (b < 0) | (d < 0) | (e < 0)
@@ -53,7 +54,7 @@ def add_wide_rows(
                     values[j] += (w0 * wide(a) + w1 * wide(b)) + (w2 * wide(d) + w3 * wide(e))
                     if presence is not None:
                         present[j] += (w0 * (a > 0) + w1 * (b > 0)) + (w2 * (d > 0) + w3 * (e > 0))
-            for row in run[len(run) - len(run) % 4 :]:
+            for row in some[len(some) - len(some) % 4 :]:
                 x0, w0 = flat[row * stride :], weight_of(weights, row)
                 for j in range(width):
                     negative |= x0[j] < 0
@@ -76,6 +77,7 @@ def add_narrow_rows(
     codes: Codes,
     weights: Floats | None,
     partial: Floats,
+    run: int,
     column: int,
     sums: Floats,
     presence: Floats | None,
@@ -85,8 +87,8 @@ def add_narrow_rows(
     values, present = partial[0], partial[1]
     padded = len(values) // len(sums)
     ahead = 4096 // flat.itemsize
-    for first in range(0, len(codes), _RUN * len(sums)):
-        for i in range(first, min(first + _RUN * len(sums), len(codes))):
+    for first in range(0, len(codes), run * len(sums)):
+        for i in range(first, min(first + run * len(sums), len(codes))):
             at, weight = codes[np.uint64(i)] * padded, weight_of(weights, i)
             for j in range(0, width, LANES):
                 prefetch(flat, i * stride + j + ahead)
@@ -110,6 +112,7 @@ def add_columns(
     codes: Codes,
     weights: Floats | None,
     partial: Floats,
+    run: int,
     column: int,
     sums: Floats,
     presence: Floats | None,
@@ -117,7 +120,7 @@ def add_columns(
     """Count eight columns at a time, turning each square of them into rows in the registers."""
     negative = False
     values, present = partial[0], partial[1]
-    run = _RUN * COPIES * len(sums)
+    run *= COPIES * len(sums)
     for j in range(0, width, LANES):
         lanes = min(LANES, width - j)
         for first in range(0, len(codes), run):

@@ -72,11 +72,54 @@ def _probe(
 
 
 @inlined
-def _fetch(slots: Array, text: Bytes, bounds: Offsets, keys: Array) -> None:
-    """Work out some strings' keys, and start fetching their slots."""
-    for i in range(len(bounds)):
-        keys[i] = _key(text, bounds[i, 0], bounds[i, 1] - bounds[i, 0])
-        prefetch(slots, 2 * np.int64(_home(slots, keys[i])))
+def _fetch(
+    slots: Array,
+    data: Bytes,
+    offsets: Offsets,
+    size: int,
+    text: Bytes,
+    bounds: Offsets,
+    which: Codes,
+    keys: Array,
+) -> None:
+    """Work out some strings' keys, and fetch in turn their slots, offsets and bytes."""
+    for i in range(len(which)):
+        start, end = bounds[which[i], 0], bounds[which[i], 1]
+        keys[0, i] = _key(text, start, end - start)
+        keys[1, i] = _home(slots, keys[0, i])
+        prefetch(slots, 2 * np.int64(keys[1, i]))
+    for i in range(len(which)):
+        keys[1, i] = min(np.uint32(slots[keys[1, i], 1] - _ONE), np.uint32(size))
+        prefetch(offsets, np.int64(keys[1, i]))
+    for i in range(len(which)):
+        prefetch(data, offsets[keys[1, i]])
+
+
+@inlined
+def _find_at_home(
+    slots: Array,
+    size: int,
+    text: Bytes,
+    bounds: Offsets,
+    first: int,
+    numbers: Codes,
+    left: Codes,
+    keys: Array,
+) -> int:
+    """Settle, without a branch, the short strings that are in their first slot: most of them."""
+    some, found, n_left = bounds[first : first + keys.shape[1]], numbers[first:], 0
+    for i in range(len(some)):
+        length = some[i, 1] - some[i, 0]
+        keys[0, i] = first_bytes(text, some[i, 0], length)
+        keys[1, i] = _home(slots, keys[0, i]) * np.uint64(length <= WORD)
+        prefetch(slots, 2 * np.int64(keys[1, i]))
+    for i in range(len(some)):
+        key, tag, length = slots[keys[1, i], 0], slots[keys[1, i], 1], some[i, 1] - some[i, 0]
+        found[i] = number = np.uint32(tag - _ONE)
+        differ = (key ^ keys[0, i]) | ((tag >> _HALF) ^ np.uint64(length))
+        left[np.uint64(n_left)] = first + i
+        n_left += (differ != 0) | (number >= size) | (length > WORD)
+    return n_left
 
 
 @kernel
@@ -93,14 +136,16 @@ def find(
 ) -> int:
     """Look up each string; list the positions of the absent in ``missed``, and return how many."""
     n_missed = 0
-    for first in range(0, len(bounds), len(keys)):
-        some, found = bounds[first : first + len(keys)], numbers[first:]
-        _fetch(slots, text, some, keys)
-        for i in range(len(some)):
-            start, length = some[i, 0], some[i, 1] - some[i, 0]
-            found[i], _ = _probe(slots, data, offsets, size, text, start, length, keys[i])
-            missed[np.uint64(n_missed)] = first + i
-            n_missed += found[i] == ABSENT
+    for first in range(0, len(bounds), keys.shape[1]):
+        left = missed[n_missed:]
+        left = left[: _find_at_home(slots, size, text, bounds, first, numbers, left, keys)]
+        _fetch(slots, data, offsets, size, text, bounds, left, keys)
+        for i in range(len(left)):
+            at = left[i]
+            start, length = bounds[at, 0], bounds[at, 1] - bounds[at, 0]
+            numbers[at], _ = _probe(slots, data, offsets, size, text, start, length, keys[0, i])
+            missed[np.uint64(n_missed)] = at
+            n_missed += numbers[at] == ABSENT
     return n_missed
 
 
@@ -113,24 +158,24 @@ def insert(
     text: Bytes,
     bounds: Offsets,
     numbers: Codes,
-    places: Codes,
+    missed: Codes,
     keys: Array,
 ) -> int:
-    """Put each string's number, new if need be, at ``numbers[places[i]]``; return the new size."""
-    for first in range(0, len(bounds), len(keys)):
-        some = bounds[first : first + len(keys)]
-        _fetch(slots, text, some, keys)
+    """Number the strings at the positions ``missed``, adding the new; return the new size."""
+    for first in range(0, len(missed), keys.shape[1]):
+        some = missed[first : first + keys.shape[1]]
+        _fetch(slots, data, offsets, 0, text, bounds, some, keys)
         for i in range(len(some)):
-            start, length = some[i, 0], some[i, 1] - some[i, 0]
-            number, slot = _probe(slots, data, offsets, size, text, start, length, keys[i])
+            start, length = bounds[some[i], 0], bounds[some[i], 1] - bounds[some[i], 0]
+            number, slot = _probe(slots, data, offsets, size, text, start, length, keys[0, i])
             if number == ABSENT:
                 copy(text, start, length, data, offsets[size])
                 offsets[size + 1] = offsets[size] + length
                 number = np.uint32(size)
                 size += 1
-                slots[slot, 0] = keys[i]
+                slots[slot, 0] = keys[0, i]
                 slots[slot, 1] = (np.uint64(length) << _HALF) | np.uint64(size)
-            numbers[places[first + i]] = number
+            numbers[some[i]] = number
     return size
 
 

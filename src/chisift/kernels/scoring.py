@@ -10,9 +10,6 @@ from chisift.arrays import Codes, Floats, Offsets
 from chisift.kernels.arithmetic import cross_difference
 from chisift.runtime.jit import inlined, kernel
 
-#: A difference of weighted sums below this share of them is rounding error.
-_NOISE = 2e-15
-
 
 @kernel
 def goodness_of_fit(
@@ -43,15 +40,21 @@ def goodness_of_fit(
 
 
 @inlined
+def _noise(total: float) -> float:
+    """Return how much of a difference from this sum may be rounding; never an exact count of 1."""
+    return 2e-15 * total if total > 2.0**53 else min(2e-15 * total, 0.5)
+
+
+@inlined
 def _put_table(
     tables: Floats, i: int, a: float, total: float, size: float, n: float, complement: bool
 ) -> None:
     b, c, d = total - a, size, n - size
-    b = b if b > _NOISE * total else 0.0
+    b = b if b > _noise(total) else 0.0
     if complement:
         c, d = c - a, d - b
-    c = c if c > _NOISE * size else 0.0
-    d = d if d > _NOISE * n else 0.0
+    c = c if c > _noise(size) else 0.0
+    d = d if d > _noise(n) else 0.0
     tables[0, i], tables[1, i], tables[2, i], tables[3, i] = a, b, c, d
     tables[4, i] = cross_difference(a, b, c, d)
     tables[5, i] = (a + b) * (c + d) * (a + c) * (b + d) if complement else (a + b) * c * d

@@ -8,17 +8,10 @@ out of range, or a value that is not finite and non-negative, says so and its ou
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
-from chisift.kernels.arithmetic import accumulate, weight_of
+from chisift.kernels.arithmetic import accumulate, value_at, weight_of
 from chisift.kernels.dense import COPIES
 from chisift.runtime.instructions import prefetch
 from chisift.runtime.jit import inlined, kernel
-
-
-@inlined
-def _value(data: Array | None, k: int) -> float:
-    if data is None:
-        return 1.0
-    return float(data[k])
 
 
 @inlined
@@ -34,6 +27,12 @@ def _move(source: Floats | None, j: int, target: Floats | None, at: int) -> bool
     value = source[j]
     target[at], source[j] = value, 0.0
     return bool(value != 0)
+
+
+@inlined
+def _if_new(weight: float, last: np.uint32, stamp: np.uint32) -> float:
+    """Return ``weight * (last < stamp)``, in a form that does not compile to a branch."""
+    return min(weight * np.float64(np.int64(stamp) - np.int64(last)), np.float64(weight))
 
 
 @inlined
@@ -75,13 +74,13 @@ def count_rows(
                 _prefetch_row(indices, data, indptr[rows[turn + 2]])
             weight, stamp = weight_of(weights, row), np.uint32(turn + 1)
             for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                j, value = indices[k], _value(data, k)
+                j, value = indices[k], value_at(data, k)
                 if j >= n_features or not _is_count(value):
                     return False
                 if sums is not None:
                     accumulate(sums, sum_carries, j, weight * value)
                 if presence is not None and value > 0:
-                    accumulate(presence, presence_carries, j, weight * (stamps[j] != stamp))
+                    accumulate(presence, presence_carries, j, _if_new(weight, stamps[j], stamp))
                     stamps[j] = stamp
             entries += indptr[row + 1] - indptr[row]
 

@@ -26,6 +26,15 @@ def copy(source: Bytes, start: int, length: int, target: Bytes, at: int) -> None
 
 
 @kernel
+def total_length(bounds: Offsets, which: Codes) -> int:
+    """Return ``np.diff(bounds[which]).sum()``."""
+    total = 0
+    for i in which:
+        total += bounds[i, 1] - bounds[i, 0]
+    return total
+
+
+@kernel
 def gather(
     data: Bytes, offsets: Offsets, which: Codes, end: int, places: Offsets, out: Bytes | None
 ) -> None:

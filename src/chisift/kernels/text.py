@@ -7,6 +7,8 @@ from chisift.kernels.hashing import ABSENT
 from chisift.runtime.instructions import count_ones, nonspace_bits, trailing_zeros
 from chisift.runtime.jit import inlined, kernel
 
+#: Numbers of words are below this.
+SEVERAL = 2**31
 _SPACE = np.uint8(ord(" "))
 _ONE = np.uint64(1)
 
@@ -58,23 +60,30 @@ def find_edges(text: Bytes, edges: Offsets) -> int:
 
 
 @kernel
-def expand(
-    indptr: Offsets, chunks: Codes, starts: Offsets, pool: Codes, ends: Offsets, out: Codes
-) -> None:
-    """Replace each chunk c with ``pool[starts[c] : starts[c + 1]]``; note where each row ends.
+def look_up(table: Codes, numbers: Codes) -> None:
+    """Do ``numbers[:] = table[numbers]``, without NumPy's widening of the indices."""
+    for i in range(len(numbers)):
+        numbers[i] = table[numbers[i]]
 
-    ``pool`` has a place to spare. ``out`` is whole only if it is longer than the last end.
+
+@kernel
+def expand(indptr: Offsets, heads: Codes, pool: Codes, ends: Offsets, out: Codes) -> None:
+    """Replace the head of each chunk with its words, and note where each row ends.
+
+    A head is the chunk's one word; or `ABSENT` if it has none; or `SEVERAL` plus the place in
+    ``pool`` of how many it has, after which they follow. ``out`` is whole only if it is longer than
+    the last end.
     """
     n, last = 0, np.uint64(len(out) - 1)
     for row in range(len(ends)):
-        for chunk in chunks[indptr[row] : indptr[row + 1]]:
-            first = starts[chunk]
-            length = starts[np.uint64(chunk + 1)] - first
-            out[min(np.uint64(n), last)] = pool[np.uint64(first)]
-            if length > 1:
-                for k in range(1, length):
-                    out[min(np.uint64(n + k), last)] = pool[first + k]
-            n += length
+        for i in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            out[min(np.uint64(n), last)] = head = heads[i]
+            n += head < SEVERAL
+            if np.uint32(head - SEVERAL) < np.uint32(ABSENT - SEVERAL):
+                words = pool[head - SEVERAL :]
+                for k in range(words[0]):
+                    out[min(np.uint64(n), last)] = words[k + 1]
+                    n += 1
         ends[row] = n
 
 

@@ -1,6 +1,9 @@
 """Loops for choosing features class by class."""
 
-from chisift.arrays import Array, Codes, Flags, Offsets
+import numpy as np
+
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets
+from chisift.kernels.arithmetic import value_at
 from chisift.runtime.jit import kernel
 
 
@@ -46,3 +49,33 @@ def rows_holding(
             for k in range(len(columns)):
                 found |= (columns[k] == wanted) & (data[start + k] > 0)
         holds[i] = found
+
+
+@kernel
+def add_placed_rows(
+    indptr: Offsets,
+    indices: Array,
+    data: Array | None,
+    rows: Codes,
+    weights: Floats,
+    places: Codes,
+    stamps: Codes,
+    sums: Floats,
+    presence: Floats,
+) -> float:
+    """Add ``weights @ X[rows]`` to ``sums``, and likewise presence; return the sum of the former.
+
+    Column j is counted at ``places[j]``, which it must have if any row with weight holds it.
+    """
+    total = 0.0
+    for i in range(len(rows)):
+        weight, stamp = weights[i], np.uint32(i + 1)
+        for k in range(np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])):
+            value = value_at(data, k)
+            if value > 0 and weight != 0:
+                j = places[indices[k]]
+                sums[j] += weight * value
+                presence[j] += weight * (stamps[j] != stamp)
+                stamps[j] = stamp
+                total += weight * value
+    return total

@@ -1,14 +1,10 @@
-"""``round_robin`` and ``cover``: the classes take turns to add the term that marks them best."""
+"""``round_robin``: the classes take turns to add the term that marks them best."""
 
 import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, offsets_of
-from chisift.counting.sparse import count_groups
-from chisift.inputs.labelling import Labelling
-from chisift.inputs.matrices import Compressed
-from chisift.kernels.turns import rows_holding, take_turns
-from chisift.measures.registry import Counted
-from chisift.measures.tally import Formula, Tally, TwoByTwo, quantity
+from chisift.kernels.turns import take_turns
+from chisift.measures.tally import Formula, Tally, TwoByTwo
 from chisift.runtime.threads import run, thread_count
 from chisift.selection.ranking import best_first
 
@@ -18,7 +14,7 @@ def round_robin(tally: Tally, formula: Formula, closed: Flags) -> tuple[Array, F
 
     def queue(c: int) -> tuple[Codes, Floats]:
         features = tally.features[tally.cells_of(c)]
-        values = _marking(tally.tables_of(tally.cells_of(c)), formula)
+        values = marking(tally.tables_of(tally.cells_of(c)), formula)
         open_cells = np.flatnonzero((values > -np.inf) & ~closed[features])
         order = open_cells[best_first(values[open_cells], columns=features[open_cells])]
         return features[order], values[order]
@@ -28,92 +24,12 @@ def round_robin(tally: Tally, formula: Formula, closed: Flags) -> tuple[Array, F
     threads = thread_count(tally.n_threads, 20 * len(tally.values))
     queues = run(queue, tally.classes.tolist(), threads)
     features, values = (np.concatenate(parts) for parts in zip(*queues, strict=True))
-    starts, picks = (
-        offsets_of(np.array([len(q) for q, _ in queues])),
-        np.empty(len(closed), np.int64),
-    )
+    starts = offsets_of(np.array([len(queued) for queued, _ in queues]))
+    picks = np.empty(len(closed), np.int64)
     n_picks = take_turns(starts[:-1].copy(), starts[1:].copy(), features, closed.copy(), picks)
     return features[picks[:n_picks]].astype(np.int64), values[picks[:n_picks]]
 
 
-def cover(
-    tally: Tally, formula: Formula, closed: Flags, rows: Compressed, labelling: Labelling, k: int
-) -> tuple[Array, Floats]:
-    """Like `round_robin`, but each of the first ``k`` picks discounts the documents it covers."""
-    closed, picks, scores = closed.copy(), list[int](), list[float]()
-    places = np.zeros(len(closed), np.uint32)
-    waiting = [_Class(tally, c, rows, labelling, places) for c in tally.classes]
-    while waiting and len(picks) < k:
-        for each in list(waiting):
-            choice = each.choose(formula, closed) if len(picks) < k else None
-            if choice is None:
-                waiting.remove(each)
-                continue
-            closed[choice[0]] = True
-            picks.append(choice[0])
-            scores.append(choice[1])
-            each.discount(choice[0])
-    rest, rest_scores = round_robin(tally, formula, closed)
-    return np.append(np.array(picks, np.int64), rest), np.append(scores, rest_scores)
-
-
-def _marking(tables: TwoByTwo, formula: Formula) -> Floats:
+def marking(tables: TwoByTwo, formula: Formula) -> Floats:
+    """Return a formula's values where the term marks the class, and -∞ elsewhere."""
     return np.where(tables.marks, tables.evaluate(formula), -np.inf)
-
-
-class _Class:
-    """One class's view during ``cover``: its own rows lose weight, and the rest do not."""
-
-    def __init__(
-        self, tally: Tally, c: int, matrix: Compressed, labelling: Labelling, places: Codes
-    ) -> None:
-        cells, (starts, rows) = tally.cells_of(c), labelling.grouped
-        order = np.argsort(tally.features[cells])
-        self._tally, self._matrix, self._places = tally, matrix, places
-        self._features = tally.features[cells][order]
-        self._inside = np.stack([tally.values[cells][order], tally.occurrences[cells][order]])
-        self._outside = tally.totals[self._features] - self._inside[0]
-        self._size = self._size_when_counted = tally.sizes[c]
-        self._rest = tally.n - tally.sizes[c]
-        self._rows = rows[starts[c] : starts[c + 1]]
-        whole = labelling.weights
-        self._weights = np.ones(len(self._rows)) if whole is None else whole[self._rows]
-
-    def choose(self, formula: Formula, closed: Flags) -> tuple[int, float] | None:
-        """Return the best open feature that marks the class, and its score."""
-        (values, occurrences), size = self._inside, self._size
-        sizes = np.full(len(values), size)
-        tables = self._tally.tables(
-            values, values + self._outside, sizes, occurrences, size + self._rest
-        )
-        scores = _marking(tables, formula)
-        scores[closed[self._features]] = -np.inf
-        if scores.max(initial=-np.inf) == -np.inf:
-            return None
-        best = scores.argmax()
-        return int(self._features[best]), float(scores[best])
-
-    def discount(self, feature: int) -> None:
-        """Halve the weight of the class's rows that hold the feature."""
-        matrix, holds = self._matrix, np.empty(len(self._rows), np.bool_)
-        rows_holding(matrix.indptr, matrix.indices, matrix.data, self._rows, feature, holds)
-        self._weights[holds] /= 2
-        self._add(holds, sign=-1)
-        if self._size < self._size_when_counted / 1024:  # rounding in the subtractions would show
-            self._inside[:], self._size = 0.0, 0.0
-            self._add(slice(None), sign=1)
-            self._size_when_counted = self._size
-
-    def _add(self, which: Flags | slice, sign: int) -> None:
-        counts, rows = self._tally.counts, self._rows[which]
-        weights = np.empty(self._matrix.shape[0])
-        weights[rows] = self._weights[which]
-        cells = count_groups(
-            self._matrix, np.array([0, len(rows)]), rows, weights, counts.wanted, 1
-        )
-        assert cells is not None, "the values were checked when they were first counted"
-        self._places[self._features] = np.arange(len(self._features), dtype=np.uint32)
-        places, values = self._places[cells.columns], quantity(cells, counts)
-        self._inside[0, places] += sign * values
-        self._inside[1, places] += sign * (values if cells.sums is None else cells.sums)
-        self._size += sign * (values.sum() if counts is Counted.TOKENS else weights[rows].sum())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Offsets, offsets_of, read_only
+from chisift.arrays import Array, Bytes, Flags, Offsets, offsets_of, read_only
 from chisift.kernels.strings import WORD, gather
 
 
@@ -21,8 +21,9 @@ class Spans:
     def __len__(self) -> int:
         return len(self.bounds)
 
-    def __getitem__(self, which: Array) -> "Spans":
-        return Spans(self.text, self.bounds[which])
+    def keeping(self, kept: Flags) -> "Spans":
+        """Return some of the strings."""
+        return self if kept.all() else Spans(self.text, self.bounds.compress(kept, axis=0))
 
     @property
     def lengths(self) -> Offsets:

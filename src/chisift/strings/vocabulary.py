@@ -9,7 +9,7 @@ import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Offsets, read_only, with_room
 from chisift.kernels.hashing import find, insert, rehash
-from chisift.kernels.strings import WORD
+from chisift.kernels.strings import WORD, total_length
 from chisift.runtime.threads import steps
 from chisift.strings.packed import Spans, Strings
 
@@ -85,12 +85,12 @@ class Vocabulary:
         return numbers, missed[:n_missed]
 
     def _insert(self, spans: Spans, missed: Codes, numbers: Codes) -> None:
-        state, bounds = self._state, spans.bounds.take(missed, axis=0)
+        state, bounds = self._state, spans.bounds
         most, slots = state.size + len(missed), state.slots
         if 2 * most > len(slots):
             slots = np.zeros((1 << (2 * most).bit_length(), 2), np.uint64)
             rehash(state.slots, slots)
-        most_bytes = state.offsets[state.size] + bounds[:, 1].sum() - bounds[:, 0].sum()
+        most_bytes = state.offsets[state.size] + total_length(bounds, missed)
         data, offsets = with_room(state.data, most_bytes + WORD), with_room(state.offsets, most + 1)
         text = read_only(spans.text)
         size = insert(slots, data, offsets, state.size, text, bounds, numbers, missed, _scratch())
@@ -101,4 +101,4 @@ class Vocabulary:
 
 def _scratch() -> Array:
     """Return room for the keys whose slots are fetched ahead of their use."""
-    return np.empty(128, np.uint64)
+    return np.empty((2, 256), np.uint64)

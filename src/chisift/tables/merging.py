@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -96,8 +97,9 @@ def _check_alike(one: Table, other: Table) -> None:
     if one.labelled != other.labelled:
         raise _refusal("one has labels and the other has none")
     for name, value in one.settings.items():
-        if value != other.settings.get(name):
-            values = (f"{shown!r:.60}" for shown in (value, other.settings.get(name)))
+        others = other.settings.get(name)
+        if value != others or isinstance(value, Integral) != isinstance(others, Integral):
+            values = (f"{shown!r:.60}" for shown in (value, others))
             raise _refusal("{} is {} in one and {} in the other".format(name, *values))
     if (one.names is None) != (other.names is None):
         raise _refusal("one has feature names and the other has none")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -51,11 +52,10 @@ class Analysis:
     @property
     def settings(self) -> dict[str, Any]:
         """The options as plain values, by which counts are saved and compared."""
-        named = self.tokenizer and getattr(self.tokenizer, "__qualname__", None)
         return vars(self) | {
             "ngram_range": list(self.ngram_range),
             "stop_words": list(self.stop_words),
-            "tokenizer": self.tokenizer and (named or type(self.tokenizer).__qualname__),
+            "tokenizer": self.tokenizer and _name_of(self.tokenizer),
         }
 
     @property
@@ -71,6 +71,16 @@ class Analysis:
         """Return a text without accents and in lower case if so asked, and in NFC."""
         text = without_accents(text, self.strip_accents)
         return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
+
+
+def _name_of(function: Any) -> str:
+    """Return a function's name; a lambda, which has none, goes by a digest of its code."""
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    if not name.endswith("<lambda>"):
+        return name
+    code = function.__code__
+    constants = [each for each in code.co_consts if isinstance(each, str | int)]
+    return f"<lambda {zlib.crc32(repr((code.co_code, code.co_names, constants)).encode()):08x}>"
 
 
 def _check_pattern(pattern: Any) -> None:

@@ -61,7 +61,7 @@ def as_words(chunks: Strings, analysis: Analysis) -> Split:
         chunks = (chunks + Strings.of_lines(lines)).take(sources)
     indptr, words = scan(chunks, lowercase=False)
     kept = words.lengths > 1
-    return offsets_of(kept)[indptr], words[kept]
+    return offsets_of(kept)[indptr], words.keeping(kept)
 
 
 def as_character_ngrams(chunks: Strings, analysis: Analysis) -> Split:

@@ -7,9 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from chisift.errors import DataError
-from chisift.inputs.foreign import is_a, is_column, is_frame, is_sparse
+from chisift.inputs.foreign import is_a, is_column, is_frame, is_missing, is_sparse
 from chisift.inputs.frames import arrow_column, columns_of
-from chisift.inputs.labels import is_missing
 from chisift.runtime.threads import steps
 from chisift.strings.packed import Strings
 

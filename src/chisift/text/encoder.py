@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Codes, Offsets, with_room
+from chisift.arrays import Codes, Offsets
 from chisift.errors import warn
 from chisift.kernels.hashing import ABSENT
 from chisift.kernels.text import bound_ngrams
@@ -16,6 +16,7 @@ from chisift.strings.vocabulary import Vocabulary
 from chisift.text import chunks
 from chisift.text.analysis import LONGEST_WORD, Analysis
 from chisift.text.documents import PIECE, Piece
+from chisift.text.memo import Memo
 from chisift.text.rows import Rows
 
 #: Gives each string a number, or `ABSENT` to leave it out.
@@ -48,16 +49,16 @@ class Encoder:
 
     def _forget(self) -> None:
         self._words, self._met_long_word = Vocabulary(), False
-        self._memos: dict[Rule, _Memo] = {}
+        self._memos: dict[Rule, Memo] = {}
 
     def _encode(self, piece: Piece) -> Rows:
         rule, (indptr, found) = self._cut(piece)
         with self._lock:
             if rule not in self._memos:
-                self._memos[rule] = _Memo()
-        memo = self._memos[rule]
-        rows = Rows(indptr, memo.chunks.number(found))
-        rows = rows.expanded(memo.table(lambda new: self._number_words(*rule(new, self._analysis))))
+                self._memos[rule] = Memo()
+        rows = self._memos[rule].words(
+            indptr, found, lambda new: self._number_words(*rule(new, self._analysis))
+        )
         return self._ngrams(rows) if self._analysis.joins_words else rows
 
     def _cut(self, piece: Piece) -> tuple[Rule, chunks.Split]:
@@ -86,7 +87,7 @@ class Encoder:
             kept &= self._stop_words.find(words) == ABSENT
         numbering = self._words.number if self._analysis.joins_words else self._numbering
         numbers = np.full(len(words), ABSENT, np.uint32)
-        numbers[kept] = numbering(words[kept])
+        numbers[kept] = numbering(words.keeping(kept))
         return Rows(indptr, numbers).keeping(numbers != ABSENT)
 
     def _ngrams(self, words: Rows) -> Rows:
@@ -99,28 +100,3 @@ class Encoder:
         bound_ngrams(words.indptr, text.offsets, shortest, longest, indptr[1:], bounds)
         numbers = self._numbering(Spans(text.data, bounds))
         return Rows(indptr, numbers).keeping(numbers != ABSENT)
-
-
-class _Memo:
-    """The distinct chunks met so far, and the words of each."""
-
-    def __init__(self) -> None:
-        self.chunks, self._lock = Vocabulary(), threading.Lock()
-        self._table, self._size = Rows(np.zeros(1, np.int64), np.zeros(1, np.uint32)), 0
-
-    @property
-    def nbytes(self) -> int:
-        return self.chunks.nbytes + self._table.indptr.nbytes + self._table.numbers.nbytes
-
-    def table(self, words_of: Callable[[Strings], Rows]) -> Rows:
-        """Return a row of words for every chunk, first working out those of the new chunks."""
-        with self._lock:
-            known, old = self.chunks.strings(), self._size
-            if old < len(known):
-                new = words_of(known[old : len(known)])
-                indptr = with_room(self._table.indptr, len(known) + 1)
-                indptr[old : len(known) + 1] = indptr[old] + new.indptr
-                numbers = with_room(self._table.numbers, indptr[len(known)] + 1)
-                numbers[indptr[old] : indptr[len(known)]] = new.numbers
-                self._table, self._size = Rows(indptr, numbers), len(known)
-            return self._table

@@ -7,7 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Offsets, offsets_of, read_only
 from chisift.inputs.matrices import Compressed
-from chisift.kernels.text import expand, tally_rows
+from chisift.kernels.text import tally_rows
 from chisift.runtime.threads import run
 
 
@@ -27,16 +27,6 @@ class Rows:
     def keeping(self, kept: Flags) -> "Rows":
         """Return the rows with only some of their entries."""
         return self if kept.all() else Rows(offsets_of(kept)[self.indptr], self.numbers[kept])
-
-    def expanded(self, table: "Rows") -> "Rows":
-        """Replace each number n with row n of a table that has a number to spare at its end."""
-        indptr, room = np.zeros_like(self.indptr), len(self.numbers) * 9 // 8
-        while True:
-            out = np.empty(room + 1, np.uint32)
-            expand(self.indptr, self.numbers, table.indptr, table.numbers, indptr[1:], out)
-            if indptr[-1] <= room:
-                return Rows(indptr, out[: indptr[-1]])
-            room = indptr[-1]
 
     def as_matrix(self, n_columns: int) -> Compressed:
         """View the rows as a matrix with a 1 for each entry."""

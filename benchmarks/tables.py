@@ -1,0 +1,72 @@
+"""Results as Markdown tables, put in their places in the docs."""
+
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+import joblib
+import psutil
+from llvmlite.binding import get_host_cpu_name
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def seconds(value):
+    return f"{value:,.3g} s" if value >= 1 else f"{value * 1000:,.3g} ms"
+
+
+def megabytes(value):
+    return f"{value / 1e6:,.0f} MB"
+
+
+def judged(work, ours, peer, result, target, met):
+    verdict = "" if target is None else target + ("" if met else " **(missed)**")
+    return {"Work": work, "chisift": ours, "Beside": peer, "Result": result, "Target": verdict}
+
+
+def faster(work, ours, peer, theirs, at_least=None):
+    """Return the row for a time that should be some times shorter than a peer's."""
+    ratio, target = theirs / ours, at_least and f"{at_least:,}×"
+    result = f"{ratio:,.0f}× as fast" if ratio >= 20 else f"{ratio:.1f}× as fast"
+    met = ratio >= (at_least or 0)
+    return judged(work, seconds(ours), f"{peer}: {seconds(theirs)}", result, target, met)
+
+
+def within(work, ours, peer, theirs, at_most=None, show=seconds):
+    """Return the row for a cost that should stay under some multiple of another."""
+    ratio, target = ours / theirs, at_most and f"at most {at_most:.2g}×"
+    met = at_most is None or ratio <= at_most
+    return judged(work, show(ours), f"{peer}: {show(theirs)}", f"{ratio:.2f}× that", target, met)
+
+
+def under(work, n_bytes, limit):
+    """Return the row for memory that should stay under a limit."""
+    return judged(work, megabytes(n_bytes), "", "", f"under {megabytes(limit)}", n_bytes < limit)
+
+
+def publish(page, name, rows):
+    """Print each row as it comes, then put them all between the page's markers for ``name``."""
+    lines = []
+    for row in rows:
+        lines = lines or [_line(row), _line(["---"] * len(row))]
+        lines.append(_line(row.values()))
+        print(lines[-1], flush=True)
+    path, text = DOCS / f"{page}.md", "\n".join([*lines, "", _machine()])
+    place = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    written, found = place.subn(lambda _: text + "\n", path.read_text("utf-8"), count=1)
+    assert found == 1, f"{path} has no place for {name}"
+    path.write_text(written, "utf-8")
+
+
+def _line(cells):
+    return "| " + " | ".join(cells) + " |"
+
+
+def _machine():
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "scipy", "scikit-learn"))
+    return (
+        f"<sub>{joblib.cpu_count()} cores ({get_host_cpu_name()}), "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, "
+        f"Python {platform.python_version()}, {libraries}.</sub>"
+    )
