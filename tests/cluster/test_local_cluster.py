@@ -42,7 +42,7 @@ def test_real_text_in_parquet_equals_memory(client, shared, tmp_path):
     assert found.top(3).to_dicts() == expected.top(3).to_dicts()
     selector = chisift.TextSelector(k=200)
     matrix = selector.fit_transform(frame["text"], frame["labels"]).compute()
-    plain = chisift.TextSelector(k=200, combine="round_robin")
+    plain = chisift.TextSelector("info_gain", 200, combine="round_robin")
     assert (matrix != plain.fit_transform(news["text"], news["labels"])).nnz == 0
 
 

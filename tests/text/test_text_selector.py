@@ -37,7 +37,7 @@ def test_it_equals_the_scikit_learn_pipeline(posts):
 @pytest.mark.parametrize(
     ("options", "implied"),
     [
-        ({"k": 60}, {"method": "chi2_tf", "combine": "cover"}),
+        ({"k": 60}, {"method": "info_gain", "combine": "cover"}),
         ({"alpha": 1e-9, "control": "fwe"}, {"method": "chi2_docs"}),
         ({"method": "chi2_tf", "combine": "cover", "k": 40, "min_df": 3}, {}),
         ({"method": "g2", "combine": "round_robin", "percentile": 1}, {}),
@@ -82,7 +82,7 @@ def test_partial_fit_equals_one_pass_and_survives_a_bad_batch():
         selector.partial_fit(["spoiler spoiler"] * 2, ["news", None])
     selector = pickle.loads(pickle.dumps(selector)).partial_fit(["", "?"], ["news", "news"])
     selector.partial_fit(TEXTS[4:], LABELS[4:])
-    whole = TextSelector("chi2_tf", 4, min_df=2, combine="round_robin")
+    whole = TextSelector("info_gain", 4, min_df=2, combine="round_robin")
     whole.fit([*TEXTS, "", ""], [*LABELS, "news", "news"])
     assert selector.vocabulary_ == whole.vocabulary_
     np.testing.assert_array_equal(selector.scores_, whole.scores_)

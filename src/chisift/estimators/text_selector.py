@@ -35,8 +35,8 @@ class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         method: A measure, which brings its own default ``combine``. If both are left out, they are
-            ``chi2_tf`` and ``"cover"``; ``"round_robin"`` for ``partial_fit`` and Dask. With a
-            ``combine``, ``threshold`` or ``alpha``, the default is ``chi2_docs``.
+            ``info_gain`` and ``"cover"``; ``"round_robin"`` for ``partial_fit`` and Dask. With a
+            ``combine``, ``threshold``, ``alpha`` or ``yates``, the default is ``chi2_docs``.
 
     Attributes:
         scores_: The score of each chosen term, in the order of the output's columns.
@@ -174,8 +174,8 @@ class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         """Check the options; ``lacking_rows`` names the reason if the rows are not all at hand."""
         options = vars(self) | {"k": 0}
         rule = self._rule()
-        if self.method is None and self.combine is None and rule.by_rank:
-            options |= {"method": "chi2_tf", "combine": combine_for_terms(rule, not lacking_rows)}
+        if self.method is None and self.combine is None and rule.by_rank and not self.yates:
+            options |= {"method": "info_gain", "combine": combine_for_terms(rule, not lacking_rows)}
         request = Request.of(options | {"method": options["method"] or DEFAULT_METHODS["text"]})
         request.require_labels(y is not None)
         if lacking_rows:
