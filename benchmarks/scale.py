@@ -45,10 +45,10 @@ def rows():
     work = f"`count_text` on {size:.2f} GB of text in {_FILES} Parquet files, two workers"
     yield faster(work, times[1], "one worker", times[0], 1.6)
     yield within("the same", times[1], "one process, two threads", alone, 1.5)
-    (time,), _ = race(lambda: counts + expected)
-    yield judged(
-        f"adding two tables of {counts.n_features:,} terms", seconds(time), "", "", None, True
-    )
+    train, test = (chisift.count_text(*data.corpus("20news", part)) for part in ("train", "test"))
+    (time,), _ = race(lambda: train + test)
+    work = f"adding tables of {train.n_features:,} and {test.n_features:,} terms"
+    yield judged(work, seconds(time), "", "", None, True)
 
 
 @contextmanager

@@ -160,6 +160,7 @@ def test_top_of_categories_lists_levels(missing, listed):
         (lambda: levels(X).top(method="cramers_v"), "choose from: chi2_categorical"),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_requests_without_meaning(call, message):
     with pytest.raises(ValueError, match=message):
         call()

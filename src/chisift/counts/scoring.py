@@ -65,7 +65,8 @@ def score_table(
 
 def warn_of_one_class(table: Table, request: Request) -> None:
     """Warn if there is nothing to tell apart."""
-    if request.measure.needs_labels and not table.multilabel and np.count_nonzero(table.sizes) == 1:
+    has_one_class = table.labelled and not table.multilabel and np.count_nonzero(table.sizes) == 1
+    if request.measure.needs_labels and has_one_class:
         warn("y has only one class, so no feature tells classes apart: all score 0, with p = 1.")
 
 
