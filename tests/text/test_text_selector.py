@@ -39,7 +39,7 @@ def test_it_equals_the_scikit_learn_pipeline(posts):
     [
         ({"k": 60}, {"method": "info_gain", "combine": "cover"}),
         ({"alpha": 1e-9, "control": "fwe"}, {"method": "chi2_docs"}),
-        ({"k": 60, "yates": True}, {"method": "chi2_docs", "combine": "cover"}),
+        ({"k": 60, "yates": True}, {"method": "chi2_docs"}),
         ({"method": "chi2_tf", "combine": "cover", "k": 40, "min_df": 3}, {}),
         ({"method": "g2", "combine": "round_robin", "percentile": 1}, {}),
         ({"method": "info_gain", "threshold": 0.05}, {}),
