@@ -41,7 +41,7 @@ def count_groups(
 ) -> Cells | None:
     """Return a row of cells for each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix."""
     n_groups, n_features = len(starts) - 1, matrix.shape[1]
-    entries = offsets_of(matrix.indptr[rows + 1] - matrix.indptr[rows])
+    entries = offsets_of(np.diff(matrix.indptr).take(rows))
     # Threads get equal numbers of entries, so a large group may be cut into pieces.
     bounds, owners, firsts = _pieces(starts, entries, threads)
     rooms = offsets_of(np.minimum(np.diff(entries[bounds]), n_features))[firsts]

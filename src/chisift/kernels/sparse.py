@@ -13,10 +13,14 @@ from chisift.kernels.dense import COPIES
 from chisift.runtime.instructions import prefetch
 from chisift.runtime.jit import inlined, kernel
 
+#: How far ahead of their use the rows of a CSR matrix, and the entries of a CSC one, are fetched.
+_ROWS_AHEAD, _ENTRIES_AHEAD = 3, 256
+
 
 @inlined
 def _is_count(value: float) -> bool:
-    return (value >= 0) & (value < np.inf)
+    """Zero times infinity is NaN, so one comparison does; two cost as much as the counting."""
+    return value + 0.0 * value >= 0
 
 
 @inlined
@@ -70,10 +74,12 @@ def count_rows(
         entries = 0
         for turn in range(starts[group], starts[group + 1]):
             row = rows[turn]
-            if turn + 2 < len(rows):
-                _prefetch_row(indices, data, indptr[rows[turn + 2]])
+            # A group's rows lie apart, so each entry fetches its counterpart in a coming row.
+            prefetch(indptr, rows[min(turn + 4 * _ROWS_AHEAD, len(rows) - 1)])
+            ahead = indptr[rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]] - indptr[row]
             weight, stamp = weight_of(weights, row), np.uint32(turn + 1)
             for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                _prefetch_entry(indices, data, np.int64(k) + ahead)
                 j, value = indices[k], value_at(data, k)
                 if j >= n_features or not _is_count(value):
                     return False
@@ -105,12 +111,10 @@ def count_rows(
 
 
 @inlined
-def _prefetch_row(indices: Array, data: Array | None, start: int) -> None:
-    """Fetch the start of a row; the processor sees the pattern and fetches the rest."""
-    for step in range(0, 64, 8):
-        prefetch(indices, start + step)
-        if data is not None:
-            prefetch(data, start + step)
+def _prefetch_entry(indices: Array, data: Array | None, k: np.int64) -> None:
+    prefetch(indices, k)
+    if data is not None:
+        prefetch(data, k)
 
 
 @kernel
@@ -135,6 +139,7 @@ def count_columns(
     for j in range(len(indptr) - 1):
         stamp = np.uint32(j + 1)
         for k in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
+            _prefetch_entry(indices, data, np.int64(k) + _ENTRIES_AHEAD)
             row, value = indices[k], float(data[k])
             if row >= n_rows or not _is_count(value):
                 return False
