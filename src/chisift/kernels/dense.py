@@ -20,6 +20,10 @@ from chisift.runtime.lanes import LANES, add_scaled, any_negative, load, positiv
 RUN = 256
 #: Copies of each class's partial sums, so that equal labels in a row do not wait for each other.
 COPIES = 4
+#: Bytes of a cache line, and of a long row that are added while as many of a later one are fetched.
+_LINE, _STEP = 64, 256
+#: Bytes ahead of their use that short rows, and each of eight columns, are fetched.
+_ROWS_AHEAD, _COLUMNS_AHEAD = 4096, 1024
 
 
 @kernel
@@ -38,22 +42,20 @@ def add_wide_rows(
 ) -> bool:
     """Count long rows class by class, four at a time; ``rows[starts[c]:]`` are those of class c."""
     negative = False
-    values, present = partial[0], partial[1]
+    values, present, step = partial[0], partial[1], _STEP // flat.itemsize
     for c in range(len(starts) - 1):
         for first in range(starts[c], starts[c + 1], run):
             some = rows[first : min(first + run, starts[c + 1])]
             for i in range(0, len(some) - 3, 4):
-                x0, w0 = flat[some[i] * stride :], weight_of(weights, some[i])
-                x1, w1 = flat[some[i + 1] * stride :], weight_of(weights, some[i + 1])
-                x2, w2 = flat[some[i + 2] * stride :], weight_of(weights, some[i + 2])
-                x3, w3 = flat[some[i + 3] * stride :], weight_of(weights, some[i + 3])
-                for j in range(width):
-                    a, b, d, e = x0[j], x1[j], x2[j], x3[j]
-                    negative |= (a < 0) | (b < 0) | (d < 0) | (e < 0)
-                    wide = values.dtype.type
-                    values[j] += (w0 * wide(a) + w1 * wide(b)) + (w2 * wide(d) + w3 * wide(e))
-                    if presence is not None:
-                        present[j] += (w0 * (a > 0) + w1 * (b > 0)) + (w2 * (d > 0) + w3 * (e > 0))
+                coming = rows[first + i + 4 : first + i + 8]
+                for j in range(0, width, step):
+                    for row in coming:
+                        for line in range(0, _STEP, _LINE):
+                            prefetch(flat, row * stride + j + line // flat.itemsize)
+                    end = min(j + step, width)
+                    negative |= _add_four(
+                        flat[j:], stride, some[i:], weights, values[j:end], present[j:], presence
+                    )
             for row in some[len(some) - len(some) % 4 :]:
                 x0, w0 = flat[row * stride :], weight_of(weights, row)
                 for j in range(width):
@@ -66,6 +68,30 @@ def add_wide_rows(
                 flush(present, presence[c, column : column + width])
         if starts[c] < starts[c + 1]:
             partial[:] = 0
+    return negative
+
+
+@inlined
+def _add_four(
+    flat: Array,
+    stride: int,
+    rows: Codes,
+    weights: Floats | None,
+    values: Array,
+    present: Array,
+    presence: Floats | None,
+) -> bool:
+    x0, w0 = flat[rows[0] * stride :], weight_of(weights, rows[0])
+    x1, w1 = flat[rows[1] * stride :], weight_of(weights, rows[1])
+    x2, w2 = flat[rows[2] * stride :], weight_of(weights, rows[2])
+    x3, w3 = flat[rows[3] * stride :], weight_of(weights, rows[3])
+    negative, wide = False, values.dtype.type
+    for j in range(len(values)):
+        a, b, c, d = x0[j], x1[j], x2[j], x3[j]
+        negative |= (a < 0) | (b < 0) | (c < 0) | (d < 0)
+        values[j] += (w0 * wide(a) + w1 * wide(b)) + (w2 * wide(c) + w3 * wide(d))
+        if presence is not None:
+            present[j] += (w0 * (a > 0) + w1 * (b > 0)) + (w2 * (c > 0) + w3 * (d > 0))
     return negative
 
 
@@ -86,7 +112,7 @@ def add_narrow_rows(
     negative = False
     values, present = partial[0], partial[1]
     padded = len(values) // len(sums)
-    ahead = 4096 // flat.itemsize
+    ahead = _ROWS_AHEAD // flat.itemsize
     for first in range(0, len(codes), run * len(sums)):
         for i in range(first, min(first + run * len(sums), len(codes))):
             at, weight = codes[np.uint64(i)] * padded, weight_of(weights, i)
@@ -158,6 +184,8 @@ def _add_square(
     presence: Floats | None,
 ) -> bool:
     last = lanes - 1  # lanes past the last column read it again, and are never flushed
+    for lane in range(LANES):
+        prefetch(flat, at + lane * stride + _COLUMNS_AHEAD // flat.itemsize)
     square = transpose(
         (
             load(flat, at, height),
