@@ -22,7 +22,8 @@ def cluster():
 
 @pytest.fixture
 def client(cluster, _one_thread):
-    with Client(cluster, set_as_default=False) as connected, dask.config.set(scheduler=connected):
+    """The client stays out of Dask's settings, which are pickled to restart a worker."""
+    with Client(cluster) as connected, dask.config.set(scheduler="distributed"):
         connected.wait_for_workers(2, timeout=60)
         yield connected
 

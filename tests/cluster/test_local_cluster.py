@@ -112,3 +112,4 @@ def test_a_worker_killed_midway_changes_nothing(client, posts, tmp_path):
     found, expected = (chisift.count_text(each["text"], each["label"]) for each in (frame, posts))
     assert (tmp_path / "killed").exists()
     assert (found.n_rows, found.top(100).to_dicts()) == (60, expected.top(100).to_dicts())
+    client.wait_for_workers(2, timeout=60)  # the cluster must not close while the worker restarts
