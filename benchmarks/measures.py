@@ -10,7 +10,7 @@ import chisift
 from benchmarks import data, peers
 from benchmarks.tables import faster, megabytes, under, within
 from benchmarks.timing import allocated, race
-from chisift.measures.registry import MEASURES, Counted
+from chisift.scoring.registry import MEASURES, Counted
 
 
 def rows():

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from chisift.api import chi2, count, score
     from chisift.api_text import count_text
-    from chisift.counts.counts import Counts
-    from chisift.counts.scores import Scores
-    from chisift.counts.top import TopFeatures
     from chisift.estimators.selector import Selector
     from chisift.estimators.text_selector import TextSelector
     from chisift.evaluation.compare import compare
-    from chisift.evaluation.comparison import Comparison
     from chisift.loading import load
+    from chisift.results.comparison import Comparison
+    from chisift.results.counts import Counts
+    from chisift.results.scores import Scores
+    from chisift.results.top import TopFeatures
 
 __version__ = "0.1.0"
 __all__ = [
@@ -35,12 +35,12 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Comparison": "evaluation.comparison",
-    "Counts": "counts.counts",
-    "Scores": "counts.scores",
+    "Comparison": "results.comparison",
+    "Counts": "results.counts",
+    "Scores": "results.scores",
     "Selector": "estimators.selector",
     "TextSelector": "estimators.text_selector",
-    "TopFeatures": "counts.top",
+    "TopFeatures": "results.top",
     "chi2": "api",
     "compare": "evaluation.compare",
     "count": "api",

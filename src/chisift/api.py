@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from chisift.arrays import Floats
+from chisift.checks import one_of
 from chisift.counting.plan import Plan
-from chisift.counts.counts import Counts
-from chisift.counts.scores import Scores
-from chisift.counts.scoring import warn_of_one_class
-from chisift.engines import count_rows, plan_for, score_rows
-from chisift.measures.categorical import MISSING_RULES
-from chisift.measures.combining import fit
-from chisift.measures.request import Request
-from chisift.measures.tails import pvalues
-from chisift.measures.tally import Tally
-from chisift.options import one_of
+from chisift.pipeline import count_rows, plan_for, score_rows
+from chisift.results.counts import Counts
+from chisift.results.scores import Scores
+from chisift.scoring.categorical import MISSING_RULES
+from chisift.scoring.combining import fit
+from chisift.scoring.request import Request
+from chisift.scoring.scoring import warn_of_one_class
+from chisift.scoring.tails import pvalues
+from chisift.scoring.tally import Tally
 
 
 def chi2(

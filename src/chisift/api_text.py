@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from chisift.counts.counts import Counts
-from chisift.engines import count_rows
-from chisift.measures.request import check_frequencies
-from chisift.text.analysis import Analysis
+from chisift.pipeline import count_rows
+from chisift.results.counts import Counts
+from chisift.scoring.request import check_frequencies
 from chisift.text.counting import TextPlan, require_terms
+from chisift.text.options import TermOptions
 
 
 def count_text(
@@ -55,7 +55,7 @@ def count_text(
     >>> counts.features.tolist()
     ['goal', 'late', 'late goal', 'late vote', 'vote']
     """
-    analysis = Analysis.of(locals())
+    analysis = TermOptions.of(locals())
     check_frequencies(min_df, max_df)
     plan = TextPlan(
         analysis, min_df=min_df, max_df=max_df, memory_limit=memory_limit, n_threads=n_threads

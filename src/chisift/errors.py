@@ -1,31 +1,117 @@
-"""The error for a fault at a known place in the data, and a warning aimed at the user's line."""
+"""Messages that carry the options they name as data, so that each front end can spell them."""
 
+import string
 import sys
 import warnings
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Option:
+    """An argument by its name in Python, with or without a value."""
+
+    name: str
+    value: object = None
+
+    def __str__(self) -> str:
+        return self.name if self.value is None else f"{self.name}={self.value!r}"
+
+
+class Message(str):
+    """Text as Python's users read it, which remembers where it names options.
+
+    The template is a literal. A field is filled from the keywords or else names an option, perhaps
+    with a value. A keyword may itself be an `Option` or a `Message`.
+
+    >>> message = Message("{n:,} are left. Lower {min_df}, or use {combine:max}.", n=1200)
+    >>> message
+    "1,200 are left. Lower min_df, or use combine='max'."
+    >>> spelt(message, lambda option: f"--{option.name} {option.value or 'N'}")
+    '1,200 are left. Lower --min_df N, or use --combine max.'
+    """
+
+    parts: tuple[str | Option, ...]
+
+    def __new__(cls, template: str, /, **values: object) -> Self:
+        return cls.of([template] if isinstance(template, Message) else _filled(template, values))
+
+    @classmethod
+    def of(cls, parts: Iterable[str | Option]) -> Self:
+        """Join plain text, options and other messages."""
+        flat = [each for part in parts for each in getattr(part, "parts", [part])]
+        message = super().__new__(cls, "".join(map(str, flat)))
+        message.parts = tuple(flat)
+        return message
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Message.of, (self.parts,)
+
+
+def _filled(template: str, values: dict[str, object]) -> Iterator[str | Option]:
+    formatter = string.Formatter()
+    for text, name, spec, conversion in formatter.parse(template):
+        yield text
+        if name is None:
+            continue
+        if name not in values:
+            yield Option(name, {"True": True, "False": False}.get(spec or "", spec or None))
+        elif isinstance(value := values[name], Option | Message) and not conversion:
+            yield value
+        else:
+            yield format(formatter.convert_field(value, conversion), spec or "")
+
+
+def spelt(said: str | BaseException, spell: Callable[[Option], str]) -> str:
+    """Return a note, a warning or an error with its options in a front end's own spelling."""
+    message = said.args[0] if isinstance(said, BaseException) and said.args else said
+    if not isinstance(message, Message):
+        return str(said)
+    return "".join(part if isinstance(part, str) else spell(part) for part in message.parts)
+
+
+class UsageError(ValueError):
+    """A mistake whose message names an option. The arguments are those of `Message`."""
+
+    def __init__(self, template: str, /, **values: object) -> None:
+        super().__init__(Message(template, **values))
 
 
 class DataError(ValueError):
-    """A bad value. Whoever counted only a block of the data moves the place with `shifted`."""
+    """A bad value or, without a row, a bad column. Its place is data, so that it can be moved."""
 
-    def __init__(self, problem: str, remedy: str, row: int, column: int | str | None = None):
-        super().__init__(problem, remedy, row, column)
+    def __init__(
+        self, problem: str, remedy: str, row: int | None, column: int | str | None = None
+    ) -> None:
+        if row is None:
+            parts = [f"Column {column!r} ", problem]
+        else:
+            parts = [problem, f" at row {row}", "" if column is None else f", column {column!r}"]
+        super().__init__(Message.of([*parts, ". ", remedy]))
         self.problem, self.remedy, self.row, self.column = problem, remedy, row, column
 
-    def __str__(self) -> str:
-        column = "" if self.column is None else f", column {self.column!r}"
-        return f"{self.problem} at row {self.row}{column}. {self.remedy}"
+    def __reduce__(self) -> tuple[object, ...]:
+        return DataError, (self.problem, self.remedy, self.row, self.column)
 
     def shifted(self, rows: int, columns: int = 0) -> "DataError":
         """Return the same fault, seen from that many rows and columns before the block."""
         column = self.column + columns if isinstance(self.column, int) else self.column
-        return DataError(self.problem, self.remedy, self.row + rows, column)
+        row = None if self.row is None else self.row + rows
+        return DataError(self.problem, self.remedy, row, column)
+
+    def named(self, names: Sequence[str] | None) -> "DataError":
+        """Return the same fault with its column's name in place of its number."""
+        if names is None or not isinstance(self.column, int):
+            return self
+        return DataError(self.problem, self.remedy, self.row, names[self.column])
 
 
-def warn(message: str) -> None:
-    """Issue a `UserWarning` at the first caller outside chisift."""
-    frame: Any = sys._getframe()
+def warn(template: str, /, **values: object) -> None:
+    """Issue a `UserWarning`, made as a `Message` is, at the first caller outside chisift."""
+    frame: FrameType = sys._getframe()
     level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("chisift."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, UserWarning, stacklevel=level)
+    warnings.warn(UserWarning(Message(template, **values)), stacklevel=level)

@@ -3,10 +3,10 @@
 import os
 from typing import TYPE_CHECKING
 
-from chisift.counts.counts import Counts
-from chisift.options import one_of
-from chisift.storage.archive import open_archive
-from chisift.storage.tables import read_table
+from chisift.checks import one_of
+from chisift.files.archive import open_archive
+from chisift.files.saved import read_table
+from chisift.results.counts import Counts
 
 if TYPE_CHECKING:
     from chisift.estimators.text_selector import TextSelector
@@ -31,6 +31,6 @@ def load(
         if archive.header["content"] == "counts":
             return Counts(read_table(archive))
         from chisift.estimators.text_selector import TextSelector
-        from chisift.storage.choices import read_choice
+        from chisift.files.saved import read_choice
 
         return TextSelector._of(read_choice(archive))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-from chisift.readers import limits
+from chisift.files.readers import limits
 
 LINE = "rank --format csv"
 

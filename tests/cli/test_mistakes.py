@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from chisift.readers import limits
+from chisift.files.readers import limits
 
 TABLE = "patients.csv --label outcome"
 MISTAKES = {

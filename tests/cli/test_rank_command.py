@@ -12,7 +12,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
-from chisift.measures.registry import MEASURES
+from chisift.scoring.registry import MEASURES
 
 COLUMNS = ["class", "rank", "feature", "score", "log10_p", "in_class", "outside"]
 

@@ -10,8 +10,8 @@ from references import assert_close, sample
 from scipy import sparse, stats
 
 import chisift
-from chisift.measures import strength
-from chisift.measures.registry import MEASURES
+from chisift.scoring import strength
+from chisift.scoring.registry import MEASURES
 
 PAIRS = [(name, combine) for name, each in MEASURES.items() for combine in each.combines]
 SCORED = [pair for pair in PAIRS if pair[1] in ("joint", "max", "avg")]

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from chisift.readers import ReadOptions, Roles, open_dataset
+from chisift.files.readers import ReadOptions, Roles, open_dataset
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from chisift.readers import ReadOptions, Roles, limits, open_dataset
+from chisift.files.readers import ReadOptions, Roles, limits, open_dataset
 
 POSTS = (
     "id,Title,Body, Stars \n"

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from chisift.readers import limits
+from chisift.files.readers import limits
 
 CLEAN = "text,label\nred apples are sweet,NA\nthe team won again,01\nripe pears are soft,NA\n"
 NAMED = {"text": ("text",), "label": "label"}
@@ -121,8 +121,8 @@ def test_spam_csv(read, shared):
 
 def test_text_is_read_without_the_slow_imports(save):
     script = """
-import sys, chisift.writers
-from chisift.readers import ReadOptions, Roles, open_dataset
+import sys, chisift.files.writers
+from chisift.files.readers import ReadOptions, Roles, open_dataset
 assert not {"pyarrow", "numpy"} & set(sys.modules)
 list(open_dataset(sys.argv[1:], ReadOptions(), Roles()).batches())
 print(sorted({"pandas", "scipy", "sklearn"} & set(sys.modules)))

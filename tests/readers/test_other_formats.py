@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from chisift.readers import limits
+from chisift.files.readers import limits
 
 NAMED = {"text": ("t",), "label": "y"}
 

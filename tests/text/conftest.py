@@ -1,7 +1,7 @@
 import pyarrow.parquet as pq
 import pytest
 
-from chisift.text import documents
+from chisift.inputs import documents
 
 
 @pytest.fixture(scope="session")

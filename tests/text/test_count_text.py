@@ -11,9 +11,10 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
-from chisift.counts.top import has_top
-from chisift.measures.registry import MEASURES, Counted
-from chisift.text import documents, encoder
+from chisift.inputs import documents
+from chisift.results.top import has_top
+from chisift.scoring.registry import MEASURES, Counted
+from chisift.text import encoder
 
 TEXTS = ["Goal, goal and café", None, "a late vote", "", "late goal", "vote on tax and café"] * 4
 LABELS = ["sport", "sport", "news", "news", "sport", "money"] * 4

@@ -7,9 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chisift.kernels.hashing import ABSENT
-from chisift.strings.ordering import in_order
-from chisift.strings.packed import Spans, Strings
-from chisift.strings.vocabulary import Vocabulary
+from chisift.strings import Spans, Strings, Vocabulary, in_order
 
 prefixes = st.sampled_from(["", "seven77", "a long shared prefix"])
 strings = st.lists(st.builds(str.__add__, prefixes, st.text("\0ab\x7fé\uffff😀", max_size=10)))

@@ -3,8 +3,8 @@ import openpyxl
 import pytest
 from scipy import sparse
 
-from chisift.readers import ReadOptions, Roles, open_dataset
-from chisift.writers import Outputs, check_output, matrix_paths, write_matrix, write_table
+from chisift.files.readers import ReadOptions, Roles, open_dataset
+from chisift.files.writers import Outputs, check_output, matrix_paths, write_matrix, write_table
 
 MATRIX = sparse.csr_array(np.array([[1, 0], [0, 0], [3, 2]]))
 

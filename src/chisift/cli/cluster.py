@@ -11,16 +11,15 @@ import pyarrow as pa
 from chisift.cli import messages
 from chisift.cli.counting import count_dataset
 from chisift.counting.plan import Plan
+from chisift.counting.table import Table
 from chisift.display import counted
-from chisift.readers import Dataset, ReadOptions, Roles, open_dataset
-from chisift.tables.table import Table
+from chisift.files.readers import Dataset, ReadOptions, Roles, open_dataset
 from chisift.text.counting import TextPlan
 
 try:
     from chisift.distributed.client import connected, delayed
     from chisift.distributed.counting import add_tables, refuse_bins
-    from chisift.distributed.tree import Part, total
-    from chisift.distributed.workers import for_this_worker
+    from chisift.distributed.tree import Part, for_this_worker, total
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "--scheduler needs Dask. Install it with: pip install 'dask[array,distributed]'"

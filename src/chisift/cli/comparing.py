@@ -9,8 +9,8 @@ from chisift.cli.inputs import Inputs
 from chisift.cli.plans import term_options
 from chisift.cli.reducing import columns_named
 from chisift.evaluation.compare import compare
-from chisift.evaluation.comparison import Comparison
-from chisift.readers import Dataset
+from chisift.files.readers import Dataset
+from chisift.results.comparison import Comparison
 
 _FOR_COLUMNS = ["chi2_categorical", "info_gain_categorical", "cramers_v"]
 

@@ -30,7 +30,7 @@ def count(**flags: Any) -> None:
     from chisift.cli.inputs import Inputs
     from chisift.cli.plans import request_for
     from chisift.cli.summary import summary
-    from chisift.storage.tables import save_table
+    from chisift.files.saved import save_table
 
     check_outputs(flags, flags["output"])
     inputs = Inputs(flags)

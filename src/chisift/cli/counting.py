@@ -7,12 +7,12 @@ from typing import Any
 
 from chisift.counting.matrices import as_rows
 from chisift.counting.plan import Plan
+from chisift.counting.table import Table
+from chisift.files.readers import Batch, Dataset
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling
 from chisift.inputs.matrices import Compressed, Matrix
 from chisift.progress import progress_bar
-from chisift.readers import Batch, Dataset
-from chisift.tables.table import Table
 from chisift.text.counting import TextCounter, TextPlan
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from chisift.readers import FORMATS
+from chisift.files.readers import FORMATS
 
 #: A command's parsed flags, by name.
 Flags: TypeAlias = dict[str, Any]

@@ -11,9 +11,9 @@ from chisift.cli.counting import Counted, count_dataset
 from chisift.cli.flags import Flags
 from chisift.cli.plans import plan_for, read_stop_words
 from chisift.cli.saved import holds_counts, merged_counts
-from chisift.measures.request import Request, methods_where
-from chisift.readers import Dataset, ReadOptions, Roles, open_dataset
+from chisift.files.readers import Dataset, ReadOptions, Roles, open_dataset
 from chisift.runtime.jit import on_compile
+from chisift.scoring.request import Request, methods_where
 from chisift.text.counting import require_terms
 
 _FOR_TERMS = ("ngrams", "stop_words", "keep_case", "strip_accents")

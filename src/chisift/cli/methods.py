@@ -6,7 +6,7 @@ import click
 @click.command()
 def methods() -> None:
     """List the measures that --method takes."""
-    from chisift.measures.registry import MEASURES
+    from chisift.scoring.registry import MEASURES
 
     formatter = click.HelpFormatter(max_width=100)
     formatter.write_dl([(name, measure.summary) for name, measure in sorted(MEASURES.items())])

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from chisift.atomic import check_writable
 from chisift.cli.flags import Flags
-from chisift.readers.formats import compression_of, format_of
-from chisift.writers import check_output
+from chisift.files.readers.formats import compression_of, format_of
+from chisift.files.writers import check_output
 
 
 @dataclass(frozen=True)

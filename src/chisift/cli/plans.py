@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from chisift.cli.flags import Flags
+from chisift.counting.cells import Wanted
 from chisift.counting.plan import Plan
-from chisift.measures.request import DEFAULT_METHODS, Request
-from chisift.tables.cells import Wanted
-from chisift.text.analysis import Analysis
+from chisift.scoring.request import DEFAULT_METHODS, Request
 from chisift.text.counting import TextPlan
+from chisift.text.options import TermOptions
 
 
 def request_for(flags: Flags, kind: str, **more: Any) -> Request:
@@ -29,7 +29,7 @@ def plan_for(flags: Flags, kind: str, request: Request, everything: bool) -> Pla
 
 def text_plan(flags: Flags, wanted: Wanted = Wanted()) -> TextPlan:  # noqa: B008 - it is frozen
     """Return how texts are to be counted."""
-    analysis = Analysis.of(term_options(flags))
+    analysis = TermOptions.of(term_options(flags))
     return TextPlan(analysis, wanted, flags["memory_limit"], flags["threads"])
 
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from rich.console import Console, RenderableType
 
+from chisift.checks import one_of
 from chisift.cli import terminal
 from chisift.cli.flags import Flags
 from chisift.cli.inputs import Inputs
 from chisift.cli.plans import request_for
 from chisift.cli.results import Result
 from chisift.cli.summary import summary
-from chisift.counts.scoring import score_table, warn_of_one_class
-from chisift.counts.top import TopFeatures, has_top, top_features
-from chisift.measures.request import Request
-from chisift.options import one_of
+from chisift.results.top import TopFeatures, has_top, top_features
+from chisift.scoring.request import Request
+from chisift.scoring.scoring import score_table, warn_of_one_class
 
 #: Rows shown by default: for each class, and overall. A report's tables go on for longer.
 EACH, OVERALL = 10, 20

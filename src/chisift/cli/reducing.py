@@ -9,14 +9,13 @@ from scipy import sparse
 from chisift.cli import messages
 from chisift.cli.inputs import Inputs
 from chisift.cli.plans import request_for, text_plan
-from chisift.counts.scoring import score_table, warn_of_one_class
-from chisift.readers import Dataset
-from chisift.selection.rules import FEATURES_KEPT, TERMS_KEPT, Rule, combine_for_terms
-from chisift.strings.packed import Strings
-from chisift.strings.vocabulary import Vocabulary
-from chisift.tables.table import names_at
-from chisift.text.terms import Terms
-from chisift.writers import Outputs, write_matrix, write_table
+from chisift.counting.table import names_at
+from chisift.files.readers import Dataset
+from chisift.files.writers import Outputs, write_matrix, write_table
+from chisift.scoring.rules import FEATURES_KEPT, TERMS_KEPT, Rule, combine_for_terms
+from chisift.scoring.scoring import score_table, warn_of_one_class
+from chisift.strings import Strings, Vocabulary
+from chisift.text.matrix import Terms
 
 
 class Reduction:

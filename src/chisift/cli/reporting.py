@@ -11,7 +11,7 @@ from chisift.cli.ranking import EACH, EACH_IN_REPORT, OVERALL, OVERALL_IN_REPORT
 from chisift.report.page import Heading, write_page
 
 if TYPE_CHECKING:
-    from chisift.evaluation.comparison import Comparison
+    from chisift.results.comparison import Comparison
 
 
 def write_rank_report(path: str, summary: list[str], ranking: Ranking) -> None:

@@ -17,7 +17,7 @@ from chisift.atomic import replacing
 from chisift.cli import messages
 from chisift.cli.outputs import Destination
 from chisift.display import UNPRINTABLE, printable
-from chisift.writers import spreadsheet_text
+from chisift.files.writers import spreadsheet_text
 
 #: Columns of a table that goes to a file or a pipe; and the fewest in which no number is cut.
 _WIDE, _NARROWEST = 120, 50

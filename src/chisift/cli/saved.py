@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from chisift.storage.archive import is_archive, open_archive
-from chisift.storage.tables import read_table
-from chisift.tables.merging import merge
-from chisift.tables.table import Table
+from chisift.counting.merging import merge
+from chisift.counting.table import Table
+from chisift.files.archive import is_archive, open_archive
+from chisift.files.saved import read_table
 
 
 def holds_counts(files: Sequence[str], needs_rows: str | None) -> bool:

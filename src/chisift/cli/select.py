@@ -10,7 +10,7 @@ from chisift.cli import messages
 from chisift.cli.flags import Flags, choice, option, up_to, whole
 from chisift.cli.outputs import check_outputs
 from chisift.display import counted
-from chisift.writers import Outputs, matrix_paths, table_paths
+from chisift.files.writers import Outputs, matrix_paths, table_paths
 
 
 @click.command()

@@ -1,8 +1,8 @@
 """The lines that say what was read."""
 
 from chisift.cli.inputs import Inputs
+from chisift.counting.table import Table
 from chisift.display import counted
-from chisift.tables.table import Table
 
 
 def summary(inputs: Inputs, table: Table, method: str | None = None) -> list[str]:

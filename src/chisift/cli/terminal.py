@@ -13,11 +13,11 @@ from rich.table import Table
 from rich.text import Text
 
 from chisift import display
-from chisift.measures.registry import MEASURES, Counted
+from chisift.scoring.registry import MEASURES, Counted
 
 if TYPE_CHECKING:
-    from chisift.counts.top import TopFeatures
-    from chisift.evaluation.comparison import Comparison
+    from chisift.results.comparison import Comparison
+    from chisift.results.top import TopFeatures
 
 _BAR, _SHORTEST_BAR, _GAP, _LONGEST_NAME = 16, 4, 2, 60
 _HEADINGS = {"log10_p": "p", "in_class": "in class"}

@@ -1,1 +1,1 @@
-"""One pass over a matrix or a table of categories."""
+"""From matrices and tables of categories to the table of counts, and adding such tables."""

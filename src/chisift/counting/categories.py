@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from chisift.arrays import Array, Floats, offsets_of, read_only
 from chisift.counting.bins import cut, quantile_edges
-from chisift.counting.faults import check_indices
+from chisift.counting.cells import Cells, Wanted
 from chisift.counting.sparse import count_groups
+from chisift.counting.table import Levels, Table
 from chisift.errors import DataError
 from chisift.inputs.foreign import is_frame, is_missing, is_sparse
 from chisift.inputs.frames import (
@@ -22,10 +23,8 @@ from chisift.inputs.frames import (
 )
 from chisift.inputs.labelling import Labelling, group
 from chisift.inputs.matrices import Compressed, native_type, without_bool
-from chisift.kernels.levels import count_codes
-from chisift.runtime.threads import run, shares, thread_count
-from chisift.tables.cells import Cells, Wanted
-from chisift.tables.table import Levels, Table
+from chisift.kernels.codes import count_codes
+from chisift.runtime.resources import run, shares, thread_count
 
 #: The most cells of a dense table of codes, and the most codes a feature in it.
 _DENSE_CELLS, _DENSE_CODES = 1 << 22, 256
@@ -154,7 +153,7 @@ def _count_small_integers(X: Array, job: _Job) -> tuple[list[_Part], list[int]]:
 
 def _canonical_columns(X: Any) -> Any:
     view = Compressed.of(X)
-    check_indices(view)
+    view.checked()
     columns = view.to_scipy().tocsc(copy=True)
     columns.sum_duplicates()
     columns.eliminate_zeros()
@@ -219,7 +218,7 @@ def _encode(column: Any, j: int, job: _Job) -> tuple[Array, Any, list[float] | N
     name = j if job.names is None else job.names[j]
     column = _to_arrow(column)
     if pa.types.is_nested(column.type):
-        raise ValueError(f"Column {name!r} holds lists or records, which are not levels. Drop it.")
+        raise DataError("holds lists or records, which are not levels", "Drop it.", None, name)
     known_edges = None if job.edges is None else job.edges.get(j)
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from chisift.arrays import Array, Floats
+from chisift.counting.cells import Cells
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import is_on_disk, native_type, without_bool
 from chisift.kernels.dense import COPIES, RUN, add_columns, add_narrow_rows, add_wide_rows
 from chisift.runtime.lanes import LANES
-from chisift.runtime.threads import run, shares, steps, thread_count
-from chisift.tables.cells import Cells
+from chisift.runtime.resources import run, shares, steps, thread_count
 
 #: Bytes read at a time from an array on disk, and copied at a time from an awkward one in memory.
 _DISK_BLOCK, _MEMORY_BLOCK = 1 << 25, 1 << 20

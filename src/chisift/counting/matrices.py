@@ -1,14 +1,16 @@
-"""Counting a matrix of any kind."""
+"""Counting a matrix of any kind, and finding the bad value if a kernel meets one."""
 
 import numpy as np
 
+from chisift.arrays import Array
+from chisift.counting.cells import Wanted
 from chisift.counting.dense import count_dense
-from chisift.counting.faults import check_indices, find_fault
 from chisift.counting.sparse import count_sparse
+from chisift.counting.table import Table
+from chisift.errors import DataError, Message
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed, Matrix
-from chisift.tables.cells import Wanted
-from chisift.tables.table import Table
+from chisift.runtime.resources import steps
 
 _MOST_INDEX = 2**32 - 2
 
@@ -38,5 +40,49 @@ def as_rows(matrix: Matrix) -> Compressed:
     values = matrix.values
     if not isinstance(values, Compressed):
         return Compressed.of(sparse.csr_array(np.asarray(values[:, :], np.float64)))
-    check_indices(values)
+    values.checked()
     return values if values.by_row else Compressed.of(values.to_scipy().tocsr())
+
+
+_BLOCK = 1 << 20
+
+
+def find_fault(matrix: Matrix) -> ValueError:
+    """Return the error for the first value that is not a count."""
+    if isinstance(matrix.values, Compressed):
+        matrix.values.checked()
+        data = matrix.values.data
+        if data is not None and len(wrong := np.flatnonzero(_not_counts(data))):
+            return _bad_value(matrix, data[wrong[0]], *matrix.values.place(wrong[0]))
+    else:
+        n_rows, n_columns = matrix.shape
+        for rows in steps(n_rows, max(1, _BLOCK // n_columns)):
+            block = np.asarray(matrix.values[rows, :])
+            if len(places := np.argwhere(_not_counts(block))):
+                row, column = places[0].tolist()
+                return _bad_value(matrix, block[row, column], rows.start + row, column)
+    return ValueError("The values in X are too large: their sum overflows. Scale them down.")
+
+
+def _not_counts(values: Array) -> Array:
+    return ~((values >= 0) & (values < np.inf))
+
+
+def _bad_value(matrix: Matrix, value: float, row: int, column: int) -> DataError:
+    name = column if matrix.names is None else matrix.names[column]
+    if np.isnan(value):
+        remedy = "Fill it in (0 means absent) or drop the row."
+        return DataError(Message("{X} contains NaN or a missing value"), remedy, row, name)
+    if np.isinf(value):
+        return DataError(
+            Message("{X} contains infinity"), "Replace it with a finite count.", row, name
+        )
+    return DataError(
+        Message("Negative values in data: {X} has {value}", value=value),
+        Message(
+            "Counts must be non-negative; for measurements, use {method:chi2_categorical}, "
+            "which cuts them into bins."
+        ),
+        row,
+        name,
+    )

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from chisift.checks import whole_number
+from chisift.counting.cells import Wanted
 from chisift.counting.matrices import count_matrix
+from chisift.counting.table import Table
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling
 from chisift.inputs.matrices import as_container, as_matrix
-from chisift.options import whole_number
-from chisift.tables.cells import Wanted
-from chisift.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
-from chisift.counting.faults import check_indices
+from chisift.counting.cells import Cells, Wanted
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.dense import COPIES
 from chisift.kernels.sparse import count_columns, count_rows
-from chisift.runtime.threads import run, thread_count
-from chisift.tables.cells import Cells, Wanted
+from chisift.runtime.resources import run, thread_count
 
 #: Entries of a CSC matrix that are turned into rows at a time, where they must be.
 _BLOCK = 1 << 21
@@ -129,7 +128,7 @@ def _count_columns(
 def _count_column_blocks(
     matrix: Compressed, labelling: Labelling, wanted: Wanted, threads: int
 ) -> Cells | None:
-    check_indices(matrix)
+    matrix.checked()
     whole, n_groups, grouped = matrix.to_scipy(), labelling.n_groups, labelling.grouped
 
     def count_block(span: tuple[int, int]) -> Cells | None:

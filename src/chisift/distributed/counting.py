@@ -11,15 +11,13 @@ from typing import Any
 import dask
 import numpy as np
 
+from chisift.counting.merging import merge, side_by_side
 from chisift.counting.plan import Plan
-from chisift.distributed.blocks import aligned, block_rows, is_array, text_blocks
-from chisift.distributed.parquet import pruned
-from chisift.distributed.tree import Part, total
-from chisift.distributed.workers import for_this_worker
+from chisift.counting.table import Table, names_at
+from chisift.distributed.blocks import aligned, block_rows, is_array, pruned, text_blocks
+from chisift.distributed.tree import Part, for_this_worker, total
 from chisift.errors import DataError
 from chisift.inputs.labels import mismatch
-from chisift.tables.merging import merge, side_by_side
-from chisift.tables.table import Table, names_at
 from chisift.text.counting import TextPlan
 
 

@@ -13,8 +13,7 @@ from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
 from chisift.arrays import Array
-from chisift.distributed.blocks import heights, is_array, text_blocks
-from chisift.distributed.parquet import pruned
+from chisift.distributed.blocks import heights, is_array, pruned, text_blocks
 from chisift.errors import DataError
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from chisift.arrays import Array
 from chisift.inputs.foreign import is_a, is_dask, is_sparse
 from chisift.inputs.matrices import is_on_disk
-from chisift.runtime.threads import steps
+from chisift.runtime.resources import steps
 
 #: Values read at a time from an array on disk.
 _BLOCK = 1 << 22

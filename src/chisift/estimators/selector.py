@@ -11,19 +11,18 @@ from sklearn.utils import assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.counting.faults import check_indices
-from chisift.counts.scores import Scores
-from chisift.counts.scoring import score_table
-from chisift.engines import count_rows, plan_for, score_rows
+from chisift.counting.merging import merge
+from chisift.counting.table import Table
 from chisift.estimators.columns import take_columns
 from chisift.inputs.foreign import is_a, is_dask, is_frame, is_sparse
 from chisift.inputs.frames import column_names, columns_of
 from chisift.inputs.matrices import Compressed, as_container
-from chisift.measures.registry import MEASURES, Counted
-from chisift.measures.request import Request
-from chisift.selection.rules import Rule
-from chisift.tables.merging import merge
-from chisift.tables.table import Table
+from chisift.pipeline import count_rows, plan_for, score_rows
+from chisift.results.scores import Scores
+from chisift.scoring.registry import MEASURES, Counted
+from chisift.scoring.request import Request
+from chisift.scoring.rules import Rule
+from chisift.scoring.scoring import score_table
 
 
 class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
@@ -128,7 +127,7 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         values = X
         if is_sparse(X):
             view = Compressed.of(X)
-            check_indices(view)
+            view.checked()
             values = view.data
         if isinstance(values, np.ndarray) and not self._is_categorical():
             assert_all_finite(values, input_name="X")

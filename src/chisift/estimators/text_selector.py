@@ -12,19 +12,19 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from chisift.arrays import Array
-from chisift.counts.scoring import score_table, warn_of_one_class
-from chisift.engines import count_rows
+from chisift.counting.merging import merge
+from chisift.counting.table import Table
+from chisift.files.saved import Choice, save_choice
 from chisift.inputs.foreign import is_dask
 from chisift.inputs.matrices import Compressed
-from chisift.measures.request import DEFAULT_METHODS, Request
-from chisift.selection.rules import TERMS_KEPT, Rule, combine_for_terms
-from chisift.storage.choices import Choice, save_choice
-from chisift.strings.vocabulary import Vocabulary
-from chisift.tables.merging import merge
-from chisift.tables.table import Table
-from chisift.text.analysis import Analysis
+from chisift.pipeline import count_rows
+from chisift.scoring.request import DEFAULT_METHODS, Request
+from chisift.scoring.rules import TERMS_KEPT, Rule, combine_for_terms
+from chisift.scoring.scoring import score_table, warn_of_one_class
+from chisift.strings import Vocabulary
 from chisift.text.counting import TextCounter, TextPlan, require_terms
-from chisift.text.terms import Terms
+from chisift.text.matrix import Terms
+from chisift.text.options import TermOptions
 
 
 class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -183,7 +183,9 @@ class TextSelector(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return request
 
     def _plan(self, request: Request) -> TextPlan:
-        return TextPlan(Analysis.of(vars(self)), request.wanted, self.memory_limit, self.n_threads)
+        return TextPlan(
+            TermOptions.of(vars(self)), request.wanted, self.memory_limit, self.n_threads
+        )
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, transform: bool) -> Any:
         request = self._request(y, "a Dask collection" if is_dask(X) else None)

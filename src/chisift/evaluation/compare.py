@@ -9,22 +9,25 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from chisift.arrays import Array
+from chisift.checks import one_of, whole_number
 from chisift.counting.matrices import as_rows
 from chisift.counting.plan import Plan
-from chisift.counts.scoring import score_table
-from chisift.evaluation.classifiers import check_classifier, default_classifier, for_several_labels
-from chisift.evaluation.comparison import METRICS, Comparison
-from chisift.evaluation.data import Data
-from chisift.evaluation.folds import folds_of
-from chisift.evaluation.trials import run_trial
+from chisift.evaluation.data import Data, folds_of
+from chisift.evaluation.trials import (
+    check_classifier,
+    default_classifier,
+    for_several_labels,
+    run_trial,
+)
 from chisift.inputs.labels import as_labelling
-from chisift.measures.request import Request
-from chisift.options import one_of, whole_number
 from chisift.progress import progress_bar
-from chisift.runtime.threads import thread_count
-from chisift.selection.rules import Rule
-from chisift.text.analysis import Analysis
+from chisift.results.comparison import METRICS, Comparison
+from chisift.runtime.resources import thread_count
+from chisift.scoring.request import Request
+from chisift.scoring.rules import Rule
+from chisift.scoring.scoring import score_table
 from chisift.text.counting import TextPlan
+from chisift.text.options import TermOptions
 
 _METHODS = ("chi2", "chi2_docs", "chi2_docs:cover", "chi2_tf", "info_gain")
 _CATEGORICAL_METHODS = ("chi2_categorical", "info_gain_categorical", "cramers_v")
@@ -140,9 +143,9 @@ def _requests(names: Iterable[str], shared: dict[str, Any]) -> dict[str, Request
 
 def _text_plan(options: dict[str, Any], n_threads: int | None) -> TextPlan:
     for name in options:
-        one_of("option", name, [*vars(Analysis()), "memory_limit"])
+        one_of("option", name, [*vars(TermOptions()), "memory_limit"])
     limit = options.get("memory_limit")
-    return TextPlan(Analysis.of(options), memory_limit=limit, n_threads=n_threads)
+    return TextPlan(TermOptions.of(options), memory_limit=limit, n_threads=n_threads)
 
 
 def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:

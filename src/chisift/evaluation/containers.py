@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from chisift.arrays import Array
-from chisift.counting.faults import check_indices, find_fault
+from chisift.counting.matrices import find_fault
 from chisift.counting.plan import Plan
 from chisift.inputs.foreign import is_a, is_frame, is_missing, is_sparse, refuse_device
 from chisift.inputs.frames import columns_of, feature_names
@@ -64,7 +64,7 @@ def _check_same_columns(X: Any, test: Any) -> None:
 def _as_numbers(X: Any, must_be_counts: bool) -> Any:
     matrix = as_matrix(X)
     if isinstance(matrix.values, Compressed):
-        check_indices(matrix.values)
+        matrix.values.checked()
         numbers = matrix.values.to_scipy()
     else:
         numbers = np.asarray(matrix.values[:, :], native_type(matrix.values.dtype))

@@ -1,12 +1,15 @@
-"""Texts or a matrix, with any fixed test set, as one matrix and one array of targets."""
+"""Texts, a matrix or a table, with any fixed test set, as one matrix with its targets and folds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.model_selection import KFold, StratifiedKFold
 
 from chisift.arrays import Array
+from chisift.checks import whole_number
 from chisift.evaluation.containers import is_text, matrices_of
 from chisift.inputs.feed import stacked
 from chisift.inputs.foreign import is_dask, is_sparse
@@ -89,3 +92,29 @@ def _from_matrices(
     if max(X.nnz, *X.shape) < 2**31:  # scikit-learn's linear models take no wider indices
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return X, stacked(labels), matrices[0].shape[0]
+
+
+def folds_of(data: Data, cv: Any, seed: int) -> list[tuple[Array, Array]]:
+    """Return the training and the test rows of each fold; a fixed test set is the only fold."""
+    rows, is_single = np.arange(len(data.targets)), data.targets.ndim == 1
+    if data.n_training < len(rows):
+        cv = [(rows[: data.n_training], rows[data.n_training :])]
+    elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        n_folds = whole_number("cv", cv, least=2)
+        if n_folds > (np.bincount(data.targets).max() if is_single else len(rows)):
+            raise ValueError(f"No class has {n_folds} rows, one for each fold. Lower cv.")
+        cv = (StratifiedKFold if is_single else KFold)(n_folds, shuffle=True, random_state=seed)
+    pairs = list(cv.split(data.X, data.targets) if hasattr(cv, "split") else cv)
+    try:
+        folds = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
+    except (IndexError, TypeError, ValueError):
+        folds = []
+    if not folds or not all(side.ndim == 1 and len(side) for fold in folds for side in fold):
+        raise ValueError(
+            f"cv must give pairs of training and test rows, none empty and all below {len(rows)}."
+        )
+    if is_single and any(np.ptp(data.targets[train]) == 0 for train, _ in folds):
+        raise ValueError(
+            "The training rows of a fold hold only one class. Give the others more rows."
+        )
+    return folds

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from chisift.arrays import Array
+from chisift.errors import DataError, Message
 from chisift.inputs.foreign import is_a
 
 #: What Arrow raises for values of mixed types, or of a type that it lacks.
@@ -105,12 +106,13 @@ def _numeric(name: Any, column: Any) -> Any:
         if any(test(column.type) for test in tests) or column.type in (pa.bool_(), pa.null()):
             return column
         held = "text" if "string" in str(column.type) else f"values of type {column.type}"
-    raise not_numbers(f"Column {name!r} holds {held}")
+    raise not_numbers(name, held)
 
 
-def not_numbers(fault: str) -> ValueError:
-    """Return the error for text, or anything else, where counts should be."""
-    return ValueError(
-        f"{fault}, not numbers. Drop it, score its levels with method='chi2_categorical', "
-        "or score its words with chisift.count_text."
+def not_numbers(column: int | str, held: str) -> DataError:
+    """Return the error for a column of text, or anything else, where counts should be."""
+    remedy = Message(
+        "Drop it (from a file, with {exclude}), score its levels with {method:chi2_categorical}, "
+        "or score its words with {count_text}."
     )
+    return DataError(f"holds {held}, not numbers", remedy, None, column)

@@ -7,7 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.arithmetic import add_at
-from chisift.kernels.labels import group_by_code
+from chisift.kernels.codes import group_by_code
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from chisift.inputs.foreign import (
 from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, column_names, columns_of
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed, native_type, without_bool
-from chisift.kernels.labels import number_labels
+from chisift.kernels.codes import number_labels
 
 _COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
 #: Products of four counts must stay within the range of a float.
@@ -195,8 +195,8 @@ def _from_label_sets(y: list[Any]) -> Labelling:
     try:
         flat = _from_objects(list(itertools.chain.from_iterable(sets)))
     except DataError as error:
-        row = int(np.searchsorted(indptr, error.row, side="right")) - 1
-        raise error.shifted(row - error.row) from None
+        row = int(np.searchsorted(indptr, error.row or 0, side="right")) - 1
+        raise DataError(error.problem, error.remedy, row) from None
     return replace(flat, indptr=indptr)
 
 

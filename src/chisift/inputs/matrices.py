@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from chisift.arrays import Array, Offsets, read_only
+from chisift.errors import DataError
 from chisift.inputs.foreign import is_a, is_frame, is_sparse, missing_as_nan, refuse_device
 from chisift.inputs.frames import NumericColumns, feature_names, not_numbers, single_block
 
@@ -43,6 +44,23 @@ class Compressed:
         data = np.require(matrix.data[: indptr[-1]], native_type(matrix.dtype), ["C", "A"])
         unsigned = indices.view(f"u{indices.itemsize}")
         return cls(indptr, read_only(unsigned), read_only(without_bool(data)), matrix.shape, by_row)
+
+    def checked(self) -> "Compressed":
+        """Raise if an index points outside the matrix, which SciPy would follow without looking."""
+        limit = self.shape[1 if self.by_row else 0]
+        if self.indices.max(initial=0) >= limit:
+            raise DataError(
+                "The sparse matrix has an index out of range",
+                f"Its shape is {self.shape}; build it again with a shape that holds every index.",
+                *self.place(int(np.argmax(self.indices >= limit))),
+            )
+        return self
+
+    def place(self, entry: int) -> tuple[int, int]:
+        """Return the row and column of a stored entry."""
+        major = int(np.searchsorted(self.indptr, entry, side="right")) - 1
+        minor = int(self.indices.view(f"i{self.indices.itemsize}")[entry])
+        return (major, minor) if self.by_row else (minor, major)
 
     def to_scipy(self) -> Any:
         """Return a SciPy array over the same memory, once the indices are known to be in range."""
@@ -131,7 +149,7 @@ def as_matrix(X: Any) -> Matrix:
 
 def _from_objects(X: Any) -> Array:
     if X.dtype.kind not in "OUST":
-        raise not_numbers(f"X holds values of type {X.dtype}")
+        raise not_numbers(0, f"values of type {X.dtype}")
     try:
         try:
             return np.asarray(X).astype(np.float64)
@@ -145,5 +163,5 @@ def _from_objects(X: Any) -> Array:
             try:
                 X[:, j].astype(np.float64)
             except ValueError:
-                raise not_numbers(f"Column {j} holds text") from error
+                raise not_numbers(j, "text") from error
         raise

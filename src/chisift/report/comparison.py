@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from chisift.evaluation.comparison import METRICS, Comparison, title
+from chisift.results.comparison import METRICS, Comparison, title
 
 #: The edges of the plotting area, in the units of the chart's view box.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 380, 12, 232

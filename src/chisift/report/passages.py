@@ -9,10 +9,9 @@ import numpy as np
 
 from chisift.display import printable, shortened
 from chisift.inputs.labels import read_labels
-from chisift.strings.packed import Strings
-from chisift.strings.vocabulary import Vocabulary
+from chisift.strings import Strings, Vocabulary
 from chisift.text.counting import TextPlan
-from chisift.text.terms import Terms
+from chisift.text.matrix import Terms
 
 #: For a class and a term: the text before the term, the term as written, and the text after.
 Passages: TypeAlias = dict[tuple[Any, str], list[tuple[str, str, str]]]

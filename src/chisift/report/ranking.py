@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from chisift import display
-from chisift.counts.scores import LEAST_EXPECTED
-from chisift.counts.top import TopFeatures
-from chisift.measures.registry import MEASURES, Counted
+from chisift.counting.table import Table
 from chisift.report.passages import Passages
-from chisift.tables.table import Table
+from chisift.results.scores import LEAST_EXPECTED
+from chisift.results.top import TopFeatures
+from chisift.scoring.registry import MEASURES, Counted
 
 #: The most rows on a page, which keeps it small however many classes there are.
 _MOST_ROWS = 3000

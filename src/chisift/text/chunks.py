@@ -9,8 +9,8 @@ import numpy as np
 from chisift.arrays import Offsets, offsets_of, read_only
 from chisift.kernels.strings import WORD
 from chisift.kernels.text import find_edges, fold
-from chisift.strings.packed import Spans, Strings
-from chisift.text.analysis import LONGEST_WORD, Analysis
+from chisift.strings import Spans, Strings
+from chisift.text.options import LONGEST_WORD, TermOptions
 from chisift.text.words import character_ngrams, without_accents, words_apart
 
 #: Some strings, and the offsets that share them out among the rows that they came from.
@@ -44,12 +44,12 @@ def split_by(split: Callable[[str], Iterable[str]], text: str) -> list[str]:
     raise ValueError(f"tokenizer must return a list of strings, but gave {result!r:.60}.")
 
 
-def as_given(chunks: Strings, analysis: Analysis) -> Split:
+def as_given(chunks: Strings, analysis: TermOptions) -> Split:
     """Take each chunk as one word."""
     return np.arange(len(chunks) + 1), chunks.spans()
 
 
-def as_words(chunks: Strings, analysis: Analysis) -> Split:
+def as_words(chunks: Strings, analysis: TermOptions) -> Split:
     """Return the words of each chunk. Only the chunks that are not ASCII are decoded."""
     beyond_ascii = np.flatnonzero(chunks.content >= 128) + chunks.offsets[0]
     if len(beyond_ascii):
@@ -64,7 +64,7 @@ def as_words(chunks: Strings, analysis: Analysis) -> Split:
     return offsets_of(kept)[indptr], words.keeping(kept)
 
 
-def as_character_ngrams(chunks: Strings, analysis: Analysis) -> Split:
+def as_character_ngrams(chunks: Strings, analysis: TermOptions) -> Split:
     """Return the character n-grams of each chunk. One past the limit on length stays whole."""
     return listed(
         [

@@ -6,22 +6,21 @@ from typing import Any
 import numpy as np
 
 from chisift.arrays import Array, Codes
+from chisift.counting.cells import Wanted
+from chisift.counting.merging import add_aligned
 from chisift.counting.sparse import count_groups
+from chisift.counting.table import Table
+from chisift.errors import Message, UsageError
+from chisift.inputs.documents import as_documents, batches, known_length
 from chisift.inputs.feed import LabelFeed, stacked
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.hashing import ABSENT
-from chisift.runtime.memory import budget
-from chisift.runtime.threads import thread_count
-from chisift.strings.ordering import in_order
-from chisift.strings.vocabulary import Vocabulary
-from chisift.tables.cells import Wanted
-from chisift.tables.merging import add_aligned
-from chisift.tables.table import Table
-from chisift.text.analysis import Analysis
-from chisift.text.documents import as_documents, batches, known_length
+from chisift.runtime.resources import budget, thread_count
+from chisift.strings import Vocabulary, in_order
 from chisift.text.encoder import Encoder
-from chisift.text.rows import Rows, count_matrix
+from chisift.text.options import TermOptions
+from chisift.text.rows import Encoded, count_matrix
 
 #: Bytes at the peak, while tables are merged and terms sorted: for a term, for each of its own
 #: bytes, and for a cell of the table.
@@ -32,7 +31,7 @@ _TERM_COST, _BYTE_COST, _CELL_COST = 150, 4, 60
 class TextPlan:
     """What to count in documents."""
 
-    analysis: Analysis
+    analysis: TermOptions
     wanted: Wanted = Wanted()  # noqa: RUF009 - it is frozen
     memory_limit: int | str | None = None
     n_threads: int | None = None
@@ -57,9 +56,13 @@ class TextPlan:
         limit = budget(self.memory_limit)
         if _TERM_COST * n_terms + _BYTE_COST * n_bytes + _CELL_COST * n_cells > limit:
             raise MemoryError(
-                f"The vocabulary has reached {n_terms:,} terms and would pass the memory budget of "
-                f"{limit / 1e6:,.6g} MB. Raise memory_limit, or count fewer terms: narrow "
-                "ngram_range, or drop stop_words."
+                Message(
+                    "The vocabulary has reached {n:,} terms and would pass the memory budget "
+                    "of {mb:,.6g} MB. Raise {memory_limit}, or count fewer terms: narrow "
+                    "{ngram_range}, or use {stop_words}.",
+                    n=n_terms,
+                    mb=limit / 1e6,
+                )
             )
 
 
@@ -70,7 +73,7 @@ class TextCounter:
         budget(plan.memory_limit)
         self._plan, self._keep_rows = plan, keep_rows
         self._tables: list[Table] = []
-        self._rows: list[Rows] = []
+        self._rows: list[Encoded] = []
         self._labellings: list[Labelling] = []
         self._places: Codes = np.empty(0, np.uint32)
         tables = self._tables  # not `self`, which would make a cycle that outlives its use
@@ -87,7 +90,7 @@ class TextCounter:
             if self._keep_rows:
                 self._rows += parts
                 self._labellings.append(labelling)
-            rows = Rows.stack(parts)
+            rows = Encoded.stack(parts)
             del parts
             self._count(rows, labelling)
         return feed.finish()
@@ -129,7 +132,7 @@ class TextCounter:
         threads = thread_count(self._plan.n_threads, sum(len(part.numbers) for part in self._rows))
         return count_matrix(self._rows, column_of, n_columns, self._plan.analysis.binary, threads)
 
-    def _count(self, rows: Rows, labelling: Labelling) -> None:
+    def _count(self, rows: Encoded, labelling: Labelling) -> None:
         plan, tables, terms = self._plan, self._tables, self._terms.strings()
         wanted = Wanted(sums=False) if plan.analysis.binary else plan.wanted
         threads = thread_count(plan.n_threads, len(rows.numbers))
@@ -150,8 +153,8 @@ def _n_cells(tables: list[Table]) -> int:
 def require_terms(table: Table) -> Table:
     """Raise if no document had a term."""
     if not table.n_features and table.weight:
-        raise ValueError(
+        raise UsageError(
             "Empty vocabulary: no text has a term. By default a term has two or more letters or "
-            "digits; check the texts, stop_words, ngram_range and token_pattern."
+            "digits; check the texts, {stop_words} and {ngram_range}."
         )
     return table

@@ -1,4 +1,4 @@
-"""Turning documents into the numbers of their terms, on several threads at once."""
+"""Remembering the words of each distinct chunk."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -6,22 +6,73 @@ from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Codes, Offsets
+from chisift.arrays import Codes, Offsets, with_room
 from chisift.errors import warn
+from chisift.inputs.documents import PIECE, Piece
 from chisift.kernels.hashing import ABSENT
-from chisift.kernels.text import bound_ngrams
-from chisift.runtime.threads import run, thread_count
-from chisift.strings.packed import Spans, Strings
-from chisift.strings.vocabulary import Vocabulary
+from chisift.kernels.text import SEVERAL, bound_ngrams, expand, look_up
+from chisift.runtime.resources import run, thread_count
+from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text import chunks
-from chisift.text.analysis import LONGEST_WORD, Analysis
-from chisift.text.documents import PIECE, Piece
-from chisift.text.memo import Memo
-from chisift.text.rows import Rows
+from chisift.text.options import LONGEST_WORD, TermOptions
+from chisift.text.rows import Encoded
+
+
+class Memo:
+    """The chunks met so far, each with its head and pooled words as `expand` reads them."""
+
+    def __init__(self) -> None:
+        self._chunks, self._lock = Vocabulary(), threading.Lock()
+        self._heads: Codes = np.empty(0, np.uint32)
+        self._pool: Codes = np.empty(0, np.uint32)
+        self._n_heads = self._n_pooled = 0
+
+    @property
+    def nbytes(self) -> int:
+        return self._chunks.nbytes + self._heads.nbytes + self._pool.nbytes
+
+    def words(
+        self, indptr: Offsets, chunks: Spans, words_of: Callable[[Strings], Encoded]
+    ) -> Encoded:
+        """Turn rows of chunks into rows of words, asking ``words_of`` about new chunks only."""
+        numbers = self._chunks.number(chunks)
+        if len(numbers) and numbers.max() >= self._n_heads:
+            with self._lock:
+                known = self._chunks.strings()
+                if len(known) > self._n_heads:
+                    self._remember(words_of(known[self._n_heads : len(known)]))
+        look_up(self._heads, numbers)
+        ends, room = np.zeros_like(indptr), len(numbers) * 9 // 8
+        while True:
+            out = np.empty(room + 1, np.uint32)
+            expand(indptr, numbers, self._pool, ends[1:], out)
+            if ends[-1] <= room:
+                return Encoded(ends, out[: ends[-1]])
+            room = ends[-1]
+
+    def _remember(self, rows: Encoded) -> None:
+        lengths = np.diff(rows.indptr)
+        heads = np.append(rows.numbers, np.uint32(0))[rows.indptr[:-1]]
+        heads[lengths == 0] = ABSENT
+        if (several := lengths > 1).any():
+            words, lengths = rows.numbers[np.repeat(several, lengths)], lengths[several]
+            starts = np.cumsum(lengths) - lengths
+            heads[several] = SEVERAL + self._n_pooled + starts + np.arange(len(starts))
+            self._pool = _extended(self._pool, self._n_pooled, np.insert(words, starts, lengths))
+            self._n_pooled += len(words) + len(starts)
+        self._heads = _extended(self._heads, self._n_heads, heads)
+        self._n_heads += len(heads)
+
+
+def _extended(array: Codes, used: int, more: Codes) -> Codes:
+    array = with_room(array, used + len(more))
+    array[used : used + len(more)] = more
+    return array
+
 
 #: Gives each string a number, or `ABSENT` to leave it out.
 Numbering: TypeAlias = Callable[[Spans], Codes]
-Rule: TypeAlias = Callable[[Strings, Analysis], chunks.Split]
+Rule: TypeAlias = Callable[[Strings, TermOptions], chunks.Split]
 
 #: What is remembered of chunks is dropped past this many bytes: in some scripts each is a clause.
 _MOST_REMEMBERED = 1 << 26
@@ -30,13 +81,13 @@ _MOST_REMEMBERED = 1 << 26
 class Encoder:
     """Finds the terms of documents, and has ``numbering`` number them."""
 
-    def __init__(self, analysis: Analysis, numbering: Numbering, n_threads: int | None) -> None:
+    def __init__(self, analysis: TermOptions, numbering: Numbering, n_threads: int | None) -> None:
         self._analysis, self._numbering, self._n_threads = analysis, numbering, n_threads
         self._stop_words = Vocabulary.of(Strings.of(analysis.stop_words))
         self._lock, self._has_warned = threading.Lock(), False
         self._forget()
 
-    def encode(self, pieces: Sequence[Piece]) -> list[Rows]:
+    def encode(self, pieces: Sequence[Piece]) -> list[Encoded]:
         """Return the rows of each piece. A user's tokenizer is called from one thread only."""
         if self._words.nbytes + sum(m.nbytes for m in self._memos.values()) > _MOST_REMEMBERED:
             self._forget()
@@ -44,14 +95,16 @@ class Encoder:
         rows = run(self._encode, pieces, 1 if self._analysis.split else threads)
         if self._met_long_word and not self._has_warned:
             self._has_warned = True
-            warn(f"Words of more than {LONGEST_WORD:,} bytes, which is the limit, were left out.")
+            warn(
+                "Words of more than {n:,} bytes, which is the limit, were left out.", n=LONGEST_WORD
+            )
         return rows
 
     def _forget(self) -> None:
         self._words, self._met_long_word = Vocabulary(), False
         self._memos: dict[Rule, Memo] = {}
 
-    def _encode(self, piece: Piece) -> Rows:
+    def _encode(self, piece: Piece) -> Encoded:
         rule, (indptr, found) = self._cut(piece)
         with self._lock:
             if rule not in self._memos:
@@ -78,7 +131,7 @@ class Encoder:
         rule = chunks.as_character_ngrams if by_character else chunks.as_words
         return rule, chunks.scan(documents, analysis.lowercase, keep_symbols=by_character)
 
-    def _number_words(self, indptr: Offsets, words: Spans) -> Rows:
+    def _number_words(self, indptr: Offsets, words: Spans) -> Encoded:
         lengths = words.lengths
         kept = (lengths > 0) & (lengths <= LONGEST_WORD)
         if lengths.max(initial=0) > LONGEST_WORD:
@@ -88,9 +141,9 @@ class Encoder:
         numbering = self._words.number if self._analysis.joins_words else self._numbering
         numbers = np.full(len(words), ABSENT, np.uint32)
         numbers[kept] = numbering(words.keeping(kept))
-        return Rows(indptr, numbers).keeping(numbers != ABSENT)
+        return Encoded(indptr, numbers).keeping(numbers != ABSENT)
 
-    def _ngrams(self, words: Rows) -> Rows:
+    def _ngrams(self, words: Encoded) -> Encoded:
         """Write the words out with spaces, so that every n-gram is a stretch of that text."""
         (shortest, longest), lengths = self._analysis.ngram_range, np.diff(words.indptr)
         longest = min(longest, int(lengths.max()))
@@ -99,4 +152,4 @@ class Encoder:
         indptr, bounds = np.zeros_like(words.indptr), np.empty((total, 2), np.int64)
         bound_ngrams(words.indptr, text.offsets, shortest, longest, indptr[1:], bounds)
         numbers = self._numbering(Spans(text.data, bounds))
-        return Rows(indptr, numbers).keeping(numbers != ABSENT)
+        return Encoded(indptr, numbers).keeping(numbers != ABSENT)

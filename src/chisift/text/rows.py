@@ -8,25 +8,25 @@ import numpy as np
 from chisift.arrays import Array, Codes, Flags, Offsets, offsets_of, read_only
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.text import tally_rows
-from chisift.runtime.threads import run
+from chisift.runtime.resources import run
 
 
 @dataclass(frozen=True)
-class Rows:
+class Encoded:
     """Row r holds ``numbers[indptr[r] : indptr[r + 1]]``, repeats included."""
 
     indptr: Offsets
     numbers: Codes
 
     @classmethod
-    def stack(cls, parts: Sequence["Rows"]) -> "Rows":
+    def stack(cls, parts: Sequence["Encoded"]) -> "Encoded":
         """Put several runs of rows one after another."""
         indptr = _stacked_offsets([part.indptr for part in parts])
         return cls(indptr, np.concatenate([part.numbers for part in parts]))
 
-    def keeping(self, kept: Flags) -> "Rows":
+    def keeping(self, kept: Flags) -> "Encoded":
         """Return the rows with only some of their entries."""
-        return self if kept.all() else Rows(offsets_of(kept)[self.indptr], self.numbers[kept])
+        return self if kept.all() else Encoded(offsets_of(kept)[self.indptr], self.numbers[kept])
 
     def as_matrix(self, n_columns: int) -> Compressed:
         """View the rows as a matrix with a 1 for each entry."""
@@ -35,11 +35,11 @@ class Rows:
 
 
 def count_matrix(
-    parts: Sequence[Rows], column_of: Codes, n_columns: int, binary: bool, threads: int
+    parts: Sequence[Encoded], column_of: Codes, n_columns: int, binary: bool, threads: int
 ) -> Compressed:
     """Return the canonical CSR matrix in which term t is counted in ``column_of[t]``, if any."""
 
-    def tally(rows: Rows) -> tuple[Offsets, Codes, Codes]:
+    def tally(rows: Encoded) -> tuple[Offsets, Codes, Codes]:
         counts = np.zeros(n_columns, np.uint32)
         marks, summary = (np.zeros((n_columns >> bits) + 1, np.uint64) for bits in (6, 12))
         indptr, (indices, data) = (

@@ -1,0 +1,160 @@
+"""Adding tables: classes, features and levels are matched by name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from chisift.arrays import Array, offsets_of
+from chisift.counting.cells import Cells
+from chisift.counting.table import KINDS, Levels, Table, names_at
+from chisift.inputs.labels import all_classes
+from chisift.strings import Strings, Vocabulary, in_order
+
+
+def merge(tables: Sequence[Table]) -> Table:
+    """Return the table that one pass over all the tables' rows would have given."""
+    first = tables[0]
+    if len(tables) == 1:
+        return first
+    for other in tables[1:]:
+        _check_alike(first, other)
+    names, n_features, moves = _match_features(tables)
+    levels = None
+    if first.levels is not None:
+        levels, moves = _match_levels(tables, moves)
+    moved = [
+        table if move is None else replace(table, cells=table.cells.renumbered(move))
+        for table, move in zip(tables, moves, strict=True)
+    ]
+    return add_aligned(
+        [replace(t, names=names, n_features=n_features, levels=levels) for t in moved]
+    )
+
+
+def add_aligned(tables: Sequence[Table]) -> Table:
+    """Add tables whose columns mean the same; the last has all the columns."""
+    classes = all_classes([table.classes for table in tables])
+    multilabel = any(table.multilabel for table in tables)
+    row_of = {label: row for row, label in enumerate(classes.tolist())}
+    parts, sizes, targets = [], [], []
+    for table in tables:
+        parts.append(table.cells)
+        sizes.append(table.sizes)
+        targets += [row_of[label] for label in table.classes.tolist()]
+        if table.multilabel:
+            targets.append(len(classes))
+        elif multilabel:  # these classes add up to their share of the whole
+            parts.append(table.cells)
+            sizes.append(table.sizes)
+            targets += [len(classes)] * len(table.classes)
+    rows, n_groups = np.array(targets, np.int64), len(classes) + multilabel
+    return replace(
+        tables[-1],
+        classes=classes,
+        multilabel=multilabel,
+        sizes=np.bincount(rows, np.concatenate(sizes), n_groups).astype(np.float64),
+        n_rows=sum(table.n_rows for table in tables),
+        cells=Cells.stack(parts).added(rows, n_groups, tables[-1].n_columns),
+    )
+
+
+def side_by_side(tables: Sequence[Table]) -> Table:
+    """Join tables of the same rows and different, unnamed features."""
+    first = tables[0]
+    columns = offsets_of(np.array([table.n_columns for table in tables]))
+    features = offsets_of(np.array([table.n_features for table in tables])).tolist()
+    parts = [
+        replace(table.cells, columns=table.cells.columns + np.uint32(start))
+        for table, start in zip(tables, columns[:-1], strict=True)
+    ]
+    n_groups = first.cells.n_rows
+    cells = Cells.stack(parts).added(
+        np.tile(np.arange(n_groups), len(tables)), n_groups, columns[-1]
+    )
+    placed = [(t.levels, at) for t, at in zip(tables, features, strict=False) if t.levels]
+    if not placed:
+        return replace(first, cells=cells, n_features=features[-1])
+    levels = Levels(
+        np.concatenate([each.owners + np.uint32(at) for each, at in placed]),
+        _joined([each.values for each, _ in placed]),
+        {at + j: edges for each, at in placed for j, edges in each.edges.items()},
+    )
+    return replace(first, cells=cells, n_features=features[-1], levels=levels)
+
+
+def _refusal(difference: str, remedy: str = "Count both in the same way.") -> ValueError:
+    return ValueError(f"These counts cannot be added: {difference}. {remedy}")
+
+
+def _check_alike(one: Table, other: Table) -> None:
+    if one.kind != other.kind:
+        raise _refusal(f"one is of {KINDS[one.kind]} and the other of {KINDS[other.kind]}")
+    if one.labelled != other.labelled:
+        raise _refusal("one has labels and the other has none")
+    for name, value in one.settings.items():
+        others = other.settings.get(name)
+        if value != others or isinstance(value, Integral) != isinstance(others, Integral):
+            values = (f"{shown!r:.60}" for shown in (value, others))
+            raise _refusal("{} is {} in one and {} in the other".format(name, *values))
+    if (one.names is None) != (other.names is None):
+        raise _refusal("one has feature names and the other has none")
+    if one.names is None and one.n_features != other.n_features:
+        raise _refusal(f"one has {one.n_features} features and the other {other.n_features}")
+
+
+def _joined(arrays: Sequence[Any]) -> Any:
+    import pyarrow as pa
+
+    return pa.concat_arrays(arrays)
+
+
+def _split(array: Array, like: Sequence[Any]) -> list[Array]:
+    return np.split(array, np.cumsum([len(part) for part in like])[:-1])
+
+
+def _match_features(tables: Sequence[Table]) -> tuple[Strings | None, int, Sequence[Array | None]]:
+    """Return all the names, their number, and where each table's features stand among them."""
+    first, lists = tables[0], [table.names for table in tables if table.names is not None]
+    if all(names == first.names for names in lists):
+        return first.names, first.n_features, [None] * len(tables)
+    vocabulary = Vocabulary()
+    moves = [vocabulary.number(each.spans()) for each in lists]
+    names = vocabulary.strings()
+    if first.kind == "text":
+        names, places = in_order(names, np.arange(len(names)))
+        return names, len(names), [places[move] for move in moves]
+    for move in moves:
+        if len(np.unique(move)) < len(move):
+            remedy = "Make the names unique."
+            raise _refusal("their features differ and a name occurs twice", remedy)
+        if first.kind == "categories" and len(move) < len(names):
+            lacking = names.to_list(np.setdiff1d(np.arange(len(names)), move))
+            raise _refusal(f"only one has the column {lacking[0]!r}")
+    return names, len(names), moves
+
+
+def _match_levels(
+    tables: Sequence[Table], moves: Sequence[Array | None]
+) -> tuple[Levels, Sequence[Array | None]]:
+    """Return all the levels, and where each table's stand among them."""
+    parts = [table.levels for table in tables if table.levels is not None]
+    places = [np.arange(tables[0].n_features) if move is None else move for move in moves]
+    edges = [
+        {int(place[j]): cut for j, cut in part.edges.items()}
+        for part, place in zip(parts, places, strict=True)
+    ]
+    for other in edges[1:]:
+        if differing := [j for j in edges[0] | other if edges[0].get(j) != other.get(j)]:
+            name = names_at(tables[0].names, np.array(differing[:1])).tolist()[0]
+            remedy = "Cut it into bins yourself before counting, or count all its rows at once."
+            raise _refusal(f"the bins of column {name!r} differ", remedy)
+    owners = np.concatenate([place[part.owners] for part, place in zip(parts, places, strict=True)])
+    values = _joined([part.values for part in parts])
+    value_codes = values.dictionary_encode(null_encoding="encode").indices.to_numpy()
+    keys = owners.astype(np.int64) * len(values) + value_codes
+    _, examples, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    levels = Levels(owners[examples].astype(np.uint32), values.take(examples), edges[0])
+    return levels, _split(inverse, [part.owners for part in parts])

@@ -1,1 +1,0 @@
-"""`Counts`, and the results that come from it."""

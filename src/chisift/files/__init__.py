@@ -1,0 +1,1 @@
+"""Files: users' data read and written, and what chisift itself saves."""

@@ -1,0 +1,220 @@
+"""Counts and fitted text selectors in an archive. docs/format.md describes the format."""
+
+import datetime
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import numpy as np
+
+from chisift.arrays import Array, Floats
+from chisift.checks import one_of
+from chisift.counting.cells import Cells
+from chisift.counting.table import KINDS, Levels, Table
+from chisift.files.archive import MOST_FEATURES, Archive, FilePath, require, write_archive
+from chisift.scoring.categorical import MISSING_RULES
+from chisift.scoring.request import check_frequencies
+from chisift.strings import Strings, Vocabulary
+from chisift.text.matrix import Terms
+from chisift.text.options import TermOptions
+
+#: Bytes that scoring takes for a feature, whether or not the file has a cell for it.
+_FEATURE_COST = 64
+#: A part may pass its whole by this factor, as weights are summed in different orders.
+_SLACK = 1 + 1e-6
+#: More than any rows can weigh, and little enough for a product of four counts.
+_MOST_WEIGHT = 1e60
+
+
+def save_table(path: FilePath, table: Table) -> None:
+    """Write a table."""
+    header = {
+        "content": "counts",
+        "kind": table.kind,
+        "settings": table.settings,
+        "classes": pack_classes(table.classes),
+        "multilabel": table.multilabel,
+        "n_rows": int(table.n_rows),
+        "n_features": int(table.n_features),
+        "named": table.names is not None,
+    }
+    members: dict[str, Any] = {"sizes": table.sizes, "names": table.names} | vars(table.cells)
+    if table.levels is not None:
+        values = table.levels.values
+        header["edges"] = {str(j): edges for j, edges in table.levels.edges.items()}
+        members["level_owners"] = table.levels.owners
+        members["level_names"] = Strings.of_arrow(values.fill_null(""))
+        members["level_missing"] = values.is_null().to_numpy(zero_copy_only=False).view(np.uint8)
+    write_archive(path, header, members)
+
+
+def read_table(archive: Archive) -> Table:
+    """Return the table that `save_table` wrote."""
+    header, kind = archive.header, archive.header["kind"]
+    one_of("kind", kind, KINDS)
+    n_rows = archive.number("n_rows", 1, 2**63 - 1)
+    n_features = archive.number("n_features", 0 if kind == "text" else 1, MOST_FEATURES)
+    archive.check_size(_FEATURE_COST * n_features)
+    classes, multilabel = unpack_classes(header["classes"]), archive.flag("multilabel")
+    sizes = archive.counts("sizes", len(classes) + multilabel)
+    require(len(sizes) and sizes.max() <= _MOST_WEIGHT, "sizes")
+    require(not multilabel or (sizes <= sizes[-1] * _SLACK).all(), "sizes")
+    levels = _read_levels(archive, n_features) if kind == "categories" else None
+    n_columns = n_features if levels is None else len(levels.owners)
+    cells = _read_cells(archive, sizes, n_columns, has_sums=levels is None)
+    require(archive.flag("named") or kind != "text", "the list of terms")
+    read_names = archive.terms if kind == "text" else archive.strings
+    names = read_names("names", n_features) if header["named"] else None
+    rows = (classes, multilabel, sizes, n_rows)
+    return Table(*rows, cells, n_features, names, levels, kind, _checked(header["settings"], kind))
+
+
+def _checked(settings: dict[str, Any], kind: str) -> dict[str, Any]:
+    """Require the settings that a table of this kind has; tables are compared by them."""
+    names = {
+        "matrix": set(),
+        "categories": {"bins", "missing"},
+        "text": {*TermOptions().settings, "min_df", "max_df"},
+    }
+    require(settings.keys() == names[kind], "settings")
+    check_frequencies(settings.get("min_df"), settings.get("max_df"))
+    one_of("missing", settings.get("missing", "level"), MISSING_RULES)
+    return settings
+
+
+def _read_cells(archive: Archive, sizes: Floats, n_columns: int, has_sums: bool) -> Cells:
+    columns = archive.codes("columns", n_columns)
+    starts = archive.offsets("starts", len(sizes), len(columns))
+    presence = archive.counts("presence", len(columns))
+    groups = np.repeat(np.arange(len(sizes), dtype=np.uint32), np.diff(starts))
+    require((presence <= (sizes * _SLACK)[groups]).all(), "presence")
+    places = groups * np.uint64(n_columns) + columns
+    places.sort()
+    require((places[1:] != places[:-1]).all(), "columns")
+    sums = archive.counts("sums", len(columns)) if has_sums else None
+    return Cells(starts, columns, sums, presence)
+
+
+def _read_levels(archive: Archive, n_features: int) -> Levels:
+    import pyarrow as pa
+
+    owners = archive.codes("level_owners", n_features)
+    names = archive.strings("level_names", len(owners)).to_list()
+    missing = archive.array("level_missing", "uint8", len(owners)) != 0
+    edges = {int(j): list(map(float, cut)) for j, cut in archive.header["edges"].items()}
+    require(all(0 <= j < n_features for j in edges), "the list of bins")
+    return Levels(owners, pa.array(names, pa.large_string(), mask=missing), edges)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A selector's options, and the terms that it chose."""
+
+    options: dict[str, Any]
+    terms: Terms
+    scores: Floats
+    pvalues: Floats | None
+    ranking: Array
+
+
+def save_choice(path: FilePath, choice: Choice) -> None:
+    """Write a choice."""
+    if choice.terms.analysis.tokenizer is not None or choice.options["tokenizer"] is not None:
+        raise ValueError(
+            "A tokenizer function cannot be saved without pickle. Use token_pattern, give the "
+            "selector lists of ready-made tokens, or pickle it."
+        )
+    stop_words = choice.options["stop_words"]
+    if stop_words is not None and not isinstance(stop_words, str):
+        stop_words = sorted(stop_words) if isinstance(stop_words, Set) else list(stop_words)
+    header = {
+        "content": "text_selector",
+        "options": choice.options | {"stop_words": stop_words},
+        "settings": choice.terms.analysis.settings,
+        "n_features": len(choice.scores),
+        "has_pvalues": choice.pvalues is not None,
+    }
+    members = {
+        "names": choice.terms.vocabulary.strings(),
+        "scores": choice.scores,
+        "pvalues": choice.pvalues,
+        "ranking": choice.ranking.astype(np.uint32),
+    }
+    write_archive(path, header, members)
+
+
+def read_choice(archive: Archive) -> Choice:
+    """Return the choice that `save_choice` wrote."""
+    header, n = archive.header, archive.number("n_features", 0, MOST_FEATURES)
+    scores, ranking = archive.array("scores", "float64", n), archive.codes("ranking", n, n)
+    pvalues = archive.counts("pvalues", n) if archive.flag("has_pvalues") else None
+    require(not np.isnan(scores).any(), "scores")
+    require(pvalues is None or (pvalues <= 1).all(), "pvalues")
+    require(len(np.unique(ranking)) == n, "ranking")
+    require(header["settings"].keys() == TermOptions().settings.keys(), "settings")
+    require(header["options"]["tokenizer"] is None, "the tokenizer")
+    return Choice(
+        header["options"] | {"ngram_range": tuple(header["options"]["ngram_range"])},
+        Terms(Vocabulary.of(archive.terms("names", n)), TermOptions.of(header["settings"])),
+        scores,
+        pvalues,
+        ranking.astype(np.int64),
+    )
+
+
+_MICROSECOND = datetime.timedelta(microseconds=1)
+#: The types that JSON lacks, each with the way to and from text. A datetime is also a date.
+_AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
+    "datetime": (datetime.datetime, datetime.datetime.isoformat, datetime.datetime.fromisoformat),
+    "date": (datetime.date, datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": (datetime.time, datetime.time.isoformat, datetime.time.fromisoformat),
+    "microseconds": (
+        datetime.timedelta,
+        lambda span: str(span // _MICROSECOND),
+        lambda text: int(text) * _MICROSECOND,
+    ),
+    "uuid": (UUID, str, UUID),
+    "decimal": (Decimal, str, Decimal),
+    "bytes": (bytes, bytes.hex, bytes.fromhex),
+}
+
+
+def pack_classes(classes: Array) -> dict[str, Any]:
+    """Return classes as plain values."""
+    if len(set(classes.tolist())) < len(classes):
+        raise ValueError("Two columns of y have one name, and cannot be saved. Rename one.")
+    return {"dtype": classes.dtype.name, "values": list(map(_packed, classes.tolist()))}
+
+
+def unpack_classes(packed: dict[str, Any]) -> Array:
+    """Undo `pack_classes`."""
+    labels, dtype = list(map(_unpacked, packed["values"])), np.dtype(packed["dtype"])
+    require(dtype.kind in "biufO" and len(set(labels)) == len(labels), "the list of classes")
+    classes = np.array(labels, dtype)
+    require(classes.tolist() == labels, "the type of the classes")
+    require(all(label == label for label in labels), "the list of classes")
+    return classes
+
+
+def _packed(label: Any) -> Any:
+    if label is None or type(label) in (str, int, float, bool):
+        return label
+    for name, (kind, to_text, from_text) in _AS_TEXT.items():
+        if isinstance(label, kind):
+            if from_text(text := to_text(label)) != label:
+                raise ValueError(
+                    f"The label {label} cannot be saved exactly. Count with strings or numbers."
+                )
+            return {name: text}
+    raise ValueError(
+        f"Labels of type {type(label).__name__} cannot be saved. Count with strings or numbers."
+    )
+
+
+def _unpacked(label: Any) -> Any:
+    if not isinstance(label, dict):
+        return label
+    ((name, text),) = label.items()
+    return _AS_TEXT[name][2](text)

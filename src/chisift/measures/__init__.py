@@ -1,4 +1,0 @@
-"""From a table of counts to a score for each feature."""
-
-# Importing a file of measures registers them.
-from chisift.measures import categorical, strength, terms  # noqa: F401

@@ -1,0 +1,1 @@
+"""The public results: counts, and the tables that come from them."""

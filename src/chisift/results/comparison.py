@@ -1,0 +1,100 @@
+"""The result of `compare`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from chisift.arrays import Array, Floats
+from chisift.display import counted
+from chisift.results.tabular import Listing
+
+METRICS = ("macro_f1", "micro_f1")
+
+
+class Comparison(Listing):
+    """How a classifier did with each method and number of features. Made by `chisift.compare`.
+
+    The columns are ``method, k, macro_f1, macro_f1_se, micro_f1, micro_f1_se``. The first row, with
+    the method ``"all"``, is the baseline without selection. A standard error is the folds' standard
+    deviation over the root of their number or, for a fixed test set, comes from resampling it.
+
+    Attributes:
+        metric: The column that `best` and `recommended` go by.
+        n_folds: The number of folds; 1 for a fixed test set.
+    """
+
+    def __init__(self, columns: dict[str, Array], metric: str, n_folds: int) -> None:
+        super().__init__(columns)
+        self.metric, self.n_folds = metric, n_folds
+
+    @classmethod
+    def of(cls, settings: Sequence[tuple[str, int]], scores: Floats, metric: str) -> "Comparison":
+        """Summarise scores of the shape (folds, settings, 1 + resamples, metrics)."""
+        if len(scores) == 1:
+            errors = scores[0, :, 1:].std(axis=1, ddof=1)
+        else:
+            errors = scores[:, :, 0].std(axis=0, ddof=1) / np.sqrt(len(scores))
+        methods, sizes = zip(*settings, strict=True)
+        columns = {"method": np.array(methods, object), "k": np.array(sizes)}
+        for i, name in enumerate(METRICS):
+            columns |= {name: scores[:, :, 0, i].mean(axis=0), f"{name}_se": errors[:, i]}
+        return cls(columns, metric, len(scores))
+
+    @property
+    def baseline(self) -> dict[str, Any]:
+        """The row of all the features."""
+        return self.to_dicts()[0]
+
+    @property
+    def best(self) -> dict[str, Any]:
+        """The row with the highest score, which may be the baseline."""
+        return max(self, key=lambda row: (row[self.metric], -row["k"]))
+
+    @property
+    def recommended(self) -> dict[str, Any]:
+        """The row with the fewest features whose score is within one standard error of the best."""
+        floor = self.best[self.metric] - self.best[f"{self.metric}_se"]
+        close = (row for row in self if row[self.metric] >= floor)
+        return min(close, key=lambda row: (row["k"], -row[self.metric]))
+
+    def plot(self) -> Any:
+        """Return a Matplotlib figure of each metric against the number of features."""
+        from chisift.report.plots import curves
+
+        panels = {name: (self._curves(name), self.baseline[name]) for name in METRICS}
+        return curves({title(name): panel for name, panel in panels.items()}, "features kept")
+
+    def _curves(self, metric: str) -> dict[str, tuple[Array, Array, Array]]:
+        """Return each method's sizes, scores and errors."""
+        rows = {name: self["method"] == name for name in self["method"][1:]}
+        return {
+            name: (self["k"][at], self[metric][at], self[f"{metric}_se"][at])
+            for name, at in rows.items()
+        }
+
+    def _title(self) -> str:
+        return "On the test set" if self.n_folds == 1 else f"{self.n_folds}-fold cross-validation"
+
+    def _footer(self) -> str:
+        return f"{super()._footer()}\n{self.advice}".strip()
+
+    @property
+    def advice(self) -> str:
+        """The recommendation in a sentence."""
+        row, best = self.recommended, self.best
+        choice = "all" if row["method"] == "all" else f"{row['method']} with"
+        why = (
+            "the best score"
+            if row == best
+            else f"the fewest within one standard error of the best, {best[self.metric]:.3f}"
+        )
+        return (
+            f"Recommended: {choice} {counted(row['k'], 'feature')} "
+            f"({title(self.metric)} {row[self.metric]:.3f}: {why})."
+        )
+
+
+def title(metric: str) -> str:
+    """Return a metric's name as people write it."""
+    return metric.replace("_f1", "-F1")

@@ -1,0 +1,146 @@
+"""The public face of a table of counts."""
+
+import os
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from chisift.arrays import Array, Floats
+from chisift.counting.merging import merge
+from chisift.counting.table import Table, names_at
+from chisift.results.scores import Scores
+from chisift.results.top import TopFeatures, top_features
+from chisift.scoring.request import DEFAULT_METHODS, Request
+from chisift.scoring.scoring import score_table, warn_of_one_class
+
+
+class Counts:
+    """How often each feature occurs in each class. Made by `count`, `count_text` and `load`.
+
+    Any measure can be read from it without another pass over the data. Counts of different rows
+    add up to the counts of them all; classes and features are matched by name.
+
+    >>> import chisift
+    >>> monday = chisift.count([[2, 0], [1, 1]], ["a", "a"])
+    >>> tuesday = chisift.count([[0, 3], [0, 1]], ["b", "b"])
+    >>> (monday + tuesday).score().score
+    array([3. , 1.8])
+    """
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    @property
+    def kind(self) -> str:
+        """What was counted: ``"matrix"``, ``"categories"`` or ``"text"``."""
+        return self._table.kind
+
+    @property
+    def classes(self) -> Array:
+        """The labels, sorted; for an indicator matrix, its columns."""
+        return self._table.classes.copy()
+
+    @property
+    def class_sizes(self) -> Floats:
+        """The rows in each class, or their weight."""
+        return self._table.class_sizes.copy()
+
+    @cached_property
+    def features(self) -> Array:
+        """The features' names, or their column numbers. Terms are in code-point order."""
+        return names_at(self._table.names, np.arange(self.n_features))
+
+    @property
+    def n_features(self) -> int:
+        """The number of features."""
+        return self._table.n_features
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows counted, whatever their weights."""
+        return self._table.n_rows
+
+    def score(
+        self,
+        method: str | None = None,
+        combine: str | None = None,
+        *,
+        yates: bool = False,
+        min_df: float | None = None,
+        max_df: float | None = None,
+        missing: str | None = None,
+        n_threads: int | None = None,
+    ) -> Scores:
+        """Score every feature; the arguments are those of `chisift.score`.
+
+        The default ``method`` is ``chi2`` for a matrix, ``chi2_docs`` for text and
+        ``chi2_categorical`` for categories.
+        """
+        method = DEFAULT_METHODS[self.kind] if method is None else method
+        request = Request(method, combine, yates, min_df, max_df, missing, n_threads=n_threads)
+        request.refuse_if_rows_needed("a table of counts")
+        warn_of_one_class(self._table, request)
+        return score_table(self._table, request)
+
+    def top(
+        self,
+        n: int = 10,
+        method: str | None = None,
+        *,
+        classes: Any = None,
+        against: Any = None,
+        direction: str = "present",
+        yates: bool = False,
+        min_df: float | None = None,
+        max_df: float | None = None,
+        n_threads: int | None = None,
+    ) -> TopFeatures:
+        """List, for each class, the features that mark it. For categories, these are levels.
+
+        Args:
+            n: The most features to list for a class.
+            method: By default ``chi2_docs``, or ``chi2_categorical`` for categories.
+            classes: A label or a list of labels to report on; by default all.
+            against: A label to compare with, in place of all the other rows.
+            direction: ``"present"`` lists the features whose presence marks the class,
+                ``"absent"`` those whose absence does, and ``"both"`` either.
+
+        The other arguments are those of `chisift.score`.
+
+        >>> import chisift
+        >>> texts = ["late goal", "goal and cup", "late vote", "vote and tax"]
+        >>> chisift.count_text(texts, ["sport", "sport", "news", "news"]).top(2)
+        Top features by chi2_docs
+        class  rank  feature  score  log10_p  in_class  outside
+        news      1  vote         4   -1.342         2        0
+        news      2  tax      1.333  -0.6052         1        0
+        sport     1  goal         4   -1.342         2        0
+        sport     2  cup      1.333  -0.6052         1        0
+        """
+        if method is None:
+            method = DEFAULT_METHODS["categories" if self.kind == "categories" else "text"]
+        request = Request(method, None, yates, min_df, max_df, n_threads=n_threads)
+        warn_of_one_class(self._table, request)
+        return top_features(self._table, n, request, classes, against, direction)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the counts to a file, whole or not at all; `chisift.load` reads it."""
+        from chisift.files.saved import save_table
+
+        save_table(path, self._table)
+
+    def __add__(self, other: "Counts") -> "Counts":
+        if not isinstance(other, Counts):
+            return NotImplemented
+        return Counts(merge([self._table, other._table]))
+
+    def __radd__(self, other: int) -> "Counts":
+        return self if other == 0 else NotImplemented  # so that `sum` works
+
+    def __repr__(self) -> str:
+        n_classes = len(self._table.classes) if self._table.labelled else 0
+        return (
+            f"<Counts of {self.kind}: {self.n_rows:,} rows, {n_classes:,} classes, "
+            f"{self.n_features:,} features>"
+        )

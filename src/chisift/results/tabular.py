@@ -1,0 +1,112 @@
+"""What every result table can do: convert itself, and print well."""
+
+import html
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from chisift import display
+from chisift.arrays import Array
+from chisift.checks import one_of
+from chisift.inputs.frames import UNCONVERTIBLE
+
+
+class Tabular(ABC):
+    """A table of named columns."""
+
+    #: Rows shown when printed.
+    _shown = 200
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
+        """Return the columns, or their first rows."""
+
+    @abstractmethod
+    def _title(self) -> str: ...
+
+    def to_dicts(self, n_rows: int | None = None) -> list[dict[str, Any]]:
+        """Return the rows, or the first of them, as dictionaries of plain Python values."""
+        columns = self._columns(n_rows)
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
+
+    def to_arrow(self) -> Any:
+        """Return a ``pyarrow.Table``. A p-value that does not exist is null."""
+        import pyarrow as pa
+
+        def convert(column: Array) -> Any:
+            try:
+                return pa.array(column, from_pandas=True)
+            except UNCONVERTIBLE:  # labels of a type that Arrow lacks
+                return pa.array([str(value) for value in column])
+
+        return pa.table({name: convert(column) for name, column in self._columns().items()})
+
+    def to_pandas(self) -> Any:
+        """Return a ``pandas.DataFrame``."""
+        return self.to_arrow().to_pandas()
+
+    def to_polars(self) -> Any:
+        """Return a ``polars.DataFrame``."""
+        import polars
+
+        return polars.from_arrow(self.to_arrow())
+
+    def _as_text(self) -> Iterator[tuple[list[str], bool]]:
+        """Yield each column's heading and cells, and whether it is a column of numbers."""
+        for name, column in self._columns(self._shown).items():
+            if column.dtype.kind == "f" and name != "class":
+                cells = ["" if np.isnan(value) else display.number(value) for value in column]
+            else:
+                cells = [display.printable(value) for value in column.tolist()]
+            yield [name, *cells], column.dtype.kind in "fiu"
+
+    def _footer(self) -> str:
+        more = len(self) - self._shown
+        return f"... and {more:,} more rows" if more > 0 else ""
+
+    def __repr__(self) -> str:
+        from rich.cells import cell_len
+
+        columns = []
+        for cells, numeric in self._as_text():
+            width = max(map(cell_len, cells))
+            padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
+            columns.append([gap + cell if numeric else cell + gap for cell, gap in padded])
+        lines = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+        return "\n".join([self._title(), *lines, self._footer()]).rstrip()
+
+    def _repr_html_(self) -> str:
+        rows = zip(*(cells for cells, _ in self._as_text()), strict=True)
+        body = "".join(
+            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
+            for tag, row in (("td" if i else "th", row) for i, row in enumerate(rows))
+        )
+        return (
+            f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{self._footer()}"
+        )
+
+
+class Listing(Tabular):
+    """A table that is at hand in full. Indexing gives a column, and iterating the rows."""
+
+    def __init__(self, columns: dict[str, Array]) -> None:
+        self._data = columns
+
+    def __getitem__(self, column: str) -> Array:
+        one_of("column", column, self._data)
+        return self._data[column]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.to_dicts())
+
+    def __len__(self) -> int:
+        return len(next(iter(self._data.values())))
+
+    def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
+        return {name: column[:n_rows] for name, column in self._data.items()}

@@ -1,0 +1,111 @@
+"""The threads and the memory that a call may use.
+
+Threads are made for the call and run kernels that release the GIL. Nothing outlives the call, so
+it is safe from several threads at once and after a fork; Numba's own thread pools are not.
+"""
+
+import functools
+import itertools
+import os
+import re
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from chisift.checks import whole_number
+from chisift.errors import UsageError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+#: The least work, in simple steps, that repays starting a thread.
+_WORTH_A_THREAD = 200_000
+
+
+def thread_count(n_threads: int | None, work: float) -> int:
+    """Return the threads to use for ``work`` steps; ``None`` or -1 allows all usable cores."""
+    useful = max(1, int(work // _WORTH_A_THREAD))
+    if n_threads is not None and n_threads != -1:
+        return min(useful, whole_number("n_threads", n_threads, least=1))
+    if useful == 1:
+        return 1
+    settings = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    outermost = (setting.partition(",")[0].strip() for setting in settings)
+    limits = [int(limit) for limit in outermost if limit.isdecimal() and int(limit) > 0]
+    return min(useful, _usable_cores(), *limits)
+
+
+@functools.cache
+def _usable_cores() -> int:
+    import joblib  # knows of affinity masks and container quotas
+
+    return int(joblib.cpu_count())
+
+
+def run(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
+    """Do ``[work(task) for task in tasks]`` on this thread and ``threads - 1`` others.
+
+    The first task in order that fails has its error raised, and no task is begun after a failure.
+    """
+    if min(threads, len(tasks)) <= 1:
+        return [work(task) for task in tasks]
+    results: dict[int, Result] = {}
+    errors: dict[int, BaseException] = {}
+    turns = itertools.count()
+
+    def drain() -> None:
+        while not errors and (turn := next(turns)) < len(tasks):
+            try:
+                results[turn] = work(tasks[turn])
+            except BaseException as error:
+                errors[turn] = error
+
+    others = [threading.Thread(target=drain) for _ in range(min(threads, len(tasks)) - 1)]
+    for thread in others:
+        thread.start()
+    drain()
+    for thread in others:
+        thread.join()
+    if errors:
+        raise errors[min(errors)]
+    return [results[turn] for turn in range(len(tasks))]
+
+
+def steps(length: int, step: int) -> list[slice]:
+    """Cut ``range(length)`` into runs of ``step``."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, max(step, 1))]
+
+
+def shares(length: int, parts: int) -> list[slice]:
+    """Cut ``range(length)`` into at most ``parts`` runs of nearly equal length."""
+    return steps(length, -(-length // parts))
+
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def budget(memory_limit: int | str | None) -> int:
+    """Return bytes for a number, a size such as ``"2GB"``, or ``None``: half of the memory."""
+    if memory_limit is None:
+        return _installed() // 2
+    size = re.fullmatch(r"(\d+\.?\d*) ?([kmgt]?)b?", str(memory_limit).strip().lower())
+    if size is None or float(size[1]) == 0:
+        raise UsageError(
+            "{memory_limit} must be a number of bytes or a size such as '2GB', not {given!r}.",
+            given=memory_limit,
+        )
+    return int(float(size[1]) * _UNITS[size[2]])
+
+
+@functools.cache
+def _installed() -> int:
+    import psutil
+
+    limits = [int(psutil.virtual_memory().total)]
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # no container, or no limit
+            limits.append(int(Path(path).read_text()))
+    return min(limits)

@@ -1,1 +1,0 @@
-"""From scores to a choice of features."""

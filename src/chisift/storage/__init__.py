@@ -1,1 +1,0 @@
-"""Saved counts and selectors. docs/scale.md describes the format."""

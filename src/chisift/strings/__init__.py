@@ -1,1 +1,0 @@
-"""Many short strings without a Python object for each: stored, numbered and sorted."""

@@ -1,1 +1,0 @@
-"""The table of counts that every engine fills and every measure reads."""
