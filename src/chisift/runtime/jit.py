@@ -1,81 +1,136 @@
-"""The decorators that compile kernels, and the cache of their machine code."""
+"""The decorators that compile kernels. No other module uses Numba's private interfaces."""
 
 import functools
-import hashlib
+import gc
 import pickle
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeAlias, TypeVar, cast
 
+import llvmlite
 import numba
-from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core import config
+from numba.core.base import BaseContext
+from numba.core.caching import NullCache
+from numba.core.codegen import JITCPUCodegen
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
+from numba.core.typing import Signature
+from numba.misc.appdirs import user_cache_dir
 
-from chisift.atomic import replacing
+from chisift.runtime.cache import Cache, source_digest
 
 Result = TypeVar("Result")
+#: What Numba gives a function that emits LLVM code.
+Context: TypeAlias = BaseContext
+Types: TypeAlias = Signature
 
 # Kernels never allocate, so they need none of Numba's reference counting (`_nrt`). There is no
 # `fastmath`, which would remove both the NaN checks and the compensation of sums.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 #: Called, with no arguments, each time a kernel has to be compiled.
 on_compile: set[Callable[[], None]] = set()
 
+_CACHE = Cache(
+    [
+        *([Path(config.CACHE_DIR, "chisift")] if config.CACHE_DIR else []),
+        Path(__file__).parents[1] / "kernels" / "__pycache__",
+        Path(user_cache_dir("numba", appauthor=False), "chisift"),
+    ],
+    f"{sys.version} {numba.__version__} {llvmlite.__version__} {config.OPT} {config.BOUNDSCHECK}",
+)
+_prune_once = functools.cache(_CACHE.prune)
+
+
+def cache_folder() -> Path | None:
+    """Return the folder that compiled kernels are kept in, or ``None`` if none can be written."""
+    return _CACHE.writable()
+
 
 def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile a loop that Python calls: lazily for each signature, cached, without the GIL."""
-    dispatcher = numba.njit(**_OPTIONS)(function)
-    dispatcher._cache = _SignatureCache(function)
+    dispatcher = _Kernel(function, {}, dict(_OPTIONS))
+    dispatcher._cache = _Signatures(function)
     return cast(Callable[..., Result], dispatcher)
 
 
 def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile a piece of a loop that only kernels call."""
-    dispatcher = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
-    return cast(Callable[..., Result], dispatcher)
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(Callable[..., Result], CPUDispatcher(function, {}, options))
 
 
-@functools.cache
-def _source_digest() -> str:
-    """Hash every file that machine code is made from, so that no edit leaves stale code."""
-    package = Path(__file__).parents[1]
-    files = sorted([*package.glob("kernels/*.py"), *package.glob("runtime/*.py")])
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    def compile(self, sig: object) -> object:
+        with _interrupts_held(), global_compiler_lock, _compiling():
+            return super().compile(sig)
 
 
-class _SignatureCache(NullCache):  # type: ignore[misc]
-    """One file for each signature, named by all that its code depends on.
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Put Ctrl-C off until the block ends: LLVM's calls into Python would swallow its error."""
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    held = []
+    signal.signal(signal.SIGINT, lambda _, frame: held.append(frame))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(signal.SIGINT, held[0])
 
-    Numba's own cache numbers a function's signatures in a shared index, and two processes that
-    fill it at once can file one signature's code under another. This one has no index. Where no
-    folder can be written, or a file is damaged, the kernel is compiled again.
+
+@contextmanager
+def _compiling() -> Iterator[None]:
+    """Rest the garbage collector, and overrule NUMBA_DISABLE_JIT: kernels cannot run as Python."""
+    collecting, disabled = gc.isenabled(), config.DISABLE_JIT
+    gc.disable()
+    config.DISABLE_JIT = False
+    try:
+        yield
+    finally:
+        config.DISABLE_JIT = disabled
+        if collecting:
+            gc.enable()
+
+
+class _Signatures(NullCache):  # type: ignore[misc]
+    """A kernel's files in the cache.
+
+    Numba's own cache has no checksum, misses edits to imported modules, and numbers signatures in
+    an index, so that two processes that fill it at once can file one's code under another.
     """
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[..., object]) -> None:
+        module = Path(function.__code__.co_filename)
+        self._source, self._kernel = source_digest(module), f"{module.stem}.{function.__name__}"
 
-    @functools.cached_property
-    def _store(self) -> Any:
-        return CompileResultCacheImpl(self._function)  # RuntimeError if no folder is writable
+    def _name(self, sig: object, codegen: JITCPUCodegen) -> str:
+        return _CACHE.name(self._source, self._kernel, f"{sig!r} {codegen.magic_tuple()}")
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        key = (signature, codegen.magic_tuple(), numba.__version__, sys.version, _source_digest())
-        digest = hashlib.sha256(repr(key).encode()).hexdigest()[:24]
-        return Path(
-            self._store.locator.get_cache_path(), f"{self._store.filename_base}-{digest}.nbc"
-        )
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with suppress(OSError, RuntimeError, EOFError, pickle.UnpicklingError):
-            payload = pickle.loads(self._path(sig, target_context.codegen()).read_bytes())
-            return self._store.rebuild(target_context, payload)
+    def load_overload(self, sig: object, target_context: Context) -> CompileResult | None:
+        if stored := _CACHE.read(self._name(sig, target_context.codegen())):
+            return CompileResult._rebuild(target_context, *pickle.loads(stored))
         for listener in on_compile:
             listener()
         return None
 
-    def save_overload(self, sig: Any, cres: Any) -> None:
-        with suppress(OSError, RuntimeError), replacing(self._path(sig, cres.codegen)) as scratch:
-            scratch.write_bytes(dumps(self._store.reduce(cres)))
+    def save_overload(self, sig: object, cres: CompileResult) -> None:
+        _CACHE.write(self._name(sig, cres.codegen), dumps(cres._reduce()))
+        _prune_once()

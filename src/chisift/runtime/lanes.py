@@ -4,14 +4,14 @@ Each function is a few LLVM vector instructions, which LLVM lowers to whatever t
 They can be called only from kernels, and check no bounds.
 """
 
-from typing import Any
+from collections.abc import Iterable
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import models, register_model
 
-from chisift.runtime.instructions import Code, address, instruction
+from chisift.runtime.instructions import Builder, Code, Type, Value, Values, address, instruction
+from chisift.runtime.jit import Context, Types
 
 LANES = 8
 _I32 = ir.IntType(32)
@@ -26,28 +26,28 @@ class _Lanes(types.Type):  # type: ignore[misc]
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: object, numba_type: Type) -> None:
         super().__init__(manager, numba_type, _VECTOR)
 
 
 _lanes = _Lanes()
 
 
-def _indices(values: Any) -> Any:
+def _indices(values: Iterable[int]) -> Value:
     return ir.Constant(ir.VectorType(_I32, LANES), list(values))
 
 
-def _spread(builder: Any, scalar: Any) -> Any:
+def _spread(builder: Builder, scalar: Value) -> Value:
     empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
     first = builder.insert_element(empty, scalar, _I32(0))
     return builder.shuffle_vector(first, empty, _indices([0] * LANES))
 
 
 @instruction
-def load(_: Any, array: Any, start: Any, count: Any) -> Code:
+def load(_: object, array: Type, start: Type, count: Type) -> Code:
     """Return ``array[start : start + min(count, 8)]`` as floats, padded with zeros."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
         stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
         pointer = address(context, builder, array, args[0], args[1], stored)
         positions = ir.Constant(ir.VectorType(args[2].type, LANES), list(range(LANES)))
@@ -55,7 +55,7 @@ def load(_: Any, array: Any, start: Any, count: Any) -> Code:
         is_float = isinstance(array.dtype, types.Float)
         name = f"llvm.masked.load.v{LANES}{'f' if is_float else 'i'}{array.dtype.bitwidth}.p0"
         prototype = ir.FunctionType(stored, [pointer.type, _I32, mask.type, stored])
-        masked_load = cgutils.get_or_insert_function(builder.module, prototype, name)
+        masked_load = builder.module.declare_intrinsic(name, fnty=prototype)
         values = builder.call(masked_load, [pointer, _I32(1), mask, ir.Constant(stored, None)])
         if is_float:
             return values if stored == _VECTOR else builder.fpext(values, _VECTOR)
@@ -65,10 +65,10 @@ def load(_: Any, array: Any, start: Any, count: Any) -> Code:
 
 
 @instruction
-def add_scaled(_: Any, array: Any, start: Any, values: Any, weight: Any) -> Code:
+def add_scaled(_: object, array: Type, start: Type, values: Type, weight: Type) -> Code:
     """Do ``array[start : start + 8] += weight * values``."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> None:
         pointer = address(context, builder, array, args[0], args[1], _VECTOR)
         scaled = builder.fmul(args[2], _spread(builder, args[3]))
         builder.store(builder.fadd(builder.load(pointer, align=8), scaled), pointer, align=8)
@@ -77,10 +77,10 @@ def add_scaled(_: Any, array: Any, start: Any, values: Any, weight: Any) -> Code
 
 
 @instruction
-def positive(_: Any, values: Any) -> Code:
+def positive(_: object, values: Type) -> Code:
     """Return ``values > 0`` as ones and zeros."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
         ones = ir.Constant(_VECTOR, [1.0] * LANES)
         return builder.select(builder.fcmp_ordered(">", args[0], _ZEROS), ones, _ZEROS)
 
@@ -88,10 +88,10 @@ def positive(_: Any, values: Any) -> Code:
 
 
 @instruction
-def any_negative(_: Any, values: Any) -> Code:
+def any_negative(_: object, values: Type) -> Code:
     """Return ``(values < 0).any()``."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
         bits = builder.bitcast(builder.fcmp_ordered("<", args[0], _ZEROS), ir.IntType(LANES))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
@@ -99,11 +99,11 @@ def any_negative(_: Any, values: Any) -> Code:
 
 
 @instruction
-def transpose(_: Any, square: Any) -> Code:
+def transpose(_: object, square: Type) -> Code:
     """Turn a tuple of eight columns into a tuple of eight rows."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vectors = cgutils.unpack_tuple(builder, args[0])
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        vectors = [builder.extract_value(args[0], k) for k in range(LANES)]
         for span in (1, 2, 4):  # swap the off-diagonal squares of each size
             upper = _indices(LANES + k - span if k & span else k for k in range(LANES))
             lower = _indices(LANES + k if k & span else k + span for k in range(LANES))

@@ -1,0 +1,109 @@
+"""The files that keep kernels' machine code from one process to the next.
+
+A file is named by all that its code depends on, and there is no index, so any number of processes
+and installations can share a folder. Whatever cannot be read or written is compiled again.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from chisift.atomic import replacing
+
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(rb"^from chisift\.(kernels|runtime)\.(\w+) import", re.MULTILINE)
+#: Seconds after which a file that other code made, and nobody has used, is removed.
+_UNUSED = 30 * 24 * 3600
+#: The files of version 0.1.0, which lie in Numba's folders.
+_EARLIER = "*.py3*-" + "[0-9a-f]" * 24 + ".nbc"
+
+
+@functools.cache
+def source_digest(module: Path) -> str:
+    """Hash a module and, in turn, the kernels and the runtime that it imports."""
+    source = module.read_bytes()
+    names = [(folder.decode(), name.decode()) for folder, name in _IMPORT.findall(source)]
+    # This module makes no machine code.
+    imported = [_PACKAGE / folder / f"{name}.py" for folder, name in names if name != "cache"]
+    return _digest(source, *map(source_digest, imported))
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Cache:
+    """Files in the first of ``folders`` that can be written, or in a read-only one before it."""
+
+    folders: Sequence[Path]
+    #: The versions and settings of whatever turns source into machine code.
+    compiler: str
+
+    def name(self, source: str, kernel: str, variant: str) -> str:
+        """Name the file for a kernel, given its `source_digest`, its types and the processor."""
+        return f"{kernel}-{_digest(source, self.compiler)}-{_digest(variant)}.kernel"
+
+    def writable(self) -> Path | None:
+        """Return the folder that new files go to, if there is one."""
+        return next(filter(_is_writable, self.folders), None)
+
+    def read(self, name: str) -> bytes | None:
+        """Return what was written under a name, unless it is missing or damaged."""
+        for folder in self.folders:
+            with suppress(OSError):
+                stored = (folder / name).read_bytes()
+                if stored[:32] == _checksum(name, stored[32:]):
+                    with suppress(OSError):
+                        os.utime(folder / name)
+                    return stored[32:]
+            if _is_writable(folder):
+                break
+        return None
+
+    def write(self, name: str, content: bytes) -> None:
+        """Keep the content if it can be kept."""
+        if folder := self.writable():
+            with suppress(OSError), replacing(folder / name) as scratch:
+                scratch.write_bytes(_checksum(name, content) + content)
+
+    def prune(self) -> None:
+        """Remove the files that this installation cannot use and no other has used lately."""
+        if folder := self.writable():
+            modules = _PACKAGE.glob("kernels/*.py")
+            ours = {_digest(source_digest(module), self.compiler) for module in modules}
+            files = folder.glob("*-*-*.kernel")
+            _remove_unused(file for file in files if file.name.split("-")[-2] not in ours)
+            _remove_unused(_earlier_files(folder))
+
+
+def _checksum(name: str, content: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + content).digest()
+
+
+def _is_writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+def _earlier_files(folder: Path) -> Iterator[Path]:
+    yield from _PACKAGE.glob(f"kernels/__pycache__/{_EARLIER}")
+    yield from folder.parent.glob(f"kernels_*/{_EARLIER}")
+
+
+def _remove_unused(files: Iterable[Path]) -> None:
+    for file in files:
+        with suppress(OSError):
+            if file.stat().st_mtime < time.time() - _UNUSED:
+                file.unlink()
