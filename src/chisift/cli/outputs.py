@@ -5,7 +5,7 @@ from pathlib import Path
 
 from chisift.atomic import check_writable
 from chisift.cli.flags import Flags
-from chisift.files.readers.formats import compression_of, format_of
+from chisift.files.readers import compression_of, format_of
 from chisift.files.writers import check_output
 
 

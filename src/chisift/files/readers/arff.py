@@ -6,9 +6,9 @@ from contextlib import suppress
 import arff
 import pyarrow as pa
 
-from chisift.files.readers.files import InputFile
-from chisift.files.readers.options import ReadOptions
-from chisift.files.readers.source import Source, Style
+from chisift.errors import UsageError
+from chisift.files.readers.dataset import Style
+from chisift.files.readers.sources import InputFile, Source
 
 _PROBLEMS = {
     arff.BadAttributeType: "an attribute is not of a numeric, nominal or string type",
@@ -31,8 +31,11 @@ class ArffSource(Source):
             line = getattr(error, "line", 0)
             where = f", line {line}" if line > 0 else ""
             problem = _PROBLEMS.get(type(error), "this is not laid out as ARFF")
-            raise ValueError(
-                f"{file.name}{where}: {problem}. Mend the file, or check --input-format."
+            raise UsageError(
+                "{name}{where}: {problem}. Mend the file, or check {input_format}.",
+                name=file.name,
+                where=where,
+                problem=problem,
             ) from error
         declared = dict(content["attributes"])
         self.style = Style("arff", relation=content["relation"], declared=declared)
@@ -56,8 +59,3 @@ def _column(values: list[object], kind: str | list[str]) -> pa.Array:
     with suppress(pa.ArrowInvalid):
         return numbers.cast(pa.int64())
     return numbers
-
-
-def read(file: InputFile, options: ReadOptions) -> Source:
-    """Open an ARFF file."""
-    return ArffSource(file)

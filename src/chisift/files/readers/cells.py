@@ -81,6 +81,12 @@ def typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return numbers.cast(pa.float64()) if _all_match(numbers, _NUMBER) else strings
 
 
+def typed_table(table: pa.Table) -> pa.Table:
+    """Type each column of strings."""
+    columns = [typed(each) if each.type == pa.string() else each for each in table.columns]
+    return pa.table(columns, names=table.column_names)
+
+
 def odd_one_out(column: pa.ChunkedArray) -> str | None:
     """The first cell that is not a number, in a column of strings that nearly all are."""
     if column.type != pa.string():

@@ -1,13 +1,12 @@
-"""What opening any input gives."""
+"""What the user says about the input, and what opening it gives."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
-
-from chisift.files.readers.options import Roles
 
 if TYPE_CHECKING:
     import numpy as np
@@ -15,7 +14,81 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from scipy.sparse import csr_array
 
-    from chisift.files.readers.source import Style
+_EXTENSIONS = {
+    "csv": (".csv",),
+    "tsv": (".tsv", ".tab"),
+    "jsonl": (".jsonl", ".ndjson", ".json"),
+    "parquet": (".parquet", ".pq"),
+    "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "arff": (".arff",),
+    "svmlight": (".svmlight", ".svm", ".libsvm"),
+}
+FORMATS = tuple(_EXTENSIONS)
+
+_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
+
+
+def compression_of(name: str) -> str | None:
+    """The Arrow codec that a file's name calls for."""
+    return _COMPRESSIONS.get(PurePath(name).suffix.lower())
+
+
+def format_of(name: str) -> str | None:
+    """The format that a file's name calls for.
+
+    >>> format_of("posts.NDJSON.gz"), format_of("heart_scale")
+    ('jsonl', None)
+    """
+    suffix = PurePath(PurePath(name).stem if compression_of(name) else name).suffix.lower()
+    return next((format for format, known in _EXTENSIONS.items() if suffix in known), None)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How the files are laid out. What is ``None`` is worked out from each file."""
+
+    format: str | None = None
+    header: bool = True
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    quote: str | None = None
+    sheet: str | None = None
+    #: "file" or "folder": the inputs are documents, whose class is the name of that.
+    label_from: str | None = None
+    #: Whether each line of a document is a document.
+    lines: bool = False
+    #: How many rows below the header are left out.
+    skip_rows: int = 0
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What the columns are for, by name (case and outer spaces ignored) or by number from 1."""
+
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    weight: str | None = None
+    exclude: tuple[str, ...] = ()
+    label_separator: str | None = None
+    #: Covariates, which are not features.
+    given: tuple[str, ...] = ()
+    #: Whether the label will be cut into bins, so that it may have any number of values.
+    label_is_measured: bool = False
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a file was saved, so that a reduced copy can be saved alike.
+
+    ``typed`` is false where every cell is read as text. ``declared`` holds ARFF's attributes.
+    """
+
+    format: str
+    typed: bool = True
+    header: bool = True
+    delimiter: str | None = None
+    relation: str = "data"
+    declared: Mapping[str, str | list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -28,6 +101,7 @@ class Batch:
     data: pa.Array | pa.Table | csr_array
     labels: pa.Array
     weights: NDArray[np.float64] | None
+    given: pa.Table | None = None
 
 
 class Dataset(ABC):
@@ -42,6 +116,11 @@ class Dataset(ABC):
     style: Style
     notes: list[str]
     warnings: list[str]
+    #: The feature columns that their file declares to be measurements, or levels.
+    declared_numeric: tuple[str, ...] = ()
+    declared_nominal: tuple[str, ...] = ()
+    #: Whether the text and the label have column names of the user's own.
+    names_columns: bool = False
 
     @property
     @abstractmethod

@@ -1,4 +1,4 @@
-"""The header, titles and padding of a grid of cells, as delimited text and spreadsheets have."""
+"""Grids of cells, whose header has to be found among titles and padding; workbooks."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.display import counted
+from chisift.errors import Message, UsageError
 from chisift.files.readers.cells import is_filled
-from chisift.files.readers.source import Source
+from chisift.files.readers.dataset import ReadOptions, Style
+from chisift.files.readers.sources import InputFile, Source
 
 SAMPLE_ROWS = 200
 
@@ -106,3 +108,57 @@ def _distinct_names(header: list[str]) -> list[str]:
             name = f"{name} ({number})"
         names[name] = None
     return list(names)
+
+
+class ExcelSource(GridSource):
+    """The sheet that the options name, or else the first that holds a table."""
+
+    def __init__(self, file: InputFile, options: ReadOptions) -> None:
+        import fastexcel
+
+        super().__init__(file.name)
+        self.style = Style("excel", typed=False, header=options.header)
+        with file.open_bytes() as stream:
+            content = stream.read()
+        try:
+            book = fastexcel.read_excel(content)
+            for name in self._candidates(book.sheet_names, options.sheet):
+                sheet = book.load_sheet(name, header_row=None, dtypes="string")
+                if sheet.height > 1 and sheet.width > 1:
+                    break
+            else:
+                name = self._candidates(book.sheet_names, options.sheet)[0]
+                sheet = book.load_sheet(name, header_row=None, dtypes="string")
+            grid = pa.table(sheet.to_arrow())
+        except fastexcel.FastExcelError as error:
+            raise file.damaged("an Excel workbook") from error
+        if options.sheet is None and len(book.sheet_names) > 1:
+            self.note(
+                "sheet",
+                Message(
+                    "read sheet {name!r} of {sheet_names} ({sheet}).",
+                    name=name,
+                    sheet_names=len(book.sheet_names),
+                ),
+            )
+        sample = [[cell or "" for cell in row.values()] for row in grid[:SAMPLE_ROWS].to_pylist()]
+        self._grid = grid[self.find_header(sample, options.header) :]
+
+    def _candidates(self, names: list[str], wanted: str | None) -> list[str]:
+        if wanted is None:
+            return names
+        key = wanted.strip().casefold()
+        found = [name for name in names if name.strip().casefold() == key]
+        found += [name for number, name in enumerate(names, 1) if str(number) == key]
+        if not found:
+            listed = ", ".join(map(repr, names))
+            raise UsageError(
+                "{name} has no sheet {wanted!r}. {sheet} takes {listed}.",
+                name=self.name,
+                wanted=wanted,
+                listed=listed,
+            )
+        return found[:1]
+
+    def grids(self) -> Iterator[pa.Table]:
+        yield self._grid

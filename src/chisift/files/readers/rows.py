@@ -10,13 +10,19 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from chisift.display import counted
+from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.cells import as_floats, joined, odd_one_out, stacked, typed
-from chisift.files.readers.columns import complete_roles, require_column, resolve_roles, unassigned
-from chisift.files.readers.dataset import Batch, Dataset
-from chisift.files.readers.labels import Census, clean_labels
-from chisift.files.readers.options import Roles
-from chisift.files.readers.source import Source
+from chisift.files.readers.cells import as_floats, joined, odd_one_out, stacked, typed_table
+from chisift.files.readers.columns import (
+    Census,
+    clean_labels,
+    complete_roles,
+    require_column,
+    resolve_roles,
+    unassigned,
+)
+from chisift.files.readers.dataset import Batch, Dataset, Roles
+from chisift.files.readers.sources import Source
 
 
 class RowDataset(Dataset):
@@ -32,8 +38,18 @@ class RowDataset(Dataset):
         self._sources = sources
         self._features = [] if self.roles.text else unassigned(first, self.roles)
         if not (self.roles.text or self._features):
-            flag = "--exclude" if roles.exclude else "the file and --delimiter"
-            raise ValueError(f"{first.name} has no column to rank beside the label. Check {flag}.")
+            flag = Message("{exclude}" if roles.exclude else "the file and {delimiter}")
+            raise UsageError(
+                "{name} has no column to rank beside the label. Check {flag}.",
+                name=first.name,
+                flag=flag,
+            )
+        self.names_columns = not first.text_columns
+        kinds = {name: first.style.declared.get(name) for name in self._features}
+        self.declared_nominal = tuple(n for n, kind in kinds.items() if isinstance(kind, list))
+        self.declared_numeric = tuple(
+            n for n, kind in kinds.items() if kind in ("NUMERIC", "REAL", "INTEGER")
+        )
         self._label_is_named = _folded(roles.label) == _folded(self.roles.label)
         self.warnings = []
         self._gather_notes()
@@ -50,8 +66,7 @@ class RowDataset(Dataset):
         parts = list(batches)
         table = stacked([part.data for part in parts])
         if not all(source.style.typed for source in self._sources):
-            columns = [typed(each) if each.type == pa.string() else each for each in table.columns]
-            table = pa.table(columns, names=table.column_names)
+            table = typed_table(table)
         for name in self._features:
             if (cell := odd_one_out(table[name])) and name not in self.style.declared:
                 self.warnings.append(
@@ -59,7 +74,8 @@ class RowDataset(Dataset):
                 )
         weights = [part.weights for part in parts if part.weights is not None]
         labels = pa.concat_arrays([part.labels for part in parts])
-        yield Batch(table, labels, np.concatenate(weights) if weights else None)
+        given = typed_table(stacked([part.given for part in parts])) if self.roles.given else None
+        yield Batch(table, labels, np.concatenate(weights) if weights else None, given)
 
     def whole_table(self) -> pa.Table:
         names = self._sources[0].columns
@@ -72,7 +88,12 @@ class RowDataset(Dataset):
 
     def _labelled(self, keep_unlabelled: bool) -> Iterator[Batch]:
         roles = self.roles
-        names = [*roles.text, *self._features, *filter(None, (roles.label, roles.weight))]
+        names = [
+            *roles.text,
+            *self._features,
+            *roles.given,
+            *filter(None, (roles.label, roles.weight)),
+        ]
         census = Census(roles.label)
         self.warnings.clear()
         label_types = set()
@@ -96,16 +117,18 @@ class RowDataset(Dataset):
                     if weights is not None:
                         weights = weights[np.from_dlpack(keep.cast(pa.uint8())).view(bool)]
                 if len(table):
-                    yield Batch(self._data(table, source), labels, weights)
+                    given = table.select(roles.given) if roles.given else None
+                    yield Batch(self._data(table, source), labels, weights, given)
             if not rows:
                 raise ValueError(f"{source.name} has no rows. Give a file with rows in it.")
             source.notes.pop("unlabelled", None)
             if unlabelled:
                 source.note("unlabelled", f"left out {counted(unlabelled, 'row')} without a label.")
         if not (census.classes or keep_unlabelled):
-            raise ValueError(
-                f"{self._sources[0].name}: no row has a label in column {roles.label!r}. "
-                "Choose another with --label."
+            raise UsageError(
+                "{name}: no row has a label in column {its_label!r}. Choose another with {label}.",
+                name=self._sources[0].name,
+                its_label=roles.label,
             )
         self.warnings += census.warnings()
         self._gather_notes()
@@ -114,12 +137,14 @@ class RowDataset(Dataset):
         if self.kind == "table":
             for name in self._features:
                 if pa.types.is_nested(table[name].type):
-                    raise ValueError(
-                        f"{source.name}: column {name!r} holds lists or records, which cannot "
-                        "be ranked. Leave it out with --exclude."
+                    raise UsageError(
+                        "{name}: column {name_!r} holds lists or records, which cannot be ranked. "
+                        "Leave it out with {exclude}.",
+                        name=source.name,
+                        name_=name,
                     )
             return table.select(self._features)
-        with _as_text(source, "--text"):
+        with _as_text(source, Option("text")):
             texts = joined([table[name] for name in self.roles.text])
         if (pc.max(pc.binary_length(texts)).as_py() or 0) > limits.MAX_ROW_BYTES:
             raise limits.row_too_long(source.name)
@@ -129,14 +154,16 @@ class RowDataset(Dataset):
         name = self.roles.label
         if name is None:
             return pa.nulls(len(table), pa.string())
-        with _as_text(source, "--label"):
+        with _as_text(source, Option("label")):
             labels = clean_labels(table[name], self.roles.label_separator)
         census.add(labels, source.name)
         guessed_header = source.style.header and not (source.style.typed or self._label_is_named)
         if guessed_header and name in census.classes:
-            raise ValueError(
-                f"{source.name}: the first row looks like data, since {name!r} is also a label "
-                f"below it. Pass --no-header, or --label {name!r} if that row is a header."
+            raise UsageError(
+                "{name}: the first row looks like data, since {name_!r} is also a label below"
+                " it. Pass {header:False}, or {label} {name_!r} if that row is a header.",
+                name=source.name,
+                name_=name,
             )
         return labels
 
@@ -146,14 +173,16 @@ class RowDataset(Dataset):
         if self.roles.weight is None:
             return None
         column = table[self.roles.weight]
-        with _as_text(source, "--weight"):
+        with _as_text(source, Option("weight")):
             weights = as_floats(column)
         for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))).tolist():
             if labels[row].is_valid:
-                raise ValueError(
-                    f"{source.name}, data row {rows_before + row + 1}: the weight "
-                    f"{column[row].as_py() or ''!r} is not a number from 0 up. "
-                    "Mend it, or choose another column with --weight."
+                raise UsageError(
+                    "{name}, data row {row}: the weight {cell!r} is not a number from 0 up. Mend "
+                    "it, or choose another column with {weight}.",
+                    name=source.name,
+                    row=rows_before + row + 1,
+                    cell=column[row].as_py() or "",
                 )
             weights[row] = 0
         return weights
@@ -176,8 +205,13 @@ class RowDataset(Dataset):
             if pc.any(merged).as_py():
                 row = rows_before + merged.to_pylist().index(True) + 1
                 self.warnings.append(
-                    f"{source.name}, data row {row}: a quoted text holds what look like further "
-                    "rows. If quote marks are plain text in this file, pass --quote none."
+                    Message(
+                        "{name}, data row {row}: a quoted text holds what look like "
+                        "further rows. If "
+                        "quote marks are plain text in this file, pass {quote:none}.",
+                        name=source.name,
+                        row=row,
+                    )
                 )
 
     def _gather_notes(self) -> None:
@@ -185,13 +219,15 @@ class RowDataset(Dataset):
 
 
 @contextmanager
-def _as_text(source: Source, flag: str) -> Iterator[None]:
+def _as_text(source: Source, flag: Option) -> Iterator[None]:
     """Refuse a column whose cells cannot be spelt out."""
     try:
         yield
     except pa.ArrowException:
-        raise ValueError(
-            f"{source.name}: the column for {flag} holds binary data. Choose another."
+        raise UsageError(
+            "{name}: the column for {flag} holds binary data. Choose another.",
+            name=source.name,
+            flag=flag,
         ) from None
 
 

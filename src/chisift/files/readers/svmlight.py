@@ -9,12 +9,11 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from chisift.display import counted
+from chisift.errors import UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.dataset import Batch, Dataset
-from chisift.files.readers.files import InputFile
-from chisift.files.readers.labels import Census, clean_labels
-from chisift.files.readers.options import Roles
-from chisift.files.readers.source import Style
+from chisift.files.readers.columns import Census, clean_labels
+from chisift.files.readers.dataset import Batch, Dataset, Roles, Style
+from chisift.files.readers.sources import InputFile
 
 
 class MatrixDataset(Dataset):
@@ -25,10 +24,11 @@ class MatrixDataset(Dataset):
 
     def __init__(self, files: Sequence[InputFile], roles: Roles) -> None:
         self._name = ", ".join(file.name for file in files)
-        if roles != Roles():
-            raise ValueError(
-                f"{self._name}: svmlight has no named columns. "
-                "Leave out --text, --label, --weight, --exclude and --label-separator."
+        if roles != Roles(label_is_measured=roles.label_is_measured):
+            raise UsageError(
+                "{name}: svmlight has no named columns. Leave out {text}, {label}, {weight}, "
+                "{exclude} and {label_separator}.",
+                name=self._name,
             )
         self.roles = roles
         matrices, targets = zip(*map(_load, files), strict=True)
@@ -68,9 +68,12 @@ def _load(file: InputFile) -> tuple[sparse.csr_array, list[tuple[float, ...]]]:
     try:
         matrix, labels = load_svmlight_file(content, multilabel=True, zero_based=True)
     except (ValueError, OverflowError) as error:
-        raise ValueError(
-            f"{file.name} is not svmlight, where each line is a numeric label and then "
-            f"index:value pairs in rising order ({error}). Mend it, or check --input-format."
+        raise UsageError(
+            "{name} is not svmlight, where each line is a numeric label and then "
+            "index:value pairs in rising order ({error}). Mend it, or check "
+            "{input_format}.",
+            name=file.name,
+            error=error,
         ) from error
     if not labels:
         raise ValueError(f"{file.name} is empty. Give a file with rows in it.")

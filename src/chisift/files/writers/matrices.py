@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from chisift.display import printable
-from chisift.files.readers.formats import compression_of, format_of
-from chisift.files.writers.streams import Outputs
+from chisift.errors import UsageError
+from chisift.files.readers.dataset import compression_of, format_of
+from chisift.files.writers.outputs import Outputs
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -27,7 +29,9 @@ def matrix_paths(path: str | os.PathLike[str]) -> list[Path]:
     elif format_of(path.name) == "svmlight":
         beside = ["terms", "labels", "classes"]
     else:
-        raise ValueError(f"Cannot write a matrix to {path}. End --output in .npz or .svmlight.")
+        raise UsageError(
+            "Cannot write a matrix to {path}. End {output} in .npz or .svmlight.", path=path
+        )
     plain = path.with_suffix("") if compression_of(path.name) else path
     return [path, *(plain.with_suffix(f".{name}.txt") for name in beside)]
 
@@ -51,10 +55,8 @@ def write_matrix(
     _write_lines(outputs, paths[1], ([feature] for feature in features))
     _write_lines(outputs, paths[2], rows)
     if format_of(paths[0].name) == "svmlight":
-        from chisift.files.writers.svmlight import write_svmlight
-
         with outputs.binary(paths[0]) as stream:
-            numbers = write_svmlight(stream, matrix, rows, classes)
+            numbers = _write_svmlight(stream, matrix, rows, classes)
         _write_lines(outputs, paths[3], ([f"{n:.15g}", label] for label, n in numbers.items()))
     else:
         from scipy.sparse import save_npz
@@ -68,3 +70,50 @@ def _write_lines(outputs: Outputs, path: Path, rows: Iterable[Sequence[str]]) ->
     with outputs.text(path) as file:
         for row in rows:
             file.write("\t".join(printable(" ".join(cell.split())) for cell in row) + "\n")
+
+
+def _write_svmlight(
+    stream: BinaryIO, matrix: csr_array, rows: list[list[str]], classes: Sequence[str]
+) -> dict[str, float]:
+    """Write features numbered from 1 and return the number that each label was given.
+
+    A row without a label gets a number that no class has, listed under the empty label.
+    """
+    import numpy as np
+    from scipy import sparse
+    from sklearn.datasets import dump_svmlight_file
+
+    several = any(len(row) > 1 for row in rows)
+    found = {label for row in rows for label in row}
+    numbers = _number([*sorted(classes), *sorted(found.difference(classes))], several)
+    if not all(rows):
+        numbers[""] = max(numbers.values()) + 1 if 0 in numbers.values() else 0
+        rows = [row or [""] for row in rows]
+    values = np.array([numbers[label] for row in rows for label in row], np.float64)
+    starts = np.cumsum([0, *map(len, rows)])
+    targets = (
+        _narrow(sparse.csr_array((np.ones(len(values)), values.astype(np.int64), starts)))
+        if several
+        else values
+    )
+    dump_svmlight_file(_narrow(matrix), targets, stream, zero_based=False, multilabel=several)
+    return numbers
+
+
+def _number(labels: list[str], several: bool) -> dict[str, float]:
+    """Keep labels that are all distinct numbers; otherwise count from 1."""
+    pattern = r"[0-9]{1,9}" if several else r"[-+]?[0-9]{1,9}(\.[0-9]{1,6})?"
+    numbers = {label: float(label) for label in labels if re.fullmatch(pattern, label)}
+    if len(set(numbers.values())) == len(labels):
+        return numbers
+    return {label: number for number, label in enumerate(labels, 1)}
+
+
+def _narrow(matrix: csr_array) -> csr_array:
+    """A canonical copy with the 32-bit indices that scikit-learn's writer needs."""
+    from scipy import sparse
+
+    parts = matrix.data, matrix.indices.astype("int32"), matrix.indptr.astype("int32")
+    narrow = sparse.csr_array(parts, shape=matrix.shape, copy=True)
+    narrow.sum_duplicates()
+    return narrow

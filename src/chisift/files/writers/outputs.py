@@ -1,9 +1,15 @@
-"""Keeping output from harming the input, or whoever opens it."""
+"""Output files that appear all together or not at all, and harm neither input nor reader."""
 
+import io
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from chisift.atomic import replacing
+from chisift.files.readers.dataset import compression_of
 
 _FORMULA = re.compile(r"\s*[-+=@＝＋－＠].|[\t\r]", re.DOTALL)
 _NUMBER = re.compile(r" *[-+](\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)? *")
@@ -29,3 +35,26 @@ def spreadsheet_text(text: str) -> str:
     ["'=1+1", "'@user", '-1', 'plain']
     """
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+class Outputs(ExitStack):
+    """Files that take their places only when the ``with`` block ends without an error."""
+
+    def scratch(self, path: Path) -> Path:
+        """Return the file that will become ``path``."""
+        return self.enter_context(replacing(path))
+
+    @contextmanager
+    def binary(self, path: Path) -> Iterator[BinaryIO]:
+        """Open an output for bytes."""
+        import pyarrow as pa
+
+        file = pa.OSFile(os.fsencode(self.scratch(path)), "wb")
+        with pa.output_stream(file, compression=compression_of(path.name)) as stream:
+            yield stream
+
+    @contextmanager
+    def text(self, path: Path) -> Iterator[TextIO]:
+        """Open an output for UTF-8 text, with line ends as they are given."""
+        with self.binary(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
+            yield text

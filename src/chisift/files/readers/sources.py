@@ -1,4 +1,4 @@
-"""An input as bytes or lines, decompressed and decoded, that can be read more than once."""
+"""An input as bytes or lines that can be read more than once, and as a stream of tables."""
 
 import codecs
 import io
@@ -7,15 +7,17 @@ import shutil
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 import pyarrow as pa
 
+from chisift.errors import Message, UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.formats import compression_of
+from chisift.files.readers.dataset import Style, compression_of
 
 
 class InputFile:
@@ -28,8 +30,9 @@ class InputFile:
         try:
             "".encode(encoding)
         except LookupError:
-            raise ValueError(
-                f"--encoding {encoding} is not known. Try utf-8, cp1252, latin-1 or utf-16."
+            raise UsageError(
+                "{encoding} {its_encoding} is not known. Try utf-8, cp1252, latin-1 or utf-16.",
+                its_encoding=encoding,
             ) from None
         self.encoding = codecs.lookup(encoding).name
         if path == "-":
@@ -82,14 +85,39 @@ class InputFile:
 
     def wrong_encoding(self) -> ValueError:
         """The error for bytes that do not decode."""
-        return ValueError(
-            f"{self.name} is not {self.encoding.upper()} text. Give its encoding with --encoding "
-            "(such as cp1252, latin-1 or utf-16), or its format with --input-format."
+        return UsageError(
+            "{name} is not {upper} text. Give its encoding with {encoding} (such as "
+            "cp1252, latin-1 or utf-16), or its format with {input_format}.",
+            name=self.name,
+            upper=self.encoding.upper(),
         )
 
     def damaged(self, format: str) -> ValueError:
         """The error for a binary file that its library rejects."""
-        return ValueError(
-            f"{self.name} cannot be read as {format}: it is damaged, cut short or in another "
-            "format. Check its extension and --input-format, or fetch it again."
+        return UsageError(
+            "{name} cannot be read as {format}: it is damaged, cut short or in another "
+            "format. Check its extension and {input_format}, or fetch it again.",
+            name=self.name,
+            format=format,
         )
+
+
+class Source(ABC):
+    """One file or folder as a stream of tables."""
+
+    columns: list[str]
+    style: Style
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.notes: dict[str, str] = {}
+
+    @abstractmethod
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Read those columns from the start, a batch at a time."""
+
+    def note(self, topic: str, sentence: str) -> None:
+        """Record something that the user should know; reading again replaces it."""
+        self.notes[topic] = Message.of([self.name, ": ", sentence])

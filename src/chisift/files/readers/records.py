@@ -1,17 +1,18 @@
-"""JSON Lines: Arrow parses each block, or the ``json`` module where a key's type varies."""
+"""Formats whose values have types and whose columns have names: JSON and Parquet."""
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.json
+import pyarrow.parquet as pq
 
+from chisift.errors import UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.cells import spell
-from chisift.files.readers.files import InputFile
-from chisift.files.readers.options import ReadOptions
-from chisift.files.readers.source import Source, Style
+from chisift.files.readers.dataset import Style
+from chisift.files.readers.sources import InputFile, Source
 
 
 class JsonLinesSource(Source):
@@ -59,9 +60,12 @@ class JsonLinesSource(Source):
                 except (json.JSONDecodeError, RecursionError):
                     row = None
                 if not isinstance(row, dict):
-                    raise ValueError(
-                        f"{self.name}, line {number}: not a JSON object. JSON Lines has one "
-                        "whole object on each line; for another format, pass --input-format."
+                    raise UsageError(
+                        "{name}, line {number}: not a JSON object. JSON Lines has one "
+                        "whole object on"
+                        " each line; for another format, pass {input_format}.",
+                        name=self.name,
+                        number=number,
                     )
                 rows.append(row)
         keys = dict.fromkeys(key for row in rows for key in row)
@@ -82,7 +86,7 @@ def _parse_block(block: bytes) -> pa.Table:
     return table
 
 
-def _column(values: list[Any]) -> pa.Array:
+def _column(values: list[object]) -> pa.Array:
     """An array of the values' common type, or else of strings or lists of strings."""
     try:
         if len({type(value) for value in values} - {type(None), float}) <= 1:
@@ -101,6 +105,42 @@ def _text(value: object) -> str | None:
     return text and text.encode(errors="replace").decode()
 
 
-def read(file: InputFile, options: ReadOptions) -> Source:
-    """Open a JSON Lines file."""
-    return JsonLinesSource(file)
+# A file's metadata gives sizes after dictionary encoding, which say little about repeated texts.
+_ROWS_AT_A_TIME = 1024
+
+
+class ParquetSource(Source):
+    """A Parquet file, without the index column that pandas may have added."""
+
+    style = Style("parquet")
+
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file.name)
+        self._file = file
+        with self._open() as parquet:
+            names = parquet.schema_arrow.names
+        self.columns = [name for name in names if not name.startswith("__index_level_")]
+        if len(set(names)) < len(names):
+            raise ValueError(f"{file.name} has two columns of the same name. Rename one.")
+
+    @contextmanager
+    def _open(self) -> Iterator[pq.ParquetFile]:
+        with self._file.open_bytes() as stream:
+            seekable = stream if stream.seekable() else pa.BufferReader(stream.read())
+            try:
+                yield pq.ParquetFile(seekable, buffer_size=1 << 20, pre_buffer=False)
+            except (pa.ArrowException, OSError) as error:
+                raise self._file.damaged("Parquet") from error
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        pending, size = [], 0
+        with self._open() as parquet:
+            for batch in parquet.iter_batches(_ROWS_AT_A_TIME, columns=columns, use_threads=False):
+                batch.validate(full=True)
+                pending.append(batch)
+                size += batch.get_total_buffer_size()
+                if size >= limits.BATCH_BYTES:
+                    yield pa.Table.from_batches(pending).select(columns)
+                    pending, size = [], 0
+        if pending:
+            yield pa.Table.from_batches(pending).select(columns)

@@ -1,4 +1,4 @@
-"""A folder that holds one folder a class, and in those one file a document."""
+"""Documents whose classes are the names of their folders."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -9,9 +9,8 @@ import pyarrow as pa
 from chisift.display import counted
 from chisift.files.readers import limits
 from chisift.files.readers.cells import table_of
-from chisift.files.readers.files import InputFile
-from chisift.files.readers.options import ReadOptions
-from chisift.files.readers.source import Source, Style
+from chisift.files.readers.dataset import Style
+from chisift.files.readers.sources import InputFile, Source
 
 _SYSTEM_FILES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 
@@ -73,8 +72,3 @@ def _documents(folder: Path) -> Iterator[Path]:
             yield entry
         elif entry.is_dir() and not entry.is_symlink():
             yield from _documents(entry)
-
-
-def read(folder: InputFile, options: ReadOptions) -> Source:
-    """Open a folder of classes."""
-    return FolderSource(folder)
