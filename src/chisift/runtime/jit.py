@@ -13,15 +13,19 @@ from typing import TypeAlias, TypeVar, cast
 
 import llvmlite
 import numba
+from llvmlite import binding, ir
 from numba.core import config
 from numba.core.base import BaseContext
 from numba.core.caching import NullCache
-from numba.core.codegen import JITCPUCodegen
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba.core.compiler import CompilerBase, CompileResult, DefaultPassBuilder
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
+from numba.core.typed_passes import NopythonRewrites
 from numba.core.typing import Signature
+from numba.core.untyped_passes import InlineClosureLikes
 from numba.misc.appdirs import user_cache_dir
 
 from chisift.runtime.cache import Cache, source_digest
@@ -62,7 +66,7 @@ def cache_folder() -> Path | None:
 
 def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile a loop that Python calls: lazily for each signature, cached, without the GIL."""
-    dispatcher = _Kernel(function, {}, dict(_OPTIONS))
+    dispatcher = _Kernel(function, {}, dict(_OPTIONS), _Compiler)
     dispatcher._cache = _Signatures(function)
     return cast(Callable[..., Result], dispatcher)
 
@@ -70,13 +74,61 @@ def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
 def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile a piece of a loop that only kernels call."""
     options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
-    return cast(Callable[..., Result], CPUDispatcher(function, {}, options))
+    return cast(Callable[..., Result], CPUDispatcher(function, {}, options, _Compiler))
 
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
     def compile(self, sig: object) -> object:
         with _interrupts_held(), global_compiler_lock, _compiling():
             return super().compile(sig)
+
+
+class _Compiler(CompilerBase):  # type: ignore[misc]
+    """Numba's compiler, less the work that kernels gain nothing from."""
+
+    def define_pipelines(self) -> list[PassManager]:
+        state = self.state
+        library = _PieceCode if state.flags.no_cpython_wrapper else _KernelCode
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(state)
+        needless = (InlineClosureLikes, NopythonRewrites)  # for closures and array expressions
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in needless]
+        pipeline.finalize()
+        return [pipeline]
+
+
+class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's LLVM code, optimised once it is whole; the wrapper for Python is left as it is."""
+
+    def add_ir_module(self, ir_module: ir.Module) -> None:
+        if ir_module.name == "wrapper":
+            for function in ir_module.functions:
+                if not function.is_declaration:
+                    function.attributes.add("noinline")
+                    function.attributes.add("optnone")
+        super().add_ir_module(ir_module)
+
+    def _optimize_functions(self, ll_module: binding.ModuleRef) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+
+class _PieceCode(_KernelCode):
+    """The LLVM code of a piece, which is optimised and made into machine code only in kernels."""
+
+    @property
+    def codegen(self) -> "_PieceCode":
+        """Stands in for the engine, which Numba asks only to `set_env`."""
+        return self
+
+    def set_env(self, name: str, environment: object) -> None:
+        """Do nothing: there is no machine code to write the environment's address into."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 @contextmanager
