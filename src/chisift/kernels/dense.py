@@ -14,7 +14,16 @@ from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.arithmetic import flush, weight_of
 from chisift.runtime.instructions import prefetch
 from chisift.runtime.jit import inlined, kernel
-from chisift.runtime.lanes import LANES, add_scaled, any_negative, load, positive, transpose
+from chisift.runtime.lanes import (
+    LANES,
+    add_scaled,
+    any_negative,
+    lesser,
+    load,
+    positive,
+    transpose,
+    widened,
+)
 
 #: The most rows between flushes: this many bytes fit in 16 bits, and as many 16-bit values in 32.
 RUN = 256
@@ -22,8 +31,8 @@ RUN = 256
 COPIES = 4
 #: Bytes of a cache line, and of a long row that are added while as many of a later one are fetched.
 _LINE, _STEP = 64, 256
-#: Bytes ahead of their use that short rows, and each of eight columns, are fetched.
-_ROWS_AHEAD, _COLUMNS_AHEAD = 4096, 1024
+#: How far ahead of their use short rows are fetched, in bytes, and columns, in values.
+_ROWS_AHEAD, _COLUMNS_AHEAD = 4096, 64
 
 
 @kernel
@@ -60,7 +69,7 @@ def add_wide_rows(
                 x0, w0 = flat[row * stride :], weight_of(weights, row)
                 for j in range(width):
                     negative |= x0[j] < 0
-                    values[j] += w0 * values.dtype.type(x0[j])
+                    values[j] += w0 * widened(x0[j], values)
                     if presence is not None:
                         present[j] += w0 * (x0[j] > 0)
             flush(values, sums[c, column : column + width])
@@ -85,11 +94,12 @@ def _add_four(
     x1, w1 = flat[rows[1] * stride :], weight_of(weights, rows[1])
     x2, w2 = flat[rows[2] * stride :], weight_of(weights, rows[2])
     x3, w3 = flat[rows[3] * stride :], weight_of(weights, rows[3])
-    negative, wide = False, values.dtype.type
+    negative = False
     for j in range(len(values)):
         a, b, c, d = x0[j], x1[j], x2[j], x3[j]
         negative |= (a < 0) | (b < 0) | (c < 0) | (d < 0)
-        values[j] += (w0 * wide(a) + w1 * wide(b)) + (w2 * wide(c) + w3 * wide(d))
+        first = w0 * widened(a, values) + w1 * widened(b, values)
+        values[j] += first + (w2 * widened(c, values) + w3 * widened(d, values))
         if presence is not None:
             present[j] += (w0 * (a > 0) + w1 * (b > 0)) + (w2 * (c > 0) + w3 * (d > 0))
     return negative
@@ -184,26 +194,30 @@ def _add_square(
     presence: Floats | None,
 ) -> bool:
     last = lanes - 1  # lanes past the last column read it again, and are never flushed
-    for lane in range(LANES):
-        prefetch(flat, at + lane * stride + _COLUMNS_AHEAD // flat.itemsize)
     square = transpose(
         (
-            load(flat, at, height),
-            load(flat, at + min(1, last) * stride, height),
-            load(flat, at + min(2, last) * stride, height),
-            load(flat, at + min(3, last) * stride, height),
-            load(flat, at + min(4, last) * stride, height),
-            load(flat, at + min(5, last) * stride, height),
-            load(flat, at + min(6, last) * stride, height),
-            load(flat, at + min(7, last) * stride, height),
+            _of_column(flat, at, height),
+            _of_column(flat, at + min(1, last) * stride, height),
+            _of_column(flat, at + min(2, last) * stride, height),
+            _of_column(flat, at + min(3, last) * stride, height),
+            _of_column(flat, at + min(4, last) * stride, height),
+            _of_column(flat, at + min(5, last) * stride, height),
+            _of_column(flat, at + min(6, last) * stride, height),
+            _of_column(flat, at + min(7, last) * stride, height),
         )
     )
-    negative = False
+    least = square[0]
     for k in range(height):
         slot = (codes[np.uint64(row + k)] * COPIES + (k & (COPIES - 1))) * LANES
         weight = weight_of(weights, row + k)
-        negative |= any_negative(square[k])
+        least = lesser(least, square[k])
         add_scaled(partial[0], slot, square[k], weight)
         if presence is not None:
             add_scaled(partial[1], slot, positive(square[k]), weight)
-    return negative
+    return bool(any_negative(least))
+
+
+@inlined
+def _of_column(flat: Array, at: int, height: int) -> object:
+    prefetch(flat, at + _COLUMNS_AHEAD)
+    return load(flat, at, height)

@@ -43,9 +43,19 @@ def _spread(builder: Builder, scalar: Value) -> Value:
     return builder.shuffle_vector(first, empty, _indices([0] * LANES))
 
 
+def _from_int64(builder: Builder, values: Value) -> Value:
+    """Convert as if unsigned, which needs no AVX-512 to be vectorised, and put the sign back."""
+    sizes = builder.bitcast(builder.uitofp(values, _VECTOR), values.type)
+    signs = builder.and_(values, values.type([-(2**63)] * LANES))
+    return builder.bitcast(builder.or_(sizes, signs), _VECTOR)
+
+
 @instruction
 def load(_: object, array: Type, start: Type, count: Type) -> Code:
-    """Return ``array[start : start + min(count, 8)]`` as floats, padded with zeros."""
+    """Return ``array[start : start + min(count, 8)]`` as floats, padded with zeros.
+
+    Of a negative value, only the sign is sure to be kept.
+    """
 
     def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
         stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
@@ -59,6 +69,8 @@ def load(_: object, array: Type, start: Type, count: Type) -> Code:
         values = builder.call(masked_load, [pointer, _I32(1), mask, ir.Constant(stored, None)])
         if is_float:
             return values if stored == _VECTOR else builder.fpext(values, _VECTOR)
+        if array.dtype == types.int64:
+            return _from_int64(builder, values)
         return (builder.sitofp if array.dtype.signed else builder.uitofp)(values, _VECTOR)
 
     return _lanes(array, types.int64, types.int64), emit
@@ -85,6 +97,16 @@ def positive(_: object, values: Type) -> Code:
         return builder.select(builder.fcmp_ordered(">", args[0], _ZEROS), ones, _ZEROS)
 
     return _lanes(_lanes), emit
+
+
+@instruction
+def lesser(_: object, a: Type, b: Type) -> Code:
+    """Return ``np.where(a < b, a, b)``."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        return builder.select(builder.fcmp_ordered("<", *args), *args)
+
+    return _lanes(_lanes, _lanes), emit
 
 
 @instruction
@@ -116,3 +138,14 @@ def transpose(_: object, square: Type) -> Code:
         return context.make_tuple(builder, square, vectors)
 
     return square(square), emit
+
+
+@instruction
+def widened(_: object, value: Type, array: Type) -> Code:
+    """Return a value that is not negative in the type of an array, in a way that vectorises."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        given = types.uint64 if value == types.int64 else value
+        return context.cast(builder, args[0], given, array.dtype)
+
+    return array.dtype(value, array), emit
