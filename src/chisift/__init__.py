@@ -6,13 +6,14 @@ Each name is imported when it is first used, so that nobody waits for a library 
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from chisift.pickles import admit_released
+
 if TYPE_CHECKING:
-    from chisift.api import chi2, count, score
-    from chisift.api_text import count_text
+    from chisift.api import chi2, count, count_text, load, read, score
     from chisift.estimators.selector import Selector
     from chisift.estimators.text_selector import TextSelector
     from chisift.evaluation.compare import compare
-    from chisift.loading import load
+    from chisift.inputs.rows import Rows
     from chisift.results.comparison import Comparison
     from chisift.results.counts import Counts
     from chisift.results.scores import Scores
@@ -22,6 +23,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "Counts",
+    "Rows",
     "Scores",
     "Selector",
     "TextSelector",
@@ -31,31 +33,33 @@ __all__ = [
     "count",
     "count_text",
     "load",
+    "read",
     "score",
 ]
 
+#: Where each name is defined, if not in `api`.
 _HOMES = {
     "Comparison": "results.comparison",
     "Counts": "results.counts",
+    "Rows": "inputs.rows",
     "Scores": "results.scores",
     "Selector": "estimators.selector",
     "TextSelector": "estimators.text_selector",
     "TopFeatures": "results.top",
-    "chi2": "api",
     "compare": "evaluation.compare",
-    "count": "api",
-    "count_text": "api_text",
-    "load": "loading",
-    "score": "api",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'chisift' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f"chisift.{_HOMES[name]}"), name)
+    home = importlib.import_module(f"chisift.{_HOMES.get(name, 'api')}")
+    value = globals()[name] = getattr(home, name)
     return value
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+admit_released()

@@ -1,22 +1,31 @@
-"""The functions for matrices and tables."""
+"""The public functions."""
 
-from collections.abc import Sequence
-from typing import Any
+import os
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
+from chisift import pipeline
 from chisift.arrays import Floats
-from chisift.checks import one_of
-from chisift.counting.plan import Plan
-from chisift.pipeline import count_rows, plan_for, score_rows
+from chisift.checks import one_of, public, whole_number
+from chisift.counting.plan import LevelOptions, Pass
+from chisift.errors import Message, warn
+from chisift.files.archive import FilePath, open_archive
+from chisift.files.saved import read_choice, read_table
+from chisift.inputs.rows import Rows
+from chisift.pipeline import METHODS, ORDERED, Options
+from chisift.report.findings import Findings
 from chisift.results.counts import Counts
 from chisift.results.scores import Scores
-from chisift.scoring.categorical import MISSING_RULES
 from chisift.scoring.combining import fit
 from chisift.scoring.request import Request
-from chisift.scoring.scoring import warn_of_one_class
 from chisift.scoring.tails import pvalues
-from chisift.scoring.tally import Tally
+from chisift.text.options import TermOptions
+
+if TYPE_CHECKING:
+    from chisift.estimators.text_selector import TextSelector
 
 
+@public
 def chi2(
     X: Any, y: Any, *, sample_weight: Any = None, n_threads: int | None = None
 ) -> tuple[Floats, Floats]:
@@ -39,30 +48,28 @@ def chi2(
     >>> statistic, pvalue.round(4)
     (array([5., 0.]), array([0.0253, 1.    ]))
     """
-    request = Request("chi2")
-    request.require_labels(y is not None)
-    table = count_rows(Plan(request.wanted, n_threads=n_threads), X, y, sample_weight)
-    request.check_against(table)
-    warn_of_one_class(table, request)
-    tally = Tally.of(table, request.measure.counts, n_threads=n_threads)
+    request = Request("chi2", n_threads=n_threads)
+    counted = pipeline.count(Rows(X, y, sample_weight), Options(request))
+    tally = pipeline.evidence(counted, request).tally
     statistic = fit(tally)  # pooled over an indicator matrix's labels, as in scikit-learn
     return statistic, pvalues(statistic, max(len(tally.classes) - 1, 0), n_threads)
 
 
+@public
 def score(
     X: Any,
     y: Any = None,
-    method: str = "chi2",
+    method: str = METHODS["matrix"],
     combine: str | None = None,
     *,
     sample_weight: Any = None,
     yates: bool = False,
     min_df: float | None = None,
     max_df: float | None = None,
-    bins: int = 10,
-    missing: str = "level",
-    k: int = 1000,
-    related: float = 10,
+    bins: int = LevelOptions.bins,
+    missing: str = LevelOptions.missing,
+    k: int = ORDERED,
+    related: float = Request.related,
     random_state: int = 0,
     feature_names: Sequence[str] | None = None,
     n_threads: int | None = None,
@@ -93,18 +100,25 @@ def score(
     >>> scores.score, scores.ranking
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
-    request = Request.of(locals())
-    return score_rows(request, plan_for(request, bins), X, y, sample_weight, feature_names)[1]
+    request = Request(
+        method, combine, yates, min_df, max_df, missing, related, random_state, n_threads=n_threads
+    )
+    request = pipeline.settle(request, "matrix")
+    rows = Rows(X, y, sample_weight, feature_names=feature_names)
+    counted = pipeline.count(rows, Options(request, levels=LevelOptions(bins, missing)))
+    ranking = pipeline.score(counted, request, whole_number("k", k, least=0))
+    return Scores(ranking, Findings(Pass(counted.table), request))
 
 
+@public
 def count(
     X: Any,
     y: Any = None,
     *,
     sample_weight: Any = None,
     categorical: bool = False,
-    bins: int = 10,
-    missing: str = "level",
+    bins: int = LevelOptions.bins,
+    missing: str = LevelOptions.missing,
     feature_names: Sequence[str] | None = None,
     n_threads: int | None = None,
 ) -> Counts:
@@ -116,6 +130,136 @@ def count(
     >>> count([[2, 0], [1, 1], [0, 3]], ["a", "a", "b"], feature_names=["goal", "vote"])
     <Counts of matrix: 3 rows, 2 classes, 2 features>
     """
-    one_of("missing", missing, MISSING_RULES)
-    plan = Plan(categorical=categorical, bins=bins, missing=missing, n_threads=n_threads)
-    return Counts(count_rows(plan, X, y, sample_weight).named(feature_names))
+    request = Request(missing=missing, n_threads=n_threads)
+    request = pipeline.settle(request, "categories" if categorical else "matrix")
+    rows = Rows(X, y, sample_weight, feature_names=feature_names)
+    options = Options(request, levels=LevelOptions(bins, missing))
+    return Counts(pipeline.count(rows, options, everything=True))
+
+
+@public
+def count_text(
+    texts: Any,
+    labels: Any = None,
+    *,
+    sample_weight: Any = None,
+    ngram_range: tuple[int, int] = (1, 1),
+    stop_words: str | Iterable[str] | None = None,
+    lowercase: bool = True,
+    strip_accents: str | None = None,
+    min_df: float | None = None,
+    max_df: float | None = None,
+    binary: bool = False,
+    analyzer: str = "word",
+    token_pattern: str | None = None,
+    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    memory_limit: int | str | None = None,
+    n_threads: int | None = None,
+) -> Counts:
+    """Read texts once into `Counts`: each term's occurrences and documents in each class.
+
+    No document-term matrix is built, so memory follows the vocabulary and not the corpus.
+
+    Args:
+        texts: Strings, or lists of ready-made tokens: in a list, a generator, or a NumPy, pandas,
+            Polars, Arrow or Dask column. A missing text is a document without terms.
+        labels: A label, or a list of labels, for each text; this too may be a generator.
+        sample_weight: A non-negative weight for each text.
+        ngram_range: The fewest and the most words in a term, or characters for ``"char_wb"``.
+        stop_words: ``"english"`` or a list of words, dropped before n-grams are made.
+        lowercase: Whether to put the text in lower case.
+        strip_accents: ``"unicode"`` drops accents; ``"ascii"`` then drops all that is not ASCII.
+        min_df: When scoring, set aside terms in fewer documents; a float is a share of them.
+        max_df: Likewise, in more documents.
+        binary: Count a term once in a document, however often it occurs.
+        analyzer: ``"word"``, or ``"char_wb"`` for runs of characters within words.
+        token_pattern: A regular expression for a token, in place of the rules in docs/text.md.
+        tokenizer: A function from a text to its tokens, likewise. Both are much slower.
+        memory_limit: Bytes, or a size such as ``"2GB"``, past which a growing vocabulary raises
+            `MemoryError`. By default, half of the memory.
+        n_threads: By default, all the cores that the process may use.
+
+    >>> counts = count_text(["Late goal!", "A late vote"], ["sport", "news"], ngram_range=(1, 2))
+    >>> counts.features.tolist()
+    ['goal', 'late', 'late goal', 'late vote', 'vote']
+    """
+    terms = TermOptions(
+        ngram_range,
+        stop_words,
+        lowercase,
+        strip_accents,
+        binary,
+        analyzer,
+        token_pattern,
+        tokenizer,
+    )
+    request = Request(min_df=min_df, max_df=max_df, memory_limit=memory_limit, n_threads=n_threads)
+    options = Options(pipeline.settle(request, "text"), terms)
+    return Counts(pipeline.count(Rows(texts, labels, sample_weight), options, everything=True))
+
+
+@public
+def read(
+    paths: FilePath | Iterable[FilePath],
+    *,
+    text: str | Sequence[str] = (),
+    label: str | None = None,
+    weight: str | None = None,
+    exclude: str | Sequence[str] = (),
+    label_separator: str | None = None,
+    input_format: str | None = None,
+    header: bool = True,
+    encoding: str = "utf-8",
+    delimiter: str | None = None,
+    quote: str | None = None,
+    sheet: str | None = None,
+) -> Rows:
+    """Read files as the commands do; each argument is the flag of that name in docs/files.md.
+
+    Columns go by name, or by number from 1. The text and the label are chosen, with a note, if
+    only one choice is plausible. Rows without a label are left out.
+
+    >>> rows = read("examples/headlines.csv", text="headline", label="topic")
+    >>> count_text(rows.X, rows.y)
+    <Counts of text: 48 rows, 3 classes, 236 features>
+    """
+    from chisift.files.batches import whole
+    from chisift.files.readers import ReadOptions, Roles, open_dataset
+
+    files = [paths] if isinstance(paths, str | os.PathLike) else paths
+    one = [None if name is None else str(name) for name in (label, weight, sheet)]
+    layout = ReadOptions(input_format, header, encoding, delimiter, quote, one[2])
+    roles = Roles(_columns(text), one[0], one[1], _columns(exclude), label_separator)
+    dataset = open_dataset([os.fspath(file) for file in files], layout, roles)
+    rows = whole(dataset)
+    for warning in dataset.warnings:
+        warn(Message.of([warning]))
+    return rows
+
+
+@public
+def load(path: FilePath, *, memory_limit: int | str | None = None) -> "Counts | TextSelector":
+    """Read what `Counts.save` or `TextSelector.save` wrote. No code in the file is ever run.
+
+    A file that is damaged, of a newer format, or larger than ``memory_limit`` (by default, half of
+    the memory) raises a ``ValueError``.
+
+    >>> import chisift, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     chisift.count_text(["late goal", "late vote"], [1, 2]).save(f"{folder}/day.counts")
+    ...     load(f"{folder}/day.counts")
+    <Counts of text: 2 rows, 2 classes, 3 features>
+    """
+    with open_archive(path, memory_limit) as archive:
+        one_of("content", archive.header["content"], ("counts", "text_selector"))
+        if archive.header["content"] == "counts":
+            return Counts(Pass(read_table(archive)))
+        from chisift.estimators.text_selector import restored
+
+        return restored(read_choice(archive))
+
+
+def _columns(given: object) -> tuple[str, ...]:
+    """Return the names or numbers of one column or several, as text."""
+    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(map(str, several))

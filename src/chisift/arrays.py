@@ -13,6 +13,8 @@ Bytes: TypeAlias = NDArray[np.uint8]
 Codes: TypeAlias = NDArray[np.uint32]
 #: Positions in another array, such as the start of each row.
 Offsets: TypeAlias = NDArray[np.int64]
+#: Built-in and NumPy values by name: what files and pickles hold.
+Plain: TypeAlias = dict[str, Any]
 
 
 def read_only(array: Array) -> Array:
@@ -20,6 +22,11 @@ def read_only(array: Array) -> Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def own(array: Array) -> Array:
+    """Return an array as kernels expect it. One that was unpickled may be a view of a message."""
+    return np.require(array, requirements=["C", "A", "W"])
 
 
 def offsets_of(lengths: Array) -> Offsets:

@@ -1,10 +1,13 @@
-"""Checks of arguments, with messages that say what is possible."""
+"""The public edge: checks of arguments, with messages that say what is possible."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
+from typing import TypeVar
 
 from chisift.errors import Message, Option, UsageError
+
+Named = TypeVar("Named", bound=Callable[..., object])
 
 
 def one_of(name: str, value: object, choices: Iterable[object]) -> None:
@@ -36,3 +39,9 @@ def number_between(name: str, value: object, low: float, high: float) -> float:
 def _must_be(name: str, what: str, value: object) -> UsageError:
     subject = name if isinstance(name, Message) else Option(name)
     return UsageError("{it} must be {what}, not {value!r}.", it=subject, what=what, value=value)
+
+
+def public(thing: Named) -> Named:
+    """Give a function or class its public address, which is the one that pickles then hold."""
+    thing.__module__ = "chisift"
+    return thing

@@ -1,50 +1,166 @@
-"""Choosing the engine for the input: in memory, or Dask."""
+"""The one path under every front end: count, score, choose. It settles every default."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Protocol, runtime_checkable
 
-from chisift.counting.matrices import as_rows
-from chisift.counting.plan import Plan
+import numpy as np
+
+from chisift.arrays import Array
+from chisift.counting.cells import Wanted
+from chisift.counting.merging import merge
+from chisift.counting.plan import LevelOptions, Pass, Plan
 from chisift.counting.table import Table
-from chisift.inputs.foreign import is_dask
-from chisift.inputs.labels import as_labelling
-from chisift.results.scores import Scores
+from chisift.errors import warn
+from chisift.inputs.frames import is_dask
+from chisift.inputs.rows import Rows
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.lists import Listing, Lists, class_lists
+from chisift.scoring.ranking import Ranking, Rule
 from chisift.scoring.request import Request
-from chisift.scoring.scoring import score_table, warn_of_one_class
+from chisift.text.counting import TextPlan, require_terms
+from chisift.text.options import TermOptions
 
-if TYPE_CHECKING:
-    from chisift.text.counting import TextPlan
+#: The method for each kind of data, and the one that `compare` and `TextSelector` choose terms by.
+METHODS = {"matrix": "chi2", "text": "chi2_docs", "categories": "chi2_categorical"}
+FOR_CHOOSING_TERMS = "info_gain", "cover"
+#: What `compare` tries.
+RIVALS = (
+    "chi2",
+    "chi2_docs",
+    "chi2_docs:cover",
+    "chi2_tf",
+    "info_gain",
+    ":".join(FOR_CHOOSING_TERMS),
+)
+RIVALS_FOR_CATEGORIES = ("chi2_categorical", "info_gain_categorical", "cramers_v")
+#: How many are kept where no rule is given, and how many a combiner orders with care.
+FEATURES_KEPT, TERMS_KEPT, ORDERED = 10, 1000, 1000
 
 
-def plan_for(request: Request, bins: int) -> Plan:
-    """Return the least counting that answers a request."""
-    missing = request.missing or "level"
-    return Plan(request.wanted, request.categorical, bins, missing, n_threads=request.n_threads)
+@dataclass(frozen=True)
+class Options:
+    """What is asked of some rows. ``terms`` is ``None`` unless they are texts."""
+
+    request: Request
+    terms: TermOptions | None = None
+    levels: LevelOptions = LevelOptions()  # noqa: RUF009 - it is frozen
+    #: Lists by class show each feature's rows, whatever the method reads.
+    for_lists: bool = False
 
 
-def count_rows(plan: "Plan | TextPlan", X: Any, y: Any, sample_weight: Any) -> Table:
-    """Count a matrix, a table or texts, wherever they live."""
-    if is_dask(X):
-        from chisift.distributed.counting import count_collection
+@dataclass(frozen=True)
+class Selection:
+    """The features that a rule kept, best first, and the ranking that it went by."""
 
-        return count_collection(plan, X, y, sample_weight)
-    return plan.count(X, y, sample_weight)
+    ranking: Ranking
+    best: Array
+
+    @property
+    def columns(self) -> Array:
+        """The same features, in the order of the data."""
+        return np.sort(self.best)
 
 
-def score_rows(
-    request: Request, plan: Plan, X: Any, y: Any, sample_weight: Any, names: Any = None
-) -> tuple[Table, Scores]:
-    """Count and score a matrix or a table."""
-    request.require_labels(y is not None)
-    y, rows = y if request.measure.needs_labels else None, None
-    if is_dask(X):
+@runtime_checkable
+class Remote(Protocol):
+    """Rows that are counted where they lie."""
+
+    def counted_by(self, plan: Plan | TextPlan) -> Table: ...
+
+
+def settle(
+    request: Request, kind: str, rule: Rule | None = None, lacking_rows: str | None = None
+) -> Request:
+    """Return a request with its method, for someone who has a ``rule`` to choose by or none.
+
+    ``lacking_rows`` names what stands in for the rows, if they cannot be read again.
+    """
+    if request.method is None:
+        method, combine = METHODS[kind], request.combine
+        if kind == "text" and rule and rule.by_rank and not (combine or request.yates):
+            method, combine = FOR_CHOOSING_TERMS
+            combine = "round_robin" if lacking_rows else combine
+        request = replace(request, method=method, combine=combine)
+    if lacking_rows:
+        request.refuse_if_rows_needed(lacking_rows)
+    return request
+
+
+def count(
+    source: Rows | Iterable[Rows] | Remote,
+    options: Options,
+    *,
+    everything: bool = False,
+    keep_terms: bool = False,
+    earlier: Table | None = None,
+) -> Pass:
+    """Read rows once, for what the request needs or for ``everything`` of its kind.
+
+    With ``keep_terms`` the pass can give the matrix of its texts. The rows add to ``earlier``.
+    """
+    request, plan = options.request, _plan(options, everything, keep_terms, earlier)
+    if isinstance(source, Rows) and not everything:
+        request.require_labels(source.y is not None)
+        source = source if request.measure.needs_labels else replace(source, y=None)
+    if isinstance(source, Rows) and is_dask(source.X):
+        from chisift.distributed.counting import Collection
+
+        source = Collection(source)
+    if isinstance(source, Remote):
         request.refuse_if_rows_needed("a Dask collection")
-    if request.needs_rows:
-        matrix = plan.read(X)
-        labelling = as_labelling(y, matrix.shape[0], sample_weight)
-        table = plan.count_read(matrix, labelling)
-        rows = (as_rows(matrix), labelling)
+        counted = Pass(source.counted_by(plan))
     else:
-        table = count_rows(plan, X, y, sample_weight)
-    table = table.named(names)
-    warn_of_one_class(table, request)
-    return table, score_table(table, request, rows)
+        counted = plan.count([source] if isinstance(source, Rows) else source)
+    table = counted.table
+    if earlier is not None and isinstance(plan, TextPlan):
+        table = plan.within_budget(merge([earlier, table]))
+    elif earlier is not None:
+        table = merge([earlier, replace(table, names=earlier.names)])
+    return replace(counted, table=require_terms(table))
+
+
+def score(counted: Pass, request: Request, k: int = ORDERED, more_to_come: bool = False) -> Ranking:
+    """Score every feature, for someone who will keep at most ``k``."""
+    return evidence(counted, request, k, more_to_come).ranking()
+
+
+def choose(counted: Pass, request: Request, rule: Rule, more_to_come: bool = False) -> Selection:
+    """Score every feature, and keep those that pass a rule."""
+    n_features = counted.table.n_features
+    default = TERMS_KEPT if counted.table.kind == "text" else FEATURES_KEPT
+    ranking = score(counted, request, rule.how_many(n_features, default), more_to_come)
+    return Selection(ranking, ranking.keep(rule, default))
+
+
+def top(counted: Pass, request: Request, listing: Listing) -> Lists:
+    """List the features that mark each class. Unless named, the method is one of presence."""
+    kind = "categories" if counted.table.kind == "categories" else "text"
+    return class_lists(evidence(counted, settle(request, kind)), listing)
+
+
+def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = False) -> Evidence:
+    """Check that a pass can answer a request. One class is no surprise if more rows will come."""
+    table = counted.table
+    request.check_against(table)
+    has_one_class = table.labelled and not table.multilabel and np.count_nonzero(table.sizes) == 1
+    if has_one_class and request.measure.needs_labels and not more_to_come:
+        warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
+    return Evidence(table, request, counted.rows, k)
+
+
+def _plan(
+    options: Options, everything: bool, keep_terms: bool, earlier: Table | None
+) -> Plan | TextPlan:
+    """Return the least counting that will do."""
+    request = options.request
+    wanted, holds = Wanted() if everything else request.wanted, request.needs_rows
+    wanted = replace(wanted, presence=True) if options.for_lists else wanted
+    if options.terms is None:
+        levels = options.levels if request.categorical else None
+        edges = earlier.levels.edges if earlier and earlier.levels else None
+        return Plan(wanted, levels, edges, request.n_threads, holds)
+    plan = TextPlan(
+        options.terms, wanted, request.memory_limit, request.n_threads, holds, keep_terms
+    )
+    return replace(plan, min_df=request.min_df, max_df=request.max_df) if everything else plan

@@ -7,7 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Codes, Flags, Offsets, offsets_of, read_only, with_room
+from chisift.arrays import (
+    Array,
+    Bytes,
+    Codes,
+    Flags,
+    Offsets,
+    Plain,
+    offsets_of,
+    own,
+    read_only,
+    with_room,
+)
 from chisift.kernels.hashing import ABSENT, find, insert, rehash
 from chisift.kernels.sorting import sort_strings
 from chisift.kernels.strings import WORD, gather, total_length
@@ -61,6 +72,15 @@ class Strings:
         """Return the lines of a text whose every line ends in a line feed, which they keep."""
         data = np.frombuffer(text.encode(), np.uint8)
         return cls(data, np.append(0, np.flatnonzero(data == ord("\n")) + 1))
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "Strings":
+        """Undo `as_plain`."""
+        return cls(own(plain["data"]), own(plain["offsets"]))
+
+    def as_plain(self) -> Plain:
+        """Return the strings as two arrays."""
+        return {"data": self.content, "offsets": self.offsets - self.offsets[0]}
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

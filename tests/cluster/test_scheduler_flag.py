@@ -11,7 +11,7 @@ from distributed import LocalCluster
 
 import chisift
 from chisift.cli import run
-from chisift.distributed.client import connected
+from chisift.distributed.files import connected
 
 
 @pytest.fixture
@@ -104,7 +104,7 @@ def test_faults_are_told_plainly(second, flags, message, on_cluster):
 
 
 def test_an_address_where_no_scheduler_listens(command, posts, monkeypatch):
-    monkeypatch.setattr("chisift.distributed.client._PATIENCE", 0.3)
+    monkeypatch.setattr("chisift.distributed.files._PATIENCE", 0.3)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
@@ -168,7 +168,7 @@ def test_a_scheduler_that_cannot_load_the_work(cluster):
 
 def test_a_scheduler_without_workers_that_then_goes_away(command, posts, monkeypatch):
     options = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
-    monkeypatch.setattr("chisift.distributed.client._PATIENCE", 1)
+    monkeypatch.setattr("chisift.distributed.files._PATIENCE", 1)
     with LocalCluster(n_workers=0, dashboard_address=None, **options) as idle:
 
         def close_once_asked():

@@ -72,7 +72,7 @@ DIFFERENCES = {
     "one is of text and the other of a matrix": lambda: (text(), matrix()),
     "a matrix and the other of categories": lambda: (matrix(), levels()),
     "one has labels": lambda: (matrix(), matrix(y=None)),
-    "mix int and str": lambda: (matrix(), matrix(y=["0", "1"])),
+    "mix int and str": lambda: (matrix(), matrix(y=["a", "1"])),
     "one has feature names": lambda: (matrix(), matrix(feature_names=["a", "b"])),
     "one has 2 features and the other 1": lambda: (matrix(), matrix([[1], [2]])),
     "missing is": lambda: (levels(), levels(missing="drop")),

@@ -1,14 +1,15 @@
 """``chisift compare``."""
 
 import re
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import click
 
 from chisift.cli import flags as shared
+from chisift.cli import messages
 from chisift.cli.flags import choice, option, whole
-from chisift.cli.outputs import destination
+from chisift.cli.outputs import Result, deliver, destination
 from chisift.display import counted
 
 
@@ -32,7 +33,16 @@ def _sizes(text: str) -> list[int]:
 @shared.terms
 @shared.results
 @shared.resources
-def compare(**flags: Any) -> None:
+@shared.gathered
+def compare(
+    flags: shared.Flags,
+    methods: tuple[list[str], ...],
+    k: tuple[list[int], ...],
+    folds: int | None,
+    test: str | None,
+    metric: str | None,
+    seed: int,
+) -> None:
     """Find which method, and how many features, serve a classifier best.
 
     It cross-validates a linear classifier, choosing the features inside each fold.
@@ -42,22 +52,37 @@ def compare(**flags: Any) -> None:
       chisift compare reviews.csv --text review --label stars
       chisift compare train.csv --test test.csv --methods chi2,chi2_docs:cover -k 100,1000
     """
-    if flags["folds"] and flags["test"]:
+    if folds and test:
         raise ValueError("--test takes the place of --folds. Give one of them.")
-    to = destination(flags)
+    to = destination(flags, test)
 
-    from chisift.cli.comparing import compared
     from chisift.cli.inputs import Inputs
-    from chisift.cli.results import Result, deliver
-    from chisift.cli.summary import source
     from chisift.cli.terminal import comparison_table
+    from chisift.evaluation.compare import Contest, run_contest
+    from chisift.files.batches import whole, with_columns
+    from chisift.results.comparison import as_trials
 
     inputs = Inputs(flags, needs_rows="compare")
-    comparison, n_rows = compared(inputs)
-    summary = [source(inputs), f"{counted(n_rows, 'row')}. {comparison._title()}."]
+    datasets = [inputs.dataset, *([inputs.open_alike(test, need_label=True)] if test else [])]
+    parts = list(map(whole, datasets))
+    for dataset in datasets:
+        messages.hold(dataset.notes, dataset.warnings)
+    if test and (names := parts[0].feature_names):
+        parts[1] = with_columns(parts[1], names)
+    contest = Contest(
+        [name for names in methods for name in names] or None,
+        [size for sizes in k for size in sizes] or None,
+        folds or Contest.cv,
+        metric=metric or Contest.metric,
+        kind=inputs.kind,
+    )
+    options = inputs.options()
+    request = replace(options.request, method=None, random_state=seed)
+    trials = as_trials(run_contest(parts, contest, replace(options, request=request)))
+    summary = [inputs.source(), f"{counted(len(parts[0].y), 'row')}. {trials.title}."]
     if to.report:
-        from chisift.cli.reporting import write_comparison_report
+        from chisift.report.comparison import write_comparison
 
-        write_comparison_report(to.report, summary, comparison)
-    rows = [row | {"recommended": row == comparison.recommended} for row in comparison]
-    deliver(Result(summary, list(rows[0]), rows, partial(comparison_table, result=comparison)), to)
+        write_comparison(to.report, trials, messages.heading(summary))
+    rows = [row | {"recommended": row == trials.recommended} for row in trials.rows]
+    deliver(Result(summary, list(rows[0]), rows, partial(comparison_table, trials=trials)), to)

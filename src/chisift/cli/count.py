@@ -1,7 +1,5 @@
 """``chisift count``."""
 
-from typing import Any
-
 import click
 
 from chisift.cli import flags as shared
@@ -18,7 +16,8 @@ from chisift.cli.outputs import check_outputs
 @shared.levels
 @shared.resources
 @shared.scheduler
-def count(**flags: Any) -> None:
+@shared.gathered
+def count(flags: shared.Flags) -> None:
     """Save counts, to merge and rank later.
 
     \b
@@ -28,14 +27,13 @@ def count(**flags: Any) -> None:
       chisift count parts/*.parquet --scheduler tcp://head:8786 --output all.counts
     """
     from chisift.cli.inputs import Inputs
-    from chisift.cli.plans import request_for
-    from chisift.cli.summary import summary
     from chisift.files.saved import save_table
 
-    check_outputs(flags, flags["output"])
+    assert flags.output is not None
+    check_outputs(flags, [flags.output])
     inputs = Inputs(flags)
-    request = request_for(flags, inputs.kind)
-    request.refuse_if_rows_needed("a file of counts")
-    table = inputs.count(request, everything=True).table
-    save_table(flags["output"], table)
-    messages.conclude(*summary(inputs, table), f"Wrote {flags['output']}.")
+    options = inputs.options()
+    options.request.refuse_if_rows_needed("a file of counts")
+    table = inputs.count(options, everything=True).table
+    save_table(flags.output, table)
+    messages.conclude(*inputs.summary(table), f"Wrote {flags.output}.")

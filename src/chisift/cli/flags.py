@@ -1,23 +1,87 @@
-"""The flags that several commands share."""
+"""The flags: their declarations, and their values."""
 
+import functools
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, fields
 from typing import Any, TypeAlias
 
 import click
 
-from chisift.files.readers import FORMATS
+from chisift.files.readers import FORMATS, ReadOptions, Roles
 
-#: A command's parsed flags, by name.
-Flags: TypeAlias = dict[str, Any]
 Decorator: TypeAlias = Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Flags:
+    """What a command was given. A flag that was left out, or that it lacks, is empty."""
+
+    files: tuple[str, ...]
+    text: tuple[str, ...] = ()
+    label: str | None = None
+    label_separator: str | None = None
+    exclude: tuple[str, ...] = ()
+    weight: str | None = None
+    no_header: bool = False
+    input_format: str | None = None
+    encoding: str = ReadOptions.encoding
+    delimiter: str | None = None
+    quote: str | None = None
+    sheet: str | None = None
+
+    ngrams: tuple[int, int] | None = None
+    stop_words: str | None = None
+    keep_case: bool = False
+    strip_accents: bool = False
+    bins: int | None = None
+    missing: str | None = None
+
+    method: str | None = None
+    combine: str | None = None
+    yates: bool = False
+    min_df: float | None = None
+    max_df: float | None = None
+
+    threads: int | None = None
+    memory_limit: str | None = None
+    scheduler: str | None = None
+    format: str | None = None
+    output: str | None = None
+    report: str | None = None
+
+    @property
+    def layout(self) -> ReadOptions:
+        return ReadOptions(
+            self.input_format,
+            not self.no_header,
+            self.encoding,
+            self.delimiter,
+            self.quote,
+            self.sheet,
+        )
+
+    @property
+    def roles(self) -> Roles:
+        return Roles(self.text, self.label, self.weight, self.exclude, self.label_separator)
+
+
+def gathered(command: Callable[..., None]) -> Callable[..., None]:
+    """Hand a command the flags that commands share as one `Flags`, and its own by name."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        shared = {each.name: given.pop(each.name) for each in fields(Flags) if each.name in given}
+        command(Flags(**shared), **given)
+
+    return run
 
 
 def together(*decorators: Decorator) -> Decorator:
     """Make one decorator of several, which ``--help`` lists in this order."""
 
-    def decorate(command: Any) -> Any:
+    def decorate(command: object) -> object:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
@@ -39,13 +103,13 @@ def choice(name: str, choices: tuple[str, ...], help: str) -> Decorator:
     return click.option(*name.split(), type=click.Choice(choices), help=help)
 
 
-def whole(least: int, most: int = 2**31 - 1) -> Callable[[Any], int]:
+def whole(least: int, most: int = 2**31 - 1) -> Callable[[object], int]:
     """Return the type of a flag that takes a whole number."""
 
-    def number(text: Any) -> int:
-        if not (str(text).isdecimal() and least <= int(text) <= most):
+    def number(text: object) -> int:
+        if not (str(text).isdecimal() and least <= int(str(text)) <= most):
             raise ValueError(f"{text!r} is not a whole number from {least} to {most:,}.")
-        return int(text)
+        return int(str(text))
 
     return number
 
@@ -92,7 +156,7 @@ reading = together(
     option("--exclude COLUMN", "A column to leave out; may be repeated.", multiple=True),
     option("--no-header", "The first row is data. Give columns by number."),
     choice("--input-format", FORMATS, "By default, what the file's name says."),
-    option("--encoding NAME", "The files' encoding; by default UTF-8.", default="utf-8"),
+    option("--encoding NAME", "The files' encoding; by default UTF-8.", default=Flags.encoding),
     option("--delimiter CHAR", "What separates cells, such as ';' or tab."),
     option("--quote CHAR", "What quotes cells, or none."),
     option("--sheet NAME", "The sheet of a workbook, by name or number."),
@@ -111,7 +175,7 @@ levels = together(
 min_df = option("--min-df N", "Skip features in fewer rows; 0.01 is a share.", type=_frequency)
 scoring = together(
     option("--method NAME", "The measure; `chisift methods` lists them."),
-    option("--combine HOW", "From classes to one ranking: joint, max, avg, round_robin or cover."),
+    option("--combine HOW", "From classes to one ranking; `chisift methods` lists the ways."),
     option("--yates", "Apply the continuity correction."),
     min_df,
     option("--max-df N", "Skip features in more rows; 0.9 is a share.", type=_frequency),

@@ -1,22 +1,30 @@
-"""The files of a command: raw data, or saved counts."""
+"""The files of a command, raw data or saved counts, opened for the pipeline."""
 
 import os
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from chisift import pipeline
 from chisift.cli import messages
-from chisift.cli.counting import Counted, count_dataset
 from chisift.cli.flags import Flags
-from chisift.cli.plans import plan_for, read_stop_words
-from chisift.cli.saved import holds_counts, merged_counts
-from chisift.files.readers import Dataset, ReadOptions, Roles, open_dataset
+from chisift.counting.merging import merge
+from chisift.counting.plan import LevelOptions, Pass
+from chisift.counting.table import Table
+from chisift.display import counted, progress_bar
+from chisift.errors import Option, UsageError
+from chisift.files.archive import is_archive, open_archive
+from chisift.files.batches import stream
+from chisift.files.readers import Dataset, open_dataset
+from chisift.files.saved import read_table
+from chisift.inputs.rows import Rows
 from chisift.runtime.jit import on_compile
-from chisift.scoring.request import Request, methods_where
-from chisift.text.counting import require_terms
+from chisift.scoring.ranking import Rule
+from chisift.scoring.request import Request
+from chisift.text.options import TermOptions
 
 _FOR_TERMS = ("ngrams", "stop_words", "keep_case", "strip_accents")
+_FOR_LEVELS = ("bins", "missing")
 _FOR_RAW_FILES = ("text", "label", "label_separator", "exclude", "weight", "bins", "scheduler")
 _NOUNS = {"text": "term", "matrix": "feature", "categories": "column"}
 
@@ -30,26 +38,20 @@ class Inputs:
 
     def __init__(self, flags: Flags, needs_rows: str | None = None) -> None:
         on_compile.add(messages.compiling)
-        files = flags["files"]
-        self.flags: Flags = flags | {"stop_words": read_stop_words(flags["stop_words"])}
-        self._layout = ReadOptions(
-            flags["input_format"],
-            not flags["no_header"],
-            *(flags[name] for name in ("encoding", "delimiter", "quote", "sheet")),
-        )
+        self.flags, self.saved, files = flags, None, flags.files
+        self._stop_words = _stop_words(flags.stop_words)
         _warn_of_repeats(files)
-        self.saved = None
-        if holds_counts(files, needs_rows):
+        if _holds_counts(files, needs_rows):
             self._refuse(_FOR_TERMS + _FOR_RAW_FILES, "saved counts")
-            self.saved = merged_counts(files, flags["memory_limit"])
+            self.saved = merge([_saved_table(name, flags.memory_limit) for name in files])
             self.kind = self.saved.kind
             return
-        columns = (flags["label"], flags.get("weight"), flags["exclude"], flags["label_separator"])
-        opened = files[:1] if flags.get("scheduler") else files
-        self.dataset = open_dataset(opened, self._layout, Roles(flags["text"], *columns))
+        self.dataset = open_dataset(
+            files[:1] if flags.scheduler else files, flags.layout, flags.roles
+        )
         self.kind = {"table": "categories"}.get(self.dataset.kind, self.dataset.kind)
         if self.kind == "text":
-            self._refuse(("bins", "missing"), "text")
+            self._refuse(_FOR_LEVELS, "text")
         else:
             self._refuse(_FOR_TERMS, "input without --text")
 
@@ -58,51 +60,142 @@ class Inputs:
         """What a feature of these files is called."""
         return _NOUNS[self.kind]
 
+    def options(self, rule: Rule | None = None) -> pipeline.Options:
+        """Return what the flags ask of these files, if they can serve it."""
+        flags = self.flags
+        request = Request(
+            flags.method,
+            flags.combine,
+            flags.yates,
+            flags.min_df,
+            flags.max_df,
+            flags.missing,
+            memory_limit=flags.memory_limit,
+            n_threads=flags.threads,
+        )
+        lacking = "a file of counts" if self.saved else "a cluster" if flags.scheduler else None
+        request = pipeline.settle(request, self.kind, rule, lacking)
+        if self.saved or self.kind == "text":
+            request.check_kind(self.kind)
+        if not request.categorical:
+            self._refuse(_FOR_LEVELS, f"--method {request.method}")
+        return pipeline.Options(request, self.terms(), self.levels())
+
+    def terms(self) -> TermOptions | None:
+        """Return what a term is, if these files are texts."""
+        flags = self.flags
+        if self.kind != "text":
+            return None
+        return TermOptions(
+            flags.ngrams or TermOptions.ngram_range,
+            self._stop_words,
+            not flags.keep_case,
+            "unicode" if flags.strip_accents else None,
+        )
+
+    def levels(self) -> LevelOptions:
+        """Return how columns become levels."""
+        flags = self.flags
+        return LevelOptions(flags.bins or LevelOptions.bins, flags.missing or LevelOptions.missing)
+
     def open_alike(self, name: str, need_label: bool = False) -> Dataset:
         """Open another file with the same columns."""
-        other = open_dataset([name], self._layout, self.dataset.roles, need_label=need_label)
+        other = open_dataset([name], self.flags.layout, self.dataset.roles, need_label=need_label)
         if other.kind != self.dataset.kind:
             raise ValueError(f"{name} is not of the same kind as the other input. Convert it.")
         return other
 
-    def count(self, request: Request, keep_rows: bool = False, everything: bool = False) -> Counted:
-        """Count what a request needs, or ``everything`` for methods of its kind."""
-        files, scheduler = self.flags["files"], self.flags.get("scheduler")
-        self._check(request)
+    def count(
+        self, options: pipeline.Options, everything: bool = False, seen: list[Rows] | None = None
+    ) -> Pass:
+        """Read the files once. ``seen`` gets their batches, without any texts."""
+        flags = self.flags
         if self.saved:
-            return Counted(self.saved)
-        dataset, plan = self.dataset, plan_for(self.flags, self.kind, request, everything)
-        if scheduler:
-            from chisift.cli.cluster import count_on_cluster
+            return Pass(self.saved)
+        if flags.scheduler:
+            from chisift.distributed.files import ClusterFiles
 
-            table, *said = count_on_cluster(scheduler, files, self._layout, dataset.roles, plan)
-            counted = Counted(table)
-            messages.hold(*said)
-        else:
-            needs_rows = request.needs_rows
-            counted = count_dataset(dataset, plan, keep_rows, needs_rows, _bytes_of_text(files))
-        messages.hold(dataset.notes, dataset.warnings)
-        return replace(counted, table=require_terms(counted.table))
-
-    def _check(self, request: Request) -> None:
-        """Refuse, before any counting, a method that these files cannot serve."""
-        if self.saved or self.flags.get("scheduler"):
-            request.refuse_if_rows_needed("a file of counts" if self.saved else "a cluster")
-        has_levels = self.kind == "categories"
-        if (self.saved or self.kind == "text") and request.categorical != has_levels:
-            fitting = methods_where(lambda each: Request(each.name).categorical == has_levels)
-            raise ValueError(
-                f"--method {request.method} cannot score these {self.noun}s. "
-                f"Choose from: {fitting}."
+            files = ClusterFiles(
+                flags.scheduler, flags.files, flags.layout, self.dataset.roles, messages.note
             )
-        if not request.categorical:
-            self._refuse(("bins", "missing"), f"--method {request.method}")
+            result = pipeline.count(files, options, everything=everything)
+            messages.hold(files.notes, files.warnings)
+        else:
+            batches, keep = self._batches(seen), seen is not None
+            result = pipeline.count(batches, options, everything=everything, keep_terms=keep)
+        messages.hold(self.dataset.notes, self.dataset.warnings)
+        return result
+
+    def summary(self, table: Table, method: str | None = None) -> list[str]:
+        """Say what was read, how much it came to, and how it was scored."""
+        sizes = (
+            (table.n_rows, "row"),
+            (len(table.classes), "class"),
+            (table.n_features, self.noun),
+        )
+        scored = f" Method: {method}." if method else ""
+        return [self.source(), f"{', '.join(counted(*size) for size in sizes)}.{scored}"]
+
+    def source(self) -> str:
+        """Say which files and columns were read."""
+        files = ["standard input" if name == "-" else name for name in self.flags.files]
+        read = "Read " + (", ".join(files) if len(files) <= 3 else counted(len(files), "file"))
+        if self.saved or self.kind == "matrix" or self.dataset.style.format == "folders":
+            return f"{read}."
+        roles = self.dataset.roles
+        used = {"text": roles.text, "labels": [roles.label], "weights": [roles.weight]}
+        parts = (
+            f"{role} from {', '.join(map(repr, names))}"
+            for role, names in used.items()
+            if any(names)
+        )
+        return f"{read}: {'; '.join(parts)}."
+
+    def _batches(self, seen: list[Rows] | None) -> Iterator[Rows]:
+        is_text, n_rows = self.kind == "text", 0
+        size = _bytes_of_text(self.flags.files)
+        with progress_bar("Counting", size, None if is_text else False) as advance:
+            for rows in stream(self.dataset, read_ahead=is_text and self.flags.threads != 1):
+                yield rows
+                n_rows += len(rows.y)
+                advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
+                if seen is not None:
+                    seen.append(Rows(None, rows.y) if is_text else rows)
 
     def _refuse(self, names: Iterable[str], what: str) -> None:
         for name in names:
-            if self.flags.get(name):
-                flag = "--" + name.replace("_", "-")
-                raise ValueError(f"{flag} has no meaning for {what}. Leave it out.")
+            if getattr(self.flags, name):
+                template = "{flag} has no meaning for {what}. Leave it out."
+                raise UsageError(template, flag=Option(name), what=what)
+
+
+def _holds_counts(files: tuple[str, ...], needs_rows: str | None) -> bool:
+    """Return whether the files are all counts; refuse a mix, and any for a command of rows."""
+    saved = [name for name in files if name.endswith(".counts") or is_archive(name)]
+    if saved and needs_rows:
+        raise ValueError(f"{saved[0]} holds counts, and {needs_rows} needs rows. Give data.")
+    if 0 < len(saved) < len(files):
+        raise ValueError(f"{saved[0]} holds counts, unlike other inputs. Count those first.")
+    return bool(saved)
+
+
+def _saved_table(name: str, memory_limit: str | None) -> Table:
+    with open_archive(name, memory_limit) as archive:
+        if archive.header["content"] == "counts":
+            return read_table(archive)
+    raise ValueError(f"{name} holds a saved selector, not counts. Open it with chisift.load.")
+
+
+def _stop_words(given: str | None) -> str | list[str] | None:
+    """Return the words in the file that ``--stop-words`` names, if it names one."""
+    if given is None or given.lower() == "english":
+        return given and "english"
+    try:
+        return Path(given).read_text("utf-8-sig").replace(",", " ").split()
+    except (FileNotFoundError, IsADirectoryError):
+        raise ValueError(f"--stop-words takes english or a file, and {given} is neither.") from None
+    except UnicodeError:
+        raise ValueError(f"{given} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _warn_of_repeats(files: Iterable[str]) -> None:

@@ -3,16 +3,34 @@
 Notes and warnings are held until the command succeeds, so that a mistake gives one message alone.
 """
 
+import shlex
 import sys
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from chisift.cli.wording import with_flags
 from chisift.display import printable
-from chisift.errors import DataError
+from chisift.errors import DataError, Option, spelt
+
+if TYPE_CHECKING:
+    from chisift.report.page import Heading
+
+#: What stands for an option in a message, where that is not the flag of the same name.
+_SPELLINGS = {
+    "ngram_range": "--ngrams",
+    "sample_weight": "--weight",
+    "cv": "--folds",
+    "k": "-k",
+    "n_threads": "--threads",
+    "n_jobs": "--threads",
+    "count_text": "--text",
+    "X": "the file",
+    "y": "the file",
+    "categorical": "a --method for categories",
+}
 
 
 @dataclass
@@ -35,7 +53,7 @@ def collecting(arguments: list[str]) -> Iterator[None]:
     _running.append(Transcript(arguments))
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: hold(warnings=[str(message)])
+            warnings.showwarning = lambda message, *_, **__: hold(warnings=[worded(message)])
             yield
     finally:
         _running.pop()
@@ -44,6 +62,19 @@ def collecting(arguments: list[str]) -> Iterator[None]:
 def transcript() -> Transcript:
     """Return that of the running command."""
     return _running[-1]
+
+
+def worded(said: str | BaseException) -> str:
+    """Return a message on one line, with flags for the options that it names."""
+    return spelt(said, _flag).replace("\n", " ")
+
+
+def _flag(option: Option) -> str:
+    name, value = option.name, option.value
+    if name == "method" and transcript().arguments[:1] == ["compare"]:
+        name = "methods"
+    flag = _SPELLINGS.get(name) or f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 
 
 def note(*lines: str) -> None:
@@ -55,9 +86,8 @@ def note(*lines: str) -> None:
 def hold(notes: Iterable[str] = (), warnings: Iterable[str] = ()) -> None:
     """Keep, once each, things worth knowing and things that may change how the result is read."""
     held = transcript()
-    worded = (with_flags(warning, held.arguments) for warning in warnings)
-    held.notes = list(dict.fromkeys([*held.notes, *notes]))
-    held.warnings = list(dict.fromkeys([*held.warnings, *worded]))
+    held.notes = list(dict.fromkeys([*held.notes, *map(worded, notes)]))
+    held.warnings = list(dict.fromkeys([*held.warnings, *map(worded, warnings)]))
 
 
 def conclude(*lines: str) -> None:
@@ -67,13 +97,13 @@ def conclude(*lines: str) -> None:
     note(*(f"Warning: {warning}" for warning in held.warnings), *lines)
 
 
-def error(problem: object) -> None:
+def error(problem: str | BaseException) -> None:
     """Say why the command stops."""
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}. Check the name and its permissions."
     if isinstance(problem, DataError):
         problem = problem.shifted(rows=1)  # people count a file's rows from 1
-    text = with_flags(str(problem), transcript().arguments)
+    text = worded(problem)
     note(f"Error: {text or 'There is not enough memory.'}")
 
 
@@ -81,3 +111,11 @@ def compiling() -> None:
     """Say, once, why this run is slow."""
     if _running and transcript().compiling.acquire(blocking=False):
         note("Compiling for this machine. Later runs start at once.")
+
+
+def heading(summary: list[str]) -> "Heading":
+    """Return what a page says of the running command."""
+    from chisift.report.page import Heading
+
+    said = transcript()
+    return Heading(summary, said.notes, said.warnings, shlex.join(["chisift", *said.arguments]))

@@ -1,12 +1,37 @@
-"""Where output goes, settled before any work is done."""
+"""Where a result goes, settled before any work is done, and its writing for people and programs."""
 
+import csv
+import io
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from chisift.atomic import check_writable
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from chisift.atomic import check_writable, replacing
+from chisift.cli import messages
 from chisift.cli.flags import Flags
+from chisift.display import UNPRINTABLE, printable
 from chisift.files.readers import compression_of, format_of
-from chisift.files.writers import check_output
+from chisift.files.writers import check_output, spreadsheet_text
+
+#: Columns of a table that goes to a file or a pipe; and the fewest in which no number is cut.
+_WIDE, _NARROWEST = 120, 50
+
+
+@dataclass(frozen=True)
+class Result:
+    """The ``rows`` for programs, the ``page`` for people, and a summary for both."""
+
+    summary: list[str]
+    columns: list[str]
+    rows: Sequence[Mapping[str, object]]
+    page: Callable[[Console], Iterable[RenderableType]]
 
 
 @dataclass(frozen=True)
@@ -18,17 +43,18 @@ class Destination:
     report: str | None
 
 
-def destination(flags: Flags) -> Destination:
+def destination(flags: Flags, *other_inputs: str | None) -> Destination:
     """Return where the result of ``rank`` or ``compare`` goes."""
-    path = None if flags["output"] == "-" else flags["output"]
-    check_outputs(flags, path, flags["report"])
-    return Destination(flags["format"] or _format_named(path or ""), path, flags["report"])
+    path = None if flags.output == "-" else flags.output
+    check_outputs(flags, [path, flags.report], other_inputs)
+    return Destination(flags.format or _format_named(path or ""), path, flags.report)
 
 
-def check_outputs(flags: Flags, *paths: str | Path | None) -> None:
+def check_outputs(
+    flags: Flags, paths: Iterable[str | Path | None], other_inputs: Iterable[str | None] = ()
+) -> None:
     """Refuse an output that cannot be written, or would replace an input or another output."""
-    others = (flags.get(name) for name in ("apply_to", "test", "stop_words"))
-    inputs, seen = [*flags["files"], *filter(None, others)], set()
+    inputs, seen = [*flags.files, *filter(None, [flags.stop_words, *other_inputs])], set()
     for path in filter(None, paths):
         if str(path) == "-":
             raise ValueError("This cannot be written to standard output. Give a file's name.")
@@ -50,3 +76,56 @@ def _format_named(path: str) -> str:
             f"Cannot write the result as {suffix}. End --output in .csv, .json or .txt."
         )
     return "table"
+
+
+def deliver(result: Result, to: Destination) -> None:
+    """Write a result. Beside CSV and JSON, which are always UTF-8, the summary is a message."""
+    is_table = to.format == "table"
+    if is_table:
+        text = _as_table(result, to_file=to.path is not None)
+    else:
+        text = _as_csv(result) if to.format == "csv" else _as_json(result)
+    if to.path:
+        with replacing(to.path) as scratch:
+            scratch.write_bytes(text.encode())
+    written = [f"Wrote {path}." for path in (to.path, to.report) if path]
+    messages.conclude(*([] if is_table else result.summary), *written)
+    if to.path is None and is_table:
+        sys.stdout.write(text)
+    elif to.path is None:
+        sys.stdout.buffer.write(text.encode())
+
+
+def _as_table(result: Result, to_file: bool) -> str:
+    console = Console(file=io.StringIO(), force_terminal=False) if to_file else Console()
+    console.width = _WIDE if to_file or not sys.stdout.isatty() else max(console.width, _NARROWEST)
+    with console.capture() as capture:
+        for line in result.summary:
+            console.print(Text(printable(line)), soft_wrap=True)
+        for part in result.page(console):
+            console.print(part)
+    return re.sub(" +$", "", capture.get(), flags=re.MULTILINE)
+
+
+def _plain(value: object) -> object:
+    """Return a value as CSV and JSON can hold it."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if isinstance(value, int) else str(value)
+
+
+def _as_csv(result: Result) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(result.columns)
+    for row in result.rows:
+        cells = map(_plain, row.values())
+        writer.writerow(spreadsheet_text(printable(c)) if isinstance(c, str) else c for c in cells)
+    return text.getvalue()
+
+
+def _as_json(result: Result) -> str:
+    records = ({name: _plain(value) for name, value in row.items()} for row in result.rows)
+    lines = (json.dumps(record, ensure_ascii=False) for record in records)
+    escaped = (UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines)
+    return "[\n" + ",\n".join(escaped) + "\n]\n"

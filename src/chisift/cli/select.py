@@ -1,7 +1,6 @@
 """``chisift select``."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -28,7 +27,17 @@ from chisift.files.writers import Outputs, matrix_paths, table_paths
 @shared.terms
 @shared.levels
 @shared.resources
-def select(**flags: Any) -> None:
+@shared.gathered
+def select(
+    flags: Flags,
+    k: int | None,
+    percentile: float | None,
+    threshold: float | None,
+    alpha: float | None,
+    control: str | None,
+    apply_to: str | None,
+    apply_output: str | None,
+) -> None:
     """Keep the best features, and write the reduced data.
 
     Text and svmlight go to .npz or .svmlight, with the terms and labels in text files beside it.
@@ -40,44 +49,43 @@ def select(**flags: Any) -> None:
       chisift select train.csv -k 500 --output small.svmlight --apply-to test.csv
       chisift select patients.csv --label outcome --alpha 0.01 --output kept.csv
     """
+    from chisift import pipeline
     from chisift.cli.inputs import Inputs
     from chisift.cli.reducing import Reduction
-    from chisift.cli.summary import summary
+    from chisift.inputs.rows import Rows
+    from chisift.scoring.ranking import Rule
 
-    _check_rule(flags)
-    inputs, paths = Inputs(flags, needs_rows="select"), _outputs(flags)
+    rule = Rule(k, percentile, threshold, alpha, control or Rule.control)
+    if control and alpha is None:
+        raise ValueError("--control needs a level. Give it with --alpha.")
+    inputs = Inputs(flags, needs_rows="select")
+    paths = _outputs(Path(str(flags.output)), apply_to, apply_output)
     files_of = table_paths if inputs.kind == "categories" else matrix_paths
     files = [file for path in paths for file in files_of(path)]
-    check_outputs(flags, *files)
-    other = flags["apply_to"] and inputs.open_alike(flags["apply_to"])
-    reduction = Reduction(inputs)
+    check_outputs(flags, files, [apply_to])
+    other = apply_to and inputs.open_alike(apply_to)
+    options, seen = inputs.options(rule), list[Rows]()
+    result = inputs.count(options, seen=seen)
+    selection = pipeline.choose(result, options.request, rule)
+    if not len(selection.best):
+        raise ValueError("No feature passes the rule, so there is nothing to write. Loosen it.")
+    reduction = Reduction(result, selection.columns, options)
     with Outputs() as outputs:
-        reduction.write(outputs, paths[0])
+        reduction.write(outputs, paths[0], inputs.dataset, seen)
         if other:
             reduction.write_other(outputs, paths[1], other)
     messages.conclude(
-        *summary(inputs, reduction.table, reduction.method),
-        f"Kept {counted(len(reduction.names), inputs.noun)}. Wrote {', '.join(map(str, files))}.",
+        *inputs.summary(result.table, selection.ranking.title),
+        f"Kept {counted(len(selection.best), inputs.noun)}. Wrote {', '.join(map(str, files))}.",
     )
 
 
-def _check_rule(flags: Flags) -> None:
-    if sum(flags[name] is not None for name in ("k", "percentile", "threshold", "alpha")) > 1:
-        raise ValueError("Give only one of -k, --percentile, --threshold and --alpha.")
-    if flags["control"] and flags["alpha"] is None:
-        raise ValueError("--control needs a level. Give it with --alpha.")
-
-
-def _outputs(flags: Flags) -> list[Path]:
+def _outputs(output: Path, other: str | None, its_output: str | None) -> list[Path]:
     """Return where the data goes, and then where the file of ``--apply-to`` does."""
-    output, other = Path(flags["output"]), flags["apply_to"]
     if other is None:
-        if flags["apply_output"]:
+        if its_output:
             raise ValueError("--apply-output needs a file to reduce. Name it with --apply-to.")
         return [output]
     stem, dot, suffixes = output.name.partition(".")
     name = "applied" if other == "-" else Path(other).name.partition(".")[0]
-    return [
-        output,
-        Path(flags["apply_output"] or output.with_name(f"{stem}-{name}{dot}{suffixes}")),
-    ]
+    return [output, Path(its_output or output.with_name(f"{stem}-{name}{dot}{suffixes}"))]

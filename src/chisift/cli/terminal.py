@@ -1,11 +1,8 @@
 """Results as tables for people. Users' text goes in as `Text`, so it is never read as markup."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
 from rich.console import Console, RenderableType
@@ -13,23 +10,22 @@ from rich.table import Table
 from rich.text import Text
 
 from chisift import display
+from chisift.arrays import Plain
+from chisift.report.findings import Trials
+from chisift.scoring.lists import Lists
 from chisift.scoring.registry import MEASURES, Counted
-
-if TYPE_CHECKING:
-    from chisift.results.comparison import Comparison
-    from chisift.results.top import TopFeatures
 
 _BAR, _SHORTEST_BAR, _GAP, _LONGEST_NAME = 16, 4, 2, 60
 _HEADINGS = {"log10_p": "p", "in_class": "in class"}
 
 
-def top_tables(console: Console, top: TopFeatures, noun: str) -> Iterator[RenderableType]:
+def top_tables(console: Console, top: Lists, noun: str) -> Iterator[RenderableType]:
     """Yield a heading and a table for each class."""
     unit = "token" if MEASURES[top.method].counts is Counted.TOKENS else "row"
-    listed = top.to_dicts()
+    listed = display.records(top.columns)
     layout = _Layout(console, listed, noun, ["in_class", "outside"])
     groups = {label: list(rows) for label, rows in itertools.groupby(listed, lambda r: r["class"])}
-    for label, (size, _) in top._margins.items():
+    for label, (size, _) in top.margins.items():
         total = (
             display.counted(int(size), unit) if size % 1 == 0 else f"weight {display.number(size)}"
         )
@@ -37,9 +33,7 @@ def top_tables(console: Console, top: TopFeatures, noun: str) -> Iterator[Render
         yield layout.table(groups[label]) if label in groups else Text("  nothing marks it", "dim")
 
 
-def overall_table(
-    console: Console, rows: list[dict[str, Any]], noun: str
-) -> Iterator[RenderableType]:
+def overall_table(console: Console, rows: list[Plain], noun: str) -> Iterator[RenderableType]:
     """Yield one ranking, and what is needed to read it."""
     degrees = {row.get("df", 1) for row in rows}
     yield from ("", _Layout(console, rows, noun, ["df"] * bool(degrees - {1})).table(rows))
@@ -50,23 +44,21 @@ def overall_table(
         yield Text("\n".join(["", *remarks]), "dim")
 
 
-def comparison_table(console: Console, result: Comparison) -> Iterator[RenderableType]:
+def comparison_table(console: Console, trials: Trials) -> Iterator[RenderableType]:
     """Yield each setting's scores, and the recommendation."""
-    table, recommended = _table("method", ["features", "macro-F1", "micro-F1"]), result.recommended
+    table = _table("method", ["features", *trials.metrics.values()])
     sign = "+-" if console.options.ascii_only else " ± "
-    for row in result:
-        scores = (f"{row[f1]:.3f}{sign}{row[f'{f1}_se']:.3f}" for f1 in ("macro_f1", "micro_f1"))
-        style = "bold" if row == recommended else None
+    for row in trials.rows:
+        scores = (f"{row[name]:.3f}{sign}{row[f'{name}_se']:.3f}" for name in trials.metrics)
+        style = "bold" if row == trials.recommended else None
         table.add_row(Text(row["method"]), f"{row['k']:,}", *scores, style=style)
-    yield from ("", table, "", Text(result.advice))
+    yield from ("", table, "", Text(trials.advice))
 
 
 class _Layout:
     """Widths that suit all the rows. Short of room, the bar shrinks and goes, then names fold."""
 
-    def __init__(
-        self, console: Console, rows: list[dict[str, Any]], noun: str, counts: list[str]
-    ) -> None:
+    def __init__(self, console: Console, rows: list[Plain], noun: str, counts: list[str]) -> None:
         self._console, self._noun = console, noun
         has_p = any(not math.isnan(row["log10_p"]) for row in rows)
         self._widths = {
@@ -78,7 +70,7 @@ class _Layout:
         self._names = max(min(names, room), len(noun))
         self._bar = min(_BAR, room - names - _GAP)
 
-    def table(self, rows: list[dict[str, Any]]) -> Table:
+    def table(self, rows: list[Plain]) -> Table:
         """Return a table whose bars are shares of its largest score."""
         headings = [_HEADINGS.get(key, key) for key in self._widths]
         widths = [self._names, *self._widths.values()]
@@ -104,7 +96,7 @@ class _Layout:
         return Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue")
 
 
-def _cell(row: dict[str, Any], key: str) -> str:
+def _cell(row: Plain, key: str) -> str:
     if key == "log10_p":
         return display.pvalue(row[key]) + ("*" if row.get("low_expected") else "")
     return display.number(row[key])

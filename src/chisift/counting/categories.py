@@ -13,12 +13,14 @@ from chisift.counting.cells import Cells, Wanted
 from chisift.counting.sparse import count_groups
 from chisift.counting.table import Levels, Table
 from chisift.errors import DataError
-from chisift.inputs.foreign import is_frame, is_missing, is_sparse
 from chisift.inputs.frames import (
     UNCONVERTIBLE,
     arrow_column,
     columns_of,
     feature_names,
+    is_frame,
+    is_missing,
+    is_sparse,
     single_block,
 )
 from chisift.inputs.labelling import Labelling, group

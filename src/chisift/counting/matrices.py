@@ -13,6 +13,8 @@ from chisift.inputs.matrices import Compressed, Matrix
 from chisift.runtime.resources import steps
 
 _MOST_INDEX = 2**32 - 2
+#: Values searched at a time for a bad one.
+_BLOCK = 1 << 20
 
 
 def count_matrix(
@@ -31,20 +33,6 @@ def count_matrix(
     if cells is None:
         raise find_fault(matrix)
     return Table.of(labelling, cells, matrix.shape[1]).named(matrix.names)
-
-
-def as_rows(matrix: Matrix) -> Compressed:
-    """Return a matrix in CSR form, for the few methods that look at rows; this may copy it."""
-    from scipy import sparse
-
-    values = matrix.values
-    if not isinstance(values, Compressed):
-        return Compressed.of(sparse.csr_array(np.asarray(values[:, :], np.float64)))
-    values.checked()
-    return values if values.by_row else Compressed.of(values.to_scipy().tocsr())
-
-
-_BLOCK = 1 << 20
 
 
 def find_fault(matrix: Matrix) -> ValueError:

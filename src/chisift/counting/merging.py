@@ -10,6 +10,7 @@ import numpy as np
 from chisift.arrays import Array, offsets_of
 from chisift.counting.cells import Cells
 from chisift.counting.table import KINDS, Levels, Table, names_at
+from chisift.errors import Message, Option
 from chisift.inputs.labels import all_classes
 from chisift.strings import Strings, Vocabulary, in_order
 
@@ -36,14 +37,13 @@ def merge(tables: Sequence[Table]) -> Table:
 
 def add_aligned(tables: Sequence[Table]) -> Table:
     """Add tables whose columns mean the same; the last has all the columns."""
-    classes = all_classes([table.classes for table in tables])
+    classes, places = all_classes([table.classes for table in tables])
     multilabel = any(table.multilabel for table in tables)
-    row_of = {label: row for row, label in enumerate(classes.tolist())}
     parts, sizes, targets = [], [], []
-    for table in tables:
+    for table, place in zip(tables, places, strict=True):
         parts.append(table.cells)
         sizes.append(table.sizes)
-        targets += [row_of[label] for label in table.classes.tolist()]
+        targets += place.tolist()
         if table.multilabel:
             targets.append(len(classes))
         elif multilabel:  # these classes add up to their share of the whole
@@ -86,7 +86,7 @@ def side_by_side(tables: Sequence[Table]) -> Table:
 
 
 def _refusal(difference: str, remedy: str = "Count both in the same way.") -> ValueError:
-    return ValueError(f"These counts cannot be added: {difference}. {remedy}")
+    return ValueError(Message.of(["These counts cannot be added: ", difference, ". ", remedy]))
 
 
 def _check_alike(one: Table, other: Table) -> None:
@@ -97,8 +97,8 @@ def _check_alike(one: Table, other: Table) -> None:
     for name, value in one.settings.items():
         others = other.settings.get(name)
         if value != others or isinstance(value, Integral) != isinstance(others, Integral):
-            values = (f"{shown!r:.60}" for shown in (value, others))
-            raise _refusal("{} is {} in one and {} in the other".format(name, *values))
+            template = "{option} is {ours!r:.60} in one and {theirs!r:.60} in the other"
+            raise _refusal(Message(template, option=Option(name), ours=value, theirs=others))
     if (one.names is None) != (other.names is None):
         raise _refusal("one has feature names and the other has none")
     if one.names is None and one.n_features != other.n_features:

@@ -1,47 +1,74 @@
 """How a matrix or table is to be counted: one description for memory, batches and clusters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
+import numpy as np
+
+from chisift.arrays import Array
 from chisift.checks import whole_number
 from chisift.counting.cells import Wanted
 from chisift.counting.matrices import count_matrix
 from chisift.counting.table import Table
-from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling
-from chisift.inputs.matrices import as_container, as_matrix
+from chisift.inputs.matrices import Compressed, as_container, as_matrix
+from chisift.inputs.rows import HeldRows, Rows
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What to count in rows of numbers or categories."""
+class LevelOptions:
+    """How the columns of a table become levels."""
 
-    wanted: Wanted = Wanted()  # noqa: RUF009 - it is frozen
-    categorical: bool = False
     bins: int = 10
     missing: str = "level"
-    #: The edges at which earlier rows' float columns were cut.
-    edges: Mapping[int, list[float]] | None = None
-    n_threads: int | None = None
 
     def __post_init__(self) -> None:
         whole_number("bins", self.bins, least=2)
 
-    def count(self, X: Any, y: Any, sample_weight: Any) -> Table:
-        """Return the table of rows that are at hand."""
-        data = self.read(X)
-        return self.count_read(data, as_labelling(y, data.shape[0], sample_weight))
 
-    def read(self, X: Any) -> Any:
-        """Check the shape and types of ``X``, and return it in the form that is counted."""
-        return as_container(X, objects=True) if self.categorical else as_matrix(X)
+@dataclass(frozen=True)
+class Pass:
+    """What one pass over the rows leaves: the table, and as much of them as was asked for."""
 
-    def count_read(self, data: Any, labelling: Labelling) -> Table:
-        """Return the table of what `read` returned."""
-        if not self.categorical:
-            return count_matrix(data, labelling, self.wanted, self.n_threads)
+    table: Table
+    rows: HeldRows | None = None
+    #: For text: the matrix of some of the table's terms in the same documents.
+    matrix_of: Callable[[Array], Compressed] | None = None
+    #: For text: the user's own function, of which the table has only the name.
+    tokenizer: Callable[[str], Iterable[str]] | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to count in rows of numbers or, with ``levels``, of categories."""
+
+    wanted: Wanted = Wanted()  # noqa: RUF009 - it is frozen
+    levels: LevelOptions | None = None
+    #: The edges at which earlier rows' float columns were cut.
+    edges: Mapping[int, list[float]] | None = None
+    n_threads: int | None = None
+    #: Whether the rows will be read again.
+    holds_rows: bool = False
+
+    def count(self, batches: Iterable[Rows]) -> Pass:
+        """Count rows that are at hand, which come in one batch."""
+        (rows,) = batches
+        if self.levels is not None:
+            return self._count_levels(rows, self.levels)
+        matrix = as_matrix(rows.X).named(rows.feature_names)
+        labelling = as_labelling(rows.y, matrix.shape[0], rows.sample_weight)
+        table = count_matrix(matrix, labelling, self.wanted, self.n_threads)
+        if not self.holds_rows:
+            return Pass(table)
+        values = matrix.values
+        values = values if isinstance(values, Compressed) else np.asarray(values[:, :])
+        return Pass(table, HeldRows(values, labelling, rows.given))
+
+    def _count_levels(self, rows: Rows, levels: LevelOptions) -> Pass:
         from chisift.counting.categories import count_categories
 
-        table = count_categories(data, labelling, self.bins, self.n_threads, self.edges)
-        return replace(table, settings={"bins": int(self.bins), "missing": self.missing})
+        X = as_container(rows.X, objects=True)
+        labelling = as_labelling(rows.y, X.shape[0], rows.sample_weight)
+        table = count_categories(X, labelling, levels.bins, self.n_threads, self.edges)
+        settings = {"bins": int(levels.bins), "missing": levels.missing}
+        return Pass(replace(table.named(rows.feature_names), settings=settings))

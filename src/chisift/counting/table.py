@@ -1,13 +1,15 @@
 """Everything that one pass over the data learns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats
+from chisift.arrays import Array, Codes, Floats, Plain, own
 from chisift.counting.cells import Cells
 from chisift.inputs.labelling import Labelling
+from chisift.inputs.matrices import checked_names
 from chisift.strings import Strings
 
 #: What a table can be of, as a message calls it.
@@ -23,6 +25,19 @@ class Levels:
     values: Any
     #: The inner edges of the bins, for each feature that was cut into bins.
     edges: dict[int, list[float]]
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "Levels":
+        """Undo `as_plain`."""
+        import pyarrow as pa
+
+        return cls(
+            own(plain["owners"]), pa.array(plain["values"], pa.large_string()), plain["edges"]
+        )
+
+    def as_plain(self) -> Plain:
+        """Return the levels in built-in and NumPy types."""
+        return {"owners": self.owners, "values": self.values.to_pylist(), "edges": self.edges}
 
 
 @dataclass(frozen=True)
@@ -44,13 +59,33 @@ class Table:
     levels: Levels | None = None
     #: ``kind`` is one of `KINDS`; ``settings`` are the options it was counted with.
     kind: str = "matrix"
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Plain = field(default_factory=dict)
 
     @classmethod
     def of(cls, labelling: Labelling, cells: Cells, n_features: int, **more: Any) -> "Table":
         """Return the table of the rows that ``labelling`` describes."""
         rows = (labelling.classes, labelling.multilabel, labelling.sizes, labelling.n_rows)
         return cls(*rows, cells, n_features, **more)
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "Table":
+        """Undo `as_plain`."""
+        cells = {name: part if part is None else own(part) for name, part in plain["cells"].items()}
+        parts = {
+            "sizes": own(plain["sizes"]),
+            "cells": Cells(**cells),
+            "names": plain["names"] and Strings.of_plain(plain["names"]),
+            "levels": plain["levels"] and Levels.of_plain(plain["levels"]),
+        }
+        return cls(**plain | parts)
+
+    def as_plain(self) -> Plain:
+        """Return the table in built-in and NumPy types. Pickles hold this, so no key may go."""
+        return dict(vars(self)) | {
+            "cells": dict(vars(self.cells)),
+            "names": None if self.names is None else self.names.as_plain(),
+            "levels": self.levels and self.levels.as_plain(),
+        }
 
     @property
     def n_columns(self) -> int:
@@ -76,13 +111,11 @@ class Table:
             self.cells.rows(len(self.classes), self.cells.n_rows) if self.multilabel else self.cells
         )
 
-    def named(self, names: Any) -> "Table":
+    def named(self, names: Sequence[str] | None) -> "Table":
         """Return the table with these feature names, unless they are ``None``."""
         if names is None:
             return self
-        if isinstance(names, str) or len(names) != self.n_features:
-            raise ValueError(f"feature_names must hold {self.n_features} names, one a column.")
-        return replace(self, names=Strings.of(list(map(str, names))))
+        return replace(self, names=Strings.of(checked_names(names, self.n_features)))
 
     def pair(self, first: int, second: int) -> "Table":
         """Return the table of two classes alone. Its row count is still that of the whole."""

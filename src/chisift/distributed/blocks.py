@@ -10,7 +10,7 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from chisift.inputs.foreign import is_a, is_dask
+from chisift.inputs.frames import is_a, is_dask
 from chisift.inputs.labels import mismatch, read_labels, read_weights
 
 #: Every task copies the list of its source's layers, so a graph with more is made into one layer.

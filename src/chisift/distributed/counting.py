@@ -2,9 +2,8 @@
 
 import itertools
 import math
-import re
 from collections.abc import Sequence, Sized
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,12 +17,23 @@ from chisift.distributed.blocks import aligned, block_rows, is_array, pruned, te
 from chisift.distributed.tree import Part, for_this_worker, total
 from chisift.errors import DataError
 from chisift.inputs.labels import mismatch
+from chisift.inputs.rows import Rows
 from chisift.text.counting import TextPlan
 
 
-def count_collection(plan: Plan | TextPlan, X: Any, y: Any, sample_weight: Any) -> Table:
-    """Return the table that the same rows would give in memory."""
-    X, y, sample_weight = pruned(X, y, sample_weight)
+@dataclass(frozen=True)
+class Collection:
+    """Rows in a Dask array, data frame, series or bag."""
+
+    rows: Rows
+
+    def counted_by(self, plan: Plan | TextPlan) -> Table:
+        """Return the table that the same rows would give in memory."""
+        return _counted(plan, self.rows).named(self.rows.feature_names)
+
+
+def _counted(plan: Plan | TextPlan, source: Rows) -> Table:
+    X, y, sample_weight = pruned(source.X, source.y, source.sample_weight)
     runs = block_rows(X) if isinstance(plan, Plan) else [[each] for each in text_blocks(X)]
     if isinstance(plan, Plan) and getattr(X, "ndim", 1) != 2:
         raise ValueError("X must have rows and columns. For texts, use count_text or TextSelector.")
@@ -38,9 +48,9 @@ def count_collection(plan: Plan | TextPlan, X: Any, y: Any, sample_weight: Any) 
         parts.append(dask.delayed(_side_by_side)(*beside) if len(beside) > 1 else beside[0])
     if_empty = "The Dask collection has no rows. Give at least one."
     table, _ = total(parts, partial(add_tables, plan), if_empty)
-    if isinstance(plan, Plan) and plan.categorical and plan.edges is None:
+    if isinstance(plan, Plan) and plan.levels and plan.edges is None:
         types = [X.dtype] * table.n_features if is_array(X) else X.dtypes
-        refuse_bins(table, plan.bins, [dtype.kind == "f" for dtype in types])
+        refuse_bins(table, plan.levels.bins, [dtype.kind == "f" for dtype in types])
     return table
 
 
@@ -49,9 +59,9 @@ def add_tables(plan: Plan | TextPlan, tables: list[Table]) -> Table:
     plan = for_this_worker(plan)
     if isinstance(plan, TextPlan):
         return plan.within_budget(merge(tables))
-    if plan.edges is None:
+    if plan.levels and plan.edges is None:
         for table in tables:
-            refuse_bins(table, plan.bins)
+            refuse_bins(table, plan.levels.bins)
     return merge(tables)
 
 
@@ -67,11 +77,11 @@ def _strips(plan: Plan | TextPlan, X: Any) -> list[Plan | TextPlan]:
     ]
 
 
-def _count_block(plan: Plan | TextPlan, block: Any, y: Any, sample_weight: Any) -> Part:
+def _count_block(plan: Plan | TextPlan, block: object, y: object, sample_weight: object) -> Part:
     shape = _shape(block)
     try:
         if 0 not in shape:
-            return Part(for_this_worker(plan).count(block, y, sample_weight))
+            return Part(for_this_worker(plan).count([Rows(block, y, sample_weight)]).table)
         for what, values in (("labels", y), ("weights", sample_weight)):
             if _shape(values)[:1] not in ((), shape[:1]):
                 raise mismatch(shape[0], _shape(values)[0], what)
@@ -80,7 +90,7 @@ def _count_block(plan: Plan | TextPlan, block: Any, y: Any, sample_weight: Any) 
         return Part(error=error)
 
 
-def _shape(values: Any) -> tuple[int, ...]:
+def _shape(values: object) -> tuple[int, ...]:
     if hasattr(values, "shape"):
         return tuple(values.shape)
     return (len(values),) if isinstance(values, Sized) else ()
@@ -89,18 +99,12 @@ def _shape(values: Any) -> tuple[int, ...]:
 def _side_by_side(*parts: Part) -> Part:
     tables: list[Table] = []
     for part in parts:
+        if isinstance(part.error, DataError):
+            return Part(error=part.error.shifted(0, sum(table.n_features for table in tables)))
         if part.error is not None:
-            return Part(error=_moved_right(part.error, sum(table.n_features for table in tables)))
+            return part
         tables += [part.table] if part.table is not None else []
     return Part(side_by_side(tables) if tables else None)
-
-
-def _moved_right(error: Exception, columns: int) -> Exception:
-    if isinstance(error, DataError):
-        return error.shifted(0, columns)
-    if named := re.match(r"Column (\d+)(.*)", str(error), re.DOTALL):
-        return ValueError(f"Column {int(named[1]) + columns}{named[2]}")
-    return error
 
 
 def refuse_bins(table: Table, bins: int, is_float: Sequence[bool] = ()) -> None:

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import dask
-import numpy as np
+from dask.delayed import Delayed
 
+from chisift.arrays import Plain
 from chisift.counting.plan import Plan
 from chisift.counting.table import Table
 from chisift.errors import DataError
@@ -17,6 +18,14 @@ from chisift.text.counting import TextPlan
 
 #: Tables that one task adds.
 _FAN_IN = 8
+
+
+class Said(NamedTuple):
+    """What reading a file had to say, and its columns of floats."""
+
+    notes: list[str]
+    warnings: list[str]
+    floats: list[str]
 
 
 @dataclass(frozen=True)
@@ -28,10 +37,10 @@ class Part:
 
     table: Table | None = None
     error: Exception | None = None
-    notes: tuple[Any, ...] = ()
+    notes: tuple[Said, ...] = ()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _received, (self.table, self.error, self.notes)
+    def __reduce__(self) -> tuple[object, ...]:
+        return _received, (self.table and self.table.as_plain(), self.error, self.notes)
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it chooses what to move and what to spill to disk."""
@@ -41,13 +50,13 @@ class Part:
         return self.table.cells.nbytes + (names.data.nbytes + names.offsets.nbytes if names else 0)
 
 
-def _received(table: Table | None, error: Exception | None, notes: tuple[Any, ...]) -> Part:
-    return Part(well_behaved(table), error, notes)
+def _received(table: Plain | None, error: Exception | None, notes: tuple[Said, ...]) -> Part:
+    return Part(None if table is None else Table.of_plain(table), error, notes)
 
 
 def total(
-    parts: list[Any], add: Callable[[list[Table]], Table], if_empty: str
-) -> tuple[Table, tuple[Any, ...]]:
+    parts: list[Delayed], add: Callable[[list[Table]], Table], if_empty: str
+) -> tuple[Table, tuple[Said, ...]]:
     """Compute delayed `Part`s and return their table and notes, or raise the first error."""
     while len(parts) > 1:
         join = dask.delayed(_joined)
@@ -83,17 +92,3 @@ def for_this_worker(plan: Plan | TextPlan) -> Plan | TextPlan:
             limit = sys.modules["distributed"].get_worker().memory_manager.memory_limit
             return replace(plan, memory_limit=limit // 2 if limit else None)
     return plan
-
-
-def well_behaved(value: Any) -> Any:
-    """Return a table, or a part of one, whose arrays are aligned and writable, as kernels expect.
-
-    Arrays that came over the network are views of the message, at any address.
-    """
-    if isinstance(value, np.ndarray):
-        return np.require(value, requirements=["C", "A", "W"])
-    if is_dataclass(value) and not isinstance(value, type):
-        return replace(
-            value, **{f.name: well_behaved(getattr(value, f.name)) for f in fields(value)}
-        )
-    return value

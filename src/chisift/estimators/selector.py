@@ -1,31 +1,33 @@
 """The transformer for matrices and tables."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils import assert_all_finite
+from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats
-from chisift.counting.merging import merge
-from chisift.counting.table import Table
-from chisift.estimators.columns import take_columns
-from chisift.inputs.foreign import is_a, is_dask, is_frame, is_sparse
-from chisift.inputs.frames import column_names, columns_of
-from chisift.inputs.matrices import Compressed, as_container
-from chisift.pipeline import count_rows, plan_for, score_rows
-from chisift.results.scores import Scores
+from chisift.checks import public
+from chisift.counting.plan import LevelOptions
+from chisift.estimators.base import Choosing
+from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
+from chisift.inputs.matrices import Compressed, as_container, is_on_disk
+from chisift.inputs.rows import Rows
+from chisift.pipeline import METHODS, Options
+from chisift.runtime.resources import steps
+from chisift.scoring.ranking import Ranking, Rule, best_first
 from chisift.scoring.registry import MEASURES, Counted
 from chisift.scoring.request import Request
-from chisift.scoring.rules import Rule
-from chisift.scoring.scoring import score_table
+
+#: Values read at a time from an array on disk.
+_BLOCK = 1 << 22
 
 
-class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
+@public
+class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
     """Keep the best columns of a matrix or table. The output is of the input's own type.
 
     Give one rule: ``k``, ``percentile``, ``threshold`` or ``alpha``. Without any, k is 10.
@@ -50,20 +52,20 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: str = "chi2",
+        method: str = METHODS["matrix"],
         k: int | str | None = None,
         *,
         percentile: float | None = None,
         threshold: float | None = None,
         alpha: float | None = None,
-        control: str = "fdr",
+        control: str = Rule.control,
         combine: str | None = None,
         yates: bool = False,
         min_df: float | None = None,
         max_df: float | None = None,
-        bins: int = 10,
-        missing: str = "level",
-        related: float = 10,
+        bins: int = LevelOptions.bins,
+        missing: str = LevelOptions.missing,
+        related: float = Request.related,
         random_state: int = 0,
         n_threads: int | None = None,
     ) -> None:
@@ -85,31 +87,17 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Score the columns of ``X``, of shape ``(n_rows, n_features)``, and choose among them."""
-        X = self._container(X)
-        request = self._request(X)
-        table, scores = score_rows(request, plan_for(request, self.bins), X, y, sample_weight)
-        return self._adopt(table, scores, first_batch=X)
+        return self._fit(Rows(self._container(X), y, sample_weight), in_batches=False)
 
     def partial_fit(
-        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+        self, X: Any, y: Any = None, classes: object = None, sample_weight: Any = None
     ) -> Self:
         """Add a batch of rows, and choose again. A batch that is refused changes nothing.
 
         A class may first appear in any batch, so ``classes`` is accepted and not needed.
         Float columns are cut at the first batch's bins.
         """
-        X = self._container(X)
-        request, earlier = self._request(X), getattr(self, "_table", None)
-        request.refuse_if_rows_needed("partial_fit")
-        request.require_labels(y is not None)
-        plan = plan_for(request, self.bins)
-        if earlier is not None:
-            self._check_columns(X, reset=False)
-            plan = replace(plan, edges=earlier.levels and earlier.levels.edges)
-        table = count_rows(plan, X, y if request.measure.needs_labels else None, sample_weight)
-        if earlier is not None:
-            table = merge([earlier, replace(table, names=earlier.names)])
-        return self._adopt(table, score_table(table, request), X if earlier is None else None)
+        return self._fit(Rows(self._container(X), y, sample_weight), in_batches=True)
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return the chosen columns of ``X``."""
@@ -155,28 +143,45 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def pvalues_(self) -> Floats | None:
         """Each input feature's p-value; ``None`` where the method is no test."""
-        return self._fitted().pvalue
+        return self._fitted().pvalues()
 
     @property
     def log10_pvalues_(self) -> Floats | None:
         """log₁₀ of the p-values, which never underflows."""
-        return self._fitted().log10_pvalue
+        return self._fitted().log10_p() if self._fitted().test else None
 
     @property
     def ranking_(self) -> Array:
         """The input's column numbers, best first."""
-        return self._fitted().ranking
+        return best_first(self._fitted().merit)
 
-    def _fitted(self) -> Scores:
+    def _fitted(self) -> Ranking:
         check_is_fitted(self)
-        return self._scores
+        return self._ranking
 
-    def _rule(self) -> Rule:
-        return Rule(self.k, self.percentile, self.threshold, self.alpha, self.control)
-
-    def _request(self, X: Any) -> Request:
-        n_features = X.shape[1] if not is_dask(X) else 0
-        return Request.of(vars(self) | {"k": self._rule().how_many(n_features)})
+    def _fit(self, rows: Rows, in_batches: bool) -> Self:
+        request = Request(
+            self.method,
+            self.combine,
+            self.yates,
+            self.min_df,
+            self.max_df,
+            self.missing,
+            self.related,
+            self.random_state,
+            n_threads=self.n_threads,
+        )
+        rule, earlier = self._rule(), getattr(self, "_table", None) if in_batches else None
+        request = pipeline.settle(request, "matrix", rule, "partial_fit" if in_batches else None)
+        if earlier is not None:
+            self._check_columns(rows.X, reset=False)
+        options = Options(request, levels=LevelOptions(self.bins, self.missing))
+        counted = pipeline.count(rows, options, earlier=earlier)
+        selection = pipeline.choose(counted, request, rule, more_to_come=in_batches)
+        if earlier is None:
+            self._check_columns(rows.X, reset=True)
+        self._table, self._ranking, self._kept = counted.table, selection.ranking, selection.columns
+        return self
 
     def _is_categorical(self) -> bool:
         return self.method in MEASURES and MEASURES[self.method].counts is Counted.LEVELS
@@ -211,19 +216,12 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             described = pa.table([pa.nulls(1)] * X.shape[1], column_names(X))
         validate_data(self, described, reset=reset, skip_check_array=True)
 
-    def _adopt(self, table: Table, scores: Scores, first_batch: Any) -> Self:
-        kept = np.sort(scores._kept(self._rule()))
-        if first_batch is not None:
-            self._check_columns(first_batch, reset=True)
-        self._table, self._scores, self._kept = table, scores, kept
-        return self
-
     def _get_support_mask(self) -> Flags:
         mask = np.zeros(len(self.scores_), np.bool_)
         mask[self._kept] = True
         return mask
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags, categorical = super().__sklearn_tags__(), self._is_categorical()
         tags.target_tags.required = (
             self.method not in MEASURES or MEASURES[self.method].needs_labels
@@ -233,3 +231,24 @@ class Selector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = categorical
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def take_columns(X: Any, columns: Array) -> Any:
+    """Return ``X[:, columns]`` for sorted columns. A sparse matrix must have sound indices."""
+    if is_dask(X):
+        from chisift.distributed.lazy import take_lazily
+
+        return take_lazily(X, columns, take_columns)
+    if is_a(X, "pandas", "DataFrame"):
+        return X.iloc[:, columns]
+    if is_a(X, "polars", "DataFrame"):
+        return X[:, columns.tolist()] if len(columns) else X.drop(X.columns)
+    if is_a(X, "pyarrow", "Table", "RecordBatch"):
+        return X.select(columns.tolist())
+    if is_sparse(X):
+        return (X if X.format == "csc" else X.tocsr())[:, columns].asformat(X.format)
+    if is_on_disk(X):
+        height = (X.chunks or (1,))[0]
+        height *= max(1, _BLOCK // (height * X.shape[1]))
+        return np.concatenate([X[rows][:, columns] for rows in steps(X.shape[0], height)])
+    return X[:, columns]

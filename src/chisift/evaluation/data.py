@@ -1,21 +1,36 @@
 """Texts, a matrix or a table, with any fixed test set, as one matrix with its targets and folds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from chisift import pipeline
 from chisift.arrays import Array
 from chisift.checks import whole_number
-from chisift.evaluation.containers import is_text, matrices_of
+from chisift.counting.matrices import find_fault
+from chisift.counting.plan import LevelOptions, Plan
+from chisift.errors import UsageError
 from chisift.inputs.feed import stacked
-from chisift.inputs.foreign import is_dask, is_sparse
+from chisift.inputs.frames import (
+    columns_of,
+    feature_names,
+    is_a,
+    is_dask,
+    is_frame,
+    is_missing,
+    is_sparse,
+    refuse_device,
+)
 from chisift.inputs.labelling import Labelling
-from chisift.inputs.labels import as_labelling
-from chisift.text.counting import TextCounter, TextPlan, require_terms
+from chisift.inputs.labels import as_labelling, read_labels
+from chisift.inputs.matrices import Compressed, as_container, as_matrix, native_type
+from chisift.inputs.rows import Rows
+from chisift.pipeline import Options
 
 
 @dataclass(frozen=True)
@@ -31,21 +46,21 @@ class Data:
     is_text: bool
 
     @classmethod
-    def of(cls, parts: list[tuple[Any, Any]], plan: TextPlan, categorical: bool | None) -> "Data":
-        """Read pairs of rows and labels, the training set first. Texts are tokenised here only.
+    def of(cls, parts: list[Rows], options: Options, categorical: bool | None) -> "Data":
+        """Read the training set and then any test set. Texts are tokenised here only.
 
         ``categorical`` is whether every method reads levels, or ``None`` if none is chosen yet.
         """
-        if any(is_dask(X) for X, _ in parts):
+        if any(is_dask(part.X) for part in parts):
             raise ValueError("compare needs all the rows at once. Give it a sample, computed.")
-        if any(y is None for _, y in parts):
+        if any(part.y is None for part in parts):
             raise ValueError("compare needs labels for all the rows. Give y.")
-        has_texts = is_text(parts[0][0], categorical)
-        read = _from_texts(parts, plan) if has_texts else _from_matrices(parts, categorical)
+        has_texts = is_text(parts[0].X, categorical)
+        read = _from_texts(parts, options) if has_texts else _from_matrices(parts, categorical)
         X, labelling, n_training = read
         if len(labelling.classes) < 2:
-            raise ValueError(
-                "y has only one class, so there is nothing to predict. Give two or more."
+            raise UsageError(
+                "{y} has only one class, so there is nothing to predict. Give two or more."
             )
         targets = labelling.codes.astype(np.int64)
         if labelling.indptr is not None:
@@ -71,20 +86,20 @@ class Data:
         return self.classes if self.targets.ndim == 1 and is_plain else None
 
 
-def _from_texts(parts: list[tuple[Any, Any]], plan: TextPlan) -> tuple[Any, Labelling, int]:
-    counter = TextCounter(plan, keep_rows=True)
-    lengths = [counter.add(texts, y, None) for texts, y in parts]
-    require_terms(counter.finish())
-    if 0 in lengths:
+def _from_texts(parts: list[Rows], options: Options) -> tuple[Any, Labelling, int]:
+    parts = [replace(part, y=read_labels(part.y)) for part in parts]
+    if not all(part.y.n_rows for part in parts):
         raise ValueError("The training or the test set has no texts. Give each at least one.")
-    return counter.matrix().to_scipy(), counter.labelling(), lengths[0]
+    options = replace(options, request=pipeline.settle(options.request, "text"))
+    counted = pipeline.count(parts, options, keep_terms=True)
+    assert counted.matrix_of is not None
+    matrix = counted.matrix_of(np.arange(counted.table.n_features)).to_scipy()
+    return matrix, stacked([part.y for part in parts]), parts[0].y.n_rows
 
 
-def _from_matrices(
-    parts: list[tuple[Any, Any]], categorical: bool | None
-) -> tuple[Any, Labelling, int]:
-    matrices = matrices_of([X for X, _ in parts], categorical)
-    labels = [as_labelling(y, X.shape[0]) for X, (_, y) in zip(matrices, parts, strict=True)]
+def _from_matrices(parts: list[Rows], categorical: bool | None) -> tuple[Any, Labelling, int]:
+    matrices = matrices_of([part.X for part in parts], categorical)
+    labels = [as_labelling(part.y, X.shape[0]) for X, part in zip(matrices, parts, strict=True)]
     if not any(map(is_sparse, matrices)):
         return np.vstack(matrices), stacked(labels), matrices[0].shape[0]
     X = sparse.vstack([sparse.csr_array(each) for each in matrices], "csr")
@@ -102,7 +117,7 @@ def folds_of(data: Data, cv: Any, seed: int) -> list[tuple[Array, Array]]:
     elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         n_folds = whole_number("cv", cv, least=2)
         if n_folds > (np.bincount(data.targets).max() if is_single else len(rows)):
-            raise ValueError(f"No class has {n_folds} rows, one for each fold. Lower cv.")
+            raise UsageError("No class has {n} rows, one for each fold. Lower {cv}.", n=n_folds)
         cv = (StratifiedKFold if is_single else KFold)(n_folds, shuffle=True, random_state=seed)
     pairs = list(cv.split(data.X, data.targets) if hasattr(cv, "split") else cv)
     try:
@@ -118,3 +133,98 @@ def folds_of(data: Data, cv: Any, seed: int) -> list[tuple[Array, Array]]:
             "The training rows of a fold hold only one class. Give the others more rows."
         )
     return folds
+
+
+def is_text(X: Any, categorical: bool | None) -> bool:
+    """Tell texts by their shape or, for lists, by whether they hold strings."""
+    refuse_device(X, "X")
+    if is_a(X, "polars", "LazyFrame"):
+        return False
+    if is_frame(X) or len(getattr(X, "shape", ())) > 1:
+        is_one_column = X.shape[1] == 1 and (is_frame(X) or isinstance(X, np.ndarray))
+        return is_one_column and not categorical and _holds_strings(X)
+    if isinstance(X, list | tuple):
+        rows = (row for row in X if isinstance(row, list | tuple | np.ndarray) and len(row))
+        first = next(rows, None)
+        return first is None or (not categorical and all(isinstance(each, str) for each in first))
+    return True
+
+
+def matrices_of(containers: list[Any], categorical: bool | None) -> list[Any]:
+    """Return each container as a SciPy or NumPy array. A bad value is placed in its own one."""
+    containers = [as_container(X, objects=categorical is not False) for X in containers]
+    _check_same_columns(containers[0], containers[-1])
+    if categorical is None:
+        categorical = _holds_strings(containers[0])
+    if not categorical:
+        return [_as_numbers(X, must_be_counts=True) for X in containers]
+    for X in containers:
+        Plan(levels=LevelOptions()).count([Rows(X)])  # raises for what cannot be a level
+    if not any(map(_holds_strings, containers)):
+        numbers = [_as_numbers(X, must_be_counts=False) for X in containers]
+        if all(is_sparse(X) or not np.isnan(X).any() for X in numbers):
+            return numbers
+    columns = zip(*map(_cells, containers), strict=True)
+    whole = np.column_stack([_as_levels(np.concatenate(parts)) for parts in columns])
+    return np.split(whole, np.cumsum([X.shape[0] for X in containers])[:-1])
+
+
+def _check_same_columns(X: Any, test: Any) -> None:
+    if X.shape[1] != test.shape[1]:
+        raise ValueError(
+            f"X has {X.shape[1]} columns and the test set {test.shape[1]}. Give both the same."
+        )
+    names = [feature_names(each) if is_frame(each) else None for each in (X, test)]
+    for ours, theirs in zip(names[0] or (), names[1] or (), strict=False):
+        if ours != theirs:
+            raise ValueError(
+                f"X has the column {ours!r} where the test set has {theirs!r}. "
+                "Give both the same, in one order."
+            )
+
+
+def _as_numbers(X: Any, must_be_counts: bool) -> Any:
+    matrix = as_matrix(X)
+    if isinstance(matrix.values, Compressed):
+        matrix.values.checked()
+        numbers = matrix.values.to_scipy()
+    else:
+        numbers = np.asarray(matrix.values[:, :], native_type(matrix.values.dtype))
+    values = numbers.data if is_sparse(numbers) else numbers
+    if must_be_counts and not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
+        raise find_fault(matrix)
+    return numbers
+
+
+def _holds_strings(X: Any) -> bool:
+    if not is_frame(X) and X.dtype.kind not in "OUST":
+        return False
+    columns = columns_of(X) if is_frame(X) else np.asarray(X).T
+    others = (column for column in columns if not _is_numeric(column))
+    return any(isinstance(cell, str) for column in others for cell in _listed(column))
+
+
+def _is_numeric(column: Any) -> bool:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return bool(pa.types.is_primitive(column.type))
+    if is_a(column, "polars", "Series"):
+        return bool(column.dtype.is_numeric())
+    return column.dtype.kind in "biuf"
+
+
+def _cells(X: Any) -> list[Array]:
+    columns = columns_of(X) if is_frame(X) else (X.toarray() if is_sparse(X) else np.asarray(X)).T
+    return [np.fromiter(_listed(column), object, len(column)) for column in columns]
+
+
+def _listed(column: Any) -> Any:
+    return column.to_pylist() if isinstance(column, pa.Array | pa.ChunkedArray) else list(column)
+
+
+def _as_levels(cells: Array) -> Array:
+    """Return a column of measurements as floats and NaN, and any other as strings and None."""
+    known = np.array([not is_missing(cell) for cell in cells])
+    is_measured = all(isinstance(cell, float | np.floating) for cell in cells[known])
+    column = np.full(len(cells), np.nan if is_measured else None, object)
+    column[known] = list(map(float if is_measured else str, cells[known]))
+    return column

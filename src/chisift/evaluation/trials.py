@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone, is_regressor
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.impute import SimpleImputer
@@ -17,7 +17,7 @@ from sklearn.utils import get_tags
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.evaluation.data import Data
-from chisift.inputs.foreign import is_sparse
+from chisift.inputs.frames import is_sparse
 from chisift.runtime.resources import budget
 
 #: Resamples of a single test set, from which its standard errors come.
@@ -25,7 +25,7 @@ _RESAMPLES = 200
 
 
 def run_trial(
-    classifier: Any,
+    classifier: BaseEstimator,
     train: tuple[Any, Array],
     test: tuple[Any, Array],
     classes: Array | None,
@@ -53,14 +53,14 @@ def run_trial(
     return np.array(scores)
 
 
-def _indicator(targets: Array, n_classes: int) -> Any:
+def _indicator(targets: Array, n_classes: int) -> sparse.csr_array:
     if targets.ndim == 2:
-        return sparse.csr_array(targets).astype(np.float64)
+        return sparse.csr_array(targets, dtype=np.float64)
     entries = (np.ones(len(targets)), targets, np.arange(len(targets) + 1))
     return sparse.csr_array(entries, shape=(len(targets), n_classes))
 
 
-def _f1(hits: Any, chances: Any, repeats: Array) -> tuple[float, float]:
+def _f1(hits: sparse.csr_array, chances: sparse.csr_array, repeats: Array) -> tuple[float, float]:
     """A class that is neither true of any row nor predicted for any has no part in macro-F1."""
     above, below = repeats @ hits, repeats @ chances
     if not below.any():
@@ -68,7 +68,7 @@ def _f1(hits: Any, chances: Any, repeats: Array) -> tuple[float, float]:
     return (above[below > 0] / below[below > 0]).mean(), above.sum() / below.sum()
 
 
-def default_classifier(data: Data, seed: int) -> Any:
+def default_classifier(data: Data, seed: int) -> BaseEstimator:
     """Return a linear support-vector machine, after the preparation that suits the columns."""
     if data.holds_counts:
         scaler = TfidfTransformer(sublinear_tf=True)
@@ -86,7 +86,7 @@ def _measured(X: Array) -> Flags:
     return np.array([isinstance(cell, float) for cell in X[0]])
 
 
-def check_classifier(classifier: Any) -> None:
+def check_classifier(classifier: BaseEstimator) -> None:
     """Require an instance of a scikit-learn classifier."""
     methods = ("fit", "predict", "__sklearn_tags__")
     is_estimator = all(hasattr(classifier, name) for name in methods)
@@ -97,7 +97,7 @@ def check_classifier(classifier: Any) -> None:
         )
 
 
-def for_several_labels(classifier: Any) -> Any:
+def for_several_labels(classifier: BaseEstimator) -> BaseEstimator:
     """Return a classifier that takes an indicator matrix: this one, or one of it for each label."""
     if isinstance(classifier, Pipeline):
         name, last = classifier.steps[-1]
@@ -109,7 +109,7 @@ def for_several_labels(classifier: Any) -> Any:
     return OneVsRestClassifier(classifier)
 
 
-def as_input(classifier: Any, X: Any, X_test: Any) -> tuple[Any, Any]:
+def as_input(classifier: BaseEstimator, X: Any, X_test: Any) -> tuple[Any, Any]:
     """Return matrices as arrays if the classifier takes no sparse input, and memory allows."""
     if not is_sparse(X) or get_tags(classifier).input_tags.sparse:
         return X, X_test

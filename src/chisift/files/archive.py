@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Offsets
+from chisift.arrays import Array, Floats, Offsets, Plain
 from chisift.atomic import replacing
 from chisift.errors import Message
 from chisift.runtime.resources import budget
@@ -40,7 +40,7 @@ class _Refusal(ValueError):
     """A sound file that this release, or this machine, cannot open."""
 
 
-def write_archive(path: FilePath, header: dict[str, Any], members: dict[str, Any]) -> None:
+def write_archive(path: FilePath, header: Plain, members: Plain) -> None:
     """Write arrays and `Strings`, whole or not at all. Members that are ``None`` are left out."""
     arrays = {}
     for name, member in members.items():
@@ -50,7 +50,7 @@ def write_archive(path: FilePath, header: dict[str, Any], members: dict[str, Any
         elif member is not None:
             arrays[name] = member
     described = json.dumps({"version": VERSION} | header, indent=1, default=np.generic.item)
-    contents: dict[str, Any] = {_HEADER: described}
+    contents: Plain = {_HEADER: described}
     for name, array in arrays.items():
         little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
         contents[f"{name}.{array.dtype.name}"] = little.view(np.uint8).data
@@ -78,7 +78,7 @@ def require(condition: object, what: str) -> None:
 class Archive:
     """An open file. Whatever it returns is safe to hand to a kernel."""
 
-    header: dict[str, Any]
+    header: Plain
     file: zipfile.ZipFile
     path: FilePath
     limit: int

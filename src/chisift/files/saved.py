@@ -9,16 +9,15 @@ from uuid import UUID
 
 import numpy as np
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Array, Floats, Plain
 from chisift.checks import one_of
 from chisift.counting.cells import Cells
 from chisift.counting.table import KINDS, Levels, Table
 from chisift.files.archive import MOST_FEATURES, Archive, FilePath, require, write_archive
-from chisift.scoring.categorical import MISSING_RULES
-from chisift.scoring.request import check_frequencies
-from chisift.strings import Strings, Vocabulary
+from chisift.scoring.request import MISSING_RULES, check_frequencies
+from chisift.strings import Strings
 from chisift.text.matrix import Terms
-from chisift.text.options import TermOptions
+from chisift.text.options import TermOptions, stored_settings
 
 #: Bytes that scoring takes for a feature, whether or not the file has a cell for it.
 _FEATURE_COST = 64
@@ -40,7 +39,7 @@ def save_table(path: FilePath, table: Table) -> None:
         "n_features": int(table.n_features),
         "named": table.names is not None,
     }
-    members: dict[str, Any] = {"sizes": table.sizes, "names": table.names} | vars(table.cells)
+    members: Plain = {"sizes": table.sizes, "names": table.names} | vars(table.cells)
     if table.levels is not None:
         values = table.levels.values
         header["edges"] = {str(j): edges for j, edges in table.levels.edges.items()}
@@ -68,20 +67,23 @@ def read_table(archive: Archive) -> Table:
     read_names = archive.terms if kind == "text" else archive.strings
     names = read_names("names", n_features) if header["named"] else None
     rows = (classes, multilabel, sizes, n_rows)
-    return Table(*rows, cells, n_features, names, levels, kind, _checked(header["settings"], kind))
+    return Table(*rows, cells, n_features, names, levels, kind, completed(header["settings"], kind))
 
 
-def _checked(settings: dict[str, Any], kind: str) -> dict[str, Any]:
-    """Require the settings that a table of this kind has; tables are compared by them."""
-    names = {
-        "matrix": set(),
-        "categories": {"bins", "missing"},
-        "text": {*TermOptions().settings, "min_df", "max_df"},
-    }
-    require(settings.keys() == names[kind], "settings")
-    check_frequencies(settings.get("min_df"), settings.get("max_df"))
-    one_of("missing", settings.get("missing", "level"), MISSING_RULES)
-    return settings
+def completed(settings: Plain, kind: str) -> Plain:
+    """Return stored settings in full. One that is absent has its released behaviour."""
+    released: Plain = {"bins": 10, "missing": "level"} if kind == "categories" else {}
+    whole = stored_settings(settings) if kind == "text" else released | settings
+    known = stored_settings({}) if kind == "text" else released
+    require(whole.keys() == known.keys(), "settings")
+    check_frequencies(whole.get("min_df"), whole.get("max_df"))
+    one_of("missing", whole.get("missing", "level"), MISSING_RULES)
+    return whole
+
+
+def unpickled_table(plain: Plain) -> Table:
+    """Return the table in a pickle of any release."""
+    return Table.of_plain(plain | {"settings": completed(plain["settings"], plain["kind"])})
 
 
 def _read_cells(archive: Archive, sizes: Floats, n_columns: int, has_sums: bool) -> Cells:
@@ -112,7 +114,7 @@ def _read_levels(archive: Archive, n_features: int) -> Levels:
 class Choice:
     """A selector's options, and the terms that it chose."""
 
-    options: dict[str, Any]
+    options: Plain
     terms: Terms
     scores: Floats
     pvalues: Floats | None
@@ -153,11 +155,10 @@ def read_choice(archive: Archive) -> Choice:
     require(not np.isnan(scores).any(), "scores")
     require(pvalues is None or (pvalues <= 1).all(), "pvalues")
     require(len(np.unique(ranking)) == n, "ranking")
-    require(header["settings"].keys() == TermOptions().settings.keys(), "settings")
     require(header["options"]["tokenizer"] is None, "the tokenizer")
     return Choice(
         header["options"] | {"ngram_range": tuple(header["options"]["ngram_range"])},
-        Terms(Vocabulary.of(archive.terms("names", n)), TermOptions.of(header["settings"])),
+        Terms.of(archive.terms("names", n), TermOptions.of_plain(header["settings"])),
         scores,
         pvalues,
         ranking.astype(np.int64),
@@ -181,14 +182,14 @@ _AS_TEXT: dict[str, tuple[type, Callable[[Any], str], Callable[[str], Any]]] = {
 }
 
 
-def pack_classes(classes: Array) -> dict[str, Any]:
+def pack_classes(classes: Array) -> Plain:
     """Return classes as plain values."""
     if len(set(classes.tolist())) < len(classes):
         raise ValueError("Two columns of y have one name, and cannot be saved. Rename one.")
     return {"dtype": classes.dtype.name, "values": list(map(_packed, classes.tolist()))}
 
 
-def unpack_classes(packed: dict[str, Any]) -> Array:
+def unpack_classes(packed: Plain) -> Array:
     """Undo `pack_classes`."""
     labels, dtype = list(map(_unpacked, packed["values"])), np.dtype(packed["dtype"])
     require(dtype.kind in "biufO" and len(set(labels)) == len(labels), "the list of classes")

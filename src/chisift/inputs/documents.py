@@ -7,8 +7,15 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from chisift.errors import DataError
-from chisift.inputs.foreign import is_a, is_column, is_frame, is_missing, is_sparse
-from chisift.inputs.frames import arrow_column, columns_of
+from chisift.inputs.frames import (
+    arrow_column,
+    columns_of,
+    is_a,
+    is_column,
+    is_frame,
+    is_missing,
+    is_sparse,
+)
 from chisift.runtime.resources import steps
 from chisift.strings import Strings
 

@@ -89,12 +89,8 @@ def _require(available: int, rows: slice, what: str) -> None:
 
 def stacked(parts: Sequence[Labelling]) -> Labelling:
     """Return the labelling of several runs of rows, whose classes may differ."""
-    classes = all_classes([part.classes for part in parts])
-    code_of = {label: code for code, label in enumerate(classes.tolist())}
-    codes = [
-        np.array([code_of[label] for label in part.classes.tolist()], np.uint32)[part.codes]
-        for part in parts
-    ]
+    classes, places = all_classes([part.classes for part in parts])
+    codes = [place[part.codes] for part, place in zip(parts, places, strict=True)]
     lengths = [
         np.ones(p.n_rows, np.int64) if p.indptr is None else np.diff(p.indptr) for p in parts
     ]

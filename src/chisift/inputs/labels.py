@@ -1,15 +1,20 @@
 """Reading labels and weights in all the forms that people keep them."""
 
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, offsets_of, read_only
+from chisift.arrays import Array, Codes, offsets_of, read_only
 from chisift.errors import DataError
-from chisift.inputs.foreign import (
+from chisift.inputs.frames import (
+    UNCONVERTIBLE,
+    arrow_column,
+    column_names,
+    columns_of,
     is_a,
     is_column,
     is_frame,
@@ -18,7 +23,6 @@ from chisift.inputs.foreign import (
     missing_as_nan,
     refuse_device,
 )
-from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, column_names, columns_of
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.codes import number_labels
@@ -59,12 +63,32 @@ def class_array(labels: Iterable[Any]) -> Array:
     return np.fromiter(labels, object, len(labels))
 
 
-def all_classes(parts: Sequence[Array]) -> Array:
-    """Return the classes that occur in any of several lists of them."""
+def all_classes(parts: Sequence[Array]) -> tuple[Array, list[Codes]]:
+    """Return the classes in any of several lists of them, and where each list's stand in those.
+
+    Files give labels as text, so beside numbers, the text of a number is that number.
+    """
     lists = [classes.tolist() for classes in parts]
     if all(labels == lists[0] for labels in lists):
-        return parts[0]
-    return class_array(_sorted_classes({label for labels in lists for label in labels}))
+        return parts[0], [np.arange(len(lists[0]), dtype=np.uint32)] * len(lists)
+    if any(classes.dtype.kind in "biuf" for classes in parts):
+        lists = [_as_numbers(labels) for labels in lists]
+    known = _sorted_classes({label for labels in lists for label in labels})
+    code_of = {label: code for code, label in enumerate(known)}
+    return class_array(known), [np.array([code_of[c] for c in each], np.uint32) for each in lists]
+
+
+def _as_numbers(labels: list[object]) -> list[object]:
+    """Return strings as the numbers that they plainly spell, if all do and no two are one."""
+    numbers: list[object] = []
+    for label in labels:
+        if isinstance(label, str) and re.fullmatch(r"[-+]?(0|[1-9][0-9]*)(\.0+)?", label):
+            numbers.append(int(label.partition(".")[0]))
+        elif isinstance(label, str) and label.lower() in ("true", "false"):
+            numbers.append(label.lower() == "true")
+        else:
+            return labels
+    return numbers if len(set(numbers)) == len(labels) else labels
 
 
 def _sorted_classes(labels: Iterable[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Checking the shape and type of a matrix of counts. Its values are checked as they are counted."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,17 @@ import numpy as np
 
 from chisift.arrays import Array, Offsets, read_only
 from chisift.errors import DataError
-from chisift.inputs.foreign import is_a, is_frame, is_sparse, missing_as_nan, refuse_device
-from chisift.inputs.frames import NumericColumns, feature_names, not_numbers, single_block
+from chisift.inputs.frames import (
+    NumericColumns,
+    feature_names,
+    is_a,
+    is_frame,
+    is_sparse,
+    missing_as_nan,
+    not_numbers,
+    refuse_device,
+    single_block,
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,17 @@ class Matrix:
     def shape(self) -> tuple[int, int]:
         rows, columns = self.values.shape
         return rows, columns
+
+    def named(self, names: Sequence[str] | None) -> "Matrix":
+        """Return the matrix with these column names, unless they are ``None``."""
+        return self if names is None else Matrix(self.values, checked_names(names, self.shape[1]))
+
+
+def checked_names(names: Sequence[str], n_columns: int) -> list[str]:
+    """Require a name for each column."""
+    if isinstance(names, str) or len(names) != n_columns:
+        raise ValueError(f"feature_names must hold {n_columns} names, one a column.")
+    return list(map(str, names))
 
 
 def native_type(dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -1,33 +1,36 @@
 """What the page of a comparison shows, with the geometry of its charts."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from chisift.results.comparison import METRICS, Comparison, title
+from chisift.arrays import Plain
+from chisift.files.archive import FilePath
+from chisift.report.findings import Trials
+from chisift.report.page import Heading, write_page
 
 #: The edges of the plotting area, in the units of the chart's view box.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 44, 380, 12, 232
 
 
-def comparison_content(result: Comparison) -> dict[str, Any]:
-    """Return the template's variables."""
-    return {
-        "result": result,
-        "charts": [_chart(result, metric) for metric in METRICS],
+def write_comparison(path: FilePath, trials: Trials, heading: Heading | None = None) -> None:
+    """Write the page of a comparison."""
+    content = {
+        "result": trials,
+        "charts": [_chart(trials, metric) for metric in trials.metrics],
         "area": {"left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
         "cautions": [],
-        "rows": [_row(row, result.recommended) for row in result],
+        "rows": [_row(row, trials) for row in trials.rows],
     }
+    write_page(path, "comparison.html", heading or Heading([f"{trials.title}."]), content)
 
 
-def _row(row: dict[str, Any], recommended: dict[str, Any]) -> dict[str, Any]:
-    scores = (f"{row[metric]:.3f} ± {row[f'{metric}_se']:.3f}" for metric in METRICS)
+def _row(row: Plain, trials: Trials) -> Plain:
+    scores = (f"{row[metric]:.3f} ± {row[f'{metric}_se']:.3f}" for metric in trials.metrics)
     return {
-        "keys": [row[name] for name in ("method", "k", *METRICS)],
+        "keys": [row[name] for name in ("method", "k", *trials.metrics)],
         "cells": [row["method"], f"{row['k']:,}", *scores],
-        "recommended": row == recommended,
+        "recommended": row == trials.recommended,
     }
 
 
@@ -38,9 +41,9 @@ def _ticks(low: float, high: float) -> list[float]:
     return [step * i for i in range(min(math.floor(low / step), last - 1), last + 1)]
 
 
-def _chart(result: Comparison, metric: str) -> dict[str, Any]:
-    sizes = np.unique(result["k"][1:]).tolist()
-    scores, errors = result[metric], result[f"{metric}_se"]
+def _chart(trials: Trials, metric: str) -> Plain:
+    sizes = sorted({row["k"] for row in trials.rows[1:]})
+    scores, errors = np.array([(row[metric], row[f"{metric}_se"]) for row in trials.rows]).T
     ticks = _ticks(max((scores - errors).min(), 0), min((scores + errors).max(), 1))
     low, high = ticks[0], ticks[-1]
 
@@ -52,12 +55,12 @@ def _chart(result: Comparison, metric: str) -> dict[str, Any]:
         return round(float(_BOTTOM - (score - low) / (high - low) * (_BOTTOM - _TOP)), 1)
 
     return {
-        "title": title(metric),
+        "title": trials.metrics[metric],
         "x_ticks": [(x(size), f"{size:,}") for size in sizes[:: math.ceil(len(sizes) / 8)]],
         "y_ticks": [(y(tick), f"{tick:.2f}") for tick in ticks],
-        "baseline": y(result.baseline[metric]),
+        "baseline": y(trials.rows[0][metric]),
         "curves": {
             name: [(x(k), y(f1), y(f1 - se), y(f1 + se)) for k, f1, se in zip(*curve, strict=True)]
-            for name, curve in result._curves(metric).items()
+            for name, curve in trials.curves(metric).items()
         },
     }

@@ -1,12 +1,14 @@
 """Filling in a page's template. Everything that goes in is escaped."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import jinja2
 
 from chisift import __version__, display
+from chisift.arrays import Plain
 from chisift.atomic import replacing
+from chisift.files.archive import FilePath
 
 
 @dataclass(frozen=True)
@@ -14,12 +16,12 @@ class Heading:
     """What every page says of how it came about."""
 
     summary: list[str]
-    notes: list[str]
-    warnings: list[str]
-    command: str
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    command: str | None = None
 
 
-def write_page(path: str, template: str, heading: Heading, content: dict[str, Any]) -> None:
+def write_page(path: FilePath, template: str, heading: Heading, content: Plain) -> None:
     """Write a page, whole or not at all."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("chisift.report"),

@@ -3,31 +3,38 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from chisift.display import printable, shortened
+from chisift.inputs.documents import as_documents
+from chisift.inputs.frames import arrow_column
 from chisift.inputs.labels import read_labels
-from chisift.strings import Strings, Vocabulary
-from chisift.text.counting import TextPlan
+from chisift.inputs.rows import Rows
+from chisift.strings import Strings
 from chisift.text.matrix import Terms
+from chisift.text.options import TermOptions
 
 #: For a class and a term: the text before the term, the term as written, and the text after.
-Passages: TypeAlias = dict[tuple[Any, str], list[tuple[str, str, str]]]
+Passages: TypeAlias = dict[tuple[object, str], list[tuple[str, str, str]]]
 
 _EACH, _CONTEXT = 3, 70
 
 
 def find_passages(
-    batches: Iterable[tuple[Any, Any]], wanted: list[tuple[Any, str]], plan: TextPlan
+    batches: Iterable[Rows],
+    wanted: list[tuple[object, str]],
+    options: TermOptions,
+    n_threads: int | None,
 ) -> Passages:
-    """Read batches of Arrow texts and labels until every pair has enough passages."""
+    """Read batches of texts and labels until every pair has enough passages."""
     column_of = {term: j for j, term in enumerate(dict.fromkeys(term for _, term in wanted))}
-    terms = Terms(Vocabulary.of(Strings.of(list(column_of))), plan.analysis)
+    terms = Terms.of(Strings.of(list(column_of)), options)
     found: Passages = {pair: [] for pair in wanted}
-    for texts, labels in batches:
-        matrix, labelling = terms.matrix(texts, plan.n_threads).to_scipy(), read_labels(labels)
+    for batch in batches:
+        texts = arrow_column(as_documents(batch.X))
+        matrix, labelling = terms.matrix(texts, n_threads).to_scipy(), read_labels(batch.y)
         starts, rows = labelling.grouped
         for c, label in enumerate(labelling.classes.tolist()):
             members = rows[starts[c] : starts[c + 1]]
@@ -37,7 +44,7 @@ def find_passages(
                 holders, passages = members[holding.indices[slice(*run)]], found[label, term]
                 for row in np.sort(holders)[: 4 * _EACH].tolist():
                     if len(passages) < _EACH:
-                        passage = _passage(texts[row].as_py(), term, plan.analysis.lowercase)
+                        passage = _passage(texts[row].as_py(), term, options.lowercase)
                         passages += [passage] if passage not in passages else []
         wanted = [pair for pair in wanted if len(found[pair]) < _EACH]
         if not wanted:

@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Any
 
 from chisift.arrays import Array
 from chisift.display import printable, shortened
+from chisift.report.findings import Trials
+from chisift.scoring.lists import Lists
+from chisift.scoring.ranking import Ranking
 
 try:
     import matplotlib.pyplot as plt
     from matplotlib import font_manager
+    from matplotlib.figure import Figure
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "Plots need Matplotlib. Install it with: pip install matplotlib"
@@ -23,7 +26,21 @@ _FALLBACK_FONTS = (
 _MOST_PANELS, _PANELS_A_ROW = 120, 4
 
 
-def bar_charts(panels: Mapping[Any, tuple[Array, Array]], measure: str) -> Any:
+def ranking_figure(ranking: Ranking, n: int) -> Figure:
+    """Draw a bar for each of the best ``n`` features."""
+    best = ranking.columns(n)
+    return _bar_charts({ranking.title: (best["feature"], best["score"])}, ranking.method)
+
+
+def lists_figure(lists: Lists) -> Figure:
+    """Draw a bar chart for each class."""
+    columns = lists.columns
+    rows = {label: columns["class"] == label for label in dict.fromkeys(columns["class"].tolist())}
+    bars = {label: (columns["feature"][at], columns["score"][at]) for label, at in rows.items()}
+    return _bar_charts(bars, lists.method)
+
+
+def _bar_charts(panels: Mapping[object, tuple[Array, Array]], measure: str) -> Figure:
     """Draw, for each title, a bar for each of its names and values."""
     if not 0 < len(panels) <= _MOST_PANELS:
         raise ValueError(
@@ -48,10 +65,11 @@ def bar_charts(panels: Mapping[Any, tuple[Array, Array]], measure: str) -> Any:
     return figure
 
 
-def curves(
-    panels: Mapping[str, tuple[Mapping[str, tuple[Array, Array, Array]], float]], xlabel: str
-) -> Any:
-    """Draw, for each title, named curves of x, y and error, and a level line for all features."""
+def comparison_figure(trials: Trials) -> Figure:
+    """Draw each metric against the number of features, and a level line for all of them."""
+    panels = {
+        title: (trials.curves(name), trials.rows[0][name]) for name, title in trials.metrics.items()
+    }
     with _style():
         size = (4.6 * len(panels) + 2, 4)
         figure, grid = plt.subplots(
@@ -62,9 +80,9 @@ def curves(
                 (line,) = axes.plot(x, y, marker="osD^v<>PX*h"[i % 11], markersize=4, label=name)
                 axes.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.12, lw=0)
             axes.axhline(level, color="grey", linestyle="--", label="all features")
-            axes.set(xscale="log", xlabel=xlabel, title=title)
+            axes.set(xscale="log", xlabel="features kept", title=title)
             sizes = x[:: -(-len(x) // 8)].tolist()
-            axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
+            axes.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
             axes.minorticks_off()
             axes.grid(alpha=0.25)
         figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)

@@ -2,18 +2,26 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
-from chisift import display
+from chisift import display, pipeline
+from chisift.arrays import Plain
 from chisift.counting.table import Table
-from chisift.report.passages import Passages
-from chisift.results.scores import LEAST_EXPECTED
-from chisift.results.top import TopFeatures
+from chisift.files.archive import FilePath
+from chisift.inputs.rows import Rows
+from chisift.report.findings import Findings
+from chisift.report.page import Heading, write_page
+from chisift.report.passages import Passages, find_passages
+from chisift.scoring.lists import Lists, has_top
+from chisift.scoring.ranking import LEAST_EXPECTED, Ranking
 from chisift.scoring.registry import MEASURES, Counted
+from chisift.text.options import TermOptions
 
 #: The most rows on a page, which keeps it small however many classes there are.
 _MOST_ROWS = 3000
+#: The rows of the tables: for each class, and overall.
+EACH, OVERALL = 30, 200
 #: A class with fewer rows is tiny, and a feature in fewer is rare.
 _TINY, _RARE = 20, 5
 
@@ -22,23 +30,49 @@ _TINY, _RARE = 20, 5
 class Listed:
     """The rows of a table, and how many of them a chart shows."""
 
-    rows: list[dict[str, Any]]
+    rows: list[Plain]
     n_bars: int
 
 
-def listed_rows(top: TopFeatures | None) -> list[dict[str, Any]]:
+def write_ranking(
+    path: FilePath,
+    findings: Findings,
+    ranking: Ranking | None,
+    texts: Iterable[Rows] | None,
+    heading: Heading | None = None,
+) -> None:
+    """Write the page of one ranking, or of the lists alone. ``texts`` are read for passages."""
+    table, request, n = findings.counted.table, findings.request, findings.listing.n
+    top, passages = None, {}
+    if request.measure.needs_labels:
+        request = replace(
+            request, method=request.method if has_top(request.measure.name) else None, combine=None
+        )
+        top = pipeline.top(findings.counted, request, replace(findings.listing, n=max(n, EACH)))
+    overall = [] if ranking is None else display.records(ranking.columns(max(n, OVERALL)))
+    rows = listed_rows(top)
+    if rows and table.kind == "text" and texts is not None:
+        stored = {name: table.settings[name] for name in TermOptions().settings}
+        terms = TermOptions.of_plain(stored | {"tokenizer": findings.counted.tokenizer})
+        wanted = [(row["class"], row["feature"]) for row in rows if row["in_class"]]
+        passages = find_passages(texts, wanted, terms, request.n_threads)
+    content = ranking_content(table, top, Listed(rows, n), Listed(overall, max(n, 20)), passages)
+    write_page(path, "ranking.html", heading or Heading([]), content)
+
+
+def listed_rows(top: Lists | None) -> list[Plain]:
     """Return the rows that fit on a page: the same number of each class's best."""
     if top is None:
         return []
-    each = max(1, _MOST_ROWS // max(len(top._margins), 1))
-    return [row for row in top if row["rank"] <= each]
+    each = max(1, _MOST_ROWS // max(len(top.margins), 1))
+    return [row for row in display.records(top.columns) if row["rank"] <= each]
 
 
 def ranking_content(
-    table: Table, top: TopFeatures | None, by_class: Listed, overall: Listed, passages: Passages
-) -> dict[str, Any]:
+    table: Table, top: Lists | None, by_class: Listed, overall: Listed, passages: Passages
+) -> Plain:
     """Return the template's variables."""
-    margins, charts = top._margins if top is not None else {}, defaultdict(list)
+    margins, charts = top.margins if top is not None else {}, defaultdict(list)
     rows = [row | {"index": index} for index, row in enumerate(by_class.rows)]
     for row in rows:
         charts[row["class"]].append(row)
@@ -60,14 +94,14 @@ def ranking_content(
     }
 
 
-def _overall(overall: Listed, by_class: list[dict[str, Any]], noun: str) -> dict[str, Any]:
+def _overall(overall: Listed, by_class: list[Plain], noun: str) -> Plain:
     """Return the one ranking. A feature leads to the class that it marks best, if it is listed."""
     rising = sorted(by_class, key=lambda row: row["score"])
     links = {row["feature"]: {"index": row["index"]} for row in rising}
     rows = [row | links.get(row["feature"], {}) for row in overall.rows[:_MOST_ROWS]]
     headings = [noun, "rank", "score", *["p", "df"] * ("df" in rows[0])]
 
-    def line(row: dict[str, Any]) -> dict[str, Any]:
+    def line(row: Plain) -> Plain:
         name, rank, score = display.printable(row["feature"]), row["rank"], row["score"]
         keys, cells = [name, rank, score], [name, str(rank), display.number(score)]
         if "df" in row:
@@ -78,7 +112,7 @@ def _overall(overall: Listed, by_class: list[dict[str, Any]], noun: str) -> dict
     return {"bars": rows[: overall.n_bars], "headings": headings, "rows": list(map(line, rows))}
 
 
-def _tables(row: dict[str, Any], margins: tuple[float, float]) -> tuple[list[float], list[float]]:
+def _tables(row: Plain, margins: tuple[float, float]) -> tuple[list[float], list[float]]:
     """Return A, B, C and D as observed, and as expected if the class made no difference."""
     (a, b), (size, rest) = (row["in_class"], row["outside"]), margins
     share = (a + b) / (size + rest)
@@ -86,9 +120,7 @@ def _tables(row: dict[str, Any], margins: tuple[float, float]) -> tuple[list[flo
     return [a, b, max(size - a, 0), max(rest - b, 0)], expected
 
 
-def _details(
-    row: dict[str, Any], margins: tuple[float, float], passages: Passages
-) -> dict[str, Any]:
+def _details(row: Plain, margins: tuple[float, float], passages: Passages) -> Plain:
     """Return a row for the page's script: values to sort by, and the same as they are shown."""
     observed, expected = _tables(row, margins)
     names = [display.printable(row[name]) for name in ("class", "feature")]
@@ -105,7 +137,7 @@ def _details(
 
 
 def _cautions(
-    table: Table, rows: list[dict[str, Any]], margins: dict[Any, tuple[float, float]], noun: str
+    table: Table, rows: list[Plain], margins: dict[object, tuple[float, float]], noun: str
 ) -> list[str]:
     cautions = []
     sizes = zip(table.classes.tolist(), table.class_sizes, strict=True)
@@ -123,7 +155,7 @@ def _cautions(
     return cautions
 
 
-def _some(values: list[Any]) -> str:
+def _some(values: list[object]) -> str:
     distinct = [display.shortened(str(value), 40) for value in dict.fromkeys(values)]
     more = f" and {len(distinct) - 5:,} more" if len(distinct) > 5 else ""
     return ", ".join(distinct[:5]) + more

@@ -1,18 +1,23 @@
 """The result of `compare`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Array, Floats, Plain
+from chisift.checks import public
 from chisift.display import counted
-from chisift.results.tabular import Listing
+from chisift.files.archive import FilePath
+from chisift.report.findings import METRICS, Trials
+from chisift.results.tabular import Listed
 
-METRICS = ("macro_f1", "micro_f1")
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-class Comparison(Listing):
+@public
+class Comparison(Listed):
     """How a classifier did with each method and number of features. Made by `chisift.compare`.
 
     The columns are ``method, k, macro_f1, macro_f1_se, micro_f1, micro_f1_se``. The first row, with
@@ -42,39 +47,36 @@ class Comparison(Listing):
         return cls(columns, metric, len(scores))
 
     @property
-    def baseline(self) -> dict[str, Any]:
+    def baseline(self) -> Plain:
         """The row of all the features."""
         return self.to_dicts()[0]
 
     @property
-    def best(self) -> dict[str, Any]:
+    def best(self) -> Plain:
         """The row with the highest score, which may be the baseline."""
         return max(self, key=lambda row: (row[self.metric], -row["k"]))
 
     @property
-    def recommended(self) -> dict[str, Any]:
+    def recommended(self) -> Plain:
         """The row with the fewest features whose score is within one standard error of the best."""
         floor = self.best[self.metric] - self.best[f"{self.metric}_se"]
         close = (row for row in self if row[self.metric] >= floor)
         return min(close, key=lambda row: (row["k"], -row[self.metric]))
 
-    def plot(self) -> Any:
+    def plot(self) -> "Figure":
         """Return a Matplotlib figure of each metric against the number of features."""
-        from chisift.report.plots import curves
+        from chisift.report.plots import comparison_figure
 
-        panels = {name: (self._curves(name), self.baseline[name]) for name in METRICS}
-        return curves({title(name): panel for name, panel in panels.items()}, "features kept")
+        return comparison_figure(as_trials(self))
 
-    def _curves(self, metric: str) -> dict[str, tuple[Array, Array, Array]]:
-        """Return each method's sizes, scores and errors."""
-        rows = {name: self["method"] == name for name in self["method"][1:]}
-        return {
-            name: (self["k"][at], self[metric][at], self[f"{metric}_se"][at])
-            for name, at in rows.items()
-        }
+    def report(self, path: FilePath) -> None:
+        """Write an HTML page."""
+        from chisift.report.comparison import write_comparison
+
+        write_comparison(path, as_trials(self))
 
     def _title(self) -> str:
-        return "On the test set" if self.n_folds == 1 else f"{self.n_folds}-fold cross-validation"
+        return as_trials(self).title
 
     def _footer(self) -> str:
         return f"{super()._footer()}\n{self.advice}".strip()
@@ -91,10 +93,11 @@ class Comparison(Listing):
         )
         return (
             f"Recommended: {choice} {counted(row['k'], 'feature')} "
-            f"({title(self.metric)} {row[self.metric]:.3f}: {why})."
+            f"({METRICS[self.metric]} {row[self.metric]:.3f}: {why})."
         )
 
 
-def title(metric: str) -> str:
-    """Return a metric's name as people write it."""
-    return metric.replace("_f1", "-F1")
+def as_trials(result: Comparison) -> Trials:
+    """Return a comparison as pictures and pages take it."""
+    marked = (result.recommended, result.best)
+    return Trials(result.to_dicts(), result.metric, result.n_folds, *marked, result.advice)

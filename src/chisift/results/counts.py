@@ -1,20 +1,26 @@
 """The public face of a table of counts."""
 
-import os
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, Floats
+from chisift import pipeline
+from chisift.arrays import Array, Floats, Plain
+from chisift.checks import public
 from chisift.counting.merging import merge
+from chisift.counting.plan import Pass
 from chisift.counting.table import Table, names_at
+from chisift.files.archive import FilePath
+from chisift.files.saved import save_table, unpickled_table
+from chisift.report.findings import Findings
 from chisift.results.scores import Scores
-from chisift.results.top import TopFeatures, top_features
-from chisift.scoring.request import DEFAULT_METHODS, Request
-from chisift.scoring.scoring import score_table, warn_of_one_class
+from chisift.results.top import TopFeatures
+from chisift.scoring.lists import Listing
+from chisift.scoring.request import Request
 
 
+@public
 class Counts:
     """How often each feature occurs in each class. Made by `count`, `count_text` and `load`.
 
@@ -28,8 +34,18 @@ class Counts:
     array([3. , 1.8])
     """
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, counted: Pass) -> None:
+        self._counted = counted
+
+    def __getstate__(self) -> Plain:
+        return {"_table": self._table.as_plain()}
+
+    def __setstate__(self, state: Plain) -> None:
+        self._counted = Pass(unpickled_table(state["_table"]))
+
+    @property
+    def _table(self) -> Table:
+        return self._counted.table
 
     @property
     def kind(self) -> str:
@@ -77,20 +93,18 @@ class Counts:
         The default ``method`` is ``chi2`` for a matrix, ``chi2_docs`` for text and
         ``chi2_categorical`` for categories.
         """
-        method = DEFAULT_METHODS[self.kind] if method is None else method
         request = Request(method, combine, yates, min_df, max_df, missing, n_threads=n_threads)
-        request.refuse_if_rows_needed("a table of counts")
-        warn_of_one_class(self._table, request)
-        return score_table(self._table, request)
+        request = pipeline.settle(request, self.kind, lacking_rows="a table of counts")
+        return Scores(pipeline.score(self._counted, request), Findings(self._counted, request))
 
     def top(
         self,
-        n: int = 10,
+        n: int = Listing.n,
         method: str | None = None,
         *,
-        classes: Any = None,
-        against: Any = None,
-        direction: str = "present",
+        classes: object = None,
+        against: object = None,
+        direction: str = Listing.direction,
         yates: bool = False,
         min_df: float | None = None,
         max_df: float | None = None,
@@ -118,22 +132,21 @@ class Counts:
         sport     1  goal         4   -1.342         2        0
         sport     2  cup      1.333  -0.6052         1        0
         """
-        if method is None:
-            method = DEFAULT_METHODS["categories" if self.kind == "categories" else "text"]
         request = Request(method, None, yates, min_df, max_df, n_threads=n_threads)
-        warn_of_one_class(self._table, request)
-        return top_features(self._table, n, request, classes, against, direction)
+        listing = Listing(n, classes, against, direction)
+        lists = pipeline.top(self._counted, request, listing)
+        return TopFeatures(
+            lists, Findings(self._counted, replace(request, method=lists.method), listing)
+        )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the counts to a file, whole or not at all; `chisift.load` reads it."""
-        from chisift.files.saved import save_table
-
         save_table(path, self._table)
 
     def __add__(self, other: "Counts") -> "Counts":
         if not isinstance(other, Counts):
             return NotImplemented
-        return Counts(merge([self._table, other._table]))
+        return Counts(replace(self._counted, table=merge([self._table, other._table])))
 
     def __radd__(self, other: int) -> "Counts":
         return self if other == 0 else NotImplemented  # so that `sum` works

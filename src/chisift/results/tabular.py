@@ -3,14 +3,18 @@
 import html
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from chisift import display
-from chisift.arrays import Array
+from chisift.arrays import Array, Plain
 from chisift.checks import one_of
 from chisift.inputs.frames import UNCONVERTIBLE
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 
 class Tabular(ABC):
@@ -29,17 +33,15 @@ class Tabular(ABC):
     @abstractmethod
     def _title(self) -> str: ...
 
-    def to_dicts(self, n_rows: int | None = None) -> list[dict[str, Any]]:
+    def to_dicts(self, n_rows: int | None = None) -> list[Plain]:
         """Return the rows, or the first of them, as dictionaries of plain Python values."""
-        columns = self._columns(n_rows)
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return [dict(zip(columns, row, strict=True)) for row in rows]
+        return display.records(self._columns(n_rows))
 
-    def to_arrow(self) -> Any:
+    def to_arrow(self) -> "pa.Table":
         """Return a ``pyarrow.Table``. A p-value that does not exist is null."""
         import pyarrow as pa
 
-        def convert(column: Array) -> Any:
+        def convert(column: Array) -> pa.Array:
             try:
                 return pa.array(column, from_pandas=True)
             except UNCONVERTIBLE:  # labels of a type that Arrow lacks
@@ -47,7 +49,7 @@ class Tabular(ABC):
 
         return pa.table({name: convert(column) for name, column in self._columns().items()})
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "pd.DataFrame":
         """Return a ``pandas.DataFrame``."""
         return self.to_arrow().to_pandas()
 
@@ -92,7 +94,7 @@ class Tabular(ABC):
         )
 
 
-class Listing(Tabular):
+class Listed(Tabular):
     """A table that is at hand in full. Indexing gives a column, and iterating the rows."""
 
     def __init__(self, columns: dict[str, Array]) -> None:
@@ -102,7 +104,7 @@ class Listing(Tabular):
         one_of("column", column, self._data)
         return self._data[column]
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Plain]:
         return iter(self.to_dicts())
 
     def __len__(self) -> int:

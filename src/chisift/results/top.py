@@ -1,28 +1,21 @@
 """For each class, the features that mark it."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from chisift.arrays import Plain
+from chisift.checks import public
+from chisift.files.archive import FilePath
+from chisift.pickles import released_lists
+from chisift.report.findings import Findings, quotable, required
+from chisift.results.tabular import Listed
+from chisift.scoring.lists import Lists
 
-from chisift.arrays import Array, Flags, Floats
-from chisift.checks import one_of, whole_number
-from chisift.counting.table import Table, names_at
-from chisift.results.tabular import Listing
-from chisift.runtime.resources import run, thread_count
-from chisift.scoring.registry import MEASURES, Counted, Measure
-from chisift.scoring.request import Request, methods_where
-from chisift.scoring.rules import best_first
-from chisift.scoring.tails import log10_pvalues
-from chisift.scoring.tally import Tally
-
-DIRECTIONS = ("present", "absent", "both")
-#: For one level against all the others, each categorical measure is one of these.
-_FOR_LEVELS = {"chi2_categorical": "chi2_docs", "info_gain_categorical": "info_gain"}
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-class TopFeatures(Listing):
+@public
+class TopFeatures(Listed):
     """A table of the features that mark each class. Made by `Counts.top`.
 
     The columns are ``class, rank, feature, score, log10_p, in_class, outside``; ``top["feature"]``
@@ -31,165 +24,31 @@ class TopFeatures(Listing):
     feature or, for a token measure, its occurrences.
     """
 
-    def __init__(
-        self, method: str, columns: dict[str, Array], margins: dict[Any, tuple[float, float]]
-    ) -> None:
-        super().__init__(columns)
-        #: For each class, what ``in_class`` and ``outside`` are out of.
-        self.method, self._margins = method, margins
+    def __init__(self, lists: Lists, findings: Findings | None) -> None:
+        super().__init__(lists.columns)
+        self.method, self._lists, self._findings = lists.method, lists, findings
 
-    def plot(self) -> Any:
+    def __getstate__(self) -> Plain:
+        findings = self._findings and self._findings.as_plain()
+        return {"plain": dict(vars(self._lists)), "findings": findings}
+
+    def __setstate__(self, state: Plain) -> None:
+        lists = Lists(**state.get("plain") or released_lists(state))
+        TopFeatures.__init__(
+            self, lists, state.get("findings") and Findings.of_plain(state["findings"])
+        )
+
+    def plot(self) -> "Figure":
         """Return a Matplotlib figure with a bar chart for each class."""
-        from chisift.report.plots import bar_charts
+        from chisift.report.plots import lists_figure
 
-        rows = {label: self["class"] == label for label in dict.fromkeys(self["class"].tolist())}
-        bars = {label: (self["feature"][at], self["score"][at]) for label, at in rows.items()}
-        return bar_charts(bars, self.method)
+        return lists_figure(self._lists)
+
+    def report(self, path: FilePath, texts: Any = None, labels: Any = None) -> None:
+        """Write an HTML page. Given the counted texts and their labels, it quotes them."""
+        from chisift.report.ranking import write_ranking
+
+        write_ranking(path, required(self._findings), None, quotable(texts, labels))
 
     def _title(self) -> str:
         return f"Top features by {self.method}"
-
-
-def top_features(
-    table: Table, n: int, request: Request, classes: Any, against: Any, direction: str
-) -> TopFeatures:
-    """List the best ``n`` features of each class, against the rest or against one other class."""
-    whole_number("n", n, least=1)
-    one_of("direction", direction, DIRECTIONS)
-    measure = _per_class_measure(table, request)
-    request.check_against(table)
-    eligible, chosen = request.eligible(table), _class_numbers(table, classes)
-    if table.levels is not None and request.setting("missing", table) != "level":
-        eligible = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
-    if against is not None:
-        other = _rival(table, against, chosen)
-        chosen = [c for c in chosen if c != other]
-
-    def tallies(part: Table) -> tuple[Tally, Tally]:
-        """Return what is scored, and what is shown beside the score."""
-        scored = Tally.of(part, measure.counts, request.yates)
-        shown = Tally.of(part, Counted.PRESENCE) if measure.counts is Counted.SUMS else scored
-        return scored, shown
-
-    def best_of(c: int) -> tuple[Array, ...]:
-        (scored, shown), row = (whole, c) if whole else (tallies(table.pair(c, other)), 0)
-        columns, score = _best_of_class(scored, row, measure, n, eligible, direction)
-        inside = _values_at(shown, row, columns)
-        margins[c] = (float(shown.sizes[row]), float(shown.n - shown.sizes[row]))
-        return columns, score, inside, np.maximum(shown.totals[columns] - inside, 0)
-
-    margins: dict[int, tuple[float, float]] = {}
-    whole = tallies(table) if against is None else ()
-    found = run(best_of, chosen, thread_count(request.n_threads, 4 * len(table.cells.columns)))
-    lengths = [len(part[0]) for part in found]
-    columns, score, inside, outside = (
-        np.concatenate([np.empty(0), *(part[i] for part in found)]) for i in range(4)
-    )
-    if all((side % 1 == 0).all() and (side < 2**53).all() for side in (inside, outside)):
-        inside, outside = inside.astype(np.int64), outside.astype(np.int64)
-    data = {
-        "class": np.repeat(table.classes[chosen], lengths),
-        "rank": np.array([rank + 1 for length in lengths for rank in range(length)], np.int64),
-        "feature": _column_names(table, columns.astype(np.int64)),
-        "score": score,
-        "log10_p": log10_pvalues(score, 1) if measure.is_test else np.full(len(score), np.nan),
-        "in_class": inside,
-        "outside": outside,
-    }
-    labels = table.classes.tolist()
-    return TopFeatures(request.method, data, {labels[c]: margins[c] for c in chosen})
-
-
-def has_top(method: str) -> bool:
-    """Return whether a method gives a score for one class."""
-    return "round_robin" in MEASURES[_FOR_LEVELS.get(method, method)].combines
-
-
-def _per_class_measure(table: Table, request: Request) -> Measure:
-    if not has_top(request.method):
-        per_class = methods_where(lambda each: "round_robin" in each.combines)
-        possible = per_class if table.levels is None else ", ".join(_FOR_LEVELS)
-        raise ValueError(
-            f"{request.method!r} gives no score for one class, so it has no top features by "
-            f"class. Rank with it overall, or choose from: {possible}."
-        )
-    return MEASURES[_FOR_LEVELS.get(request.method, request.method)]
-
-
-def _class_numbers(table: Table, labels: Any) -> list[int]:
-    known = table.classes.tolist()
-    if labels is None:
-        return list(range(len(known)))
-    many = isinstance(labels, Iterable) and not isinstance(labels, str | bytes)
-    wanted = list(dict.fromkeys(labels)) if many else [labels]
-    for label in wanted:
-        one_of("class", label, known)
-    return [known.index(label) for label in wanted]
-
-
-def _rival(table: Table, against: Any, chosen: list[int]) -> int:
-    (other,) = _class_numbers(table, [against])
-    if table.multilabel:
-        raise ValueError(
-            "With several labels a row, a row may be in both classes, so against has no "
-            "meaning. Leave it out to test each label against the rest."
-        )
-    if chosen == [other]:
-        raise ValueError(f"Cannot compare the class {against!r} with itself. Name another.")
-    return other
-
-
-def _best_of_class(
-    tally: Tally, c: int, measure: Measure, n: int, eligible: Flags | None, direction: str
-) -> tuple[Array, Floats]:
-    """Return the columns and scores of a class's best features."""
-    if direction != "present":
-        tally, c = _with_every_cell(tally, c), 0
-    cells = tally.cells_of(c)
-    columns, tables = tally.features[cells], tally.tables_of(cells)
-    score = tables.evaluate(measure.formula)
-    listed = tables.flipped.marks if direction == "absent" else tables.marks
-    if direction == "both":
-        listed |= tables.flipped.marks
-    listed &= (tables.m > 0) & (score > -np.inf)
-    at = np.flatnonzero(listed if eligible is None else listed & eligible[columns])
-    merit = score[at]
-    if measure.is_signed and direction != "present":
-        merit = np.where(tables.delta[at] < 0, -merit, merit)
-    at = at[best_first(merit, n, columns[at])]
-    return columns[at], score[at]
-
-
-def _values_at(tally: Tally, c: int, columns: Array) -> Floats:
-    """Return a class's values for a few columns."""
-    cells, order, values = tally.cells_of(c), np.argsort(columns), np.zeros(len(columns))
-    stored = np.flatnonzero(np.isin(tally.features[cells], columns)) + cells.start
-    values[order[np.searchsorted(columns[order], tally.features[stored])]] = tally.values[stored]
-    return values
-
-
-def _with_every_cell(tally: Tally, c: int) -> Tally:
-    """Return the tally of one class, with a cell for each feature that it lacks too."""
-    cells, n_features = tally.cells_of(c), len(tally.totals)
-    values, occurrences = np.zeros((2, n_features))
-    values[tally.features[cells]] = tally.values[cells]
-    occurrences[tally.features[cells]] = tally.occurrences[cells]
-    return replace(
-        tally,
-        starts=np.array([0, n_features]),
-        features=np.arange(n_features, dtype=np.uint32),
-        values=values,
-        occurrences=occurrences,
-        sizes=tally.sizes[c : c + 1],
-    )
-
-
-def _column_names(table: Table, columns: Array) -> Array:
-    if table.levels is None:
-        return names_at(table.names, columns)
-    features = names_at(table.names, table.levels.owners[columns])
-    levels = table.levels.values.take(columns).to_pylist()
-    shown = ("(missing)" if level is None else level for level in levels)
-    return np.array(
-        [f"{name} = {level}" for name, level in zip(features, shown, strict=True)], object
-    )

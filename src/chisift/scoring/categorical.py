@@ -7,13 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.counting.table import Levels
-from chisift.scoring.registry import Counted, measure
+from chisift.counting.table import Levels, names_at
+from chisift.errors import warn
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.ranking import Combined, Test
+from chisift.scoring.registry import Counted, combiner, measure
 from chisift.scoring.tally import Tally
 from chisift.scoring.terms import o_log_ratio
 
-MISSING_RULES = ("level", "drop", "spread")
-
+#: A column with more levels than this share of at least so many rows looks like an identifier.
+_IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.5, 20
 #: The levels that a class has, and their counts.
 ClassRow = tuple[Array, Floats]
 
@@ -53,6 +56,51 @@ def cramers_v(table: Contingency) -> Floats:
     return np.sqrt(
         _ratio(table.pearson, table.n * (np.minimum(table.n_levels, table.n_classes) - 1))
     )
+
+
+@combiner("joint", reads=(Counted.LEVELS,), gives_pvalues=True)
+def joint(evidence: Evidence) -> Combined:
+    """One test of all the classes."""
+    whole = _tables(evidence).joint()
+    test = Test(whole.df, whole.least_expected)
+    return Combined(evidence.measure.formula(whole), test, tested=whole.df > 0)
+
+
+@combiner("max", reads=(Counted.LEVELS,), gives_pvalues=True)
+def best_class(evidence: Evidence) -> Combined:
+    """The score of the best class against the rest."""
+    tables, n_features = _tables(evidence), evidence.table.n_features
+    score, least = np.zeros(n_features), np.full(n_features, np.inf)
+    for _, each in tables.against_the_rest():
+        least = np.minimum(least, each.least_expected)
+        score = np.maximum(score, evidence.measure.formula(each))
+    df = np.maximum(tables.n_levels - 1, 0)
+    return Combined(score, Test(df, least, evidence.tries), tested=df > 0)
+
+
+@combiner("avg", reads=(Counted.LEVELS,))
+def mean_of_classes(evidence: Evidence) -> Combined:
+    """The mean of the classes' scores, weighted by their rows."""
+    tables, shares = _tables(evidence), evidence.tally.rows / evidence.tally.rows.sum()
+    score = np.zeros(evidence.table.n_features)
+    for c, each in tables.against_the_rest():
+        score += evidence.measure.formula(each) * shares[c]
+    return Combined(score, tested=tables.n_levels > 1)
+
+
+def _tables(evidence: Evidence) -> "LevelTables":
+    table = evidence.table
+    assert table.levels is not None
+    tables = LevelTables(evidence.tally, table.levels, table.n_features, evidence.missing)
+    suspects = np.flatnonzero(tables.n_levels > _IDENTIFIER_SHARE * table.n_rows)
+    if len(suspects) and table.n_rows >= _IDENTIFIER_ROWS:
+        warn(
+            "Column {names}{more}: a new level in most rows, like an identifier. Such a column "
+            "scores high and predicts nothing; drop it.",
+            names=", ".join(map(repr, names_at(table.names, suspects[:5]).tolist())),
+            more=" and others" if len(suspects) > 5 else "",
+        )
+    return tables
 
 
 class LevelTables:

@@ -9,7 +9,44 @@ import numpy as np
 from chisift.arrays import Floats
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import first_absent, goodness_of_fit, maximum_at
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.ranking import Combined, Test
+from chisift.scoring.registry import Counted, combiner
 from chisift.scoring.tally import Formula, Tally
+
+
+@combiner("joint", needs_joint_form=True, gives_pvalues=True)
+def joint(evidence: Evidence) -> Combined:
+    """One test of all the classes."""
+    tally, formula = evidence.tally, evidence.measure.joint
+    assert formula is not None
+    test = Test(max(len(tally.classes) - 1, 0), least_expected(tally, joint=True))
+    return Combined(formula(tally), test)
+
+
+@combiner("max", gives_pvalues=True)
+def best_class(evidence: Evidence) -> Combined:
+    """The score of the best class against the rest."""
+    tally, measure = evidence.tally, evidence.measure
+    test = Test(1, least_expected(tally, joint=False), evidence.tries)
+    return Combined(maximum(tally, measure.formula, measure.is_signed), test)
+
+
+@combiner("avg")
+def mean_of_classes(evidence: Evidence) -> Combined:
+    """The mean of the classes' scores, weighted by their rows."""
+    return Combined(average(evidence.tally, evidence.measure.formula))
+
+
+def least_expected(tally: Tally, joint: bool) -> Floats:
+    """Return the smallest expected count in any of each feature's tables."""
+    if not len(tally.classes):
+        return np.zeros(len(tally.totals))
+    sizes = tally.sizes[tally.classes]
+    share: float = (sizes.min() if joint else min(sizes.min(), tally.n - sizes.max())) / tally.n
+    if tally.counts is Counted.SUMS:
+        return tally.totals * share
+    return np.minimum(tally.totals, tally.n - tally.totals) * share
 
 
 def maximum(tally: Tally, formula: Formula, is_signed: bool) -> Floats:

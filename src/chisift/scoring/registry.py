@@ -1,4 +1,4 @@
-"""The list of measures, from which the API, the command line and the tests learn of them."""
+"""The lists of measures and combiners, from which every front end and the tests learn of them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from chisift.arrays import Floats
 from chisift.counting.cells import Wanted
+from chisift.scoring.ranking import Combined
 
 Formula = TypeVar("Formula", bound=Callable[..., Floats])
-
-COMBINES = ("joint", "max", "avg", "round_robin", "cover")
+Combining = TypeVar("Combining", bound=Callable[..., Combined])
 
 
 class Counted(Enum):
@@ -21,8 +21,9 @@ class Counted(Enum):
     PRESENCE = "the rows with and without the feature"
     FREQUENCY = "those rows and the feature's occurrences"
     TOKENS = "the occurrences of this term and of all others"
-    # It gets a `Contingency`, a `Tally` of presence, or the matrix itself.
+    # It gets a `Contingency`.
     LEVELS = "the rows at each level"
+    # It gets the `Evidence`.
     TOTALS = "presence alone, without labels"
     ROWS = "pairs of rows, without labels"
 
@@ -30,6 +31,9 @@ class Counted(Enum):
     def wanted(self) -> Wanted:
         only_sums = self in (Counted.SUMS, Counted.TOKENS)
         return Wanted(sums=only_sums or self is Counted.FREQUENCY, presence=not only_sums)
+
+
+TWO_BY_TWO = (Counted.SUMS, Counted.PRESENCE, Counted.FREQUENCY, Counted.TOKENS)
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,29 @@ class Measure:
     @property
     def combines(self) -> tuple[str, ...]:
         """The values of ``combine`` that mean something for this measure."""
-        if self.counts is Counted.LEVELS:
-            return ("joint", "max", "avg")
-        return COMBINES[self.joint is None :] if self.needs_labels else ()
+        return tuple(dict.fromkeys(each.name for each in COMBINERS if each.serves(self)))
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """A way from classes to one ranking. See `combiner`."""
+
+    name: str
+    function: Callable[..., Combined]
+    reads: tuple[Counted, ...] = TWO_BY_TWO
+    needs_rows: bool = False
+    needs_joint_form: bool = False
+    takes_given: bool = False
+    gives_pvalues: bool = False
+    gives_order: bool = False
+
+    def serves(self, measure: Measure) -> bool:
+        """Return whether it can combine a measure."""
+        return measure.counts in self.reads and bool(measure.joint or not self.needs_joint_form)
 
 
 MEASURES: dict[str, Measure] = {}
+COMBINERS: list[Combiner] = []
 
 
 def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
@@ -85,5 +106,27 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
     def register(formula: Formula) -> Formula:
         MEASURES[name] = Measure(name, formula, **traits)
         return formula
+
+    return register
+
+
+def combiner(name: str, **traits: Any) -> Callable[[Combining], Combining]:
+    """Register a function from `Evidence` to `Combined`.
+
+    Several may share a name, each for the measures that it ``reads``.
+
+    Args:
+        name: Its name as a ``combine``.
+        reads: What its measures read; by default, any 2×2 table.
+        needs_rows: Whether it reads `Evidence.rows`, and not only the table.
+        needs_joint_form: Whether it serves only measures that have one.
+        takes_given: Whether it allows for covariates.
+        gives_pvalues: Whether it gives a `Test`, for a measure that is one.
+        gives_order: Whether it takes features in turn, so that only the first k need care.
+    """
+
+    def register(function: Combining) -> Combining:
+        COMBINERS.append(Combiner(name, function, **traits))
+        return function
 
     return register

@@ -1,15 +1,18 @@
 """Term strength: how well a term in one document foretells it in a related one."""
 
 import threading
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.errors import Option, warn
-from chisift.inputs.matrices import Compressed
+from chisift.errors import Option, UsageError, warn
 from chisift.runtime.resources import run, steps, thread_count
+from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import Counted, measure
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 #: The work grows with the square of the documents, so above this many a sample stands for them.
 MOST_DOCUMENTS = 20_000
@@ -18,9 +21,12 @@ _BLOCK, _MOST_THREADS = 1 << 21, 8
 
 
 @measure("term_strength", counts=Counted.ROWS)
-def term_strength(rows: Compressed, related: float, seed: int, n_threads: int | None) -> Floats:
+def term_strength(evidence: Evidence) -> Floats:
     """Wilbur and Sirotkin's P(term in y, given term in x), over ordered related pairs (x, y)."""
-    X = rows.to_scipy()
+    request, rows = evidence.request, evidence.rows
+    if rows.labelling.weights is not None:
+        raise UsageError("{sample_weight} has no meaning for term_strength. Leave it out.")
+    X, related, seed = rows.by_row.to_scipy(), request.related, request.random_state
     if X.shape[0] > MOST_DOCUMENTS:
         warn(
             "term_strength compares pairs of documents, so it uses a sample of {most:,} of the "
@@ -33,7 +39,7 @@ def term_strength(rows: Compressed, related: float, seed: int, n_threads: int | 
     X = X.astype(np.float64)
     X.sum_duplicates()
     X.eliminate_zeros()
-    threads = min(thread_count(n_threads, X.nnz), _MOST_THREADS)
+    threads = min(thread_count(request.n_threads, X.nnz), _MOST_THREADS)
     first, second = _closest_pairs(_tf_idf(X), round(X.shape[0] * related / 2), threads)
     X.data[:] = 1.0
     relatives = np.bincount(np.concatenate([first, second]), minlength=X.shape[0])
@@ -44,7 +50,7 @@ def term_strength(rows: Compressed, related: float, seed: int, n_threads: int | 
     return strength
 
 
-def _tf_idf(X: Any) -> Any:
+def _tf_idf(X: "csr_array") -> "csr_array":
     """Return rows of count × (1 + ln((1 + N) / (1 + df))), scaled to length 1."""
     frequency, vectors = np.bincount(X.indices, minlength=X.shape[1]), X.copy()
     _, exponents = np.frexp(X.max(axis=1).toarray().ravel())  # so that no square overflows
@@ -54,7 +60,7 @@ def _tf_idf(X: Any) -> Any:
     return vectors
 
 
-def _closest_pairs(vectors: Any, n_pairs: int, threads: int) -> tuple[Array, Array]:
+def _closest_pairs(vectors: "csr_array", n_pairs: int, threads: int) -> tuple[Array, Array]:
     """Return the pairs i < j with the largest positive cosines; ties go to the earlier pair."""
     n_rows, lock = vectors.shape[0], threading.Lock()
     best = (np.empty(0), np.empty(0, np.int64))

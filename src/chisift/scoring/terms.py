@@ -6,6 +6,7 @@ import numpy as np
 
 from chisift.arrays import Floats
 from chisift.scoring.combining import fit, summed
+from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import Counted, measure
 from chisift.scoring.tally import Tally, TwoByTwo
 
@@ -116,6 +117,6 @@ def gss(table: TwoByTwo) -> Floats:
 
 
 @measure("doc_freq", counts=Counted.TOTALS)
-def doc_freq(tally: Tally) -> Floats:
+def doc_freq(evidence: Evidence) -> Floats:
     """The number of documents that have the term."""
-    return tally.totals
+    return evidence.tally.totals

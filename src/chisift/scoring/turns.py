@@ -7,9 +7,39 @@ from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.turns import add_placed_rows, rows_holding, take_turns
 from chisift.runtime.resources import run, thread_count
-from chisift.scoring.registry import Counted
-from chisift.scoring.rules import best_first
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.ranking import Combined, best_first
+from chisift.scoring.registry import Counted, combiner
 from chisift.scoring.tally import Formula, Tally, TwoByTwo
+
+
+@combiner("round_robin", gives_order=True)
+def in_turn(evidence: Evidence) -> Combined:
+    """Each class in turn takes the best feature left that marks it."""
+    return _taken(
+        evidence, *round_robin(evidence.tally, evidence.measure.formula, _closed(evidence))
+    )
+
+
+@combiner("cover", needs_rows=True, gives_order=True)
+def covering(evidence: Evidence) -> Combined:
+    """As round_robin, but a class's rows that hold its pick then count half as much."""
+    rows, formula = evidence.rows, evidence.measure.formula
+    found = cover(
+        evidence.tally, formula, _closed(evidence), rows.by_row, rows.labelling, evidence.k
+    )
+    return _taken(evidence, *found)
+
+
+def _closed(evidence: Evidence) -> Flags:
+    eligible = evidence.eligible
+    return np.zeros(evidence.table.n_features, np.bool_) if eligible is None else ~eligible
+
+
+def _taken(evidence: Evidence, order: Array, scores: Floats) -> Combined:
+    score = np.zeros(evidence.table.n_features)
+    score[order] = scores
+    return Combined(score, order=order)
 
 
 def round_robin(tally: Tally, formula: Formula, closed: Flags) -> tuple[Array, Floats]:

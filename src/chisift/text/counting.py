@@ -1,5 +1,6 @@
 """Counting terms by class, a batch at a time, in memory that follows the vocabulary."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from chisift.arrays import Array, Codes
 from chisift.counting.cells import Wanted
 from chisift.counting.merging import add_aligned
+from chisift.counting.plan import Pass
 from chisift.counting.sparse import count_groups
 from chisift.counting.table import Table
 from chisift.errors import Message, UsageError
@@ -15,12 +17,13 @@ from chisift.inputs.documents import as_documents, batches, known_length
 from chisift.inputs.feed import LabelFeed, stacked
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
+from chisift.inputs.rows import HeldRows, Rows
 from chisift.kernels.hashing import ABSENT
 from chisift.runtime.resources import budget, thread_count
 from chisift.strings import Vocabulary, in_order
-from chisift.text.encoder import Encoder
+from chisift.text.encoder import Encoded, Encoder
+from chisift.text.matrix import count_matrix
 from chisift.text.options import TermOptions
-from chisift.text.rows import Encoded, count_matrix
 
 #: Bytes at the peak, while tables are merged and terms sorted: for a term, for each of its own
 #: bytes, and for a cell of the table.
@@ -35,15 +38,23 @@ class TextPlan:
     wanted: Wanted = Wanted()  # noqa: RUF009 - it is frozen
     memory_limit: int | str | None = None
     n_threads: int | None = None
+    #: Whether the rows will be read again, and whether a matrix of some terms will be asked for.
+    holds_rows: bool = False
+    keeps_terms: bool = False
     #: Kept with the counts, to be applied when they are scored.
     min_df: float | None = None
     max_df: float | None = None
 
-    def count(self, texts: Any, y: Any, sample_weight: Any) -> Table:
-        """Return the table of documents that are at hand or come from a stream."""
-        counter = TextCounter(self)
-        counter.add(texts, y, sample_weight)
-        return counter.finish()
+    def count(self, batches: Iterable[Rows]) -> Pass:
+        """Count documents that are at hand or come from a stream."""
+        counter, given = TextCounter(self, self.holds_rows or self.keeps_terms), None
+        for rows in batches:
+            counter.add(rows.X, rows.y, rows.sample_weight)
+            given = rows.given  # covariates come only with all the rows in one batch
+        table = counter.finish()
+        held = HeldRows(counter.matrix(), counter.labelling(), given) if self.holds_rows else None
+        matrix_of = counter.matrix if self.keeps_terms else None
+        return Pass(table, held, matrix_of, self.analysis.tokenizer)
 
     def within_budget(self, table: Table) -> Table:
         """Return a table that merging has grown, or raise if it is too large."""

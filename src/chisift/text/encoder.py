@@ -1,21 +1,57 @@
-"""Remembering the words of each distinct chunk."""
+"""Turning documents into the numbers of their terms, on several threads at once."""
 
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Codes, Offsets, with_room
+from chisift.arrays import Codes, Flags, Offsets, offsets_of, read_only, with_room
 from chisift.errors import warn
 from chisift.inputs.documents import PIECE, Piece
+from chisift.inputs.matrices import Compressed
 from chisift.kernels.hashing import ABSENT
 from chisift.kernels.text import SEVERAL, bound_ngrams, expand, look_up
 from chisift.runtime.resources import run, thread_count
 from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text import chunks
 from chisift.text.options import LONGEST_WORD, TermOptions
-from chisift.text.rows import Encoded
+
+#: Gives each string a number, or `ABSENT` to leave it out.
+Numbering: TypeAlias = Callable[[Spans], Codes]
+Rule: TypeAlias = Callable[[Strings, TermOptions], chunks.Split]
+
+#: What is remembered of chunks is dropped past this many bytes: in some scripts each is a clause.
+_MOST_REMEMBERED = 1 << 26
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Row r holds ``numbers[indptr[r] : indptr[r + 1]]``, repeats included."""
+
+    indptr: Offsets
+    numbers: Codes
+
+    @classmethod
+    def stack(cls, parts: Sequence["Encoded"]) -> "Encoded":
+        """Put several runs of rows one after another."""
+        indptr = stacked_offsets([part.indptr for part in parts])
+        return cls(indptr, np.concatenate([part.numbers for part in parts]))
+
+    def keeping(self, kept: Flags) -> "Encoded":
+        """Return the rows with only some of their entries."""
+        return self if kept.all() else Encoded(offsets_of(kept)[self.indptr], self.numbers[kept])
+
+    def as_matrix(self, n_columns: int) -> Compressed:
+        """View the rows as a matrix with a 1 for each entry."""
+        shape = (len(self.indptr) - 1, n_columns)
+        return Compressed(self.indptr, read_only(self.numbers), None, shape)
+
+
+def stacked_offsets(parts: Sequence[Offsets]) -> Offsets:
+    """Return where each row starts, once runs of rows are put one after another."""
+    return offsets_of(np.concatenate([np.empty(0, np.int64), *map(np.diff, parts)]))
 
 
 class Memo:
@@ -70,20 +106,12 @@ def _extended(array: Codes, used: int, more: Codes) -> Codes:
     return array
 
 
-#: Gives each string a number, or `ABSENT` to leave it out.
-Numbering: TypeAlias = Callable[[Spans], Codes]
-Rule: TypeAlias = Callable[[Strings, TermOptions], chunks.Split]
-
-#: What is remembered of chunks is dropped past this many bytes: in some scripts each is a clause.
-_MOST_REMEMBERED = 1 << 26
-
-
 class Encoder:
     """Finds the terms of documents, and has ``numbering`` number them."""
 
     def __init__(self, analysis: TermOptions, numbering: Numbering, n_threads: int | None) -> None:
         self._analysis, self._numbering, self._n_threads = analysis, numbering, n_threads
-        self._stop_words = Vocabulary.of(Strings.of(analysis.stop_words))
+        self._stop_words = Vocabulary.of(Strings.of(list(analysis.stop_words or ())))
         self._lock, self._has_warned = threading.Lock(), False
         self._forget()
 

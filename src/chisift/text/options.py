@@ -3,10 +3,12 @@
 import re
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from chisift.arrays import Plain
 from chisift.checks import one_of, whole_number
 from chisift.errors import Message
 from chisift.text.words import without_accents
@@ -17,10 +19,10 @@ LONGEST_WORD = 10_000
 
 @dataclass(frozen=True)
 class TermOptions:
-    """The options of `chisift.count_text` that change the counts. Make one with `of`."""
+    """The options of `chisift.count_text` that change the counts, checked and in one form."""
 
     ngram_range: tuple[int, int] = (1, 1)
-    stop_words: tuple[str, ...] = ()
+    stop_words: Iterable[str] | None = None
     lowercase: bool = True
     strip_accents: str | None = None
     binary: bool = False
@@ -28,34 +30,41 @@ class TermOptions:
     token_pattern: str | None = None
     tokenizer: Callable[[str], Iterable[str]] | None = None
 
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "TermOptions":
-        """Check the options, and ignore any others among them."""
-        given = {name: options.get(name, default) for name, default in vars(cls()).items()}
-        one_of("analyzer", given["analyzer"], ("word", "char_wb"))
-        one_of("strip_accents", given["strip_accents"], (None, "unicode", "ascii"))
+    def __post_init__(self) -> None:
+        settle = partial(object.__setattr__, self)
+        one_of("analyzer", self.analyzer, ("word", "char_wb"))
+        one_of("strip_accents", self.strip_accents, (None, "unicode", "ascii"))
         for name in ("lowercase", "binary"):
-            one_of(name, given[name], (True, False))
-            given[name] = bool(given[name])
-        if given["tokenizer"] is not None and not callable(given["tokenizer"]):
+            one_of(name, getattr(self, name), (True, False))
+            settle(name, bool(getattr(self, name)))
+        if self.tokenizer is not None and not callable(self.tokenizer):
             raise ValueError("tokenizer must be a function from a text to a list of its tokens.")
-        _check_pattern(given["token_pattern"])
-        given["ngram_range"] = _ngram_range(given["ngram_range"])
-        given["stop_words"] = listed = _stop_words(given["stop_words"])
-        for_words = [name for name in ("tokenizer", "token_pattern", "stop_words") if given[name]]
-        if for_words and given["analyzer"] == "char_wb":
+        _check_pattern(self.token_pattern)
+        settle("ngram_range", _ngram_range(self.ngram_range))
+        listed = _stop_words(self.stop_words)
+        settle("stop_words", tuple(sorted({*listed, *map(self.normalised, listed)})))
+        names = ("tokenizer", "token_pattern", "stop_words")
+        for_words = [name for name in names if getattr(self, name)]
+        if for_words and self.analyzer == "char_wb":
             raise ValueError(f"{for_words[0]} has no meaning for analyzer='char_wb'. Leave it out.")
         if for_words[:2] == ["tokenizer", "token_pattern"]:
             raise ValueError("Give either tokenizer or token_pattern, not both.")
-        given["stop_words"] = tuple(sorted({*listed, *map(cls(**given).normalised, listed)}))
-        return cls(**given)
+
+    @classmethod
+    def of_plain(cls, stored: Plain) -> "TermOptions":
+        """Read what a file or a pickle holds. An absent option has its released behaviour."""
+        return cls(**stored)
+
+    def as_plain(self) -> Plain:
+        """Return the options for a pickle."""
+        return dict(vars(self))
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """The options as plain values, by which counts are saved and compared."""
-        return vars(self) | {
+    def settings(self) -> Plain:
+        """The options as JSON's values, by which counts are saved and compared."""
+        return self.as_plain() | {
             "ngram_range": list(self.ngram_range),
-            "stop_words": list(self.stop_words),
+            "stop_words": list(self.stop_words or ()),
             "tokenizer": self.tokenizer and _name_of(self.tokenizer),
         }
 
@@ -72,6 +81,11 @@ class TermOptions:
         """Return a text without accents and in lower case if so asked, and in NFC."""
         text = without_accents(text, self.strip_accents)
         return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
+
+
+def stored_settings(stored: Plain) -> Plain:
+    """Return the settings of stored counts, with the released behaviour for any that is absent."""
+    return TermOptions.of_plain({}).settings | {"min_df": None, "max_df": None} | stored
 
 
 def _name_of(function: Any) -> str:

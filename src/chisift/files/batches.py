@@ -1,0 +1,59 @@
+"""An open dataset as the rows that the pipeline counts."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from chisift.errors import UsageError
+from chisift.files.readers import Batch, Dataset
+from chisift.inputs.rows import Rows
+
+
+def stream(dataset: Dataset, read_ahead: bool = False) -> Iterator[Rows]:
+    """Yield text a few megabytes at a time, and anything else whole."""
+    batches = _read_ahead(dataset.batches()) if read_ahead else dataset.batches()
+    for batch in batches:
+        yield Rows(batch.data, batch.labels, batch.weights, None, _names(dataset))
+
+
+def whole(dataset: Dataset) -> Rows:
+    """Return all the rows at once."""
+    batches = list(dataset.batches())
+    X, labels = batches[0].data, pa.concat_arrays([batch.labels for batch in batches])
+    if dataset.kind == "text":
+        columns = [pa.chunked_array(batch.data).cast(pa.large_string()) for batch in batches]
+        X = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
+    parts = [batch.weights for batch in batches if batch.weights is not None]
+    weights = np.concatenate(parts) if parts else None
+    return Rows(X, labels, weights, None, _names(dataset), tuple(dataset.notes))
+
+
+def with_columns(rows: Rows, names: Sequence[str]) -> Rows:
+    """Return another file's rows with these columns. One that a sparse matrix lacks is empty."""
+    own = list(rows.feature_names or ())
+    if isinstance(rows.X, pa.Table):
+        if sorted(own) != sorted(names):
+            raise UsageError("The file of {test} has other columns. Give it the same.")
+        return replace(rows, X=rows.X.select(names), feature_names=names)
+    from scipy import sparse
+
+    place = {name: j for j, name in enumerate(own)}
+    padded = sparse.hstack([rows.X, sparse.csr_array((rows.X.shape[0], 1))], "csr")
+    columns = np.array([place.get(name, len(own)) for name in names], np.int32)
+    return replace(rows, X=padded[:, columns], feature_names=names)
+
+
+def _names(dataset: Dataset) -> list[str] | None:
+    return None if dataset.kind == "text" else dataset.feature_columns
+
+
+def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Yield each batch while another thread reads the next."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch

@@ -1,0 +1,237 @@
+"""A score for each feature, the test behind it, and the rules that say which features to keep."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats, Plain
+from chisift.checks import number_between, one_of, whole_number
+from chisift.counting.table import names_at
+from chisift.errors import Message, Option, UsageError, warn
+from chisift.scoring.tails import log10_pvalues, pvalues
+from chisift.strings import Strings
+
+#: The usual least expected count for the chi-squared distribution to be trusted.
+LEAST_EXPECTED = 5
+_ALL = slice(None)
+CONTROLS = ("fpr", "fdr", "fwe")
+
+
+def best_first(values: Floats, n: int | None = None, columns: Array | None = None) -> Array:
+    """Return the positions of the ``n`` largest values, or of all, best first.
+
+    ``columns`` settles ties where the positions are not themselves the columns.
+    """
+    candidates = np.arange(len(values))
+    if n is not None and 0 < n < len(values):
+        candidates = np.flatnonzero(values >= np.partition(values, -n)[-n])
+    if columns is not None:
+        candidates = candidates[np.argsort(columns[candidates])]
+    return candidates[np.argsort(-values[candidates], kind="stable")[:n]]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """At most one of ``k``, ``percentile``, ``threshold`` and ``alpha``."""
+
+    k: int | str | None = None
+    percentile: float | None = None
+    threshold: float | None = None
+    alpha: float | None = None
+    control: str = "fdr"
+
+    def __post_init__(self) -> None:
+        names = ("k", "percentile", "threshold", "alpha")
+        if len(given := [name for name in names if getattr(self, name) is not None]) > 1:
+            raise UsageError(
+                "Give only one of {k}, {percentile}, {threshold} and {alpha}, not {one} and {two}.",
+                one=Option(given[0]),
+                two=Option(given[1]),
+            )
+        if self.k is not None and self.k != "all":
+            whole_number(Message("{k}, unless it is 'all',"), self.k, least=0)
+        for name, high in (("percentile", 100), ("alpha", 1), ("threshold", math.inf)):
+            if name in given:
+                number_between(name, getattr(self, name), -high if high == math.inf else 0, high)
+        one_of("control", self.control, CONTROLS)
+
+    @property
+    def by_rank(self) -> bool:
+        """Whether the rule needs only the order of the features."""
+        return self.threshold is None and self.alpha is None
+
+    def how_many(self, n_features: int, default: int) -> int:
+        """Return the number to keep, for a rule that goes by rank."""
+        if self.percentile is not None:  # as many as SelectPercentile keeps of distinct scores
+            share = Fraction(str(self.percentile)) / 100
+            return max(math.ceil((n_features - 1) * share), math.floor(n_features * share))
+        if self.k == "all":
+            return n_features
+        return min(n_features, default if self.k is None else int(self.k))
+
+    def significant(self, log10_p: Floats, tested: Flags) -> Flags:
+        """Return the tests that pass at ``alpha``, after the correction that ``control`` names."""
+        n_tests = np.count_nonzero(tested)
+        if not n_tests or not self.alpha:
+            return np.zeros_like(tested)
+        limit = math.log10(self.alpha / (1 if self.control == "fpr" else n_tests))
+        if self.control != "fdr":
+            return tested & (log10_p < limit)
+        ordered = np.sort(log10_p[tested])  # Benjamini and Hochberg's step-up
+        passing = ordered[ordered <= limit + np.log10(np.arange(1, n_tests + 1))]
+        passed: Flags = tested & (log10_p <= passing.max(initial=-np.inf))
+        return passed
+
+
+@dataclass(frozen=True)
+class Test:
+    """How scores become p-values."""
+
+    df: int | Array
+    least_expected: Floats
+    #: The number of tests that the score is the best of.
+    tries: int = 1
+    #: Works out log₁₀ of p-values that hold however small the counts, ``tries`` allowed for.
+    log10_valid: Callable[[], Floats] | None = None
+
+    def df_of(self, features: Array | slice) -> int | Array:
+        return self.df if isinstance(self.df, int) else self.df[features]
+
+
+@dataclass(frozen=True)
+class Combined:
+    """What a combiner gives."""
+
+    score: Floats
+    test: Test | None = None
+    #: The features in the order taken, if that and not the score ranks them.
+    order: Array | None = None
+    #: Each feature's score standing alone, if ``score`` allows for others.
+    alone: Floats | None = None
+    #: Which features count as tests; by default, those that occur.
+    tested: Flags | None = None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A `Combined` with its names. Features that are not ``eligible`` score 0 and rank last."""
+
+    method: str
+    combine: str | None
+    score: Floats
+    names: Strings | None
+    tested: Flags
+    eligible: Flags
+    test: Test | None = None
+    order: Array | None = None
+    alone: Floats | None = None
+    n_threads: int | None = None
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self.eligible))
+
+    @property
+    def title(self) -> str:
+        return self.method if self.combine is None else f"{self.method} ({self.combine})"
+
+    @cached_property
+    def merit(self) -> Floats:
+        """What the order goes by: the turn taken, log p if df differs, or else the score."""
+        merit = self.score
+        if self.order is not None:
+            merit = np.zeros(len(merit))
+            merit[self.order] = np.arange(len(self.order), 0, -1)
+        elif self.test is not None and np.ptp(self.test.df) > 0:
+            merit = -log10_pvalues(self.score, self.test.df, self.n_threads)
+        return merit if self.eligible.all() else np.where(self.eligible, merit, -np.inf)
+
+    @cached_property
+    def rough(self) -> Flags | None:
+        """Which features have an expected count under 5; ``None`` where there is no test."""
+        return (
+            None if self.test is None else self.test.least_expected < LEAST_EXPECTED * (1 - 1e-12)
+        )
+
+    def pvalues(self, features: Array | slice = _ALL) -> Floats | None:
+        """Return p-values, or ``None`` where there is no test."""
+        if self.test is None:
+            return None
+        p = pvalues(self.score[features], self.test.df_of(features), self.n_threads)
+        return p if self.test.tries == 1 else np.minimum(p * self.test.tries, 1.0)
+
+    def log10_p(self, features: Array | slice = _ALL) -> Floats:
+        """Return log₁₀ of p-values, or NaN where there is no test."""
+        score = self.score[features]
+        if self.test is None:
+            return np.full(len(score), np.nan)
+        logs = log10_pvalues(score, self.test.df_of(features), self.n_threads)
+        return np.minimum(logs + math.log10(self.test.tries), 0.0)
+
+    def keep(self, rule: Rule, default: int) -> Array:
+        """Return the features that pass a rule, best first. ``default`` is k, if it has none."""
+        if rule.by_rank:
+            if rule.k not in (None, "all") and int(rule.k or 0) > len(self):
+                template = "{k} is more than the {n:,} features, so all are kept."
+                warn(template, k=Option("k", rule.k), n=len(self))
+            return best_first(self.merit, rule.how_many(len(self), default))
+        if rule.threshold is not None and self.order is None:
+            passing = self.score >= rule.threshold
+        elif rule.alpha is not None and self.test is not None:
+            passing = rule.significant(self.log10_p(), self.tested & self.eligible)
+        elif rule.alpha is not None:
+            raise UsageError(
+                "{title} has no p-values, so {alpha} has no meaning. Use {k} or {percentile}; "
+                "or a chi2 or g2 method with {combine:joint} or {combine:max}.",
+                title=self.title,
+            )
+        else:
+            raise UsageError(
+                "{how} gives an order, so {threshold} has no meaning. Use {k} or {percentile}.",
+                how=Option("combine", self.combine),
+            )
+        kept = np.flatnonzero(passing & self.eligible)
+        return kept[best_first(self.merit[kept])]
+
+    def columns(self, n_rows: int | None = None) -> dict[str, Array]:
+        """Return the table of the best features."""
+        best = best_first(self.merit, len(self) if n_rows is None else min(n_rows, len(self)))
+        columns = {
+            "rank": np.arange(1, len(best) + 1),
+            "feature": names_at(self.names, best),
+            "score": self.score[best],
+            "log10_p": self.log10_p(best),
+        }
+        if self.test is not None and self.rough is not None:
+            df = np.full(len(best), self.test.df_of(best), np.int64)
+            columns |= {"df": df, "low_expected": self.rough[best]}
+        return columns
+
+    def as_plain(self) -> Plain:
+        """Return the ranking in built-in and NumPy types."""
+        test = self.test
+        return {
+            "method": self.method,
+            "combine": self.combine,
+            "score": self.score,
+            "names": None if self.names is None else self.names.as_plain(),
+            "tested": self.tested,
+            "eligible": self.eligible,
+            "test": test
+            and {"df": test.df, "least_expected": test.least_expected, "tries": test.tries},
+            "order": self.order,
+            "alone": self.alone,
+            "n_threads": self.n_threads,
+        }
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "Ranking":
+        """Undo `as_plain`."""
+        parts: Plain = {
+            "names": plain["names"] and Strings.of_plain(plain["names"]),
+            "test": plain["test"] and Test(**plain["test"]),
+        }
+        return cls(**plain | parts)
