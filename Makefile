@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench study
+.PHONY: demo test quick lint bench study
 
 demo: .venv/.base
 	$(BIN)/chisift rank examples/headlines.csv --text headline --label topic --top 4
 
 test: .venv/.test
 	$(BIN)/pytest -n auto --dist loadfile
+
+quick: .venv/.test
+	$(BIN)/pytest -n auto --dist loadfile -m "not slow"
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

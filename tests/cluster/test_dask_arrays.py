@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import chisift
+from chisift.counting.plan import Pass
 from chisift.distributed.tree import Part
 
 BLOCKS = [np.asarray, sparse.csr_array, sparse.csc_matrix, pydata.COO.from_numpy]
@@ -196,5 +197,7 @@ def test_a_table_from_unaligned_read_only_buffers_is_fit_for_the_kernels(posts):
     arrays = [*vars(part.table.cells).values(), *vars(part.table.names).values(), part.table.sizes]
     assert all(array.flags.aligned and array.flags.writeable for array in arrays)
     more = chisift.count_text(["new words"], ["news"])
-    assert (chisift.Counts(part.table) + more).top().to_dicts() == (counts + more).top().to_dicts()
+    assert (chisift.Counts(Pass(part.table)) + more).top().to_dicts() == (
+        counts + more
+    ).top().to_dicts()
     assert dask.sizeof.sizeof(part) > 20 * counts.n_features

@@ -24,6 +24,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import chisift
+from chisift import pipeline
 
 SCORERS = {
     f"{average}_f1": make_scorer(f1_score, average=average, pos_label=None, zero_division=np.nan)
@@ -62,7 +63,7 @@ def selector_of(row, kind=chisift.TextSelector, **options):
 )
 def test_texts(methods, options, news):
     result = chisift.compare(*news, methods, [20, 100], cv=3, **options)
-    assert len(result) == 1 + 2 * len(methods or range(5))
+    assert len(result) == 1 + 2 * len(methods or pipeline.RIVALS)
     for row in result:
         assert_agrees(row, [selector_of(row, **options), TFIDF, SVM], *news)
 

@@ -22,17 +22,17 @@ def test_shuffled_labels_score_at_chance(news):
 
 
 def test_text_is_tokenised_once_and_each_fold_counted_once(news, monkeypatch):
-    tokenised, counted, count = [], [], Plan.count_read
+    tokenised, counted, count = [], [], Plan.count
 
     def tokenizer(text):
         tokenised.append(text)
         return text.split()
 
-    def spy(plan, data, labelling):
-        counted.append(labelling.n_rows)
-        return count(plan, data, labelling)
+    def spy(plan, batches):
+        counted.extend(len(rows.y) for rows in batches)
+        return count(plan, batches)
 
-    monkeypatch.setattr(Plan, "count_read", spy)
+    monkeypatch.setattr(Plan, "count", spy)
     chisift.compare(iter(news[0]), iter(news[1]), k=[5, 10], cv=3, tokenizer=tokenizer)
     assert (len(tokenised), counted) == (300, [200, 200, 200])
 

@@ -74,7 +74,7 @@ def levels(X, **options):
         (lambda: (count(X, Y), count(X)), "one has labels"),
         (lambda: (count(X, Y), levels(X)), "a matrix and the other of categories"),
         (lambda: (count(X, Y), count(X, Y, feature_names=range(12))), "one has feature names"),
-        (lambda: (count(X, Y), count(X, Y.astype(str))), "mix int and str"),
+        (lambda: (count(X, Y), count(X, np.char.add("c", Y.astype(str)))), "mix int and str"),
         (lambda: (levels(X), levels(X, bins=3)), "bins is 10 in one and 3"),
         (lambda: (levels(X / 2, bins=3), levels(X / 3, bins=3)), "bins of column . differ"),
         (lambda: [levels(pd.DataFrame({name: Y})) for name in "ab"], "only one has the column"),

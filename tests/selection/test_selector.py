@@ -150,7 +150,7 @@ def test_later_batches_are_cut_at_the_first_ones_edges(container, dtype):
         ((-X, Y), "Negative"),
         ((X[:, :5], Y), "has 5 features"),
         ((X, Y[:5]), "Inconsistent lengths"),
-        ((X, Y.astype(str)), "mix int and str"),
+        ((X, np.char.add("c", Y.astype(str))), "mix int and str"),
         ((X * 1e200, Y), "too large"),
         ((X, None), "requires y"),
     ],

@@ -87,3 +87,19 @@ def test_counts_made_differently_name_the_difference(difference, reloaded):
     one, other = DIFFERENCES[difference]()
     with pytest.raises(ValueError, match=difference):
         reloaded(one) + other
+
+
+@pytest.mark.parametrize(
+    ("numbers", "texts"),
+    [([9, 10], ["9", "10"]), ([-1.0, 1.0], ["-1.0", "+1"]), ([False, True], ["False", "true"])],
+)
+def test_labels_that_are_numbers_add_to_their_text(numbers, texts, contents, reloaded):
+    expected = contents(matrix(y=numbers) + matrix(y=numbers))
+    assert contents(matrix(y=numbers) + reloaded(matrix(y=texts))) == expected
+    assert contents(matrix(y=texts) + matrix(y=numbers)) == expected
+
+
+@pytest.mark.parametrize("texts", [["01", "2"], ["1", "1.0"]])
+def test_text_that_would_lose_a_class_or_a_code_is_no_number(texts):
+    with pytest.raises(ValueError, match="mix int and str"):
+        matrix() + matrix(y=texts)

@@ -192,3 +192,21 @@ def test_a_foreign_file_is_refused(write, path):
         write(file)
     with pytest.raises(ValueError, match=DAMAGED):
         chisift.load(path)
+
+
+@pytest.mark.parametrize("kind", ["categories", "text", "selector"])
+def test_an_absent_setting_means_its_released_behaviour(kind, samples, path, contents):
+    header, arrays = unpacked(samples[kind], path)
+    absent = ("missing", "lowercase", "binary", "analyzer", "max_df")
+    fewer = {name: value for name, value in header["settings"].items() if name not in absent}
+    assert len(fewer) < len(header["settings"])
+    pack(path, header | {"settings": fewer}, arrays)
+    if kind == "selector":
+        ours, theirs = (
+            each.transform(["Late GOAL goal"]) for each in (chisift.load(path), samples[kind])
+        )
+        assert ours.toarray().tolist() == theirs.toarray().tolist()
+    else:
+        assert contents(chisift.load(path) + samples[kind]) == contents(
+            samples[kind] + samples[kind]
+        )

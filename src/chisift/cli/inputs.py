@@ -113,7 +113,11 @@ class Inputs:
         if self.saved:
             return Pass(self.saved)
         if flags.scheduler:
-            from chisift.distributed.files import ClusterFiles
+            try:
+                from chisift.distributed.files import ClusterFiles
+            except ModuleNotFoundError as error:
+                remedy = "Install it with: pip install 'dask[array,distributed]'"
+                raise ModuleNotFoundError(f"--scheduler needs Dask. {remedy}") from error
 
             files = ClusterFiles(
                 flags.scheduler, flags.files, flags.layout, self.dataset.roles, messages.note

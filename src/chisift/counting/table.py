@@ -70,8 +70,10 @@ class Table:
     @classmethod
     def of_plain(cls, plain: Plain) -> "Table":
         """Undo `as_plain`."""
-        cells = {name: part if part is None else own(part) for name, part in plain["cells"].items()}
-        parts = {
+        cells: Plain = {
+            name: part if part is None else own(part) for name, part in plain["cells"].items()
+        }
+        parts: Plain = {
             "sizes": own(plain["sizes"]),
             "cells": Cells(**cells),
             "names": plain["names"] and Strings.of_plain(plain["names"]),

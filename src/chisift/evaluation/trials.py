@@ -55,7 +55,7 @@ def run_trial(
 
 def _indicator(targets: Array, n_classes: int) -> sparse.csr_array:
     if targets.ndim == 2:
-        return sparse.csr_array(targets, dtype=np.float64)
+        return sparse.csr_array(np.atleast_2d(targets), targets.shape[:2], np.float64)
     entries = (np.ones(len(targets)), targets, np.arange(len(targets) + 1))
     return sparse.csr_array(entries, shape=(len(targets), n_classes))
 

@@ -48,7 +48,8 @@ class Rule:
         names = ("k", "percentile", "threshold", "alpha")
         if len(given := [name for name in names if getattr(self, name) is not None]) > 1:
             raise UsageError(
-                "Give only one of {k}, {percentile}, {threshold} and {alpha}, not {one} and {two}.",
+                "Give one of the rules: only one of {k}, {percentile}, {threshold} and {alpha} "
+                "can apply, not {one} and {two}.",
                 one=Option(given[0]),
                 two=Option(given[1]),
             )
