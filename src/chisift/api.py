@@ -1,13 +1,13 @@
 """The public functions."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from chisift import pipeline
 from chisift.arrays import Floats
 from chisift.checks import one_of, public, whole_number
-from chisift.counting.plan import LevelOptions, Pass
+from chisift.counting.plan import Columns, LevelOptions, Pass
 from chisift.errors import Message, warn
 from chisift.files.archive import FilePath, open_archive
 from chisift.files.saved import read_choice, read_table
@@ -19,7 +19,7 @@ from chisift.results.scores import Scores
 from chisift.scoring.combining import fit
 from chisift.scoring.request import Request
 from chisift.scoring.tails import pvalues
-from chisift.text.options import TermOptions
+from chisift.text.options import TermOptions, Tokenizer
 
 if TYPE_CHECKING:
     from chisift.estimators.text_selector import TextSelector
@@ -63,15 +63,21 @@ def score(
     combine: str | None = None,
     *,
     sample_weight: Any = None,
+    given: Any = None,
     yates: bool = False,
+    exact: bool | None = None,
     min_df: float | None = None,
     max_df: float | None = None,
-    bins: int = LevelOptions.bins,
+    bins: int | str = LevelOptions.bins,
     missing: str = LevelOptions.missing,
+    numeric: Columns = None,
+    nominal: Columns = None,
+    label_bins: int | None = None,
     k: int = ORDERED,
     related: float = Request.related,
     random_state: int = 0,
     feature_names: Sequence[str] | None = None,
+    memory_limit: int | str | None = None,
     n_threads: int | None = None,
 ) -> Scores:
     """Score every feature by any method.
@@ -82,18 +88,27 @@ def score(
             need none.
         method: The measure; docs/methods.md says which to use.
         combine: How classes make one ranking: ``"joint"``, ``"max"``, ``"avg"``,
-            ``"round_robin"`` or ``"cover"``. Each method has its default.
+            ``"round_robin"``, ``"cover"`` or ``"forward"``. Each method has its default.
         sample_weight: A non-negative weight for each row.
+        given: Covariates, categorical or numeric, as a column or a table. Each feature is tested
+            for what it adds to them, by ``chi2_docs``, ``chi2_categorical`` or ``chi2_trend``.
+        exact: ``True`` gives Fisher's p-values, for ``chi2_docs`` and ``g2``. ``False`` makes
+            ``alpha`` go by the textbook ones, which are too small for rare features.
         yates: Apply the continuity correction to ``chi2_docs`` or ``chi2_tokens``.
         min_df: Set aside features in fewer rows than this; a float is a share of the rows.
         max_df: Likewise, in more rows.
-        bins: The number of quantile bins that a categorical method cuts a float column into.
+        bins: The number of quantile bins that a categorical method cuts measurements into; or
+            ``"mdl"``, for Weka's bins, which are fitted to the labels.
         missing: What a categorical method does with missing values: ``"level"``, ``"drop"`` or
             ``"spread"``.
-        k: How many features ``"cover"`` chooses; the rest follow as in ``"round_robin"``.
+        numeric: Columns, by name or number, to read as measurements whatever their type.
+        nominal: Likewise, to read as levels.
+        label_bins: Cut a numeric ``y`` into this many classes, at its quantiles.
+        k: How many features ``"cover"`` or ``"forward"`` chooses; the rest follow by their scores.
         related: The mean number of relatives of a document, for ``term_strength``.
         random_state: The seed of ``term_strength``'s sample of a large corpus.
         feature_names: A name for each column; a data frame brings its own.
+        memory_limit: Bytes, or a size such as ``"2GB"``, for what ``"forward"`` and ``given`` hold.
         n_threads: By default, all the cores that the process may use.
 
     >>> scores = score([[0, 1, 1], [0, 1, 1], [0, 1, 0], [0, 1, 0]], [0, 0, 1, 1], "chi2_docs")
@@ -101,13 +116,28 @@ def score(
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
     request = Request(
-        method, combine, yates, min_df, max_df, missing, related, random_state, n_threads=n_threads
+        method,
+        combine,
+        yates,
+        min_df,
+        max_df,
+        missing,
+        related,
+        random_state,
+        memory_limit,
+        n_threads,
+        exact,
+        given is not None,
     )
     request = pipeline.settle(request, "matrix")
-    rows = Rows(X, y, sample_weight, feature_names=feature_names)
-    counted = pipeline.count(rows, Options(request, levels=LevelOptions(bins, missing)))
+    rows = Rows(X, y, sample_weight, given, feature_names)
+    counted = pipeline.count(
+        rows, Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins)
+    )
     ranking = pipeline.score(counted, request, whole_number("k", k, least=0))
-    return Scores(ranking, Findings(Pass(counted.table), request))
+    return Scores(
+        ranking, Findings(counted if request.tests_rows else Pass(counted.table), request)
+    )
 
 
 @public
@@ -116,9 +146,13 @@ def count(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    given: Any = None,
     categorical: bool = False,
-    bins: int = LevelOptions.bins,
+    bins: int | str = LevelOptions.bins,
     missing: str = LevelOptions.missing,
+    numeric: Columns = None,
+    nominal: Columns = None,
+    label_bins: int | None = None,
     feature_names: Sequence[str] | None = None,
     n_threads: int | None = None,
 ) -> Counts:
@@ -130,10 +164,10 @@ def count(
     >>> count([[2, 0], [1, 1], [0, 3]], ["a", "a", "b"], feature_names=["goal", "vote"])
     <Counts of matrix: 3 rows, 2 classes, 2 features>
     """
-    request = Request(missing=missing, n_threads=n_threads)
+    request = Request(missing=missing, n_threads=n_threads, conditional=given is not None)
     request = pipeline.settle(request, "categories" if categorical else "matrix")
-    rows = Rows(X, y, sample_weight, feature_names=feature_names)
-    options = Options(request, levels=LevelOptions(bins, missing))
+    rows = Rows(X, y, sample_weight, given, feature_names)
+    options = Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins)
     return Counts(pipeline.count(rows, options, everything=True))
 
 
@@ -143,6 +177,7 @@ def count_text(
     labels: Any = None,
     *,
     sample_weight: Any = None,
+    given: Any = None,
     ngram_range: tuple[int, int] = (1, 1),
     stop_words: str | Iterable[str] | None = None,
     lowercase: bool = True,
@@ -152,7 +187,10 @@ def count_text(
     binary: bool = False,
     analyzer: str = "word",
     token_pattern: str | None = None,
-    tokenizer: Callable[[str], Iterable[str]] | None = None,
+    tokenizer: Tokenizer | None = None,
+    stem: str | None = None,
+    emoji: bool = False,
+    label_bins: int | None = None,
     memory_limit: int | str | None = None,
     n_threads: int | None = None,
 ) -> Counts:
@@ -165,8 +203,9 @@ def count_text(
             Polars, Arrow or Dask column. A missing text is a document without terms.
         labels: A label, or a list of labels, for each text; this too may be a generator.
         sample_weight: A non-negative weight for each text.
+        given: Covariates, as for `score`. Such counts keep the rows, and are not added or saved.
         ngram_range: The fewest and the most words in a term, or characters for ``"char_wb"``.
-        stop_words: ``"english"`` or a list of words, dropped before n-grams are made.
+        stop_words: A language or a list of words, dropped before n-grams are made.
         lowercase: Whether to put the text in lower case.
         strip_accents: ``"unicode"`` drops accents; ``"ascii"`` then drops all that is not ASCII.
         min_df: When scoring, set aside terms in fewer documents; a float is a share of them.
@@ -174,7 +213,11 @@ def count_text(
         binary: Count a term once in a document, however often it occurs.
         analyzer: ``"word"``, or ``"char_wb"`` for runs of characters within words.
         token_pattern: A regular expression for a token, in place of the rules in docs/text.md.
-        tokenizer: A function from a text to its tokens, likewise. Both are much slower.
+        tokenizer: A function from a text to its tokens, likewise; both are much slower. Or
+            ``"jieba"``, which cuts Chinese into words and needs the extra ``chinese``.
+        stem: A language, whose Snowball stemmer makes one term of a word's forms.
+        emoji: Whether each emoji is a term.
+        label_bins: Cut numeric labels into this many classes, at their quantiles.
         memory_limit: Bytes, or a size such as ``"2GB"``, past which a growing vocabulary raises
             `MemoryError`. By default, half of the memory.
         n_threads: By default, all the cores that the process may use.
@@ -192,10 +235,20 @@ def count_text(
         analyzer,
         token_pattern,
         tokenizer,
+        stem,
+        emoji,
     )
-    request = Request(min_df=min_df, max_df=max_df, memory_limit=memory_limit, n_threads=n_threads)
-    options = Options(pipeline.settle(request, "text"), terms)
-    return Counts(pipeline.count(Rows(texts, labels, sample_weight), options, everything=True))
+    request = Request(
+        min_df=min_df,
+        max_df=max_df,
+        memory_limit=memory_limit,
+        n_threads=n_threads,
+        conditional=given is not None,
+    )
+    options = Options(pipeline.settle(request, "text"), terms, label_bins=label_bins)
+    return Counts(
+        pipeline.count(Rows(texts, labels, sample_weight, given), options, everything=True)
+    )
 
 
 @public
@@ -206,7 +259,11 @@ def read(
     label: str | None = None,
     weight: str | None = None,
     exclude: str | Sequence[str] = (),
+    given: str | Sequence[str] = (),
     label_separator: str | None = None,
+    label_from: str | None = None,
+    lines: bool = False,
+    skip_rows: int = 0,
     input_format: str | None = None,
     header: bool = True,
     encoding: str = "utf-8",
@@ -228,8 +285,20 @@ def read(
 
     files = [paths] if isinstance(paths, str | os.PathLike) else paths
     one = [None if name is None else str(name) for name in (label, weight, sheet)]
-    layout = ReadOptions(input_format, header, encoding, delimiter, quote, one[2])
-    roles = Roles(_columns(text), one[0], one[1], _columns(exclude), label_separator)
+    layout = ReadOptions(
+        input_format,
+        header,
+        encoding,
+        delimiter,
+        quote,
+        one[2],
+        label_from=label_from,
+        lines=lines,
+        skip_rows=skip_rows,
+    )
+    roles = Roles(
+        _columns(text), one[0], one[1], _columns(exclude), label_separator, given=_columns(given)
+    )
     dataset = open_dataset([os.fspath(file) for file in files], layout, roles)
     rows = whole(dataset)
     for warning in dataset.warnings:

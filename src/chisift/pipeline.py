@@ -17,6 +17,8 @@ from chisift.inputs.rows import Rows
 from chisift.scoring.evidence import Evidence
 from chisift.scoring.lists import Listing, Lists, class_lists
 from chisift.scoring.ranking import Ranking, Rule
+from chisift.scoring.readings import as_read
+from chisift.scoring.registry import Counted
 from chisift.scoring.request import Request
 from chisift.text.counting import TextPlan, require_terms
 from chisift.text.options import TermOptions
@@ -45,6 +47,7 @@ class Options:
     request: Request
     terms: TermOptions | None = None
     levels: LevelOptions = LevelOptions()  # noqa: RUF009 - it is frozen
+    label_bins: int | None = None
     #: Lists by class show each feature's rows, whatever the method reads.
     for_lists: bool = False
 
@@ -78,7 +81,14 @@ def settle(
     """
     if request.method is None:
         method, combine = METHODS[kind], request.combine
-        if kind == "text" and rule and rule.by_rank and not (combine or request.yates):
+        if kind == "matrix" and request.conditional:
+            method = METHODS["text"]
+        if (
+            kind == "text"
+            and rule
+            and rule.by_rank
+            and not (combine or request.yates or request.exact or request.conditional)
+        ):
             method, combine = FOR_CHOOSING_TERMS
             combine = "round_robin" if lacking_rows else combine
         request = replace(request, method=method, combine=combine)
@@ -146,7 +156,8 @@ def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = F
     has_one_class = table.labelled and not table.multilabel and np.count_nonzero(table.sizes) == 1
     if has_one_class and request.measure.needs_labels and not more_to_come:
         warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
-    return Evidence(table, request, counted.rows, k)
+    counted = as_read(counted, request) if table.levels else counted
+    return Evidence(counted.table, request, counted.rows, k)
 
 
 def _plan(
@@ -158,8 +169,9 @@ def _plan(
     wanted = replace(wanted, presence=True) if options.for_lists else wanted
     if options.terms is None:
         levels = options.levels if request.categorical else None
+        is_real = request.measure.counts is Counted.VALUES
         edges = earlier.levels.edges if earlier and earlier.levels else None
-        return Plan(wanted, levels, edges, request.n_threads, holds)
+        return Plan(wanted, levels, edges, request.n_threads, holds, is_real)
     plan = TextPlan(
         options.terms, wanted, request.memory_limit, request.n_threads, holds, keep_terms
     )

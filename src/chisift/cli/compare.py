@@ -31,6 +31,7 @@ def _sizes(text: str) -> list[int]:
 @option("--seed N", "The seed of the folds.", type=whole(0), default=0)
 @shared.min_df
 @shared.terms
+@shared.levels
 @shared.results
 @shared.resources
 @shared.gathered

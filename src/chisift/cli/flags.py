@@ -30,17 +30,28 @@ class Flags:
     delimiter: str | None = None
     quote: str | None = None
     sheet: str | None = None
+    label_from: str | None = None
+    lines: bool = False
+    skip_rows: int = 0
+    given: tuple[str, ...] = ()
 
     ngrams: tuple[int, int] | None = None
     stop_words: str | None = None
     keep_case: bool = False
     strip_accents: bool = False
-    bins: int | None = None
+    stem: str | None = None
+    emoji: bool = False
+    tokenizer: str | None = None
+    bins: int | str | None = None
     missing: str | None = None
+    numeric: tuple[str, ...] = ()
+    nominal: tuple[str, ...] = ()
+    label_bins: int | None = None
 
     method: str | None = None
     combine: str | None = None
     yates: bool = False
+    exact: bool | None = None
     min_df: float | None = None
     max_df: float | None = None
 
@@ -60,11 +71,22 @@ class Flags:
             self.delimiter,
             self.quote,
             self.sheet,
+            label_from=self.label_from,
+            lines=self.lines,
+            skip_rows=self.skip_rows,
         )
 
     @property
     def roles(self) -> Roles:
-        return Roles(self.text, self.label, self.weight, self.exclude, self.label_separator)
+        return Roles(
+            self.text,
+            self.label,
+            self.weight,
+            self.exclude,
+            self.label_separator,
+            given=self.given,
+            label_is_measured=bool(self.label_bins),
+        )
 
 
 def gathered(command: Callable[..., None]) -> Callable[..., None]:
@@ -141,6 +163,10 @@ def _frequency(text: str) -> float:
     return float(text)
 
 
+def _bins(text: str) -> int | str:
+    return "mdl" if text.lower() == "mdl" else whole(2, 1000)(text)
+
+
 def _ngrams(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"(?:(\d{1,3}) ?[-,:] ?)?(\d{1,3})", text)
     if found is None or not 1 <= int(found[1] or 1) <= int(found[2]):
@@ -153,6 +179,10 @@ reading = together(
     option("--text COLUMN", "A column of text, by name or number; may be repeated.", multiple=True),
     option("--label COLUMN", "The column of classes."),
     option("--label-separator TEXT", "What stands between several labels in one cell."),
+    option("--label-bins N", "Cut a numeric label into this many classes.", type=whole(2, 1000)),
+    choice("--label-from", ("file", "folder"), "Name each text's class after its file or folder."),
+    option("--lines", "Each line of a text file is a document."),
+    option("--skip-rows N", "Leave out this many rows below the header.", type=whole(0), default=0),
     option("--exclude COLUMN", "A column to leave out; may be repeated.", multiple=True),
     option("--no-header", "The first row is data. Give columns by number."),
     choice("--input-format", FORMATS, "By default, what the file's name says."),
@@ -164,19 +194,33 @@ reading = together(
 weight = option("--weight COLUMN", "A column with a weight for each row.")
 terms = together(
     option("--ngrams N", "Terms of 1 to N words, or a range such as 2-3.", type=_ngrams),
-    option("--stop-words LIST", "Words to drop: english, or a file of them."),
+    option("--stop-words LIST", "Words to drop: a language, or a file of them."),
     option("--keep-case", "Tell capitals from small letters."),
     option("--strip-accents", "Treat é as e."),
+    option("--stem LANGUAGE", "Make one term of a word's forms."),
+    option("--emoji", "Count each emoji as a term."),
+    choice("--tokenizer", ("jieba",), "Cut Chinese into words with jieba."),
 )
 levels = together(
-    option("--bins N", "Bins for a column of decimals; by default 10.", type=whole(2, 1000)),
+    option("--bins N", "Bins for measurements: by default 10; or mdl, as in Weka.", type=_bins),
+    option(
+        "--numeric COLUMN", "Read this column as a measurement; may be repeated.", multiple=True
+    ),
+    option("--nominal COLUMN", "Read this column as levels; may be repeated.", multiple=True),
     choice("--missing", ("level", "drop", "spread"), "What empty cells are; by default a level."),
 )
 min_df = option("--min-df N", "Skip features in fewer rows; 0.01 is a share.", type=_frequency)
+given = option("--given COLUMN", "Test features given this column; may be repeated.", multiple=True)
 scoring = together(
     option("--method NAME", "The measure; `chisift methods` lists them."),
     option("--combine HOW", "From classes to one ranking; `chisift methods` lists the ways."),
     option("--yates", "Apply the continuity correction."),
+    click.option(
+        "--exact/--no-exact",
+        default=None,
+        help="Fisher's p-values; or, even for --alpha, the textbook ones.",
+    ),
+    given,
     min_df,
     option("--max-df N", "Skip features in more rows; 0.9 is a share.", type=_frequency),
 )

@@ -14,7 +14,7 @@ from chisift.counting.table import Table
 from chisift.display import counted, progress_bar
 from chisift.errors import Option, UsageError
 from chisift.files.archive import is_archive, open_archive
-from chisift.files.batches import stream
+from chisift.files.batches import stream, whole
 from chisift.files.readers import Dataset, open_dataset
 from chisift.files.saved import read_table
 from chisift.inputs.rows import Rows
@@ -23,9 +23,24 @@ from chisift.scoring.ranking import Rule
 from chisift.scoring.request import Request
 from chisift.text.options import TermOptions
 
-_FOR_TERMS = ("ngrams", "stop_words", "keep_case", "strip_accents")
-_FOR_LEVELS = ("bins", "missing")
-_FOR_RAW_FILES = ("text", "label", "label_separator", "exclude", "weight", "bins", "scheduler")
+_FOR_TERMS = ("ngrams", "stop_words", "keep_case", "strip_accents", "stem", "emoji", "tokenizer")
+_FOR_LEVELS = ("bins", "missing", "numeric", "nominal")
+_FOR_RAW_FILES = (
+    "text",
+    "label",
+    "label_separator",
+    "exclude",
+    "weight",
+    "bins",
+    "scheduler",
+    "numeric",
+    "nominal",
+    "label_bins",
+    "label_from",
+    "lines",
+    "skip_rows",
+    "given",
+)
 _NOUNS = {"text": "term", "matrix": "feature", "categories": "column"}
 
 
@@ -70,6 +85,8 @@ class Inputs:
             flags.min_df,
             flags.max_df,
             flags.missing,
+            exact=flags.exact,
+            conditional=bool(flags.given),
             memory_limit=flags.memory_limit,
             n_threads=flags.threads,
         )
@@ -79,7 +96,7 @@ class Inputs:
             request.check_kind(self.kind)
         if not request.categorical:
             self._refuse(_FOR_LEVELS, f"--method {request.method}")
-        return pipeline.Options(request, self.terms(), self.levels())
+        return pipeline.Options(request, self.terms(), self.levels(), flags.label_bins)
 
     def terms(self) -> TermOptions | None:
         """Return what a term is, if these files are texts."""
@@ -91,12 +108,20 @@ class Inputs:
             self._stop_words,
             not flags.keep_case,
             "unicode" if flags.strip_accents else None,
+            tokenizer=flags.tokenizer,
+            stem=flags.stem,
+            emoji=flags.emoji,
         )
 
     def levels(self) -> LevelOptions:
         """Return how columns become levels."""
         flags = self.flags
-        return LevelOptions(flags.bins or LevelOptions.bins, flags.missing or LevelOptions.missing)
+        numeric, nominal = (
+            list(map(self._column, names)) for names in (flags.numeric, flags.nominal)
+        )
+        return LevelOptions(
+            flags.bins or LevelOptions.bins, flags.missing or LevelOptions.missing, numeric, nominal
+        )
 
     def open_alike(self, name: str, need_label: bool = False) -> Dataset:
         """Open another file with the same columns."""
@@ -144,10 +169,15 @@ class Inputs:
         """Say which files and columns were read."""
         files = ["standard input" if name == "-" else name for name in self.flags.files]
         read = "Read " + (", ".join(files) if len(files) <= 3 else counted(len(files), "file"))
-        if self.saved or self.kind == "matrix" or self.dataset.style.format == "folders":
+        if self.saved or not self.dataset.names_columns:
             return f"{read}."
         roles = self.dataset.roles
-        used = {"text": roles.text, "labels": [roles.label], "weights": [roles.weight]}
+        used = {
+            "text": roles.text,
+            "labels": [roles.label],
+            "weights": [roles.weight],
+            "covariates": roles.given,
+        }
         parts = (
             f"{role} from {', '.join(map(repr, names))}"
             for role, names in used.items()
@@ -159,12 +189,21 @@ class Inputs:
         is_text, n_rows = self.kind == "text", 0
         size = _bytes_of_text(self.flags.files)
         with progress_bar("Counting", size, None if is_text else False) as advance:
-            for rows in stream(self.dataset, read_ahead=is_text and self.flags.threads != 1):
+            flags = self.flags
+            at_once = flags.given or flags.label_bins
+            ahead = is_text and flags.threads != 1
+            for rows in [whole(self.dataset)] if at_once else stream(self.dataset, ahead):
                 yield rows
                 n_rows += len(rows.y)
                 advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
                 if seen is not None:
                     seen.append(Rows(None, rows.y) if is_text else rows)
+
+    def _column(self, wanted: str) -> str:
+        """Return the name of a feature column, ignoring case and outer spaces."""
+        names = {name.strip().casefold(): name for name in self.dataset.feature_columns}
+        is_exact = wanted in self.dataset.feature_columns
+        return wanted if is_exact else names.get(wanted.strip().casefold(), wanted)
 
     def _refuse(self, names: Iterable[str], what: str) -> None:
         for name in names:

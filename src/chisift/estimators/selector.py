@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import public
-from chisift.counting.plan import LevelOptions
+from chisift.counting.plan import Columns, LevelOptions
 from chisift.estimators.base import Choosing
 from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
 from chisift.inputs.matrices import Compressed, as_container, is_on_disk
@@ -61,12 +61,17 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         control: str = Rule.control,
         combine: str | None = None,
         yates: bool = False,
+        exact: bool | None = None,
         min_df: float | None = None,
         max_df: float | None = None,
-        bins: int = LevelOptions.bins,
+        bins: int | str = LevelOptions.bins,
         missing: str = LevelOptions.missing,
+        numeric: Columns = None,
+        nominal: Columns = None,
+        label_bins: int | None = None,
         related: float = Request.related,
         random_state: int = 0,
+        memory_limit: int | str | None = None,
         n_threads: int | None = None,
     ) -> None:
         self.method = method
@@ -77,17 +82,22 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         self.control = control
         self.combine = combine
         self.yates = yates
+        self.exact = exact
         self.min_df = min_df
         self.max_df = max_df
         self.bins = bins
         self.missing = missing
+        self.numeric = numeric
+        self.nominal = nominal
+        self.label_bins = label_bins
         self.related = related
         self.random_state = random_state
+        self.memory_limit = memory_limit
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None) -> Self:
         """Score the columns of ``X``, of shape ``(n_rows, n_features)``, and choose among them."""
-        return self._fit(Rows(self._container(X), y, sample_weight), in_batches=False)
+        return self._fit(Rows(self._container(X), y, sample_weight, given), in_batches=False)
 
     def partial_fit(
         self, X: Any, y: Any = None, classes: object = None, sample_weight: Any = None
@@ -99,10 +109,12 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         """
         return self._fit(Rows(self._container(X), y, sample_weight), in_batches=True)
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None
+    ) -> Any:
         """Fit, and return the chosen columns of ``X``."""
-        given, X = X, self._container(X)
-        return self.fit(X, y, sample_weight)._reduced(X, given)
+        original, X = X, self._container(X)
+        return self.fit(X, y, sample_weight, given)._reduced(X, original)
 
     def transform(self, X: Any) -> Any:
         """Return the chosen columns, in their order. For a Dask collection this is lazy.
@@ -110,7 +122,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         A table gives an array if the selector was fitted without column names and it has them.
         """
         check_is_fitted(self)
-        given, X = X, self._container(X)
+        original, X = X, self._container(X)
         self._check_columns(X, reset=False)
         values = X
         if is_sparse(X):
@@ -119,7 +131,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
             values = view.data
         if isinstance(values, np.ndarray) and not self._is_categorical():
             assert_all_finite(values, input_name="X")
-        return self._reduced(X, given)
+        return self._reduced(X, original)
 
     def inverse_transform(self, X: Any) -> Any:
         """Return an array or sparse matrix with zeros in the columns that were left out."""
@@ -169,13 +181,17 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
             self.missing,
             self.related,
             self.random_state,
+            self.memory_limit,
             n_threads=self.n_threads,
+            exact=self.exact,
+            conditional=rows.given is not None,
         )
         rule, earlier = self._rule(), getattr(self, "_table", None) if in_batches else None
         request = pipeline.settle(request, "matrix", rule, "partial_fit" if in_batches else None)
         if earlier is not None:
             self._check_columns(rows.X, reset=False)
-        options = Options(request, levels=LevelOptions(self.bins, self.missing))
+        levels = LevelOptions(self.bins, self.missing, self.numeric, self.nominal)
+        options = Options(request, None, levels, self.label_bins)
         counted = pipeline.count(rows, options, earlier=earlier)
         selection = pipeline.choose(counted, request, rule, more_to_come=in_batches)
         if earlier is None:
@@ -189,12 +205,12 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
     def _container(self, X: Any) -> Any:
         return X if is_dask(X) else as_container(X, objects=self._is_categorical())
 
-    def _reduced(self, X: Any, given: Any) -> Any:
-        """Return the chosen columns of ``X``, which is ``given`` as a container."""
+    def _reduced(self, X: Any, original: Any) -> Any:
+        """Return the chosen columns of ``X``, which is ``original`` as a container."""
         reduced = take_columns(X, self._kept)
-        if is_a(given, "sparse", "SparseArray"):
-            return type(given).from_scipy_sparse(reduced)
-        if isinstance(given, list | tuple) and reduced.dtype == object:
+        if is_a(original, "sparse", "SparseArray"):
+            return type(original).from_scipy_sparse(reduced)
+        if isinstance(original, list | tuple) and reduced.dtype == object:
             plain = np.array(reduced.tolist())
             return plain if plain.dtype.kind in "biuf" else reduced
         if not is_frame(X):

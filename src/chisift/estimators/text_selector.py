@@ -1,6 +1,6 @@
 """The transformer for raw text."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, Self
 
@@ -24,7 +24,7 @@ from chisift.pipeline import Options
 from chisift.scoring.ranking import Rule
 from chisift.scoring.request import Request
 from chisift.text.matrix import Terms
-from chisift.text.options import TermOptions
+from chisift.text.options import TermOptions, Tokenizer
 
 
 @public
@@ -63,6 +63,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         control: str = Rule.control,
         combine: str | None = None,
         yates: bool = False,
+        exact: bool | None = None,
         min_df: float | None = None,
         max_df: float | None = None,
         ngram_range: tuple[int, int] = (1, 1),
@@ -72,7 +73,10 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         binary: bool = False,
         analyzer: str = "word",
         token_pattern: str | None = None,
-        tokenizer: Callable[[str], Iterable[str]] | None = None,
+        tokenizer: Tokenizer | None = None,
+        stem: str | None = None,
+        emoji: bool = False,
+        label_bins: int | None = None,
         related: float = Request.related,
         random_state: int = 0,
         memory_limit: int | str | None = None,
@@ -86,6 +90,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         self.control = control
         self.combine = combine
         self.yates = yates
+        self.exact = exact
         self.min_df = min_df
         self.max_df = max_df
         self.ngram_range = ngram_range
@@ -96,19 +101,24 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         self.analyzer = analyzer
         self.token_pattern = token_pattern
         self.tokenizer = tokenizer
+        self.stem = stem
+        self.emoji = emoji
+        self.label_bins = label_bins
         self.related = related
         self.random_state = random_state
         self.memory_limit = memory_limit
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None) -> Self:
         """Count the terms of the texts ``X``, and choose among them."""
-        self._fit(Rows(X, y, sample_weight))
+        self._fit(Rows(X, y, sample_weight, given))
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None
+    ) -> Any:
         """Fit, and return the matrix of the same texts without reading them again."""
-        matrix = self._fit(Rows(X, y, sample_weight), keep_terms=True)
+        matrix = self._fit(Rows(X, y, sample_weight, given), keep_terms=True)
         return self.transform(X) if matrix is None else _as_output(matrix)
 
     def partial_fit(
@@ -173,6 +183,8 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
             random_state=self.random_state,
             memory_limit=self.memory_limit,
             n_threads=self.n_threads,
+            exact=self.exact,
+            conditional=rows.given is not None,
         )
         terms = TermOptions(
             self.ngram_range,
@@ -183,10 +195,14 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
             self.analyzer,
             self.token_pattern,
             self.tokenizer,
+            self.stem,
+            self.emoji,
         )
         lacking = "partial_fit" if in_batches else "a Dask collection" if is_dask(rows.X) else None
         rule, earlier = self._rule(), getattr(self, "_table", None) if in_batches else None
-        options = Options(pipeline.settle(request, "text", rule, lacking), terms)
+        options = Options(
+            pipeline.settle(request, "text", rule, lacking), terms, label_bins=self.label_bins
+        )
         counted = pipeline.count(rows, options, keep_terms=keep_terms, earlier=earlier)
         selection = pipeline.choose(counted, options.request, rule, more_to_come=in_batches)
         ranking, kept, names = selection.ranking, selection.columns, counted.table.names

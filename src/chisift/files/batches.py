@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from chisift.errors import UsageError
 from chisift.files.readers import Batch, Dataset
+from chisift.files.readers.cells import stacked, typed_table
+from chisift.inputs.frames import MEASURED
 from chisift.inputs.rows import Rows
 
 
@@ -16,19 +18,27 @@ def stream(dataset: Dataset, read_ahead: bool = False) -> Iterator[Rows]:
     """Yield text a few megabytes at a time, and anything else whole."""
     batches = _read_ahead(dataset.batches()) if read_ahead else dataset.batches()
     for batch in batches:
-        yield Rows(batch.data, batch.labels, batch.weights, None, _names(dataset))
+        yield Rows(
+            _declared(batch.data, dataset), batch.labels, batch.weights, None, _names(dataset)
+        )
 
 
 def whole(dataset: Dataset) -> Rows:
     """Return all the rows at once."""
     batches = list(dataset.batches())
-    X, labels = batches[0].data, pa.concat_arrays([batch.labels for batch in batches])
+    X, labels = (
+        _declared(batches[0].data, dataset),
+        pa.concat_arrays([batch.labels for batch in batches]),
+    )
     if dataset.kind == "text":
         columns = [pa.chunked_array(batch.data).cast(pa.large_string()) for batch in batches]
         X = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
     parts = [batch.weights for batch in batches if batch.weights is not None]
     weights = np.concatenate(parts) if parts else None
-    return Rows(X, labels, weights, None, _names(dataset), tuple(dataset.notes))
+    given = batches[0].given
+    if given is not None and dataset.kind == "text":
+        given = typed_table(stacked([batch.given for batch in batches]))
+    return Rows(X, labels, weights, given, _names(dataset), tuple(dataset.notes))
 
 
 def with_columns(rows: Rows, names: Sequence[str]) -> Rows:
@@ -44,6 +54,16 @@ def with_columns(rows: Rows, names: Sequence[str]) -> Rows:
     padded = sparse.hstack([rows.X, sparse.csr_array((rows.X.shape[0], 1))], "csr")
     columns = np.array([place.get(name, len(own)) for name in names], np.int32)
     return replace(rows, X=padded[:, columns], feature_names=names)
+
+
+def _declared(data: pa.Table, dataset: Dataset) -> pa.Table:
+    """Mark the columns that the file declares numeric, so that a table carries it along."""
+    if not (numeric := set(dataset.declared_numeric)):
+        return data
+    fields = [
+        each.with_metadata(MEASURED) if each.name in numeric else each for each in data.schema
+    ]
+    return pa.Table.from_arrays(data.columns, schema=pa.schema(fields))
 
 
 def _names(dataset: Dataset) -> list[str] | None:

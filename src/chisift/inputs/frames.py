@@ -9,6 +9,11 @@ import numpy as np
 from chisift.arrays import Array
 from chisift.errors import DataError, Message
 
+#: The metadata of an Arrow field whose file declares it numeric.
+MEASURED = {b"chisift": b"numeric"}
+#: What Arrow raises for values of mixed types, or of a type that it lacks.
+UNCONVERTIBLE = (ValueError, TypeError, NotImplementedError, OverflowError)
+
 
 def is_a(value: object, module: str, *names: str) -> bool:
     """Return whether ``value`` is one of a module's classes. If it is, the module is loaded."""
@@ -65,10 +70,6 @@ def refuse_device(value: Any, name: str) -> None:
             f"{name} is on a GPU, and chisift counts on the CPU. Copy it to main memory first: "
             f"{name}.get() in CuPy, {name}.cpu() in PyTorch."
         )
-
-
-#: What Arrow raises for values of mixed types, or of a type that it lacks.
-UNCONVERTIBLE = (ValueError, TypeError, NotImplementedError, OverflowError)
 
 
 def column_names(frame: Any) -> list[Any]:

@@ -11,6 +11,7 @@ from chisift.checks import public
 from chisift.counting.merging import merge
 from chisift.counting.plan import Pass
 from chisift.counting.table import Table, names_at
+from chisift.errors import UsageError
 from chisift.files.archive import FilePath
 from chisift.files.saved import save_table, unpickled_table
 from chisift.report.findings import Findings
@@ -38,6 +39,7 @@ class Counts:
         self._counted = counted
 
     def __getstate__(self) -> Plain:
+        self._refuse_given("pickled")
         return {"_table": self._table.as_plain()}
 
     def __setstate__(self, state: Plain) -> None:
@@ -46,6 +48,23 @@ class Counts:
     @property
     def _table(self) -> Table:
         return self._counted.table
+
+    @property
+    def _has_given(self) -> bool:
+        return self._counted.rows is not None
+
+    @property
+    def _lacking_rows(self) -> str | None:
+        return None if self._has_given else "a table of counts"
+
+    def _refuse_given(self, what: str) -> None:
+        if self._has_given:
+            raise UsageError(
+                "Counts made with {given} rest on all their rows at once, so they cannot be "
+                "{what}. "
+                "Count without it, or keep the result of score or top.",
+                what=what,
+            )
 
     @property
     def kind(self) -> str:
@@ -83,6 +102,7 @@ class Counts:
         combine: str | None = None,
         *,
         yates: bool = False,
+        exact: bool | None = None,
         min_df: float | None = None,
         max_df: float | None = None,
         missing: str | None = None,
@@ -93,8 +113,18 @@ class Counts:
         The default ``method`` is ``chi2`` for a matrix, ``chi2_docs`` for text and
         ``chi2_categorical`` for categories.
         """
-        request = Request(method, combine, yates, min_df, max_df, missing, n_threads=n_threads)
-        request = pipeline.settle(request, self.kind, lacking_rows="a table of counts")
+        request = Request(
+            method,
+            combine,
+            yates,
+            min_df,
+            max_df,
+            missing,
+            n_threads=n_threads,
+            exact=exact,
+            conditional=self._has_given,
+        )
+        request = pipeline.settle(request, self.kind, lacking_rows=self._lacking_rows)
         return Scores(pipeline.score(self._counted, request), Findings(self._counted, request))
 
     def top(
@@ -106,6 +136,7 @@ class Counts:
         against: object = None,
         direction: str = Listing.direction,
         yates: bool = False,
+        exact: bool | None = None,
         min_df: float | None = None,
         max_df: float | None = None,
         n_threads: int | None = None,
@@ -132,20 +163,35 @@ class Counts:
         sport     1  goal         4   -1.342         2        0
         sport     2  cup      1.333  -0.6052         1        0
         """
-        request = Request(method, None, yates, min_df, max_df, n_threads=n_threads)
+        request = Request(
+            method,
+            None,
+            yates,
+            min_df,
+            max_df,
+            n_threads=n_threads,
+            exact=exact,
+            conditional=self._has_given,
+        )
+        request = pipeline.settle(
+            request,
+            "categories" if self.kind == "categories" else "text",
+            lacking_rows=self._lacking_rows,
+        )
         listing = Listing(n, classes, against, direction)
         lists = pipeline.top(self._counted, request, listing)
-        return TopFeatures(
-            lists, Findings(self._counted, replace(request, method=lists.method), listing)
-        )
+        return TopFeatures(lists, Findings(self._counted, request, listing))
 
     def save(self, path: FilePath) -> None:
         """Write the counts to a file, whole or not at all; `chisift.load` reads it."""
+        self._refuse_given("saved")
         save_table(path, self._table)
 
     def __add__(self, other: "Counts") -> "Counts":
         if not isinstance(other, Counts):
             return NotImplemented
+        for counts in (self, other):
+            counts._refuse_given("added")
         return Counts(replace(self._counted, table=merge([self._table, other._table])))
 
     def __radd__(self, other: int) -> "Counts":

@@ -38,7 +38,7 @@ class Contingency:
         return df
 
 
-@measure("chi2_categorical", counts=Counted.LEVELS, combine="joint", is_test=True)
+@measure("chi2_categorical", counts=Counted.LEVELS, combine="joint", is_test=True, takes_given=True)
 def chi2_categorical(table: Contingency) -> Floats:
     """Pearson's statistic."""
     return table.pearson

@@ -95,12 +95,17 @@ class Test:
     df: int | Array
     least_expected: Floats
     #: The number of tests that the score is the best of.
-    tries: int = 1
+    tries: int | Array = 1
     #: Works out log₁₀ of p-values that hold however small the counts, ``tries`` allowed for.
     log10_valid: Callable[[], Floats] | None = None
+    #: Whether those are the test's own p-values, and not only the ones that ``alpha`` goes by.
+    calibrated: bool = False
 
     def df_of(self, features: Array | slice) -> int | Array:
         return self.df if isinstance(self.df, int) else self.df[features]
+
+    def tries_of(self, features: Array | slice) -> int | Array:
+        return self.tries if isinstance(self.tries, int) else self.tries[features]
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,11 @@ class Ranking:
     def title(self) -> str:
         return self.method if self.combine is None else f"{self.method} ({self.combine})"
 
+    @property
+    def is_by_p(self) -> bool:
+        """Whether the order follows p and not the score, as the features' tests differ."""
+        return self.test is not None and bool(np.ptp(self.test.df) or np.ptp(self.test.tries))
+
     @cached_property
     def merit(self) -> Floats:
         """What the order goes by: the turn taken, log p if df differs, or else the score."""
@@ -146,8 +156,9 @@ class Ranking:
         if self.order is not None:
             merit = np.zeros(len(merit))
             merit[self.order] = np.arange(len(self.order), 0, -1)
-        elif self.test is not None and np.ptp(self.test.df) > 0:
+        elif self.test is not None and self.is_by_p:
             merit = -log10_pvalues(self.score, self.test.df, self.n_threads)
+            merit -= np.log10(self.test.tries) if np.ptp(self.test.tries) else 0
         return merit if self.eligible.all() else np.where(self.eligible, merit, -np.inf)
 
     @cached_property
@@ -157,20 +168,30 @@ class Ranking:
             None if self.test is None else self.test.least_expected < LEAST_EXPECTED * (1 - 1e-12)
         )
 
+    @cached_property
+    def log10_valid(self) -> Floats:
+        """log₁₀ of the p-values that ``alpha`` goes by."""
+        valid = self.test and self.test.log10_valid
+        return valid() if callable(valid) else self.log10_p()
+
     def pvalues(self, features: Array | slice = _ALL) -> Floats | None:
         """Return p-values, or ``None`` where there is no test."""
         if self.test is None:
             return None
+        if self.test.calibrated:
+            return 10 ** self.log10_p(features)
         p = pvalues(self.score[features], self.test.df_of(features), self.n_threads)
-        return p if self.test.tries == 1 else np.minimum(p * self.test.tries, 1.0)
+        return np.minimum(p * self.test.tries_of(features), 1.0, out=p)
 
     def log10_p(self, features: Array | slice = _ALL) -> Floats:
         """Return log₁₀ of p-values, or NaN where there is no test."""
         score = self.score[features]
         if self.test is None:
             return np.full(len(score), np.nan)
+        if self.test.calibrated:
+            return self.log10_valid[features]
         logs = log10_pvalues(score, self.test.df_of(features), self.n_threads)
-        return np.minimum(logs + math.log10(self.test.tries), 0.0)
+        return np.minimum(logs + np.log10(self.test.tries_of(features)), 0.0)
 
     def keep(self, rule: Rule, default: int) -> Array:
         """Return the features that pass a rule, best first. ``default`` is k, if it has none."""
@@ -182,7 +203,7 @@ class Ranking:
         if rule.threshold is not None and self.order is None:
             passing = self.score >= rule.threshold
         elif rule.alpha is not None and self.test is not None:
-            passing = rule.significant(self.log10_p(), self.tested & self.eligible)
+            passing = rule.significant(self.log10_valid, self.tested & self.eligible)
         elif rule.alpha is not None:
             raise UsageError(
                 "{title} has no p-values, so {alpha} has no meaning. Use {k} or {percentile}; "

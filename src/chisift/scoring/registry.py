@@ -24,6 +24,7 @@ class Counted(Enum):
     # It gets a `Contingency`.
     LEVELS = "the rows at each level"
     # It gets the `Evidence`.
+    VALUES = "each row's own value, which may be any real number"
     TOTALS = "presence alone, without labels"
     ROWS = "pairs of rows, without labels"
 
@@ -47,6 +48,7 @@ class Measure:
     joint: Callable[..., Floats] | None = None
     is_test: bool = False
     has_yates: bool = False
+    takes_given: bool = False
     is_signed: bool = False
 
     @property
@@ -58,6 +60,11 @@ class Measure:
     @property
     def needs_labels(self) -> bool:
         return self.counts not in (Counted.TOTALS, Counted.ROWS)
+
+    @property
+    def has_exact_test(self) -> bool:
+        """Whether it tests a table of rows, for which Fisher's test is exact."""
+        return self.is_test and self.counts is Counted.PRESENCE
 
     @property
     def combines(self) -> tuple[str, ...]:
@@ -97,6 +104,7 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
         joint: Its form for all classes at once, from a `Tally`, if it has one.
         is_test: Whether it follows the chi-squared distribution, and so has p-values.
         has_yates: Whether it heeds `TwoByTwo.yates`.
+        takes_given: Whether it is Rao's score test, and so has a form that allows for covariates.
         is_signed: Whether it is negative, not large, for a feature that avoids the class.
 
     Where A = 0 a formula must rise or fall steadily with the class's size, so that the best class

@@ -32,6 +32,9 @@ class Request:
     random_state: int = 0
     memory_limit: int | str | None = None
     n_threads: int | None = None
+    exact: bool | None = None
+    #: Whether the rows come with covariates.
+    conditional: bool = False
 
     def __post_init__(self) -> None:
         if self.missing is not None:
@@ -52,6 +55,37 @@ class Request:
                 it=self.method,
                 others=methods_where(lambda each: each.has_yates),
             )
+        one_of("exact", self.exact, (None, True, False))
+        if self.conditional:
+            self._check_given()
+        if self.exact and not self.measure.has_exact_test:
+            raise UsageError(
+                "{exact:True} has no meaning for {it!r}. It is for {others}.",
+                it=self.method,
+                others=methods_where(lambda each: each.has_exact_test),
+            )
+
+    def _check_given(self) -> None:
+        combiner = self._combiner(self.combine or "max")
+        if not (
+            self.measure.takes_given or (combiner and combiner.gives_order and combiner.takes_given)
+        ):
+            raise UsageError(
+                "{given} has no meaning for {it!r}. Choose a {method} from: {others}.",
+                it=self.method,
+                others=methods_where(lambda each: each.takes_given),
+            )
+        if not (combiner and combiner.takes_given):
+            ways = {
+                each.name for each in COMBINERS if each.takes_given and each.serves(self.measure)
+            }
+            what = Message("{how} with {given}", how=Option("combine", self.combine))
+            raise self._no_meaning(what, tuple(sorted(ways)))
+        if self.yates or self.exact:
+            raise UsageError(
+                "{it} is for a plain 2×2 table, and {given} has its own calibration. Leave it out.",
+                it=Option("yates" if self.yates else "exact", True),
+            )
 
     @property
     def measure(self) -> Measure:
@@ -70,23 +104,36 @@ class Request:
         return Wanted(wanted.sums, wanted.presence or filters)
 
     @property
+    def tests_rows(self) -> bool:
+        """Whether even the test of one feature and one class reads the rows."""
+        return self.conditional or self.measure.counts is Counted.VALUES
+
+    @property
     def needs_rows(self) -> bool:
         combiner = self._combiner(self.combine or self.measure.combine)
-        return self.measure.counts is Counted.ROWS or bool(combiner and combiner.needs_rows)
+        reads_rows = self.tests_rows or self.measure.counts is Counted.ROWS
+        return reads_rows or bool(combiner and combiner.needs_rows)
 
     def refuse_if_rows_needed(self, where: str) -> None:
         """Raise if a table of counts is not enough."""
-        if self.needs_rows:
-            what, other = Option("combine", self.combine), Option("combine", "round_robin")
-            if self.measure.counts is Counted.ROWS:
-                what, other = Option("method", self.method), Option("method", "doc_freq")
-            raise UsageError(
-                "{what} needs all the rows at once, which {where} does not have. Use {other}, "
-                "or give the rows themselves, all together.",
-                what=what,
-                where=where,
-                other=other,
+        if not self.needs_rows:
+            return
+        what, remedy = Option("combine", self.combine), Message("Use {combine:round_robin}")
+        if self.conditional:
+            what, remedy = Option("given"), Message("Leave it out")
+        elif self.measure.counts in (Counted.ROWS, Counted.VALUES):
+            other = "chi2_categorical" if self.measure.needs_labels else "doc_freq"
+            what, remedy = (
+                Option("method", self.method),
+                Message("Use {it}", it=Option("method", other)),
             )
+        raise UsageError(
+            "{what} needs all the rows at once, which {where} does not have. {remedy}, "
+            "or give the rows themselves, all together.",
+            what=what,
+            where=where,
+            remedy=remedy,
+        )
 
     def require_labels(self, labelled: bool) -> None:
         """Raise if the method needs labels and there are none."""
@@ -123,7 +170,7 @@ class Request:
 
     def combiner_for(self, table: Table) -> Combiner | None:
         """Return the way to combine this table's classes."""
-        name = self.combine or self.measure.combine
+        name = self.combine or ("max" if self.conditional else self.measure.combine)
         others = tuple(each for each in self.measure.combines if each != "joint")
         if name == "joint" and table.multilabel:
             if self.combine is not None:
@@ -137,7 +184,7 @@ class Request:
 
     def _combiner(self, name: str | None) -> Combiner | None:
         fitting = [each for each in COMBINERS if each.name == name and each.serves(self.measure)]
-        return min(fitting, key=lambda each: each.takes_given, default=None)
+        return min(fitting, key=lambda each: each.takes_given != self.conditional, default=None)
 
     def _no_meaning(self, what: Option | Message, possible: tuple[str, ...]) -> UsageError:
         choice = (

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 from chisift.arrays import Plain
 from chisift.checks import one_of, whole_number
@@ -15,6 +15,8 @@ from chisift.text.words import without_accents
 
 #: Words of more UTF-8 bytes than this are left out.
 LONGEST_WORD = 10_000
+#: A function from a text to its tokens, or the name of one that chisift has.
+Tokenizer: TypeAlias = Callable[[str], Iterable[str]] | str
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,9 @@ class TermOptions:
     binary: bool = False
     analyzer: str = "word"
     token_pattern: str | None = None
-    tokenizer: Callable[[str], Iterable[str]] | None = None
+    tokenizer: Tokenizer | None = None
+    stem: str | None = None
+    emoji: bool = False
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
