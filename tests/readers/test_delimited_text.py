@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from chisift.files.readers import limits
 
 CLEAN = "text,label\nred apples are sweet,NA\nthe team won again,01\nripe pears are soft,NA\n"
+TABLE = "n,x,day,town,label\n1,1.10,2024-01-01,A,a\n2,1.1,2024-01-02,a,a\n,2,,b,b\n3,3,,c,b\n,,,,\n"
 NAMED = {"text": ("text",), "label": "label"}
 
 
@@ -119,13 +120,37 @@ def test_spam_csv(read, shared):
     assert "50 rows spilled" in result.notes
 
 
-def test_text_is_read_without_the_slow_imports(save):
+@pytest.mark.parametrize("content", [CLEAN + "no label here,\n", TABLE])
+def test_a_file_is_read_without_the_slow_imports(save, content):
     script = """
 import sys, chisift.files.writers
 from chisift.files.readers import ReadOptions, Roles, open_dataset
 assert not {"pyarrow", "numpy"} & set(sys.modules)
-list(open_dataset(sys.argv[1:], ReadOptions(), Roles()).batches())
+list(open_dataset(sys.argv[1:], ReadOptions(), Roles(label="label")).batches())
 print(sorted({"pandas", "scipy", "sklearn"} & set(sys.modules)))
 """
-    command = [sys.executable, "-c", script, save(CLEAN + "no label here,\n")]
+    command = [sys.executable, "-c", script, save(content)]
     assert subprocess.check_output(command, text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("header", ["text,label", "'text','label'"])
+@pytest.mark.parametrize("plain", [0, 1, 50])
+@pytest.mark.parametrize("mark", ["''", "\\'"])
+def test_the_advice_on_single_quotes_works(read, save, header, plain, mark):
+    path = save(f"{header}\n" + "fine,a\n" * plain + f"'well, it{mark}s red',b\n" * 3)
+    with pytest.raises(ValueError, match="pass --quote single"):
+        read(path, **NAMED)
+    assert read(path, quote="single", **NAMED).texts == ["fine"] * plain + ["well, it's red"] * 3
+
+
+@pytest.mark.parametrize("name", [r"C:\Export", r"\Q(\E", "x" * 100_000], ids=range(3))
+def test_any_header(read, save, name):
+    result = read(save(f"{name},y\n1,a\n{name},y\n2,b\n"), label="y")
+    assert result.batches[0].data.to_pydict() == {name: [1, 2]}
+
+
+def test_a_wide_table_with_blank_rows(read, save):
+    rows = [[f"c{j}" for j in range(300)], [""] * 299 + ["a"], [""] * 300, ["1"] * 299 + ["b"]]
+    result = read(save("\n".join(map(",".join, [*rows, rows[0], rows[3]]))), label="c299")
+    assert result.labels == ["a", "b", "b"]
+    assert {tuple(cells) for cells in result.batches[0].data.to_pydict().values()} == {(None, 1, 1)}

@@ -1,5 +1,6 @@
 import openpyxl
 import pytest
+from sklearn.datasets import load_svmlight_file
 
 from chisift.files.readers import limits
 
@@ -85,3 +86,45 @@ def test_a_file_in_another_format(read, save, extension):
 def test_a_missing_file(read, tmp_path):
     with pytest.raises(FileNotFoundError, match="does not exist"):
         read(tmp_path / "absent.csv")
+
+
+def test_svmlight_is_read_as_scikit_learn_reads_it(read, shared, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 5000)
+    result, (X, y) = read(shared / "heart_scale"), load_svmlight_file(shared / "heart_scale")
+    assert (result.batches[0].data != X).nnz == 0
+    assert list(map(float, result.labels)) == y.tolist()
+
+
+def test_svmlight_in_any_order_and_without_a_label(read, save):
+    result = read(save("# note\n1,2 qid:4 3:+1\t1:2e1 # c\n 2:5\n\n+2\n", "a.svm"))
+    assert result.batches[0].data.toarray().tolist() == [[20, 0, 1], [0, 5, 0], [0, 0, 0]]
+    assert result.labels == [["1", "2"], [], ["2"]]
+    result = read(save("1 1:1\n2:5\n", "a.svm"))
+    assert (result.labels, result.batches[0].data.shape) == (["1"], (1, 2))
+
+
+@pytest.mark.parametrize("line", ["1 1:1 1:2", "1 -1:1", "1 1", "a 1:1", "1 1:x", "1 1:1:1"])
+def test_svmlight_names_its_bad_line(read, save, line):
+    with pytest.raises(ValueError, match="line 4 is not svmlight"):
+        read(save(f"1 1:1\n\n2 1:1\n{line}\n1 1:1\n{line}\n", "a.svm"))
+
+
+@pytest.mark.parametrize("index", [6_710_886, 2**62])
+def test_svmlight_with_indices_far_apart(read, save, index):
+    result = read(save(f"1 2:1 {index}:3\n2 7:4\n", "a.svm"))
+    assert result.dataset.feature_columns == ["2", "7", str(index)]
+    assert result.batches[0].data.toarray().tolist() == [[1, 0, 3], [0, 4, 0]]
+    assert "only the 3 that occur" in result.notes
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+@pytest.mark.parametrize(
+    ("name", "start", "remedy"),
+    [
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "--input-format"),
+        ("a.h5ad", b"\x89HDF\r\n\x1a\n\0\0\0\0\0\x08", r"\.X"),
+    ],
+)
+def test_a_file_that_is_not_text(read, save, name, start, remedy, encoding):
+    with pytest.raises(ValueError, match=f"is not a text file.*{remedy}"):
+        read(save(start + bytes(range(256)), name), encoding=encoding)

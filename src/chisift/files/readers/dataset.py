@@ -22,6 +22,7 @@ _EXTENSIONS = {
     "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "arff": (".arff",),
     "svmlight": (".svmlight", ".svm", ".libsvm"),
+    "fasttext": (),
 }
 FORMATS = tuple(_EXTENSIONS)
 
@@ -33,13 +34,18 @@ def compression_of(name: str) -> str | None:
     return _COMPRESSIONS.get(PurePath(name).suffix.lower())
 
 
+def plain_name(name: str) -> PurePath:
+    """A file's name without its folder and the extension of its compression."""
+    return PurePath(PurePath(name).stem if compression_of(name) else PurePath(name).name)
+
+
 def format_of(name: str) -> str | None:
     """The format that a file's name calls for.
 
     >>> format_of("posts.NDJSON.gz"), format_of("heart_scale")
     ('jsonl', None)
     """
-    suffix = PurePath(PurePath(name).stem if compression_of(name) else name).suffix.lower()
+    suffix = plain_name(name).suffix.lower()
     return next((format for format, known in _EXTENSIONS.items() if suffix in known), None)
 
 
@@ -74,21 +80,26 @@ class Roles:
     given: tuple[str, ...] = ()
     #: Whether the label will be cut into bins, so that it may have any number of values.
     label_is_measured: bool = False
+    #: Features whose cells stay as they are typed, even if they look like numbers.
+    nominal: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Style:
-    """How a file was saved, so that a reduced copy can be saved alike.
-
-    ``typed`` is false where every cell is read as text. ``declared`` holds ARFF's attributes.
-    """
+    """How a file was saved, so that a reduced copy can be saved alike."""
 
     format: str
+    #: False where every cell is read as text.
     typed: bool = True
     header: bool = True
     delimiter: str | None = None
-    relation: str = "data"
+    #: A workbook's columns without a number or a date: ``bool`` if some cells are, or else ``str``.
+    stored: Mapping[str, type] = field(default_factory=dict)
+    #: The rest is ARFF's: each attribute's type or levels, and the column made of rows' weights.
     declared: Mapping[str, str | list[str]] = field(default_factory=dict)
+    relation: str = "data"
+    sparse: bool = False
+    weights: str | None = None
 
 
 @dataclass(frozen=True)

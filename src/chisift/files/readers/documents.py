@@ -1,58 +1,84 @@
-"""Documents whose classes are the names of their folders."""
+"""Corpora without columns: a file or a folder for each class, and fastText's lines."""
 
 import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 
-from chisift.display import counted
 from chisift.files.readers import limits
-from chisift.files.readers.cells import table_of
-from chisift.files.readers.dataset import Style
+from chisift.files.readers.cells import lists_of, strings_of
+from chisift.files.readers.dataset import ReadOptions, Style
 from chisift.files.readers.sources import InputFile, Source
 
-_SYSTEM_FILES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
+# The look back comes second because a pattern that starts with plain text is found far faster.
+_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*", re.ASCII)
+
+#: A text and its labels.
+_Document = tuple[str, list[str]]
 
 
-class FolderSource(Source):
-    """Documents in the order of their paths, at any depth, without hidden and system files."""
-
-    style = Style("folders")
+class _Corpus(Source):
     text_columns = ("text",)
     label_column = "label"
 
-    def __init__(self, folder: InputFile) -> None:
-        super().__init__(folder.name)
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self.columns = ["text", "label"]
-        self._encoding = folder.encoding
-        entries = _entries(folder.path)
-        self._classes = [entry for entry in entries if entry.is_dir()]
-        if not self._classes:
-            raise ValueError(
-                f"{folder.name} has no folders in it. Put each class's documents in a folder "
-                "of its own, or name the files to read."
-            )
-        if loose := len(entries) - len(self._classes):
-            self.note("loose", f"left out {counted(loose, 'file')} outside the class folders.")
+
+    def _batches(self, documents: Iterable[_Document], several: bool = False) -> Iterator[pa.Table]:
+        batch, size = [], 0
+        for document in documents:
+            batch.append(document)
+            size += len(document[0]) + 64
+            if size >= limits.BATCH_BYTES:
+                yield self._table(batch, several)
+                batch, size = [], 0
+        if batch:
+            yield self._table(batch, several)
+
+    def _table(self, batch: list[_Document], several: bool) -> pa.Table:
+        texts, labels = zip(*batch, strict=True)
+        if several:
+            offsets = np.cumsum([0, *map(len, labels)])
+            column = lists_of(strings_of(list(chain.from_iterable(labels))), offsets)
+        else:
+            column = strings_of(["".join(label) for label in labels])
+        return pa.table([strings_of(texts), column], self.columns)
+
+
+class DocumentSource(_Corpus):
+    """Files with their classes. Each is a document, or else each of its lines is."""
+
+    style = Style("folders")
+
+    def __init__(self, name: str, files: list[tuple[InputFile, str]], options: ReadOptions) -> None:
+        super().__init__(name)
+        self._files, self._options = files, options
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        rows, size = [], 0
-        for folder in self._classes:
-            label = os.fsencode(folder.name).decode(errors="replace")
-            for path in _documents(folder):
-                text = _text(InputFile(str(path), self._encoding))
-                rows.append((text, label))
-                size += len(text) + 64
-                if size >= limits.BATCH_BYTES:
-                    yield table_of(rows, self.columns).select(columns)
-                    rows, size = [], 0
-        if rows:
-            yield table_of(rows, self.columns).select(columns)
+        documents = ((text, [label]) for file, label in self._files for text in self._texts(file))
+        return (table.select(columns) for table in self._batches(documents))
+
+    def _texts(self, file: InputFile) -> Iterator[str]:
+        if self._options.lines:
+            lines = (line.rstrip("\r\n") for line in file.lines() if not line.isspace())
+            texts: Iterator[str] = islice(lines, self._options.skip_rows, None)
+        else:
+            texts = iter([_whole(file)])
+        if (first := next(texts, None)) is None:
+            self.note("empty", "some files have no lines, such as {name}.", name=file.name)
+            return
+        if first[:40].count("\0") * 3 > len(first[:40]):  # UTF-16 without its mark
+            raise file.not_text()
+        yield first
+        yield from texts
 
 
-def _text(file: InputFile) -> str:
-    """A document's text, if it is no longer than a row may be."""
+def _whole(file: InputFile) -> str:
+    """A file's text, if it is no longer than a row may be."""
     content = bytearray()
     with file.open_utf8() as stream:
         while chunk := stream.read(1 << 16):
@@ -62,13 +88,44 @@ def _text(file: InputFile) -> str:
         return content.decode()
 
 
-def _entries(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.iterdir() if p.name[0] != "." and p.name not in _SYSTEM_FILES)
+def class_named(name: str) -> str:
+    """A file's or folder's name as a label, though it need not be UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
 
 
-def _documents(folder: Path) -> Iterator[Path]:
-    for entry in _entries(folder):
-        if entry.is_file():
-            yield entry
-        elif entry.is_dir() and not entry.is_symlink():
-            yield from _documents(entry)
+class FastTextSource(_Corpus):
+    """A document a line, among whose words those that start with ``__label__`` are its labels."""
+
+    style = Style("fasttext")
+
+    def __init__(self, file: InputFile) -> None:
+        super().__init__(file.name)
+        self._file = file
+        #: Whether labels come as lists, which is settled before any row is read.
+        self.several = any(
+            line.count("__label__") > 1 and len(_LABEL.findall(line)) > 1 for line in file.lines()
+        )
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        lines = (_LABEL.split(line) for line in self._file.lines() if not line.isspace())
+        documents = (("".join(parts[::2]).strip(), parts[1::2]) for parts in lines)
+        return (table.select(columns) for table in self._batches(documents, self.several))
+
+
+class OneClassSource(Source):
+    """A table whose rows all have one label, which is added as a column."""
+
+    def __init__(self, table: Source, column: str, label: str) -> None:
+        super().__init__(table.name)
+        self._table, self._label = table, strings_of([label])[0]
+        self.label_column = table.spare_name(column)
+        self.columns = [*table.columns, self.label_column]
+        self.style = table.style
+        self.notes, self.warnings = table.notes, table.warnings
+        self.aside, self.advice = table.aside, table.advice
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        own = [name for name in columns if name != self.label_column]
+        for table in self._table.tables(own or self.columns[:1]):
+            labels = pa.repeat(self._label, len(table))
+            yield table.append_column(self.label_column, labels).select(columns)

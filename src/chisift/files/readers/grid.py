@@ -1,33 +1,71 @@
 """Grids of cells, whose header has to be found among titles and padding; workbooks."""
 
+import io
+import json
+import os
+import subprocess
+import sys
+import zipfile
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from statistics import mode
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
+from chisift.arrays import Array
 from chisift.display import counted
-from chisift.errors import Message, UsageError
-from chisift.files.readers.cells import is_filled
+from chisift.errors import UsageError
+from chisift.files.readers import limits
+from chisift.files.readers.cells import end_to_end, flags_of, strings_of, to_arrow
 from chisift.files.readers.dataset import ReadOptions, Style
-from chisift.files.readers.sources import InputFile, Source
+from chisift.files.readers.sources import InputFile, Source, check_unpacked_size, folded
 
 SAMPLE_ROWS = 200
+_CELLS_A_ROW = 500
+
+
+def first_rows(rows: Iterable[list[str]], most: int = SAMPLE_ROWS) -> list[list[str]]:
+    """Up to ``most`` rows: fewer if they are very wide."""
+    sample, cells = [], 0
+    for row in islice(rows, most):
+        sample.append(row)
+        cells += len(row)
+        if cells > most * _CELLS_A_ROW and len(sample) >= 8:
+            break
+    return sample
+
+
+def parse_csv(content: memoryview, width: int, layout: pyarrow.csv.ParseOptions) -> pa.Table:
+    """Rows of ``width`` cells as columns of strings."""
+    names = [str(place) for place in range(width)]
+    size = len(content) + 1
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
+        layout,
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
 
 
 class GridSource(Source):
     """A source whose cells are all text and whose header has to be found."""
 
-    def find_header(self, sample: list[list[str]], header: bool) -> int:
+    def find_header(self, file: InputFile, sample: list[list[str]], options: ReadOptions) -> int:
         """Name the columns from the first rows; return how many rows come before the data."""
-        rows = [(index, row) for index, row in enumerate(sample) if _filled(row)]
+        header = options.header
+        rows = [(index, row) for index, row in enumerate(sample) if any(map(str.strip, row))]
         if not rows:
-            raise ValueError(f"{self.name} is empty. Give a file with rows in it.")
+            raise file.empty()
         usual = mode(_filled(row) for _, row in reversed(rows))
+        if header and _lacks_row_names(rows[0][1], [row for _, row in rows[1:]]):
+            rows[0] = rows[0][0], ["", *rows[0][1]]
         titles = next(n for n, (_, row) in enumerate(rows) if not _is_title(row, usual, header))
         if titles:
-            self.note("title", f"skipped {counted(titles, 'title line')} above the table.")
+            self.note("title", "skipped {n} above the table.", n=counted(titles, "title line"))
         start, first = rows[titles]
         body = [row for _, row in rows[titles:]]
         self.width = len(first) if header else max(map(len, body))
@@ -39,6 +77,9 @@ class GridSource(Source):
                 break
             used -= 1
         self.columns = _distinct_names(self._header[:used])
+        unnamed = header and used > 2 and self._header[0] in ("", "Unnamed: 0")
+        if unnamed and _are_numbered(body[1 + options.skip_rows :]):
+            self.aside = (self.columns[0],)
         return start + header
 
     @abstractmethod
@@ -47,40 +88,28 @@ class GridSource(Source):
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         spilled = repeats = 0
+        places = {name: place for place, name in enumerate(self.columns)}
+        named = {place: name for place, name in enumerate(self._header) if name}
+        surplus = dict.fromkeys(range(len(self.columns), self.width), "")
         for grid in self.grids():
-            if (blank := _blank_rows(grid.columns)) is not None:
-                grid = grid.filter(pc.invert(blank))
-            if (headers := self._header_rows(grid)) is not None:
-                repeats += pc.sum(headers).as_py()
-                grid = grid.filter(pc.invert(headers))
-            if surplus := grid.columns[len(self.columns) :]:
-                blank = _blank_rows(surplus)
-                spilled += len(grid) - (0 if blank is None else pc.sum(blank).as_py())
-            named = grid.select(range(len(self.columns))).rename_columns(self.columns)
-            yield named.select(columns)
+            blank = _rows_with(grid, dict.fromkeys(range(self.width), ""))
+            # Joining files end to end leaves copies of the header.
+            headers = _rows_with(grid, named) if named else blank[:0]
+            repeats += len(headers)
+            spilled += len(grid) - len(_rows_with(grid, surplus))
+            table = grid.select([places[name] for name in columns]).rename_columns(list(columns))
+            if len(blank) or len(headers):
+                table = table.take(to_arrow(np.delete(np.arange(len(grid)), np.r_[blank, headers])))
+            yield table
         if repeats:
-            self.note("repeats", f"skipped {counted(repeats, 'repeat')} of the header.")
+            self.note("repeats", "skipped {n} of the header.", n=counted(repeats, "repeat"))
         if spilled:
-            self.note(
-                "spilled",
-                f"{counted(spilled, 'row')} spilled into unnamed columns; those cells are ignored.",
-            )
-
-    def _header_rows(self, grid: pa.Table) -> pa.ChunkedArray | None:
-        """Mark copies of the header, which joining files end to end leaves; None if none."""
-        same = None
-        for name, column in zip(self._header, grid.columns, strict=True):
-            if name:
-                found = pc.match_substring_regex(column, rf"^\x{{feff}}?\s*\Q{name}\E\s*$")
-                found = pc.and_kleene(found, column.is_valid())
-                same = found if same is None else pc.and_(same, found)
-                if not pc.any(same).as_py():
-                    return None
-        return same
+            said = "{n} spilled into unnamed columns; those cells are ignored."
+            self.note("spilled", said, n=counted(spilled, "row"))
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _is_title(row: list[str], usual: int, header: bool) -> bool:
@@ -89,15 +118,36 @@ def _is_title(row: list[str], usual: int, header: bool) -> bool:
     return len(row) < usual or _filled(row) * 2 <= usual
 
 
-def _blank_rows(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray | None:
-    """Mark the rows that are blank in all these columns; None if there are none."""
-    blank = None
-    for column in columns:
-        empty = pc.invert(is_filled(column))
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if not pc.any(blank).as_py():
-            return None
-    return blank
+def _are_numbered(rows: list[list[str]]) -> bool:
+    """Whether the first cells are distinct whole numbers, as R and pandas write them."""
+    numbers = {row[0].strip() for row in rows}
+    return len(numbers) == len(rows) > 1 and all(map(str.isdecimal, numbers))
+
+
+def _lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether the header has no cell above the row numbers, as from R's ``write.table``."""
+    one_short = all(len(row) == len(header) + 1 for row in rows) and any(
+        r[-1].strip() for r in rows
+    )
+    return len(header) > 1 and one_short and _are_numbered(rows)
+
+
+def _rows_with(grid: pa.Table, wanted: dict[int, str]) -> Array:
+    """The rows that have these cells at these places, outer spaces aside.
+
+    One column rules out most rows, so columns are looked at in ever larger groups.
+    """
+    rows, places, size = np.arange(len(grid)), list(wanted), 1
+    while len(rows) and places:
+        group, places, size = places[:size], places[size:], size * 4
+        cells = end_to_end([grid.column(place) for place in group])
+        if len(rows) < len(grid):
+            cells = cells.take(to_arrow(np.arange(len(group))[:, None] * len(grid) + rows))
+        cells = pc.utf8_trim_whitespace(pc.utf8_ltrim(cells, "\ufeff"))
+        owners = to_arrow(np.arange(len(group)).repeat(len(rows)))
+        same = pc.equal(cells, strings_of([wanted[place] for place in group]).take(owners))
+        rows = rows[flags_of(same).reshape(len(group), -1).all(axis=0)]
+    return rows
 
 
 def _distinct_names(header: list[str]) -> list[str]:
@@ -111,54 +161,62 @@ def _distinct_names(header: list[str]) -> list[str]:
 
 
 class ExcelSource(GridSource):
-    """The sheet that the options name, or else the first that holds a table."""
+    """One sheet of a workbook."""
 
     def __init__(self, file: InputFile, options: ReadOptions) -> None:
-        import fastexcel
-
         super().__init__(file.name)
-        self.style = Style("excel", typed=False, header=options.header)
-        with file.open_bytes() as stream:
-            content = stream.read()
-        try:
-            book = fastexcel.read_excel(content)
-            for name in self._candidates(book.sheet_names, options.sheet):
-                sheet = book.load_sheet(name, header_row=None, dtypes="string")
-                if sheet.height > 1 and sheet.width > 1:
-                    break
-            else:
-                name = self._candidates(book.sheet_names, options.sheet)[0]
-                sheet = book.load_sheet(name, header_row=None, dtypes="string")
-            grid = pa.table(sheet.to_arrow())
-        except fastexcel.FastExcelError as error:
-            raise file.damaged("an Excel workbook") from error
-        if options.sheet is None and len(book.sheet_names) > 1:
-            self.note(
-                "sheet",
-                Message(
-                    "read sheet {name!r} of {sheet_names} ({sheet}).",
-                    name=name,
-                    sheet_names=len(book.sheet_names),
-                ),
-            )
-        sample = [[cell or "" for cell in row.values()] for row in grid[:SAMPLE_ROWS].to_pylist()]
-        self._grid = grid[self.find_header(sample, options.header) :]
-
-    def _candidates(self, names: list[str], wanted: str | None) -> list[str]:
-        if wanted is None:
-            return names
-        key = wanted.strip().casefold()
-        found = [name for name in names if name.strip().casefold() == key]
-        found += [name for number, name in enumerate(names, 1) if str(number) == key]
-        if not found:
-            listed = ", ".join(map(repr, names))
+        cells, _, last = _convert(file, options.sheet).rpartition(b"\n")
+        about = json.loads(last)
+        if "name" not in about and options.sheet is not None:
             raise UsageError(
-                "{name} has no sheet {wanted!r}. {sheet} takes {listed}.",
+                "{name} has no sheet {wanted!r}. {sheet} takes {names}.",
                 name=self.name,
-                wanted=wanted,
-                listed=listed,
+                wanted=options.sheet,
+                names=", ".join(map(repr, about["names"])),
             )
-        return found[:1]
+        if not cells:
+            raise file.empty()
+        if options.sheet is None and len(about["names"]) > 1:
+            said = "read sheet {name!r} of {n} ({sheet})."
+            self.note("sheet", said, name=about["name"], n=len(about["names"]))
+        layout = pyarrow.csv.ParseOptions(newlines_in_values=True)
+        grid = parse_csv(memoryview(cells), len(about["types"]), layout)
+        top = grid[: max(8, min(SAMPLE_ROWS, SAMPLE_ROWS * _CELLS_A_ROW // grid.num_columns))]
+        sample = [list(row) for row in zip(*top.to_pydict().values(), strict=True)]
+        self._grid = grid[self.find_header(file, sample, options) + options.skip_rows :]
+        types = zip(self.columns, about["types"], strict=False)
+        plain = {name: kinds for name, kinds in types if {"bool", "str"}.issuperset(kinds)}
+        stored = {name: bool if "bool" in kinds else str for name, kinds in plain.items()}
+        self.style = Style("excel", typed=False, header=options.header, stored=stored)
 
     def grids(self) -> Iterator[pa.Table]:
         yield self._grid
+
+
+def _convert(file: InputFile, sheet: str | None) -> bytes:
+    """Return what the program in `workbook` writes."""
+    from chisift.files.readers import workbook
+
+    with file.open_bytes() as stream:
+        content: bytes = stream.read()
+    if content.startswith(b"PK"):
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(content))
+        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            raise file.damaged("a workbook") from None
+        check_unpacked_size(file.name, archive, limits.MAX_WORKBOOK_BYTES, "Save the sheet as CSV.")
+    request = json.dumps([limits.MAX_SHEET_CELLS, None if sheet is None else folded(sheet)])
+    done = subprocess.run(
+        [sys.executable, "-P", workbook.__file__, request],
+        input=content,
+        capture_output=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+    )
+    if done.returncode == 0:
+        return done.stdout
+    if done.returncode == workbook.DAMAGED:
+        raise file.damaged("a workbook")
+    raise ValueError(
+        f"{file.name} is too large: a sheet may span {limits.MAX_SHEET_CELLS:,} cells, which is "
+        "the limit. Delete any stray cell far from the table, or save the sheet as CSV."
+    )

@@ -5,14 +5,18 @@ from chisift.errors import UsageError
 BATCH_BYTES = 8 << 20
 MAX_ROW_BYTES = 64 << 20
 MAX_CLASSES = 10_000
-MAX_FEATURE_INDEX = 1 << 26
+MAX_ARCHIVE_BYTES = 16 << 30
+MAX_WORKBOOK_BYTES = 1 << 30
+#: Of the rectangle that holds a sheet's values, and of a sparse ARFF file written out in full.
+MAX_SHEET_CELLS = 40_000_000
+MAX_ARFF_CELLS = 250_000_000
 
 
-def row_too_long(where: str) -> ValueError:
+def row_too_long(name: str) -> ValueError:
     """The error for a row past the limit."""
     return UsageError(
-        "{where} holds a row of more than {max_row_bytes} MB, which is the limit. "
+        "{name} holds a row of more than {most} MB, which is the limit. "
         "Check {input_format}, or split that row into shorter documents.",
-        where=where,
-        max_row_bytes=MAX_ROW_BYTES >> 20,
+        name=name,
+        most=MAX_ROW_BYTES >> 20,
     )

@@ -7,74 +7,73 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from chisift.arrays import Floats
 from chisift.display import counted
 from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.cells import as_floats, joined, odd_one_out, stacked, typed_table
+from chisift.files.readers.arff import NUMERIC
+from chisift.files.readers.cells import Doubts, as_floats, flags_of, joined, stacked, typed_table
 from chisift.files.readers.columns import (
+    MOST_HEADER_ROWS,
     Census,
     clean_labels,
     complete_roles,
+    listed,
     require_column,
     resolve_roles,
     unassigned,
 )
 from chisift.files.readers.dataset import Batch, Dataset, Roles
-from chisift.files.readers.sources import Source
+from chisift.files.readers.sources import Source, folded
 
 
 class RowDataset(Dataset):
     """Sources that share their columns, in any order. The first decides the roles."""
 
-    def __init__(self, sources: Sequence[Source], roles: Roles, need_label: bool) -> None:
+    def __init__(
+        self, sources: Sequence[Source], roles: Roles, need_label: bool, skipped: int
+    ) -> None:
         first = sources[0]
+        self._sources, self._skipped, self.style = sources, skipped, first.style
         self.roles = resolve_roles(first, roles, need_label)
         if need_label:
             self.roles = complete_roles(first, self.roles)
         self.kind = "text" if self.roles.text else "table"
-        self.style = first.style
-        self._sources = sources
         self._features = [] if self.roles.text else unassigned(first, self.roles)
         if not (self.roles.text or self._features):
-            flag = Message("{exclude}" if roles.exclude else "the file and {delimiter}")
             raise UsageError(
-                "{name} has no column to rank beside the label. Check {flag}.",
+                "{name} has no column to rank beside the label. Check {what}.",
                 name=first.name,
-                flag=flag,
+                what=Message("{exclude}" if roles.exclude else "the file and {delimiter}"),
             )
+        used = (self.roles.label, self.roles.weight, *self.roles.given, *self.roles.exclude)
+        if self._features and not first.style.typed and set(first.aside).difference(used):
+            first.note("index", "left out the first column, which only numbers the rows.")
         self.names_columns = not first.text_columns
-        kinds = {name: first.style.declared.get(name) for name in self._features}
-        self.declared_nominal = tuple(n for n, kind in kinds.items() if isinstance(kind, list))
-        self.declared_numeric = tuple(
-            n for n, kind in kinds.items() if kind in ("NUMERIC", "REAL", "INTEGER")
-        )
-        self._label_is_named = _folded(roles.label) == _folded(self.roles.label)
-        self.warnings = []
-        self._gather_notes()
+        kinds = [(name, first.style.declared.get(name)) for name in self._features]
+        self.declared_nominal = tuple(name for name, kind in kinds if isinstance(kind, list))
+        self.declared_numeric = tuple(name for name, kind in kinds if kind in NUMERIC)
+        self._label_is_named = folded(roles.label) == folded(self.roles.label)
+        self._start_messages()
 
     @property
     def feature_columns(self) -> list[str]:
         return self._features
 
     def batches(self, keep_unlabelled: bool = False) -> Iterator[Batch]:
-        batches = self._labelled(keep_unlabelled)
+        self._start_messages()
+        census, doubts = Census(self.roles), Doubts()
         if self.kind == "text":
-            yield from batches
+            yield from self._labelled(census, keep_unlabelled)
+            self._finish_messages(census, doubts)
             return
-        parts = list(batches)
-        table = stacked([part.data for part in parts])
-        if not all(source.style.typed for source in self._sources):
-            table = typed_table(table)
-        for name in self._features:
-            if (cell := odd_one_out(table[name])) and name not in self.style.declared:
-                self.warnings.append(
-                    f"Column {name!r} is read as categories, since {cell[:40]!r} is not a number."
-                )
+        parts = list(self._labelled(census, keep_unlabelled))
+        table = self._typed(stacked([part.data for part in parts]), doubts)
+        given = self._typed(stacked([p.given for p in parts]), doubts) if self.roles.given else None
         weights = [part.weights for part in parts if part.weights is not None]
-        labels = pa.concat_arrays([part.labels for part in parts])
-        given = typed_table(stacked([part.given for part in parts])) if self.roles.given else None
+        labels = pa.concat_arrays(_alike([part.labels for part in parts]))
+        self._finish_messages(census, doubts)
         yield Batch(table, labels, np.concatenate(weights) if weights else None, given)
 
     def whole_table(self) -> pa.Table:
@@ -84,18 +83,24 @@ class RowDataset(Dataset):
     def _tables(self, source: Source, names: list[str]) -> Iterator[pa.Table]:
         """Read columns under the names that the first source gives them."""
         own = [require_column(source, name, "reading it with the first file") for name in names]
-        return (table.rename_columns(names) for table in source.tables(own) if len(table))
+        tables = (table for table in source.tables(own) if len(table))
+        return tables if own == names else (table.rename_columns(names) for table in tables)
 
-    def _labelled(self, keep_unlabelled: bool) -> Iterator[Batch]:
+    def _typed(self, table: pa.Table, doubts: Doubts) -> pa.Table:
+        styles = [source.style for source in self._sources]
+        numbers = not all(style.typed for style in styles)
+        dates = numbers or any(style.format == "jsonl" for style in styles)
+        keep = [*self.roles.nominal, *(() if numbers else self.style.declared)]
+        typed = typed_table(table, doubts, keep=keep, numbers=numbers, dates=dates)
+        if codes := [name for name in doubts.merged if self.style.stored.get(name) is str]:
+            doubts.merged = {n: pair for n, pair in doubts.merged.items() if n not in codes}
+            return typed_table(table, keep=[*keep, *codes])
+        return typed
+
+    def _labelled(self, census: Census, keep_unlabelled: bool) -> Iterator[Batch]:
         roles = self.roles
-        names = [
-            *roles.text,
-            *self._features,
-            *roles.given,
-            *filter(None, (roles.label, roles.weight)),
-        ]
-        census = Census(roles.label)
-        self.warnings.clear()
+        others = [name for name in (roles.label, roles.weight) if name is not None]
+        names = [*roles.text, *self._features, *roles.given, *others]
         label_types = set()
         for source in self._sources:
             rows = unlabelled = 0
@@ -114,8 +119,7 @@ class RowDataset(Dataset):
                     unlabelled += labels.null_count
                     keep = labels.is_valid()
                     table, labels = table.filter(keep), labels.filter(keep)
-                    if weights is not None:
-                        weights = weights[np.from_dlpack(keep.cast(pa.uint8())).view(bool)]
+                    weights = None if weights is None else weights[flags_of(keep)]
                 if len(table):
                     given = table.select(roles.given) if roles.given else None
                     yield Batch(self._data(table, source), labels, weights, given)
@@ -123,28 +127,29 @@ class RowDataset(Dataset):
                 raise ValueError(f"{source.name} has no rows. Give a file with rows in it.")
             source.notes.pop("unlabelled", None)
             if unlabelled:
-                source.note("unlabelled", f"left out {counted(unlabelled, 'row')} without a label.")
-        if not (census.classes or keep_unlabelled):
+                source.note(
+                    "unlabelled", "left out {n} without a label.", n=counted(unlabelled, "row")
+                )
+        if not (census.seen or keep_unlabelled):
             raise UsageError(
-                "{name}: no row has a label in column {its_label!r}. Choose another with {label}.",
+                "{name}: no row has a label in column {column!r}. Choose another with {label}.",
                 name=self._sources[0].name,
-                its_label=roles.label,
+                column=roles.label,
             )
-        self.warnings += census.warnings()
-        self._gather_notes()
 
     def _data(self, table: pa.Table, source: Source) -> pa.ChunkedArray | pa.Table:
         if self.kind == "table":
-            for name in self._features:
-                if pa.types.is_nested(table[name].type):
+            table = table.select(range(len(self._features)))
+            for name, kind in zip(self._features, table.schema.types, strict=True):
+                if pa.types.is_nested(kind):
                     raise UsageError(
-                        "{name}: column {name_!r} holds lists or records, which cannot be ranked. "
-                        "Leave it out with {exclude}.",
+                        "{name}: column {column!r} holds lists or records, which cannot be "
+                        "ranked. Leave it out with {exclude}.",
                         name=source.name,
-                        name_=name,
+                        column=name,
                     )
-            return table.select(self._features)
-        with _as_text(source, Option("text")):
+            return table
+        with _as_text(source, "text"):
             texts = joined([table[name] for name in self.roles.text])
         if (pc.max(pc.binary_length(texts)).as_py() or 0) > limits.MAX_ROW_BYTES:
             raise limits.row_too_long(source.name)
@@ -154,82 +159,125 @@ class RowDataset(Dataset):
         name = self.roles.label
         if name is None:
             return pa.nulls(len(table), pa.string())
-        with _as_text(source, Option("label")):
+        with _as_text(source, "label"):
             labels = clean_labels(table[name], self.roles.label_separator)
         census.add(labels, source.name)
-        guessed_header = source.style.header and not (source.style.typed or self._label_is_named)
-        if guessed_header and name in census.classes:
+        is_guessed = not (source.style.typed or self._label_is_named or source.label_column)
+        if source.style.header and is_guessed and name in census.classes:
             raise UsageError(
-                "{name}: the first row looks like data, since {name_!r} is also a label below"
-                " it. Pass {header:False}, or {label} {name_!r} if that row is a header.",
+                "{name}: the first row looks like data, since {column!r} is also a label below "
+                "it. Pass {header:False}, or {named} if that row is a header.",
                 name=source.name,
-                name_=name,
+                column=name,
+                named=Option("label", name),
             )
         return labels
 
     def _weights(
-        self, table: pa.Table, labels: pa.Array, source: Source, rows_before: int
-    ) -> NDArray[np.float64] | None:
+        self, table: pa.Table, labels: pa.Array, source: Source, before: int
+    ) -> Floats | None:
         if self.roles.weight is None:
             return None
         column = table[self.roles.weight]
-        with _as_text(source, Option("weight")):
+        with _as_text(source, "weight"):
             weights = as_floats(column)
-        for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0))).tolist():
-            if labels[row].is_valid:
-                raise UsageError(
-                    "{name}, data row {row}: the weight {cell!r} is not a number from 0 up. Mend "
-                    "it, or choose another column with {weight}.",
-                    name=source.name,
-                    row=rows_before + row + 1,
-                    cell=column[row].as_py() or "",
-                )
-            weights[row] = 0
+        bad = ~(np.isfinite(weights) & (weights >= 0))
+        if rows := np.flatnonzero(bad & flags_of(labels.is_valid()))[:1].tolist():
+            raise UsageError(
+                "{name}, data row {row}: the weight {cell!r} is not a number from 0 up. "
+                "Mend it, or choose another column with {weight}.",
+                name=source.name,
+                row=before + rows[0] + 1,
+                cell=column[rows[0]].as_py() or "",
+            )
+        weights[bad] = 0
         return weights
 
     def _warn_of_merged_rows(
-        self, table: pa.Table, source: Source, census: Census, rows_before: int
+        self, table: pa.Table, source: Source, census: Census, before: int
     ) -> None:
         """Two stray quote marks can pair up legally; the labels caught between give them away."""
-        if source.style.delimiter is None or not census.classes or self.warnings:
+        if not (source.style.delimiter and census.classes and self.roles.text) or self.warnings:
+            return
+        if len(source.columns) > 100 or source.label_column:
             return
         gap = re.escape(source.style.delimiter)
         label = "|".join(re.escape(name[:100]) for name in sorted(census.classes)[:200])
-        names = [_folded(name) for name in source.columns]
-        cells = [f"({label})" if n == _folded(self.roles.label) else f"[^{gap}\n]*" for n in names]
+        names = [folded(name) for name in source.columns]
+        cells = [f"({label})" if n == folded(self.roles.label) else f"[^{gap}\n]*" for n in names]
         for name in self.roles.text:
-            at = names.index(_folded(name))
+            at = source.columns.index(require_column(source, name, Option("text")))
             row_end = "".join(gap + cell for cell in cells[at + 1 :])
             row_start = "".join(cell + gap for cell in cells[:at])
             merged = pc.match_substring_regex(table[name], f"^[^\n]*{row_end}\r?\n{row_start}")
             if pc.any(merged).as_py():
-                row = rows_before + merged.to_pylist().index(True) + 1
-                self.warnings.append(
-                    Message(
-                        "{name}, data row {row}: a quoted text holds what look like "
-                        "further rows. If "
-                        "quote marks are plain text in this file, pass {quote:none}.",
-                        name=source.name,
-                        row=row,
-                    )
+                said = Message(
+                    "{name}, data row {row}: a quoted text holds what look like further rows. "
+                    "If quote marks are plain text in this file, pass {quote:none}.",
+                    name=source.name,
+                    row=before + merged.to_pylist().index(True) + 1,
                 )
+                self.warnings.append(said)
 
-    def _gather_notes(self) -> None:
+    def _start_messages(self) -> None:
         self.notes = [note for source in self._sources for note in source.notes.values()]
+        self.warnings = [warning for source in self._sources for warning in source.warnings]
+
+    def _finish_messages(self, census: Census, doubts: Doubts) -> None:
+        self.notes = [note for source in self._sources for note in source.notes.values()]
+        self.warnings += [*census.warnings(), *_worded(doubts)]
+        depths = [rows for _, rows in doubts.strays.values() if rows <= MOST_HEADER_ROWS]
+        if not self.style.typed and (extra := max([census.header_rows(), *depths])):
+            said = Message(
+                "{name}: the data start with {n} unlike the rest. If the header goes on there, "
+                "pass {skip}.",
+                name=self._sources[0].name,
+                n=counted(extra, "row"),
+                skip=Option("skip_rows", self._skipped + extra),
+            )
+            self.warnings.append(said)
+
+
+def _alike(labels: list[pa.Array]) -> list[pa.Array]:
+    """Give batches without any label the type of the others, which may be lists."""
+    kind = min(labels, key=lambda each: each.null_count == len(each)).type
+    return [each if each.type == kind else pa.nulls(len(each), kind) for each in labels]
+
+
+def _worded(doubts: Doubts) -> Iterator[str]:
+    def pairs(found: dict[str, tuple[str, str]]) -> str:
+        said = (f"{a[:40]!r} and {b[:40]!r} in {name!r}" for name, (a, b) in found.items())
+        return listed(said, gap="; ")
+
+    strays = [(name, cell) for name, (cell, _) in doubts.strays.items()]
+    for name, cell in strays[:3]:
+        yield f"Column {name!r} is read as categories, since {cell[:40]!r} is not a number."
+    if strays[3:]:
+        others = listed(repr(name) for name, _ in strays[3:])
+        yield f"Words among numbers also make categories of {others}."
+    if doubts.merged:
+        yield Message(
+            "These are read as one number: {pairs}. Name a column of codes with {nominal}.",
+            pairs=pairs(doubts.merged),
+        )
+    if doubts.alike:
+        yield (
+            "Values that differ only in case, spacing, accent form or a final stop are separate "
+            f"levels: {pairs(doubts.alike)}."
+        )
+    if doubts.dates:
+        yield (
+            f"Dates such as {next(iter(doubts.dates.values()))[:40]!r} do not say which is the "
+            f"month, so they are read as categories in {listed(map(repr, doubts.dates))}. "
+            "Write them as 2024-12-31."
+        )
 
 
 @contextmanager
-def _as_text(source: Source, flag: Option) -> Iterator[None]:
+def _as_text(source: Source, option: str) -> Iterator[None]:
     """Refuse a column whose cells cannot be spelt out."""
     try:
         yield
     except pa.ArrowException:
-        raise UsageError(
-            "{name}: the column for {flag} holds binary data. Choose another.",
-            name=source.name,
-            flag=flag,
-        ) from None
-
-
-def _folded(name: str | None) -> str:
-    return (name or "").strip().casefold()
+        said = "{name}: the column for {option} holds binary data. Choose another."
+        raise UsageError(said, name=source.name, option=Option(option)) from None

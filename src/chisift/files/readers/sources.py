@@ -3,15 +3,20 @@
 import codecs
 import io
 import os
+import re
 import shutil
 import sys
 import tempfile
 import weakref
+import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import pyarrow as pa
 
@@ -19,51 +24,98 @@ from chisift.errors import Message, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.dataset import Style, compression_of
 
+_SYSTEM_FILES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
+
+@dataclass(frozen=True)
 class InputFile:
-    """A path that the user gave. A pipe is first copied to a temporary file."""
+    """A file or folder, or a member of the archive at ``path``, which is never unpacked to disk."""
 
-    def __init__(self, path: str, encoding: str) -> None:
-        self.name = "standard input" if path == "-" else path
-        self.path = Path(path)
-        self.compression = compression_of(path)
+    name: str
+    path: Path
+    encoding: str
+    #: Its place in the folder or archive that was named.
+    parts: tuple[str, ...] = ()
+    member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
+
+    @classmethod
+    def named(cls, path: str, encoding: str) -> Self:
+        """Find a path that the user gave. A pipe is first copied to a temporary file."""
         try:
             "".encode(encoding)
         except LookupError:
             raise UsageError(
-                "{encoding} {its_encoding} is not known. Try utf-8, cp1252, latin-1 or utf-16.",
-                its_encoding=encoding,
+                "{encoding} {name} is not known. Try utf-8, cp1252, latin-1 or utf-16.",
+                name=encoding,
             ) from None
-        self.encoding = codecs.lookup(encoding).name
+        file = cls(
+            "standard input" if path == "-" else path, Path(path), codecs.lookup(encoding).name
+        )
         if path == "-":
-            self._copy(sys.stdin.buffer)
-        elif not self.path.exists():
+            return file._copy(sys.stdin.buffer)
+        if not file.path.exists():
             raise FileNotFoundError(f"{path} does not exist. Check the name and the folder.")
-        elif self.path.is_fifo():
-            with self.path.open("rb") as pipe:
-                self._copy(pipe)
+        if file.path.is_fifo():
+            with file.path.open("rb") as pipe:
+                return file._copy(pipe)
+        return file
 
-    def _copy(self, pipe: BinaryIO) -> None:
-        with tempfile.NamedTemporaryFile(prefix="chisift-", delete=False) as copy:
-            self.path = Path(copy.name)
-            weakref.finalize(self, self.path.unlink, missing_ok=True)
-            shutil.copyfileobj(pipe, copy)
+    def _copy(self, pipe: BinaryIO) -> Self:
+        with tempfile.NamedTemporaryFile(prefix="chisift-", delete=False) as stream:
+            copy = replace(self, path=Path(stream.name))
+            weakref.finalize(copy, copy.path.unlink, missing_ok=True)
+            shutil.copyfileobj(pipe, stream)
+        return copy
+
+    def members(self) -> list["InputFile"]:
+        """The files in a folder or ZIP archive, in order, without hidden and system files."""
+        if self.path.is_dir():
+            found = _walk(self.path, ())
+            return [InputFile(str(path), path, self.encoding, parts) for path, parts in found]
+        try:
+            archive = zipfile.ZipFile(self.path)
+        except (*_ZIP_ERRORS, UnicodeError):
+            raise self.damaged("a ZIP archive") from None
+        check_unpacked_size(self.name, archive, limits.MAX_ARCHIVE_BYTES, "Unpack it first.")
+        members = []
+        for entry in archive.infolist():
+            parts = tuple(part for part in re.split(r"[/\\]", entry.filename) if part.strip("."))
+            if not parts or entry.filename.endswith(("/", "\\")) or any(map(_is_hidden, parts)):
+                continue
+            # The other methods unpack all that they are given, whatever size is declared.
+            if entry.flag_bits & 1 or entry.compress_type not in (0, zipfile.ZIP_DEFLATED):
+                raise ValueError(
+                    f"{self.name} has a password or an unusual compression. Unpack it first."
+                )
+            name = "/".join((self.name, *parts))
+            members.append(InputFile(name, self.path, self.encoding, parts, (archive, entry)))
+        return sorted(members, key=lambda member: member.parts)
 
     @contextmanager
     def open_bytes(self) -> Iterator[pa.NativeFile]:
         """Open the decompressed bytes; a failure to read them names the file and the remedy."""
+        compression = compression_of(self.name)
         try:
-            file = pa.OSFile(os.fsencode(self.path))  # as bytes, since a name need not be UTF-8
-            with pa.input_stream(file, compression=self.compression) as stream:
+            with self._open() as file, pa.input_stream(file, compression=compression) as stream:
                 yield stream
         except PermissionError:
             raise PermissionError(f"{self.name} cannot be read. Check its permissions.") from None
         except UnicodeError:
-            raise self.wrong_encoding() from None
-        except OSError as error:
-            if self.compression is None:
+            raise self.not_text() from None
+        except (OSError, *_ZIP_ERRORS) as error:
+            if compression is None and self.member is None:
                 raise OSError(f"{self.name} cannot be read: {error}") from error
-            raise self.damaged(self.compression) from error
+            raise self.damaged(compression or "part of a ZIP archive") from error
+
+    def _open(self) -> pa.NativeFile:
+        if self.member is None:
+            return pa.OSFile(os.fsencode(self.path))  # as bytes, since a name need not be UTF-8
+        try:
+            return pa.PythonFile(self.member[0].open(self.member[1]), "r")
+        except ValueError as error:
+            raise zipfile.BadZipFile from error
 
     @contextmanager
     def open_utf8(self) -> Iterator[io.BufferedReader]:
@@ -83,23 +135,67 @@ class InputFile:
                     raise limits.row_too_long(self.name)
                 yield line
 
-    def wrong_encoding(self) -> ValueError:
+    def not_text(self) -> ValueError:
         """The error for bytes that do not decode."""
+        with self.open_bytes() as stream:
+            start = stream.read(4096)
+        if start.startswith(_WIDE_MARKS) or not re.search(rb"[\x01-\x08]|\0\0", start):
+            return UsageError(
+                "{name} is not {expected} text. Give its encoding with {encoding} "
+                "(such as cp1252, latin-1 or utf-16), or its format with {input_format}.",
+                name=self.name,
+                expected=self.encoding.upper(),
+            )
+        if self.name.lower().endswith(".h5ad"):
+            return ValueError(
+                f"{self.name} is not a text file. Open it with anndata in Python, and pass its .X "
+                "and a column of its .obs to chisift.score."
+            )
         return UsageError(
-            "{name} is not {upper} text. Give its encoding with {encoding} (such as "
-            "cp1252, latin-1 or utf-16), or its format with {input_format}.",
+            "{name} is not a text file. If it is Parquet or a workbook, say so with "
+            "{input_format}; if it is compressed, end its name in .gz, .zst or .zip.",
             name=self.name,
-            upper=self.encoding.upper(),
         )
 
     def damaged(self, format: str) -> ValueError:
         """The error for a binary file that its library rejects."""
         return UsageError(
-            "{name} cannot be read as {format}: it is damaged, cut short or in another "
-            "format. Check its extension and {input_format}, or fetch it again.",
+            "{name} cannot be read as {format}: it is damaged, cut short or in another format. "
+            "Check its extension and {input_format}, or fetch it again.",
             name=self.name,
             format=format,
         )
+
+    def empty(self) -> ValueError:
+        """The error for a file with nothing in it."""
+        return ValueError(f"{self.name} is empty. Give a file with rows in it.")
+
+
+def check_unpacked_size(name: str, archive: zipfile.ZipFile, most: int, remedy: str) -> None:
+    """Refuse an archive or a workbook that declares more than ``most`` bytes."""
+    if sum(entry.file_size for entry in archive.infolist()) > most:
+        raise ValueError(
+            f"{name} unpacks to more than {most >> 30} GB, which is the limit. {remedy}"
+        )
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name in _SYSTEM_FILES
+
+
+def _walk(folder: Path, above: tuple[str, ...]) -> Iterator[tuple[Path, tuple[str, ...]]]:
+    """Only links at the top are followed, so that no walk goes round in a circle."""
+    for name in sorted(path.name for path in folder.iterdir() if not _is_hidden(path.name)):
+        path, parts = folder / name, (*above, os.fsencode(name).decode(errors="replace"))
+        if path.is_file():
+            yield path, parts
+        elif path.is_dir() and not (above and path.is_symlink()):
+            yield from _walk(path, parts)
+
+
+def folded(name: str | None) -> str:
+    """A name without its case and outer spaces."""
+    return (name or "").strip().casefold()
 
 
 class Source(ABC):
@@ -107,17 +203,41 @@ class Source(ABC):
 
     columns: list[str]
     style: Style
+    #: The roles that the format itself gives.
     text_columns: tuple[str, ...] = ()
     label_column: str | None = None
+    #: Columns that are no features, though they can be given a role: row numbers, rows' weights.
+    aside: tuple[str, ...] = ()
+    #: What to try if the columns are not as the user expects.
+    advice: str = ""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.notes: dict[str, str] = {}
+        self.warnings: list[str] = []
 
     @abstractmethod
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """Read those columns from the start, a batch at a time."""
 
-    def note(self, topic: str, sentence: str) -> None:
+    @cached_property
+    def spellings(self) -> dict[str, list[str]]:
+        """The columns under their folded names."""
+        spellings: dict[str, list[str]] = {}
+        for name in self.columns:
+            spellings.setdefault(folded(name), []).append(name)
+        return spellings
+
+    def note(self, topic: str, template: str, /, **values: object) -> None:
         """Record something that the user should know; reading again replaces it."""
-        self.notes[topic] = Message.of([self.name, ": ", sentence])
+        self.notes[topic] = Message.of([self.name, ": ", Message(template, **values)])
+
+    def warn(self, template: str, /, **values: object) -> None:
+        """Record, on opening, something that may change how the result is read."""
+        self.warnings.append(Message.of([self.name, ": ", Message(template, **values)]))
+
+    def spare_name(self, name: str) -> str:
+        """A name that no column has."""
+        while folded(name) in map(folded, self.columns):
+            name += "_"
+        return name

@@ -1,19 +1,32 @@
 """svmlight and LIBSVM files, read as one sparse matrix."""
 
-import io
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.datasets import load_svmlight_file
 
+from chisift.arrays import Array, Floats, offsets_of
 from chisift.display import counted
 from chisift.errors import UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.columns import Census, clean_labels
+from chisift.files.readers.cells import lists_of, only_where, strings_of, to_arrow
+from chisift.files.readers.columns import Census
 from chisift.files.readers.dataset import Batch, Dataset, Roles, Style
 from chisift.files.readers.sources import InputFile
+
+#: Unused indices are features too, up to this many and four for each entry.
+_SPARE_INDICES = 1 << 18
+
+
+@dataclass(frozen=True)
+class _Rows:
+    labels: list[list[str]]
+    lengths: Array
+    indices: Array
+    values: Floats
 
 
 class MatrixDataset(Dataset):
@@ -24,38 +37,52 @@ class MatrixDataset(Dataset):
 
     def __init__(self, files: Sequence[InputFile], roles: Roles) -> None:
         self._name = ", ".join(file.name for file in files)
-        if roles != Roles(label_is_measured=roles.label_is_measured):
+        if roles != Roles(label_is_measured=roles.label_is_measured, nominal=roles.nominal):
             raise UsageError(
-                "{name}: svmlight has no named columns. Leave out {text}, {label}, {weight}, "
-                "{exclude} and {label_separator}.",
+                "{name}: svmlight has no named columns. "
+                "Leave out {text}, {label}, {weight}, {given}, {exclude} and {label_separator}.",
                 name=self._name,
             )
-        self.roles = roles
-        matrices, targets = zip(*map(_load, files), strict=True)
-        width = max(matrix.shape[1] for matrix in matrices)
-        for matrix in matrices:
-            matrix.resize((matrix.shape[0], width))
-        whole = sparse.csr_array(sparse.vstack(matrices, format="csr"))
-        self._first_index = 0 if (whole.indices == 0).any() else 1
-        self._matrix = whole[:, 1:] if self._first_index else whole
-        rows = [[f"{label:.15g}" for label in row] for target in targets for row in target]
-        several = any(len(row) > 1 for row in rows)
-        cells = pa.chunked_array([[",".join(row) for row in rows]], pa.string())
-        self._labels = clean_labels(cells, "," if several else None)
-        Census(None).add(self._labels, self._name)
-        self.notes, self.warnings = [], []
+        self.roles, self.notes, self.warnings = roles, [], []
+        parts = [part for file in files for part in _read(file)]
+        self._matrix = self._number_columns(parts)
+        rows = [labels for part in parts for labels in part.labels]
+        if any(len(labels) > 1 for labels in rows):
+            values = strings_of([label for labels in rows for label in labels])
+            self._labels = lists_of(values, np.cumsum([0, *map(len, rows)]))
+        else:
+            labelled = to_arrow(np.array([bool(labels) for labels in rows]))
+            self._labels = only_where(labelled, strings_of(["".join(each) for each in rows]))
+        Census(roles).add(self._labels, self._name)
+
+    def _number_columns(self, parts: list[_Rows]) -> sparse.csr_array:
+        indices = np.concatenate([part.indices for part in parts])
+        first, last = int(indices.min(initial=1)), int(indices.max(initial=0))
+        if last > _SPARE_INDICES + 4 * len(indices):
+            self._indices, columns = np.unique(indices, return_inverse=True)
+            self.notes.append(
+                f"{self._name}: nearly all indices up to {last:,} are unused, so only the "
+                f"{len(self._indices):,} that occur are features."
+            )
+        else:
+            self._indices, columns = np.arange(first, last + 1), indices - first
+        starts = offsets_of(np.concatenate([part.lengths for part in parts]))
+        # scikit-learn's classifiers refuse 64-bit indices.
+        index = np.int32 if max(len(columns), len(self._indices)) < 2**31 else np.int64
+        values = np.concatenate([part.values for part in parts])
+        shape = len(starts) - 1, len(self._indices)
+        return sparse.csr_array((values, columns.astype(index), starts.astype(index)), shape=shape)
 
     @property
     def feature_columns(self) -> list[str]:
-        return [str(index + self._first_index) for index in range(self._matrix.shape[1])]
+        return list(map(str, self._indices.tolist()))
 
     def batches(self, keep_unlabelled: bool = False) -> Iterator[Batch]:
         matrix, labels = self._matrix, self._labels
-        self.notes = []
         if labels.null_count and not keep_unlabelled:
-            left_out = counted(labels.null_count, "row")
-            self.notes = [f"{self._name}: left out {left_out} without a label."]
-            matrix = matrix[np.flatnonzero(labels.is_valid().to_numpy(zero_copy_only=False))]
+            note = f"{self._name}: left out {counted(labels.null_count, 'row')} without a label."
+            self.notes = list(dict.fromkeys([*self.notes, note]))
+            matrix = matrix[np.from_dlpack(pc.indices_nonzero(labels.is_valid())).astype(np.int64)]
             labels = labels.drop_null()
         yield Batch(matrix, labels, None)
 
@@ -63,26 +90,59 @@ class MatrixDataset(Dataset):
         raise TypeError("A sparse matrix is not a table.")
 
 
-def _load(file: InputFile) -> tuple[sparse.csr_array, list[tuple[float, ...]]]:
-    content = io.BytesIO("\n".join(line.rstrip() for line in file.lines()).encode())
+def _read(file: InputFile) -> list[_Rows]:
+    parts, size = [], 0
+    lines: dict[int, str] = {}
+    for number, line in enumerate(file.lines(), 1):
+        if line := line.partition("#")[0].strip():
+            lines[number] = line
+            size += len(line) + 64
+        if size >= limits.BATCH_BYTES:
+            parts.append(_parse_or_refuse(file, list(lines.values()), list(lines)))
+            lines, size = {}, 0
+    if lines:
+        parts.append(_parse_or_refuse(file, list(lines.values()), list(lines)))
+    if not parts:
+        raise file.empty()
+    return parts
+
+
+def _parse_or_refuse(file: InputFile, lines: list[str], numbers: list[int]) -> _Rows:
     try:
-        matrix, labels = load_svmlight_file(content, multilabel=True, zero_based=True)
-    except (ValueError, OverflowError) as error:
+        return _parse(lines)
+    except ValueError:
+        if half := len(lines) // 2:  # one of the halves raises, for its first bad line
+            _parse_or_refuse(file, lines[:half], numbers[:half])
+            _parse_or_refuse(file, lines[half:], numbers[half:])
         raise UsageError(
-            "{name} is not svmlight, where each line is a numeric label and then "
-            "index:value pairs in rising order ({error}). Mend it, or check "
-            "{input_format}.",
+            "{name}, line {line} is not svmlight, which is a numeric label and then index:value "
+            "pairs, each index once. Mend it, or check {input_format}.",
             name=file.name,
-            error=error,
-        ) from error
-    if not labels:
-        raise ValueError(f"{file.name} is empty. Give a file with rows in it.")
-    if matrix.shape[1] > limits.MAX_FEATURE_INDEX + 1:
-        raise ValueError(
-            f"{file.name} has a feature index above {limits.MAX_FEATURE_INDEX:,}, which is the "
-            "limit. Number the features consecutively."
-        )
-    # The loader gives 64-bit indices, which scikit-learn's own classifiers refuse.
-    index = np.int32 if matrix.nnz < 2**31 else np.int64
-    parts = matrix.data, matrix.indices.astype(index), matrix.indptr.astype(index)
-    return sparse.csr_array(parts, shape=matrix.shape), labels
+            line=numbers[0],
+        ) from None
+
+
+def _parse(lines: list[str]) -> _Rows:
+    labels, rests = [], []
+    for line in lines:
+        first, *rest = ["", line] if ":" in line[:64].split(None, 1)[0] else line.split(None, 1)
+        labels.append([f"{float(label):.15g}" for label in first.split(",")] if first else [])
+        rest = "".join(rest).split(None, 1)[1:] if rest and rest[0].startswith("qid:") else rest
+        rests.append("".join(rest))
+    words = pc.ascii_split_whitespace(strings_of(rests))
+    has_pairs = np.array([bool(rest) for rest in rests])
+    lengths = np.from_dlpack(pc.list_value_length(words)) * has_pairs
+    pairs = pc.split_pattern(words.filter(to_arrow(has_pairs)).flatten(), ":")
+    if (np.from_dlpack(pc.list_value_length(pairs)) != 2).any():
+        raise ValueError("not a pair")
+    halves, even = pairs.flatten(), np.arange(0, 2 * len(pairs), 2)
+    indices = np.from_dlpack(pc.ascii_ltrim(halves.take(to_arrow(even)), "+").cast(pa.int64()))
+    values: Array = np.from_dlpack(halves.take(to_arrow(even + 1)).cast(pa.float64()))
+    rows = np.arange(len(lines)).repeat(lengths)
+    in_a_row = np.diff(rows) == 0
+    if (in_a_row & (np.diff(indices) < 0)).any():
+        order = np.lexsort((indices, rows))
+        indices, values = indices[order], values[order]
+    if (indices < 0).any() or (in_a_row & (np.diff(indices) == 0)).any():
+        raise ValueError("a negative or repeated index")
+    return _Rows(labels, lengths, indices, values)

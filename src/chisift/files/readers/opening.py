@@ -1,0 +1,227 @@
+"""Finding what each input holds, and choosing its reader."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import Path
+
+from chisift.display import counted
+from chisift.errors import UsageError
+from chisift.files.readers.arff import ArffSource
+from chisift.files.readers.dataset import (
+    FORMATS,
+    Dataset,
+    ReadOptions,
+    Roles,
+    format_of,
+    plain_name,
+)
+from chisift.files.readers.delimited import DelimitedSource
+from chisift.files.readers.documents import (
+    DocumentSource,
+    FastTextSource,
+    OneClassSource,
+    class_named,
+)
+from chisift.files.readers.grid import ExcelSource
+from chisift.files.readers.records import JsonSource, ParquetSource
+from chisift.files.readers.rows import RowDataset
+from chisift.files.readers.sources import InputFile, Source
+
+_SVMLIGHT_START = re.compile(
+    rb"\s*+(#.*+\s*+)*+([-+\d.,]++|\d+:[-+\d.eE]+)([ \t]+qid:\d+)?( +\d+:[-+\d.eE]+)++ *(#|\r?\n|$)"
+)
+_FASTTEXT_START = re.compile(rb"\s*+(.* )?__label__[^\s,;]")
+_README = re.compile(r"(read_?me|licen[cs]e|copying|citation)(\.\w+)?|.*\.(md|pdf|names)", re.I)
+
+
+def open_paths(
+    paths: Sequence[str], options: ReadOptions, roles: Roles, need_label: bool
+) -> Dataset:
+    """Do the work of `open_dataset`."""
+    _check(paths, options)
+    files = [InputFile.named(path, options.encoding) for path in paths]
+    if options.label_from:
+        found = list(_open_classes(files, options))
+    else:
+        found = [_open(file, options) for file in files]
+    sources = [each for each in found if isinstance(each, Source)]
+    if matrices := [each for each in found if isinstance(each, InputFile)]:
+        from chisift.files.readers.svmlight import MatrixDataset
+
+        if sources:
+            name = matrices[0].name
+            raise ValueError(f"{name} is svmlight and other inputs are not. Read it separately.")
+        return MatrixDataset(matrices, roles)
+    _agree(sources)
+    if options.label_from and need_label and roles.label not in (None, sources[0].label_column):
+        raise UsageError("{label} and {label_from} both say what the label is. Give one of them.")
+    return RowDataset(sources, roles, need_label, options.skip_rows)
+
+
+def _check(paths: Sequence[str], options: ReadOptions) -> None:
+    if options.format not in (None, *FORMATS):
+        said = "{input_format} takes {known}, not {value!r}."
+        raise UsageError(said, known=", ".join(FORMATS), value=options.format)
+    if options.label_from not in (None, "file", "folder"):
+        raise UsageError(
+            "{label_from} takes file or folder, not {value!r}.", value=options.label_from
+        )
+    if not (isinstance(options.skip_rows, int) and 0 <= options.skip_rows < 2**31):
+        raise UsageError("{skip_rows} takes a whole number from 0, not {n!r}.", n=options.skip_rows)
+    if options.label_from and "-" in paths:
+        raise UsageError("Standard input has no name for {label_from} to take. Name the files.")
+    if not paths:
+        raise ValueError("There is nothing to read. Name a file or folder, or - for a pipe.")
+
+
+def _agree(sources: list[Source]) -> None:
+    """Give every file lists of labels, or weights, if one of them has."""
+    texts = [each for each in sources if isinstance(each, FastTextSource)]
+    several = any(each.several for each in texts)
+    for text in texts:
+        text.several = several
+    if any(each.style.weights for each in sources):
+        for each in sources:
+            if isinstance(each, ArffSource):
+                each.add_weights()
+
+
+def _holds_files(file: InputFile, options: ReadOptions) -> bool:
+    is_archive = file.name.lower().endswith(".zip") and options.format != "excel"
+    return is_archive or file.path.is_dir()
+
+
+def _open(file: InputFile, options: ReadOptions) -> Source | InputFile:
+    """Return an input's source, or the file itself if it is svmlight."""
+    if not _holds_files(file, options):
+        return _open_file(file, options)
+    members = _contents(file)
+    data = [
+        each
+        for each in members
+        if not any(part[0] == "_" and "=" not in part for part in each.parts)
+    ]
+    data = [each for each in data if not _is_readme(each)]
+    if data and all((options.format or format_of(each.name)) == "parquet" for each in data):
+        _refuse_skipping(file, options)
+        return ParquetSource(file.name, data)
+    documents = [(each, each.parts[0]) for each in members if len(each.parts) > 1]
+    if not file.path.is_dir() and len({label for _, label in documents}) < 2:
+        tables = [each for each in data if format_of(each.name)] or data
+        if len(tables) == 1:
+            return _open_file(tables[0], options)
+    if not documents:
+        raise UsageError(
+            "{name} has no folders in it, and {files}. Put each class's documents in a folder of "
+            "its own, pass {label_from:file} if each file is a class or {label_from:folder} if "
+            "this is one, or name the files to read{first}.",
+            name=file.name,
+            files=counted(len(members), "file"),
+            first="" if file.path.is_dir() else " after unpacking them",
+        )
+    source = _documents(file.name, documents, options)
+    if loose := len(members) - len(documents):
+        source.note("loose", "left out {n} outside the class folders.", n=counted(loose, "file"))
+    return source
+
+
+def _contents(file: InputFile) -> list[InputFile]:
+    """A folder's files; or an archive's, from within any folder that merely wraps them."""
+    members = file.members()
+    while not file.path.is_dir():
+        data = [each for each in members if not _is_readme(each)]
+        if len({each.parts[0] for each in data}) != 1 or any(len(each.parts) == 1 for each in data):
+            break
+        levels = zip(*(each.parts[:-1] for each in data), strict=False)
+        depth = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+        members = [replace(each, parts=each.parts[depth:]) for each in data]
+    return members
+
+
+def _is_readme(file: InputFile) -> bool:
+    return len(file.parts) == 1 and bool(_README.fullmatch(file.parts[0]))
+
+
+def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Source | InputFile]:
+    """Open inputs whose names are their classes: each table apart, and all documents as one."""
+    documents = []
+    for file in files:
+        members = _contents(file) if _holds_files(file, options) else [file]
+        if options.label_from == "file":
+            # Markdown is as likely to be a class as to be a description.
+            members = [
+                m for m in members if not (_is_readme(m) and _README.match(plain_name(m.name).stem))
+            ]
+            labels = [plain_name(each.name).stem for each in members]
+        elif len(files) == 1 and any(len(each.parts) > 1 for each in members):
+            yield _open(file, options)
+            return
+        else:
+            path = Path(os.path.normpath(file.path.absolute()))
+            own = path.name if path.is_dir() else path.stem
+            labels = [own if _holds_files(file, options) else path.parent.name] * len(members)
+        if not members:
+            raise ValueError(f"{file.name} has no files in it. Leave it out.")
+        for member, label in zip(members, map(class_named, labels), strict=True):
+            if options.lines or not (options.format or format_of(member.name)):
+                documents.append((member, label))
+            elif (
+                isinstance(table := _open_file(member, options), Source) and not table.text_columns
+            ):
+                yield OneClassSource(table, options.label_from or "", label)
+            else:
+                said = "{name} has labels of its own. Leave out {label_from}."
+                raise UsageError(said, name=member.name)
+    if documents:
+        name = (
+            ", ".join(file.name for file in files)
+            if len(files) <= 3
+            else counted(len(files), "file")
+        )
+        yield _documents(name, documents, options)
+
+
+def _documents(name: str, files: list[tuple[InputFile, str]], options: ReadOptions) -> Source:
+    if not options.lines:
+        _refuse_skipping(files[0][0], options)
+    return DocumentSource(name, files, options)
+
+
+def _open_file(file: InputFile, options: ReadOptions) -> Source | InputFile:
+    format = options.format or format_of(file.name) or _format_by_content(file, options)
+    if options.lines and format != "fasttext":
+        return DocumentSource(file.name, [(file, class_named(plain_name(file.name).stem))], options)
+    if format in ("csv", "tsv"):
+        return DelimitedSource(file, options, usual="\t" if format == "tsv" else ",")
+    if format == "excel":
+        return ExcelSource(file, options)
+    _refuse_skipping(file, options)
+    if format == "parquet":
+        return ParquetSource(file.name, [file])
+    if format == "svmlight":
+        return file
+    if format == "arff":
+        return ArffSource(file)
+    return JsonSource(file) if format == "jsonl" else FastTextSource(file)
+
+
+def _format_by_content(file: InputFile, options: ReadOptions) -> str:
+    with file.open_utf8() as stream:
+        start = stream.read(1 << 20)
+    if b"\0\0\0" in start[:512]:
+        raise file.not_text()
+    if _SVMLIGHT_START.match(start):
+        return "svmlight"
+    laid_out = options.delimiter is not None or not options.header
+    return "fasttext" if _FASTTEXT_START.match(start) and not laid_out else "csv"
+
+
+def _refuse_skipping(file: InputFile, options: ReadOptions) -> None:
+    if options.skip_rows:
+        raise UsageError(
+            "{skip_rows} has no meaning for {name}. It is for CSV, workbooks and {lines:True}.",
+            name=file.name,
+        )

@@ -1,0 +1,143 @@
+"""What a table's cells become, and what is said about doubtful ones."""
+
+import json
+from datetime import UTC, date, datetime
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from chisift.files.readers import cells
+
+COLUMNS = [
+    (["1", "+2", "-0"], [1, 2, 0]),
+    (["1", "NA", " "], [1, None, None]),
+    (["1", ".5", "1e-10"], [1.0, 0.5, 1e-10]),
+    (["2,5", "1,200", "?"], [2.5, 1.2, None]),
+    (["1,200", "3", "4"], ["1,200", "3", "4"]),
+    (["01", "2", "3"], ["01", "2", "3"]),
+    (["NA", "NA", ""], ["NA", "NA", None]),
+    ([" a ", "1", ""], ["a", "1", None]),
+    ([str(2**63 - 1), str(-(2**63)), "0"], [2**63 - 1, -(2**63), 0]),
+    ([str(2**63), str(2**63 + 1), "0"], [str(2**63), str(2**63 + 1), "0"]),
+    (["2024-02-29", "2024/01/02", "NA"], [date(2024, 2, 29), date(2024, 1, 2), None]),
+    (["2023-02-29", "2024-01-02", ""], ["2023-02-29", "2024-01-02", None]),
+    (
+        ["2024-01-02T03:04", "2024-01-02", "2024-01-02 03:04:05.25"],
+        [datetime(2024, 1, 2, 3, 4), datetime(2024, 1, 2), datetime(2024, 1, 2, 3, 4, 5, 250000)],
+    ),
+    (
+        ["2024-01-02T03:00:00Z", "2024-01-02T03:00:00+02:00", ""],
+        [datetime(2024, 1, 2, 3, tzinfo=UTC), datetime(2024, 1, 2, 1, tzinfo=UTC), None],
+    ),
+]
+
+
+def table(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return "".join(";".join(map(str, row)) + "\n" for row in [columns, *rows])
+
+
+@settings(max_examples=30, deadline=None)
+@given(st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=20))
+@pytest.mark.filterwarnings("error")
+def test_a_column_is_typed_alike_beside_any_others(columns):
+    found = cells.typed_table(pa.table({str(j): texts for j, (texts, _) in enumerate(columns)}))
+    for column, (_, values) in zip(found.columns, columns, strict=True):
+        assert column.to_pylist() == values
+        assert type(column[0].as_py()) is type(values[0])
+
+
+@pytest.mark.parametrize("at_a_time", [1, 7, 1000])
+def test_every_kind_of_column_in_one_file(read, save, monkeypatch, at_a_time):
+    monkeypatch.setattr(cells, "_CELLS_AT_A_TIME", at_a_time)
+    content = table(y="aba", **{f"c{j}": texts for j, (texts, _) in enumerate(COLUMNS)})
+    found = read(save(content), label="y").batches[0].data
+    assert list(found.to_pydict().values()) == [values for _, values in COLUMNS]
+
+
+def test_codes_that_are_one_number(read, save):
+    path = save(table(code=["1.1", "1.10", "2"], x=["1.10", "2.0", "2"], z=["1.1"] * 3, y="aba"))
+    assert read(path, label="y").warnings == (
+        "These are read as one number: '1.1' and '1.10' in 'code'. "
+        "Name a column of codes with --nominal."
+    )
+    result = read(path, label="y", nominal=("Code",))
+    assert result.batches[0].data["code"].to_pylist() == ["1.1", "1.10", "2"]
+    assert not result.warnings
+
+
+def test_levels_that_are_nearly_the_same(read, save):
+    content = table(a=["Yes", "yes", "no"], b=["YES", "no", "no"], c=["é", "e\u0301", "e"], y="aba")
+    said = read(save(content), label="y").warnings
+    assert said.endswith("levels: 'Yes' and 'yes' in 'a'; 'é' and 'e\u0301' in 'c'.")
+
+
+def test_dates_that_could_be_read_two_ways_are_not_guessed(read, save):
+    result = read(save(table(day=["01/02/2024", "03/04/2024"], x="12", y="ab")), label="y")
+    assert result.batches[0].data["day"].type == pa.string()
+    assert "'01/02/2024' do not say which is the month" in result.warnings
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize("start", [10**19, 10**30, 2**60])
+def test_json_keeps_digits_and_finds_dates(read, save, as_array, start):
+    rows = [{"id": start + n, "day": f"2024-01-0{n}", "zip": "1", "y": start + n} for n in (1, 2)]
+    content = json.dumps(rows) if as_array else "\n".join(map(json.dumps, rows))
+    result = read(save(content, "a.json"), label="y")
+    found = result.batches[0].data.to_pydict()
+    assert list(map(str, found["id"])) == result.labels == [str(start + 1), str(start + 2)]
+    assert (found["day"], found["zip"]) == ([date(2024, 1, 1), date(2024, 1, 2)], ["1", "1"])
+
+
+@pytest.mark.parametrize("extra", [1, 2])
+def test_further_header_rows(read, save, extra):
+    rows = ["age,town,y", *["Your age?,Where?,Well?", "number,text,class"][:extra]]
+    path = save("\n".join(rows + [f"{20 + n},Oslo,{n % 2}" for n in range(12)]))
+    assert f"pass --skip-rows {extra}." in read(path, label="y").warnings
+    assert f"pass --skip-rows {extra}." in read(path, label="y", text=("town",)).warnings
+    result = read(path, label="y", skip_rows=extra)
+    assert result.batches[0].data["age"].to_pylist() == list(range(20, 32))
+    assert not result.warnings
+    with pytest.raises(ValueError, match="Lower --skip-rows"):
+        read(path, skip_rows=20)
+
+
+@pytest.mark.parametrize("header", ['"","x","y"', ",x,y", "Unnamed: 0,x,y", '"x","y"'])
+def test_row_numbers_are_no_feature(read, save, header):
+    result = read(save(header + '\n"1",5,"a"\n"2",6,"b"\n"7",5,"a"\n'), label="y")
+    assert result.batches[0].data.to_pydict() == {"x": [5, 6, 5]}
+    assert "only numbers the rows" in result.notes
+
+
+def test_an_unnamed_column_of_values_is_a_feature(read, save):
+    result = read(save(",x,y\n1,5,a\n1,6,b\n"), label="y")
+    assert result.dataset.feature_columns == ["column 1", "x"]
+
+
+def test_columns_beside_free_text_are_named(read, save):
+    notes = ["came in with a cough", "fell off a ladder", "no pain since May"]
+    path = save(table(age=[30, 41, 52], notes=notes, town="OOL", y="aba"))
+    said = "left out 'age', 'town'. To rank such columns instead, pass --exclude notes."
+    assert said in read(path, label="y").notes
+    assert read(path, label="y", exclude=("notes",)).dataset.feature_columns == ["age", "town"]
+
+
+def test_a_question_mark_as_a_label(read, save):
+    assert "'?' is counted as a class" in read(save(table(x="123", y="a?b")), label="y").warnings
+
+
+def test_a_measured_label(read, save):
+    path = save(table(x=[1] * 12_000, y=[n / 4 for n in range(12_000)]))
+    with pytest.raises(ValueError, match="--label-bins"):
+        read(path, label="y")
+    assert read(path, label="y", label_is_measured=True).labels[:2] == ["0.0", "0.25"]
+
+
+def test_covariates_are_no_features(read, save):
+    path = save(table(x="123", age=[30, 41, 52], y=["a", "", "b"]))
+    (batch,) = read(path, label="y", given=("AGE",)).batches
+    assert (batch.data.to_pydict(), batch.given.to_pydict()) == ({"x": [1, 3]}, {"age": [30, 52]})
+    (batch,) = read(path, text=("x",), label="y", given=("age",)).batches
+    assert cells.typed_table(batch.given).to_pydict() == {"age": [30, 52]}

@@ -1,0 +1,91 @@
+import zipfile
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+
+from chisift.files.readers import limits
+from chisift.files.writers import Outputs, write_rows, write_table
+
+
+@pytest.fixture
+def workbook(tmp_path):
+    def workbook(rows, **cells):
+        book = openpyxl.Workbook()
+        book.active.append(["hidden", "y"])
+        book.active.append([1, 2])
+        sheet = book.create_sheet("Data")
+        book.active.sheet_state, book.active = "hidden", sheet
+        for row in rows:
+            sheet.append(row)
+        for place, value in cells.items():
+            sheet[place] = value
+        book.save(tmp_path / "a.xlsx")
+        return tmp_path / "a.xlsx"
+
+    return workbook
+
+
+def cells_of(path):
+    return [list(row) for row in openpyxl.load_workbook(path).active.values]
+
+
+def test_cells_keep_their_types_and_digits(read, workbook, tmp_path):
+    rows = [
+        ["tiny", "code", "day", "time", "flag", "zip", "y"],
+        [1e-10, "1.1", datetime(2024, 1, 2), datetime(2024, 1, 2, 3, 4), True, "7", "a\nb"],
+        [2e-10, "1.10", datetime(2024, 1, 3), datetime(2024, 1, 3), False, "8", "c"],
+    ]
+    result = read(workbook(rows), label="y")
+    assert result.batches[0].data.to_pydict() == {
+        "tiny": [1e-10, 2e-10],
+        "code": ["1.1", "1.10"],
+        "day": [date(2024, 1, 2), date(2024, 1, 3)],
+        "time": [datetime(2024, 1, 2, 3, 4), datetime(2024, 1, 3)],
+        "flag": ["true", "false"],
+        "zip": [7, 8],
+    }
+    assert not result.warnings
+    with Outputs() as outputs:
+        write_table(outputs, tmp_path / "b.xlsx", result.dataset.whole_table(), result.dataset)
+    assert cells_of(tmp_path / "b.xlsx") == rows
+
+
+def test_a_hidden_sheet_is_read_only_by_name(read, workbook):
+    path = workbook([["x", "y"], [3, 4]])
+    assert read(path, label="y").labels == ["4"]
+    assert read(path, label="y", sheet="sheet").labels == ["2"]
+
+
+@pytest.mark.parametrize("error", [b"#DIV/0!", b"#SPILL!", b"#CALC!"])
+def test_an_error_is_a_missing_value(read, workbook, tmp_path, error):
+    path = workbook([["x", "y"], [1, "a"], ["#N/A", "b"]])
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"#N/A", error))
+    assert read(tmp_path / "b.xlsx", label="y").batches[0].data.to_pydict() == {"x": [1, None]}
+
+
+def test_a_cell_in_the_far_corner(read, workbook):
+    with pytest.raises(ValueError, match="40,000,000 cells, which is the limit"):
+        read(workbook([["x", "y"], [1, "a"]], XFD1048576=1), label="y")
+
+
+def test_just_past_each_limit(read, workbook, monkeypatch):
+    path = workbook([["x", "y"], [1, "a"]])
+    with zipfile.ZipFile(path) as archive:
+        size = sum(entry.file_size for entry in archive.infolist())
+    for limit, most in (("MAX_SHEET_CELLS", 4), ("MAX_WORKBOOK_BYTES", size)):
+        monkeypatch.setattr(limits, limit, most - 1)
+        with pytest.raises(ValueError, match="which is the limit"):
+            read(path, label="y")
+        monkeypatch.setattr(limits, limit, most)
+    assert read(path, label="y").labels == ["a"]
+
+
+def test_rows_are_written_exactly(tmp_path):
+    values = ["=1+1", "http://a.example", "007", 0.1 + 0.2, 10**15 - 1, 10**15 + 1, float("inf")]
+    write_rows(tmp_path / "a.xlsx", ["=a", "n"], [{"=a": value, "n": 1} for value in values])
+    expected = ["=a", *values[:5], str(10**15 + 1), None]
+    assert [row[0] for row in cells_of(tmp_path / "a.xlsx")] == expected
+    assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"].data_type == "s"
