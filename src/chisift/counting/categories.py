@@ -42,6 +42,7 @@ class _Part:
     levels: Array
     counts: Floats
     edges: dict[int, list[float]] = field(default_factory=dict)
+    codes: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class _Job:
     edges: Mapping[int, list[float]] | None
     names: list[str] | None
     threads: int
+    holds_rows: bool
 
 
 def count_categories(
@@ -60,16 +62,20 @@ def count_categories(
     bins: int,
     n_threads: int | None,
     edges: Mapping[int, list[float]] | None = None,
-) -> Table:
+    holds_rows: bool = False,
+) -> tuple[Table, Array | None]:
     """Return the weight of the rows at each level of each column of a container, in each class."""
     names = feature_names(X) if is_frame(X) else None
-    job = _Job(labelling, bins, edges, names, thread_count(n_threads, X.shape[0] * X.shape[1]))
+    threads = thread_count(n_threads, X.shape[0] * X.shape[1])
+    job = _Job(labelling, bins, edges, names, threads, holds_rows)
     block = single_block(X)
     if block is not None and len({dtype.kind for dtype in X.dtypes}) == 1:  # codes stay codes
         X = block
     parts: list[_Part] = []
     left: Any = range(X.shape[1])
-    if is_sparse(X):
+    if holds_rows:
+        X = _canonical_columns(X) if is_sparse(X) else X
+    elif is_sparse(X):
         X = _canonical_columns(X)
         parts, left = _count_sparse(X, job)
     elif (
@@ -84,7 +90,12 @@ def count_categories(
         return _count_column(X[:, j] if columns is None else columns[j], j, job)
 
     parts += run(count_column, left, job.threads)
-    return _assemble(parts, labelling, X.shape[1]).named(names)
+    table = _assemble(parts, labelling, X.shape[1]).named(names)
+    if not holds_rows:
+        return table, None
+    firsts = offsets_of(np.array([len(part.owners) for part in parts]))[:-1]
+    codes = np.array([part.codes for part in parts], np.uint32)
+    return table, codes.T + firsts.astype(np.uint32)
 
 
 def _assemble(parts: list[_Part], labelling: Labelling, n_features: int) -> Table:
@@ -199,6 +210,7 @@ def _count_sparse(X: Any, job: _Job) -> tuple[list[_Part], list[int]]:
 
 def _count_column(column: Any, j: int, job: _Job) -> _Part:
     codes, values, edges = _encode(column, j, job)
+    held = codes if job.holds_rows else None
     (groups, rows), weights = job.labelling.memberships, job.labelling.weights
     if rows is not None:
         codes, weights = codes[rows], None if weights is None else weights[rows]
@@ -212,7 +224,7 @@ def _count_column(column: Any, j: int, job: _Job) -> _Part:
         keys, inverse = np.unique(groups.astype(np.int64) * n_levels + codes, return_inverse=True)
         counts = np.bincount(inverse, weights).astype(np.float64)
     part = _Part(np.full(n_levels, j), _as_text(values), *np.divmod(keys, n_levels), counts)
-    return part if edges is None else replace(part, edges={j: edges})
+    return replace(part, edges={} if edges is None else {j: edges}, codes=held)
 
 
 def _encode(column: Any, j: int, job: _Job) -> tuple[Array, Any, list[float] | None]:

@@ -82,6 +82,9 @@ class Plan:
 
         X = as_container(rows.X, objects=True)
         labelling = as_labelling(rows.y, X.shape[0], rows.sample_weight)
-        table = count_categories(X, labelling, levels.bins, self.n_threads, self.edges)
+        table, codes = count_categories(
+            X, labelling, int(levels.bins), self.n_threads, self.edges, self.holds_rows
+        )
         settings = {"bins": int(levels.bins), "missing": levels.missing}
-        return Pass(replace(table.named(rows.feature_names), settings=settings))
+        table = replace(table.named(rows.feature_names), settings=settings)
+        return Pass(table, None if codes is None else HeldRows(codes, labelling, rows.given))

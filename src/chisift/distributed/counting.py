@@ -107,13 +107,13 @@ def _side_by_side(*parts: Part) -> Part:
     return Part(side_by_side(tables) if tables else None)
 
 
-def refuse_bins(table: Table, bins: int, is_float: Sequence[bool] = ()) -> None:
+def refuse_bins(table: Table, bins: int | str, is_float: Sequence[bool] = ()) -> None:
     """Raise if a column was cut into bins by itself, or would be if all its rows were at hand."""
     if table.levels is None:
         return
     known = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
     n_levels = np.bincount(table.levels.owners[known], minlength=table.n_features)
-    many = [j for j, each in enumerate(is_float) if each and n_levels[j] > bins]
+    many = [j for j, each in enumerate(is_float) if each and n_levels[j] > int(bins)]
     if columns := [*table.levels.edges, *many]:
         name = names_at(table.names, np.array(columns[:1])).tolist()[0]
         raise ValueError(
