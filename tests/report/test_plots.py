@@ -58,5 +58,5 @@ def test_dollar_signs_are_not_formulas():
 
 
 def test_too_many_classes_for_one_figure():
-    with pytest.raises(ValueError, match="classes="):
+    with pytest.raises(ValueError, match="Choose some with classes"):
         chisift.count(np.eye(200), np.arange(200)).top().plot()

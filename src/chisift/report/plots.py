@@ -1,87 +1,80 @@
 """Matplotlib figures. Terms and labels are drawn as they are, never as formulas."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
 
-from chisift.arrays import Array
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats
+from chisift.atomic import replacing
 from chisift.display import printable, shortened
+from chisift.errors import UsageError, warn
+from chisift.files.archive import FilePath
 from chisift.report.findings import Trials
+from chisift.report.names import PICTURES
 from chisift.scoring.lists import Lists
-from chisift.scoring.ranking import Ranking
+from chisift.scoring.ranking import Ranking, best_first
 
 try:
     import matplotlib.pyplot as plt
     from matplotlib import font_manager
     from matplotlib.figure import Figure
+    from matplotlib.patches import Patch
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "Plots need Matplotlib. Install it with: pip install matplotlib"
     ) from error
 
-#: Fonts for the scripts that Matplotlib's own lacks; those that are installed are tried in turn.
-_FALLBACK_FONTS = (
-    *("Noto Sans CJK JP", "Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei"),
-    *("Noto Sans Thai", "Noto Sans Devanagari", "Arial Unicode MS", "Nirmala UI"),
-)
 _MOST_PANELS, _PANELS_A_ROW = 120, 4
+_PRESENT, _ABSENT, _HATCH = "#2f6db5", "#b4530a", "////"
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """One chart of bars."""
+
+    title: object
+    names: Array
+    lengths: Floats
+    absent: Flags
 
 
 def ranking_figure(ranking: Ranking, n: int) -> Figure:
-    """Draw a bar for each of the best ``n`` features."""
-    best = ranking.columns(n)
-    return _bar_charts({ranking.title: (best["feature"], best["score"])}, ranking.method)
+    """Draw a bar for each of the best ``n`` features, as long as what the order follows."""
+    names = ranking.columns(n)["feature"]
+    lengths = ranking.score[best_first(ranking.merit, len(names))]
+    measure = ranking.method
+    measure += ", when it was taken" if ranking.order is not None else ""
+    return _bar_charts([_Panel(ranking.title, names, lengths, np.zeros(len(names), bool))], measure)
 
 
 def lists_figure(lists: Lists) -> Figure:
-    """Draw a bar chart for each class."""
-    columns = lists.columns
-    rows = {label: columns["class"] == label for label in dict.fromkeys(columns["class"].tolist())}
-    bars = {label: (columns["feature"][at], columns["score"][at]) for label, at in rows.items()}
-    return _bar_charts(bars, lists.method)
-
-
-def _bar_charts(panels: Mapping[object, tuple[Array, Array]], measure: str) -> Figure:
-    """Draw, for each title, a bar for each of its names and values."""
-    if not 0 < len(panels) <= _MOST_PANELS:
-        raise ValueError(
-            f"A figure shows 1 to {_MOST_PANELS} classes, and this table has {len(panels)}. "
-            "Choose some with top(classes=...)."
-        )
-    across = min(len(panels), _PANELS_A_ROW)
-    down, bars = -(-len(panels) // across), max(len(names) for names, _ in panels.values())
-    with _style():
-        size = (max(3.2 * across, 6), down * (0.7 + 0.21 * bars) + 0.3)
-        figure, grid = plt.subplots(down, across, figsize=size, squeeze=False, layout="constrained")
-        for axes, (title, (names, values)) in zip(grid.flat, panels.items(), strict=False):
-            axes.barh(range(len(names)), values, color="#2f6db5")
-            axes.set_yticks(range(len(names)), list(map(_label, names.tolist())), parse_math=False)
-            axes.set_ylim(max(bars, 1) - 0.4, -0.6)
-            axes.tick_params(axis="y", length=0)
-            axes.locator_params(axis="x", nbins=4)
-            axes.set_title(_label(title), loc="left", fontweight="bold", parse_math=False)
-        for unused in grid.flat[len(panels) :]:
-            unused.remove()
-        figure.supxlabel(measure, fontsize="medium")
-    return figure
+    """Draw a bar chart for each class. A feature that marks it by its absence is hatched."""
+    labels, names, scores = (lists.columns[name] for name in ("class", "feature", "score"))
+    rows = {label: labels == label for label in dict.fromkeys(labels.tolist())}
+    panels = [_Panel(label, names[at], scores[at], scores[at] < 0) for label, at in rows.items()]
+    return _bar_charts(panels, lists.method)
 
 
 def comparison_figure(trials: Trials) -> Figure:
     """Draw each metric against the number of features, and a level line for all of them."""
-    panels = {
-        title: (trials.curves(name), trials.rows[0][name]) for name, title in trials.metrics.items()
-    }
     with _style():
-        size = (4.6 * len(panels) + 2, 4)
+        size = (4.6 * len(trials.metrics) + 2, 4)
         figure, grid = plt.subplots(
-            1, len(panels), figsize=size, squeeze=False, layout="constrained"
+            1, len(trials.metrics), figsize=size, squeeze=False, layout="constrained"
         )
-        for axes, (title, (lines, level)) in zip(grid.flat, panels.items(), strict=True):
-            for i, (name, (x, y, error)) in enumerate(lines.items()):
-                (line,) = axes.plot(x, y, marker="osD^v<>PX*h"[i % 11], markersize=4, label=name)
+        for axes, (metric, title) in zip(grid.flat, trials.metrics.items(), strict=True):
+            for i, (name, (x, y, error)) in enumerate(trials.curves(metric).items()):
+                (line,) = axes.plot(x, y, marker="osD^v<>PXh"[i % 10], markersize=4, label=name)
                 axes.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.12, lw=0)
-            axes.axhline(level, color="grey", linestyle="--", label="all features")
+            axes.axhline(trials.rows[0][metric], color="grey", linestyle="--", label="all features")
+            chosen = trials.recommended["k"], trials.recommended[metric]
+            axes.scatter(*chosen, 160, "none", edgecolors="black", zorder=3, label="recommended")
             axes.set(xscale="log", xlabel="features kept", title=title)
             sizes = x[:: -(-len(x) // 8)].tolist()
+            sizes += [chosen[0]] * (chosen[0] > 1.5 * sizes[-1])
             axes.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
             axes.minorticks_off()
             axes.grid(alpha=0.25)
@@ -89,13 +82,105 @@ def comparison_figure(trials: Trials) -> Figure:
     return figure
 
 
-def _label(value: object) -> str:
-    return shortened(printable(value), 32)
+def save_figure(figure: Figure, path: FilePath) -> None:
+    """Write a figure in the format of the path's name, whole or not at all, and close it."""
+    try:
+        if (suffix := Path(path).suffix.lower()) not in PICTURES:
+            raise ValueError(f"Cannot draw {path}. End its name in one of {', '.join(PICTURES)}.")
+        with replacing(path) as scratch:
+            figure.savefig(scratch, format=suffix[1:], dpi=150)
+    finally:
+        plt.close(figure)
 
 
-def _style() -> AbstractContextManager[None]:
-    installed = set(font_manager.get_font_names())
-    fonts = [*plt.rcParams["font.family"], *(f for f in _FALLBACK_FONTS if f in installed)]
+def _bar_charts(panels: Sequence[_Panel], measure: str) -> Figure:
+    if not 0 < len(panels) <= _MOST_PANELS:
+        raise UsageError(
+            "A figure shows 1 to {most} classes, and this table has {n}. "
+            "Choose some with {classes}.",
+            most=_MOST_PANELS,
+            n=len(panels),
+        )
+    across = min(len(panels), _PANELS_A_ROW)
+    down, bars = -(-len(panels) // across), max(len(panel.names) for panel in panels)
+    texts = [
+        [shortened(printable(each), 32) for each in (panel.title, *panel.names.tolist())]
+        for panel in panels
+    ]
+    fonts, lacking = _fonts_for("".join(map("".join, texts)))
+    blanks = dict.fromkeys(map(ord, lacking), "\N{REPLACEMENT CHARACTER}")
+    with _style(fonts):
+        size = (max(3.2 * across, 6), down * (0.7 + 0.21 * bars) + 0.3)
+        figure, grid = plt.subplots(down, across, figsize=size, squeeze=False, layout="constrained")
+        for axes, panel, written in zip(grid.flat, panels, texts, strict=False):
+            title, *names = (text.translate(blanks) for text in written)
+            drawn = axes.barh(range(len(names)), panel.lengths, color=_PRESENT)
+            for i in np.flatnonzero(panel.absent):
+                drawn[i].set(facecolor="none", edgecolor=_ABSENT, hatch=_HATCH)
+            axes.set_yticks(range(len(names)), names, parse_math=False)
+            axes.set_ylim(max(bars, 1) - 0.4, -0.6)
+            axes.tick_params(axis="y", length=0)
+            axes.locator_params(axis="x", nbins=4)
+            axes.set_title(title, loc="left", fontweight="bold", parse_math=False)
+        for unused in grid.flat[len(panels) :]:
+            unused.remove()
+        figure.supxlabel(measure, fontsize="medium")
+        if any(panel.absent.any() for panel in panels):
+            key = Patch(facecolor="none", edgecolor=_ABSENT, hatch=_HATCH)
+            meaning = "absent: rarer in the class than outside it"
+            figure.legend([key], [meaning], loc="outside upper right", frameon=False)
+    return figure
+
+
+def _style(more_fonts: Iterable[str] = ()) -> AbstractContextManager[None]:
+    fonts = [*plt.rcParams["font.family"], *more_fonts]
     return plt.rc_context(
         {"font.family": fonts, "axes.spines.top": False, "axes.spines.right": False}
     )
+
+
+def _fonts_for(text: str) -> tuple[list[str], set[str]]:
+    """Return the further fonts that a text needs, and the characters that no font has."""
+    lacking, fonts = set(text), list[str]()
+    for family in plt.rcParams["font.family"]:
+        lacking -= _drawn_by(font_manager.findfont(font_manager.FontProperties([family])), lacking)
+    drawn = {name: _drawn_by(path, lacking) for name, path in _installed()} if lacking else {}
+    while best := max(drawn, key=lambda name: len(drawn[name] & lacking), default=None):
+        if not drawn[best] & lacking:
+            break
+        fonts.append(best)
+        lacking -= drawn[best]
+    if lacking:
+        warn(
+            "No installed font that Matplotlib can use has {characters}{more}, so the plot leaves "
+            "them out. Install the Noto font for their script (fonts-noto-core or fonts-noto-cjk "
+            "on Debian; for emoji, the black-and-white Noto Emoji), or write a report, which uses "
+            "the browser's fonts.",
+            characters=" ".join(sorted(lacking)[:5]),
+            more=f" and {len(lacking) - 5:,} more characters" if len(lacking) > 5 else "",
+        )
+    return fonts, lacking
+
+
+def _installed() -> Iterator[tuple[str, str]]:
+    """Yield each family with the file of its plainest face."""
+    manager = font_manager.fontManager
+    # Matplotlib's list dates from its first run, and so lacks a font installed on our advice.
+    for path in sorted({*font_manager.findSystemFonts()} - {f.fname for f in manager.ttflist}):
+        try:
+            manager.addfont(path)
+        except (OSError, RuntimeError):  # damaged, or made of bitmaps
+            continue
+    faces = sorted(manager.ttflist, key=lambda f: (f.style != "normal", f.weight != 400, f.name))
+    for name in dict.fromkeys(face.name for face in faces):
+        yield name, next(face.fname for face in faces if face.name == name)
+
+
+def _drawn_by(path: str, characters: set[str]) -> set[str]:
+    try:
+        font = font_manager.get_font(path)
+    except (OSError, RuntimeError):  # removed since it was listed
+        return set()
+    if font.get_char_index(0x10FFFF):  # no character: this font has a mere placeholder for each
+        return set()
+    return {each for each in characters if font.get_char_index(ord(each))}
