@@ -136,10 +136,14 @@ def score(counted: Pass, request: Request, k: int = ORDERED, more_to_come: bool 
 
 
 def choose(counted: Pass, request: Request, rule: Rule, more_to_come: bool = False) -> Selection:
-    """Score every feature, and keep those that pass a rule."""
-    n_features = counted.table.n_features
-    default = TERMS_KEPT if counted.table.kind == "text" else FEATURES_KEPT
-    ranking = score(counted, request, rule.how_many(n_features, default), more_to_come)
+    """Keep the features that pass a rule. Of terms, only those kept are sure to be ranked."""
+    n_features, are_terms = counted.table.n_features, counted.table.kind == "text"
+    default = TERMS_KEPT if are_terms else FEATURES_KEPT
+    k = rule.how_many(n_features, default)
+    if k == n_features:  # all are kept, whatever their order
+        ranking = score(counted, request, min(k, ORDERED), more_to_come)
+    else:
+        ranking = replace(evidence(counted, request, k, more_to_come), only_k=are_terms).ranking()
     return Selection(ranking, ranking.keep(rule, default))
 
 

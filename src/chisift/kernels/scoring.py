@@ -62,14 +62,14 @@ def _put_table(
 
 @kernel
 def two_by_two(
-    values: Floats, totals: Floats, sizes: Floats, n: float, complement: bool, tables: Floats
+    values: Floats, totals: Floats, sizes: Floats, n: Floats, complement: bool, tables: Floats
 ) -> None:
     """Fill the rows A, B, C, D, Δ and M of ``tables``, given each table's A and margins.
 
     Without ``complement``, C and D are the sizes of the class and the rest, and M is (A + B)CD.
     """
     for i in range(len(values)):
-        _put_table(tables, i, values[i], totals[i], sizes[i], n, complement)
+        _put_table(tables, i, values[i], totals[i], sizes[i], n[i], complement)
 
 
 @kernel

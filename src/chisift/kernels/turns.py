@@ -4,7 +4,13 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import value_at
+from chisift.runtime.instructions import prefetch
 from chisift.runtime.jit import kernel
+
+#: The place of a column that has none.
+NOWHERE = 2**32 - 1
+#: A cell behind another has no less B, no more occurrences, and at most this share of its A.
+BEHIND = 0.9999
 
 
 @kernel
@@ -34,48 +40,120 @@ def take_turns(
 
 
 @kernel
-def rows_holding(
-    indptr: Offsets, indices: Array, data: Array | None, rows: Codes, feature: int, holds: Flags
-) -> None:
-    """Do ``holds[:] = X[rows, feature] > 0`` for a CSR matrix."""
-    for i in range(len(rows)):
-        start, found = indptr[rows[i]], False
-        columns = indices[start : indptr[rows[i] + 1]]
-        wanted = columns.dtype.type(feature)
-        for k in range(len(columns)):
-            found |= columns[k] == wanted
-        if found and data is not None:
-            found = False
-            for k in range(len(columns)):
-                found |= (columns[k] == wanted) & (data[start + k] > 0)
-        holds[i] = found
+def find_front(
+    starts: Offsets,
+    classes: Offsets,
+    values: Floats,
+    occurrences: Floats | None,
+    outside: Floats,
+    features: Codes,
+    closed: Flags,
+    front: Offsets,
+) -> int:
+    """List the open cells that are not `BEHIND` the *record*: the greatest value before them.
+
+    Each class's cells are in order of ``outside``. Of equal tables, the first feature is listed.
+    A row of ``front`` gets the index in ``classes``, the cell, the record, and the first and the
+    end of the run of cells that it stands for. The number of rows is returned.
+    """
+    n = 0
+    for turn in range(len(classes)):
+        end, floor, most = starts[classes[turn] + 1], 0.0, np.inf
+        record = last = np.int64(-1)
+        for at in range(np.uint64(starts[classes[turn]]), np.uint64(end)):
+            if values[at] <= floor and value_at(occurrences, at) <= most:
+                continue
+            k = np.int64(at)
+            if closed[features[k]]:
+                continue
+            is_same = last >= 0 and values[k] == values[last] and outside[k] == outside[last]
+            if is_same and value_at(occurrences, k) == value_at(occurrences, last):
+                if features[k] < features[last]:
+                    front[n - 1, 1] = last = k
+                continue
+            if record < 0 or values[k] > values[record]:
+                record, floor, most = k, BEHIND * values[k], value_at(occurrences, k)
+            if last >= 0:
+                front[n - 1, 4] = k
+            front[n, 0], front[n, 1], front[n, 2], front[n, 3], front[n, 4] = (
+                turn,
+                k,
+                record,
+                k,
+                end,
+            )
+            n, last = n + 1, k
+    return n
 
 
 @kernel
-def add_placed_rows(
+def keep_leaders(
+    cells: Offsets, turns: Offsets, scores: Floats, features: Codes, leaders: Offsets, best: Floats
+) -> None:
+    """Put in ``leaders`` each turn's cell of the ``best`` score; ties go to the first feature."""
+    for i in range(len(cells)):
+        turn, score = turns[i], scores[i]
+        if score > best[turn] or (
+            score == best[turn] and features[cells[i]] < features[leaders[turn]]
+        ):
+            leaders[turn], best[turn] = cells[i], score
+
+
+@kernel
+def place_rows(
     indptr: Offsets,
     indices: Array,
     data: Array | None,
     rows: Codes,
-    weights: Floats,
     places: Codes,
-    stamps: Codes,
-    sums: Floats,
-    presence: Floats,
-) -> float:
-    """Add ``weights @ X[rows]`` to ``sums``, and likewise presence; return the sum of the former.
+    seen: Codes,
+    new_indptr: Offsets,
+    new_indices: Codes,
+    new_data: Floats | None,
+) -> None:
+    """Copy the positive entries of ``X[rows]``, with column j moved to ``places[j]``.
 
-    Column j is counted at ``places[j]``, which it must have if any row with weight holds it.
+    Without ``new_data``, a repeated entry is copied once. ``seen`` starts as zeros, and has for
+    each place the last row to use it and its number of entries. One spare entry is needed.
     """
+    n = np.uint64(0)
+    for i in range(len(rows)):
+        row, stamp = rows[i], np.uint32(i + 1)
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            place, value = places[indices[k]], value_at(data, k)
+            if place != NOWHERE and value > 0:
+                is_kept = np.uint64(seen[place, 0] != stamp)
+                if new_data is not None:
+                    new_data[n], is_kept = value, np.uint64(1)
+                new_indices[n], seen[place, 0] = place, stamp
+                seen[place, 1] += is_kept
+                n += is_kept
+        new_indptr[i + 1] = n
+
+
+@kernel
+def list_holders(indptr: Offsets, indices: Codes, cursors: Offsets, holders: Codes) -> None:
+    """List the rows of a CSR matrix's entries column by column, column j's from ``cursors[j]``."""
+    for row in range(len(indptr) - 1):
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            j = indices[k]
+            holders[np.uint64(cursors[j])] = row
+            cursors[j] += 1
+
+
+@kernel
+def add_rows(
+    indptr: Offsets, indices: Codes, data: Floats | None, rows: Codes, weights: Floats, sums: Floats
+) -> float:
+    """Do ``sums += weights @ X[rows]``; return the total added, or 0 if there is no ``data``."""
     total = 0.0
     for i in range(len(rows)):
-        weight, stamp = weights[i], np.uint32(i + 1)
-        for k in range(np.uint64(indptr[rows[i]]), np.uint64(indptr[rows[i] + 1])):
-            value = value_at(data, k)
-            if value > 0 and weight != 0:
-                j = places[indices[k]]
-                sums[j] += weight * value
-                presence[j] += weight * (stamps[j] != stamp)
-                stamps[j] = stamp
-                total += weight * value
+        row, weight = rows[i], weights[i]
+        ahead = indptr[rows[min(i + 2, len(rows) - 1)]] - indptr[row]
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            prefetch(indices, np.int64(k) + ahead)
+            value = weight * value_at(data, k)
+            sums[indices[k]] += value
+            if data is not None:
+                total += value
     return total

@@ -24,6 +24,8 @@ class Evidence:
     request: Request
     held: HeldRows | None = None
     k: int = 0
+    #: Whether nobody will look past the best ``k``, so that an order may end there.
+    only_k: bool = False
 
     @property
     def measure(self) -> Measure:

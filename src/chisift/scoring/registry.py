@@ -108,7 +108,8 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
         is_signed: Whether it is negative, not large, for a feature that avoids the class.
 
     Where A = 0 a formula must rise or fall steadily with the class's size, so that the best class
-    that lacks a feature is the largest or the smallest.
+    that lacks a feature is the largest or the smallest. Where a term marks the class, the formula
+    must not fall as A or the occurrences rise, nor rise with B, so that `cover` can skip tables.
     """
 
     def register(formula: Formula) -> Formula:

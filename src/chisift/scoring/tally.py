@@ -42,7 +42,7 @@ class TwoByTwo:
     d: Floats
     delta: Floats
     m: Floats
-    n: float
+    n: float | Floats
     #: The term's occurrences in the class.
     occurrences: Floats
     yates: bool
@@ -63,6 +63,10 @@ class TwoByTwo:
             values = formula(self)
         np.copyto(values, 0.0, where=self.m == 0)
         return values
+
+    def marking(self, formula: "Formula") -> Floats:
+        """Return a formula's values where the term marks the class, and -∞ elsewhere."""
+        return np.where(self.marks, self.evaluate(formula), -np.inf)
 
 
 Formula = Callable[[TwoByTwo], Floats]
@@ -117,11 +121,11 @@ class Tally:
         return slice(self.starts[c], self.starts[c + 1])
 
     def tables(
-        self, values: Floats, totals: Floats, sizes: Floats, occurrences: Floats, n: float
+        self, values: Floats, totals: Floats, sizes: Floats, occurrences: Floats, n: float | Floats
     ) -> TwoByTwo:
         """Return the tables that have these values of A, feature totals and class sizes."""
-        tables = np.empty((6, len(values)))
-        two_by_two(values, totals, sizes, n, self.counts is not Counted.SUMS, tables)
+        tables, ns = np.empty((6, len(values))), np.full(len(values), n, np.float64)
+        two_by_two(values, totals, sizes, ns, self.counts is not Counted.SUMS, tables)
         a, b, c, d, delta, m = tables
         return TwoByTwo(a, b, c, d, delta, m, n, occurrences, self.yates)
 
