@@ -142,7 +142,7 @@ def test_a_broken_json_array(read, save, end):
         read(save('[{"t": "a", "y": 1}' + end, "a.json"), text=("t",), label="y")
 
 
-WORDS = st.lists(st.text("aé_,\"'%:\u2028", min_size=1).map("w{}w".format), min_size=1, max_size=3)
+WORDS = st.lists(st.text("aé_,\"'%:", min_size=1).map("w{}w".format), min_size=1, max_size=3)
 
 
 @QUICK

@@ -74,10 +74,19 @@ def test_levels_that_are_nearly_the_same(read, save):
     assert said.endswith("levels: 'Yes' and 'yes' in 'a'; 'é' and 'e\u0301' in 'c'.")
 
 
-def test_dates_that_could_be_read_two_ways_are_not_guessed(read, save):
-    result = read(save(table(day=["01/02/2024", "03/04/2024"], x="12", y="ab")), label="y")
-    assert result.batches[0].data["day"].type == pa.string()
-    assert "'01/02/2024' do not say which is the month" in result.warnings
+@pytest.mark.parametrize(
+    "cell", ["01/02/2024", "1.2.2024 10:30", "1 Feb 2024", "1,200", "1.234,5", "1 200", "$5", "5 %"]
+)
+def test_values_written_for_people_are_not_guessed(read, save, cell):
+    result = read(save(table(v=[cell, "NA"], x="12", y="ab")), label="y")
+    assert result.batches[0].data["v"].type == pa.string()
+    assert f"Values such as {cell!r} in 'v' are read as categories" in result.warnings
+
+
+def test_a_point_that_may_separate_thousands(read, save):
+    path = save(table(v=["1.200", "7"], x=["2,5", "3"], y="ab"))
+    assert "decimal mark ('1.200' in 'v')" in read(path, label="y").warnings
+    assert not read(path, label="y", exclude=("x",)).warnings
 
 
 @pytest.mark.parametrize("as_array", [False, True])

@@ -21,7 +21,14 @@ _NUMBER = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$"
 _MISSING = r"(?i)^(#?n/?a|nan|null|\?|)$"
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _DATE = r"^\d{4}[-/]\d\d[-/]\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d(:?\d\d)?)?)?$"
-_LOCAL_DATE = r"^\d\d?[-/.]\d\d?[-/.](19|20)?\d\d( \d.*)?$"
+_LOCAL_DATE = (
+    r"^(\d\d?([-/.]\d\d?[-/.]|\.?[- ][A-Za-z]{3,9}[- ])|[A-Za-z]{3,9} \d\d?, )(19|20)\d\d( \d.*)?$"
+    r"|^\d\d?/\d\d?/\d\d$"
+)
+_FORMATTED = (
+    r"^[-+]?(\p{Sc} ?\d[\d.,]*|\d[\d.,]* ?[\p{Sc}%]"
+    r"|\d{1,3}(([,'\pZ]\d{3})+([.,]\d+)?|(\.\d{3})+,\d+))$"
+)
 _DATE_TYPES = (pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"))
 _CELLS_AT_A_TIME = 1 << 18
 
@@ -151,10 +158,13 @@ class Doubts:
     #: Spellings of one number, such as 1.1 and 1.10; and of what may be one level.
     merged: dict[str, tuple[str, str]] = field(default_factory=dict)
     alike: dict[str, tuple[str, str]] = field(default_factory=dict)
-    #: The first word among numbers, and how many rows there are down to the last such word.
+    #: The first word among numbers, and how many there are if they fill the first rows, or else 0.
     strays: dict[str, tuple[str, int]] = field(default_factory=dict)
-    #: A date that does not say which is its day and which its month.
-    dates: dict[str, str] = field(default_factory=dict)
+    #: A date or a number that is written for people, as 1/2/2024 and $1,200 are.
+    formatted: dict[str, str] = field(default_factory=dict)
+    #: A number such as 1.200, which may be a thousand and more if any other has a decimal comma.
+    points: dict[str, str] = field(default_factory=dict)
+    has_commas: bool = False
 
 
 def typed_table(
@@ -183,8 +193,13 @@ def typed_table(
         typed |= cells.as_dates(free & ~is_number) if dates else {}
         is_text = ~np.isin(np.arange(len(group)), list(typed))
         if doubts is not None:
-            cells.doubt(doubts, is_number, is_text, free)
-        typed |= cells.filled(is_text, trimmed(cells.words)) if numbers else {}
+            doubts.has_commas |= cells.has_decimal_commas()
+            if is_number.any():
+                cells.doubt_numbers(doubts, is_number)
+            if is_text.any():
+                cells.doubt_text(doubts, is_text, free)
+        if numbers and is_text.any():
+            typed |= cells.filled(is_text, trimmed(cells.words))
         for place, column in typed.items():
             columns[group[place]] = column
     return pa.Table.from_arrays(columns, names)
@@ -260,28 +275,36 @@ class _Cells:
                         yield place, column.cast(kind)
                         break
 
-    def doubt(self, doubts: Doubts, is_number: Flags, is_text: Flags, free: Flags) -> None:
-        words, codes = self.words, self._codes
-        if (
-            is_number.any()
-            and _matches(words, r"[.,]\d+0$", flags_of(pc.ends_with(words, "0"))).any()
-        ):
+    def doubt_numbers(self, doubts: Doubts, which: Flags) -> None:
+        words = self.words
+        pointed = flags_of(pc.match_substring(words, "."))
+        if _matches(words, r"[.,]\d+0$", flags_of(pc.ends_with(words, "0"))).any():
             fraction = _matches(words, r"^[^eE]*[.,]0*[1-9]\d*$")
-            doubts.merged |= self._clashes(is_number, fraction, pc.ascii_rtrim(words, "0"))
-        if not is_text.any():
-            return
-        other = ~(self._number | self._missing)
-        doubts.alike |= self._clashes(is_text, other, loosely(words))
-        for place in np.flatnonzero(
-            is_text & free & self._only(_matches(words, _LOCAL_DATE, other))
-        ):
-            doubts.dates[self._names[place]] = self._first(place, other)
+            doubts.merged |= self._clashes(which, fraction, pc.ascii_rtrim(words, "0"))
+        grouped = _matches(words, r"^[-+]?[1-9]\d{0,2}\.\d{3}$", pointed)
+        doubts.points |= self._firsts(
+            which & self._any(grouped) & ~self._any(pointed & ~grouped), grouped
+        )
+
+    def doubt_text(self, doubts: Doubts, which: Flags, free: Flags) -> None:
+        words, codes, other = self.words, self._codes, ~(self._number | self._missing)
+        doubts.alike |= self._clashes(which, other, loosely(words))
+        dates, amounts = _matches(words, _LOCAL_DATE, other), _matches(words, _FORMATTED, other)
         digits = self._number | _matches(words, r"^[-+]?\d*[.,]?\d+$", other)
-        stray = other & ~digits
-        for place in np.flatnonzero(is_text & free & self._any(digits) & self._any(stray)):
+        formatted = self._only(dates) | self._any(amounts) & self._only(amounts | digits)
+        doubts.formatted |= self._firsts(which & free & formatted, dates | amounts)
+        stray = other & ~(digits | amounts)
+        for place in np.flatnonzero(which & free & self._any(digits) & self._any(stray)):
             rows = np.flatnonzero(stray[codes[place]])
             if 7 * len(rows) <= 3 * digits[codes[place]].sum():
-                doubts.strays[self._names[place]] = self._first(place, stray), int(rows[-1]) + 1
+                on_top = len(rows) if rows[-1] < len(rows) else 0
+                doubts.strays[self._names[place]] = self._first(place, stray), on_top
+
+    def has_decimal_commas(self) -> bool:
+        return bool(_matches(self.words, r"^[-+]?[\d.]+,(\d\d?|\d{4,})$", ~self._number).any())
+
+    def _firsts(self, which: Flags, words: Flags) -> dict[str, str]:
+        return {self._names[place]: self._first(place, words) for place in np.flatnonzero(which)}
 
     def _first(self, place: np.intp, words: Flags) -> str:
         return str(self.words[int(self._codes[place, words[self._codes[place]].argmax()])])

@@ -14,7 +14,7 @@ from chisift.files.readers.dataset import ReadOptions, Style
 from chisift.files.readers.sources import InputFile, Source
 
 # The look back comes second because a pattern that starts with plain text is found far faster.
-_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*", re.ASCII)
+_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*")
 
 #: A text and its labels.
 _Document = tuple[str, list[str]]

@@ -199,6 +199,8 @@ def _convert(file: InputFile, sheet: str | None) -> bytes:
 
     with file.open_bytes() as stream:
         content: bytes = stream.read()
+    if not content:
+        raise file.empty()
     if content.startswith(b"PK"):
         try:
             archive = zipfile.ZipFile(io.BytesIO(content))

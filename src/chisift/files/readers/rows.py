@@ -249,6 +249,9 @@ def _worded(doubts: Doubts) -> Iterator[str]:
         said = (f"{a[:40]!r} and {b[:40]!r} in {name!r}" for name, (a, b) in found.items())
         return listed(said, gap="; ")
 
+    def first(found: dict[str, str]) -> str:
+        return listed((f"{cell[:40]!r} in {name!r}" for name, cell in found.items()), gap="; ")
+
     strays = [(name, cell) for name, (cell, _) in doubts.strays.items()]
     for name, cell in strays[:3]:
         yield f"Column {name!r} is read as categories, since {cell[:40]!r} is not a number."
@@ -265,11 +268,15 @@ def _worded(doubts: Doubts) -> Iterator[str]:
             "Values that differ only in case, spacing, accent form or a final stop are separate "
             f"levels: {pairs(doubts.alike)}."
         )
-    if doubts.dates:
+    if doubts.formatted:
         yield (
-            f"Dates such as {next(iter(doubts.dates.values()))[:40]!r} do not say which is the "
-            f"month, so they are read as categories in {listed(map(repr, doubts.dates))}. "
-            "Write them as 2024-12-31."
+            f"Values such as {first(doubts.formatted)} are read as categories. "
+            "Write numbers as 1234.5 and dates as 2024-12-31."
+        )
+    if doubts.points and doubts.has_commas:
+        yield (
+            f"The point is read as a decimal mark ({first(doubts.points)}), though other cells "
+            "have decimal commas. If it separates thousands, save the file without it."
         )
 
 
