@@ -44,12 +44,12 @@ class Cells:
 
     @classmethod
     def blank(cls, n_rows: int, room: int, wanted: Wanted) -> "Cells":
-        """Make empty rows, with zeroed room for a kernel to append cells to."""
+        """Make empty rows, with room for a kernel to append cells to."""
         return cls(
             np.zeros(n_rows + 1, np.int64),
             np.empty(room, np.uint32),
-            np.zeros(room) if wanted.sums else None,
-            np.zeros(room) if wanted.presence else None,
+            np.empty(room) if wanted.sums else None,
+            np.empty(room) if wanted.presence else None,
         )
 
     @classmethod

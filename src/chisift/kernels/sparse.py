@@ -199,7 +199,7 @@ def add_cells(
                 n_cells += is_new
                 places[features[k]], cell_features[at] = at, features[k]
                 if sums is not None and cell_sums is not None:
-                    cell_sums[at] += sums[k]
+                    cell_sums[at] = sums[k] + (0.0 if is_new else cell_sums[at])
                 if presence is not None and cell_presence is not None:
-                    cell_presence[at] += presence[k]
+                    cell_presence[at] = presence[k] + (0.0 if is_new else cell_presence[at])
         lengths[group] = n_cells - first

@@ -19,21 +19,21 @@ def pvalues(statistic: Floats, df: int | Array, n_threads: int | None = None) ->
         return np.exp(math.log(10) * log10_pvalues(statistic, df, n_threads))
     if df == 0:
         return np.ones(len(statistic))
-    if df <= _MOST_FOR_SERIES:
-        tail = np.multiply(statistic, -0.25)
-        np.exp(np.maximum(tail, -700, out=tail), out=tail)
+    tail, has_series = np.empty(len(statistic)), df <= _MOST_FOR_SERIES
+
+    def by_series(part: slice) -> None:
+        out = np.multiply(statistic[part], -0.25, out=tail[part])
+        np.exp(np.maximum(out, -700, out=out), out=out)
         erfcx = _erfcx_polynomial() if df % 2 else np.empty(0)
-        finite_tail(statistic, _series(df), erfcx, np.empty((3, 256)), tail)
-        return tail
+        finite_tail(statistic[part], _series(df), erfcx, np.empty((3, 256)), out)
 
-    from scipy.special import chdtrc
+    def in_general(part: slice) -> None:
+        from scipy.special import chdtrc
 
-    tail, threads = np.empty(len(statistic)), thread_count(n_threads, 50 * len(statistic))
-    run(
-        lambda part: chdtrc(df, statistic[part], out=tail[part]),
-        shares(len(tail), threads),
-        threads,
-    )
+        chdtrc(df, statistic[part], out=tail[part])
+
+    threads = thread_count(n_threads, (5 if has_series else 50) * len(tail))
+    run(by_series if has_series else in_general, shares(len(tail), threads), threads)
     return tail
 
 
