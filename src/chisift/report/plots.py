@@ -69,12 +69,14 @@ def comparison_figure(trials: Trials) -> Figure:
             for i, (name, (x, y, error)) in enumerate(trials.curves(metric).items()):
                 (line,) = axes.plot(x, y, marker="osD^v<>PXh"[i % 10], markersize=4, label=name)
                 axes.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.12, lw=0)
-            axes.axhline(trials.rows[0][metric], color="grey", linestyle="--", label="all features")
-            chosen = trials.recommended["k"], trials.recommended[metric]
-            axes.scatter(*chosen, 160, "none", edgecolors="black", zorder=3, label="recommended")
+            baseline, chosen = trials.rows[0], trials.recommended
+            name = "all features" + " (recommended)" * (chosen == baseline)
+            axes.axhline(baseline[metric], color="grey", linestyle="--", label=name)
+            if chosen != baseline:
+                at = chosen["k"], chosen[metric]
+                axes.scatter(*at, 160, "none", edgecolors="black", zorder=3, label="recommended")
             axes.set(xscale="log", xlabel="features kept", title=title)
             sizes = x[:: -(-len(x) // 8)].tolist()
-            sizes += [chosen[0]] * (chosen[0] > 1.5 * sizes[-1])
             axes.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])
             axes.minorticks_off()
             axes.grid(alpha=0.25)
@@ -143,7 +145,9 @@ def _fonts_for(text: str) -> tuple[list[str], set[str]]:
     """Return the further fonts that a text needs, and the characters that no font has."""
     lacking, fonts = set(text), list[str]()
     for family in plt.rcParams["font.family"]:
-        lacking -= _drawn_by(font_manager.findfont(font_manager.FontProperties([family])), lacking)
+        lacking -= _drawn_by(
+            font_manager.findfont(font_manager.FontProperties(family=[family])), lacking
+        )
     drawn = {name: _drawn_by(path, lacking) for name, path in _installed()} if lacking else {}
     while best := max(drawn, key=lambda name: len(drawn[name] & lacking), default=None):
         if not drawn[best] & lacking:
