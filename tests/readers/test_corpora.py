@@ -74,6 +74,8 @@ def test_a_table_for_each_class(read, save):
     [
         {"data.csv": CLEAN, "README.txt": "About", "__MACOSX/._data.csv": "\0"},
         {"set/": "", "set/data.csv": CLEAN, "set/docs/columns.txt": "About"},
+        {"data/all.csv": CLEAN, "docs/columns.txt": "About"},
+        {"a/1.txt": ROWS[0][0], "b/1.txt": ROWS[0][1], "index.csv": "file,year"},
         {"Collection": CLEAN, "readme": "About"},
         {"data.csv.gz": gzip.compress(CLEAN.encode())},
         {"a/1.txt": ROWS[0][0], "b/1.txt": ROWS[0][1], "README.md": "About"},
@@ -84,6 +86,11 @@ def test_a_table_for_each_class(read, save):
 def test_an_archive_is_read_as_its_content(read, zipped, tmp_path, members):
     assert rows(read(zipped(members))) == ROWS
     assert [path.name for path in tmp_path.iterdir()] == ["a.zip"]
+
+
+def test_tables_in_class_folders_draw_a_warning(read, zipped):
+    result = read(zipped({"train/a.csv": CLEAN, "test/a.csv": CLEAN}))
+    assert "each file is read as one document" in result.warnings
 
 
 def test_archives_that_are_refused(read, zipped, monkeypatch):

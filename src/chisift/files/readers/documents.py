@@ -17,7 +17,7 @@ from chisift.files.readers.sources import InputFile, Source
 _LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*")
 
 #: A text and its labels.
-_Document = tuple[str, list[str]]
+_Document = tuple[str, tuple[str, ...]]
 
 
 class _Corpus(Source):
@@ -59,7 +59,7 @@ class DocumentSource(_Corpus):
         self._files, self._options = files, options
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        documents = ((text, [label]) for file, label in self._files for text in self._texts(file))
+        documents = ((text, (label,)) for file, label in self._files for text in self._texts(file))
         return (table.select(columns) for table in self._batches(documents))
 
     def _texts(self, file: InputFile) -> Iterator[str]:
@@ -108,7 +108,7 @@ class FastTextSource(_Corpus):
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         lines = (_LABEL.split(line) for line in self._file.lines() if not line.isspace())
-        documents = (("".join(parts[::2]).strip(), parts[1::2]) for parts in lines)
+        documents = (("".join(parts[::2]).strip(), tuple(parts[1::2])) for parts in lines)
         return (table.select(columns) for table in self._batches(documents, self.several))
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from chisift.display import counted
 from chisift.errors import UsageError
 from chisift.files.readers.arff import ArffSource
+from chisift.files.readers.columns import listed
 from chisift.files.readers.dataset import (
     FORMATS,
     Dataset,
@@ -34,7 +35,8 @@ _SVMLIGHT_START = re.compile(
     rb"\s*+(#.*+\s*+)*+([-+\d.,]++|\d+:[-+\d.eE]+)([ \t]+qid:\d+)?( +\d+:[-+\d.eE]+)++ *(#|\r?\n|$)"
 )
 _FASTTEXT_START = re.compile(rb"\s*+(.* )?__label__[^\s,;]")
-_README = re.compile(r"(read_?me|licen[cs]e|copying|citation)(\.\w+)?|.*\.(md|pdf|names)", re.I)
+_README = re.compile(r"(read_?me|licen[cs]e|copying|citation)(\.\w+)?", re.IGNORECASE)
+_DESCRIPTIONS = (".md", ".pdf", ".names")
 
 
 def open_paths(
@@ -99,20 +101,16 @@ def _open(file: InputFile, options: ReadOptions) -> Source | InputFile:
     if not _holds_files(file, options):
         return _open_file(file, options)
     members = _contents(file)
-    data = [
-        each
-        for each in members
-        if not any(part[0] == "_" and "=" not in part for part in each.parts)
-    ]
-    data = [each for each in data if not _is_readme(each)]
+    data = [each for each in members if not (_is_description(each) or _is_bookkeeping(each))]
     if data and all((options.format or format_of(each.name)) == "parquet" for each in data):
         _refuse_skipping(file, options)
         return ParquetSource(file.name, data)
+    if not file.path.is_dir() and (only := _only_table(data)):
+        table = _open_file(only, options)
+        if isinstance(table, Source) and data[1:]:
+            table.note("only", "left out {n} beside it.", n=counted(len(data) - 1, "other file"))
+        return table
     documents = [(each, each.parts[0]) for each in members if len(each.parts) > 1]
-    if not file.path.is_dir() and len({label for _, label in documents}) < 2:
-        tables = [each for each in data if format_of(each.name)] or data
-        if len(tables) == 1:
-            return _open_file(tables[0], options)
     if not documents:
         raise UsageError(
             "{name} has no folders in it, and {files}. Put each class's documents in a folder of "
@@ -125,14 +123,27 @@ def _open(file: InputFile, options: ReadOptions) -> Source | InputFile:
     source = _documents(file.name, documents, options)
     if loose := len(members) - len(documents):
         source.note("loose", "left out {n} outside the class folders.", n=counted(loose, "file"))
+    if all(format_of(each.name) for each, _ in documents):
+        source.warn("each file is read as one document. To read them as tables, name the files.")
     return source
+
+
+def _only_table(members: list[InputFile]) -> InputFile | None:
+    """The one table in an archive, unless it merely goes with a corpus in class folders."""
+    tables = [each for each in members if format_of(each.name)] or members
+    others = [each for each in members if each is not tables[0]]
+    return tables[0] if len(tables) == 1 and _n_folders(others) < 2 else None
+
+
+def _n_folders(members: list[InputFile]) -> int:
+    return len({each.parts[0] for each in members if len(each.parts) > 1})
 
 
 def _contents(file: InputFile) -> list[InputFile]:
     """A folder's files; or an archive's, from within any folder that merely wraps them."""
     members = file.members()
     while not file.path.is_dir():
-        data = [each for each in members if not _is_readme(each)]
+        data = [each for each in members if not _is_description(each)]
         if len({each.parts[0] for each in data}) != 1 or any(len(each.parts) == 1 for each in data):
             break
         levels = zip(*(each.parts[:-1] for each in data), strict=False)
@@ -145,18 +156,24 @@ def _is_readme(file: InputFile) -> bool:
     return len(file.parts) == 1 and bool(_README.fullmatch(file.parts[0]))
 
 
+def _is_description(file: InputFile) -> bool:
+    return _is_readme(file) or (len(file.parts) == 1 and file.name.lower().endswith(_DESCRIPTIONS))
+
+
+def _is_bookkeeping(file: InputFile) -> bool:
+    """Whether it is such as Spark's ``_SUCCESS``."""
+    return any(part.startswith("_") and "=" not in part for part in file.parts)
+
+
 def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Source | InputFile]:
     """Open inputs whose names are their classes: each table apart, and all documents as one."""
     documents = []
     for file in files:
         members = _contents(file) if _holds_files(file, options) else [file]
         if options.label_from == "file":
-            # Markdown is as likely to be a class as to be a description.
-            members = [
-                m for m in members if not (_is_readme(m) and _README.match(plain_name(m.name).stem))
-            ]
+            members = [each for each in members if not _is_readme(each)]
             labels = [plain_name(each.name).stem for each in members]
-        elif len(files) == 1 and any(len(each.parts) > 1 for each in members):
+        elif len(files) == 1 and _n_folders(members) > 1:
             yield _open(file, options)
             return
         else:
@@ -168,20 +185,14 @@ def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Sour
         for member, label in zip(members, map(class_named, labels), strict=True):
             if options.lines or not (options.format or format_of(member.name)):
                 documents.append((member, label))
-            elif (
-                isinstance(table := _open_file(member, options), Source) and not table.text_columns
-            ):
-                yield OneClassSource(table, options.label_from or "", label)
-            else:
+                continue
+            table = _open_file(member, options)
+            if isinstance(table, InputFile) or table.text_columns:
                 said = "{name} has labels of its own. Leave out {label_from}."
                 raise UsageError(said, name=member.name)
+            yield OneClassSource(table, str(options.label_from), label)
     if documents:
-        name = (
-            ", ".join(file.name for file in files)
-            if len(files) <= 3
-            else counted(len(files), "file")
-        )
-        yield _documents(name, documents, options)
+        yield _documents(listed((file.name for file in files), 3), documents, options)
 
 
 def _documents(name: str, files: list[tuple[InputFile, str]], options: ReadOptions) -> Source:
