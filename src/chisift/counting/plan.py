@@ -11,6 +11,7 @@ from chisift.checks import whole_number
 from chisift.counting.cells import Cells, Wanted
 from chisift.counting.matrices import count_matrix
 from chisift.counting.table import Table
+from chisift.inputs.covariates import as_measurements
 from chisift.inputs.labels import as_labelling
 from chisift.inputs.matrices import Compressed, as_container, as_matrix
 from chisift.inputs.rows import HeldRows, Rows
@@ -64,7 +65,9 @@ class Plan:
         (rows,) = batches
         if self.levels is not None:
             return self._count_levels(rows, self.levels)
-        matrix = as_matrix(rows.X).named(rows.feature_names)
+        matrix = as_matrix(as_measurements(rows.X) if self.is_real else rows.X).named(
+            rows.feature_names
+        )
         labelling = as_labelling(rows.y, matrix.shape[0], rows.sample_weight)
         if self.is_real:
             cells = Cells.blank(labelling.n_groups, 0, Wanted())

@@ -1,0 +1,140 @@
+"""Loops for the score test. Each sums in one fixed order, which a threaded BLAS would not."""
+
+import math
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, Offsets
+from chisift.runtime.jit import inlined, kernel
+
+#: Rows of the tile in which `dense_sums` holds values as floats.
+TILE_ROWS = 8
+#: The chi-squared tail stands where the next terms of its series change it by less than this.
+_CLOSE_ENOUGH = 0.02
+
+
+@kernel
+def dense_sums(
+    values: Array, origins: Floats | None, vectors: Floats, tile: Floats, start: int, out: Floats
+) -> None:
+    """Add ``vectors @ x`` to ``out``, for as many columns from ``start`` as ``tile`` is wide.
+
+    Without ``origins``, x is ``values > 0``. With them it is ``values - origins``, and the last
+    vector multiplies its square. The vectors are padded with zeros to a multiple of `TILE_ROWS`.
+    """
+    n_rows, stop = len(values), min(start + tile.shape[1], values.shape[1])
+    for first in range(0, n_rows, TILE_ROWS):
+        for i in range(TILE_ROWS):
+            row, x = values[min(first + i, n_rows - 1), start:stop], tile[i]
+            for j in range(len(row)):
+                x[j] = row[j] > 0 if origins is None else row[j] - origins[start:][j]
+        for t in range(len(vectors)):
+            if origins is not None and t == len(vectors) - 1:
+                for i in range(TILE_ROWS):
+                    x = tile[i]
+                    for j in range(stop - start):
+                        x[j] *= x[j]
+            v, sums = vectors[t, first:], out[t, start:stop]
+            a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
+            for j in range(len(sums)):
+                sums[j] += (a * tile[0, j] + b * tile[1, j] + c * tile[2, j] + d * tile[3, j]) + (
+                    e * tile[4, j] + f * tile[5, j] + g * tile[6, j] + h * tile[7, j]
+                )
+
+
+@kernel
+def saddlepoint_tails(
+    indptr: Offsets,
+    rows: Array,
+    x: Floats,
+    shadows: Floats,
+    excess: Floats,
+    variance: Floats,
+    steps: Floats,
+    basis: Floats,
+    mean: Floats,
+    weights: Floats,
+    scratch: Floats,
+    logs: Floats,
+) -> None:
+    """Correct ``logs``, the log p-values of some sparse columns, for the skew of Σ g (y - mean).
+
+    Column j's g is its x less ``basis @ shadows[j]``. The rows that lack it add a normal term if
+    they hold little of its ``variance``, and are otherwise summed one by one as well. ``steps`` is
+    the gap between the values that its ``excess`` can take.
+    """
+    g, mu, w = scratch[0], scratch[1], scratch[2]
+    for j in range(len(logs)):
+        held, rest = rows[indptr[j] : indptr[j + 1]], variance[j]
+        values, n = x[indptr[j] : indptr[j + 1]], len(held)
+        for k in range(n):
+            i = held[k]
+            g[k], mu[k], w[k] = values[k], mean[i], weights[i]
+            for t in range(len(basis)):
+                g[k] -= basis[t, i] * shadows[j, t]
+            rest -= w[k] * mu[k] * (1 - mu[k]) * g[k] ** 2
+        if rest > variance[j] / 10:
+            n, rest = len(mean), 0.0
+            for i in range(n):
+                g[i], mu[i], w[i] = 0.0, mean[i], weights[i]
+            for k in range(len(held)):
+                g[held[k]] = values[k]
+            for t in range(len(basis)):
+                for i in range(n):
+                    g[i] -= basis[t, i] * shadows[j, t]
+        terms, u = scratch[:, :n], abs(excess[j])
+        if _is_nearly_normal(terms, u / variance[j]):
+            continue
+        u, rest = u - steps[j] / 2, max(rest, 0.0)
+        if u * u < variance[j] / 100:
+            logs[j] = 0.0
+            continue
+        above = _log_tail(terms, rest, u, u / variance[j], steps[j])
+        below = _log_tail(terms, rest, -u, -u / variance[j], steps[j])
+        logs[j] = min(max(above, below) + math.log1p(math.exp(-abs(above - below))), 0.0)
+
+
+@inlined
+def _is_nearly_normal(terms: Floats, t: float) -> bool:
+    third = fourth = 0.0
+    for k in range(terms.shape[1]):
+        s, mu = terms[0, k] * t, terms[1, k]
+        part = terms[2, k] * mu * (1 - mu) * s * s * s
+        third += part * (1 - 2 * mu)
+        fourth += part * s * (1 - 6 * mu * (1 - mu))
+    return third * third / 72 + abs(fourth) / 24 < _CLOSE_ENOUGH
+
+
+@inlined
+def _log_tail(terms: Floats, rest: float, u: float, t: float, step: float) -> float:
+    """Return the log chance of a sum beyond u, by Barndorff-Nielsen's formula.
+
+    Newton's method solves K′(t) = u, for the cumulant generating function K, within a bracket.
+    """
+    sign, low, high, bound = math.copysign(1.0, u), 0.0, np.inf, 0.0
+    t, u, curvature = abs(t), abs(u), 0.0
+    for _ in range(100):
+        level, slope, curvature = rest * t * t / 2, rest * t, rest
+        for k in range(terms.shape[1]):
+            g, mu, w = sign * terms[0, k], terms[1, k], terms[2, k]
+            if g < 0:  # the same term, seen from the other class, cannot overflow
+                g, mu = -g, 1 - mu
+            if 0 < mu < 1:
+                total = mu + (1 - mu) * math.exp(-g * t)
+                level += w * (math.log(total) + g * t * (1 - mu))
+                slope += w * g * (mu / total - mu)
+                curvature += w * g * g * (mu / total) * (1 - mu / total)
+        bound = min(bound, level - t * u)  # Chernoff's, which holds at any t
+        if (slope - u) ** 2 <= 1e-8 * curvature:
+            break
+        low, high = (t, high) if slope < u else (low, t)
+        if high == np.inf and curvature * t < 1e-6 * (u - slope):
+            return bound  # no sum gets as far
+        t = min(t + (u - slope) / curvature, 4 * t)
+        t = t if low < t < high else (low + high) / 2
+    root = math.sqrt(-2 * bound)
+    scale = math.sqrt(curvature) * (2 * math.sinh(min(t * step / 2, 300)) / step if step else t)
+    z = root + math.log(scale / root) / root
+    if z < 30:
+        return min(bound, math.log(math.erfc(z / math.sqrt(2)) / 2))
+    return min(bound, -z * z / 2 - math.log(z * math.sqrt(2 * math.pi)))

@@ -1,0 +1,301 @@
+"""Each feature against each class, given the user's covariates; and the test for a trend."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, Offsets
+from chisift.errors import DataError, Message, UsageError, warn
+from chisift.inputs.covariates import design
+from chisift.inputs.matrices import Compressed, native_type, without_bool
+from chisift.kernels.conditional import saddlepoint_tails
+from chisift.runtime.resources import budget, run, steps, thread_count
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.logistic import Model, Sums, products
+from chisift.scoring.ranking import Combined, Test
+from chisift.scoring.registry import Counted, combiner, measure
+from chisift.scoring.tails import log10_pvalues
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array, csr_array
+
+#: Below this statistic p is over 0.05, and the chi-squared tail is left as it is.
+_NOTABLE = 3.84
+#: The least V at which a level is tested together with the others of its column.
+_COMMON = 10
+#: Values handed to the saddlepoint's loop at a time.
+_BLOCK = 1 << 17
+
+
+@measure("chi2_trend", counts=Counted.VALUES, combine="max", is_test=True, takes_given=True)
+def chi2_trend(sums: Sums) -> Floats:
+    """Cochran and Armitage's test for a trend: N r²."""
+    return sums.statistic()
+
+
+@combiner(
+    "max",
+    reads=(Counted.PRESENCE, Counted.LEVELS, Counted.VALUES),
+    needs_rows=True,
+    takes_given=True,
+    gives_pvalues=True,
+)
+def best_class(evidence: Evidence) -> Combined:
+    """The score of the best class against the rest."""
+    columns, labels = Columns(evidence), Labels(evidence)
+    n_features, classes = evidence.table.n_features, labels.modelled
+
+    def tests() -> Iterator[ClassTest]:
+        return (ClassTest(columns, model) for model in labels.models(classes))
+
+    only = list(tests()) if len(classes) == 1 else None
+    score, df = np.zeros(n_features), np.zeros(n_features, np.int64)
+    for test in only or tests():
+        new, new_df = test.of_features
+        better = new > score
+        if (differ := np.flatnonzero((df != new_df) & (df > 0))).size:
+            theirs, ours = (
+                log10_pvalues(s[differ], d[differ]) for s, d in ((new, new_df), (score, df))
+            )
+            better[differ] = theirs < ours
+        better |= df == 0
+        score, df = np.where(better, new, score), np.where(better, new_df, df)
+
+    def log10_valid() -> Floats:
+        least = np.zeros(n_features)
+        for test in only or tests():
+            test.lower(least)
+        return np.minimum(least + math.log10(max(len(classes), 1)), 0.0)
+
+    never_small = np.full(n_features, np.inf)  # the p-values allow for small counts
+    degrees = 1 if evidence.table.levels is None else df
+    test_of_all = Test(degrees, never_small, max(len(classes), 1), log10_valid, calibrated=True)
+    return Combined(score, test_of_all, tested=df > 0)
+
+
+def class_tests(
+    evidence: Evidence, classes: Sequence[int], against: int | None = None
+) -> Iterator["ClassTest"]:
+    """Test the table's columns for each of some classes, against the rest or one other class."""
+    columns = Columns(evidence)
+    return (ClassTest(columns, model) for model in Labels(evidence).models(classes, against))
+
+
+class Labels:
+    """The classes, each as a column of 0 and 1, and the covariates that may explain them."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._labelling = labelling = evidence.rows.labelling
+        n_rows, sizes = labelling.n_rows, evidence.table.class_sizes
+        self.weights = np.ones(n_rows) if labelling.weights is None else labelling.weights
+        columns = max(n_rows, evidence.table.n_columns)
+        most_terms = budget(evidence.memory_limit) // (8 * (6 * n_rows + 2 * columns))
+        self.terms = design(evidence.rows.given, n_rows, most_terms)
+        classes = np.flatnonzero((sizes > 0) & (sizes < evidence.table.weight * (1 - 1e-14)))
+        #: The classes that need a model: of two, one stands for both.
+        self.modelled: list[int] = classes.tolist()
+        if len(classes) == 2 and not labelling.multilabel:
+            del self.modelled[0]
+
+    def of(self, c: int) -> Floats:
+        """Return 1 for each row of a class, and 0 for the others."""
+        (starts, rows), y = self._labelling.grouped, np.zeros(len(self.weights))
+        y[rows[starts[c] : starts[c + 1]]] = 1
+        return y
+
+    def models(self, classes: Sequence[int], against: int | None = None) -> Iterator[Model]:
+        """Fit each class to the covariates, and object if they leave nothing to explain."""
+        separated = []
+        for c in classes:
+            y = self.of(c)
+            weights = self.weights if against is None else self.weights * (y + self.of(against))
+            model = Model.fit(self.terms, y, weights)
+            if not model.variances.any() and (weights * y).any() and (weights * (1 - y)).any():
+                separated.append(self._labelling.classes.tolist()[c])
+            yield model
+        if separated and len(separated) == len(classes):
+            raise UsageError(
+                "{given} alone tells the classes apart, so no feature can add to it. Leave out "
+                "the covariate that does so."
+            )
+        if separated:
+            warn(
+                "{given} alone tells {names!r:.200} from the other classes, so no feature is "
+                "tested there.",
+                names=separated,
+            )
+
+
+class Columns:
+    """The x of the test for each column of the table: a presence, a level or a value."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence, values = evidence, evidence.rows.values
+        self.levels = evidence.table.levels
+        self.are_flags = evidence.measure.counts in (Counted.PRESENCE, Counted.LEVELS)
+        self._dense = None if isinstance(values, Compressed) or self.levels else _native(values)
+        self._origins: Floats | None = None
+        if self._dense is not None and not self.are_flags:
+            # Sums about a typical value keep the digits of values such as timestamps.
+            some = np.sort(self._dense[:: -(-len(self._dense) // 15)], axis=0)
+            self._origins = some[len(some) // 2].astype(np.float64)
+        if self.levels and evidence.missing != "level" and self.levels.values.null_count:
+            raise UsageError(
+                "With {given} or {combine:forward}, a missing value can only be a level of its "
+                "own. Use {missing:level}, or drop those rows."
+            )
+
+    @cached_property
+    def by_row(self) -> "csr_array[np.float64]":
+        """Every x, with no zero or repeated entry."""
+        from scipy import sparse
+
+        values = self.evidence.rows.values
+        if isinstance(values, Compressed):
+            matrix = sparse.csr_array(values.checked().to_scipy(), dtype=np.float64, copy=True)
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
+        elif self.levels:
+            starts = np.arange(len(values) + 1) * values.shape[1]
+            entries = np.ones(values.size), values.ravel().astype(np.int64), starts
+            matrix = sparse.csr_array(entries, (len(values), len(self.levels.owners)))
+        else:
+            matrix = sparse.csr_array(_native(values), dtype=np.float64)
+        if self.are_flags:
+            matrix.data[:] = 1
+        elif not np.abs(matrix.data).max(initial=0) < 1e140:
+            entry = int(np.argmin(np.abs(matrix.data) < 1e140))
+            raise self._unusable(matrix.data[entry], *Compressed.of(matrix).place(entry))
+        return matrix
+
+    @cached_property
+    def _by_column(self) -> "csc_array[np.float64]":
+        return self.by_row.tocsc()
+
+    def sums(self, model: Model) -> Sums:
+        """Return what the test needs of every column."""
+        vectors, n_threads = model.vectors, self.evidence.request.n_threads
+        if self._dense is None:
+            squares = None if self.are_flags else self.by_row.power(2).T @ model.variances
+            return Sums.of(model, (self.by_row.T @ vectors.T).T, squares)
+        if self._origins is None:
+            return Sums.of(model, products(vectors, self._dense, None, n_threads), None)
+        vectors = np.concatenate([vectors, model.variances[None]])
+        sums = products(vectors, self._dense, self._origins, n_threads)
+        if not (sums[-1] < 1e290).all():
+            column = int(np.argmin(sums[-1] < 1e290))
+            row = int(np.argmax(np.abs(self._dense[:, column])))
+            raise self._unusable(self._dense[row, column], row, column)
+        return Sums.of(model, sums[:-1], sums[-1])
+
+    def entries(self, columns: Array) -> tuple[Offsets, Array, Floats]:
+        """Return some columns in CSC form, as `sums` takes them."""
+        if self._dense is None:
+            part = self._by_column[:, columns]
+            return part.indptr.astype(np.int64), part.indices.astype(np.uint32), part.data
+        block, n_rows = self._dense.take(columns, axis=1).T, len(self._dense)
+        block = block > 0 if self._origins is None else block - self._origins[columns, None]
+        rows = np.tile(np.arange(n_rows, dtype=np.uint32), len(columns))
+        return np.arange(len(columns) + 1) * n_rows, rows, block.astype(np.float64, "C").ravel()
+
+    def blocks(self, columns: Array) -> list[slice]:
+        """Cut a list of columns into runs whose entries take little memory."""
+        height = 16 if self._dense is None else len(self._dense)
+        return steps(len(columns), max(_BLOCK // height, 1))
+
+    def _unusable(self, value: float, row: int, column: int) -> DataError:
+        problem, remedy = "X has a value too large to square", "Scale that column down."
+        if not np.isfinite(value):
+            problem = "X has a missing value (NaN)" if np.isnan(value) else "X has infinity"
+            remedy = Message("Fill it in, drop the row, or use {method:chi2_categorical}.")
+        names = self.evidence.table.names
+        name = column if names is None else names.to_list(np.array([column]))[0]
+        return DataError(problem, remedy, row, name)
+
+
+def _native(values: Array) -> Array:
+    return np.asarray(without_bool(values), native_type(without_bool(values).dtype))
+
+
+@dataclass(frozen=True)
+class ClassTest:
+    """Every column of the table against one class."""
+
+    columns: Columns
+    model: Model
+
+    @cached_property
+    def sums(self) -> Sums:
+        return self.columns.sums(self.model)
+
+    @property
+    def excess(self) -> Floats:
+        """O - E, which is positive where a column marks the class."""
+        return self.sums.excess
+
+    @cached_property
+    def statistic(self) -> Floats:
+        return self.sums.statistic()
+
+    @cached_property
+    def of_features(self) -> tuple[Floats, Array]:
+        """Each feature's statistic and degrees of freedom; a table's has all its levels."""
+        if self.columns.levels is None:
+            return self.statistic, (self.sums.variance > 0).astype(np.int64)
+        return self._together(self.sums.variance > 0)
+
+    def _together(self, used: Array) -> tuple[Floats, Array]:
+        assert self.columns.levels is not None
+        n_features = self.columns.evidence.table.n_features
+        return self.sums.together(self.columns.levels.owners, n_features, used)
+
+    def log10_p(self, columns: Array) -> Floats:
+        """Return log₁₀ of p-values that hold for rare columns too, by a saddlepoint."""
+        sums, model = self.sums, self.model
+        logs = log10_pvalues(self.statistic[columns], 1)
+        places = np.flatnonzero(self.statistic[columns] > _NOTABLE)
+        notable, corrected = columns[places], logs[places] * math.log(10)
+
+        def correct(block: slice) -> None:
+            some = notable[block]
+            indptr, rows, x = self.columns.entries(some)
+            gaps = np.ones(len(some))
+            if not self.columns.are_flags:
+                gaps = np.minimum.reduceat(np.where(x == 0, np.inf, np.abs(x)), indptr[:-1])
+            tested = sums.shadows.T[some].copy(), sums.excess[some], sums.variance[some], gaps
+            known = model.basis, model.mean, np.array(model.weights), np.empty((3, len(model.y)))
+            saddlepoint_tails(indptr, rows, x, *tested, *known, corrected[block])
+
+        blocks = self.columns.blocks(notable)
+        run(
+            correct,
+            blocks,
+            thread_count(self.columns.evidence.request.n_threads, _BLOCK * len(blocks)),
+        )
+        logs[places] = corrected / math.log(10)
+        return logs
+
+    def lower(self, least: Floats) -> None:
+        """Lower each feature's ``least`` log₁₀ p to that of this class.
+
+        A table's common levels are tested together and its rare ones singly, each way with half
+        the chance of error.
+        """
+        levels, varies = self.columns.levels, self.sums.variance > 0
+        if levels is None:
+            hopeful = np.flatnonzero(log10_pvalues(self.statistic, 1) < least)
+            least[hopeful] = np.minimum(least[hopeful], self.log10_p(hopeful))
+            return
+        is_pair = self.of_features[1] == 1  # whose levels all make the same test
+        singly = varies & ((self.sums.variance < _COMMON) | is_pair[levels.owners])
+        statistic, df = self._together(varies & ~singly)
+        rare, owners = np.zeros(len(least)), levels.owners[singly]
+        np.minimum.at(rare, owners, self.log10_p(np.flatnonzero(singly)))
+        n_rare = np.bincount(owners, minlength=len(least))
+        rare += np.log10(np.where(is_pair, 1, np.maximum(n_rare, 1)))
+        both = math.log10(2) * ((df > 0) & (n_rare > 0))
+        np.minimum(least, np.minimum(log10_pvalues(statistic, df), rare) + both, out=least)

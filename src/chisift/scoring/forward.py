@@ -1,0 +1,159 @@
+"""Choosing features one after another, each tested given those before it."""
+
+import heapq
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, offsets_of
+from chisift.runtime.resources import run, steps, thread_count
+from chisift.scoring.conditional import Labels
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.logistic import Sums
+from chisift.scoring.predictors import Models, Predictors, check_memory
+from chisift.scoring.ranking import Combined, best_first
+from chisift.scoring.registry import TWO_BY_TWO, Counted, combiner
+from chisift.scoring.tails import log10_pvalues
+
+#: After so many terms, or other features, the rest follow by their last scores.
+_MOST_TERMS, _MOST_FEATURES = 5000, 200
+#: Up to so many entries × classes, a round adds a tenth more features. Past it, as many again.
+_SMALL_JOB = 2_000_000
+#: A term enters the model of each class whose statistic is at least this share of the best.
+_ALSO_ENTERS = 0.1
+#: Pairs of a feature and a class that are tested at a time.
+_BLOCK = 1 << 15
+
+
+@combiner(
+    "forward",
+    reads=(*TWO_BY_TWO, Counted.LEVELS, Counted.VALUES),
+    needs_rows=True,
+    gives_order=True,
+    takes_given=True,
+)
+def forward(evidence: Evidence) -> Combined:
+    """Each feature is tested given those already chosen."""
+    labels, n_features = Labels(evidence), evidence.table.n_features
+    check_memory(evidence, labels)
+    if not labels.modelled:
+        return Combined(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
+    search = _Search(evidence, labels)
+    alone = search.score.copy()
+    while len(search.taken) < min(evidence.k, search.most) and search.round(evidence.k):
+        pass
+    return Combined(search.score, order=search.order(), alone=alone, tested=alone > 0)
+
+
+class _Search:
+    """The features taken, and the last score of each.
+
+    Every feature is tested between rounds. Within one, only the leader is tested again, until it
+    keeps its lead.
+    """
+
+    def __init__(self, evidence: Evidence, labels: Labels) -> None:
+        table, self._n_threads = evidence.table, evidence.request.n_threads
+        # Against the ridge, weights that sum to 1 would be no evidence at all.
+        weights = labels.weights / min(labels.weights[labels.weights > 0].mean(), 1)
+        self._predictors = predictors = Predictors(evidence, weights)
+        self._models = Models(predictors, labels, weights)
+        shares = self._models.shares
+        #: With these, the classes' statistics add up to Pearson's.
+        self._parts = np.ones(len(shares)) if table.multilabel or len(shares) == 1 else 1 - shares
+        self._owners = None if table.levels is None else table.levels.owners
+        if self._owners is not None:
+            self._levels = np.argsort(self._owners, kind="stable")
+            self._starts = offsets_of(np.bincount(self._owners, minlength=table.n_features))
+        eligible = evidence.eligible
+        self._open = np.ones(table.n_features, np.bool_) if eligible is None else eligible.copy()
+        self._candidates, self.most = self._open.copy(), _MOST_FEATURES
+        if predictors.are_terms:
+            self._candidates &= predictors.fill * weights.sum() > 1.5
+            self.most = _MOST_TERMS
+        self._work = len(predictors.x) * len(shares)
+        self.taken: list[int] = []
+        self.score, self._merit = np.zeros((2, table.n_features))
+        self._test_all(self._open)
+
+    def round(self, k: int) -> bool:
+        """Take some more features, but not past the kth; return whether any added something."""
+        before = len(self.taken)
+        length = max(1, before // 10 if self._work <= _SMALL_JOB else before)
+        merits = np.where(self._candidates, self._merit, 0)
+        best = best_first(merits, 1000 + 10 * length)
+        queue = list(zip((-merits[best]).tolist(), best.tolist(), strict=True))
+        while queue and queue[0][0] < 0 and len(self.taken) < min(before + length, k, self.most):
+            feature = heapq.heappop(queue)[1]
+            lead, one = queue[0] if queue else (0.0, 0), np.array([feature])
+            by_class = self._test(one)
+            if (-self._merit[feature], feature) < lead:
+                self._predictors.compare(self._columns(one))
+                by_class = self._test(one)
+            if self._merit[feature] > 0 and (-self._merit[feature], feature) < lead:
+                self._take(feature, by_class[0])
+            else:
+                heapq.heappush(queue, (-self._merit[feature], feature))
+        self._models.refit()
+        is_last = not before < len(self.taken) < min(k, self.most)
+        self._test_all(self._open if is_last else self._candidates)
+        return not is_last
+
+    def order(self) -> Array:
+        """Return the features taken, and then the rest by their last scores."""
+        leaders = best_first(np.where(self._open, self._merit, 0), 100)
+        leaders = leaders[self._open[leaders]]
+        self._predictors.compare(self._columns(leaders))
+        self._test(leaders)
+        rest = np.flatnonzero(self._open)
+        return np.concatenate([np.array(self.taken, np.int64), rest[best_first(self._merit[rest])]])
+
+    def _take(self, feature: int, by_class: Floats) -> None:
+        columns = self._columns(np.array([feature]))
+        least = _ALSO_ENTERS * by_class.max() if self._predictors.are_terms else 0
+        self._models.add(columns, np.flatnonzero(by_class >= least))
+        self._predictors.take(columns)
+        self._open[feature] = self._candidates[feature] = False
+        self.taken.append(feature)
+
+    def _columns(self, features: Array) -> Array:
+        if self._owners is None or not len(features):
+            return features
+        runs = (self._levels[self._starts[j] : self._starts[j + 1]] for j in features.tolist())
+        return np.concatenate(list(runs))
+
+    def _test_all(self, which: Array) -> None:
+        features = np.flatnonzero(which)
+        blocks = steps(len(features), max(_BLOCK // len(self._parts), 1))
+        threads = thread_count(self._n_threads, self._work)
+        run(lambda block: self._test(features[block]).size, blocks, threads)
+
+    def _test(self, features: Array) -> Floats:
+        """Score some features afresh, and return their statistics by class."""
+        sums, df = self._models.sums(self._columns(features)), None
+        if self._predictors.are_terms:
+            by_class = sums.statistic(self._predictors.ridge)
+            by_class *= sums.excess > 0 if len(self._parts) > 1 else 1
+            score = np.sqrt(np.einsum("jc,jc->j", by_class, by_class))
+        else:
+            by_class, df = (
+                (sums.statistic(), None)
+                if self._owners is None
+                else self._of_levels(sums, features)
+            )
+            score = (by_class * self._parts).sum(axis=1)
+        self.score[features] = score = np.where(score > 1e-12, score, 0.0)
+        self._merit[features] = score if df is None else -log10_pvalues(score, df)
+        return by_class
+
+    def _of_levels(self, sums: Sums, features: Array) -> tuple[Floats, Floats]:
+        """Return the statistics of a table's columns by class, and their degrees of freedom."""
+        n_features, n_classes = len(features), len(self._parts)
+        owners = np.repeat(np.arange(n_features), np.diff(self._starts)[features])
+        pairs = (owners[:, None] * n_classes + np.arange(n_classes)).ravel()
+        flat = Sums(
+            sums.excess.ravel(), sums.squares.ravel(), sums.shadows.reshape(len(sums.shadows), -1)
+        )
+        statistic, df = flat.together(pairs, n_features * n_classes, flat.variance > 0)
+        return statistic.reshape(-1, n_classes), (df.reshape(-1, n_classes) * self._parts).sum(
+            axis=1
+        )

@@ -1,0 +1,262 @@
+"""Rao's score test, through ``given`` and ``chi2_trend``."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import statsmodels.api as sm
+from scipy import sparse, special, stats
+
+import chisift
+
+BERKELEY = [
+    (512, 313, 89, 19),
+    (353, 207, 17, 8),
+    (120, 205, 202, 391),
+    (138, 279, 131, 244),
+    (53, 138, 94, 299),
+    (22, 351, 24, 317),
+]
+
+
+def berkeley():
+    counts = np.ravel(BERKELEY)
+    cells = np.tile([1, 1, 0, 0], 6), np.tile([1, 0, 1, 0], 6), np.repeat(np.arange(6), 4)
+    is_man, admitted, department = (np.repeat(each, counts) for each in cells)
+    return is_man[:, None], admitted, department
+
+
+def reference(extra, y, known, weights=None):
+    model = sm.GLM(y.astype(float), sm.add_constant(known), sm.families.Binomial())
+    if weights is not None:
+        return reference(*(np.repeat(each, weights, axis=0) for each in (extra, y, known)))
+    result = model.fit(tol=1e-13).score_test(exog_extra=np.asarray(extra, float))
+    return float(np.ravel(result[0])[0])
+
+
+def confounded(seed, n=300, n_classes=2):
+    rng = np.random.default_rng(seed)
+    age, site = rng.normal(50, 10, n), rng.integers(0, 3, n)
+    y = np.digitize(age / 10 + site / 2 + rng.logistic(size=n), [5, 6.5][: n_classes - 1])
+    X = rng.binomial(2, special.expit(rng.normal(size=5) * (age[:, None] - 50) / 10 - 0.5))
+    given = pd.DataFrame({"age": age, "site": np.array(list("abc"))[site]})
+    return X, y, given, np.column_stack([age, site == 1, site == 2]), rng
+
+
+@pytest.mark.parametrize("method", ["chi2_docs", "chi2_trend", "chi2_categorical"])
+def test_berkeley_admissions(method):
+    X, y, department = berkeley()
+    assert chisift.score(X, y, method).score[0] == pytest.approx(92.20528041)
+    result = chisift.score(X, y, method, given=department)
+    assert result.score[0] == pytest.approx(1.52655784)
+    assert result.pvalue[0] == pytest.approx(0.21662979)
+
+
+def test_published_trend():
+    counts = [83, 3, 90, 3, 129, 7, 70, 12]
+    x, y = np.repeat(np.repeat([1, 2, 3, 4], 2), counts), np.repeat([1, 0] * 4, counts)
+    assert chisift.score(x[:, None], y, "chi2_trend").score[0] == pytest.approx(8.22492229)
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_array]
+)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_matrices_equal_statsmodels(form, n_classes):
+    X, y, given, known, rng = confounded(n_classes, n_classes=n_classes)
+    weights, real = rng.integers(0, 3, len(y)), X * rng.normal(size=X.shape)
+    for method, values, tested in (("chi2_docs", X, X > 0), ("chi2_trend", real, real)):
+        ours = chisift.score(form(values), y, method, given=given, sample_weight=weights)
+        theirs = [
+            max(reference(x[:, None], y == c, known, weights) for c in range(n_classes))
+            for x in tested.T
+        ]
+        np.testing.assert_allclose(ours.score, theirs, 1e-7)
+
+
+def test_levels_equal_statsmodels():
+    X, y, given, known, _ = confounded(0)
+    ours = chisift.score(X, y, "chi2_categorical", given=given)
+    theirs = [reference(x[:, None] == [1, 2], y, known) for x in X.T]
+    np.testing.assert_allclose(ours.score, theirs, 1e-7)
+    assert list(ours.to_pandas()["df"]) == [2] * 5
+
+
+def test_several_labels_take_the_best():
+    X, y, given, known, rng = confounded(1)
+    Y = np.column_stack([y, rng.random(len(y)) < 0.3]).astype(int)
+    theirs = [max(reference(x[:, None] > 0, each, known) for each in Y.T) for x in X.T]
+    np.testing.assert_allclose(chisift.score(X, Y, "chi2_docs", given=given).score, theirs, 1e-7)
+
+
+def test_a_constant_covariate_changes_no_score():
+    X, y, *_ = confounded(2)
+    for method in ("chi2_docs", "chi2_categorical"):
+        ours = chisift.score(X, y, method, given=["same"] * len(y))
+        np.testing.assert_allclose(ours.score, chisift.score(X, y, method).score)
+
+
+def test_levels_that_the_covariate_explains_lose_their_degrees_of_freedom():
+    _, y, given, known, rng = confounded(3)
+    coin = rng.integers(0, 2, len(y))
+    X = pd.DataFrame(
+        {"copy": given.site, "finer": given.site.where(given.site != "a", coin.astype(str))}
+    )
+    ours = chisift.score(X, y, "chi2_categorical", given=given)
+    extra = ((given.site == "a") & (coin == 1)).to_numpy()[:, None]
+    np.testing.assert_allclose(ours.score, [0, reference(extra, y, known)], 1e-7)
+    assert (list(ours.to_pandas()["df"]), ours.pvalue[0]) == ([1, 0], 1)
+
+
+@pytest.mark.parametrize(
+    "container",
+    [
+        list,
+        lambda d: d.astype(str),
+        lambda d: d.astype(str).astype(object),
+        lambda d: d[:, None],
+        lambda d: [[each] for each in d.tolist()],
+        lambda d: [None if each == 2 else str(each) for each in d],
+        lambda d: np.eye(6)[d],
+        lambda d: sparse.csr_array(np.eye(6)[d]),
+        lambda d: {"a": d, "twice": d * 2.0, "constant": np.ones(len(d))},
+        lambda d: pd.Series(d, index=np.arange(len(d))[::-1]),
+        lambda d: pd.Categorical(d * 1.5),
+        lambda d: pd.DataFrame({"a": d, "b": d > 2}),
+        lambda d: pl.Series(d.astype(str)).cast(pl.Categorical),
+        lambda d: pl.DataFrame({"a": d.astype(str)}),
+        lambda d: pa.chunked_array([d[:9].astype(str), d[9:].astype(str)]).dictionary_encode(),
+        lambda d: pa.table({"a": d}),
+    ],
+)
+def test_covariates_in_any_container_and_however_collinear(container):
+    X, y, department = berkeley()
+    ours = chisift.score(X, y, "chi2_docs", given=container(department))
+    assert ours.score[0] == pytest.approx(1.52655784)
+
+
+def test_dates_and_many_whole_numbers_are_measurements():
+    X, y, given, *_ = confounded(4, n=1000)
+    age = given.age.to_numpy().astype(int)
+    expected = chisift.score(X, y, "chi2_docs", given=age * 1e200).score
+    assert expected[0] == pytest.approx(reference(X[:, :1] > 0, y, age[:, None]))
+    dates = np.datetime64("2020-01-01") + age
+    np.testing.assert_allclose(chisift.score(X, y, "chi2_docs", given=dates).score, expected)
+    with pytest.warns(UserWarning, match="taken as a measurement"):
+        np.testing.assert_allclose(chisift.score(X, y, "chi2_docs", given=age).score, expected)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (lambda y: y, "tells the classes apart"),
+        (lambda y: y * 3 + np.linspace(0, 2.9, len(y)), "tells the classes apart"),
+        (lambda y: y[1:], "299 values for 300 rows"),
+        (lambda y: "site", "must hold the covariates' values"),
+        (lambda y: {"age": np.where(np.arange(len(y)) == 7, np.nan, 1.0)}, "'age'.*row 7"),
+        (lambda y: np.arange(len(y)).astype(str), "identifier"),
+        (lambda y: [1, "a"] * (len(y) // 2), "mixed"),
+    ],
+)
+def test_unusable_covariates(given, message):
+    X, y, *_ = confounded(5)
+    with pytest.raises(ValueError, match=message):
+        chisift.score(X, y, "chi2_docs", given=given(y))
+
+
+def test_rows_that_a_covariate_separates_have_no_say():
+    X, y, given, *_ = confounded(6)
+    y = np.where(given.site == "a", 0, y)
+    others = (given.site != "a").to_numpy()
+    for method in ("chi2_docs", "chi2_trend", "chi2_categorical"):
+        whole = chisift.score(X, y, method, given=given)
+        part = chisift.score(X[others], y[others], method, given=given[others])
+        np.testing.assert_allclose(whole.score, part.score, 1e-6)
+        np.testing.assert_allclose(whole.pvalue, part.pvalue, 1e-4)
+
+
+def test_one_separated_class_among_several_is_named():
+    X, y, *_ = confounded(7, n_classes=3)
+    with pytest.warns(UserWarning, match=r"tells \[2\] from"):
+        ours = chisift.score(X, y, "chi2_docs", given=y == 2)
+    np.testing.assert_allclose(ours.score, chisift.score(X[y < 2], y[y < 2], "chi2_docs").score)
+
+
+def test_too_many_levels_for_the_memory():
+    X, y, *_ = confounded(8)
+    with pytest.raises(MemoryError, match="memory_limit"):
+        chisift.score(X, y, "chi2_docs", given=np.arange(300) % 20, memory_limit=100_000)
+
+
+@pytest.mark.parametrize(
+    "table", [(1, 0, 129, 9873), (3, 0, 7, 90), (60, 10, 140, 790), (4, 26, 16, 1954)]
+)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("method", ["chi2_docs", "chi2_trend"])
+def test_rare_features_have_nearly_fishers_p(table, form, method):
+    x, y = np.repeat([1, 1, 0, 0], table)[:, None], np.repeat([1, 0, 1, 0], table)
+    exact = np.log10(stats.fisher_exact(np.reshape(table, (2, 2))).pvalue)
+    for values in (x, 1 - x):
+        ours = np.log10(chisift.score(form(values), y, method, given=np.ones(len(y))).pvalue[0])
+        assert exact - 0.3 < ours < exact * 0.8 + 0.3
+
+
+@pytest.mark.parametrize("method", ["chi2_docs", "chi2_trend", "chi2_categorical"])
+def test_p_values_hold_for_rare_features_and_a_rare_class(method):
+    rng = np.random.default_rng(0)
+    group, n_features = rng.integers(0, 2, 600), 3000
+    y = rng.random(600) < np.where(group, 0.08, 0.01)
+    rates = 10 ** rng.uniform(-2.7, -1, (2, n_features))
+    result = chisift.score(rng.binomial(2, rates[group]), y, method, given=group)
+    assert stats.chi2.sf(result.score, 2).min() < 1e-6
+    for level in (1e-4, 1e-3, 1e-2, 0.05):
+        assert (result.pvalue < level).sum() <= stats.binom.isf(0.01, n_features, level)
+    assert (result.pvalue < 0.05).mean() > 0.005
+
+
+def test_alpha_keeps_the_real_features_of_two_populations():
+    rng = np.random.default_rng(1)
+    group = rng.integers(0, 2, 1500)
+    X = rng.binomial(2, rng.uniform(0.1, 0.5, (2, 400))[group])
+    y = rng.random(1500) < special.expit(2 * group - 3 + 0.7 * X[:, :3].sum(axis=1))
+    selector = chisift.Selector("chi2_trend", alpha=0.01)
+    assert selector.fit(X, y).get_support().sum() > 50
+    assert selector.fit(X, y, given=group).get_support(indices=True).tolist() == [0, 1, 2]
+
+
+def test_trend_is_n_r_squared_at_any_offset_and_sign():
+    X, y, _, _, rng = confounded(9)
+    X = X + rng.integers(-5, 5, X.shape)
+    expected = [len(y) * stats.pearsonr(x, y)[0] ** 2 for x in X.T]
+    for values in (X, -X.astype(np.float32), X + 1e12, X * 1e-30, sparse.coo_array(X)):
+        np.testing.assert_allclose(chisift.score(values, y, "chi2_trend").score, expected, 1e-9)
+    constant = chisift.score(np.full((300, 1), 0.1), y, "chi2_trend")
+    assert (constant.score[0], constant.pvalue[0]) == (0, 1)
+
+
+def test_trend_follows_the_order_of_levels():
+    X, y, *_ = confounded(10)
+    order = ["low", "mid", "high"]
+    words, days = np.array(order)[X[:, 0]], np.datetime64("2020-01-01") + X[:, 1]
+    frames = (
+        pd.DataFrame({"a": pd.Categorical(words, order, ordered=True), "b": days}),
+        pl.DataFrame({"a": pl.Series(words).cast(pl.Enum(order)), "b": days}),
+    )
+    for frame in frames:
+        ours = chisift.score(frame, y, "chi2_trend")
+        np.testing.assert_allclose(ours.score, chisift.score(X[:, :2], y, "chi2_trend").score)
+    with pytest.raises(ValueError, match="'a' holds levels that have no order"):
+        chisift.score(pd.DataFrame({"a": words}), y, "chi2_trend")
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("combine", ["max", "forward"])
+@pytest.mark.parametrize(("value", "said"), [(np.nan, "NaN"), (np.inf, "inf"), (1e200, "large")])
+@pytest.mark.parametrize("row", [0, 7])
+def test_trend_says_where_a_bad_value_is(form, combine, value, said, row):
+    X, y, *_ = confounded(11)
+    X = X.astype(float)
+    X[row, 3] = value
+    with pytest.raises(ValueError, match=f"{said}.* at row {row}, column 3"):
+        chisift.score(form(X), y, "chi2_trend", combine=combine)
