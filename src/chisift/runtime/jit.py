@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeAlias, TypeVar, cast
+from typing import NoReturn, TypeAlias, TypeVar, cast
 
 import llvmlite
 import numba
@@ -82,6 +82,9 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         with _interrupts_held(), global_compiler_lock, _compiling():
             return super().compile(sig)
 
+    def _compilation_chain_init_hook(self) -> None:
+        """Leave other packages' extensions of Numba unloaded, unless something is compiled."""
+
 
 class _Compiler(CompilerBase):  # type: ignore[misc]
     """Numba's compiler, less the work that kernels gain nothing from."""
@@ -98,23 +101,35 @@ class _Compiler(CompilerBase):  # type: ignore[misc]
         return [pipeline]
 
 
-class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
-    """A kernel's LLVM code, optimised once it is whole; the wrapper for Python is left as it is."""
-
-    def add_ir_module(self, ir_module: ir.Module) -> None:
-        if ir_module.name == "wrapper":
-            for function in ir_module.functions:
-                if not function.is_declaration:
-                    function.attributes.add("noinline")
-                    function.attributes.add("optnone")
-        super().add_ir_module(ir_module)
+class _Code(JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is optimised only once it is whole, and not function by function before."""
 
     def _optimize_functions(self, ll_module: binding.ModuleRef) -> None:
         ll_module.data_layout = self._codegen._data_layout
 
 
-class _PieceCode(_KernelCode):
-    """The LLVM code of a piece, which is optimised and made into machine code only in kernels."""
+class _KernelCode(_Code):
+    """The code of a kernel, and of its wrapper for Python, which is not worth optimising."""
+
+    def add_ir_module(self, ir_module: ir.Module) -> None:
+        if ir_module.name == "wrapper":
+            (wrapper,) = (each for each in ir_module.functions if not each.is_declaration)
+            wrapper.attributes.add("noinline")
+            wrapper.attributes.add("optnone")
+            self._entry = wrapper.name
+        super().add_ir_module(ir_module)
+
+    def serialize_using_object_code(self) -> tuple[str, str, tuple[bytes, bytes]]:
+        """Keep the machine code, but of the LLVM code, which is slow to read, only a name."""
+        stub = binding.parse_assembly(f'define void @"{self._entry}"() {{ ret void }}')
+        return self.name, "object", (self._get_compiled_object(), stub.as_bitcode())
+
+    def _get_module_for_linking(self) -> NoReturn:
+        raise TypeError(f"A kernel calls the kernel {self.name}. Make that one `inlined`.")
+
+
+class _PieceCode(_Code):
+    """The code of a piece, which is optimised and made into machine code only in kernels."""
 
     @property
     def codegen(self) -> "_PieceCode":
