@@ -56,3 +56,20 @@ def test_ctrl_c_while_compiling_stops_the_call(tmp_path):
 def test_kernels_are_compiled_even_if_numba_is_switched_off(tmp_path):
     after = "import atexit, numba; atexit.register(lambda: print(numba.config.DISABLE_JIT))"
     assert run(tmp_path, after, NUMBA_DISABLE_JIT="1").stdout == COMPILED + "1\n"
+
+
+@pytest.mark.slow
+def test_the_helper_compiles_only_what_rank_needs(tmp_path):
+    def compiled(folder, *arguments):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / folder)}
+        subprocess.run([sys.executable, "-m", *arguments], env=environment, check=True, timeout=200)
+        return {file.name for file in (tmp_path / folder / "chisift").iterdir()}
+
+    (path := tmp_path / "posts.csv").write_text("text,label\nred fox,a\nblue whale,b\n")
+    flags = ["--text", "text", "--label", "label", "--threads", "1"]
+    ahead, needed = (
+        compiled("a", "chisift.cli.ahead"),
+        compiled("b", "chisift", "rank", path, *flags),
+    )
+    assert ahead < needed
+    assert len(ahead) >= 5

@@ -3,10 +3,11 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 from chisift import pipeline
-from chisift.cli import messages
+from chisift.cli import ahead, messages
 from chisift.cli.flags import Flags
 from chisift.counting.merging import merge
 from chisift.counting.plan import LevelOptions, Pass
@@ -67,6 +68,7 @@ class Inputs:
         self.kind = {"table": "categories"}.get(self.dataset.kind, self.dataset.kind)
         if self.kind == "text":
             self._refuse(_FOR_LEVELS, "text")
+            on_compile.add(partial(ahead.start, flags.threads))
         else:
             self._refuse(_FOR_TERMS, "input without --text")
 
