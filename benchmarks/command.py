@@ -1,12 +1,15 @@
 """`chisift rank`, as a whole process."""
 
+import compileall
 import csv
 import itertools
+import os
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import chisift
 from benchmarks import data, peers
 from benchmarks.tables import faster, megabytes, under, within
 from benchmarks.timing import process
@@ -18,6 +21,7 @@ _PEER = "pandas and scikit-learn"
 def rows():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "posts.csv")
+        yield from _short_texts(path)
         _check_agreement(data.write_posts(path, 1))
         ours, theirs = process(*_RANK, path, rounds=5), process("-c", peers.RANK_SCRIPT, path)
         yield faster("20 Newsgroups as CSV", ours[0], _PEER, theirs[0], 4)
@@ -32,6 +36,20 @@ def rows():
         yield within(work, hundred[0], "ten copies", ten[0], 11)
         yield within("the same, peak memory", hundred[1], "ten copies", ten[1], 1.2, megabytes)
         yield under("the same", hundred[1], 1e9)
+
+
+def _short_texts(path):
+    """Time a run that is nearly all start-up, with Python's bytecode in place as if installed."""
+    compileall.compile_dir(Path(chisift.__file__).parent, quiet=1)
+    texts, labels = data.corpus("banking")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        every = list(zip(texts, labels, strict=True))
+        csv.writer(file).writerows([("text", "label"), *every[:500]])
+    theirs = process("-c", peers.RANK_SCRIPT, path, rounds=5)[0]
+    yield faster("500 short texts", process(*_RANK, path, rounds=7)[0], _PEER, theirs, 3)
+    empty = (os.environ | {"NUMBA_CACHE_DIR": str(path.with_name(name))} for name in "ab")
+    ours = min(process(*_RANK, path, rounds=1, env=env)[0] for env in empty)
+    yield faster("the same, with nothing compiled yet", ours, _PEER, theirs, 0.5)
 
 
 def _check_agreement(path):

@@ -17,9 +17,11 @@ _FIRST_CALL = "from {} import chi2; import numpy as np; chi2(np.eye(4), np.arang
 
 
 def rows():
-    for dtype in ("float64", "float32", "int64"):
-        for order in "CF":
-            yield from _dense(20_000, 5000, dtype, order, 10, 5, 1.3)
+    for order in "CF":
+        yield from _dense(20_000, 5000, "float64", order, 10, 5, 1.25)
+        values, y = data.dense(20_000, 5000, "uint8", order), data.labels(20_000, 10)
+        for dtype in ("float32", "int64", "int32", "uint64", "uint32"):
+            yield _beside_read(f"the same as {dtype}", values.astype(dtype), y, 1.25)
     yield from _dense(20_000, 20_000, "uint8", "C", 2, 40)
     yield from _dense(2_000_000, 20, "float64", "C", 10, 5)
     yield from _dense(500, 200_000, "float64", "C", 10, 5)
@@ -38,7 +40,8 @@ def rows():
     ):
         for matrix in (X, X.tocsc()):
             work = f"{matrix.format.upper()} {size}, {name} classes"
-            yield from _sparse(work, matrix, data.labels(300_000, n_classes, shares), 10)
+            target = 12 if matrix.format == "csr" and n_classes == 2 else 10
+            yield from _sparse(work, matrix, data.labels(300_000, n_classes, shares), target)
 
     X, y = data.zipf(100_000, 200_000, 5_000_000), data.labels(100_000, 2000)
     times = _agreeing(X, y, peers.scipy_chi2)
@@ -58,7 +61,7 @@ def rows():
 def _agreeing(X, y, *others, rounds=9):
     """Return the times of chisift and of others, whose statistics must be the same."""
     calls = [partial(call, X, y) for call in (chisift.chi2, *others)]
-    times, results = race(*calls, rounds=rounds, patience=1.5)
+    times, results = race(*calls, rounds=rounds, patience=0.7)
     tolerance = 2e-3 if X.dtype == np.float32 else 1e-6  # the peers add float32 in float32
     for statistic, _ in results[1:]:
         np.testing.assert_allclose(results[0][0], np.nan_to_num(statistic), tolerance, tolerance)
@@ -67,12 +70,16 @@ def _agreeing(X, y, *others, rounds=9):
 
 def _dense(n_rows, n_columns, dtype, order, n_classes, times_peer, times_read=None):
     X, y = data.dense(n_rows, n_columns, dtype, order), data.labels(n_rows, n_classes)
-    _, *theirs = _agreeing(X, y, chi2, fast_select.chi2, rounds=3)
-    (ours, read), _ = race(partial(chisift.chi2, X, y), partial(peers.bare_read, X), rounds=15)
+    ours, *theirs = _agreeing(X, y, chi2, fast_select.chi2)
     best, peer = min(zip(theirs, ("scikit-learn", "fast-select"), strict=True))
     work = f"{dtype} {n_rows:,} × {n_columns:,}, {order} order, {n_classes} classes"
     yield faster(work, ours, peer, best, times_peer)
-    yield within("the same", ours, "bare read", read, times_read)
+    yield _beside_read("the same", X, y, times_read)
+
+
+def _beside_read(work, X, y, at_most):
+    (ours, read), _ = race(partial(chisift.chi2, X, y), partial(peers.bare_read, X), rounds=15)
+    return within(work, ours, "bare read", read, at_most)
 
 
 def _dense_costs():

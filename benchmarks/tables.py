@@ -35,7 +35,7 @@ def faster(work, ours, peer, theirs, at_least=None):
 
 def within(work, ours, peer, theirs, at_most=None, show=seconds):
     """Return the row for a cost that should stay under some multiple of another."""
-    ratio, target = ours / theirs, at_most and f"at most {at_most:.2g}×"
+    ratio, target = ours / theirs, at_most and f"at most {at_most:.3g}×"
     met = at_most is None or ratio <= at_most
     return judged(work, show(ours), f"{peer}: {show(theirs)}", f"{ratio:.2f}× that", target, met)
 

@@ -40,9 +40,11 @@ def allocated(call):
     return peak
 
 
-def process(*arguments, rounds=3):
+def process(*arguments, rounds=3, env=None):
     """Return the best time and least peak memory of Python run with these arguments."""
     command = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)]
-    runs = [list(map(float, subprocess.check_output(command).split())) for _ in range(rounds)]
+    runs = [
+        list(map(float, subprocess.check_output(command, env=env).split())) for _ in range(rounds)
+    ]
     unit = 1 if sys.platform == "darwin" else 1024
     return min(run[0] for run in runs), min(run[1] for run in runs) * unit
