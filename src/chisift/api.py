@@ -17,6 +17,7 @@ from chisift.report.findings import Findings
 from chisift.results.counts import Counts
 from chisift.results.scores import Scores
 from chisift.scoring.combining import fit
+from chisift.scoring.lists import Listing
 from chisift.scoring.request import Request
 from chisift.scoring.tails import pvalues
 from chisift.text.options import TermOptions, Tokenizer
@@ -49,7 +50,7 @@ def chi2(
     (array([5., 0.]), array([0.0253, 1.    ]))
     """
     request = Request("chi2", n_threads=n_threads)
-    counted = pipeline.count(Rows(X, y, sample_weight), Options(request))
+    counted = pipeline.count(Rows(X, y, sample_weight), Options(request, is_silent=True))
     tally = pipeline.evidence(counted, request).tally
     statistic = fit(tally)  # pooled over an indicator matrix's labels, as in scikit-learn
     return statistic, pvalues(statistic, max(len(tally.classes) - 1, 0), n_threads)
@@ -74,6 +75,7 @@ def score(
     nominal: Columns = None,
     label_bins: int | None = None,
     k: int = ORDERED,
+    details: bool = False,
     related: float = Request.related,
     random_state: int = 0,
     feature_names: Sequence[str] | None = None,
@@ -105,6 +107,8 @@ def score(
         nominal: Likewise, to read as levels.
         label_bins: Cut a numeric ``y`` into this many classes, at its quantiles.
         k: How many features ``"cover"`` or ``"forward"`` chooses; the rest follow by their scores.
+        details: Add to the table the class that each feature marks, its effect there, and its
+            p-value adjusted for the false-discovery rate.
         related: The mean number of relatives of a document, for ``term_strength``.
         random_state: The seed of ``term_strength``'s sample of a large corpus.
         feature_names: A name for each column; a data frame brings its own.
@@ -132,12 +136,12 @@ def score(
     request = pipeline.settle(request, "matrix")
     rows = Rows(X, y, sample_weight, given, feature_names)
     counted = pipeline.count(
-        rows, Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins)
+        rows,
+        Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins, details),
     )
     ranking = pipeline.score(counted, request, whole_number("k", k, least=0))
-    return Scores(
-        ranking, Findings(counted if request.tests_rows else Pass(counted.table), request)
-    )
+    kept = counted if request.tests_rows else Pass(counted.table)
+    return Scores(ranking, Findings(kept, request, Listing(details=details)))
 
 
 @public
@@ -260,6 +264,7 @@ def read(
     weight: str | None = None,
     exclude: str | Sequence[str] = (),
     given: str | Sequence[str] = (),
+    nominal: str | Sequence[str] = (),
     label_separator: str | None = None,
     label_from: str | None = None,
     lines: bool = False,
@@ -297,7 +302,13 @@ def read(
         skip_rows=skip_rows,
     )
     roles = Roles(
-        _columns(text), one[0], one[1], _columns(exclude), label_separator, given=_columns(given)
+        _columns(text),
+        one[0],
+        one[1],
+        _columns(exclude),
+        label_separator,
+        given=_columns(given),
+        nominal=_columns(nominal),
     )
     dataset = open_dataset([os.fspath(file) for file in files], layout, roles)
     rows = whole(dataset)

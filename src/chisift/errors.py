@@ -4,6 +4,8 @@ import string
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import FrameType
 from typing import Self
@@ -108,10 +110,26 @@ class DataError(ValueError):
         return DataError(self.problem, self.remedy, self.row, names[self.column])
 
 
+_heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
+
+
+@contextmanager
+def noting_warnings() -> Iterator[list[str]]:
+    """Yield a list that gets a copy of each warning that this thread issues in the block."""
+    token = _heard.set(heard := list[str]())
+    try:
+        yield heard
+    finally:
+        _heard.reset(token)
+
+
 def warn(template: str, /, **values: object) -> None:
     """Issue a `UserWarning`, made as a `Message` is, at the first caller outside chisift."""
+    message = Message(template, **values)
+    if (heard := _heard.get()) is not None:
+        heard.append(message)
     frame: FrameType = sys._getframe()
     level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("chisift."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(UserWarning(Message(template, **values)), stacklevel=level)
+    warnings.warn(UserWarning(message), stacklevel=level)

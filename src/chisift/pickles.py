@@ -52,4 +52,8 @@ def released_ranking(scores: Plain) -> Plain:
 
 def released_lists(top: Plain) -> Plain:
     """Turn the state of that release's `TopFeatures` into plain lists."""
-    return {"method": top["method"], "columns": top["_data"], "margins": top["_margins"]}
+    columns, margins = top["_data"], top["_margins"]
+    a, b, labels = columns["in_class"], columns["outside"], columns["class"].tolist()
+    sizes, rests = ([margins[label][side] for label in labels] for side in (0, 1))
+    marks = {"absent": a * rests < b * sizes, "rough": a < 0, "at": columns["rank"] * 0}
+    return {"method": top["method"], "columns": columns, "margins": margins} | marks

@@ -11,11 +11,20 @@ from chisift.counting.cells import Wanted
 from chisift.counting.merging import merge
 from chisift.counting.plan import LevelOptions, Pass, Plan
 from chisift.counting.table import Table
-from chisift.errors import warn
+from chisift.errors import UsageError, noting_warnings, warn
 from chisift.inputs.frames import is_dask
-from chisift.inputs.rows import Rows
+from chisift.inputs.rows import Rows, warn_of_indexes
+from chisift.scoring.cautions import warn_of_data, warn_of_sums
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.lists import Listing, Lists, class_lists
+from chisift.scoring.exact import log10_adjusted
+from chisift.scoring.lists import (
+    Listing,
+    Lists,
+    class_lists,
+    has_top,
+    in_every_class,
+    marked_classes,
+)
 from chisift.scoring.ranking import Ranking, Rule
 from chisift.scoring.readings import as_read
 from chisift.scoring.registry import Counted
@@ -50,6 +59,8 @@ class Options:
     label_bins: int | None = None
     #: Lists by class show each feature's rows, whatever the method reads.
     for_lists: bool = False
+    #: As in scikit-learn, nothing is said of values that look like measurements.
+    is_silent: bool = False
 
 
 @dataclass(frozen=True)
@@ -113,6 +124,10 @@ def count(
     if isinstance(source, Rows) and not everything:
         request.require_labels(source.y is not None)
         source = source if request.measure.needs_labels else replace(source, y=None)
+    if isinstance(source, Rows):
+        warn_of_indexes(source)
+    if options.label_bins is not None and request.measure.needs_labels:
+        source = _with_binned_labels(source, options.label_bins)
     if isinstance(source, Rows) and is_dask(source.X):
         from chisift.distributed.counting import Collection
 
@@ -123,6 +138,9 @@ def count(
     else:
         counted = plan.count([source] if isinstance(source, Rows) else source)
     table = counted.table
+    adds_values = table.kind == "matrix" and request.measure.counts is Counted.SUMS
+    if adds_values and isinstance(source, Rows) and not (everything or options.is_silent):
+        warn_of_sums(source.X, request.measure.name)
     if earlier is not None and isinstance(plan, TextPlan):
         table = plan.within_budget(merge([earlier, table]))
     elif earlier is not None:
@@ -130,9 +148,19 @@ def count(
     return replace(counted, table=require_terms(table))
 
 
-def score(counted: Pass, request: Request, k: int = ORDERED, more_to_come: bool = False) -> Ranking:
-    """Score every feature, for someone who will keep at most ``k``."""
-    return evidence(counted, request, k, more_to_come).ranking()
+def score(
+    counted: Pass,
+    request: Request,
+    k: int = ORDERED,
+    more_to_come: bool = False,
+    only_k: bool = False,
+) -> Ranking:
+    """Score every feature for someone who keeps ``k`` at most; with ``only_k``, sees no others."""
+    with noting_warnings() as heard:
+        found = replace(evidence(counted, request, k, more_to_come), only_k=only_k)
+        if not more_to_come:
+            warn_of_data(found)
+        return replace(found.ranking(), warnings=heard)
 
 
 def choose(counted: Pass, request: Request, rule: Rule, more_to_come: bool = False) -> Selection:
@@ -140,17 +168,51 @@ def choose(counted: Pass, request: Request, rule: Rule, more_to_come: bool = Fal
     n_features, are_terms = counted.table.n_features, counted.table.kind == "text"
     default = TERMS_KEPT if are_terms else FEATURES_KEPT
     k = rule.how_many(n_features, default)
-    if k == n_features:  # all are kept, whatever their order
-        ranking = score(counted, request, min(k, ORDERED), more_to_come)
-    else:
-        ranking = replace(evidence(counted, request, k, more_to_come), only_k=are_terms).ranking()
+    keeps_all = k == n_features  # whatever their order
+    ordered = min(k, ORDERED) if keeps_all else k
+    ranking = score(counted, request, ordered, more_to_come, are_terms and not keeps_all)
     return Selection(ranking, ranking.keep(rule, default))
 
 
+def kind_of_lists(table: Table) -> str:
+    """Return the kind whose default method lists go by: for a matrix too, that of presence."""
+    return "categories" if table.kind == "categories" else "text"
+
+
 def top(counted: Pass, request: Request, listing: Listing) -> Lists:
-    """List the features that mark each class. Unless named, the method is one of presence."""
-    kind = "categories" if counted.table.kind == "categories" else "text"
-    return class_lists(evidence(counted, settle(request, kind)), listing)
+    """List the features that mark each class."""
+    with noting_warnings() as heard:
+        found = evidence(counted, settle(request, kind_of_lists(counted.table)))
+        warn_of_data(found)
+        return replace(class_lists(found, listing), warnings=heard)
+
+
+def lookup(counted: Pass, request: Request, wanted: object, listing: Listing) -> Lists:
+    """List one feature or several, by name or number, in every class."""
+    several = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    if not (named := list(dict.fromkeys(several))):
+        raise ValueError("There is nothing to look up. Name at least one feature.")
+    found = evidence(counted, settle(request, kind_of_lists(counted.table)))
+    return in_every_class(found, listing, named)
+
+
+def details(
+    counted: Pass, request: Request, ranking: Ranking, features: Array, briefly: bool = False
+) -> dict[str, Array]:
+    """Return how some columns were read, or which class features mark; then effects and q."""
+    columns: dict[str, Array] = {}
+    if ranking.readings is not None:
+        columns["read_as"] = np.array(ranking.readings, object)[features]
+    elif has_top(ranking.method) and counted.table.levels is None:
+        columns = marked_classes(
+            Evidence(counted.table, request, counted.rows), features, not briefly
+        )
+    if not briefly:
+        has_q = ranking.test is not None and counted.table.settings.get("bins") != "mdl"
+        tested = ranking.tested & ranking.eligible & has_q
+        log10_p = ranking.log10_valid if has_q else ranking.score
+        columns["log10_q"] = log10_adjusted(log10_p, tested)[features]
+    return columns
 
 
 def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = False) -> Evidence:
@@ -162,6 +224,18 @@ def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = F
         warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
     counted = as_read(counted, request) if table.levels else counted
     return Evidence(counted.table, request, counted.rows, k)
+
+
+def _with_binned_labels(source: Rows | Iterable[Rows] | Remote, n_bins: int) -> Rows:
+    from chisift.counting.bins import binned_labels
+
+    rows = source if isinstance(source, Rows | Remote) else next(iter(source))
+    if isinstance(rows, Remote) or is_dask(rows.y):
+        raise UsageError(
+            "{label_bins} needs all the labels at once, which a cluster does not have. "
+            "Cut them into classes first, at edges of your choice."
+        )
+    return replace(rows, y=binned_labels(rows.y, rows.sample_weight, n_bins))
 
 
 def _plan(

@@ -71,7 +71,9 @@ def test_the_table_for_people(chisift):
         "",
         "sports 16 rows",
         "term score p in class outside",
-        f"basketball 15.38 {'█' * 16} 8.8e-5 8 1",
+        f"basketball 15.38 {'█' * 16} 8.8e-5* 8 1",
+        "",
+        "* An expected count is under 5, so this p-value is only rough.",
     ]
     assert "took column 'headline' as the text" in shown.err
     assert "took column 'topic' as the label" in shown.err

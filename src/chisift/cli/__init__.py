@@ -1,6 +1,7 @@
 """The ``chisift`` command. Each command imports the engines only once it runs."""
 
 import gc
+import glob
 import io
 import os
 import sys
@@ -42,7 +43,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    status = run(sys.argv[1:])
+    status = run(_expanded(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
     if status:  # what a closed pipe or a full disk refused would be tried again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     gc.freeze()  # spares the interpreter a last search through them all
@@ -70,3 +71,13 @@ def run(arguments: list[str]) -> int:
             messages.error(error)
             return _MISTAKE
     return 0
+
+
+def _expanded(arguments: list[str]) -> list[str]:
+    """Put the files that match in place of each pattern, which Windows' shells leave to us."""
+    return [name for each in arguments for name in _matches(each) or [each]]
+
+
+def _matches(argument: str) -> list[str]:
+    is_pattern = not {"*", "?"}.isdisjoint(argument) and len(argument) > 1
+    return sorted(glob.glob(argument)) if is_pattern else []  # noqa: PTH207

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,6 +12,9 @@ from chisift.cli import messages
 from chisift.cli.flags import choice, option, whole
 from chisift.cli.outputs import Result, deliver, destination
 from chisift.display import counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def _words(text: str) -> list[str]:
@@ -27,8 +31,11 @@ def _sizes(text: str) -> list[int]:
 @option("-k LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)
 @option("--folds N", "The folds of cross-validation; by default 5.", type=whole(2))
 @option("--test FILE", "Score on this file, in place of folds.")
-@choice("--metric", ("macro_f1", "micro_f1"), "What to recommend by; by default macro_f1.")
+@choice(
+    "--metric", ("macro_f1", "micro_f1", "roc_auc"), "What to recommend by; by default macro_f1."
+)
 @option("--seed N", "The seed of the folds.", type=whole(0), default=0)
+@shared.given
 @shared.min_df
 @shared.terms
 @shared.levels
@@ -84,6 +91,15 @@ def compare(
     if to.report:
         from chisift.report.comparison import write_comparison
 
-        write_comparison(to.report, trials, messages.heading(summary))
+        write_comparison(
+            to.report, trials, messages.heading(summary, [*flags.paths, *filter(None, [test])])
+        )
     rows = [row | {"recommended": row == trials.recommended} for row in trials.rows]
-    deliver(Result(summary, list(rows[0]), rows, partial(comparison_table, trials=trials)), to)
+
+    def figure() -> "Figure":
+        from chisift.report.plots import comparison_figure
+
+        return comparison_figure(trials)
+
+    page = partial(comparison_table, trials=trials)
+    deliver(Result(summary, list(rows[0]), rows, page, figure), to)

@@ -63,6 +63,11 @@ class Flags:
     report: str | None = None
 
     @property
+    def paths(self) -> list[str]:
+        """The files that these flags name."""
+        return [*self.files, *filter(None, (self.stop_words, self.output, self.report))]
+
+    @property
     def layout(self) -> ReadOptions:
         return ReadOptions(
             self.input_format,
@@ -85,6 +90,7 @@ class Flags:
             self.exclude,
             self.label_separator,
             given=self.given,
+            nominal=self.nominal,
             label_is_measured=bool(self.label_bins),
         )
 
@@ -235,6 +241,9 @@ results = together(
     choice(
         "--format", ("table", "csv", "json"), "By default a table, or what --output's name says."
     ),
-    option("-o --output FILE", "Write the result here, not to standard output."),
+    option(
+        "-o --output FILE",
+        "Write here: as text, .csv, .json, .xlsx, or a .png, .svg or .pdf picture.",
+    ),
     option("--report FILE", "Also write a self-contained HTML page."),
 )

@@ -118,9 +118,7 @@ class Inputs:
     def levels(self) -> LevelOptions:
         """Return how columns become levels."""
         flags = self.flags
-        numeric, nominal = (
-            list(map(self._column, names)) for names in (flags.numeric, flags.nominal)
-        )
+        numeric, nominal = (self.features(names) for names in (flags.numeric, flags.nominal))
         return LevelOptions(
             flags.bins or LevelOptions.bins, flags.missing or LevelOptions.missing, numeric, nominal
         )
@@ -200,6 +198,10 @@ class Inputs:
                 advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
                 if seen is not None:
                     seen.append(Rows(None, rows.y) if is_text else rows)
+
+    def features(self, typed: Iterable[str]) -> list[str]:
+        """Return the names of features as the table has them."""
+        return list(typed if self.saved or self.kind == "text" else map(self._column, typed))
 
     def _column(self, wanted: str) -> str:
         """Return the name of a feature column, ignoring case and outer spaces."""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _SPELLINGS = {
     "ngram_range": "--ngrams",
     "sample_weight": "--weight",
+    "classes": "--class",
     "cv": "--folds",
     "k": "-k",
     "n_threads": "--threads",
@@ -74,7 +75,7 @@ def _flag(option: Option) -> str:
     if name == "method" and transcript().arguments[:1] == ["compare"]:
         name = "methods"
     flag = _SPELLINGS.get(name) or f"--{'no-' * (value is False)}{name.replace('_', '-')}"
-    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
+    return flag if value is None or isinstance(value, bool) else f"{flag} {shlex.quote(str(value))}"
 
 
 def note(*lines: str) -> None:
@@ -113,9 +114,11 @@ def compiling() -> None:
         note("Compiling for this machine. Later runs start at once.")
 
 
-def heading(summary: list[str]) -> "Heading":
+def heading(summary: list[str], paths: list[str]) -> "Heading":
     """Return what a page says of the running command."""
     from chisift.report.page import Heading
 
     said = transcript()
-    return Heading(summary, said.notes, said.warnings, shlex.join(["chisift", *said.arguments]))
+    return Heading(
+        summary, said.notes, said.warnings, shlex.join(["chisift", *said.arguments]), paths, _flag
+    )

@@ -8,7 +8,10 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.text import Text
@@ -18,7 +21,11 @@ from chisift.cli import messages
 from chisift.cli.flags import Flags
 from chisift.display import UNPRINTABLE, printable
 from chisift.files.readers import compression_of, format_of
-from chisift.files.writers import check_output, spreadsheet_text
+from chisift.files.writers import check_output, spreadsheet_text, write_rows
+from chisift.report.names import PICTURES, check_page_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 #: Columns of a table that goes to a file or a pipe; and the fewest in which no number is cut.
 _WIDE, _NARROWEST = 120, 50
@@ -26,12 +33,13 @@ _WIDE, _NARROWEST = 120, 50
 
 @dataclass(frozen=True)
 class Result:
-    """The ``rows`` for programs, the ``page`` for people, and a summary for both."""
+    """The ``rows`` for programs, the ``page`` or ``figure`` for people, and a summary for both."""
 
     summary: list[str]
     columns: list[str]
     rows: Sequence[Mapping[str, object]]
     page: Callable[[Console], Iterable[RenderableType]]
+    figure: Callable[[], "Figure"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,16 @@ def destination(flags: Flags, *other_inputs: str | None) -> Destination:
     """Return where the result of ``rank`` or ``compare`` goes."""
     path = None if flags.output == "-" else flags.output
     check_outputs(flags, [path, flags.report], other_inputs)
-    return Destination(flags.format or _format_named(path or ""), path, flags.report)
+    if flags.report:
+        check_page_name(flags.report)
+    suffix = Path(path or "").suffix.lower()
+    if suffix not in (*PICTURES, ".xlsx"):
+        return Destination(flags.format or _format_named(path or ""), path, flags.report)
+    if flags.format:
+        raise ValueError(f"{path} is named as {suffix}, and --format says otherwise. Leave it out.")
+    if suffix in PICTURES:
+        import_module("chisift.report.plots")  # says at once if Matplotlib is absent
+    return Destination("picture" if suffix in PICTURES else "workbook", path, flags.report)
 
 
 def check_outputs(
@@ -71,23 +88,31 @@ def _format_named(path: str) -> str:
         return suffix[1:]
     if suffix in (".html", ".htm"):
         raise ValueError(f"--output does not write pages. Use --report {path}.")
-    if format_of(path) or compression_of(path) or suffix in (".npz", ".counts"):
+    others = (".npz", ".counts", ".jpg", ".jpeg", ".gif", ".webp", ".eps", ".docx", ".zip")
+    if format_of(path) or compression_of(path) or suffix in others:
         raise ValueError(
-            f"Cannot write the result as {suffix}. End --output in .csv, .json or .txt."
+            f"Cannot write the result as {suffix}. End --output in .csv, .json or .txt; "
+            "in .xlsx; or in .png, .svg or .pdf."
         )
     return "table"
 
 
 def deliver(result: Result, to: Destination) -> None:
     """Write a result. Beside CSV and JSON, which are always UTF-8, the summary is a message."""
-    is_table = to.format == "table"
-    if is_table:
-        text = _as_table(result, to_file=to.path is not None)
+    is_table, text = to.format == "table", ""
+    if to.format == "picture":
+        from chisift.report.plots import save_figure
+
+        save_figure(result.figure(), str(to.path))
+    elif to.format == "workbook":
+        rows = [{name: _plain(value) for name, value in row.items()} for row in result.rows]
+        write_rows(str(to.path), result.columns, rows)
     else:
-        text = _as_csv(result) if to.format == "csv" else _as_json(result)
-    if to.path:
-        with replacing(to.path) as scratch:
-            scratch.write_bytes(text.encode())
+        as_table = partial(_as_table, to_file=to.path is not None)
+        text = (as_table if is_table else _as_csv if to.format == "csv" else _as_json)(result)
+        if to.path:
+            with replacing(to.path) as scratch:
+                scratch.write_bytes(text.encode())
     written = [f"Wrote {path}." for path in (to.path, to.report) if path]
     messages.conclude(*([] if is_table else result.summary), *written)
     if to.path is None and is_table:
@@ -111,7 +136,7 @@ def _plain(value: object) -> object:
     """Return a value as CSV and JSON can hold it."""
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return value if isinstance(value, int) else str(value)
+    return value if value is None or isinstance(value, int) else str(value)
 
 
 def _as_csv(result: Result) -> str:

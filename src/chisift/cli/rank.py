@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,8 +13,11 @@ from chisift.cli.flags import choice, option, whole
 from chisift.cli.outputs import Result, deliver, destination
 from chisift.display import records
 
-#: Rows of one ranking that are shown by default.
-_OVERALL = 20
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: Rows of one ranking that are shown by default, and that a report orders with care.
+_OVERALL, _IN_REPORT = 20, 200
 
 
 @click.command()
@@ -26,6 +30,11 @@ _OVERALL = 20
 @option("--class classes LABEL", "List only this class; may be repeated.", multiple=True)
 @option("--against LABEL", "Compare with this class, not with all the rest.")
 @choice("--direction", ("present", "absent", "both"), "List what marks a class by being so.")
+@option("--details", "Add the rates, the log ratio with its interval, and the adjusted p.")
+@option("--distinct", "Fold the overlapping n-grams of one phrase into one line.")
+@option(
+    "--lookup FEATURE", "Show this term, or column, in every class; may be repeated.", multiple=True
+)
 @shared.scoring
 @shared.terms
 @shared.levels
@@ -40,17 +49,21 @@ def rank(
     classes: tuple[str, ...],
     against: str | None,
     direction: str | None,
+    details: bool,
+    distinct: bool,
+    lookup: tuple[str, ...],
 ) -> None:
     """List the terms that mark each class, or rank a table's columns.
 
-    FILES are CSV, TSV, JSON Lines, Parquet, Excel, ARFF or svmlight, perhaps compressed; a folder
-    with a folder for each class; - for standard input; or what `chisift count` saved.
+    FILES are CSV, TSV, JSON, Parquet, Excel, ARFF, svmlight or fastText, perhaps compressed; a
+    file or a folder for each class; - for standard input; or what `chisift count` saved.
 
     \b
     Examples:
       chisift rank reviews.csv --text review --label stars
       chisift rank posts/ --ngrams 2 --min-df 5 --report posts.html
-      chisift rank patients.parquet --label outcome
+      chisift rank ours.txt theirs.txt --label-from file --lines --details
+      chisift rank patients.parquet --label outcome --given hospital
       chisift rank news.tsv --no-header --label 1 --text 2 --format csv
       chisift rank day1.counts day2.counts --method info_gain --overall
     """
@@ -59,16 +72,17 @@ def rank(
     from chisift.cli.inputs import Inputs
     from chisift.files.batches import stream
     from chisift.report.findings import Findings
+    from chisift.results.printing import printed_ranking, ranking_columns
     from chisift.scoring.lists import Listing, has_top
 
     to, inputs = destination(flags), Inputs(flags)
     options = replace(inputs.options(), for_lists=True)
-    request, by_class = options.request, bool(classes or against or direction)
+    request, by_class = options.request, bool(classes or against or direction or distinct or lookup)
     overall, has_lists = overall or bool(flags.combine), has_top(request.measure.name)
     if by_class and overall:
         raise ValueError(
-            "--class, --against and --direction list by class, while --overall and --combine "
-            "make one ranking. Use one kind."
+            "--class, --against, --direction, --distinct and --lookup list by class, while "
+            "--overall and --combine make one ranking. Use one kind."
         )
     if by_class and not has_lists:
         raise ValueError(f"{request.method} has no score for one class. Choose another --method.")
@@ -78,25 +92,44 @@ def rank(
     labels = _labels(counted.table.classes.tolist(), [*classes, *filter(None, [against])])
     listed = [labels[name] for name in classes or labels]
     rival = labels.get(against or "")
-    listing = Listing(top or Listing.n, listed, rival, direction or Listing.direction)
+    listing = Listing(
+        top or Listing.n, listed, rival, direction or Listing.direction, details, distinct
+    )
+    findings = Findings(counted, request, listing)
     if by_class or (has_lists and not (overall or request.categorical)):
-        ranking, lists = None, pipeline.top(counted, request, listing)
+        noun, by = "term" if inputs.kind == "text" else "feature", "class"
+        if lookup:
+            lists = pipeline.lookup(
+                counted, request, inputs.features(lookup), replace(listing, details=True)
+            )
+            by = "class" if request.categorical else "feature"
+        else:
+            lists = pipeline.top(counted, request, listing)
         title, columns = lists.method + (f", against {against}" if against else ""), lists.columns
-        noun = "term" if inputs.kind == "text" else "feature"
-        page = partial(terminal.top_tables, top=lists, noun=noun)
+        page, ranking = partial(terminal.lists_tables, lists=lists, noun=noun, by=by), None
     else:
-        ranking = pipeline.score(counted, request, max(top or _OVERALL, 200 * bool(to.report)))
-        n_rows = top or (None if inputs.kind == "categories" else _OVERALL)
-        title, columns = ranking.title, ranking.columns(n_rows)
-        page = partial(terminal.overall_table, rows=records(columns), noun=inputs.noun)
-    summary = inputs.summary(counted.table, title)
+        ranking = pipeline.score(
+            counted, request, max(top or _OVERALL, _IN_REPORT * bool(to.report))
+        )
+        n = top or (None if inputs.kind == "categories" else _OVERALL)
+        title, columns = ranking.title, ranking_columns(ranking, findings, n)
+        printed = printed_ranking(ranking, findings, n)
+        page = partial(terminal.overall_table, printed=printed, noun=inputs.noun)
+
+    def figure() -> "Figure":
+        from chisift.report.plots import lists_figure, ranking_figure
+
+        return lists_figure(lists) if ranking is None else ranking_figure(ranking, top or _OVERALL)
+
     if to.report:
         from chisift.report.ranking import write_ranking
 
         texts = stream(inputs.dataset) if inputs.kind == "text" and not inputs.saved else None
-        findings = Findings(counted, request, listing)
-        write_ranking(to.report, findings, ranking, texts, messages.heading(summary))
-    deliver(Result(summary, list(columns), records(columns), page), to)
+        write_ranking(
+            to.report, findings, ranking, texts, messages.heading([inputs.source()], flags.paths)
+        )
+    summary = inputs.summary(counted.table, title)
+    deliver(Result(summary, list(columns), records(columns), page, figure), to)
 
 
 def _labels(classes: list[object], named: list[str]) -> dict[str, object]:

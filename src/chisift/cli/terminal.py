@@ -1,47 +1,74 @@
 """Results as tables for people. Users' text goes in as `Text`, so it is never read as markup."""
 
-import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
-from rich.console import Console, RenderableType
+from rich.console import Console, JustifyMethod, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from chisift import display
 from chisift.arrays import Plain
 from chisift.report.findings import Trials
+from chisift.results.printing import Printed, printed_lists
 from chisift.scoring.lists import Lists
 from chisift.scoring.registry import MEASURES, Counted
 
 _BAR, _SHORTEST_BAR, _GAP, _LONGEST_NAME = 16, 4, 2, 60
-_HEADINGS = {"log10_p": "p", "in_class": "in class"}
+#: The columns that are shown after the score and its bar, in order, with their headings.
+_HEADINGS = {
+    "log10_p": "p",
+    "df": "df",
+    "in_class": "in class",
+    "outside": "outside",
+    "class_rate": "class's share",
+    "in_rate": "rate in",
+    "out_rate": "rate out",
+    "log_ratio": "log2 ratio",
+    "log_ratio_low": "95% interval",
+    "log10_q": "q",
+    "direction": "direction",
+    "marks": "marks",
+    "read_as": "read as",
+}
+_WORDS = ("direction", "marks", "read_as")
 
 
-def top_tables(console: Console, top: Lists, noun: str) -> Iterator[RenderableType]:
-    """Yield a heading and a table for each class."""
-    unit = "token" if MEASURES[top.method].counts is Counted.TOKENS else "row"
-    listed = display.records(top.columns)
-    layout = _Layout(console, listed, noun, ["in_class", "outside"])
-    groups = {label: list(rows) for label, rows in itertools.groupby(listed, lambda r: r["class"])}
-    for label, (size, _) in top.margins.items():
-        total = (
-            display.counted(int(size), unit) if size % 1 == 0 else f"weight {display.number(size)}"
+def lists_tables(
+    console: Console, lists: Lists, noun: str, by: str = "class"
+) -> Iterator[RenderableType]:
+    """Yield a heading and a table for each class or, ``by`` feature, for each of those."""
+    unit = "token" if MEASURES[lists.method].counts is Counted.TOKENS else "row"
+    printed = printed_lists(lists)
+    layout = _Layout(
+        console, printed, *(("feature", noun) if by == "class" else ("class", "class"))
+    )
+    groups = defaultdict(list)
+    for row in layout.rows:
+        groups[row[by]].append(row)
+    for name in lists.margins if by == "class" else groups:
+        first = groups[name][:1]
+        size = (
+            lists.margins[name][0] if by == "class" else first[0]["in_class"] + first[0]["outside"]
         )
-        yield Text.assemble("\n", (_name(console, label), "bold"), (f"  {total}", "dim"))
-        yield layout.table(groups[label]) if label in groups else Text("  nothing marks it", "dim")
+        is_whole = size % 1 == 0
+        total = display.counted(int(size), unit) if is_whole else f"weight {display.number(size)}"
+        yield Text.assemble("\n", (_name(console, name), "bold"), (f"  {total}", "dim"))
+        yield layout.table(groups[name]) if first else Text("  nothing marks it", "dim")
+    yield from _remarks(printed)
 
 
-def overall_table(console: Console, rows: list[Plain], noun: str) -> Iterator[RenderableType]:
+def overall_table(console: Console, printed: Printed, noun: str) -> Iterator[RenderableType]:
     """Yield one ranking, and what is needed to read it."""
-    degrees = {row.get("df", 1) for row in rows}
-    yield from ("", _Layout(console, rows, noun, ["df"] * bool(degrees - {1})).table(rows))
-    remarks = ["The order is by p, since the degrees of freedom differ."] * (len(degrees) > 1)
-    if any(row.get("low_expected") for row in rows):
-        remarks.append("* An expected count is under 5, so this p-value is only rough.")
-    if remarks:
-        yield Text("\n".join(["", *remarks]), "dim")
+    layout = _Layout(console, printed, "feature", noun)
+    yield from ("", layout.table(layout.rows))
+    yield from _remarks(printed)
+
+
+def _remarks(printed: Printed) -> list[Text]:
+    return [Text("\n".join(["", *printed.remarks]), "dim")] if printed.remarks else []
 
 
 def comparison_table(console: Console, trials: Trials) -> Iterator[RenderableType]:
@@ -58,48 +85,66 @@ def comparison_table(console: Console, trials: Trials) -> Iterator[RenderableTyp
 class _Layout:
     """Widths that suit all the rows. Short of room, the bar shrinks and goes, then names fold."""
 
-    def __init__(self, console: Console, rows: list[Plain], noun: str, counts: list[str]) -> None:
-        self._console, self._noun = console, noun
-        has_p = any(not math.isnan(row["log10_p"]) for row in rows)
+    def __init__(self, console: Console, printed: Printed, key: str, noun: str) -> None:
+        self._console, self._key, self._noun = console, key, noun
+        marks = {"rough": printed.rough, "strength": printed.strength}
+        self.rows = rows = display.records(printed.columns | marks)
+        shown = ["score", *(key for key in _HEADINGS if key in printed.columns)]
+        if all(row.get("df") == 1 for row in rows) and "df" in shown:
+            shown.remove("df")
+        cells = {key: [self._cell(row, key) for row in rows] for key in shown}
         self._widths = {
-            key: max([len(_HEADINGS.get(key, key)), *(len(_cell(row, key)) for row in rows)])
-            for key in ["score", *["log10_p"] * has_p, *counts]
+            key: max(map(cell_len, [_HEADINGS.get(key, key), *column]))
+            for key, column in cells.items()
+            if any(column) or key == "score"
         }
-        names = max([len(noun), *(cell_len(_name(console, row["feature"])) for row in rows)])
-        room = console.width - _GAP - sum(width + _GAP for width in self._widths.values())
+        names = max([len(noun), *(cell_len(_name(console, row[key])) for row in rows)])
+        needed = _GAP + sum(width + _GAP for width in self._widths.values())
+        console.width = max(console.width, needed + len(noun))  # no number is ever cut
+        room = console.width - needed
         self._names = max(min(names, room), len(noun))
         self._bar = min(_BAR, room - names - _GAP)
 
     def table(self, rows: list[Plain]) -> Table:
-        """Return a table whose bars are shares of its largest score."""
-        headings = [_HEADINGS.get(key, key) for key in self._widths]
-        widths = [self._names, *self._widths.values()]
-        if has_bar := self._bar >= _SHORTEST_BAR:
-            headings.insert(1, "")
-            widths.insert(2, self._bar)
-        table = _table(self._noun, headings)
-        for column, width in zip(table.columns, widths, strict=True):
-            column.width = width
-        if has_bar:
-            table.columns[2].justify = "left"
-        largest = max((abs(row["score"]) for row in rows), default=0) or 1
+        """Return a table whose bars are shares of its longest."""
+        table = _table(self._noun, [])
+        table.columns[0].width = self._names
+        has_bar = self._bar >= _SHORTEST_BAR
+        for key, width in self._widths.items():
+            side: JustifyMethod = "left" if key in _WORDS else "right"
+            table.add_column(_HEADINGS.get(key, key), justify=side, no_wrap=True, width=width)
+            if key == "score" and has_bar:
+                table.add_column("", no_wrap=True, width=self._bar)
+        largest = (
+            max((row["strength"] for row in rows if row["strength"] < math.inf), default=0) or 1
+        )
         for row in rows:
-            score, *others = (_cell(row, key) for key in self._widths)
-            bar = [self._drawn(abs(row["score"]) / largest)] if has_bar else []
-            table.add_row(Text(_name(self._console, row["feature"])), score, *bar, *others)
+            score, *others = (Text(self._cell(row, key)) for key in self._widths)
+            bar = [self._drawn(min(row["strength"] / largest, 1))] if has_bar else []
+            table.add_row(Text(_name(self._console, row[self._key])), score, *bar, *others)
         return table
+
+    def _cell(self, row: Plain, key: str) -> str:
+        value = row[key]
+        if key in _WORDS:
+            return "" if value is None else _name(self._console, value)
+        if math.isnan(value):
+            return ""
+        if key == "log10_p":
+            return display.pvalue(value) + ("*" if row["rough"] else "")
+        if key == "log_ratio_low":
+            return f"{value:.2f} to {row['log_ratio_high']:.2f}"
+        if key.endswith("_rate"):
+            return f"{100 * value:.3g}%"
+        if key == "log_ratio":
+            return f"{value:.2f}"
+        return display.pvalue(value) if key == "log10_q" else display.number(value)
 
     def _drawn(self, share: float) -> Text:
         whole, eighths = divmod(round(8 * share * self._bar), 8)
         if self._console.options.ascii_only:
             return Text("#" * whole, "blue")
         return Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue")
-
-
-def _cell(row: Plain, key: str) -> str:
-    if key == "log10_p":
-        return display.pvalue(row[key]) + ("*" if row.get("low_expected") else "")
-    return display.number(row[key])
 
 
 def _table(name: str, numbers: Sequence[str]) -> Table:

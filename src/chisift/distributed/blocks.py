@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from dask.delayed import Delayed
+from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 
 from chisift.inputs.frames import is_a, is_dask
-from chisift.inputs.labels import mismatch, read_labels, read_weights
+from chisift.inputs.labels import in_form, list_form, mismatch, read_labels, read_weights
 
 #: Every task copies the list of its source's layers, so a graph with more is made into one layer.
 _MOST_LAYERS = 100
@@ -86,7 +86,11 @@ def aligned(values: Any, X: Any, n_runs: int, what: str) -> list[Any]:
             f"The rows are in {n_runs} partitions and the {what} in {len(runs)}. "
             "Take both from one collection, or partition them alike."
         )
-    return [block for (block,) in runs]
+    blocks = [block for (block,) in runs]
+    if what == "labels" and n_runs > 1 and str(getattr(values, "dtype", "object")) == "object":
+        form = delayed(list_form)(blocks[0])  # no partition reads its lists in a way of its own
+        return [delayed(in_form)(block, form) for block in blocks]
+    return blocks
 
 
 def _check_kind(collection: Any) -> None:

@@ -186,17 +186,18 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
             exact=self.exact,
             conditional=rows.given is not None,
         )
-        rule, earlier = self._rule(), getattr(self, "_table", None) if in_batches else None
+        rule, is_first = self._rule(), not (in_batches and hasattr(self, "_table"))
         request = pipeline.settle(request, "matrix", rule, "partial_fit" if in_batches else None)
-        if earlier is not None:
+        if not is_first:
             self._check_columns(rows.X, reset=False)
         levels = LevelOptions(self.bins, self.missing, self.numeric, self.nominal)
         options = Options(request, None, levels, self.label_bins)
-        counted = pipeline.count(rows, options, earlier=earlier)
+        counted, form = self._counted(rows, options, in_batches)
         selection = pipeline.choose(counted, request, rule, more_to_come=in_batches)
-        if earlier is None:
+        if is_first:
             self._check_columns(rows.X, reset=True)
         self._table, self._ranking, self._kept = counted.table, selection.ranking, selection.columns
+        self._label_form = form
         return self
 
     def _is_categorical(self) -> bool:

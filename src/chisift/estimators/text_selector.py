@@ -199,17 +199,17 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
             self.emoji,
         )
         lacking = "partial_fit" if in_batches else "a Dask collection" if is_dask(rows.X) else None
-        rule, earlier = self._rule(), getattr(self, "_table", None) if in_batches else None
+        rule = self._rule()
         options = Options(
             pipeline.settle(request, "text", rule, lacking), terms, label_bins=self.label_bins
         )
-        counted = pipeline.count(rows, options, keep_terms=keep_terms, earlier=earlier)
+        counted, form = self._counted(rows, options, in_batches, keep_terms)
         selection = pipeline.choose(counted, options.request, rule, more_to_come=in_batches)
         ranking, kept, names = selection.ranking, selection.columns, counted.table.names
         assert names is not None
         found = (ranking.score[kept], ranking.pvalues(kept), np.searchsorted(kept, selection.best))
         self._adopt(Choice(self.get_params(), Terms.of(names.take(kept), terms), *found))
-        self._table, self._is_growing = counted.table, in_batches
+        self._table, self._is_growing, self._label_form = counted.table, in_batches, form
         return counted.matrix_of and counted.matrix_of(kept)
 
     def _adopt(self, choice: Choice) -> Self:

@@ -200,6 +200,6 @@ def _choices(
     for request in requests:
         least = request.min_df or (1 if are_terms and not request.categorical else None)
         counted, request = passes[request.categorical], replace(request, min_df=least)
-        ranking = pipeline.score(counted, request, sizes[-1])
+        ranking = pipeline.score(counted, request, sizes[-1], only_k=True)
         best = ranking.keep(Rule(), default=sizes[-1])
         yield from (np.sort(best[:size]) for size in sizes)

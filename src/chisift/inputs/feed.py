@@ -10,7 +10,15 @@ import numpy as np
 from chisift.arrays import offsets_of
 from chisift.errors import DataError
 from chisift.inputs.labelling import Labelling
-from chisift.inputs.labels import all_classes, as_labelling, mismatch, read_labels, read_weights
+from chisift.inputs.labels import (
+    all_classes,
+    as_labelling,
+    in_form,
+    list_form,
+    mismatch,
+    read_labels,
+    read_weights,
+)
 
 _WEIGHTS = "weights in sample_weight"
 
@@ -23,7 +31,8 @@ class LabelFeed:
         self._weights = sample_weight
         if not (sample_weight is None or isinstance(sample_weight, Iterator)):
             self._weights = read_weights(sample_weight)
-        self._done, self._lists_are_labels = 0, False
+        self._done = 0
+        self._form: int | None = None
         if n_rows is not None:
             self._check_lengths(n_rows)
 
@@ -58,12 +67,8 @@ class LabelFeed:
             _require(self._y.n_rows, rows, "labels")
             return self._y[rows]
         drawn = _drawn(self._y, rows, "labels")
-        if self._lists_are_labels:  # even if this batch alone looks like an indicator matrix
-            drawn = [set(row) if isinstance(row, list | tuple) else row for row in drawn]
-        labelling = read_labels(drawn)
-        if labelling.multilabel and len(labelling.codes) == sum(map(len, drawn)):
-            self._lists_are_labels = True
-        return labelling
+        self._form = list_form(drawn) if self._form is None else self._form
+        return read_labels(in_form(drawn, self._form))
 
     def _next_weights(self, rows: slice) -> Any:
         if self._weights is None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from chisift.arrays import Array, Codes, offsets_of, read_only
-from chisift.errors import DataError
+from chisift.errors import DataError, Message
 from chisift.inputs.frames import (
     UNCONVERTIBLE,
     arrow_column,
@@ -27,7 +27,8 @@ from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.codes import number_labels
 
-_COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+_SEQUENCES = (list, tuple, np.ndarray)
+_COLLECTIONS = (*_SEQUENCES, set, frozenset)
 #: Products of four counts must stay within the range of a float.
 _MOST_WEIGHT = 1e30
 
@@ -138,6 +139,8 @@ def read_labels(y: Any) -> Labelling:
         return _from_indicator(y)
     if y.ndim == 0 or y.size != len(y):
         raise ValueError(f"y must have one or two dimensions, but its shape is {y.shape}.")
+    if y.dtype.kind in "Mm":
+        return _from_times(y.ravel())
     return _from_numbers(y.ravel()) if y.dtype.kind in "biuf" else _from_objects(y.ravel().tolist())
 
 
@@ -158,6 +161,18 @@ def _from_numbers(y: Array) -> Labelling:
     return Labelling((np.flatnonzero(numbers) + low).astype(y.dtype), codes)
 
 
+def _from_times(y: Array) -> Labelling:
+    """NumPy would give nanoseconds as integers. What Python's types cannot hold becomes text."""
+    if len(missing := np.flatnonzero(np.isnat(y))):
+        raise _bad_label(None, int(missing[0]))
+    classes, codes = np.unique(y, return_inverse=True)
+    labels = classes.tolist()
+    if labels and isinstance(labels[0], int):
+        coarse = classes.astype(f"{y.dtype.kind}8[us]")
+        labels = coarse.tolist() if (coarse == classes).all() else classes.astype(str).tolist()
+    return Labelling(class_array(labels), codes.astype(np.uint32))
+
+
 def _from_objects(y: list[Any]) -> Labelling:
     try:
         distinct = dict.fromkeys(y)
@@ -165,6 +180,8 @@ def _from_objects(y: list[Any]) -> Labelling:
         return _from_lists(y)
     if any(isinstance(label, tuple | frozenset) for label in distinct):
         return _from_lists(y)
+    if distinct and all(isinstance(label, np.datetime64 | np.timedelta64) for label in distinct):
+        return _from_times(np.array(y))
     for label in distinct:
         if is_missing(label) or (isinstance(label, float | np.floating) and label % 1 != 0):
             raise _bad_label(label, next(i for i, each in enumerate(y) if each is label))
@@ -195,14 +212,39 @@ def _from_arrow(y: Any) -> Labelling:
 
 def _from_lists(y: list[Any]) -> Labelling:
     """Read nested lists: a column, an indicator matrix if all are 0 or 1, or else label sets."""
-    if all(isinstance(row, list | tuple | np.ndarray) for row in y):
-        widths = {len(row) for row in y}
-        if widths == {1}:
-            return _from_objects([row[0] for row in y])
-        cells = itertools.chain.from_iterable(y)
-        if len(widths) == 1 and 0 not in widths and all(cell in (0, 1) for cell in cells):
-            return _from_indicator(np.array(y))
-    return _from_label_sets(y)
+    if all(isinstance(row, _SEQUENCES) and len(row) == 1 for row in y):
+        return _from_objects([row[0] for row in y])
+    return _from_indicator(np.array(y)) if list_form(y) else _from_label_sets(y)
+
+
+def list_form(y: Any) -> int | None:
+    """Return how lists of labels read by themselves: as an indicator matrix this wide, or as sets.
+
+    Sets are 0. Labels that are not nested lists have no doubtful form, which is ``None``.
+    """
+    if is_a(y, "pandas", "Series") and isinstance(y.dtype, np.dtype):
+        y = y.to_numpy()
+    if not (isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.ndim == 1)):
+        return None
+    if not len(y) or not all(isinstance(row, _COLLECTIONS) for row in y):
+        return None
+    widths = {len(row) if isinstance(row, _SEQUENCES) else 0 for row in y}
+    if len(widths) > 1 or widths <= {0, 1}:
+        return 0
+    return widths.pop() if all(cell in (0, 1) for row in y for cell in row) else 0
+
+
+def in_form(y: Any, form: int | None) -> Any:
+    """Return a later batch of labels, to be read in the `list_form` of the first."""
+    own = list_form(y)
+    if form is None or own is None or own == form:
+        return y
+    if form == 0:
+        return [set(row) for row in y]
+    raise ValueError(
+        f"The first labels were lists of {form} zeros and ones, so they were read as an indicator "
+        "matrix, and these are not. If they are lists of labels, give each row's as a set."
+    )
 
 
 def _from_label_sets(y: list[Any]) -> Labelling:
@@ -252,7 +294,9 @@ def _bad_label(label: Any, row: int) -> DataError:
         return DataError("Missing label (None or NaN) in y", "Label that row or drop it.", row)
     return DataError(
         f"Unknown label type: y is continuous, with {label}",
-        "Chi-squared needs classes: cut the target into bins, or pass its values as strings.",
+        Message(
+            "Chi-squared needs classes: cut it with {label_bins}, or pass its values as strings."
+        ),
         row,
     )
 

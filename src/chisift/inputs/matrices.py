@@ -125,6 +125,8 @@ def as_container(X: Any, objects: bool = False) -> Any:
     With ``objects``, the columns of nested lists keep their own types.
     """
     refuse_device(X, "X")
+    if is_a(X, "anndata", "AnnData"):
+        raise ValueError("X is an AnnData object. Pass its .X, and a column of .obs as the labels.")
     if is_a(X, "polars", "LazyFrame"):
         raise ValueError("X is a Polars LazyFrame. Pass X.collect().")
     if is_a(X, "sparse", "SparseArray") and X.ndim == 2:

@@ -9,6 +9,8 @@ import numpy as np
 
 from chisift.arrays import Array
 from chisift.checks import public
+from chisift.errors import warn
+from chisift.inputs.frames import is_a
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
 
@@ -56,3 +58,23 @@ class HeldRows:
         if not isinstance(values, Compressed):
             return Compressed.of(sparse.csr_array(np.asarray(values, np.float64)))
         return values if values.by_row else Compressed.of(values.to_scipy().tocsr())
+
+
+def warn_of_indexes(rows: Rows) -> None:
+    """Warn if pandas has the same rows in two orders, since they are paired by position."""
+    if not is_a(rows.X, "pandas", "DataFrame", "Series"):
+        return
+    index = rows.X.index
+    for name, other in (
+        ("y", rows.y),
+        ("sample_weight", rows.sample_weight),
+        ("given", rows.given),
+    ):
+        if not is_a(other, "pandas", "DataFrame", "Series") or index.equals(other.index):
+            continue
+        if len(index) == len(other) and index.isin(other.index).all():
+            warn(
+                "X and {name} have the same index in different orders, and rows are paired by "
+                "position. To pair them by index, pass {name}.loc[X.index].",
+                name=name,
+            )

@@ -1,6 +1,7 @@
 """The result of `compare`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +11,7 @@ from chisift.checks import public
 from chisift.display import counted
 from chisift.files.archive import FilePath
 from chisift.report.findings import METRICS, Trials
+from chisift.results.printing import Printed
 from chisift.results.tabular import Listed
 
 if TYPE_CHECKING:
@@ -78,8 +80,8 @@ class Comparison(Listed):
     def _title(self) -> str:
         return as_trials(self).title
 
-    def _footer(self) -> str:
-        return f"{super()._footer()}\n{self.advice}".strip()
+    def _printed(self) -> Printed:
+        return replace(super()._printed(), remarks=[self.advice])
 
     @property
     def advice(self) -> str:

@@ -1,5 +1,6 @@
 """The public face of a table of counts."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -106,6 +107,7 @@ class Counts:
         min_df: float | None = None,
         max_df: float | None = None,
         missing: str | None = None,
+        details: bool = False,
         n_threads: int | None = None,
     ) -> Scores:
         """Score every feature; the arguments are those of `chisift.score`.
@@ -125,7 +127,10 @@ class Counts:
             conditional=self._has_given,
         )
         request = pipeline.settle(request, self.kind, lacking_rows=self._lacking_rows)
-        return Scores(pipeline.score(self._counted, request), Findings(self._counted, request))
+        return Scores(
+            pipeline.score(self._counted, request),
+            Findings(self._counted, request, Listing(details=details)),
+        )
 
     def top(
         self,
@@ -135,6 +140,8 @@ class Counts:
         classes: object = None,
         against: object = None,
         direction: str = Listing.direction,
+        details: bool = False,
+        distinct: bool = False,
         yates: bool = False,
         exact: bool | None = None,
         min_df: float | None = None,
@@ -150,6 +157,9 @@ class Counts:
             against: A label to compare with, in place of all the other rows.
             direction: ``"present"`` lists the features whose presence marks the class,
                 ``"absent"`` those whose absence does, and ``"both"`` either.
+            details: Add the direction, the rates, the log ratio with its 95% interval, and the
+                p-value adjusted for the false-discovery rate.
+            distinct: Fold overlapping n-grams that have nearly the same counts into the longest.
 
         The other arguments are those of `chisift.score`.
 
@@ -157,30 +167,52 @@ class Counts:
         >>> texts = ["late goal", "goal and cup", "late vote", "vote and tax"]
         >>> chisift.count_text(texts, ["sport", "sport", "news", "news"]).top(2)
         Top features by chi2_docs
-        class  rank  feature  score  log10_p  in_class  outside
-        news      1  vote         4   -1.342         2        0
-        news      2  tax      1.333  -0.6052         1        0
-        sport     1  goal         4   -1.342         2        0
-        sport     2  cup      1.333  -0.6052         1        0
+        class  rank  feature  score   log10_p  in_class  outside
+        news      1  vote         4   -1.342*         2        0
+        news      2  tax      1.333  -0.6052*         1        0
+        sport     1  goal         4   -1.342*         2        0
+        sport     2  cup      1.333  -0.6052*         1        0
+        * An expected count is under 5, so this p-value is only rough.
         """
-        request = Request(
-            method,
-            None,
-            yates,
-            min_df,
-            max_df,
-            n_threads=n_threads,
-            exact=exact,
-            conditional=self._has_given,
+        request = self._by_class(
+            Request(method, None, yates, min_df, max_df, exact=exact), n_threads
         )
-        request = pipeline.settle(
-            request,
-            "categories" if self.kind == "categories" else "text",
-            lacking_rows=self._lacking_rows,
-        )
-        listing = Listing(n, classes, against, direction)
+        listing = Listing(n, classes, against, direction, details, distinct)
         lists = pipeline.top(self._counted, request, listing)
         return TopFeatures(lists, Findings(self._counted, request, listing))
+
+    def lookup(
+        self,
+        features: str | int | Iterable[str | int],
+        method: str | None = None,
+        *,
+        exact: bool | None = None,
+        details: bool = True,
+        n_threads: int | None = None,
+    ) -> TopFeatures:
+        """Show some features in every class; for a column of categories, each level or bin.
+
+        Terms are found by the rules that made them, so ``"Refunds"`` may be ``refund``. The columns
+        are those of `top` without ``rank``, and ``class_rate``: the share of the feature's rows
+        that are in the class.
+
+        >>> import chisift
+        >>> counts = chisift.count_text(["late goal", "goal", "late vote"], [1, 1, 2])
+        >>> counts.lookup("Goal")["in_rate"]
+        array([1., 0.])
+        """
+        request, listing = (
+            self._by_class(Request(method, exact=exact), n_threads),
+            Listing(details=details),
+        )
+        lists = pipeline.lookup(self._counted, request, features, listing)
+        return TopFeatures(lists, Findings(self._counted, request, listing))
+
+    def _by_class(self, request: Request, n_threads: int | None) -> Request:
+        request = replace(request, n_threads=n_threads, conditional=self._has_given)
+        return pipeline.settle(
+            request, pipeline.kind_of_lists(self._table), None, self._lacking_rows
+        )
 
     def save(self, path: FilePath) -> None:
         """Write the counts to a file, whole or not at all; `chisift.load` reads it."""

@@ -1,10 +1,12 @@
 """One score for each feature."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.checks import public
 from chisift.counting.table import names_at
@@ -12,7 +14,8 @@ from chisift.files.archive import FilePath
 from chisift.pickles import released_ranking
 from chisift.pipeline import FEATURES_KEPT
 from chisift.report.findings import Findings, quotable, required
-from chisift.results.tabular import Tabular
+from chisift.results.printing import Printed, printed_ranking, ranking_columns
+from chisift.results.tabular import Tabular, stored
 from chisift.scoring.ranking import Ranking, Rule, best_first
 
 if TYPE_CHECKING:
@@ -41,14 +44,17 @@ class Scores(Tabular):
         self.score, self.eligible = ranking.score, ranking.eligible
 
     def __getstate__(self) -> Plain:
-        findings = self._findings and self._findings.as_plain()
+        findings = stored(self._findings)
         return {"plain": self._ranking.as_plain(), "findings": findings}
 
     def __setstate__(self, state: Plain) -> None:
+        findings = state.get("findings") and Findings.of_plain(state["findings"])
         ranking = Ranking.of_plain(state.get("plain") or released_ranking(state))
-        Scores.__init__(
-            self, ranking, state.get("findings") and Findings.of_plain(state["findings"])
-        )
+        if findings and ranking.test:  # the p-values that alpha goes by come from the table
+            ranking = replace(
+                ranking, test=pipeline.evidence(findings.counted, findings.request).ranking().test
+            )
+        Scores.__init__(self, ranking, findings)
 
     @cached_property
     def features(self) -> Array:
@@ -75,6 +81,11 @@ class Scores(Tabular):
     def low_expected(self) -> Flags | None:
         """Which features have an expected count under 5, too few to trust their p-values."""
         return self._ranking.rough
+
+    @property
+    def readings(self) -> list[str] | None:
+        """How each column was read, such as ``"10 bins"``; ``None`` unless they are categories."""
+        return None if self._ranking.readings is None else list(self._ranking.readings)
 
     @cached_property
     def ranking(self) -> Array:
@@ -112,4 +123,7 @@ class Scores(Tabular):
         return self._ranking.title
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
-        return self._ranking.columns(n_rows)
+        return ranking_columns(self._ranking, self._findings, n_rows)
+
+    def _printed(self) -> Printed:
+        return printed_ranking(self._ranking, self._findings, self._shown)

@@ -11,6 +11,8 @@ from chisift import display
 from chisift.arrays import Array, Plain
 from chisift.checks import one_of
 from chisift.inputs.frames import UNCONVERTIBLE
+from chisift.report.findings import Findings
+from chisift.results.printing import Printed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -59,39 +61,50 @@ class Tabular(ABC):
 
         return polars.from_arrow(self.to_arrow())
 
-    def _as_text(self) -> Iterator[tuple[list[str], bool]]:
-        """Yield each column's heading and cells, and whether it is a column of numbers."""
-        for name, column in self._columns(self._shown).items():
+    def _printed(self) -> Printed:
+        columns = self._columns(self._shown)
+        return Printed(columns, np.zeros(len(self), np.bool_), np.zeros(len(self)), [])
+
+    def _as_text(self) -> tuple[list[list[str]], list[bool], list[str]]:
+        """Return each column's heading and cells, whether it holds numbers, and the lines below."""
+        printed, columns, numeric = self._printed(), [], []
+        rough = printed.rough[: self._shown]
+        for name, whole in printed.columns.items():
+            column = whole[: self._shown]
             if column.dtype.kind == "f" and name != "class":
                 cells = ["" if np.isnan(value) else display.number(value) for value in column]
             else:
-                cells = [display.printable(value) for value in column.tolist()]
-            yield [name, *cells], column.dtype.kind in "fiu"
-
-    def _footer(self) -> str:
+                cells = ["" if v is None else display.printable(v) for v in column.tolist()]
+            if name == "log10_p" and rough.any():
+                cells = [
+                    cell + " *"[mark] for cell, mark in zip(cells, rough.tolist(), strict=True)
+                ]
+            columns.append([name, *cells])
+            numeric.append(column.dtype.kind in "fiu")
         more = len(self) - self._shown
-        return f"... and {more:,} more rows" if more > 0 else ""
+        return columns, numeric, [f"... and {more:,} more rows"] * (more > 0) + printed.remarks
 
     def __repr__(self) -> str:
         from rich.cells import cell_len
 
-        columns = []
-        for cells, numeric in self._as_text():
+        (columns, numeric, footer), aligned = self._as_text(), []
+        for cells, to_right in zip(columns, numeric, strict=True):
             width = max(map(cell_len, cells))
             padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
-            columns.append([gap + cell if numeric else cell + gap for cell, gap in padded])
-        lines = ("  ".join(row).rstrip() for row in zip(*columns, strict=True))
-        return "\n".join([self._title(), *lines, self._footer()]).rstrip()
+            aligned.append([gap + cell if to_right else cell + gap for cell, gap in padded])
+        lines = ("  ".join(row).rstrip() for row in zip(*aligned, strict=True))
+        return "\n".join([self._title(), *lines, *footer])
 
     def _repr_html_(self) -> str:
-        rows = zip(*(cells for cells, _ in self._as_text()), strict=True)
+        columns, _, footer = self._as_text()
         body = "".join(
             "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for tag, row in (("td" if i else "th", row) for i, row in enumerate(rows))
+            for tag, row in (
+                ("td" if i else "th", row) for i, row in enumerate(zip(*columns, strict=True))
+            )
         )
-        return (
-            f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{self._footer()}"
-        )
+        below = "<br>".join(map(html.escape, footer))
+        return f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{below}"
 
 
 class Listed(Tabular):
@@ -112,3 +125,8 @@ class Listed(Tabular):
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
         return {name: column[:n_rows] for name, column in self._data.items()}
+
+
+def stored(findings: Findings | None) -> Plain | None:
+    """Return findings for a pickle. Those that rest on the rows themselves are left out."""
+    return None if findings is None or findings.request.tests_rows else findings.as_plain()

@@ -7,7 +7,8 @@ from chisift.checks import public
 from chisift.files.archive import FilePath
 from chisift.pickles import released_lists
 from chisift.report.findings import Findings, quotable, required
-from chisift.results.tabular import Listed
+from chisift.results.printing import Printed, printed_lists
+from chisift.results.tabular import Listed, stored
 from chisift.scoring.lists import Lists
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
 @public
 class TopFeatures(Listed):
-    """A table of the features that mark each class. Made by `Counts.top`.
+    """A table of the features that mark each class. Made by `Counts.top` and `Counts.lookup`.
 
     The columns are ``class, rank, feature, score, log10_p, in_class, outside``; ``top["feature"]``
     gives one as an array, and iterating gives the rows as dictionaries. ``log10_p`` is that of the
@@ -29,8 +30,11 @@ class TopFeatures(Listed):
         self.method, self._lists, self._findings = lists.method, lists, findings
 
     def __getstate__(self) -> Plain:
-        findings = self._findings and self._findings.as_plain()
-        return {"plain": dict(vars(self._lists)), "findings": findings}
+        findings = stored(self._findings)
+        return {
+            "plain": dict(vars(self._lists)) | {"warnings": list(map(str, self._lists.warnings))},
+            "findings": findings,
+        }
 
     def __setstate__(self, state: Plain) -> None:
         lists = Lists(**state.get("plain") or released_lists(state))
@@ -50,5 +54,8 @@ class TopFeatures(Listed):
 
         write_ranking(path, required(self._findings), None, quotable(texts, labels))
 
+    def _printed(self) -> Printed:
+        return printed_lists(self._lists)
+
     def _title(self) -> str:
-        return f"Top features by {self.method}"
+        return f"{'Top features' if 'rank' in self._data else 'In each class,'} by {self.method}"

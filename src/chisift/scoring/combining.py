@@ -4,14 +4,20 @@ Most classes lack most terms, and those cells are not stored. Each way of combin
 means of accounting for them without visiting them one by one.
 """
 
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
 import numpy as np
 
 from chisift.arrays import Floats
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import first_absent, goodness_of_fit, maximum_at
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.ranking import Combined, Test
-from chisift.scoring.registry import Counted, combiner
+from chisift.scoring.exact import is_testable, log10_least_fisher
+from chisift.scoring.ranking import Combined, Test, is_rough
+from chisift.scoring.registry import MEASURES, Counted, combiner
+from chisift.scoring.tails import log10_pvalues
 from chisift.scoring.tally import Formula, Tally
 
 
@@ -21,7 +27,8 @@ def joint(evidence: Evidence) -> Combined:
     tally, formula = evidence.tally, evidence.measure.joint
     assert formula is not None
     test = Test(max(len(tally.classes) - 1, 0), least_expected(tally, joint=True))
-    return Combined(formula(tally), test)
+    score = formula(tally)
+    return Combined(score, _with_exact(test, score, evidence, MEASURES["g2"].joint))
 
 
 @combiner("max", gives_pvalues=True)
@@ -29,13 +36,40 @@ def best_class(evidence: Evidence) -> Combined:
     """The score of the best class against the rest."""
     tally, measure = evidence.tally, evidence.measure
     test = Test(1, least_expected(tally, joint=False), evidence.tries)
-    return Combined(maximum(tally, measure.formula, measure.is_signed), test)
+    score = maximum(tally, measure.formula, measure.is_signed)
+    return Combined(score, _with_exact(test, score, evidence))
 
 
 @combiner("avg")
 def mean_of_classes(evidence: Evidence) -> Combined:
     """The mean of the classes' scores, weighted by their rows."""
     return Combined(average(evidence.tally, evidence.measure.formula))
+
+
+def _with_exact(
+    test: Test, score: Floats, evidence: Evidence, joint_g2: Callable[[Tally], Floats] | None = None
+) -> Test:
+    """Give a test of rows its valid p-values: the least of Fisher's, times the classes tried.
+
+    A joint test with no small expected count keeps its tail instead, or that of G² if larger,
+    since Pearson's alone is too small far out.
+    """
+    tally, exact, tries = evidence.tally, evidence.request.exact, evidence.tries
+    if not evidence.measure.has_exact_test:
+        return test
+    if exact:
+        is_testable(tally, exact)
+
+    def log10_valid() -> Floats:
+        if not is_testable(tally, exact):
+            return np.minimum(log10_pvalues(score, test.df) + np.log10(test.tries), 0.0)
+        logs = np.minimum(log10_least_fisher(tally) + math.log10(tries), 0.0)
+        if joint_g2 is None or tries == 1:
+            return logs
+        tail = log10_pvalues(np.minimum(score, joint_g2(tally)), test.df)
+        return np.where(is_rough(test.least_expected), logs, tail)
+
+    return replace(test, log10_valid=log10_valid, calibrated=bool(exact))
 
 
 def least_expected(tally: Tally, joint: bool) -> Floats:

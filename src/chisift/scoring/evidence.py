@@ -1,6 +1,6 @@
 """What a combiner is handed: a table, and a request that it can answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 
@@ -86,6 +86,9 @@ class Evidence:
         combiner = self.request.combiner_for(self.table)
         found = combiner.function(self) if combiner else Combined(measure.formula(self))
         has_test = measure.is_test and combiner is not None and combiner.gives_pvalues
+        test, levels = found.test if has_test else None, self.table.levels
+        if test and self.request.exact is False and not test.calibrated:
+            test = replace(test, log10_valid=None, is_chosen=True)
         return Ranking(
             measure.name,
             combiner.name if combiner else None,
@@ -93,8 +96,9 @@ class Evidence:
             self.table.names,
             self.tally.totals > 0 if found.tested is None else found.tested,
             np.ones(len(found.score), np.bool_) if eligible is None else eligible,
-            found.test if has_test else None,
+            test,
             found.order,
             found.alone,
             self.request.n_threads,
+            getattr(levels, "readings", None),
         )

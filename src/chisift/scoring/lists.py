@@ -1,21 +1,25 @@
-"""For each class, the features that mark it."""
+"""For each class, the features that mark it; and named features in every class."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from chisift.arrays import Array, Flags, Floats
+from chisift.arrays import Array, Flags
 from chisift.checks import one_of, whole_number
 from chisift.counting.table import Table, names_at
 from chisift.errors import UsageError
 from chisift.runtime.resources import run, thread_count
+from chisift.scoring.contrast import Contrast
+from chisift.scoring.effects import EFFECTS, effects
 from chisift.scoring.evidence import Evidence
+from chisift.scoring.exact import is_testable
+from chisift.scoring.phrases import longest_of_each
 from chisift.scoring.ranking import best_first
-from chisift.scoring.registry import MEASURES, Counted, Measure
+from chisift.scoring.registry import MEASURES, TWO_BY_TWO, Counted, Measure
 from chisift.scoring.request import methods_where
-from chisift.scoring.tails import log10_pvalues
 from chisift.scoring.tally import Tally
+from chisift.strings import Strings, Vocabulary
 
 DIRECTIONS = ("present", "absent", "both")
 #: For one level against all the others, each categorical measure is one of these.
@@ -30,6 +34,8 @@ class Listing:
     classes: object = None
     against: object = None
     direction: str = "present"
+    details: bool = False
+    distinct: bool = False
 
     def __post_init__(self) -> None:
         whole_number("n", self.n, least=1)
@@ -46,63 +52,173 @@ class Lists:
     columns: dict[str, Array]
     #: For each class, what ``in_class`` and ``outside`` are out of.
     margins: dict[object, tuple[float, float]]
+    #: For each row: whether the feature's absence marks the class, and whether p is only rough.
+    absent: Flags
+    rough: Flags
+    #: Each row's column in the table as it was tested.
+    at: Array
+    warnings: Sequence[str] = ()
 
 
 def class_lists(evidence: Evidence, listing: Listing) -> Lists:
-    """List the best features of each class, against the rest or against one other class."""
-    table, request = evidence.table, evidence.request
-    n, against, direction = listing.n, listing.against, listing.direction
-    measure = _per_class_measure(table, request.measure.name)
-    eligible, chosen = evidence.eligible, _class_numbers(table, listing.classes)
-    if table.levels is not None and evidence.missing != "level":
-        eligible = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
-    if against is not None:
-        other = _rival(table, against, chosen)
-        chosen = [c for c in chosen if c != other]
+    """List the best features of each class."""
+    table = evidence.table
+    if listing.distinct and table.kind != "text":
+        raise UsageError("{distinct:True} folds n-grams, and these are no texts. Leave it out.")
 
-    def tallies(part: Table) -> tuple[Tally, Tally]:
-        """Return what is scored, and what is shown beside the score."""
-        scored = Tally.of(part, measure.counts, request.yates)
-        shown = Tally.of(part, Counted.PRESENCE) if measure.counts is Counted.SUMS else scored
-        return scored, shown
+    def best(contrast: Contrast) -> Array:
+        columns, merit = contrast.candidates(listing.direction)
+        if listing.distinct:
+            return _distinct(table, contrast, columns, merit, listing.n)
+        return columns[best_first(merit, listing.n, columns)]
 
-    def best_of(c: int) -> tuple[Array, ...]:
-        (scored, shown), row = (whole, c) if whole else (tallies(table.pair(c, other)), 0)
-        columns, score = _best_of_class(scored, row, measure, n, eligible, direction)
-        inside = _values_at(shown, row, columns)
-        margins[c] = (float(shown.sizes[row]), float(shown.n - shown.sizes[row]))
-        return columns, score, inside, np.maximum(shown.totals[columns] - inside, 0)
+    return _lists(evidence, listing, best)
 
-    margins: dict[int, tuple[float, float]] = {}
-    whole = tallies(table) if against is None else ()
-    found = run(best_of, chosen, thread_count(request.n_threads, 4 * len(table.cells.columns)))
-    lengths = [len(part[0]) for part in found]
-    columns, score, inside, outside = (
-        np.concatenate([np.empty(0), *(part[i] for part in found)]) for i in range(4)
+
+def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object]) -> Lists:
+    """List some features, or all the levels of some columns, each in every class in turn."""
+    features, names = _found(evidence.table, wanted)
+    levels, columns = evidence.table.levels, features
+    if levels is not None:
+        present = Tally.of(evidence.table, Counted.PRESENCE).totals > 0
+        columns = np.concatenate([np.flatnonzero((levels.owners == j) & present) for j in features])
+        names = column_names(evidence.table, columns)
+    lists = _lists(evidence, listing, lambda contrast: columns, names)
+    order = np.argsort(lists.columns.pop("rank"), kind="stable")
+    inside, outside = lists.columns["in_class"], lists.columns["outside"]
+    with np.errstate(invalid="ignore"):
+        found = lists.columns | {"class_rate": inside / (inside + outside)}
+    found = {name: column[order] for name, column in found.items()}
+    return Lists(
+        lists.method, found, lists.margins, lists.absent[order], lists.rough[order], lists.at[order]
     )
-    if all((side % 1 == 0).all() and (side < 2**53).all() for side in (inside, outside)):
-        inside, outside = inside.astype(np.int64), outside.astype(np.int64)
-    data = {
-        "class": np.repeat(table.classes[chosen], lengths),
-        "rank": np.array([rank + 1 for length in lengths for rank in range(length)], np.int64),
-        "feature": _column_names(table, columns.astype(np.int64)),
-        "score": score,
-        "log10_p": log10_pvalues(score, 1) if measure.is_test else np.full(len(score), np.nan),
-        "in_class": inside,
-        "outside": outside,
-    }
-    labels = table.classes.tolist()
-    return Lists(request.measure.name, data, {labels[c]: margins[c] for c in chosen})
+
+
+def marked_classes(evidence: Evidence, features: Array, details: bool) -> dict[str, Array]:
+    """Return, for some features, the class that each marks most, and perhaps its effect there."""
+    contrast_of, classes = _contrasts(evidence, None, details=False), evidence.table.classes
+    best, marked = np.zeros(len(features)), np.full(len(features), -1)
+    found = {name: np.full(len(features), np.nan) for name in EFFECTS if details}
+    for c in range(len(classes)):
+        contrast = contrast_of(c)
+        pull = contrast.pull(features)
+        wins = np.flatnonzero(pull > best)
+        best[wins], marked[wins] = pull[wins], c
+        for name, values in effects(contrast.shown(features[wins])).items() if details else ():
+            found[name][wins] = values
+    return {"marks": np.fromiter([*classes.tolist(), None], object)[marked]} | found
 
 
 def has_top(method: str) -> bool:
     """Return whether a method gives a score for one class."""
-    return "round_robin" in MEASURES[_FOR_LEVELS.get(method, method)].combines
+    return MEASURES[_FOR_LEVELS.get(method, method)].counts in (*TWO_BY_TWO, Counted.VALUES)
+
+
+def column_names(table: Table, columns: Array) -> Array:
+    """Return the names of some of a table's columns: features, or ``feature = level``."""
+    if table.levels is None:
+        return names_at(table.names, columns)
+    features = names_at(table.names, table.levels.owners[columns])
+    levels = table.levels.values.take(columns).to_pylist()
+    shown = ("(missing)" if level is None else level for level in levels)
+    return np.array(
+        [f"{name} = {level}" for name, level in zip(features, shown, strict=True)], object
+    )
+
+
+def _lists(
+    evidence: Evidence,
+    listing: Listing,
+    pick: Callable[[Contrast], Array],
+    names: Array | None = None,
+) -> Lists:
+    table, request = evidence.table, evidence.request
+    chosen = _class_numbers(table, listing.classes)
+    rival = None if listing.against is None else _rival(table, listing.against, chosen)
+    chosen = [c for c in chosen if c != rival]
+    contrast_of = _contrasts(evidence, rival, listing.details)
+
+    def listed(c: int) -> tuple[dict[str, Array], tuple[float, float]]:
+        contrast = contrast_of(c)
+        columns = pick(contrast)
+        lines = {"rank": np.arange(1, len(columns) + 1), "feature": columns}
+        return lines | contrast.lines(columns, listing.details), contrast.margins
+
+    threads = thread_count(request.n_threads, 4 * len(table.cells.columns))
+    parts, margins = zip(*run(listed, chosen or [0], threads), strict=True)
+    lengths = [len(part["rank"]) for part in parts[: len(chosen)]]
+    found = {
+        name: np.concatenate([part[name] for part in parts])[: sum(lengths)] for name in parts[0]
+    }
+    at = found["feature"]
+    found["feature"] = column_names(table, at) if names is None else np.tile(names, len(chosen))
+    counts = np.concatenate([found["in_class"], found["outside"]])
+    if (counts % 1 == 0).all() and (counts < 2**53).all():
+        found |= {name: found[name].astype(np.int64) for name in ("in_class", "outside")}
+    marks, labels = (found.pop("absent"), found.pop("rough")), table.classes[chosen]
+    columns = {"class": np.repeat(labels, lengths)} | found
+    return Lists(
+        evidence.measure.name,
+        columns,
+        dict(zip(labels.tolist(), margins, strict=False)),
+        *marks,
+        at,
+    )
+
+
+def _contrasts(evidence: Evidence, rival: int | None, details: bool) -> Callable[[int], Contrast]:
+    table, request = evidence.table, evidence.request
+    measure = _per_class_measure(table, evidence.measure.name)
+
+    def tallies(part: Table) -> tuple[Tally, Tally]:
+        scored = Tally.of(part, measure.counts, request.yates)
+        if measure.counts is not Counted.SUMS:
+            return scored, scored
+        return scored, Tally.of(
+            part, Counted.TOKENS if part.cells.presence is None else Counted.PRESENCE
+        )
+
+    whole = tallies(table)
+    wants_exact = details if request.exact is None else request.exact
+    is_whole = wants_exact and measure.has_exact_test and is_testable(whole[0], request.exact)
+    if rival is None:
+        return lambda c: Contrast(evidence, measure, whole, c, is_whole)
+    return lambda c: Contrast(evidence, measure, tallies(table.pair(c, rival)), 0, is_whole)
+
+
+def _distinct(table: Table, contrast: Contrast, columns: Array, merit: Array, n: int) -> Array:
+    """Return the best terms, one for each phrase. Enough are read that few pieces lie beyond."""
+    by_word, reach = table.settings["analyzer"] == "word", 20 * n
+    while True:
+        pool = best_first(merit, reach, columns)
+        terms, tables = names_at(table.names, columns[pool]).tolist(), contrast.shown(columns[pool])
+        units = [term.split(" ") if by_word else term for term in terms]
+        longest = longest_of_each(units, tables.a.tolist(), tables.b.tolist())
+        if len(longest) >= 4 * n or len(pool) == len(columns):
+            return columns[pool[sorted(longest[:n])]]
+        reach *= 4
+
+
+def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
+    """Return the numbers and names of features. A term that never occurs is past the last."""
+    if table.names is not None and table.kind == "text":
+        terms = [str(each) for each in wanted]
+        numbers = Vocabulary.of(table.names).find(Strings.of(terms).spans()).astype(np.int64)
+        return np.minimum(numbers, table.n_features), np.array(terms, object)
+    names = names_at(table.names, np.arange(table.n_features)).tolist()
+    known: dict[object, int] = {j: j for j in range(len(names))} | {
+        name: j for j, name in enumerate(names)
+    }
+    for each in wanted:
+        if each not in known:
+            one_of("feature", each, names)
+    numbers = np.array([known[each] for each in wanted])
+    return numbers, names_at(table.names, numbers)
 
 
 def _per_class_measure(table: Table, method: str) -> Measure:
     if not has_top(method):
-        per_class = methods_where(lambda each: "round_robin" in each.combines)
+        per_class = methods_where(lambda each: each.counts in TWO_BY_TWO)
         possible = per_class if table.levels is None else ", ".join(_FOR_LEVELS)
         raise ValueError(
             f"{method!r} gives no score for one class, so it has no top features by "
@@ -115,10 +231,12 @@ def _class_numbers(table: Table, labels: object) -> list[int]:
     known = table.classes.tolist()
     if labels is None:
         return list(range(len(known)))
-    wanted = labels if isinstance(labels, list) else [labels]
+    wanted: Sequence[object] = labels if isinstance(labels, list) else [labels]
+    numbers = {label: c for c, label in reversed(list(enumerate(known)))}
     for label in wanted:
-        one_of("class", label, known)
-    return [known.index(label) for label in wanted]
+        if label not in numbers:
+            one_of("class", label, known)
+    return [numbers[label] for label in wanted]
 
 
 def _rival(table: Table, against: object, chosen: list[int]) -> int:
@@ -131,59 +249,3 @@ def _rival(table: Table, against: object, chosen: list[int]) -> int:
     if chosen == [other]:
         raise ValueError(f"Cannot compare the class {against!r} with itself. Name another.")
     return other
-
-
-def _best_of_class(
-    tally: Tally, c: int, measure: Measure, n: int, eligible: Flags | None, direction: str
-) -> tuple[Array, Floats]:
-    """Return the columns and scores of a class's best features."""
-    if direction != "present":
-        tally, c = _with_every_cell(tally, c), 0
-    cells = tally.cells_of(c)
-    columns, tables = tally.features[cells], tally.tables_of(cells)
-    score = tables.evaluate(measure.formula)
-    listed = tables.flipped.marks if direction == "absent" else tables.marks
-    if direction == "both":
-        listed |= tables.flipped.marks
-    listed &= (tables.m > 0) & (score > -np.inf)
-    at = np.flatnonzero(listed if eligible is None else listed & eligible[columns])
-    merit = score[at]
-    if measure.is_signed and direction != "present":
-        merit = np.where(tables.delta[at] < 0, -merit, merit)
-    at = at[best_first(merit, n, columns[at])]
-    return columns[at], score[at]
-
-
-def _values_at(tally: Tally, c: int, columns: Array) -> Floats:
-    """Return a class's values for a few columns."""
-    cells, order, values = tally.cells_of(c), np.argsort(columns), np.zeros(len(columns))
-    stored = np.flatnonzero(np.isin(tally.features[cells], columns)) + cells.start
-    values[order[np.searchsorted(columns[order], tally.features[stored])]] = tally.values[stored]
-    return values
-
-
-def _with_every_cell(tally: Tally, c: int) -> Tally:
-    """Return the tally of one class, with a cell for each feature that it lacks too."""
-    cells, n_features = tally.cells_of(c), len(tally.totals)
-    values, occurrences = np.zeros((2, n_features))
-    values[tally.features[cells]] = tally.values[cells]
-    occurrences[tally.features[cells]] = tally.occurrences[cells]
-    return replace(
-        tally,
-        starts=np.array([0, n_features]),
-        features=np.arange(n_features, dtype=np.uint32),
-        values=values,
-        occurrences=occurrences,
-        sizes=tally.sizes[c : c + 1],
-    )
-
-
-def _column_names(table: Table, columns: Array) -> Array:
-    if table.levels is None:
-        return names_at(table.names, columns)
-    features = names_at(table.names, table.levels.owners[columns])
-    levels = table.levels.values.take(columns).to_pylist()
-    shown = ("(missing)" if level is None else level for level in levels)
-    return np.array(
-        [f"{name} = {level}" for name, level in zip(features, shown, strict=True)], object
-    )

@@ -1,7 +1,7 @@
 """A score for each feature, the test behind it, and the rules that say which features to keep."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -19,6 +19,11 @@ from chisift.strings import Strings
 LEAST_EXPECTED = 5
 _ALL = slice(None)
 CONTROLS = ("fpr", "fdr", "fwe")
+
+
+def is_rough(least_expected: Floats) -> Flags:
+    """Return which tables have too small an expected count for the chi-squared tail."""
+    return least_expected < LEAST_EXPECTED * (1 - 1e-12)
 
 
 def best_first(values: Floats, n: int | None = None, columns: Array | None = None) -> Array:
@@ -100,6 +105,8 @@ class Test:
     log10_valid: Callable[[], Floats] | None = None
     #: Whether those are the test's own p-values, and not only the ones that ``alpha`` goes by.
     calibrated: bool = False
+    #: Whether the user chose the textbook p-values, and so needs no warning of them.
+    is_chosen: bool = False
 
     def df_of(self, features: Array | slice) -> int | Array:
         return self.df if isinstance(self.df, int) else self.df[features]
@@ -136,6 +143,9 @@ class Ranking:
     order: Array | None = None
     alone: Floats | None = None
     n_threads: int | None = None
+    #: How each column of a table was read; and what the user was warned of.
+    readings: Sequence[str] | None = None
+    warnings: Sequence[str] = ()
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.eligible))
@@ -156,17 +166,24 @@ class Ranking:
         if self.order is not None:
             merit = np.zeros(len(merit))
             merit[self.order] = np.arange(len(self.order), 0, -1)
+        elif self.test is not None and self.is_by_p and self.test.calibrated:
+            merit = (
+                1e-12 * self.score / (1 + self.score) - self.log10_valid
+            )  # the score settles ties
         elif self.test is not None and self.is_by_p:
             merit = -log10_pvalues(self.score, self.test.df, self.n_threads)
             merit -= np.log10(self.test.tries) if np.ptp(self.test.tries) else 0
         return merit if self.eligible.all() else np.where(self.eligible, merit, -np.inf)
 
     @cached_property
+    def strength(self) -> Floats:
+        """What a bar shows: -log₁₀ p where the order follows that, and else the score's size."""
+        return np.abs(self.log10_p() if self.is_by_p and self.order is None else self.score)
+
+    @cached_property
     def rough(self) -> Flags | None:
         """Which features have an expected count under 5; ``None`` where there is no test."""
-        return (
-            None if self.test is None else self.test.least_expected < LEAST_EXPECTED * (1 - 1e-12)
-        )
+        return None if self.test is None else is_rough(self.test.least_expected)
 
     @cached_property
     def log10_valid(self) -> Floats:
@@ -204,6 +221,17 @@ class Ranking:
             passing = self.score >= rule.threshold
         elif rule.alpha is not None and self.test is not None:
             passing = rule.significant(self.log10_valid, self.tested & self.eligible)
+            is_textbook = self.test.log10_valid is None and not self.test.is_chosen
+            if is_textbook and (
+                n := np.count_nonzero(passing & is_rough(self.test.least_expected))
+            ):
+                warn(
+                    "{n:,} of the features that {alpha} keeps rest on expected counts under 5, "
+                    "where the p-values of {it} are too small. Set rare features aside with "
+                    "{min_df}, or use {method:chi2_docs}, whose test is exact.",
+                    n=n,
+                    it=self.method,
+                )
         elif rule.alpha is not None:
             raise UsageError(
                 "{title} has no p-values, so {alpha} has no meaning. Use {k} or {percentile}; "
@@ -218,9 +246,13 @@ class Ranking:
         kept = np.flatnonzero(passing & self.eligible)
         return kept[best_first(self.merit[kept])]
 
+    def best(self, n: int | None = None) -> Array:
+        """Return the best ``n`` eligible features, or all, best first."""
+        return best_first(self.merit, len(self) if n is None else min(n, len(self)))
+
     def columns(self, n_rows: int | None = None) -> dict[str, Array]:
         """Return the table of the best features."""
-        best = best_first(self.merit, len(self) if n_rows is None else min(n_rows, len(self)))
+        best = self.best(n_rows)
         columns = {
             "rank": np.arange(1, len(best) + 1),
             "feature": names_at(self.names, best),
@@ -234,7 +266,12 @@ class Ranking:
 
     def as_plain(self) -> Plain:
         """Return the ranking in built-in and NumPy types."""
-        test = self.test
+        test = self.test and {
+            "df": self.test.df,
+            "least_expected": self.test.least_expected,
+            "tries": self.test.tries,
+            "log10_p": self.log10_valid if self.test.calibrated else None,
+        }
         return {
             "method": self.method,
             "combine": self.combine,
@@ -242,18 +279,20 @@ class Ranking:
             "names": None if self.names is None else self.names.as_plain(),
             "tested": self.tested,
             "eligible": self.eligible,
-            "test": test
-            and {"df": test.df, "least_expected": test.least_expected, "tries": test.tries},
+            "test": test,
             "order": self.order,
             "alone": self.alone,
             "n_threads": self.n_threads,
+            "readings": self.readings and list(self.readings),
+            "warnings": list(map(str, self.warnings)),
         }
 
     @classmethod
     def of_plain(cls, plain: Plain) -> "Ranking":
-        """Undo `as_plain`."""
-        parts: Plain = {
-            "names": plain["names"] and Strings.of_plain(plain["names"]),
-            "test": plain["test"] and Test(**plain["test"]),
-        }
+        """Undo `as_plain`, which keeps valid p-values only if they are the test's own."""
+        if test := plain["test"]:
+            own = test.get("log10_p")
+            valid = None if own is None else own.copy
+            test = Test(test["df"], test["least_expected"], test["tries"], valid, own is not None)
+        parts: Plain = {"names": plain["names"] and Strings.of_plain(plain["names"]), "test": test}
         return cls(**plain | parts)

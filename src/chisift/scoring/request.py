@@ -176,9 +176,10 @@ class Request:
             if self.combine is not None:
                 raise self._no_meaning(Message("{combine:joint} with several labels a row"), others)
             name = "max"
-        if name == "joint" and self.yates:
+        if name == "joint" and (self.yates or self.exact):
             if np.count_nonzero(table.sizes) > 2:
-                raise self._no_meaning(Message("{combine:joint} with {yates:True}"), others)
+                only_2x2 = Option("yates" if self.yates else "exact", True)
+                raise self._no_meaning(Message("{combine:joint} with {it}", it=only_2x2), others)
             name = "max"  # the same test
         return self._combiner(name)
 

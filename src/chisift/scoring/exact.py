@@ -1,0 +1,105 @@
+"""P-values that hold however small the counts, and their adjustment for many tests."""
+
+import math
+
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats
+from chisift.errors import UsageError, warn
+from chisift.kernels.fisher import log_fisher, rivals
+from chisift.kernels.scoring import maximum_at
+from chisift.runtime.resources import run, shares, thread_count
+from chisift.scoring.tally import Tally
+
+#: Tables that a thread remembers, and factorials that are looked up and not worked out.
+_REMEMBERED, _FACTORIALS = 1 << 13, 1 << 20
+
+
+def log10_fisher(a: Array, b: Array, c: Array, d: Array, n_threads: int | None = None) -> Floats:
+    """Return log₁₀ of Fisher's two-sided p-value for each table of whole counts.
+
+    >>> 10 ** log10_fisher(*np.array([[3, 1, 1, 3], [3, 0, 7, 90]]).T)
+    array([0.48571429, 0.00074212])
+    """
+    return _log_p(a, a + b, a + c, a + b + c + d, n_threads) / math.log(10)
+
+
+def log10_least_fisher(tally: Tally) -> Floats:
+    """Return, for each feature, log₁₀ of the least p-value of any class against the rest.
+
+    A p-value is at least its table's own probability, which is quick to find. So the least likely
+    table is tested first, and then only those that could still beat it.
+    """
+    totals, sizes, n, n_features = tally.totals, tally.sizes, tally.n, len(tally.totals)
+    least = np.zeros(n_features)
+    if not len(tally.classes):
+        return least
+    known = np.log(np.arange(min(n + 1, _FACTORIALS)).clip(1), dtype=np.longdouble).cumsum()
+    chances, first = np.empty(len(tally.values)), np.full(n_features, -1)
+    table = (tally.starts, tally.features, tally.values, totals, sizes, n)
+    rivals(*table, known.astype(np.float64), chances, np.full(n_features, np.inf), first)
+    size_at = np.repeat(sizes, np.diff(tally.starts))
+
+    def test(cells: Array) -> None:
+        features = tally.features[cells]
+        logs = _log_p(tally.values[cells], totals[features], size_at[cells], n, tally.n_threads)
+        maximum_at(least, features, -logs)
+        chances[cells] = np.inf
+
+    test(first[first >= 0])
+    test(np.flatnonzero(chances < -least[tally.features]))
+    # A class lacks a feature with a chance of at least (1 - size / (n - total + 1)) ^ total.
+    with np.errstate(divide="ignore"):
+        lacking = totals * np.log1p(-np.minimum(sizes.max() / (n - totals + 1), 1))
+    doubtful = np.flatnonzero(lacking < -least)
+    for c in tally.classes.tolist() if len(doubtful) else ():
+        held = np.zeros(n_features, np.bool_)
+        held[tally.features[tally.cells_of(c)]] = True
+        absent = doubtful[~held[doubtful]]
+        logs = _log_p(np.zeros(len(absent)), totals[absent], sizes[c], n, tally.n_threads)
+        least[absent] = np.maximum(least[absent], -logs)
+    return 0.0 - least / math.log(10)
+
+
+def is_testable(tally: Tally, exact: bool | None) -> bool:
+    """Return whether the counts are whole. If not, refuse ``exact`` or warn."""
+    parts = (tally.sizes, tally.values, tally.totals, np.array(tally.n))
+    if tally.n < 2**53 and all((np.floor(part) == part).all() for part in parts):
+        return True
+    if exact:
+        raise UsageError(
+            "{exact:True} needs whole counts, and {sample_weight} makes these fractional or too "
+            "large. Give whole weights, or leave one of the two out."
+        )
+    warn(
+        "The counts are not whole, so there is no exact test, and the textbook p-values are too "
+        "small for rare features. Set those aside with {min_df}, or give whole weights."
+    )
+    return False
+
+
+def log10_adjusted(log10_p: Floats, tested: Flags) -> Floats:
+    """Return Benjamini and Hochberg's adjusted values; NaN for what is not a test."""
+    adjusted, at = np.full(len(log10_p), np.nan), np.flatnonzero(tested)
+    falling = at[np.argsort(-log10_p[at])]
+    scaled = log10_p[falling] + np.log10(len(at) / np.arange(len(at), 0, -1))
+    adjusted[falling] = np.minimum(np.minimum.accumulate(scaled), 0.0)
+    return adjusted
+
+
+def _log_p(
+    a: Array, totals: Array, sizes: Array | float, n: Array | float, n_threads: int | None
+) -> Floats:
+    given = [
+        np.asarray(x, np.float64) if np.ndim(x) else np.full(len(a), x)
+        for x in (a, totals, sizes, n)
+    ]
+    tables = [np.require(part, np.float64, ["C", "A", "W"]) for part in given]
+    logs, threads = np.empty(len(a)), thread_count(n_threads, 10 * len(a))
+
+    def test(part: slice) -> None:
+        memo = np.zeros((min(_REMEMBERED, 1 << len(a).bit_length()), 5))
+        log_fisher(*(each[part] for each in tables), memo, logs[part])
+
+    run(test, shares(len(a), threads), threads)
+    return logs
