@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,8 +10,8 @@ from chisift.arrays import Array
 from chisift.counting.cells import Wanted
 from chisift.counting.merging import merge
 from chisift.counting.plan import LevelOptions, Pass, Plan
-from chisift.counting.table import Table
-from chisift.errors import UsageError, noting_warnings, warn
+from chisift.counting.table import Table, names_at
+from chisift.errors import Option, UsageError, noting_warnings, warn
 from chisift.inputs.frames import is_dask
 from chisift.inputs.rows import Rows, warn_of_indexes
 from chisift.scoring.cautions import warn_of_data, warn_of_sums
@@ -29,8 +29,13 @@ from chisift.scoring.ranking import Ranking, Rule
 from chisift.scoring.readings import as_read
 from chisift.scoring.registry import Counted
 from chisift.scoring.request import Request
+from chisift.scoring.shortlist import shortlist, spread
 from chisift.text.counting import TextPlan, require_terms
+from chisift.text.matrix import Terms
 from chisift.text.options import TermOptions
+
+if TYPE_CHECKING:
+    from chisift.distributed.sampling import Cut
 
 #: The method for each kind of data, and the one that `compare` and `TextSelector` choose terms by.
 METHODS = {"matrix": "chi2", "text": "chi2_docs", "categories": "chi2_categorical"}
@@ -43,8 +48,14 @@ RIVALS = (
     "chi2_tf",
     "info_gain",
     ":".join(FOR_CHOOSING_TERMS),
+    "chi2_docs:forward",
 )
-RIVALS_FOR_CATEGORIES = ("chi2_categorical", "info_gain_categorical", "cramers_v")
+RIVALS_FOR_CATEGORIES = (
+    "chi2_categorical",
+    "info_gain_categorical",
+    "cramers_v",
+    "chi2_categorical:forward",
+)
 #: How many are kept where no rule is given, and how many a combiner orders with care.
 FEATURES_KEPT, TERMS_KEPT, ORDERED = 10, 1000, 1000
 
@@ -82,6 +93,16 @@ class Remote(Protocol):
 
     def counted_by(self, plan: Plan | TextPlan) -> Table: ...
 
+    def sampled(self, cut: "Cut") -> Rows: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemotePass(Pass):
+    """A pass whose rows stayed where they lie, for a combiner that will need a sample of them."""
+
+    source: Remote
+    options: Options
+
 
 def settle(
     request: Request, kind: str, rule: Rule | None = None, lacking_rows: str | None = None
@@ -106,6 +127,14 @@ def settle(
     if lacking_rows:
         request.refuse_if_rows_needed(lacking_rows)
     return request
+
+
+def rivals(categorical: bool, conditional: bool) -> tuple[str, ...]:
+    """Return the methods that `compare` tries; with covariates, those that allow for them."""
+    method = METHODS["categories" if categorical else "text"]
+    if conditional:
+        return method, f"{method}:forward"
+    return RIVALS_FOR_CATEGORIES if categorical else RIVALS
 
 
 def count(
@@ -133,8 +162,11 @@ def count(
 
         source = Collection(source)
     if isinstance(source, Remote):
-        request.refuse_if_rows_needed("a Dask collection")
-        counted = Pass(source.counted_by(plan))
+        request.refuse_if_rows_needed("a cluster", can_sample=True)
+        table = source.counted_by(replace(plan, holds_rows=False))
+        counted = (
+            RemotePass(table, source=source, options=options) if request.needs_rows else Pass(table)
+        )
     else:
         counted = plan.count([source] if isinstance(source, Rows) else source)
     table = counted.table
@@ -160,7 +192,10 @@ def score(
         found = replace(evidence(counted, request, k, more_to_come), only_k=only_k)
         if not more_to_come:
             warn_of_data(found)
-        return replace(found.ranking(), warnings=heard)
+        ranking = (
+            _on_a_sample(counted, found) if isinstance(counted, RemotePass) else found.ranking()
+        )
+        return replace(ranking, warnings=heard)
 
 
 def choose(counted: Pass, request: Request, rule: Rule, more_to_come: bool = False) -> Selection:
@@ -226,6 +261,39 @@ def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = F
     return Evidence(counted.table, request, counted.rows, k)
 
 
+def _on_a_sample(counted: RemotePass, whole: Evidence) -> Ranking:
+    """Shortlist from the counts of all the rows, and choose on as many as the budget holds."""
+    from chisift.distributed.sampling import Cut
+
+    table, request, options = whole.table, whole.request, counted.options
+    alone, features, share = shortlist(whole)
+    terms = options.terms and table.names and Terms.of(table.names.take(features), options.terms)
+    rows = counted.source.sampled(
+        Cut(
+            features,
+            names_at(table.names, features).tolist(),
+            share,
+            request.random_state,
+            terms or None,
+            request.categorical,
+        )
+    )
+    if share < 1:
+        warn(
+            "{how} chose among the best {features:,} features on a sample of {n:,} of the {all:,} "
+            "rows ({seed}), which {memory_limit} sets.",
+            how=Option("combine", request.combine),
+            features=len(features),
+            n=rows.y.n_rows,
+            all=table.n_rows,
+            seed=Option("random_state", request.random_state),
+        )
+    request = replace(request, min_df=None, max_df=None)
+    levels = replace(options.levels, numeric=None, nominal=None)
+    sample = count(rows, Options(request, None, levels, is_silent=True))
+    return spread(score(sample, request, min(whole.k, len(features)), True), features, alone)
+
+
 def _with_binned_labels(source: Rows | Iterable[Rows] | Remote, n_bins: int) -> Rows:
     from chisift.counting.bins import binned_labels
 
@@ -244,7 +312,7 @@ def _plan(
     """Return the least counting that will do."""
     request = options.request
     wanted, holds = Wanted() if everything else request.wanted, request.needs_rows
-    wanted = replace(wanted, presence=True) if options.for_lists else wanted
+    wanted = replace(wanted, presence=True) if options.for_lists or holds else wanted
     if options.terms is None:
         levels = options.levels if request.categorical else None
         is_real = request.measure.counts is Counted.VALUES

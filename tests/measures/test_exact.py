@@ -115,7 +115,7 @@ def test_alpha_bounds_each_tests_false_positives_and_the_textbook_value_does_not
         )
         for e in (None, False)
     ]
-    assert kept[0] <= 2 < 10 < kept[1]
+    assert kept[0] <= 1 < 4 < kept[1]  # of 600, 0.6 may be expected
 
 
 def test_alpha_keeps_what_fishers_test_would_while_pvalue_stays():

@@ -64,7 +64,10 @@ def test_the_false_discovery_rate_counts_only_features_that_occur(method):
     p = chisift.score(values, Y, method).pvalue
     expected = np.flatnonzero(stats.false_discovery_control(p) <= 0.2).tolist()
     assert expected
-    assert kept(np.hstack([values, np.zeros((90, 500))]), method=method, alpha=0.2) == expected
+    assert (
+        kept(np.hstack([values, np.zeros((90, 500))]), method=method, alpha=0.2, exact=False)
+        == expected
+    )
 
 
 @pytest.mark.parametrize("options", [{"k": 3}, {"percentile": 50}])

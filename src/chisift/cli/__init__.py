@@ -12,6 +12,7 @@ import click
 from chisift import __version__
 from chisift.cli import messages
 from chisift.cli.compare import compare
+from chisift.cli.compile import compile_
 from chisift.cli.count import count
 from chisift.cli.methods import methods
 from chisift.cli.rank import rank
@@ -21,7 +22,7 @@ _MISTAKE, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
 
 
 @click.group(
-    commands=[rank, select, count, compare, methods],
+    commands=[rank, select, count, compare, methods, compile_],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="chisift")

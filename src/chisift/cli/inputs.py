@@ -92,7 +92,7 @@ class Inputs:
             memory_limit=flags.memory_limit,
             n_threads=flags.threads,
         )
-        lacking = "a file of counts" if self.saved else "a cluster" if flags.scheduler else None
+        lacking = "a file of counts" if self.saved else None
         request = pipeline.settle(request, self.kind, rule, lacking)
         if self.saved or self.kind == "text":
             request.check_kind(self.kind)

@@ -14,6 +14,7 @@ from chisift.counting.merging import merge, side_by_side
 from chisift.counting.plan import Plan
 from chisift.counting.table import Table, names_at
 from chisift.distributed.blocks import aligned, block_rows, is_array, pruned, text_blocks
+from chisift.distributed.sampling import Cut, collection_sample
 from chisift.distributed.tree import Part, for_this_worker, total
 from chisift.errors import DataError
 from chisift.inputs.labels import mismatch
@@ -30,6 +31,10 @@ class Collection:
     def counted_by(self, plan: Plan | TextPlan) -> Table:
         """Return the table that the same rows would give in memory."""
         return _counted(plan, self.rows).named(self.rows.feature_names)
+
+    def sampled(self, cut: Cut) -> Rows:
+        """Read the collection once more, for a sample."""
+        return collection_sample(self.rows, cut)
 
 
 def _counted(plan: Plan | TextPlan, source: Rows) -> Table:

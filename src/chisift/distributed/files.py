@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from dask import delayed
+from dask import compute, delayed
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
@@ -17,10 +17,12 @@ from chisift.counting.plan import Plan
 from chisift.counting.table import Table
 from chisift.display import counted
 from chisift.distributed.counting import add_tables, refuse_bins
+from chisift.distributed.sampling import Cut, joined
 from chisift.distributed.tree import Part, Said, for_this_worker, total
 from chisift.errors import Message, UsageError
-from chisift.files.batches import stream
+from chisift.files.batches import stream, with_columns
 from chisift.files.readers import Dataset, ReadOptions, Roles, open_dataset
+from chisift.inputs.rows import Rows
 from chisift.text.counting import TextPlan
 
 #: Seconds to wait for the scheduler to answer.
@@ -66,6 +68,25 @@ class ClusterFiles:
             cells = table.cells.renumbered(np.argsort(order))
             table = replace(table, names=table.names.take(order), cells=cells)
         return table
+
+    def sampled(self, cut: Cut) -> Rows:
+        """Read the files once more, for a sample."""
+        draw = delayed(partial(_file_sample, self.layout, self.roles, cut))
+        with connected(self.address):
+            tasks = [draw(str(Path(name).absolute()), i) for i, name in enumerate(self.files)]
+            return joined(part for parts in compute(*tasks) for part in parts)
+
+
+def _file_sample(
+    layout: ReadOptions, roles: Roles, cut: Cut, name: str, i: int
+) -> list[Rows | None]:
+    dataset = open_dataset([name], layout, roles, need_label=False)
+    if _rows_if_unlabelled(dataset):
+        return []
+    batches = stream(dataset)
+    if not cut.terms:
+        batches = (with_columns(rows, cut.names) for rows in batches)
+    return [cut.of(rows, i, j) for j, rows in enumerate(batches)]
 
 
 def _count_file(

@@ -15,10 +15,11 @@ from scipy import sparse
 from chisift.arrays import Array
 from chisift.distributed.blocks import heights, is_array, pruned, text_blocks
 from chisift.errors import DataError
+from chisift.inputs.matrices import take_columns
 
 
-def take_lazily(X: Any, columns: Array, take: Callable[[Any, Array], Any]) -> Any:
-    """Return ``X[:, columns]`` for sorted columns; ``take`` does that to one block of an array."""
+def take_lazily(X: Any, columns: Array) -> Any:
+    """Return ``X[:, columns]`` for sorted columns."""
     if not is_array(X):
         return X.iloc[:, columns.tolist()]
     if math.isnan(X.shape[1]):
@@ -28,7 +29,9 @@ def take_lazily(X: Any, columns: Array, take: Callable[[Any, Array], Any]) -> An
         inside = columns[(columns >= start) & (columns < stop)] - start
         if len(inside) or (j == 0 and not len(columns)):
             chunks = (X.chunks[0], (len(inside),))
-            strips.append(X.blocks[:, j].map_blocks(take, inside, chunks=chunks, meta=X._meta))
+            strips.append(
+                X.blocks[:, j].map_blocks(take_columns, inside, chunks=chunks, meta=X._meta)
+            )
     return da.concatenate(strips, axis=1, allow_unknown_chunksizes=True)
 
 

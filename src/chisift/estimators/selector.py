@@ -14,16 +14,12 @@ from chisift.checks import public
 from chisift.counting.plan import Columns, LevelOptions
 from chisift.estimators.base import Choosing
 from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
-from chisift.inputs.matrices import Compressed, as_container, is_on_disk
+from chisift.inputs.matrices import Compressed, as_container, take_columns
 from chisift.inputs.rows import Rows
 from chisift.pipeline import METHODS, Options
-from chisift.runtime.resources import steps
 from chisift.scoring.ranking import Ranking, Rule, best_first
 from chisift.scoring.registry import MEASURES, Counted
 from chisift.scoring.request import Request
-
-#: Values read at a time from an array on disk.
-_BLOCK = 1 << 22
 
 
 @public
@@ -208,6 +204,10 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
 
     def _reduced(self, X: Any, original: Any) -> Any:
         """Return the chosen columns of ``X``, which is ``original`` as a container."""
+        if is_dask(X):
+            from chisift.distributed.lazy import take_lazily
+
+            return take_lazily(X, self._kept)
         reduced = take_columns(X, self._kept)
         if is_a(original, "sparse", "SparseArray"):
             return type(original).from_scipy_sparse(reduced)
@@ -248,24 +248,3 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = categorical
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def take_columns(X: Any, columns: Array) -> Any:
-    """Return ``X[:, columns]`` for sorted columns. A sparse matrix must have sound indices."""
-    if is_dask(X):
-        from chisift.distributed.lazy import take_lazily
-
-        return take_lazily(X, columns, take_columns)
-    if is_a(X, "pandas", "DataFrame"):
-        return X.iloc[:, columns]
-    if is_a(X, "polars", "DataFrame"):
-        return X[:, columns.tolist()] if len(columns) else X.drop(X.columns)
-    if is_a(X, "pyarrow", "Table", "RecordBatch"):
-        return X.select(columns.tolist())
-    if is_sparse(X):
-        return (X if X.format == "csc" else X.tocsr())[:, columns].asformat(X.format)
-    if is_on_disk(X):
-        height = (X.chunks or (1,))[0]
-        height *= max(1, _BLOCK // (height * X.shape[1]))
-        return np.concatenate([X[rows][:, columns] for rows in steps(X.shape[0], height)])
-    return X[:, columns]

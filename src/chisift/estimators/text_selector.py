@@ -36,7 +36,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
 
     Args:
         method: A measure, which brings its own default ``combine``. If both are left out, they are
-            ``info_gain`` and ``"cover"``; ``"round_robin"`` for ``partial_fit`` and Dask. With a
+            ``info_gain`` and ``"cover"``; ``"round_robin"`` for ``partial_fit``. With a
             ``combine``, ``threshold``, ``alpha`` or ``yates``, the default is ``chi2_docs``.
 
     Attributes:
@@ -198,7 +198,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
             self.stem,
             self.emoji,
         )
-        lacking = "partial_fit" if in_batches else "a Dask collection" if is_dask(rows.X) else None
+        lacking = "partial_fit" if in_batches else None
         rule = self._rule()
         options = Options(
             pipeline.settle(request, "text", rule, lacking), terms, label_bins=self.label_bins

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from chisift import pipeline
 from chisift.arrays import Array
 from chisift.checks import one_of, public, whole_number
-from chisift.counting.plan import Pass
+from chisift.counting.plan import Columns, LevelOptions, Pass
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError
 from chisift.evaluation.data import Data, folds_of, is_text
@@ -22,13 +22,13 @@ from chisift.evaluation.trials import (
     for_several_labels,
     run_trial,
 )
-from chisift.inputs.labels import as_labelling
 from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
 from chisift.report.findings import METRICS
 from chisift.results.comparison import Comparison
 from chisift.runtime.resources import thread_count
 from chisift.scoring.ranking import Rule
+from chisift.scoring.registry import Counted
 from chisift.scoring.request import Request
 from chisift.text.options import TermOptions
 
@@ -61,7 +61,13 @@ def compare(
     test: tuple[Any, Any] | None = None,
     classifier: BaseEstimator | None = None,
     metric: str = Contest.metric,
+    given: Any = None,
     min_df: float | None = None,
+    bins: int | str = LevelOptions.bins,
+    missing: str = LevelOptions.missing,
+    numeric: Columns = None,
+    nominal: Columns = None,
+    label_bins: int | None = None,
     random_state: int = 0,
     progress: bool | None = None,
     n_jobs: int | None = None,
@@ -75,20 +81,24 @@ def compare(
         X: Texts, or a matrix or table of shape ``(n_rows, n_features)``.
         y: A label, or several, for each row.
         methods: Names of measures, each perhaps with a ``combine``: ``"chi2_docs:cover"``. By
-            default five for texts and counts, or the categorical ones for a table with strings.
+            default seven for texts and counts, or the categorical ones for a table with strings.
         k: The numbers of features to try; by default six, up to 5,000.
         cv: The number of folds, or a scikit-learn splitter, or pairs of row numbers.
         test: ``(X_test, y_test)``, to be used in place of folds.
         classifier: Any scikit-learn classifier; it gets the chosen columns unscaled, and dense if
             it must. By default ``LinearSVC``: after sublinear TF-IDF for texts and sparse counts,
             one-hot encoding for a table with strings or missing values, and else scaling.
-        metric: ``"macro_f1"`` or ``"micro_f1"``: what the recommendation goes by. Macro-F1 leaves
-            out a class that no test row has and that is never predicted.
+        metric: What the recommendation goes by: ``"macro_f1"``, ``"micro_f1"`` or ``"roc_auc"``,
+            each class's against the rest, averaged. Macro-F1 leaves out a class that no test row
+            has and that is never predicted.
+        given: Covariates of the rows of ``X``, for choosing; the classifier does not see them.
         min_df: Set aside features in fewer training rows than this; a float is a share of them.
         random_state: The seed of the folds and of the default classifier.
         progress: Whether to show a progress bar; by default, on a terminal or in a notebook.
         n_jobs: Classifiers to fit at once; by default one a core, unless the problem is small.
         text_options: The options for terms of `count_text`, such as ``ngram_range``.
+
+    The other arguments are those of `chisift.score`.
 
     >>> texts, labels = ["a late goal", "the late vote"] * 5, ["sport", "news"] * 5
     >>> compare(texts, labels, methods=["chi2"], k=[2, 3]).advice
@@ -106,11 +116,18 @@ def compare(
         raise ValueError("test must be a pair. Give it as (X_test, y_test).")
     limit = text_options.pop("memory_limit", None)
     request = Request(
-        min_df=min_df, random_state=random_state, memory_limit=limit, n_threads=n_jobs
+        min_df=min_df,
+        random_state=random_state,
+        memory_limit=limit,
+        n_threads=n_jobs,
+        conditional=given is not None,
     )
-    parts = [Rows(X, y), *([Rows(test[0], test[1])] if test else [])]
+    parts = [Rows(X, y, given=given), *([Rows(test[0], test[1])] if test else [])]
     contest = Contest(methods, k, cv, classifier, metric, progress)
-    return run_contest(parts, contest, Options(request, TermOptions(**text_options)))
+    levels = LevelOptions(bins, missing, numeric, nominal)
+    return run_contest(
+        parts, contest, Options(request, TermOptions(**text_options), levels, label_bins)
+    )
 
 
 def run_contest(parts: list[Rows], contest: Contest, options: Options) -> Comparison:
@@ -120,13 +137,13 @@ def run_contest(parts: list[Rows], contest: Contest, options: Options) -> Compar
     one_of("metric", metric, METRICS)
     if classifier is not None:
         check_classifier(classifier)
-    if methods is None and contest.kind == "categories":
-        methods = pipeline.RIVALS_FOR_CATEGORIES
     named = None if methods is None else _requests(methods, shared)
-    categorical = None if named is None else all(each.categorical for each in named.values())
-    data = Data.of(parts, options, categorical)
-    rivals = pipeline.RIVALS_FOR_CATEGORIES if data.holds_categories else pipeline.RIVALS
-    named = named or _requests(rivals, shared)
+    reads = {each.measure.counts for each in named.values()} if named else set()
+    data = Data.of(
+        parts, options, reads or ({Counted.LEVELS} if contest.kind == "categories" else None)
+    )
+    is_table = data.holds_categories or contest.kind == "categories"
+    named = named or _requests(pipeline.rivals(is_table, shared.conditional), shared)
     names, requests = list(named), list(named.values())
     sizes, folds = _sizes(contest.k, data.X.shape[1]), folds_of(data, contest.cv, random_state)
     classes = None if classifier is None else data.plain_classes
@@ -140,7 +157,7 @@ def run_contest(parts: list[Rows], contest: Contest, options: Options) -> Compar
         seed = random_state if len(folds) == 1 else None
         for rows in folds:
             parts = [(data.X[each], data.targets[each]) for each in rows]
-            for columns in _choices(*parts[0], requests, sizes, data.is_text):
+            for columns in _choices(data, rows[0], requests, sizes, options):
                 if not len(columns):
                     remedy = Message("Lower {min_df}.") if shared.min_df else "Give them more text."
                     raise UsageError(
@@ -148,7 +165,7 @@ def run_contest(parts: list[Rows], contest: Contest, options: Options) -> Compar
                     )
                 n_kept.append(len(columns))
                 reduced = [(matrix[:, columns], targets) for matrix, targets in parts]
-                yield delayed(run_trial)(classifier, *reduced, classes, seed)
+                yield delayed(run_trial)(classifier, *reduced, classes, seed, metric == "roc_auc")
 
     settings = [("all", 0)] + [(name, size) for name in names for size in sizes]
     # Starting processes costs a second or two, which small problems would not repay.
@@ -160,7 +177,7 @@ def run_contest(parts: list[Rows], contest: Contest, options: Options) -> Compar
             results.append(result)
             advance(1, f"fold {(len(results) - 1) // len(settings) + 1} of {len(folds)}")
     settings[0] = ("all", max(n_kept[:: len(settings)]))
-    scores = np.array(results).reshape(len(folds), len(settings), -1, len(METRICS))
+    scores = np.array(results).reshape(len(folds), len(settings), -1, results[0].shape[1])
     return Comparison.of(settings, scores, metric)
 
 
@@ -185,21 +202,32 @@ def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
 
 
 def _choices(
-    X: Any, y: Array, requests: Sequence[Request], sizes: Sequence[int], are_terms: bool
+    data: Data, rows: Array, requests: Sequence[Request], sizes: Sequence[int], options: Options
 ) -> Iterator[Array]:
     """Yield all of a fold's columns, then those of each method and size, counting it only once.
 
     A term that only the test rows have is not among them.
     """
-    rows, passes = Rows(X, as_labelling(y, len(y))), dict[bool, Pass]()
+    passes: dict[object, Pass] = {}
+
+    def counted(request: Request) -> Pass:
+        counts = request.measure.counts
+        if (key := counts in (Counted.LEVELS, Counted.VALUES) and counts) not in passes:
+            each = Options(replace(request, min_df=None), None, options.levels)
+            passes[key] = pipeline.count(
+                data.rows(rows, request.categorical), each, everything=True
+            )
+        return passes[key]
+
     for request in sorted(requests, key=lambda each: not each.needs_rows):
-        if request.categorical not in passes:
-            options = Options(replace(request, min_df=None))
-            passes[request.categorical] = pipeline.count(rows, options, everything=True)
-    yield np.flatnonzero(X.sum(axis=0)) if are_terms else np.arange(X.shape[1])
+        counted(request)
+    yield np.flatnonzero(data.X[rows].sum(axis=0)) if data.is_text else np.arange(data.X.shape[1])
     for request in requests:
-        least = request.min_df or (1 if are_terms and not request.categorical else None)
-        counted, request = passes[request.categorical], replace(request, min_df=least)
-        ranking = pipeline.score(counted, request, sizes[-1], only_k=True)
+        counts_terms = data.is_text and request.measure.counts not in (
+            Counted.LEVELS,
+            Counted.VALUES,
+        )
+        request = replace(request, min_df=request.min_df or (1 if counts_terms else None))
+        ranking = pipeline.score(counted(request), request, sizes[-1], only_k=True)
         best = ranking.keep(Rule(), default=sizes[-1])
         yield from (np.sort(best[:size]) for size in sizes)

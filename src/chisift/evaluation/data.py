@@ -1,7 +1,10 @@
 """Texts, a matrix or a table, with any fixed test set, as one matrix with its targets and folds."""
 
+import datetime
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,7 @@ from chisift.arrays import Array
 from chisift.checks import whole_number
 from chisift.counting.matrices import find_fault
 from chisift.counting.plan import LevelOptions, Plan
-from chisift.errors import UsageError
+from chisift.errors import DataError, UsageError
 from chisift.inputs.feed import stacked
 from chisift.inputs.frames import (
     columns_of,
@@ -28,9 +31,10 @@ from chisift.inputs.frames import (
 )
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling, read_labels
-from chisift.inputs.matrices import Compressed, as_container, as_matrix, native_type
+from chisift.inputs.matrices import Compressed, as_container, as_matrix, native_type, take_rows
 from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
+from chisift.scoring.registry import Counted
 
 
 @dataclass(frozen=True)
@@ -44,19 +48,29 @@ class Data:
     classes: Array
     n_training: int
     is_text: bool
+    #: The training set as it was given.
+    source: Rows
 
     @classmethod
-    def of(cls, parts: list[Rows], options: Options, categorical: bool | None) -> "Data":
+    def of(cls, parts: list[Rows], options: Options, reads: set[Counted] | None) -> "Data":
         """Read the training set and then any test set. Texts are tokenised here only.
 
-        ``categorical`` is whether every method reads levels, or ``None`` if none is chosen yet.
+        ``reads`` is what the methods read, or ``None`` if none is chosen yet.
         """
         if any(is_dask(part.X) for part in parts):
             raise ValueError("compare needs all the rows at once. Give it a sample, computed.")
         if any(part.y is None for part in parts):
             raise ValueError("compare needs labels for all the rows. Give y.")
+        if options.label_bins is not None:
+            parts = _in_bins(parts, options.label_bins)
+        categorical = None if reads is None else reads == {Counted.LEVELS}
         has_texts = is_text(parts[0].X, categorical)
-        read = _from_texts(parts, options) if has_texts else _from_matrices(parts, categorical)
+        are_counts = not (reads and reads <= {Counted.LEVELS, Counted.VALUES})
+        read = (
+            _from_texts(parts, options)
+            if has_texts
+            else _from_matrices(parts, categorical, are_counts)
+        )
         X, labelling, n_training = read
         if len(labelling.classes) < 2:
             raise UsageError(
@@ -66,7 +80,15 @@ class Data:
         if labelling.indptr is not None:
             entries = (np.ones(len(targets), np.int8), targets, labelling.indptr)
             targets = sparse.csr_array(entries, (X.shape[0], len(labelling.classes))).toarray()
-        return cls(X, targets, labelling.classes, n_training, has_texts)
+        return cls(X, targets, labelling.classes, n_training, has_texts, parts[0])
+
+    def rows(self, rows: Array, categorical: bool) -> Rows:
+        """Return some training rows to choose features from. A table keeps its columns' types."""
+        X, given, names = self.source.X, self.source.given, self.source.feature_names
+        names = feature_names(X) if is_frame(X) else names
+        X = take_rows(X, rows) if categorical and is_frame(X) else self.X[rows]
+        given = None if given is None else take_rows(given, rows)
+        return Rows(X, as_labelling(self.targets[rows], len(rows)), None, given, names)
 
     @property
     def holds_counts(self) -> bool:
@@ -86,19 +108,35 @@ class Data:
         return self.classes if self.targets.ndim == 1 and is_plain else None
 
 
+def _in_bins(parts: list[Rows], n_bins: int) -> list[Rows]:
+    """Cut the labels of the training and the test set at the same edges."""
+    from chisift.counting.bins import binned_labels
+
+    columns = [_listed(part.y) for part in parts]
+    labelling = binned_labels([label for column in columns for label in column], None, n_bins)
+    ends = itertools.pairwise(itertools.accumulate(map(len, columns), initial=0))
+    return [replace(part, y=labelling[a:b]) for part, (a, b) in zip(parts, ends, strict=True)]
+
+
 def _from_texts(parts: list[Rows], options: Options) -> tuple[Any, Labelling, int]:
     parts = [replace(part, y=read_labels(part.y)) for part in parts]
     if not all(part.y.n_rows for part in parts):
         raise ValueError("The training or the test set has no texts. Give each at least one.")
-    options = replace(options, request=pipeline.settle(options.request, "text"))
+    request = pipeline.settle(replace(options.request, conditional=False), "text")
+    options = Options(request, options.terms)
     counted = pipeline.count(parts, options, keep_terms=True)
     assert counted.matrix_of is not None
     matrix = counted.matrix_of(np.arange(counted.table.n_features)).to_scipy()
     return matrix, stacked([part.y for part in parts]), parts[0].y.n_rows
 
 
-def _from_matrices(parts: list[Rows], categorical: bool | None) -> tuple[Any, Labelling, int]:
-    matrices = matrices_of([part.X for part in parts], categorical)
+def _from_matrices(
+    parts: list[Rows], categorical: bool | None, are_counts: bool
+) -> tuple[Any, Labelling, int]:
+    try:
+        matrices = matrices_of([part.X for part in parts], categorical, are_counts)
+    except DataError as error:
+        raise error.named(parts[0].feature_names) from None
     labels = [as_labelling(part.y, X.shape[0]) for X, part in zip(matrices, parts, strict=True)]
     if not any(map(is_sparse, matrices)):
         return np.vstack(matrices), stacked(labels), matrices[0].shape[0]
@@ -150,14 +188,14 @@ def is_text(X: Any, categorical: bool | None) -> bool:
     return True
 
 
-def matrices_of(containers: list[Any], categorical: bool | None) -> list[Any]:
+def matrices_of(containers: list[Any], categorical: bool | None, are_counts: bool) -> list[Any]:
     """Return each container as a SciPy or NumPy array. A bad value is placed in its own one."""
     containers = [as_container(X, objects=categorical is not False) for X in containers]
     _check_same_columns(containers[0], containers[-1])
     if categorical is None:
         categorical = _holds_strings(containers[0])
     if not categorical:
-        return [_as_numbers(X, must_be_counts=True) for X in containers]
+        return [_as_numbers(X, are_counts) for X in containers]
     for X in containers:
         Plan(levels=LevelOptions()).count([Rows(X)])  # raises for what cannot be a level
     if not any(map(_holds_strings, containers)):
@@ -201,12 +239,13 @@ def _holds_strings(X: Any) -> bool:
         return False
     columns = columns_of(X) if is_frame(X) else np.asarray(X).T
     others = (column for column in columns if not _is_numeric(column))
-    return any(isinstance(cell, str) for column in others for cell in _listed(column))
+    kinds = (str, datetime.date, datetime.timedelta)
+    return any(isinstance(cell, kinds) for column in others for cell in _listed(column))
 
 
 def _is_numeric(column: Any) -> bool:
     if isinstance(column, pa.Array | pa.ChunkedArray):
-        return bool(pa.types.is_primitive(column.type))
+        return pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type)
     if is_a(column, "polars", "Series"):
         return bool(column.dtype.is_numeric())
     return column.dtype.kind in "biuf"
@@ -224,7 +263,13 @@ def _listed(column: Any) -> Any:
 def _as_levels(cells: Array) -> Array:
     """Return a column of measurements as floats and NaN, and any other as strings and None."""
     known = np.array([not is_missing(cell) for cell in cells])
-    is_measured = all(isinstance(cell, float | np.floating) for cell in cells[known])
+    values = cells[known].tolist()
+    if values and all(isinstance(cell, datetime.date | datetime.timedelta) for cell in values):
+        values = [(cell - values[0]).total_seconds() for cell in values]
+    is_whole = all(isinstance(cell, int | np.integer) for cell in values)
+    is_measured = all(isinstance(cell, float | np.floating | Decimal) for cell in values) or (
+        is_whole and len(set(values)) > LevelOptions.bins
+    )
     column = np.full(len(cells), np.nan if is_measured else None, object)
-    column[known] = list(map(float if is_measured else str, cells[known]))
+    column[known] = list(map(float if is_measured else str, values))
     return column

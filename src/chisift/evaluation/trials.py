@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 
 from chisift.arrays import Array, Flags, Floats
+from chisift.errors import UsageError
 from chisift.evaluation.data import Data
 from chisift.inputs.frames import is_sparse
 from chisift.runtime.resources import budget
@@ -30,8 +31,9 @@ def run_trial(
     test: tuple[Any, Array],
     classes: Array | None,
     seed: int | None,
+    with_auc: bool = False,
 ) -> Floats:
-    """Return macro- and micro-F1 in a row; with a ``seed``, then also those of each resample.
+    """Return macro-F1, micro-F1 and perhaps ROC AUC in a row; with a ``seed``, more for resamples.
 
     The classifier sees ``classes`` in place of their numbers, as options such as ``class_weight``
     name them.
@@ -40,17 +42,53 @@ def run_trial(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Label .* is present in all training examples")
         X, X_test = as_input(classifier, train[0], test[0])
-        predicted = clone(classifier).fit(X, y).predict(X_test)
+        model = clone(classifier).fit(X, y)
+        predicted = model.predict(X_test)
     if classes is not None:
         predicted = np.searchsorted(classes, np.ravel(predicted))
     n_rows, n_classes = len(test[1]), max(train[1].max(), test[1].max()) + 1
     truth, guess = (_indicator(each, n_classes) for each in (test[1], predicted))
     hits, chances = 2 * truth.multiply(guess), truth + guess
-    scores, generator = [_f1(hits, chances, np.ones(n_rows))], np.random.default_rng(seed)
-    for _ in range(0 if seed is None else _RESAMPLES):
-        repeats = np.bincount(generator.integers(n_rows, size=n_rows), minlength=n_rows)
-        scores.append(_f1(hits, chances, repeats))
-    return np.array(scores)
+    ranks = _ranks(model, X_test, train[1], truth.shape[1]) if with_auc else None
+
+    def scores(repeats: Array) -> list[float]:
+        auc = [] if ranks is None else [_auc(ranks, truth.toarray(), repeats)]
+        return [*_f1(hits, chances, repeats), *auc]
+
+    generator, resamples = np.random.default_rng(seed), range(0 if seed is None else _RESAMPLES)
+    drawn = (
+        np.bincount(generator.integers(n_rows, size=n_rows), minlength=n_rows) for _ in resamples
+    )
+    return np.array([scores(np.ones(n_rows)), *map(scores, drawn)])
+
+
+def _ranks(model: BaseEstimator, X: object, trained: Array, n_classes: int) -> Array:
+    """Number each class's confidences in rising order; one that was not trained has all ties."""
+    if hasattr(model, "decision_function"):
+        found = model.decision_function(X)
+    elif hasattr(model, "predict_proba"):
+        found = model.predict_proba(X)
+        found = (
+            np.column_stack([each[:, -1] for each in found]) if isinstance(found, list) else found
+        )
+    else:
+        raise UsageError(
+            "{metric:roc_auc} needs a classifier with decision_function or predict_proba."
+        )
+    confidence = np.zeros((len(found), n_classes))
+    known = np.unique(trained) if trained.ndim == 1 else slice(None)
+    confidence[:, known] = np.column_stack([-found, found]) if found.ndim == 1 else found
+    return np.array([np.unique(column, return_inverse=True)[1] for column in confidence.T])
+
+
+def _auc(ranks: Array, truth: Floats, repeats: Array) -> float:
+    """Return the mean chance that a row of a class outranks one of the rest; a tie is a half."""
+    areas = []
+    for rank, inside in zip(ranks, truth.T, strict=True):
+        ours, theirs = (np.bincount(rank, repeats * side) for side in (inside, 1 - inside))
+        if ours.any() and theirs.any():
+            areas.append(ours @ (theirs.cumsum() - theirs / 2) / (ours.sum() * theirs.sum()))
+    return float(np.mean(areas or 0.5))
 
 
 def _indicator(targets: Array, n_classes: int) -> sparse.csr_array:

@@ -45,9 +45,11 @@ def with_columns(rows: Rows, names: Sequence[str]) -> Rows:
     """Return another file's rows with these columns. One that a sparse matrix lacks is empty."""
     own = list(rows.feature_names or ())
     if isinstance(rows.X, pa.Table):
-        if sorted(own) != sorted(names):
+        spelt = {name.strip().casefold(): name for name in own} | {name: name for name in own}
+        found = [spelt.get(name) or spelt.get(name.strip().casefold()) for name in names]
+        if None in found:
             raise UsageError("The file of {test} has other columns. Give it the same.")
-        return replace(rows, X=rows.X.select(names), feature_names=names)
+        return replace(rows, X=rows.X.select(found).rename_columns(names), feature_names=names)
     from scipy import sparse
 
     place = {name: j for j, name in enumerate(own)}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.codes import group_by_code
 
@@ -61,6 +61,15 @@ class Labelling:
             weights = self.weights if rows is None else self.weights[rows]
             add_at(sizes, np.zeros_like(sizes), groups, weights)
         return sizes
+
+    def keeping(self, kept: Flags) -> "Labelling":
+        """Return the labels of some rows, with all the classes."""
+        weights = None if self.weights is None else self.weights[kept]
+        if self.indptr is None:
+            return replace(self, codes=self.codes[kept], weights=weights)
+        lengths = np.diff(self.indptr)
+        codes = self.codes[np.repeat(kept, lengths)]
+        return Labelling(self.classes, codes, offsets_of(lengths[kept]), weights)
 
     def __len__(self) -> int:
         return self.n_rows

@@ -19,6 +19,10 @@ from chisift.inputs.frames import (
     refuse_device,
     single_block,
 )
+from chisift.runtime.resources import steps
+
+#: Values read at a time from an array on disk.
+_BLOCK = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -188,3 +192,29 @@ def _from_objects(X: Any) -> Array:
             except ValueError:
                 raise not_numbers(j, "text") from error
         raise
+
+
+def take_columns(X: Any, columns: Array) -> Any:
+    """Return ``X[:, columns]`` for sorted columns. A sparse matrix must have sound indices."""
+    if is_a(X, "pandas", "DataFrame"):
+        return X.iloc[:, columns]
+    if is_a(X, "polars", "DataFrame"):
+        return X[:, columns.tolist()] if len(columns) else X.drop(X.columns)
+    if is_a(X, "pyarrow", "Table", "RecordBatch"):
+        return X.select(columns.tolist())
+    if is_sparse(X):
+        return (X if X.format == "csc" else X.tocsr())[:, columns].asformat(X.format)
+    if is_on_disk(X):
+        height = (X.chunks or (1,))[0]
+        height *= max(1, _BLOCK // (height * X.shape[1]))
+        return np.concatenate([X[rows][:, columns] for rows in steps(X.shape[0], height)])
+    return X[:, columns]
+
+
+def take_rows(X: Any, rows: Array) -> Any:
+    """Return some rows of what `as_container` gives, or of one column, in its own type."""
+    if is_a(X, "pandas", "DataFrame", "Series") or hasattr(X, "to_pylist"):
+        return X.take(rows)
+    if is_sparse(X):
+        return X.tocsr()[rows]
+    return [X[row] for row in rows.tolist()] if isinstance(X, list | tuple) else X[rows]

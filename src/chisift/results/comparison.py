@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 class Comparison(Listed):
     """How a classifier did with each method and number of features. Made by `chisift.compare`.
 
-    The columns are ``method, k, macro_f1, macro_f1_se, micro_f1, micro_f1_se``. The first row, with
+    The columns are ``method, k, macro_f1, macro_f1_se, micro_f1, micro_f1_se``, and then
+    ``roc_auc, roc_auc_se`` if that is the metric. The first row, with
     the method ``"all"``, is the baseline without selection. A standard error is the folds' standard
     deviation over the root of their number or, for a fixed test set, comes from resampling it.
 
@@ -44,7 +45,7 @@ class Comparison(Listed):
             errors = scores[:, :, 0].std(axis=0, ddof=1) / np.sqrt(len(scores))
         methods, sizes = zip(*settings, strict=True)
         columns = {"method": np.array(methods, object), "k": np.array(sizes)}
-        for i, name in enumerate(METRICS):
+        for i, name in enumerate(list(METRICS)[: scores.shape[-1]]):
             columns |= {name: scores[:, :, 0, i].mean(axis=0), f"{name}_se": errors[:, i]}
         return cls(columns, metric, len(scores))
 

@@ -36,15 +36,24 @@ class Counts:
     array([3. , 1.8])
     """
 
-    def __init__(self, counted: Pass) -> None:
-        self._counted = counted
+    def __init__(self, counted: Pass, later: tuple[Table, ...] = ()) -> None:
+        #: Tables are added only when the sum is needed, or once the later outweigh the first.
+        self._parts = counted, later
 
     def __getstate__(self) -> Plain:
         self._refuse_given("pickled")
         return {"_table": self._table.as_plain()}
 
     def __setstate__(self, state: Plain) -> None:
-        self._counted = Pass(unpickled_table(state["_table"]))
+        self._parts = Pass(unpickled_table(state["_table"])), ()
+
+    @property
+    def _counted(self) -> Pass:
+        counted, later = self._parts
+        if later:
+            counted = replace(counted, table=merge([counted.table, *later]))
+            self._parts = counted, ()
+        return counted
 
     @property
     def _table(self) -> Table:
@@ -52,7 +61,7 @@ class Counts:
 
     @property
     def _has_given(self) -> bool:
-        return self._counted.rows is not None
+        return self._parts[0].rows is not None
 
     @property
     def _lacking_rows(self) -> str | None:

@@ -82,7 +82,7 @@ class Tabular(ABC):
             columns.append([name, *cells])
             numeric.append(column.dtype.kind in "fiu")
         more = len(self) - self._shown
-        return columns, numeric, [f"... and {more:,} more rows"] * (more > 0) + printed.remarks
+        return columns, numeric, printed.remarks + [f"... and {more:,} more rows"] * (more > 0)
 
     def __repr__(self) -> str:
         from rich.cells import cell_len

@@ -1,12 +1,13 @@
 """One class against the rest, or against one other class, for each column of a table."""
 
-from functools import cached_property
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
+from chisift.scoring.conditional import ClassTest
 from chisift.scoring.effects import effects
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.exact import log10_adjusted, log10_fisher
 from chisift.scoring.ranking import is_rough
 from chisift.scoring.registry import Counted, Measure
@@ -14,36 +15,32 @@ from chisift.scoring.tails import log10_pvalues
 from chisift.scoring.tally import Tally, TwoByTwo
 
 
+class Basis(NamedTuple):
+    """What all the classes' contrasts share."""
+
+    measure: Measure
+    #: The columns that may be listed, and that count as tests.
+    allowed: Flags
+    #: Whether the p-values shown are exact; and whether those that are adjusted are.
+    exact: bool
+    is_whole: bool
+
+
 class Contrast:
     """Row ``c`` of two tallies: the one that is scored, and the one shown beside the score.
 
-    ``is_whole`` says that p-values can be exact. A column past the table's last never occurs.
+    A column past the table's last never occurs.
     """
 
-    def __init__(
-        self,
-        evidence: Evidence,
-        measure: Measure,
-        tallies: tuple[Tally, Tally],
-        c: int,
-        is_whole: bool,
-    ) -> None:
-        self._evidence, self._measure, self._c, self._is_whole = evidence, measure, c, is_whole
-        self._scored, self._shown = tallies
+    def __init__(self, basis: Basis, tallies: tuple[Tally, Tally], c: int) -> None:
+        self._measure, self.allowed, self._exact, self._is_whole = basis
+        (self._scored, self._shown), self._c = tallies, c
 
     @property
     def margins(self) -> tuple[float, float]:
         """What the counts in the class and outside it are out of."""
         size = float(self._shown.sizes[self._c])
         return size, self._shown.n - size
-
-    @cached_property
-    def allowed(self) -> Flags:
-        """The columns that may be listed, and that count as tests."""
-        table, eligible = self._evidence.table, self._evidence.eligible
-        if table.levels is not None and self._evidence.missing != "level":
-            eligible = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
-        return np.ones(table.n_columns, np.bool_) if eligible is None else eligible
 
     def candidates(self, direction: str) -> tuple[Array, Floats]:
         """Return the columns that point in a direction, and what their order goes by."""
@@ -82,7 +79,7 @@ class Contrast:
         return lines
 
     def _tested(self, columns: Array) -> dict[str, Array]:
-        tables, is_exact = self._tables(self._scored, columns), bool(self._evidence.request.exact)
+        tables, is_exact = self._tables(self._scored, columns), self._exact
         if self._scored.counts is Counted.SUMS:
             least = (tables.a + tables.b) * np.minimum(tables.c, tables.d) / tables.n
         else:
@@ -117,3 +114,44 @@ class Contrast:
         values[stored], occurrences[stored] = tally.values[at], tally.occurrences[at]
         totals, sizes = tally.totals[columns * occurs] * occurs, tally.sizes[self._c]
         return tally.tables(values, totals, np.full(len(columns), sizes), occurrences, tally.n)
+
+
+class ContrastGiven(Contrast):
+    """The same by the score test: given covariates, or of a trend, which has no counts to show."""
+
+    def __init__(self, basis: Basis, tallies: tuple[Tally, Tally], c: int, test: ClassTest) -> None:
+        super().__init__(basis, tallies, c)
+        self._test = test
+        self._root = np.append(np.sign(test.excess) * np.sqrt(test.statistic), 0.0)
+
+    def candidates(self, direction: str) -> tuple[Array, Floats]:
+        root = self._root[:-1]
+        merit = np.abs(root) if direction == "both" else root if direction == "present" else -root
+        columns = np.flatnonzero((merit > 0) & self.allowed)
+        return columns, merit[columns]
+
+    def pull(self, columns: Array) -> Floats:
+        return self._root[columns]
+
+    def shown(self, columns: Array) -> TwoByTwo:
+        tables, unknown = super().shown(columns), np.full(len(columns), np.nan)
+        return (
+            replace(tables, a=unknown, b=unknown)
+            if self._shown.counts is Counted.VALUES
+            else tables
+        )
+
+    def _tested(self, columns: Array) -> dict[str, Array]:
+        root, log10_p = self._root[columns], np.zeros(len(columns))
+        log10_p[root != 0] = self._test.log10_p(columns[root != 0])
+        score = np.append(self._test.statistic, 0.0)[columns]
+        return {
+            "score": score,
+            "log10_p": log10_p,
+            "absent": root < 0,
+            "rough": np.zeros(len(root), np.bool_),
+        }
+
+    def _all_tests(self) -> tuple[Floats, Flags]:
+        occurs = (self._scored.totals > 0) | (self._root[:-1] != 0)
+        return self._tested(np.arange(len(occurs)))["log10_p"], self.allowed & occurs

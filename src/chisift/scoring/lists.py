@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from chisift.arrays import Array, Flags
+from chisift.arrays import Array, Flags, Floats
 from chisift.checks import one_of, whole_number
 from chisift.counting.table import Table, names_at
 from chisift.errors import UsageError
-from chisift.runtime.resources import run, thread_count
-from chisift.scoring.contrast import Contrast
+from chisift.runtime.resources import run, steps, thread_count
+from chisift.scoring.conditional import class_tests
+from chisift.scoring.contrast import Basis, Contrast, ContrastGiven
 from chisift.scoring.effects import EFFECTS, effects
 from chisift.scoring.evidence import Evidence
 from chisift.scoring.exact import is_testable
@@ -21,6 +23,10 @@ from chisift.scoring.request import methods_where
 from chisift.scoring.tally import Tally
 from chisift.strings import Strings, Vocabulary
 
+Result = TypeVar("Result")
+
+#: Numbers that are held at a time, of many classes and features.
+_BLOCK = 1 << 24
 DIRECTIONS = ("present", "absent", "both")
 #: For one level against all the others, each categorical measure is one of these.
 _FOR_LEVELS = {"chi2_categorical": "chi2_docs", "info_gain_categorical": "info_gain"}
@@ -96,17 +102,24 @@ def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object
 
 def marked_classes(evidence: Evidence, features: Array, details: bool) -> dict[str, Array]:
     """Return, for some features, the class that each marks most, and perhaps its effect there."""
-    contrast_of, classes = _contrasts(evidence, None, details=False), evidence.table.classes
-    best, marked = np.zeros(len(features)), np.full(len(features), -1)
-    found = {name: np.full(len(features), np.nan) for name in EFFECTS if details}
-    for c in range(len(classes)):
-        contrast = contrast_of(c)
+
+    def marking(contrast: Contrast) -> Floats:
         pull = contrast.pull(features)
-        wins = np.flatnonzero(pull > best)
-        best[wins], marked[wins] = pull[wins], c
-        for name, values in effects(contrast.shown(features[wins])).items() if details else ():
-            found[name][wins] = values
-    return {"marks": np.fromiter([*classes.tolist(), None], object)[marked]} | found
+        return np.array([pull, *(effects(contrast.shown(features)).values() if details else ())])
+
+    classes, marked = evidence.table.classes.tolist(), np.full(len(features), -1)
+    best = np.array(
+        [np.zeros(len(features)), *(np.full(len(features), np.nan) for _ in EFFECTS if details)]
+    )
+    for some in steps(len(classes), max(2, _BLOCK // max(best.size, 1))):
+        numbers = list(range(some.start, some.stop))
+        for c, found in zip(
+            numbers, _for_each(evidence, numbers, None, False, marking), strict=True
+        ):
+            wins = found[0] > best[0]
+            best[:, wins], marked[wins] = found[:, wins], c
+    marks = np.fromiter([*classes, None], object)[marked]
+    return {"marks": marks} | dict(zip(EFFECTS, best[1:], strict=False))
 
 
 def has_top(method: str) -> bool:
@@ -132,20 +145,18 @@ def _lists(
     pick: Callable[[Contrast], Array],
     names: Array | None = None,
 ) -> Lists:
-    table, request = evidence.table, evidence.request
+    table = evidence.table
     chosen = _class_numbers(table, listing.classes)
     rival = None if listing.against is None else _rival(table, listing.against, chosen)
     chosen = [c for c in chosen if c != rival]
-    contrast_of = _contrasts(evidence, rival, listing.details)
 
-    def listed(c: int) -> tuple[dict[str, Array], tuple[float, float]]:
-        contrast = contrast_of(c)
+    def listed(contrast: Contrast) -> tuple[dict[str, Array], tuple[float, float]]:
         columns = pick(contrast)
         lines = {"rank": np.arange(1, len(columns) + 1), "feature": columns}
         return lines | contrast.lines(columns, listing.details), contrast.margins
 
-    threads = thread_count(request.n_threads, 4 * len(table.cells.columns))
-    parts, margins = zip(*run(listed, chosen or [0], threads), strict=True)
+    done = _for_each(evidence, chosen or [0], rival, listing.details, listed)
+    parts, margins = zip(*done, strict=True)
     lengths = [len(part["rank"]) for part in parts[: len(chosen)]]
     found = {
         name: np.concatenate([part[name] for part in parts])[: sum(lengths)] for name in parts[0]
@@ -166,24 +177,37 @@ def _lists(
     )
 
 
-def _contrasts(evidence: Evidence, rival: int | None, details: bool) -> Callable[[int], Contrast]:
+def _for_each(
+    evidence: Evidence,
+    classes: list[int],
+    rival: int | None,
+    adjusts: bool,
+    work: Callable[[Contrast], Result],
+) -> list[Result]:
+    """Do some work on each class's contrast. If it ``adjusts`` p-values, they must be valid."""
     table, request = evidence.table, evidence.request
-    measure = _per_class_measure(table, evidence.measure.name)
+    measure, allowed = _per_class_measure(table, evidence.measure.name), evidence.eligible
+    if table.levels is not None and evidence.missing != "level":
+        allowed = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
 
     def tallies(part: Table) -> tuple[Tally, Tally]:
         scored = Tally.of(part, measure.counts, request.yates)
-        if measure.counts is not Counted.SUMS:
-            return scored, scored
-        return scored, Tally.of(
-            part, Counted.TOKENS if part.cells.presence is None else Counted.PRESENCE
-        )
+        beside = Counted.TOKENS if part.cells.presence is None else Counted.PRESENCE
+        return scored, Tally.of(part, beside) if measure.counts is Counted.SUMS else scored
+
+    def row(c: int) -> tuple[tuple[Tally, Tally], int]:
+        return (whole, c) if rival is None else (tallies(table.pair(c, rival)), 0)
 
     whole = tallies(table)
-    wants_exact = details if request.exact is None else request.exact
-    is_whole = wants_exact and measure.has_exact_test and is_testable(whole[0], request.exact)
-    if rival is None:
-        return lambda c: Contrast(evidence, measure, whole, c, is_whole)
-    return lambda c: Contrast(evidence, measure, tallies(table.pair(c, rival)), 0, is_whole)
+    is_whole = (adjusts if request.exact is None else request.exact) and not request.tests_rows
+    is_whole = is_whole and measure.has_exact_test and is_testable(whole[0], request.exact)
+    allowed = np.ones(table.n_columns, np.bool_) if allowed is None else allowed
+    basis = Basis(measure, allowed, bool(request.exact), is_whole)
+    if request.tests_rows:
+        tests = zip(class_tests(evidence, classes, rival), classes, strict=True)
+        return [work(ContrastGiven(basis, *row(c), test)) for test, c in tests]
+    threads = thread_count(request.n_threads, 4 * len(table.cells.columns))
+    return run(lambda c: work(Contrast(basis, *row(c))), classes, threads)
 
 
 def _distinct(table: Table, contrast: Contrast, columns: Array, merit: Array, n: int) -> Array:

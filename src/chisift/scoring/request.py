@@ -111,12 +111,15 @@ class Request:
     @property
     def needs_rows(self) -> bool:
         combiner = self._combiner(self.combine or self.measure.combine)
-        reads_rows = self.tests_rows or self.measure.counts is Counted.ROWS
-        return reads_rows or bool(combiner and combiner.needs_rows)
+        return self._reads_rows or bool(combiner and combiner.needs_rows)
 
-    def refuse_if_rows_needed(self, where: str) -> None:
-        """Raise if a table of counts is not enough."""
-        if not self.needs_rows:
+    @property
+    def _reads_rows(self) -> bool:
+        return self.tests_rows or self.measure.counts is Counted.ROWS
+
+    def refuse_if_rows_needed(self, where: str, can_sample: bool = False) -> None:
+        """Raise if a table of counts is not enough, nor for a combiner a sample of the rows."""
+        if not (self._reads_rows if can_sample else self.needs_rows):
             return
         what, remedy = Option("combine", self.combine), Message("Use {combine:round_robin}")
         if self.conditional:

@@ -1,0 +1,66 @@
+"""``chisift compile``."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import click
+
+from chisift.cli import messages
+
+
+@click.command("compile", short_help="Fill the cache of compiled code ahead of time.")
+def compile_() -> None:
+    """Fill the cache of compiled code, so that no later run of a usual kind waits for it.
+
+    Run it when a container image is built. NUMBA_CACHE_DIR moves the cache.
+    """
+    from chisift.runtime.jit import cache_folder
+
+    if (folder := cache_folder()) is None:
+        raise ValueError("No folder for the cache can be written. Name one in NUMBA_CACHE_DIR.")
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
+        _use_everything(Path(scratch))
+    messages.note(f"The compiled code is in {folder}.")
+
+
+def _use_everything(scratch: Path) -> None:
+    """Put small inputs of the usual types through the public functions."""
+    import numpy as np
+    import pyarrow as pa
+    from scipy import sparse
+
+    import chisift
+
+    random = np.random.default_rng(0)
+    y, counts = np.arange(60) % 3, random.poisson(1, (60, 600))
+    words = np.array(["goal", "café", "unconstitutional", "足球"])
+    texts = [" ".join(random.choice(words, 4)) for _ in y]
+    for labels, weights in ((y, None), (y, random.random(60)), (np.eye(3)[y], None)):
+        for column in (texts, pa.array(texts)):
+            found = chisift.count_text(column, labels, sample_weight=weights, ngram_range=(1, 2))
+            (found + chisift.count_text(["more"], labels[:1], ngram_range=(1, 2))).top(details=True)
+        for combine in (None, "round_robin", "forward"):
+            chisift.TextSelector(k=2, combine=combine).fit_transform(texts, labels, weights)
+    chisift.TextSelector(alpha=0.5).fit(texts, y).transform(texts)
+    chisift.count_text(texts, y, analyzer="char_wb", ngram_range=(2, 3)).score().pvalue  # noqa: B018
+    chisift.count_text(texts, y).top().report(scratch / "page.html", texts, y)
+    for X in (counts.astype(dtype) for dtype in (np.float64, np.float32, np.int64)):
+        for each in (
+            X,
+            X[:, :8].copy(),
+            np.asfortranarray(X),
+            sparse.csr_array(X),
+            sparse.csc_array(X),
+        ):
+            chisift.chi2(each, y)
+            chisift.score(each, y, "chi2_docs")
+            chisift.count(each, y)
+    for X in (sparse.csr_array(counts), sparse.csr_array(counts / 1)):
+        for combine in ("cover", "forward"):
+            chisift.score(X, y, "chi2_docs", combine, k=3)
+    table = pa.table({"dose": random.random(60), "age": np.arange(60), "town": texts})
+    for X in (table, counts[:, :8]):
+        chisift.score(X, y, "chi2_categorical").select(alpha=0.5)
+        chisift.score(X, y, "chi2_categorical", "forward", k=2)
+        chisift.score(X, y, "chi2_categorical", given=y % 2 + counts[:, 0]).to_dicts()
