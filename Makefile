@@ -32,5 +32,5 @@ study: .venv/.bench
 	touch $@
 
 .venv/.test .venv/.lint .venv/.bench: .venv/.%: .venv/.base
-	$(BIN)/pip install --quiet --editable ".[plot,dask]" --group $*
+	$(BIN)/pip install --quiet --editable ".[plot,dask,chinese]" --group $*
 	touch $@

@@ -162,7 +162,7 @@ def test_a_bad_label_or_weight_is_placed_in_the_whole(wrap, data):
     ("call", "message"),
     [
         (lambda X, y: chisift.score(X, y, "term_strength"), "needs all the rows at once"),
-        (lambda X, y: chisift.Selector("chi2_docs", combine="cover").fit(X, y), "all the rows"),
+        (lambda X, y: chisift.score(X, y, "chi2_docs", given=y), "all the rows"),
         (lambda X, y: chisift.compare(X, y), "all the rows at once"),
         (lambda X, y: chisift.chi2(X[:0], y[:0]), "no rows"),
         (lambda X, y: chisift.chi2(X[:, :0], y), "no columns"),

@@ -110,7 +110,8 @@ def test_texts_with_several_labels_or_none(posts):
 
 
 def test_the_text_selector_reads_once_and_transforms_lazily(posts):
-    frame, selector = partitioned(posts, reads=(reads := [])), chisift.TextSelector(k=6)
+    frame = partitioned(posts, reads=(reads := []))
+    selector = chisift.TextSelector(k=6, combine="round_robin")
     found = selector.fit_transform(frame["text"], frame["label"], frame["weight"])
     assert sorted(reads) == list(range(8))
     plain = chisift.TextSelector(k=6, combine="round_robin")
@@ -122,7 +123,7 @@ def test_the_text_selector_reads_once_and_transforms_lazily(posts):
     assert_array_equal(found.compute().toarray(), expected.toarray())
     assert selector.transform(da.from_array(posts["text"].to_numpy(), 7)).shape == (60, 6)
     with pytest.raises(ValueError, match="needs all the rows at once"):
-        chisift.TextSelector(combine="cover").fit(frame["text"], frame["label"])
+        chisift.TextSelector("term_strength").fit(frame["text"], frame["label"])
 
 
 def test_a_bad_text_is_placed(posts):

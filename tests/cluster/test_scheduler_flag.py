@@ -56,6 +56,7 @@ def test_many_text_files(posts, same, on_cluster):
     files = written(*(posts[start : start + 5] for start in range(0, 60, 5)))
     roles = ["--text", "text", "--label", "label", "--weight", "weight", "--ngrams", "2"]
     same(*files, *roles)
+    same(*files, *roles, "--combine", "cover", "--top", "5")
     same(*files, *roles, "--method", "info_gain", "--overall", "--min-df", "2")
     assert on_cluster("count", *files, *roles, "--output", "all.counts")[0] == 0
     expected = chisift.count_text(

@@ -165,3 +165,38 @@ def test_a_table_of_categories():
     assert_agrees(result.baseline, model, table, y)
     for row in list(result)[1:]:
         assert_agrees(row, [selector_of(row, chisift.Selector), *model], table, y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("classifier", [GaussianNB(), DecisionTreeClassifier(max_depth=2, random_state=0)])
+def test_roc_auc(n_classes, classifier, counts):
+    X, y = counts[0], np.unique(counts[1], return_inverse=True)[1] % n_classes
+    result = chisift.compare(X, y, ["chi2"], 3, cv=3, classifier=classifier, metric="roc_auc")
+    model = make_pipeline(SelectKBest(chi2, k=3), classifier)
+    expected = splitting.cross_val_score(model, X, y, cv=FOLDS, scoring="roc_auc_ovr")
+    assert_allclose(result["roc_auc"][1], expected.mean())
+    assert "ROC AUC" in result.advice
+
+
+def test_a_table_is_chosen_from_as_a_selector_would_with_covariates():
+    random = np.random.default_rng(0)
+    site, y = random.integers(2, size=300), random.integers(2, size=300)
+    y[:150] = site[:150]
+    dose = random.integers(0, 60, 300) + 25 * y
+    frame = pd.DataFrame({"echo": site.astype(str), "dose": dose, "noise": random.random(300)})
+    frame["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(random.permutation(300), "D")
+    plain = chisift.compare(frame.assign(dose=dose // 50), y, "chi2_categorical", 1, cv=3)
+    given = chisift.compare(frame, y, k=1, cv=3, given=site)
+    alone = chisift.compare(frame[["dose", "echo"]], y, "chi2_categorical", 1, cv=3, given=site)
+    assert given["method"].tolist() == ["all", "chi2_categorical", "chi2_categorical:forward"]
+    assert given["macro_f1"][1] == alone["macro_f1"][1] != plain["macro_f1"][1]
+
+
+def test_an_error_names_its_column():
+    frame = pd.DataFrame({"n": [1, 2] * 6, "town": ["Lyon", "Oslo"] * 6})
+    with pytest.raises(ValueError, match="Column 'town'"):
+        chisift.compare(frame, [0, 1] * 6, ["chi2"], cv=2)
+    frame["id"] = [f"id{row}" for row in range(12)]
+    many = pd.concat([frame.assign(id=frame.id + str(copy)) for copy in range(5)])
+    with pytest.warns(UserWarning, match="Column 'id'"):
+        chisift.compare(many, [0, 1] * 30, ["cramers_v"], cv=2)

@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -45,6 +46,7 @@ def _use_everything(scratch: Path) -> None:
     chisift.TextSelector(alpha=0.5).fit(texts, y).transform(texts)
     chisift.count_text(texts, y, analyzer="char_wb", ngram_range=(2, 3)).score().pvalue  # noqa: B018
     chisift.count_text(texts, y).top().report(scratch / "page.html", texts, y)
+    X: Any
     for X in (counts.astype(dtype) for dtype in (np.float64, np.float32, np.int64)):
         for each in (
             X,

@@ -36,6 +36,9 @@ from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
 from chisift.scoring.registry import Counted
 
+#: Whole numbers with more values than this reach the classifier as a measurement.
+_MOST_CODES = 10
+
 
 @dataclass(frozen=True)
 class Data:
@@ -268,7 +271,7 @@ def _as_levels(cells: Array) -> Array:
         values = [(cell - values[0]).total_seconds() for cell in values]
     is_whole = all(isinstance(cell, int | np.integer) for cell in values)
     is_measured = all(isinstance(cell, float | np.floating | Decimal) for cell in values) or (
-        is_whole and len(set(values)) > LevelOptions.bins
+        is_whole and len(set(values)) > _MOST_CODES
     )
     column = np.full(len(cells), np.nan if is_measured else None, object)
     column[known] = list(map(float if is_measured else str, values))

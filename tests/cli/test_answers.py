@@ -1,0 +1,93 @@
+"""What a person reads: directions, details, look-ups, covariates, and output that fits its name."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import chisift as library
+from chisift import cli
+
+
+def lines(outcome):
+    return [" ".join(line.split()) for line in outcome.out.splitlines()]
+
+
+def test_each_line_says_which_way_it_points(chisift, save_rows):
+    save_rows("r.csv", [("text", "mood"), *[("good film", "positive"), ("bad film", "negative")] * 20])
+    shown = lines(chisift("rank r.csv --text text --class positive --direction both"))
+    assert [(line.split()[0], line.split()[-1]) for line in shown[-2:]] == [("bad", "absent"), ("good", "present")]
+    assert lines(chisift("rank r.csv --text text --overall -n 1"))[-1].endswith("negative")
+    assert "direction" not in chisift("rank r.csv --text text --direction both --format csv").frame
+
+
+@pytest.mark.parametrize(
+    ("flags", "call"),
+    [
+        ("--details --exact", lambda counts: counts.top(details=True, exact=True)),
+        ("--distinct", lambda counts: counts.top(distinct=True)),
+        ("--lookup bank --lookup coach", lambda counts: counts.lookup(["bank", "coach"])),
+        ("--overall --details -n 999", lambda counts: counts.score(details=True)),
+    ],
+)
+def test_the_command_gives_the_librarys_table(chisift, news, flags, call):
+    expected = call(library.count_text(news.headline, news.topic, ngram_range=(1, 2))).to_pandas()
+    found = pd.DataFrame(chisift(f"rank news.csv --ngrams 2 {flags} --format json").records)
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    assert "Method: chi2_docs" in chisift(f"rank news.csv --ngrams 2 {flags}").out
+
+
+def test_a_word_that_only_follows_its_source(chisift):
+    random = np.random.default_rng(0)
+    source = random.random(400) < 0.5
+    y = random.random(400) < np.where(source, 0.85, 0.15)
+    words = np.where(source & (random.random(400) < 0.9), "wire", "none")
+    real = np.where(random.random(400) < 0.1 + 0.3 * y, " real", "")
+    frame = pd.DataFrame({"text": np.char.add(words, real), "y": y.astype(int), "source": source})
+    frame.to_csv("posts.csv", index=False)
+    line = "rank posts.csv --text text --label y --class 1 --format csv"
+    assert chisift(line).frame.feature[0] == "wire"
+    found = chisift(f"{line} --given source --details").frame
+    expected = library.count_text(frame.text, frame.y, given=frame.source).top(classes=1)
+    assert found.feature[0] == expected["feature"][0] == "real"
+    scores = library.score(np.c_[real != ""], y, "chi2_docs", given=source)
+    assert (found.score[0], found.log10_p[0]) == pytest.approx((scores.score[0], scores.log10_pvalue[0]))
+    chisift("select posts.csv --text text --label y --given source --alpha 0.001 -o kept.npz")
+    assert Path("kept.terms.txt").read_text() == "real\n"
+
+
+def test_a_trend_is_listed_by_class(chisift):
+    line = "rank patients.csv --label outcome --exclude town --exclude smoker --method chi2_trend"
+    found = chisift(f"{line} --class ill --format csv").frame
+    patients = pd.read_csv("patients.csv")
+    expected = 60 * patients[found.feature].corrwith(patients.outcome == "ill") ** 2
+    np.testing.assert_allclose(found.score, expected)
+    assert "in class" not in chisift(line).out
+
+
+@pytest.mark.parametrize("line", ["rank news.csv", "rank news.csv --overall", "compare counts.svm -k 2 --methods chi2"])
+@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+def test_a_picture(chisift, line, suffix, start):
+    chisift(f"{line} -o out.{suffix}")
+    assert Path(f"out.{suffix}").read_bytes().startswith(start)
+
+
+def test_a_workbook(chisift):
+    chisift("rank news.csv -o top.xlsx")
+    pd.testing.assert_frame_equal(pd.read_excel("top.xlsx"), chisift("rank news.csv --format csv").frame, check_dtype=False)
+
+
+def test_patterns_are_expanded_where_the_shell_does_not():
+    assert cli._expanded(["rank", "*.csv", "*.none", "?"]) == ["rank", "news.csv", "patients.csv", "*.none", "?"]
+
+
+@pytest.mark.slow
+def test_after_compile_the_usual_commands_compile_nothing(chisift):
+    chisift("compile")
+    for line in ("rank news.csv --details", "select news.csv -o a.npz", "rank patients.csv --label outcome", "rank counts.svm"):
+        done = subprocess.run([sys.executable, "-m", "chisift", *line.split()], capture_output=True)
+        assert (done.returncode, b"Compiling" in done.stderr) == (0, False), line
