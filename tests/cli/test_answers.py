@@ -1,6 +1,5 @@
 """What a person reads: directions, details, look-ups, covariates, and output that fits its name."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -18,9 +17,14 @@ def lines(outcome):
 
 
 def test_each_line_says_which_way_it_points(chisift, save_rows):
-    save_rows("r.csv", [("text", "mood"), *[("good film", "positive"), ("bad film", "negative")] * 20])
+    save_rows(
+        "r.csv", [("text", "mood"), *[("good film", "positive"), ("bad film", "negative")] * 20]
+    )
     shown = lines(chisift("rank r.csv --text text --class positive --direction both"))
-    assert [(line.split()[0], line.split()[-1]) for line in shown[-2:]] == [("bad", "absent"), ("good", "present")]
+    assert [(line.split()[0], line.split()[-1]) for line in shown[-2:]] == [
+        ("bad", "absent"),
+        ("good", "present"),
+    ]
     assert lines(chisift("rank r.csv --text text --overall -n 1"))[-1].endswith("negative")
     assert "direction" not in chisift("rank r.csv --text text --direction both --format csv").frame
 
@@ -55,7 +59,9 @@ def test_a_word_that_only_follows_its_source(chisift):
     expected = library.count_text(frame.text, frame.y, given=frame.source).top(classes=1)
     assert found.feature[0] == expected["feature"][0] == "real"
     scores = library.score(np.c_[real != ""], y, "chi2_docs", given=source)
-    assert (found.score[0], found.log10_p[0]) == pytest.approx((scores.score[0], scores.log10_pvalue[0]))
+    assert (found.score[0], found.log10_p[0]) == pytest.approx(
+        (scores.score[0], scores.log10_pvalue[0])
+    )
     chisift("select posts.csv --text text --label y --given source --alpha 0.001 -o kept.npz")
     assert Path("kept.terms.txt").read_text() == "real\n"
 
@@ -69,8 +75,12 @@ def test_a_trend_is_listed_by_class(chisift):
     assert "in class" not in chisift(line).out
 
 
-@pytest.mark.parametrize("line", ["rank news.csv", "rank news.csv --overall", "compare counts.svm -k 2 --methods chi2"])
-@pytest.mark.parametrize(("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")])
+@pytest.mark.parametrize(
+    "line", ["rank news.csv", "rank news.csv --overall", "compare counts.svm -k 2 --methods chi2"]
+)
+@pytest.mark.parametrize(
+    ("suffix", "start"), [("png", b"\x89PNG"), ("svg", b"<?xml"), ("pdf", b"%PDF")]
+)
 def test_a_picture(chisift, line, suffix, start):
     chisift(f"{line} -o out.{suffix}")
     assert Path(f"out.{suffix}").read_bytes().startswith(start)
@@ -78,16 +88,29 @@ def test_a_picture(chisift, line, suffix, start):
 
 def test_a_workbook(chisift):
     chisift("rank news.csv -o top.xlsx")
-    pd.testing.assert_frame_equal(pd.read_excel("top.xlsx"), chisift("rank news.csv --format csv").frame, check_dtype=False)
+    pd.testing.assert_frame_equal(
+        pd.read_excel("top.xlsx"), chisift("rank news.csv --format csv").frame, check_dtype=False
+    )
 
 
 def test_patterns_are_expanded_where_the_shell_does_not():
-    assert cli._expanded(["rank", "*.csv", "*.none", "?"]) == ["rank", "news.csv", "patients.csv", "*.none", "?"]
+    assert cli._expanded(["rank", "*.csv", "*.none", "?"]) == [
+        "rank",
+        "news.csv",
+        "patients.csv",
+        "*.none",
+        "?",
+    ]
 
 
 @pytest.mark.slow
 def test_after_compile_the_usual_commands_compile_nothing(chisift):
     chisift("compile")
-    for line in ("rank news.csv --details", "select news.csv -o a.npz", "rank patients.csv --label outcome", "rank counts.svm"):
+    for line in (
+        "rank news.csv --details",
+        "select news.csv -o a.npz",
+        "rank patients.csv --label outcome",
+        "rank counts.svm",
+    ):
         done = subprocess.run([sys.executable, "-m", "chisift", *line.split()], capture_output=True)
         assert (done.returncode, b"Compiling" in done.stderr) == (0, False), line

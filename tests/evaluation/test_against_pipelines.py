@@ -168,7 +168,9 @@ def test_a_table_of_categories():
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-@pytest.mark.parametrize("classifier", [GaussianNB(), DecisionTreeClassifier(max_depth=2, random_state=0)])
+@pytest.mark.parametrize(
+    "classifier", [GaussianNB(), DecisionTreeClassifier(max_depth=2, random_state=0)]
+)
 def test_roc_auc(n_classes, classifier, counts):
     X, y = counts[0], np.unique(counts[1], return_inverse=True)[1] % n_classes
     result = chisift.compare(X, y, ["chi2"], 3, cv=3, classifier=classifier, metric="roc_auc")

@@ -88,7 +88,7 @@ class Data:
     def rows(self, rows: Array, categorical: bool) -> Rows:
         """Return some training rows to choose features from. A table keeps its columns' types."""
         X, given, names = self.source.X, self.source.given, self.source.feature_names
-        names = feature_names(X) if is_frame(X) else names
+        names = feature_names(X) if is_frame(X) and not self.is_text else names
         X = take_rows(X, rows) if categorical and is_frame(X) else self.X[rows]
         given = None if given is None else take_rows(given, rows)
         return Rows(X, as_labelling(self.targets[rows], len(rows)), None, given, names)

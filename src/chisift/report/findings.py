@@ -13,7 +13,7 @@ from chisift.scoring.lists import Listing
 from chisift.scoring.request import Request
 
 #: What `compare` measures, and how people write it.
-METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1"}
+METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "roc_auc": "ROC AUC"}
 
 
 @dataclass(frozen=True)
