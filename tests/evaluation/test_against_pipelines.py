@@ -160,6 +160,7 @@ def test_a_table_of_categories():
         "chi2_categorical",
         "info_gain_categorical",
         "cramers_v",
+        "chi2_categorical:forward",
     }
     model = [OneHotEncoder(handle_unknown="ignore"), LinearSVC(random_state=0)]
     assert_agrees(result.baseline, model, table, y)

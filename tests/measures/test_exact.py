@@ -90,8 +90,8 @@ def test_many_classes_get_the_least_p_of_any(seed, container):
     np.testing.assert_allclose(found.pvalue, np.minimum(4 * least, 1), 1e-9)
 
 
-def rare(seed, n=400):
-    random = np.random.default_rng(seed)
+def rare(seed):
+    random, n = np.random.default_rng(seed), 400
     return random.random((n, 600)) < random.choice([0.004, 0.02, 0.3], 600), random.permutation(
         np.arange(n) ** 2 // 20_000 % 8
     )
@@ -106,16 +106,13 @@ def test_alpha_seldom_keeps_noise(method, combine, control):
 
 
 def test_alpha_bounds_each_tests_false_positives_and_the_textbook_value_does_not():
-    X, y = rare(0, 3000)[0], np.arange(3000) < 30
+    random, y = np.random.default_rng(0), np.arange(3000) < 30
+    X = sparse.random_array((3000, 20_000), density=0.004, random_state=random)
     kept = [
-        len(
-            chisift.Selector("chi2_docs", alpha=0.001, control="fpr", exact=e)
-            .fit(X, y)
-            .get_support(True)
-        )
+        len(chisift.score(X, y, "chi2_docs", exact=e).select(alpha=0.001, control="fpr"))
         for e in (None, False)
     ]
-    assert kept[0] <= 1 < 4 < kept[1]  # of 600, 0.6 may be expected
+    assert kept[0] <= 0.001 * 20_000 < kept[1] / 4
 
 
 def test_alpha_keeps_what_fishers_test_would_while_pvalue_stays():

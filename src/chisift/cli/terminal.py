@@ -100,7 +100,8 @@ class _Layout:
         }
         names = max([len(noun), *(cell_len(_name(console, row[key])) for row in rows)])
         needed = _GAP + sum(width + _GAP for width in self._widths.values())
-        console.width = max(console.width, needed + len(noun))  # no number is ever cut
+        least = len(noun) if console.is_terminal else names  # no number is ever cut
+        console.width = max(console.width, needed + least)
         room = console.width - needed
         self._names = max(min(names, room), len(noun))
         self._bar = min(_BAR, room - names - _GAP)

@@ -114,23 +114,12 @@ def log_fisher(
 
 @inlined
 def _log_factorial(known: Floats, n: float) -> float:
-    return float(known[np.uint64(n)]) if n < len(known) else math.lgamma(n + 1)
-
-
-@inlined
-def _rough_log_chance(known: Floats, a: float, total: float, size: float, n: float) -> float:
-    """Return `_log_chance` quickly and less its rounding, so that it is never above log p."""
-    whole = _log_factorial(known, n)
-    log = -whole * (1 + 1e-12)
-    for margin in (total, n - total, size, n - size):
-        log += _log_factorial(known, margin)
-    for cell in (a, total - a, size - a, n - size - total + a):
-        log -= _log_factorial(known, max(cell, 0.0))
-    return log
+    at = np.uint64(np.int64(n))
+    return float(known[at]) if at < np.uint64(len(known)) else math.lgamma(n + 1)
 
 
 @kernel
-def rivals(
+def log_chances(
     starts: Offsets,
     features: Codes,
     values: Floats,
@@ -140,15 +129,20 @@ def rivals(
     known: Floats,
     chances: Floats,
     least: Floats,
-    cells: Offsets,
 ) -> None:
-    """Put each cell's log-probability in ``chances``, and each feature's least likely in ``cells``.
+    """Put each cell's log-probability in ``chances``, and each feature's least in ``least``.
 
-    ``known`` holds the logarithms of the first factorials, and ``least`` begins as infinity.
+    They are quick, and lowered by their rounding so that none is above its log p. ``known`` holds
+    the logarithms of the first factorials, and ``least`` begins as zeros.
     """
     for c in range(len(sizes)):
-        for k in range(starts[c], starts[c + 1]):
-            j = features[k]
-            chances[k] = chance = _rough_log_chance(known, values[k], totals[j], sizes[c], n)
-            cells[j] = k if chance < least[j] else cells[j]
-            least[j] = min(least[j], chance)
+        size = sizes[c]
+        margins = _log_factorial(known, size) + _log_factorial(known, n - size)
+        margins -= _log_factorial(known, n) * (1 + 1e-12)
+        for k in range(np.uint64(starts[c]), np.uint64(starts[c + 1])):
+            a, total = values[k], totals[features[k]]
+            chance = margins + _log_factorial(known, total) + _log_factorial(known, n - total)
+            chance -= _log_factorial(known, a) + _log_factorial(known, total - a)
+            chance -= _log_factorial(known, size - a) + _log_factorial(known, n - size - total + a)
+            chances[k] = chance
+            least[features[k]] = min(least[features[k]], chance)

@@ -6,7 +6,7 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.errors import UsageError, warn
-from chisift.kernels.fisher import log_fisher, rivals
+from chisift.kernels.fisher import log_chances, log_fisher
 from chisift.kernels.scoring import maximum_at
 from chisift.runtime.resources import run, shares, thread_count
 from chisift.scoring.tally import Tally
@@ -30,35 +30,58 @@ def log10_least_fisher(tally: Tally) -> Floats:
     A p-value is at least its table's own probability, which is quick to find. So the least likely
     table is tested first, and then only those that could still beat it.
     """
-    totals, sizes, n, n_features = tally.totals, tally.sizes, tally.n, len(tally.totals)
-    least = np.zeros(n_features)
+    totals, sizes, n = tally.totals, tally.sizes, tally.n
     if not len(tally.classes):
-        return least
-    known = np.log(np.arange(min(n + 1, _FACTORIALS)).clip(1), dtype=np.longdouble).cumsum()
-    chances, first = np.empty(len(tally.values)), np.full(n_features, -1)
-    table = (tally.starts, tally.features, tally.values, totals, sizes, n)
-    rivals(*table, known.astype(np.float64), chances, np.full(n_features, np.inf), first)
-    size_at = np.repeat(sizes, np.diff(tally.starts))
+        return np.zeros(len(totals))
+    known = np.log(np.arange(min(n + 1, _FACTORIALS)).clip(1)).cumsum(dtype=np.longdouble)
+    chances, threads = np.empty(len(tally.values)), thread_count(tally.n_threads, len(tally.values))
 
-    def test(cells: Array) -> None:
-        features = tally.features[cells]
-        logs = _log_p(tally.values[cells], totals[features], size_at[cells], n, tally.n_threads)
-        maximum_at(least, features, -logs)
-        chances[cells] = np.inf
+    def of_classes(classes: slice) -> Floats:
+        """Return minus the least log p among some classes that have a cell for the feature."""
+        starts, (least, best) = (
+            tally.starts[classes.start : classes.stop + 1],
+            np.zeros((2, len(totals))),
+        )
+        cells = (starts, tally.features, tally.values, totals, sizes[classes], n)
+        log_chances(*cells, known.astype(np.float64), chances, least)
+        mine = slice(starts[0], starts[-1])
+        features, values, own = (
+            tally.features[mine].astype(np.intp),
+            tally.values[mine],
+            chances[mine],
+        )
+        size_at = np.repeat(sizes[classes], np.diff(starts))
+        for bound in (least, None):
+            at = np.flatnonzero(own <= (-best if bound is None else bound)[features])
+            logs = _log_p(values[at], totals[features[at]], size_at[at], n, n_threads=1)
+            maximum_at(best, tally.features[mine][at], -logs)
+            own[at] = np.inf
+        return best
 
-    test(first[first >= 0])
-    test(np.flatnonzero(chances < -least[tally.features]))
-    # A class lacks a feature with a chance of at least (1 - size / (n - total + 1)) ^ total.
+    best = np.max(run(of_classes, shares(len(sizes), threads), threads), axis=0)
+    _allow_for_absence(tally, best)
+    return 0.0 - best / math.log(10)
+
+
+def _allow_for_absence(tally: Tally, best: Floats) -> None:
+    """Raise ``best``, which is minus log p, where a class that lacks the feature does better.
+
+    A class lacks it with a chance of at least (1 - size / (n - total + 1)) ^ total.
+    """
+    totals, n = tally.totals, tally.n
     with np.errstate(divide="ignore"):
-        lacking = totals * np.log1p(-np.minimum(sizes.max() / (n - totals + 1), 1))
-    doubtful = np.flatnonzero(lacking < -least)
-    for c in tally.classes.tolist() if len(doubtful) else ():
-        held = np.zeros(n_features, np.bool_)
-        held[tally.features[tally.cells_of(c)]] = True
-        absent = doubtful[~held[doubtful]]
-        logs = _log_p(np.zeros(len(absent)), totals[absent], sizes[c], n, tally.n_threads)
-        least[absent] = np.maximum(least[absent], -logs)
-    return 0.0 - least / math.log(10)
+        is_doubtful = (
+            totals * np.log1p(-np.minimum(tally.sizes.max() / (n - totals + 1), 1)) < -best
+        )
+    doubtful, cells = np.flatnonzero(is_doubtful), np.flatnonzero(is_doubtful.take(tally.features))
+    places, starts = (
+        np.searchsorted(doubtful, tally.features[cells]),
+        np.searchsorted(cells, tally.starts),
+    )
+    for c in tally.classes.tolist():
+        if len(absent := np.delete(doubtful, places[starts[c] : starts[c + 1]])):
+            logs = _log_p(np.zeros(len(absent)), totals[absent], tally.sizes[c], n, tally.n_threads)
+            best[absent] = np.maximum(best[absent], -logs)
 
 
 def is_testable(tally: Tally, exact: bool | None) -> bool:

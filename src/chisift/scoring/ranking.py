@@ -87,8 +87,9 @@ class Rule:
         limit = math.log10(self.alpha / (1 if self.control == "fpr" else n_tests))
         if self.control != "fdr":
             return tested & (log10_p < limit)
-        ordered = np.sort(log10_p[tested])  # Benjamini and Hochberg's step-up
-        passing = ordered[ordered <= limit + np.log10(np.arange(1, n_tests + 1))]
+        ordered = np.sort(log10_p[tested & (log10_p <= math.log10(self.alpha) + 1e-9)])
+        steps = np.log10(np.arange(1, len(ordered) + 1))  # Benjamini and Hochberg's step-up
+        passing = ordered[ordered <= limit + steps]
         passed: Flags = tested & (log10_p <= passing.max(initial=-np.inf))
         return passed
 
