@@ -75,6 +75,18 @@ def cramers_v(table):
     return float(pearson(table) / (np.sum(table) * smaller)) ** 0.5 if smaller > 0 else 0
 
 
+def entropy(margin):
+    return -sum(n / sum(margin) * log2(n / sum(margin)) for n in margin if n)
+
+
+def gain_ratio(table):
+    return info_gain(table) / (entropy(np.sum(table, 1)) or 1)
+
+
+def symmetrical_uncertainty(table):
+    return 2 * info_gain(table) / (entropy(np.sum(table, 0)) + entropy(np.sum(table, 1)) or 1)
+
+
 def goodness_of_fit(table):
     observed, rows = (np.array(row, object) for row in table)
     expected = observed.sum() * rows / rows.sum()
@@ -107,6 +119,8 @@ OF_LEVELS = {
     "chi2_categorical": pearson,
     "info_gain_categorical": info_gain,
     "cramers_v": cramers_v,
+    "gain_ratio": gain_ratio,
+    "symmetrical_uncertainty": symmetrical_uncertainty,
 }
 PER_CLASS = [*OF_TABLES, *OF_CELLS]
 UNLABELLED = ["doc_freq", "term_strength"]

@@ -257,7 +257,8 @@ def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = F
     has_one_class = table.labelled and not table.multilabel and np.count_nonzero(table.sizes) == 1
     if has_one_class and request.measure.needs_labels and not more_to_come:
         warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
-    counted = as_read(counted, request) if table.levels else counted
+    if table.levels:  # without k, it is the levels that will be listed
+        counted = as_read(counted, request, in_full=not k)
     return Evidence(counted.table, request, counted.rows, k)
 
 

@@ -6,7 +6,6 @@ import tracemalloc
 from decimal import Decimal
 from uuid import UUID
 
-import arff
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -105,14 +104,14 @@ def test_booleans_are_presence(container):
 @pytest.mark.parametrize("dataset", ["vote.arff", "weather.nominal.arff"])
 @pytest.mark.parametrize("missing", ["level", "spread"])
 def test_wekas_values(shared, dataset, missing):
-    rows = np.array(arff.loads((shared / dataset).read_text())["data"], object)
+    rows = chisift.read(shared / dataset)
     weka = csv.DictReader((shared / "weka-scores.tsv").read_text().splitlines(), delimiter="\t")
     weka = [row for row in weka if (row["dataset"], row["missing"]) == (dataset, missing)]
     for method, column in [
         ("chi2_categorical", "chi2"),
         ("info_gain_categorical", "info_gain_bits"),
     ]:
-        found = score(rows[:, :-1], rows[:, -1], method, missing=missing).score
+        found = score(rows.X, rows.y, method, missing=missing).score
         np.testing.assert_allclose(found, [float(row[column]) for row in weka], rtol=1e-9)
 
 
@@ -137,6 +136,8 @@ def test_bins_are_quantiles(values, bins):
     x = np.array([*values, 41]) / 4
     assume(len(set(x)) > bins)
     tops = np.quantile(x, np.arange(1, bins) / bins + 1e-12, method="lower")
+    tied = [top for top in tops if (tops == top).sum() > 1 and top > x.min()]
+    tops = np.sort([*tops, *(x[x < top].max() for top in tied)])
     y, codes = np.arange(len(x)) % 3, np.searchsorted(tops, x)
     for X in (x[:, None], sparse.csr_array(x[:, None])):
         assert_close(score(X, y, bins=bins).score, score(codes[:, None], y, bins=99).score)
@@ -162,12 +163,12 @@ def test_a_much_repeated_maximum_keeps_a_bin_of_its_own():
 
 
 @pytest.mark.parametrize("dtype", [None, "sparse"])
-def test_only_floats_with_many_values_are_cut(dtype):
+def test_floats_with_many_values_are_cut_and_codes_are_not(dtype):
     frame = pd.DataFrame({"few": np.arange(60) % 5 / 2, "many": np.arange(60) % 20 / 2})
     frame["codes"] = np.arange(60) % 20
     if dtype:
         frame = frame.astype({name: pd.SparseDtype(frame[name].dtype, 0) for name in frame})
-    assert score(frame, bins=5).df.tolist() == [4 * 2, 4 * 2, 19 * 2]
+    assert score(frame, bins=5, nominal="codes").df.tolist() == [4 * 2, 4 * 2, 19 * 2]
 
 
 def test_ranking_goes_by_p_where_degrees_of_freedom_differ():

@@ -149,8 +149,8 @@ def test_contents_that_contradict_each_other_are_refused(kind, name, change, sam
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    pack(path, {"version": 2}, {})
-    with pytest.raises(ValueError, match=r"format version 2, newer than the 1 .* Upgrade"):
+    pack(path, {"version": 3}, {})
+    with pytest.raises(ValueError, match=r"format version 3, newer than the 2 .* Upgrade"):
         chisift.load(path)
 
 

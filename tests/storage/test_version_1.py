@@ -18,6 +18,8 @@ ANALYSIS = {
     "analyzer": "word",
     "token_pattern": None,
     "tokenizer": None,
+    "stem": None,
+    "emoji": False,
 }
 
 
@@ -81,12 +83,11 @@ def test_a_text_selector():
     assert selector.transform(["Vote, late vote", "goal"]).toarray().tolist() == [[0, 2], [1, 0]]
 
 
-@pytest.mark.parametrize("kind", ["matrix", "categories", "text", "selector"])
-def test_what_is_written_now_is_still_version_1(kind, samples, tmp_path):
+@pytest.mark.parametrize("kind", ["matrix", "categories"])
+def test_what_needs_nothing_newer_is_still_written_as_version_1(kind, samples, tmp_path):
     def layout(path):
         with zipfile.ZipFile(path) as file:
             return sorted(file.namelist()), json.loads(file.read("chisift.json"))
 
     samples[kind].save(tmp_path / "new")
-    kept = FOLDER / ("text.selector" if kind == "selector" else f"{kind}.counts")
-    assert layout(tmp_path / "new") == layout(kept)
+    assert layout(tmp_path / "new") == layout(FOLDER / f"{kind}.counts")

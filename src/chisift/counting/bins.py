@@ -1,39 +1,157 @@
-"""Cutting a column of measurements into quantile bins."""
+"""Cutting measurements into quantile bins, and naming the bins."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Codes, Flags, Floats, Offsets, offsets_of, read_only
+from chisift.checks import whole_number
+from chisift.counting.scales import as_text, measurements, scale_of, shown
+from chisift.counting.table import Scale
+from chisift.errors import DataError, Message, UsageError
+from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, columns_of, is_column, is_frame
+from chisift.inputs.labelling import Labelling
+from chisift.inputs.labels import as_labelling
+from chisift.kernels.bins import empty_buckets, fill_buckets, mark_quantiles, place_in_bins
+
+#: From this many rows on, only the buckets of values that hold a quantile are sorted.
+_TALL, _BUCKETS = 1 << 15, 1 << 12
 
 
-def quantile_edges(values: Floats, weights: Floats | None, bins: int) -> list[float] | None:
-    """Return the top of every bin but the last, or ``None`` for at most ``bins`` distinct values.
+def quantile_tops(starts: Offsets, values: Floats, masses: Floats | None, bins: int) -> Flags:
+    """Mark the top of every bin but the last, in sorted columns that begin at ``starts``.
 
-    The bins are those of ``pandas.qcut(values, bins, duplicates="drop")``, with whole weights
-    acting as repeated rows, except that a much repeated maximum gets a bin of its own.
+    The bins are those of ``pandas.qcut``, with whole masses acting as repeated rows, except that a
+    value that fills several gets a bin of its own. A column of at most ``bins`` values has none.
     """
-    counted = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
-    if weights is None:
-        distinct, masses = np.unique(values[counted], return_counts=True)
+    is_top = np.zeros(len(values), np.bool_)
+    mark_quantiles(starts, values, masses, min(bins, len(values)), is_top)
+    return is_top
+
+
+def edges_at(starts: Offsets, values: Floats, is_top: Flags) -> list[list[float]]:
+    """Return the marked values of each column."""
+    tops = np.flatnonzero(is_top)
+    edges, bounds = (values[tops] + 0.0).tolist(), np.searchsorted(tops, starts).tolist()
+    return [edges[first:stop] for first, stop in itertools.pairwise(bounds)]
+
+
+def quantile_edges(columns: Floats, weights: Floats | None, bins: int) -> list[list[float]]:
+    """Return the inner edges of the bins of each row of ``columns``."""
+    n_columns, n_rows = columns.shape
+    if weights is None and n_rows >= _TALL:
+        thinned = [_thinned(column, bins) for column in columns]
+        starts = offsets_of(np.array([len(part) for part, _ in thinned]))
+        values, masses = (np.concatenate(parts) for parts in zip(*thinned, strict=True))
+    elif weights is None:
+        starts, values, masses = np.arange(n_columns + 1) * n_rows, np.sort(columns).ravel(), None
     else:
-        distinct, inverse = np.unique(values[counted], return_inverse=True)
-        masses = np.bincount(inverse, weights[counted])
-    if len(distinct) <= bins:
-        return None
-    reached = np.cumsum(masses)
-    span = reached[-1] - 1 if (masses % 1 == 0).all() else reached[-1]
-    tops = np.searchsorted(reached, np.arange(1, bins) * span / bins, side="right")
-    return [float(edge) for edge in distinct[np.unique(np.minimum(tops, len(distinct) - 2))]]
+        starts, order = np.arange(n_columns + 1) * n_rows, np.argsort(columns)
+        values, masses = np.take_along_axis(columns, order, 1).ravel(), weights[order].ravel()
+    return edges_at(starts, values, quantile_tops(starts, values, masses, bins))
 
 
-def cut(values: Floats, edges: list[float]) -> tuple[Array, list[str | None]]:
-    """Return each value's bin and the bins' names; NaN goes to a last bin named ``None``."""
-    codes = np.searchsorted(edges, values)
-    codes[np.isnan(values)] = len(edges) + 1
-    for digits in (4, 8, 17):  # the fewest that tell the edges apart
-        shown = [f"{edge:.{digits}g}" for edge in edges]
-        if len(set(shown)) == len(shown):
+def _thinned(column: Floats, bins: int) -> tuple[Floats, Floats]:
+    """Return sorted values and masses that have the column's bins.
+
+    A bucket that holds no quantile acts as so many copies of its largest value.
+    """
+    sample = np.sort(column[:: len(column) // 1024])
+    sample = sample[~np.isnan(sample)]
+    low, high = (
+        sample[[len(sample) // 50, ~(len(sample) // 50)]].tolist() if len(sample) else (0, 0)
+    )
+    if bins < _BUCKETS and len(np.unique(sample)) > bins and 1e-300 < high - low < np.inf:
+        buckets, sizes = np.empty(len(column), np.uint16), np.zeros(_BUCKETS + 1, np.int64)
+        maxima, column = np.full(len(sizes), -np.inf), read_only(column)
+        fill_buckets(column, low, _BUCKETS / (high - low), buckets, sizes, maxima)
+        sizes[-1], is_wanted = 0, np.zeros(len(sizes), np.bool_)
+        ranks = np.arange(1, bins) * (sizes.sum() - 1.0) / bins
+        is_wanted[np.searchsorted(np.cumsum(sizes), ranks, side="right")] = True
+        held = np.empty(sizes[is_wanted].sum())
+        empty_buckets(column, buckets, is_wanted, held)
+        values, masses = np.unique(held, return_counts=True)
+        others = ~is_wanted & (sizes > 0)
+        values, masses = np.append(values, maxima[others]), np.append(masses, sizes[others])
+        if len(values) > bins:
+            return np.sort(values), masses[np.argsort(values)].astype(np.float64)
+    values, masses = np.unique(column, return_counts=True)
+    return values, masses.astype(np.float64)
+
+
+def cut(starts: Offsets, values: Floats, edges: Sequence[list[float]]) -> Codes:
+    """Return each value's bin in its own column; NaN goes one past the last."""
+    codes, lengths = np.empty(len(values), np.uint32), np.array(list(map(len, edges)), np.int64)
+    flat = np.fromiter(itertools.chain.from_iterable(edges), np.float64)
+    place_in_bins(starts, read_only(values), offsets_of(lengths), flat, codes)
+    return codes
+
+
+def bin_names(edges: Sequence[float]) -> list[str]:
+    """Name bins by their edges, with the fewest digits that tell those apart."""
+    for style in ("%.4g", "%.8g", "%.17g"):
+        texts = [style % edge for edge in edges]
+        if len(set(texts)) == len(texts):
             break
-    names = [f"({low}, {high}]" for low, high in itertools.pairwise(["-inf", *shown])]
-    return codes, [*names, f"({shown[-1]}, inf)", None]
+    return _ranges(texts)
+
+
+def names_of_tops(tops: Sequence[str], scale: int) -> list[str]:
+    """Name bins by the levels at their tops. Whole numbers and dates are not rounded."""
+    if scale > Scale.FLOAT:
+        return _ranges([shown(top, scale) for top in tops])
+    if all(top.lstrip("-").isdecimal() for top in tops):
+        return _ranges(tops)
+    return bin_names(list(map(float, tops)))
+
+
+def _ranges(edges: Sequence[str]) -> list[str]:
+    lows = ["-inf", *edges]
+    return [f"({low}, {high}]" for low, high in itertools.pairwise(lows)] + [f"({lows[-1]}, inf)"]
+
+
+def binned_labels(y: object, sample_weight: object, n_bins: int) -> Labelling:
+    """Return labels that are measurements as quantile classes, named by their ranges, in order."""
+    n_bins, column = whole_number("label_bins", n_bins, least=2), _measured_labels(y)
+    scale, weights = scale_of(column.type), as_labelling(None, len(column), sample_weight).weights
+    if scale is Scale.FLOAT:
+        column = column.cast(pa.float64(), safe=False)
+    numbers = column.to_numpy(zero_copy_only=False)
+    is_wrong = column.is_null().to_numpy(zero_copy_only=False)
+    if len(wrong := np.flatnonzero(~np.isfinite(numbers) if scale is Scale.FLOAT else is_wrong)):
+        raise DataError("Missing or infinite label in y", "Fill it in or drop it.", int(wrong[0]))
+    _, examples, codes = np.unique(numbers, return_index=True, return_inverse=True)
+    texts, masses = as_text(column.take(examples).combine_chunks()), np.bincount(codes, weights)
+    ranks = np.arange(len(texts), dtype=np.float64)
+    is_top = quantile_tops(np.array([0, len(texts)]), ranks, masses.astype(np.float64), n_bins)
+    if is_top.any():
+        names = names_of_tops(texts.filter(is_top).to_pylist(), scale)
+        codes = (np.cumsum(is_top) - is_top)[codes]
+    else:
+        names = [shown(text, scale) for text in texts.to_pylist()]
+    return Labelling(np.array(names, object), codes.astype(np.uint32), None, weights)
+
+
+def _measured_labels(y: object) -> pa.ChunkedArray:
+    if is_frame(y) and len(columns := columns_of(y)) == 1:
+        (y,) = columns
+    try:
+        if not is_column(y) and np.ndim(y) == 2 and np.shape(y)[1] == 1:  # type: ignore[arg-type]
+            y = np.ravel(y)  # type: ignore[call-overload]
+        column = None if isinstance(y, str) or is_frame(y) else arrow_column(y)
+    except UNCONVERTIBLE:
+        column = None
+    if column is None or pa.types.is_nested(column.type) or not len(column):
+        raise UsageError("{label_bins} needs one number or date for each row as its label.")
+    try:
+        return measurements(column)
+    except ValueError as odd:
+        raise ValueError(
+            Message(
+                "{label_bins} cuts numbers or dates into classes, but a label is {odd}. "
+                "Correct it, or leave {label_bins} out.",
+                odd=str(odd),
+            )
+        ) from None

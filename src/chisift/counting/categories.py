@@ -1,35 +1,31 @@
 """Counting the levels of categorical features, by class."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from chisift.arrays import Array, Floats, offsets_of, read_only
-from chisift.counting.bins import cut, quantile_edges
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats, offsets_of, read_only
+from chisift.counting.bins import bin_names, cut, edges_at, quantile_edges, quantile_tops
 from chisift.counting.cells import Cells, Wanted
+from chisift.counting.columns import Block, Strip, number_scale, pieces
+from chisift.counting.scales import as_text
 from chisift.counting.sparse import count_groups
-from chisift.counting.table import Levels, Table
+from chisift.counting.table import Levels, Scale, Table
 from chisift.errors import DataError
-from chisift.inputs.frames import (
-    UNCONVERTIBLE,
-    arrow_column,
-    columns_of,
-    feature_names,
-    is_frame,
-    is_missing,
-    is_sparse,
-    single_block,
-)
+from chisift.inputs.frames import arrow_column, is_a, is_frame, is_sparse, single_block
 from chisift.inputs.labelling import Labelling, group
-from chisift.inputs.matrices import Compressed, native_type, without_bool
-from chisift.kernels.codes import count_codes
+from chisift.inputs.matrices import Compressed, without_bool
+from chisift.kernels.codes import count_codes, count_levels, number_levels
 from chisift.runtime.resources import run, shares, thread_count
 
 #: The most cells of a dense table of codes, and the most codes a feature in it.
 _DENSE_CELLS, _DENSE_CODES = 1 << 22, 256
+#: Up to so many classes × features, the cells of a sparse matrix's zeros are stored like others.
+_STORED_ZEROS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -37,131 +33,218 @@ class _Part:
     """Some levels (``owners``, ``values``) and their cells (``groups``, ``levels``, ``counts``)."""
 
     owners: Array
-    values: Any
+    values: pa.Array
     groups: Array
     levels: Array
     counts: Floats
     edges: dict[int, list[float]] = field(default_factory=dict)
-    codes: Array | None = None
+    #: If the rows are held: the features, and for each one the rows' levels.
+    held: tuple[Array, Codes] | None = None
+    implied: Flags | None = None
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
+    """How some rows are to be counted."""
+
     labelling: Labelling
-    bins: int
+    #: ``None`` where the bins are chosen when the counts are scored, even those of floats.
+    bins: int | None
     #: The edges that earlier rows were cut at; ``None`` to choose them from these rows.
     edges: Mapping[int, list[float]] | None
-    names: list[str] | None
-    threads: int
+    #: What the user said of each column's scale.
+    stated: Bytes
     holds_rows: bool
+    n_threads: int | None
+
+    @cached_property
+    def has_edges(self) -> Flags:
+        return np.isin(np.arange(len(self.stated)), list(self.edges or ()))
+
+    def may_cut(self, features: Array, is_float: bool) -> Flags:
+        """Return which features are cut as they are counted, if they have enough values."""
+        chooses = is_float and self.edges is None and self.bins is not None
+        return self.stated[features] != Scale.NOMINAL if chooses else self.has_edges[features]
+
+    def known_edges(self, features: Array) -> list[list[float]]:
+        return [(self.edges or {}).get(j, []) for j in features.tolist()]
 
 
-def count_categories(
-    X: Any,
-    labelling: Labelling,
-    bins: int,
-    n_threads: int | None,
-    edges: Mapping[int, list[float]] | None = None,
-    holds_rows: bool = False,
-) -> tuple[Table, Array | None]:
-    """Return the weight of the rows at each level of each column of a container, in each class."""
-    names = feature_names(X) if is_frame(X) else None
-    threads = thread_count(n_threads, X.shape[0] * X.shape[1])
-    job = _Job(labelling, bins, edges, names, threads, holds_rows)
-    block = single_block(X)
-    if block is not None and len({dtype.kind for dtype in X.dtypes}) == 1:  # codes stay codes
-        X = block
-    parts: list[_Part] = []
-    left: Any = range(X.shape[1])
-    if holds_rows:
-        X = _canonical_columns(X) if is_sparse(X) else X
-    elif is_sparse(X):
+def count_categories(X: Any, mask: Flags | None, job: Job) -> tuple[Table, Codes | None]:
+    """Return the weight at each level of each column in each class, and any rows that are held."""
+    is_bare, threads = not is_frame(X), thread_count(job.n_threads, X.shape[0] * X.shape[1])
+    if is_a(X, "pandas", "DataFrame") and hasattr(X, "sparse"):
+        block = single_block(X) if len({dtype.kind for dtype in X.dtypes}) == 1 else None
+        X = X if block is None else block
+    if is_sparse(X):
         X = _canonical_columns(X)
-        parts, left = _count_sparse(X, job)
-    elif (
-        isinstance(X, np.ndarray) and X.dtype.kind in "biu" and not (labelling.multilabel or edges)
-    ):
-        parts, left = _count_small_integers(X, job)
-    columns = columns_of(X) if is_frame(X) else None
-
-    def count_column(j: int) -> _Part:
-        if is_sparse(X):
-            return _count_column(X[:, [j]].toarray().ravel(), j, job)
-        return _count_column(X[:, j] if columns is None else columns[j], j, job)
-
-    parts += run(count_column, left, job.threads)
-    table = _assemble(parts, labelling, X.shape[1]).named(names)
-    if not holds_rows:
+    if is_sparse(X) and not job.holds_rows:
+        parts = [_count_sparse(X, job, threads)]
+        types = np.full(X.shape[1], number_scale(X.dtype), np.uint8)
+    else:
+        is_numeric = (job.stated == Scale.NUMERIC) | job.has_edges
+        found, types = pieces(X.toarray() if is_sparse(X) else X, mask, is_numeric)
+        parts = _count_pieces(found, job, threads)
+    if job.bins is None:
+        types[types == Scale.WHOLE] = Scale.NUMERIC
+    types[(types == Scale.WHOLE) & (job.stated == Scale.NUMERIC)] = Scale.NUMERIC
+    if is_bare:
+        types[types == Scale.WHOLE] = Scale.LEVELS
+    table = _assemble(parts, job, types)
+    if not job.holds_rows:
         return table, None
-    firsts = offsets_of(np.array([len(part.owners) for part in parts]))[:-1]
-    codes = np.array([part.codes for part in parts], np.uint32)
-    return table, codes.T + firsts.astype(np.uint32)
+    codes, first = np.empty(X.shape[::-1], np.uint32), 0
+    for part in parts:
+        assert part.held is not None
+        codes[part.held[0]] = part.held[1] + np.uint32(first)
+        first += len(part.owners)
+    return table, codes.T
 
 
-def _assemble(parts: list[_Part], labelling: Labelling, n_features: int) -> Table:
+def _assemble(parts: list[_Part], job: Job, scales: Bytes) -> Table:
     firsts = offsets_of(np.array([len(part.owners) for part in parts]))
     groups = np.concatenate([part.groups for part in parts]).astype(np.uint32)
-    starts, order = group(groups, labelling.n_groups)
+    starts, order = group(groups, job.labelling.n_groups)
     columns = np.concatenate([p.levels + first for p, first in zip(parts, firsts, strict=False)])
     counts = np.concatenate([part.counts for part in parts])
     levels = Levels(
         np.concatenate([part.owners for part in parts]).astype(np.uint32),
         pa.concat_arrays([part.values for part in parts]),
         {j: edges for part in parts for j, edges in part.edges.items()},
+        scales,
+        parts[0].implied,
     )
+    scales[levels.n_known == 0] = Scale.EMPTY
+    scales[job.stated == Scale.NOMINAL] = Scale.NOMINAL
+    scales[list(levels.edges)] = Scale.LEVELS
     cells = Cells(starts, columns[order].astype(np.uint32), None, counts[order])
-    return Table.of(labelling, cells, n_features, levels=levels, kind="categories")
+    table = Table.of(job.labelling, cells, len(scales), levels=levels, kind="categories")
+    return table.in_full() if cells.n_rows * len(scales) <= _STORED_ZEROS else table
 
 
-def _as_text(values: Any) -> Any:
-    """Write levels as text, so that 1 and 1.0 are one level in tables that are added."""
-    values = pa.array(values, from_pandas=True) if isinstance(values, np.ndarray | list) else values
-    if pa.types.is_floating(values.type):
-        wide = values.cast(pa.float64())
-        numbers = wide.to_numpy(zero_copy_only=False)
-        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**63)
-        integers = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=~whole)
-        return _as_text(integers).fill_null(wide.cast(pa.large_string()))
-    try:
-        return values.cast(pa.large_string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return pa.array(
-            [None if v is None else str(v) for v in values.to_pylist()], pa.large_string()
-        )
+def _count_pieces(found: Sequence[Block | Strip], job: Job, threads: int) -> list[_Part]:
+    parts, strips = [], []
+    for piece in found:
+        if isinstance(piece, Block):
+            counted, left = _count_small_codes(piece, job, threads)
+            parts += counted
+            strips += piece.strips(left)
+        else:
+            strips.append(piece)
+    results = run(lambda strip: _count_strip(strip, job), strips, threads)
+    return parts + [part for each in results for part in each]
 
 
-def _count_small_integers(X: Array, job: _Job) -> tuple[list[_Part], list[int]]:
-    """Count all columns of codes in one pass; also return those with codes that did not fit."""
-    (n_rows, n_features), labelling = X.shape, job.labelling
-    sample = X[:: max(1, n_rows // 256)]
-    lowest = min(0, max(-8, int(sample.min()))) - 1
-    highest = sample.max(axis=0)
-    width = int(highest[highest < _DENSE_CODES].max(initial=0)) - lowest + 6
-    shape = (labelling.n_groups, n_features, width)
-    if np.prod(shape) > max(_DENSE_CELLS, X.size // 16) or not X.dtype.isnative or X.dtype == "u8":
-        return [], list(range(n_features))
-    codes = read_only(without_bool(X))
+def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part], Array]:
+    """Count all columns of small whole numbers in one pass; also return the others."""
+    X, mask, labelling = block.values, block.mask, job.labelling
+    (n_rows, n_columns), nothing = X.shape, (list[_Part](), np.arange(X.shape[1]))
+    is_readable = X.dtype.isnative and X.dtype.name not in ("uint64", "float16", "float128")
+    if job.holds_rows or labelling.multilabel or not is_readable:
+        return nothing
+    some = slice(None, None, max(n_rows // 64, 1))
+    sample = X[some].astype(np.float64)
+    sample[np.isnan(sample) if mask is None else np.isnan(sample) | mask[some]] = 0
+    fits = ((sample == np.floor(sample)) & (sample >= -8) & (sample < _DENSE_CODES)).all(axis=0)
+    if 4 * np.count_nonzero(fits) < n_columns:
+        return nothing
+    lowest = int(sample.min(axis=0)[fits].min(initial=0)) - 2
+    shape = (labelling.n_groups, n_columns, int(sample.max(axis=0)[fits].max()) - lowest + 6)
+    if np.prod(shape) > max(_DENSE_CELLS, X.size // 16):
+        return nothing
+    codes, tile = read_only(without_bool(X)), 512 if abs(X.strides[1]) <= abs(X.strides[0]) else 8
+    if block.is_float:
+        mask = np.broadcast_to(False, X.shape) if mask is None else read_only(mask)
 
     def count_rows(rows: slice) -> Floats:
         mine, table = labelling[rows], np.zeros(shape)
-        if X.strides[1] <= X.strides[0]:
-            count_codes(codes[rows], lowest, mine.codes, mine.weights, table)
-            return table
-        for j in range(n_features):
-            column = np.zeros((shape[0], 1, width))
-            count_codes(codes[rows, j : j + 1], lowest, mine.codes, mine.weights, column)
-            table[:, j : j + 1] = column
+        holes = None if mask is None else mask[rows]
+        count_codes(codes[rows], holes, lowest, tile, mine.codes, mine.weights, table)
         return table
 
-    table = np.sum(run(count_rows, shares(n_rows, job.threads), job.threads), axis=0)
-    spilled = table[:, :, -1].any(axis=0)
-    table[:, spilled] = 0
-    owners, offsets = np.nonzero(table.any(axis=0))
-    counts = table[:, owners, offsets]
+    table = np.sum(run(count_rows, shares(n_rows, threads), threads), axis=0)
+    occurs = table.any(axis=0)
+    needs_bins = job.has_edges[block.features] | (occurs[:, 1:].sum(axis=1) > (job.bins or 0))
+    is_left = occurs[:, -1] | (needs_bins & job.may_cut(block.features, block.is_float))
+    owners, places = np.nonzero(occurs & ~is_left[:, None])
+    counts = table[:, owners, places]
     groups, levels = np.nonzero(counts)
-    values = _as_text((offsets + lowest).astype(native_type(X.dtype)))
-    part = _Part(owners, values, groups, levels, counts[groups, levels])
-    return [part], np.flatnonzero(spilled).tolist()
+    numbers = (places + lowest).astype(bool if X.dtype == bool and mask is None else np.int64)
+    values = as_text(pa.array(numbers, mask=places == 0))
+    part = _Part(block.features[owners], values, groups, levels, counts[groups, levels])
+    return [part], np.flatnonzero(is_left)
+
+
+def _count_strip(strip: Strip, job: Job) -> list[_Part]:
+    features, is_cut = strip.features, job.may_cut(strip.features, strip.is_float)
+    if not (strip.is_float or is_cut.any()):
+        return [_count_values(features, strip.end_to_end(), job)]
+    numbers, parts = strip.floats(), []
+    if np.isinf(numbers).any():
+        column, row = np.argwhere(np.isinf(numbers))[0].tolist()
+        raise _infinity(row, int(features[column]))
+    edges = job.known_edges(features)
+    if job.edges is None and job.bins and is_cut.any():
+        edges = quantile_edges(numbers, job.labelling.weights, job.bins)
+        is_cut &= np.array(list(map(bool, edges)))
+    if is_cut.any():
+        edges = [edges[j] for j in np.flatnonzero(is_cut).tolist()]
+        chosen = numbers if is_cut.all() else numbers[is_cut]
+        codes = cut(np.arange(len(chosen) + 1) * chosen.shape[1], chosen.ravel(), edges)
+        lengths, names = _bins(edges)
+        part = _count_codes(features[is_cut], codes.reshape(chosen.shape), lengths, names, job)
+        parts.append(replace(part, edges=dict(zip(features[is_cut].tolist(), edges, strict=True))))
+    if not is_cut.all() and strip.is_float:  # adding 0 turns -0.0 into 0.0
+        values = arrow_column(numbers[~is_cut].ravel() + 0.0)
+        parts.append(_count_values(features[~is_cut], values, job))
+    elif not is_cut.all():
+        values = strip.end_to_end().filter(np.repeat(~is_cut, numbers.shape[1]))
+        parts.append(_count_values(features[~is_cut], values, job))
+    return parts
+
+
+def _infinity(row: int, column: int) -> DataError:
+    remedy = "Replace it with a finite number, or with NaN if it is missing."
+    return DataError("X contains infinity", remedy, row, column)
+
+
+def _bins(edges: Sequence[list[float]]) -> tuple[Array, pa.Array]:
+    """Return how many levels each column has with these edges, and all their names."""
+    names = [name for each in edges for name in (*bin_names(each), None)]
+    return np.array(list(map(len, edges)), np.int64) + 2, pa.array(names, pa.large_string())
+
+
+def _count_values(features: Array, values: pa.ChunkedArray, job: Job) -> _Part:
+    """Count columns that stand end to end, with a level for each distinct value."""
+    values = values.cast(pa.string()) if values.type == pa.null() else values
+    encoded = values.dictionary_encode(null_encoding="encode").combine_chunks()
+    ids = read_only(encoded.indices.to_numpy().reshape(len(features), -1))
+    codes, found = np.empty(ids.shape, np.uint32), np.empty(ids.size, np.uint32)
+    firsts = np.empty(len(features) + 1, np.int64)
+    number_levels(ids, np.full(len(encoded.dictionary), -1), codes, firsts, found)
+    names = as_text(encoded.dictionary).take(found[: firsts[-1]])
+    return _count_codes(features, codes, np.diff(firsts), names, job)
+
+
+def _count_codes(features: Array, codes: Codes, lengths: Array, names: pa.Array, job: Job) -> _Part:
+    """Count a row of codes for each feature, which has so many levels."""
+    (groups, rows), weights = job.labelling.memberships, job.labelling.weights
+    firsts, n_groups = offsets_of(lengths), job.labelling.n_groups
+    held = (features, codes + firsts[:-1, None].astype(np.uint32)) if job.holds_rows else None
+    if rows is not None:
+        codes, weights = codes.take(rows, axis=1), None if weights is None else weights[rows]
+    if n_groups * firsts[-1] <= max(2 * codes.size, 1 << 16):
+        table = np.zeros((firsts[-1], n_groups))
+        count_levels(codes, firsts, groups, weights, table)
+        keys = np.flatnonzero(table)
+        counts = table.ravel()[keys]
+    else:  # nearly a level a row: keep only the cells that occur
+        places = ((codes + firsts[:-1, None]) * n_groups + groups).ravel()
+        keys, inverse = np.unique(places, return_inverse=True)
+        each = None if weights is None else np.tile(weights, len(codes))
+        counts = np.bincount(inverse, each).astype(np.float64)
+    levels, groups = np.divmod(keys, n_groups)
+    return _Part(np.repeat(features, lengths), names, groups, levels, counts, held=held)
 
 
 def _canonical_columns(X: Any) -> Any:
@@ -173,92 +256,46 @@ def _canonical_columns(X: Any) -> Any:
     return columns.astype(bool) if X.dtype == bool else columns
 
 
-def _count_sparse(X: Any, job: _Job) -> tuple[list[_Part], list[int]]:
-    """Count the columns that need no bins, all at once; also return the others."""
-    labelling, n_features = job.labelling, X.shape[1]
-    features = np.repeat(np.arange(n_features), np.diff(X.indptr))
-    distinct, value_codes = np.unique(X.data, return_inverse=True)
-    keys, level_codes = np.unique(features * len(distinct) + value_codes, return_inverse=True)
-    owners, values = keys // max(len(distinct), 1), distinct[keys % max(len(distinct), 1)]
-    binned = np.zeros(n_features, bool)
-    if X.dtype.kind == "f":
-        binned[owners[np.isinf(values)]] = True  # to be refused there
-        if job.edges is None:
-            binned |= np.bincount(owners, minlength=n_features) >= job.bins
-    binned[list(job.edges or ())] = True
+def _count_sparse(X: Any, job: Job, threads: int) -> _Part:
+    """Count the stored entries of a CSC matrix. The level that holds 0 is left implied."""
+    labelling, features = job.labelling, np.arange(X.shape[1])
+    if len(infinite := np.flatnonzero(np.isinf(X.data))):
+        raise _infinity(*Compressed.of(X).place(int(infinite[0])))
+    # Each feature gets one more entry, which stands for its zeros.
+    owners = np.append(np.repeat(features, np.diff(X.indptr)), features)
+    distinct, codes = np.unique(np.pad(X.data, (0, len(features))), return_inverse=True)
+    keys, codes = np.unique(owners * len(distinct) + codes, return_inverse=True)
+    owners, values = keys // len(distinct), distinct[keys % len(distinct)]
+    starts, numbers = np.searchsorted(owners, np.arange(len(features) + 1)), values.astype(float)
+    is_cut, edges = job.may_cut(features, X.dtype.kind == "f"), job.known_edges(features)
+    if job.edges is None and job.bins and is_cut.any():
+        weights = np.ones(X.shape[0]) if labelling.weights is None else labelling.weights
+        masses = np.bincount(codes[: X.nnz], weights[X.indices], len(keys)).astype(np.float64)
+        zeros = weights.sum() - np.bincount(owners, masses)
+        masses[codes[X.nnz :]] = zeros * (zeros > 1e-13 * weights.sum())
+        is_top = quantile_tops(starts, numbers, masses, job.bins) & is_cut[owners]
+        edges, is_cut = edges_at(starts, numbers, is_top), np.bincount(owners, is_top) > 0
+    is_kept, binned = ~is_cut[owners], {j: edges[j] for j in np.flatnonzero(is_cut).tolist()}
+    lengths, names = _bins(list(binned.values()))
+    firsts = np.zeros(len(features), np.int64)
+    firsts[is_cut] = np.count_nonzero(is_kept) + offsets_of(lengths)[:-1]
+    moves = np.where(is_kept, np.cumsum(is_kept) - 1, firsts[owners] + cut(starts, numbers, edges))
+    owners = np.append(owners[is_kept], np.repeat(features[is_cut], lengths))
+    codes, implied = moves[codes], np.zeros(len(owners), np.bool_)
+    implied[codes[X.nnz :]] = True
 
-    by_row = type(X)((level_codes + 1, X.indices, X.indptr), X.shape).tocsr()
-    entries = (by_row.data - 1).astype(np.uint32)
-    indicator = Compressed(by_row.indptr.astype(np.int64), entries, None, (X.shape[0], len(keys)))
-    wanted = Wanted(sums=False)
-    cells = count_groups(indicator, *labelling.grouped, labelling.weights, wanted, job.threads)
+    by_row = type(X)((codes[: X.nnz] + 1, X.indices, X.indptr), X.shape).tocsr()
+    entries, shape = (by_row.data - 1).astype(np.uint32), (X.shape[0], len(owners))
+    indicator, wanted = (
+        Compressed(by_row.indptr.astype(np.int64), entries, None, shape),
+        Wanted(False),
+    )
+    cells = count_groups(indicator, *labelling.grouped, labelling.weights, wanted, threads)
     assert cells is not None
     assert cells.presence is not None
-    groups = np.repeat(np.arange(labelling.n_groups), np.diff(cells.starts))
-    zeros = np.repeat(labelling.sizes[:, None], n_features, axis=1)
-    np.subtract.at(zeros, (groups, owners[cells.columns]), cells.presence)
-    at_zero = np.nonzero((zeros > 1e-13 * labelling.sizes[:, None]) & ~binned)
-    kept = np.flatnonzero(~binned[owners[cells.columns]])
+    kept = np.flatnonzero(~implied[cells.columns])
     kept = kept[np.argsort(cells.columns[kept], kind="stable")]  # as on any number of threads
-    zero_text = _as_text(np.zeros(n_features, X.dtype))
-    parts = [
-        _Part(owners, _as_text(values), groups[kept], cells.columns[kept], cells.presence[kept]),
-        _Part(np.arange(n_features), zero_text, at_zero[0], at_zero[1], zeros[at_zero]),
-    ]
-    return parts, np.flatnonzero(binned).tolist()
-
-
-def _count_column(column: Any, j: int, job: _Job) -> _Part:
-    codes, values, edges = _encode(column, j, job)
-    held = codes if job.holds_rows else None
-    (groups, rows), weights = job.labelling.memberships, job.labelling.weights
-    if rows is not None:
-        codes, weights = codes[rows], None if weights is None else weights[rows]
-    n_groups, n_levels = job.labelling.n_groups, len(values)
-    if n_groups * n_levels <= max(len(codes), 1 << 16):
-        table = np.zeros((n_groups, 1, n_levels + 1))
-        count_codes(read_only(codes[:, None]), 0, groups, weights, table)
-        keys = np.flatnonzero(table[:, 0, :-1])
-        counts = table[:, 0, :-1].ravel()[keys]
-    else:  # nearly a level a row: keep only the cells that occur
-        keys, inverse = np.unique(groups.astype(np.int64) * n_levels + codes, return_inverse=True)
-        counts = np.bincount(inverse, weights).astype(np.float64)
-    part = _Part(np.full(n_levels, j), _as_text(values), *np.divmod(keys, n_levels), counts)
-    return replace(part, edges={} if edges is None else {j: edges}, codes=held)
-
-
-def _encode(column: Any, j: int, job: _Job) -> tuple[Array, Any, list[float] | None]:
-    """Return a column's codes, the levels they stand for, and the edges of its bins if any."""
-    name = j if job.names is None else job.names[j]
-    column = _to_arrow(column)
-    if pa.types.is_nested(column.type):
-        raise DataError("holds lists or records, which are not levels", "Drop it.", None, name)
-    known_edges = None if job.edges is None else job.edges.get(j)
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    elif pa.types.is_floating(column.type) or pa.types.is_decimal(column.type) or known_edges:
-        numbers = column.cast(pa.float64(), safe=False).to_numpy() + 0.0  # -0.0 is 0.0
-        if len(infinite := np.flatnonzero(np.isinf(numbers))):
-            remedy = "Replace it with a finite number, or with NaN if it is missing."
-            raise DataError("X contains infinity", remedy, int(infinite[0]), name)
-        choose = job.edges is None
-        edges = quantile_edges(numbers, job.labelling.weights, job.bins) if choose else known_edges
-        if edges:
-            return *cut(numbers, edges), edges
-        column = arrow_column(numbers)
-    if column.type == pa.null():
-        column = column.cast(pa.string())
-    encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
-    return encoded.indices.to_numpy(), encoded.dictionary, None
-
-
-def _to_arrow(column: Any) -> Any:
-    if isinstance(column, np.ndarray) and column.dtype.kind in "iuf":
-        column = column.astype(native_type(column.dtype), copy=False)
-    try:
-        column = arrow_column(column)
-    except UNCONVERTIBLE:
-        return arrow_column([None if is_missing(v) else str(v) for v in column])
-    if pa.types.is_dictionary(column.type) and column.type.value_type == pa.string_view():
-        return column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
-    return column
+    groups = np.repeat(np.arange(labelling.n_groups), np.diff(cells.starts))[kept]
+    names = pa.concat_arrays([as_text(values[is_kept]), names])
+    counted = (groups, cells.columns[kept], cells.presence[kept])
+    return _Part(owners, names, *counted, binned, implied=implied)

@@ -3,36 +3,61 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chisift.arrays import Array, offsets_of
+from chisift.arrays import Array, Bytes, Plain, offsets_of
 from chisift.counting.cells import Cells
-from chisift.counting.table import KINDS, Levels, Table, names_at
+from chisift.counting.editions import joint_rules
+from chisift.counting.forms import added_forms
+from chisift.counting.table import KINDS, Levels, Scale, Table, names_at
 from chisift.errors import Message, Option
 from chisift.inputs.labels import all_classes
 from chisift.strings import Strings, Vocabulary, in_order
 
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-def merge(tables: Sequence[Table]) -> Table:
-    """Return the table that one pass over all the tables' rows would have given."""
-    first = tables[0]
+
+def merge(tables: Sequence[Table], warned: bool = False) -> Table:
+    """Return the table that one pass over all the tables' rows would have given.
+
+    ``warned`` says that `check_addable` has seen them.
+    """
     if len(tables) == 1:
-        return first
-    for other in tables[1:]:
-        _check_alike(first, other)
+        return tables[0]
+    settings = _joint_settings(tables, warned)
     names, n_features, moves = _match_features(tables)
+    forms = added_forms([table.forms for table in tables], moves)
     levels = None
-    if first.levels is not None:
+    if tables[0].levels is not None:
         levels, moves = _match_levels(tables, moves)
     moved = [
-        table if move is None else replace(table, cells=table.cells.renumbered(move))
+        table.cells if move is None else table.cells.renumbered(move)
         for table, move in zip(tables, moves, strict=True)
     ]
-    return add_aligned(
-        [replace(t, names=names, n_features=n_features, levels=levels) for t in moved]
+    total = add_aligned(
+        [
+            replace(table, cells=cells, names=names, n_features=n_features, levels=levels)
+            for table, cells in zip(tables, moved, strict=True)
+        ]
     )
+    total = replace(total, settings=settings, forms=forms)
+    if levels is None or levels.implied is None:
+        return total
+    kept = np.flatnonzero(~levels.implied[total.cells.columns])
+    return replace(total, cells=total.cells.pick(kept, np.searchsorted(kept, total.cells.starts)))
+
+
+def check_addable(one: Table, other: Table) -> None:
+    """Raise or warn as merging two tables would, without the work of matching terms or levels."""
+    _joint_settings([one, other], warned=False)
+    all_classes([one.classes, other.classes])
+    if one.kind != "text":
+        _, _, moves = _match_features([one, other])
+        if one.levels is not None:
+            _match_columns([one, other], moves)
 
 
 def add_aligned(tables: Sequence[Table]) -> Table:
@@ -63,6 +88,8 @@ def add_aligned(tables: Sequence[Table]) -> Table:
 
 def side_by_side(tables: Sequence[Table]) -> Table:
     """Join tables of the same rows and different, unnamed features."""
+    if not all(table.levels and table.levels.implied is not None for table in tables):
+        tables = [table.in_full() for table in tables]
     first = tables[0]
     columns = offsets_of(np.array([table.n_columns for table in tables]))
     features = offsets_of(np.array([table.n_features for table in tables])).tolist()
@@ -77,10 +104,13 @@ def side_by_side(tables: Sequence[Table]) -> Table:
     placed = [(t.levels, at) for t, at in zip(tables, features, strict=False) if t.levels]
     if not placed:
         return replace(first, cells=cells, n_features=features[-1])
+    implied = [each.implied for each, _ in placed if each.implied is not None]
     levels = Levels(
         np.concatenate([each.owners + np.uint32(at) for each, at in placed]),
         _joined([each.values for each, _ in placed]),
         {at + j: edges for each, at in placed for j, edges in each.edges.items()},
+        np.concatenate([each.scales for each, _ in placed]),
+        np.concatenate(implied) if implied else None,
     )
     return replace(first, cells=cells, n_features=features[-1], levels=levels)
 
@@ -89,13 +119,23 @@ def _refusal(difference: str, remedy: str = "Count both in the same way.") -> Va
     return ValueError(Message.of(["These counts cannot be added: ", difference, ". ", remedy]))
 
 
-def _check_alike(one: Table, other: Table) -> None:
+def _joint_settings(tables: Sequence[Table], warned: bool) -> Plain:
+    """Return the settings of the sum, or raise if the tables were not counted alike."""
+    rules: Plain = {}
+    if all("edition" in table.settings for table in tables):
+        rules = joint_rules([table.settings for table in tables], warned)
+    for other in tables[1:]:
+        _check_alike(tables[0], other, rules)
+    return tables[0].settings | rules
+
+
+def _check_alike(one: Table, other: Table, settled: Plain) -> None:
     if one.kind != other.kind:
         raise _refusal(f"one is of {KINDS[one.kind]} and the other of {KINDS[other.kind]}")
     if one.labelled != other.labelled:
         raise _refusal("one has labels and the other has none")
     for name, value in one.settings.items():
-        others = other.settings.get(name)
+        others = value if name in settled else other.settings.get(name)
         if value != others or isinstance(value, Integral) != isinstance(others, Integral):
             template = "{option} is {ours!r:.60} in one and {theirs!r:.60} in the other"
             raise _refusal(Message(template, option=Option(name), ours=value, theirs=others))
@@ -105,14 +145,10 @@ def _check_alike(one: Table, other: Table) -> None:
         raise _refusal(f"one has {one.n_features} features and the other {other.n_features}")
 
 
-def _joined(arrays: Sequence[Any]) -> Any:
+def _joined(arrays: Sequence["pa.Array"]) -> "pa.Array":
     import pyarrow as pa
 
     return pa.concat_arrays(arrays)
-
-
-def _split(array: Array, like: Sequence[Any]) -> list[Array]:
-    return np.split(array, np.cumsum([len(part) for part in like])[:-1])
 
 
 def _match_features(tables: Sequence[Table]) -> tuple[Strings | None, int, Sequence[Array | None]]:
@@ -136,25 +172,48 @@ def _match_features(tables: Sequence[Table]) -> tuple[Strings | None, int, Seque
     return names, len(names), moves
 
 
+def _match_columns(
+    tables: Sequence[Table], moves: Sequence[Array | None]
+) -> tuple[list[Array], dict[int, list[float]], Bytes]:
+    """Return where each table's features stand, and the edges and scales that they agree on."""
+
+    def refusal(template: str, j: int, remedy: str) -> ValueError:
+        (name,) = names_at(tables[0].names, np.array([j])).tolist()
+        return _refusal(Message(template, name=name), remedy)
+
+    parts = [table.levels for table in tables if table.levels is not None]
+    places = [np.arange(tables[0].n_features) if move is None else move for move in moves]
+    edges, scales = parts[0].edges, parts[0].scales
+    for part, place in zip(parts[1:], places[1:], strict=True):
+        others = {int(place[j]): cut for j, cut in part.edges.items()}
+        if differing := [j for j in edges | others if edges.get(j) != others.get(j)]:
+            remedy = "Cut it into bins yourself before counting, or count all its rows at once."
+            raise refusal("the bins of column {name!r} differ", differing[0], remedy)
+        theirs = part.scales[np.argsort(place)]
+        lower, scales = np.minimum(scales, theirs), np.maximum(scales, theirs)
+        clash = (lower > Scale.EMPTY) & (lower < scales) & (scales > Scale.FLOAT)
+        if len(wrong := np.flatnonzero(clash & (scales != Scale.LEVELS))):
+            remedy = Message("Give it one type and unit in both, and the same {nominal}.")
+            raise refusal("column {name!r} is not read in the same way", wrong[0], remedy)
+    return places, edges, scales
+
+
 def _match_levels(
     tables: Sequence[Table], moves: Sequence[Array | None]
 ) -> tuple[Levels, Sequence[Array | None]]:
-    """Return all the levels, and where each table's stand among them."""
+    """Return all the levels, each feature's as they first appear, and where each table's stand."""
     parts = [table.levels for table in tables if table.levels is not None]
-    places = [np.arange(tables[0].n_features) if move is None else move for move in moves]
-    edges = [
-        {int(place[j]): cut for j, cut in part.edges.items()}
-        for part, place in zip(parts, places, strict=True)
-    ]
-    for other in edges[1:]:
-        if differing := [j for j in edges[0] | other if edges[0].get(j) != other.get(j)]:
-            name = names_at(tables[0].names, np.array(differing[:1])).tolist()[0]
-            remedy = "Cut it into bins yourself before counting, or count all its rows at once."
-            raise _refusal(f"the bins of column {name!r} differ", remedy)
+    places, edges, scales = _match_columns(tables, moves)
     owners = np.concatenate([place[part.owners] for part, place in zip(parts, places, strict=True)])
     values = _joined([part.values for part in parts])
     value_codes = values.dictionary_encode(null_encoding="encode").indices.to_numpy()
     keys = owners.astype(np.int64) * len(values) + value_codes
     _, examples, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    levels = Levels(owners[examples].astype(np.uint32), values.take(examples), edges[0])
-    return levels, _split(inverse, [part.owners for part in parts])
+    order = np.lexsort((examples, owners[examples]))
+    examples, ends = examples[order], np.cumsum([len(part.owners) for part in parts])
+    moved, implied = np.split(np.argsort(order)[inverse], ends[:-1]), np.zeros(len(order), np.bool_)
+    for part, move in zip(parts, moved, strict=True):
+        if part.implied is not None:
+            implied[move[part.implied]] = True
+    owners, values = owners[examples].astype(np.uint32), values.take(examples)
+    return Levels(owners, values, edges, scales, implied if implied.any() else None), moved

@@ -11,11 +11,15 @@ from chisift.checks import whole_number
 from chisift.counting.cells import Cells, Wanted
 from chisift.counting.matrices import count_matrix
 from chisift.counting.table import Table
+from chisift.errors import DataError, UsageError
 from chisift.inputs.covariates import as_measurements
+from chisift.inputs.frames import feature_names, is_frame
 from chisift.inputs.labels import as_labelling
-from chisift.inputs.matrices import Compressed, as_container, as_matrix
+from chisift.inputs.matrices import Compressed, as_container, as_matrix, checked_names
 from chisift.inputs.rows import HeldRows, Rows
 
+#: The value of ``bins`` that fits them to the labels.
+MDL = "mdl"
 #: One column or several, each by its name or its number.
 Columns: TypeAlias = str | int | Sequence[str | int] | None
 
@@ -31,7 +35,11 @@ class LevelOptions:
     nominal: Columns = None
 
     def __post_init__(self) -> None:
-        whole_number("bins", self.bins, least=2)
+        if isinstance(self.bins, str) and self.bins != MDL:
+            template = "{bins} must be a whole number of at least 2, or 'mdl', not {given!r}."
+            raise UsageError(template, given=self.bins)
+        if self.bins != MDL:
+            whole_number("bins", self.bins, least=2)
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,8 @@ class Pass:
     matrix_of: Callable[[Array], Compressed] | None = None
     #: For text: the user's own function, of which the table has only the name.
     tokenizer: Callable[[str], Iterable[str]] | str | None = None
+    #: For text: whether the documents came as lists of tokens.
+    ready_made: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,13 +91,25 @@ class Plan:
         return Pass(table, HeldRows(values, labelling, rows.given))
 
     def _count_levels(self, rows: Rows, levels: LevelOptions) -> Pass:
-        from chisift.counting.categories import count_categories
+        from chisift.counting.categories import Job, count_categories
+        from chisift.counting.columns import stated_scales
 
-        X = as_container(rows.X, objects=True)
+        X, mask = rows.X, None
+        if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf" and np.ma.is_masked(X):
+            X, mask = X.data, X.mask  # filling it with NaN would take longer than counting it
+        X = as_container(X, objects=True)
         labelling = as_labelling(rows.y, X.shape[0], rows.sample_weight)
-        table, codes = count_categories(
-            X, labelling, int(levels.bins), self.n_threads, self.edges, self.holds_rows
+        names = feature_names(X) if is_frame(X) else None
+        if rows.feature_names is not None:
+            names = checked_names(rows.feature_names, X.shape[1])
+        stated = stated_scales(levels.numeric, levels.nominal, names, X.shape[1])
+        bins = None if levels.bins == MDL else int(levels.bins)
+        job = Job(labelling, bins, self.edges, stated, self.holds_rows, self.n_threads)
+        try:
+            table, codes = count_categories(X, mask, job)
+        except DataError as error:
+            raise error.named(names) from None
+        table = replace(
+            table.named(names), settings={"bins": bins or MDL, "missing": levels.missing}
         )
-        settings = {"bins": int(levels.bins), "missing": levels.missing}
-        table = replace(table.named(rows.feature_names), settings=settings)
         return Pass(table, None if codes is None else HeldRows(codes, labelling, rows.given))

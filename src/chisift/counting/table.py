@@ -2,18 +2,47 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from enum import IntEnum
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Plain, own
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, offsets_of, own
 from chisift.counting.cells import Cells
+from chisift.counting.forms import Forms
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import checked_names
 from chisift.strings import Strings
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 #: What a table can be of, as a message calls it.
 KINDS = {"matrix": "a matrix", "categories": "categories", "text": "text"}
+
+
+class Scale(IntEnum):
+    """What a feature's values are. Files hold these numbers.
+
+    Of two among the first four, a sum of counts has the higher.
+    """
+
+    EMPTY = 0
+    #: Measurements or codes: both readings are tested.
+    WHOLE = 1
+    #: Said to be measurements.
+    NUMERIC = 2
+    FLOAT = 3
+    DATE = 4
+    SECONDS = 5
+    MILLISECONDS = 6
+    MICROSECONDS = 7
+    NANOSECONDS = 8
+    #: Said to be levels.
+    NOMINAL = 9
+    #: Levels, whatever they are added to.
+    LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -21,23 +50,71 @@ class Levels:
     """What the columns of a categorical table stand for: one level of one feature each."""
 
     owners: Codes
-    #: Each level as text, in an Arrow array; null for the missing value.
-    values: Any
-    #: The inner edges of the bins, for each feature that was cut into bins.
+    #: Each level as text; null for the missing value.
+    values: "pa.Array"
+    #: The inner edges of the bins, for each feature that was cut as it was counted.
     edges: dict[int, list[float]]
+    #: Each feature's `Scale`, by which it may be cut when it is scored.
+    scales: Bytes
+    #: Levels without cells, at most one a feature: each has the rows that the others leave.
+    implied: Flags | None = None
+    # What `readings.as_read` adds.
+    #: How each feature was read, in a few words.
+    readings: list[str] = field(default_factory=list)
+    #: How many readings of each feature were tested.
+    tries: int | Array = 1
+    #: The features that are read in bins, and those that have a new level in most rows.
+    binned: list[int] = field(default_factory=list)
+    identifiers: list[int] = field(default_factory=list)
 
     @classmethod
-    def of_plain(cls, plain: Plain) -> "Levels":
-        """Undo `as_plain`."""
+    def of_plain(cls, plain: Plain, n_features: int) -> "Levels":
+        """Undo `as_plain`. Without scales, every feature is levels."""
         import pyarrow as pa
 
-        return cls(
-            own(plain["owners"]), pa.array(plain["values"], pa.large_string()), plain["edges"]
-        )
+        scales = own(plain.get("scales", np.full(n_features, Scale.LEVELS, np.uint8)))
+        values = pa.array(plain["values"], pa.large_string())
+        return cls(own(plain["owners"]), values, plain["edges"], scales, plain.get("implied"))
 
     def as_plain(self) -> Plain:
         """Return the levels in built-in and NumPy types."""
-        return {"owners": self.owners, "values": self.values.to_pylist(), "edges": self.edges}
+        return {
+            "owners": self.owners,
+            "values": self.values.to_pylist(),
+            "edges": self.edges,
+            "scales": self.scales,
+            "implied": self.implied,
+        }
+
+    @cached_property
+    def is_missing(self) -> Flags:
+        """Which levels are the missing value."""
+        return np.asarray(self.values.is_null().to_numpy(zero_copy_only=False), np.bool_)
+
+    @cached_property
+    def n_known(self) -> Array:
+        """How many other levels each feature has."""
+        return np.bincount(self.owners[~self.is_missing], minlength=len(self.scales))
+
+    def filled(self, cells: Cells, sizes: Floats) -> Cells:
+        """Return the cells of some groups of these sizes, with those of the implied levels."""
+        if self.implied is None:
+            return cells
+        levels, n_features = np.flatnonzero(self.implied).astype(np.uint32), len(self.scales)
+        groups = np.repeat(np.arange(len(sizes)), np.diff(cells.starts))
+        places = groups * n_features + self.owners[cells.columns]
+        stored = np.bincount(places, cells.presence, len(sizes) * n_features)
+        left = remainder(sizes[:, None], stored.reshape(len(sizes), -1)[:, self.owners[levels]])
+        starts = offsets_of(np.count_nonzero(left, axis=1))
+        others = Cells(starts, levels[np.nonzero(left)[1]], None, left[left > 0])
+        rows = np.tile(np.arange(len(sizes)), 2)
+        return Cells.stack([cells, others]).added(rows, len(sizes), len(self.owners))
+
+
+def remainder(whole: Floats | float, part: Array) -> Floats:
+    """Return what a part leaves of its whole, and 0 where that is only rounding error."""
+    left = whole - part
+    return np.where(left > 1e-13 * whole, left, 0.0)
 
 
 @dataclass(frozen=True)
@@ -60,6 +137,8 @@ class Table:
     #: ``kind`` is one of `KINDS`; ``settings`` are the options it was counted with.
     kind: str = "matrix"
     settings: Plain = field(default_factory=dict)
+    #: For stems: the words that they were made from.
+    forms: Forms | None = None
 
     @classmethod
     def of(cls, labelling: Labelling, cells: Cells, n_features: int, **more: Any) -> "Table":
@@ -77,7 +156,8 @@ class Table:
             "sizes": own(plain["sizes"]),
             "cells": Cells(**cells),
             "names": plain["names"] and Strings.of_plain(plain["names"]),
-            "levels": plain["levels"] and Levels.of_plain(plain["levels"]),
+            "levels": plain["levels"] and Levels.of_plain(plain["levels"], plain["n_features"]),
+            "forms": plain.get("forms") and Forms.of_plain(plain["forms"]),
         }
         return cls(**plain | parts)
 
@@ -87,6 +167,7 @@ class Table:
             "cells": dict(vars(self.cells)),
             "names": None if self.names is None else self.names.as_plain(),
             "levels": self.levels and self.levels.as_plain(),
+            "forms": self.forms and self.forms.as_plain(),
         }
 
     @property
@@ -119,6 +200,13 @@ class Table:
             return self
         return replace(self, names=Strings.of(checked_names(names, self.n_features)))
 
+    def in_full(self) -> "Table":
+        """Return the table with cells for its implied levels too."""
+        if self.levels is None or self.levels.implied is None:
+            return self
+        cells = self.levels.filled(self.cells, self.sizes)
+        return replace(self, cells=cells, levels=replace(self.levels, implied=None))
+
     def pair(self, first: int, second: int) -> "Table":
         """Return the table of two classes alone. Its row count is still that of the whole."""
         cells = Cells.stack([self.cells.rows(c, c + 1) for c in (first, second)])
@@ -131,3 +219,9 @@ def names_at(names: Strings | None, features: Array) -> Array:
     if names is None:
         return features.astype(np.int64)
     return np.array(names.to_list(features), object)
+
+
+def shown_names(table: Table, features: Array) -> Array:
+    """Return some features' names for a reader: a stem goes by its commonest form."""
+    names = names_at(table.names, features)
+    return names if table.forms is None else table.forms.commonest(features, names)

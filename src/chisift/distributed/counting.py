@@ -1,7 +1,7 @@
 """Counting a Dask collection in one pass. Only tables travel; rows stay where they are."""
 
 import itertools
-import math
+import sys
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,13 +10,15 @@ from typing import Any
 import dask
 import numpy as np
 
+from chisift.counting.columns import stated_scales
 from chisift.counting.merging import merge, side_by_side
-from chisift.counting.plan import Plan
-from chisift.counting.table import Table, names_at
+from chisift.counting.plan import MDL, Plan
+from chisift.counting.table import Scale, Table, names_at
 from chisift.distributed.blocks import aligned, block_rows, is_array, pruned, text_blocks
 from chisift.distributed.sampling import Cut, collection_sample
 from chisift.distributed.tree import Part, for_this_worker, total
-from chisift.errors import DataError
+from chisift.errors import DataError, UsageError
+from chisift.inputs.frames import feature_names
 from chisift.inputs.labels import mismatch
 from chisift.inputs.rows import Rows
 from chisift.text.counting import TextPlan
@@ -46,16 +48,15 @@ def _counted(plan: Plan | TextPlan, source: Rows) -> Table:
         raise ValueError("X has no columns. Give at least one.")
     labels = aligned(y, X, len(runs), "labels")
     weights = aligned(sample_weight, X, len(runs), "weights")
-    counters, parts = [dask.delayed(partial(_count_block, each)) for each in _strips(plan, X)], []
+    plans = _strips(plan, X, source.feature_names)
+    counters, parts = [dask.delayed(partial(_count_block, each)) for each in plans], []
     for blocks, *rows in zip(runs, labels, weights, strict=True):
         rows = [each if each is None else dask.delayed(each, traverse=False) for each in rows]
         beside = [count(block, *rows) for count, block in zip(counters, blocks, strict=True)]
         parts.append(dask.delayed(_side_by_side)(*beside) if len(beside) > 1 else beside[0])
     if_empty = "The Dask collection has no rows. Give at least one."
     table, _ = total(parts, partial(add_tables, plan), if_empty)
-    if isinstance(plan, Plan) and plan.levels and plan.edges is None:
-        types = [X.dtype] * table.n_features if is_array(X) else X.dtypes
-        refuse_bins(table, plan.levels.bins, [dtype.kind == "f" for dtype in types])
+    refuse_bins(plan, table)
     return table
 
 
@@ -64,22 +65,29 @@ def add_tables(plan: Plan | TextPlan, tables: list[Table]) -> Table:
     plan = for_this_worker(plan)
     if isinstance(plan, TextPlan):
         return plan.within_budget(merge(tables))
-    if plan.levels and plan.edges is None:
-        for table in tables:
-            refuse_bins(table, plan.levels.bins)
+    for table in tables:
+        refuse_bins(plan, table)
     return merge(tables)
 
 
-def _strips(plan: Plan | TextPlan, X: Any) -> list[Plan | TextPlan]:
-    """Return a plan for each run of columns, with the edges of bins numbered from its start."""
-    widths: Any = X.chunks[1] if is_array(X) and X.ndim == 2 else [math.inf]
-    if not (isinstance(plan, Plan) and plan.edges):
+def _strips(plan: Plan | TextPlan, X: Any, names: Sequence[str] | None) -> list[Plan | TextPlan]:
+    """Return a plan for each run of columns, with the columns numbered from its start."""
+    widths: list[int] = X.chunks[1] if is_array(X) and X.ndim == 2 else [sys.maxsize]
+    if isinstance(plan, TextPlan) or plan.levels is None:
         return [plan] * len(widths)
-    edges = plan.edges.items()
-    return [
-        replace(plan, edges={j - start: cut for j, cut in edges if start <= j < stop})
-        for start, stop in itertools.pairwise(itertools.accumulate(widths, initial=0))
-    ]
+    if names is None and not is_array(X):
+        names = feature_names(X)
+    levels, plans = plan.levels, list[Plan | TextPlan]()
+    stated = stated_scales(levels.numeric, levels.nominal, names, X.shape[1])
+    for start, stop in itertools.pairwise(itertools.accumulate(widths, initial=0)):
+        numeric, nominal = (
+            np.flatnonzero(stated[start:stop] == each).tolist()
+            for each in (Scale.NUMERIC, Scale.NOMINAL)
+        )
+        edges = plan.edges and {j - start: e for j, e in plan.edges.items() if start <= j < stop}
+        own = replace(levels, numeric=numeric, nominal=nominal)
+        plans.append(replace(plan, levels=own, edges=edges))
+    return plans
 
 
 def _count_block(plan: Plan | TextPlan, block: object, y: object, sample_weight: object) -> Part:
@@ -112,16 +120,16 @@ def _side_by_side(*parts: Part) -> Part:
     return Part(side_by_side(tables) if tables else None)
 
 
-def refuse_bins(table: Table, bins: int | str, is_float: Sequence[bool] = ()) -> None:
+def refuse_bins(plan: Plan | TextPlan, table: Table) -> None:
     """Raise if a column was cut into bins by itself, or would be if all its rows were at hand."""
-    if table.levels is None:
+    levels, bins = table.levels, table.settings.get("bins")
+    if levels is None or bins == MDL or isinstance(plan, TextPlan) or plan.edges is not None:
         return
-    known = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
-    n_levels = np.bincount(table.levels.owners[known], minlength=table.n_features)
-    many = [j for j, each in enumerate(is_float) if each and n_levels[j] > int(bins)]
-    if columns := [*table.levels.edges, *many]:
-        name = names_at(table.names, np.array(columns[:1])).tolist()[0]
-        raise ValueError(
-            f"Column {name!r} holds floats, and quantile bins need all the rows at once, which a "
-            "Dask worker does not have. Cut it into bins first, at edges of your choice."
+    many = np.flatnonzero((levels.scales == Scale.FLOAT) & (levels.n_known > bins))
+    if columns := [*levels.edges, *many]:
+        raise UsageError(
+            "Column {name!r} holds floats, and quantile bins need all the rows at once, which a "
+            "Dask worker does not have. Cut it into bins first, at edges of your choice, or "
+            "scale it to whole numbers and name it in {numeric}.",
+            name=names_at(table.names, np.array(columns[:1])).tolist()[0],
         )

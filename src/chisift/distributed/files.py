@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 from dask import compute, delayed
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
@@ -60,11 +59,9 @@ class ClusterFiles:
         self.warnings.extend(warning for each in said for warning in each.warnings)
         if isinstance(plan, TextPlan) or table.names is None or len(files) == 1:
             return table
-        names, floats = table.names.to_list(), {name for each in said for name in each.floats}
-        if plan.levels:
-            refuse_bins(table, plan.levels.bins, [name in floats for name in names])
-        elif not is_table:  # only some files may use svmlight's index 0
-            order = np.argsort(np.array(names, np.int64))
+        refuse_bins(plan, table)
+        if not plan.levels and not is_table:  # only some files may use svmlight's index 0
+            order = np.argsort(np.array(table.names.to_list(), np.int64))
             cells = table.cells.renumbered(np.argsort(order))
             table = replace(table, names=table.names.take(order), cells=cells)
         return table
@@ -96,21 +93,18 @@ def _count_file(
         dataset, columns = _open_like_the_first(name, layout, roles, columns)
         try:
             batches = stream(dataset) if dataset.kind == "text" else list(stream(dataset))
+            if columns:  # options go by the first file's names
+                batches = [replace(each, feature_names=columns) for each in batches]
             table = for_this_worker(plan).count(batches).table
         except ValueError:
             if not (n_rows := _rows_if_unlabelled(dataset)):
                 raise
             note = f"{name}: left out {counted(n_rows, 'row')} without a label."
-            return Part(notes=(Said([note], [], []),))
+            return Part(notes=(Said([note], []),))
     except (ValueError, OSError, MemoryError) as error:
         return Part(error=error)
-    floats = columns = columns or dataset.feature_columns
-    if dataset.kind == "table":
-        types = zip(columns, next(iter(batches)).X.schema.types, strict=True)
-        floats = [column for column, type in types if pa.types.is_floating(type)]
-    return Part(
-        table.named(columns or None), notes=(Said(dataset.notes, dataset.warnings, floats),)
-    )
+    table = table.named(columns or dataset.feature_columns or None)
+    return Part(table, notes=(Said(dataset.notes, dataset.warnings),))
 
 
 def _open_like_the_first(

@@ -21,11 +21,10 @@ _FAN_IN = 8
 
 
 class Said(NamedTuple):
-    """What reading a file had to say, and its columns of floats."""
+    """What reading a file had to say."""
 
     notes: list[str]
     warnings: list[str]
-    floats: list[str]
 
 
 @dataclass(frozen=True)

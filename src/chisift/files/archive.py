@@ -22,7 +22,8 @@ from chisift.strings import Strings
 FilePath: TypeAlias = str | os.PathLike[str]
 
 #: Raise this with any change to what is written, and keep a file of the old version in the tests.
-VERSION = 1
+#: A file has the lowest version whose reader would get its meaning right.
+VERSION = 2
 #: Features are numbered in 32 bits, and the last number means "absent".
 MOST_FEATURES = 2**32 - 2
 _HEADER = "chisift.json"
@@ -40,7 +41,7 @@ class _Refusal(ValueError):
     """A sound file that this release, or this machine, cannot open."""
 
 
-def write_archive(path: FilePath, header: Plain, members: Plain) -> None:
+def write_archive(path: FilePath, version: int, header: Plain, members: Plain) -> None:
     """Write arrays and `Strings`, whole or not at all. Members that are ``None`` are left out."""
     arrays = {}
     for name, member in members.items():
@@ -49,7 +50,7 @@ def write_archive(path: FilePath, header: Plain, members: Plain) -> None:
             arrays[f"{name}_offsets"] = member.offsets - member.offsets[0]
         elif member is not None:
             arrays[name] = member
-    described = json.dumps({"version": VERSION} | header, indent=1, default=np.generic.item)
+    described = json.dumps({"version": version} | header, indent=1, default=np.generic.item)
     contents: Plain = {_HEADER: described}
     for name, array in arrays.items():
         little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))

@@ -1,4 +1,4 @@
-"""Counts and fitted text selectors in an archive. docs/format.md describes the format."""
+"""Counts and fitted text selectors in an archive. docs/scale.md describes the format."""
 
 import datetime
 from collections.abc import Callable, Set
@@ -12,7 +12,9 @@ import numpy as np
 from chisift.arrays import Array, Floats, Plain
 from chisift.checks import one_of
 from chisift.counting.cells import Cells
-from chisift.counting.table import KINDS, Levels, Table
+from chisift.counting.forms import Forms
+from chisift.counting.plan import MDL, LevelOptions
+from chisift.counting.table import KINDS, Levels, Scale, Table
 from chisift.files.archive import MOST_FEATURES, Archive, FilePath, require, write_archive
 from chisift.scoring.request import MISSING_RULES, check_frequencies
 from chisift.strings import Strings
@@ -40,13 +42,25 @@ def save_table(path: FilePath, table: Table) -> None:
         "named": table.names is not None,
     }
     members: Plain = {"sizes": table.sizes, "names": table.names} | vars(table.cells)
-    if table.levels is not None:
-        values = table.levels.values
-        header["edges"] = {str(j): edges for j, edges in table.levels.edges.items()}
-        members["level_owners"] = table.levels.owners
-        members["level_names"] = Strings.of_arrow(values.fill_null(""))
-        members["level_missing"] = values.is_null().to_numpy(zero_copy_only=False).view(np.uint8)
-    write_archive(path, header, members)
+    version = 2 if table.kind == "text" else 1  # the settings of text have grown
+    if table.forms is not None:
+        forms = table.forms.in_order()
+        members |= {"forms": forms.names, "form_owners": forms.owners, "form_counts": forms.counts}
+    if (levels := table.levels) is not None:
+        from chisift.counting.scales import may_be_cut
+
+        header["edges"] = {str(j): edges for j, edges in levels.edges.items()}
+        members["level_owners"] = levels.owners
+        members["level_names"] = Strings.of_arrow(levels.values.fill_null(""))
+        members["level_missing"] = levels.is_missing.view(np.uint8)
+        if (levels.scales != Scale.LEVELS).any():
+            members["scales"] = levels.scales
+        if levels.implied is not None:
+            members["level_implied"] = levels.implied.view(np.uint8)
+        bins = table.settings["bins"]
+        if bins == MDL or levels.implied is not None or may_be_cut(levels, bins).any():
+            version = 2
+    write_archive(path, version, header, members)
 
 
 def read_table(archive: Archive) -> Table:
@@ -63,11 +77,19 @@ def read_table(archive: Archive) -> Table:
     levels = _read_levels(archive, n_features) if kind == "categories" else None
     n_columns = n_features if levels is None else len(levels.owners)
     cells = _read_cells(archive, sizes, n_columns, has_sums=levels is None)
+    require(
+        not levels or levels.implied is None or not levels.implied[cells.columns].any(), "cells"
+    )
     require(archive.flag("named") or kind != "text", "the list of terms")
     read_names = archive.terms if kind == "text" else archive.strings
     names = read_names("names", n_features) if header["named"] else None
+    settings, forms = completed(header["settings"], kind), None
+    if settings.get("stem") is not None:
+        owners = archive.codes("form_owners", n_features)
+        n = len(owners)
+        forms = Forms(archive.terms("forms", n), owners, archive.counts("form_counts", n))
     rows = (classes, multilabel, sizes, n_rows)
-    return Table(*rows, cells, n_features, names, levels, kind, completed(header["settings"], kind))
+    return Table(*rows, cells, n_features, names, levels, kind, settings, forms)
 
 
 def completed(settings: Plain, kind: str) -> Plain:
@@ -78,6 +100,7 @@ def completed(settings: Plain, kind: str) -> Plain:
     require(whole.keys() == known.keys(), "settings")
     check_frequencies(whole.get("min_df"), whole.get("max_df"))
     one_of("missing", whole.get("missing", "level"), MISSING_RULES)
+    LevelOptions(whole.get("bins", 10))
     return whole
 
 
@@ -102,12 +125,30 @@ def _read_cells(archive: Archive, sizes: Floats, n_columns: int, has_sums: bool)
 def _read_levels(archive: Archive, n_features: int) -> Levels:
     import pyarrow as pa
 
+    from chisift.counting.scales import check_levels
+
     owners = archive.codes("level_owners", n_features)
     names = archive.strings("level_names", len(owners)).to_list()
     missing = archive.array("level_missing", "uint8", len(owners)) != 0
     edges = {int(j): list(map(float, cut)) for j, cut in archive.header["edges"].items()}
     require(all(0 <= j < n_features for j in edges), "the list of bins")
-    return Levels(owners, pa.array(names, pa.large_string(), mask=missing), edges)
+    members, scales, implied = (
+        archive.file.namelist(),
+        np.full(n_features, Scale.LEVELS, "u1"),
+        None,
+    )
+    if "scales.uint8" in members:
+        scales = archive.array("scales", "uint8", n_features)
+    if "level_implied.uint8" in members:
+        implied = archive.array("level_implied", "uint8", len(owners)) != 0
+        require(np.bincount(owners[implied]).max(initial=0) == 1, "level_implied")
+        require(not (implied & missing).any(), "level_implied")
+    levels = Levels(
+        owners, pa.array(names, pa.large_string(), mask=missing), edges, scales, implied
+    )
+    require(scales.max() <= max(Scale), "scales")
+    check_levels(levels)
+    return levels
 
 
 @dataclass(frozen=True)
@@ -123,7 +164,7 @@ class Choice:
 
 def save_choice(path: FilePath, choice: Choice) -> None:
     """Write a choice."""
-    if choice.terms.analysis.tokenizer is not None or choice.options["tokenizer"] is not None:
+    if callable(choice.terms.analysis.tokenizer) or callable(choice.options["tokenizer"]):
         raise ValueError(
             "A tokenizer function cannot be saved without pickle. Use token_pattern, give the "
             "selector lists of ready-made tokens, or pickle it."
@@ -144,7 +185,7 @@ def save_choice(path: FilePath, choice: Choice) -> None:
         "pvalues": choice.pvalues,
         "ranking": choice.ranking.astype(np.uint32),
     }
-    write_archive(path, header, members)
+    write_archive(path, 2, header, members)
 
 
 def read_choice(archive: Archive) -> Choice:
@@ -155,7 +196,7 @@ def read_choice(archive: Archive) -> Choice:
     require(not np.isnan(scores).any(), "scores")
     require(pvalues is None or (pvalues <= 1).all(), "pvalues")
     require(len(np.unique(ranking)) == n, "ranking")
-    require(header["options"]["tokenizer"] is None, "the tokenizer")
+    require(header["options"]["tokenizer"] in (None, "jieba"), "the tokenizer")
     return Choice(
         header["options"] | {"ngram_range": tuple(header["options"]["ngram_range"])},
         Terms.of(archive.terms("names", n), TermOptions.of_plain(header["settings"])),

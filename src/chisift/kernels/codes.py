@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import weight_of
-from chisift.runtime.jit import kernel
+from chisift.runtime.jit import inlined, kernel
 
 
 @kernel
@@ -42,17 +42,68 @@ def group_by_code(codes: Codes, starts: Offsets, order: Codes) -> None:
         starts[cursor] += 1
 
 
+@inlined
+def _place(matrix: Array, mask: Flags | None, i: int, j: int, lowest: int, spill: int) -> int:
+    if mask is None:
+        return int(
+            np.int64(min(np.uint64(np.int64(matrix[i, j]) - lowest - 1), np.uint64(spill - 1))) + 1
+        )
+    value = np.float64(matrix[i, j])
+    code = np.int64(value if (value > lowest) & (value < lowest + spill) else lowest + spill)
+    place = code - lowest if code == value else spill
+    return 0 if mask[i, j] | (value != value) else int(place)
+
+
 @kernel
 def count_codes(
-    matrix: Array, lowest: int, classes: Codes, weights: Floats | None, table: Floats
+    matrix: Array,
+    mask: Flags | None,
+    lowest: int,
+    tile: int,
+    classes: Codes,
+    weights: Floats | None,
+    table: Floats,
 ) -> None:
-    """Do ``table[classes[i], j, matrix[i, j] - lowest] += weights[i]`` for every i and j.
+    """Do ``table[classes[i], j, matrix[i, j] - lowest] += weights[i]``, ``tile`` columns at a time.
 
-    A code that has no place in the table adds 1 to the last place instead.
+    The first place takes what is masked or NaN; only integers may come without a mask. A value
+    that has no place adds 1 to the last.
     """
-    spill = np.uint64(table.shape[2] - 1)
-    for i in range(matrix.shape[0]):
-        row, counts, weight = matrix[i], table[classes[i]], weight_of(weights, i)
-        for j in range(len(row)):
-            level = min(np.uint64(np.int64(row[j]) - lowest), spill)
-            counts[j, level] += 1 if level == spill else weight
+    spill = table.shape[2] - 1
+    for first in range(0, matrix.shape[1], tile):
+        start, stop = np.uint64(first), np.uint64(min(first + tile, matrix.shape[1]))
+        for i in range(matrix.shape[0]):
+            counts, weight = table[classes[i]], weight_of(weights, i)
+            for j in range(start, stop):
+                place = np.uint64(_place(matrix, mask, i, j, lowest, spill))
+                counts[j, place] += 1 if place == spill else weight
+
+
+@kernel
+def number_levels(
+    ids: Array, numbers: Offsets, codes: Codes, firsts: Offsets, found: Codes
+) -> None:
+    """Number each row's distinct ids as they first appear; ``numbers`` begins as -1 for each id.
+
+    The ids of row j end up in ``found``, from ``firsts[j]`` to ``firsts[j + 1]``.
+    """
+    n = 0
+    for j in range(ids.shape[0]):
+        first = firsts[j] = n
+        for i in range(ids.shape[1]):
+            if numbers[ids[j, i]] < first:
+                numbers[ids[j, i]], found[n] = n, ids[j, i]
+                n += 1
+            codes[j, i] = numbers[ids[j, i]] - first
+    firsts[-1] = n
+
+
+@kernel
+def count_levels(
+    codes: Codes, firsts: Offsets, classes: Codes, weights: Floats | None, table: Floats
+) -> None:
+    """Do ``table[firsts[j] + codes[j, i], classes[i]] += weights[i]`` for every j and i."""
+    for j in range(codes.shape[0]):
+        row, counts = codes[j], table[firsts[j] :]
+        for i in range(len(row)):
+            counts[row[i], classes[i]] += weight_of(weights, i)

@@ -1,0 +1,105 @@
+"""What a column's values are, and how they are written as levels and read back in order."""
+
+import datetime
+import re
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chisift.arrays import Array, Bytes, Flags
+from chisift.counting.table import Levels, Scale
+
+_DURATIONS = {
+    "s": Scale.SECONDS,
+    "ms": Scale.MILLISECONDS,
+    "us": Scale.MICROSECONDS,
+    "ns": Scale.NANOSECONDS,
+}
+
+
+def scale_of(stored: pa.DataType) -> Scale:
+    """Return the scale of a column of which only the type is known."""
+    if pa.types.is_integer(stored):
+        return Scale.WHOLE
+    if pa.types.is_floating(stored) or pa.types.is_decimal(stored):
+        return Scale.FLOAT
+    if pa.types.is_duration(stored):
+        return _DURATIONS[stored.unit]
+    if pa.types.is_date(stored) or pa.types.is_timestamp(stored) or pa.types.is_time(stored):
+        return Scale.DATE
+    return Scale.EMPTY if pa.types.is_null(stored) else Scale.LEVELS
+
+
+def is_ordered(scales: Bytes) -> Flags:
+    """Return which scales can be cut into bins."""
+    return (scales > Scale.EMPTY) & (scales < Scale.NOMINAL)
+
+
+def may_be_cut(levels: Levels, bins: int) -> Flags:
+    """Return which features have a scale, and more values than bins."""
+    return is_ordered(levels.scales) & (levels.n_known > bins)
+
+
+def measurements(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Return a column as numbers, dates or durations, or raise a `ValueError` with a misfit."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if scale_of(column.type) is not Scale.LEVELS:
+        return column
+    for stored in (pa.int64(), pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return column.cast(stored)
+    distinct = column.drop_null().to_pylist()
+    odd = (each for each in distinct if not re.fullmatch(r"[-+]?\d*\.?\d+", str(each)))
+    raise ValueError(f"{next(odd, distinct[0])!r:.60}")
+
+
+def as_text(values: Array | pa.Array) -> pa.Array:
+    """Write levels as text, so that 1 and 1.0 are one level in tables that are added."""
+    array = pa.array(values, from_pandas=True) if isinstance(values, np.ndarray) else values
+    if pa.types.is_floating(array.type):
+        wide = array.cast(pa.float64())
+        numbers = wide.to_numpy(zero_copy_only=False)
+        whole = (numbers == np.floor(numbers)) & (np.abs(numbers) < 2**63)
+        integers = pa.array(np.where(whole, numbers, 0).astype(np.int64), mask=~whole)
+        return as_text(integers).fill_null(wide.cast(pa.large_string()))
+    try:
+        return array.cast(pa.large_string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        texts = [None if value is None else str(value) for value in array.to_pylist()]
+        return pa.array(texts, pa.large_string())
+
+
+def check_levels(levels: Levels) -> None:
+    """Raise a `ValueError` if a level from a file is not a value of its feature's scale."""
+    own = levels.scales[levels.owners]
+    levels.values.filter((own >= Scale.SECONDS) & (own <= Scale.NANOSECONDS)).cast(pa.int64())
+    level_order(levels)
+
+
+def level_order(levels: Levels) -> Array:
+    """Return the order of levels by feature, then by value if it has a scale, the missing last."""
+    owners, texts, own = levels.owners, levels.values, levels.scales[levels.owners]
+    is_known = is_ordered(own) & ~levels.is_missing
+    is_number = is_known & (own != Scale.DATE)
+    places = np.where(is_ordered(own) & ~is_known, np.inf, 0.0)
+    places[is_number] = texts.filter(is_number).cast(pa.float64()).to_numpy()
+    # Dates sort as their text does, and so do integers that a float cannot tell apart.
+    by_text, ranks = is_known & (~is_number | (np.abs(places) >= 2**53)), np.zeros(len(owners))
+    ranks[by_text] = pc.rank(texts.filter(by_text)).to_numpy()
+    return np.lexsort((np.copysign(ranks, places), places, owners))
+
+
+def shown(text: str, scale: int) -> str:
+    """Return a date without its idle zeros, or a duration with its units."""
+    if scale == Scale.DATE:
+        return re.sub(r"( 00:00:00(\.0+)?$|\.0+\b)", "", text)
+    if Scale.SECONDS <= scale <= Scale.NANOSECONDS:
+        seconds = int(text) / 1000 ** (scale - Scale.SECONDS)
+        if not 60 <= abs(seconds) < 1e13:
+            return f"{seconds:.12g} s"
+        span = str(datetime.timedelta(seconds=abs(seconds))).removesuffix(", 0:00:00")
+        return "-" * (seconds < 0) + span.replace(",", "")
+    return text
