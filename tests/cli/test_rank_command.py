@@ -12,7 +12,7 @@ from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
-from chisift.scoring.registry import MEASURES
+from chisift.scoring.registry import MEASURES, Counted
 
 COLUMNS = ["class", "rank", "feature", "score", "log10_p", "in_class", "outside"]
 
@@ -144,7 +144,9 @@ def test_classes_that_are_numbers_come_in_order(chisift, save_rows):
 @pytest.mark.parametrize("method", MEASURES)
 def test_every_listed_method_ranks(chisift, method):
     assert f"\n{method} " in "\n" + chisift("methods").out
-    data = "patients.csv --label outcome" if "cat" in method or "cramer" in method else "news.csv"
+    data = (
+        "patients.csv --label outcome" if MEASURES[method].counts is Counted.LEVELS else "news.csv"
+    )
     line = f"rank {data} --method {method} --top 3"
     assert f"Method: {method}" in chisift(line).out
     ranked = chisift(f"{line} --overall --format json").records
