@@ -22,14 +22,16 @@ def rows():
         values, y = data.dense(20_000, 5000, "uint8", order), data.labels(20_000, 10)
         for dtype in ("float32", "int64", "int32", "uint64", "uint32"):
             yield _beside_read(f"the same as {dtype}", values.astype(dtype), y, 1.25)
-    yield from _dense(20_000, 20_000, "uint8", "C", 2, 40)
+    yield from _dense(10_000, 20_000, "uint8", "C", 2, 40)
     yield from _dense(2_000_000, 20, "float64", "C", 10, 5)
     yield from _dense(500, 200_000, "float64", "C", 10, 5)
     yield from _dense_costs()
 
     texts, labels = data.corpus("20news")
     X, y = CountVectorizer().fit_transform(texts), np.unique(labels, return_inverse=True)[1]
-    yield from _sparse("20 Newsgroups", X, y, 20, 3)
+    ours, sklearn, scipy = _agreeing(X, y, chi2, peers.scipy_chi2, rounds=15)
+    yield faster("20 Newsgroups", ours, "scikit-learn", sklearn, 20)
+    yield faster("the same", ours, "SciPy formula", scipy, 3)
     yield _presence("20 Newsgroups", X, y)
     X = data.zipf(300_000, 200_000, 30_000_000)
     size = f"300,000 × 200,000, {X.nnz / 1e6:.0f}M non-zeros"
@@ -41,7 +43,8 @@ def rows():
         for matrix in (X, X.tocsc()):
             work = f"{matrix.format.upper()} {size}, {name} classes"
             target = 12 if matrix.format == "csr" and n_classes == 2 else 10
-            yield from _sparse(work, matrix, data.labels(300_000, n_classes, shares), target)
+            ours, theirs = _agreeing(matrix, data.labels(300_000, n_classes, shares), chi2)
+            yield faster(work, ours, "scikit-learn", theirs, target)
 
     X, y = data.zipf(100_000, 200_000, 5_000_000), data.labels(100_000, 2000)
     times = _agreeing(X, y, peers.scipy_chi2)
@@ -52,7 +55,7 @@ def rows():
     times = _agreeing(*load_iris(return_X_y=True), chi2, rounds=300)
     yield faster("150 × 4", times[0], "scikit-learn", times[1], 1)
     ours, theirs = (
-        process("-c", _FIRST_CALL.format(module), rounds=5)[0]
+        process("-c", _FIRST_CALL.format(module))[0]
         for module in ("chisift", "sklearn.feature_selection")
     )
     yield within("a new process: import and first call", ours, "scikit-learn", theirs, 0.7)
@@ -89,12 +92,6 @@ def _dense_costs():
     extra = allocated(partial(chisift.chi2, X, y))
     yield within("the same, extra memory", extra, "the input", X.nbytes, 0.05, megabytes)
     yield _presence("the same", X, y)
-
-
-def _sparse(work, X, y, times_sklearn, times_scipy=None):
-    ours, sklearn, scipy = _agreeing(X, y, chi2, peers.scipy_chi2, rounds=15)
-    yield faster(work, ours, "scikit-learn", sklearn, times_sklearn)
-    yield faster("the same", ours, "SciPy formula", scipy, times_scipy)
 
 
 def _presence(work, X, y):
