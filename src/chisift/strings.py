@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,8 +21,11 @@ from chisift.arrays import (
 )
 from chisift.kernels.hashing import ABSENT, find, insert, rehash
 from chisift.kernels.sorting import sort_strings
-from chisift.kernels.strings import WORD, gather, total_length
+from chisift.kernels.strings import WORD, gather
 from chisift.runtime.resources import run, steps
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,13 @@ class Spans:
     text: Bytes
     #: A row of start and end for each string.
     bounds: Offsets
+
+    @classmethod
+    def ended_by(cls, data: bytes | memoryview, end: bytes) -> "Spans":
+        """Return the strings that each end in one byte, in data that has `WORD` bytes to spare."""
+        text = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero(text == end[0])
+        return cls(text, np.column_stack([np.append(0, ends + 1)[:-1], ends]))
 
     def __len__(self) -> int:
         return len(self.bounds)
@@ -60,7 +70,7 @@ class Strings:
         return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths))
 
     @classmethod
-    def of_arrow(cls, array: Any) -> "Strings":
+    def of_arrow(cls, array: "pa.Array") -> "Strings":
         """View an Arrow array of ``string`` or ``large_string`` that has no nulls."""
         _, offsets, data = array.buffers()
         width = np.int64 if str(array.type) == "large_string" else np.int32
@@ -126,7 +136,7 @@ class Strings:
         source, which = self.padded(), which.astype(np.uint32, copy=False)
         offsets = np.zeros(len(which) + 1, np.int64)
         arguments = (read_only(source.data), source.offsets, which, end[0] if end else -1, offsets)
-        gather(*arguments, None)
+        gather(*arguments, np.empty(0, np.uint8))
         data = np.zeros(offsets[-1] + WORD, np.uint8)
         gather(*arguments, data)
         return Strings(data, offsets)
@@ -139,7 +149,7 @@ class Strings:
 
 
 #: Strings inserted at a time. Room is made as if all were new, though most may be repeats.
-_STEP = 1 << 14
+_STEP, _STEP_BYTES = 1 << 14, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -177,7 +187,7 @@ class Vocabulary:
     def __len__(self) -> int:
         return self._state.size
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return Vocabulary.of, (self.strings().take(np.arange(len(self))),)
 
     @property
@@ -205,17 +215,26 @@ class Vocabulary:
 
     def _find(self, spans: Spans) -> tuple[Codes, Codes]:
         state, (numbers, missed) = self._state, np.empty((2, len(spans)), np.uint32)
+        if not state.size:
+            return np.full(len(spans), ABSENT, np.uint32), np.arange(len(spans), dtype=np.uint32)
         known = (state.slots, state.data, state.offsets, state.size)
         n_missed = find(*known, read_only(spans.text), spans.bounds, numbers, missed, _scratch())
         return numbers, missed[:n_missed]
 
     def _insert(self, spans: Spans, missed: Codes, numbers: Codes) -> None:
         state, bounds = self._state, spans.bounds
+        starts, ends = bounds.take(missed, axis=0).T
+        n_bytes = (ends - starts).sum()
+        if n_bytes > _STEP_BYTES and len(missed) > 1:  # so that the guard is not told too late
+            for half in np.array_split(missed, 2):
+                self._insert(spans, half, numbers)
+            return
         most, slots = state.size + len(missed), state.slots
         if 2 * most > len(slots):
             slots = np.zeros((1 << (2 * most).bit_length(), 2), np.uint64)
-            rehash(state.slots, slots)
-        most_bytes = state.offsets[state.size] + total_length(bounds, missed)
+            if state.size:
+                rehash(state.slots, slots)
+        most_bytes = state.offsets[state.size] + n_bytes
         data, offsets = with_room(state.data, most_bytes + WORD), with_room(state.offsets, most + 1)
         text = read_only(spans.text)
         size = insert(slots, data, offsets, state.size, text, bounds, numbers, missed, _scratch())

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,8 +20,21 @@ from chisift.inputs.frames import (
 from chisift.runtime.resources import steps
 from chisift.strings import Strings
 
-#: Some documents: in UTF-8, or each a string or a list of ready-made tokens.
-Piece: TypeAlias = Strings | list[Any]
+
+@dataclass(frozen=True)
+class Tokens:
+    """Documents that come as lists of ready-made tokens."""
+
+    rows: list[list[str]]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+#: A column or a stream of documents, in the user's own container.
+Documents: TypeAlias = Any
+#: Some documents: in UTF-8, as strings, or as tokens.
+Piece: TypeAlias = Strings | list[str] | Tokens
 
 #: The size of a piece, in characters. A document counts for `_OVERHEAD` more than it has.
 PIECE = 1 << 19
@@ -29,7 +43,7 @@ _PIECES_A_BATCH = 64
 _ROWS_CONVERTED = 1 << 16
 
 
-def as_documents(texts: Any) -> Any:
+def as_documents(texts: Documents) -> Documents:
     """Return the one column of documents that ``texts`` holds."""
     if isinstance(texts, str | bytes):
         raise ValueError(
@@ -49,19 +63,23 @@ def as_documents(texts: Any) -> Any:
     return texts
 
 
-def known_length(documents: Any) -> int | None:
+def known_length(documents: Documents) -> int | None:
     """Return the number of documents, unless they come from a stream."""
     return len(documents) if isinstance(documents, Sized) else None
 
 
-def batches(documents: Any) -> Iterator[list[Piece]]:
-    """Yield the pieces that are held in memory together. A stream is read only as needed."""
-    pieces = _arrow_pieces(documents) if _holds_arrow(documents) else _python_pieces(documents)
+def batches(documents: Documents, smaller: int = 1) -> Iterator[list[Piece]]:
+    """Yield the pieces that are held in memory together, so many times smaller than usual.
+
+    A stream is read only as needed.
+    """
+    read = _arrow_pieces if _holds_arrow(documents) else _python_pieces
+    pieces = read(documents, max(PIECE // max(smaller, 1), 1))
     while batch := list(itertools.islice(pieces, _PIECES_A_BATCH)):
         yield batch
 
 
-def _holds_arrow(documents: Any) -> bool:
+def _holds_arrow(documents: Documents) -> bool:
     return (
         is_a(documents, "pyarrow", "Array", "ChunkedArray")
         or is_a(documents, "polars", "Series")
@@ -69,7 +87,7 @@ def _holds_arrow(documents: Any) -> bool:
     )
 
 
-def _arrow_pieces(column: Any) -> Iterator[Piece]:
+def _arrow_pieces(column: Documents, size: int) -> Iterator[Piece]:
     import pyarrow as pa
 
     done, sliceable = 0, getattr(column, "array", column)
@@ -78,23 +96,23 @@ def _arrow_pieces(column: Any) -> Iterator[Piece]:
             if chunk.type == pa.string_view():
                 chunk = chunk.cast(pa.large_string())
             if chunk.type not in (pa.string(), pa.large_string()):
-                yield from _python_pieces(chunk.to_pylist(), done)
+                yield from _python_pieces(chunk.to_pylist(), size, done)
             elif len(chunk):
                 yield from _cut(
-                    Strings.of_arrow(chunk.fill_null("") if chunk.null_count else chunk)
+                    Strings.of_arrow(chunk.fill_null("") if chunk.null_count else chunk), size
                 )
             done += len(chunk)
 
 
-def _cut(strings: Strings) -> Iterator[Strings]:
+def _cut(strings: Strings, size: int) -> Iterator[Strings]:
     reached = strings.offsets + _OVERHEAD * np.arange(len(strings) + 1)
-    cuts = np.searchsorted(reached, np.arange(reached[0], reached[-1], PIECE))
+    cuts = np.searchsorted(reached, np.arange(reached[0], reached[-1], size))
     for start, stop in itertools.pairwise(sorted({*cuts.tolist(), len(strings)})):
         yield strings[start:stop]
 
 
-def _python_pieces(documents: Iterable[Any], first_row: int = 0) -> Iterator[Piece]:
-    piece: list[Any] = []
+def _python_pieces(documents: Iterable[object], most: int, first_row: int = 0) -> Iterator[Piece]:
+    piece: list[str | list[str]] = []
     size = 0
     for document in documents:
         if type(document) is not str:
@@ -102,14 +120,23 @@ def _python_pieces(documents: Iterable[Any], first_row: int = 0) -> Iterator[Pie
             size += _OVERHEAD * len(document)
         piece.append(document)
         size += len(document) + _OVERHEAD
-        if size >= PIECE:
-            yield piece
+        if size >= most:
+            yield _alike(piece)
             piece, size, first_row = [], 0, first_row + len(piece)
     if piece:
-        yield piece
+        yield _alike(piece)
 
 
-def _checked(document: Any, row: int) -> str | list[str]:
+def _alike(documents: list[str | list[str]]) -> Piece:
+    texts = [document for document in documents if isinstance(document, str)]
+    if len(texts) == len(documents):
+        return texts
+    if any(texts):
+        raise ValueError("Some documents are strings and some are lists. Make them alike.")
+    return Tokens([document if isinstance(document, list) else [] for document in documents])
+
+
+def _checked(document: object, row: int) -> str | list[str]:
     if isinstance(document, str):
         return str.__str__(document)
     if is_missing(document):

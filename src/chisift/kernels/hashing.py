@@ -164,7 +164,7 @@ def insert(
     """Number the strings at the positions ``missed``, adding the new; return the new size."""
     for first in range(0, len(missed), keys.shape[1]):
         some = missed[first : first + keys.shape[1]]
-        _fetch(slots, data, offsets, 0, text, bounds, some, keys)
+        _fetch(slots, data, offsets, np.int64(0), text, bounds, some, keys)
         for i in range(len(some)):
             start, length = bounds[some[i], 0], bounds[some[i], 1] - bounds[some[i], 0]
             number, slot = _probe(slots, data, offsets, size, text, start, length, keys[0, i])

@@ -26,30 +26,21 @@ def copy(source: Bytes, start: int, length: int, target: Bytes, at: int) -> None
 
 
 @kernel
-def total_length(bounds: Offsets, which: Codes) -> int:
-    """Return ``np.diff(bounds[which]).sum()``."""
-    total = 0
-    for i in which:
-        total += bounds[i, 1] - bounds[i, 0]
-    return total
-
-
-@kernel
 def gather(
-    data: Bytes, offsets: Offsets, which: Codes, end: int, places: Offsets, out: Bytes | None
+    data: Bytes, offsets: Offsets, which: Codes, end: int, places: Offsets, out: Bytes
 ) -> None:
     """Put the strings ``which`` in ``out``, each followed by the byte ``end`` unless it is -1.
 
-    ``places`` gets their offsets, so a first call without ``out`` tells how long it must be.
+    ``places`` gets their offsets, so a first call with an empty ``out`` tells how long it must be.
     """
     at = 0
     for i in range(len(which)):
         start = offsets[which[i]]
         length = offsets[np.uint64(which[i] + 1)] - start
-        if out is not None:
+        if len(out):
             prefetch(offsets, which[min(i + 32, len(which) - 1)])
             prefetch(data, offsets[which[min(i + 16, len(which) - 1)]])
             copy(data, start, length, out, at)
-            out[np.uint64(at + length)] = max(end, 0)
+            out[np.uint64(at + length)] = end if end > 0 else 0
         at += length + (end >= 0)
         places[i + 1] = at

@@ -2,38 +2,33 @@
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Codes, Offsets
+from chisift.arrays import Array, Bytes, Codes, Floats, Offsets
 from chisift.kernels.hashing import ABSENT
 from chisift.runtime.instructions import count_ones, nonspace_bits, trailing_zeros
-from chisift.runtime.jit import inlined, kernel
+from chisift.runtime.jit import kernel
 
 #: Numbers of words are below this.
 SEVERAL = 2**31
+#: What of ASCII a chunk may hold: letters, digits and ``_``; also ``#*``; all but white space.
+LETTERS, SIGNS, SYMBOLS = range(3)
 _SPACE = np.uint8(ord(" "))
 _ONE = np.uint64(1)
 
 
-@inlined
-def _within(byte: np.uint8, first: int, count: int) -> bool:
-    return bool(np.uint8(byte - first) < np.uint8(count))
-
-
 @kernel
-def fold(data: Bytes, offsets: Offsets, lowercase: bool, keep_symbols: bool, out: Bytes) -> None:
-    """Copy the documents, each followed by a space, with a space for each ASCII separator.
-
-    Separators are all but letters, digits and ``_`` or, with ``keep_symbols``, only white space.
-    """
-    case = np.uint8(32 * lowercase)
+def fold(data: Bytes, offsets: Offsets, lowercase: bool, what: int, out: Bytes) -> None:
+    """Copy the documents, each followed by a space, with a space for each ASCII separator."""
+    case, signs, symbols = np.uint8(32 * lowercase), what == SIGNS, what == SYMBOLS
     for row in range(len(offsets) - 1):
         source = data[offsets[row] : offsets[row + 1]]
         target = out[offsets[row] - offsets[0] + row :]
         for i in range(len(source)):
             byte = source[i]
-            is_upper = _within(byte, 65, 26)
-            is_word = is_upper | _within(byte, 97, 26) | _within(byte, 48, 10) | (byte == 95)
-            is_white = _within(byte, 9, 5) | _within(byte, 28, 5)
-            kept = is_word | (byte >= 128) | (keep_symbols & ~is_white)
+            is_upper = np.uint8(byte - 65) < 26
+            is_word = is_upper | (np.uint8(byte - 97) < 26) | (np.uint8(byte - 48) < 10)
+            is_white = (np.uint8(byte - 9) < 5) | (np.uint8(byte - 28) < 5)
+            kept = is_word | (byte == 95) | (byte >= 128) | (symbols & ~is_white)
+            kept |= signs & ((byte == 35) | (byte == 42))
             folded = np.uint8(byte | case) if is_upper else byte
             target[i] = folded if kept else _SPACE
         target[len(source)] = _SPACE
@@ -60,47 +55,85 @@ def find_edges(text: Bytes, edges: Offsets) -> int:
 
 
 @kernel
-def look_up(table: Codes, numbers: Codes) -> None:
-    """Do ``numbers[:] = table[numbers]``, without NumPy's widening of the indices."""
-    for i in range(len(numbers)):
-        numbers[i] = table[numbers[i]]
+def remember(indptr: Offsets, words: Codes, heads: Codes, pool: Codes, used: int) -> int:
+    """Write each chunk's head, pool the words of those with several, and return the pool's size.
+
+    A head is the chunk's one word; or `ABSENT` if it has none; or `SEVERAL` plus the place in
+    ``pool`` of how many it has, after which they follow.
+    """
+    for chunk in range(len(indptr) - 1):
+        start = indptr[chunk]
+        n = indptr[chunk + 1] - start
+        if n < 2:
+            heads[chunk] = words[start] if n else ABSENT
+        else:
+            heads[chunk], pool[used] = SEVERAL + used, n
+            for k in range(n):
+                pool[np.uint64(used + 1 + k)] = words[np.uint64(start + k)]
+            used += n + 1
+    return used
 
 
 @kernel
-def expand(indptr: Offsets, heads: Codes, pool: Codes, ends: Offsets, out: Codes) -> None:
-    """Replace the head of each chunk with its words, and note where each row ends.
+def expand(
+    indptr: Offsets, chunks: Codes, heads: Codes, pool: Codes, ends: Offsets, out: Codes
+) -> None:
+    """Replace each chunk with its words, and note where each row ends.
 
-    A head is the chunk's one word; or `ABSENT` if it has none; or `SEVERAL` plus the place in
-    ``pool`` of how many it has, after which they follow. ``out`` is whole only if it is longer than
-    the last end.
+    ``out`` is whole only if it is longer than the last end.
     """
-    n, last = 0, np.uint64(len(out) - 1)
+    n, last = np.uint64(0), np.uint64(len(out) - 1)
     for row in range(len(ends)):
         for i in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            out[min(np.uint64(n), last)] = head = heads[i]
-            n += head < SEVERAL
+            out[n if n < last else last] = head = heads[chunks[i]]
+            n += np.uint64(head < SEVERAL)
             if np.uint32(head - SEVERAL) < np.uint32(ABSENT - SEVERAL):
-                words = pool[head - SEVERAL :]
-                for k in range(words[0]):
-                    out[min(np.uint64(n), last)] = words[k + 1]
-                    n += 1
+                first = np.uint64(head - SEVERAL)
+                count = np.uint64(pool[first])
+                if n + count <= last:
+                    for k in range(count):
+                        out[n + k] = pool[first + k + _ONE]
+                n += count
         ends[row] = n
 
 
 @kernel
 def bound_ngrams(
-    indptr: Offsets, places: Offsets, shortest: int, longest: int, ends: Offsets, bounds: Offsets
-) -> None:
-    """List the bounds of each row's n-grams, in a text of words that begin at ``places``."""
+    runs: Offsets, row: int, places: Offsets, gap: int, bounds: Offsets
+) -> tuple[int, int]:
+    """List as many n-grams as fit, from a row on; return their number and the row to go on from.
+
+    A run is its first unit, its number of units, and the least and the greatest n that are yet to
+    be listed. Units begin at ``places``, with ``gap`` bytes between them.
+    """
     at = 0
-    for row in range(len(ends)):
-        words = places[indptr[row] : indptr[row + 1] + 1]
-        for n in range(shortest, min(longest, len(words) - 1) + 1):
-            following, mine = words[n:], bounds[at:]
-            for i in range(len(following)):
-                mine[i, 0], mine[i, 1] = words[i], following[i] - 1
-            at += len(following)
-        ends[row] = at
+    while row < len(runs):
+        first, n = runs[row, 0], runs[row, 2]
+        count = runs[row, 1] - n + 1
+        if n > runs[row, 3]:
+            row += 1
+            continue
+        if at + count > len(bounds):
+            break
+        for i in range(count):
+            bounds[np.uint64(at + i), 0] = places[np.uint64(first + i)]
+            bounds[np.uint64(at + i), 1] = places[np.uint64(first + i + n)] - gap
+        at += count
+        runs[row, 2] = n + 1
+    return at, row
+
+
+@kernel
+def tally_forms(
+    indptr: Offsets, numbers: Codes, weights: Floats, owners: Codes, counts: Floats
+) -> None:
+    """Add each row's weight to the counts of its forms, and do ``numbers[:] = owners[numbers]``."""
+    for row in range(len(weights)):
+        weight = weights[row]
+        for i in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            form = numbers[i]
+            counts[form] += weight
+            numbers[i] = owners[form]
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from chisift.counting.plan import Pass
 from chisift.counting.sparse import count_groups
 from chisift.counting.table import Table
 from chisift.errors import Message, UsageError
-from chisift.inputs.documents import as_documents, batches, known_length
+from chisift.inputs.documents import as_documents, known_length
 from chisift.inputs.feed import LabelFeed, stacked
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
@@ -21,7 +21,9 @@ from chisift.inputs.rows import HeldRows, Rows
 from chisift.kernels.hashing import ABSENT
 from chisift.runtime.resources import budget, thread_count
 from chisift.strings import Vocabulary, in_order
-from chisift.text.encoder import Encoded, Encoder
+from chisift.text.encoded import Encoded
+from chisift.text.encoder import Encoder
+from chisift.text.languages import advise_on_chinese
 from chisift.text.matrix import count_matrix
 from chisift.text.options import TermOptions
 
@@ -87,17 +89,26 @@ class TextCounter:
         self._rows: list[Encoded] = []
         self._labellings: list[Labelling] = []
         self._places: Codes = np.empty(0, np.uint32)
-        tables = self._tables  # not `self`, which would make a cycle that outlives its use
-        self._terms = Vocabulary(lambda n, size: plan.check_memory(n, size, _n_cells(tables)))
-        self._encoder = Encoder(plan.analysis, self._terms.number, plan.n_threads)
+        # The guards hold these and not `self`, which would make a cycle that outlives its use.
+        tables, sizes = self._tables, np.zeros((2, 2), np.int64)
 
-    def add(self, texts: Any, y: Any, sample_weight: Any) -> int:
+        def guard(which: int, n: int, n_bytes: int) -> None:
+            sizes[which] = n, n_bytes
+            n, n_bytes = sizes.sum(axis=0).tolist()
+            plan.check_memory(n, n_bytes, _n_cells(tables))
+
+        self._terms = Vocabulary(partial(guard, 0))
+        self._encoder = Encoder(
+            plan.analysis, self._terms.number, plan.n_threads, plan.memory_limit, partial(guard, 1)
+        )
+
+    def add(self, texts: object, y: object, sample_weight: object) -> int:
         """Count more documents, and return how many they were."""
         documents = as_documents(texts)
         feed = LabelFeed(y, sample_weight, known_length(documents))
-        for pieces in batches(documents):
+        for pieces in self._encoder.batches(documents):
             labelling = feed.take(sum(map(len, pieces)))
-            parts = self._encoder.encode(pieces)
+            parts = self._encoder.encode(pieces, labelling.weights)
             if self._keep_rows:
                 self._rows += parts
                 self._labellings.append(labelling)
@@ -161,11 +172,15 @@ def _n_cells(tables: list[Table]) -> int:
     return sum(len(table.cells.columns) for table in tables)
 
 
-def require_terms(table: Table) -> Table:
-    """Raise if no document had a term."""
+def require_terms(table: Table, ready_made: bool = False) -> Table:
+    """Raise if no document had a term, and say so if jieba would find better ones."""
     if not table.n_features and table.weight:
         raise UsageError(
             "Empty vocabulary: no text has a term. By default a term has two or more letters or "
             "digits; check the texts, {stop_words} and {ngram_range}."
         )
+    if table.kind == "text" and table.names is not None and not ready_made:
+        rules = [table.settings[name] for name in ("analyzer", "tokenizer", "token_pattern")]
+        if rules == ["word", None, None] and table.settings["edition"] > 1:
+            advise_on_chinese(table.names)
     return table

@@ -1,19 +1,25 @@
 """Documents as a matrix of the counts of their terms."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
 from chisift.arrays import Array, Codes, Offsets, Plain
-from chisift.inputs.documents import as_documents, batches
+from chisift.inputs.documents import as_documents
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.text import tally_rows
 from chisift.runtime.resources import run, thread_count
 from chisift.strings import Strings, Vocabulary
-from chisift.text.encoder import Encoded, Encoder, stacked_offsets
+from chisift.text.encoded import Encoded, stacked_offsets
+from chisift.text.encoder import Encoder
 from chisift.text.options import TermOptions
+from chisift.text.reading import Reader
+
+#: Up to this many characters are read in Python, if the terms are few enough for a dictionary.
+_SHORT, _FEW = 1500, 200_000
 
 
 def count_matrix(
@@ -65,11 +71,41 @@ class Terms:
         terms = self.vocabulary.strings()
         return {"vocabulary": terms.as_plain(), "analysis": self.analysis.as_plain()}
 
-    def matrix(self, texts: Any, n_threads: int | None) -> Compressed:
+    def __reduce__(self) -> tuple[object, ...]:
+        return Terms, (self.vocabulary, self.analysis)
+
+    def matrix(self, texts: object, n_threads: int | None) -> Compressed:
         """Return how often each term occurs in each text."""
+        if isinstance(texts, list | tuple) and _are_short(texts) and len(self.vocabulary) <= _FEW:
+            return self._matrix_of_short(texts)
         encoder, parts = Encoder(self.analysis, self.vocabulary.find, n_threads), list[Encoded]()
-        for pieces in batches(as_documents(texts)):
+        for pieces in encoder.batches(as_documents(texts)):
             parts += encoder.encode(pieces)
         columns = np.arange(len(self.vocabulary), dtype=np.uint32)
         threads = thread_count(n_threads, sum(len(part.numbers) for part in parts))
         return count_matrix(parts, columns, len(columns), self.analysis.binary, threads)
+
+    @cached_property
+    def _lookup(self) -> tuple[Reader, dict[str, int]]:
+        terms = self.vocabulary.strings().to_list()
+        return Reader(self.analysis), {term: j for j, term in enumerate(terms)}
+
+    def _matrix_of_short(self, texts: Sequence[str]) -> Compressed:
+        (reader, column_of), indptr, indices, data = self._lookup, [0], list[int](), list[int]()
+        for text in texts:
+            text = text if text.isascii() else text.encode("utf-8", "replace").decode()
+            counts = Counter(
+                map(column_of.__getitem__, filter(column_of.__contains__, reader.terms(text)))
+            )
+            columns = sorted(counts)
+            indices += columns
+            data += [1] * len(columns) if self.analysis.binary else map(counts.__getitem__, columns)
+            indptr.append(len(indices))
+        arrays = np.array(indptr, np.int64), np.array(indices, np.uint32), np.array(data, np.int64)
+        return Compressed(*arrays, (len(texts), len(column_of)))
+
+
+def _are_short(texts: Sequence[object]) -> bool:
+    if len(texts) > _SHORT // 100:
+        return False
+    return sum(len(text) if type(text) is str else _SHORT for text in texts) < _SHORT

@@ -1,22 +1,27 @@
 """The options that say what a term is."""
 
+import itertools
 import re
-import unicodedata
-import zlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, TypeAlias
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from typing import TypeAlias
 
 from chisift.arrays import Plain
 from chisift.checks import one_of, whole_number
-from chisift.errors import Message
-from chisift.text.words import without_accents
+from chisift.errors import Message, Option, UsageError
+from chisift.text.digest import digest_of, name_of
+from chisift.text.languages import LANGUAGES as LANGUAGES
+from chisift.text.languages import check_stemmer, stop_words_of
+from chisift.text.unicode import emoji_apart
+from chisift.text.words import EDITION, Spelling, jieba_cut
 
 #: Words of more UTF-8 bytes than this are left out.
 LONGEST_WORD = 10_000
 #: A function from a text to its tokens, or the name of one that chisift has.
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]] | str
+
+_ASCII_WORD = re.compile(r"\w\w+", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -33,35 +38,57 @@ class TermOptions:
     tokenizer: Tokenizer | None = None
     stem: str | None = None
     emoji: bool = False
+    #: Not the user's to choose: the edition of the rules, and what tells tokenizers apart.
+    edition: int = EDITION
+    digest: str | None = None
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
         one_of("analyzer", self.analyzer, ("word", "char_wb"))
         one_of("strip_accents", self.strip_accents, (None, "unicode", "ascii"))
-        for name in ("lowercase", "binary"):
+        one_of("edition", self.edition, range(1, EDITION + 1))
+        for name in ("lowercase", "binary", "emoji"):
             one_of(name, getattr(self, name), (True, False))
             settle(name, bool(getattr(self, name)))
-        if self.tokenizer is not None and not callable(self.tokenizer):
-            raise ValueError("tokenizer must be a function from a text to a list of its tokens.")
+        _check_tokenizer(self.tokenizer)
         _check_pattern(self.token_pattern)
+        if self.stem is not None:
+            check_stemmer(self.stem)
         settle("ngram_range", _ngram_range(self.ngram_range))
-        listed = _stop_words(self.stop_words)
-        settle("stop_words", tuple(sorted({*listed, *map(self.normalised, listed)})))
-        names = ("tokenizer", "token_pattern", "stop_words")
+        # Counts of every edition must agree on this list, so it is spelt as in the first.
+        listed, first = self._listed(), Spelling(self.lowercase, self.strip_accents, edition=1)
+        settle("stop_words", tuple(sorted({*listed, *map(first.normalised, listed)})))
+        names = ("tokenizer", "token_pattern", "stop_words", "stem", "emoji")
         for_words = [name for name in names if getattr(self, name)]
         if for_words and self.analyzer == "char_wb":
-            raise ValueError(f"{for_words[0]} has no meaning for analyzer='char_wb'. Leave it out.")
+            template = "{option} has no meaning for {analyzer:char_wb}. Leave it out."
+            raise UsageError(template, option=Option(for_words[0]))
         if for_words[:2] == ["tokenizer", "token_pattern"]:
-            raise ValueError("Give either tokenizer or token_pattern, not both.")
+            raise UsageError("Give either {tokenizer} or {token_pattern}, not both.")
+        if callable(self.tokenizer) and self.digest is None and self.edition > 1:
+            settle("digest", digest_of(self.tokenizer))
 
     @classmethod
     def of_plain(cls, stored: Plain) -> "TermOptions":
         """Read what a file or a pickle holds. An absent option has its released behaviour."""
-        return cls(**stored)
+        return cls(**{"edition": 1} | stored)
+
+    @classmethod
+    def of_settings(cls, settings: Plain, tokenizer: Tokenizer | None = None) -> "TermOptions":
+        """Return the options of a table. If its function is not at hand, white space stands in."""
+        stored = {field.name: settings[field.name] for field in fields(cls)}
+        if stored["tokenizer"] not in (None, "jieba"):
+            stored["tokenizer"] = tokenizer or str.split
+        return cls.of_plain(stored)
+
+    def following(self, earlier: "TermOptions") -> "TermOptions":
+        """Return these options for a further batch, under the rules of the earlier ones."""
+        is_same = self.tokenizer == earlier.tokenizer or earlier.digest is None
+        return replace(self, edition=earlier.edition, digest=earlier.digest if is_same else None)
 
     def as_plain(self) -> Plain:
         """Return the options for a pickle."""
-        return dict(vars(self))
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def settings(self) -> Plain:
@@ -69,70 +96,118 @@ class TermOptions:
         return self.as_plain() | {
             "ngram_range": list(self.ngram_range),
             "stop_words": list(self.stop_words or ()),
-            "tokenizer": self.tokenizer and _name_of(self.tokenizer),
+            "tokenizer": name_of(self.tokenizer) if callable(self.tokenizer) else self.tokenizer,
         }
 
     @property
     def joins_words(self) -> bool:
         return self.analyzer == "word" and self.ngram_range[1] > 1
 
-    @property
+    @cached_property
+    def spelling(self) -> Spelling:
+        jieba, dotless = self.tokenizer == "jieba", self.stem == "turkish" and self.lowercase
+        return Spelling(
+            self.lowercase, self.strip_accents, self.edition, self.emoji, jieba, dotless
+        )
+
+    @cached_property
     def split(self) -> Callable[[str], Iterable[str]] | None:
         """The user's own way to split a text, if there is one."""
-        return re.compile(self.token_pattern).findall if self.token_pattern else self.tokenizer
+        if self.token_pattern:
+            return re.compile(self.token_pattern).findall
+        return self.tokenizer if callable(self.tokenizer) else None
 
-    def normalised(self, text: str) -> str:
-        """Return a text without accents and in lower case if so asked, and in NFC."""
-        text = without_accents(text, self.strip_accents)
-        return unicodedata.normalize("NFC", text.lower() if self.lowercase else text)
+    @cached_property
+    def dropped(self) -> frozenset[str]:
+        """The stop words, with the words that the rules make of them: ``don't`` is ``don``."""
+        listed = frozenset(self.stop_words or ())
+        if self.edition == 1:
+            return listed
+        if self.split is None:
+            return listed.union(self.words_in("\n".join(listed)))
+        # A plain word is kept from the user's function, which might cut it into letters.
+        found = (self.words_in(entry) for entry in listed if not entry.isalnum())
+        return listed.union(map(self.spelling.normalised, listed), *found)
+
+    def words_in(self, text: str) -> list[str]:
+        """Return the words of one text, before stop words and stems."""
+        spelling, split = self.spelling, self.split
+        if self.analyzer == "char_wb":
+            return spelling.normalised(text).split()
+        if split is not None:
+            words: list[str] = []
+            for i, part in enumerate(emoji_apart(text) if self.emoji else [text]):
+                words += [part] if i % 2 else _split_by(split, spelling.normalised(part))
+            return words
+        if text.isascii() and not spelling.dotless:
+            return _ASCII_WORD.findall(spelling.normalised(text))
+        return spelling.words_apart(text).split()
+
+    def _listed(self) -> list[str]:
+        given = self.stop_words
+        if given is None:
+            return []
+        if isinstance(given, str):
+            return stop_words_of(given, str.split if self.split else self.words_in)
+        words = list(given) if isinstance(given, Iterable) else [given]
+        if all(isinstance(word, str) for word in words):
+            return list(map(str, words))
+        template = (
+            "{stop_words} must be a language, such as 'english', or a list of words, not {it}."
+        )
+        raise UsageError(template, it=f"{given!r:.60}")
+
+
+#: The names of those that a user can give.
+OPTIONS = [field.name for field in fields(TermOptions) if field.name not in ("edition", "digest")]
 
 
 def stored_settings(stored: Plain) -> Plain:
     """Return the settings of stored counts, with the released behaviour for any that is absent."""
-    return TermOptions.of_plain({}).settings | {"min_df": None, "max_df": None} | stored
+    whole = TermOptions.of_plain({}).settings | {"min_df": None, "max_df": None} | stored
+    one_of("edition", whole["edition"], range(1, EDITION + 1))
+    if not isinstance(whole["digest"], str | None):
+        raise ValueError("The tokenizer's digest is not text.")
+    return whole
 
 
-def _name_of(function: Any) -> str:
-    """Return a function's name; a lambda, which has none, goes by a digest of its code."""
-    name = getattr(function, "__qualname__", type(function).__qualname__)
-    if not name.endswith("<lambda>"):
-        return name
-    code = function.__code__
-    constants = [each for each in code.co_consts if isinstance(each, str | int)]
-    return f"<lambda {zlib.crc32(repr((code.co_code, code.co_names, constants)).encode()):08x}>"
+def _split_by(split: Callable[[str], Iterable[str]], text: str) -> list[str]:
+    result = split(text) if text else []
+    if isinstance(result, Iterable) and not isinstance(result, str):
+        tokens = list(result)
+        if all(map(isinstance, tokens, itertools.repeat(str))):
+            return tokens
+    raise UsageError("{tokenizer} must return a list of strings, but gave {it!r:.60}.", it=result)
 
 
-def _check_pattern(pattern: Any) -> None:
-    if pattern is None:
-        return
-    if not isinstance(pattern, str) or not pattern:
-        raise ValueError(f"token_pattern must be a regular expression in a str, not {pattern!r}.")
-    try:
-        groups = re.compile(pattern).groups
-    except re.error as error:
-        raise ValueError(f"token_pattern is not a regular expression: {error}.") from None
-    if groups > 1:
-        raise ValueError(
-            "token_pattern may capture one group at most. Write the others as (?:...)."
+def _check_tokenizer(tokenizer: object) -> None:
+    if tokenizer == "jieba":
+        jieba_cut()
+    elif tokenizer is not None and not callable(tokenizer):
+        raise UsageError(
+            "{tokenizer} must be 'jieba' or, in Python, a function from a text to a list of its "
+            "tokens, not {it!r:.60}.",
+            it=tokenizer,
         )
 
 
-def _ngram_range(given: Any) -> tuple[int, int]:
+def _check_pattern(pattern: object) -> None:
+    if pattern is None:
+        return
+    if not isinstance(pattern, str) or not pattern:
+        template = "{token_pattern} must be a regular expression in a str, not {it!r}."
+        raise UsageError(template, it=pattern)
+    try:
+        groups = re.compile(pattern).groups
+    except re.error as error:
+        raise UsageError("{token_pattern} is not a regular expression: {why}.", why=error) from None
+    if groups > 1:
+        template = "{token_pattern} may capture one group at most. Write the others as (?:...)."
+        raise UsageError(template)
+
+
+def _ngram_range(given: object) -> tuple[int, int]:
     if not isinstance(given, tuple | list) or len(given) != 2:
-        raise ValueError(f"ngram_range must be a pair such as (1, 2), not {given!r}.")
+        raise UsageError("{ngram_range} must be a pair such as (1, 2), not {it!r}.", it=given)
     shortest = whole_number(Message("The start of {ngram_range}"), given[0], least=1)
     return shortest, whole_number(Message("The end of {ngram_range}"), given[1], least=shortest)
-
-
-def _stop_words(given: Any) -> list[str]:
-    if isinstance(given, str) and given == "english":
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        return list(ENGLISH_STOP_WORDS)
-    if given is None:
-        return []
-    if isinstance(given, Iterable) and not isinstance(given, str):
-        words = list(given)
-        if all(isinstance(word, str) for word in words):
-            return list(map(str, words))
-    raise ValueError(f"stop_words must be 'english' or a list of words, not {given!r:.60}.")

@@ -1,104 +1,120 @@
-"""What a word is outside ASCII. These rules run on many chunks at once, a chunk to a line."""
+"""What a word is outside ASCII. These rules run on one text, or on many chunks, one to a line."""
 
 import itertools
 import re
-import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from chisift.arrays import Array, Flags
+from chisift.errors import Message
+from chisift.text import unicode
+from chisift.text.unicode import LETTER, MARK, UNSPACED, kinds_of, normal, points_of, text_of
 
-_UNKNOWN, _SEPARATOR, _LETTER, _UNSPACED, _MARK, _ACCENT = range(6)
-#: Each code point's kind, worked out when it is first met.
-_KINDS = np.zeros(0x110000, np.uint8)
-#: The scripts that are written without spaces and that ICU has dictionaries for.
-_UNSPACED_SCRIPTS = re.compile(
-    "[\u0e00-\u0eff"  # Thai, Lao
-    "\u1000-\u109f\ua9e0-\ua9ff\uaa60-\uaa7f\u1780-\u17ff"  # Burmese, Khmer
-    "\u3005-\u3007\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f"  # kana
-    "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"  # Han
-)
-_JOINERS = "\u200c\u200d"
+#: The rules' edition. Raise it with any change to what a term is, and keep the old behaviour.
+EDITION = 2
+_HAN_RUN = re.compile(f"([{unicode.HAN}][{unicode.HAN}\n]*)")
 
 
-def words_apart(lines: str, lowercase: bool) -> str:
-    """Return the lines with nothing but their words, in NFC, and spaces between them."""
-    points, kinds = _classified(lines)
-    in_words = (kinds == _LETTER) | (kinds == _UNSPACED)
-    lines = _blanked(points, ~in_words & (points != ord("\n")))
-    points, kinds = _classified(unicodedata.normalize("NFC", lines.lower() if lowercase else lines))
-    letters = np.concatenate([[False], kinds == _LETTER, [False]])
-    lines = _blanked(points, letters[1:-1] & ~letters[:-2] & ~letters[2:])
-    unspaced = kinds == _UNSPACED
-    return _segmented(lines, unspaced) if unspaced.any() else lines
+@dataclass(frozen=True)
+class Spelling:
+    """How a text is brought into one form, and cut into words."""
 
+    lowercase: bool
+    strip_accents: str | None
+    edition: int
+    emoji: bool = False
+    jieba: bool = False
+    #: Whether the small letter of ``I`` is ``ı``.
+    dotless: bool = False
 
-def without_accents(text: str, how: str | None) -> str:
-    """Decompose the text, and drop its accents (``"unicode"``) or all but its ASCII."""
-    if how is None or text.isascii():
-        return text
-    points = _points(unicodedata.normalize("NFKD", text))
-    return _text(points[points < 128 if how == "ascii" else _kinds(points) != _ACCENT])
+    def normalised(self, text: str) -> str:
+        """Return a text in NFC, without accents and in lower case if so asked."""
+        if text.isascii() and not self.dotless:
+            return text.lower() if self.lowercase else text
+        return self._composed(self.stripped(text))
 
+    def stripped(self, text: str) -> str:
+        """Drop what is invisible and, if so asked, accents or all that is not ASCII."""
+        if self.edition > 1:
+            text = unicode.INVISIBLE.sub("", text)
+        if self.strip_accents is None or text.isascii():
+            return text
+        points = points_of(normal("NFKD", text))
+        if self.strip_accents == "ascii":
+            return text_of(points[points < 128])
+        least = unicode.ACCENT if self.edition > 1 else unicode.SIGN
+        return text_of(points[kinds_of(points) < least])
 
-def character_ngrams(chunk: str, shortest: int, longest: int) -> list[str]:
-    """Return the n-grams of each word between two spaces; a word too short stands whole."""
-    return [
-        padded[start : start + n]
-        for padded in (f" {word} " for word in chunk.split())
-        for n in range(min(shortest, len(padded)), min(longest, len(padded)) + 1)
-        for start in range(len(padded) - n + 1)
-    ]
+    def words_apart(self, lines: str) -> str:
+        """Return the lines with nothing but their words, normalised, and spaces between them."""
+        if not self.emoji:
+            return self._words_apart(lines)
+        parts = unicode.emoji_apart(lines.replace("\r", " "))
+        parts[::2] = self._words_apart("\r".join(parts[::2])).split("\r")
+        return " ".join(parts)
 
+    def _words_apart(self, lines: str) -> str:
+        points, kinds = _classified(self.stripped(lines))
+        apart = (kinds == unicode.SEPARATOR) & (points != ord("\n")) & (points != ord("\r"))
+        points, kinds = _classified(self._composed(_blanked(points, apart)))
+        letters = np.zeros(len(kinds) + 2, np.bool_)
+        letters[1:-1] = kinds == LETTER
+        lines = _blanked(points, letters[1:-1] > (letters[:-2] | letters[2:]))
+        unspaced = kinds == UNSPACED
+        if not np.count_nonzero(unspaced):
+            return lines
+        edges = np.flatnonzero(np.diff(unspaced, prepend=False, append=False)).tolist()
+        parts = [lines[start:end] for start, end in itertools.pairwise([0, *edges, len(lines)])]
+        parts[1::2] = (_by_jieba if self.jieba else _by_icu)("\n".join(parts[1::2])).split("\n")
+        return " ".join(parts)
 
-def _points(text: str) -> Array:
-    return np.frombuffer(text.encode("utf-32-le", "replace"), "<u4")
-
-
-def _text(points: Array) -> str:
-    return str(points.data, "utf-32-le")
+    def _composed(self, text: str) -> str:
+        if self.lowercase:
+            text = (text.replace("I", "ı") if self.dotless else text).lower()
+        if self.edition > 1:
+            if self.lowercase:  # İ leaves its dot behind
+                text = text.replace("i\u0307", "i").replace("ı\u0307", "i")
+            # Thai's and Lao's vowel am, which NFKD and some keyboards write in two parts
+            text = text.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3")
+        return normal("NFC", text)
 
 
 def _blanked(points: Array, where: Flags) -> str:
-    return _text(np.where(where, np.uint32(ord(" ")), points))
-
-
-def _kind(character: str) -> int:
-    if unicodedata.combining(character):
-        return _ACCENT
-    if unicodedata.category(character).startswith("M") or character in _JOINERS:
-        return _MARK
-    if not (character.isalnum() or character == "_"):
-        return _SEPARATOR
-    return _UNSPACED if _UNSPACED_SCRIPTS.match(character) else _LETTER
-
-
-def _kinds(points: Array) -> Array:
-    kinds: Array = _KINDS.take(points)
-    if kinds.all():
-        return kinds
-    new = np.unique(points[kinds == _UNKNOWN])
-    _KINDS[new] = [_kind(chr(point)) for point in new.tolist()]
-    return _KINDS.take(points)
+    return text_of(np.where(where, np.uint32(ord(" ")), points))
 
 
 def _classified(text: str) -> tuple[Array, Array]:
     """Return the code points and their kinds; a mark takes the kind of what it follows."""
-    points = _points(text)
-    kinds = _kinds(points)
-    marks = np.flatnonzero(kinds >= _MARK)
-    firsts = np.where(np.diff(marks, prepend=-2) > 1, marks, 0)
-    kinds[marks] = kinds[
-        np.maximum.accumulate(firsts) - 1
-    ]  # before the first is the last line feed
+    points = points_of(text)
+    kinds = kinds_of(points)
+    marks = (kinds >= MARK).nonzero()[0]
+    if len(marks):
+        firsts = np.where(np.diff(marks, prepend=-2) > 1, marks, 0)
+        kinds[marks] = np.append(np.uint8(unicode.SEPARATOR), kinds)[np.maximum.accumulate(firsts)]
     return points, kinds
 
 
-def _segmented(lines: str, unspaced: Flags) -> str:
-    """Put spaces around each word of the runs that are written without them."""
+def _by_icu(lines: str) -> str:
     from icu4py.breakers import WordBreaker
 
-    edges = np.flatnonzero(np.diff(unspaced, prepend=False, append=False)).tolist()
-    parts = [lines[start:end] for start, end in itertools.pairwise([0, *edges, len(lines)])]
-    parts[1::2] = " ".join(WordBreaker("\n".join(parts[1::2]), "und")).split("\n")
+    return " ".join(WordBreaker(lines, "und"))
+
+
+def _by_jieba(lines: str) -> str:
+    """Leave the other scripts to ICU, as jieba would cut them into letters."""
+    parts, cut = _HAN_RUN.split(lines), jieba_cut()
+    parts[::2] = [part and _by_icu(part) for part in parts[::2]]
+    parts[1::2] = [" ".join(cut(part)) for part in parts[1::2]]
     return " ".join(parts)
+
+
+def jieba_cut() -> Callable[[str], list[str]]:
+    """Return jieba's function from Chinese to its words, or say how to get it."""
+    try:
+        import rjieba
+    except ImportError:
+        template = "{tokenizer:jieba} needs the package rjieba: pip install 'chisift[chinese]'"
+        raise ImportError(Message(template)) from None
+    return rjieba.cut

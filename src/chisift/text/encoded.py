@@ -1,0 +1,95 @@
+"""Rows of numbered terms, and what is remembered of the chunks that they came from."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from chisift.arrays import Array, Codes, Flags, Offsets, offsets_of, read_only, with_room
+from chisift.inputs.matrices import Compressed
+from chisift.kernels.hashing import ABSENT
+from chisift.kernels.text import expand, remember
+from chisift.strings import Spans, Strings, Vocabulary
+
+#: Gives each string a number, or `ABSENT` to leave it out.
+Numbering: TypeAlias = Callable[[Spans], Codes]
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """Row r holds ``numbers[indptr[r] : indptr[r + 1]]``, repeats included."""
+
+    indptr: Offsets
+    numbers: Codes
+
+    @classmethod
+    def stack(cls, parts: Sequence["Encoded"]) -> "Encoded":
+        """Put several runs of rows one after another."""
+        indptr = stacked_offsets([part.indptr for part in parts])
+        return cls(indptr, np.concatenate([part.numbers for part in parts]))
+
+    def known(self) -> "Encoded":
+        """Return the rows without their entries that are `ABSENT`."""
+        kept: Flags = self.numbers != ABSENT
+        return self if kept.all() else Encoded(offsets_of(kept)[self.indptr], self.numbers[kept])
+
+    def as_matrix(self, n_columns: int) -> Compressed:
+        """View the rows as a matrix with a 1 for each entry."""
+        shape = (len(self.indptr) - 1, n_columns)
+        return Compressed(self.indptr, read_only(self.numbers), None, shape)
+
+
+def stacked_offsets(parts: Sequence[Offsets]) -> Offsets:
+    """Return where each row starts, once runs of rows are put one after another."""
+    return offsets_of(np.concatenate([np.empty(0, np.int64), *map(np.diff, parts)]))
+
+
+def extended(array: Array, used: int, more: Array) -> Array:
+    """Return the array, or a longer copy, with more values after those in use."""
+    array = with_room(array, used + len(more))
+    array[used : used + len(more)] = more
+    return array
+
+
+class Memo:
+    """The chunks met so far, each with its head and pooled words as `expand` reads them."""
+
+    def __init__(self) -> None:
+        self._chunks, self._lock = Vocabulary(), threading.Lock()
+        self._heads: Codes = np.empty(0, np.uint32)
+        self._pool: Codes = np.empty(0, np.uint32)
+        self._n_heads = self._n_pooled = 0
+        self._words_a_chunk = 1.0
+
+    @property
+    def nbytes(self) -> int:
+        return self._chunks.nbytes + self._heads.nbytes + self._pool.nbytes
+
+    def words(
+        self, indptr: Offsets, chunks: Spans, words_of: Callable[[Strings], Encoded]
+    ) -> Encoded:
+        """Turn rows of chunks into rows of words, asking ``words_of`` about new chunks only."""
+        numbers = self._chunks.number(chunks)
+        if len(numbers) and numbers.max() >= self._n_heads:
+            with self._lock:
+                known = self._chunks.strings()
+                if len(known) > self._n_heads:
+                    self._remember(words_of(known[self._n_heads : len(known)]))
+        ends, room = np.zeros_like(indptr), int(len(numbers) * self._words_a_chunk * 1.125)
+        while True:
+            out = np.empty(room + 1, np.uint32)
+            expand(indptr, numbers, self._heads, self._pool, ends[1:], out)
+            if ends[-1] <= room:
+                self._words_a_chunk = ends[-1] / max(len(numbers), 1)
+                return Encoded(ends, out[: ends[-1]])
+            room = ends[-1]
+
+    def _remember(self, rows: Encoded) -> None:
+        n_rows, used = len(rows.indptr) - 1, self._n_pooled
+        heads = with_room(self._heads, self._n_heads + n_rows)
+        pool = with_room(self._pool, used + len(rows.numbers) + n_rows)
+        self._n_pooled = remember(rows.indptr, rows.numbers, heads[self._n_heads :], pool, used)
+        self._pool, self._heads = pool, heads
+        self._n_heads += n_rows

@@ -1,0 +1,65 @@
+"""What chisift knows of each language: its stop words, its stemmer, and when to name jieba."""
+
+import re
+from collections.abc import Callable
+from typing import AnyStr
+
+import numpy as np
+
+from chisift.checks import one_of
+from chisift.errors import warn
+from chisift.strings import Strings
+from chisift.text.unicode import HAN, KANA
+
+_NAMES = """
+    af afrikaans ar arabic hy armenian eu basque bn bengali br breton bg bulgarian ca catalan
+    zh chinese hr croatian cs czech da danish nl dutch en english eo esperanto et estonian
+    fi finnish fr french gl galician de german el greek gu gujarati ha hausa he hebrew hi hindi
+    hu hungarian id indonesian ga irish it italian ja japanese ko korean ku kurdish la latin
+    lv latvian lt lithuanian ms malay mr marathi no norwegian fa persian pl polish pt portuguese
+    ro romanian ru russian st sesotho sk slovak sl slovenian so somali es spanish sw swahili
+    sv swedish tl tagalog th thai tr turkish uk ukrainian ur urdu vi vietnamese yo yoruba zu zulu
+""".split()  # noqa: SIM905
+#: The languages that have a list of stop words, each with its code in ISO 639-1.
+LANGUAGES = dict(zip(_NAMES[1::2], _NAMES[::2], strict=True))
+
+
+def stop_words_of(language: str, words_in: Callable[[str], list[str]]) -> list[str]:
+    """Return a language's list, less the phrases and idioms, whose parts mean something alone."""
+    one_of("language of stop words", language, LANGUAGES)
+    if language == "english":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        return list(ENGLISH_STOP_WORDS)
+    import stopwordsiso
+
+    listed = [entry for entry in stopwordsiso.stopwords(LANGUAGES[language]) if " " not in entry]
+    return [entry for entry in listed if re.search("['’-]", entry) or len(words_in(entry)) < 2]
+
+
+def check_stemmer(language: object) -> None:
+    """Require the name of one of Snowball's stemmers."""
+    import Stemmer
+
+    one_of("language to stem", language, Stemmer.algorithms())
+
+
+def stemmed(words: list[AnyStr], language: str) -> list[AnyStr]:
+    """Return each word's stem. A word that is all ending stays whole."""
+    import Stemmer
+
+    stems: list[AnyStr] = Stemmer.Stemmer(language, 0).stemWords(words)
+    return stems if all(stems) else [a or b for a, b in zip(stems, words, strict=True)]
+
+
+def advise_on_chinese(terms: Strings) -> None:
+    """Name jieba if a fifth of the terms are Chinese. Japanese is known by its kana."""
+    sample = np.arange(0, len(terms), len(terms) // 1000 + 1)
+    sample = sample[terms.data[terms.offsets[sample]] >= 0xE3]
+    firsts = "".join(term[0] for term in terms.to_list(sample))
+    han, kana = (len(re.findall(f"[{script}]", firsts)) for script in (HAN, KANA))
+    if han > max(len(terms) // (len(terms) // 1000 + 1) / 5, 20 * kana):
+        warn(
+            "These texts are Chinese, and names often fall apart into single characters. "
+            "{tokenizer:jieba} keeps more of them whole."
+        )

@@ -1,0 +1,163 @@
+"""One text at a time, where the kernels would cost more to set up than they save."""
+
+import bisect
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+from chisift.text.languages import stemmed
+from chisift.text.options import LONGEST_WORD, TermOptions
+from chisift.text.words import Spelling
+
+Span: TypeAlias = tuple[int, int]
+
+
+class Reader:
+    """Lists the terms of a text, and finds where they stand in it."""
+
+    def __init__(self, options: TermOptions) -> None:
+        self._options, self._outline = options, _Outline(options.spelling)
+
+    def terms(self, text: str) -> list[str]:
+        """Return the terms, with their repeats, in no set order."""
+        (shortest, longest), words = self._options.ngram_range, self.words(text)
+        if self._options.analyzer == "char_wb":
+            return [
+                padded[start : start + n]
+                for padded in (f" {word} " for word in words)
+                for n in range(min(shortest, len(padded)), min(longest, len(padded)) + 1)
+                for start in range(len(padded) - n + 1)
+            ]
+        terms = list(words) if shortest == 1 else []
+        for n in range(max(shortest, 2), min(longest, len(words)) + 1):
+            terms += map(" ".join, zip(*[words[i:] for i in range(n)], strict=False))
+        return terms
+
+    def words(self, text: str) -> list[str]:
+        """Return the words that terms are made of."""
+        words = self._options.words_in(text)
+        return self._stems(list(itertools.compress(words, self._kept(words))))
+
+    def spans(self, text: str, terms: Iterable[str]) -> dict[str, list[Span]]:
+        """Return where each of some terms starts and ends in the text as it was written.
+
+        An n-gram's span takes in the stop words within it. A token that the user's function has
+        respelt has none.
+        """
+        words, outline = self._options.words_in(text), self._outline
+        kept = list(itertools.compress(range(len(words)), self._kept(words)))
+        stems, starts = self._stems([words[i] for i in kept]), self._starts(text, words)
+        within = _within_words if self._options.analyzer == "char_wb" else _across_words
+        ends = outline.ends(text)
+
+        def placed(first: int, skipped: int, last: int, taken: int | None) -> Iterator[Span]:
+            first, last = kept[first], kept[last]
+            if starts[first] >= 0 and starts[last] >= 0:
+                start = starts[first] + len(outline.of(words[first][:skipped]))
+                end = starts[last] + len(outline.of(words[last][:taken]))
+                if ends is not None:  # marks go with the character before them
+                    start, end = bisect.bisect(ends, start), _after(ends, end)
+                yield start, max(start, end)
+
+        return {
+            term: [span for found in within(stems, term) for span in placed(*found)]
+            for term in terms
+        }
+
+    def _kept(self, words: list[str]) -> list[bool]:
+        dropped, by_character = self._options.dropped, self._options.analyzer == "char_wb"
+        return [
+            word not in dropped
+            and (
+                0 < len(word) <= LONGEST_WORD // 4
+                or 0 < len(word if by_character else word.encode()) <= LONGEST_WORD
+            )
+            for word in words
+        ]
+
+    def _stems(self, words: list[str]) -> list[str]:
+        language = self._options.stem
+        if language is None:
+            return words
+        if self._options.split is None:
+            return stemmed(words, language)
+        return [" ".join(stemmed(word.split(" "), language)) for word in words]
+
+    def _starts(self, text: str, words: list[str]) -> list[int]:
+        """Return where each word starts in the text's outline, or -1."""
+        options, of = self._options, self._outline.of
+        if options.token_pattern and not options.emoji:
+            text, pattern = options.spelling.normalised(text), re.compile(options.token_pattern)
+            ends = [0, *(self._outline.ends(text) or range(1, len(text) + 1))]
+            return [ends[max(match.start(pattern.groups), 0)] for match in pattern.finditer(text)]
+        starts, at, find = [], 0, of(text).find
+        for word in words if text.isascii() and self._outline.is_plain(words) else map(of, words):
+            starts.append(start := find(word, at))
+            at = at if start < 0 else start + len(word)
+        return starts
+
+
+def term_of(query: str, options: TermOptions) -> str:
+    """Return the term that a word or phrase would be in a text or, if none, the query itself."""
+    if options.analyzer == "char_wb":
+        return options.spelling.normalised(query)
+    return " ".join(Reader(options).words(query)) or query
+
+
+#: An occurrence: its first word and the characters before it there; its last and those it takes.
+_Found: TypeAlias = tuple[int, int, int, int | None]
+
+
+def _across_words(words: list[str], term: str) -> Iterator[_Found]:
+    n_spaces = term.count(" ")
+    heads = {term.rsplit(" ", n)[0] for n in range(n_spaces + 1)}  # a token may hold spaces
+    for first in itertools.compress(range(len(words)), map(heads.__contains__, words)):
+        for stop in range(first + 1, min(first + n_spaces + 1, len(words)) + 1):
+            if " ".join(words[first:stop]) == term:
+                yield first, 0, stop - 1, None
+
+
+def _within_words(words: list[str], term: str) -> Iterator[_Found]:
+    for i, word in enumerate(words):
+        start = -1
+        while (start := f" {word} ".find(term, start + 1)) >= 0:
+            yield i, max(start - 1, 0), i, start - 1 + len(term)
+
+
+def _after(ends: list[int], end: int) -> int:
+    """Return how many characters reach this far into the outline, with the marks that follow."""
+    last = min(bisect.bisect_left(ends, end), len(ends) - 1)
+    return bisect.bisect(ends, ends[last])
+
+
+class _Outline(dict[int, str]):
+    """Each character without case or marks, so that a text and its words have the same outline."""
+
+    def __init__(self, spelling: Spelling) -> None:
+        self._spelling = spelling
+
+    def __missing__(self, point: int) -> str:
+        character = chr(point)
+        plain = unicodedata.normalize("NFKD", self._spelling.stripped(character))
+        plain = unicodedata.normalize("NFKD", plain.casefold()).replace("ı", "i")
+        if not plain and self._spelling.emoji and unicodedata.category(character)[0] == "S":
+            plain = character
+        is_seen = (not unicodedata.combining(c) and unicodedata.category(c) != "Cf" for c in plain)
+        self[point] = "".join(itertools.compress(plain, is_seen))
+        return self[point]
+
+    def of(self, text: str) -> str:
+        return text.lower() if text.isascii() else text.translate(self)
+
+    def is_plain(self, words: list[str]) -> bool:
+        """Return whether words are their own outlines."""
+        joined = "".join(words)
+        return self.of(joined) == joined
+
+    def ends(self, text: str) -> list[int] | None:
+        """Return where each character ends in the outline, unless each takes one place."""
+        if text.isascii():
+            return None
+        return list(itertools.accumulate(map(len, map(self.__getitem__, map(ord, text)))))

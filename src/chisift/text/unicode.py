@@ -1,0 +1,109 @@
+"""Unicode's normal forms in linear time, the kinds of code points, and emoji."""
+
+import functools
+import itertools
+import re
+import unicodedata
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from chisift.arrays import Array
+
+if TYPE_CHECKING:
+    import regex
+
+#: Of the marks, a `SIGN` has a combining class but is part of its letter; an `ACCENT` is not.
+_UNKNOWN, SEPARATOR, LETTER, UNSPACED, MARK, SIGN, ACCENT = range(7)
+#: Each code point's kind, worked out when it is first met.
+_KINDS = np.zeros(0x110000, np.uint8)
+HAN = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+KANA = "\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f"
+#: The scripts that are written without spaces and that ICU has dictionaries for.
+_UNSPACED_SCRIPTS = re.compile(
+    "[\u0e00-\u0eff"  # Thai, Lao
+    "\u1000-\u109f\ua9e0-\ua9ff\uaa60-\uaa7f\u1780-\u17ff"  # Burmese, Khmer
+    f"{KANA}{HAN}]"
+)
+#: The blocks of marks for any alphabet, and the vowel points of Hebrew, Arabic and their kin.
+_ACCENTS = re.compile("[\u0300-\u08ff\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufb1e\ufe20-\ufe2f]")
+#: What only steers hyphenation, joining, direction or the choice of a glyph, unless in an emoji.
+INVISIBLE = re.compile(
+    "[\xad\u034f\u061c\u0640\u180b-\u180d\u180f\u200c-\u200f\u202a-\u202e\u2060\u2066-\u206f"
+    "\ufe00-\ufe0f\ufeff\U000e0100-\U000e01ef]"
+    "(?<![\u2030-\u205f\u2100-\u2bff\ufe0f\U0001f000-\U0001faff][\u200d\ufe0f])"
+    "(?<!\ufe0f(?=\u20e3))"
+)
+#: Holds every long run of characters that decompose into marks alone.
+_PILE = re.compile(r"(?:[^\w\0-\u02ff]|[\uff9e\uff9f]){40,}")
+_PILE_HINT = re.compile(r"[^\w\0-\u02ff][^\w\0-\u02ff]{39}|[\uff9e\uff9f]")
+
+
+def normal(form: Literal["NFC", "NFKD"], text: str) -> str:
+    """Do `unicodedata.normalize`, which alone takes quadratic time to order a pile of marks."""
+
+    def ordered(pile: re.Match[str]) -> str:
+        apart = "".join(unicodedata.normalize("NFD" if form == "NFC" else form, c) for c in pile[0])
+        runs = itertools.groupby(apart, lambda c: unicodedata.combining(c) > 0)
+        return "".join(c for _, run in runs for c in sorted(run, key=unicodedata.combining))
+
+    if unicodedata.is_normalized("NFD" if form == "NFC" else form, text):
+        return unicodedata.normalize(form, text)
+    return unicodedata.normalize(
+        form, _PILE.sub(ordered, text) if _PILE_HINT.search(text) else text
+    )
+
+
+def points_of(text: str) -> Array:
+    """Return the code points; a lone surrogate becomes ``?``."""
+    return np.frombuffer(text.encode("utf-32-le", "replace"), "<u4")
+
+
+def text_of(points: Array) -> str:
+    """Undo `points_of`."""
+    return str(points.data, "utf-32-le")
+
+
+def kinds_of(points: Array) -> Array:
+    """Return each code point's kind."""
+    kinds: Array = _KINDS.take(points)
+    if np.count_nonzero(kinds) == len(kinds):
+        return kinds
+    new = np.unique(points[kinds == _UNKNOWN])
+    _KINDS[new] = [_kind(chr(point)) for point in new.tolist()]
+    return _KINDS.take(points)
+
+
+def _kind(character: str) -> int:
+    if unicodedata.combining(character):
+        return ACCENT if _ACCENTS.match(character) else SIGN
+    if unicodedata.category(character).startswith("M") or character in "\u200c\u200d":
+        return MARK
+    if not (character.isalnum() or character == "_"):
+        return SEPARATOR
+    return UNSPACED if _UNSPACED_SCRIPTS.match(character) else LETTER
+
+
+def emoji_apart(text: str) -> list[str]:
+    """Return in turn a stretch of other text and an emoji, fully qualified: ❤ and ❤️ are one."""
+    parts = _emoji().split(text)
+    parts[1::2] = map(_qualified, parts[1::2])
+    return parts
+
+
+@functools.cache
+def _emoji() -> "regex.Pattern[str]":
+    """Return the grammar of Unicode's standard 51, which also admits sequences yet to come."""
+    import regex
+
+    element = r"[\p{Emoji}--\p{ASCII}][\ufe0e\ufe0f]?\p{EMod}?[\U000e0020-\U000e007f]*"
+    flag, keycap = r"\p{RI}{2}", r"[0-9#*]\ufe0f?\u20e3"
+    return regex.compile(rf"(?V1)({flag}|{keycap}|{element}(?:\u200d{element})*)")
+
+
+@functools.lru_cache(maxsize=1 << 13)
+def _qualified(emoji: str) -> str:
+    import regex
+
+    bare = emoji.replace("\ufe0e", "").replace("\ufe0f", "")
+    return regex.sub(r"(?V1)[\p{Emoji}--\p{Emoji_Presentation}](?!\p{EMod})", "\\g<0>\ufe0f", bare)
