@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
 from chisift.inputs import documents
-from chisift.results.top import has_top
+from chisift.scoring.lists import has_top
 from chisift.scoring.registry import MEASURES, Counted
 from chisift.text import encoder
 
@@ -153,7 +153,13 @@ def test_a_vocabulary_past_the_budget_stops_an_endless_stream():
         (([], []), {}, "no texts"),
         ((["a b", "", "?"], [0, 1, 1]), {}, "Empty vocabulary"),
         ((["the and"], [0]), {"stop_words": "english"}, "Empty vocabulary"),
-        ((TEXTS,), {"stop_words": "french"}, "'english' or a list"),
+        ((TEXTS,), {"stop_words": "frensh"}, "Did you mean 'french'"),
+        ((TEXTS,), {"stop_words": [1]}, "such as 'english', or a list"),
+        ((TEXTS,), {"stem": "German"}, "Did you mean 'german'"),
+        ((TEXTS,), {"stem": True}, "language to stem"),
+        ((TEXTS,), {"emoji": "yes"}, "emoji"),
+        ((TEXTS,), {"tokenizer": "mecab"}, "must be 'jieba'"),
+        ((TEXTS,), {"analyzer": "char_wb", "stem": "english"}, "stem has no meaning"),
         ((TEXTS,), {"ngram_range": (2, 1)}, "end of ngram_range"),
         ((TEXTS,), {"ngram_range": 2}, "a pair"),
         ((TEXTS,), {"analyzer": "char"}, "Did you mean 'char_wb'"),

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import unicodedata
+import warnings
 from collections import Counter
 
 import numpy as np
@@ -13,6 +15,9 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
+from chisift.text.unicode import normal
+
+pytestmark = pytest.mark.filterwarnings("ignore:These texts are Chinese")
 
 
 def counted(texts, **options):
@@ -20,7 +25,8 @@ def counted(texts, **options):
     selector = chisift.TextSelector("doc_freq", "all", **options)
     matrix, names = selector.fit_transform(texts), selector.get_feature_names_out()
     assert names.tolist() == sorted(set(names))
-    assert (selector.transform(texts) != matrix).nnz == 0
+    assert (selector.transform(iter(texts)) != matrix).nnz == 0
+    assert (selector.transform(texts[:3]) != matrix[:3]).nnz == 0  # short texts take another way
     return [Counter(dict(zip(names[row.indices], row.data, strict=True))) for row in matrix]
 
 
@@ -34,7 +40,11 @@ def counted(texts, **options):
         ("caf\u00e9 CAFE\u0301", ["caf\u00e9", "caf\u00e9"]),
         ("NBA总决赛 à x", ["nba", "总", "决赛"]),
         ("ΟΔΟΣ.ΣΟΦΟΣ Привет—МИР", ["οδος", "σοφος", "привет", "мир"]),
-        ("می\u200cخواهم ❤\ufe0fok", ["می\u200cخواهم", "ok"]),
+        ("می\u200cخواهم ❤\ufe0fok", ["میخواهم", "ok"]),
+        ("İyi iyi I\u0307YI", ["iyi"] * 3),
+        ("Ver\xadsicherung Versicherung\u200e ver\u2060sicherung", ["versicherung"] * 3),
+        ("كتـــاب كتاب ab\u200bcd", ["كتاب", "كتاب", "ab", "cd"]),
+        ("ท\u0e4d\u0e32 ทำ", ["ทำ", "ทำ"]),
         ("ab\0cd\ud800ef", ["ab", "cd", "ef"]),
     ],
 )
@@ -43,8 +53,8 @@ def test_known_texts(text, terms):
 
 
 AWKWARD = (
-    "aAbZ09_ .'\n\0éÉßẞİıΣσςЖжǰJ\u212a\u0301\u030c\u0338<≮\u200d\ufe0f…’\xa0²ﬁ😀"
-    "猫篮球すカーอา่नि한\u1112\u1161"
+    "aAbZ09_ .'\n\0éÉßẞİıΣσςЖжǰJ\u212a\u0301\u030c\u0338<≮\u200d\ufe0f\xad\u0307\u200c…’\xa0²ﬁ😀"
+    "猫篮球すカバーอา่नि한\u1112\u1161"
 )
 texts = st.lists(st.text(AWKWARD, max_size=25) | st.text(max_size=8), max_size=6)
 options = st.fixed_dictionaries(
@@ -106,6 +116,51 @@ def test_accents_are_stripped_as_in_scikit_learn(how):
 
 def test_stop_words_are_normalised_like_the_text():
     assert counted(["The caf\u00e9 bar"], stop_words=["THE", "Cafe\u0301"]) == [{"bar": 1}]
+
+
+@pytest.mark.parametrize(
+    ("options", "terms"),
+    [
+        ({}, ["know"]),
+        ({"token_pattern": "[a-z]+"}, ["i", "know"]),
+        ({"tokenizer": str.split}, ["i", "know"]),
+    ],
+)
+def test_stop_words_are_cut_like_the_text(options, terms):
+    assert counted(["I don't know"], stop_words=["don't"], **options) == [Counter(terms)]
+
+
+def test_stop_words_are_not_cut_for_ready_made_tokens():
+    assert counted([["don", "don't"]], stop_words=["don't"]) == [{"don": 1}]
+
+
+@pytest.mark.parametrize("text", ["バス パス", "ข้าว ข่าว ขาว น้ำ", "कर्म करम", "한국 하국"])
+def test_marks_that_are_parts_of_letters_are_not_accents(text):
+    assert counted([text], strip_accents="unicode") == [Counter(text.split())]
+
+
+def test_vowel_points_are_accents():
+    assert counted(["كِتَاب كتاب שָׁלוֹם"], strip_accents="unicode") == [{"كتاب": 2, "שלום": 1}]
+
+
+@pytest.mark.parametrize("options", [{}, {"analyzer": "char_wb"}, {"token_pattern": r"\S+"}])
+def test_case_and_invisible_characters_go_under_every_rule(options):
+    assert counted(["İy\xadi"], **options) == counted(["iyi"], **options)
+
+
+@given(st.text("a\u0301\u0323\u0344\u0f73\uff9e…", max_size=6), st.integers(1, 50))
+def test_piles_of_marks_are_ordered_as_python_orders_them(marks, times):
+    text = f"é{marks * times}ǭ"
+    for form in ("NFC", "NFKD"):
+        assert normal(form, text) == unicodedata.normalize(form, text)
+
+
+@pytest.mark.parametrize("options", [{}, {"strip_accents": "ascii"}, {"token_pattern": r"\S+"}])
+def test_a_pile_of_a_million_marks(options):
+    """Ordering them by insertion would take an hour."""
+    with warnings.catch_warnings(action="ignore"):
+        counts = chisift.count_text(["ok a" + "\u0301\u0323" * 500_000], **options)
+    assert counts.features.tolist() == ["ok"]
 
 
 def test_ready_made_tokens_are_taken_as_given():

@@ -1,0 +1,100 @@
+"""One text at a time: where terms stand, and the term of a query."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from chisift.text.encoder import Encoder
+from chisift.text.options import TermOptions
+from chisift.text.reading import Reader, term_of
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "term", "written"),
+    [
+        ("A cat, concat; CAT.", {}, "cat", ["cat", "CAT"]),
+        ("a Cat cat", {"lowercase": False}, "cat", ["cat"]),
+        ("ﬁne CAFE\u0301 Café", {"strip_accents": "unicode"}, "cafe", ["CAFE\u0301", "Café"]),
+        ("Straße don’t", {"strip_accents": "ascii"}, "dont", ["don’t"]),
+        ("İİ İyi Ver\xadtrag", {}, "vertrag", ["Ver\xadtrag"]),
+        ("Häuser, das Haus", {"stem": "german"}, "haus", ["Häuser", "Haus"]),
+        (
+            "Banks of the\nEngland, bank x",
+            {"ngram_range": (1, 2), "stop_words": "english", "stem": "english"},
+            "bank england",
+            ["Banks of the\nEngland"],
+        ),
+        ("打篮球，球", {}, "球", ["球"]),
+        (
+            "姚明打篮球",
+            {"tokenizer": "jieba", "ngram_range": (2, 2)},
+            "姚明 打篮球",
+            ["姚明打篮球"],
+        ),
+        ("อาหารไม่อร่อยเลย", {}, "ไม่", ["ไม่"]),
+        ("a❤b ❤️ ❤️‍🔥", {"emoji": True}, "❤️", ["❤", "❤️"]),
+        ("é👍🏽👍 ok", {"emoji": True, "strip_accents": "ascii"}, "👍🏽", ["👍🏽"]),
+        ("Banana AN", {"analyzer": "char_wb", "ngram_range": (3, 3)}, "ana", ["ana", "ana"]),
+        ("Banana ÁN", {"analyzer": "char_wb", "ngram_range": (3, 3)}, " án", ["ÁN"]),
+        ("é joe or JOE@x", {"token_pattern": r"(\w+)@"}, "joe", ["JOE"]),
+        ("New York,b", {"tokenizer": lambda text: text.split(",")}, "new york", ["New York"]),
+        ("nothing here", {}, "absent", []),
+    ],
+)
+def test_a_term_is_found_as_it_was_written(text, options, term, written):
+    spans = Reader(TermOptions(**options)).spans(text, [term])[term]
+    assert [text[start:end] for start, end in spans] == written
+
+
+AWKWARD = [
+    *"aAbI1#_ .'\n\réßİΣ\u0301\u200d\ufe0f\u20e3\xad’\xa0ﬁ😀❤🏽🇩猫篮球バอา่한",
+    "ing ",
+    "the ",
+]
+OPTIONS = [
+    {"emoji": True, "ngram_range": (1, 2)},
+    {"emoji": True, "strip_accents": "ascii", "stem": "turkish"},
+    {"stem": "english", "stop_words": ["the", "a'b"], "ngram_range": (1, 3)},
+    {"tokenizer": "jieba", "strip_accents": "unicode", "lowercase": False},
+    {"analyzer": "char_wb", "ngram_range": (2, 4), "strip_accents": "unicode"},
+    {"analyzer": "char_wb", "ngram_range": (4, 5), "lowercase": False},
+    {"token_pattern": r"[^.]+", "stem": "english", "ngram_range": (1, 2)},
+    {"token_pattern": r"#?\w+", "emoji": True},
+    {"edition": 1, "strip_accents": "unicode"},
+]
+
+
+@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(AWKWARD), max_size=30).map("".join))
+def test_one_text_has_the_terms_that_the_kernels_find_and_each_has_its_places(options, text):
+    options = TermOptions(**options)
+    reader, found = Reader(options), {}
+    terms = Counter(reader.terms(text))
+
+    def numbering(spans):
+        names = [spans.text[start:end].tobytes().decode() for start, end in spans.bounds]
+        return np.array([found.setdefault(name, len(found)) for name in names], np.uint32)
+
+    (rows,) = Encoder(options, numbering, 1).encode([[text]])
+    assert Counter(list(found)[number] for number in rows.numbers) == terms
+    for term, spans in reader.spans(text, terms).items():
+        assert len(spans) == terms[term]
+        assert all(0 <= start <= end <= len(text) for start, end in spans)
+
+
+@pytest.mark.parametrize(
+    ("query", "options", "term"),
+    [
+        ("Refunds!", {"stem": "english"}, "refund"),
+        ("Bank of England", {"stop_words": "english"}, "bank england"),
+        ("the", {"stop_words": "english"}, "the"),
+        ("❤", {"emoji": True}, "❤️"),
+        (" AB", {"analyzer": "char_wb"}, " ab"),
+    ],
+)
+def test_a_query_goes_through_the_rules(query, options, term):
+    assert term_of(query, TermOptions(**options)) == term
