@@ -1,9 +1,10 @@
 """Counting a dense matrix: sharing it among threads, and choosing the loop for its layout."""
 
-from typing import Any
+from typing import Protocol
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
+from numpy.typing import DTypeLike
 
 from chisift.arrays import Array, Floats
 from chisift.counting.cells import Cells
@@ -22,8 +23,18 @@ _STRIP = 1 << 15
 _HUGE, _CAREFUL_RUN = 1e9, 4
 
 
+class Sliceable(Protocol):
+    """An array in memory or on disk, or a frame's columns: NumPy can read any block of it."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[np.generic]: ...
+    def __getitem__(self, block: tuple[slice, slice], /) -> "Sliceable": ...
+
+
 def count_dense(
-    values: Any, labelling: Labelling, presence: bool, n_threads: int | None
+    values: Sliceable, labelling: Labelling, presence: bool, n_threads: int | None
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a value that is not a count."""
     table = _sums(values, labelling, presence, n_threads, RUN)
@@ -33,7 +44,7 @@ def count_dense(
 
 
 def _sums(
-    values: Any, labelling: Labelling, presence: bool, n_threads: int | None, flush_after: int
+    values: Sliceable, labelling: Labelling, presence: bool, n_threads: int | None, flush_after: int
 ) -> Floats | None:
     n_rows, n_columns = values.shape
     threads = thread_count(n_threads, n_rows * n_columns // 4)
@@ -76,13 +87,13 @@ def _within(span: slice, step: int) -> list[slice]:
     return [slice(span.start + part.start, span.start + part.stop) for part in parts]
 
 
-def _is_column_major(values: Any) -> bool:
+def _is_column_major(values: Sliceable) -> bool:
     if isinstance(values, np.ndarray):
         return values.shape[1] > 1 and abs(values.strides[0]) < abs(values.strides[1])
     return not is_on_disk(values)
 
 
-def _is_readable(values: Any, labelling: Labelling) -> bool:
+def _is_readable(values: Sliceable, labelling: Labelling) -> bool:
     """Return whether a kernel can read the array where it lies."""
     return (
         isinstance(values, np.ndarray)
@@ -94,7 +105,7 @@ def _is_readable(values: Any, labelling: Labelling) -> bool:
     )
 
 
-def _readable(block: Any, labelling: Labelling) -> Array:
+def _readable(block: Sliceable, labelling: Labelling) -> Array:
     if not _is_readable(block, labelling):
         order = "F" if _is_column_major(block) and not labelling.multilabel else "C"
         with np.errstate(over="ignore"):
@@ -102,13 +113,13 @@ def _readable(block: Any, labelling: Labelling) -> Array:
     return without_bool(np.asarray(block))
 
 
-def _block_shape(values: Any, labelling: Labelling) -> tuple[int, int]:
+def _block_shape(values: Sliceable, labelling: Labelling) -> tuple[int, int]:
     """Return the shape of the blocks in which a matrix is read."""
     n_rows, n_columns = values.shape
     if _is_readable(values, labelling):
         return n_rows, _STRIP
     if is_on_disk(values):
-        tall, wide = values.chunks or (1, n_columns)
+        tall, wide = getattr(values, "chunks", None) or (1, n_columns)
         room = _DISK_BLOCK // values.dtype.itemsize
         width = min(n_columns, max(1, room // (tall * wide)) * wide)
         return max(1, room // (width * tall)) * tall, width
@@ -143,7 +154,7 @@ def _add_block(
     return add_wide_rows(flat, row_step, width, *labelling.grouped, weights, partial, *target)
 
 
-def _aligned_zeros(length: int, dtype: Any) -> Array:
+def _aligned_zeros(length: int, dtype: DTypeLike) -> Array:
     """Return two rows of at least this length that start on a cache line, as vectors like."""
     line = 64 // np.dtype(dtype).itemsize
     length = -(-length // line) * line
