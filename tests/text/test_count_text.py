@@ -179,3 +179,22 @@ def test_bad_input_names_its_cause(arguments, options, message, tiny_pieces):
 def test_a_number_of_documents_is_not_a_share_of_them():
     with pytest.raises(ValueError, match=r"max_df is 1 in one and 1\.0 in the other"):
         chisift.count_text(TEXTS, max_df=1) + chisift.count_text(TEXTS, max_df=1.0)
+
+
+@pytest.mark.parametrize("options", [{}, {"analyzer": "char_wb"}, {"stem": "english"}])
+@pytest.mark.parametrize("kind", ["varied", "repeated", "long"])
+def test_very_long_ngrams_stop_near_the_limit(kind, options):
+    words = np.random.default_rng(0).integers(10**6, size=(200, 1200)).astype(str)
+    space = "" if "analyzer" in options else " "
+    texts = {
+        "varied": [space.join(row) for row in words],
+        "repeated": [space.join(["ab"] * 4000) + " " + space.join(["cd"] * 4000)] * 2,
+        "long": [" ".join(space.join(row) for row in words)],
+    }[kind]
+    chisift.count_text(["compile the kernels"], ngram_range=(1, 2), **options)
+    tracemalloc.start()
+    with pytest.raises(MemoryError, match="budget of 20 MB"):
+        chisift.count_text(texts, ngram_range=(1, 1000), memory_limit="20MB", **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 60e6

@@ -23,7 +23,7 @@ from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
 from chisift.scoring.ranking import Rule
 from chisift.scoring.request import Request
-from chisift.text.matrix import Terms
+from chisift.text.matrix import Terms, as_csr
 from chisift.text.options import TermOptions, Tokenizer
 
 
@@ -138,7 +138,8 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
 
     def transform(self, X: Any) -> Any:
         """Return a CSR matrix of shape ``(n_texts, n_terms)``; for Dask, a lazy array of them."""
-        check_is_fitted(self)
+        if not hasattr(self, "_terms"):  # scikit-learn's check takes as long as a short text
+            check_is_fitted(self)
         if is_dask(X):
             from chisift.distributed.lazy import rows_lazily
 
@@ -239,8 +240,8 @@ def restored(choice: Choice) -> TextSelector:
 def _as_output(matrix: Compressed) -> Any:
     """Return the kind of sparse matrix that scikit-learn's own transformers would."""
     wants_array = get_config().get("sparse_interface") == "sparray"
-    return matrix.to_scipy() if wants_array else sparse.csr_matrix(matrix.to_scipy())
+    return as_csr(matrix, sparse.csr_array if wants_array else sparse.csr_matrix)
 
 
 def _transform_part(terms: Terms, texts: object) -> sparse.csr_matrix:
-    return sparse.csr_matrix(terms.matrix(texts, n_threads=1).to_scipy())
+    return as_csr(terms.matrix(texts, n_threads=1), sparse.csr_matrix)

@@ -20,8 +20,8 @@ from chisift.inputs.matrices import Compressed
 from chisift.inputs.rows import HeldRows, Rows
 from chisift.kernels.hashing import ABSENT
 from chisift.runtime.resources import budget, thread_count
-from chisift.strings import Vocabulary, in_order
-from chisift.text.encoded import Encoded
+from chisift.strings import Strings, Vocabulary, in_order
+from chisift.text.encoded import Encoded, Stack
 from chisift.text.encoder import Encoder
 from chisift.text.languages import advise_on_chinese
 from chisift.text.matrix import count_matrix
@@ -30,6 +30,8 @@ from chisift.text.options import TermOptions
 #: Bytes at the peak, while tables are merged and terms sorted: for a term, for each of its own
 #: bytes, and for a cell of the table.
 _TERM_COST, _BYTE_COST, _CELL_COST = 150, 4, 60
+#: Bytes for a row that waits to be counted, apart from its terms.
+_ROW_COST = 32
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,17 @@ class TextPlan:
         for rows in batches:
             counter.add(rows.X, rows.y, rows.sample_weight)
             given = rows.given  # covariates come only with all the rows in one batch
-        table = counter.finish()
+        ready_made, table = counter.ready_made, counter.finish()
         held = HeldRows(counter.matrix(), counter.labelling(), given) if self.holds_rows else None
         matrix_of = counter.matrix if self.keeps_terms else None
-        return Pass(table, held, matrix_of, self.analysis.tokenizer)
+        return Pass(table, held, matrix_of, self.analysis.tokenizer, ready_made=ready_made)
 
     def within_budget(self, table: Table) -> Table:
         """Return a table that merging has grown, or raise if it is too large."""
         assert table.names is not None
-        self.check_memory(table.n_features, len(table.names.content), len(table.cells.columns))
+        lists = [table.names, table.forms.names] if table.forms else [table.names]
+        n_bytes = sum(len(names.content) for names in lists)
+        self.check_memory(sum(map(len, lists)), n_bytes, len(table.cells.columns))
         return table
 
     def check_memory(self, n_terms: int, n_bytes: int, n_cells: int) -> None:
@@ -88,6 +92,9 @@ class TextCounter:
         self._tables: list[Table] = []
         self._rows: list[Encoded] = []
         self._labellings: list[Labelling] = []
+        #: The rows that are not yet in a table, and their labels.
+        self._stack, self._waiting = Stack(), list[Labelling]()
+        self._whole: Compressed | None = None
         self._places: Codes = np.empty(0, np.uint32)
         # The guards hold these and not `self`, which would make a cycle that outlives its use.
         tables, sizes = self._tables, np.zeros((2, 2), np.int64)
@@ -102,27 +109,33 @@ class TextCounter:
             plan.analysis, self._terms.number, plan.n_threads, plan.memory_limit, partial(guard, 1)
         )
 
+    @property
+    def ready_made(self) -> bool:
+        """Whether any documents came as lists of tokens."""
+        return self._encoder.ready_made
+
     def add(self, texts: object, y: object, sample_weight: object) -> int:
         """Count more documents, and return how many they were."""
         documents = as_documents(texts)
         feed = LabelFeed(y, sample_weight, known_length(documents))
         for pieces in self._encoder.batches(documents):
-            labelling = feed.take(sum(map(len, pieces)))
-            parts = self._encoder.encode(pieces, labelling.weights)
-            if self._keep_rows:
-                self._rows += parts
-                self._labellings.append(labelling)
-            rows = Encoded.stack(parts)
-            del parts
-            self._count(rows, labelling)
+            self._waiting.append(labelling := feed.take(sum(map(len, pieces))))
+            for rows in self._encoder.encode(pieces, labelling.weights):
+                self._stack.add(rows)
+            # Where most terms are rare, rows take less room than their cells would.
+            n_rows = sum(each.n_rows for each in self._waiting)
+            if self._stack.nbytes + _ROW_COST * n_rows > self._terms.nbytes:
+                self._count(self._terms.strings())
         return feed.finish()
 
     def finish(self) -> Table:
         """Return the table of the terms that were counted, in code-point order."""
-        if not self._tables:
+        if not (self._tables or self._waiting):
             raise ValueError("There are no texts. Give at least one; a generator works only once.")
-        plan, terms = self._plan, self._terms.strings()
+        plan, terms, stems = self._plan, self._terms.strings(), self._encoder.stems
         del self._terms, self._encoder
+        if self._waiting:
+            self._count(terms)
         table = add_aligned(self._tables) if len(self._tables) > 1 else self._tables[0]
         self._tables.clear()
         occurs = np.zeros(len(terms), np.bool_)
@@ -135,6 +148,7 @@ class TextCounter:
             cells=replace(cells, sums=cells.presence) if plan.analysis.binary else cells,
             n_features=len(names),
             names=names,
+            forms=stems and stems.counted(self._places),
             kind="text",
             settings=plan.analysis.settings | {"min_df": plan.min_df, "max_df": plan.max_df},
         )
@@ -147,17 +161,28 @@ class TextCounter:
         """Return the rows that were kept, with all or some of the finished table's features."""
         column_of, known = self._places, self._places != ABSENT
         n_columns = int(np.count_nonzero(known))
-        if features is not None:
+        if features is not None and not np.array_equal(features, np.arange(n_columns)):
             chosen = np.full(n_columns + 1, ABSENT, np.uint32)
             chosen[features] = np.arange(len(features))
-            column_of, n_columns = chosen.take(np.minimum(column_of, n_columns)), len(features)
+            return self._tallied(chosen.take(np.minimum(column_of, n_columns)), len(features))
+        self._whole = self._whole or self._tallied(column_of, n_columns)
+        return self._whole
+
+    def _tallied(self, column_of: Codes, n_columns: int) -> Compressed:
         threads = thread_count(self._plan.n_threads, sum(len(part.numbers) for part in self._rows))
         return count_matrix(self._rows, column_of, n_columns, self._plan.analysis.binary, threads)
 
-    def _count(self, rows: Encoded, labelling: Labelling) -> None:
-        plan, tables, terms = self._plan, self._tables, self._terms.strings()
+    def _count(self, terms: Strings) -> None:
+        plan, tables, rows = self._plan, self._tables, self._stack.whole()
+        labelling = stacked(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
+        if self._keep_rows:
+            self._rows += self._stack.parts()
+            self._labellings.append(labelling)
+        self._stack, self._waiting = Stack(), []
         wanted = Wanted(sums=False) if plan.analysis.binary else plan.wanted
+        # Each thread has 20 bytes of scratch for every term, which only many entries repay.
         threads = thread_count(plan.n_threads, len(rows.numbers))
+        threads = max(1, min(threads, len(rows.numbers) // (5 * len(terms) + 1)))
         matrix = rows.as_matrix(len(terms))
         cells = count_groups(matrix, *labelling.grouped, labelling.weights, wanted, threads)
         assert cells is not None, "every term has a column"

@@ -1,5 +1,6 @@
 """Rows of numbered terms, and what is remembered of the chunks that they came from."""
 
+import array
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -24,12 +25,6 @@ class Encoded:
     indptr: Offsets
     numbers: Codes
 
-    @classmethod
-    def stack(cls, parts: Sequence["Encoded"]) -> "Encoded":
-        """Put several runs of rows one after another."""
-        indptr = stacked_offsets([part.indptr for part in parts])
-        return cls(indptr, np.concatenate([part.numbers for part in parts]))
-
     def known(self) -> "Encoded":
         """Return the rows without their entries that are `ABSENT`."""
         kept: Flags = self.numbers != ABSENT
@@ -41,16 +36,43 @@ class Encoded:
         return Compressed(self.indptr, read_only(self.numbers), None, shape)
 
 
+class Stack:
+    """Runs of rows put one after another as they come, so that none is held twice."""
+
+    def __init__(self) -> None:
+        self._indptrs: list[Offsets] = []
+        self._numbers = array.array("I")
+
+    @property
+    def nbytes(self) -> int:
+        return 4 * len(self._numbers)
+
+    def add(self, rows: Encoded) -> None:
+        """Append some rows."""
+        self._indptrs.append(rows.indptr)
+        self._numbers.frombytes(rows.numbers.view(np.uint8).data)
+
+    def whole(self) -> Encoded:
+        """Return a view of all the rows. No more can be added then."""
+        return Encoded(stacked_offsets(self._indptrs), np.frombuffer(self._numbers, np.uint32))
+
+    def parts(self) -> list[Encoded]:
+        """Return a view of each run."""
+        ends = np.cumsum([indptr[-1] for indptr in self._indptrs])
+        runs = np.split(np.frombuffer(self._numbers, np.uint32), ends[:-1])
+        return list(map(Encoded, self._indptrs, runs))
+
+
 def stacked_offsets(parts: Sequence[Offsets]) -> Offsets:
     """Return where each row starts, once runs of rows are put one after another."""
     return offsets_of(np.concatenate([np.empty(0, np.int64), *map(np.diff, parts)]))
 
 
-def extended(array: Array, used: int, more: Array) -> Array:
+def extended(values: Array, used: int, more: Array) -> Array:
     """Return the array, or a longer copy, with more values after those in use."""
-    array = with_room(array, used + len(more))
-    array[used : used + len(more)] = more
-    return array
+    values = with_room(values, used + len(more))
+    values[used : used + len(more)] = more
+    return values
 
 
 class Memo:

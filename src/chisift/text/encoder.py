@@ -11,7 +11,7 @@ from chisift.errors import warn
 from chisift.inputs.documents import PIECE, Documents, Piece, Tokens, batches
 from chisift.kernels.hashing import ABSENT
 from chisift.kernels.text import LETTERS, SIGNS, SYMBOLS
-from chisift.runtime.resources import budget, run, thread_count
+from chisift.runtime.resources import budget, run, steps, thread_count
 from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text import chunks
 from chisift.text.encoded import Encoded, Memo, Numbering
@@ -21,6 +21,8 @@ from chisift.text.stems import Stems
 
 #: What is remembered of chunks is dropped past this many bytes: in some scripts each is a clause.
 _MOST_REMEMBERED = 1 << 26
+#: Pieces whose rows a thread holds before it hands them on.
+_PIECES_A_THREAD = 8
 
 
 class Encoder:
@@ -53,22 +55,23 @@ class Encoder:
         sizes = longest - shortest + 1
         return batches(documents, sizes if self._analysis.analyzer == "char_wb" else sizes // 2)
 
-    def encode(self, pieces: Sequence[Piece], weights: Floats | None = None) -> list[Encoded]:
-        """Return the rows of each piece. A user's tokenizer is called from one thread only."""
+    def encode(self, pieces: Sequence[Piece], weights: Floats | None = None) -> Iterator[Encoded]:
+        """Yield the rows of each piece. A user's tokenizer is called from one thread only."""
         if self._words.nbytes + sum(m.nbytes for m, _ in self._memos.values()) > _MOST_REMEMBERED:
             self._forget()
         threads = thread_count(self._n_threads, PIECE * (len(pieces) - 1))
-        parts = run(self._encode, pieces, 1 if self._analysis.split else threads)
+        threads, done = 1 if self._analysis.split else threads, 0
+        for some in steps(len(pieces), _PIECES_A_THREAD * threads):
+            for rows in run(self._encode, pieces[some], threads):
+                mine = slice(done, done := done + len(rows.indptr) - 1)
+                if self.stems is not None:
+                    rows = self.stems.applied(rows, None if weights is None else weights[mine])
+                yield rows
         if self._met_long_word and not self._has_warned:
             self._has_warned = True
             warn(
                 "Words of more than {n:,} bytes, which is the limit, were left out.", n=LONGEST_WORD
             )
-        if self.stems is None:
-            return parts
-        starts = offsets_of(np.array(list(map(len, pieces))))
-        shares = [None] * len(parts) if weights is None else np.split(weights, starts[1:-1])
-        return [rows.known() for rows in map(self.stems.applied, parts, shares)]
 
     def _forget(self) -> None:
         self._words, self._met_long_word = Vocabulary(), False

@@ -1,9 +1,10 @@
 """Documents as a matrix of the counts of their terms."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,8 +19,10 @@ from chisift.text.encoder import Encoder
 from chisift.text.options import TermOptions
 from chisift.text.reading import Reader
 
+Sparse = TypeVar("Sparse")
+
 #: Up to this many characters are read in Python, if the terms are few enough for a dictionary.
-_SHORT, _FEW = 1500, 200_000
+_SHORT, _FEW = 5000, 200_000
 
 
 def count_matrix(
@@ -45,6 +48,12 @@ def count_matrix(
     if binary:
         data[:] = 1
     return Compressed(indptr, indices, data, (len(indptr) - 1, n_columns))
+
+
+def as_csr(matrix: Compressed, kind: Callable[..., Sparse]) -> Sparse:
+    """Do ``kind(matrix.to_scipy())`` with one of SciPy's slow constructors, not two."""
+    indptr = matrix.indptr.astype(np.int32) if len(matrix.indices) < 2**31 else matrix.indptr
+    return kind((matrix.data, matrix.indices.view(np.int32), indptr), matrix.shape)
 
 
 @dataclass(frozen=True)
@@ -76,7 +85,7 @@ class Terms:
 
     def matrix(self, texts: object, n_threads: int | None) -> Compressed:
         """Return how often each term occurs in each text."""
-        if isinstance(texts, list | tuple) and _are_short(texts) and len(self.vocabulary) <= _FEW:
+        if isinstance(texts, list | tuple) and self._are_short(texts):
             return self._matrix_of_short(texts)
         encoder, parts = Encoder(self.analysis, self.vocabulary.find, n_threads), list[Encoded]()
         for pieces in encoder.batches(as_documents(texts)):
@@ -104,8 +113,8 @@ class Terms:
         arrays = np.array(indptr, np.int64), np.array(indices, np.uint32), np.array(data, np.int64)
         return Compressed(*arrays, (len(texts), len(column_of)))
 
-
-def _are_short(texts: Sequence[object]) -> bool:
-    if len(texts) > _SHORT // 100:
-        return False
-    return sum(len(text) if type(text) is str else _SHORT for text in texts) < _SHORT
+    def _are_short(self, texts: Sequence[object]) -> bool:
+        most = _SHORT // 4 if self.analysis.analyzer == "char_wb" else _SHORT
+        if len(texts) > most // 100 or len(self.vocabulary) > _FEW:
+            return False
+        return sum(len(text) if type(text) is str else most for text in texts) < most

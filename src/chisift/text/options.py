@@ -21,8 +21,6 @@ LONGEST_WORD = 10_000
 #: A function from a text to its tokens, or the name of one that chisift has.
 Tokenizer: TypeAlias = Callable[[str], Iterable[str]] | str
 
-_ASCII_WORD = re.compile(r"\w\w+", re.ASCII)
-
 
 @dataclass(frozen=True)
 class TermOptions:
@@ -139,9 +137,7 @@ class TermOptions:
             for i, part in enumerate(emoji_apart(text) if self.emoji else [text]):
                 words += [part] if i % 2 else _split_by(split, spelling.normalised(part))
             return words
-        if text.isascii() and not spelling.dotless:
-            return _ASCII_WORD.findall(spelling.normalised(text))
-        return spelling.words_apart(text).split()
+        return spelling.words(text)
 
     def _listed(self) -> list[str]:
         given = self.stop_words

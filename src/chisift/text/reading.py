@@ -38,7 +38,9 @@ class Reader:
     def words(self, text: str) -> list[str]:
         """Return the words that terms are made of."""
         words = self._options.words_in(text)
-        return self._stems(list(itertools.compress(words, self._kept(words))))
+        if self._options.dropped or self._options.split or len(text) > LONGEST_WORD // 40:
+            words = list(itertools.compress(words, self._kept(words)))
+        return self._stems(words)
 
     def spans(self, text: str, terms: Iterable[str]) -> dict[str, list[Span]]:
         """Return where each of some terms starts and ends in the text as it was written.

@@ -51,7 +51,7 @@ class Stems:
         self.catch_up()
         weights = np.ones(len(rows.indptr) - 1) if weights is None else np.array(weights)
         tally_forms(rows.indptr, rows.numbers, read_only(weights), self._owners, self._counts)
-        return rows
+        return rows.known()
 
     def counted(self, places: Codes) -> Forms:
         """Return the forms, once stem s has become the feature ``places[s]``, if any."""

@@ -35,8 +35,7 @@ INVISIBLE = re.compile(
     "(?<!\ufe0f(?=\u20e3))"
 )
 #: Holds every long run of characters that decompose into marks alone.
-_PILE = re.compile(r"(?:[^\w\0-\u02ff]|[\uff9e\uff9f]){40,}")
-_PILE_HINT = re.compile(r"[^\w\0-\u02ff][^\w\0-\u02ff]{39}|[\uff9e\uff9f]")
+_PILE = re.compile(r"[\W\uff9e\uff9f]{40,}")
 
 
 def normal(form: Literal["NFC", "NFKD"], text: str) -> str:
@@ -47,11 +46,12 @@ def normal(form: Literal["NFC", "NFKD"], text: str) -> str:
         runs = itertools.groupby(apart, lambda c: unicodedata.combining(c) > 0)
         return "".join(c for _, run in runs for c in sorted(run, key=unicodedata.combining))
 
-    if unicodedata.is_normalized("NFD" if form == "NFC" else form, text):
-        return unicodedata.normalize(form, text)
-    return unicodedata.normalize(
-        form, _PILE.sub(ordered, text) if _PILE_HINT.search(text) else text
-    )
+    if len(text) > 1000:
+        points = points_of(text)
+        marks = np.flatnonzero((kinds_of(points) >= MARK) | (points | 1 == 0xFF9F))
+        if (marks[40:] - marks[:-40] == 40).any():
+            text = _PILE.sub(ordered, text)
+    return unicodedata.normalize(form, text)
 
 
 def points_of(text: str) -> Array:

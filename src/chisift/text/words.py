@@ -14,6 +14,9 @@ from chisift.text.unicode import LETTER, MARK, UNSPACED, kinds_of, normal, point
 
 #: The rules' edition. Raise it with any change to what a term is, and keep the old behaviour.
 EDITION = 2
+#: Latin, Greek, Cyrillic and punctuation, where `_WORD` says all that the general rules do.
+_SIMPLE = re.compile("[\0-\xac\xae-\u012f\u0131-\u02ff\u0370-\u0482\u2010-\u2027\u20ac]*")
+_WORD, _ASCII_WORD = re.compile(r"\w\w+"), re.compile(r"\w\w+", re.ASCII)
 _HAN_RUN = re.compile(f"([{unicode.HAN}][{unicode.HAN}\n]*)")
 
 
@@ -46,6 +49,15 @@ class Spelling:
             return text_of(points[points < 128])
         least = unicode.ACCENT if self.edition > 1 else unicode.SIGN
         return text_of(points[kinds_of(points) < least])
+
+    def words(self, text: str) -> list[str]:
+        """Return the words of one text."""
+        if text.isascii():
+            if not self.dotless:
+                return _ASCII_WORD.findall(self.normalised(text))
+        elif not self.emoji and _SIMPLE.fullmatch(stripped := self.stripped(text)):
+            return self._composed(" ".join(_WORD.findall(stripped))).split()
+        return self.words_apart(text).split()
 
     def words_apart(self, lines: str) -> str:
         """Return the lines with nothing but their words, normalised, and spaces between them."""
