@@ -40,7 +40,7 @@ class Spans:
     def ended_by(cls, data: bytes | memoryview, end: bytes) -> "Spans":
         """Return the strings that each end in one byte, in data that has `WORD` bytes to spare."""
         text = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(text == end[0])
+        ends = np.flatnonzero(text[:-WORD] == end[0])
         return cls(text, np.column_stack([np.append(0, ends + 1)[:-1], ends]))
 
     def __len__(self) -> int:

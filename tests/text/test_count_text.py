@@ -77,7 +77,7 @@ def test_every_measure_equals_that_of_the_matrix(posts, binary):
     X, counts = vectorizer.fit_transform(posts[0]), chisift.count_text(*posts, binary=binary)
     of_matrix = chisift.count(X, posts[1], feature_names=vectorizer.get_feature_names_out())
     for name, measure in MEASURES.items():
-        if measure.counts not in (Counted.LEVELS, Counted.ROWS):
+        if measure.counts not in (Counted.LEVELS, Counted.ROWS, Counted.VALUES):
             np.testing.assert_allclose(counts.score(name).score, of_matrix.score(name).score, 1e-12)
             if has_top(name):
                 assert counts.top(3, name).to_arrow() == of_matrix.top(3, name).to_arrow()

@@ -20,6 +20,9 @@ from chisift.scoring.request import Request
 from chisift.text.options import LANGUAGES, TermOptions
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:Each class has one document")
+
+
 def features(text, **options):
     return chisift.count_text([text], **options).features.tolist()
 

@@ -1,5 +1,6 @@
 """Telling one tokenizer function from another of the same name, in any process."""
 
+import copyreg
 import functools
 import hashlib
 import itertools
@@ -88,7 +89,8 @@ def _parts(thing: object) -> Iterator[object]:
             yield from (value for value in used if not isinstance(value, dict))  # often caches
         else:
             yield type(thing)
-            reduced = getattr(thing, "__wrapped__", None) or thing.__reduce_ex__(4)
+            reduce = copyreg.dispatch_table.get(type(thing), lambda it: it.__reduce_ex__(4))
+            reduced = getattr(thing, "__wrapped__", None) or reduce(thing)
             yield from reduced[1:3] if isinstance(reduced, tuple) else [reduced]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from chisift.arrays import Codes, Floats, read_only
 from chisift.counting.forms import Forms
 from chisift.kernels.hashing import ABSENT
+from chisift.kernels.strings import WORD
 from chisift.kernels.text import tally_forms
 from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text.encoded import Encoded, Numbering, extended
@@ -61,7 +62,7 @@ class Stems:
 
     def _of_words(self, words: Strings) -> Spans:
         apart = words.take(np.arange(len(words)), _END).content.tobytes().split(_END)[:-1]
-        return Spans.ended_by(_END.join([*stemmed(apart, self._language), bytes(8)]), _END)
+        return Spans.ended_by(_END.join([*stemmed(apart, self._language), bytes(WORD)]), _END)
 
     def _of_phrases(self, phrases: Strings) -> Spans:
         if self._parts is None:
