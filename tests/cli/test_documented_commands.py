@@ -1,6 +1,7 @@
 """The commands in ``console`` blocks work, in order, and print what is shown below them."""
 
 import re
+import runpy
 from pathlib import Path
 
 import click
@@ -19,13 +20,22 @@ def commands(page):
                 yield re.sub(r" +# .*", "", line.removeprefix("chisift")), shown.strip()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/command-line.md", "examples/README.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/walkthroughs.md", "docs/command-line.md", "examples/README.md"]
+)
 def test_a_page(chisift, page):
     found = list(commands((ROOT / page).read_text("utf-8")))
     assert found
     for line, shown in found:
         printed = chisift(line).out.strip()
         assert not shown or printed == shown, line
+
+
+def test_the_examples_are_what_their_script_writes(tmp_path):
+    (made := tmp_path / "made").mkdir()
+    runpy.run_path(ROOT / "examples" / "generate.py")["write"](made)
+    for name in ("tickets.csv", "city.txt", "seaside.txt", "patients.csv"):
+        assert (made / name).read_text("utf-8") == (ROOT / "examples" / name).read_text("utf-8")
 
 
 def test_the_manual_names_every_flag():

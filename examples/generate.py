@@ -1,0 +1,138 @@
+"""Write the made-up data of docs/walkthroughs.md: ``python examples/generate.py [FOLDER]``.
+
+Only ``random()`` is drawn from, since Python keeps its sequence the same in every version.
+"""
+
+import csv
+import math
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+Draw = Callable[[], float]
+
+# In every text below, (a|b) stands for a or b, and the earlier choices are the commoner.
+ITEM = "(kettle|lamp|jacket|desk|blender|rucksack|printer|tent|mirror|toaster|rug|radio)"
+DAY = "(Monday|Friday|Tuesday|Saturday|Thursday|Wednesday|Sunday)"
+REQUESTS = {
+    "account": [
+        "I (forgot|need to reset|cannot reset) my password( and cannot log in|).",
+        "I (cannot|can no longer|am unable to) log in (to my account|with my password|on the app).",
+        "The (password reset|verification|activation) (link|code) (has expired|never came).",
+        "(Please|How do I) (change|update|correct) (my email|my username|my surname) on my account.",
+        "My (account|profile) is (locked|suspended|blocked).",
+        "(Unsubscribe me from|Stop sending me) the (newsletter|adverts).",
+    ],
+    "billing": [
+        f"My credit card was charged twice( for the {ITEM}| on {DAY}|).",
+        f"(My credit card|My debit card|The payment) was declined( at checkout| on {DAY}|).",
+        f"(I need|Please send|Where is) the (invoice|receipt) for (my order|the {ITEM}).",
+        "The (discount|voucher|coupon) was (not applied|ignored|refused).",
+        "There is (a fee|a charge|an amount) on my (bank statement|bill) that I do not recognise.",
+        f"The (price|total|tax) of the {ITEM} (looks wrong|is too high).",
+    ],
+    "delivery": [
+        "The tracking number (does not work|shows nothing|has not updated)( for my parcel|).",
+        f"My (parcel|order|package) has not arrived( yet|, and it was due on {DAY}|).",
+        "The (courier|driver) left (my parcel|the box) (next door|in the rain|at the wrong door).",
+        f"When will the {ITEM} be (delivered|shipped|dispatched)?",
+        f"The {ITEM} is (a week|three days|very) (late|overdue).",
+        "(Can you|Could you) send it to (another|my work) address?",
+    ],
+    "repairs": [
+        f"The {ITEM} (stopped working|broke) after (a week|two days|a month)"
+        "(, is it under warranty?|.)",
+        f"Is the {ITEM} still under warranty? It has stopped working.",
+        f"The {ITEM} (is|arrived) (broken|cracked|faulty|damaged).",
+        f"Can you (repair|fix|mend) my {ITEM}?",
+        "(A screw|The handle|One hinge) is (loose|missing|bent).",
+        "I need (a spare|a replacement) (part|cable|lid).",
+    ],
+    "returns": [
+        f"I would like to return the {ITEM}( for a full refund| and get my money back|).",
+        "(Please send|I cannot print|Where is) the prepaid return label.",
+        f"I sent the {ITEM} back (last week|on {DAY}) and have had no refund.",
+        f"Can I (exchange|swap) the {ITEM} for another (size|colour|model)?",
+        f"The {ITEM} is (too small|too big|not as pictured).",
+        "I (changed my mind|bought it by mistake|no longer want it).",
+    ],
+}
+OPENINGS = "(||Hello. |Hi there. |Good morning. |Sorry to bother you. |Second time of asking. )"
+CLOSINGS = "(|| Thanks.| Please help.| It is urgent.| It was a gift.| Call me back.| Regards.)"
+
+# A remark, and the share of the city's and of the seaside's reviews that make it.
+REMARKS = [
+    ("The (room|bed|bathroom) was (clean|comfortable|small|spotless|dated).", 0.5, 0.5),
+    ("(The staff|The owners|Everyone) (made us welcome|went out of their way|seemed busy).", 0.3, 0.3),
+    ("Breakfast was (good|generous|cold|excellent|dear).", 0.3, 0.3),
+    ("(Would stay again|Good value|Nothing special|Recommended|A bit overpriced).", 0.3, 0.3),
+    ("(Close to|Handy for|Ten minutes from) the station.", 0.35, 0.04),
+    ("(Traffic|Street|Late-night) noise (kept us awake|was a nuisance|woke me).", 0.22, 0.04),
+    ("(Stayed|Booked|Here) for (work|a conference|a concert).", 0.2, 0.02),
+    ("(Close to|Handy for|Ten minutes from) the beach.", 0.0, 0.4),
+    ("(Lovely|Great|Hardly any) view( from the balcony| at sunset|).", 0.06, 0.25),
+    ("(Our|The) children (loved|enjoyed) (it|the pool|the garden).", 0.03, 0.2),
+    ("Parking was (easy|tight|free|costly).", 0.07, 0.12),
+    ("Review collected through Harbourline Holidays.", 0.0, 0.3),
+]
+
+
+def pick(draw: Draw, choices: Sequence[str]) -> str:
+    return choices[int(len(choices) * draw() ** 1.5)]
+
+
+def worded(draw: Draw, text: str) -> str:
+    while "(" in text:
+        text = re.sub(r"\(([^()]*)\)", lambda found: pick(draw, found[1].split("|")), text)
+    return text
+
+
+def tickets(draw: Draw) -> Iterator[Sequence[object]]:
+    """Messages to a shop; one in eight goes on to a second matter."""
+    yield "message", "queue"
+    for queue in list(REQUESTS) * 140:
+        text = pick(draw, REQUESTS[queue])
+        if draw() < 1 / 8:
+            text += " " + pick(draw, list(REQUESTS.values())[int(len(REQUESTS) * draw())])
+        yield worded(draw, OPENINGS + text + CLOSINGS), queue
+
+
+def reviews(draw: Draw, seaside: bool, n: int) -> Iterator[str]:
+    while n:
+        made = [text for text, *shares in REMARKS if draw() < shares[seaside]]
+        if len(made) > 1:
+            n -= 1
+            yield worded(draw, " ".join(made))
+
+
+def patients(draw: Draw) -> Iterator[Sequence[object]]:
+    """Only age and living alone bring a patient back; age also decides aids and medicines."""
+
+    def happens(log_odds: float) -> str:
+        return "yes" if draw() < 1 / (1 + math.exp(-log_odds)) else "no"
+
+    yield "age", "ward", "medicines", "walking_aid", "lives_alone", "bmi", "readmitted"
+    for _ in range(1200):
+        age = int(35 + 30 * (draw() + draw()))
+        ward = 100 * (1 + int(4 * draw())) + 1 + int(3 * draw())
+        medicines = int((age - 35) / 10 + 3 * draw())
+        aid, alone = happens((age - 72) / 5), "yes" if draw() < 0.3 else "no"
+        bmi = f"{18 + 9 * (draw() + draw()):.1f}"
+        back = happens((age - 65) / 12 + 0.9 * (alone == "yes") - 1.4)
+        yield age, ward, medicines, aid, alone, bmi, back
+
+
+def write(folder: Path) -> None:
+    for name, rows in ("tickets.csv", tickets), ("patients.csv", patients):
+        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows(rows(random.Random(0).random))
+    draw = random.Random(0).random
+    for name, n in ("city", 240), ("seaside", 200):
+        lines = reviews(draw, name == "seaside", n)
+        (folder / f"{name}.txt").write_text("\n".join(lines) + "\n", "utf-8", newline="\n")
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent)
