@@ -21,14 +21,14 @@ REQUESTS = {
         "I (forgot|need to reset|cannot reset) my password( and cannot log in|).",
         "I (cannot|can no longer|am unable to) log in (to my account|with my password|on the app).",
         "The (password reset|verification|activation) (link|code) (has expired|never came).",
-        "(Please|How do I) (change|update|correct) (my email|my username|my surname) on my account.",
+        "(Please|I want to) (change|update|correct) my (email|username|surname) on my account.",
         "My (account|profile) is (locked|suspended|blocked).",
         "(Unsubscribe me from|Stop sending me) the (newsletter|adverts).",
     ],
     "billing": [
         f"My credit card was charged twice( for the {ITEM}| on {DAY}|).",
         f"(My credit card|My debit card|The payment) was declined( at checkout| on {DAY}|).",
-        f"(I need|Please send|Where is) the (invoice|receipt) for (my order|the {ITEM}).",
+        f"(I need|Please send|I cannot find) the (invoice|receipt) for (my order|the {ITEM}).",
         "The (discount|voucher|coupon) was (not applied|ignored|refused).",
         "There is (a fee|a charge|an amount) on my (bank statement|bill) that I do not recognise.",
         f"The (price|total|tax) of the {ITEM} (looks wrong|is too high).",
@@ -52,7 +52,7 @@ REQUESTS = {
     ],
     "returns": [
         f"I would like to return the {ITEM}( for a full refund| and get my money back|).",
-        "(Please send|I cannot print|Where is) the prepaid return label.",
+        "(Please send|I cannot print|I have lost) the prepaid return label.",
         f"I sent the {ITEM} back (last week|on {DAY}) and have had no refund.",
         f"Can I (exchange|swap) the {ITEM} for another (size|colour|model)?",
         f"The {ITEM} is (too small|too big|not as pictured).",
@@ -65,7 +65,11 @@ CLOSINGS = "(|| Thanks.| Please help.| It is urgent.| It was a gift.| Call me ba
 # A remark, and the share of the city's and of the seaside's reviews that make it.
 REMARKS = [
     ("The (room|bed|bathroom) was (clean|comfortable|small|spotless|dated).", 0.5, 0.5),
-    ("(The staff|The owners|Everyone) (made us welcome|went out of their way|seemed busy).", 0.3, 0.3),
+    (
+        "(The staff|The owners|Everyone) (made us welcome|went out of their way|seemed busy).",
+        0.3,
+        0.3,
+    ),
     ("Breakfast was (good|generous|cold|excellent|dear).", 0.3, 0.3),
     ("(Would stay again|Good value|Nothing special|Recommended|A bit overpriced).", 0.3, 0.3),
     ("(Close to|Handy for|Ten minutes from) the station.", 0.35, 0.04),
