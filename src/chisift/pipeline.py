@@ -24,6 +24,7 @@ from chisift.scoring.lists import (
     has_top,
     in_every_class,
     marked_classes,
+    term_numbers,
 )
 from chisift.scoring.ranking import Ranking, Rule
 from chisift.scoring.readings import as_read
@@ -33,6 +34,7 @@ from chisift.scoring.shortlist import shortlist, spread
 from chisift.text.counting import TextPlan, require_terms
 from chisift.text.matrix import Terms
 from chisift.text.options import TermOptions
+from chisift.text.reading import term_of
 
 if TYPE_CHECKING:
     from chisift.distributed.sampling import Cut
@@ -177,7 +179,7 @@ def count(
         table = plan.within_budget(merge([earlier, table]))
     elif earlier is not None:
         table = merge([earlier, replace(table, names=earlier.names)])
-    return replace(counted, table=require_terms(table))
+    return replace(counted, table=require_terms(table, counted.ready_made))
 
 
 def score(
@@ -227,7 +229,13 @@ def lookup(counted: Pass, request: Request, wanted: object, listing: Listing) ->
     several = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     if not (named := list(dict.fromkeys(several))):
         raise ValueError("There is nothing to look up. Name at least one feature.")
-    found = evidence(counted, settle(request, kind_of_lists(counted.table)))
+    table = counted.table
+    if table.kind == "text":  # each by the rules that made the terms, or else as typed
+        options = TermOptions.of_settings(table.settings, counted.tokenizer)
+        terms = [term_of(str(each), options) for each in named]
+        occurs = term_numbers(table, terms) < table.n_features
+        named = list(dict.fromkeys(np.where(occurs, terms, list(map(str, named))).tolist()))
+    found = evidence(counted, settle(request, kind_of_lists(table)))
     return in_every_class(found, listing, named)
 
 

@@ -12,17 +12,23 @@ from sklearn.datasets import dump_svmlight_file
 import chisift as library
 
 pytestmark = pytest.mark.filterwarnings("ignore")
-WAYS = ["joint", "max", "avg", "round_robin", "cover"]
+WAYS = ["joint", "max", "avg", "round_robin", "cover", "forward"]
 FOR_COUNTS = {
     "method": st.sampled_from(["chi2", "chi2_docs", "chi2_tokens", "g2", "info_gain"]),
     "combine": st.sampled_from(WAYS),
     "min_df": st.sampled_from([2, 0.05]),
     "max_df": st.just(0.95),
 }
-FOR_TERMS = {"ngram_range": st.just((1, 2)), "lowercase": st.just(False)}
+FOR_TERMS = {
+    "ngram_range": st.just((1, 2)),
+    "lowercase": st.just(False),
+    "stem": st.just("english"),
+}
 FOR_LEVELS = {
-    "combine": st.sampled_from(WAYS[:3]),
-    "bins": st.integers(2, 6),
+    "combine": st.sampled_from([*WAYS[:3], "forward"]),
+    "nominal": st.just("age"),
+    "numeric": st.just("n3"),
+    "bins": st.sampled_from([2, 3, 6, "mdl"]),
     "missing": st.sampled_from(["level", "drop", "spread"]),
 }
 OPTIONS = {"text": FOR_COUNTS | FOR_TERMS, "matrix": FOR_COUNTS, "table": FOR_LEVELS}

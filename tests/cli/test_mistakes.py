@@ -44,7 +44,7 @@ MISTAKES = {
     "rank news.csv --ngrams 3-2": "--ngrams",
     "rank news.csv --min-df 1.5": "--min-df",
     "rank news.csv --min-df 500": "Lower --min-df",
-    "rank news.csv --stop-words french": "english or a file",
+    "rank news.csv --stop-words klingon": "english or a file",
     "rank news.csv --stop-words examples": "english or a file",
     "rank news.csv --stop-words latin.csv": "UTF-8",
     "rank news.csv --memory-limit lots": "--memory-limit",

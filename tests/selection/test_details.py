@@ -102,3 +102,11 @@ def test_the_pieces_of_one_phrase_fold_into_its_longest():
     top = counts.top(3, classes=1, distinct=True)
     assert top["feature"].tolist() == ["big sale today", "cheap", "cheap pills"]
     assert top["rank"].tolist() == [1, 2, 3]
+
+
+def test_stems_are_shown_and_found_by_their_forms():
+    texts = ["refunds please", "refunded", "refunds"] * 2 + ["cards", "card", "card"] * 2
+    counts = chisift.count_text(texts, [0] * 6 + [1] * 6, stem="english")
+    assert counts.top(1)["feature"].tolist() == ["refunds", "card"]
+    assert [row["feature"] for row in counts.score().to_dicts(2)] == ["card", "refunds"]
+    assert counts.lookup("Refunding").to_dicts()[0]["in_class"] == 6

@@ -103,3 +103,15 @@ def test_labels_that_are_numbers_add_to_their_text(numbers, texts, contents, rel
 def test_text_that_would_lose_a_class_or_a_code_is_no_number(texts):
     with pytest.raises(ValueError, match="mix int and str"):
         matrix() + matrix(y=texts)
+
+
+def test_a_long_sum_is_one_pass_and_a_bad_part_is_refused_when_it_is_added(contents, monkeypatch):
+    monkeypatch.setattr("chisift.counting.sums._WAITING", 20)
+    texts, labels = [f"all w{i % 17} v{i}" for i in range(90)], [str(i % 4) for i in range(90)]
+    parts = [chisift.count_text(texts[i : i + 2], labels[i : i + 2]) for i in range(0, 90, 2)]
+    first = sum(parts[:20])
+    assert contents(first + sum(parts[20:])) == contents(chisift.count_text(texts, labels))
+    assert contents(first) == contents(chisift.count_text(texts[:40], labels[:40]))
+    lettered = parts[0] + chisift.count_text(["aa"], ["a"])
+    with pytest.raises(ValueError, match="mix int and str"):
+        lettered + chisift.count_text(["aa"], [1])

@@ -22,7 +22,7 @@ from chisift.inputs.rows import Rows
 from chisift.runtime.jit import on_compile
 from chisift.scoring.ranking import Rule
 from chisift.scoring.request import Request
-from chisift.text.options import TermOptions
+from chisift.text.options import LANGUAGES, TermOptions
 
 _FOR_TERMS = ("ngrams", "stop_words", "keep_case", "strip_accents", "stem", "emoji", "tokenizer")
 _FOR_LEVELS = ("bins", "missing", "numeric", "nominal")
@@ -237,10 +237,14 @@ def _stop_words(given: str | None) -> str | list[str] | None:
     """Return the words in the file that ``--stop-words`` names, if it names one."""
     if given is None or given.lower() == "english":
         return given and "english"
+    if given.lower() in LANGUAGES and not Path(given).is_file():
+        return given.lower()
     try:
         return Path(given).read_text("utf-8-sig").replace(",", " ").split()
     except (FileNotFoundError, IsADirectoryError):
-        raise ValueError(f"--stop-words takes english or a file, and {given} is neither.") from None
+        raise ValueError(
+            f"--stop-words takes a language such as english or a file, and {given} is neither."
+        ) from None
     except UnicodeError:
         raise ValueError(f"{given} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -199,6 +199,8 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
             self.stem,
             self.emoji,
         )
+        if in_batches and hasattr(self, "_table"):
+            terms = terms.following(self._terms.analysis)
         lacking = "partial_fit" if in_batches else None
         rule = self._rule()
         options = Options(

@@ -30,7 +30,7 @@ from chisift.runtime.resources import thread_count
 from chisift.scoring.ranking import Rule
 from chisift.scoring.registry import Counted
 from chisift.scoring.request import Request
-from chisift.text.options import TermOptions
+from chisift.text.options import OPTIONS, TermOptions
 
 #: The default grid is the largest few of these that are below the number of features.
 _SIZES, _GRID = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000), 6
@@ -107,7 +107,7 @@ def compare(
     if n_jobs not in (None, -1):
         whole_number(Message("{n_jobs}, unless it is -1,"), n_jobs, least=1)
     for name in text_options:
-        one_of("option", name, [*TermOptions().settings, "memory_limit"])
+        one_of("option", name, [*OPTIONS, "memory_limit"])
     if text_options and not is_text(X, None):
         raise ValueError(
             f"{next(iter(text_options))} is for texts, and X is a matrix. Leave it out."

@@ -9,8 +9,8 @@ import numpy as np
 from chisift import pipeline
 from chisift.arrays import Array, Floats, Plain
 from chisift.checks import public
-from chisift.counting.merging import merge
 from chisift.counting.plan import Pass
+from chisift.counting.sums import Sum
 from chisift.counting.table import Table, names_at
 from chisift.errors import UsageError
 from chisift.files.archive import FilePath
@@ -36,23 +36,23 @@ class Counts:
     array([3. , 1.8])
     """
 
-    def __init__(self, counted: Pass, later: tuple[Table, ...] = ()) -> None:
-        #: Tables are added only when the sum is needed, or once the later outweigh the first.
-        self._parts = counted, later
+    def __init__(self, counted: Pass, total: Sum | None = None) -> None:
+        #: With a ``total``, the pass is only that of the first of its tables.
+        self._parts = counted, total
 
     def __getstate__(self) -> Plain:
         self._refuse_given("pickled")
         return {"_table": self._table.as_plain()}
 
     def __setstate__(self, state: Plain) -> None:
-        self._parts = Pass(unpickled_table(state["_table"])), ()
+        self._parts = Pass(unpickled_table(state["_table"])), None
 
     @property
     def _counted(self) -> Pass:
-        counted, later = self._parts
-        if later:
-            counted = replace(counted, table=merge([counted.table, *later]))
-            self._parts = counted, ()
+        counted, total = self._parts
+        if total is not None:
+            counted = replace(counted, table=total.total())
+            self._parts = counted, None
         return counted
 
     @property
@@ -233,7 +233,11 @@ class Counts:
             return NotImplemented
         for counts in (self, other):
             counts._refuse_given("added")
-        return Counts(replace(self._counted, table=merge([self._table, other._table])))
+        ours, theirs = (
+            total or Sum.of(counted.table) for counted, total in (self._parts, other._parts)
+        )
+        total = ours + theirs
+        return Counts(replace(self._parts[0], table=total.tables[0]), total)
 
     def __radd__(self, other: int) -> "Counts":
         return self if other == 0 else NotImplemented  # so that `sum` works

@@ -100,5 +100,6 @@ class Evidence:
             found.order,
             found.alone,
             self.request.n_threads,
-            getattr(levels, "readings", None),
+            levels.readings if levels else None,
+            forms=self.table.forms,
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import one_of, whole_number
-from chisift.counting.table import Table, names_at
+from chisift.counting.table import Table, names_at, shown_names
 from chisift.errors import UsageError
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.conditional import class_tests
@@ -130,7 +130,7 @@ def has_top(method: str) -> bool:
 def column_names(table: Table, columns: Array) -> Array:
     """Return the names of some of a table's columns: features, or ``feature = level``."""
     if table.levels is None:
-        return names_at(table.names, columns)
+        return shown_names(table, columns)
     features = names_at(table.names, table.levels.owners[columns])
     levels = table.levels.values.take(columns).to_pylist()
     shown = ("(missing)" if level is None else level for level in levels)
@@ -226,9 +226,10 @@ def _distinct(table: Table, contrast: Contrast, columns: Array, merit: Array, n:
 def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
     """Return the numbers and names of features. A term that never occurs is past the last."""
     if table.names is not None and table.kind == "text":
-        terms = [str(each) for each in wanted]
-        numbers = Vocabulary.of(table.names).find(Strings.of(terms).spans()).astype(np.int64)
-        return np.minimum(numbers, table.n_features), np.array(terms, object)
+        numbers = term_numbers(table, wanted)
+        names, occurs = np.array(list(map(str, wanted)), object), numbers < table.n_features
+        names[occurs] = shown_names(table, numbers[occurs])
+        return numbers, names
     names = names_at(table.names, np.arange(table.n_features)).tolist()
     known: dict[object, int] = {j: j for j in range(len(names))} | {
         name: j for j, name in enumerate(names)
@@ -238,6 +239,13 @@ def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
             one_of("feature", each, names)
     numbers = np.array([known[each] for each in wanted])
     return numbers, names_at(table.names, numbers)
+
+
+def term_numbers(table: Table, terms: Sequence[object]) -> Array:
+    """Return the numbers of terms; one that never occurs is past the last."""
+    assert table.names is not None
+    found = Vocabulary.of(table.names).find(Strings.of(list(map(str, terms))).spans())
+    return np.minimum(found.astype(np.int64), table.n_features)
 
 
 def _per_class_measure(table: Table, method: str) -> Measure:

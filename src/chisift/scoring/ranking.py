@@ -10,6 +10,7 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.checks import number_between, one_of, whole_number
+from chisift.counting.forms import Forms
 from chisift.counting.table import names_at
 from chisift.errors import Message, Option, UsageError, warn
 from chisift.scoring.tails import log10_pvalues, pvalues
@@ -147,6 +148,8 @@ class Ranking:
     #: How each column of a table was read; and what the user was warned of.
     readings: Sequence[str] | None = None
     warnings: Sequence[str] = ()
+    #: For stems: the words that they are shown by.
+    forms: Forms | None = None
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.eligible))
@@ -254,9 +257,10 @@ class Ranking:
     def columns(self, n_rows: int | None = None) -> dict[str, Array]:
         """Return the table of the best features."""
         best = self.best(n_rows)
+        names = names_at(self.names, best)
         columns = {
             "rank": np.arange(1, len(best) + 1),
-            "feature": names_at(self.names, best),
+            "feature": names if self.forms is None else self.forms.commonest(best, names),
             "score": self.score[best],
             "log10_p": self.log10_p(best),
         }
@@ -285,6 +289,7 @@ class Ranking:
             "alone": self.alone,
             "n_threads": self.n_threads,
             "readings": self.readings and list(self.readings),
+            "forms": self.forms and self.forms.as_plain(),
             "warnings": list(map(str, self.warnings)),
         }
 
@@ -295,5 +300,9 @@ class Ranking:
             own = test.get("log10_p")
             valid = None if own is None else own.copy
             test = Test(test["df"], test["least_expected"], test["tries"], valid, own is not None)
-        parts: Plain = {"names": plain["names"] and Strings.of_plain(plain["names"]), "test": test}
+        parts: Plain = {
+            "names": plain["names"] and Strings.of_plain(plain["names"]),
+            "test": test,
+            "forms": plain.get("forms") and Forms.of_plain(plain["forms"]),
+        }
         return cls(**plain | parts)
