@@ -71,6 +71,8 @@ def written(kind, seed, weighted):
 @given(data=st.data(), seed=st.integers(0, 99), weighted=st.booleans(), rule=RULES)
 def test_every_front_end(chisift, kind, data, seed, weighted, rule):
     options = data.draw(st.fixed_dictionaries({}, optional=OPTIONS[kind]))
+    if options.get("combine") == "forward":
+        options.pop("missing", None)  # it can only be a level there
     path, roles, rows = written(kind, seed, weighted)
     line = f"{path} {as_flags(roles)} {as_flags(options)}"
     options = {"method": "chi2_categorical"} | options if kind == "table" else options

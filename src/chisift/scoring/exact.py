@@ -58,7 +58,7 @@ def log10_least_fisher(tally: Tally) -> Floats:
             own[at] = np.inf
         return best
 
-    best = np.max(run(of_classes, shares(len(sizes), threads), threads), axis=0)
+    best: Floats = np.max(run(of_classes, shares(len(sizes), threads), threads), axis=0)
     _allow_for_absence(tally, best)
     return 0.0 - best / math.log(10)
 
