@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from chisift.arrays import Floats
+from chisift.arrays import Array, Floats
+from chisift.counting.plan import MDL
 from chisift.counting.table import names_at
-from chisift.errors import warn
+from chisift.errors import UsageError, warn
 from chisift.scoring.contingency import Contingency, LevelTables, ratio
 from chisift.scoring.evidence import Evidence
+from chisift.scoring.level_tests import is_whole, log10_valid
 from chisift.scoring.ranking import Combined, Test
 from chisift.scoring.registry import Counted, combiner, measure
 
@@ -51,7 +54,8 @@ def joint(evidence: Evidence) -> Combined:
     """One test of all the classes."""
     tables = _tables(evidence)
     whole = tables.joint()
-    test = Test(whole.df, whole.least_expected, tables.levels.tries)
+    valid = partial(_log10_valid, tables, whole, tables.levels.tries)
+    test = Test(whole.df, whole.least_expected, tables.levels.tries, valid)
     return Combined(evidence.measure.formula(whole), test, tested=whole.df > 0)
 
 
@@ -61,7 +65,8 @@ def best_class(evidence: Evidence) -> Combined:
     tables = _tables(evidence)
     score, least = best_against_the_rest(tables, evidence.measure.formula)
     df, tries = np.maximum(tables.n_levels - 1, 0), evidence.tries * tables.levels.tries
-    return Combined(score, Test(df, least, tries), tested=df > 0)
+    valid = partial(_log10_valid, tables, None, tries)
+    return Combined(score, Test(df, least, tries, valid), tested=df > 0)
 
 
 @combiner("avg", reads=(Counted.LEVELS,))
@@ -83,6 +88,29 @@ def best_against_the_rest(
         each = tables.contingency([cells])
         score, least = np.maximum(score, formula(each)), np.minimum(least, each.least_expected)
     return score, least
+
+
+def _log10_valid(tables: LevelTables, whole: Contingency | None, tries: int | Array) -> Floats:
+    """Return p-values for ``alpha``: of the ``whole`` tables, or else of the best class's."""
+    if tables.table.settings["bins"] == MDL:
+        raise UsageError(
+            "{bins:mdl} fits the bins to the labels, which makes p-values too small, so {alpha} "
+            "cannot keep its promise. Use {k}, or give {bins} a number."
+        )
+    is_counted = is_whole(tables)
+    if not is_counted[tables.n_levels > 1].all():
+        warn(
+            "With fractional {sample_weight} or {missing:spread} the counts are not whole, so "
+            "there is no exact test, and the textbook p-values are too small for rare levels."
+        )
+    if whole is not None:
+        least = log10_valid(tables, whole, tables.every_class(), is_counted)
+    else:
+        least = np.zeros(len(is_counted))
+        for _, cells in tables.against_the_rest():
+            each = log10_valid(tables, tables.contingency([cells]), [cells], is_counted)
+            least = np.minimum(least, each)
+    return np.minimum(least + np.log10(tries), 0.0)
 
 
 def _tables(evidence: Evidence) -> LevelTables:
