@@ -1,4 +1,7 @@
-"""Cutting measurements into quantile bins, and naming the bins."""
+"""Cutting measurements into quantile bins, and naming the bins.
+
+A bin holds its upper edge. An edge that is listed twice is a bin of its own.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -6,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from chisift.arrays import Codes, Flags, Floats, Offsets, offsets_of, read_only
+from chisift.arrays import Bytes, Codes, Floats, Offsets, offsets_of, read_only
 from chisift.checks import whole_number
 from chisift.counting.scales import as_text, measurements, scale_of, shown
 from chisift.counting.table import Scale
@@ -14,26 +17,27 @@ from chisift.errors import DataError, Message, UsageError
 from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, columns_of, is_column, is_frame
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling
-from chisift.kernels.bins import empty_buckets, fill_buckets, mark_quantiles, place_in_bins
+from chisift.kernels.bins import BELOW_A_TIE, empty_buckets, fill_buckets, mark_quantiles, place_in_bins
 
 #: From this many rows on, only the buckets of values that hold a quantile are sorted.
 _TALL, _BUCKETS = 1 << 15, 1 << 12
 
 
-def quantile_tops(starts: Offsets, values: Floats, masses: Floats | None, bins: int) -> Flags:
+def quantile_tops(starts: Offsets, values: Floats, masses: Floats | None, bins: int) -> Bytes:
     """Mark the top of every bin but the last, in sorted columns that begin at ``starts``.
 
     The bins are those of ``pandas.qcut``, with whole masses acting as repeated rows, except that a
     value that fills several gets a bin of its own. A column of at most ``bins`` values has none.
     """
-    is_top = np.zeros(len(values), np.bool_)
-    mark_quantiles(starts, values, masses, min(bins, len(values)), is_top)
-    return is_top
+    marks = np.zeros(len(values), np.uint8)
+    mark_quantiles(starts, values, masses, min(bins, len(values)), marks)
+    return marks
 
 
-def edges_at(starts: Offsets, values: Floats, is_top: Flags) -> list[list[float]]:
-    """Return the marked values of each column."""
-    tops = np.flatnonzero(is_top)
+def edges_at(starts: Offsets, values: Floats, marks: Bytes) -> list[list[float]]:
+    """Return each column's edges, given its `quantile_tops`."""
+    tops = np.flatnonzero(marks)
+    tops = tops[np.arange(len(tops)) + (marks[tops] == BELOW_A_TIE)]
     edges, bounds = (values[tops] + 0.0).tolist(), np.searchsorted(tops, starts).tolist()
     return [edges[first:stop] for first, stop in itertools.pairwise(bounds)]
 
@@ -85,6 +89,9 @@ def cut(starts: Offsets, values: Floats, edges: Sequence[list[float]]) -> Codes:
     """Return each value's bin in its own column; NaN goes one past the last."""
     codes, lengths = np.empty(len(values), np.uint32), np.array(list(map(len, edges)), np.int64)
     flat = np.fromiter(itertools.chain.from_iterable(edges), np.float64)
+    owners = np.repeat(np.arange(len(edges)), lengths)
+    twice = np.flatnonzero((flat[:-1] == flat[1:]) & (owners[:-1] == owners[1:]))
+    flat[twice] = np.nextafter(flat[twice], -np.inf)
     place_in_bins(starts, read_only(values), offsets_of(lengths), flat, codes)
     return codes
 
@@ -93,16 +100,29 @@ def bin_names(edges: Sequence[float]) -> list[str]:
     """Name bins by their edges, with the fewest digits that tell those apart."""
     for style in ("%.4g", "%.8g", "%.17g"):
         texts = [style % edge for edge in edges]
-        if len(set(texts)) == len(texts):
+        if len(set(texts)) == len(set(edges)):
             break
-    return _ranges(texts)
+    names = _ranges(texts)
+    if len(set(edges)) < len(edges):
+        for at in range(1, len(edges)):
+            if edges[at - 1] == edges[at]:
+                names[at - 1], names[at] = names[at - 1].replace("]", ")"), texts[at]
+    return names
+
+
+def widened(edges: list[float], fewer: list[float]) -> dict[str, str]:
+    """Return the name that each bin takes when some tied values lose their own bins."""
+    names, firsts = bin_names(fewer), np.searchsorted(fewer, edges)
+    is_second = np.append(False, np.diff(edges) == 0)
+    places = np.minimum(firsts + is_second, np.searchsorted(fewer, edges, side="right") - 1)
+    return dict(zip(bin_names(edges), (names[at] for at in [*places, len(fewer)]), strict=True))
 
 
 def names_of_tops(tops: Sequence[str], scale: int) -> list[str]:
     """Name bins by the levels at their tops. Whole numbers and dates are not rounded."""
     if scale > Scale.FLOAT:
         return _ranges([shown(top, scale) for top in tops])
-    if all(top.lstrip("-").isdecimal() for top in tops):
+    if "".join(tops).replace("-", "").isdecimal():
         return _ranges(tops)
     return bin_names(list(map(float, tops)))
 
@@ -125,7 +145,7 @@ def binned_labels(y: object, sample_weight: object, n_bins: int) -> Labelling:
     _, examples, codes = np.unique(numbers, return_index=True, return_inverse=True)
     texts, masses = as_text(column.take(examples).combine_chunks()), np.bincount(codes, weights)
     ranks = np.arange(len(texts), dtype=np.float64)
-    is_top = quantile_tops(np.array([0, len(texts)]), ranks, masses.astype(np.float64), n_bins)
+    is_top = quantile_tops(np.array([0, len(texts)]), ranks, masses.astype(np.float64), n_bins) > 0
     if is_top.any():
         names = names_of_tops(texts.filter(is_top).to_pylist(), scale)
         codes = (np.cumsum(is_top) - is_top)[codes]

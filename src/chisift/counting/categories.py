@@ -273,8 +273,8 @@ def _count_sparse(X: Any, job: Job, threads: int) -> _Part:
         masses = np.bincount(codes[: X.nnz], weights[X.indices], len(keys)).astype(np.float64)
         zeros = weights.sum() - np.bincount(owners, masses)
         masses[codes[X.nnz :]] = zeros * (zeros > 1e-13 * weights.sum())
-        is_top = quantile_tops(starts, numbers, masses, job.bins) & is_cut[owners]
-        edges, is_cut = edges_at(starts, numbers, is_top), np.bincount(owners, is_top) > 0
+        marks = quantile_tops(starts, numbers, masses, job.bins) * is_cut[owners]
+        edges, is_cut = edges_at(starts, numbers, marks), np.bincount(owners, marks) > 0
     is_kept, binned = ~is_cut[owners], {j: edges[j] for j in np.flatnonzero(is_cut).tolist()}
     lengths, names = _bins(list(binned.values()))
     firsts = np.zeros(len(features), np.int64)

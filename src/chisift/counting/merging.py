@@ -1,7 +1,9 @@
 """Adding tables: classes, features and levels are matched by name."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING
 
@@ -183,12 +185,15 @@ def _match_columns(
 
     parts = [table.levels for table in tables if table.levels is not None]
     places = [np.arange(tables[0].n_features) if move is None else move for move in moves]
-    edges, scales = parts[0].edges, parts[0].scales
+    edges, scales = dict(parts[0].edges), parts[0].scales
     for part, place in zip(parts[1:], places[1:], strict=True):
         others = {int(place[j]): cut for j, cut in part.edges.items()}
-        if differing := [j for j in edges | others if edges.get(j) != others.get(j)]:
-            remedy = "Cut it into bins yourself before counting, or count all its rows at once."
-            raise refusal("the bins of column {name!r} differ", differing[0], remedy)
+        for j in edges | others if others != edges else ():
+            if set(edges.get(j, ())) != set(others.get(j, ())):
+                remedy = "Cut it into bins yourself before counting, or count all its rows at once."
+                raise refusal("the bins of column {name!r} differ", j, remedy)
+            # A tied value keeps a bin of its own only if it has one in both.
+            edges[j] = sorted((Counter(edges[j]) & Counter(others[j])).elements())
         theirs = part.scales[np.argsort(place)]
         lower, scales = np.minimum(scales, theirs), np.maximum(scales, theirs)
         clash = (lower > Scale.EMPTY) & (lower < scales) & (scales > Scale.FLOAT)
@@ -198,6 +203,20 @@ def _match_columns(
     return places, edges, scales
 
 
+def _names_at_edges(edges: dict[int, list[float]], levels: Levels, place: Array) -> "pa.Array":
+    """Return the names of a table's levels, with its bins widened to the edges of the sum."""
+    import pyarrow as pa
+
+    from chisift.counting.bins import widened
+
+    own = levels.edges.items()
+    new = {j: widened(cut, edges[place[j]]) for j, cut in own if cut != edges[place[j]]}
+    if not new:
+        return levels.values
+    pairs = zip(levels.owners.tolist(), levels.values.to_pylist(), strict=True)
+    return pa.array([new.get(j, {}).get(name, name) for j, name in pairs], pa.large_string())
+
+
 def _match_levels(
     tables: Sequence[Table], moves: Sequence[Array | None]
 ) -> tuple[Levels, Sequence[Array | None]]:
@@ -205,7 +224,7 @@ def _match_levels(
     parts = [table.levels for table in tables if table.levels is not None]
     places, edges, scales = _match_columns(tables, moves)
     owners = np.concatenate([place[part.owners] for part, place in zip(parts, places, strict=True)])
-    values = _joined([part.values for part in parts])
+    values = _joined(list(map(partial(_names_at_edges, edges), parts, places)))
     value_codes = values.dictionary_encode(null_encoding="encode").indices.to_numpy()
     keys = owners.astype(np.int64) * len(values) + value_codes
     _, examples, inverse = np.unique(keys, return_index=True, return_inverse=True)

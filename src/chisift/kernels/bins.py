@@ -5,10 +5,12 @@ Several columns are done at once: column j has the values from ``starts[j]`` to 
 
 import math
 
-from chisift.arrays import Array, Codes, Flags, Floats, Offsets
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import weight_of
 from chisift.runtime.jit import inlined, kernel
 
+#: Why a value ends a bin: for its own sake, or to leave the next value alone in its bin.
+TOP, BELOW_A_TIE = 1, 2
 #: Up to so many edges, comparing a block of values with each one beats a search for each value.
 _FEW_EDGES, _BLOCK = 48, 1024
 #: Entropies that differ by less than this share are tied: they are summed in different orders.
@@ -27,7 +29,7 @@ def _run(values: Floats, masses: Floats | None, first: int, stop: int) -> tuple[
 
 @kernel
 def mark_quantiles(
-    starts: Offsets, values: Floats, masses: Floats | None, bins: int, is_top: Flags
+    starts: Offsets, values: Floats, masses: Floats | None, bins: int, marks: Bytes
 ) -> None:
     """Mark the top of every bin but the last, in sorted columns with over ``bins`` distinct values.
 
@@ -56,9 +58,9 @@ def mark_quantiles(
                 quantile, filled = quantile + 1, filled + 1
                 target = quantile * span / bins
             if filled and n_distinct:
-                is_top[at - 1] = True
-            if below >= 0 and (filled > 1 or (filled and not n_distinct)):
-                is_top[below] = True
+                marks[at - 1] = TOP
+            if below >= 0 and not marks[below] and (filled > 1 or (filled and not n_distinct)):
+                marks[below] = BELOW_A_TIE if n_distinct else TOP
             below = at - 1
 
 
