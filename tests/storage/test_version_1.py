@@ -4,6 +4,8 @@ import json
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import chisift
@@ -91,3 +93,15 @@ def test_what_needs_nothing_newer_is_still_written_as_version_1(kind, samples, t
 
     samples[kind].save(tmp_path / "new")
     assert layout(tmp_path / "new") == layout(FOLDER / f"{kind}.counts")
+
+
+def test_released_counts_keep_their_reading_and_add_to_new_ones():
+    x, steps = np.r_[-np.arange(1.0, 11), np.zeros(50), np.arange(1, 21)], np.arange(80) // 4
+    days = np.datetime64("2024-01-01", "s") + steps * 86400
+    frame = pd.DataFrame({"change": x, "age": steps, "day": days})
+    old = chisift.load(FOLDER / "measurements.counts")
+    new = chisift.count(frame, x < 0, categorical=True, bins=3)
+    assert (old.score().df.tolist(), new.score().df.tolist()) == ([1, 19, 19], [2, 19, 2])
+    for total in (old + new, new + old):
+        assert total.score().df.tolist() == [1, 19, 19]
+        np.testing.assert_allclose(total.score().score, 2 * old.score().score)

@@ -34,7 +34,8 @@ def count(X, y=Y, **options):
 
 def assert_alike(found, expected):
     assert_close(
-        [found.score, found.log10_pvalue, found.df], [expected.score, expected.log10_pvalue, expected.df]
+        [found.score, found.log10_pvalue, found.df],
+        [expected.score, expected.log10_pvalue, expected.df],
     )
 
 

@@ -19,7 +19,6 @@ from chisift.inputs.rows import Rows
 from chisift.scoring.request import Request
 from chisift.text.options import LANGUAGES, TermOptions
 
-
 pytestmark = pytest.mark.filterwarnings("ignore:Each class has one document")
 
 

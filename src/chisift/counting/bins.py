@@ -17,7 +17,13 @@ from chisift.errors import DataError, Message, UsageError
 from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, columns_of, is_column, is_frame
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling
-from chisift.kernels.bins import BELOW_A_TIE, empty_buckets, fill_buckets, mark_quantiles, place_in_bins
+from chisift.kernels.bins import (
+    BELOW_A_TIE,
+    empty_buckets,
+    fill_buckets,
+    mark_quantiles,
+    place_in_bins,
+)
 
 #: From this many rows on, only the buckets of values that hold a quantile are sorted.
 _TALL, _BUCKETS = 1 << 15, 1 << 12
