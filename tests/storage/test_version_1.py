@@ -22,6 +22,8 @@ ANALYSIS = {
     "tokenizer": None,
     "stem": None,
     "emoji": False,
+    "edition": 1,
+    "digest": None,
 }
 
 

@@ -206,7 +206,10 @@ def test_an_identifier_and_missing_values_are_told():
     assert (found.identifiers, found.binned) == ([0], [1])
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize(
+    "form",
+    [pd.DataFrame, sparse.csr_array, lambda X: X.fillna(0).astype(int), np.ascontiguousarray],
+)
 def test_held_rows_follow_the_table(form):
     X = form(pd.DataFrame({"a": DOSE, "b": DOSE % 3, "c": np.where(DOSE % 7, DOSE / 3, np.nan)}))
     counted = read(X, holds_rows=True, bins=4)

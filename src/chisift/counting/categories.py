@@ -19,7 +19,7 @@ from chisift.errors import DataError
 from chisift.inputs.frames import arrow_column, is_a, is_frame, is_sparse, single_block
 from chisift.inputs.labelling import Labelling, group
 from chisift.inputs.matrices import Compressed, without_bool
-from chisift.kernels.codes import count_codes, count_levels, number_levels
+from chisift.kernels.codes import count_codes, count_levels, look_up_codes, number_levels
 from chisift.runtime.resources import run, shares, thread_count
 
 #: The most cells of a dense table of codes, and the most codes a feature in it.
@@ -91,14 +91,17 @@ def count_categories(X: Any, mask: Flags | None, job: Job) -> tuple[Table, Codes
     if is_bare:
         types[types == Scale.WHOLE] = Scale.LEVELS
     table = _assemble(parts, job, types)
-    if not job.holds_rows:
-        return table, None
-    codes, first = np.empty(X.shape[::-1], np.uint32), 0
-    for part in parts:
-        assert part.held is not None
-        codes[part.held[0]] = part.held[1] + np.uint32(first)
-        first += len(part.owners)
-    return table, codes.T
+    return table, _held_rows(parts, X.shape) if job.holds_rows else None
+
+
+def _held_rows(parts: list[_Part], shape: tuple[int, int]) -> Codes:
+    held = [part.held for part in parts if part.held is not None]
+    if len(held) == 1:
+        return held[0][1].T
+    codes, firsts = np.empty(shape[::-1], np.uint32), np.cumsum([len(p.owners) for p in parts])
+    for (features, levels), first in zip(held, [0, *firsts], strict=False):
+        codes[features] = levels + np.uint32(first)
+    return codes.T
 
 
 def _assemble(parts: list[_Part], job: Job, scales: Bytes) -> Table:
@@ -140,7 +143,9 @@ def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part
     X, mask, labelling = block.values, block.mask, job.labelling
     (n_rows, n_columns), nothing = X.shape, (list[_Part](), np.arange(X.shape[1]))
     is_readable = X.dtype.isnative and X.dtype.name not in ("uint64", "float16", "float128")
-    if job.holds_rows or labelling.multilabel or not is_readable:
+    # The level of a held row must be there, even if the row has no weight.
+    loses_rows = job.holds_rows and labelling.weights is not None and not labelling.weights.all()
+    if loses_rows or labelling.multilabel or not is_readable:
         return nothing
     some = slice(None, None, max(n_rows // 64, 1))
     sample = X[some].astype(np.float64)
@@ -166,12 +171,19 @@ def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part
     occurs = table.any(axis=0)
     needs_bins = job.has_edges[block.features] | (occurs[:, 1:].sum(axis=1) > (job.bins or 0))
     is_left = occurs[:, -1] | (needs_bins & job.may_cut(block.features, block.is_float))
-    owners, places = np.nonzero(occurs & ~is_left[:, None])
+    owners, places = np.nonzero(np.roll(occurs, -1, axis=1) & ~is_left[:, None])
+    places = (places + 1) % shape[2]  # so that the missing value comes last
     counts = table[:, owners, places]
     groups, levels = np.nonzero(counts)
     numbers = (places + lowest).astype(bool if X.dtype == bool and mask is None else np.int64)
     values = as_text(pa.array(numbers, mask=places == 0))
     part = _Part(block.features[owners], values, groups, levels, counts[groups, levels])
+    if job.holds_rows:
+        level_at, held = np.zeros(shape[1:], np.uint32), np.empty_like(X, np.uint32)
+        level_at[owners, places] = np.arange(len(owners))
+        look_up_codes(codes, mask, lowest, tile, level_at, held)
+        kept = ~is_left if is_left.any() else slice(None)
+        part = replace(part, held=(block.features[kept], held.T[kept]))
     return [part], np.flatnonzero(is_left)
 
 

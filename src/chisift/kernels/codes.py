@@ -80,6 +80,19 @@ def count_codes(
 
 
 @kernel
+def look_up_codes(
+    matrix: Array, mask: Flags | None, lowest: int, tile: int, levels: Codes, out: Codes
+) -> None:
+    """Do ``out[i, j] = levels[j, place]``, where `count_codes` gave ``matrix[i, j]`` that place."""
+    for first in range(0, matrix.shape[1], tile):
+        start, stop = np.uint64(first), np.uint64(min(first + tile, matrix.shape[1]))
+        for i in range(matrix.shape[0]):
+            for j in range(start, stop):
+                place = np.uint64(_place(matrix, mask, i, j, lowest, levels.shape[1] - 1))
+                out[i, j] = levels[j, place]
+
+
+@kernel
 def number_levels(
     ids: Array, numbers: Offsets, codes: Codes, firsts: Offsets, found: Codes
 ) -> None:

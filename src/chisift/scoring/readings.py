@@ -53,7 +53,7 @@ def as_read(counted: Pass, request: Request, in_full: bool = True) -> Pass:
         moves = to_bins[moves]
     table = replace(table, levels=_described(table, is_cut, is_tried, missing))
     rows = counted.rows
-    if rows is not None and isinstance(rows.values, np.ndarray):
+    if rows and isinstance(rows.values, np.ndarray) and (moves != np.arange(len(moves))).any():
         rows = replace(rows, values=moves.astype(np.uint32)[rows.values])
     return replace(counted, table=table, rows=rows)
 
