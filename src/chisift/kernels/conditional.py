@@ -5,12 +5,16 @@ import math
 import numpy as np
 
 from chisift.arrays import Array, Floats, Offsets
+from chisift.runtime.instructions import multiply_add
 from chisift.runtime.jit import inlined, kernel
+from chisift.runtime.lanes import LANES, add_scaled, load
 
 #: Rows of the tile in which `dense_sums` holds values as floats.
 TILE_ROWS = 8
 #: The chi-squared tail stands where the next terms of its series change it by less than this.
-_CLOSE_ENOUGH = 0.02
+CLOSE_ENOUGH = 0.05
+#: A share of a variance that is no more than rounding.
+ROUNDING = 1e-10
 
 
 @kernel
@@ -37,9 +41,19 @@ def dense_sums(
             v, sums = vectors[t, first:], out[t, start:stop]
             a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
             for j in range(len(sums)):
-                sums[j] += (a * tile[0, j] + b * tile[1, j] + c * tile[2, j] + d * tile[3, j]) + (
-                    e * tile[4, j] + f * tile[5, j] + g * tile[6, j] + h * tile[7, j]
-                )
+                upper = multiply_add(b, tile[1, j], multiply_add(a, tile[0, j], sums[j]))
+                upper = multiply_add(d, tile[3, j], multiply_add(c, tile[2, j], upper))
+                lower = multiply_add(f, tile[5, j], e * tile[4, j])
+                sums[j] = upper + multiply_add(h, tile[7, j], multiply_add(g, tile[6, j], lower))
+
+
+@kernel
+def level_sums(codes: Array, vectors: Floats, out: Floats) -> None:
+    """Do ``np.add.at(out, column, vectors)`` for each column; their widths are whole lanes."""
+    for t in range(0, vectors.shape[1], LANES):
+        for j in range(codes.shape[1]):
+            for i in range(len(codes)):
+                add_scaled(out[codes[i, j]], t, load(vectors[i], t, LANES), 1.0)
 
 
 @kernel
@@ -102,7 +116,7 @@ def _is_nearly_normal(terms: Floats, t: float) -> bool:
         part = terms[2, k] * mu * (1 - mu) * s * s * s
         third += part * (1 - 2 * mu)
         fourth += part * s * (1 - 6 * mu * (1 - mu))
-    return third * third / 72 + abs(fourth) / 24 < _CLOSE_ENOUGH
+    return third * third / 72 + abs(fourth) / 24 < CLOSE_ENOUGH
 
 
 @inlined

@@ -5,28 +5,59 @@ import math
 import numpy as np
 
 from chisift.arrays import Codes, Flags, Floats, Offsets
+from chisift.kernels.conditional import ROUNDING
 from chisift.runtime.jit import inlined, kernel
+from chisift.runtime.lanes import LANES, add_scaled, load
 
 
 @kernel
-def column_sums(
+def column_means(indptr: Offsets, rows: Codes, x: Floats, shares: Floats, means: Floats) -> None:
+    """Fill ``means`` with those of ``X != 0``, of ``X`` and of its square, by the rows' shares."""
+    for j in range(len(indptr) - 1):
+        fill = first = second = 0.0
+        for k in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
+            share = shares[rows[k]]
+            fill, first, second = fill + share, first + share * x[k], second + share * x[k] ** 2
+        means[0, j], means[1, j], means[2, j] = fill, first, second
+
+
+@kernel
+def score_columns(
     indptr: Offsets,
     rows: Codes,
     x: Floats,
     columns: Offsets,
     vectors: Floats,
+    totals: Floats,
+    novelty: Floats,
+    ridge: float,
     sums: Floats,
-    squares: Floats,
+    statistic: Floats,
 ) -> None:
-    """Add ``X.T @ vectors`` to ``sums``, and ``X.T ** 2 @`` the first of them to ``squares``."""
+    """Fill in `Sums.statistic` of some columns for each class, with the sign of O - E.
+
+    A row of ``vectors`` has, for each class in turn: W; the residual; W times each of the
+    covariates' rows of the basis. A row of ``sums``, zero at first, is left with the constant's
+    shadow, O - E and the other shadows in their places, and then x′Wx.
+    """
+    n_classes, width = totals.shape[1], vectors.shape[1]
     for at in range(len(columns)):
-        total, squared = sums[at], squares[at]
-        for k in range(np.uint64(indptr[columns[at]]), np.uint64(indptr[columns[at] + 1])):
+        j, out = columns[at], sums[at]
+        for k in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
             row, value = vectors[rows[k]], x[k]
-            for t in range(len(total)):
-                total[t] += value * row[t]
-            for t in range(len(squared)):
-                squared[t] += value * value * row[t]
+            for t in range(0, width, LANES):
+                add_scaled(out, t, load(row, t, LANES), value)
+            for t in range(0, n_classes, LANES):
+                add_scaled(out, width + t, load(row, t, LANES), value * value)
+        for c in range(n_classes):
+            mean, squares = out[c] / totals[0, c], out[width + c]
+            excess = (out[n_classes + c] - mean * totals[1, c]) * math.sqrt(novelty[j])
+            variance = squares - mean * out[c]
+            out[c], out[n_classes + c] = out[c] / math.sqrt(totals[0, c]), excess
+            for t in range(2 * n_classes + c, width, n_classes):
+                variance -= out[t] ** 2
+            varies = variance > ROUNDING * squares
+            statistic[at, c] = excess * abs(excess) / (variance + ridge) if varies else 0.0
 
 
 @inlined
@@ -97,12 +128,13 @@ def restate(
     totals: Floats,
 ) -> None:
     """Bring class c's variance and residual up to date in some rows, and their ``totals`` too."""
+    other = totals.shape[1] + c
     for i in rows:
         mean = _chance(log_odds[i])
         variance, residual = weights[i] * mean * (1 - mean), weights[i] * (y[i] - mean)
-        totals[0, c] += variance - vectors[i, 0, c]
-        totals[1, c] += residual - vectors[i, 1, c]
-        vectors[i, 0, c], vectors[i, 1, c] = variance, residual
+        totals[0, c] += variance - vectors[i, c]
+        totals[1, c] += residual - vectors[i, other]
+        vectors[i, c], vectors[i, other] = variance, residual
 
 
 @kernel

@@ -12,10 +12,10 @@ from chisift.arrays import Array, Floats, Offsets
 from chisift.errors import DataError, Message, UsageError, warn
 from chisift.inputs.covariates import design
 from chisift.inputs.matrices import Compressed, native_type, without_bool
-from chisift.kernels.conditional import saddlepoint_tails
-from chisift.runtime.resources import budget, run, steps, thread_count
+from chisift.kernels.conditional import CLOSE_ENOUGH, level_sums, saddlepoint_tails
+from chisift.runtime.resources import budget, run, shares, steps, thread_count
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.logistic import Model, Sums, products
+from chisift.scoring.logistic import Model, Sums, in_lanes, products
 from chisift.scoring.ranking import Combined, Test
 from chisift.scoring.registry import Counted, combiner, measure
 from chisift.scoring.tails import log10_pvalues
@@ -137,7 +137,7 @@ class Columns:
         self.evidence, values = evidence, evidence.rows.values
         self.levels = evidence.table.levels
         self.are_flags = evidence.measure.counts in (Counted.PRESENCE, Counted.LEVELS)
-        self._dense = None if isinstance(values, Compressed) or self.levels else _native(values)
+        self._dense = None if isinstance(values, Compressed) else _native(values)
         self._origins: Floats | None = None
         if self._dense is not None and not self.are_flags:
             # Sums about a typical value keep the digits of values such as timestamps.
@@ -182,6 +182,8 @@ class Columns:
         if self._dense is None:
             squares = None if self.are_flags else self.by_row.power(2).T @ model.variances
             return Sums.of(model, (self.by_row.T @ vectors.T).T, squares)
+        if self.levels:
+            return Sums.of(model, self._level_sums(self._dense, vectors), None)
         if self._origins is None:
             return Sums.of(model, products(vectors, self._dense, None, n_threads), None)
         vectors = np.concatenate([vectors, model.variances[None]])
@@ -192,13 +194,27 @@ class Columns:
             raise self._unusable(self._dense[row, column], row, column)
         return Sums.of(model, sums[:-1], sums[-1])
 
+    def _level_sums(self, codes: Array, vectors: Floats) -> Floats:
+        by_row = in_lanes(len(codes), len(vectors))
+        by_row[:, : len(vectors)] = vectors.T
+        sums = in_lanes(self.evidence.table.n_columns, len(vectors))
+        threads = thread_count(self.evidence.request.n_threads, codes.size)
+        parts = [codes[:, part] for part in shares(codes.shape[1], threads)]
+        run(lambda part: level_sums(part, by_row, sums), parts, threads)
+        return sums.T[: len(vectors)]
+
     def entries(self, columns: Array) -> tuple[Offsets, Array, Floats]:
         """Return some columns in CSC form, as `sums` takes them."""
         if self._dense is None:
             part = self._by_column[:, columns]
             return part.indptr.astype(np.int64), part.indices.astype(np.uint32), part.data
-        block, n_rows = self._dense.take(columns, axis=1).T, len(self._dense)
-        block = block > 0 if self._origins is None else block - self._origins[columns, None]
+        n_rows = len(self._dense)
+        if self.levels:
+            block = self._dense.T[self.levels.owners[columns]] == columns[:, None]
+        elif self._origins is None:
+            block = self._dense.T[columns] > 0
+        else:
+            block = self._dense.T[columns] - self._origins[columns, None]
         rows = np.tile(np.arange(n_rows, dtype=np.uint32), len(columns))
         return np.arange(len(columns) + 1) * n_rows, rows, block.astype(np.float64, "C").ravel()
 
@@ -256,8 +272,13 @@ class ClassTest:
     def log10_p(self, columns: Array) -> Floats:
         """Return log₁₀ of p-values that hold for rare columns too, by a saddlepoint."""
         sums, model = self.sums, self.model
-        logs = log10_pvalues(self.statistic[columns], 1)
-        places = np.flatnonzero(self.statistic[columns] > _NOTABLE)
+        statistic = self.statistic[columns]
+        logs, in_doubt = log10_pvalues(statistic, 1), statistic > _NOTABLE
+        if self.columns.are_flags:  # a bound on what the kernel would find
+            in_doubt &= (
+                statistic**3 / 72 + statistic**2 / 24 > CLOSE_ENOUGH * sums.variance[columns]
+            )
+        places = np.flatnonzero(in_doubt)
         notable, corrected = columns[places], logs[places] * math.log(10)
 
         def correct(block: slice) -> None:
@@ -292,7 +313,7 @@ class ClassTest:
             return
         is_pair = self.of_features[1] == 1  # whose levels all make the same test
         singly = varies & ((self.sums.variance < _COMMON) | is_pair[levels.owners])
-        statistic, df = self._together(varies & ~singly)
+        statistic, df = self._together(varies & ~singly) if singly.any() else self.of_features
         rare, owners = np.zeros(len(least)), levels.owners[singly]
         np.minimum.at(rare, owners, self.log10_p(np.flatnonzero(singly)))
         n_rare = np.bincount(owners, minlength=len(least))

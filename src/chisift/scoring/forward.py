@@ -8,7 +8,6 @@ from chisift.arrays import Array, Floats, offsets_of
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.conditional import Labels
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.logistic import Sums
 from chisift.scoring.predictors import Models, Predictors, check_memory
 from chisift.scoring.ranking import Combined, best_first
 from chisift.scoring.registry import TWO_BY_TWO, Counted, combiner
@@ -20,6 +19,9 @@ _MOST_TERMS, _MOST_FEATURES = 5000, 200
 _SMALL_JOB = 2_000_000
 #: A term enters the model of each class whose statistic is at least this share of the best.
 _ALSO_ENTERS = 0.1
+#: A merit that is only rounding.
+_NOTHING = 1e-12
+_FIRST, _GROW = 16, 2
 #: Pairs of a feature and a class that are tested at a time.
 _BLOCK = 1 << 15
 
@@ -78,18 +80,24 @@ class _Search:
     def round(self, k: int) -> bool:
         """Take some more features, but not past the kth; return whether any added something."""
         before = len(self.taken)
-        length = max(1, before // 10 if self._work <= _SMALL_JOB else before)
+        length = (
+            max(1, before // 10) if self._work <= _SMALL_JOB else max(_FIRST, int(_GROW * before))
+        )
         merits = np.where(self._candidates, self._merit, 0)
         best = best_first(merits, 1000 + 10 * length)
         queue = list(zip((-merits[best]).tolist(), best.tolist(), strict=True))
-        while queue and queue[0][0] < 0 and len(self.taken) < min(before + length, k, self.most):
+        while (
+            queue
+            and -queue[0][0] > _NOTHING
+            and len(self.taken) < min(before + length, k, self.most)
+        ):
             feature = heapq.heappop(queue)[1]
             lead, one = queue[0] if queue else (0.0, 0), np.array([feature])
             by_class = self._test(one)
             if (-self._merit[feature], feature) < lead:
                 self._predictors.compare(self._columns(one))
                 by_class = self._test(one)
-            if self._merit[feature] > 0 and (-self._merit[feature], feature) < lead:
+            if self._merit[feature] > _NOTHING and (-self._merit[feature], feature) < lead:
                 self._take(feature, by_class[0])
             else:
                 heapq.heappush(queue, (-self._merit[feature], feature))
@@ -102,8 +110,9 @@ class _Search:
         """Return the features taken, and then the rest by their last scores."""
         leaders = best_first(np.where(self._open, self._merit, 0), 100)
         leaders = leaders[self._open[leaders]]
-        self._predictors.compare(self._columns(leaders))
-        self._test(leaders)
+        if len(leaders):
+            self._predictors.compare(self._columns(leaders))
+            self._test(leaders)
         rest = np.flatnonzero(self._open)
         return np.concatenate([np.array(self.taken, np.int64), rest[best_first(self._merit[rest])]])
 
@@ -116,7 +125,7 @@ class _Search:
         self.taken.append(feature)
 
     def _columns(self, features: Array) -> Array:
-        if self._owners is None or not len(features):
+        if self._owners is None:
             return features
         runs = (self._levels[self._starts[j] : self._starts[j + 1]] for j in features.tolist())
         return np.concatenate(list(runs))
@@ -129,31 +138,19 @@ class _Search:
 
     def _test(self, features: Array) -> Floats:
         """Score some features afresh, and return their statistics by class."""
-        sums, df = self._models.sums(self._columns(features)), None
-        if self._predictors.are_terms:
-            by_class = sums.statistic(self._predictors.ridge)
-            by_class *= sums.excess > 0 if len(self._parts) > 1 else 1
-            score = np.sqrt(np.einsum("jc,jc->j", by_class, by_class))
+        df = None
+        if self._owners is not None:
+            owners = np.repeat(np.arange(len(features)), np.diff(self._starts)[features])
+            by_class, df = self._models.test_levels(self._columns(features), owners)
+        elif self._predictors.are_terms and len(self._parts) > 1:
+            by_class = np.maximum(self._models.test(features)[0], 0)
         else:
-            by_class, df = (
-                (sums.statistic(), None)
-                if self._owners is None
-                else self._of_levels(sums, features)
-            )
-            score = (by_class * self._parts).sum(axis=1)
-        self.score[features] = score = np.where(score > 1e-12, score, 0.0)
-        self._merit[features] = score if df is None else -log10_pvalues(score, df)
+            by_class = np.abs(self._models.test(features)[0])
+        if self._predictors.are_terms:
+            score = np.sqrt(np.add.reduce(by_class * by_class, axis=1))
+        else:
+            score = np.add.reduce(by_class * self._parts, axis=1)
+        self.score[features] = self._merit[features] = score
+        if df is not None:
+            self._merit[features] = -log10_pvalues(score, (df * self._parts).sum(axis=1), 1)
         return by_class
-
-    def _of_levels(self, sums: Sums, features: Array) -> tuple[Floats, Floats]:
-        """Return the statistics of a table's columns by class, and their degrees of freedom."""
-        n_features, n_classes = len(features), len(self._parts)
-        owners = np.repeat(np.arange(n_features), np.diff(self._starts)[features])
-        pairs = (owners[:, None] * n_classes + np.arange(n_classes)).ravel()
-        flat = Sums(
-            sums.excess.ravel(), sums.squares.ravel(), sums.shadows.reshape(len(sums.shadows), -1)
-        )
-        statistic, df = flat.together(pairs, n_features * n_classes, flat.variance > 0)
-        return statistic.reshape(-1, n_classes), (df.reshape(-1, n_classes) * self._parts).sum(
-            axis=1
-        )

@@ -6,14 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from chisift.arrays import Array, Floats, read_only
-from chisift.kernels.conditional import TILE_ROWS, dense_sums
+from chisift.kernels.conditional import ROUNDING, TILE_ROWS, dense_sums
+from chisift.runtime.lanes import LANES
 from chisift.runtime.resources import run, thread_count
 
-#: A share of a variance that is no more than rounding.
-ROUNDING = 1e-10
 #: A chance this near to a row's label is as good as certain.
 _CERTAIN = 1e-8
-_TILE_COLUMNS = 512
+_TILE_COLUMNS = 256
 
 
 def products(
@@ -30,6 +29,11 @@ def products(
     threads = thread_count(n_threads, values.size * len(vectors) / 8)
     run(add, range(0, values.shape[1], _TILE_COLUMNS), threads)
     return out
+
+
+def in_lanes(n_rows: int, width: int) -> Floats:
+    """Return zeros, in rows that are widened to a whole number of vectors of the processor."""
+    return np.zeros((n_rows, -(-width // LANES) * LANES))
 
 
 def orthonormal(terms: Floats, weights: Floats) -> Floats:
@@ -151,9 +155,9 @@ class Sums:
         variance: Floats = self.squares - np.einsum("t...,t...->...", self.shadows, self.shadows)
         return np.where(variance > ROUNDING * self.squares, variance, 0.0)
 
-    def statistic(self, ridge: float = 0.0) -> Floats:
+    def statistic(self) -> Floats:
         """Return (O - E)² / V for each column."""
-        return self.excess**2 / np.where(self.variance > 0, self.variance + ridge, np.inf)
+        return self.excess**2 / np.where(self.variance > 0, self.variance, np.inf)
 
     def together(self, groups: Array, n_groups: int, used: Array) -> tuple[Floats, Array]:
         """Return U′V⁻U and the rank of V for each group of ``used`` columns, which share no row.

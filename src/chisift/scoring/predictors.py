@@ -5,15 +5,23 @@ import numpy as np
 from chisift.arrays import Array, Floats, Offsets
 from chisift.errors import Message
 from chisift.inputs.matrices import Compressed
-from chisift.kernels.forward import append_column, column_sums, descend, restate, row_sums
+from chisift.kernels.conditional import ROUNDING
+from chisift.kernels.forward import (
+    append_column,
+    column_means,
+    descend,
+    restate,
+    row_sums,
+    score_columns,
+)
 from chisift.runtime.resources import budget
 from chisift.scoring.conditional import Columns, Labels
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.logistic import ROUNDING, Model, Sums
+from chisift.scoring.logistic import Model, Sums, in_lanes
 from chisift.scoring.registry import Counted
 
 #: The penalty on a slope's square, for a column of values near 1.
-_RIDGE = 8.0
+_RIDGE, _RIDGE_FOR_TERMS = 3.0, 8.0
 #: Rows that hold less than this share of the features are treated as documents.
 _SPARSE = 0.1
 #: A column in more than this share of the rows is far from independent of the constant.
@@ -51,50 +59,41 @@ class Predictors:
         self.indptr, self.rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
         self.x, self._shares = matrix.data, weights / weights.sum()
         #: The share of the rows that hold each column.
-        self.fill = self._mean(np.ones(matrix.nnz) if not columns.are_flags else self.x)
-        self.is_common = self.fill > _COMMON
-        occurring = self.fill[self.fill > 0]
-        self.are_terms = counts not in (Counted.LEVELS, Counted.VALUES) and bool(
-            occurring.sum() < _SPARSE * len(occurring)
-        )
-        self.ridge = _RIDGE
+        self.fill = fill = self._moments()[0]
+        self.is_common = fill > _COMMON
+        is_sparse = bool(fill.sum() < _SPARSE * np.count_nonzero(fill))
+        #: Whether the rows are like documents, and the columns like their terms.
+        self.are_terms = is_sparse and counts not in (Counted.LEVELS, Counted.VALUES)
         if not columns.are_flags:
-            self._rescale(counts is Counted.VALUES)
+            self._rescale(are_counts=counts is not Counted.VALUES)
         if self.are_terms:
-            squares = (
-                lengths if columns.are_flags else np.bincount(self.rows, self.x**2, len(lengths))
-            )
-            self.x *= (1 / np.sqrt(np.maximum(squares, 1e-300)))[self.rows]
-            self.x *= self.fill.sum() / self._mean(self.x).sum()
-        self._means = self._mean(self.x)
-        squares = self._mean(self.x**2)
+            squares = lengths if columns.are_flags else np.bincount(self.rows, self.x**2)
+            self.x *= (1 / np.sqrt(np.maximum(squares, 1e-300))).take(self.rows)
+            self.x *= fill.sum() / self._moments()[1].sum()
+        _, self._means, squares = self._moments()
         spreads = squares - self._means**2
         self._scales = np.where(spreads > ROUNDING * squares, spreads, np.inf) ** -0.5
         #: The share of each column's variance that the most alike of those taken leaves.
-        self.novelty, self._taken = np.ones(len(spreads)), np.empty(0, np.int64)
+        self.novelty = np.ones(len(spreads))
+        self._taken = np.empty((2, 0))
 
-    def _mean(self, values: Floats) -> Floats:
-        n_columns = len(self.indptr) - 1
-        sums, shares = np.zeros((n_columns, 1)), self._shares[:, None].copy()
-        nothing = np.zeros((n_columns, 0))
-        column_sums(self.indptr, self.rows, values, np.arange(n_columns), shares, sums, nothing)
-        return sums[:, 0]
+    def _moments(self, x: Floats | None = None) -> Floats:
+        means = np.empty((3, len(self.indptr) - 1))
+        column_means(self.indptr, self.rows, self.x if x is None else x, self._shares, means)
+        return means
 
-    def _rescale(self, are_measurements: bool) -> None:
-        """Damp counts, and give a column that is not a term the spread of a flag that is as full."""
-        lengths, fill = np.diff(self.indptr), np.maximum(self.fill, 1e-300)
-        typical = self._mean(np.abs(self.x)) / fill
-        self.x /= np.repeat(np.where(typical > 0, typical, 1), lengths)
-        if not are_measurements:
-            self.x = np.log1p(self.x)
+    def _rescale(self, are_counts: bool) -> None:
+        """Damp counts. Give a column that is not a term the variance of a flag that is as full."""
+        lengths, fill = np.diff(self.indptr), np.minimum(self.fill, 0.5)
+        sizes = self._moments(np.abs(self.x))[1]
+        self.x *= np.repeat(self.fill / np.where(sizes > 1e-300, sizes, np.inf), lengths)
+        if are_counts:
+            np.log1p(self.x, out=self.x)
         if not self.are_terms:
-            is_full = lengths == len(self._shares)
-            self.x -= np.repeat(self._mean(self.x) * is_full, lengths)
-            spreads = self._mean(self.x**2) - self._mean(self.x) ** 2
-            wanted = np.minimum(fill, 0.5) * (1 - np.minimum(fill, 0.5))
-            self.x *= np.repeat(
-                np.sqrt(wanted / np.where(spreads > 1e-26, spreads, np.inf)), lengths
-            )
+            self.x -= np.repeat(self._moments()[1] * (lengths == len(self._shares)), lengths)
+            _, means, squares = self._moments()
+            spreads = np.where(squares - means**2 > 1e-26, squares - means**2, np.inf)
+            self.x *= np.repeat(np.sqrt(fill * (1 - fill) / spreads), lengths)
 
     def entries(self, column: int) -> tuple[Array, Floats]:
         """Return the rows that hold a column, and its values there."""
@@ -103,18 +102,21 @@ class Predictors:
 
     def take(self, columns: Offsets) -> None:
         """Count some columns among those taken."""
-        for number, column in enumerate(columns.tolist(), len(self._taken)):
+        for number, column in enumerate(columns.tolist(), self._taken.shape[1]):
             append_column(*self.entries(column), number, self._ends, self._numbers, self._values)
-        self._taken = np.append(self._taken, columns)
+        self._taken = np.hstack([self._taken, [self._means[columns], self._scales[columns]]])
 
     def compare(self, columns: Offsets) -> None:
         """Bring the ``novelty`` of some columns up to date."""
-        taken = self._starts, self._ends, self._numbers, self._values
+        taken, (means, scales) = (
+            (self._starts, self._ends, self._numbers, self._values),
+            self._taken,
+        )
         for column in columns.tolist():
             rows, x = self.entries(column)
-            covariances = self._means[self._taken] * -self._means[column]
+            covariances = means * -self._means[column]
             row_sums(rows, x * self._shares[rows], *taken, covariances)
-            nearest = np.abs(covariances * self._scales[self._taken]).max(initial=0)
+            nearest = np.abs(covariances * scales).max(initial=0)
             left = 1 - (nearest * self._scales[column]) ** 2
             self.novelty[column] = left if left > ROUNDING else 0.0
 
@@ -130,15 +132,16 @@ class Models:
         sizes = np.array([(weights * y).sum() for y in self._y])
         #: Each class's share of the rows.
         self.shares = sizes / weights.sum()
-        self._weights = weights
+        self._weights, self._ridge = weights, _RIDGE_FOR_TERMS if predictors.are_terms else _RIDGE
         if predictors.are_terms:
             self._weights = weights * self._balance(sizes, weights.sum())
             self._weights *= weights.sum() / self._weights.sum()
         n_classes = len(sizes)
         self._columns = [np.empty(0, np.int64) for _ in range(n_classes)]
         self._slopes = [np.empty(0) for _ in range(n_classes)]
-        # For each row and class: W, the residual, and W times the covariates' part of the basis.
-        self._vectors = np.zeros((len(weights), len(self._terms) + 1, n_classes))
+        self._width = (len(self._terms) + 1) * n_classes
+        self._vectors = in_lanes(len(weights), self._width)  # as `score_columns` reads them
+        self._room = self._vectors.shape[1] + in_lanes(0, n_classes).shape[1]
         self._totals = np.zeros((2, n_classes))
         self._every_row = np.arange(len(weights), dtype=np.uint32)
         self.refit()
@@ -179,7 +182,7 @@ class Models:
             self._predictors.is_common,
             columns,
             slopes,
-            self._predictors.ridge,
+            self._ridge,
             sweeps,
             *known,
         )
@@ -194,22 +197,32 @@ class Models:
         self._log_odds[c] = model.log_odds
         self._restate(c, self._every_row)
         if len(self._terms) > 1:
-            self._vectors[:, 2:, c] = 0
-            self._vectors[:, 2 : len(model.basis) + 1, c] = model.vectors[2:].T
+            shadows = self._vectors[:, c : self._width : len(self._y)][:, 2:]
+            shadows[:, len(model.basis) - 1 :] = 0
+            shadows[:, : len(model.basis) - 1] = model.vectors[2:].T
 
-    def sums(self, columns: Offsets) -> Sums:
-        """Return the sums of some columns, by column and class.
+    def test(self, columns: Offsets) -> tuple[Floats, Floats]:
+        """Return the signed statistics of some columns by class, and the sums behind them.
 
         V allows for the constant and the covariates. For the columns taken, which would cost the
         cube of their number, the statistic is cut by the column's ``novelty``.
         """
-        n_rows, n_vectors, n_classes = self._vectors.shape
-        sums = np.zeros((len(columns), n_vectors * n_classes))
-        squares = np.zeros((len(columns), n_classes))
-        column_sums(*self._matrix, columns, self._vectors.reshape(n_rows, -1), sums, squares)
-        by_vector = sums.reshape(len(columns), n_vectors, n_classes).transpose(1, 0, 2)
-        mass = np.maximum(self._totals[0], ROUNDING)
-        excess = by_vector[1] - by_vector[0] * (self._totals[1] / mass)
-        excess *= np.sqrt(self._predictors.novelty[columns, None])
-        by_vector[1] = by_vector[0] / np.sqrt(mass)
-        return Sums(excess, squares, by_vector[1:])
+        sums, statistic = (
+            np.zeros((len(columns), self._room)),
+            np.empty((len(columns), len(self._y))),
+        )
+        ridge = self._ridge * self._predictors.are_terms
+        state = self._vectors, self._totals, self._predictors.novelty, ridge
+        score_columns(*self._matrix, columns, *state, sums, statistic)
+        return statistic, sums
+
+    def test_levels(self, columns: Offsets, owners: Array) -> tuple[Floats, Array]:
+        """Return the statistics of whole features by class, and their degrees of freedom."""
+        n_classes, sums = len(self._y), self.test(columns)[1]
+        by_vector = np.hsplit(sums[:, : self._width], self._width // n_classes)
+        constant, excess, *others = (each.ravel() for each in by_vector)
+        squares = sums[:, self._vectors.shape[1] :][:, :n_classes].ravel()
+        flat = Sums(excess, squares, np.stack([constant, *others]))
+        pairs = (owners[:, None] * n_classes + np.arange(n_classes)).ravel()
+        statistic, df = flat.together(pairs, (owners[-1] + 1) * n_classes, flat.variance > 0)
+        return statistic.reshape(-1, n_classes), df.reshape(-1, n_classes)
