@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.csv
 import pyarrow.parquet as pq
 from scipy import sparse
+from sklearn.model_selection import train_test_split
 
 FOLDER = Path(os.environ.get("CHISIFT_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -57,3 +58,31 @@ def zipf(n_rows, n_columns, n_entries):
 
 def labels(n_rows, n_classes, shares=None):
     return np.random.default_rng(1).choice(n_classes, n_rows, p=shares)
+
+
+def split_corpus(name):
+    """Return training and test texts, each with labels. A corpus with no split is cut 70 to 30."""
+    if name not in ("chinese", "sms"):
+        return corpus(name, "train"), corpus(name, "test")
+    if name == "sms":
+        lines = (FOLDER / "SMSSpamCollection").read_text("utf-8").splitlines()
+        y, texts = map(list, zip(*(line.split("\t", 1) for line in lines), strict=True))
+    else:
+        texts, y = corpus(name)
+    train, test, y, truth = train_test_split(texts, y, test_size=0.3, random_state=0, stratify=y)
+    return (train, y), (test, truth)
+
+
+def two_populations(n_rows=2000, n_features=10_000, n_real=10, seed=0):
+    """Return genotypes, a disease, and each row's population, which both depend on.
+
+    Only the first ``n_real`` features bear on the disease. Frequencies follow Balding and Nichols's
+    model, with F = 0.02.
+    """
+    generator, population = np.random.default_rng(seed), np.arange(n_rows) % 2
+    ancestral = generator.uniform(0.01, 0.5, n_features)
+    ancestral[:n_real] = 0.3
+    frequencies = generator.beta(49 * ancestral, 49 * (1 - ancestral), (2, n_features))
+    X = generator.binomial(2, frequencies[population]).astype(np.int8)
+    risk = 0.5 * (X[:, :n_real].sum(axis=1) - 2 * frequencies[:, :n_real].sum(axis=1)[population])
+    return X, risk + 1.8 * population - 1.8 + generator.logistic(size=n_rows) > 0, population

@@ -25,7 +25,7 @@ _RIDGE, _RIDGE_FOR_TERMS = 3.0, 8.0
 #: Rows that hold less than this share of the features are treated as documents.
 _SPARSE = 0.1
 #: A column in more than this share of the rows is far from independent of the constant.
-_COMMON = 0.2501
+_COMMON = 0.5001
 _SWEEPS = 2
 
 
