@@ -40,7 +40,9 @@ def discoveries():
             found.append((is_kept[:_N_REAL].sum(), is_kept[_N_REAL:].sum()))
     rate = sum(false / max(real + false, 1) for real, false in given) / _SIMULATIONS
     ours, theirs = (
-        "{:,.1f} real, {:,.1f} false".format(*(sum(each) / _SIMULATIONS for each in zip(*found, strict=True)))
+        "{:,.1f} real, {:,.1f} false".format(
+            *(sum(each) / _SIMULATIONS for each in zip(*found, strict=True))
+        )
         for found in (given, plain)
     )
     work = f"Features kept, mean of {_SIMULATIONS} simulations"

@@ -33,7 +33,9 @@ def rows():
         shown = (" / ".join(f"{each:.3f}" for each in way) for way in scores[-1])
         yield {"Macro-F1 at 50 / 200 / 1,000 terms": title} | dict(zip(_WAYS, shown, strict=True))
     ours, cover, theirs, _ = by_way = np.swapaxes(scores, 0, 1)
-    yield {"": "Mean"} | {way: f"{each.mean():.3f}" for way, each in zip(_WAYS, by_way, strict=True)}
+    yield {"": "Mean"} | {
+        way: f"{each.mean():.3f}" for way, each in zip(_WAYS, by_way, strict=True)
+    }
     gain, least = (ours - cover).mean(), (ours - theirs).min()
     verdicts = _verdict("mean", gain, _ABOVE_COVER), _verdict("least", least, _BELOW_SCIKIT_LEARN)
     yield {"": "Gain of `forward`"} | dict(zip(_WAYS, ("", *verdicts, ""), strict=True))

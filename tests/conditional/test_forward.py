@@ -20,7 +20,7 @@ def order(X, y, method, k=6, **fitting):
 
 
 def planted(seed, n_noise=20, fill=0.3, n=800, labels="two"):
-    """Columns 0 to 2 matter, the first most; 3 to 6 copy it, exactly or nearly; the rest are noise."""
+    """Columns 0 to 2 matter, the first most; 3 to 6 copy it, exactly or nearly."""
     rng = np.random.default_rng(seed)
     real = rng.random((n, 3)) < 0.3
     copies = real[:, :1] ^ (rng.random((n, 4)) < [0, 0, 0.02, 0.03])

@@ -30,7 +30,7 @@ def score_columns(
     vectors: Floats,
     totals: Floats,
     novelty: Floats,
-    ridge: float,
+    ridges: Floats,
     sums: Floats,
     statistic: Floats,
 ) -> None:
@@ -57,7 +57,7 @@ def score_columns(
             for t in range(2 * n_classes + c, width, n_classes):
                 variance -= out[t] ** 2
             varies = variance > ROUNDING * squares
-            statistic[at, c] = excess * abs(excess) / (variance + ridge) if varies else 0.0
+            statistic[at, c] = excess * abs(excess) / (variance + ridges[at]) if varies else 0.0
 
 
 @inlined

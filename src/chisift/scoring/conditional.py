@@ -58,22 +58,22 @@ def best_class(evidence: Evidence) -> Combined:
         new, new_df = test.of_features
         better = new > score
         if (differ := np.flatnonzero((df != new_df) & (df > 0))).size:
-            theirs, ours = (
-                log10_pvalues(s[differ], d[differ]) for s, d in ((new, new_df), (score, df))
-            )
-            better[differ] = theirs < ours
+            so_far = log10_pvalues(score[differ], df[differ])
+            better[differ] = log10_pvalues(new[differ], new_df[differ]) < so_far
         better |= df == 0
         score, df = np.where(better, new, score), np.where(better, new_df, df)
+
+    levels = evidence.table.levels
+    tries = max(len(classes), 1) * (levels.tries if levels else 1)
 
     def log10_valid() -> Floats:
         least = np.zeros(n_features)
         for test in only or tests():
             test.lower(least)
-        return np.minimum(least + math.log10(max(len(classes), 1)), 0.0)
+        return np.minimum(least + np.log10(tries), 0.0)
 
     never_small = np.full(n_features, np.inf)  # the p-values allow for small counts
-    degrees = 1 if evidence.table.levels is None else df
-    test_of_all = Test(degrees, never_small, max(len(classes), 1), log10_valid, calibrated=True)
+    test_of_all = Test(df if levels else 1, never_small, tries, log10_valid, calibrated=True)
     return Combined(score, test_of_all, tested=df > 0)
 
 

@@ -15,13 +15,13 @@ from chisift.scoring.tails import log10_pvalues
 
 #: After so many terms, or other features, the rest follow by their last scores.
 _MOST_TERMS, _MOST_FEATURES = 5000, 200
-#: Up to so many entries × classes, a round adds a tenth more features. Past it, as many again.
-_SMALL_JOB = 2_000_000
+#: Up to so many entries × classes, a round adds a tenth more features. Past it, a round
+#: adds twice as many as there are, or this least number.
+_SMALL_JOB, _SHORTEST = 2_000_000, 16
 #: A term enters the model of each class whose statistic is at least this share of the best.
 _ALSO_ENTERS = 0.1
 #: A merit that is only rounding.
 _NOTHING = 1e-12
-_FIRST, _GROW = 16, 2
 #: Pairs of a feature and a class that are tested at a time.
 _BLOCK = 1 << 15
 
@@ -41,8 +41,7 @@ def forward(evidence: Evidence) -> Combined:
         return Combined(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
     search = _Search(evidence, labels)
     alone = search.score.copy()
-    while len(search.taken) < min(evidence.k, search.most) and search.round(evidence.k):
-        pass
+    search.take(evidence.k)
     return Combined(search.score, order=search.order(), alone=alone, tested=alone > 0)
 
 
@@ -62,49 +61,49 @@ class _Search:
         shares = self._models.shares
         #: With these, the classes' statistics add up to Pearson's.
         self._parts = np.ones(len(shares)) if table.multilabel or len(shares) == 1 else 1 - shares
-        self._owners = None if table.levels is None else table.levels.owners
-        if self._owners is not None:
-            self._levels = np.argsort(self._owners, kind="stable")
-            self._starts = offsets_of(np.bincount(self._owners, minlength=table.n_features))
+        #: For a table, where each feature's levels begin among the columns.
+        self._starts = table.levels and offsets_of(
+            np.bincount(table.levels.owners, None, table.n_features)
+        )
         eligible = evidence.eligible
         self._open = np.ones(table.n_features, np.bool_) if eligible is None else eligible.copy()
-        self._candidates, self.most = self._open.copy(), _MOST_FEATURES
+        self._candidates, self._most = self._open.copy(), _MOST_FEATURES
         if predictors.are_terms:
-            self._candidates &= predictors.fill * weights.sum() > 1.5
-            self.most = _MOST_TERMS
+            self._candidates &= predictors.fill * weights.sum() > 1.5  # in two rows
+            self._most = _MOST_TERMS
         self._work = len(predictors.x) * len(shares)
-        self.taken: list[int] = []
+        self._taken: list[int] = []
         self.score, self._merit = np.zeros((2, table.n_features))
         self._test_all(self._open)
 
-    def round(self, k: int) -> bool:
-        """Take some more features, but not past the kth; return whether any added something."""
-        before = len(self.taken)
-        length = (
-            max(1, before // 10) if self._work <= _SMALL_JOB else max(_FIRST, int(_GROW * before))
-        )
+    def take(self, k: int) -> None:
+        """Take features until there are k, or none adds anything; k has no say in the order."""
+        k = min(k, self._most)
+        while (before := len(self._taken)) < k:
+            is_small = self._work <= _SMALL_JOB
+            length = max(1, before // 10) if is_small else max(_SHORTEST, 2 * before)
+            self._round(1000 + 10 * length, min(before + length, k))
+            self._models.refit()
+            if len(self._taken) in (before, k):
+                self._test_all(self._open)
+                return
+            self._test_all(self._candidates)
+
+    def _round(self, n_queued: int, k: int) -> None:
         merits = np.where(self._candidates, self._merit, 0)
-        best = best_first(merits, 1000 + 10 * length)
+        best = best_first(merits, n_queued)
         queue = list(zip((-merits[best]).tolist(), best.tolist(), strict=True))
-        while (
-            queue
-            and -queue[0][0] > _NOTHING
-            and len(self.taken) < min(before + length, k, self.most)
-        ):
+        while queue and -queue[0][0] > _NOTHING and len(self._taken) < k:
             feature = heapq.heappop(queue)[1]
-            lead, one = queue[0] if queue else (0.0, 0), np.array([feature])
+            lead, one = min([*queue[:1], (-_NOTHING, 0)]), np.array([feature])
             by_class = self._test(one)
             if (-self._merit[feature], feature) < lead:
                 self._predictors.compare(self._columns(one))
                 by_class = self._test(one)
-            if self._merit[feature] > _NOTHING and (-self._merit[feature], feature) < lead:
-                self._take(feature, by_class[0])
+            if (entry := (-float(self._merit[feature]), feature)) < lead:
+                self._add(feature, by_class[0])
             else:
-                heapq.heappush(queue, (-self._merit[feature], feature))
-        self._models.refit()
-        is_last = not before < len(self.taken) < min(k, self.most)
-        self._test_all(self._open if is_last else self._candidates)
-        return not is_last
+                heapq.heappush(queue, entry)
 
     def order(self) -> Array:
         """Return the features taken, and then the rest by their last scores."""
@@ -114,21 +113,22 @@ class _Search:
             self._predictors.compare(self._columns(leaders))
             self._test(leaders)
         rest = np.flatnonzero(self._open)
-        return np.concatenate([np.array(self.taken, np.int64), rest[best_first(self._merit[rest])]])
+        return np.concatenate(
+            [np.array(self._taken, np.int64), rest[best_first(self._merit[rest])]]
+        )
 
-    def _take(self, feature: int, by_class: Floats) -> None:
+    def _add(self, feature: int, by_class: Floats) -> None:
         columns = self._columns(np.array([feature]))
         least = _ALSO_ENTERS * by_class.max() if self._predictors.are_terms else 0
         self._models.add(columns, np.flatnonzero(by_class >= least))
         self._predictors.take(columns)
         self._open[feature] = self._candidates[feature] = False
-        self.taken.append(feature)
+        self._taken.append(feature)
 
     def _columns(self, features: Array) -> Array:
-        if self._owners is None:
+        if (starts := self._starts) is None:
             return features
-        runs = (self._levels[self._starts[j] : self._starts[j + 1]] for j in features.tolist())
-        return np.concatenate(list(runs))
+        return np.concatenate([np.arange(starts[j], starts[j + 1]) for j in features.tolist()])
 
     def _test_all(self, which: Array) -> None:
         features = np.flatnonzero(which)
@@ -139,14 +139,15 @@ class _Search:
     def _test(self, features: Array) -> Floats:
         """Score some features afresh, and return their statistics by class."""
         df = None
-        if self._owners is not None:
-            owners = np.repeat(np.arange(len(features)), np.diff(self._starts)[features])
+        if self._starts is not None:
+            lengths = self._starts[features + 1] - self._starts[features]
+            owners = np.repeat(np.arange(len(features)), lengths)
             by_class, df = self._models.test_levels(self._columns(features), owners)
         elif self._predictors.are_terms and len(self._parts) > 1:
             by_class = np.maximum(self._models.test(features)[0], 0)
         else:
             by_class = np.abs(self._models.test(features)[0])
-        if self._predictors.are_terms:
+        if self._predictors.are_terms:  # between the best class's statistic and the sum of all
             score = np.sqrt(np.add.reduce(by_class * by_class, axis=1))
         else:
             score = np.add.reduce(by_class * self._parts, axis=1)

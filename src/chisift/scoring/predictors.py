@@ -20,12 +20,15 @@ from chisift.scoring.evidence import Evidence
 from chisift.scoring.logistic import Model, Sums, in_lanes
 from chisift.scoring.registry import Counted
 
-#: The penalty on a slope's square, for a column of values near 1.
+#: The penalty on a slope's square, for a column of values near 1. For a term it adds to V too.
 _RIDGE, _RIDGE_FOR_TERMS = 3.0, 8.0
+#: Once this many terms are taken, each row that holds another adds 1 to its V; before, the square
+#: of the share. A frequent term that says little thins out all the others in a document.
+_CROWDED = 1000
 #: Rows that hold less than this share of the features are treated as documents.
 _SPARSE = 0.1
-#: A column in more than this share of the rows is far from independent of the constant.
-_COMMON = 0.5001
+#: A column in more than this share of the rows is fitted about its mean, which is slower but surer.
+_COMMON, _COMMON_FOR_TERMS = 1 / 7, 0.51
 _SWEEPS = 2
 
 
@@ -60,10 +63,10 @@ class Predictors:
         self.x, self._shares = matrix.data, weights / weights.sum()
         #: The share of the rows that hold each column.
         self.fill = fill = self._moments()[0]
-        self.is_common = fill > _COMMON
         is_sparse = bool(fill.sum() < _SPARSE * np.count_nonzero(fill))
         #: Whether the rows are like documents, and the columns like their terms.
         self.are_terms = is_sparse and counts not in (Counted.LEVELS, Counted.VALUES)
+        self.is_common = fill > (_COMMON_FOR_TERMS if self.are_terms else _COMMON)
         if not columns.are_flags:
             self._rescale(are_counts=counts is not Counted.VALUES)
         if self.are_terms:
@@ -75,7 +78,7 @@ class Predictors:
         self._scales = np.where(spreads > ROUNDING * squares, spreads, np.inf) ** -0.5
         #: The share of each column's variance that the most alike of those taken leaves.
         self.novelty = np.ones(len(spreads))
-        self._taken = np.empty((2, 0))
+        self._taken = np.empty((2, 0))  # their means and scales
 
     def _moments(self, x: Floats | None = None) -> Floats:
         means = np.empty((3, len(self.indptr) - 1))
@@ -102,16 +105,18 @@ class Predictors:
 
     def take(self, columns: Offsets) -> None:
         """Count some columns among those taken."""
-        for number, column in enumerate(columns.tolist(), self._taken.shape[1]):
+        for number, column in enumerate(columns.tolist(), self.n_taken):
             append_column(*self.entries(column), number, self._ends, self._numbers, self._values)
         self._taken = np.hstack([self._taken, [self._means[columns], self._scales[columns]]])
 
+    @property
+    def n_taken(self) -> int:
+        return int(self._taken.shape[1])
+
     def compare(self, columns: Offsets) -> None:
         """Bring the ``novelty`` of some columns up to date."""
-        taken, (means, scales) = (
-            (self._starts, self._ends, self._numbers, self._values),
-            self._taken,
-        )
+        means, scales = self._taken
+        taken = self._starts, self._ends, self._numbers, self._values
         for column in columns.tolist():
             rows, x = self.entries(column)
             covariances = means * -self._means[column]
@@ -132,6 +137,7 @@ class Models:
         sizes = np.array([(weights * y).sum() for y in self._y])
         #: Each class's share of the rows.
         self.shares = sizes / weights.sum()
+        self._n_holding = predictors.fill * weights.sum()
         self._weights, self._ridge = weights, _RIDGE_FOR_TERMS if predictors.are_terms else _RIDGE
         if predictors.are_terms:
             self._weights = weights * self._balance(sizes, weights.sum())
@@ -147,7 +153,7 @@ class Models:
         self.refit()
 
     def _balance(self, sizes: Floats, total: float) -> Floats:
-        """Weigh a row by its classes' sizes to the power -½, so that small classes get terms too."""
+        """Weigh a row by its classes' sizes to the power -½, so that small classes get terms."""
         n_labels = sum(self._y, np.zeros(len(self._weights)))
         summed = sum(y * size**-0.5 for y, size in zip(self._y, sizes, strict=True))
         others = (self._weights * (n_labels == 0)).sum() or total
@@ -176,16 +182,8 @@ class Models:
                 self._restate(c, rows)
 
     def _descend(self, c: int, columns: Offsets, slopes: Floats, sweeps: int) -> None:
-        known = self._y[c], self._weights, self._log_odds[c]
-        descend(
-            *self._matrix,
-            self._predictors.is_common,
-            columns,
-            slopes,
-            self._ridge,
-            sweeps,
-            *known,
-        )
+        which = self._predictors.is_common, columns, slopes, self._ridge, sweeps
+        descend(*self._matrix, *which, self._y[c], self._weights, self._log_odds[c])
 
     def _restate(self, c: int, rows: Array) -> None:
         restate(rows, self._y[c], self._weights, self._log_odds[c], c, self._vectors, self._totals)
@@ -207,12 +205,13 @@ class Models:
         V allows for the constant and the covariates. For the columns taken, which would cost the
         cube of their number, the statistic is cut by the column's ``novelty``.
         """
-        sums, statistic = (
-            np.zeros((len(columns), self._room)),
-            np.empty((len(columns), len(self._y))),
-        )
-        ridge = self._ridge * self._predictors.are_terms
-        state = self._vectors, self._totals, self._predictors.novelty, ridge
+        predictors, n_columns = self._predictors, len(columns)
+        sums, statistic = np.zeros((n_columns, self._room)), np.empty((n_columns, len(self._y)))
+        if predictors.are_terms:
+            ridges = self._ridge + (predictors.n_taken / _CROWDED) ** 2 * self._n_holding[columns]
+        else:
+            ridges = np.zeros(n_columns)
+        state = self._vectors, self._totals, predictors.novelty, ridges
         score_columns(*self._matrix, columns, *state, sums, statistic)
         return statistic, sums
 
