@@ -5,6 +5,7 @@ from string import ascii_letters
 
 import jieba
 import numpy as np
+from lenlp import sparse as lenlp
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.pipeline import make_pipeline
@@ -33,16 +34,39 @@ chi2(CountVectorizer(binary=True, ngram_range=(1, 2)).fit_transform(texts), labe
 
 def rows():
     texts, labels = data.corpus("20news")
-    yield _top("`count_text(...).top(20)`", texts, labels, 20)
-    calls = (
-        lambda: chisift.count_text(texts, labels).top(20),
-        partial(peers.polars_top, texts, labels, 20),
+    yield from _counting(texts, labels)
+    yield from _selecting(texts, labels)
+    for name, letters in _SCRIPTS.items():
+        translated = [text.translate(letters) for text in texts]
+        yield _top(f"`count_text`, the posts in {name}", translated, labels, 10)
+
+    texts, labels = data.corpus("chinese")
+    with_jieba = CountVectorizer(binary=True, tokenizer=jieba.lcut, token_pattern=None)
+    times, _ = race(
+        lambda: chisift.count_text(texts, labels, tokenizer="jieba").top(20),
+        lambda: chi2(with_jieba.fit_transform(texts), labels),
+        patience=1,
     )
-    times, (ours, theirs) = race(*calls)
+    work = '`count_text`, 20,000 Chinese headlines, `tokenizer="jieba"`'
+    yield faster(work, times[0], "scikit-learn with jieba", times[1], 3)
+
+
+def _counting(texts, labels):
+    def top(**options):
+        return chisift.count_text(texts, labels, **options).top(20)
+
+    yield _top("`count_text(...).top(20)`", texts, labels, 20)
+    times, (ours, theirs) = race(top, partial(peers.polars_top, texts, labels, 20))
     np.testing.assert_allclose(
         np.sort(ours["score"]), np.sort(np.concatenate(theirs["score"].to_list())), 1e-2
     )
     yield faster("the same", times[0], "Polars query", times[1], 3)
+
+    stop_words, stems = {"stop_words": "english"}, {"stem": "english"}
+    variants = {"stop words": stop_words, "stems": stems, "both": stop_words | stems}
+    (plain, *times), _ = race(top, *(partial(top, **options) for options in variants.values()))
+    for name, time in zip(variants, times, strict=True):
+        yield within(f"the same with {name}", time, "without", plain, 1.25)
 
     yield _top("the same with `ngram_range=(1, 2)`", texts, labels, 15, ngram_range=(1, 2))
     ours, theirs = (
@@ -52,40 +76,47 @@ def rows():
     yield within(
         "the same, the process's peak memory", ours, "scikit-learn", theirs, 0.5, megabytes
     )
+    work = "`char_wb`, 2 to 5 characters, a fifth of the posts"
+    yield _top(work, texts[::5], labels[::5], 20, analyzer="char_wb", ngram_range=(2, 5))
 
-    ours = chisift.TextSelector("chi2_docs", 1000, combine="max")
-    theirs = make_pipeline(CountVectorizer(), SelectKBest(chi2, k=1000))
-    for work, method, arguments, target in (
-        (
-            "`TextSelector.fit_transform`, `chi2_docs`, k = 1,000",
-            "fit_transform",
-            (texts, labels),
-            15,
-        ),
-        ("`transform`", "transform", (texts,), 15),
-        ("`transform` of one short text", "transform", (["Is the orbit of Mars round?"],), 1),
-    ):
-        times, _ = race(*(partial(getattr(each, method), *arguments) for each in (ours, theirs)))
-        yield faster(work, times[0], "scikit-learn", times[1], target)
-    times, _ = race(
-        *(partial(each.fit_transform, texts, labels) for each in (chisift.TextSelector(), theirs))
-    )
-    yield faster("`fit_transform` with the defaults (`cover`)", times[0], "scikit-learn", times[1])
 
-    for name, letters in _SCRIPTS.items():
-        yield _top(
-            f"`count_text`, the posts in {name}", [t.translate(letters) for t in texts], labels, 10
-        )
+def _selecting(texts, labels):
+    ours, theirs = (
+        chisift.TextSelector(),
+        make_pipeline(CountVectorizer(), SelectKBest(chi2, k=1000)),
+    )
+    (default, every, rust), _ = race(
+        partial(ours.fit_transform, texts, labels),
+        partial(chisift.TextSelector(k="all").fit_transform, texts, labels),
+        lambda: lenlp.CountVectorizer().fit_transform(texts),
+    )
+    work = "`TextSelector(k=1000).fit_transform`"
+    yield faster(work, default, "scikit-learn", _once(theirs.fit_transform, texts, labels)[0], 12)
+    yield faster("the same", default, "lenlp's vectoriser alone", rust, 2)
+    yield within('the same with `k="all"`', every, "k = 1,000", default, 2)
 
-    texts, labels = data.corpus("chinese")
-    with_jieba = CountVectorizer(binary=True, tokenizer=jieba.lcut, token_pattern=None)
-    times, _ = race(
-        lambda: chisift.count_text(texts, labels).top(20),
-        lambda: chi2(with_jieba.fit_transform(texts), labels),
-    )
-    yield faster(
-        "`count_text`, 20,000 Chinese headlines", times[0], "scikit-learn with jieba", times[1], 3
-    )
+    theirs = CountVectorizer(vocabulary=ours.get_feature_names_out())
+    peer = "`CountVectorizer` with the chosen terms"
+    (time,), (matrix,) = race(partial(ours.transform, texts))
+    their_time, expected = _once(theirs.transform, texts)
+    plain = [text.isascii() for text in texts]
+    assert (matrix[plain] != expected[plain]).nnz == 0, "the matrices differ"
+    yield faster("`transform`", time, peer, their_time, 15)
+
+    questions = data.corpus("banking")[0][::20]
+    times, _ = race(*(partial(_one_at_a_time, each, questions) for each in (ours, theirs)))
+    work = f"`transform` of {len(questions)} short texts, one at a time"
+    yield faster(work, times[0], peer, times[1], 1)
+
+
+def _one_at_a_time(vectorizer, texts):
+    return [vectorizer.transform([text]) for text in texts]
+
+
+def _once(call, *arguments):
+    """Time a call that takes seconds, where a second run would tell little."""
+    (time,), (result,) = race(partial(call, *arguments), rounds=1)
+    return time, result
 
 
 def _top(work, texts, labels, target, **options):
@@ -96,6 +127,6 @@ def _top(work, texts, labels, target, **options):
     def theirs():
         return len(chi2(CountVectorizer(binary=True, **options).fit_transform(texts), labels)[0])
 
-    times, sizes = race(ours, theirs)
-    assert sizes[0] == sizes[1], "the vocabularies differ"
-    return faster(work, times[0], "scikit-learn", times[1], target)
+    ((time,), (size,)), (their_time, their_size) = race(ours, patience=2), _once(theirs)
+    assert size == their_size, "the vocabularies differ"
+    return faster(work, time, "scikit-learn", their_time, target)

@@ -1,13 +1,13 @@
 """What chisift knows of each language: its stop words, its stemmer, and when to name jieba."""
 
+import difflib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import AnyStr
 
 import numpy as np
 
-from chisift.checks import one_of
-from chisift.errors import warn
+from chisift.errors import Option, UsageError, warn
 from chisift.strings import Strings
 from chisift.text.unicode import HAN, KANA
 
@@ -26,7 +26,7 @@ LANGUAGES = dict(zip(_NAMES[1::2], _NAMES[::2], strict=True))
 
 def stop_words_of(language: str, words_in: Callable[[str], list[str]]) -> list[str]:
     """Return a language's list, less the phrases and idioms, whose parts mean something alone."""
-    one_of("language of stop words", language, LANGUAGES)
+    _check_language("stop_words", language, LANGUAGES)
     if language == "english":
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
@@ -41,7 +41,22 @@ def check_stemmer(language: object) -> None:
     """Require the name of one of Snowball's stemmers."""
     import Stemmer
 
-    one_of("language to stem", language, Stemmer.algorithms())
+    _check_language("stem", language, Stemmer.algorithms())
+
+
+def _check_language(option: str, given: object, known: Collection[str]) -> None:
+    if isinstance(given, str) and given in known:
+        return
+    typed = str(given).lower()
+    near = [name for name in known if LANGUAGES.get(name) == typed]
+    near += difflib.get_close_matches(typed, known, n=1, cutoff=0.8)
+    raise UsageError(
+        "{option} has no language {given!r:.60}.{hint} Choose from: {known}.",
+        option=Option(option),
+        given=given,
+        hint=f" Did you mean {near[0]!r}?" if near else "",
+        known=", ".join(known),
+    )
 
 
 def stemmed(words: list[AnyStr], language: str) -> list[AnyStr]:

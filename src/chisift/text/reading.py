@@ -50,9 +50,11 @@ class Reader:
         """
         words, outline = self._options.words_in(text), self._outline
         kept = list(itertools.compress(range(len(words)), self._kept(words)))
-        stems, starts = self._stems([words[i] for i in kept]), self._starts(text, words)
+        stems = self._stems(list(map(words.__getitem__, kept)))
         within = _within_words if self._options.analyzer == "char_wb" else _across_words
-        ends = outline.ends(text)
+        found = {term: list(within(stems, term)) for term in terms}
+        needed = max((kept[each[2]] + 1 for some in found.values() for each in some), default=0)
+        starts, ends = self._starts(text, words[:needed]), outline.ends(text)
 
         def placed(first: int, skipped: int, last: int, taken: int | None) -> Iterator[Span]:
             first, last = kept[first], kept[last]
@@ -63,10 +65,7 @@ class Reader:
                     start, end = bisect.bisect(ends, start), _after(ends, end)
                 yield start, max(start, end)
 
-        return {
-            term: [span for found in within(stems, term) for span in placed(*found)]
-            for term in terms
-        }
+        return {term: [span for each in found[term] for span in placed(*each)] for term in found}
 
     def _kept(self, words: list[str]) -> list[bool]:
         dropped, by_character = self._options.dropped, self._options.analyzer == "char_wb"
