@@ -90,7 +90,8 @@ def _holds_arrow(documents: Documents) -> bool:
 def _arrow_pieces(column: Documents, size: int) -> Iterator[Piece]:
     import pyarrow as pa
 
-    done, sliceable = 0, getattr(column, "array", column)
+    sliceable: Documents = getattr(column, "array", column)
+    done = 0
     for rows in steps(len(column), _ROWS_CONVERTED):
         for chunk in arrow_column(sliceable[rows]).chunks:
             if chunk.type == pa.string_view():

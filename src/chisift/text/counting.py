@@ -148,7 +148,7 @@ class TextCounter:
             cells=replace(cells, sums=cells.presence) if plan.analysis.binary else cells,
             n_features=len(names),
             names=names,
-            forms=stems and stems.counted(self._places),
+            forms=stems.counted(self._places) if stems else None,
             kind="text",
             settings=plan.analysis.settings | {"min_df": plan.min_df, "max_df": plan.max_df},
         )

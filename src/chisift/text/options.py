@@ -69,7 +69,8 @@ class TermOptions:
     @classmethod
     def of_plain(cls, stored: Plain) -> "TermOptions":
         """Read what a file or a pickle holds. An absent option has its released behaviour."""
-        return cls(**{"edition": 1} | stored)
+        released: Plain = {"edition": 1}
+        return cls(**released | stored)
 
     @classmethod
     def of_settings(cls, settings: Plain, tokenizer: Tokenizer | None = None) -> "TermOptions":
