@@ -3,6 +3,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from chisift.cli import run
@@ -21,6 +22,12 @@ def headlines():
     return Path(__file__).parents[2] / "examples" / "headlines.csv"
 
 
+@pytest.fixture
+def news(headlines):
+    data = pd.read_csv(headlines)
+    return data.headline, data.topic
+
+
 @pytest.fixture(scope="module")
 def browser():
     """Not of the whole session, since Playwright keeps an event loop running meanwhile."""
@@ -34,19 +41,96 @@ def browser():
         browser.close()
 
 
+class Visit:
+    """A page in the browser. Each action waits until the page shows its new address."""
+
+    def __init__(self, page, path):
+        self.page, self.path = page, path
+
+    def __getattr__(self, name):
+        return getattr(self.page, name)
+
+    def settled(self):
+        self.page.evaluate(
+            """async () => {
+                for (const end = Date.now() + 20000; Date.now() < end; ) {
+                    await new Promise(requestAnimationFrame);
+                    if (document.body.dataset.shown === location.hash) return;
+                }
+                throw new Error(`The page never showed ${location.hash}`);
+            }"""
+        )
+        return self
+
+    def open(self, address=""):
+        self.page.goto("about:blank")
+        self.page.goto(self.path.as_uri() + address)
+        return self.settled()
+
+    def choose(self, selector, text=None):
+        self.page.locator(f"{selector} >> visible=true", has_text=text).first.click()
+        return self.settled()
+
+    def search(self, query):
+        self.page.fill("#search", query)
+        return self.settled()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.settled()
+
+    def back(self):
+        self.page.go_back()
+        return self.settled()
+
+    def texts(self, selector):
+        return self.page.locator(f"{selector} >> visible=true").all_inner_texts()
+
+    def column(self, table, title):
+        n = self.page.locator(f"{table} thead tr > *").all_text_contents().index(title)
+        return self.texts(f"{table} tbody tr > :nth-child({n + 1})")
+
+    def widths(self, selector):
+        return self.page.locator(selector).evaluate_all(
+            "all => all.map(each => each.getBoundingClientRect().width)"
+        )
+
+    def saved(self, table):
+        """Return the bytes that a table's "Save as CSV" gives."""
+        with self.page.expect_download() as download:
+            self.choose(f"{table} button", "Save as CSV")
+        return Path(download.value.path()).read_bytes()
+
+    def scrolls_sideways(self):
+        boxes = self.page.locator("html, main .scroll, dialog[open]")
+        return boxes.evaluate_all("boxes => boxes.some(box => box.scrollWidth > box.clientWidth)")
+
+
+@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"])
+def width(request):
+    return request.param
+
+
 @pytest.fixture
 def report(browser, tmp_path):
-    """Open a command's report, which must ask for nothing else and raise no error or alert."""
+    """Open a report, which must ask for nothing else and raise no error or alert.
+
+    It is made by a command line and its data, or by a function of the path.
+    """
     path, page, faults = tmp_path / "report.html", browser.new_page(offline=True), []
+    page.set_default_timeout(20_000)
     page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
     for event in ("pageerror", "console", "dialog"):
         page.on(event, lambda what: faults.append(what))
 
-    def report(line, data, width=1200):
-        assert run([*shlex.split(line), str(data), "--report", str(path)]) == 0
+    def report(maker, data=None, width=1280):
+        if callable(maker):
+            maker(path)
+        else:
+            assert run([*shlex.split(maker), str(data), "--report", str(path)]) == 0
         page.set_viewport_size({"width": width, "height": 800})
-        page.goto(path.as_uri())
-        return page
+        return Visit(page, path).open()
 
     yield report
     page.close()

@@ -5,33 +5,51 @@ import math
 import numpy as np
 
 from chisift.arrays import Plain
+from chisift.display import counted
 from chisift.files.archive import FilePath
 from chisift.report.findings import Trials
 from chisift.report.page import Heading, write_page
 
 #: The edges of the plotting area, in the units of the chart's view box.
-_LEFT, _RIGHT, _TOP, _BOTTOM = 44, 380, 12, 232
+_LEFT, _RIGHT, _TOP, _BOTTOM = 40, 392, 22, 262
+#: The room at its right end for the baseline's own point.
+_FOR_ALL = 44
 
 
 def write_comparison(path: FilePath, trials: Trials, heading: Heading | None = None) -> None:
     """Write the page of a comparison."""
+    marked = {"recommended": trials.recommended, "best": trials.best, "baseline": trials.rows[0]}
+    metrics = sorted(trials.metrics, key=lambda metric: metric != trials.metric)
     content = {
         "result": trials,
-        "charts": [_chart(trials, metric) for metric in trials.metrics],
+        "facts": {"Method": _method(trials)},
+        "marked": marked,
+        "charts": [_chart(trials, metric, marked) for metric in metrics],
         "area": {"left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
-        "cautions": [],
-        "rows": [_row(row, trials) for row in trials.rows],
     }
-    write_page(path, "comparison.html", heading or Heading([f"{trials.title}."]), content)
+    rows = [
+        row | {"marks": _marks(row, marked), "recommended": row == trials.recommended}
+        for row in trials.rows
+    ]
+    data = {"rows": rows, "metrics": trials.metrics}
+    write_page(path, "comparison.html", heading or Heading(), content, data)
 
 
-def _row(row: Plain, trials: Trials) -> Plain:
-    scores = (f"{row[metric]:.3f} ± {row[f'{metric}_se']:.3f}" for metric in trials.metrics)
-    return {
-        "keys": [row[name] for name in ("method", "k", *trials.metrics)],
-        "cells": [row["method"], f"{row['k']:,}", *scores],
-        "recommended": row == trials.recommended,
-    }
+def _method(trials: Trials) -> str:
+    how = (
+        "scored on a separate test set"
+        if trials.n_folds == 1
+        else f"scored by {trials.title}, the features being chosen inside each fold"
+    )
+    return (
+        f"A classifier was trained on the features that each method keeps, and {how}. "
+        f"The baseline keeps all {counted(trials.rows[0]['k'], 'feature')}. "
+        f"The recommendation goes by {trials.metrics[trials.metric]}."
+    )
+
+
+def _marks(row: Plain, marked: dict[str, Plain]) -> list[str]:
+    return [name for name, each in marked.items() if each == row]
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -41,24 +59,27 @@ def _ticks(low: float, high: float) -> list[float]:
     return [step * i for i in range(min(math.floor(low / step), last - 1), last + 1)]
 
 
-def _chart(trials: Trials, metric: str) -> Plain:
-    sizes = sorted({row["k"] for row in trials.rows[1:]})
+def _chart(trials: Trials, metric: str, marked: dict[str, Plain]) -> Plain:
+    sizes, baseline = sorted({row["k"] for row in trials.rows[1:]}), trials.rows[0]
     scores, errors = np.array([(row[metric], row[f"{metric}_se"]) for row in trials.rows]).T
     ticks = _ticks(max((scores - errors).min(), 0), min((scores + errors).max(), 1))
-    low, high = ticks[0], ticks[-1]
+    low, high, end = ticks[0], ticks[-1], _RIGHT - 14
 
     def x(size: float) -> float:
         share = math.log(size / sizes[0]) / math.log(sizes[-1] / sizes[0]) if sizes[1:] else 0.5
-        return round(_LEFT + 10 + share * (_RIGHT - _LEFT - 20), 1)
+        return round(_LEFT + 14 + share * (end - _FOR_ALL - _LEFT - 14), 1)
 
     def y(score: float) -> float:
         return round(float(_BOTTOM - (score - low) / (high - low) * (_BOTTOM - _TOP)), 1)
 
+    def point(row: Plain) -> tuple[float, float]:
+        return end if row == baseline else x(row["k"]), y(row[metric])
+
     return {
         "title": trials.metrics[metric],
-        "x_ticks": [(x(size), f"{size:,}") for size in sizes[:: math.ceil(len(sizes) / 8)]],
+        "x_ticks": [(x(k), f"{k:,}") for k in sizes[:: math.ceil(len(sizes) / 7)]] + [(end, "all")],
         "y_ticks": [(y(tick), f"{tick:.2f}") for tick in ticks],
-        "baseline": y(trials.rows[0][metric]),
+        "marks": {name: point(row) for name, row in marked.items()},
         "curves": {
             name: [(x(k), y(f1), y(f1 - se), y(f1 + se)) for k, f1, se in zip(*curve, strict=True)]
             for name, curve in trials.curves(metric).items()

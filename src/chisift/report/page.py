@@ -1,16 +1,20 @@
 """Filling in a page's template. Everything that goes in is escaped."""
 
+import base64
+import gzip
+import json
 import os
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from urllib.parse import urlencode
 
 import jinja2
 
 from chisift import __version__, display
 from chisift.arrays import Plain
 from chisift.atomic import replacing
-from chisift.errors import Option
+from chisift.errors import Option, spelt
 from chisift.files.archive import FilePath
 from chisift.report.names import check_page_name, without_folders
 
@@ -29,8 +33,10 @@ class Heading:
     spell: Callable[[Option], str] = str
 
 
-def write_page(path: FilePath, template: str, heading: Heading, content: Plain) -> None:
-    """Write a page, whole or not at all."""
+def write_page(
+    path: FilePath, template: str, heading: Heading, content: Plain, data: Plain
+) -> None:
+    """Write a page, whole or not at all. Its template gets ``content``, its script ``data``."""
     check_page_name(path)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("chisift.report"),
@@ -42,9 +48,9 @@ def write_page(path: FilePath, template: str, heading: Heading, content: Plain) 
     environment.filters |= {
         name: getattr(display, name) for name in ("number", "pvalue", "printable")
     }
-    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.globals |= {"version": __version__, "address": _address}
     heading = _discreet(heading, [*heading.files, os.fspath(path)])
-    page = environment.get_template(template).render(content, heading=heading, version=__version__)
+    page = environment.get_template(template).render(content, heading=heading, data=_packed(data))
     with replacing(path) as scratch:
         scratch.write_text(page, "utf-8", "replace")
 
@@ -57,6 +63,16 @@ def _discreet(heading: Heading, paths: list[str]) -> Heading:
         heading,
         summary=cut(heading.summary),
         notes=cut(heading.notes),
-        warnings=list(dict.fromkeys(cut(heading.warnings))),
+        warnings=list(dict.fromkeys(cut([spelt(w, heading.spell) for w in heading.warnings]))),
         command=shlex.join(cut(shlex.split(heading.command or ""))),
     )
+
+
+def _address(fields: Plain) -> str:
+    return "#" + urlencode({name: display.printable(value) for name, value in fields.items()})
+
+
+def _packed(data: Plain) -> str:
+    """Return JSON, compressed and in Base64, in which no text can end its script element."""
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()

@@ -1,67 +1,200 @@
-"""Finding a few places where each listed term occurs in its class."""
+"""Finding a few places where terms occur, in a class and outside it."""
 
+import itertools
+import math
 import re
-import unicodedata
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
-from chisift.display import printable, shortened
+from chisift.arrays import Array, Flags, Plain
+from chisift.counting.table import names_at
+from chisift.display import printable, records, shortened
 from chisift.inputs.documents import as_documents
 from chisift.inputs.frames import arrow_column
 from chisift.inputs.labels import read_labels
 from chisift.inputs.rows import Rows
+from chisift.report.findings import Findings
+from chisift.report.holdings import Holdings
+from chisift.scoring.lists import Listing, Lists
 from chisift.strings import Strings
 from chisift.text.matrix import Terms
 from chisift.text.options import TermOptions
+from chisift.text.reading import Reader
 
-#: For a class and a term: the text before the term, the term as written, and the text after.
-Passages: TypeAlias = dict[tuple[object, str], list[tuple[str, str, str]]]
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
-_EACH, _CONTEXT = 3, 70
+#: The characters shown on each side of a term.
+_CONTEXT = 70
+#: About how many bytes all the passages may take before they are packed, and each beside its text.
+_BUDGET, _OVERHEAD = 1_700_000, 30
+#: Texts of more bytes are quoted last, as a term is slow to find in them.
+_LONG = 4000
+#: The passages in a class and outside it: for a term that has a bar, and for any other.
+_FOR_BARS, _FOR_OTHERS = (3, 2), (2, 1)
+#: So many terms of the one ranking count as having a bar.
+_OVERALL = 200
 
 
-def find_passages(
+class Passage(NamedTuple):
+    """A term as it was written, what stands around it, and the classes of its text."""
+
+    before: str
+    match: str
+    after: str
+    classes: tuple[int, ...]
+
+
+@dataclass
+class Wish:
+    """For ``n`` passages of a term: from a class or from ``outside`` it, or from anywhere."""
+
+    term: str
+    n: int
+    place: int | None = None
+    outside: bool = False
+    found: list[Passage] = field(default_factory=list)
+
+
+def passages_of(
+    findings: Findings, held: Holdings, best: Array, texts: Iterable[Rows]
+) -> Plain | None:
+    """Return the passages of as many terms as there is room for, by their places in the page."""
+    table = held.table
+    if table.kind != "text":
+        return None
+    places = {label: c for c, label in enumerate(held.classes)}
+    names = dict(zip(held.needed.tolist(), names_at(table.names, held.needed), strict=True))
+    wishes = list(_wishes(held.lists, best[:_OVERALL].tolist(), findings.listing, names, places))
+    options = TermOptions.of_settings(table.settings, findings.counted.tokenizer)
+    found = _find(texts, wishes, places, options, findings.request.n_threads)
+    terms = zip(names.values(), held.terms(np.array(list(names), np.int64)), strict=True)
+    return {str(term): found[name] for name, term in terms if name in found}
+
+
+def _wishes(
+    lists: Lists | None,
+    best: list[int],
+    listing: Listing,
+    names: dict[int, str],
+    places: dict[object, int],
+) -> Iterator[Wish]:
+    """Yield what passages are wanted: first for what has a bar, and then down the lists."""
+    at = lists.at.tolist() if lists else []
+    yield from (Wish(names[j], _FOR_BARS[0]) for j in sorted({*best} - {*at}, key=best.index))
+    if lists is None:
+        return
+    ranks, rows = lists.columns["rank"], records(lists.columns)
+    # A term of the one ranking opens in the class where it scores best.
+    rising = np.argsort(np.where(lists.absent, -np.inf, lists.columns["score"])).tolist()
+    row_of, has_bar = {at[i]: i for i in rising}, ranks <= max(listing.n, Listing.n)
+    has_bar[[row_of[j] for j in best if j in row_of]] = True
+    for i in np.lexsort((ranks, ~has_bar)).tolist():
+        (inside, outside), row = _FOR_BARS if has_bar[i] else _FOR_OTHERS, rows[i]
+        place = places[row["class"]]
+        other = (place, True) if listing.against is None else (places[listing.against], False)
+        if row["in_class"]:
+            yield Wish(names[at[i]], min(inside, math.ceil(row["in_class"])), place)
+        if row["outside"]:
+            yield Wish(names[at[i]], min(outside, math.ceil(row["outside"])), *other)
+
+
+def _find(
     batches: Iterable[Rows],
-    wanted: list[tuple[object, str]],
+    wishes: Sequence[Wish],
+    places: Mapping[object, int],
     options: TermOptions,
     n_threads: int | None,
-) -> Passages:
-    """Read batches of texts and labels until every pair has enough passages."""
-    column_of = {term: j for j, term in enumerate(dict.fromkeys(term for _, term in wanted))}
-    terms = Terms.of(Strings.of(list(column_of)), options)
-    found: Passages = {pair: [] for pair in wanted}
+) -> dict[str, list[Passage]]:
+    """Read texts until as many wishes as fit are met. ``places`` numbers the classes."""
+    reader, pending = Reader(options), None
     for batch in batches:
         texts = arrow_column(as_documents(batch.X))
-        matrix, labelling = terms.matrix(texts, n_threads).to_scipy(), read_labels(batch.y)
-        starts, rows = labelling.grouped
-        for c, label in enumerate(labelling.classes.tolist()):
-            members = rows[starts[c] : starts[c + 1]]
-            holding = matrix[members].tocsc()
-            for term in (term for each, term in wanted if each == label):
-                run = holding.indptr[column_of[term] : column_of[term] + 2]
-                holders, passages = members[holding.indices[slice(*run)]], found[label, term]
-                for row in np.sort(holders)[: 4 * _EACH].tolist():
-                    if len(passages) < _EACH:
-                        passage = _passage(texts[row].as_py(), term, options.lowercase)
-                        passages += [passage] if passage not in passages else []
-        wanted = [pair for pair in wanted if len(found[pair]) < _EACH]
-        if not wanted:
+        lengths = pc.binary_length(texts).fill_null(0).to_numpy()
+        if pending is None:
+            cost = _OVERHEAD + np.minimum(lengths, 2.5 * _CONTEXT).sum() / max(len(lengths), 1)
+            spent = itertools.accumulate(cost * wish.n for wish in wishes)
+            pending = list(itertools.compress(wishes, (each <= _BUDGET for each in spent)))
+        names = list(dict.fromkeys(wish.term for wish in pending))
+        matrix = Terms.of(Strings.of(names), options).matrix(texts, n_threads).to_scipy()
+        classes = _classes_of_rows(batch.y, places, len(texts))
+        order = np.argsort(lengths > _LONG, kind="stable")
+        order = order[np.array([each is not None for each in classes], bool)[order]]
+        holders = _holders(matrix[order].tocsc(), names, pending, [classes[i] or () for i in order])
+        for i, wanting in sorted(holders.items()):
+            if wanting := [wish for wish in wanting if len(wish.found) < wish.n]:
+                _quote(texts[order[i]].as_py(), classes[order[i]] or (), wanting, reader)
+        if not (pending := [wish for wish in pending if len(wish.found) < wish.n]):
             break
-    return found
+    found: dict[str, dict[Passage, None]] = defaultdict(dict)
+    for wish in wishes:
+        for passage in wish.found:
+            found[wish.term][passage] = None
+    return {term: list(passages) for term, passages in found.items()}
 
 
-def _passage(text: str, term: str, ignore_case: bool) -> tuple[str, str, str]:
-    """Return the term in its surroundings or, if it is spelt otherwise there, the text's start."""
-    text = unicodedata.normalize("NFC", text)
-    words = r".{0,30}?".join(map(re.escape, term.split()))
-    flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
-    match = re.search(rf"\b{words}\b", text, flags) or re.search(words, text, flags)
-    start, end = match.span() if match else (0, 0)
-    before = _first_words(text[max(0, start - 3 * _CONTEXT) : start][::-1])[::-1]
-    after = _first_words(text[end : end + 3 * _CONTEXT])
-    return printable(before), printable(_first_words(text[start:end])), printable(after)
+def _classes_of_rows(
+    labels: object, places: Mapping[object, int], n_rows: int
+) -> list[tuple[int, ...] | None]:
+    """Return each row's classes; ``None`` for a row with a label that was not counted."""
+    if not places:
+        return [()] * n_rows
+    labelling = read_labels(labels)
+    if labelling.n_rows != n_rows:
+        raise ValueError(
+            f"There are {n_rows:,} texts and {labelling.n_rows:,} labels. Give a label for each."
+        )
+    known = np.array([places.get(label, -1) for label in labelling.classes.tolist()], np.int64)
+    codes = known[labelling.codes].tolist()
+    starts = range(n_rows + 1) if labelling.indptr is None else labelling.indptr.tolist()
+    runs = (tuple(codes[start:stop]) for start, stop in itertools.pairwise(starts))
+    return [None if -1 in run else run for run in runs]
+
+
+def _holders(
+    matrix: "csc_array", names: list[str], wishes: list[Wish], classes: list[tuple[int, ...]]
+) -> dict[int, list[Wish]]:
+    """Return some rows, each with the wishes that it could meet."""
+    column_of, members = {name: j for j, name in enumerate(names)}, defaultdict(list)
+    for row, each in enumerate(classes):
+        for place in (None, *each):
+            members[place].append(row)
+    groups, holders = defaultdict(list), defaultdict(list)
+    for wish in wishes:
+        groups[wish.place, wish.outside].append(wish)
+    for (place, outside), group in groups.items():
+        allowed = np.full(len(classes), outside)
+        allowed[members[place]] = not outside
+        # Some to spare, as texts repeat each other.
+        most = np.array([4 * wish.n for wish in group])
+        for i, row in _first(matrix[:, [column_of[wish.term] for wish in group]], allowed, most):
+            holders[row].append(group[i])
+    return holders
+
+
+def _first(matrix: "csc_array", allowed: Flags, most: Array) -> Iterator[tuple[int, int]]:
+    """Yield each column with each of its first few allowed rows."""
+    columns = np.repeat(np.arange(len(most)), np.diff(matrix.indptr))[allowed[matrix.indices]]
+    rows = matrix.indices[allowed[matrix.indices]]
+    is_early = np.arange(len(rows)) - np.searchsorted(columns, columns) < most[columns]
+    return zip(columns[is_early].tolist(), rows[is_early].tolist(), strict=True)
+
+
+def _quote(text: str, classes: tuple[int, ...], wishes: list[Wish], reader: Reader) -> None:
+    """Give each wish its term's first place in a text or, if it is respelt there, the start."""
+    spans = reader.spans(text, {wish.term for wish in wishes})
+    for wish in wishes:
+        start, end = next(iter(spans[wish.term]), (0, 0))
+        before = _first_words(text[max(0, start - 3 * _CONTEXT) : start][::-1])[::-1]
+        parts = before, _first_words(text[start:end]), _first_words(text[end : end + 3 * _CONTEXT])
+        passage = Passage(printable(parts[0]), printable(parts[1]), printable(parts[2]), classes)
+        if passage not in wish.found:
+            wish.found.append(passage)
 
 
 def _first_words(text: str) -> str:

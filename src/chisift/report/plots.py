@@ -15,7 +15,7 @@ from chisift.files.archive import FilePath
 from chisift.report.findings import Trials
 from chisift.report.names import PICTURES
 from chisift.scoring.lists import Lists
-from chisift.scoring.ranking import Ranking, best_first
+from chisift.scoring.ranking import Ranking
 
 try:
     import matplotlib.pyplot as plt
@@ -43,9 +43,8 @@ class _Panel:
 
 def ranking_figure(ranking: Ranking, n: int) -> Figure:
     """Draw a bar for each of the best ``n`` features, as long as what the order follows."""
-    names = ranking.columns(n)["feature"]
-    lengths = ranking.score[best_first(ranking.merit, len(names))]
-    measure = ranking.method
+    names, lengths = ranking.columns(n)["feature"], ranking.strength[ranking.best(n)]
+    measure = "−log₁₀ p" if ranking.is_by_p else ranking.method
     measure += ", when it was taken" if ranking.order is not None else ""
     return _bar_charts([_Panel(ranking.title, names, lengths, np.zeros(len(names), bool))], measure)
 
@@ -54,7 +53,7 @@ def lists_figure(lists: Lists) -> Figure:
     """Draw a bar chart for each class. A feature that marks it by its absence is hatched."""
     labels, names, scores = (lists.columns[name] for name in ("class", "feature", "score"))
     rows = {label: labels == label for label in dict.fromkeys(labels.tolist())}
-    panels = [_Panel(label, names[at], scores[at], scores[at] < 0) for label, at in rows.items()]
+    panels = [_Panel(label, names[at], scores[at], lists.absent[at]) for label, at in rows.items()]
     return _bar_charts(panels, lists.method)
 
 

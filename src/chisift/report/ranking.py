@@ -1,37 +1,33 @@
 """What the page of a ranking shows."""
 
-import math
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
 
 from chisift import display, pipeline
-from chisift.arrays import Plain
-from chisift.counting.table import Table
+from chisift.arrays import Array, Plain
+from chisift.counting.table import shown_names
 from chisift.files.archive import FilePath
 from chisift.inputs.rows import Rows
+from chisift.report import account, alone
 from chisift.report.findings import Findings
+from chisift.report.holdings import Holdings, short
 from chisift.report.page import Heading, write_page
-from chisift.report.passages import Passages, find_passages
+from chisift.report.passages import passages_of
 from chisift.scoring.lists import Lists, has_top
-from chisift.scoring.ranking import LEAST_EXPECTED, Ranking
-from chisift.scoring.registry import MEASURES, Counted
-from chisift.text.options import TermOptions
+from chisift.scoring.ranking import Ranking
+from chisift.scoring.registry import Counted
 
-#: The most rows on a page, which keeps it small however many classes there are.
-_MOST_ROWS = 3000
 #: The rows of the tables: for each class, and overall.
 EACH, OVERALL = 30, 200
-#: A class with fewer rows is tiny, and a feature in fewer is rare.
-_TINY, _RARE = 20, 5
-
-
-@dataclass(frozen=True)
-class Listed:
-    """The rows of a table, and how many of them a chart shows."""
-
-    rows: list[Plain]
-    n_bars: int
+#: The most rows in a table, and the most scores, which keep a page small however many classes.
+_MOST_ROWS, _MOST_SCORES = 3000, 20_000
+#: The bars of the one ranking, unless more are asked for; and of a table's columns.
+_BARS, _BARS_OF_COLUMNS = 20, 40
 
 
 def write_ranking(
@@ -42,120 +38,146 @@ def write_ranking(
     heading: Heading | None = None,
 ) -> None:
     """Write the page of one ranking, or of the lists alone. ``texts`` are read for passages."""
-    table, request, n = findings.counted.table, findings.request, findings.listing.n
-    top, passages = None, {}
-    if request.measure.needs_labels:
-        request = replace(
-            request, method=request.method if has_top(request.measure.name) else None, combine=None
-        )
-        top = pipeline.top(findings.counted, request, replace(findings.listing, n=max(n, EACH)))
-    overall = [] if ranking is None else display.records(ranking.columns(max(n, OVERALL)))
-    rows = listed_rows(top)
-    if rows and table.kind == "text" and texts is not None:
-        stored = {name: table.settings[name] for name in TermOptions().settings}
-        terms = TermOptions.of_plain(stored | {"tokenizer": findings.counted.tokenizer})
-        wanted = [(row["class"], row["feature"]) for row in rows if row["in_class"]]
-        passages = find_passages(texts, wanted, terms, request.n_threads)
-    content = ranking_content(table, top, Listed(rows, n), Listed(overall, max(n, 20)), passages)
-    write_page(path, "ranking.html", heading or Heading([]), content)
+    heading = heading or Heading()
+    with warnings.catch_warnings(action="ignore"):  # the result has given them already
+        ranking = None if ranking is None else alone.with_alone(findings, ranking)
+        page = _Page(findings, ranking)
+        content, data = page.content(), page.data()
+    data["passages"] = None if texts is None else passages_of(findings, page.held, page.best, texts)
+    heading = replace(heading, warnings=[*heading.warnings, *page.warnings()])
+    write_page(path, "ranking.html", heading, content, data)
 
 
-def listed_rows(top: Lists | None) -> list[Plain]:
-    """Return the rows that fit on a page: the same number of each class's best."""
-    if top is None:
-        return []
-    each = max(1, _MOST_ROWS // max(len(top.margins), 1))
-    return [row for row in display.records(top.columns) if row["rank"] <= each]
+class _Page:
+    """The lists of the classes and perhaps one ranking, each cut to what a page can hold."""
+
+    def __init__(self, findings: Findings, ranking: Ranking | None) -> None:
+        self.findings, self.ranking, n = findings, ranking, findings.listing.n
+        evidence = pipeline.evidence(findings.counted, findings.request)
+        table, by_class = evidence.table, _for_lists(findings)
+        self.lists = lists = _lists(by_class) if by_class else None
+        self.noun = "level" if table.levels else account.NOUNS[table.kind]
+        self.n_listed = min(max(n, EACH), max(_MOST_ROWS // len(table.classes), 1))
+        self.bars = _bars(lists, min(n, self.n_listed))
+        self.faded_by_class = alone.faded_by_class(by_class, lists, n) if by_class and lists else {}
+        self.best = np.empty(0, np.int64) if ranking is None else ranking.best(_depth(ranking, n))
+        self.first = self.best[: max(n, _BARS_OF_COLUMNS if table.levels else _BARS)]
+        self.faded = self.first if ranking is None else alone.faded(ranking, self.first)
+        needed = [lists.at if lists else self.best[:0]]
+        needed += [] if table.levels else [self.best, self.faded]
+        self.held = Holdings(evidence, lists, np.concatenate(needed))
+
+    @cached_property
+    def shared(self) -> Plain:
+        """What both the template and the script read."""
+        tally, is_text = self.held.tally, self.held.table.kind == "text"
+        is_by_token = tally is not None and tally.counts is Counted.TOKENS
+        return {
+            "noun": self.noun,
+            "units": ("tokens" if is_text else "counts") if is_by_token else "rows",
+            "listed": self.n_listed,
+            "coverage": account.coverage(self.held, self.noun),
+            "isOrder": self.ranking is not None and self.ranking.order is not None,
+            "isConditional": self.findings.request.conditional,
+        }
+
+    def content(self) -> Plain:
+        """Return the template's variables."""
+        return self.shared | {
+            "facts": account.facts(self.findings, self.ranking, self.held),
+            "whole": account.NOUNS[self.held.table.kind],
+            "overall": self._overall(),
+            "lists": self.lists,
+            "charts": self.bars,
+            "faded": self.faded_by_class,
+            "listing": self.findings.listing,
+        }
+
+    def data(self) -> Plain:
+        """Return the script's."""
+        held, against = self.held, self.findings.listing.against
+        rival = None if against is None else list(held.classes).index(against)
+        return held.as_plain() | self.shared | {"ranked": self._ranked(self.best), "rival": rival}
+
+    def warnings(self) -> list[str]:
+        """Return all that was warned of, and the page's own cautions."""
+        sources = self.ranking, self.lists
+        given = [each for source in sources if source is not None for each in source.warnings]
+        rows = [row for rows in self.bars.values() for row in rows]
+        return given + account.cautions(self.held, rows, self.noun)
+
+    def _ranked(self, features: Array) -> list[Plain]:
+        """Return some rows of the one ranking, which are numbered from 1."""
+        if (ranking := self.ranking) is None:
+            return []
+        names = shown_names(self.held.table, features).tolist()
+        numbers = {"score": ranking.score[features]}
+        columns = {
+            "rank": np.arange(1, len(features) + 1),
+            "feature": np.array(list(map(display.printable, names)), object),
+        }
+        if ranking.alone is not None:
+            numbers["alone"] = ranking.alone[features]
+        if ranking.test is not None and ranking.rough is not None:
+            numbers["log10_p"] = ranking.log10_p(features)
+            columns["df"] = np.full(len(features), ranking.test.df_of(features))
+            columns["low_expected"] = ranking.rough[features] & (not ranking.test.calibrated)
+        if ranking.readings is not None:
+            columns["read_as"] = np.array(ranking.readings, object)[features]
+        columns |= {name: np.array(short(values), object) for name, values in numbers.items()}
+        return display.records(columns)
+
+    def _overall(self) -> Plain | None:
+        """Return the first rows of the one ranking, with the lengths of their bars out of 100."""
+        if (ranking := self.ranking) is None or not len(self.first):
+            return None
+        lengths = {"length": np.nan_to_num(ranking.strength[self.first])}
+        if ranking.alone is not None and not ranking.is_by_p:
+            lengths["length_alone"] = np.abs(ranking.alone[self.first])
+        longest = max(each.max() for each in lengths.values()) or 1
+        bars = display.records({name: 100 * (each / longest) for name, each in lengths.items()})
+        return {
+            "rows": [row | bar for row, bar in zip(self._ranked(self.first), bars, strict=True)],
+            "faded": self._ranked(self.faded),
+            "is_by_p": ranking.is_by_p,
+            "has_p": ranking.test is not None,
+            "has_alone": ranking.alone is not None,
+            "held": len(self.best),
+            "size": len(ranking),
+        }
 
 
-def ranking_content(
-    table: Table, top: Lists | None, by_class: Listed, overall: Listed, passages: Passages
-) -> Plain:
-    """Return the template's variables."""
-    margins, charts = top.margins if top is not None else {}, defaultdict(list)
-    rows = [row | {"index": index} for index, row in enumerate(by_class.rows)]
-    for row in rows:
-        charts[row["class"]].append(row)
-    counts_tokens = top is not None and MEASURES[top.method].counts is Counted.TOKENS
-    noun = "term" if table.kind == "text" else "feature"
-    whole = "column" if table.kind == "categories" else noun
-    return {
-        "noun": noun,
-        "nouns": f"{whole}s",
-        "unit": "tokens" if counts_tokens else "rows",
-        "method": top.method if top is not None else None,
-        "overall": overall.rows and _overall(overall, rows, whole),
-        "charts": [
-            {"label": label, "size": size, "rows": charts[label][: by_class.n_bars]}
-            for label, (size, _) in margins.items()
-        ],
-        "cautions": _cautions(table, rows, margins, noun),
-        "rows": [_details(row, margins[row["class"]], passages) for row in rows],
-    }
+def _for_lists(findings: Findings) -> Findings | None:
+    """Return the findings with a request that scores each class, if there can be one."""
+    request = findings.request
+    if not request.measure.needs_labels or (request.tests_rows and findings.counted.rows is None):
+        return None
+    method = request.method if has_top(request.measure.name) else None
+    request = replace(request, method=method, combine=None)
+    kind = pipeline.kind_of_lists(findings.counted.table)
+    return replace(findings, request=pipeline.settle(request, kind))
 
 
-def _overall(overall: Listed, by_class: list[Plain], noun: str) -> Plain:
-    """Return the one ranking. A feature leads to the class that it marks best, if it is listed."""
-    rising = sorted(by_class, key=lambda row: row["score"])
-    links = {row["feature"]: {"index": row["index"]} for row in rising}
-    rows = [row | links.get(row["feature"], {}) for row in overall.rows[:_MOST_ROWS]]
-    headings = [noun, "rank", "score", *["p", "df"] * ("df" in rows[0])]
-
-    def line(row: Plain) -> Plain:
-        name, rank, score = display.printable(row["feature"]), row["rank"], row["score"]
-        keys, cells = [name, rank, score], [name, str(rank), display.number(score)]
-        if "df" in row:
-            keys += [row["log10_p"], row["df"]]
-            cells += [display.pvalue(row["log10_p"]), str(row["df"])]
-        return {"keys": keys, "cells": cells, "index": row.get("index")}
-
-    return {"bars": rows[: overall.n_bars], "headings": headings, "rows": list(map(line, rows))}
+def _lists(findings: Findings) -> Lists:
+    """Return each class's list, as far down as the page has room for scores."""
+    counted, request, listing = findings.counted, findings.request, findings.listing
+    room = _MOST_ROWS if request.tests_rows or listing.distinct else _MOST_SCORES
+    n = max(room // len(counted.table.classes), 1)
+    lists = pipeline.top(counted, request, replace(listing, n=n, details=True))
+    return alone.with_alone_by_class(findings, lists)
 
 
-def _tables(row: Plain, margins: tuple[float, float]) -> tuple[list[float], list[float]]:
-    """Return A, B, C and D as observed, and as expected if the class made no difference."""
-    (a, b), (size, rest) = (row["in_class"], row["outside"]), margins
-    share = (a + b) / (size + rest)
-    expected = [size * share, rest * share, size * (1 - share), rest * (1 - share)]
-    return [a, b, max(size - a, 0), max(rest - b, 0)], expected
+def _depth(ranking: Ranking, n: int) -> int:
+    """Return how much of a ranking is shown. Only the start of an order is worked out with care."""
+    return _MOST_ROWS if ranking.order is None else min(max(n, OVERALL), _MOST_ROWS)
 
 
-def _details(row: Plain, margins: tuple[float, float], passages: Passages) -> Plain:
-    """Return a row for the page's script: values to sort by, and the same as they are shown."""
-    observed, expected = _tables(row, margins)
-    names = [display.printable(row[name]) for name in ("class", "feature")]
-    score, p, *counts = (row[name] for name in ("score", "log10_p", "in_class", "outside"))
-    return {
-        "keys": [*names, score, 0 if math.isnan(p) else p, *counts],
-        "cells": [*names, display.number(score), display.pvalue(p), *map(display.number, counts)],
-        "index": row["index"],
-        "observed": list(map(display.number, observed)),
-        "expected": list(map(display.number, expected)),
-        "rough": min(expected) < LEAST_EXPECTED and not math.isnan(p),
-        "passages": passages.get((row["class"], row["feature"]), []),
-    }
-
-
-def _cautions(
-    table: Table, rows: list[Plain], margins: dict[object, tuple[float, float]], noun: str
-) -> list[str]:
-    cautions = []
-    sizes = zip(table.classes.tolist(), table.class_sizes, strict=True)
-    if tiny := [label for label, size in sizes if size < _TINY and label in margins]:
-        cautions.append(
-            f"Tiny classes, with fewer than {_TINY} rows: {_some(tiny)}. "
-            "What seems to mark them may be chance."
-        )
-    if rare := [row["feature"] for row in rows if row["in_class"] + row["outside"] < _RARE]:
-        cautions.append(
-            f"Rare {noun}s, seen fewer than {_RARE} times: {_some(rare)}. Chi-squared flatters "
-            f"rare {noun}s."
-            + (f" --min-df {_RARE} leaves them out." if table.levels is None else "")
-        )
-    return cautions
-
-
-def _some(values: list[object]) -> str:
-    distinct = [display.shortened(str(value), 40) for value in dict.fromkeys(values)]
-    more = f" and {len(distinct) - 5:,} more" if len(distinct) > 5 else ""
-    return ", ".join(distinct[:5]) + more
+def _bars(lists: Lists | None, n: int) -> dict[object, list[Plain]]:
+    """Return each class's first rows."""
+    if lists is None:
+        return {}
+    columns, bars = lists.columns | {"absent": lists.absent}, defaultdict(list)
+    first = lists.columns["rank"] <= n
+    for row in display.records({name: column[first] for name, column in columns.items()}):
+        bars[row["class"]].append(row)
+    return {label: bars[label] for label in lists.margins}

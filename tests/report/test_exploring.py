@@ -1,0 +1,150 @@
+"""Finding one's way about a report, and taking its tables away."""
+
+import csv
+import io
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import chisift
+from chisift import display
+from chisift.files.writers import spreadsheet_text
+from chisift.report import holdings
+
+pytestmark = pytest.mark.slow
+
+
+def test_search_sort_and_more(report, headlines):
+    page = report("rank", headlines).choose("nav a", "Lists")
+    assert page.inner_text("#lists [role=status]") == "50 of 90 rows."
+    for falling in (True, False):
+        page.choose("#lists th button", "score").choose("#lists .more")
+        scores = list(map(float, page.column("#lists", "score")))
+        assert (len(scores), scores) == (90, sorted(scores, reverse=falling))
+    page.choose("#lists th button[name=log10_p]")
+    assert page.column("#lists", "term")[0] == "basketball"
+    assert page.search(" BASKET").column("#lists", "class") == ["sports"]
+    assert page.search("science").column("#lists", "class") == ["science"] * 30
+
+
+def test_search_reaches_every_term_and_forgives(report):
+    texts = [f"Café top_up transfer w{i} {'card' if i % 2 else 'cash'}" for i in range(200)]
+    page = report(chisift.count_text(texts, ["card_arrival", "pin"] * 100).top().report)
+    for query, term in [
+        *(("w199", "w199"), ("CAFE", "café"), ("top up", "top_up"), ("topup", "top_up")),
+        *(("trasnfer", "transfer"), ("transferring", "transfer"), ("w1", "w1")),
+    ]:
+        assert page.search(query).column("#found", "term")[0] == term
+    assert "Search covers all 205 terms" in page.inner_text("#found")
+    assert page.search("Arrival card").texts("#classes h3 bdi") == ["card_arrival"]
+    assert page.search("zzzz").inner_text("#found [role=status]") == "Nothing matches."
+
+
+def test_search_says_what_it_leaves_out(report, monkeypatch):
+    monkeypatch.setattr(holdings, "_BUDGET", 1000)
+    texts = [" ".join(f"w{j}" for j in range(i + 1)) for i in range(400)]
+    counts = chisift.count_text(texts * 2, [0] * 400 + [1] * 400)
+    page = report(counts.top().report).search("w")
+    n_held = int(page.inner_text("#found [role=status]").split()[2])
+    assert f"covers {n_held} of the 400 terms" in page.inner_text("#found")
+    assert f"none has a count above {2 * (400 - n_held)}." in page.inner_text("#found")
+    assert "does not hold it" in page.open("#term=w399").inner_text("#details")
+
+
+def test_the_view_lives_in_the_address(report, headlines, width):
+    page = report("rank", headlines, width).choose("h3 a", "sports")
+    page.locator("#search").press_sequentially("bask")
+    page.settled().choose("#class tbody a")
+    link = page.url.partition("#")[2]
+    assert page.back().is_hidden("dialog")
+    assert page.back().input_value("#search") == ""
+    assert page.is_visible("canvas")
+    assert page.back().is_visible("#classes")
+    page.open(f"#{link}")
+    assert page.inner_text("#chosen") == "basketball in sports"
+    assert page.title().startswith("basketball · sports")
+    assert page.choose("#close").column("#class", "term") == ["basketball"]
+
+
+def test_by_keyboard_alone(report, headlines, width):
+    page = report("rank", headlines, width)
+    page.press("/", *"sports", "Tab", "Tab", "Enter")
+    assert page.inner_text("#chosen") == "basketball in sports"
+    page.press("Escape")
+    assert page.is_hidden("dialog")
+    assert page.locator(":focus bdi").inner_text() == "basketball"
+    page.press("Shift+Tab", "Enter", "Tab")
+    assert page.inner_text("#tip b") == "basketball"
+    page.press("ArrowDown")
+    reached = page.inner_text("#tip b")
+    page.press("Enter")
+    assert page.inner_text("#chosen") == f"{reached} in sports" != "basketball in sports"
+
+
+def test_any_point_of_the_picture_opens(report, headlines, width):
+    page = report("rank", headlines, width)
+
+    def centre(term):
+        page.open(f"#view=class&class=sports&term={term}")
+        page.set_viewport_size({"width": min(width, 1000), "height": 800})
+        page.settled().settled()
+        return np.array(
+            page.locator("#ring").evaluate("e => e.style.translate").replace("px", "").split(),
+            float,
+        )
+
+    # Rows in the class and outside it: 8 and 1; 1 and 0; and fewer than nine, on both sides.
+    marker, rare, common = map(centre, ("basketball", "rookie", "the"))
+    assert rare[0] < common[0] < marker[0]
+    assert max(marker[1], rare[1]) < common[1]
+    page.choose("#close").locator("canvas").click(position={"x": common[0] + 2, "y": common[1]})
+    assert page.settled().inner_text("#chosen") == "the in sports"
+    page.open("#view=class&class=sports&term=rookie")
+    twin = page.texts("dialog .chips a")[0]
+    assert page.choose("dialog .chips a").inner_text("#chosen") == f"{twin} in sports"
+
+
+@pytest.mark.parametrize(
+    ("method", "kind"),
+    [("chi2_docs", "plain"), ("g2_tokens", "against"), ("chi2", "weights"), ("g2", "several")],
+)
+def test_the_pages_numbers_are_the_librarys(report, method, kind):
+    rng = np.random.default_rng(0)
+    X = rng.poisson(rng.gamma(0.3, 1, 150), (90, 150))
+    y = rng.random((90, 3)) < 0.4 if kind == "several" else rng.integers(3, size=90)
+    weights = rng.gamma(2, 1, 90) if kind == "weights" else None
+    counts = chisift.count(X, y, sample_weight=weights)
+    against = 2 if kind == "against" else None
+    top = counts.top(150, method=method, against=against, direction="both", details=True)
+    page = report(top.report).open("#view=class&class=1")
+    saved = pd.read_csv(io.BytesIO(page.saved("#class"))).dropna(subset="rank")
+    expected = top.to_pandas().query("`class` == 1")
+    assert len(saved) == len(expected) > 80
+    assert saved["direction"].tolist() == expected.pop("direction").tolist()
+    for name in expected:
+        assert saved[name].tolist() == pytest.approx(expected[name].tolist(), rel=1e-5, abs=1e-4)
+
+
+def test_the_script_writes_numbers_as_the_library_does(report, headlines):
+    rng, page = np.random.default_rng(0), report("rank", headlines)
+    values = [0, 1000, *(rng.normal(size=300) * 10 ** rng.uniform(-8, 14, 300)).tolist()]
+    shown = page.evaluate("values => values.map(value => number(value))", values)
+    assert shown == list(map(display.number, values))
+    logs = [0, -900.001, *(-(10 ** rng.uniform(-3, 3, 300))).tolist()]
+    assert page.evaluate("logs => logs.map(pvalue)", logs) == list(map(display.pvalue, logs))
+
+
+def test_saved_and_copied_formulas_stay_text(report):
+    terms = ["=1+1", "@user", "-1", "+a", '"=2"', "a,b", "a;=3", " =4", "＝5", "猫"]
+    top = chisift.count_text([terms, ["b"]] * 2, ["=x", "y"] * 2).top(classes="=x")
+    page = report(top.report).choose("nav a", "Lists")
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.choose("#lists button", "Copy").get_by_text("Copied 10 rows.").wait_for()
+    copied = page.evaluate("navigator.clipboard.readText()")
+    for text, separator in [(page.saved("#lists").decode("utf-8-sig"), ","), (copied, "\t")]:
+        rows = list(csv.DictReader(io.StringIO(text), delimiter=separator))
+        assert [row["feature"] for row in rows] == list(map(spreadsheet_text, top["feature"]))
+        assert {row["class"] for row in rows} == {"'=x"}
+        assert math.isclose(float(rows[0]["log10_p"]), top["log10_p"][0], rel_tol=1e-6)
