@@ -18,7 +18,7 @@ def one_of(name: str, value: object, choices: Iterable[object]) -> None:
     by_text = {str(choice).lower(): choice for choice in choices}
     near = difflib.get_close_matches(str(value).lower(), by_text, n=1)
     hint = f" Did you mean {by_text[near[0]]!r}?" if near else ""
-    listed = ", ".join(map(repr, choices[:30])) + (", ..." if len(choices) > 30 else "")
+    listed = ", ".join(map(repr, choices[:40])) + (", ..." if len(choices) > 40 else "")
     raise ValueError(f"Unknown {name} {value!r}.{hint} Choose from: {listed}.")
 
 

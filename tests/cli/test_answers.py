@@ -114,3 +114,34 @@ def test_after_compile_the_usual_commands_compile_nothing(chisift):
     ):
         done = subprocess.run([sys.executable, "-m", "chisift", *line.split()], capture_output=True)
         assert (done.returncode, b"Compiling" in done.stderr) == (0, False), line
+
+
+def test_flags_settle_how_a_covariate_is_read(chisift):
+    patients = pd.read_csv("patients.csv")
+    line = "rank patients.csv --label outcome --given visits --format csv"
+    X = patients[["town", "smoker", "dose"]]
+    for flag, kind in (("--numeric Visits", float), ("--nominal visits", str)):
+        scores = library.score(
+            X, patients.outcome, "chi2_categorical", given=patients.visits.astype(kind)
+        )
+        np.testing.assert_allclose(
+            chisift(f"{line} {flag}").frame.score, scores.score[scores.ranking]
+        )
+
+
+def test_a_column_is_looked_up_level_by_level(chisift):
+    shown = lines(chisift("rank patients.csv --label outcome --lookup town --class ill"))
+    assert [line.split()[2] for line in shown if line.startswith("town")] == [
+        "Lyon",
+        "Oslo",
+        "Zürich",
+    ]
+    assert "No text has 'nosuch'" in chisift("rank news.csv --lookup nosuch").err
+
+
+def test_two_files_of_text_lead_to_the_right_flags(chisift):
+    for name in ("good", "bad"):
+        Path(f"{name}.txt").write_text(f"a {name} film\nreally {name} acting\nso {name} again\n")
+    assert "--label-from file --lines" in chisift("rank good.txt bad.txt", status=2).err
+    top = chisift("rank good.txt bad.txt --label-from file --lines -n 1 --format csv").frame
+    assert top.feature.tolist() == top["class"].tolist() == ["bad", "good"]

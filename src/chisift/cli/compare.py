@@ -72,7 +72,7 @@ def compare(
 
     inputs = Inputs(flags, needs_rows="compare")
     datasets = [inputs.dataset, *([inputs.open_alike(test, need_label=True)] if test else [])]
-    parts = list(map(whole, datasets))
+    parts = [inputs.whole(), *map(whole, datasets[1:])]
     for dataset in datasets:
         messages.hold(dataset.notes, dataset.warnings)
     if test and (names := parts[0].feature_names):

@@ -43,7 +43,9 @@ def _use_everything(scratch: Path) -> None:
             (found + chisift.count_text(["more"], labels[:1], ngram_range=(1, 2))).top(details=True)
         for combine in (None, "round_robin", "forward"):
             chisift.TextSelector(k=2, combine=combine).fit_transform(texts, labels, weights)
-    chisift.TextSelector(alpha=0.5).fit(texts, y).transform(texts)
+    chisift.TextSelector(alpha=0.5).fit(texts, y).transform(iter(texts))
+    many = [f"{text} the word{i}" for i, text in enumerate(texts * 500)]
+    chisift.count_text(many, np.resize(y, len(many)), stop_words=["the"], stem="english").top()
     chisift.count_text(texts, y, analyzer="char_wb", ngram_range=(2, 3)).score().pvalue  # noqa: B018
     chisift.count_text(texts, y).top().report(scratch / "page.html", texts, y)
     X: Any

@@ -15,7 +15,7 @@ from chisift.counting.table import Table
 from chisift.display import counted, progress_bar
 from chisift.errors import Option, UsageError
 from chisift.files.archive import is_archive, open_archive
-from chisift.files.batches import stream, whole
+from chisift.files.batches import stream, whole, with_covariates_as
 from chisift.files.readers import Dataset, open_dataset
 from chisift.files.saved import read_table
 from chisift.inputs.rows import Rows
@@ -67,7 +67,7 @@ class Inputs:
         )
         self.kind = {"table": "categories"}.get(self.dataset.kind, self.dataset.kind)
         if self.kind == "text":
-            self._refuse(_FOR_LEVELS, "text")
+            self._refuse(self._for_levels, "text")
             on_compile.add(partial(ahead.start, flags.threads))
         else:
             self._refuse(_FOR_TERMS, "input without --text")
@@ -76,6 +76,17 @@ class Inputs:
     def noun(self) -> str:
         """What a feature of these files is called."""
         return _NOUNS[self.kind]
+
+    @property
+    def _for_levels(self) -> tuple[str, ...]:
+        """The flags that only a categorical method heeds; two of them also serve covariates."""
+        return _FOR_LEVELS[:2] if self.flags.given else _FOR_LEVELS
+
+    def whole(self) -> Rows:
+        """Return all the rows at once."""
+        rows = whole(self.dataset)
+        numeric = self.features(self.flags.numeric)
+        return rows if rows.given is None else with_covariates_as(rows, numeric, ())
 
     def options(self, rule: Rule | None = None) -> pipeline.Options:
         """Return what the flags ask of these files, if they can serve it."""
@@ -97,7 +108,7 @@ class Inputs:
         if self.saved or self.kind == "text":
             request.check_kind(self.kind)
         if not request.categorical:
-            self._refuse(_FOR_LEVELS, f"--method {request.method}")
+            self._refuse(self._for_levels, f"--method {request.method}")
         return pipeline.Options(request, self.terms(), self.levels(), flags.label_bins)
 
     def terms(self) -> TermOptions | None:
@@ -118,7 +129,11 @@ class Inputs:
     def levels(self) -> LevelOptions:
         """Return how columns become levels."""
         flags = self.flags
-        numeric, nominal = (self.features(names) for names in (flags.numeric, flags.nominal))
+        given = () if self.saved else self.dataset.roles.given
+        numeric, nominal = (
+            [name for name in self.features(names) if name not in given]
+            for names in (flags.numeric, flags.nominal)
+        )
         return LevelOptions(
             flags.bins or LevelOptions.bins, flags.missing or LevelOptions.missing, numeric, nominal
         )
@@ -192,22 +207,20 @@ class Inputs:
             flags = self.flags
             at_once = flags.given or flags.label_bins
             ahead = is_text and flags.threads != 1
-            for rows in [whole(self.dataset)] if at_once else stream(self.dataset, ahead):
+            for rows in [self.whole()] if at_once else stream(self.dataset, ahead):
                 yield rows
                 n_rows += len(rows.y)
                 advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
                 if seen is not None:
                     seen.append(Rows(None, rows.y) if is_text else rows)
 
-    def features(self, typed: Iterable[str]) -> list[str]:
-        """Return the names of features as the table has them."""
-        return list(typed if self.saved or self.kind == "text" else map(self._column, typed))
-
-    def _column(self, wanted: str) -> str:
-        """Return the name of a feature column, ignoring case and outer spaces."""
-        names = {name.strip().casefold(): name for name in self.dataset.feature_columns}
-        is_exact = wanted in self.dataset.feature_columns
-        return wanted if is_exact else names.get(wanted.strip().casefold(), wanted)
+    def features(self, typed: tuple[str, ...]) -> list[str]:
+        """Return the names of features or covariates as the file has them, whatever their case."""
+        if self.saved:
+            return list(typed)
+        names = [*self.dataset.feature_columns, *self.dataset.roles.given] if typed else []
+        known = {name.strip().casefold(): name for name in names} | {name: name for name in names}
+        return [known.get(name) or known.get(name.strip().casefold(), name) for name in typed]
 
     def _refuse(self, names: Iterable[str], what: str) -> None:
         for name in names:

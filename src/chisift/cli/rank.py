@@ -106,7 +106,10 @@ def rank(
         else:
             lists = pipeline.top(counted, request, listing)
         title, columns = lists.method + (f", against {against}" if against else ""), lists.columns
-        page, ranking = partial(terminal.lists_tables, lists=lists, noun=noun, by=by), None
+        page, ranking = (
+            partial(terminal.lists_tables, lists=lists, findings=findings, noun=noun, by=by),
+            None,
+        )
     else:
         ranking = pipeline.score(
             counted, request, max(top or _OVERALL, _IN_REPORT * bool(to.report))

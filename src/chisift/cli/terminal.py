@@ -11,8 +11,9 @@ from rich.text import Text
 
 from chisift import display
 from chisift.arrays import Plain
-from chisift.report.findings import Trials
+from chisift.report.findings import Findings, Trials
 from chisift.results.printing import Printed, printed_lists
+from chisift.scoring.effects import EFFECTS
 from chisift.scoring.lists import Lists
 from chisift.scoring.registry import MEASURES, Counted
 
@@ -23,7 +24,7 @@ _HEADINGS = {
     "df": "df",
     "in_class": "in class",
     "outside": "outside",
-    "class_rate": "class's share",
+    "class_rate": "% in class",
     "in_rate": "rate in",
     "out_rate": "rate out",
     "log_ratio": "log2 ratio",
@@ -37,11 +38,14 @@ _WORDS = ("direction", "marks", "read_as")
 
 
 def lists_tables(
-    console: Console, lists: Lists, noun: str, by: str = "class"
+    console: Console, lists: Lists, findings: Findings, noun: str, by: str = "class"
 ) -> Iterator[RenderableType]:
     """Yield a heading and a table for each class or, ``by`` feature, for each of those."""
     unit = "token" if MEASURES[lists.method].counts is Counted.TOKENS else "row"
-    printed = printed_lists(lists)
+    printed = printed_lists(lists, findings)
+    if "class_rate" in printed.columns and not findings.listing.details:  # a look-up, in brief
+        for name in ("log10_q", *(EFFECTS if by == "class" else ["class_rate"])):
+            del printed.columns[name]
     layout = _Layout(
         console, printed, *(("feature", noun) if by == "class" else ("class", "class"))
     )

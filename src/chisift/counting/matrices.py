@@ -69,7 +69,7 @@ def _bad_value(matrix: Matrix, value: float, row: int, column: int) -> DataError
         Message("Negative values in data: {X} has {value}", value=value),
         Message(
             "Counts must be non-negative; for measurements, use {method:chi2_categorical}, "
-            "which cuts them into bins."
+            "which cuts them into bins, or {method:chi2_trend}."
         ),
         row,
         name,

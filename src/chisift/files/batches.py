@@ -1,6 +1,6 @@
 """An open dataset as the rows that the pipeline counts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -38,7 +38,20 @@ def whole(dataset: Dataset) -> Rows:
     given = batches[0].given
     if given is not None and dataset.kind == "text":
         given = typed_table(stacked([batch.given for batch in batches]))
-    return Rows(X, labels, weights, given, _names(dataset), tuple(dataset.notes))
+    rows = Rows(X, labels, weights, given, _names(dataset), tuple(dataset.notes))
+    numeric = [name for name, kind in dataset.style.declared.items() if not isinstance(kind, list)]
+    return rows if given is None else with_covariates_as(rows, numeric, dataset.roles.nominal)
+
+
+def with_covariates_as(rows: Rows, numeric: Collection[str], nominal: Collection[str]) -> Rows:
+    """Return rows whose named covariates are measurements, or levels, whatever their types."""
+    columns = {name: rows.given[name] for name in rows.given.column_names}
+    for name, column in columns.items():
+        if name in nominal:
+            columns[name] = column.cast(pa.string())
+        elif name in numeric and pa.types.is_integer(column.type):
+            columns[name] = column.cast(pa.float64(), safe=False)
+    return replace(rows, given=pa.table(columns))
 
 
 def with_columns(rows: Rows, names: Sequence[str]) -> Rows:

@@ -9,6 +9,7 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.report.findings import Findings
 from chisift.scoring.lists import Lists
 from chisift.scoring.ranking import Ranking
+from chisift.scoring.registry import MEASURES, Counted
 
 _ROUGH = "* An expected count is under 5, so this p-value is only rough."
 
@@ -43,16 +44,29 @@ def printed_ranking(ranking: Ranking, findings: Findings | None, n: int | None) 
     remarks += ["Each score is the one that the feature had when it was taken."] * (
         ranking.order is not None
     )
-    remarks += [_ROUGH] * bool(rough.any())
+    remarks += _remarks(ranking.method, findings, by_class=False) + [_ROUGH] * bool(rough.any())
     return Printed(columns, rough, ranking.strength[best], remarks)
 
 
-def printed_lists(lists: Lists) -> Printed:
+def printed_lists(lists: Lists, findings: Findings | None) -> Printed:
     """Show lists, with each line's direction unless all mark their class by being present."""
     columns = dict(lists.columns)
     if lists.absent.any() and "direction" not in columns:
         columns["direction"] = np.where(lists.absent, "absent", "present")
     if np.isnan(columns["in_class"]).all() and len(lists.absent):
         del columns["in_class"], columns["outside"]
-    remarks = [_ROUGH] * bool(lists.rough.any())
+    remarks = _remarks(lists.method, findings) + [_ROUGH] * bool(lists.rough.any())
     return Printed(columns, lists.rough, np.abs(columns["score"]), remarks)
+
+
+def _remarks(method: str, findings: Findings | None, by_class: bool = True) -> list[str]:
+    remarks = []
+    if MEASURES[method].counts is Counted.VALUES:
+        remarks.append("A feature marks a class, or is present, if its values are higher there.")
+    elif findings and findings.request.conditional and (by_class or findings.listing.details):
+        remarks.append(
+            "Scores, p-values and directions allow for the covariates; counts and rates do not."
+        )
+    if findings and findings.listing.distinct:
+        remarks.append("Overlapping terms with nearly the same counts are shown by their longest.")
+    return remarks

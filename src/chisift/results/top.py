@@ -55,7 +55,7 @@ class TopFeatures(Listed):
         write_ranking(path, required(self._findings), None, quotable(texts, labels))
 
     def _printed(self) -> Printed:
-        return printed_lists(self._lists)
+        return printed_lists(self._lists, self._findings)
 
     def _title(self) -> str:
         return f"{'Top features' if 'rank' in self._data else 'In each class,'} by {self.method}"

@@ -9,8 +9,8 @@ from chisift.inputs.matrices import Compressed, as_matrix
 from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import Counted
 
-#: Numbers look like a measurement if they make more classes than this, of fewer rows on average.
-_MANY_CLASSES = 20
+#: Numbers look like a measurement if they make more classes than this, with fewer rows each.
+_MANY_CLASSES, _ROWS_EACH = 20, 40
 #: The fewest rows from which a matrix is taken for measurements, and the most that are looked at.
 _FEW_ROWS, _SAMPLE = 20, 64
 
@@ -75,4 +75,4 @@ def _has_measured_labels(table: Table) -> bool:
         numbers = table.classes.astype(np.float64)
     except (TypeError, ValueError):
         return False
-    return table.n_rows < _MANY_CLASSES * n_classes or bool((numbers % 1).any())
+    return table.n_rows < _ROWS_EACH * n_classes or bool((numbers % 1).any())

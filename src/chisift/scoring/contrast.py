@@ -74,6 +74,7 @@ class Contrast:
         lines = self._tested(columns) | {"in_class": shown.a, "outside": shown.b}
         if details:
             direction = np.where(lines["absent"], "absent", "present").astype(object)
+            direction[shown.a + shown.b == 0] = None
             lines |= {"direction": direction} | effects(shown)
             lines["log10_q"] = np.append(log10_adjusted(*self._all_tests()), np.nan)[columns]
         return lines

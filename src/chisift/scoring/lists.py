@@ -1,5 +1,6 @@
 """For each class, the features that mark it; and named features in every class."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
@@ -8,8 +9,8 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import one_of, whole_number
-from chisift.counting.table import Table, names_at, shown_names
-from chisift.errors import UsageError
+from chisift.counting.table import Levels, Table, names_at, shown_names
+from chisift.errors import UsageError, warn
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.conditional import class_tests
 from chisift.scoring.contrast import Basis, Contrast, ContrastGiven
@@ -87,7 +88,7 @@ def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object
     levels, columns = evidence.table.levels, features
     if levels is not None:
         present = Tally.of(evidence.table, Counted.PRESENCE).totals > 0
-        columns = np.concatenate([np.flatnonzero((levels.owners == j) & present) for j in features])
+        columns = np.concatenate([_levels_of(levels, j, present) for j in features.tolist()])
         names = column_names(evidence.table, columns)
     lists = _lists(evidence, listing, lambda contrast: columns, names)
     order = np.argsort(lists.columns.pop("rank"), kind="stable")
@@ -229,6 +230,11 @@ def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
         numbers = term_numbers(table, wanted)
         names, occurs = np.array(list(map(str, wanted)), object), numbers < table.n_features
         names[occurs] = shown_names(table, numbers[occurs])
+        if not occurs.all():
+            unseen = ", ".join(map(repr, names[~occurs]))
+            warn(
+                "No text has {unseen}. A phrase is a term only within {ngram_range}.", unseen=unseen
+            )
         return numbers, names
     names = names_at(table.names, np.arange(table.n_features)).tolist()
     known: dict[object, int] = {j: j for j in range(len(names))} | {
@@ -239,6 +245,19 @@ def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
             one_of("feature", each, names)
     numbers = np.array([known[each] for each in wanted])
     return numbers, names_at(table.names, numbers)
+
+
+def _levels_of(levels: Levels, feature: int, present: Flags) -> Array:
+    """Return a feature's bins in their order, or its levels by value; the missing one is last."""
+    columns = np.flatnonzero((levels.owners == feature) & present)
+    if feature in levels.binned:
+        return columns
+    names = levels.values.take(columns).to_pylist()
+    try:
+        keys = [math.inf if name is None else float(name) for name in names]
+        return columns[np.argsort(keys)]
+    except ValueError:
+        return columns[sorted(range(len(names)), key=lambda i: (names[i] is None, names[i]))]
 
 
 def term_numbers(table: Table, terms: Sequence[object]) -> Array:

@@ -1,5 +1,6 @@
 """What each column is for, and what is wrong with a label column."""
 
+import difflib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -56,7 +57,13 @@ def find_column(source: Source, wanted: str) -> str | None:
 def require_column(source: Source, wanted: str, purpose: str | Option) -> str:
     """Like ``find_column``, with an error that lists the columns."""
     if (name := find_column(source, wanted)) is None:
-        raise _refusal(source, "there is no column {name!r} for {it}", name=wanted, it=purpose)
+        near = "".join(
+            f" (is it {each!r}?)"
+            for each in difflib.get_close_matches(wanted, source.columns[:1000], 1)
+        )
+        raise _refusal(
+            source, "there is no column {name!r} for {it}{near}", name=wanted, it=purpose, near=near
+        )
     return name
 
 
@@ -160,6 +167,12 @@ def _only_label(
     if len(labels) > 1 and next(rest, None) is None:  # a sorted file starts with one class
         labels = recurring(2)
     if len(labels) != 1:
+        if len(source.columns) == 1 and source.style.delimiter:
+            raise _refusal(
+                source,
+                "there is no label. If each file is a class of texts, pass "
+                "{label_from:file} {lines:True}",
+            )
         raise _refusal(source, "cannot tell which column is the label. Choose with {label}")
     return labels[0]
 
