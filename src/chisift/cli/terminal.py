@@ -108,7 +108,7 @@ class _Layout:
         console.width = max(console.width, needed + least)
         room = console.width - needed
         self._names = max(min(names, room), len(noun))
-        self._bar = min(_BAR, room - names - _GAP)
+        self._bar = min(_BAR, room - names - _GAP) if "rank" in printed.columns else 0
 
     def table(self, rows: list[Plain]) -> Table:
         """Return a table whose bars are shares of its longest."""

@@ -1,4 +1,4 @@
-"""Counts and fitted text selectors in an archive. docs/scale.md describes the format."""
+"""Counts and fitted text selectors in an archive. docs/format.md describes the format."""
 
 import datetime
 from collections.abc import Callable, Set
