@@ -164,8 +164,8 @@ def _measured_labels(y: object) -> pa.ChunkedArray:
     if is_frame(y) and len(columns := columns_of(y)) == 1:
         (y,) = columns
     try:
-        if not is_column(y) and np.ndim(y) == 2 and np.shape(y)[1] == 1:  # type: ignore[arg-type]
-            y = np.ravel(y)  # type: ignore[call-overload]
+        if isinstance(y, list | tuple | np.ndarray) and np.shape(y)[1:] == (1,):
+            y = np.ravel(y)
         column = None if isinstance(y, str) or is_frame(y) else arrow_column(y)
     except UNCONVERTIBLE:
         column = None

@@ -126,7 +126,7 @@ def _assemble(parts: list[_Part], job: Job, scales: Bytes) -> Table:
 
 
 def _count_pieces(found: Sequence[Block | Strip], job: Job, threads: int) -> list[_Part]:
-    parts, strips = [], []
+    parts, strips = list[_Part](), list[Strip]()
     for piece in found:
         if isinstance(piece, Block):
             counted, left = _count_small_codes(piece, job, threads)

@@ -162,11 +162,11 @@ def pieces(X: Any, mask: Flags | None, is_numeric: Flags) -> tuple[list[Block | 
         return [Block(np.arange(n_features), X, mask)], scales
     left = np.ones(n_features, np.bool_)
     if is_a(X, "pandas", "DataFrame"):
-        for dtype, features in _grouped(X.dtypes).items():
+        for dtype, places in _grouped(X.dtypes).items():
             if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
-                same = X if len(features) == n_features else X.iloc[:, features]
-                found.append(Block(np.array(features), same.to_numpy()))
-                scales[features], left[features] = number_scale(dtype), False
+                same = X if len(places) == n_features else X.iloc[:, places]
+                found.append(Block(np.array(places), same.to_numpy()))
+                scales[places], left[places] = number_scale(dtype), False
         X = X.iloc[:, left] if found else X
     features = np.flatnonzero(left)
     columns = _arrow_columns(X)

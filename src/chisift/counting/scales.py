@@ -97,7 +97,7 @@ def shown(text: str, scale: int) -> str:
     if scale == Scale.DATE:
         return re.sub(r"( 00:00:00(\.0+)?$|\.0+\b)", "", text)
     if Scale.SECONDS <= scale <= Scale.NANOSECONDS:
-        seconds = int(text) / 1000 ** (scale - Scale.SECONDS)
+        seconds = int(text) / 1000.0 ** (scale - Scale.SECONDS)
         if not 60 <= abs(seconds) < 1e13:
             return f"{seconds:.12g} s"
         span = str(datetime.timedelta(seconds=abs(seconds))).removesuffix(", 0:00:00")

@@ -94,6 +94,7 @@ class LevelTables:
         """Yield each class that has rows, with its cells and those of all other rows."""
         for c in np.flatnonzero(self.table.class_sizes).tolist():
             own, rest = self._cells(c, c + 1), self._all.copy()
+            assert own.presence is not None
             rest[own.columns] -= own.presence
             held = np.flatnonzero(rest > 1e-14 * self._all).astype(np.uint32)
             others = Cells(np.array([0, len(held)]), held, None, rest[held])

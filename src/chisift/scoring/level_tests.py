@@ -28,7 +28,8 @@ def is_whole(tables: LevelTables) -> Flags:
     if table.weight >= 2**53 or (table.sizes % 1).any():
         return np.zeros(table.n_features, np.bool_)
     is_broken = (cells.presence % 1 > 0) | (tables.spreads & tables.is_left_out[cells.columns])
-    return tables.by_feature(tables.owners[cells.columns], is_broken & (cells.presence > 0)) == 0
+    broken = tables.owners[cells.columns[is_broken & (cells.presence > 0)]]
+    return ~np.isin(np.arange(table.n_features), broken)
 
 
 def log10_valid(
@@ -64,7 +65,8 @@ def _is_two_by_two(tables: LevelTables, whole: Contingency) -> Flags:
     commonest = np.zeros(len(minor))
     np.maximum.at(commonest, tables.owners, tables.shares)
     is_few = is_rough(minor * np.where(whole.n_classes == 2, whole.smallest_class, 0))
-    return (whole.n_classes == 2) & is_few & (minor <= (1 - commonest) / 5)
+    is_few &= minor <= (1 - commonest) / 5
+    return np.logical_and(whole.n_classes == 2, is_few)
 
 
 def _least_fisher(
