@@ -49,7 +49,7 @@ def test_whole_numbers_that_are_measurements_are_read_in_bins_at_twice_the_p(con
     found = score(X, bins=4)
     assert_close([found.score[0], found.df[0]], [40, 3])
     np.testing.assert_allclose(found.pvalue, 2 * stats.chi2.sf(40, 3))
-    assert levels(X, bins=4).readings == ["4 bins (tried as levels too)"]
+    assert levels(X, bins=4).readings == ["4 bins, no value repeats (tried as levels too)"]
     names = ["(-inf, 109]", "(109, 119]", "(119, 129]", "(129, inf)"]
     assert levels(X, bins=4).values.to_pylist() == names
 
@@ -242,6 +242,7 @@ def test_labels_in_bins_with_dates_weights_and_few_values():
     assert binned_labels(DAYS, None, 2).classes.tolist() == dates
     assert binned_labels(DAYS.strftime("%F"), None, 2).classes.tolist() == dates
     assert binned_labels([0.5, 1.5, 2.5, 3.5], [9, 1, 1, 1], 2).codes.tolist() == [0, 1, 1, 1]
+    assert binned_labels([0.5, 90612.3, 1e6], None, 2).classes[1] == "(90612, inf)"
     assert binned_labels([10, 2.5, 10], None, 4).classes.tolist() == ["2.5", "10"]
 
 

@@ -14,7 +14,7 @@ from chisift.checks import whole_number
 from chisift.counting.scales import as_text, measurements, scale_of, shown
 from chisift.counting.table import Scale
 from chisift.errors import DataError, Message, UsageError
-from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, columns_of, is_column, is_frame
+from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, columns_of, is_frame
 from chisift.inputs.labelling import Labelling
 from chisift.inputs.labels import as_labelling
 from chisift.kernels.bins import (
@@ -130,7 +130,9 @@ def names_of_tops(tops: Sequence[str], scale: int) -> list[str]:
         return _ranges([shown(top, scale) for top in tops])
     if "".join(tops).replace("-", "").isdecimal():
         return _ranges(tops)
-    return bin_names(list(map(float, tops)))
+    edges = list(map(float, tops))
+    texts = [f"{edge:.0f}" if 1e3 <= abs(edge) < 1e15 else f"{edge:.4g}" for edge in edges]
+    return _ranges(texts) if len(set(texts)) == len(texts) else bin_names(edges)
 
 
 def _ranges(edges: Sequence[str]) -> list[str]:

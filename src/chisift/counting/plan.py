@@ -96,7 +96,10 @@ class Plan:
 
         X, mask = rows.X, None
         if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf" and np.ma.is_masked(X):
-            X, mask = np.ma.getdata(X), np.ma.getmaskarray(X)  # filling it with NaN would take longer than counting it
+            X, mask = (
+                np.ma.getdata(X),
+                np.ma.getmaskarray(X),
+            )  # filling it with NaN would take longer than counting it
         X = as_container(X, objects=True)
         labelling = as_labelling(rows.y, X.shape[0], rows.sample_weight)
         names = feature_names(X) if is_frame(X) else None

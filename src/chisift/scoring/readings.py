@@ -38,6 +38,7 @@ def as_read(counted: Pass, request: Request, in_full: bool = True) -> Pass:
     bins, missing = table.settings["bins"], request.missing or table.settings["missing"]
     is_cut, order = may_be_cut(table.levels, 1 if bins == MDL else bins), level_order(table.levels)
     is_tried, moves = is_cut & (table.levels.scales == Scale.WHOLE), np.argsort(order)
+    is_unique = is_tried & (table.levels.n_known == table.n_rows)
     table = _regrouped(table, moves, _some(table.levels, order))
     if is_cut.any():
         table = table.in_full()
@@ -51,7 +52,7 @@ def as_read(counted: Pass, request: Request, in_full: bool = True) -> Pass:
             is_cut &= ~is_tried | (by_bins <= by_levels)
         table, to_bins = _cut(table, is_top, is_cut, named=True)
         moves = to_bins[moves]
-    table = replace(table, levels=_described(table, is_cut, is_tried, missing))
+    table = replace(table, levels=_described(table, is_cut, is_tried, is_unique, missing))
     rows = counted.rows
     if rows and isinstance(rows.values, np.ndarray) and (moves != np.arange(len(moves))).any():
         rows = replace(rows, values=moves.astype(np.uint32)[rows.values])
@@ -144,15 +145,17 @@ def _log10_p(table: Table, request: Request, missing: str) -> Floats:
     return log10_pvalues(whole.pearson, whole.df)
 
 
-def _described(table: Table, is_cut: Flags, is_tried: Flags, missing: str) -> Levels:
+def _described(
+    table: Table, is_cut: Flags, is_tried: Flags, is_unique: Flags, missing: str
+) -> Levels:
     """Return the levels with a few words on each feature."""
     tables, levels, is_binned = LevelTables(table, missing), _levels(table), is_cut.copy()
     is_binned[list(levels.edges)] = True
     has_missing = tables.by_feature(levels.owners, levels.is_missing & (tables.totals > 0)) > 0
     counts = tables.n_levels - has_missing
-    is_identifier = ~is_binned & (tables.n_levels > _IDENTIFIER_SHARE * table.n_rows)
-    is_identifier &= table.n_rows >= _IDENTIFIER_ROWS
-    traits = np.array([counts, is_binned, has_missing, is_identifier, is_tried])
+    is_suspect = np.where(is_binned, is_unique, tables.n_levels > _IDENTIFIER_SHARE * table.n_rows)
+    is_suspect &= table.n_rows >= _IDENTIFIER_ROWS
+    traits = np.array([counts, is_binned, has_missing, is_suspect, is_tried])
     _, examples, kinds = np.unique(
         [16, 8, 4, 2, 1] @ traits, return_index=True, return_inverse=True
     )
@@ -161,14 +164,14 @@ def _described(table: Table, is_cut: Flags, is_tried: Flags, missing: str) -> Le
         f"{n:,} {'bin' if binned else 'level'}{'s' * (n != 1)}"
         + " by MDL" * (binned and by_mdl)
         + " + missing" * holes
-        + ", like an identifier" * identifier
+        + (", no value repeats" if binned else ", like an identifier") * suspect
         + f" (tried {'as levels' if binned else 'in bins'} too)" * tried
-        for n, binned, holes, identifier, tried in traits[:, examples].T.tolist()
+        for n, binned, holes, suspect, tried in traits[:, examples].T.tolist()
     ]
     return replace(
         levels,
         readings=np.array(words, object)[kinds].tolist(),
         tries=1 + is_tried if is_tried.any() else 1,
         binned=np.flatnonzero(is_binned).tolist(),
-        identifiers=np.flatnonzero(is_identifier).tolist(),
+        identifiers=np.flatnonzero(is_suspect & ~is_binned).tolist(),
     )
