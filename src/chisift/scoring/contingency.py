@@ -71,7 +71,9 @@ class LevelTables:
         self._known = self.by_feature(self.owners, self.totals)
         self.shares = ratio(self.totals, self._known[self.owners])
         self.n_levels = self.by_feature(self.owners, self.totals > 0).astype(np.int64)
-        self._entropy = -self.by_feature(self.owners, _n_log_n(self.shares))
+        # A share's logarithm comes from the other levels' total, which is exact where it is tiny.
+        odds = ratio(np.maximum(self._known[self.owners] - self.totals, 0), self.totals)
+        self._entropy = self.by_feature(self.owners, self.shares * np.log1p(odds)) / np.log(2)
         self._rarest = np.ones(table.n_features)
         np.minimum.at(self._rarest, self.owners[self.totals > 0], self.shares[self.totals > 0])
 
