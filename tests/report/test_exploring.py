@@ -3,6 +3,9 @@
 import csv
 import io
 import math
+import pickle
+import re
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ import chisift
 from chisift import display
 from chisift.files.writers import spreadsheet_text
 from chisift.report import holdings
+from chisift.scoring.registry import MEASURES, Counted
 
 pytestmark = pytest.mark.slow
 
@@ -148,3 +152,63 @@ def test_saved_and_copied_formulas_stay_text(report):
         assert [row["feature"] for row in rows] == list(map(spreadsheet_text, top["feature"]))
         assert {row["class"] for row in rows} == {"'=x"}
         assert math.isclose(float(rows[0]["log10_p"]), top["log10_p"][0], rel_tol=1e-6)
+
+
+def unusual(news):
+    """Yield, each with a name, ways to write the pages of results that are out of the ordinary."""
+    texts, labels = news
+    rng = np.random.default_rng(0)
+    X, y = rng.poisson(1, (60, 8)), rng.integers(3, size=60)
+    table = (
+        pd.DataFrame(X)
+        .add_prefix("x")
+        .assign(dose=rng.normal(size=60))
+        .mask(X[:, :1].repeat(9, 1) > 2)
+    )
+    for method, measure in MEASURES.items():
+        data = table if measure.counts is Counted.LEVELS else X
+        yield method, chisift.score(data, y if measure.needs_labels else None, method).report
+    counts, tokens = chisift.count_text(texts, labels, ngram_range=(1, 2)), list(texts.str.split())
+    yield "pickled", pickle.loads(pickle.dumps(counts.score("doc_freq"))).report
+    yield "distinct", counts.top(distinct=True, classes="sports", min_df=2).report
+    yield "exact", counts.top(exact=True, direction="absent").report
+    yield "one class", chisift.score(X, np.zeros(60), "chi2_docs").report
+    yield "all zero", chisift.score(0 * X, y).report
+    yield "weightless", chisift.score(X, y, sample_weight=1.0 * (y > 0)).report
+    yield "huge", chisift.score(X * 1e30, y).report
+    yield "many classes", chisift.score(X.repeat(70, 0), np.arange(4200), "chi2_docs").report
+    yield "dropped", chisift.score(table, y, "chi2_categorical", missing="drop", bins="mdl").report
+    given = chisift.score(X, y, "chi2_docs", given=rng.normal(size=60), combine="forward")
+    yield "forward, given", given.report
+    top = chisift.count_text(texts, labels, stem="english", given=rng.normal(size=48)).top()
+    yield "stems, given", partial(top.report, texts=texts, labels=labels)
+    yield (
+        "tokens",
+        partial(chisift.count_text(tokens, labels).top().report, texts=tokens, labels=labels),
+    )
+    top = chisift.count_text(texts, labels, analyzer="char_wb", ngram_range=(2, 3)).top()
+    yield "characters", partial(top.report, texts=texts, labels=labels)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_every_view_of_every_kind_of_result(report, news):
+    tour = """async () => {
+        const said = [], visit = async (hash) => {
+            location.hash = hash;
+            for (let i = 0; i < 300 && document.body.dataset.shown !== location.hash; i++) {
+                await new Promise(requestAnimationFrame);
+            }
+            const parts = "header, .view:not([hidden]) :is(h2, .table, #overall), dialog[open]";
+            said.push(...all(parts).map((part) => part.textContent));
+        };
+        for (const link of ["#overall td a", ".bar", "h3 a", "nav a + a", "nav a:last-of-type"]) {
+            if (one(link)) await visit(one(link).hash);
+        }
+        await visit("q=1");
+        await visit(one("#found td a")?.hash ?? "");
+        return said.join();
+    }"""
+    for name, write in unusual(news):
+        page = report(write)
+        assert page.path.stat().st_size < 3e6, name
+        assert not re.findall("NaN|undefined|null|None|does not hold", page.evaluate(tour)), name

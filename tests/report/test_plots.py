@@ -50,14 +50,14 @@ def test_a_comparison_has_curves_and_a_baseline(news):
 
 def test_dollar_signs_are_not_formulas():
     name = r"$\nonsense{$"
-    figure = chisift.count_text([[name], ["b"]], [name, "y"]).top().plot()
+    figure = chisift.count_text([[name], ["b"]] * 2, [name, "y"] * 2).top().plot()
     figure.savefig(io.BytesIO())
     assert figure.axes[0].get_title("left") == bars(figure.axes[0])[0][0] == name
 
 
 def test_too_many_classes_for_one_figure():
     with pytest.raises(ValueError, match="Choose some with classes"):
-        chisift.count(np.eye(200), np.arange(200)).top().plot()
+        chisift.count(np.eye(200), [f"c{i}" for i in range(200)]).top().plot()
 
 
 def test_bars_follow_the_order_where_that_is_by_p():
@@ -85,7 +85,7 @@ UNKNOWN = "\U00050000\U00050001"
 
 def test_a_missing_script_gives_one_warning():
     with pytest.warns(UserWarning, match="Install the Noto font") as heard:
-        chisift.count_text([[UNKNOWN], ["b"]], ["x", "y"]).top().plot().savefig(io.BytesIO())
+        chisift.count_text([[UNKNOWN], ["b"]] * 2, list("xyxy")).top().plot().savefig(io.BytesIO())
     assert sum("font" in str(each.message) for each in heard) == 1
 
 

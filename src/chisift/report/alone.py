@@ -17,7 +17,7 @@ _KEPT = 0.5
 
 def with_alone(findings: Findings, ranking: Ranking) -> Ranking:
     """Return a ranking that has the scores standing alone, if it allows for anything."""
-    if ranking.alone is not None or not _has_covariates(findings):
+    if ranking.alone is not None or not findings.request.conditional:
         return ranking
     plain = _plain(findings)
     request = replace(plain.request, combine=ranking.combine)
@@ -35,7 +35,7 @@ def faded(ranking: Ranking, shown: Array) -> Array:
 
 def with_alone_by_class(findings: Findings, lists: Lists) -> Lists:
     """Return lists with a column ``alone``, if they allow for covariates."""
-    if not (_has_covariates(findings) and len(lists.at)):
+    if not (findings.request.conditional and len(lists.at)):
         return lists
     plain = _plain(findings)
     table = pipeline.evidence(plain.counted, plain.request).table
@@ -50,7 +50,7 @@ def with_alone_by_class(findings: Findings, lists: Lists) -> Lists:
 
 def faded_by_class(findings: Findings, lists: Lists, n: int) -> dict[object, list[object]]:
     """Return, for each class, the features that only the covariates keep out of its first n."""
-    if not _has_covariates(findings):
+    if not findings.request.conditional:
         return {}
     plain, listing = _plain(findings), replace(findings.listing, n=n, details=False)
     rivals = pipeline.top(plain.counted, plain.request, listing)
@@ -61,10 +61,6 @@ def faded_by_class(findings: Findings, lists: Lists, n: int) -> dict[object, lis
         if now is None or (now["rank"] > n and now["score"] < _KEPT * row["score"]):
             found.setdefault(row["class"], []).append(row["feature"])
     return found
-
-
-def _has_covariates(findings: Findings) -> bool:
-    return findings.request.conditional and findings.counted.rows is not None
 
 
 def _plain(findings: Findings) -> Findings:

@@ -72,8 +72,8 @@ def required(findings: Findings | None) -> Findings:
     """Raise for a result whose pickle has none."""
     if findings is None:
         raise ValueError(
-            "This result was pickled by release 0.1.0, without the counts that a report needs. "
-            "Make it again from its counts or its data."
+            "This result's pickle lacks what a report needs: it is from release 0.1.0, or its test "
+            "reads the rows. Make it again from its counts or its data."
         )
     return findings
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Array, Flags, Plain
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
 #: The characters shown on each side of a term.
 _CONTEXT = 70
 #: About how many bytes all the passages may take before they are packed, and each beside its text.
-_BUDGET, _OVERHEAD = 1_700_000, 30
+_BUDGET, _OVERHEAD = 2_300_000, 30
 #: Texts of more bytes are quoted last, as a term is slow to find in them.
 _LONG = 4000
 #: The passages in a class and outside it: for a term that has a bar, and for any other.
@@ -74,7 +75,7 @@ def passages_of(
     options = TermOptions.of_settings(table.settings, findings.counted.tokenizer)
     found = _find(texts, wishes, places, options, findings.request.n_threads)
     terms = zip(names.values(), held.terms(np.array(list(names), np.int64)), strict=True)
-    return {str(term): found[name] for name, term in terms if name in found}
+    return {str(term): found[name] for name, term in terms if name in found} or None
 
 
 def _wishes(
@@ -114,14 +115,16 @@ def _find(
     """Read texts until as many wishes as fit are met. ``places`` numbers the classes."""
     reader, pending = Reader(options), None
     for batch in batches:
-        texts = arrow_column(as_documents(batch.X))
+        texts = documents = arrow_column(as_documents(batch.X))
+        if pa.types.is_nested(documents.type):  # ready-made tokens
+            texts = pc.binary_join(documents, pa.scalar(" ", documents.type.value_type))
         lengths = pc.binary_length(texts).fill_null(0).to_numpy()
         if pending is None:
             cost = _OVERHEAD + np.minimum(lengths, 2.5 * _CONTEXT).sum() / max(len(lengths), 1)
             spent = itertools.accumulate(cost * wish.n for wish in wishes)
             pending = list(itertools.compress(wishes, (each <= _BUDGET for each in spent)))
         names = list(dict.fromkeys(wish.term for wish in pending))
-        matrix = Terms.of(Strings.of(names), options).matrix(texts, n_threads).to_scipy()
+        matrix = Terms.of(Strings.of(names), options).matrix(documents, n_threads).to_scipy()
         classes = _classes_of_rows(batch.y, places, len(texts))
         order = np.argsort(lengths > _LONG, kind="stable")
         order = order[np.array([each is not None for each in classes], bool)[order]]

@@ -150,7 +150,7 @@ class _Page:
 def _for_lists(findings: Findings) -> Findings | None:
     """Return the findings with a request that scores each class, if there can be one."""
     request = findings.request
-    if not request.measure.needs_labels or (request.tests_rows and findings.counted.rows is None):
+    if not request.measure.needs_labels:
         return None
     method = request.method if has_top(request.measure.name) else None
     request = replace(request, method=method, combine=None)

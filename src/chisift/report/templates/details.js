@@ -70,7 +70,7 @@ function ratesPart(c, term) {
     return element(k === c ? "tr.current" : "tr", rowHeading(shown ? termLink(k, term, name) : element("bdi", name)), cells.map((cell) => element("td", cell)));
   };
   const table = (some) => element("table.rates", element("tbody", some.map(line)));
-  const isFirst = ({ k, count }, i) => rates.length <= FIRST + 2 || (i < FIRST && count) || k === c;
+  const isFirst = ({ k, count }, i) => rates.length <= 4 || (i < FIRST && count) || k === c;
   const rest = rates.filter((each, i) => !isFirst(each, i));
   const summary = `${counted(rest.length, "other class")}${rest[0]?.count ? "" : ", where it is never found"}`;
   return part(

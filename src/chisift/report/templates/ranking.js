@@ -48,7 +48,9 @@ function showFound(query) {
   const kept = cards.near && !near ? [] : cards.found;
   const areFew = kept.length <= 3; // more cards would push the terms out of sight
   kept.forEach((card) => (card.hidden = one("#classes").hidden = !areFew));
-  fill(one("#found-classes"), !areFew && ["Classes: ", ...kept.slice(0, 50).map((card) => classLink(nameOn(card)))]);
+  const chips = element("p.chips", kept.slice(0, MOST).map((card) => classLink(nameOn(card))));
+  const summary = element("summary", `${counted(kept.length, "class")} match too`);
+  fill(one("#found-classes"), !areFew && element("details", { open: kept.length <= 8 }, summary, chips));
   fill(one("#found-columns"), columns.length > 0 && ["Columns: ", ...columns.map((column) => columnLink(column.name))]);
   one("#too-many").textContent = found.length > MOST ? `${grouped(found.length)} match; these are the closest and commonest.` : "";
   const hasClasses = data.classes.some((each) => each.shown);
@@ -137,12 +139,12 @@ function show(state) {
     if (one("nav select")) one("nav select").selectedIndex = data.classes.filter((each) => each.shown).findIndex((each) => each.name === inClass) + 1;
     VIEWS[view](state);
   }
+  showPanel(detailsOf(state, view), now.panel !== last.panel);
   if (now.place !== last.place && (last.place || view !== "overview")) {
     const top = one("main").offsetTop - one("nav").offsetHeight, isTyping = document.activeElement === one("#search");
     scrollTo(0, isTyping ? Math.min(scrollY, top) : (scrolled.get(now.place) ?? top));
-    if (last.place && !one("nav").contains(document.activeElement)) one(`#${view}`).focus({ preventScroll: true });
+    if (last.place && !panel.open && !one("nav").contains(document.activeElement)) one(`#${view}`).focus({ preventScroll: true });
   }
-  showPanel(detailsOf(state, view), now.panel !== last.panel);
   picture.mark(data.names.indexOf(state.term));
   document.title = present([state.term ?? state.column, state.class, pageTitle]).join(" · ");
   last = now;
