@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -129,10 +129,9 @@ def _python_pieces(documents: Iterable[object], most: int, first_row: int = 0) -
 
 
 def _alike(documents: list[str | list[str]]) -> Piece:
-    texts = [document for document in documents if isinstance(document, str)]
-    if len(texts) == len(documents):
-        return texts
-    if any(texts):
+    if list not in map(type, documents):
+        return cast(list[str], documents)
+    if any(document and isinstance(document, str) for document in documents):
         raise ValueError("Some documents are strings and some are lists. Make them alike.")
     return Tokens([document if isinstance(document, list) else [] for document in documents])
 

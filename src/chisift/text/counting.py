@@ -120,8 +120,8 @@ class TextCounter:
         feed = LabelFeed(y, sample_weight, known_length(documents))
         for pieces in self._encoder.batches(documents):
             self._waiting.append(labelling := feed.take(sum(map(len, pieces))))
-            for rows in self._encoder.encode(pieces, labelling.weights):
-                self._stack.add(rows)
+            for done, rows in enumerate(self._encoder.encode(pieces, labelling.weights), 1):
+                self._stack.add(rows, len(pieces) - done)
             # Where most terms are rare, rows take less room than their cells would.
             n_rows = sum(each.n_rows for each in self._waiting)
             if self._stack.nbytes + _ROW_COST * n_rows > self._terms.nbytes:

@@ -1,6 +1,5 @@
 """Rows of numbered terms, and what is remembered of the chunks that they came from."""
 
-import array
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,8 @@ from chisift.strings import Spans, Strings, Vocabulary
 
 #: Gives each string a number, or `ABSENT` to leave it out.
 Numbering: TypeAlias = Callable[[Spans], Codes]
+
+_MOST_SPARE = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -41,25 +42,29 @@ class Stack:
 
     def __init__(self) -> None:
         self._indptrs: list[Offsets] = []
-        self._numbers = array.array("I")
+        self._numbers: Codes = np.empty(0, np.uint32)
+        self._used = 0
 
     @property
     def nbytes(self) -> int:
-        return 4 * len(self._numbers)
+        return 4 * self._used
 
-    def add(self, rows: Encoded) -> None:
-        """Append some rows."""
+    def add(self, rows: Encoded, n_to_come: int) -> None:
+        """Append some rows. Room is made for so many more runs, as unused pages cost nothing."""
+        needed = self._used + len(rows.numbers)
+        if needed > len(self._numbers):
+            spare = min(len(rows.numbers) * n_to_come * 3 // 2, _MOST_SPARE)
+            self._numbers = with_room(self._numbers[: self._used], needed + spare)
+        self._numbers[self._used : needed], self._used = rows.numbers, needed
         self._indptrs.append(rows.indptr)
-        self._numbers.frombytes(rows.numbers.view(np.uint8).data)
 
     def whole(self) -> Encoded:
-        """Return a view of all the rows. No more can be added then."""
-        return Encoded(stacked_offsets(self._indptrs), np.frombuffer(self._numbers, np.uint32))
+        """Return a view of all the rows."""
+        return Encoded(stacked_offsets(self._indptrs), self._numbers[: self._used])
 
     def parts(self) -> list[Encoded]:
         """Return a view of each run."""
-        ends = np.cumsum([indptr[-1] for indptr in self._indptrs])
-        runs = np.split(np.frombuffer(self._numbers, np.uint32), ends[:-1])
+        runs = np.split(self._numbers, np.cumsum([indptr[-1] for indptr in self._indptrs]))
         return list(map(Encoded, self._indptrs, runs))
 
 
