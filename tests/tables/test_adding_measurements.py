@@ -108,6 +108,13 @@ def test_what_cannot_be_added_is_found_without_adding(pair, message):
         (one + other).score()
 
 
+@pytest.mark.parametrize(("later", "message"), [("high", "'x' holds 'high'"), (FRAME.day, "dates")])
+def test_a_batch_that_cannot_be_cut_at_the_earlier_edges(later, message):
+    first = pd.DataFrame({"x": FRAME.age / 2})
+    with pytest.raises(ValueError, match=message):
+        chisift.Selector("cramers_v", 1).partial_fit(first, Y).partial_fit(first.assign(x=later), Y)
+
+
 def thin():
     X = RANDOM.integers(-1, 3, (240, 8)) * (RANDOM.random((240, 8)) < 0.03) * 1.0
     X[:, 0], X[:, 1], X[:, 2] = 0, 1, np.where(Y == 1, np.nan, X[:, 2])

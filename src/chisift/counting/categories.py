@@ -12,7 +12,7 @@ from chisift.arrays import Array, Bytes, Codes, Flags, Floats, offsets_of, read_
 from chisift.counting.bins import bin_names, cut, edges_at, quantile_edges, quantile_tops
 from chisift.counting.cells import Cells, Wanted
 from chisift.counting.columns import Block, Strip, number_scale, pieces
-from chisift.counting.scales import as_text
+from chisift.counting.scales import as_text, is_ordered
 from chisift.counting.sparse import count_groups
 from chisift.counting.table import Levels, Scale, Table
 from chisift.errors import DataError
@@ -84,6 +84,9 @@ def count_categories(X: Any, mask: Flags | None, job: Job) -> tuple[Table, Codes
     else:
         is_numeric = (job.stated == Scale.NUMERIC) | job.has_edges
         found, types = pieces(X.toarray() if is_sparse(X) else X, mask, is_numeric)
+        if len(wrong := np.flatnonzero(job.has_edges & is_ordered(types) & (types > Scale.FLOAT))):
+            problem = "holds dates or durations, where earlier rows had floats"
+            raise DataError(problem, "Give it one type.", None, int(wrong[0]))
         parts = _count_pieces(found, job, threads)
     if job.bins is None:
         types[types == Scale.WHOLE] = Scale.NUMERIC

@@ -217,5 +217,7 @@ def _as_measurements(column: pa.ChunkedArray, j: int) -> pa.ChunkedArray:
     try:
         return measurements(column)
     except ValueError as odd:
-        remedy = Message("Correct it, or take the column out of {numeric}.")
+        remedy = Message(
+            "It is named in {numeric}, or was cut into bins before. Correct the value."
+        )
         raise DataError(f"holds {odd}, which is no number or date", remedy, None, j) from None

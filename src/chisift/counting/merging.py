@@ -217,18 +217,25 @@ def _names_at_edges(edges: dict[int, list[float]], levels: Levels, place: Array)
     return pa.array([new.get(j, {}).get(name, name) for j, name in pairs], pa.large_string())
 
 
+def _numbered(values: "pa.Array") -> Array:
+    """Number distinct values as they first appear."""
+    return np.asarray(values.dictionary_encode(null_encoding="encode").indices)
+
+
 def _match_levels(
     tables: Sequence[Table], moves: Sequence[Array | None]
 ) -> tuple[Levels, Sequence[Array | None]]:
     """Return all the levels, each feature's as they first appear, and where each table's stand."""
+    import pyarrow as pa
+
     parts = [table.levels for table in tables if table.levels is not None]
     places, edges, scales = _match_columns(tables, moves)
     owners = np.concatenate([place[part.owners] for part, place in zip(parts, places, strict=True)])
     values = _joined(list(map(partial(_names_at_edges, edges), parts, places)))
-    value_codes = values.dictionary_encode(null_encoding="encode").indices.to_numpy()
-    keys = owners.astype(np.int64) * len(values) + value_codes
-    _, examples, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.lexsort((examples, owners[examples]))
+    keys = owners.astype(np.int64) * len(values) + _numbered(values)
+    inverse = _numbered(pa.array(keys))
+    examples = np.flatnonzero(np.diff(np.maximum.accumulate(inverse), prepend=-1))
+    order = np.argsort(owners[examples], kind="stable")
     examples, ends = examples[order], np.cumsum([len(part.owners) for part in parts])
     moved, implied = np.split(np.argsort(order)[inverse], ends[:-1]), np.zeros(len(order), np.bool_)
     for part, move in zip(parts, moved, strict=True):

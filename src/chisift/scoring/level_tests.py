@@ -66,7 +66,8 @@ def _is_two_by_two(tables: LevelTables, whole: Contingency) -> Flags:
     np.maximum.at(commonest, tables.owners, tables.shares)
     is_few = is_rough(minor * np.where(whole.n_classes == 2, whole.smallest_class, 0))
     is_few &= minor <= (1 - commonest) / 5
-    return np.logical_and(whole.n_classes == 2, is_few)
+    is_few &= whole.n_classes == 2
+    return is_few
 
 
 def _least_fisher(
