@@ -89,7 +89,7 @@ def test_a_missing_script_gives_one_warning():
     assert sum("font" in str(each.message) for each in heard) == 1
 
 
-def test_a_font_is_found_by_what_it_draws(tmp_path, monkeypatch):
+def test_a_font_is_found_by_what_it_draws(tmp_path, monkeypatch, caplog):
     """It is newer than Matplotlib's list of fonts, and stands beside a damaged one."""
     builder, pen = FontBuilder(1000), TTGlyphPen(None)
     builder.setupGlyphOrder([".notdef", "sign"])
@@ -110,6 +110,7 @@ def test_a_font_is_found_by_what_it_draws(tmp_path, monkeypatch):
         figure.savefig(io.BytesIO())
     (label,) = figure.axes[0].get_yticklabels()
     assert (label.get_text(), label.get_fontfamily()[-1]) == (UNKNOWN, "Unheard Of")
+    assert caplog.records == []
 
 
 @pytest.mark.parametrize(

@@ -110,6 +110,7 @@ def _bar_charts(panels: Sequence[_Panel], measure: str) -> Figure:
     ]
     fonts, lacking = _fonts_for("".join(map("".join, texts)))
     blanks = dict.fromkeys(map(ord, lacking), "\N{REPLACEMENT CHARACTER}")
+    weight = "normal" if fonts else "bold"  # Matplotlib complains of a font that has no bold
     with _style(fonts):
         size = (max(3.2 * across, 6), down * (0.7 + 0.21 * bars) + 0.3)
         figure, grid = plt.subplots(down, across, figsize=size, squeeze=False, layout="constrained")
@@ -122,7 +123,7 @@ def _bar_charts(panels: Sequence[_Panel], measure: str) -> Figure:
             axes.set_ylim(max(bars, 1) - 0.4, -0.6)
             axes.tick_params(axis="y", length=0)
             axes.locator_params(axis="x", nbins=4)
-            axes.set_title(title, loc="left", fontweight="bold", parse_math=False)
+            axes.set_title(title, loc="left", fontweight=weight, parse_math=False)
         for unused in grid.flat[len(panels) :]:
             unused.remove()
         figure.supxlabel(measure, fontsize="medium")

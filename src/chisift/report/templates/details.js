@@ -1,9 +1,11 @@
 // What the panel shows of a term, and of a table's column.
+/** Return a name that may be broken across lines after its separators. */
+const named = (name) => element("bdi", name.split(/([_.]+)/).flatMap((piece, i) => (i % 2 && name.length > 16 ? [piece, element("wbr")] : piece)));
 const link = (changes, ...children) => element("a", { href: address(changes) }, ...children);
 const termLink = (c, term, text = data.names[term]) =>
-  link({ class: data.classes[c]?.name, term: data.names[term], column: null }, element("bdi", text));
-const columnLink = (name) => link({ column: name, term: null }, element("bdi", name));
-const classLink = (name, text = name) => element("a", { href: address({ view: "class", class: name }, {}) }, element("bdi", text));
+  link({ class: data.classes[c]?.name, term: data.names[term], column: null }, named(text));
+const columnLink = (name) => link({ column: name, term: null }, named(name));
+const classLink = (name) => element("a", { href: address({ view: "class", class: name }, {}) }, named(name));
 const remark = (...text) => element("p.remark", ...text);
 const part = (title, ...children) => element("section", element("h3", title), ...children);
 const rowHeading = (...text) => element("th.name", { scope: "row" }, ...text);

@@ -57,7 +57,7 @@ const picture = (() => {
 
   /** Name the marked points, best first, wherever there is room beside them. */
   function drawLabels(pen, colour, marked, width, height) {
-    const taken = marked.map(({ x, y }) => [x - 4, y - 4, 8, 8]);
+    const taken = marked.map(({ x, y }) => [x - 6.5, y - 4, 13, 8]);
     const isFree = ([x, y, w, h]) =>
       x >= EDGE.left && x + w <= width && y >= EDGE.top - 8 && y + h <= height - EDGE.bottom &&
       !taken.some(([X, Y, W, H]) => x < X + W && X < x + w && y < Y + H && Y < y + h);
