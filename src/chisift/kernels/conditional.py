@@ -11,6 +11,8 @@ from chisift.runtime.lanes import LANES, add_scaled, load
 
 #: Rows of the tile in which `dense_sums` holds values as floats.
 TILE_ROWS = 8
+#: Columns of codes that are read side by side, so that no sum waits for the last.
+_ABREAST = 16
 #: The chi-squared tail stands where the next terms of its series change it by less than this.
 CLOSE_ENOUGH = 0.05
 #: A share of a variance that is no more than rounding.
@@ -51,9 +53,11 @@ def dense_sums(
 def level_sums(codes: Array, vectors: Floats, out: Floats) -> None:
     """Do ``np.add.at(out, column, vectors)`` for each column; their widths are whole lanes."""
     for t in range(0, vectors.shape[1], LANES):
-        for j in range(codes.shape[1]):
+        for first in range(0, codes.shape[1], _ABREAST):
             for i in range(len(codes)):
-                add_scaled(out[codes[i, j]], t, load(vectors[i], t, LANES), 1.0)
+                row = load(vectors[i], t, LANES)
+                for j in range(first, min(first + _ABREAST, codes.shape[1])):
+                    add_scaled(out[codes[i, j]], t, row, 1.0)
 
 
 @kernel
