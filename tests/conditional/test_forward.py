@@ -164,3 +164,12 @@ def test_threads_change_no_bit():
         return subprocess.check_output([sys.executable, "-c", SCRIPT, threads], env=settings)
 
     assert scores("1") == scores("3")
+
+
+def test_a_column_that_only_follows_one_taken_is_not_significant():
+    rng = np.random.default_rng(13)
+    age = rng.integers(0, 10, 1200)
+    y = rng.random(1200) < special.expit(age / 2 - 4)
+    X = np.column_stack([age, np.clip(age + rng.integers(-1, 2, 1200), 0, 9)])
+    ours = chisift.score(X, y, "chi2_categorical", combine="forward").score[1]
+    assert ours <= chisift.score(X, y, "chi2_categorical", given=age).score[1]

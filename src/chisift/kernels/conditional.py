@@ -21,32 +21,58 @@ ROUNDING = 1e-10
 
 @kernel
 def dense_sums(
-    values: Array, origins: Floats | None, vectors: Floats, tile: Floats, start: int, out: Floats
+    values: Array,
+    origins: Floats | None,
+    vectors: Floats,
+    tile: Floats,
+    left: int,
+    right: int,
+    out: Floats,
 ) -> None:
-    """Add ``vectors @ x`` to ``out``, for as many columns from ``start`` as ``tile`` is wide.
+    """Add ``vectors @ x`` to ``out``, in the columns from ``left`` to ``right``.
 
     Without ``origins``, x is ``values > 0``. With them it is ``values - origins``, and the last
     vector multiplies its square. The vectors are padded with zeros to a multiple of `TILE_ROWS`.
     """
-    n_rows, stop = len(values), min(start + tile.shape[1], values.shape[1])
-    for first in range(0, n_rows, TILE_ROWS):
-        for i in range(TILE_ROWS):
-            row, x = values[min(first + i, n_rows - 1), start:stop], tile[i]
-            for j in range(len(row)):
-                x[j] = row[j] > 0 if origins is None else row[j] - origins[start:][j]
-        for t in range(len(vectors)):
-            if origins is not None and t == len(vectors) - 1:
-                for i in range(TILE_ROWS):
-                    x = tile[i]
-                    for j in range(stop - start):
-                        x[j] *= x[j]
-            v, sums = vectors[t, first:], out[t, start:stop]
-            a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
-            for j in range(len(sums)):
-                upper = multiply_add(b, tile[1, j], multiply_add(a, tile[0, j], sums[j]))
-                upper = multiply_add(d, tile[3, j], multiply_add(c, tile[2, j], upper))
-                lower = multiply_add(f, tile[5, j], e * tile[4, j])
-                sums[j] = upper + multiply_add(h, tile[7, j], multiply_add(g, tile[6, j], lower))
+    for first in range(0, len(values), TILE_ROWS):
+        for start in range(left, right, tile.shape[1]):
+            stop = min(start + tile.shape[1], right)
+            _fill_tile(values, origins, first, np.uint64(start), np.uint64(stop), tile)
+            for t in range(len(vectors)):
+                if origins is not None and t == len(vectors) - 1:
+                    for i in range(TILE_ROWS):
+                        x = tile[i]
+                        for j in range(stop - start):
+                            x[j] *= x[j]
+                _add_tile(vectors[t][first:], tile, out[t][start:stop])
+
+
+@inlined
+def _fill_tile(
+    values: Array, origins: Floats | None, first: int, start: int, stop: int, tile: Floats
+) -> None:
+    """Read in the order of memory. Past the last row, it is read again."""
+    if values.strides[0] < values.strides[1] and first + TILE_ROWS <= len(values):
+        for j in range(start, stop):
+            for i in range(TILE_ROWS):
+                value = values[np.uint64(first + i), j]
+                tile[i, j - start] = value > 0 if origins is None else value - origins[j]
+        return
+    for i in range(TILE_ROWS):
+        row = np.uint64(min(first + i, len(values) - 1))
+        for j in range(start, stop):
+            value = values[row, j]
+            tile[i, j - start] = value > 0 if origins is None else value - origins[j]
+
+
+@inlined
+def _add_tile(v: Floats, tile: Floats, sums: Floats) -> None:
+    a, b, c, d, e, f, g, h = v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7]
+    for j in range(len(sums)):
+        upper = multiply_add(b, tile[1, j], multiply_add(a, tile[0, j], sums[j]))
+        upper = multiply_add(d, tile[3, j], multiply_add(c, tile[2, j], upper))
+        lower = multiply_add(f, tile[5, j], e * tile[4, j])
+        sums[j] = upper + multiply_add(h, tile[7, j], multiply_add(g, tile[6, j], lower))
 
 
 @kernel

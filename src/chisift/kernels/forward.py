@@ -57,7 +57,7 @@ def score_columns(
             for t in range(2 * n_classes + c, width, n_classes):
                 variance -= out[t] ** 2
             varies = variance > ROUNDING * squares
-            statistic[at, c] = excess * abs(excess) / (variance + ridges[at]) if varies else 0.0
+            statistic[at, c] = excess * abs(excess) / (variance + ridges[j]) if varies else 0.0
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 from chisift.arrays import Array, Floats, read_only
 from chisift.kernels.conditional import ROUNDING, TILE_ROWS, dense_sums
 from chisift.runtime.lanes import LANES
-from chisift.runtime.resources import run, thread_count
+from chisift.runtime.resources import run, shares, steps, thread_count
 
 #: A chance this near to a row's label is as good as certain.
 _CERTAIN = 1e-8
@@ -23,11 +23,13 @@ def products(
     padded[:, : len(values)] = vectors
     out, values = np.zeros((len(vectors), values.shape[1])), read_only(values)
 
-    def add(start: int) -> None:
-        dense_sums(values, origins, padded, np.empty((TILE_ROWS, _TILE_COLUMNS)), start, out)
+    def add(part: slice) -> None:
+        tile = np.empty((TILE_ROWS, _TILE_COLUMNS))
+        dense_sums(values, origins, padded, tile, part.start, part.stop, out)
 
-    threads = thread_count(n_threads, values.size * len(vectors) / 8)
-    run(add, range(0, values.shape[1], _TILE_COLUMNS), threads)
+    width, threads = values.shape[1], thread_count(n_threads, values.size * len(vectors) / 8)
+    by_row = values.flags.c_contiguous
+    run(add, shares(width, threads) if by_row else steps(width, _TILE_COLUMNS), threads)
     return out
 
 

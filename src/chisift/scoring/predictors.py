@@ -21,10 +21,10 @@ from chisift.scoring.logistic import Model, Sums, in_lanes
 from chisift.scoring.registry import Counted
 
 #: The penalty on a slope's square, for a column of values near 1. For a term it adds to V too.
-_RIDGE, _RIDGE_FOR_TERMS = 3.0, 8.0
+_RIDGE, _RIDGE_FOR_TERMS = 0.3, 8.0
 #: Once this many terms are taken, each row that holds another adds 1 to its V; before, the square
 #: of the share. A frequent term that says little thins out all the others in a document.
-_CROWDED = 1000
+_CROWDED = 700
 #: Rows that hold less than this share of the features are treated as documents.
 _SPARSE = 0.1
 #: A column in more than this share of the rows is fitted about its mean, which is slower but surer.
@@ -137,7 +137,7 @@ class Models:
         sizes = np.array([(weights * y).sum() for y in self._y])
         #: Each class's share of the rows.
         self.shares = sizes / weights.sum()
-        self._n_holding = predictors.fill * weights.sum()
+        self._ridges = np.zeros(len(predictors.fill))
         self._weights, self._ridge = weights, _RIDGE_FOR_TERMS if predictors.are_terms else _RIDGE
         if predictors.are_terms:
             self._weights = weights * self._balance(sizes, weights.sum())
@@ -161,7 +161,10 @@ class Models:
         return balance
 
     def refit(self) -> None:
-        """Improve every slope, and the constant."""
+        """Improve every slope and the constant, and raise the price of frequent terms."""
+        if (predictors := self._predictors).are_terms:
+            price = (predictors.n_taken / _CROWDED) ** 2 * self._weights.sum()
+            self._ridges = self._ridge + price * predictors.fill
         for c, (columns, slopes) in enumerate(zip(self._columns, self._slopes, strict=True)):
             self._descend(c, columns, slopes, _SWEEPS)
             self._settle(c)
@@ -205,13 +208,9 @@ class Models:
         V allows for the constant and the covariates. For the columns taken, which would cost the
         cube of their number, the statistic is cut by the column's ``novelty``.
         """
-        predictors, n_columns = self._predictors, len(columns)
+        n_columns = len(columns)
         sums, statistic = np.zeros((n_columns, self._room)), np.empty((n_columns, len(self._y)))
-        if predictors.are_terms:
-            ridges = self._ridge + (predictors.n_taken / _CROWDED) ** 2 * self._n_holding[columns]
-        else:
-            ridges = np.zeros(n_columns)
-        state = self._vectors, self._totals, predictors.novelty, ridges
+        state = self._vectors, self._totals, self._predictors.novelty, self._ridges
         score_columns(*self._matrix, columns, *state, sums, statistic)
         return statistic, sums
 
