@@ -55,8 +55,11 @@ def _fill_tile(
     if values.strides[0] < values.strides[1] and first + TILE_ROWS <= len(values):
         for j in range(start, stop):
             for i in range(TILE_ROWS):
-                value = values[np.uint64(first + i), j]
-                tile[i, j - start] = value > 0 if origins is None else value - origins[j]
+                tile[i, j - start] = values[np.uint64(first + i), j]
+        for i in range(TILE_ROWS):  # apart, as it vectorises only along a row
+            for j in range(start, stop):
+                held = tile[i, j - start]
+                tile[i, j - start] = held > 0 if origins is None else held - origins[j]
         return
     for i in range(TILE_ROWS):
         row = np.uint64(min(first + i, len(values) - 1))

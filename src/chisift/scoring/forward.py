@@ -62,9 +62,9 @@ class _Search:
         #: With these, the classes' statistics add up to Pearson's.
         self._parts = np.ones(len(shares)) if table.multilabel or len(shares) == 1 else 1 - shares
         #: For a table, where each feature's levels begin among the columns.
-        self._starts = table.levels and offsets_of(
-            np.bincount(table.levels.owners, None, table.n_features)
-        )
+        self._starts: Array | None = None
+        if table.levels:
+            self._starts = offsets_of(np.bincount(table.levels.owners, None, table.n_features))
         eligible = evidence.eligible
         self._open = np.ones(table.n_features, np.bool_) if eligible is None else eligible.copy()
         self._candidates, self._most = self._open.copy(), _MOST_FEATURES
