@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.pipeline import make_pipeline
@@ -11,7 +12,7 @@ from benchmarks import data
 from benchmarks.tables import faster, judged, within
 from benchmarks.timing import race
 
-_N_REAL, _RATE, _SIMULATIONS = 10, 0.05, 20
+_N_REAL, _RATE, _SIMULATIONS = 10, 0.05, 300
 
 
 def rows():
@@ -21,7 +22,7 @@ def rows():
     times, _ = race(*(partial(each.fit, texts, labels) for each in (ours, theirs)))
     yield faster("`forward`, 1,000 terms of 20 Newsgroups", times[0], "scikit-learn", times[1], 2)
 
-    X, y, population = data.two_populations(n_real=_N_REAL)
+    X, (y,), population = data.two_populations(_N_REAL, 1)
     for method in ("chi2_trend", "chi2_docs", "chi2_categorical"):
         fit = chisift.Selector(method, alpha=_RATE).fit
         times, _ = race(partial(fit, X, y, given=population), partial(fit, X, y))
@@ -31,20 +32,21 @@ def rows():
 
 
 def discoveries():
-    plain, given = [], []
-    for seed in range(_SIMULATIONS):
-        X, y, population = data.two_populations(n_real=_N_REAL, seed=seed)
-        for found, covariate in ((plain, None), (given, population)):
-            kept = chisift.Selector("chi2_trend", alpha=_RATE).fit(X, y, given=covariate)
-            is_kept = kept.get_support()
-            found.append((is_kept[:_N_REAL].sum(), is_kept[_N_REAL:].sum()))
-    rate = sum(false / max(real + false, 1) for real, false in given) / _SIMULATIONS
-    ours, theirs = (
-        "{:,.1f} real, {:,.1f} false".format(
-            *(sum(each) / _SIMULATIONS for each in zip(*found, strict=True))
-        )
-        for found in (given, plain)
+    """The rule aims at exactly its rate, so the estimate is allowed two standard errors."""
+    X, diseases, population = data.two_populations(_N_REAL, _SIMULATIONS)
+
+    def kept(y, given):
+        support = chisift.Selector("chi2_trend", alpha=_RATE).fit(X, y, given=given).get_support()
+        return support[:_N_REAL].sum(), support[_N_REAL:].sum()
+
+    real, false = np.transpose([kept(y, population) for y in diseases])
+    shares = false / np.maximum(real + false, 1)
+    rate, error = shares.mean(), shares.std() / _SIMULATIONS**0.5
+    yield judged(
+        f"False features kept, mean of {_SIMULATIONS} diseases",
+        f"{false.mean():.2f}, with {real.mean():.1f} real",
+        f"no `given`: {np.mean([kept(y, None)[1] for y in diseases[:10]]):,.0f} (mean of 10)",
+        f"false-discovery rate {rate:.3f} ± {error:.3f}",
+        str(_RATE),
+        rate <= _RATE + 2 * error,
     )
-    work = f"Features kept, mean of {_SIMULATIONS} simulations"
-    result = f"false-discovery rate {rate:.3f}"
-    yield judged(work, ours, f"no `given`: {theirs}", result, f"at most {_RATE}", rate <= _RATE)

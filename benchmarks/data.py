@@ -73,16 +73,16 @@ def split_corpus(name):
     return (train, y), (test, truth)
 
 
-def two_populations(n_rows=2000, n_features=10_000, n_real=10, seed=0):
-    """Return genotypes, a disease, and each row's population, which both depend on.
+def two_populations(n_real, n_diseases, n_rows=2000, n_features=10_000):
+    """Return genotypes, some diseases, and each row's population, which all of them depend on.
 
-    Only the first ``n_real`` features bear on the disease. Frequencies follow Balding and Nichols's
+    Only the first ``n_real`` features bear on a disease. Frequencies follow Balding and Nichols's
     model, with F = 0.02.
     """
-    generator, population = np.random.default_rng(seed), np.arange(n_rows) % 2
+    generator, population = np.random.default_rng(0), np.arange(n_rows) % 2
     ancestral = generator.uniform(0.01, 0.5, n_features)
     ancestral[:n_real] = 0.3
-    frequencies = generator.beta(49 * ancestral, 49 * (1 - ancestral), (2, n_features))
-    X = generator.binomial(2, frequencies[population]).astype(np.int8)
-    risk = 0.5 * (X[:, :n_real].sum(axis=1) - 2 * frequencies[:, :n_real].sum(axis=1)[population])
-    return X, risk + 1.8 * population - 1.8 + generator.logistic(size=n_rows) > 0, population
+    frequencies = generator.beta(49 * ancestral, 49 * (1 - ancestral), (2, n_features))[population]
+    X = generator.binomial(2, frequencies).astype(np.int8)
+    risk = 0.5 * (X[:, :n_real] - 2 * frequencies[:, :n_real]).sum(axis=1) + 1.8 * (population - 1)
+    return X, risk + generator.logistic(size=(n_diseases, n_rows)) > 0, population
