@@ -23,7 +23,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(SUITES)
 
 study: .venv/.bench
-	$(BIN)/python -m benchmarks defaults quality study
+	$(BIN)/python -m benchmarks studies
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

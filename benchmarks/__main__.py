@@ -4,20 +4,38 @@ import importlib
 import subprocess
 import sys
 
-from benchmarks.tables import publish
+from benchmarks.tables import publish, publish_headlines
 
-#: Each suite, and the page that has its table.
-SPEED = dict.fromkeys(
-    ["scorer", "measures", "text", "command", "scale", "comparison"], "performance"
-)
-PAGES = SPEED | {"defaults": "text", "quality": "text", "study": "choosing"}
+SPEED = [
+    "scorer",
+    "measures",
+    "text",
+    "categories",
+    "conditional",
+    "command",
+    "scale",
+    "comparison",
+]
+#: Each study, and the page that has its table.
+STUDIES = {
+    "calibration": "methods",
+    "defaults": "text",
+    "stems": "text",
+    "quality": "conditional",
+    "forward_tables": "conditional",
+    "study": "choosing",
+}
+SUITES = [*SPEED, "sweep", *STUDIES]
 
-names = sys.argv[1:] or list(SPEED)
-if unknown := set(names) - set(PAGES):
-    sys.exit(f"No suite is called {unknown.pop()}. Choose from: {', '.join(PAGES)}.")
+names = {(): [*SPEED, "sweep"], ("studies",): list(STUDIES)}.get(tuple(sys.argv[1:]), sys.argv[1:])
+if unknown := set(names) - set(SUITES):
+    sys.exit(f"No suite is called {unknown.pop()}. Choose from: {', '.join(SUITES)}.")
 if len(names) > 1:  # a process each, so that none inherits another's memory or threads
     for name in names:
         subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
 else:
     rows = importlib.import_module(f"benchmarks.{names[0]}").rows()
-    publish(PAGES[names[0]], names[0], rows)
+    if names[0] in STUDIES:
+        publish(STUDIES[names[0]], names[0], rows)
+    else:
+        publish_headlines(rows)

@@ -10,6 +10,7 @@ import psutil
 from llvmlite.binding import get_host_cpu_name
 
 DOCS = Path(__file__).parents[1] / "docs"
+_TITLE = "Headline"
 
 
 def seconds(value):
@@ -45,17 +46,40 @@ def under(work, n_bytes, limit):
     return judged(work, megabytes(n_bytes), "", "", f"under {megabytes(limit)}", n_bytes < limit)
 
 
+def headline(title, row):
+    """Mark a row as the one that docs/performance.md gives for a kind of work."""
+    return row | {_TITLE: title}
+
+
 def publish(page, name, rows):
     """Print each row as it comes, then put them all between the page's markers for ``name``."""
-    lines = []
+    rows = list(_printed(rows))
+    lines = [_line(rows[0]), _line(["---"] * len(rows[0])), *(_line(row.values()) for row in rows)]
+    _put(
+        page,
+        f"(?<=<!-- {name} -->\n)(?s:.*?)(?=<!-- end -->)",
+        "\n".join([*lines, "", _machine(), ""]),
+    )
+
+
+def publish_headlines(rows):
+    """Print each row with its target, and put the headlines in their rows of the page."""
+    for row in [row for row in _printed(rows) if _TITLE in row]:
+        line = _line([row[_TITLE], row["chisift"], row["Beside"], row["Result"]])
+        _put("performance", rf"(?m)^\| {re.escape(row[_TITLE])} \|.*", line)
+        _put("performance", "<sub>.*</sub>", _machine())
+
+
+def _printed(rows):
     for row in rows:
-        lines = lines or [_line(row), _line(["---"] * len(row))]
-        lines.append(_line(row.values()))
-        print(lines[-1], flush=True)
-    path, text = DOCS / f"{page}.md", "\n".join([*lines, "", _machine()])
-    place = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    written, found = place.subn(lambda _: text + "\n", path.read_text("utf-8"), count=1)
-    assert found == 1, f"{path} has no place for {name}"
+        print(_line(cell for name, cell in row.items() if name != _TITLE), flush=True)
+        yield row
+
+
+def _put(page, place, text):
+    path = DOCS / f"{page}.md"
+    written, found = re.subn(place, lambda _: text, path.read_text("utf-8"), count=1)
+    assert found == 1, f"{path} has no place for {place}"
     path.write_text(written, "utf-8")
 
 

@@ -140,7 +140,7 @@ def score(
         Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins, details),
     )
     ranking = pipeline.score(counted, request, whole_number("k", k, least=0))
-    kept = counted if request.tests_rows else Pass(counted.table)
+    kept = counted if request.tests_rows else Pass(counted.table, warnings=counted.warnings)
     return Scores(ranking, Findings(kept, request, Listing(details=details)))
 
 

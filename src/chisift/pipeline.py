@@ -151,35 +151,8 @@ def count(
 
     With ``keep_terms`` the pass can give the matrix of its texts. The rows add to ``earlier``.
     """
-    request, plan = options.request, _plan(options, everything, keep_terms, earlier)
-    if isinstance(source, Rows) and not everything:
-        request.require_labels(source.y is not None)
-        source = source if request.measure.needs_labels else replace(source, y=None)
-    if isinstance(source, Rows):
-        warn_of_indexes(source)
-    if options.label_bins is not None and request.measure.needs_labels:
-        source = _with_binned_labels(source, options.label_bins)
-    if isinstance(source, Rows) and is_dask(source.X):
-        from chisift.distributed.counting import Collection
-
-        source = Collection(source)
-    if isinstance(source, Remote):
-        request.refuse_if_rows_needed("a cluster", can_sample=True)
-        table = source.counted_by(replace(plan, holds_rows=False))
-        counted = (
-            RemotePass(table, source=source, options=options) if request.needs_rows else Pass(table)
-        )
-    else:
-        counted = plan.count([source] if isinstance(source, Rows) else source)
-    table = counted.table
-    adds_values = table.kind == "matrix" and request.measure.counts is Counted.SUMS
-    if adds_values and isinstance(source, Rows) and not (everything or options.is_silent):
-        warn_of_sums(source.X, request.measure.name)
-    if earlier is not None and isinstance(plan, TextPlan):
-        table = plan.within_budget(merge([earlier, table]))
-    elif earlier is not None:
-        table = merge([earlier, replace(table, names=earlier.names)])
-    return replace(counted, table=require_terms(table, counted.ready_made))
+    with noting_warnings() as heard:
+        return replace(_counted(source, options, everything, keep_terms, earlier), warnings=heard)
 
 
 def score(
@@ -251,7 +224,7 @@ def details(
             Evidence(counted.table, request, counted.rows), features, not briefly
         )
     if not briefly:
-        has_q = ranking.test is not None and counted.table.settings.get("bins") != "mdl"
+        has_q = ranking.test is not None and not ranking.test.is_fitted
         tested = ranking.tested & ranking.eligible & has_q
         log10_p = ranking.log10_valid if has_q else ranking.score
         columns["log10_q"] = log10_adjusted(log10_p, tested)[features]
@@ -268,6 +241,44 @@ def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = F
     if table.levels:  # without k, it is the levels that will be listed
         counted = as_read(counted, request, in_full=not k)
     return Evidence(counted.table, request, counted.rows, k)
+
+
+def _counted(
+    source: Rows | Iterable[Rows] | Remote,
+    options: Options,
+    everything: bool,
+    keep_terms: bool,
+    earlier: Table | None,
+) -> Pass:
+    request, plan = options.request, _plan(options, everything, keep_terms, earlier)
+    if isinstance(source, Rows) and not everything:
+        request.require_labels(source.y is not None)
+        source = source if request.measure.needs_labels else replace(source, y=None)
+    if isinstance(source, Rows):
+        warn_of_indexes(source)
+    if options.label_bins is not None and request.measure.needs_labels:
+        source = _with_binned_labels(source, options.label_bins)
+    if isinstance(source, Rows) and is_dask(source.X):
+        from chisift.distributed.counting import Collection
+
+        source = Collection(source)
+    if isinstance(source, Remote):
+        request.refuse_if_rows_needed("a cluster", can_sample=True)
+        table = source.counted_by(replace(plan, holds_rows=False))
+        counted = (
+            RemotePass(table, source=source, options=options) if request.needs_rows else Pass(table)
+        )
+    else:
+        counted = plan.count([source] if isinstance(source, Rows) else source)
+    table = counted.table
+    adds_values = table.kind == "matrix" and request.measure.counts is Counted.SUMS
+    if adds_values and isinstance(source, Rows) and not (everything or options.is_silent):
+        warn_of_sums(source.X, request.measure.name)
+    if earlier is not None and isinstance(plan, TextPlan):
+        table = plan.within_budget(merge([earlier, table]))
+    elif earlier is not None:
+        table = merge([earlier, replace(table, names=earlier.names)])
+    return replace(counted, table=require_terms(table, counted.ready_made))
 
 
 def _on_a_sample(counted: RemotePass, whole: Evidence) -> Ranking:
@@ -324,6 +335,12 @@ def _plan(
     wanted = replace(wanted, presence=True) if options.for_lists or holds else wanted
     if options.terms is None:
         levels = options.levels if request.categorical else None
+        if levels is None and options.levels.names_columns:
+            raise UsageError(
+                "{numeric} and {nominal} have no meaning for {it!r}. Leave them out, or use "
+                "{method:chi2_categorical}.",
+                it=request.method,
+            )
         is_real = request.measure.counts is Counted.VALUES
         edges = earlier.levels.edges if earlier and earlier.levels else None
         return Plan(wanted, levels, edges, request.n_threads, holds, is_real)

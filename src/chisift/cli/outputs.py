@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import math
-import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -128,8 +127,8 @@ def _as_table(result: Result, to_file: bool) -> str:
         for line in result.summary:
             console.print(Text(printable(line)), soft_wrap=True)
         for part in result.page(console):
-            console.print(part)
-    return re.sub(" +$", "", capture.get(), flags=re.MULTILINE)
+            console.print(part, crop=False)
+    return "\n".join(line.rstrip(" ") for line in capture.get().split("\n"))
 
 
 def _plain(value: object) -> object:

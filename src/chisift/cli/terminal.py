@@ -1,12 +1,13 @@
-"""Results as tables for people. Users' text goes in as `Text`, so it is never read as markup."""
+"""Results as tables for people. Users' text is never read as markup."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from rich.cells import cell_len
-from rich.console import Console, JustifyMethod, RenderableType
-from rich.table import Table
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.console import Console, RenderableType
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.text import Text
 
 from chisift import display
@@ -17,7 +18,8 @@ from chisift.scoring.effects import EFFECTS
 from chisift.scoring.lists import Lists
 from chisift.scoring.registry import MEASURES, Counted
 
-_BAR, _SHORTEST_BAR, _GAP, _LONGEST_NAME = 16, 4, 2, 60
+_BAR, _SHORTEST_BAR, _LONGEST_NAME, _GAP = 16, 4, 60, "  "
+_DIM, _BLUE = Style(dim=True), Style(color="blue")
 #: The columns that are shown after the score and its bar, in order, with their headings.
 _HEADINGS = {
     "log10_p": "p",
@@ -59,7 +61,7 @@ def lists_tables(
         )
         is_whole = size % 1 == 0
         total = display.counted(int(size), unit) if is_whole else f"weight {display.number(size)}"
-        yield Text.assemble("\n", (_name(console, name), "bold"), (f"  {total}", "dim"))
+        yield Text.assemble("\n", (layout.name(name), "bold"), (f"  {total}", "dim"))
         yield layout.table(groups[name]) if first else Text("  nothing marks it", "dim")
     yield from _remarks(printed)
 
@@ -77,62 +79,87 @@ def _remarks(printed: Printed) -> list[Text]:
 
 def comparison_table(console: Console, trials: Trials) -> Iterator[RenderableType]:
     """Yield each setting's scores, and the recommendation."""
-    table = _table("method", ["features", *trials.metrics.values()])
     sign = "+-" if console.options.ascii_only else " ± "
+    lines = [["method", "features", *trials.metrics.values()]]
     for row in trials.rows:
         scores = (f"{row[name]:.3f}{sign}{row[f'{name}_se']:.3f}" for name in trials.metrics)
-        style = "bold" if row == trials.recommended else None
-        table.add_row(Text(row["method"]), f"{row['k']:,}", *scores, style=style)
-    yield from ("", table, "", Text(trials.advice))
+        lines.append([row["method"], f"{row['k']:,}", *scores])
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    styles = ["dim", *("bold" if row == trials.recommended else "" for row in trials.rows)]
+    yield ""
+    for (name, *cells), style in zip(lines, styles, strict=True):
+        yield Text(_GAP.join(["", name.ljust(first), *map(str.rjust, cells, widths)]), style)
+    yield from ("", Text(trials.advice))
 
 
 class _Layout:
-    """Widths that suit all the rows. Short of room, the bar shrinks and goes, then names fold."""
+    """Widths that suit all the rows. Short of room, the bar shrinks and goes, then names fold.
+
+    The lines are padded here, since Rich's own tables take a millisecond a row.
+    """
 
     def __init__(self, console: Console, printed: Printed, key: str, noun: str) -> None:
-        self._console, self._key, self._noun = console, key, noun
+        self._encoding, self._is_ascii = console.encoding, console.options.ascii_only
         marks = {"rough": printed.rough, "strength": printed.strength}
         self.rows = rows = display.records(printed.columns | marks)
         shown = ["score", *(key for key in _HEADINGS if key in printed.columns)]
         if all(row.get("df") == 1 for row in rows) and "df" in shown:
             shown.remove("df")
-        cells = {key: [self._cell(row, key) for row in rows] for key in shown}
-        self._widths = {
-            key: max(map(cell_len, [_HEADINGS.get(key, key), *column]))
-            for key, column in cells.items()
-            if any(column) or key == "score"
-        }
-        names = max([len(noun), *(cell_len(_name(console, row[key])) for row in rows)])
-        needed = _GAP + sum(width + _GAP for width in self._widths.values())
-        least = len(noun) if console.is_terminal else names  # no number is ever cut
-        console.width = max(console.width, needed + least)
-        room = console.width - needed
-        self._names = max(min(names, room), len(noun))
-        self._bar = min(_BAR, room - names - _GAP) if "rank" in printed.columns else 0
+        columns = [self._column(key) for key in shown]
+        score, *others = columns[:1] + [
+            cells for cells in columns[1:] if "".join(cells[1:]).strip()
+        ]
+        names = [noun, *(self.name(row[key]) for row in rows)]
+        rests = [_GAP.join(cells) for cells in zip(*others, strict=True)] or [""] * len(names)
+        self._heading, *lines = zip(names, score, rests, strict=True)
+        for row, line in zip(rows, lines, strict=True):
+            row["line"] = line
+        longest = max(map(cell_len, names))
+        needed = len(_GAP) * (2 + bool(others)) + len(score[0]) + len(rests[0])
+        least = len(noun) if console.is_terminal else longest  # no number is ever cut
+        room = max(console.width - needed, least)
+        self._names = min(longest, room)
+        self._bar = min(_BAR, room - longest - len(_GAP)) if "rank" in printed.columns else 0
 
-    def table(self, rows: list[Plain]) -> Table:
+    def table(self, rows: list[Plain]) -> Segments:
         """Return a table whose bars are shares of its longest."""
-        table = _table(self._noun, [])
-        table.columns[0].width = self._names
-        has_bar = self._bar >= _SHORTEST_BAR
-        for key, width in self._widths.items():
-            side: JustifyMethod = "left" if key in _WORDS else "right"
-            table.add_column(_HEADINGS.get(key, key), justify=side, no_wrap=True, width=width)
-            if key == "score" and has_bar:
-                table.add_column("", no_wrap=True, width=self._bar)
-        largest = (
-            max((row["strength"] for row in rows if row["strength"] < math.inf), default=0) or 1
-        )
+        largest = max((row["strength"] for row in rows if row["strength"] < math.inf), default=0)
+        parts = self._line(*self._heading, 0, _DIM)
         for row in rows:
-            score, *others = (Text(self._cell(row, key)) for key in self._widths)
-            bar = [self._drawn(min(row["strength"] / largest, 1))] if has_bar else []
-            table.add_row(Text(_name(self._console, row[self._key])), score, *bar, *others)
-        return table
+            name, score, rest = row["line"]
+            parts += self._line(name, score, rest, min(row["strength"] / (largest or 1), 1), None)
+        return Segments(parts)
+
+    def name(self, value: object) -> str:
+        """Return a term or a label in characters that the output can take."""
+        name = display.shortened(display.printable(value), _LONGEST_NAME)
+        name = name.replace("…", "...") if self._is_ascii else name
+        return name.encode(self._encoding, "backslashreplace").decode(self._encoding)
+
+    def _line(
+        self, name: str, score: str, rest: str, share: float, style: Style | None
+    ) -> list[Segment]:
+        first, *folded = chop_cells(name, self._names) if cell_len(name) > self._names else [name]
+        bar = self._drawn(share).ljust(self._bar) + _GAP if self._bar >= _SHORTEST_BAR else ""
+        return [
+            Segment(_GAP.join(["", set_cell_size(first, self._names), score, ""]), style),
+            Segment(bar, _BLUE),
+            Segment(rest.rstrip(), style),
+            Segment("".join(f"\n{_GAP}{part}" for part in folded) + "\n"),
+        ]
+
+    def _column(self, key: str) -> list[str]:
+        """Return a column's heading and cells, all of one width."""
+        cells = [_HEADINGS.get(key, key), *(self._cell(row, key) for row in self.rows)]
+        width = max(map(cell_len if key in _WORDS else len, cells))
+        return [
+            set_cell_size(cell, width) if key in _WORDS else cell.rjust(width) for cell in cells
+        ]
 
     def _cell(self, row: Plain, key: str) -> str:
         value = row[key]
         if key in _WORDS:
-            return "" if value is None else _name(self._console, value)
+            return "" if value is None else self.name(value)
         if math.isnan(value):
             return ""
         if key == "log10_p":
@@ -145,23 +172,6 @@ class _Layout:
             return f"{value:.2f}"
         return display.pvalue(value) if key == "log10_q" else display.number(value)
 
-    def _drawn(self, share: float) -> Text:
+    def _drawn(self, share: float) -> str:
         whole, eighths = divmod(round(8 * share * self._bar), 8)
-        if self._console.options.ascii_only:
-            return Text("#" * whole, "blue")
-        return Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), "blue")
-
-
-def _table(name: str, numbers: Sequence[str]) -> Table:
-    table = Table(box=None, padding=(0, 0, 0, _GAP), header_style="dim")
-    table.add_column(name, overflow="fold")
-    for heading in numbers:
-        table.add_column(heading, justify="right", no_wrap=True)
-    return table
-
-
-def _name(console: Console, value: object) -> str:
-    """Return a term or a label in characters that the output can take."""
-    name = display.shortened(display.printable(value), _LONGEST_NAME)
-    name = name.replace("…", "...") if console.options.ascii_only else name
-    return name.encode(console.encoding, "backslashreplace").decode(console.encoding)
+        return "#" * whole if self._is_ascii else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()

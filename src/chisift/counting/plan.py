@@ -41,6 +41,10 @@ class LevelOptions:
         if self.bins != MDL:
             whole_number("bins", self.bins, least=2)
 
+    @property
+    def names_columns(self) -> bool:
+        return any(np.size(each) for each in (self.numeric, self.nominal) if each is not None)
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -54,6 +58,8 @@ class Pass:
     tokenizer: Callable[[str], Iterable[str]] | str | None = None
     #: For text: whether the documents came as lists of tokens.
     ready_made: bool = False
+    #: What the user was warned of meanwhile.
+    warnings: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -213,7 +213,11 @@ def _choices(
     def counted(request: Request) -> Pass:
         counts = request.measure.counts
         if (key := counts in (Counted.LEVELS, Counted.VALUES) and counts) not in passes:
-            each = Options(replace(request, min_df=None), None, options.levels)
+            each = Options(
+                replace(request, min_df=None),
+                None,
+                options.levels if request.categorical else LevelOptions(),
+            )
             passes[key] = pipeline.count(
                 data.rows(rows, request.categorical), each, everything=True
             )

@@ -101,7 +101,7 @@ class _Page:
 
     def warnings(self) -> list[str]:
         """Return all that was warned of, and the page's own cautions."""
-        sources = self.ranking, self.lists
+        sources = self.findings.counted, self.ranking, self.lists
         given = [each for source in sources if source is not None for each in source.warnings]
         rows = [row for rows in self.bars.values() for row in rows]
         return given + account.cautions(self.held, rows, self.noun)

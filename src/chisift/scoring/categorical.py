@@ -7,9 +7,8 @@ from functools import partial
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.counting.plan import MDL
 from chisift.counting.table import names_at
-from chisift.errors import UsageError, warn
+from chisift.errors import warn
 from chisift.scoring.contingency import Contingency, LevelTables, ratio
 from chisift.scoring.evidence import Evidence
 from chisift.scoring.level_tests import is_whole, log10_valid
@@ -92,11 +91,6 @@ def best_against_the_rest(
 
 def _log10_valid(tables: LevelTables, whole: Contingency | None, tries: int | Array) -> Floats:
     """Return p-values for ``alpha``: of the ``whole`` tables, or else of the best class's."""
-    if tables.table.settings["bins"] == MDL:
-        raise UsageError(
-            "{bins:mdl} fits the bins to the labels, which makes p-values too small, so {alpha} "
-            "cannot keep its promise. Use {k}, or give {bins} a number."
-        )
     is_counted = is_whole(tables)
     if not is_counted[tables.n_levels > 1].all():
         warn(

@@ -7,6 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from chisift.arrays import Flags
+from chisift.counting.plan import MDL
 from chisift.counting.table import Table
 from chisift.errors import UsageError
 from chisift.inputs.rows import HeldRows
@@ -89,6 +90,8 @@ class Evidence:
         test, levels = found.test if has_test else None, self.table.levels
         if test and self.request.exact is False and not test.calibrated:
             test = replace(test, log10_valid=None, is_chosen=True)
+        if test and self.table.settings.get("bins") == MDL:
+            test = replace(test, is_fitted=True)
         return Ranking(
             measure.name,
             combiner.name if combiner else None,

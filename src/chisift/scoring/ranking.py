@@ -109,6 +109,8 @@ class Test:
     calibrated: bool = False
     #: Whether the user chose the textbook p-values, and so needs no warning of them.
     is_chosen: bool = False
+    #: Whether the bins were fitted to the labels, so that no p-value is valid.
+    is_fitted: bool = False
 
     def df_of(self, features: Array | slice) -> int | Array:
         return self.df if isinstance(self.df, int) else self.df[features]
@@ -224,6 +226,11 @@ class Ranking:
         if rule.threshold is not None and self.order is None:
             passing = self.score >= rule.threshold
         elif rule.alpha is not None and self.test is not None:
+            if self.test.is_fitted:
+                raise UsageError(
+                    "{bins:mdl} fits the bins to the labels, which makes p-values too small, so "
+                    "{alpha} cannot keep its promise. Use {k}, or give {bins} a number."
+                )
             passing = rule.significant(self.log10_valid, self.tested & self.eligible)
             is_textbook = self.test.log10_valid is None and not self.test.is_chosen
             if is_textbook and (
