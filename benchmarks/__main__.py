@@ -23,6 +23,7 @@ STUDIES = {
     "stems": "text",
     "quality": "conditional",
     "forward_tables": "conditional",
+    "discoveries": "conditional",
     "study": "choosing",
 }
 SUITES = [*SPEED, "sweep", *STUDIES]

@@ -13,7 +13,7 @@ from sklearn.feature_selection import f_classif
 
 import chisift
 from benchmarks import data
-from benchmarks.tables import faster, megabytes, within
+from benchmarks.tables import faster, headline, megabytes, within
 from benchmarks.timing import allocated, process, race
 
 _READ = "import sys, pyarrow.csv; pyarrow.csv.read_csv(sys.argv[1])"
@@ -43,7 +43,8 @@ def _floats():
     y = data.labels(len(frame), 2)
     times, (ours, _) = race(partial(_score, frame, y), partial(f_classif, frame, y), patience=2)
     np.testing.assert_allclose(ours[0], _pearson(pd.qcut(frame[0], 10, labels=False), y), 1e-9)
-    yield faster("a frame of 1,000,000 × 30 floats", times[0], "`f_classif`", times[1], 1)
+    work = "`chi2_categorical`, a frame of 1,000,000 × 30 floats"
+    yield headline(work, faster(work, times[0], "`f_classif`", times[1], 1))
 
 
 def _genotypes():
@@ -56,7 +57,12 @@ def _genotypes():
     for name, time, ours in zip(forms, times, results, strict=False):
         np.testing.assert_allclose(ours[0], _pearson(np.where(holes, 3, codes)[:, 0], y), 1e-9)
         work = f"genotypes, 2,000 × 15,000 floats, {name}"
-        yield faster(work, time, "`f_classif` on the full matrix", times[-1], 1)
+        row = faster(work, time, "`f_classif` on the full matrix", times[-1], 1)
+        yield (
+            headline("The same, 2,000 × 15,000 genotypes with 2% NaN", row)
+            if "NaN" in name
+            else row
+        )
 
 
 def _wide_file():
@@ -67,7 +73,8 @@ def _wide_file():
         pyarrow.csv.write_csv(pa.table(columns | {"label": data.labels(200, 2)}), path)
         ours = process("-m", "chisift", "rank", path, "--label", "label", rounds=2)
         theirs = process("-c", _READ, path, rounds=2)
-    yield within("`rank` on a CSV of 200 × 20,000 floats", ours[0], "Arrow's read", theirs[0], 2)
+    work = "`rank`, a CSV of 20,000 columns"
+    yield headline(work, within(work, ours[0], "Arrow's read", theirs[0], 2))
 
 
 def _sums():
@@ -79,3 +86,11 @@ def _sums():
     ]
     times, _ = race(lambda: sum(parts).top(), lambda: sum(parts[:100]).top(), patience=1.5)
     yield within("`sum` of 1,000 counts, then `top`", times[0], "of 100", times[1], 12)
+    texts, labels = data.corpus("20news")
+    for size in (63, 19):
+        runs = [slice(at, at + size) for at in range(0, len(texts), size)]
+        parts = [chisift.count_text(texts[run], labels[run]) for run in runs]
+        times, _ = race(lambda: sum(parts).top(), lambda: chisift.count_text(texts, labels).top())  # noqa: B023
+        yield within(
+            f"`sum` of {len(parts)} counts of posts, then `top`", times[0], "one pass", times[1], 3
+        )

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import chisift
 from benchmarks import data, peers
-from benchmarks.tables import faster, megabytes, under, within
+from benchmarks.tables import faster, headline, megabytes, under, within
 from benchmarks.timing import process
 
 _RANK = ("-m", "chisift", "rank", "--text", "text", "--label", "label")
@@ -28,8 +28,10 @@ def rows():
 
         data.write_posts(path, 10)
         ten, theirs = process(*_RANK, path), process("-c", peers.RANK_SCRIPT, path, rounds=1)
-        yield faster(f"ten copies ({megabytes(path.stat().st_size)})", ten[0], _PEER, theirs[0], 12)
-        yield within("the same, peak memory", ten[1], _PEER, theirs[1], 1 / 3, megabytes)
+        work = "`rank`, ten copies of the posts as CSV"
+        yield headline(work, faster(work, ten[0], _PEER, theirs[0], 12))
+        work = "The same, peak memory"
+        yield headline(work, within(work, ten[1], _PEER, theirs[1], 1 / 3, megabytes))
 
         hundred = process(*_RANK, data.write_posts(path, 100), rounds=2)
         work = f"a hundred copies ({megabytes(path.stat().st_size)})"
@@ -46,10 +48,12 @@ def _short_texts(path):
         every = list(zip(texts, labels, strict=True))
         csv.writer(file).writerows([("text", "label"), *every[:500]])
     theirs = process("-c", peers.RANK_SCRIPT, path, rounds=5)[0]
-    yield faster("500 short texts", process(*_RANK, path, rounds=7)[0], _PEER, theirs, 3)
+    work = "`rank`, 500 short texts"
+    yield headline(work, faster(work, process(*_RANK, path, rounds=7)[0], _PEER, theirs, 3))
     empty = (os.environ | {"NUMBA_CACHE_DIR": str(path.with_name(name))} for name in "ab")
     ours = min(process(*_RANK, path, rounds=1, env=env)[0] for env in empty)
-    yield faster("the same, with nothing compiled yet", ours, _PEER, theirs, 0.5)
+    work = "The same, with nothing compiled yet"
+    yield headline(work, faster(work, ours, _PEER, theirs, 0.5))
 
 
 def _check_agreement(path):

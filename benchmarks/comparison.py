@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 
 import chisift
 from benchmarks import data
-from benchmarks.tables import faster
+from benchmarks.tables import faster, headline
 from benchmarks.timing import race
 
 _SIZES = [100, 200, 500, 1000, 2000, 5000]
@@ -28,4 +28,7 @@ def rows():
     times, (result, _) = race(ours, partial(search.fit, texts, labels), rounds=1)
     np.testing.assert_allclose(result["macro_f1"], search.cv_results_["mean_test_score"], atol=2e-3)
     work = "20 Newsgroups' training split: `chi2`, six sizes and all features, five folds"
-    yield faster(work, times[0], "`GridSearchCV`, all cores", times[1], 5)
+    yield headline(
+        "`compare`, seven sizes and five folds",
+        faster(work, times[0], "`GridSearchCV`", times[1], 6),
+    )

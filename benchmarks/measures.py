@@ -17,11 +17,21 @@ def rows():
     texts, labels = data.corpus("20news")
     X, y = CountVectorizer().fit_transform(texts), np.unique(labels, return_inverse=True)[1]
     for name, measure in MEASURES.items():
-        if measure.counts not in (Counted.SUMS, Counted.LEVELS, Counted.ROWS):
+        if measure.counts not in (Counted.SUMS, Counted.LEVELS, Counted.ROWS, Counted.VALUES):
             times, _ = race(
                 partial(chisift.score, X, y, name), partial(chisift.chi2, X, y), rounds=15
             )
             yield within(f"`{name}`", times[0], "`chi2`", times[1], 5)
+
+    docs = partial(chisift.score, X, y, "chi2_docs")
+    calls = (
+        lambda: docs().pvalue,
+        lambda: docs(exact=True).pvalue,
+        lambda: docs().select(alpha=0.05),
+    )
+    (plain, exact, alpha), _ = race(*calls, rounds=15)
+    yield within("`exact=True`", exact, "`chi2_docs`", plain, 3)
+    yield within("`alpha=0.05`", alpha, "`chi2_docs`", plain, 3)
 
     columns = np.random.default_rng(0).choice(X.shape[1], 2000, replace=False)
     sample = (X[:, columns] > 0).astype(np.int64)

@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 
 import chisift
 from benchmarks import data
-from benchmarks.tables import faster, judged, seconds, under, within
+from benchmarks.tables import faster, headline, judged, seconds, under, within
 from benchmarks.timing import race
 
 _FILES, _COPIES_A_FILE = 8, 5
@@ -44,7 +44,10 @@ def rows():
     size = table["text"].nbytes * _FILES * _COPIES_A_FILE / 1e9
     work = f"`count_text` on {size:.2f} GB of text in {_FILES} Parquet files, two workers"
     yield faster(work, times[1], "one worker", times[0], 1.6)
-    yield within("the same", times[1], "one process, two threads", alone, 1.5)
+    yield headline(
+        "`count_text`, 1.4 GB on two Dask workers",
+        within("the same", times[1], "one process, two threads", alone, 1.5),
+    )
     train, test = (chisift.count_text(*data.corpus("20news", part)) for part in ("train", "test"))
     (time,), _ = race(lambda: train + test)
     work = f"adding tables of {train.n_features:,} and {test.n_features:,} terms"

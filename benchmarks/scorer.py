@@ -10,7 +10,7 @@ from sklearn.feature_selection import chi2
 
 import chisift
 from benchmarks import data, peers
-from benchmarks.tables import faster, megabytes, under, within
+from benchmarks.tables import faster, headline, megabytes, under, within
 from benchmarks.timing import allocated, process, race
 
 _FIRST_CALL = "from {} import chi2; import numpy as np; chi2(np.eye(4), np.arange(4) % 2)"
@@ -18,7 +18,9 @@ _FIRST_CALL = "from {} import chi2; import numpy as np; chi2(np.eye(4), np.arang
 
 def rows():
     for order in "CF":
-        yield from _dense(20_000, 5000, "float64", order, 10, 5, 1.25)
+        peer, read = _dense(20_000, 5000, "float64", order, 10, 5, 1.25)
+        yield headline("`chi2`, 20,000 × 5,000 floats", peer) if order == "C" else peer
+        yield headline("The same, beside reading them", read) if order == "C" else read
         values, y = data.dense(20_000, 5000, "uint8", order), data.labels(20_000, 10)
         for dtype in ("float32", "int64", "int32", "uint64", "uint32"):
             yield _beside_read(f"the same as {dtype}", values.astype(dtype), y, 1.25)
@@ -30,8 +32,13 @@ def rows():
     texts, labels = data.corpus("20news")
     X, y = CountVectorizer().fit_transform(texts), np.unique(labels, return_inverse=True)[1]
     ours, sklearn, scipy = _agreeing(X, y, chi2, peers.scipy_chi2, rounds=15)
-    yield faster("20 Newsgroups", ours, "scikit-learn", sklearn, 20)
-    yield faster("the same", ours, "SciPy formula", scipy, 3)
+    yield headline(
+        "`chi2`, the posts' count matrix",
+        faster("20 Newsgroups", ours, "scikit-learn", sklearn, 20),
+    )
+    yield headline(
+        "The same, beside the bare formula", faster("the same", ours, "SciPy formula", scipy, 3)
+    )
     yield _presence("20 Newsgroups", X, y)
     X = data.zipf(300_000, 200_000, 30_000_000)
     size = f"300,000 × 200,000, {X.nnz / 1e6:.0f}M non-zeros"
@@ -44,7 +51,12 @@ def rows():
             work = f"{matrix.format.upper()} {size}, {name} classes"
             target = 12 if matrix.format == "csr" and n_classes == 2 else 10
             ours, theirs = _agreeing(matrix, data.labels(300_000, n_classes, shares), chi2)
-            yield faster(work, ours, "scikit-learn", theirs, target)
+            row = faster(work, ours, "scikit-learn", theirs, target)
+            yield (
+                headline("`chi2`, CSR of 30 million entries, two classes", row)
+                if target == 12 and not shares
+                else row
+            )
 
     X, y = data.zipf(100_000, 200_000, 5_000_000), data.labels(100_000, 2000)
     times = _agreeing(X, y, peers.scipy_chi2)

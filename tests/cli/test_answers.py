@@ -75,6 +75,7 @@ def test_a_trend_is_listed_by_class(chisift):
     assert "in class" not in chisift(line).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["rank news.csv", "rank news.csv --overall", "compare counts.svm -k 2 --methods chi2"]
 )

@@ -21,7 +21,14 @@ def commands(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/walkthroughs.md", "docs/command-line.md", "examples/README.md"]
+    "page",
+    [
+        "README.md",
+        "docs/walkthroughs.md",
+        "docs/command-line.md",
+        "docs/report.md",
+        "examples/README.md",
+    ],
 )
 def test_a_page(chisift, page):
     found = list(commands((ROOT / page).read_text("utf-8")))

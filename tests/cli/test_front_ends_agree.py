@@ -66,6 +66,7 @@ def written(kind, seed, weighted):
     return "data.csv", roles, library.Rows(frame.body if kind == "text" else frame, y, weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", OPTIONS)
 @settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data(), seed=st.integers(0, 99), weighted=st.booleans(), rule=RULES)

@@ -38,6 +38,7 @@ def test_any_blocks_and_chunks_equal_memory(block, chunks, data):
     assert_allclose(*levels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("chunks", CHUNKS, ids=str)
 @pytest.mark.parametrize("block", BLOCKS)
 @pytest.mark.parametrize("k", [0, 3])

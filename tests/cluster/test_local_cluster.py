@@ -13,6 +13,8 @@ from scipy import sparse
 
 import chisift
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("block", [np.asarray, sparse.csr_array])
 def test_arrays_equal_memory(block, client, data):
@@ -40,10 +42,14 @@ def test_real_text_in_parquet_equals_memory(client, shared, tmp_path):
     frame = dd.read_parquet(tmp_path)
     found, expected = (chisift.count_text(each["text"], each["labels"]) for each in (frame, news))
     assert found.top(3).to_dicts() == expected.top(3).to_dicts()
-    selector = chisift.TextSelector(k=200)
+    selector = chisift.TextSelector("info_gain", 200, combine="round_robin")
     matrix = selector.fit_transform(frame["text"], frame["labels"]).compute()
     plain = chisift.TextSelector("info_gain", 200, combine="round_robin")
     assert (matrix != plain.fit_transform(news["text"], news["labels"])).nnz == 0
+    ours, theirs = (
+        chisift.TextSelector(k=200).fit(each.text, each.labels) for each in (frame, news)
+    )
+    assert len(ours.vocabulary_.keys() & theirs.vocabulary_.keys()) >= 190  # from a shortlist
 
 
 def test_each_block_is_read_once_and_never_reaches_the_client(client, data, tmp_path):

@@ -132,6 +132,8 @@ if sys.argv[1] == "dask":
     sys.exit(run([*flags, sys.argv[2]]))
 from distributed import LocalCluster
 
+pytestmark = pytest.mark.slow
+
 with LocalCluster(n_workers=1, processes=False, host="127.0.0.1", protocol="tcp",
                   dashboard_address=None,
                   scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:

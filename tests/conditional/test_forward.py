@@ -158,6 +158,7 @@ print(selector.fit(X, y, given=given).scores_.tobytes().hex())
 """
 
 
+@pytest.mark.slow
 def test_threads_change_no_bit():
     def scores(threads):
         settings = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], threads)

@@ -26,6 +26,8 @@ from sklearn.tree import DecisionTreeClassifier
 import chisift
 from chisift import pipeline
 
+pytestmark = pytest.mark.slow
+
 SCORERS = {
     f"{average}_f1": make_scorer(f1_score, average=average, pos_label=None, zero_division=np.nan)
     for average in ("macro", "micro")

@@ -159,6 +159,7 @@ def test_several_labels_a_row(form):
     assert_close(found, plain.scores(X, SEVERAL, "chi2_docs", "max")[0])
 
 
+@pytest.mark.slow
 def test_twenty_newsgroups(shared):
     posts = pq.read_table(shared / "20news.parquet")
     vectorizer, y = CountVectorizer(), posts["label"].to_numpy()

@@ -18,6 +18,8 @@ CONTAINERS = [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array]
 PRELUDE = """
 import numpy as np, chisift
 
+pytestmark = pytest.mark.slow
+
 def check(dtype=float, rows=1):
     X = np.tile(np.array([[2, 0], [1, 1], [0, 3], [0, 1]], dtype), (rows, 1))
     found = chisift.chi2(X, np.tile([0, 0, 1, 1], rows), n_threads=2)[0]

@@ -13,7 +13,9 @@ import chisift
 from chisift.scoring import strength
 from chisift.scoring.registry import MEASURES
 
-PAIRS = [(name, combine) for name, each in MEASURES.items() for combine in each.combines]
+# The score test, which is chi2_trend and forward, has its references in tests/conditional.
+COUNTING = [name for name in MEASURES if name != "chi2_trend"]
+PAIRS = [(name, way) for name in COUNTING for way in MEASURES[name].combines if way != "forward"]
 SCORED = [pair for pair in PAIRS if pair[1] in ("joint", "max", "avg")]
 TURNS = [pair for pair in PAIRS if pair not in SCORED]
 CONTAINERS = [np.asarray, sparse.csr_array, sparse.csc_array]
@@ -50,7 +52,7 @@ def check(X, y, weights, method, combine, **options):
 
 
 def test_every_measure_has_a_reference():
-    assert set(MEASURES) == {*plain.PER_CLASS, *plain.OF_LEVELS, *plain.UNLABELLED}
+    assert set(COUNTING) == {*plain.PER_CLASS, *plain.OF_LEVELS, *plain.UNLABELLED}
 
 
 @pytest.mark.parametrize(("method", "combine", "name"), cases(SCORED))
@@ -122,7 +124,7 @@ def test_turns_skip_what_min_df_sets_aside(combine, k):
     assert found.ranking[: len(picks)].tolist() == list(picks)
 
 
-@pytest.mark.parametrize("method", [name for name in MEASURES if name != "term_strength"])
+@pytest.mark.parametrize("method", [name for name in COUNTING if name != "term_strength"])
 def test_all_routes_agree_and_whole_weights_are_repeated_rows(method):
     X, y = sample()
     weights = np.arange(len(X)) % 4

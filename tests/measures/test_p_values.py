@@ -33,6 +33,7 @@ def test_p_is_scipys(df):
         np.testing.assert_allclose(pvalues(statistic, dfs), expected, rtol=1e-9, atol=1e-300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("df", DFS)
 def test_log10_p_is_mpmaths(df):
     statistic = np.array([0.95 * df, df + 1.9, df + 2.1, 1.2 * df, 3 * df + 2000, 1e7, 1e15])

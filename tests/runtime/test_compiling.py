@@ -20,6 +20,8 @@ print(best.tolist())
 INTERRUPT = """
 import signal
 from llvmlite.binding import ExecutionEngine
+
+pytestmark = pytest.mark.slow
 find = ExecutionEngine._find_module_ptr
 def interrupted(*arguments):
     signal.raise_signal(signal.SIGINT)
@@ -58,7 +60,6 @@ def test_kernels_are_compiled_even_if_numba_is_switched_off(tmp_path):
     assert run(tmp_path, after, NUMBA_DISABLE_JIT="1").stdout == COMPILED + "1\n"
 
 
-@pytest.mark.slow
 def test_the_helper_compiles_only_what_rank_needs(tmp_path):
     def compiled(folder, *arguments):
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / folder)}

@@ -26,6 +26,7 @@ BEST = np.sort(np.argsort(-np.nan_to_num(chisift.chi2(X, Y)[0]))[:4])
 SELECTORS = [Selector(method, k=1) for method in ("chi2", "chi2_docs", "chi2_categorical")]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @checks.parametrize_with_checks([*SELECTORS, Selector("doc_freq", k=1)])
 def test_estimator_checks(estimator, check):

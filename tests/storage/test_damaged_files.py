@@ -10,6 +10,8 @@ import pytest
 
 import chisift
 
+pytestmark = pytest.mark.slow
+
 KINDS = ["matrix", "categories", "text", "selector"]
 DAMAGED = "is truncated or corrupt, or was not saved by chisift"
 ODD_VALUES = [None, True, -1, 0, 1, 5, 2**31, 2**70, 0.5, float("nan"), "", "x", [], [[1]], {}]

@@ -67,6 +67,7 @@ options = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(texts, options)
 def test_engine_equals_the_plain_rules(texts, options):
@@ -74,6 +75,7 @@ def test_engine_equals_the_plain_rules(texts, options):
     assert counted(texts, **options) == [plain_text.terms(text, **options) for text in texts]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [

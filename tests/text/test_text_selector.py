@@ -91,6 +91,7 @@ def test_partial_fit_equals_one_pass_and_survives_a_bad_batch():
         TextSelector(combine="cover").partial_fit(TEXTS, LABELS)
 
 
+@pytest.mark.slow
 def test_grid_search_in_two_processes(posts):
     pipeline = make_pipeline(TextSelector("chi2_docs"), MultinomialNB())
     search = GridSearchCV(pipeline, {"textselector__k": [5, 500]}, cv=2, n_jobs=2).fit(*posts)

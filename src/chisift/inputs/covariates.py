@@ -78,7 +78,7 @@ def _columns(given: object) -> list[tuple[object, object]]:
     array = np.array(given, object) if isinstance(given, list | tuple) else np.asanyarray(given)
     if array.ndim not in (1, 2):
         raise UsageError(
-            "{given} must hold the covariates' values, in a column or a table, not {it!r:.60}.",
+            "{given} must hold the covariates' values, such as frame['age'], not {it!r:.60}.",
             it=given,
         )
     array = array.view(np.ndarray) if isinstance(array, np.matrix) else array
@@ -123,7 +123,8 @@ def _levels(values: "pa.ChunkedArray", what: Message) -> Array | None:
     if n_levels <= affordable:
         warn(
             "{what} has {n:,} different whole numbers, and is taken as a measurement. If they "
-            "are codes, give them as text; if not, floats will stop this warning.",
+            "are codes, give them as text; if not, as floats. For a file, {nominal} and {numeric} "
+            "do that.",
             what=what,
             n=n_levels,
         )

@@ -44,6 +44,9 @@ def printed_ranking(ranking: Ranking, findings: Findings | None, n: int | None) 
     remarks += ["Each score is the one that the feature had when it was taken."] * (
         ranking.order is not None
     )
+    remarks += ["Bars and order go by the evidence, which allows for the degrees of freedom."] * (
+        ranking.taken_by is not None
+    )
     remarks += _remarks(ranking.method, findings, by_class=False) + [_ROUGH] * bool(rough.any())
     return Printed(columns, rough, ranking.strength[best], remarks)
 

@@ -105,4 +105,5 @@ class Evidence:
             self.request.n_threads,
             levels.readings if levels else None,
             forms=self.table.forms,
+            taken_by=found.taken_by,
         )

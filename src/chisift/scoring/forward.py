@@ -42,7 +42,8 @@ def forward(evidence: Evidence) -> Combined:
     search = _Search(evidence, labels)
     alone = search.score.copy()
     search.take(evidence.k)
-    return Combined(search.score, order=search.order(), alone=alone, tested=alone > 0)
+    order, taken_by = search.order(), search.merit if evidence.table.levels else None
+    return Combined(search.score, None, order, alone, alone > 0, taken_by)
 
 
 class _Search:
@@ -73,7 +74,7 @@ class _Search:
             self._most = _MOST_TERMS
         self._work = len(predictors.x) * len(shares)
         self._taken: list[int] = []
-        self.score, self._merit = np.zeros((2, table.n_features))
+        self.score, self.merit = np.zeros((2, table.n_features))
         self._test_all(self._open)
 
     def take(self, k: int) -> None:
@@ -90,32 +91,30 @@ class _Search:
             self._test_all(self._candidates)
 
     def _round(self, n_queued: int, k: int) -> None:
-        merits = np.where(self._candidates, self._merit, 0)
+        merits = np.where(self._candidates, self.merit, 0)
         best = best_first(merits, n_queued)
         queue = list(zip((-merits[best]).tolist(), best.tolist(), strict=True))
         while queue and -queue[0][0] > _NOTHING and len(self._taken) < k:
             feature = heapq.heappop(queue)[1]
             lead, one = min([*queue[:1], (-_NOTHING, 0)]), np.array([feature])
             by_class = self._test(one)
-            if (-self._merit[feature], feature) < lead:
+            if (-self.merit[feature], feature) < lead:
                 self._predictors.compare(self._columns(one))
                 by_class = self._test(one)
-            if (entry := (-float(self._merit[feature]), feature)) < lead:
+            if (entry := (-float(self.merit[feature]), feature)) < lead:
                 self._add(feature, by_class[0])
             else:
                 heapq.heappush(queue, entry)
 
     def order(self) -> Array:
         """Return the features taken, and then the rest by their last scores."""
-        leaders = best_first(np.where(self._open, self._merit, 0), 100)
+        leaders = best_first(np.where(self._open, self.merit, 0), 100)
         leaders = leaders[self._open[leaders]]
         if len(leaders):
             self._predictors.compare(self._columns(leaders))
             self._test(leaders)
         rest = np.flatnonzero(self._open)
-        return np.concatenate(
-            [np.array(self._taken, np.int64), rest[best_first(self._merit[rest])]]
-        )
+        return np.concatenate([np.array(self._taken, np.int64), rest[best_first(self.merit[rest])]])
 
     def _add(self, feature: int, by_class: Floats) -> None:
         columns = self._columns(np.array([feature]))
@@ -151,7 +150,7 @@ class _Search:
             score = np.sqrt(np.add.reduce(by_class * by_class, axis=1))
         else:
             score = np.add.reduce(by_class * self._parts, axis=1)
-        self.score[features] = self._merit[features] = score
+        self.score[features] = self.merit[features] = score
         if df is not None:
-            self._merit[features] = -log10_pvalues(score, (df * self._parts).sum(axis=1), 1)
+            self.merit[features] = -log10_pvalues(score, (df * self._parts).sum(axis=1), 1)
         return by_class

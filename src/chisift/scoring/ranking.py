@@ -131,6 +131,8 @@ class Combined:
     alone: Floats | None = None
     #: Which features count as tests; by default, those that occur.
     tested: Flags | None = None
+    #: What a feature was taken by, where that is not its score: -log₁₀ p, if df differs.
+    taken_by: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -152,6 +154,7 @@ class Ranking:
     warnings: Sequence[str] = ()
     #: For stems: the words that they are shown by.
     forms: Forms | None = None
+    taken_by: Floats | None = None
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.eligible))
@@ -184,6 +187,8 @@ class Ranking:
     @cached_property
     def strength(self) -> Floats:
         """What a bar shows: -log₁₀ p where the order follows that, and else the score's size."""
+        if self.taken_by is not None:
+            return self.taken_by
         return np.abs(self.log10_p() if self.is_by_p and self.order is None else self.score)
 
     @cached_property
@@ -294,6 +299,7 @@ class Ranking:
             "test": test,
             "order": self.order,
             "alone": self.alone,
+            "taken_by": self.taken_by,
             "n_threads": self.n_threads,
             "readings": self.readings and list(self.readings),
             "forms": self.forms and self.forms.as_plain(),

@@ -69,7 +69,10 @@ class Measure:
     @property
     def combines(self) -> tuple[str, ...]:
         """The values of ``combine`` that mean something for this measure."""
-        return tuple(dict.fromkeys(each.name for each in COMBINERS if each.serves(self)))
+        simplest_first = sorted(
+            COMBINERS, key=lambda each: (each.gives_order, each.needs_rows, each.takes_given)
+        )
+        return tuple(dict.fromkeys(each.name for each in simplest_first if each.serves(self)))
 
 
 @dataclass(frozen=True)
