@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 import chisift
 from benchmarks import data, peers
-from benchmarks.tables import faster, megabytes, within
+from benchmarks.tables import faster, headline, megabytes, within
 from benchmarks.timing import process, race
 
 _CYRILLIC = "абцдефгхийклмнопярстувшжыз"
@@ -55,12 +55,14 @@ def _counting(texts, labels):
     def top(**options):
         return chisift.count_text(texts, labels, **options).top(20)
 
-    yield _top("`count_text(...).top(20)`", texts, labels, 20)
+    row = _top("`count_text(...).top(20)`", texts, labels, 20)
+    yield headline("`count_text(...).top(20)`, the posts", row)
     times, (ours, theirs) = race(top, partial(peers.polars_top, texts, labels, 20))
     np.testing.assert_allclose(
         np.sort(ours["score"]), np.sort(np.concatenate(theirs["score"].to_list())), 1e-2
     )
-    yield faster("the same", times[0], "Polars query", times[1], 3)
+    row = faster("the same", times[0], "Polars query", times[1], 3)
+    yield headline("The same, beside the fastest query", row)
 
     stop_words, stems = {"stop_words": "english"}, {"stem": "english"}
     variants = {"stop words": stop_words, "stems": stems, "both": stop_words | stems}
@@ -73,11 +75,12 @@ def _counting(texts, labels):
         process("-c", _POSTS + script, data.FOLDER / "20news.parquet", rounds=1)[1]
         for script in (_OUR_BIGRAMS, _THEIR_BIGRAMS)
     )
-    yield within(
-        "the same, the process's peak memory", ours, "scikit-learn", theirs, 0.5, megabytes
+    work = "The same with word pairs, peak memory"
+    yield headline(work, within(work, ours, "scikit-learn", theirs, 0.5, megabytes))
+    work = "Character n-grams, a fifth of the posts"
+    yield headline(
+        work, _top(work, texts[::5], labels[::5], 20, analyzer="char_wb", ngram_range=(2, 5))
     )
-    work = "`char_wb`, 2 to 5 characters, a fifth of the posts"
-    yield _top(work, texts[::5], labels[::5], 20, analyzer="char_wb", ngram_range=(2, 5))
 
 
 def _selecting(texts, labels):
@@ -90,9 +93,13 @@ def _selecting(texts, labels):
         partial(chisift.TextSelector(k="all").fit_transform, texts, labels),
         lambda: lenlp.CountVectorizer().fit_transform(texts),
     )
-    work = "`TextSelector(k=1000).fit_transform`"
-    yield faster(work, default, "scikit-learn", _once(theirs.fit_transform, texts, labels)[0], 12)
-    yield faster("the same", default, "lenlp's vectoriser alone", rust, 2)
+    work, once = (
+        "`TextSelector(k=1000).fit_transform`, the posts",
+        _once(theirs.fit_transform, texts, labels),
+    )
+    yield headline(work, faster(work, default, "scikit-learn", once[0], 12))
+    work = "The same, beside the fastest vectoriser"
+    yield headline(work, faster(work, default, "lenlp, with no selection", rust, 2))
     yield within('the same with `k="all"`', every, "k = 1,000", default, 2)
 
     theirs = CountVectorizer(vocabulary=ours.get_feature_names_out())
@@ -106,7 +113,9 @@ def _selecting(texts, labels):
     questions = data.corpus("banking")[0][::20]
     times, _ = race(*(partial(_one_at_a_time, each, questions) for each in (ours, theirs)))
     work = f"`transform` of {len(questions)} short texts, one at a time"
-    yield faster(work, times[0], peer, times[1], 1)
+    yield headline(
+        "`transform`, short texts one at a time", faster(work, times[0], peer, times[1], 1)
+    )
 
 
 def _one_at_a_time(vectorizer, texts):
