@@ -28,7 +28,12 @@ _CAUSES = {
     "tokens": "a Python object for each word",
     "objects": "a Python object for each value",
     "COO": "SciPy converts it first",
-    "mdl": "sorts every column",
+    "mdl": "keeps every distinct value, so that counts add",
+    "dates": "keeps every distinct value, so that counts add",
+    "chi2_trend": "reads the values once for each class",
+    "sparse: chi2_categorical": "sorts the entries into levels",
+    "dense: cover": "reads again each row that holds a pick, and here nearly all do",
+    "dense: pandas, ": "converts column by column",
     "details": "tests every feature in every class, for q",
 }
 
@@ -41,10 +46,11 @@ def rows():
         for name, call in small.items():
             (one, ten), _ = race(call, large[name], rounds=2)
             plainest = plainest or ten
-            cause = next((why for word, why in _CAUSES.items() if word in name), "")
+            work = f"{group.__name__[1:]}: {name}"
+            cause = next((why for word, why in _CAUSES.items() if word in work), "")
             is_odd = ten > _CLIFF * plainest or ten > _GROWTH * one
             yield {
-                "Work": f"{group.__name__[1:]}: {name}",
+                "Work": work,
                 "Once": seconds(one),
                 "Ten times": seconds(ten),
                 "Growth": f"{ten / one:.1f}×",

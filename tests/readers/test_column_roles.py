@@ -79,3 +79,7 @@ def test_an_identifier_is_refused_as_the_label(read, save, classes):
 def test_a_stray_word_among_numbers_draws_a_warning(read, save):
     result = read(save("x,y\n1,a\n2,b\n3,a\n#DIV/0!,b\n"), label="y")
     assert "'#DIV/0!' is not a number" in result.warnings
+
+
+def test_a_column_named_label_is_the_label(read, shared):
+    assert read(shared / "banking.parquet").dataset.roles == Roles(("text",), "label")

@@ -67,7 +67,8 @@ class Job:
         return self.stated[features] != Scale.NOMINAL if chooses else self.has_edges[features]
 
     def known_edges(self, features: Array) -> list[list[float]]:
-        return [(self.edges or {}).get(j, []) for j in features.tolist()]
+        edges, none = self.edges or {}, list[float]()
+        return [edges.get(j, none) for j in features.tolist()]
 
 
 def count_categories(X: Any, mask: Flags | None, job: Job) -> tuple[Table, Codes | None]:

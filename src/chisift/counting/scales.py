@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Bytes, Flags
 from chisift.counting.table import Levels, Scale
+from chisift.inputs.labelling import group
 
 _DURATIONS = {
     "s": Scale.SECONDS,
@@ -83,13 +84,28 @@ def level_order(levels: Levels) -> Array:
     """Return the order of levels by feature, then by value if it has a scale, the missing last."""
     owners, texts, own = levels.owners, levels.values, levels.scales[levels.owners]
     is_known = is_ordered(own) & ~levels.is_missing
-    is_number = is_known & (own != Scale.DATE)
-    places = np.where(is_ordered(own) & ~is_known, np.inf, 0.0)
-    places[is_number] = texts.filter(is_number).cast(pa.float64()).to_numpy()
-    # Dates sort as their text does, and so do integers that a float cannot tell apart.
-    by_text, ranks = is_known & (~is_number | (np.abs(places) >= 2**53)), np.zeros(len(owners))
-    ranks[by_text] = pc.rank(texts.filter(by_text)).to_numpy()
-    return np.lexsort((np.copysign(ranks, places), places, owners))
+    places, is_date = np.zeros(len(owners)), is_known & (own == Scale.DATE)
+    places[is_known & ~is_date] = texts.filter(is_known & ~is_date).cast(pa.float64()).to_numpy()
+    places[is_date] = _instants(texts.filter(is_date))
+    known = np.flatnonzero(is_known)
+    if (is_huge := np.abs(places) >= 2**53).any():  # a float cannot tell these apart; text can
+        ranks = np.zeros(len(owners))
+        ranks[is_huge] = pc.rank(texts.filter(is_huge)).to_numpy()
+        known = known[np.lexsort((np.copysign(ranks, places)[known], places[known]))]
+    else:
+        known = known[np.argsort(places[known])]
+    order = np.concatenate([known, np.flatnonzero(~is_known)])
+    return order[group(owners[order], len(levels.scales))[1]]
+
+
+def _instants(texts: pa.Array) -> Array:
+    """Return numbers in the order of dates. Those that are no plain instants sort as their text."""
+    with suppress(pa.ArrowInvalid):
+        microseconds: Array = texts.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy()
+        if np.abs(microseconds).max(initial=0) < 2**53:
+            return microseconds
+    ranks: Array = pc.rank(texts).to_numpy()
+    return ranks
 
 
 def shown(text: str, scale: int) -> str:

@@ -154,6 +154,8 @@ class NumericColumns:
 def _numeric(name: Any, column: Any) -> Any:
     import pyarrow as pa
 
+    if is_a(column, "pandas", "Series") and column.dtype in (np.float32, np.float64):
+        return pa.chunked_array([pa.array(column.to_numpy())])  # NaN need not be sought first
     try:
         column = arrow_column(column)
     except UNCONVERTIBLE:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array
+from chisift.arrays import Array, offsets_of, read_only
 from chisift.checks import public
 from chisift.errors import warn
 from chisift.inputs.frames import is_a
@@ -52,11 +52,13 @@ class HeldRows:
     @cached_property
     def by_row(self) -> Compressed:
         """The values in CSR form, which may be a copy."""
-        from scipy import sparse
-
         values = self.values
         if not isinstance(values, Compressed):
-            return Compressed.of(sparse.csr_array(np.asarray(values, np.float64)))
+            is_stored = np.ascontiguousarray(values != 0)
+            columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.uint32), values.shape)
+            indices, data = columns[is_stored], values[is_stored].astype(np.float64, copy=False)
+            indptr, (n_rows, n_columns) = offsets_of(is_stored.sum(axis=1)), values.shape
+            return Compressed(indptr, read_only(indices), read_only(data), (n_rows, n_columns))
         return values if values.by_row else Compressed.of(values.to_scipy().tocsr())
 
 

@@ -159,11 +159,12 @@ def _explain_attribute(source: Source) -> None:
 def _only_label(
     source: Source, sample: pa.Table, names: list[str], rest: Iterator[pa.Table]
 ) -> str:
-    def recurring(fewest: int) -> list[str]:
-        found = (n for n in names if fewest <= _n_distinct(sample[n]) <= 0.75 * len(sample))
+    def recurring(fewest: int, among: list[str] = names) -> list[str]:
+        found = (n for n in among if fewest <= _n_distinct(sample[n]) <= 0.75 * len(sample))
         return list(islice(found, 2))
 
-    labels = recurring(1) if len(names) > 1 else names
+    named = [name for name in names if name.strip().casefold() in ("label", "labels")]
+    labels = recurring(1, named) or recurring(1) if len(names) > 1 else names
     if len(labels) > 1 and next(rest, None) is None:  # a sorted file starts with one class
         labels = recurring(2)
     if len(labels) != 1:
