@@ -260,3 +260,18 @@ def test_trend_says_where_a_bad_value_is(form, combine, value, said, row):
     X[row, 3] = value
     with pytest.raises(ValueError, match=f"{said}.* at row {row}, column 3"):
         chisift.score(form(X), y, "chi2_trend", combine=combine)
+
+
+def test_a_plain_trend_has_the_textbook_p_and_alpha_a_valid_one():
+    x, y = np.c_[[1, 2, 3, 4] * 2], [1] * 4 + [0] * 4
+    scores = chisift.score(x, y, "chi2_trend", sample_weight=[83, 90, 129, 70, 3, 3, 7, 12])
+    assert scores.pvalue[0] == pytest.approx(stats.chi2.sf(8.22492229, 1))
+    once = chisift.score(np.c_[np.arange(1000) == 0], np.arange(1000) < 20, "chi2_trend")
+    assert (once.pvalue[0] < 1e-10, once.low_expected[0]) == (True, True)
+    assert not len(once.select(alpha=0.001))
+
+
+def test_two_levels_need_no_order():
+    frame, y = pd.DataFrame({"smokes": ["yes", "no", "yes", "yes", "no"]}), [1, 0, 1, 0, 0]
+    trend, levels = (chisift.score(frame, y, m).score for m in ("chi2_trend", "chi2_categorical"))
+    np.testing.assert_allclose(trend, levels)

@@ -186,6 +186,9 @@ def _in_order(name: str | int, column: object) -> object:
     if pa.types.is_temporal(kind):
         return _floats(values)
     if "string" in str(kind):
+        levels = sorted(values.drop_null().unique().to_pylist())
+        if len(levels) == 2 and not values.null_count:  # two levels have but one trend
+            return values.cast(pa.large_string()).to_numpy() == levels[1]
         remedy = Message(
             "Give it as numbers or as an ordered categorical, or use {method:chi2_categorical}."
         )

@@ -72,8 +72,12 @@ def best_class(evidence: Evidence) -> Combined:
             test.lower(least)
         return np.minimum(least + np.log10(tries), 0.0)
 
-    never_small = np.full(n_features, np.inf)  # the p-values allow for small counts
-    test_of_all = Test(df if levels else 1, never_small, tries, log10_valid, calibrated=True)
+    is_given, sizes = evidence.request.conditional, evidence.table.class_sizes[classes]
+    least = np.full(n_features, np.inf)  # given covariates, the p-values allow for small counts
+    if not is_given and classes:
+        least = columns.fill * min(sizes.min(), evidence.table.weight - sizes.max())
+    degrees = 1 if evidence.table.levels is None else df
+    test_of_all = Test(degrees, least, max(len(classes), 1), log10_valid, calibrated=is_given)
     return Combined(score, test_of_all, tested=df > 0)
 
 
@@ -173,6 +177,19 @@ class Columns:
         return matrix
 
     @cached_property
+    def fill(self) -> Floats:
+        """The share of the rows in which each value is not 0, from a sample if they are dense."""
+        if self._dense is not None:
+            shares: Floats = (self._dense[:: -(-len(self._dense) // 2000)] != 0).mean(axis=0)
+            return shares
+        n_rows, n_columns = self.by_row.shape
+        return np.bincount(self.by_row.indices, minlength=n_columns) / n_rows
+
+    @cached_property
+    def _squares(self) -> "csr_array[np.float64]":
+        return self.by_row.power(2)
+
+    @cached_property
     def _by_column(self) -> "csc_array[np.float64]":
         return self.by_row.tocsc()
 
@@ -180,7 +197,7 @@ class Columns:
         """Return what the test needs of every column."""
         vectors, n_threads = model.vectors, self.evidence.request.n_threads
         if self._dense is None:
-            squares = None if self.are_flags else self.by_row.power(2).T @ model.variances
+            squares = None if self.are_flags else self._squares.T @ model.variances
             return Sums.of(model, (self.by_row.T @ vectors.T).T, squares)
         if self.levels:
             return Sums.of(model, self._level_sums(self._dense, vectors), None)

@@ -143,16 +143,19 @@ class ContrastGiven(Contrast):
         )
 
     def _tested(self, columns: Array) -> dict[str, Array]:
-        root, log10_p = self._root[columns], np.zeros(len(columns))
-        log10_p[root != 0] = self._test.log10_p(columns[root != 0])
-        score = np.append(self._test.statistic, 0.0)[columns]
-        return {
-            "score": score,
-            "log10_p": log10_p,
-            "absent": root < 0,
-            "rough": np.zeros(len(root), np.bool_),
-        }
+        root, score = self._root[columns], np.append(self._test.statistic, 0.0)[columns]
+        if self._test.columns.evidence.request.conditional:
+            log10_p, rough = self._calibrated(columns), np.zeros(len(root), np.bool_)
+        else:
+            least = np.append(self._test.columns.fill, 0.0)[columns] * min(self.margins)
+            log10_p, rough = log10_pvalues(score, 1), is_rough(least)
+        return {"score": score, "log10_p": log10_p, "absent": root < 0, "rough": rough}
 
     def _all_tests(self) -> tuple[Floats, Flags]:
         occurs = (self._scored.totals > 0) | (self._root[:-1] != 0)
-        return self._tested(np.arange(len(occurs)))["log10_p"], self.allowed & occurs
+        return self._calibrated(np.arange(len(occurs))), self.allowed & occurs
+
+    def _calibrated(self, columns: Array) -> Floats:
+        log10_p, varies = np.zeros(len(columns)), self._root[columns] != 0
+        log10_p[varies] = self._test.log10_p(columns[varies])
+        return log10_p
