@@ -49,7 +49,7 @@ def rows():
         within("the same", times[1], "one process, two threads", alone, 1.5),
     )
     train, test = (chisift.count_text(*data.corpus("20news", part)) for part in ("train", "test"))
-    (time,), _ = race(lambda: train + test)
+    (time,), _ = race(lambda: (train + test).n_features)
     work = f"adding tables of {train.n_features:,} and {test.n_features:,} terms"
     yield judged(work, seconds(time), "", "", None, True)
 

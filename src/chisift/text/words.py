@@ -127,6 +127,6 @@ def jieba_cut() -> Callable[[str], list[str]]:
     try:
         import rjieba
     except ImportError:
-        template = "{tokenizer:jieba} needs the package rjieba: pip install 'chisift[chinese]'"
+        template = "{tokenizer:jieba} needs the package rjieba: pip install rjieba"
         raise ImportError(Message(template)) from None
     return rjieba.cut
