@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from chisift import pipeline
 from chisift.arrays import Floats
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @public
 def chi2(
-    X: Any, y: Any, *, sample_weight: Any = None, n_threads: int | None = None
+    X: object, y: object, *, sample_weight: object = None, n_threads: int | None = None
 ) -> tuple[Floats, Floats]:
     """Return scikit-learn's chi-squared statistic and p-value of each feature.
 
@@ -58,13 +58,13 @@ def chi2(
 
 @public
 def score(
-    X: Any,
-    y: Any = None,
+    X: object,
+    y: object = None,
     method: str = METHODS["matrix"],
     combine: str | None = None,
     *,
-    sample_weight: Any = None,
-    given: Any = None,
+    sample_weight: object = None,
+    given: object = None,
     yates: bool = False,
     exact: bool | None = None,
     min_df: float | None = None,
@@ -146,11 +146,11 @@ def score(
 
 @public
 def count(
-    X: Any,
-    y: Any = None,
+    X: object,
+    y: object = None,
     *,
-    sample_weight: Any = None,
-    given: Any = None,
+    sample_weight: object = None,
+    given: object = None,
     categorical: bool = False,
     bins: int | str = LevelOptions.bins,
     missing: str = LevelOptions.missing,
@@ -177,11 +177,11 @@ def count(
 
 @public
 def count_text(
-    texts: Any,
-    labels: Any = None,
+    texts: object,
+    labels: object = None,
     *,
-    sample_weight: Any = None,
-    given: Any = None,
+    sample_weight: object = None,
+    given: object = None,
     ngram_range: tuple[int, int] = (1, 1),
     stop_words: str | Iterable[str] | None = None,
     lowercase: bool = True,

@@ -257,7 +257,7 @@ def _counted(
     if isinstance(source, Rows):
         warn_of_indexes(source)
     if options.label_bins is not None and request.measure.needs_labels:
-        source = _with_binned_labels(source, options.label_bins)
+        source = with_binned_labels(source, options.label_bins)
     if isinstance(source, Rows) and is_dask(source.X):
         from chisift.distributed.counting import Collection
 
@@ -314,7 +314,8 @@ def _on_a_sample(counted: RemotePass, whole: Evidence) -> Ranking:
     return spread(score(sample, request, min(whole.k, len(features)), True), features, alone)
 
 
-def _with_binned_labels(source: Rows | Iterable[Rows] | Remote, n_bins: int) -> Rows:
+def with_binned_labels(source: Rows | Iterable[Rows] | Remote, n_bins: int) -> Rows:
+    """Return rows, which must come all at once, with their labels cut into classes."""
     from chisift.counting.bins import binned_labels
 
     rows = source if isinstance(source, Rows | Remote) else next(iter(source))

@@ -71,6 +71,18 @@ def test_a_file_without_any_label_is_left_out(posts, same, on_cluster):
     assert "No row has a label" in on_cluster("rank", files[1], *roles)[2]
 
 
+def test_each_of_several_folders_is_one_class_whatever_is_in_it(same, tmp_path):
+    for name, text in {
+        "ham/a": "tea",
+        "ham/b": "tea cake",
+        "spam/a": "win",
+        "spam/b": "cash",
+    }.items():
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "1.txt").write_text(text)
+    same("ham", "spam", "--label-from", "folder")
+
+
 def test_the_first_table_decides_the_columns(same):
     first = {"sky": ["sun", "sun", "rain"], "n": [1, 2, 2], "y": ["a", "a", "b"]}
     prose = [f"a remark of several words, number {i}" for i in range(3)]

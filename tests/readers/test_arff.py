@@ -69,7 +69,6 @@ def test_what_other_programs_write(read, save):
     content = "@relation r\n@attribute x {5%,10%}\n@attribute y {a,b}\n@data\n10%,a\n,b\n5% ,a\n"
     result = read(save(content, "a.arff"))
     assert result.batches[0].data.to_pydict() == {"x": ["10%", None, "5%"]}
-    assert result.dataset.declared_nominal == ("x",)
 
 
 @pytest.mark.parametrize(

@@ -288,3 +288,16 @@ def test_a_comparison_whose_scores_are_all_perfect(report, tmp_path):
     (tmp_path / "easy.csv").write_text("text,label\n" + "aa,x\nbb,y\n" * 10)
     page = report("compare --text text --methods chi2 -k 2", tmp_path / "easy.csv")
     assert page.locator(".chart").first.locator("text").all_text_contents()[:2] == ["0.99", "1.00"]
+
+
+def test_passages_of_labels_that_were_cut_into_classes(report, tmp_path):
+    reviews = pd.DataFrame(
+        {"text": ["a dull film", "a superb film"] * 10, "stars": [0.5, 4.5] * 10}
+    )
+    reviews["stars"] += np.linspace(0, 0.4, 20)
+    reviews.to_csv(tmp_path / "reviews.csv", index=False)
+    page = report("rank --text text --label stars --label-bins 2", tmp_path / "reviews.csv")
+    assert page.choose("article a", "superb").texts("dialog mark") == ["superb"]
+    counts = chisift.count_text(reviews.text, reviews.stars, label_bins=2)
+    with pytest.warns(UserWarning, match=r"no passages.*such as '\(-inf, "):
+        counts.top().report(tmp_path / "other.html", reviews.text, reviews.stars.round())

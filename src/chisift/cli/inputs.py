@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -159,8 +160,9 @@ class Inputs:
                 remedy = "Install it with: pip install 'dask[array,distributed]'"
                 raise ModuleNotFoundError(f"--scheduler needs Dask. {remedy}") from error
 
+            layout = replace(flags.layout, among_others=len(flags.files) > 1)
             files = ClusterFiles(
-                flags.scheduler, flags.files, flags.layout, self.dataset.roles, messages.note
+                flags.scheduler, flags.files, layout, self.dataset.roles, messages.note
             )
             result = pipeline.count(files, options, everything=everything)
             messages.hold(files.notes, files.warnings)
@@ -213,6 +215,14 @@ class Inputs:
                 advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
                 if seen is not None:
                     seen.append(Rows(None, rows.y) if is_text else rows)
+
+    def quotable(self) -> Iterable[Rows] | None:
+        """Return the texts once more, with the classes that they were counted in."""
+        if self.saved or self.kind != "text":
+            return None
+        if n_bins := self.flags.label_bins:
+            return [pipeline.with_binned_labels(self.whole(), n_bins)]
+        return stream(self.dataset)
 
     def features(self, typed: tuple[str, ...]) -> list[str]:
         """Return the names of features or covariates as the file has them, whatever their case."""

@@ -70,7 +70,6 @@ def rank(
     from chisift import pipeline
     from chisift.cli import terminal
     from chisift.cli.inputs import Inputs
-    from chisift.files.batches import stream
     from chisift.report.findings import Findings
     from chisift.results.printing import printed_ranking, ranking_columns
     from chisift.scoring.lists import Listing, has_top
@@ -86,9 +85,7 @@ def rank(
         )
     if by_class and not has_lists:
         raise ValueError(f"{request.method} has no score for one class. Choose another --method.")
-    counted = inputs.count(
-        options,
-    )
+    counted = inputs.count(options)
     labels = _labels(counted.table.classes.tolist(), [*classes, *filter(None, [against])])
     listed = [labels[name] for name in classes or labels]
     rival = labels.get(against or "")
@@ -127,10 +124,8 @@ def rank(
     if to.report:
         from chisift.report.ranking import write_ranking
 
-        texts = stream(inputs.dataset) if inputs.kind == "text" and not inputs.saved else None
-        write_ranking(
-            to.report, findings, ranking, texts, messages.heading([inputs.source()], flags.paths)
-        )
+        heading = messages.heading([inputs.source()], flags.paths)
+        write_ranking(to.report, findings, ranking, inputs.quotable(), heading)
     summary = inputs.summary(counted.table, title)
     deliver(Result(summary, list(columns), records(columns), page, figure), to)
 

@@ -17,7 +17,7 @@ from chisift.inputs.labels import in_form, list_form, mismatch, read_labels, rea
 _MOST_LAYERS = 100
 
 
-def is_array(collection: Any) -> bool:
+def is_array(collection: object) -> bool:
     """Return whether a collection is a Dask array, and not a data frame, series or bag."""
     return is_a(collection, "dask.array", "Array")
 
@@ -93,7 +93,7 @@ def aligned(values: Any, X: Any, n_runs: int, what: str) -> list[Any]:
     return blocks
 
 
-def _check_kind(collection: Any) -> None:
+def _check_kind(collection: object) -> None:
     if isinstance(collection, Delayed) or not hasattr(collection, "to_delayed"):
         raise ValueError(
             f"Expected a Dask array, data frame, series or bag, not a {type(collection).__name__}. "
@@ -103,7 +103,7 @@ def _check_kind(collection: Any) -> None:
         raise ValueError("Expected a value for each row, not a Dask scalar. Compute it first.")
 
 
-def _is_one_number(values: Any) -> bool:
+def _is_one_number(values: object) -> bool:
     return np.isscalar(values) or (isinstance(values, np.ndarray) and values.ndim == 0)
 
 
@@ -138,7 +138,7 @@ def pruned(*collections: Any) -> tuple[Any, ...]:
     return tuple(parts.pop(0) if _is_frame(each) else each for each in collections)
 
 
-def _is_frame(value: Any) -> bool:
+def _is_frame(value: object) -> bool:
     return is_a(value, "dask.dataframe", "DataFrame", "Series")
 
 

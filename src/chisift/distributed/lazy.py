@@ -35,7 +35,7 @@ def take_lazily(X: Any, columns: Array) -> Any:
     return da.concatenate(strips, axis=1, allow_unknown_chunksizes=True)
 
 
-def rows_lazily(texts: Any, transform: Callable[[Any], Any], width: int) -> Any:
+def rows_lazily(texts: object, transform: Callable[[Any], Any], width: int) -> Any:
     """Return an array with a CSR block of counts for each partition of the texts."""
     parts, meta = text_blocks(*pruned(texts)), sparse.csr_matrix(np.empty((0, 0), np.int64))
     lengths = heights(texts) or [math.nan] * len(parts)
@@ -49,7 +49,7 @@ def rows_lazily(texts: Any, transform: Callable[[Any], Any], width: int) -> Any:
     return da.Array(graph, name, (tuple(lengths), (width,)), meta=meta)
 
 
-def _transform_block(transform: Callable[[Any], Any], i: int, start: float, texts: Any) -> Any:
+def _transform_block(transform: Callable[[Any], Any], i: int, start: float, texts: object) -> Any:
     try:
         return transform(texts)
     except DataError as error:

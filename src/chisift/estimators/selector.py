@@ -91,12 +91,14 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         self.memory_limit = memory_limit
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None) -> Self:
+    def fit(
+        self, X: object, y: object = None, sample_weight: object = None, given: object = None
+    ) -> Self:
         """Score the columns of ``X``, of shape ``(n_rows, n_features)``, and choose among them."""
         return self._fit(Rows(self._container(X), y, sample_weight, given), in_batches=False)
 
     def partial_fit(
-        self, X: Any, y: Any = None, classes: object = None, sample_weight: Any = None
+        self, X: object, y: object = None, classes: object = None, sample_weight: object = None
     ) -> Self:
         """Add a batch of rows, and choose again. A batch that is refused changes nothing.
 
@@ -106,13 +108,13 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         return self._fit(Rows(self._container(X), y, sample_weight), in_batches=True)
 
     def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None
+        self, X: object, y: object = None, sample_weight: object = None, given: object = None
     ) -> Any:
         """Fit, and return the chosen columns of ``X``."""
         original, X = X, self._container(X)
         return self.fit(X, y, sample_weight, given)._reduced(X, original)
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: object) -> Any:
         """Return the chosen columns, in their order. For a Dask collection this is lazy.
 
         A table gives an array if the selector was fitted without column names and it has them.
@@ -129,7 +131,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
             assert_all_finite(values, input_name="X")
         return self._reduced(X, original)
 
-    def inverse_transform(self, X: Any) -> Any:
+    def inverse_transform(self, X: object) -> Any:
         """Return an array or sparse matrix with zeros in the columns that were left out."""
         if is_sparse(X):
             return super().inverse_transform(X)
@@ -199,7 +201,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
     def _is_categorical(self) -> bool:
         return self.method in MEASURES and MEASURES[self.method].counts is Counted.LEVELS
 
-    def _container(self, X: Any) -> Any:
+    def _container(self, X: object) -> Any:
         return X if is_dask(X) else as_container(X, objects=self._is_categorical())
 
     def _reduced(self, X: Any, original: Any) -> Any:

@@ -109,20 +109,22 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         self.memory_limit = memory_limit
         self.n_threads = n_threads
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None) -> Self:
+    def fit(
+        self, X: object, y: object = None, sample_weight: object = None, given: object = None
+    ) -> Self:
         """Count the terms of the texts ``X``, and choose among them."""
         self._fit(Rows(X, y, sample_weight, given))
         return self
 
     def fit_transform(
-        self, X: Any, y: Any = None, sample_weight: Any = None, given: Any = None
+        self, X: object, y: object = None, sample_weight: object = None, given: object = None
     ) -> Any:
         """Fit, and return the matrix of the same texts without reading them again."""
         matrix = self._fit(Rows(X, y, sample_weight, given), keep_terms=True)
         return self.transform(X) if matrix is None else _as_output(matrix)
 
     def partial_fit(
-        self, X: Any, y: Any = None, classes: object = None, sample_weight: Any = None
+        self, X: object, y: object = None, classes: object = None, sample_weight: object = None
     ) -> Self:
         """Add a batch of texts, and choose again. A batch that is refused changes nothing.
 
@@ -136,7 +138,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         self._fit(Rows(X, y, sample_weight), in_batches=True)
         return self
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: object) -> Any:
         """Return a CSR matrix of shape ``(n_texts, n_terms)``; for Dask, a lazy array of them."""
         if not hasattr(self, "_terms"):  # scikit-learn's check takes as long as a short text
             check_is_fitted(self)

@@ -52,8 +52,8 @@ class Contest:
 
 @public
 def compare(
-    X: Any,
-    y: Any,
+    X: object,
+    y: object,
     methods: Iterable[str] | None = None,
     k: Iterable[int] | int | None = None,
     *,
@@ -61,7 +61,7 @@ def compare(
     test: tuple[Any, Any] | None = None,
     classifier: BaseEstimator | None = None,
     metric: str = Contest.metric,
-    given: Any = None,
+    given: object = None,
     min_df: float | None = None,
     bins: int | str = LevelOptions.bins,
     missing: str = LevelOptions.missing,

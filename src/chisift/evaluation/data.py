@@ -224,7 +224,7 @@ def _check_same_columns(X: Any, test: Any) -> None:
             )
 
 
-def _as_numbers(X: Any, must_be_counts: bool) -> Any:
+def _as_numbers(X: object, must_be_counts: bool) -> Any:
     matrix = as_matrix(X)
     if isinstance(matrix.values, Compressed):
         matrix.values.checked()

@@ -240,7 +240,7 @@ def unpack_classes(packed: Plain) -> Array:
     return classes
 
 
-def _packed(label: Any) -> Any:
+def _packed(label: object) -> Any:
     if label is None or type(label) in (str, int, float, bool):
         return label
     for name, (kind, to_text, from_text) in _AS_TEXT.items():
@@ -255,7 +255,7 @@ def _packed(label: Any) -> Any:
     )
 
 
-def _unpacked(label: Any) -> Any:
+def _unpacked(label: object) -> Any:
     if not isinstance(label, dict):
         return label
     ((name, text),) = label.items()

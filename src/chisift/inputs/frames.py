@@ -50,7 +50,7 @@ def is_dask(value: object) -> bool:
     return hasattr(type(value), "__dask_graph__")
 
 
-def is_missing(value: Any) -> bool:
+def is_missing(value: object) -> bool:
     """Return whether a value is ``None``, NaN, or one of pandas' missing values."""
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return True
@@ -77,7 +77,7 @@ def column_names(frame: Any) -> list[Any]:
     return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)
 
 
-def feature_names(frame: Any) -> list[str] | None:
+def feature_names(frame: object) -> list[str] | None:
     """Return a table's column names as text, or ``None`` if they merely number the columns."""
     names = column_names(frame)
     return None if names == list(range(len(names))) else [str(name) for name in names]

@@ -33,7 +33,7 @@ _COLLECTIONS = (*_SEQUENCES, set, frozenset)
 _MOST_WEIGHT = 1e30
 
 
-def as_labelling(y: Any, n_rows: int, sample_weight: Any = None) -> Labelling:
+def as_labelling(y: object, n_rows: int, sample_weight: object = None) -> Labelling:
     """Return the labels and weights of ``n_rows`` rows. Without ``y``, all are in one class."""
     if y is None:
         labelling = Labelling(np.array([None]), np.zeros(n_rows, np.uint32))
@@ -289,7 +289,7 @@ def _from_indicator(y: Any) -> Labelling:
     return Labelling(np.arange(y.shape[1]), columns.astype(np.uint32), indptr)
 
 
-def _bad_label(label: Any, row: int) -> DataError:
+def _bad_label(label: object, row: int) -> DataError:
     if is_missing(label):
         return DataError("Missing label (None or NaN) in y", "Label that row or drop it.", row)
     return DataError(
@@ -301,7 +301,7 @@ def _bad_label(label: Any, row: int) -> DataError:
     )
 
 
-def read_weights(sample_weight: Any) -> Array:
+def read_weights(sample_weight: object) -> Array:
     """Return a weight for each row, or a single weight for them all."""
     refuse_device(sample_weight, "sample_weight")
     try:

@@ -163,7 +163,7 @@ def is_on_disk(X: object) -> bool:
     return is_a(X, "h5py", "Dataset") or is_a(X, "zarr", "Array")
 
 
-def as_matrix(X: Any) -> Matrix:
+def as_matrix(X: object) -> Matrix:
     """Return a view of ``X`` that the counting engines can read."""
     X, names = as_container(X), None
     if is_frame(X):

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from chisift.arrays import Array, Flags, Plain
 from chisift.counting.table import names_at
 from chisift.display import printable, records, shortened
+from chisift.errors import warn
 from chisift.inputs.documents import as_documents
 from chisift.inputs.frames import arrow_column
 from chisift.inputs.labels import read_labels
@@ -113,7 +114,7 @@ def _find(
     n_threads: int | None,
 ) -> dict[str, list[Passage]]:
     """Read texts until as many wishes as fit are met. ``places`` numbers the classes."""
-    reader, pending = Reader(options), None
+    reader, pending, n_known = Reader(options), None, 0
     for batch in batches:
         texts = documents = arrow_column(as_documents(batch.X))
         if pa.types.is_nested(documents.type):  # ready-made tokens
@@ -128,12 +129,19 @@ def _find(
         classes = _classes_of_rows(batch.y, places, len(texts))
         order = np.argsort(lengths > _LONG, kind="stable")
         order = order[np.array([each is not None for each in classes], bool)[order]]
+        n_known += len(order)
         holders = _holders(matrix[order].tocsc(), names, pending, [classes[i] or () for i in order])
         for i, wanting in sorted(holders.items()):
             if wanting := [wish for wish in wanting if len(wish.found) < wish.n]:
                 _quote(texts[order[i]].as_py(), classes[order[i]] or (), wanting, reader)
         if not (pending := [wish for wish in pending if len(wish.found) < wish.n]):
             break
+    if places and not n_known:
+        warn(
+            "No text's label is a class of these counts, so the report has no passages. "
+            "Label each text with its class, such as {example!r}.",
+            example=next(iter(places)),
+        )
     found: dict[str, dict[Passage, None]] = defaultdict(dict)
     for wish in wishes:
         for passage in wish.found:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -110,7 +110,7 @@ class Scores(Tabular):
 
         return ranking_figure(self._ranking, n)
 
-    def report(self, path: FilePath, texts: Any = None, labels: Any = None) -> None:
+    def report(self, path: FilePath, texts: object = None, labels: object = None) -> None:
         """Write an HTML page. Given the counted texts and their labels, it quotes them."""
         from chisift.report.ranking import write_ranking
 

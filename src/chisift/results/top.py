@@ -1,6 +1,6 @@
 """For each class, the features that mark it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from chisift.arrays import Plain
 from chisift.checks import public
@@ -48,7 +48,7 @@ class TopFeatures(Listed):
 
         return lists_figure(self._lists)
 
-    def report(self, path: FilePath, texts: Any = None, labels: Any = None) -> None:
+    def report(self, path: FilePath, texts: object = None, labels: object = None) -> None:
         """Write an HTML page. Given the counted texts and their labels, it quotes them."""
         from chisift.report.ranking import write_ranking
 

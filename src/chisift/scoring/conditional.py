@@ -197,8 +197,8 @@ class Columns:
         """Return what the test needs of every column."""
         vectors, n_threads = model.vectors, self.evidence.request.n_threads
         if self._dense is None:
-            squares = None if self.are_flags else self._squares.T @ model.variances
-            return Sums.of(model, (self.by_row.T @ vectors.T).T, squares)
+            squares = None if self.are_flags else np.asarray(self._squares.T @ model.variances)
+            return Sums.of(model, np.asarray(self.by_row.T @ vectors.T).T, squares)
         if self.levels:
             return Sums.of(model, self._level_sums(self._dense, vectors), None)
         if self._origins is None:

@@ -65,6 +65,8 @@ class ReadOptions:
     lines: bool = False
     #: How many rows below the header are left out.
     skip_rows: int = 0
+    #: Whether there are other inputs, opened apart, so that a lone folder is still one class.
+    among_others: bool = False
 
 
 @dataclass(frozen=True)
@@ -127,9 +129,8 @@ class Dataset(ABC):
     style: Style
     notes: list[str]
     warnings: list[str]
-    #: The feature columns that their file declares to be measurements, or levels.
+    #: The feature columns that their file declares to be measurements.
     declared_numeric: tuple[str, ...] = ()
-    declared_nominal: tuple[str, ...] = ()
     #: Whether the text and the label have column names of the user's own.
     names_columns: bool = False
 

@@ -173,7 +173,7 @@ def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Sour
         if options.label_from == "file":
             members = [each for each in members if not _is_readme(each)]
             labels = [plain_name(each.name).stem for each in members]
-        elif len(files) == 1 and _n_folders(members) > 1:
+        elif len(files) == 1 and not options.among_others and _n_folders(members) > 1:
             yield _open(file, options)
             return
         else:

@@ -52,7 +52,6 @@ class RowDataset(Dataset):
             first.note("index", "left out the first column, which only numbers the rows.")
         self.names_columns = not first.text_columns
         kinds = [(name, first.style.declared.get(name)) for name in self._features]
-        self.declared_nominal = tuple(name for name, kind in kinds if isinstance(kind, list))
         self.declared_numeric = tuple(name for name, kind in kinds if kind in NUMERIC)
         self._label_is_named = folded(roles.label) == folded(self.roles.label)
         self._start_messages()
