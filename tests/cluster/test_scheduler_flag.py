@@ -13,6 +13,8 @@ import chisift
 from chisift.cli import run
 from chisift.distributed.files import connected
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def command(capsys, tmp_path, monkeypatch):
@@ -143,8 +145,6 @@ flags = ["rank", "0.csv", "1.csv", "--text", "text", "--label", "label", "--sche
 if sys.argv[1] == "dask":
     sys.exit(run([*flags, sys.argv[2]]))
 from distributed import LocalCluster
-
-pytestmark = pytest.mark.slow
 
 with LocalCluster(n_workers=1, processes=False, host="127.0.0.1", protocol="tcp",
                   dashboard_address=None,

@@ -1,5 +1,7 @@
 """Rao's score test, through ``given`` and ``chi2_trend``."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -275,3 +277,22 @@ def test_two_levels_need_no_order():
     frame, y = pd.DataFrame({"smokes": ["yes", "no", "yes", "yes", "no"]}), [1, 0, 1, 0, 0]
     trend, levels = (chisift.score(frame, y, m).score for m in ("chi2_trend", "chi2_categorical"))
     np.testing.assert_allclose(trend, levels)
+
+
+def test_a_rare_feature_with_a_large_score_does_not_lead():
+    rng = np.random.default_rng(0)
+    stratum = np.arange(2000) % 2
+    y = rng.random(2000) < np.where(stratum, 0.4, 0.01)
+    X = np.c_[np.zeros(2000), rng.random(2000) < 0.1 + 0.15 * y, np.ones(2000)]
+    X[np.flatnonzero(y & (stratum == 0))[:2], 0] = 1
+    scores = chisift.score(X, y, "chi2_docs", given=stratum, details=True)
+    assert scores.score[0] > 2 * scores.score[1]
+    assert scores.pvalue[1] < scores.pvalue[0]
+    for each in (scores, pickle.loads(pickle.dumps(scores))):
+        assert each.ranking.tolist() == [1, 0, 2]
+    counts = chisift.count(X, y, given=stratum)
+    assert counts.top(1, classes=True)["feature"].tolist() == [1]
+    top = counts.top(classes=True, details=True)
+    assert top["log10_q"] == pytest.approx(scores.to_arrow()["log10_q"].to_numpy()[:2])
+    bars = [bar.get_width() for bar in top.plot().axes[0].patches]
+    assert bars == pytest.approx(stats.chi2.isf(10 ** top["log10_p"], 1))

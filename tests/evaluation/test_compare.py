@@ -202,3 +202,8 @@ def test_a_test_frame_with_its_columns_in_another_order_is_refused(counts):
     frame = pd.DataFrame(counts[0]).add_prefix("x")
     with pytest.raises(ValueError, match="column 'x0' where the test set has 'x11'"):
         chisift.compare(frame, counts[1], test=(frame.iloc[:, ::-1], counts[1]))
+
+
+def test_roc_auc_needs_two_classes_to_test_on():
+    with pytest.raises(ValueError, match="needs rows inside and outside a class"):
+        chisift.compare(TEXTS, LABELS, k=[1], test=(TEXTS[::2], LABELS[::2]), metric="roc_auc")

@@ -172,3 +172,10 @@ def test_fasttext_files_agree(read, save):
     assert rows(result) == (["not__label__b", "two"], [["a"], ["a", "b"]])
     assert "1 row without a label" in result.notes
     assert read(first, header=False, text=("2",), label="1").labels[0] == "__label__a"
+
+
+def test_files_of_one_name_are_one_class_with_a_note(read, zipped):
+    archive = zipped({"2020/a.txt": "one", "2021/a.txt": "two", "2021/b.txt": "three"})
+    result = read(archive, label_from="file")
+    assert result.labels == ["a", "a", "b"]
+    assert any("such as 'a', make one class" in note for note in result.dataset.notes)

@@ -301,3 +301,9 @@ def test_passages_of_labels_that_were_cut_into_classes(report, tmp_path):
     counts = chisift.count_text(reviews.text, reviews.stars, label_bins=2)
     with pytest.warns(UserWarning, match=r"no passages.*such as '\(-inf, "):
         counts.top().report(tmp_path / "other.html", reviews.text, reviews.stars.round())
+
+
+def test_forward_draws_a_column_and_its_outline_on_one_scale(report, headlines):
+    page = report("rank --combine forward --label 7", headlines.with_name("patients.csv"))
+    bars, outlines = page.widths("#overall td i"), page.widths("#overall td u")
+    assert bars[0] == pytest.approx(outlines[0], abs=3)

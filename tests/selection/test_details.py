@@ -110,3 +110,11 @@ def test_stems_are_shown_and_found_by_their_forms():
     assert counts.top(1)["feature"].tolist() == ["refunds", "card"]
     assert [row["feature"] for row in counts.score().to_dicts(2)] == ["card", "refunds"]
     assert counts.lookup("Refunding").to_dicts()[0]["in_class"] == 6
+
+
+@pytest.mark.parametrize(("stem", "n_rows"), [(None, 0), ("english", 1)])
+def test_looking_up_a_stop_word_says_that_it_is_one(stem, n_rows):
+    counts = chisift.count_text(["call me", "two calls"], [0, 1], stop_words="english", stem=stem)
+    with pytest.warns(UserWarning, match="stop_words left 'call' out") as heard:
+        assert counts.lookup("call")["in_class"].sum() == n_rows
+    assert ["other words" in str(each.message) for each in heard] == [bool(stem)]

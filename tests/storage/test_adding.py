@@ -116,3 +116,12 @@ def test_a_long_sum_is_one_pass_and_a_bad_part_is_refused_when_it_is_added(conte
     lettered = parts[0] + chisift.count_text(["aa"], ["a"])
     with pytest.raises(ValueError, match="mix int and str"):
         lettered + chisift.count_text(["aa"], [1])
+
+
+def test_labels_cut_at_different_edges_do_not_add():
+    one, other = (
+        chisift.count(np.ones((9, 1)), np.arange(9) + by, label_bins=3) for by in (0, 0.5)
+    )
+    assert len((one + one).classes) == 3
+    with pytest.raises(ValueError, match=r"different edges\. label_bins needs all the rows"):
+        one + other

@@ -177,3 +177,9 @@ def test_a_selector_keeps_every_option(tmp_path):
     for again in (chisift.load(tmp_path / "saved"), pickle.loads(pickle.dumps(selector))):
         assert again.get_feature_names_out().tolist() == ["haus", "katz", "姚明", "😀"]
         assert again.transform(["😀Haus姚明"]).toarray().tolist() == [[1, 0, 1, 1]]
+
+
+def test_a_list_of_languages_is_only_a_list_of_words():
+    with pytest.warns(UserWarning, match="drops only the words .*give its name alone"):
+        counts = chisift.count_text(["the english Hund"], stop_words=["english", "german"])
+    assert list(counts.features) == ["hund", "the"]

@@ -136,6 +136,9 @@ def _check_alike(one: Table, other: Table, settled: Plain) -> None:
         raise _refusal(f"one is of {KINDS[one.kind]} and the other of {KINDS[other.kind]}")
     if one.labelled != other.labelled:
         raise _refusal("one has labels and the other has none")
+    if one.labelled and _are_cut_apart(one.classes, other.classes):
+        remedy = Message("{label_bins} needs all the rows at once: count them together.")
+        raise _refusal("their labels were cut into classes at different edges", remedy)
     for name, value in one.settings.items():
         others = value if name in settled else other.settings.get(name)
         if value != others or isinstance(value, Integral) != isinstance(others, Integral):
@@ -145,6 +148,17 @@ def _check_alike(one: Table, other: Table, settled: Plain) -> None:
         raise _refusal("one has feature names and the other has none")
     if one.names is None and one.n_features != other.n_features:
         raise _refusal(f"one has {one.n_features} features and the other {other.n_features}")
+
+
+def _are_cut_apart(*classes: Array) -> bool:
+    """Return whether lists of classes are bins, of which two start alike and end differently."""
+    if any(each.dtype.kind not in "OU" for each in classes):
+        return False
+    names = [list(map(str, each.tolist())) for each in classes]
+    if not all(any(name.endswith(", inf)") for name in each) for each in names):
+        return False
+    bins = {name for each in names for name in each if name.startswith("(")}
+    return len({name.partition(", ")[0] for name in bins}) < len(bins)
 
 
 def _joined(arrays: Sequence["pa.Array"]) -> "pa.Array":

@@ -49,6 +49,11 @@ def run_trial(
     n_rows, n_classes = len(test[1]), max(train[1].max(), test[1].max()) + 1
     truth, guess = (_indicator(each, n_classes) for each in (test[1], predicted))
     hits, chances = 2 * truth.multiply(guess), truth + guess
+    if with_auc and (truth.sum(axis=0) % n_rows == 0).all():
+        raise UsageError(
+            "{metric:roc_auc} needs rows inside and outside a class, and a test set or fold has "
+            "only one kind. Test on rows of several classes, or use {metric:macro_f1}."
+        )
     ranks = _ranks(model, X_test, train[1], truth.shape[1]) if with_auc else None
 
     def scores(repeats: Array) -> list[float]:

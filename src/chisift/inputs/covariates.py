@@ -135,10 +135,9 @@ def _measurement(values: "pa.ChunkedArray", what: Message) -> Floats:
     """Return the values between -1 and 1, which changes no test."""
     numbers = _floats(values)
     if not np.isfinite(numbers).all():
-        raise UsageError(
-            "{what} has a missing or infinite value at row {row}. Fill it in, or drop the row.",
-            what=what,
-            row=int(np.argmin(np.isfinite(numbers))),
+        problem = Message("{what} has a missing or infinite value", what=what)
+        raise DataError(
+            problem, "Fill it in, or drop the row.", int(np.argmin(np.isfinite(numbers)))
         )
     centred: Floats = numbers / 2 - np.median(numbers / 2)
     return centred / float(np.abs(centred).max() or 1)

@@ -51,10 +51,10 @@ def ranking_figure(ranking: Ranking, n: int) -> Figure:
 
 def lists_figure(lists: Lists) -> Figure:
     """Draw a bar chart for each class. A feature that marks it by its absence is hatched."""
-    labels, names, scores = (lists.columns[name] for name in ("class", "feature", "score"))
+    labels, names, scores = lists.columns["class"], lists.columns["feature"], lists.lengths
     rows = {label: labels == label for label in dict.fromkeys(labels.tolist())}
     panels = [_Panel(label, names[at], scores[at], lists.absent[at]) for label, at in rows.items()]
-    return _bar_charts(panels, lists.method)
+    return _bar_charts(panels, lists.method + ", given the covariates" * lists.is_given)
 
 
 def comparison_figure(trials: Trials) -> Figure:

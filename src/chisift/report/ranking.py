@@ -131,7 +131,9 @@ class _Page:
         """Return the first rows of the one ranking, with the lengths of their bars out of 100."""
         if (ranking := self.ranking) is None or not len(self.first):
             return None
-        lengths = {"length": np.nan_to_num(ranking.strength[self.first])}
+        # Beside an outline, a bar must be in the score's units.
+        drawn = ranking.strength if ranking.taken_by is None else ranking.score
+        lengths = {"length": np.nan_to_num(drawn[self.first])}
         if ranking.alone is not None and not ranking.is_by_p:
             lengths["length_alone"] = np.abs(ranking.alone[self.first])
         longest = max(each.max() for each in lengths.values()) or 1
@@ -176,7 +178,10 @@ def _bars(lists: Lists | None, n: int) -> dict[object, list[Plain]]:
     """Return each class's first rows."""
     if lists is None:
         return {}
-    columns, bars = lists.columns | {"absent": lists.absent}, defaultdict(list)
+    columns, bars = (
+        lists.columns | {"absent": lists.absent, "length": lists.lengths},
+        defaultdict(list),
+    )
     first = lists.columns["rank"] <= n
     for row in display.records({name: column[first] for name, column in columns.items()}):
         bars[row["class"]].append(row)

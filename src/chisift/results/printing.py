@@ -13,6 +13,8 @@ from chisift.scoring.registry import MEASURES, Counted
 
 _ROUGH = "* An expected count is under 5, so this p-value is only rough."
 
+_BY_P = "Bars and order go by p, since a rare feature's score overstates it."
+
 
 @dataclass(frozen=True)
 class Printed:
@@ -41,6 +43,7 @@ def printed_ranking(ranking: Ranking, findings: Findings | None, n: int | None) 
     rough = columns.pop("low_expected", np.zeros(len(best), np.bool_))
     rough = rough & (ranking.test is not None and not ranking.test.calibrated)
     remarks = ["The order is by p, since the degrees of freedom differ."] * ranking.is_by_p
+    remarks += [_BY_P] * bool(ranking.test and ranking.test.sets_order and not ranking.is_by_p)
     remarks += ["Each score is the one that the feature had when it was taken."] * (
         ranking.order is not None
     )
@@ -58,8 +61,9 @@ def printed_lists(lists: Lists, findings: Findings | None) -> Printed:
         columns["direction"] = np.where(lists.absent, "absent", "present")
     if np.isnan(columns["in_class"]).all() and len(lists.absent):
         del columns["in_class"], columns["outside"]
-    remarks = _remarks(lists.method, findings) + [_ROUGH] * bool(lists.rough.any())
-    return Printed(columns, lists.rough, np.abs(columns["score"]), remarks)
+    remarks = [_BY_P] * (lists.is_given and "rank" in columns)
+    remarks += _remarks(lists.method, findings) + [_ROUGH] * bool(lists.rough.any())
+    return Printed(columns, lists.rough, np.abs(lists.lengths), remarks)
 
 
 def _remarks(method: str, findings: Findings | None, by_class: bool = True) -> list[str]:
@@ -68,7 +72,7 @@ def _remarks(method: str, findings: Findings | None, by_class: bool = True) -> l
         remarks.append("A feature marks a class, or is present, if its values are higher there.")
     elif findings and findings.request.conditional and (by_class or findings.listing.details):
         remarks.append(
-            "Scores, p-values and directions allow for the covariates; counts and rates do not."
+            "Scores, p and directions allow for the covariates; counts, rates and ratios do not."
         )
     if findings and findings.listing.distinct:
         remarks.append("Overlapping terms with nearly the same counts are shown by their longest.")

@@ -77,7 +77,9 @@ def best_class(evidence: Evidence) -> Combined:
     if not is_given and classes:
         least = columns.fill * min(sizes.min(), evidence.table.weight - sizes.max())
     degrees = 1 if evidence.table.levels is None else df
-    test_of_all = Test(degrees, least, max(len(classes), 1), log10_valid, calibrated=is_given)
+    test_of_all = Test(
+        degrees, least, max(len(classes), 1), log10_valid, calibrated=is_given, sets_order=is_given
+    )
     return Combined(score, test_of_all, tested=df > 0)
 
 

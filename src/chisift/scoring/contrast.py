@@ -9,10 +9,13 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.scoring.conditional import ClassTest
 from chisift.scoring.effects import effects
 from chisift.scoring.exact import log10_adjusted, log10_fisher
-from chisift.scoring.ranking import is_rough
+from chisift.scoring.ranking import best_first, by_p, is_rough
 from chisift.scoring.registry import Counted, Measure
-from chisift.scoring.tails import log10_pvalues
+from chisift.scoring.tails import log10_pvalues, statistic_of
 from chisift.scoring.tally import Tally, TwoByTwo
+
+#: How far a score may fall short of what its p bears out. For a count it is about 2, at O = 0.
+_MOST_UNDERSTATED = 5
 
 
 class Basis(NamedTuple):
@@ -42,8 +45,8 @@ class Contrast:
         size = float(self._shown.sizes[self._c])
         return size, self._shown.n - size
 
-    def candidates(self, direction: str) -> tuple[Array, Floats]:
-        """Return the columns that point in a direction, and what their order goes by."""
+    def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
+        """Return columns that point in a direction, the best ``n`` among them, and their merit."""
         tally, cells = self._scored, self._scored.cells_of(self._c)
         if direction == "present":
             columns, tables = tally.features[cells].astype(np.int64), tally.tables_of(cells)
@@ -122,14 +125,20 @@ class ContrastGiven(Contrast):
 
     def __init__(self, basis: Basis, tallies: tuple[Tally, Tally], c: int, test: ClassTest) -> None:
         super().__init__(basis, tallies, c)
-        self._test = test
+        self._test, self._is_given = test, test.columns.evidence.request.conditional
         self._root = np.append(np.sign(test.excess) * np.sqrt(test.statistic), 0.0)
 
-    def candidates(self, direction: str) -> tuple[Array, Floats]:
+    def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
         root = self._root[:-1]
         merit = np.abs(root) if direction == "both" else root if direction == "present" else -root
         columns = np.flatnonzero((merit > 0) & self.allowed)
-        return columns, merit[columns]
+        if not self._is_given:
+            return columns, merit[columns]
+        if n and n < len(columns):  # spare the saddlepoint those that are far behind
+            leaders = columns[best_first(merit[columns], n)]
+            least = statistic_of(self._calibrated(leaders)).min() / _MOST_UNDERSTATED
+            columns = np.union1d(leaders, columns[merit[columns] ** 2 >= least])
+        return columns, by_p(self._calibrated(columns), merit[columns])
 
     def pull(self, columns: Array) -> Floats:
         return self._root[columns]
@@ -144,7 +153,7 @@ class ContrastGiven(Contrast):
 
     def _tested(self, columns: Array) -> dict[str, Array]:
         root, score = self._root[columns], np.append(self._test.statistic, 0.0)[columns]
-        if self._test.columns.evidence.request.conditional:
+        if self._is_given:
             log10_p, rough = self._calibrated(columns), np.zeros(len(root), np.bool_)
         else:
             least = np.append(self._test.columns.fill, 0.0)[columns] * min(self.margins)
@@ -152,8 +161,8 @@ class ContrastGiven(Contrast):
         return {"score": score, "log10_p": log10_p, "absent": root < 0, "rough": rough}
 
     def _all_tests(self) -> tuple[Floats, Flags]:
-        occurs = (self._scored.totals > 0) | (self._root[:-1] != 0)
-        return self._calibrated(np.arange(len(occurs))), self.allowed & occurs
+        varies = self._test.sums.variance > 0
+        return self._calibrated(np.arange(len(varies))), self.allowed & varies
 
     def _calibrated(self, columns: Array) -> Floats:
         log10_p, varies = np.zeros(len(columns)), self._root[columns] != 0

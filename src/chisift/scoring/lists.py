@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +21,7 @@ from chisift.scoring.phrases import longest_of_each
 from chisift.scoring.ranking import best_first
 from chisift.scoring.registry import MEASURES, TWO_BY_TWO, Counted, Measure
 from chisift.scoring.request import methods_where
+from chisift.scoring.tails import statistic_of
 from chisift.scoring.tally import Tally
 from chisift.strings import Strings, Vocabulary
 
@@ -65,6 +66,13 @@ class Lists:
     #: Each row's column in the table as it was tested.
     at: Array
     warnings: Sequence[str] = ()
+    #: Whether the tests allow for covariates, so that the order follows p.
+    is_given: bool = False
+
+    @property
+    def lengths(self) -> Floats:
+        """What bars show: the scores or, given covariates, those that the p-values bear out."""
+        return statistic_of(self.columns["log10_p"]) if self.is_given else self.columns["score"]
 
 
 def class_lists(evidence: Evidence, listing: Listing) -> Lists:
@@ -74,7 +82,9 @@ def class_lists(evidence: Evidence, listing: Listing) -> Lists:
         raise UsageError("{distinct:True} folds n-grams, and these are no texts. Leave it out.")
 
     def best(contrast: Contrast) -> Array:
-        columns, merit = contrast.candidates(listing.direction)
+        columns, merit = contrast.candidates(
+            listing.direction, None if listing.distinct else listing.n
+        )
         if listing.distinct:
             return _distinct(table, contrast, columns, merit, listing.n)
         return columns[best_first(merit, listing.n, columns)]
@@ -96,8 +106,12 @@ def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object
     with np.errstate(invalid="ignore"):
         found = lists.columns | {"class_rate": inside / (inside + outside)}
     found = {name: column[order] for name, column in found.items()}
-    return Lists(
-        lists.method, found, lists.margins, lists.absent[order], lists.rough[order], lists.at[order]
+    return replace(
+        lists,
+        columns=found,
+        absent=lists.absent[order],
+        rough=lists.rough[order],
+        at=lists.at[order],
     )
 
 
@@ -167,14 +181,16 @@ def _lists(
     counts = np.concatenate([found["in_class"], found["outside"]])
     if (counts % 1 == 0).all() and (counts < 2**53).all():
         found |= {name: found[name].astype(np.int64) for name in ("in_class", "outside")}
-    marks, labels = (found.pop("absent"), found.pop("rough")), table.classes[chosen]
+    absent, rough, labels = found.pop("absent"), found.pop("rough"), table.classes[chosen]
     columns = {"class": np.repeat(labels, lengths)} | found
     return Lists(
         evidence.measure.name,
         columns,
         dict(zip(labels.tolist(), margins, strict=False)),
-        *marks,
+        absent,
+        rough,
         at,
+        is_given=evidence.request.conditional,
     )
 
 
@@ -230,8 +246,18 @@ def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
         numbers = term_numbers(table, wanted)
         names, occurs = np.array(list(map(str, wanted)), object), numbers < table.n_features
         names[occurs] = shown_names(table, numbers[occurs])
-        if not occurs.all():
-            unseen = ", ".join(map(repr, names[~occurs]))
+        listed = {*table.settings["stop_words"]}
+        spelt = str.lower if table.settings["lowercase"] else str
+        is_stop = np.array([spelt(str(each)) in listed for each in wanted])
+        if stops := ", ".join(repr(wanted[i]) for i in np.flatnonzero(is_stop).tolist()):
+            others = (
+                " What is shown is of other words with that stem." * (is_stop & occurs).any().item()
+            )
+            warn(
+                "{stop_words} left {stops} out of these counts.{others}", stops=stops, others=others
+            )
+        if not (occurs | is_stop).all():
+            unseen = ", ".join(map(repr, names[~occurs & ~is_stop]))
             warn(
                 "No text has {unseen}. A phrase is a term only within {ngram_range}.", unseen=unseen
             )

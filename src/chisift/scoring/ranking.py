@@ -13,7 +13,7 @@ from chisift.checks import number_between, one_of, whole_number
 from chisift.counting.forms import Forms
 from chisift.counting.table import names_at
 from chisift.errors import Message, Option, UsageError, warn
-from chisift.scoring.tails import log10_pvalues, pvalues
+from chisift.scoring.tails import log10_pvalues, pvalues, statistic_of
 from chisift.strings import Strings
 
 #: The usual least expected count for the chi-squared distribution to be trusted.
@@ -38,6 +38,11 @@ def best_first(values: Floats, n: int | None = None, columns: Array | None = Non
     if columns is not None:
         candidates = candidates[np.argsort(columns[candidates])]
     return candidates[np.argsort(-values[candidates], kind="stable")[:n]]
+
+
+def by_p(log10_p: Floats, score: Floats) -> Floats:
+    """Return a merit that follows p, where the score settles ties."""
+    return 1e-12 * score / (1 + score) - log10_p
 
 
 @dataclass(frozen=True)
@@ -111,6 +116,8 @@ class Test:
     is_chosen: bool = False
     #: Whether the bins were fitted to the labels, so that no p-value is valid.
     is_fitted: bool = False
+    #: Whether the valid p-values give the order, as the score overstates rare features.
+    sets_order: bool = False
 
     def df_of(self, features: Array | slice) -> int | Array:
         return self.df if isinstance(self.df, int) else self.df[features]
@@ -170,15 +177,13 @@ class Ranking:
 
     @cached_property
     def merit(self) -> Floats:
-        """What the order goes by: the turn taken, log p if df differs, or else the score."""
+        """What the order goes by: the turn taken, log p if it must, or else the score."""
         merit = self.score
         if self.order is not None:
             merit = np.zeros(len(merit))
             merit[self.order] = np.arange(len(self.order), 0, -1)
-        elif self.test is not None and self.is_by_p and self.test.calibrated:
-            merit = (
-                1e-12 * self.score / (1 + self.score) - self.log10_valid
-            )  # the score settles ties
+        elif self.test and (self.test.sets_order or (self.is_by_p and self.test.calibrated)):
+            merit = by_p(self.log10_valid, self.score)
         elif self.test is not None and self.is_by_p:
             merit = -log10_pvalues(self.score, self.test.df, self.n_threads)
             merit -= np.log10(self.test.tries) if np.ptp(self.test.tries) else 0
@@ -186,9 +191,12 @@ class Ranking:
 
     @cached_property
     def strength(self) -> Floats:
-        """What a bar shows: -log₁₀ p where the order follows that, and else the score's size."""
+        """What a bar shows: -log₁₀ p if df differs; else the score's size, if p bears it out."""
         if self.taken_by is not None:
             return self.taken_by
+        if self.test and self.test.sets_order and not self.is_by_p:
+            earned = statistic_of(self.log10_valid - np.log10(self.test.tries))
+            return np.where(self.log10_valid < 0, earned, np.minimum(earned, self.score))
         return np.abs(self.log10_p() if self.is_by_p and self.order is None else self.score)
 
     @cached_property
@@ -288,6 +296,7 @@ class Ranking:
             "least_expected": self.test.least_expected,
             "tries": self.test.tries,
             "log10_p": self.log10_valid if self.test.calibrated else None,
+            "sets_order": self.test.sets_order,
         }
         return {
             "method": self.method,
@@ -312,7 +321,8 @@ class Ranking:
         if test := plain["test"]:
             own = test.get("log10_p")
             valid = None if own is None else own.copy
-            test = Test(test["df"], test["least_expected"], test["tries"], valid, own is not None)
+            traits = {"calibrated": own is not None, "sets_order": test.get("sets_order", False)}
+            test = Test(test["df"], test["least_expected"], test["tries"], valid, **traits)
         parts: Plain = {
             "names": plain["names"] and Strings.of_plain(plain["names"]),
             "test": test,

@@ -49,6 +49,14 @@ def log10_pvalues(statistic: Floats, df: int | Array, n_threads: int | None = No
     return logs / math.log(10) + 0.0  # no negative zero
 
 
+def statistic_of(log10_p: Floats) -> Floats:
+    """Return the statistics whose tails, on one degree of freedom, are these p-values."""
+    from scipy.special import ndtri_exp
+
+    statistic: Floats = ndtri_exp(log10_p * math.log(10) - math.log(2)) ** 2
+    return statistic
+
+
 @functools.cache
 def _series(df: int) -> Floats:
     """Return the coefficients 1 / Γ(k + 1) for even df, and 1 / Γ(k + 3/2) for odd."""

@@ -23,7 +23,7 @@ from chisift.runtime.resources import budget, thread_count
 from chisift.strings import Strings, Vocabulary, in_order
 from chisift.text.encoded import Encoded, Stack
 from chisift.text.encoder import Encoder
-from chisift.text.languages import advise_on_chinese
+from chisift.text.languages import advise_on_chinese, advise_on_stop_words
 from chisift.text.matrix import count_matrix
 from chisift.text.options import TermOptions
 
@@ -198,7 +198,7 @@ def _n_cells(tables: list[Table]) -> int:
 
 
 def require_terms(table: Table, ready_made: bool = False) -> Table:
-    """Raise if no document had a term, and say so if jieba would find better ones."""
+    """Raise if no document had a term, and say if other options would find better ones."""
     if not table.n_features and table.weight:
         raise UsageError(
             "Empty vocabulary: no text has a term. By default a term has two or more letters or "
@@ -208,4 +208,5 @@ def require_terms(table: Table, ready_made: bool = False) -> Table:
         rules = [table.settings[name] for name in ("analyzer", "tokenizer", "token_pattern")]
         if rules == ["word", None, None] and table.settings["edition"] > 1:
             advise_on_chinese(table.names)
+        advise_on_stop_words(table.settings["stop_words"])
     return table

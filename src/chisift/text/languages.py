@@ -67,6 +67,16 @@ def stemmed(words: list[AnyStr], language: str) -> list[AnyStr]:
     return stems if all(stems) else [a or b for a, b in zip(stems, words, strict=True)]
 
 
+def advise_on_stop_words(listed: Collection[str]) -> None:
+    """Warn of a list of languages' names, which drops just those words."""
+    if listed and all(word in LANGUAGES for word in listed):
+        warn(
+            "{stop_words} is a list, so it drops only the words {listed!r:.60}. For a language's "
+            "stop words, give its name alone.",
+            listed=list(listed),
+        )
+
+
 def advise_on_chinese(terms: Strings) -> None:
     """Name jieba if a fifth of the terms are Chinese. Japanese is known by its kana."""
     sample = np.arange(0, len(terms), len(terms) // 1000 + 1)

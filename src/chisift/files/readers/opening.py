@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
@@ -192,7 +193,14 @@ def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Sour
                 raise UsageError(said, name=member.name)
             yield OneClassSource(table, str(options.label_from), label)
     if documents:
-        yield _documents(listed((file.name for file in files), 3), documents, options)
+        source = _documents(listed((file.name for file in files), 3), documents, options)
+        label, n = Counter(label for _, label in documents).most_common(1)[0]
+        if options.label_from == "file" and n > 1:
+            said = (
+                "files of one name, such as {name!r}, make one class. See also {label_from:folder}."
+            )
+            source.note("pooled", said, name=label)
+        yield source
 
 
 def _documents(name: str, files: list[tuple[InputFile, str]], options: ReadOptions) -> Source:
