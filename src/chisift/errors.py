@@ -121,6 +121,8 @@ def noting_warnings() -> Iterator[list[str]]:
         yield heard
     finally:
         _heard.reset(token)
+        if (outer := _heard.get()) is not None:
+            outer += heard
 
 
 def warn(template: str, /, **values: object) -> None:

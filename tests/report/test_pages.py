@@ -307,3 +307,9 @@ def test_forward_draws_a_column_and_its_outline_on_one_scale(report, headlines):
     page = report("rank --combine forward --label 7", headlines.with_name("patients.csv"))
     bars, outlines = page.widths("#overall td i"), page.widths("#overall td u")
     assert bars[0] == pytest.approx(outlines[0], abs=3)
+
+
+def test_a_comparison_from_python_shows_its_warnings(report, news):
+    with pytest.warns(UserWarning, match="drops only the words"):
+        result = chisift.compare(*news, "chi2", k=[5], cv=2, stop_words=["english"])
+    assert "drops only the words" in report(result.report).inner_text(".warnings")

@@ -14,7 +14,7 @@ from chisift.arrays import Array
 from chisift.checks import one_of, public, whole_number
 from chisift.counting.plan import Columns, LevelOptions, Pass
 from chisift.display import progress_bar
-from chisift.errors import Message, UsageError
+from chisift.errors import Message, UsageError, noting_warnings
 from chisift.evaluation.data import Data, folds_of, is_text
 from chisift.evaluation.trials import (
     check_classifier,
@@ -125,8 +125,12 @@ def compare(
     parts = [Rows(X, y, given=given), *([Rows(test[0], test[1])] if test else [])]
     contest = Contest(methods, k, cv, classifier, metric, progress)
     levels = LevelOptions(bins, missing, numeric, nominal)
-    return run_contest(
-        parts, contest, Options(request, TermOptions(**text_options), levels, label_bins)
+    with noting_warnings() as heard:
+        result = run_contest(
+            parts, contest, Options(request, TermOptions(**text_options), levels, label_bins)
+        )
+    return Comparison(
+        {name: result[name] for name in result.baseline}, metric, result.n_folds, heard
     )
 
 

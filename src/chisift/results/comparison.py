@@ -32,9 +32,14 @@ class Comparison(Listed):
         n_folds: The number of folds; 1 for a fixed test set.
     """
 
-    def __init__(self, columns: dict[str, Array], metric: str, n_folds: int) -> None:
+    #: What the user was warned of meanwhile, which a pickle may lack.
+    _warnings: Sequence[str] = ()
+
+    def __init__(
+        self, columns: dict[str, Array], metric: str, n_folds: int, warnings: Sequence[str] = ()
+    ) -> None:
         super().__init__(columns)
-        self.metric, self.n_folds = metric, n_folds
+        self.metric, self.n_folds, self._warnings = metric, n_folds, list(map(str, warnings))
 
     @classmethod
     def of(cls, settings: Sequence[tuple[str, int]], scores: Floats, metric: str) -> "Comparison":
@@ -75,8 +80,9 @@ class Comparison(Listed):
     def report(self, path: FilePath) -> None:
         """Write an HTML page."""
         from chisift.report.comparison import write_comparison
+        from chisift.report.page import Heading
 
-        write_comparison(path, as_trials(self))
+        write_comparison(path, as_trials(self), Heading(warnings=self._warnings))
 
     def _title(self) -> str:
         return as_trials(self).title
