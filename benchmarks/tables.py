@@ -58,7 +58,7 @@ def publish(page, name, rows):
     _put(
         page,
         f"(?<=<!-- {name} -->\n)(?s:.*?)(?=<!-- end -->)",
-        "\n".join([*lines, "", _machine(), ""]),
+        "\n".join([*lines, ""]),
     )
 
 
