@@ -35,7 +35,9 @@ def test_tables_show_them_as_they_are(chisift, flags):
         assert literal in shown.out
 
 
-@pytest.mark.parametrize("flags", ["", "--label absent", "--label label --class absent", "--\x1b"])
+@pytest.mark.parametrize(
+    "flags", ["--text absent", "--label absent", "--label label --class absent", "--\x1b"]
+)
 def test_errors_do_too(chisift, flags):
     assert not CONTROL.search(chisift(f"rank {flags}", FILE, status=2).err)
 

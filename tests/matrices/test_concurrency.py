@@ -14,11 +14,11 @@ from scipy import sparse
 import chisift
 from chisift.runtime import resources as threads
 
+pytestmark = pytest.mark.slow
+
 CONTAINERS = [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array]
 PRELUDE = """
 import numpy as np, chisift
-
-pytestmark = pytest.mark.slow
 
 def check(dtype=float, rows=1):
     X = np.tile(np.array([[2, 0], [1, 1], [0, 3], [0, 1]], dtype), (rows, 1))

@@ -313,3 +313,10 @@ def test_a_comparison_from_python_shows_its_warnings(report, news):
     with pytest.warns(UserWarning, match="drops only the words"):
         result = chisift.compare(*news, "chi2", k=[5], cv=2, stop_words=["english"])
     assert "drops only the words" in report(result.report).inner_text(".warnings")
+
+
+def test_the_counts_behind_a_levels_score_leave_out_dropped_rows(report):
+    X, y = pd.DataFrame({"b": [*"xxxz", *"xzzz", None, None]}), [*"aaaa", *"bbbb", *"aa"]
+    top = chisift.count(X, y, categorical=True, missing="drop").top()
+    page = report(top.report).choose(".bar", "b = x")
+    assert numbers(page.texts("#counts td b")) == [3, 1, 1, 3]

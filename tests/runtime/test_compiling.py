@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
 import numpy as np
 from chisift.kernels.scoring import maximum_at
@@ -21,7 +23,6 @@ INTERRUPT = """
 import signal
 from llvmlite.binding import ExecutionEngine
 
-pytestmark = pytest.mark.slow
 find = ExecutionEngine._find_module_ptr
 def interrupted(*arguments):
     signal.raise_signal(signal.SIGINT)

@@ -132,8 +132,8 @@ def test_top_shows_huge_token_counts():
     ("missing", "listed"),
     [
         ("level", ["sky = (missing)", "sky = blue"]),
-        ("drop", ["sky = blue"]),
-        ("spread", ["sky = blue"]),
+        ("drop", []),
+        ("spread", []),
     ],
 )
 def test_top_of_categories_lists_levels(missing, listed):

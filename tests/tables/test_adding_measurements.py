@@ -7,6 +7,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from references import OF_LEVELS, assert_close
 from scipy import sparse
@@ -164,3 +165,56 @@ def test_a_sparse_matrix_with_many_classes_costs_no_dense_table():
     tracemalloc.stop()
     assert_close(found.score, expected)
     assert peak < 8 * n_classes * n_features / 10
+
+
+@pytest.mark.parametrize("n_days", [2, 30])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (pa.timestamp("s"), pa.timestamp("ns")),
+        (pa.date32(), pa.timestamp("ms")),
+        (pa.timestamp("us", "Asia/Tokyo"), pa.timestamp("ns", "Asia/Tokyo")),
+        (pa.timestamp("ns", "UTC"), pa.timestamp("s", "America/Lima")),
+    ],
+)
+def test_equal_dates_are_one_level_in_any_unit_or_zone(one, other, n_days):
+    rng = np.random.default_rng(0)
+    days, y = rng.integers(n_days, size=200), rng.integers(2, size=200)
+    dates = pa.array(86_400 * (18_000 + days), pa.timestamp("s"), mask=rng.random(200) < 0.1)
+    halves = (pa.table({"t": each}) for each in (dates[:100].cast(one), dates[100:].cast(other)))
+    parts = zip(halves, np.split(y, 2), strict=True)
+    added = sum(chisift.count(X, labels, categorical=True) for X, labels in parts).score()
+    whole = chisift.score(pa.table({"t": dates}), y, "chi2_categorical")
+    assert (added.score, added.df) == (pytest.approx(whole.score), whole.df)
+
+
+def test_times_and_truths_add_by_value_and_dates_of_two_kinds_do_not():
+    def counted(stored):
+        values = pa.array([0, 1], pa.int32() if stored == pa.time32("s") else pa.int64())
+        return chisift.count(pa.table({"x": values.cast(stored)}), [0, 1], categorical=True)
+
+    assert (counted(pa.bool_()) + counted(pa.int64()) + counted(pa.float64())).score().df == [1]
+    assert (counted(pa.time32("s")) + counted(pa.time64("us"))).score().df == [2]
+    with pytest.raises(ValueError, match="'x' has a day or a time zone in only one"):
+        (counted(pa.timestamp("s")) + counted(pa.timestamp("s", "UTC"))).score()
+
+
+@pytest.mark.parametrize("missing", ["drop", "spread"])
+def test_lists_leave_out_the_missing_rows_of_each_column(missing):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=300)
+    x = np.where(rng.random(300) < 0.3 * y, None, rng.choice(list("abc"), 300))
+    X, known = pd.DataFrame({"x": x, "other": y % 2 == 0}), pd.notna(x)
+    ours = chisift.count(X, y, categorical=True, missing=missing)
+    theirs = chisift.count(X[known], y[known], categorical=True)
+    assert (
+        ours.lookup("x")
+        .to_pandas()
+        .iloc[:, :-2]
+        .equals(theirs.lookup("x").to_pandas().iloc[:, :-2])
+    )
+    tops = [
+        {(row["class"], row["feature"], row["score"]) for row in each.top() if row["feature"] > "x"}
+        for each in (ours, theirs)
+    ]
+    assert tops[0] == tops[1] != set()

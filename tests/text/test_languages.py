@@ -165,7 +165,7 @@ def test_only_chinese_gets_a_note_and_only_one(texts, options, notes, tiny_piece
 
 def test_without_rjieba(monkeypatch):
     monkeypatch.setitem(sys.modules, "rjieba", None)
-    with pytest.raises(ImportError, match=r"chisift\[chinese\]"):
+    with pytest.raises(ImportError, match="pip install rjieba"):
         features("篮球", tokenizer="jieba")
 
 

@@ -218,6 +218,7 @@ def _as_measurements(column: pa.ChunkedArray, j: int) -> pa.ChunkedArray:
         return measurements(column)
     except ValueError as odd:
         remedy = Message(
-            "It is named in {numeric}, or was cut into bins before. Correct the value."
+            "It is named in {numeric}, or was cut into bins before. Correct the value, or "
+            "give the column a type of numbers or dates."
         )
         raise DataError(f"holds {odd}, which is no number or date", remedy, None, j) from None

@@ -231,6 +231,32 @@ def _names_at_edges(edges: dict[int, list[float]], levels: Levels, place: Array)
     return pa.array([new.get(j, {}).get(name, name) for j, name in pairs], pa.large_string())
 
 
+def _respelt(
+    values: "pa.Array", owners: Array, parts: list[Levels], names: Strings | None
+) -> "pa.Array":
+    """Return the levels of all the parts, with each feature's dates or truths in one spelling."""
+    import pyarrow.compute as pc
+
+    from chisift.counting.scales import spelt_alike
+
+    known = np.concatenate([~part.is_missing for part in parts])
+    scales = np.concatenate([part.scales[part.owners] for part in parts])
+    sources = np.repeat(np.arange(len(parts)), [len(part.owners) for part in parts])
+    are_mixed = np.intersect1d(
+        owners[known & (scales == Scale.LEVELS)], owners[known & (scales <= Scale.FLOAT)]
+    )
+    for j in np.union1d(are_mixed, owners[scales == Scale.DATE]).tolist():
+        at = np.flatnonzero(is_own := known & (owners == j))
+        runs = np.split(at, np.flatnonzero(np.diff(sources[at])) + 1)
+        alike = spelt_alike(list(map(values.take, runs)), [scales[run[0]] for run in runs])
+        if alike is None:
+            (name,) = names_at(names, np.array([j])).tolist()
+            difference = f"column {name!r} has a day or a time zone in only one"
+            raise _refusal(difference, "Give it one type in both.")
+        values = pc.replace_with_mask(values, is_own, _joined(alike))
+    return values
+
+
 def _numbered(values: "pa.Array") -> Array:
     """Number distinct values as they first appear."""
     return np.asarray(values.dictionary_encode(null_encoding="encode").indices)
@@ -246,6 +272,7 @@ def _match_levels(
     places, edges, scales = _match_columns(tables, moves)
     owners = np.concatenate([place[part.owners] for part, place in zip(parts, places, strict=True)])
     values = _joined(list(map(partial(_names_at_edges, edges), parts, places)))
+    values = _respelt(values, owners, parts, tables[0].names)
     keys = owners.astype(np.int64) * len(values) + _numbered(values)
     inverse = _numbered(pa.array(keys))
     examples = np.flatnonzero(np.diff(np.maximum.accumulate(inverse), prepend=-1))

@@ -19,6 +19,11 @@ _DURATIONS = {
     "ns": Scale.NANOSECONDS,
 }
 
+#: A date, a time or both, as Arrow writes them.
+_DATE = re.compile(
+    r"(?P<day>\d{4}-\d\d-\d\d)? ?(\d\d:\d\d:\d\d(?P<part>\.\d+)?(?P<zone>Z|[-+]\d+)?)?"
+)
+
 
 def scale_of(stored: pa.DataType) -> Scale:
     """Return the scale of a column of which only the type is known."""
@@ -71,6 +76,55 @@ def as_text(values: Array | pa.Array) -> pa.Array:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         texts = [None if value is None else str(value) for value in array.to_pylist()]
         return pa.array(texts, pa.large_string())
+
+
+def spelt_alike(parts: list[pa.Array], scales: list[int]) -> list[pa.Array] | None:
+    """Rewrite one feature's known levels in several tables, so that equal values read the same.
+
+    ``None`` says that they are dates of different kinds.
+    """
+    if set(scales) == {Scale.DATE}:
+        return _dates_alike(parts)
+    truths, digits = (pa.array(each, pa.large_string()) for each in (["false", "true"], ["0", "1"]))
+    places = [
+        pc.index_in(part, truths if scale == Scale.LEVELS else digits)
+        for part, scale in zip(parts, scales, strict=True)
+    ]
+    if Scale.LEVELS in scales and not any(each.null_count for each in places):
+        return [truths.take(each) for each in places]
+    return parts
+
+
+def _dates_alike(parts: list[pa.Array]) -> list[pa.Array] | None:
+    """Write dates to the finest unit of any, and in UTC if their zones differ."""
+    forms = [_DATE.fullmatch(part[0].as_py()) for part in parts]
+    if not all(forms):
+        return parts
+    kinds = {(bool(form["day"]), bool(form["zone"])) for form in forms if form}
+    if len(kinds) > 1:
+        return None
+    has_day, has_zone = kinds.pop()
+    zones: list[pa.Array | str] = [""] * len(parts)
+    if has_zone:
+        zones = [pc.replace_substring_regex(part, r"^.{19}[.\d]*", "") for part in parts]
+        if len({frozenset(pc.unique(each).to_pylist()) for each in zones}) > 1:
+            units = [list(_DURATIONS)[len(form["part"] or "") // 3] for form in forms if form]
+            parts = [
+                as_text(a.cast(pa.timestamp(b, "UTC"))) for a, b in zip(parts, units, strict=True)
+            ]
+            zones = ["Z"] * len(parts)
+        parts = [pc.replace_substring_regex(part, r"(Z|[-+]\d+)$", "") for part in parts]
+    widths = [len(part[0].as_py()) for part in parts]
+    zeros, text = "0000-00-00 00:00:00.000000000"[0 if has_day else 11 :], pa.large_string()
+    return [
+        pc.binary_join_element_wise(
+            part,
+            pa.scalar(zeros[width : max(widths)], text),
+            pa.scalar(zone, text) if isinstance(zone, str) else zone,
+            pa.scalar("", text),
+        )
+        for part, width, zone in zip(parts, widths, zones, strict=True)
+    ]
 
 
 def check_levels(levels: Levels) -> None:

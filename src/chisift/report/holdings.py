@@ -104,11 +104,13 @@ class Holdings:
         names = map(printable, names_at(table.names, owners).tolist())
         values = levels.values.take(held).to_pylist()
         readings = np.array(levels.readings, object)[owners]
+        holes = np.flatnonzero(levels.is_missing[held] & (self.evidence.missing != "level"))
         return data | {
             "columns": records(
                 {"name": np.array(list(names), object), "levels": sizes, "reading": readings}
             ),
             "owners": places.tolist(),
+            "holes": {str(places[term]): term for term in holes.tolist()},
             "levels": ["(missing)" if value is None else printable(value) for value in values],
         }
 

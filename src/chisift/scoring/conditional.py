@@ -244,8 +244,10 @@ class Columns:
 
     def _unusable(self, value: float, row: int, column: int) -> DataError:
         problem, remedy = "X has a value too large to square", "Scale that column down."
-        if not np.isfinite(value):
-            problem = "X has a missing value (NaN)" if np.isnan(value) else "X has infinity"
+        if np.isinf(value):
+            problem, remedy = "X has infinity", "Replace it with a finite number, or drop the row."
+        elif np.isnan(value):
+            problem = "X has a missing value (NaN)"
             remedy = Message("Fill it in, drop the row, or use {method:chi2_categorical}.")
         names = self.evidence.table.names
         name = column if names is None else names.to_list(np.array([column]))[0]

@@ -27,6 +27,8 @@ class Basis(NamedTuple):
     #: Whether the p-values shown are exact; and whether those that are adjusted are.
     exact: bool
     is_whole: bool
+    #: If missing values are left out: for each level, the column of its feature's missing value.
+    holes: Array | None = None
 
 
 class Contrast:
@@ -36,7 +38,7 @@ class Contrast:
     """
 
     def __init__(self, basis: Basis, tallies: tuple[Tally, Tally], c: int) -> None:
-        self._measure, self.allowed, self._exact, self._is_whole = basis
+        self._measure, self.allowed, self._exact, self._is_whole, self._holes = basis
         (self._scored, self._shown), self._c = tallies, c
 
     @property
@@ -48,7 +50,7 @@ class Contrast:
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
         """Return columns that point in a direction, the best ``n`` among them, and their merit."""
         tally, cells = self._scored, self._scored.cells_of(self._c)
-        if direction == "present":
+        if direction == "present" and self._holes is None:
             columns, tables = tally.features[cells].astype(np.int64), tally.tables_of(cells)
         else:
             columns = np.arange(len(tally.totals))
@@ -110,14 +112,22 @@ class Contrast:
         return log10_pvalues(tables.evaluate(self._measure.formula), 1, n_threads=1)
 
     def _tables(self, tally: Tally, columns: Array) -> TwoByTwo:
+        values, occurrences, totals = self._counts(tally, columns)
+        sizes = np.full(len(columns), tally.sizes[self._c])
+        if self._holes is None:
+            return tally.tables(values, totals, sizes, occurrences, tally.n)
+        ours, _, everyone = self._counts(tally, self._holes[columns])
+        return tally.tables(values, totals, sizes - ours, occurrences, tally.n - everyone)
+
+    def _counts(self, tally: Tally, columns: Array) -> tuple[Floats, Floats, Floats]:
+        """Return the columns' values and occurrences in the class, and their totals."""
         cells, (values, occurrences) = tally.cells_of(self._c), np.zeros((2, len(columns)))
         place = np.zeros(len(tally.totals) + 1, np.int32)
         place[tally.features[cells]] = np.arange(1, cells.stop - cells.start + 1)
         stored, occurs = np.flatnonzero(place[columns]), columns < len(tally.totals)
         at = cells.start - 1 + place[columns[stored]].astype(np.int64)
         values[stored], occurrences[stored] = tally.values[at], tally.occurrences[at]
-        totals, sizes = tally.totals[columns * occurs] * occurs, tally.sizes[self._c]
-        return tally.tables(values, totals, np.full(len(columns), sizes), occurrences, tally.n)
+        return values, occurrences, tally.totals[columns * occurs] * occurs
 
 
 class ContrastGiven(Contrast):

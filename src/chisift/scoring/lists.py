@@ -98,6 +98,7 @@ def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object
     levels, columns = evidence.table.levels, features
     if levels is not None:
         present = Tally.of(evidence.table, Counted.PRESENCE).totals > 0
+        present &= ~levels.is_missing | (evidence.missing == "level")
         columns = np.concatenate([_levels_of(levels, j, present) for j in features.tolist()])
         names = column_names(evidence.table, columns)
     lists = _lists(evidence, listing, lambda contrast: columns, names)
@@ -204,8 +205,11 @@ def _for_each(
     """Do some work on each class's contrast. If it ``adjusts`` p-values, they must be valid."""
     table, request = evidence.table, evidence.request
     measure, allowed = _per_class_measure(table, evidence.measure.name), evidence.eligible
-    if table.levels is not None and evidence.missing != "level":
-        allowed = table.levels.values.is_valid().to_numpy(zero_copy_only=False)
+    holes = None
+    if (levels := table.levels) is not None and evidence.missing != "level":
+        allowed, of_feature = ~levels.is_missing, np.full(table.n_features, table.n_columns)
+        of_feature[levels.owners[levels.is_missing]] = np.flatnonzero(levels.is_missing)
+        holes = of_feature[levels.owners]
 
     def tallies(part: Table) -> tuple[Tally, Tally]:
         scored = Tally.of(part, measure.counts, request.yates)
@@ -219,7 +223,7 @@ def _for_each(
     is_whole = (adjusts if request.exact is None else request.exact) and not request.tests_rows
     is_whole = is_whole and measure.has_exact_test and is_testable(whole[0], request.exact)
     allowed = np.ones(table.n_columns, np.bool_) if allowed is None else allowed
-    basis = Basis(measure, allowed, bool(request.exact), is_whole)
+    basis = Basis(measure, allowed, bool(request.exact), is_whole, holes)
     if request.tests_rows:
         tests = zip(class_tests(evidence, classes, rival), classes, strict=True)
         return [work(ContrastGiven(basis, *row(c), test)) for test, c in tests]

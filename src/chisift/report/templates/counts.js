@@ -39,6 +39,12 @@ function sizesOf(c, quantity = "size") {
   return [own, data.rival === null ? data[quantity] - own : data.classes[data.rival][quantity]];
 }
 
+/** Return those sizes as a term's test has them: without its column's missing rows, if they are left out. */
+function sizesFor(c, term, quantity) {
+  const hole = data.holes?.[data.owners[term]] ?? term, missing = hole === term ? [0, 0] : sides(c, hole);
+  return sizesOf(c, quantity).map((size, side) => size - missing[side]);
+}
+
 /** Return log₂ of the ratio of two rates, and Katz's 95% interval: chisift.scoring.effects.log_ratios. */
 function logRatio(a, b, size, rest) {
   if (!size || !rest || !(a + b)) return [NaN, NaN, NaN];
@@ -51,7 +57,7 @@ function logRatio(a, b, size, rest) {
 /** Return all that is known of a term in a class, under the names of the library's columns. */
 function rowOf(c, term) {
   const { name, scored, places } = data.classes[c], place = places.get(term);
-  const [a, b] = data.unit ? sides(c, term) : [], [size, rest] = sizesOf(c);
+  const [a, b] = data.unit ? sides(c, term) : [], [size, rest] = sizesFor(c, term);
   const [log_ratio, log_ratio_low, log_ratio_high] = data.unit ? logRatio(a, b, size, rest) : [];
   const isAbsent = place === undefined ? a * rest < b * size : scored.absent[place];
   return {

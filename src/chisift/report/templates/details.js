@@ -41,7 +41,7 @@ function verdict({ in_class: a, outside: b, in_rate, out_rate }) {
 
 /** The counts that the measure read, each with what chance alone would give. */
 function countsPart({ c, term, in_class: a, outside: b }) {
-  const [size, rest] = sizesOf(c, data.readsSums ? "rows" : "size"), sums = data.sums && sides(c, term, "sums");
+  const [size, rest] = sizesFor(c, term, data.readsSums ? "rows" : "size"), sums = data.sums && sides(c, term, "sums");
   const line = (title, observed) => {
     const expected = (margin) => ((observed[0] + observed[1]) * margin) / (size + rest);
     const cell = (margin, i) => element("td", element("b", number(observed[i])), element("small", `expected ${number(expected(margin))}`));
