@@ -171,6 +171,7 @@ def test_an_identifier_is_not_a_label(refused, save_rows, n_classes, repeats):
     assert "looks like an identifier" in refused("rank ids.csv --text text --label id")
 
 
+@pytest.mark.slow
 def test_the_most_classes_allowed(chisift, save_rows):
     rows = [(f"t{i}", i) for i in range(limits.MAX_CLASSES)]
     save_rows("many.csv", [("text", "id"), *rows * 2])

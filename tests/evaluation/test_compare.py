@@ -14,6 +14,7 @@ from chisift.counting.plan import Plan
 TEXTS, LABELS = ["late goal", "late vote"] * 6, ["sport", "news"] * 6
 
 
+@pytest.mark.slow
 def test_shuffled_labels_score_at_chance(news):
     texts, y = news[0], np.random.default_rng(0).permutation(np.arange(300) % 2)
     assert np.abs(chisift.compare(texts, y, k=[100, 500])["micro_f1"] - 0.5).max() < 0.09

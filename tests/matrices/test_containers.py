@@ -138,6 +138,7 @@ def test_dtype_in_each_layout(dtype, container):
 @pytest.mark.parametrize(
     "container", [np.array, np.asfortranarray, sparse.csr_array, sparse.csc_array]
 )
+@pytest.mark.slow
 def test_shapes_around_the_block_sizes(shape, container):
     values, y = sample(*shape, density=0.6)
     check(container(values), values, y)

@@ -89,6 +89,7 @@ def test_totals_of_a_million_million(method, combine):
 
 
 @pytest.mark.parametrize(("method", "combine", "name"), cases(TURNS))
+@pytest.mark.slow
 def test_turns(method, combine, name):
     X, y, weights = case(name)
     picks = plain.turns(X, y, method, 7 * (combine == "cover"), weights)

@@ -72,6 +72,7 @@ def test_a_last_batch_of_zeros_and_ones_is_still_lists_of_labels(tiny_pieces):
 
 
 @pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.slow
 def test_every_measure_equals_that_of_the_matrix(posts, binary):
     vectorizer = CountVectorizer(binary=binary)
     X, counts = vectorizer.fit_transform(posts[0]), chisift.count_text(*posts, binary=binary)
@@ -184,6 +185,7 @@ def test_a_number_of_documents_is_not_a_share_of_them():
 
 @pytest.mark.parametrize("options", [{}, {"analyzer": "char_wb"}, {"stem": "english"}])
 @pytest.mark.parametrize("kind", ["varied", "repeated", "long"])
+@pytest.mark.slow
 def test_very_long_ngrams_stop_near_the_limit(kind, options):
     words = np.random.default_rng(0).integers(10**6, size=(200, 1200)).astype(str)
     space = "" if "analyzer" in options else " "

@@ -158,6 +158,7 @@ def test_piles_of_marks_are_ordered_as_python_orders_them(marks, times):
 
 
 @pytest.mark.parametrize("options", [{}, {"strip_accents": "ascii"}, {"token_pattern": r"\S+"}])
+@pytest.mark.slow
 def test_a_pile_of_a_million_marks(options):
     """Ordering them by insertion would take an hour."""
     with warnings.catch_warnings(action="ignore"):
@@ -181,6 +182,7 @@ def test_words_past_the_limit_are_left_out_with_a_warning():
     assert counts.features.tolist() == ["ok", "x" * 10_000]
 
 
+@pytest.mark.slow
 def test_a_document_of_100_megabytes():
     assert counted(["long text " * 10_000_000]) == [{"long": 10_000_000, "text": 10_000_000}]
 

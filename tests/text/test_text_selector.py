@@ -47,6 +47,7 @@ def test_it_equals_the_scikit_learn_pipeline(posts):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_it_has_the_methods_and_rules_of_selector(posts, options, implied):
     texts, labels = posts[0][::3], posts[1][::3]
     theirs = make_pipeline(CountVectorizer(), Selector(**options, **implied))
