@@ -235,16 +235,16 @@ def _respelt(
     values: "pa.Array", owners: Array, parts: list[Levels], names: Strings | None
 ) -> "pa.Array":
     """Return the levels of all the parts, with each feature's dates or truths in one spelling."""
+    import pyarrow as pa
     import pyarrow.compute as pc
 
-    from chisift.counting.scales import spelt_alike
+    from chisift.counting.scales import TRUTHS, spelt_alike
 
     known = np.concatenate([~part.is_missing for part in parts])
     scales = np.concatenate([part.scales[part.owners] for part in parts])
     sources = np.repeat(np.arange(len(parts)), [len(part.owners) for part in parts])
-    are_mixed = np.intersect1d(
-        owners[known & (scales == Scale.LEVELS)], owners[known & (scales <= Scale.FLOAT)]
-    )
+    is_truth = pc.is_in(values, pa.array(TRUTHS, values.type)).to_numpy(zero_copy_only=False)
+    are_mixed = np.intersect1d(owners[is_truth], owners[known & (scales <= Scale.FLOAT)])
     for j in np.union1d(are_mixed, owners[scales == Scale.DATE]).tolist():
         at = np.flatnonzero(is_own := known & (owners == j))
         runs = np.split(at, np.flatnonzero(np.diff(sources[at])) + 1)

@@ -19,6 +19,8 @@ _DURATIONS = {
     "ns": Scale.NANOSECONDS,
 }
 
+#: Booleans as levels.
+TRUTHS = ("false", "true")
 #: A date, a time or both, as Arrow writes them.
 _DATE = re.compile(
     r"(?P<day>\d{4}-\d\d-\d\d)? ?(\d\d:\d\d:\d\d(?P<part>\.\d+)?(?P<zone>Z|[-+]\d+)?)?"
@@ -85,7 +87,7 @@ def spelt_alike(parts: list[pa.Array], scales: list[int]) -> list[pa.Array] | No
     """
     if set(scales) == {Scale.DATE}:
         return _dates_alike(parts)
-    truths, digits = (pa.array(each, pa.large_string()) for each in (["false", "true"], ["0", "1"]))
+    truths, digits = (pa.array(each, pa.large_string()) for each in (TRUTHS, ["0", "1"]))
     places = [
         pc.index_in(part, truths if scale == Scale.LEVELS else digits)
         for part, scale in zip(parts, scales, strict=True)
