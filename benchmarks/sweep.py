@@ -33,6 +33,9 @@ _CAUSES = {
     "chi2_trend": "reads the values once for each class",
     "sparse: chi2_categorical": "sorts the entries into levels",
     "dense: cover": "reads again each row that holds a pick, and here nearly all do",
+    "sparse: cover": "reads again each row that holds a pick",
+    "tables: weights": "sorts each column with its weights",
+    "ngram_range": "twice the terms, and many times the distinct ones",
     "dense: pandas, ": "converts column by column",
     "details": "tests every feature in every class, for q",
 }
