@@ -185,7 +185,12 @@ def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part
     if job.holds_rows:
         level_at, held = np.zeros(shape[1:], np.uint32), np.empty_like(X, np.uint32)
         level_at[owners, places] = np.arange(len(owners))
-        look_up_codes(codes, mask, lowest, tile, level_at, held)
+
+        def hold_rows(rows: slice) -> None:
+            holes = None if mask is None else mask[rows]
+            look_up_codes(codes[rows], holes, lowest, tile, level_at, held[rows])
+
+        run(hold_rows, shares(n_rows, threads), threads)
         kept = ~is_left if is_left.any() else slice(None)
         part = replace(part, held=(block.features[kept], held.T[kept]))
     return [part], np.flatnonzero(is_left)
