@@ -178,6 +178,37 @@ def test_rows_that_a_covariate_separates_have_no_say():
         np.testing.assert_allclose(whole.pvalue, part.pvalue, 1e-4)
 
 
+def uneven_sites(seed, n=4000, n_sites=300):
+    """Sites of very different sizes and rates, many of them of one class."""
+    rng = np.random.default_rng(seed)
+    site = rng.choice(n_sites, n, p=rng.dirichlet(np.full(n_sites, 0.5)))
+    y = rng.random(n) < special.expit(rng.normal(-3, 3, n_sites))[site]
+    return rng.random((n, 3)) < rng.beta(1, 2, (n_sites, 3))[site], y, site, rng
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("method", ["chi2_docs", "chi2_trend", "chi2_categorical"])
+def test_hundreds_of_levels_give_cochrans_statistic(seed, method):
+    X, y, site, _ = uneven_sites(seed)
+    rates = pd.DataFrame(np.column_stack([X, y])).groupby(site).transform("mean").to_numpy()
+    p, q = rates[:, :-1], rates[:, -1:]
+    expected = (X * (y[:, None] - q)).sum(0) ** 2 / (p * (1 - p) * q * (1 - q)).sum(0)
+    ours = chisift.score(X, y, method, given=site.astype(str))
+    np.testing.assert_allclose(ours.score, expected, 1e-9)
+
+
+@pytest.mark.parametrize("order", [["site", "ward", "age"], ["age", "ward", "site"]])
+def test_many_levels_beside_other_covariates(order):
+    X, y, site, rng = uneven_sites(3, 1500, 60)
+    ward, age = rng.integers(0, 3, len(y)), rng.normal(size=len(y))
+    given = pd.DataFrame({"site": site.astype(str), "ward": ward, "age": age})
+    is_mixed = pd.Series(y).groupby(site).transform("nunique").to_numpy() == 2
+    known = pd.get_dummies(given[is_mixed], columns=["site", "ward"], drop_first=True)
+    expected = [reference(x[:, None], y[is_mixed], known.to_numpy(float)) for x in X[is_mixed].T]
+    ours = chisift.score(X, y, "chi2_docs", given=given[order])
+    np.testing.assert_allclose(ours.score, expected, 1e-6)
+
+
 def test_one_separated_class_among_several_is_named():
     X, y, *_ = confounded(7, n_classes=3)
     with pytest.warns(UserWarning, match=r"tells \[2\] from"):

@@ -1,6 +1,7 @@
 """Columns of any type as numbers: the covariates of ``given``, and what ``chi2_trend`` tests."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,9 +28,27 @@ if TYPE_CHECKING:
 _FEW_LEVELS, _MOST_LEVELS, _ROWS_FOR_A_LEVEL = 10, 30, 10
 
 
-def design(given: object, n_rows: int, most_terms: int) -> Floats:
-    """Return a row of ones, and a row for each measurement and each level but a column's first."""
-    terms = [np.ones((1, n_rows))]
+@dataclass(frozen=True)
+class Design:
+    """The terms of a model: a constant for each stratum, and the others."""
+
+    #: Each row's level, from 0, in the covariate that has the most; all 0 if none has levels.
+    strata: Array
+    #: A row for each measurement, and for each level but the first of any other covariate.
+    others: Floats
+    n_terms: int
+
+    def by_stratum(self, values: Floats) -> Floats:
+        """Return the sum of some values in each stratum."""
+        if self.n_terms == len(self.others) + 1:
+            return np.array([values.sum()])
+        return np.asarray(np.bincount(self.strata, values), np.float64)
+
+
+def design(given: object, n_rows: int, most_terms: int) -> Design:
+    """Return the terms for some covariates, or for none."""
+    strata: Array = np.zeros(n_rows, np.intp)
+    others, so_far = [np.empty((0, n_rows))], 1
     for name, column in _columns(given):
         what = Message("{given}" if name is None else "Column {name!r} of {given}", name=name)
         values = _as_arrow(column, what)
@@ -48,7 +67,7 @@ def design(given: object, n_rows: int, most_terms: int) -> Floats:
                 "test. Leave it out or, if it is a measurement, give it as numbers.",
                 what=what,
             )
-        if n_terms + sum(map(len, terms)) > most_terms:
+        if (so_far := so_far + n_terms) > most_terms:
             raise MemoryError(
                 Message(
                     "{what} needs more memory than {memory_limit} allows. Raise that, or give "
@@ -57,10 +76,12 @@ def design(given: object, n_rows: int, most_terms: int) -> Floats:
                 )
             )
         if codes is None:
-            terms.append(_measurement(values, what)[None])
-        else:
-            terms.append(codes == np.arange(1, n_terms + 1)[:, None])
-    return np.concatenate(terms)
+            others.append(_measurement(values, what)[None])
+            continue
+        if n_terms > strata.max():
+            strata, codes = codes.astype(np.intp), strata
+        others.append(codes == np.arange(1, codes.max() + 1)[:, None])
+    return Design(strata, np.concatenate(others), so_far)
 
 
 def _columns(given: object) -> list[tuple[object, object]]:

@@ -1,5 +1,6 @@
 """Each feature against each class, given the user's covariates; and the test for a trend."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -166,9 +167,7 @@ class Columns:
             matrix.sum_duplicates()
             matrix.eliminate_zeros()
         elif self.levels:
-            starts = np.arange(len(values) + 1) * values.shape[1]
-            entries = np.ones(values.size), values.ravel().astype(np.int64), starts
-            matrix = sparse.csr_array(entries, (len(values), len(self.levels.owners)))
+            matrix = self._one_hot(values)
         else:
             matrix = sparse.csr_array(_native(values), dtype=np.float64)
         if self.are_flags:
@@ -177,6 +176,13 @@ class Columns:
             entry = int(np.argmin(np.abs(matrix.data) < 1e140))
             raise self._unusable(matrix.data[entry], *Compressed.of(matrix).place(entry))
         return matrix
+
+    def _one_hot(self, codes: Array) -> "csr_array[np.float64]":
+        from scipy import sparse
+
+        starts = np.arange(len(codes) + 1) * codes.shape[1]
+        entries = np.ones(codes.size), codes.ravel().astype(np.int64), starts
+        return sparse.csr_array(entries, (len(codes), self.evidence.table.n_columns))
 
     @cached_property
     def fill(self) -> Floats:
@@ -225,22 +231,25 @@ class Columns:
     def entries(self, columns: Array) -> tuple[Offsets, Array, Floats]:
         """Return some columns in CSC form, as `sums` takes them."""
         if self._dense is None:
-            part = self._by_column[:, columns]
-            return part.indptr.astype(np.int64), part.indices.astype(np.uint32), part.data
-        n_rows = len(self._dense)
+            return _arrays(self._by_column[:, columns])
         if self.levels:
-            block = self._dense.T[self.levels.owners[columns]] == columns[:, None]
-        elif self._origins is None:
-            block = self._dense.T[columns] > 0
-        else:
-            block = self._dense.T[columns] - self._origins[columns, None]
+            codes = self._dense[:, np.unique(self.levels.owners[columns])]
+            return _arrays(self._one_hot(codes)[:, columns].tocsc())
+        n_rows, block = len(self._dense), self._dense.T[columns]
+        block = block > 0 if self._origins is None else block - self._origins[columns, None]
         rows = np.tile(np.arange(n_rows, dtype=np.uint32), len(columns))
         return np.arange(len(columns) + 1) * n_rows, rows, block.astype(np.float64, "C").ravel()
 
     def blocks(self, columns: Array) -> list[slice]:
         """Cut a list of columns into runs whose entries take little memory."""
         height = 16 if self._dense is None else len(self._dense)
-        return steps(len(columns), max(_BLOCK // height, 1))
+        width = max(_BLOCK // height, 1)
+        if not self.levels:
+            return steps(len(columns), width)
+        # All of a feature's levels together have one entry in each row.
+        firsts = np.flatnonzero(np.diff(self.levels.owners[columns].astype(np.int64), prepend=-1))
+        bounds = itertools.pairwise([*firsts[::width].tolist(), len(columns)])
+        return list(itertools.starmap(slice, bounds))
 
     def _unusable(self, value: float, row: int, column: int) -> DataError:
         problem, remedy = "X has a value too large to square", "Scale that column down."
@@ -252,6 +261,10 @@ class Columns:
         names = self.evidence.table.names
         name = column if names is None else names.to_list(np.array([column]))[0]
         return DataError(problem, remedy, row, name)
+
+
+def _arrays(matrix: "csc_array[np.float64]") -> tuple[Offsets, Array, Floats]:
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
 
 
 def _native(values: Array) -> Array:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from chisift.arrays import Array, Floats, read_only
+from chisift.inputs.covariates import Design
 from chisift.kernels.conditional import ROUNDING, TILE_ROWS, dense_sums
 from chisift.runtime.lanes import LANES
 from chisift.runtime.resources import run, shares, steps, thread_count
@@ -38,30 +39,45 @@ def in_lanes(n_rows: int, width: int) -> Floats:
     return np.zeros((n_rows, -(-width // LANES) * LANES))
 
 
-def orthonormal(terms: Floats, weights: Floats) -> Floats:
-    """Return rows that span the terms, whose weighted squares sum to 1 and products to 0.
+def _across_strata(terms: Design, weights: Floats) -> Floats:
+    """Return orthonormal rows that span the strata that have weight. The first is constant there.
 
-    The first term is the constant, and so is the first row. Collinear terms add no row.
+    Householder's reflection turns the strata's own rows so that the first is their sum.
     """
-    total = weights.sum()
-    if not total > 0:
+    totals = terms.by_stratum(weights)
+    if not (live := np.flatnonzero(totals > 0)).size:
         return np.zeros((1, len(weights)))
-    constant = np.full((1, len(weights)), total**-0.5)
-    if len(terms) == 1:
-        return constant
-    rest, sizes = terms[1:], np.einsum("ti,ti,i->t", terms[1:], terms[1:], weights)
-    rest = rest - np.einsum("ti,i->t", rest, weights)[:, None] / total
+    mirror, turned = np.sqrt(totals[live] / totals.sum()), np.zeros((len(live), len(totals)))
+    mirror[0] += 1
+    reflection = np.outer(mirror, mirror / mirror[0]) - np.eye(len(live))
+    turned[:, live] = reflection / np.sqrt(totals[live])
+    return turned.take(terms.strata, axis=1)
+
+
+def _within_strata(terms: Design, weights: Floats) -> Floats:
+    """Return orthonormal rows for what the other terms add to the strata; none if collinear."""
+    if not len(terms.others):
+        return terms.others
+    sizes = np.einsum("ti,ti,i->t", terms.others, terms.others, weights)
+    rest = np.array([x - _stratum_ratios(terms, x * weights, weights) for x in terms.others])
     rest /= np.sqrt(np.where(sizes > 0, sizes, np.inf))[:, None]
     spreads, axes = np.linalg.eigh((rest * weights) @ rest.T)
     kept = spreads > ROUNDING / 1000
-    return np.concatenate([constant, (axes[:, kept] / np.sqrt(spreads[kept])).T @ rest])
+    rows: Floats = (axes[:, kept] / np.sqrt(spreads[kept])).T @ rest
+    return rows
+
+
+def _stratum_ratios(terms: Design, values: Floats, weights: Floats) -> Floats:
+    """Return, for each row, the sum of its stratum's values over that of its weights, or 0."""
+    totals = terms.by_stratum(weights)
+    return (terms.by_stratum(values) / np.where(totals > 0, totals, np.inf)).take(terms.strata)
 
 
 @dataclass(frozen=True)
 class Model:
     """One class against the rest, as some terms explain it."""
 
-    terms: Floats
+    terms: Design
     #: 1 for a row of the class, and 0 for any other.
     y: Floats
     weights: Floats
@@ -71,7 +87,7 @@ class Model:
     @classmethod
     def fit(
         cls,
-        terms: Floats,
+        terms: Design,
         y: Floats,
         weights: Floats,
         start: Floats | None = None,
@@ -82,13 +98,15 @@ class Model:
         Where the terms separate some rows from the other class, their odds grow until they are as
         good as certain, and then they have no part in any test.
         """
-        if start is None:
-            inside, outside = (weights * y).sum(), (weights * (1 - y)).sum()
-            with np.errstate(divide="ignore"):
-                start = np.full(len(y), np.clip(np.log(inside) - np.log(outside), -50, 50))
-        model = cls(terms, y, weights, start)
+        inside, outside = terms.by_stratum(weights * y), terms.by_stratum(weights * (1 - y))
+        is_mixed = (inside > 0) & (outside > 0)
+        if start is None:  # the answer, if there are only strata
+            odds = np.log(np.where(is_mixed, inside, 1)) - np.log(np.where(is_mixed, outside, 1))
+            odds = np.where(is_mixed, odds, np.where(inside > 0, np.inf, -np.inf))
+            start = np.clip(odds, -50, 50).take(terms.strata)
+        model, may_move = cls(terms, y, weights, start), is_mixed.take(terms.strata)
         for _ in range(200):
-            step = np.einsum("t,ti->i", model.slopes, model.basis)
+            step = model.step * may_move
             in_doubt = (weights > 0) & (np.abs(y - model.mean) >= _CERTAIN)
             reach = np.abs(step[in_doubt]).max(initial=0)
             if reach < 1e-9:
@@ -116,21 +134,29 @@ class Model:
     def variances(self) -> Floats:
         return self.weights * self.mean * (1 - self.mean)
 
-    @cached_property
-    def basis(self) -> Floats:
-        return orthonormal(self.terms, self.variances)
+    @property
+    def residuals(self) -> Floats:
+        return self.weights * (self.y - self.mean)
+
+    @property
+    def step(self) -> Floats:
+        """Newton's change in the log odds, at a cost that does not grow with the strata."""
+        residuals, rows = self.residuals, _within_strata(self.terms, self.variances)
+        step = _stratum_ratios(self.terms, residuals, self.variances)
+        if len(rows):
+            step += np.einsum("t,ti->i", np.einsum("ti,i->t", rows, residuals), rows)
+        return step
 
     @cached_property
-    def slopes(self) -> Floats:
-        """O - E of each row of the basis, which is 0 once the model is fitted."""
-        slopes: Floats = np.einsum("ti,i->t", self.basis, self.weights * (self.y - self.mean))
-        return slopes
+    def basis(self) -> Floats:
+        """Rows that span the terms. Under the variances, their squares sum to 1, products to 0."""
+        parts = (part(self.terms, self.variances) for part in (_across_strata, _within_strata))
+        return np.concatenate(list(parts))
 
     @property
     def vectors(self) -> Floats:
         """What a column is multiplied by to be tested: see `Sums.of`."""
-        residuals = self.weights * (self.y - self.mean)
-        return np.concatenate([residuals[None], self.basis * self.variances])
+        return np.concatenate([self.residuals[None], self.basis * self.variances])
 
 
 @dataclass(frozen=True)

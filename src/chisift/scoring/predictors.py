@@ -36,7 +36,7 @@ def check_memory(evidence: Evidence, labels: Labels) -> None:
     """Refuse a job that will not fit, before any of it is done."""
     values, n_rows = evidence.rows.values, len(labels.weights)
     n_entries = len(values.indices) if isinstance(values, Compressed) else np.count_nonzero(values)
-    per_class = 8 * n_rows * (len(labels.terms) + 3)
+    per_class = 8 * n_rows * (labels.terms.n_terms + 3)
     needed = 48 * n_entries + per_class * len(labels.modelled) + 80 * evidence.table.n_columns
     if needed > (limit := budget(evidence.memory_limit)):
         raise MemoryError(
@@ -145,7 +145,7 @@ class Models:
         n_classes = len(sizes)
         self._columns = [np.empty(0, np.int64) for _ in range(n_classes)]
         self._slopes = [np.empty(0) for _ in range(n_classes)]
-        self._width = (len(self._terms) + 1) * n_classes
+        self._width = (self._terms.n_terms + 1) * n_classes
         self._vectors = in_lanes(len(weights), self._width)  # as `score_columns` reads them
         self._room = self._vectors.shape[1] + in_lanes(0, n_classes).shape[1]
         self._totals = np.zeros((2, n_classes))
@@ -179,7 +179,7 @@ class Models:
             self._descend(c, columns, slopes, 2 * _SWEEPS)
             self._columns[c] = np.concatenate([self._columns[c], columns])
             self._slopes[c] = np.concatenate([self._slopes[c], slopes])
-            if len(self._terms) > 1:
+            if self._terms.n_terms > 1:
                 self._settle(c)
             else:
                 self._restate(c, rows)
@@ -193,11 +193,11 @@ class Models:
 
     def _settle(self, c: int) -> None:
         """Refit the constant and the covariates."""
-        close_enough = 0.1 if len(self._terms) == 1 else 1e-3
+        close_enough = 0.1 if self._terms.n_terms == 1 else 1e-3
         model = Model.fit(self._terms, self._y[c], self._weights, self._log_odds[c], close_enough)
         self._log_odds[c] = model.log_odds
         self._restate(c, self._every_row)
-        if len(self._terms) > 1:
+        if self._terms.n_terms > 1:
             shadows = self._vectors[:, c : self._width : len(self._y)][:, 2:]
             shadows[:, len(model.basis) - 1 :] = 0
             shadows[:, : len(model.basis) - 1] = model.vectors[2:].T
