@@ -11,6 +11,8 @@ import statsmodels.api as sm
 from scipy import sparse, special, stats
 
 import chisift
+from chisift.inputs.covariates import design
+from chisift.scoring.logistic import Model
 
 BERKELEY = [
     (512, 313, 89, 19),
@@ -207,6 +209,23 @@ def test_many_levels_beside_other_covariates(order):
     expected = [reference(x[:, None], y[is_mixed], known.to_numpy(float)) for x in X[is_mixed].T]
     ours = chisift.score(X, y, "chi2_docs", given=given[order])
     np.testing.assert_allclose(ours.score, expected, 1e-6)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_nearly_collinear_covariates_keep_the_degrees_of_freedom(seed):
+    rng = np.random.default_rng(seed)
+    level, y, age = rng.integers(0, 4, 400), rng.random(400) < 0.4, rng.normal(size=400)
+    X = level.astype(str)[:, None]
+    apart = chisift.score(X, y, "chi2_categorical", given={"a": age, "b": 1.0 * level})
+    close = chisift.score(X, y, "chi2_categorical", given={"a": age, "b": age + 1e-5 * level})
+    assert close.df.tolist() == apart.df.tolist() == [2]
+    np.testing.assert_allclose(close.score, apart.score, 1e-6)
+
+
+def test_an_unfinished_fit_does_not_pass_its_own_terms_off_as_findings():
+    _, y, given, known, _ = confounded(9)
+    unfitted = Model(design(given, len(y), 10), 1.0 * y, np.ones(len(y)), np.zeros(len(y)))
+    np.testing.assert_allclose(unfitted.vectors[0] @ known, 0, atol=1e-8)
 
 
 def test_one_separated_class_among_several_is_named():

@@ -54,12 +54,12 @@ def _across_strata(terms: Design, weights: Floats) -> Floats:
     return turned.take(terms.strata, axis=1)
 
 
-def _within_strata(terms: Design, weights: Floats) -> Floats:
-    """Return orthonormal rows for what the other terms add to the strata; none if collinear."""
-    if not len(terms.others):
-        return terms.others
-    sizes = np.einsum("ti,ti,i->t", terms.others, terms.others, weights)
-    rest = np.array([x - _stratum_ratios(terms, x * weights, weights) for x in terms.others])
+def _within_strata(terms: Design, others: Floats, weights: Floats) -> Floats:
+    """Return orthonormal rows for what some other terms add to the strata; none if collinear."""
+    if not len(others):
+        return others
+    sizes = np.einsum("ti,ti,i->t", others, others, weights)
+    rest = np.array([x - _stratum_ratios(terms, x * weights, weights) for x in others])
     rest /= np.sqrt(np.where(sizes > 0, sizes, np.inf))[:, None]
     spreads, axes = np.linalg.eigh((rest * weights) @ rest.T)
     kept = spreads > ROUNDING / 1000
@@ -138,10 +138,14 @@ class Model:
     def residuals(self) -> Floats:
         return self.weights * (self.y - self.mean)
 
+    @cached_property
+    def _others(self) -> Floats:
+        return _within_strata(self.terms, self.terms.others, self.variances)
+
     @property
     def step(self) -> Floats:
         """Newton's change in the log odds, at a cost that does not grow with the strata."""
-        residuals, rows = self.residuals, _within_strata(self.terms, self.variances)
+        residuals, rows = self.residuals, self._others
         step = _stratum_ratios(self.terms, residuals, self.variances)
         if len(rows):
             step += np.einsum("t,ti->i", np.einsum("ti,i->t", rows, residuals), rows)
@@ -150,13 +154,18 @@ class Model:
     @cached_property
     def basis(self) -> Floats:
         """Rows that span the terms. Under the variances, their squares sum to 1, products to 0."""
-        parts = (part(self.terms, self.variances) for part in (_across_strata, _within_strata))
-        return np.concatenate(list(parts))
+        # Nearly collinear terms need a second pass, or their rounding would count as variance.
+        others = _within_strata(self.terms, self._others, self.variances)
+        return np.concatenate([_across_strata(self.terms, self.variances), others])
 
     @property
     def vectors(self) -> Floats:
-        """What a column is multiplied by to be tested: see `Sums.of`."""
-        return np.concatenate([self.residuals[None], self.basis * self.variances])
+        """What a column is multiplied by to be tested: see `Sums.of`.
+
+        What the terms could still explain is taken from the residuals, in case the fit fell short.
+        """
+        residuals = self.residuals - self.variances * self.step
+        return np.concatenate([residuals[None], self.basis * self.variances])
 
 
 @dataclass(frozen=True)
