@@ -22,6 +22,7 @@ _CLIFF, _GROWTH = 5, 15
 _CAUSES = {
     "term_strength": "compares pairs of rows",
     "forward": "fits a model for each round of picks",
+    "given, 100 levels": "sums each column once for each level",
     "given": "fits a model for each class",
     "char_wb": "a word has many n-grams",
     "token_pattern": "Python's regular expressions",
@@ -157,6 +158,7 @@ def _tables(scale):
         "alpha": levels(X, y, rule={"alpha": 0.05}),
         "label_bins": levels(X, random.random(n), label_bins=4),
         "given": levels(X, y, given=codes[:, 0]),
+        "given, 100 levels": levels(X, y, given=(np.arange(n) % 100).astype(str)),
         "forward": levels(X, y, combine="forward"),
     }
 
