@@ -2,6 +2,7 @@
 
 import pickle
 
+import mpmath
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -226,6 +227,56 @@ def test_an_unfinished_fit_does_not_pass_its_own_terms_off_as_findings():
     _, y, given, known, _ = confounded(9)
     unfitted = Model(design(given, len(y), 10), 1.0 * y, np.ones(len(y)), np.zeros(len(y)))
     np.testing.assert_allclose(unfitted.vectors[0] @ known, 0, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", [15, 113, 240, 246])
+def test_separation_is_found_beside_rare_levels(seed):
+    rng = np.random.default_rng(seed)
+    number, (a, b) = rng.permutation(80) * 1.0, rng.geometric(0.5, (2, 80)).astype(str)
+    X, given = rng.random((80, 1)) < 0.5, {"number": number, "a": a, "b": b}
+    with pytest.raises(ValueError, match="tells the classes apart"):
+        chisift.score(X, number >= 44, "chi2_docs", given=given)
+
+
+def one_far_value(label, value):
+    """A feature that follows a measurement, of which one row holds a placeholder."""
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=120)
+    y, X = rng.random(120) < special.expit(2 * z), (z + rng.normal(size=120) > 0)[:, None]
+    z[np.argmax(y == label)] = value
+    return X, y, z
+
+
+@mpmath.workdps(60)
+def long_reference(x, y, z):
+    """The score test of x given z, with enough digits for any scale."""
+    rows = [
+        (mpmath.matrix([1, c, int(a)]), int(b)) for a, b, c in zip(x, y, z.tolist(), strict=True)
+    ]
+    effects = mpmath.zeros(2, 1)
+    for _ in range(40):
+        slopes, curves = mpmath.zeros(3, 1), mpmath.zeros(3)
+        for row, label in rows:
+            mean = mpmath.sigmoid(effects[0] + effects[1] * row[1])
+            slopes += row * (label - mean)
+            curves += row * row.T * (mean * (1 - mean))
+        effects += mpmath.lu_solve(curves[:2, :2], slopes[:2, 0])
+    return float((slopes.T * mpmath.lu_solve(curves, slopes))[0])
+
+
+@pytest.mark.parametrize(("label", "value"), [(True, 1e6), (False, 1e6), (False, 1e9)])
+def test_a_far_value_in_a_covariate_is_fitted(label, value):
+    X, y, z = one_far_value(label, value)
+    ours = chisift.score(X, y, "chi2_docs", given=z)
+    np.testing.assert_allclose(ours.score, long_reference(X[:, 0], y, z), 1e-6)
+
+
+@pytest.mark.parametrize("combine", [None, "forward"])
+@pytest.mark.parametrize(("label", "value"), [(True, 1e9), (False, 1e12), (True, 9.97e36)])
+def test_a_placeholder_that_stalls_the_fit_is_refused(label, value, combine):
+    X, y, z = one_far_value(label, value)
+    with pytest.raises(ValueError, match=r"too far from the rest.*placeholder"):
+        chisift.Selector("chi2_docs", k=1, combine=combine).fit(X, y, given=z)
 
 
 def test_one_separated_class_among_several_is_named():

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 #: Below this statistic p is over 0.05, and the chi-squared tail is left as it is.
 _NOTABLE = 3.84
+#: The most that a fit may leave for its own terms to explain, for rows of weight 1.
+_FINISHED = 1e-6
 #: The least V at which a level is tested together with the others of its column.
 _COMMON = 10
 #: Values handed to the saddlepoint's loop at a time.
@@ -121,6 +123,11 @@ class Labels:
             y = self.of(c)
             weights = self.weights if against is None else self.weights * (y + self.of(against))
             model = Model.fit(self.terms, y, weights)
+            if not model.shortfall <= _FINISHED * weights.max():
+                raise UsageError(
+                    "{given} cannot be allowed for, as some of its values lie too far from the "
+                    "rest. Replace any placeholder, such as 999999999, or give logarithms or ranks."
+                )
             if not model.variances.any() and (weights * y).any() and (weights * (1 - y)).any():
                 separated.append(self._labelling.classes.tolist()[c])
             yield model

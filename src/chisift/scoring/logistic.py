@@ -112,8 +112,9 @@ class Model:
             if reach < 1e-9:
                 break
             moved = cls(terms, y, weights, model.log_odds + step)
-            while reach > 1 and moved.loss > model.loss + ROUNDING * model.loss:
-                step, reach = step / 2, reach / 2
+            # A long step can throw even a certain row to the wrong side.
+            while np.abs(step).max() > 1 and moved.loss > model.loss + ROUNDING * model.loss:
+                step = step / 2
                 moved = cls(terms, y, weights, model.log_odds + step)
             model = moved
             if reach < last_step:  # the next would be about its square
@@ -142,7 +143,7 @@ class Model:
     def _others(self) -> Floats:
         return _within_strata(self.terms, self.terms.others, self.variances)
 
-    @property
+    @cached_property
     def step(self) -> Floats:
         """Newton's change in the log odds, at a cost that does not grow with the strata."""
         residuals, rows = self.residuals, self._others
@@ -150,6 +151,11 @@ class Model:
         if len(rows):
             step += np.einsum("t,ti->i", np.einsum("ti,i->t", rows, residuals), rows)
         return step
+
+    @property
+    def shortfall(self) -> float:
+        """The score statistic of the model's own terms, which is 0 at the likelihood's maximum."""
+        return float((self.residuals * self.step).sum())
 
     @cached_property
     def basis(self) -> Floats:
