@@ -1,7 +1,5 @@
 """What a person reads: directions, details, look-ups, covariates, and output that fits its name."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -102,19 +100,6 @@ def test_patterns_are_expanded_where_the_shell_does_not():
         "*.none",
         "?",
     ]
-
-
-@pytest.mark.slow
-def test_after_compile_the_usual_commands_compile_nothing(chisift):
-    chisift("compile")
-    for line in (
-        "rank news.csv --details",
-        "select news.csv -o a.npz",
-        "rank patients.csv --label outcome",
-        "rank counts.svm",
-    ):
-        done = subprocess.run([sys.executable, "-m", "chisift", *line.split()], capture_output=True)
-        assert (done.returncode, b"Compiling" in done.stderr) == (0, False), line
 
 
 def test_flags_settle_how_a_covariate_is_read(chisift):

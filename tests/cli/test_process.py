@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from chisift import kernels
+
 pytestmark = pytest.mark.slow
 
 pty = pytest.importorskip("pty")
@@ -70,6 +72,27 @@ def test_the_first_run_says_that_it_compiles(folder):
     cold = {"NUMBA_CACHE_DIR": str(folder / "cache")}
     said = [start("count tiny.svm -o a.counts", env=cold).communicate()[1] for _ in range(2)]
     assert [each.count(b"Compiling") for each in said] == [1, 0]
+
+
+def test_after_compile_the_usual_commands_compile_nothing(folder):
+    cold = {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    assert finish(start("compile", env=cold))[0] == 0
+    declared = {
+        f"{module.stem}.{name}"
+        for module in Path(kernels.__file__).parent.glob("*.py")
+        for name in re.findall(r"^@kernel\ndef (\w+)", module.read_text("utf-8"), re.MULTILINE)
+    }
+    assert {file.name.split("-")[0] for file in folder.glob("cache/*/*.kernel")} == declared
+    for line in (
+        "rank news.csv --details",
+        "select news.csv -o a.npz",
+        "rank patients.csv --label outcome --weight visits",
+        "rank patients.csv --label outcome --bins mdl",
+        "rank patients.csv --label outcome --method chi2_trend --exclude town --given smoker",
+        "rank counts.svm",
+    ):
+        process = start(line, env=cold)
+        assert (b"Compiling" in process.communicate()[1], process.returncode) == (False, 0), line
 
 
 def test_progress_shows_only_on_a_terminal():

@@ -9,12 +9,16 @@ import click
 
 from chisift.cli import messages
 
+#: Rows enough for a column to be put in buckets, not sorted.
+_TALL = 50_000
+
 
 @click.command("compile", short_help="Fill the cache of compiled code ahead of time.")
 def compile_() -> None:
     """Fill the cache of compiled code, so that no later run of a usual kind waits for it.
 
-    Run it when a container image is built. NUMBA_CACHE_DIR moves the cache.
+    Run it when a container image is built. NUMBA_CACHE_DIR moves the cache. It covers text,
+    tables, and matrices of float64, float32 and int64; a rarer type compiles when it is first met.
     """
     from chisift.runtime.jit import cache_folder
 
@@ -34,10 +38,10 @@ def _use_everything(scratch: Path) -> None:
     import chisift
 
     random = np.random.default_rng(0)
-    y, counts = np.arange(60) % 3, random.poisson(1, (60, 600))
+    y, counts, shares = np.arange(60) % 3, random.poisson(1, (60, 600)), random.random(60)
     words = np.array(["goal", "café", "unconstitutional", "足球"])
     texts = [" ".join(random.choice(words, 4)) for _ in y]
-    for labels, weights in ((y, None), (y, random.random(60)), (np.eye(3)[y], None)):
+    for labels, weights in ((y, None), (y, shares), (np.eye(3)[y], None)):
         for column in (texts, pa.array(texts)):
             found = chisift.count_text(column, labels, sample_weight=weights, ngram_range=(1, 2))
             (found + chisift.count_text(["more"], labels[:1], ngram_range=(1, 2))).top(details=True)
@@ -60,11 +64,20 @@ def _use_everything(scratch: Path) -> None:
             chisift.chi2(each, y)
             chisift.score(each, y, "chi2_docs")
             chisift.count(each, y)
-    for X in (sparse.csr_array(counts), sparse.csr_array(counts / 1)):
+            chisift.score(each, y, "chi2_trend")
+            chisift.score(each, y, "chi2_docs", given=shares)
+    for X in (counts / 1, sparse.csr_array(counts), sparse.csr_array(counts / 1)):
+        chisift.score(X, y, "chi2_docs", sample_weight=shares)
         for combine in ("cover", "forward"):
             chisift.score(X, y, "chi2_docs", combine, k=3)
     table = pa.table({"dose": random.random(60), "age": np.arange(60), "town": texts})
-    for X in (table, counts[:, :8]):
+    codes = counts[:, :8].copy()
+    for X in (table, counts[:, :8], codes, np.asfortranarray(codes), np.ma.masked_equal(codes, 0)):
         chisift.score(X, y, "chi2_categorical").select(alpha=0.5)
         chisift.score(X, y, "chi2_categorical", "forward", k=2)
         chisift.score(X, y, "chi2_categorical", given=y % 2 + counts[:, 0]).to_dicts()
+        chisift.score(X, y, "chi2_categorical", sample_weight=shares)
+    chisift.score(table, y, "chi2_categorical", bins="mdl")
+    chisift.score(sparse.csr_array(counts / 1), y, "chi2_categorical")
+    tall = pa.table({"dose": random.random(_TALL)})
+    chisift.score(tall, np.resize(y, _TALL), "chi2_categorical")
