@@ -9,16 +9,14 @@ import click
 
 from chisift.cli import messages
 
-#: Rows enough for a column to be put in buckets, not sorted.
-_TALL = 50_000
-
 
 @click.command("compile", short_help="Fill the cache of compiled code ahead of time.")
 def compile_() -> None:
     """Fill the cache of compiled code, so that no later run of a usual kind waits for it.
 
     Run it when a container image is built. NUMBA_CACHE_DIR moves the cache. It covers text,
-    tables, and matrices of float64, float32 and int64; a rarer type compiles when it is first met.
+    tables, and matrices of float64, float32 and int64; a rarer type, or mix of type and
+    options, compiles when it is first met.
     """
     from chisift.runtime.jit import cache_folder
 
@@ -36,6 +34,7 @@ def _use_everything(scratch: Path) -> None:
     from scipy import sparse
 
     import chisift
+    from chisift.counting.bins import TALL
 
     random = np.random.default_rng(0)
     y, counts, shares = np.arange(60) % 3, random.poisson(1, (60, 600)), random.random(60)
@@ -79,5 +78,5 @@ def _use_everything(scratch: Path) -> None:
         chisift.score(X, y, "chi2_categorical", sample_weight=shares)
     chisift.score(table, y, "chi2_categorical", bins="mdl")
     chisift.score(sparse.csr_array(counts / 1), y, "chi2_categorical")
-    tall = pa.table({"dose": random.random(_TALL)})
-    chisift.score(tall, np.resize(y, _TALL), "chi2_categorical")
+    tall = pa.table({"dose": random.random(TALL)})
+    chisift.score(tall, np.resize(y, TALL), "chi2_categorical")

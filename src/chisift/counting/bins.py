@@ -26,7 +26,8 @@ from chisift.kernels.bins import (
 )
 
 #: From this many rows on, only the buckets of values that hold a quantile are sorted.
-_TALL, _BUCKETS = 1 << 15, 1 << 12
+TALL = 1 << 15
+_BUCKETS = 1 << 12
 
 
 def quantile_tops(starts: Offsets, values: Floats, masses: Floats | None, bins: int) -> Bytes:
@@ -51,7 +52,7 @@ def edges_at(starts: Offsets, values: Floats, marks: Bytes) -> list[list[float]]
 def quantile_edges(columns: Floats, weights: Floats | None, bins: int) -> list[list[float]]:
     """Return the inner edges of the bins of each row of ``columns``."""
     n_columns, n_rows = columns.shape
-    if weights is None and n_rows >= _TALL:
+    if weights is None and n_rows >= TALL:
         thinned = [_thinned(column, bins) for column in columns]
         starts = offsets_of(np.array([len(part) for part, _ in thinned]))
         values, masses = (np.concatenate(parts) for parts in zip(*thinned, strict=True))
