@@ -1,13 +1,17 @@
-"""How released.pickle was made, with commit b158279 on the path. The file never changes.
+"""How the pickles here were made: `python make.py COMMIT`, with that commit on the path.
 
+The files never change, and b158279.pickle has only the entries of `objects`.
 Each entry is an object's own pickle, beside what that release answered with it in plain data.
 """
 
+import lzma
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.feature_selection import SelectKBest
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -65,12 +69,50 @@ def objects():
     yield "comparison", chisift.compare(X, Y, ["chi2"], [1, 3], cv=2), None
 
 
+def later_objects():
+    """Likewise, for what commit 263ee94 added."""
+    Selector, TextSelector, count = chisift.Selector, chisift.TextSelector, chisift.count
+    typed = FRAME.assign(
+        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(FRAME.age, "D"),
+        zoned=pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(FRAME.age, "h"),
+        wait=pd.to_timedelta(FRAME.age, "s"),
+        sure=Y > 0,
+    )
+    site = np.array(["north", "south"])[np.arange(60) // 7 % 2]
+    yield "typed counts", count(typed, Y, categorical=True, bins=3), None
+    yield "counts by mdl", count(typed, Y, categorical=True, bins="mdl", nominal="age"), None
+    wide = sparse.csr_array((X[:, 1] / 1, (np.arange(60), np.arange(60) % 3)), (60, 400_000))
+    yield "wide selector", Selector("chi2_categorical", 2).fit(wide, Y), wide
+    yield "counts of stems", chisift.count_text(TEXTS, Y, stem="english", emoji=True), None
+    yield "counts of bins of labels", count(X, FRAME.dose, label_bins=3), None
+    yield "selector given", Selector("chi2_docs", 2).fit(X, Y, given=site), X
+    yield "selector by alpha", Selector("chi2_docs", alpha=0.5, exact=True).fit(X, Y), X
+    yield "selector by forward", Selector("chi2_categorical", 2, combine="forward").fit(typed, Y), typed
+    yield "text selector of stems", TextSelector(k=5, stem="english").fit(TEXTS, Y), TEXTS
+    growing = Selector("chi2_categorical", 2, bins=4).partial_fit(typed[FIRST], Y[FIRST])
+    yield "growing selector of dates", growing, typed
+    yield "scores given", chisift.score(X, Y, "chi2_docs", given=site), None
+    yield "scores of a trend", chisift.score(X, Y, "chi2_trend"), None
+    yield "scores of sums", chisift.score(X, Y, "chi2"), None
+    yield "scores in detail", chisift.score(X, Y, "chi2_docs", details=True), None
+    yield "scores by forward", chisift.score(X, Y, "chi2_docs", "forward", k=2), None
+    yield "scores of typed columns", chisift.score(typed, Y, "cramers_v"), None
+    yield "top in detail", chisift.count_text(TEXTS, Y).top(2, details=True), None
+    yield "top given", count(X, Y, given=site).top(2), None
+    yield "top of levels", count(typed, Y, categorical=True, bins=3).lookup("day"), None
+    yield "rows", chisift.Rows(X.tolist(), Y.tolist(), feature_names=[*"abcdef"], notes=("a",)), None
+
+
 def answers(name, stored, data):
     """Return what a user would get from an object, as lists and dictionaries."""
     if name.startswith("growing"):
         stored.partial_fit(data[REST], Y[REST])
     elif name.startswith("unfitted"):
         stored.fit(data, Y)
+    if name == "rows":
+        return [stored.X, stored.y, stored.given, stored.feature_names, list(stored.notes)]
+    if name == "wide selector":
+        return [stored.transform(data).toarray().tolist(), stored.scores_[:4].tolist()]
     if name == "pipeline":
         return stored.predict(data).tolist()
     if "selector" in name:
@@ -88,10 +130,11 @@ def answers(name, stored, data):
 
 if __name__ == "__main__":
     entries = {}
-    for name, made, data in objects():
+    for name, made, data in [*objects(), *later_objects()]:
         entries[name] = (pickle.dumps(made), answers(name, made, data))
     entries["functions"] = (
         pickle.dumps([getattr(chisift, name) for name in chisift.__all__]),
         chisift.__all__,
     )
-    Path(__file__).with_name("released.pickle").write_bytes(pickle.dumps(entries))
+    packed = lzma.compress(pickle.dumps(entries))
+    Path(__file__).with_name(f"{sys.argv[1]}.pickle.xz").write_bytes(packed)
