@@ -8,7 +8,7 @@ from scipy.stats import false_discovery_control
 
 import chisift
 from benchmarks import data
-from chisift.scoring.exact import log10_fisher
+from chisift.significance.fisher import log10_fisher
 
 _CORPORA = {"banking": "Banking77", "thai": "Wisesight", "20news": "20 Newsgroups"}
 _SHUFFLES, _ALPHA = 100, 0.05

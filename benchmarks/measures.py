@@ -7,6 +7,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.feature_selection import SelectKBest, chi2, mutual_info_classif
 
 import chisift
+import chisift.pipeline
 from benchmarks import data, peers
 from benchmarks.tables import faster, megabytes, under, within
 from benchmarks.timing import allocated, race

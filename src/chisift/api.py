@@ -12,15 +12,15 @@ from chisift.errors import Message, warn
 from chisift.files.archive import FilePath, open_archive
 from chisift.files.saved import read_choice, read_table
 from chisift.inputs.rows import Rows
+from chisift.listing.lists import Listing
+from chisift.measures.combining import fit
 from chisift.pipeline import METHODS, ORDERED, Options
 from chisift.report.findings import Findings
 from chisift.results.counts import Counts
 from chisift.results.scores import Scores
-from chisift.scoring.combining import fit
-from chisift.scoring.lists import Listing
-from chisift.scoring.request import Request
-from chisift.scoring.tails import pvalues
-from chisift.text.options import TermOptions, Tokenizer
+from chisift.scoring.method import Method
+from chisift.significance.chi_squared import pvalues
+from chisift.text.analyzer import Analyzer, Tokenizer
 
 if TYPE_CHECKING:
     from chisift.estimators.text_selector import TextSelector
@@ -49,11 +49,11 @@ def chi2(
     >>> statistic, pvalue.round(4)
     (array([5., 0.]), array([0.0253, 1.    ]))
     """
-    request = Request("chi2", n_threads=n_threads)
+    request = Method("chi2", n_threads=n_threads)
     counted = pipeline.count(Rows(X, y, sample_weight), Options(request, is_silent=True))
-    tally = pipeline.evidence(counted, request).tally
-    statistic = fit(tally)  # pooled over an indicator matrix's labels, as in scikit-learn
-    return statistic, pvalues(statistic, max(len(tally.classes) - 1, 0), n_threads)
+    crosstab = pipeline.evidence(counted, request).crosstab
+    statistic = fit(crosstab)  # pooled over an indicator matrix's labels, as in scikit-learn
+    return statistic, pvalues(statistic, max(len(crosstab.classes) - 1, 0), n_threads)
 
 
 @public
@@ -76,7 +76,7 @@ def score(
     label_bins: int | None = None,
     k: int = ORDERED,
     details: bool = False,
-    related: float = Request.related,
+    related: float = Method.related,
     random_state: int = 0,
     feature_names: Sequence[str] | None = None,
     memory_limit: int | str | None = None,
@@ -119,7 +119,7 @@ def score(
     >>> scores.score, scores.ranking
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
-    request = Request(
+    request = Method(
         method,
         combine,
         yates,
@@ -168,7 +168,7 @@ def count(
     >>> count([[2, 0], [1, 1], [0, 3]], ["a", "a", "b"], feature_names=["goal", "vote"])
     <Counts of matrix: 3 rows, 2 classes, 2 features>
     """
-    request = Request(missing=missing, n_threads=n_threads, conditional=given is not None)
+    request = Method(missing=missing, n_threads=n_threads, conditional=given is not None)
     request = pipeline.settle(request, "categories" if categorical else "matrix")
     rows = Rows(X, y, sample_weight, given, feature_names)
     options = Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins)
@@ -230,7 +230,7 @@ def count_text(
     >>> counts.features.tolist()
     ['goal', 'late', 'late goal', 'late vote', 'vote']
     """
-    terms = TermOptions(
+    terms = Analyzer(
         ngram_range,
         stop_words,
         lowercase,
@@ -242,7 +242,7 @@ def count_text(
         stem,
         emoji,
     )
-    request = Request(
+    request = Method(
         min_df=min_df,
         max_df=max_df,
         memory_limit=memory_limit,

@@ -14,10 +14,7 @@ from chisift.counting.table import Table, names_at
 from chisift.errors import Option, UsageError, noting_warnings, warn
 from chisift.inputs.frames import is_dask
 from chisift.inputs.rows import Rows, warn_of_indexes
-from chisift.scoring.cautions import warn_of_data, warn_of_sums
-from chisift.scoring.evidence import Evidence
-from chisift.scoring.exact import log10_adjusted
-from chisift.scoring.lists import (
+from chisift.listing.lists import (
     Listing,
     Lists,
     class_lists,
@@ -26,14 +23,17 @@ from chisift.scoring.lists import (
     marked_classes,
     term_numbers,
 )
-from chisift.scoring.ranking import Ranking, Rule
+from chisift.scoring.cautions import warn_of_data, warn_of_sums
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import Ranking, SelectionRule
 from chisift.scoring.readings import as_read
 from chisift.scoring.registry import Counted
-from chisift.scoring.request import Request
-from chisift.scoring.shortlist import shortlist, spread
+from chisift.selection.shortlist import shortlist, spread
+from chisift.significance.fisher import log10_adjusted
+from chisift.text.analyzer import Analyzer
 from chisift.text.counting import TextPlan, require_terms
 from chisift.text.matrix import Terms
-from chisift.text.options import TermOptions
 from chisift.text.reading import term_of
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ FEATURES_KEPT, TERMS_KEPT, ORDERED = 10, 1000, 1000
 class Options:
     """What is asked of some rows. ``terms`` is ``None`` unless they are texts."""
 
-    request: Request
-    terms: TermOptions | None = None
+    request: Method
+    terms: Analyzer | None = None
     levels: LevelOptions = LevelOptions()  # noqa: RUF009 - it is frozen
     label_bins: int | None = None
     #: Lists by class show each feature's rows, whatever the method reads.
@@ -107,8 +107,8 @@ class RemotePass(Pass):
 
 
 def settle(
-    request: Request, kind: str, rule: Rule | None = None, lacking_rows: str | None = None
-) -> Request:
+    request: Method, kind: str, rule: SelectionRule | None = None, lacking_rows: str | None = None
+) -> Method:
     """Return a request with its method, for someone who has a ``rule`` to choose by or none.
 
     ``lacking_rows`` names what stands in for the rows, if they cannot be read again.
@@ -157,7 +157,7 @@ def count(
 
 def score(
     counted: Pass,
-    request: Request,
+    request: Method,
     k: int = ORDERED,
     more_to_come: bool = False,
     only_k: bool = False,
@@ -173,7 +173,9 @@ def score(
         return replace(ranking, warnings=heard)
 
 
-def choose(counted: Pass, request: Request, rule: Rule, more_to_come: bool = False) -> Selection:
+def choose(
+    counted: Pass, request: Method, rule: SelectionRule, more_to_come: bool = False
+) -> Selection:
     """Keep the features that pass a rule. Of terms, only those kept are sure to be ranked."""
     n_features, are_terms = counted.table.n_features, counted.table.kind == "text"
     default = TERMS_KEPT if are_terms else FEATURES_KEPT
@@ -189,7 +191,7 @@ def kind_of_lists(table: Table) -> str:
     return "categories" if table.kind == "categories" else "text"
 
 
-def top(counted: Pass, request: Request, listing: Listing) -> Lists:
+def top(counted: Pass, request: Method, listing: Listing) -> Lists:
     """List the features that mark each class."""
     with noting_warnings() as heard:
         found = evidence(counted, settle(request, kind_of_lists(counted.table)))
@@ -197,14 +199,14 @@ def top(counted: Pass, request: Request, listing: Listing) -> Lists:
         return replace(class_lists(found, listing), warnings=heard)
 
 
-def lookup(counted: Pass, request: Request, wanted: object, listing: Listing) -> Lists:
+def lookup(counted: Pass, request: Method, wanted: object, listing: Listing) -> Lists:
     """List one feature or several, by name or number, in every class."""
     several = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     if not (named := list(dict.fromkeys(several))):
         raise ValueError("There is nothing to look up. Name at least one feature.")
     table = counted.table
     if table.kind == "text":  # each by the rules that made the terms, or else as typed
-        options = TermOptions.of_settings(table.settings, counted.tokenizer)
+        options = Analyzer.of_settings(table.settings, counted.tokenizer)
         terms = [term_of(str(each), options) for each in named]
         occurs = term_numbers(table, terms) < table.n_features
         named = list(dict.fromkeys(np.where(occurs, terms, list(map(str, named))).tolist()))
@@ -213,7 +215,7 @@ def lookup(counted: Pass, request: Request, wanted: object, listing: Listing) ->
 
 
 def details(
-    counted: Pass, request: Request, ranking: Ranking, features: Array, briefly: bool = False
+    counted: Pass, request: Method, ranking: Ranking, features: Array, briefly: bool = False
 ) -> dict[str, Array]:
     """Return how some columns were read, or which class features mark; then effects and q."""
     columns: dict[str, Array] = {}
@@ -231,7 +233,7 @@ def details(
     return columns
 
 
-def evidence(counted: Pass, request: Request, k: int = 0, more_to_come: bool = False) -> Evidence:
+def evidence(counted: Pass, request: Method, k: int = 0, more_to_come: bool = False) -> Evidence:
     """Check that a pass can answer a request. One class is no surprise if more rows will come."""
     table = counted.table
     request.check_against(table)
@@ -333,7 +335,7 @@ def _plan(
     """Return the least counting that will do."""
     request = options.request
     wanted, holds = Wanted() if everything else request.wanted, request.needs_rows
-    wanted = replace(wanted, presence=True) if options.for_lists or holds else wanted
+    wanted = replace(wanted, doc_freq=True) if options.for_lists or holds else wanted
     if options.terms is None:
         levels = options.levels if request.categorical else None
         if levels is None and options.levels.names_columns:

@@ -96,10 +96,10 @@ def test_the_default_budget_is_half_of_the_workers_limit(client):
         from distributed import get_worker
 
         from chisift.distributed.tree import for_this_worker
+        from chisift.text.analyzer import Analyzer
         from chisift.text.counting import TextPlan
-        from chisift.text.options import TermOptions
 
-        plan = for_this_worker(TextPlan(TermOptions()))
+        plan = for_this_worker(TextPlan(Analyzer()))
         return plan.n_threads, get_worker().memory_manager.memory_limit / plan.memory_limit
 
     assert client.submit(plan_on_worker).result() == (1, 2)

@@ -13,7 +13,7 @@ from scipy import sparse, special, stats
 
 import chisift
 from chisift.inputs.covariates import design
-from chisift.scoring.logistic import Model
+from chisift.measures.logistic import Model
 
 BERKELEY = [
     (512, 313, 89, 19),

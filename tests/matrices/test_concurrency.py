@@ -58,7 +58,7 @@ def test_the_thread_count_changes_nothing(container, shape, labels, monkeypatch)
 
 def test_term_strength_on_any_number_of_threads(monkeypatch):
     monkeypatch.setattr(threads, "_WORTH_A_THREAD", 10)
-    monkeypatch.setattr("chisift.scoring.strength._BLOCK", 1000)
+    monkeypatch.setattr("chisift.measures.term_strength._BLOCK", 1000)
     X = sample(200)[0] > 0  # many cosines tie
     one, five = (chisift.score(X, method="term_strength", n_threads=n).score for n in (1, 5))
     np.testing.assert_array_equal(one, five)

@@ -5,12 +5,13 @@ import pytest
 from scipy import sparse
 
 import chisift
+import chisift.pipeline
 from chisift import pipeline
-from chisift.scoring import cover
+from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.registry import MEASURES, Counted
-from chisift.scoring.tally import Tally
+from chisift.selection import cover
 
-READS_TABLES = (Counted.SUMS, Counted.PRESENCE, Counted.FREQUENCY, Counted.TOKENS)
+READS_TABLES = (Counted.SUMS, Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ, Counted.TOKENS)
 METHODS = [name for name, measure in MEASURES.items() if measure.counts in READS_TABLES]
 
 
@@ -57,7 +58,7 @@ def test_a_marking_score_rises_with_a_and_falls_with_b(method, yates):
     size, rest = 10 ** generator.uniform(-2, 5, (2, 5000))
     a, b = (size, rest) * generator.random((2, 5000)) ** 4 * 0.9
     occurrences = a * 10 ** generator.uniform(0.1, 2, 5000)
-    tally = Tally(measure.counts, *[None] * 8, yates)
+    tally = Crosstab(measure.counts, *[None] * 8, yates)
 
     def values(a, b, occurrences):
         return tally.tables(a, a + b, size, occurrences, size + rest).marking(measure.formula)

@@ -10,7 +10,8 @@ from references import assert_close, sample
 from scipy import sparse, stats
 
 import chisift
-from chisift.scoring import strength
+import chisift.pipeline
+from chisift.measures import term_strength as strength
 from chisift.scoring.registry import MEASURES
 
 # The score test, which is chi2_trend and forward, has its references in tests/conditional.

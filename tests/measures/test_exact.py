@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.stats import false_discovery_control, fisher_exact
 
 import chisift
-from chisift.scoring.exact import log10_fisher
+from chisift.significance.fisher import log10_fisher
 
 
 def one(*cells):

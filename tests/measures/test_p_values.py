@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import chisift
-from chisift.scoring.tails import log10_pvalues, pvalues
+from chisift.significance.chi_squared import log10_pvalues, pvalues
 
 DFS = [1, 2, 3, 4, 9, 19, 50, 199, 200, 201, 1999, 10_000, 99_999, 100_000]
 

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import chisift
+import chisift.pipeline
 from chisift import display
 from chisift.files.writers import spreadsheet_text
 from chisift.report import holdings

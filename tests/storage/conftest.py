@@ -9,7 +9,7 @@ def _contents(counts):
     table = counts._table
     columns = counts.features.tolist()
     if table.levels is not None:
-        owners = counts.features[table.levels.owners].tolist()
+        owners = counts.features[table.levels.feature_indices].tolist()
         columns = list(zip(owners, table.levels.values.to_pylist(), strict=True))
     groups = [*counts.classes.tolist(), *["(all)"] * table.multilabel]
     cells, rows = table.cells, np.repeat(np.arange(len(groups)), np.diff(table.cells.starts))
@@ -22,7 +22,7 @@ def _contents(counts):
         "cells": {
             (groups[row], columns[column]): (total, present)
             for row, column, total, present in zip(
-                rows, cells.columns, sums, cells.presence.tolist(), strict=True
+                rows, cells.columns, sums, cells.doc_freq.tolist(), strict=True
             )
             if total or present
         },

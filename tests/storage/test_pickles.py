@@ -13,7 +13,7 @@ import pytest
 import chisift
 
 FOLDER = Path(__file__).parent / "pickles"
-RELEASED = pickle.loads((FOLDER / "released.pickle").read_bytes())
+RELEASED = pickle.loads((FOLDER / "b158279.pickle").read_bytes())
 FUNCTIONS = RELEASED.pop("functions")
 spec = importlib.util.spec_from_file_location("make", FOLDER / "make.py")
 make = importlib.util.module_from_spec(spec)

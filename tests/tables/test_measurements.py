@@ -16,8 +16,8 @@ from chisift.counting.bins import binned_labels
 from chisift.counting.plan import LevelOptions, Plan
 from chisift.inputs.frames import MEASURED
 from chisift.inputs.rows import Rows
+from chisift.scoring.method import Method
 from chisift.scoring.readings import as_read
-from chisift.scoring.request import Request
 
 DOSE = np.random.default_rng(0).permutation(40) + 100
 HIGH = DOSE >= 120
@@ -30,7 +30,7 @@ def score(X, y=HIGH, method="chi2_categorical", **options):
 
 def read(X, y=HIGH, holds_rows=False, **options):
     counted = Plan(levels=LevelOptions(**options), holds_rows=holds_rows).count([Rows(X, y)])
-    return as_read(counted, Request("chi2_categorical"))
+    return as_read(counted, Method("chi2_categorical"))
 
 
 def levels(X, y=HIGH, **options):
@@ -214,9 +214,9 @@ def test_held_rows_follow_the_table(form):
     X = form(pd.DataFrame({"a": DOSE, "b": DOSE % 3, "c": np.where(DOSE % 7, DOSE / 3, np.nan)}))
     counted = read(X, holds_rows=True, bins=4)
     table, values = counted.table, counted.rows.values
-    assert (table.levels.owners[values] == np.arange(3)).all()
+    assert (table.levels.feature_indices[values] == np.arange(3)).all()
     for c, cells in enumerate([table.cells.rows(0, 1), table.cells.rows(1, 2)]):
-        expected = np.bincount(cells.columns, cells.presence, table.n_columns)
+        expected = np.bincount(cells.columns, cells.doc_freq, table.n_columns)
         assert_close(np.bincount(values[c == HIGH].ravel(), minlength=table.n_columns), expected)
 
 

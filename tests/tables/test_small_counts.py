@@ -10,12 +10,12 @@ from scipy import stats
 import chisift
 from chisift import pipeline
 from chisift.counting.plan import Pass
-from chisift.scoring.request import Request
+from chisift.scoring.method import Method
 
 
 def valid(X, y, combine=None, **options):
     table = chisift.count(X, y, categorical=True, **options)._table
-    return 10 ** pipeline.score(Pass(table), Request("chi2_categorical", combine)).log10_valid
+    return 10 ** pipeline.score(Pass(table), Method("chi2_categorical", combine)).log10_valid
 
 
 def every_table(totals, n_cases, most):

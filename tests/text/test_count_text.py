@@ -11,8 +11,9 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
+import chisift.pipeline
 from chisift.inputs import documents
-from chisift.scoring.lists import has_top
+from chisift.listing.lists import has_top
 from chisift.scoring.registry import MEASURES, Counted
 from chisift.text import encoder
 

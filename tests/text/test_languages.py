@@ -16,8 +16,8 @@ import chisift
 from chisift import pipeline
 from chisift.counting.table import shown_names
 from chisift.inputs.rows import Rows
-from chisift.scoring.request import Request
-from chisift.text.options import LANGUAGES, TermOptions
+from chisift.scoring.method import Method
+from chisift.text.analyzer import LANGUAGES, Analyzer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Each class has one document")
 
@@ -50,7 +50,7 @@ def test_each_form_is_the_commonest_of_its_stem(posts, tiny_pieces):
     for text, weight in zip(texts, weights, strict=True):
         for form in analyse(text):
             forms[" ".join(stemmer.stemWords(form.split()))][form] += weight
-    options = pipeline.Options(Request("doc_freq"), TermOptions((1, 2), stem="english"))
+    options = pipeline.Options(Method("doc_freq"), Analyzer((1, 2), stem="english"))
     table = pipeline.count(Rows(texts, None, weights), options).table
     expected = [max(sorted(forms[stem]), key=forms[stem].get) for stem in sorted(forms)]
     assert shown_names(table, np.arange(table.n_features)).tolist() == expected
@@ -94,7 +94,7 @@ def test_stop_words_by_language(language, text, terms):
 
 
 def test_every_language_has_a_list():
-    assert min(len(TermOptions(stop_words=name).stop_words) for name in LANGUAGES) > 20
+    assert min(len(Analyzer(stop_words=name).stop_words) for name in LANGUAGES) > 20
 
 
 EMOJI = [

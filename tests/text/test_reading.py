@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chisift.text.analyzer import Analyzer
 from chisift.text.encoder import Encoder
-from chisift.text.options import TermOptions
 from chisift.text.reading import Reader, term_of
 
 
@@ -45,7 +45,7 @@ from chisift.text.reading import Reader, term_of
     ],
 )
 def test_a_term_is_found_as_it_was_written(text, options, term, written):
-    spans = Reader(TermOptions(**options)).spans(text, [term])[term]
+    spans = Reader(Analyzer(**options)).spans(text, [term])[term]
     assert [text[start:end] for start, end in spans] == written
 
 
@@ -71,7 +71,7 @@ OPTIONS = [
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(AWKWARD), max_size=30).map("".join))
 def test_one_text_has_the_terms_that_the_kernels_find_and_each_has_its_places(options, text):
-    options = TermOptions(**options)
+    options = Analyzer(**options)
     reader, found = Reader(options), {}
     terms = Counter(reader.terms(text))
 
@@ -97,4 +97,4 @@ def test_one_text_has_the_terms_that_the_kernels_find_and_each_has_its_places(op
     ],
 )
 def test_a_query_goes_through_the_rules(query, options, term):
-    assert term_of(query, TermOptions(**options)) == term
+    assert term_of(query, Analyzer(**options)) == term

@@ -14,14 +14,14 @@ from chisift import pipeline
 from chisift.arrays import read_only
 from chisift.counting.cells import Wanted
 from chisift.counting.plan import Pass
-from chisift.counting.sparse import count_groups
+from chisift.counting.sparse import count_subsets
 from chisift.counting.table import Table
-from chisift.inputs.labelling import Labelling
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
+from chisift.listing.lists import Listing
 from chisift.runtime.jit import cache_folder
 from chisift.runtime.resources import thread_count
-from chisift.scoring.lists import Listing
-from chisift.scoring.request import Request
+from chisift.scoring.method import Method
 from chisift.strings import Strings, in_order
 
 
@@ -39,14 +39,14 @@ def _rehearse() -> None:
     """Count, sort and list the terms of two texts that are already cut."""
     codes = np.arange(2, dtype=np.uint32)
     labelling, rows = (
-        Labelling(codes, codes),
+        EncodedLabels(codes, codes),
         Compressed(np.arange(3), read_only(codes), None, (2, 2)),
     )
-    cells = count_groups(rows, *labelling.grouped, None, Wanted(sums=False), threads=1)
+    cells = count_subsets(rows, *labelling.grouped, None, Wanted(sums=False), threads=1)
     assert cells is not None
     names, _ = in_order(Strings.of(["one", "other"]), np.arange(2))
     table = Table.of(labelling, cells, 2, names=names, kind="text")
-    pipeline.top(Pass(table), Request(), Listing())
+    pipeline.top(Pass(table), Method(), Listing())
 
 
 if __name__ == "__main__":

@@ -21,9 +21,9 @@ from chisift.files.readers import Dataset, open_dataset
 from chisift.files.saved import read_table
 from chisift.inputs.rows import Rows
 from chisift.runtime.jit import on_compile
-from chisift.scoring.ranking import Rule
-from chisift.scoring.request import Request
-from chisift.text.options import LANGUAGES, TermOptions
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import SelectionRule
+from chisift.text.analyzer import LANGUAGES, Analyzer
 
 _FOR_TERMS = ("ngrams", "stop_words", "keep_case", "strip_accents", "stem", "emoji", "tokenizer")
 _FOR_LEVELS = ("bins", "missing", "numeric", "nominal")
@@ -89,10 +89,10 @@ class Inputs:
         numeric = self.features(self.flags.numeric)
         return rows if rows.given is None else with_covariates_as(rows, numeric, ())
 
-    def options(self, rule: Rule | None = None) -> pipeline.Options:
+    def options(self, rule: SelectionRule | None = None) -> pipeline.Options:
         """Return what the flags ask of these files, if they can serve it."""
         flags = self.flags
-        request = Request(
+        request = Method(
             flags.method,
             flags.combine,
             flags.yates,
@@ -112,13 +112,13 @@ class Inputs:
             self._refuse(self._for_levels, f"--method {request.method}")
         return pipeline.Options(request, self.terms(), self.levels(), flags.label_bins)
 
-    def terms(self) -> TermOptions | None:
+    def terms(self) -> Analyzer | None:
         """Return what a term is, if these files are texts."""
         flags = self.flags
         if self.kind != "text":
             return None
-        return TermOptions(
-            flags.ngrams or TermOptions.ngram_range,
+        return Analyzer(
+            flags.ngrams or Analyzer.ngram_range,
             self._stop_words,
             not flags.keep_case,
             "unicode" if flags.strip_accents else None,

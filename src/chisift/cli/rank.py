@@ -70,9 +70,9 @@ def rank(
     from chisift import pipeline
     from chisift.cli import terminal
     from chisift.cli.inputs import Inputs
+    from chisift.listing.lists import Listing, has_top
     from chisift.report.findings import Findings
     from chisift.results.printing import printed_ranking, ranking_columns
-    from chisift.scoring.lists import Listing, has_top
 
     to, inputs = destination(flags), Inputs(flags)
     options = replace(inputs.options(), for_lists=True)

@@ -53,9 +53,9 @@ def select(
     from chisift.cli.inputs import Inputs
     from chisift.cli.reducing import Reduction
     from chisift.inputs.rows import Rows
-    from chisift.scoring.ranking import Rule
+    from chisift.scoring.ranking import SelectionRule
 
-    rule = Rule(k, percentile, threshold, alpha, control or Rule.control)
+    rule = SelectionRule(k, percentile, threshold, alpha, control or SelectionRule.control)
     if control and alpha is None:
         raise ValueError("--control needs a level. Give it with --alpha.")
     inputs = Inputs(flags, needs_rows="select")

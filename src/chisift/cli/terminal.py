@@ -12,10 +12,10 @@ from rich.text import Text
 
 from chisift import display
 from chisift.arrays import Plain
+from chisift.listing.effects import EFFECTS
+from chisift.listing.lists import Lists
 from chisift.report.findings import Findings, Trials
 from chisift.results.printing import Printed, printed_lists
-from chisift.scoring.effects import EFFECTS
-from chisift.scoring.lists import Lists
 from chisift.scoring.registry import MEASURES, Counted
 
 _BAR, _SHORTEST_BAR, _LONGEST_NAME, _GAP = 16, 4, 60, "  "

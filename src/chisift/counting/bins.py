@@ -14,9 +14,9 @@ from chisift.checks import whole_number
 from chisift.counting.scales import as_text, measurements, scale_of, shown
 from chisift.counting.table import Scale
 from chisift.errors import DataError, Message, UsageError
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.frames import UNCONVERTIBLE, arrow_column, columns_of, is_frame
-from chisift.inputs.labelling import Labelling
-from chisift.inputs.labels import as_labelling
+from chisift.inputs.labels import encode_labels
 from chisift.kernels.bins import (
     BELOW_A_TIE,
     empty_buckets,
@@ -141,10 +141,10 @@ def _ranges(edges: Sequence[str]) -> list[str]:
     return [f"({low}, {high}]" for low, high in itertools.pairwise(lows)] + [f"({lows[-1]}, inf)"]
 
 
-def binned_labels(y: object, sample_weight: object, n_bins: int) -> Labelling:
+def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabels:
     """Return labels that are measurements as quantile classes, named by their ranges, in order."""
     n_bins, column = whole_number("label_bins", n_bins, least=2), _measured_labels(y)
-    scale, weights = scale_of(column.type), as_labelling(None, len(column), sample_weight).weights
+    scale, weights = scale_of(column.type), encode_labels(None, len(column), sample_weight).weights
     if scale is Scale.FLOAT:
         column = column.cast(pa.float64(), safe=False)
     numbers = column.to_numpy(zero_copy_only=False)
@@ -160,7 +160,7 @@ def binned_labels(y: object, sample_weight: object, n_bins: int) -> Labelling:
         codes = (np.cumsum(is_top) - is_top)[codes]
     else:
         names = [shown(text, scale) for text in texts.to_pylist()]
-    return Labelling(np.array(names, object), codes.astype(np.uint32), None, weights)
+    return EncodedLabels(np.array(names, object), codes.astype(np.uint32), None, weights)
 
 
 def _measured_labels(y: object) -> pa.ChunkedArray:

@@ -13,11 +13,11 @@ from chisift.counting.bins import bin_names, cut, edges_at, quantile_edges, quan
 from chisift.counting.cells import Cells, Wanted
 from chisift.counting.columns import Block, Strip, number_scale, pieces
 from chisift.counting.scales import as_text, is_ordered
-from chisift.counting.sparse import count_groups
+from chisift.counting.sparse import count_subsets
 from chisift.counting.table import Levels, Scale, Table
 from chisift.errors import DataError
+from chisift.inputs.classes import EncodedLabels, group
 from chisift.inputs.frames import arrow_column, is_a, is_frame, is_sparse, single_block
-from chisift.inputs.labelling import Labelling, group
 from chisift.inputs.matrices import Compressed, without_bool
 from chisift.kernels.codes import count_codes, count_levels, look_up_codes, number_levels
 from chisift.runtime.resources import run, shares, thread_count
@@ -32,7 +32,7 @@ _STORED_ZEROS = 1 << 20
 class _Part:
     """Some levels (``owners``, ``values``) and their cells (``groups``, ``levels``, ``counts``)."""
 
-    owners: Array
+    feature_indices: Array
     values: pa.Array
     groups: Array
     levels: Array
@@ -47,7 +47,7 @@ class _Part:
 class Job:
     """How some rows are to be counted."""
 
-    labelling: Labelling
+    labelling: EncodedLabels
     #: ``None`` where the bins are chosen when the counts are scored, even those of floats.
     bins: int | None
     #: The edges that earlier rows were cut at; ``None`` to choose them from these rows.
@@ -102,20 +102,23 @@ def _held_rows(parts: list[_Part], shape: tuple[int, int]) -> Codes:
     held = [part.held for part in parts if part.held is not None]
     if len(held) == 1:
         return held[0][1].T
-    codes, firsts = np.empty(shape[::-1], np.uint32), np.cumsum([len(p.owners) for p in parts])
+    codes, firsts = (
+        np.empty(shape[::-1], np.uint32),
+        np.cumsum([len(p.feature_indices) for p in parts]),
+    )
     for (features, levels), first in zip(held, [0, *firsts], strict=False):
         codes[features] = levels + np.uint32(first)
     return codes.T
 
 
 def _assemble(parts: list[_Part], job: Job, scales: Bytes) -> Table:
-    firsts = offsets_of(np.array([len(part.owners) for part in parts]))
+    firsts = offsets_of(np.array([len(part.feature_indices) for part in parts]))
     groups = np.concatenate([part.groups for part in parts]).astype(np.uint32)
-    starts, order = group(groups, job.labelling.n_groups)
+    starts, order = group(groups, job.labelling.n_subsets)
     columns = np.concatenate([p.levels + first for p, first in zip(parts, firsts, strict=False)])
     counts = np.concatenate([part.counts for part in parts])
     levels = Levels(
-        np.concatenate([part.owners for part in parts]).astype(np.uint32),
+        np.concatenate([part.feature_indices for part in parts]).astype(np.uint32),
         pa.concat_arrays([part.values for part in parts]),
         {j: edges for part in parts for j, edges in part.edges.items()},
         scales,
@@ -158,7 +161,7 @@ def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part
     if 4 * np.count_nonzero(fits) < n_columns:
         return nothing
     lowest = int(sample.min(axis=0)[fits].min(initial=0)) - 2
-    shape = (labelling.n_groups, n_columns, int(sample.max(axis=0)[fits].max()) - lowest + 6)
+    shape = (labelling.n_subsets, n_columns, int(sample.max(axis=0)[fits].max()) - lowest + 6)
     if np.prod(shape) > max(_DENSE_CELLS, X.size // 16):
         return nothing
     codes, tile = read_only(without_bool(X)), 512 if abs(X.strides[1]) <= abs(X.strides[0]) else 8
@@ -175,16 +178,16 @@ def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part
     occurs = table.any(axis=0)
     needs_bins = job.has_edges[block.features] | (occurs[:, 1:].sum(axis=1) > (job.bins or 0))
     is_left = occurs[:, -1] | (needs_bins & job.may_cut(block.features, block.is_float))
-    owners, places = np.nonzero(np.roll(occurs, -1, axis=1) & ~is_left[:, None])
+    feature_indices, places = np.nonzero(np.roll(occurs, -1, axis=1) & ~is_left[:, None])
     places = (places + 1) % shape[2]  # so that the missing value comes last
-    counts = table[:, owners, places]
+    counts = table[:, feature_indices, places]
     groups, levels = np.nonzero(counts)
     numbers = (places + lowest).astype(bool if X.dtype == bool and mask is None else np.int64)
     values = as_text(pa.array(numbers, mask=places == 0))
-    part = _Part(block.features[owners], values, groups, levels, counts[groups, levels])
+    part = _Part(block.features[feature_indices], values, groups, levels, counts[groups, levels])
     if job.holds_rows:
         level_at, held = np.zeros(shape[1:], np.uint32), np.empty_like(X, np.uint32)
-        level_at[owners, places] = np.arange(len(owners))
+        level_at[feature_indices, places] = np.arange(len(feature_indices))
 
         def hold_rows(rows: slice) -> None:
             holes = None if mask is None else mask[rows]
@@ -250,21 +253,21 @@ def _count_values(features: Array, values: pa.ChunkedArray, job: Job) -> _Part:
 def _count_codes(features: Array, codes: Codes, lengths: Array, names: pa.Array, job: Job) -> _Part:
     """Count a row of codes for each feature, which has so many levels."""
     (groups, rows), weights = job.labelling.memberships, job.labelling.weights
-    firsts, n_groups = offsets_of(lengths), job.labelling.n_groups
+    firsts, n_subsets = offsets_of(lengths), job.labelling.n_subsets
     held = (features, codes + firsts[:-1, None].astype(np.uint32)) if job.holds_rows else None
     if rows is not None:
         codes, weights = codes.take(rows, axis=1), None if weights is None else weights[rows]
-    if n_groups * firsts[-1] <= max(2 * codes.size, 1 << 16):
-        table = np.zeros((firsts[-1], n_groups))
+    if n_subsets * firsts[-1] <= max(2 * codes.size, 1 << 16):
+        table = np.zeros((firsts[-1], n_subsets))
         count_levels(codes, firsts, groups, weights, table)
         keys = np.flatnonzero(table)
         counts = table.ravel()[keys]
     else:  # nearly a level a row: keep only the cells that occur
-        places = ((codes + firsts[:-1, None]) * n_groups + groups).ravel()
+        places = ((codes + firsts[:-1, None]) * n_subsets + groups).ravel()
         keys, inverse = np.unique(places, return_inverse=True)
         each = None if weights is None else np.tile(weights, len(codes))
         counts = np.bincount(inverse, each).astype(np.float64)
-    levels, groups = np.divmod(keys, n_groups)
+    levels, groups = np.divmod(keys, n_subsets)
     return _Part(np.repeat(features, lengths), names, groups, levels, counts, held=held)
 
 
@@ -283,40 +286,48 @@ def _count_sparse(X: Any, job: Job, threads: int) -> _Part:
     if len(infinite := np.flatnonzero(np.isinf(X.data))):
         raise _infinity(*Compressed.of(X).place(int(infinite[0])))
     # Each feature gets one more entry, which stands for its zeros.
-    owners = np.append(np.repeat(features, np.diff(X.indptr)), features)
+    feature_indices = np.append(np.repeat(features, np.diff(X.indptr)), features)
     distinct, codes = np.unique(np.pad(X.data, (0, len(features))), return_inverse=True)
-    keys, codes = np.unique(owners * len(distinct) + codes, return_inverse=True)
-    owners, values = keys // len(distinct), distinct[keys % len(distinct)]
-    starts, numbers = np.searchsorted(owners, np.arange(len(features) + 1)), values.astype(float)
+    keys, codes = np.unique(feature_indices * len(distinct) + codes, return_inverse=True)
+    feature_indices, values = keys // len(distinct), distinct[keys % len(distinct)]
+    starts, numbers = (
+        np.searchsorted(feature_indices, np.arange(len(features) + 1)),
+        values.astype(float),
+    )
     is_cut, edges = job.may_cut(features, X.dtype.kind == "f"), job.known_edges(features)
     if job.edges is None and job.bins and is_cut.any():
         weights = np.ones(X.shape[0]) if labelling.weights is None else labelling.weights
         masses = np.bincount(codes[: X.nnz], weights[X.indices], len(keys)).astype(np.float64)
-        zeros = weights.sum() - np.bincount(owners, masses)
+        zeros = weights.sum() - np.bincount(feature_indices, masses)
         masses[codes[X.nnz :]] = zeros * (zeros > 1e-13 * weights.sum())
-        marks = quantile_tops(starts, numbers, masses, job.bins) * is_cut[owners]
-        edges, is_cut = edges_at(starts, numbers, marks), np.bincount(owners, marks) > 0
-    is_kept, binned = ~is_cut[owners], {j: edges[j] for j in np.flatnonzero(is_cut).tolist()}
+        marks = quantile_tops(starts, numbers, masses, job.bins) * is_cut[feature_indices]
+        edges, is_cut = edges_at(starts, numbers, marks), np.bincount(feature_indices, marks) > 0
+    is_kept, binned = (
+        ~is_cut[feature_indices],
+        {j: edges[j] for j in np.flatnonzero(is_cut).tolist()},
+    )
     lengths, names = _bins(list(binned.values()))
     firsts = np.zeros(len(features), np.int64)
     firsts[is_cut] = np.count_nonzero(is_kept) + offsets_of(lengths)[:-1]
-    moves = np.where(is_kept, np.cumsum(is_kept) - 1, firsts[owners] + cut(starts, numbers, edges))
-    owners = np.append(owners[is_kept], np.repeat(features[is_cut], lengths))
-    codes, implied = moves[codes], np.zeros(len(owners), np.bool_)
+    moves = np.where(
+        is_kept, np.cumsum(is_kept) - 1, firsts[feature_indices] + cut(starts, numbers, edges)
+    )
+    feature_indices = np.append(feature_indices[is_kept], np.repeat(features[is_cut], lengths))
+    codes, implied = moves[codes], np.zeros(len(feature_indices), np.bool_)
     implied[codes[X.nnz :]] = True
 
     by_row = type(X)((codes[: X.nnz] + 1, X.indices, X.indptr), X.shape).tocsr()
-    entries, shape = (by_row.data - 1).astype(np.uint32), (X.shape[0], len(owners))
+    entries, shape = (by_row.data - 1).astype(np.uint32), (X.shape[0], len(feature_indices))
     indicator, wanted = (
         Compressed(by_row.indptr.astype(np.int64), entries, None, shape),
         Wanted(False),
     )
-    cells = count_groups(indicator, *labelling.grouped, labelling.weights, wanted, threads)
+    cells = count_subsets(indicator, *labelling.grouped, labelling.weights, wanted, threads)
     assert cells is not None
-    assert cells.presence is not None
+    assert cells.doc_freq is not None
     kept = np.flatnonzero(~implied[cells.columns])
     kept = kept[np.argsort(cells.columns[kept], kind="stable")]  # as on any number of threads
-    groups = np.repeat(np.arange(labelling.n_groups), np.diff(cells.starts))[kept]
+    groups = np.repeat(np.arange(labelling.n_subsets), np.diff(cells.starts))[kept]
     names = pa.concat_arrays([as_text(values[is_kept]), names])
-    counted = (groups, cells.columns[kept], cells.presence[kept])
-    return _Part(owners, names, *counted, binned, implied=implied)
+    counted = (groups, cells.columns[kept], cells.doc_freq[kept])
+    return _Part(feature_indices, names, *counted, binned, implied=implied)

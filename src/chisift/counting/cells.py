@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
-from chisift.inputs.labelling import group
+from chisift.arrays import Array, Codes, Floats, Offsets, Plain, offsets_of
+from chisift.inputs.classes import group
 from chisift.kernels.sparse import add_cells
 
 
@@ -15,7 +15,7 @@ class Wanted:
     """Which of the two quantities to count."""
 
     sums: bool = True
-    presence: bool = True
+    doc_freq: bool = True
 
 
 @dataclass(frozen=True)
@@ -29,17 +29,17 @@ class Cells:
     starts: Offsets
     columns: Codes
     sums: Floats | None
-    presence: Floats | None
+    doc_freq: Floats | None
 
     @classmethod
-    def from_dense(cls, sums: Floats | None, presence: Floats | None) -> "Cells":
+    def from_dense(cls, sums: Floats | None, doc_freq: Floats | None) -> "Cells":
         """View whole tables as cells."""
-        ((height, width),) = {table.shape for table in (sums, presence) if table is not None}
+        ((height, width),) = {table.shape for table in (sums, doc_freq) if table is not None}
         return cls(
             np.arange(height + 1) * width,
             np.tile(np.arange(width, dtype=np.uint32), height),
             None if sums is None else sums.ravel(),
-            None if presence is None else presence.ravel(),
+            None if doc_freq is None else doc_freq.ravel(),
         )
 
     @classmethod
@@ -49,7 +49,7 @@ class Cells:
             np.zeros(n_rows + 1, np.int64),
             np.empty(room, np.uint32),
             np.empty(room) if wanted.sums else None,
-            np.empty(room) if wanted.presence else None,
+            np.empty(room) if wanted.doc_freq else None,
         )
 
     @classmethod
@@ -58,13 +58,18 @@ class Cells:
         if len(parts) == 1:
             return parts[0]
         sums = [part.sums for part in parts if part.sums is not None]
-        presence = [part.presence for part in parts if part.presence is not None]
+        doc_freq = [part.doc_freq for part in parts if part.doc_freq is not None]
         return cls(
             offsets_of(np.concatenate([np.diff(part.starts) for part in parts])),
             np.concatenate([part.columns for part in parts]),
             np.concatenate(sums) if len(sums) == len(parts) else None,
-            np.concatenate(presence) if len(presence) == len(parts) else None,
+            np.concatenate(doc_freq) if len(doc_freq) == len(parts) else None,
         )
+
+    def as_plain(self) -> Plain:
+        """Return the arrays under the keys that files and pickles use."""
+        counts = {"sums": self.sums, "presence": self.doc_freq}
+        return {"starts": self.starts, "columns": self.columns} | counts
 
     @property
     def n_rows(self) -> int:
@@ -72,11 +77,11 @@ class Cells:
 
     @property
     def wanted(self) -> Wanted:
-        return Wanted(self.sums is not None, self.presence is not None)
+        return Wanted(self.sums is not None, self.doc_freq is not None)
 
     @property
     def nbytes(self) -> int:
-        return len(self.columns) * (4 + 8 * (self.wanted.sums + self.wanted.presence))
+        return len(self.columns) * (4 + 8 * (self.wanted.sums + self.wanted.doc_freq))
 
     def pick(self, cells: slice | Array, starts: Offsets) -> "Cells":
         """Return some of the cells, in rows that begin at ``starts``."""
@@ -84,7 +89,7 @@ class Cells:
             starts,
             self.columns[cells],
             None if self.sums is None else self.sums[cells],
-            None if self.presence is None else self.presence[cells],
+            None if self.doc_freq is None else self.doc_freq[cells],
         )
 
     def rows(self, first: int, stop: int) -> "Cells":
@@ -102,14 +107,14 @@ class Cells:
         room = min(len(self.columns), n_rows * n_columns)
         out, lengths = Cells.blank(n_rows, room, self.wanted), np.empty(n_rows, np.int64)
         places = np.full(n_columns, -1, np.int64)
-        source = (self.starts, self.columns, self.sums, self.presence)
-        add_cells(*source, starts, rows, places, lengths, out.columns, out.sums, out.presence)
+        source = (self.starts, self.columns, self.sums, self.doc_freq)
+        add_cells(*source, starts, rows, places, lengths, out.columns, out.sums, out.doc_freq)
         return out.trimmed(lengths)
 
     def trimmed(self, lengths: Offsets) -> "Cells":
         """Finish a `blank` table whose rows got these lengths, and give back the room left over."""
         starts = offsets_of(lengths)
-        for array in (self.columns, self.sums, self.presence):
+        for array in (self.columns, self.sums, self.doc_freq):
             if array is not None:
                 array.resize(starts[-1], refcheck=False)
         return replace(self, starts=starts)

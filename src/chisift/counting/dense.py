@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from chisift.arrays import Array, Floats
 from chisift.counting.cells import Cells
-from chisift.inputs.labelling import Labelling
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import is_on_disk, native_type, without_bool
 from chisift.kernels.dense import COPIES, RUN, add_columns, add_narrow_rows, add_wide_rows
 from chisift.runtime.lanes import LANES
@@ -34,21 +34,25 @@ class Sliceable(Protocol):
 
 
 def count_dense(
-    values: Sliceable, labelling: Labelling, presence: bool, n_threads: int | None
+    values: Sliceable, labelling: EncodedLabels, doc_freq: bool, n_threads: int | None
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a value that is not a count."""
-    table = _sums(values, labelling, presence, n_threads, RUN)
+    table = _sums(values, labelling, doc_freq, n_threads, RUN)
     if table is not None and table.max() > _HUGE and (table % 1).any():
-        table = _sums(values, labelling, presence, n_threads, _CAREFUL_RUN)
-    return None if table is None else Cells.from_dense(table[0], table[1] if presence else None)
+        table = _sums(values, labelling, doc_freq, n_threads, _CAREFUL_RUN)
+    return None if table is None else Cells.from_dense(table[0], table[1] if doc_freq else None)
 
 
 def _sums(
-    values: Sliceable, labelling: Labelling, presence: bool, n_threads: int | None, flush_after: int
+    values: Sliceable,
+    labelling: EncodedLabels,
+    doc_freq: bool,
+    n_threads: int | None,
+    flush_after: int,
 ) -> Floats | None:
     n_rows, n_columns = values.shape
     threads = thread_count(n_threads, n_rows * n_columns // 4)
-    shape = (1 + presence, labelling.n_groups, n_columns)
+    shape = (1 + doc_freq, labelling.n_subsets, n_columns)
     # Threads that share the rows need a table each; those that share the columns do not.
     tables_are_small = 8 * shape[0] * shape[1] * threads * 50 < n_rows * values.dtype.itemsize
     if tables_are_small and not (_is_column_major(values) and n_columns >= 8 * LANES * threads):
@@ -93,7 +97,7 @@ def _is_column_major(values: Sliceable) -> bool:
     return not is_on_disk(values)
 
 
-def _is_readable(values: Sliceable, labelling: Labelling) -> bool:
+def _is_readable(values: Sliceable, labelling: EncodedLabels) -> bool:
     """Return whether a kernel can read the array where it lies."""
     return (
         isinstance(values, np.ndarray)
@@ -105,7 +109,7 @@ def _is_readable(values: Sliceable, labelling: Labelling) -> bool:
     )
 
 
-def _readable(block: Sliceable, labelling: Labelling) -> Array:
+def _readable(block: Sliceable, labelling: EncodedLabels) -> Array:
     if not _is_readable(block, labelling):
         order = "F" if _is_column_major(block) and not labelling.multilabel else "C"
         with np.errstate(over="ignore"):
@@ -113,7 +117,7 @@ def _readable(block: Sliceable, labelling: Labelling) -> Array:
     return without_bool(np.asarray(block))
 
 
-def _block_shape(values: Sliceable, labelling: Labelling) -> tuple[int, int]:
+def _block_shape(values: Sliceable, labelling: EncodedLabels) -> tuple[int, int]:
     """Return the shape of the blocks in which a matrix is read."""
     n_rows, n_columns = values.shape
     if _is_readable(values, labelling):
@@ -132,7 +136,7 @@ def _block_shape(values: Sliceable, labelling: Labelling) -> tuple[int, int]:
 
 
 def _add_block(
-    block: Array, labelling: Labelling, columns: slice, table: Floats, flush_after: int
+    block: Array, labelling: EncodedLabels, columns: slice, table: Floats, flush_after: int
 ) -> bool:
     """Add a block to its columns of the table; return whether it has a negative value."""
     height, width = block.shape
@@ -140,14 +144,14 @@ def _add_block(
     extent = (height - 1) * row_step + (width - 1) * column_step + 1
     flat = as_strided(block, (extent,), (block.itemsize,), writeable=False)
     target = (flush_after, columns.start, table[0], table[1] if len(table) > 1 else None)
-    codes, weights, n_groups = labelling.codes, labelling.weights, labelling.n_groups
+    codes, weights, n_subsets = labelling.codes, labelling.weights, labelling.n_subsets
     if width > 1 and column_step != 1:
-        partial = _aligned_zeros(n_groups * COPIES * LANES, np.float64)
+        partial = _aligned_zeros(n_subsets * COPIES * LANES, np.float64)
         return add_columns(flat, column_step, width, codes, weights, partial, *target)
     padded = -(-width // LANES) * LANES
-    is_narrow = width * block.itemsize <= 2048 and width <= 512 and n_groups * padded <= _STRIP
+    is_narrow = width * block.itemsize <= 2048 and width <= 512 and n_subsets * padded <= _STRIP
     if is_narrow and not labelling.multilabel:
-        partial = _aligned_zeros(n_groups * padded, np.float64)
+        partial = _aligned_zeros(n_subsets * padded, np.float64)
         return add_narrow_rows(flat, row_step, width, codes, weights, partial, *target)
     is_short_integer = block.itemsize <= 2 and weights is None
     partial = _aligned_zeros(width, f"u{2 * block.itemsize}" if is_short_integer else np.float64)

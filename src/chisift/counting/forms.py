@@ -15,7 +15,7 @@ class Forms:
 
     names: Strings
     #: The feature that each became, and the weight of its occurrences.
-    owners: Codes
+    feature_indices: Codes
     counts: Floats
 
     @classmethod
@@ -25,23 +25,27 @@ class Forms:
 
     def as_plain(self) -> Plain:
         """Return the forms in built-in and NumPy types."""
-        return {"names": self.names.as_plain(), "owners": self.owners, "counts": self.counts}
+        return {
+            "names": self.names.as_plain(),
+            "owners": self.feature_indices,
+            "counts": self.counts,
+        }
 
     def in_order(self) -> "Forms":
         """Return them in code-point order, which does not depend on how threads took turns."""
         names, places = in_order(self.names, np.arange(len(self.names)))
-        owners, counts = np.empty_like(self.owners), np.empty_like(self.counts)
-        owners[places], counts[places] = self.owners, self.counts
-        return Forms(names, owners, counts)
+        feature_indices, counts = np.empty_like(self.feature_indices), np.empty_like(self.counts)
+        feature_indices[places], counts[places] = self.feature_indices, self.counts
+        return Forms(names, feature_indices, counts)
 
     def commonest(self, features: Array, stems: Array) -> Array:
         """Return each feature's commonest form; of equals, the first in code-point order."""
-        rivals = np.flatnonzero(np.isin(self.owners, features))
+        rivals = np.flatnonzero(np.isin(self.feature_indices, features))
         _, places = in_order(self.names, rivals)
         counts = self.counts[rivals].astype(np.float32)  # so that the order of sums breaks no tie
         rivals = rivals[np.lexsort((places[rivals], -counts))]
-        owners, firsts = np.unique(self.owners[rivals], return_index=True)
-        best = dict(zip(owners.tolist(), self.names.to_list(rivals[firsts]), strict=True))
+        feature_indices, firsts = np.unique(self.feature_indices[rivals], return_index=True)
+        best = dict(zip(feature_indices.tolist(), self.names.to_list(rivals[firsts]), strict=True))
         return np.array(list(map(best.get, features.tolist(), stems)), object)
 
 
@@ -52,8 +56,10 @@ def added_forms(parts: Sequence[Forms | None], moves: Sequence[Array | None]) ->
         return None
     names = Vocabulary()
     numbers = [names.number(part.names.spans()) for part, _ in found]
-    owners, counts = np.empty(len(names), np.uint32), np.zeros(len(names))
+    feature_indices, counts = np.empty(len(names), np.uint32), np.zeros(len(names))
     for (part, move), places in zip(found, numbers, strict=True):
-        owners[places] = part.owners if move is None else move[part.owners]
+        feature_indices[places] = (
+            part.feature_indices if move is None else move[part.feature_indices]
+        )
         counts[places] += part.counts
-    return Forms(names.strings(), owners, counts)
+    return Forms(names.strings(), feature_indices, counts)

@@ -8,7 +8,7 @@ from chisift.counting.dense import count_dense
 from chisift.counting.sparse import count_sparse
 from chisift.counting.table import Table
 from chisift.errors import DataError, Message
-from chisift.inputs.labelling import Labelling
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed, Matrix
 from chisift.runtime.resources import steps
 
@@ -18,7 +18,7 @@ _BLOCK = 1 << 20
 
 
 def count_matrix(
-    matrix: Matrix, labelling: Labelling, wanted: Wanted, n_threads: int | None
+    matrix: Matrix, labelling: EncodedLabels, wanted: Wanted, n_threads: int | None
 ) -> Table:
     """Return the sums or presence of each feature in each class."""
     if max(matrix.shape) > _MOST_INDEX:
@@ -29,7 +29,7 @@ def count_matrix(
     if isinstance(matrix.values, Compressed):
         cells = count_sparse(matrix.values, labelling, wanted, n_threads)
     else:
-        cells = count_dense(matrix.values, labelling, wanted.presence, n_threads)
+        cells = count_dense(matrix.values, labelling, wanted.doc_freq, n_threads)
     if cells is None:
         raise find_fault(matrix)
     return Table.of(labelling, cells, matrix.shape[1]).named(matrix.names)

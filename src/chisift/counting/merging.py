@@ -77,14 +77,14 @@ def add_aligned(tables: Sequence[Table]) -> Table:
             parts.append(table.cells)
             sizes.append(table.sizes)
             targets += [len(classes)] * len(table.classes)
-    rows, n_groups = np.array(targets, np.int64), len(classes) + multilabel
+    rows, n_subsets = np.array(targets, np.int64), len(classes) + multilabel
     return replace(
         tables[-1],
         classes=classes,
         multilabel=multilabel,
-        sizes=np.bincount(rows, np.concatenate(sizes), n_groups).astype(np.float64),
+        sizes=np.bincount(rows, np.concatenate(sizes), n_subsets).astype(np.float64),
         n_rows=sum(table.n_rows for table in tables),
-        cells=Cells.stack(parts).added(rows, n_groups, tables[-1].n_columns),
+        cells=Cells.stack(parts).added(rows, n_subsets, tables[-1].n_columns),
     )
 
 
@@ -99,16 +99,16 @@ def side_by_side(tables: Sequence[Table]) -> Table:
         replace(table.cells, columns=table.cells.columns + np.uint32(start))
         for table, start in zip(tables, columns[:-1], strict=True)
     ]
-    n_groups = first.cells.n_rows
+    n_subsets = first.cells.n_rows
     cells = Cells.stack(parts).added(
-        np.tile(np.arange(n_groups), len(tables)), n_groups, columns[-1]
+        np.tile(np.arange(n_subsets), len(tables)), n_subsets, columns[-1]
     )
     placed = [(t.levels, at) for t, at in zip(tables, features, strict=False) if t.levels]
     if not placed:
         return replace(first, cells=cells, n_features=features[-1])
     implied = [each.implied for each, _ in placed if each.implied is not None]
     levels = Levels(
-        np.concatenate([each.owners + np.uint32(at) for each, at in placed]),
+        np.concatenate([each.feature_indices + np.uint32(at) for each, at in placed]),
         _joined([each.values for each, _ in placed]),
         {at + j: edges for each, at in placed for j, edges in each.edges.items()},
         np.concatenate([each.scales for each, _ in placed]),
@@ -227,12 +227,12 @@ def _names_at_edges(edges: dict[int, list[float]], levels: Levels, place: Array)
     new = {j: widened(cut, edges[place[j]]) for j, cut in own if cut != edges[place[j]]}
     if not new:
         return levels.values
-    pairs = zip(levels.owners.tolist(), levels.values.to_pylist(), strict=True)
+    pairs = zip(levels.feature_indices.tolist(), levels.values.to_pylist(), strict=True)
     return pa.array([new.get(j, {}).get(name, name) for j, name in pairs], pa.large_string())
 
 
 def _respelt(
-    values: "pa.Array", owners: Array, parts: list[Levels], names: Strings | None
+    values: "pa.Array", feature_indices: Array, parts: list[Levels], names: Strings | None
 ) -> "pa.Array":
     """Return the levels of all the parts, with each feature's dates or truths in one spelling."""
     import pyarrow as pa
@@ -241,12 +241,14 @@ def _respelt(
     from chisift.counting.scales import TRUTHS, spelt_alike
 
     known = np.concatenate([~part.is_missing for part in parts])
-    scales = np.concatenate([part.scales[part.owners] for part in parts])
-    sources = np.repeat(np.arange(len(parts)), [len(part.owners) for part in parts])
+    scales = np.concatenate([part.scales[part.feature_indices] for part in parts])
+    sources = np.repeat(np.arange(len(parts)), [len(part.feature_indices) for part in parts])
     is_truth = pc.is_in(values, pa.array(TRUTHS, values.type)).to_numpy(zero_copy_only=False)
-    are_mixed = np.intersect1d(owners[is_truth], owners[known & (scales <= Scale.FLOAT)])
-    for j in np.union1d(are_mixed, owners[scales == Scale.DATE]).tolist():
-        at = np.flatnonzero(is_own := known & (owners == j))
+    are_mixed = np.intersect1d(
+        feature_indices[is_truth], feature_indices[known & (scales <= Scale.FLOAT)]
+    )
+    for j in np.union1d(are_mixed, feature_indices[scales == Scale.DATE]).tolist():
+        at = np.flatnonzero(is_own := known & (feature_indices == j))
         runs = np.split(at, np.flatnonzero(np.diff(sources[at])) + 1)
         alike = spelt_alike(list(map(values.take, runs)), [scales[run[0]] for run in runs])
         if alike is None:
@@ -270,17 +272,19 @@ def _match_levels(
 
     parts = [table.levels for table in tables if table.levels is not None]
     places, edges, scales = _match_columns(tables, moves)
-    owners = np.concatenate([place[part.owners] for part, place in zip(parts, places, strict=True)])
+    feature_indices = np.concatenate(
+        [place[part.feature_indices] for part, place in zip(parts, places, strict=True)]
+    )
     values = _joined(list(map(partial(_names_at_edges, edges), parts, places)))
-    values = _respelt(values, owners, parts, tables[0].names)
-    keys = owners.astype(np.int64) * len(values) + _numbered(values)
+    values = _respelt(values, feature_indices, parts, tables[0].names)
+    keys = feature_indices.astype(np.int64) * len(values) + _numbered(values)
     inverse = _numbered(pa.array(keys))
     examples = np.flatnonzero(np.diff(np.maximum.accumulate(inverse), prepend=-1))
-    order = np.argsort(owners[examples], kind="stable")
-    examples, ends = examples[order], np.cumsum([len(part.owners) for part in parts])
+    order = np.argsort(feature_indices[examples], kind="stable")
+    examples, ends = examples[order], np.cumsum([len(part.feature_indices) for part in parts])
     moved, implied = np.split(np.argsort(order)[inverse], ends[:-1]), np.zeros(len(order), np.bool_)
     for part, move in zip(parts, moved, strict=True):
         if part.implied is not None:
             implied[move[part.implied]] = True
-    owners, values = owners[examples].astype(np.uint32), values.take(examples)
-    return Levels(owners, values, edges, scales, implied if implied.any() else None), moved
+    feature_indices, values = feature_indices[examples].astype(np.uint32), values.take(examples)
+    return Levels(feature_indices, values, edges, scales, implied if implied.any() else None), moved

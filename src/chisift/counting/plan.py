@@ -14,7 +14,7 @@ from chisift.counting.table import Table
 from chisift.errors import DataError, UsageError
 from chisift.inputs.covariates import as_measurements
 from chisift.inputs.frames import feature_names, is_frame
-from chisift.inputs.labels import as_labelling
+from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import Compressed, as_container, as_matrix, checked_names
 from chisift.inputs.rows import HeldRows, Rows
 
@@ -84,9 +84,9 @@ class Plan:
         matrix = as_matrix(as_measurements(rows.X) if self.is_real else rows.X).named(
             rows.feature_names
         )
-        labelling = as_labelling(rows.y, matrix.shape[0], rows.sample_weight)
+        labelling = encode_labels(rows.y, matrix.shape[0], rows.sample_weight)
         if self.is_real:
-            cells = Cells.blank(labelling.n_groups, 0, Wanted())
+            cells = Cells.blank(labelling.n_subsets, 0, Wanted())
             table = Table.of(labelling, cells, matrix.shape[1]).named(matrix.names)
         else:
             table = count_matrix(matrix, labelling, self.wanted, self.n_threads)
@@ -107,7 +107,7 @@ class Plan:
                 np.ma.getmaskarray(X),
             )  # filling it with NaN would take longer than counting it
         X = as_container(X, objects=True)
-        labelling = as_labelling(rows.y, X.shape[0], rows.sample_weight)
+        labelling = encode_labels(rows.y, X.shape[0], rows.sample_weight)
         names = feature_names(X) if is_frame(X) else None
         if rows.feature_names is not None:
             names = checked_names(rows.feature_names, X.shape[1])

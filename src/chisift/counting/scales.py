@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Bytes, Flags
 from chisift.counting.table import Levels, Scale
-from chisift.inputs.labelling import group
+from chisift.inputs.classes import group
 
 _DURATIONS = {
     "s": Scale.SECONDS,
@@ -131,27 +131,31 @@ def _dates_alike(parts: list[pa.Array]) -> list[pa.Array] | None:
 
 def check_levels(levels: Levels) -> None:
     """Raise a `ValueError` if a level from a file is not a value of its feature's scale."""
-    own = levels.scales[levels.owners]
+    own = levels.scales[levels.feature_indices]
     levels.values.filter((own >= Scale.SECONDS) & (own <= Scale.NANOSECONDS)).cast(pa.int64())
     level_order(levels)
 
 
 def level_order(levels: Levels) -> Array:
     """Return the order of levels by feature, then by value if it has a scale, the missing last."""
-    owners, texts, own = levels.owners, levels.values, levels.scales[levels.owners]
+    feature_indices, texts, own = (
+        levels.feature_indices,
+        levels.values,
+        levels.scales[levels.feature_indices],
+    )
     is_known = is_ordered(own) & ~levels.is_missing
-    places, is_date = np.zeros(len(owners)), is_known & (own == Scale.DATE)
+    places, is_date = np.zeros(len(feature_indices)), is_known & (own == Scale.DATE)
     places[is_known & ~is_date] = texts.filter(is_known & ~is_date).cast(pa.float64()).to_numpy()
     places[is_date] = _instants(texts.filter(is_date))
     known = np.flatnonzero(is_known)
     if (is_huge := np.abs(places) >= 2**53).any():  # a float cannot tell these apart; text can
-        ranks = np.zeros(len(owners))
+        ranks = np.zeros(len(feature_indices))
         ranks[is_huge] = pc.rank(texts.filter(is_huge)).to_numpy()
         known = known[np.lexsort((np.copysign(ranks, places)[known], places[known]))]
     else:
         known = known[np.argsort(places[known])]
     order = np.concatenate([known, np.flatnonzero(~is_known)])
-    return order[group(owners[order], len(levels.scales))[1]]
+    return order[group(feature_indices[order], len(levels.scales))[1]]
 
 
 def _instants(texts: pa.Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
 from chisift.counting.cells import Cells, Wanted
-from chisift.inputs.labelling import Labelling
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.dense import COPIES
 from chisift.kernels.sparse import count_columns, count_rows
@@ -18,19 +18,19 @@ _BLOCK = 1 << 21
 
 
 def count_sparse(
-    matrix: Compressed, labelling: Labelling, wanted: Wanted, n_threads: int | None
+    matrix: Compressed, labelling: EncodedLabels, wanted: Wanted, n_threads: int | None
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a bad value or index."""
     threads = thread_count(n_threads, len(matrix.indices))
     if matrix.by_row:
-        return count_groups(matrix, *labelling.grouped, labelling.weights, wanted, threads)
-    table_size = labelling.n_groups * matrix.shape[1]
+        return count_subsets(matrix, *labelling.grouped, labelling.weights, wanted, threads)
+    table_size = labelling.n_subsets * matrix.shape[1]
     if not labelling.multilabel and table_size <= max(len(matrix.indices) // 2, 2 * _BLOCK):
         return _count_columns(matrix, labelling, wanted, threads)
     return _count_column_blocks(matrix, labelling, wanted, threads)
 
 
-def count_groups(
+def count_subsets(
     matrix: Compressed,
     starts: Offsets,
     rows: Codes,
@@ -39,7 +39,7 @@ def count_groups(
     threads: int,
 ) -> Cells | None:
     """Return a row of cells for each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix."""
-    n_groups, n_features = len(starts) - 1, matrix.shape[1]
+    n_subsets, n_features = len(starts) - 1, matrix.shape[1]
     entries = offsets_of(np.diff(matrix.indptr).take(rows))
     # Threads get equal numbers of entries, so a large group may be cut into pieces.
     bounds, owners, firsts = _pieces(starts, entries, threads)
@@ -56,21 +56,21 @@ def count_groups(
         return count_rows(
             *(matrix.indptr, matrix.indices, matrix.data),
             *(bounds[firsts[t] : firsts[t + 1] + 1], rows, weights),
-            np.zeros(n_features, np.uint32) if wanted.presence else np.empty(n_features, np.uint32),
+            np.zeros(n_features, np.uint32) if wanted.doc_freq else np.empty(n_features, np.uint32),
             *(scratch(wanted.sums), scratch(wanted.sums and compensate)),
-            *(scratch(wanted.presence), scratch(wanted.presence and weights is not None)),
-            *(lengths[firsts[t] :], mine.columns, mine.sums, mine.presence),
+            *(scratch(wanted.doc_freq), scratch(wanted.doc_freq and weights is not None)),
+            *(lengths[firsts[t] :], mine.columns, mine.sums, mine.doc_freq),
         )
 
     if not all(run(count_share, range(len(firsts) - 1), threads)):
         return None
     ends = offsets_of(lengths)[firsts]
-    for array in (out.columns, out.sums, out.presence):
+    for array in (out.columns, out.sums, out.doc_freq):
         for t in range(1, len(firsts) - 1):  # close the gap before each thread's cells
             if array is not None:
                 array[ends[t] : ends[t + 1]] = array[rooms[t] : rooms[t] + ends[t + 1] - ends[t]]
     cells = out.trimmed(lengths)
-    return cells if len(owners) == n_groups else cells.added(owners, n_groups, n_features)
+    return cells if len(owners) == n_subsets else cells.added(owners, n_subsets, n_features)
 
 
 def _pieces(starts: Offsets, entries: Offsets, threads: int) -> tuple[Offsets, Offsets, Offsets]:
@@ -103,42 +103,42 @@ def _even_cuts(indptr: Offsets, parts: int) -> list[tuple[int, int]]:
 
 
 def _count_columns(
-    matrix: Compressed, labelling: Labelling, wanted: Wanted, threads: int
+    matrix: Compressed, labelling: EncodedLabels, wanted: Wanted, threads: int
 ) -> Cells | None:
-    shape, slots = (labelling.n_groups, matrix.shape[1]), 2 * COPIES * labelling.n_groups
+    shape, slots = (labelling.n_subsets, matrix.shape[1]), 2 * COPIES * labelling.n_subsets
     sums = np.empty(shape) if wanted.sums else None
-    presence = np.empty(shape) if wanted.presence else None
+    doc_freq = np.empty(shape) if wanted.doc_freq else None
     compensate = _is_fractional(matrix.data) or _is_fractional(labelling.weights)
     # A column's cost is its entries and its cells.
-    cost = matrix.indptr + 2 * labelling.n_groups * np.arange(len(matrix.indptr))
+    cost = matrix.indptr + 2 * labelling.n_subsets * np.arange(len(matrix.indptr))
 
     def count_share(span: tuple[int, int]) -> bool:
         return count_columns(
             *(matrix.indptr[span[0] : span[1] + 1], matrix.indices, matrix.data),
             *(labelling.codes, labelling.weights),
-            np.zeros(labelling.n_rows if wanted.presence else 0, np.uint32),
+            np.zeros(labelling.n_rows if wanted.doc_freq else 0, np.uint32),
             *(np.zeros(slots), np.zeros(slots) if compensate else None),
-            *(span[0], sums, presence),
+            *(span[0], sums, doc_freq),
         )
 
     sound = all(run(count_share, _even_cuts(cost, 4 * threads), threads))
-    return Cells.from_dense(sums, presence) if sound else None
+    return Cells.from_dense(sums, doc_freq) if sound else None
 
 
 def _count_column_blocks(
-    matrix: Compressed, labelling: Labelling, wanted: Wanted, threads: int
+    matrix: Compressed, labelling: EncodedLabels, wanted: Wanted, threads: int
 ) -> Cells | None:
     matrix.checked()
-    whole, n_groups, grouped = matrix.to_scipy(), labelling.n_groups, labelling.grouped
+    whole, n_subsets, grouped = matrix.to_scipy(), labelling.n_subsets, labelling.grouped
 
     def count_block(span: tuple[int, int]) -> Cells | None:
         block = Compressed.of(whole[:, span[0] : span[1]].tocsr())
-        cells = count_groups(block, *grouped, labelling.weights, wanted, threads=1)
+        cells = count_subsets(block, *grouped, labelling.weights, wanted, threads=1)
         return cells and replace(cells, columns=cells.columns + np.uint32(span[0]))
 
     spans = _even_cuts(matrix.indptr, threads + len(matrix.indices) // _BLOCK)
     parts = [cells for cells in run(count_block, spans, threads) if cells]
     if len(parts) < len(spans):
         return None
-    targets = np.tile(np.arange(n_groups), len(parts))
-    return Cells.stack(parts).added(targets, n_groups, matrix.shape[1])
+    targets = np.tile(np.arange(n_subsets), len(parts))
+    return Cells.stack(parts).added(targets, n_subsets, matrix.shape[1])

@@ -11,7 +11,7 @@ import numpy as np
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, offsets_of, own
 from chisift.counting.cells import Cells
 from chisift.counting.forms import Forms
-from chisift.inputs.labelling import Labelling
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import checked_names
 from chisift.strings import Strings
 
@@ -49,7 +49,7 @@ class Scale(IntEnum):
 class Levels:
     """What the columns of a categorical table stand for: one level of one feature each."""
 
-    owners: Codes
+    feature_indices: Codes
     #: Each level as text; null for the missing value.
     values: "pa.Array"
     #: The inner edges of the bins, for each feature that was cut as it was counted.
@@ -62,7 +62,7 @@ class Levels:
     #: How each feature was read, in a few words.
     readings: list[str] = field(default_factory=list)
     #: How many readings of each feature were tested.
-    tries: int | Array = 1
+    n_tests: int | Array = 1
     #: The features that are read in bins, and those that have a new level in most rows.
     binned: list[int] = field(default_factory=list)
     identifiers: list[int] = field(default_factory=list)
@@ -79,7 +79,7 @@ class Levels:
     def as_plain(self) -> Plain:
         """Return the levels in built-in and NumPy types."""
         return {
-            "owners": self.owners,
+            "owners": self.feature_indices,
             "values": self.values.to_pylist(),
             "edges": self.edges,
             "scales": self.scales,
@@ -94,7 +94,7 @@ class Levels:
     @cached_property
     def n_known(self) -> Array:
         """How many other levels each feature has."""
-        return np.bincount(self.owners[~self.is_missing], minlength=len(self.scales))
+        return np.bincount(self.feature_indices[~self.is_missing], minlength=len(self.scales))
 
     def filled(self, cells: Cells, sizes: Floats) -> Cells:
         """Return the cells of some groups of these sizes, with those of the implied levels."""
@@ -102,13 +102,15 @@ class Levels:
             return cells
         levels, n_features = np.flatnonzero(self.implied).astype(np.uint32), len(self.scales)
         groups = np.repeat(np.arange(len(sizes)), np.diff(cells.starts))
-        places = groups * n_features + self.owners[cells.columns]
-        stored = np.bincount(places, cells.presence, len(sizes) * n_features)
-        left = remainder(sizes[:, None], stored.reshape(len(sizes), -1)[:, self.owners[levels]])
+        places = groups * n_features + self.feature_indices[cells.columns]
+        stored = np.bincount(places, cells.doc_freq, len(sizes) * n_features)
+        left = remainder(
+            sizes[:, None], stored.reshape(len(sizes), -1)[:, self.feature_indices[levels]]
+        )
         starts = offsets_of(np.count_nonzero(left, axis=1))
         others = Cells(starts, levels[np.nonzero(left)[1]], None, left[left > 0])
         rows = np.tile(np.arange(len(sizes)), 2)
-        return Cells.stack([cells, others]).added(rows, len(sizes), len(self.owners))
+        return Cells.stack([cells, others]).added(rows, len(sizes), len(self.feature_indices))
 
 
 def remainder(whole: Floats | float, part: Array) -> Floats:
@@ -141,7 +143,7 @@ class Table:
     forms: Forms | None = None
 
     @classmethod
-    def of(cls, labelling: Labelling, cells: Cells, n_features: int, **more: Any) -> "Table":
+    def of(cls, labelling: EncodedLabels, cells: Cells, n_features: int, **more: Any) -> "Table":
         """Return the table of the rows that ``labelling`` describes."""
         rows = (labelling.classes, labelling.multilabel, labelling.sizes, labelling.n_rows)
         return cls(*rows, cells, n_features, **more)
@@ -154,7 +156,7 @@ class Table:
         }
         parts: Plain = {
             "sizes": own(plain["sizes"]),
-            "cells": Cells(**cells),
+            "cells": Cells(cells["starts"], cells["columns"], cells["sums"], cells["presence"]),
             "names": plain["names"] and Strings.of_plain(plain["names"]),
             "levels": plain["levels"] and Levels.of_plain(plain["levels"], plain["n_features"]),
             "forms": plain.get("forms") and Forms.of_plain(plain["forms"]),
@@ -164,7 +166,7 @@ class Table:
     def as_plain(self) -> Plain:
         """Return the table in built-in and NumPy types. Pickles hold this, so no key may go."""
         return dict(vars(self)) | {
-            "cells": dict(vars(self.cells)),
+            "cells": self.cells.as_plain(),
             "names": None if self.names is None else self.names.as_plain(),
             "levels": self.levels and self.levels.as_plain(),
             "forms": self.forms and self.forms.as_plain(),
@@ -172,7 +174,7 @@ class Table:
 
     @property
     def n_columns(self) -> int:
-        return self.n_features if self.levels is None else len(self.levels.owners)
+        return self.n_features if self.levels is None else len(self.levels.feature_indices)
 
     @property
     def labelled(self) -> bool:

@@ -12,7 +12,7 @@ from chisift.distributed.blocks import aligned, block_rows, is_array, pruned, te
 from chisift.distributed.lazy import take_lazily
 from chisift.inputs.feed import stacked
 from chisift.inputs.frames import arrow_column, columns_of, is_frame, is_sparse
-from chisift.inputs.labels import as_labelling
+from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import Compressed, as_container, as_matrix, take_rows
 from chisift.inputs.rows import Rows
 from chisift.text.matrix import Terms
@@ -45,7 +45,7 @@ class Cut:
                 else sparse.csr_array(values[:, :])
             )
         drawn = np.random.default_rng([self.seed, *place]).random(X.shape[0]) < self.share
-        labelling = as_labelling(rows.y, X.shape[0], rows.sample_weight).keeping(drawn)
+        labelling = encode_labels(rows.y, X.shape[0], rows.sample_weight).keeping(drawn)
         return Rows(take_rows(X, np.flatnonzero(drawn)), labelling)
 
 

@@ -15,7 +15,7 @@ from chisift.files.saved import unpickled_table
 from chisift.inputs.labels import in_form, list_form
 from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
-from chisift.scoring.ranking import Ranking, Rule
+from chisift.scoring.ranking import Ranking, SelectionRule
 from chisift.text.matrix import Terms
 
 #: The attributes that pickles hold as plain data, and the way back.
@@ -29,8 +29,8 @@ class Choosing(BaseEstimator):  # type: ignore[misc]
     #: How the first batch's lists of labels were read, and so how every later one's are.
     _label_form: int | None = None
 
-    def _rule(self) -> Rule:
-        return Rule(self.k, self.percentile, self.threshold, self.alpha, self.control)
+    def _rule(self) -> SelectionRule:
+        return SelectionRule(self.k, self.percentile, self.threshold, self.alpha, self.control)
 
     def _counted(
         self, rows: Rows, options: Options, in_batches: bool, keep_terms: bool = False

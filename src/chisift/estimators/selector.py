@@ -17,9 +17,9 @@ from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_fr
 from chisift.inputs.matrices import Compressed, as_container, take_columns
 from chisift.inputs.rows import Rows
 from chisift.pipeline import METHODS, Options
-from chisift.scoring.ranking import Ranking, Rule, best_first
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import Ranking, SelectionRule, best_first
 from chisift.scoring.registry import MEASURES, Counted
-from chisift.scoring.request import Request
 
 
 @public
@@ -54,7 +54,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         percentile: float | None = None,
         threshold: float | None = None,
         alpha: float | None = None,
-        control: str = Rule.control,
+        control: str = SelectionRule.control,
         combine: str | None = None,
         yates: bool = False,
         exact: bool | None = None,
@@ -65,7 +65,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         numeric: Columns = None,
         nominal: Columns = None,
         label_bins: int | None = None,
-        related: float = Request.related,
+        related: float = Method.related,
         random_state: int = 0,
         memory_limit: int | str | None = None,
         n_threads: int | None = None,
@@ -170,7 +170,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         return self._ranking
 
     def _fit(self, rows: Rows, in_batches: bool) -> Self:
-        request = Request(
+        request = Method(
             self.method,
             self.combine,
             self.yates,

@@ -21,10 +21,10 @@ from chisift.inputs.frames import is_dask
 from chisift.inputs.matrices import Compressed
 from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
-from chisift.scoring.ranking import Rule
-from chisift.scoring.request import Request
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import SelectionRule
+from chisift.text.analyzer import Analyzer, Tokenizer
 from chisift.text.matrix import Terms, as_csr
-from chisift.text.options import TermOptions, Tokenizer
 
 
 @public
@@ -60,7 +60,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         percentile: float | None = None,
         threshold: float | None = None,
         alpha: float | None = None,
-        control: str = Rule.control,
+        control: str = SelectionRule.control,
         combine: str | None = None,
         yates: bool = False,
         exact: bool | None = None,
@@ -77,7 +77,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         stem: str | None = None,
         emoji: bool = False,
         label_bins: int | None = None,
-        related: float = Request.related,
+        related: float = Method.related,
         random_state: int = 0,
         memory_limit: int | str | None = None,
         n_threads: int | None = None,
@@ -176,7 +176,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         self, rows: Rows, keep_terms: bool = False, in_batches: bool = False
     ) -> Compressed | None:
         """Choose terms; with ``keep_terms``, return their matrix if the texts were at hand."""
-        request = Request(
+        request = Method(
             self.method,
             self.combine,
             self.yates,
@@ -189,7 +189,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
             exact=self.exact,
             conditional=rows.given is not None,
         )
-        terms = TermOptions(
+        terms = Analyzer(
             self.ngram_range,
             self.stop_words,
             self.lowercase,
@@ -202,7 +202,7 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
             self.emoji,
         )
         if in_batches and hasattr(self, "_table"):
-            terms = terms.following(self._terms.analysis)
+            terms = terms.following(self._terms.analyzer)
         lacking = "partial_fit" if in_batches else None
         rule = self._rule()
         options = Options(

@@ -27,10 +27,10 @@ from chisift.pipeline import Options
 from chisift.report.findings import METRICS
 from chisift.results.comparison import Comparison
 from chisift.runtime.resources import thread_count
-from chisift.scoring.ranking import Rule
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import SelectionRule
 from chisift.scoring.registry import Counted
-from chisift.scoring.request import Request
-from chisift.text.options import OPTIONS, TermOptions
+from chisift.text.analyzer import OPTIONS, Analyzer
 
 #: The default grid is the largest few of these that are below the number of features.
 _SIZES, _GRID = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000), 6
@@ -115,7 +115,7 @@ def compare(
     if not (test is None or (isinstance(test, tuple | list) and len(test) == 2)):
         raise ValueError("test must be a pair. Give it as (X_test, y_test).")
     limit = text_options.pop("memory_limit", None)
-    request = Request(
+    request = Method(
         min_df=min_df,
         random_state=random_state,
         memory_limit=limit,
@@ -127,7 +127,7 @@ def compare(
     levels = LevelOptions(bins, missing, numeric, nominal)
     with noting_warnings() as heard:
         result = run_contest(
-            parts, contest, Options(request, TermOptions(**text_options), levels, label_bins)
+            parts, contest, Options(request, Analyzer(**text_options), levels, label_bins)
         )
     return Comparison(
         {name: result[name] for name in result.baseline}, metric, result.n_folds, heard
@@ -185,7 +185,7 @@ def run_contest(parts: list[Rows], contest: Contest, options: Options) -> Compar
     return Comparison.of(settings, scores, metric)
 
 
-def _requests(names: Iterable[str], shared: Request) -> dict[str, Request]:
+def _requests(names: Iterable[str], shared: Method) -> dict[str, Method]:
     requests = {}
     for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
         method, _, combine = str(name).partition(":")
@@ -206,7 +206,7 @@ def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
 
 
 def _choices(
-    data: Data, rows: Array, requests: Sequence[Request], sizes: Sequence[int], options: Options
+    data: Data, rows: Array, requests: Sequence[Method], sizes: Sequence[int], options: Options
 ) -> Iterator[Array]:
     """Yield all of a fold's columns, then those of each method and size, counting it only once.
 
@@ -214,7 +214,7 @@ def _choices(
     """
     passes: dict[object, Pass] = {}
 
-    def counted(request: Request) -> Pass:
+    def counted(request: Method) -> Pass:
         counts = request.measure.counts
         if (key := counts in (Counted.LEVELS, Counted.VALUES) and counts) not in passes:
             each = Options(
@@ -237,5 +237,5 @@ def _choices(
         )
         request = replace(request, min_df=request.min_df or (1 if counts_terms else None))
         ranking = pipeline.score(counted(request), request, sizes[-1], only_k=True)
-        best = ranking.keep(Rule(), default=sizes[-1])
+        best = ranking.keep(SelectionRule(), default=sizes[-1])
         yield from (np.sort(best[:size]) for size in sizes)

@@ -18,6 +18,7 @@ from chisift.checks import whole_number
 from chisift.counting.matrices import find_fault
 from chisift.counting.plan import LevelOptions, Plan
 from chisift.errors import DataError, UsageError
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.feed import stacked
 from chisift.inputs.frames import (
     columns_of,
@@ -29,8 +30,7 @@ from chisift.inputs.frames import (
     is_sparse,
     refuse_device,
 )
-from chisift.inputs.labelling import Labelling
-from chisift.inputs.labels import as_labelling, read_labels
+from chisift.inputs.labels import encode_labels, read_labels
 from chisift.inputs.matrices import Compressed, as_container, as_matrix, native_type, take_rows
 from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
@@ -91,7 +91,7 @@ class Data:
         names = feature_names(X) if is_frame(X) and not self.is_text else names
         X = take_rows(X, rows) if categorical and is_frame(X) else self.X[rows]
         given = None if given is None else take_rows(given, rows)
-        return Rows(X, as_labelling(self.targets[rows], len(rows)), None, given, names)
+        return Rows(X, encode_labels(self.targets[rows], len(rows)), None, given, names)
 
     @property
     def holds_counts(self) -> bool:
@@ -121,7 +121,7 @@ def _in_bins(parts: list[Rows], n_bins: int) -> list[Rows]:
     return [replace(part, y=labelling[a:b]) for part, (a, b) in zip(parts, ends, strict=True)]
 
 
-def _from_texts(parts: list[Rows], options: Options) -> tuple[Any, Labelling, int]:
+def _from_texts(parts: list[Rows], options: Options) -> tuple[Any, EncodedLabels, int]:
     parts = [replace(part, y=read_labels(part.y)) for part in parts]
     if not all(part.y.n_rows for part in parts):
         raise ValueError("The training or the test set has no texts. Give each at least one.")
@@ -135,12 +135,12 @@ def _from_texts(parts: list[Rows], options: Options) -> tuple[Any, Labelling, in
 
 def _from_matrices(
     parts: list[Rows], categorical: bool | None, are_counts: bool
-) -> tuple[Any, Labelling, int]:
+) -> tuple[Any, EncodedLabels, int]:
     try:
         matrices = matrices_of([part.X for part in parts], categorical, are_counts)
     except DataError as error:
         raise error.named(parts[0].feature_names) from None
-    labels = [as_labelling(part.y, X.shape[0]) for X, part in zip(matrices, parts, strict=True)]
+    labels = [encode_labels(part.y, X.shape[0]) for X, part in zip(matrices, parts, strict=True)]
     if not any(map(is_sparse, matrices)):
         return np.vstack(matrices), stacked(labels), matrices[0].shape[0]
     X = sparse.vstack([sparse.csr_array(each) for each in matrices], "csr")

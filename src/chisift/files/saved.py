@@ -16,10 +16,10 @@ from chisift.counting.forms import Forms
 from chisift.counting.plan import MDL, LevelOptions
 from chisift.counting.table import KINDS, Levels, Scale, Table
 from chisift.files.archive import MOST_FEATURES, Archive, FilePath, require, write_archive
-from chisift.scoring.request import MISSING_RULES, check_frequencies
+from chisift.scoring.method import MISSING_RULES, check_frequencies
 from chisift.strings import Strings
+from chisift.text.analyzer import Analyzer, stored_settings
 from chisift.text.matrix import Terms
-from chisift.text.options import TermOptions, stored_settings
 
 #: Bytes that scoring takes for a feature, whether or not the file has a cell for it.
 _FEATURE_COST = 64
@@ -41,16 +41,20 @@ def save_table(path: FilePath, table: Table) -> None:
         "n_features": int(table.n_features),
         "named": table.names is not None,
     }
-    members: Plain = {"sizes": table.sizes, "names": table.names} | vars(table.cells)
+    members: Plain = {"sizes": table.sizes, "names": table.names} | table.cells.as_plain()
     version = 2 if table.kind == "text" else 1  # the settings of text have grown
     if table.forms is not None:
         forms = table.forms.in_order()
-        members |= {"forms": forms.names, "form_owners": forms.owners, "form_counts": forms.counts}
+        members |= {
+            "forms": forms.names,
+            "form_owners": forms.feature_indices,
+            "form_counts": forms.counts,
+        }
     if (levels := table.levels) is not None:
         from chisift.counting.scales import may_be_cut
 
         header["edges"] = {str(j): edges for j, edges in levels.edges.items()}
-        members["level_owners"] = levels.owners
+        members["level_owners"] = levels.feature_indices
         members["level_names"] = Strings.of_arrow(levels.values.fill_null(""))
         members["level_missing"] = levels.is_missing.view(np.uint8)
         if (levels.scales != Scale.LEVELS).any():
@@ -75,7 +79,7 @@ def read_table(archive: Archive) -> Table:
     require(len(sizes) and sizes.max() <= _MOST_WEIGHT, "sizes")
     require(not multilabel or (sizes <= sizes[-1] * _SLACK).all(), "sizes")
     levels = _read_levels(archive, n_features) if kind == "categories" else None
-    n_columns = n_features if levels is None else len(levels.owners)
+    n_columns = n_features if levels is None else len(levels.feature_indices)
     cells = _read_cells(archive, sizes, n_columns, has_sums=levels is None)
     require(
         not levels or levels.implied is None or not levels.implied[cells.columns].any(), "cells"
@@ -85,9 +89,9 @@ def read_table(archive: Archive) -> Table:
     names = read_names("names", n_features) if header["named"] else None
     settings, forms = completed(header["settings"], kind), None
     if settings.get("stem") is not None:
-        owners = archive.codes("form_owners", n_features)
-        n = len(owners)
-        forms = Forms(archive.terms("forms", n), owners, archive.counts("form_counts", n))
+        feature_indices = archive.codes("form_owners", n_features)
+        n = len(feature_indices)
+        forms = Forms(archive.terms("forms", n), feature_indices, archive.counts("form_counts", n))
     rows = (classes, multilabel, sizes, n_rows)
     return Table(*rows, cells, n_features, names, levels, kind, settings, forms)
 
@@ -112,14 +116,14 @@ def unpickled_table(plain: Plain) -> Table:
 def _read_cells(archive: Archive, sizes: Floats, n_columns: int, has_sums: bool) -> Cells:
     columns = archive.codes("columns", n_columns)
     starts = archive.offsets("starts", len(sizes), len(columns))
-    presence = archive.counts("presence", len(columns))
+    doc_freq = archive.counts("presence", len(columns))
     groups = np.repeat(np.arange(len(sizes), dtype=np.uint32), np.diff(starts))
-    require((presence <= (sizes * _SLACK)[groups]).all(), "presence")
+    require((doc_freq <= (sizes * _SLACK)[groups]).all(), "presence")
     places = groups * np.uint64(n_columns) + columns
     places.sort()
     require((places[1:] != places[:-1]).all(), "columns")
     sums = archive.counts("sums", len(columns)) if has_sums else None
-    return Cells(starts, columns, sums, presence)
+    return Cells(starts, columns, sums, doc_freq)
 
 
 def _read_levels(archive: Archive, n_features: int) -> Levels:
@@ -127,9 +131,9 @@ def _read_levels(archive: Archive, n_features: int) -> Levels:
 
     from chisift.counting.scales import check_levels
 
-    owners = archive.codes("level_owners", n_features)
-    names = archive.strings("level_names", len(owners)).to_list()
-    missing = archive.array("level_missing", "uint8", len(owners)) != 0
+    feature_indices = archive.codes("level_owners", n_features)
+    names = archive.strings("level_names", len(feature_indices)).to_list()
+    missing = archive.array("level_missing", "uint8", len(feature_indices)) != 0
     edges = {int(j): list(map(float, cut)) for j, cut in archive.header["edges"].items()}
     require(all(0 <= j < n_features for j in edges), "the list of bins")
     members, scales, implied = (
@@ -140,11 +144,11 @@ def _read_levels(archive: Archive, n_features: int) -> Levels:
     if "scales.uint8" in members:
         scales = archive.array("scales", "uint8", n_features)
     if "level_implied.uint8" in members:
-        implied = archive.array("level_implied", "uint8", len(owners)) != 0
-        require(np.bincount(owners[implied]).max(initial=0) == 1, "level_implied")
+        implied = archive.array("level_implied", "uint8", len(feature_indices)) != 0
+        require(np.bincount(feature_indices[implied]).max(initial=0) == 1, "level_implied")
         require(not (implied & missing).any(), "level_implied")
     levels = Levels(
-        owners, pa.array(names, pa.large_string(), mask=missing), edges, scales, implied
+        feature_indices, pa.array(names, pa.large_string(), mask=missing), edges, scales, implied
     )
     require(scales.max() <= max(Scale), "scales")
     check_levels(levels)
@@ -164,7 +168,7 @@ class Choice:
 
 def save_choice(path: FilePath, choice: Choice) -> None:
     """Write a choice."""
-    if callable(choice.terms.analysis.tokenizer) or callable(choice.options["tokenizer"]):
+    if callable(choice.terms.analyzer.tokenizer) or callable(choice.options["tokenizer"]):
         raise ValueError(
             "A tokenizer function cannot be saved without pickle. Use token_pattern, give the "
             "selector lists of ready-made tokens, or pickle it."
@@ -175,7 +179,7 @@ def save_choice(path: FilePath, choice: Choice) -> None:
     header = {
         "content": "text_selector",
         "options": choice.options | {"stop_words": stop_words},
-        "settings": choice.terms.analysis.settings,
+        "settings": choice.terms.analyzer.settings,
         "n_features": len(choice.scores),
         "has_pvalues": choice.pvalues is not None,
     }
@@ -199,7 +203,7 @@ def read_choice(archive: Archive) -> Choice:
     require(header["options"]["tokenizer"] in (None, "jieba"), "the tokenizer")
     return Choice(
         header["options"] | {"ngram_range": tuple(header["options"]["ngram_range"])},
-        Terms.of(archive.terms("names", n), TermOptions.of_plain(header["settings"])),
+        Terms.of(archive.terms("names", n), Analyzer.of_plain(header["settings"])),
         scores,
         pvalues,
         ranking.astype(np.int64),

@@ -9,10 +9,10 @@ import numpy as np
 
 from chisift.arrays import offsets_of
 from chisift.errors import DataError
-from chisift.inputs.labelling import Labelling
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.labels import (
     all_classes,
-    as_labelling,
+    encode_labels,
     in_form,
     list_form,
     mismatch,
@@ -36,7 +36,7 @@ class LabelFeed:
         if n_rows is not None:
             self._check_lengths(n_rows)
 
-    def take(self, n_rows: int) -> Labelling:
+    def take(self, n_rows: int) -> EncodedLabels:
         """Return the labelling of the next rows."""
         rows = slice(self._done, self._done + n_rows)
         try:
@@ -55,15 +55,15 @@ class LabelFeed:
         return self._done
 
     def _check_lengths(self, n_rows: int) -> None:
-        if isinstance(self._y, Labelling) and self._y.n_rows != n_rows:
+        if isinstance(self._y, EncodedLabels) and self._y.n_rows != n_rows:
             raise mismatch(n_rows, self._y.n_rows, "labels")
         if isinstance(self._weights, np.ndarray) and self._weights.shape not in ((), (n_rows,)):
             raise mismatch(n_rows, len(self._weights), _WEIGHTS)
 
-    def _next_labels(self, rows: slice) -> Labelling:
+    def _next_labels(self, rows: slice) -> EncodedLabels:
         if self._y is None:
-            return as_labelling(None, rows.stop - rows.start)
-        if isinstance(self._y, Labelling):
+            return encode_labels(None, rows.stop - rows.start)
+        if isinstance(self._y, EncodedLabels):
             _require(self._y.n_rows, rows, "labels")
             return self._y[rows]
         drawn = _drawn(self._y, rows, "labels")
@@ -92,7 +92,7 @@ def _require(available: int, rows: slice, what: str) -> None:
         raise mismatch(f"at least {rows.stop}", available, what)
 
 
-def stacked(parts: Sequence[Labelling]) -> Labelling:
+def stacked(parts: Sequence[EncodedLabels]) -> EncodedLabels:
     """Return the labelling of several runs of rows, whose classes may differ."""
     classes, places = all_classes([part.classes for part in parts])
     codes = [place[part.codes] for part, place in zip(parts, places, strict=True)]
@@ -100,7 +100,7 @@ def stacked(parts: Sequence[Labelling]) -> Labelling:
         np.ones(p.n_rows, np.int64) if p.indptr is None else np.diff(p.indptr) for p in parts
     ]
     weights = [part.weights for part in parts if part.weights is not None]
-    return Labelling(
+    return EncodedLabels(
         classes,
         np.concatenate(codes),
         offsets_of(np.concatenate(lengths)) if any(part.multilabel for part in parts) else None,

@@ -10,6 +10,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, offsets_of, read_only
 from chisift.errors import DataError, Message
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.frames import (
     UNCONVERTIBLE,
     arrow_column,
@@ -23,7 +24,6 @@ from chisift.inputs.frames import (
     missing_as_nan,
     refuse_device,
 )
-from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.codes import number_labels
 
@@ -33,10 +33,10 @@ _COLLECTIONS = (*_SEQUENCES, set, frozenset)
 _MOST_WEIGHT = 1e30
 
 
-def as_labelling(y: object, n_rows: int, sample_weight: object = None) -> Labelling:
+def encode_labels(y: object, n_rows: int, sample_weight: object = None) -> EncodedLabels:
     """Return the labels and weights of ``n_rows`` rows. Without ``y``, all are in one class."""
     if y is None:
-        labelling = Labelling(np.array([None]), np.zeros(n_rows, np.uint32))
+        labelling = EncodedLabels(np.array([None]), np.zeros(n_rows, np.uint32))
     else:
         labelling = read_labels(y)
     if labelling.n_rows != n_rows:
@@ -104,10 +104,10 @@ def _sorted_classes(labels: Iterable[Any]) -> list[Any]:
         ) from None
 
 
-def read_labels(y: Any) -> Labelling:
+def read_labels(y: Any) -> EncodedLabels:
     """Return the classes of labels in any form."""
     refuse_device(y, "y")
-    if isinstance(y, Labelling):
+    if isinstance(y, EncodedLabels):
         return y
     if is_sparse(y):
         y = Compressed.of(y if y.ndim == 2 else y.reshape(-1, 1)).to_scipy().copy()
@@ -144,7 +144,7 @@ def read_labels(y: Any) -> Labelling:
     return _from_numbers(y.ravel()) if y.dtype.kind in "biuf" else _from_objects(y.ravel().tolist())
 
 
-def _from_numbers(y: Array) -> Labelling:
+def _from_numbers(y: Array) -> EncodedLabels:
     y = y.astype(native_type(y.dtype), copy=False)
     if y.dtype.kind == "f":
         with np.errstate(invalid="ignore"):
@@ -154,14 +154,14 @@ def _from_numbers(y: Array) -> Labelling:
     low, high = (int(y.min()), int(y.max())) if len(y) else (0, 0)
     if high - low > max(len(y), 1024) or max(-low, high) >= 2**53:
         classes, inverse = np.unique(y, return_inverse=True)
-        return Labelling(classes, inverse.astype(np.uint32))
+        return EncodedLabels(classes, inverse.astype(np.uint32))
     numbers, codes = np.zeros(high - low + 1, np.uint32), np.empty(len(y), np.uint32)
     native = without_bool(np.require(y, requirements=["C", "A"]))
     number_labels(read_only(native), low, numbers, codes)
-    return Labelling((np.flatnonzero(numbers) + low).astype(y.dtype), codes)
+    return EncodedLabels((np.flatnonzero(numbers) + low).astype(y.dtype), codes)
 
 
-def _from_times(y: Array) -> Labelling:
+def _from_times(y: Array) -> EncodedLabels:
     """NumPy would give nanoseconds as integers. What Python's types cannot hold becomes text."""
     if len(missing := np.flatnonzero(np.isnat(y))):
         raise _bad_label(None, int(missing[0]))
@@ -170,10 +170,10 @@ def _from_times(y: Array) -> Labelling:
     if labels and isinstance(labels[0], int):
         coarse = classes.astype(f"{y.dtype.kind}8[us]")
         labels = coarse.tolist() if (coarse == classes).all() else classes.astype(str).tolist()
-    return Labelling(class_array(labels), codes.astype(np.uint32))
+    return EncodedLabels(class_array(labels), codes.astype(np.uint32))
 
 
-def _from_objects(y: list[Any]) -> Labelling:
+def _from_objects(y: list[Any]) -> EncodedLabels:
     try:
         distinct = dict.fromkeys(y)
     except TypeError:
@@ -188,10 +188,10 @@ def _from_objects(y: list[Any]) -> Labelling:
     classes = _sorted_classes(distinct)
     code_of = {label: code for code, label in enumerate(classes)}
     codes = np.fromiter(map(code_of.__getitem__, y), np.uint32, len(y))
-    return Labelling(class_array(classes), codes)
+    return EncodedLabels(class_array(classes), codes)
 
 
-def _from_arrow(y: Any) -> Labelling:
+def _from_arrow(y: Any) -> EncodedLabels:
     import pyarrow as pa
 
     if not len(y):
@@ -207,10 +207,10 @@ def _from_arrow(y: Any) -> Labelling:
     encoded = y.dictionary_encode().combine_chunks()
     distinct = _from_objects(encoded.dictionary.to_pylist())
     indices: Array = np.from_dlpack(encoded.indices)
-    return Labelling(distinct.classes, distinct.codes[indices])
+    return EncodedLabels(distinct.classes, distinct.codes[indices])
 
 
-def _from_lists(y: list[Any]) -> Labelling:
+def _from_lists(y: list[Any]) -> EncodedLabels:
     """Read nested lists: a column, an indicator matrix if all are 0 or 1, or else label sets."""
     if all(isinstance(row, _SEQUENCES) and len(row) == 1 for row in y):
         return _from_objects([row[0] for row in y])
@@ -247,7 +247,7 @@ def in_form(y: Any, form: int | None) -> Any:
     )
 
 
-def _from_label_sets(y: list[Any]) -> Labelling:
+def _from_label_sets(y: list[Any]) -> EncodedLabels:
     for row, labels in enumerate(y):
         if is_missing(labels):
             raise _bad_label(None, row)
@@ -266,7 +266,7 @@ def _from_label_sets(y: list[Any]) -> Labelling:
     return replace(flat, indptr=indptr)
 
 
-def _from_indicator(y: Any) -> Labelling:
+def _from_indicator(y: Any) -> EncodedLabels:
     if is_sparse(y):
         y.sum_duplicates()
         entries = y.tocsr().tocoo()
@@ -286,7 +286,7 @@ def _from_indicator(y: Any) -> Labelling:
             int(rows[wrong[0]]),
         )
     indptr = offsets_of(np.bincount(rows, minlength=y.shape[0]))
-    return Labelling(np.arange(y.shape[1]), columns.astype(np.uint32), indptr)
+    return EncodedLabels(np.arange(y.shape[1]), columns.astype(np.uint32), indptr)
 
 
 def _bad_label(label: object, row: int) -> DataError:

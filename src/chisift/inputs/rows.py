@@ -10,8 +10,8 @@ import numpy as np
 from chisift.arrays import Array, offsets_of, read_only
 from chisift.checks import public
 from chisift.errors import warn
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.frames import is_a
-from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
 
 
@@ -45,7 +45,7 @@ class HeldRows:
     """
 
     values: Compressed | Array
-    labelling: Labelling
+    labelling: EncodedLabels
     #: The covariates, as the user gave them.
     given: object = None
 

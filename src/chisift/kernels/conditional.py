@@ -94,7 +94,7 @@ def saddlepoint_tails(
     indptr: Offsets,
     rows: Array,
     x: Floats,
-    shadows: Floats,
+    projections: Floats,
     excess: Floats,
     variance: Floats,
     steps: Floats,
@@ -106,7 +106,7 @@ def saddlepoint_tails(
 ) -> None:
     """Correct ``logs``, the log p-values of some sparse columns, for the skew of Σ g (y - mean).
 
-    Column j's g is its x less ``basis @ shadows[j]``. The rows that lack it add a normal term if
+    Column j's g is its x less ``basis @ projections[j]``. The rows that lack it add a normal term if
     they hold little of its ``variance``, and are otherwise summed one by one as well. ``steps`` is
     the gap between the values that its ``excess`` can take.
     """
@@ -118,7 +118,7 @@ def saddlepoint_tails(
             i = held[k]
             g[k], mu[k], w[k] = values[k], mean[i], weights[i]
             for t in range(len(basis)):
-                g[k] -= basis[t, i] * shadows[j, t]
+                g[k] -= basis[t, i] * projections[j, t]
             rest -= w[k] * mu[k] * (1 - mu[k]) * g[k] ** 2
         if rest > variance[j] / 10:
             n, rest = len(mean), 0.0
@@ -128,7 +128,7 @@ def saddlepoint_tails(
                 g[held[k]] = values[k]
             for t in range(len(basis)):
                 for i in range(n):
-                    g[i] -= basis[t, i] * shadows[j, t]
+                    g[i] -= basis[t, i] * projections[j, t]
         terms, u = scratch[:, :n], abs(excess[j])
         if _is_nearly_normal(terms, u / variance[j]):
             continue

@@ -1,6 +1,6 @@
 """Counting a dense block: three loops for three shapes of memory.
 
-Each adds ``Y.T @ X`` to ``sums[:, column:]`` and ``Y.T @ (X > 0)`` to ``presence[:, column:]``,
+Each adds ``Y.T @ X`` to ``sums[:, column:]`` and ``Y.T @ (X > 0)`` to ``doc_freq[:, column:]``,
 where ``Y`` is the weighted class indicator, and returns whether it met a negative value. NaN and
 infinity show in the sums. ``X`` comes flat, with the ``stride`` between its rows or columns.
 
@@ -47,7 +47,7 @@ def add_wide_rows(
     run: int,
     column: int,
     sums: Floats,
-    presence: Floats | None,
+    doc_freq: Floats | None,
 ) -> bool:
     """Count long rows class by class, four at a time; ``rows[starts[c]:]`` are those of class c."""
     negative = False
@@ -63,18 +63,18 @@ def add_wide_rows(
                             prefetch(flat, row * stride + j + line // flat.itemsize)
                     end = min(j + step, width)
                     negative |= _add_four(
-                        flat[j:], stride, some[i:], weights, values[j:end], present[j:], presence
+                        flat[j:], stride, some[i:], weights, values[j:end], present[j:], doc_freq
                     )
             for row in some[len(some) - len(some) % 4 :]:
                 x0, w0 = flat[row * stride :], weight_of(weights, row)
                 for j in range(width):
                     negative |= x0[j] < 0
                     values[j] += w0 * widened(x0[j], values)
-                    if presence is not None:
+                    if doc_freq is not None:
                         present[j] += w0 * (x0[j] > 0)
             flush(values, sums[c, column : column + width])
-            if presence is not None:
-                flush(present, presence[c, column : column + width])
+            if doc_freq is not None:
+                flush(present, doc_freq[c, column : column + width])
         if starts[c] < starts[c + 1]:
             partial[:] = 0
     return negative
@@ -88,7 +88,7 @@ def _add_four(
     weights: Floats | None,
     values: Array,
     present: Array,
-    presence: Floats | None,
+    doc_freq: Floats | None,
 ) -> bool:
     x0, w0 = flat[rows[0] * stride :], weight_of(weights, rows[0])
     x1, w1 = flat[rows[1] * stride :], weight_of(weights, rows[1])
@@ -100,7 +100,7 @@ def _add_four(
         negative |= (a < 0) | (b < 0) | (c < 0) | (d < 0)
         first = w0 * widened(a, values) + w1 * widened(b, values)
         values[j] += first + (w2 * widened(c, values) + w3 * widened(d, values))
-        if presence is not None:
+        if doc_freq is not None:
             present[j] += (w0 * (a > 0) + w1 * (b > 0)) + (w2 * (c > 0) + w3 * (d > 0))
     return negative
 
@@ -116,7 +116,7 @@ def add_narrow_rows(
     run: int,
     column: int,
     sums: Floats,
-    presence: Floats | None,
+    doc_freq: Floats | None,
 ) -> bool:
     """Count short rows in the order of memory; ``partial`` has a padded row for each class."""
     negative = False
@@ -131,12 +131,12 @@ def add_narrow_rows(
                 x = load(flat, i * stride + j, width - j)
                 negative |= any_negative(x)
                 add_scaled(values, at + j, x, weight)
-                if presence is not None:
+                if doc_freq is not None:
                     add_scaled(present, at + j, positive(x), weight)
         for c in range(len(sums)):
             flush(values[c * padded :], sums[c, column : column + width])
-            if presence is not None:
-                flush(present[c * padded :], presence[c, column : column + width])
+            if doc_freq is not None:
+                flush(present[c * padded :], doc_freq[c, column : column + width])
     return negative
 
 
@@ -151,7 +151,7 @@ def add_columns(
     run: int,
     column: int,
     sums: Floats,
-    presence: Floats | None,
+    doc_freq: Floats | None,
 ) -> bool:
     """Count eight columns at a time, turning each square of them into rows in the registers."""
     negative = False
@@ -164,18 +164,18 @@ def add_columns(
             whole = last - (last - first) % LANES
             for i in range(first, whole, LANES):
                 negative |= _add_square(
-                    flat, j * stride + i, stride, lanes, i, LANES, codes, weights, partial, presence
+                    flat, j * stride + i, stride, lanes, i, LANES, codes, weights, partial, doc_freq
                 )
             if whole < last:
                 rest, at = last - whole, j * stride + whole
                 negative |= _add_square(
-                    flat, at, stride, lanes, whole, rest, codes, weights, partial, presence
+                    flat, at, stride, lanes, whole, rest, codes, weights, partial, doc_freq
                 )
             for copy in range(len(sums) * COPIES):
                 c, start = copy // COPIES, column + j
                 flush(values[copy * LANES :], sums[c, start : start + lanes])
-                if presence is not None:
-                    flush(present[copy * LANES :], presence[c, start : start + lanes])
+                if doc_freq is not None:
+                    flush(present[copy * LANES :], doc_freq[c, start : start + lanes])
         partial[:] = 0
     return negative
 
@@ -191,7 +191,7 @@ def _add_square(
     codes: Codes,
     weights: Floats | None,
     partial: Floats,
-    presence: Floats | None,
+    doc_freq: Floats | None,
 ) -> bool:
     last = lanes - 1  # lanes past the last column read it again, and are never flushed
     square = transpose(
@@ -212,7 +212,7 @@ def _add_square(
         weight = weight_of(weights, row + k)
         least = lesser(least, square[k])
         add_scaled(partial[0], slot, square[k], weight)
-        if presence is not None:
+        if doc_freq is not None:
             add_scaled(partial[1], slot, positive(square[k]), weight)
     return bool(any_negative(least))
 

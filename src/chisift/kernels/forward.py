@@ -38,7 +38,7 @@ def score_columns(
 
     A row of ``vectors`` has, for each class in turn: W; the residual; W times each of the
     covariates' rows of the basis. A row of ``sums``, zero at first, is left with the constant's
-    shadow, O - E and the other shadows in their places, and then x′Wx.
+    shadow, O - E and the other projections in their places, and then x′Wx.
     """
     n_classes, width = totals.shape[1], vectors.shape[1]
     for at in range(len(columns)):

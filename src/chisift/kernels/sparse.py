@@ -56,16 +56,16 @@ def count_rows(
     stamps: Codes,
     sums: Floats | None,
     sum_carries: Floats | None,
-    presence: Floats | None,
-    presence_carries: Floats | None,
+    doc_freq: Floats | None,
+    doc_freq_carries: Floats | None,
     lengths: Offsets,
     cell_features: Codes,
     cell_sums: Floats | None,
-    cell_presence: Floats | None,
+    cell_doc_freq: Floats | None,
 ) -> bool:
     """Add up each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix.
 
-    A group gathers in one dense row of ``sums`` and ``presence``, which stays in the cache. Its
+    A group gathers in one dense row of ``sums`` and ``doc_freq``, which stays in the cache. Its
     non-zero cells are then appended to the ``cell_`` arrays, which need one spare place, and
     their number is put in ``lengths[g]``. Without ``data`` every entry is 1.
     """
@@ -85,8 +85,8 @@ def count_rows(
                     return False
                 if sums is not None:
                     accumulate(sums, sum_carries, j, weight * value)
-                if presence is not None and value > 0:
-                    accumulate(presence, presence_carries, j, _if_new(weight, stamps[j], stamp))
+                if doc_freq is not None and value > 0:
+                    accumulate(doc_freq, doc_freq_carries, j, _if_new(weight, stamps[j], stamp))
                     stamps[j] = stamp
             entries += indptr[row + 1] - indptr[row]
 
@@ -95,17 +95,17 @@ def count_rows(
             for j in range(len(stamps)):
                 at = np.uint64(n_cells)
                 cell_features[at] = j
-                n_cells += _move(sums, j, cell_sums, at) | _move(presence, j, cell_presence, at)
+                n_cells += _move(sums, j, cell_sums, at) | _move(doc_freq, j, cell_doc_freq, at)
                 _forget(sum_carries, j)
-                _forget(presence_carries, j)
+                _forget(doc_freq_carries, j)
         else:  # few cells were touched: find them by reading the rows again
             for row in rows[starts[group] : starts[group + 1]]:
                 for j in indices[indptr[row] : indptr[row + 1]]:
                     at = np.uint64(n_cells)
                     cell_features[at] = j
-                    n_cells += _move(sums, j, cell_sums, at) | _move(presence, j, cell_presence, at)
+                    n_cells += _move(sums, j, cell_sums, at) | _move(doc_freq, j, cell_doc_freq, at)
                     _forget(sum_carries, j)
-                    _forget(presence_carries, j)
+                    _forget(doc_freq_carries, j)
         lengths[group] = n_cells - first
     return True
 
@@ -129,9 +129,9 @@ def count_columns(
     carries: Floats | None,
     column: int,
     sums: Floats | None,
-    presence: Floats | None,
+    doc_freq: Floats | None,
 ) -> bool:
-    """Fill ``sums[:, column:]`` and ``presence[:, column:]`` from the columns of a CSC matrix.
+    """Fill ``sums[:, column:]`` and ``doc_freq[:, column:]`` from the columns of a CSC matrix.
 
     ``partial`` has `COPIES` places for each class's sum, then as many for its presence.
     """
@@ -147,15 +147,15 @@ def count_columns(
             weight = weight_of(weights, row)
             if sums is not None:
                 accumulate(partial, carries, slot, weight * value)
-            if presence is not None and value > 0:
+            if doc_freq is not None and value > 0:
                 accumulate(
                     partial, carries, slot + np.uint64(half), weight * (stamps[row] != stamp)
                 )
                 stamps[row] = stamp
         if sums is not None:
             _collect(partial, sums, column + j)
-        if presence is not None:
-            _collect(partial[half:], presence, column + j)
+        if doc_freq is not None:
+            _collect(partial[half:], doc_freq, column + j)
         if carries is not None:
             carries[:] = 0.0
     return True
@@ -176,14 +176,14 @@ def add_cells(
     indptr: Offsets,
     features: Codes,
     sums: Floats | None,
-    presence: Floats | None,
+    doc_freq: Floats | None,
     starts: Offsets,
     rows: Codes,
     places: Offsets,
     lengths: Offsets,
     cell_features: Codes,
     cell_sums: Floats | None,
-    cell_presence: Floats | None,
+    cell_doc_freq: Floats | None,
 ) -> None:
     """Add up each group ``rows[starts[g] : starts[g + 1]]`` of rows of cells.
 
@@ -200,6 +200,6 @@ def add_cells(
                 places[features[k]], cell_features[at] = at, features[k]
                 if sums is not None and cell_sums is not None:
                     cell_sums[at] = sums[k] + (0.0 if is_new else cell_sums[at])
-                if presence is not None and cell_presence is not None:
-                    cell_presence[at] = presence[k] + (0.0 if is_new else cell_presence[at])
+                if doc_freq is not None and cell_doc_freq is not None:
+                    cell_doc_freq[at] = doc_freq[k] + (0.0 if is_new else cell_doc_freq[at])
         lengths[group] = n_cells - first

@@ -12,15 +12,15 @@ from chisift.report.findings import Findings
 from chisift.report.holdings import Holdings
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted
-from chisift.text.options import TermOptions
+from chisift.text.analyzer import Analyzer
 
 NOUNS = {"text": "term", "matrix": "feature", "categories": "column"}
 #: A class with fewer rows is tiny, and a feature in fewer is rare.
 _TINY, _RARE = 20, 5
 _READS = {
     Counted.SUMS: "each class's sum of a {noun}'s values with that class's share of the rows",
-    Counted.PRESENCE: "how many rows have a {noun}, in a class and outside it",
-    Counted.FREQUENCY: "how many rows have a {noun}, and how often, in a class and outside it",
+    Counted.DOC_FREQ: "how many rows have a {noun}, in a class and outside it",
+    Counted.DOC_AND_TERM_FREQ: "how many rows have a {noun}, and how often, in a class and outside it",
     Counted.TOKENS: "a {noun}'s share of all the tokens, in a class and outside it",
     Counted.LEVELS: "how the classes are spread over a column's levels",
     Counted.VALUES: "a {noun}'s values in a class and outside it, for a trend",
@@ -59,9 +59,9 @@ def coverage(held: Holdings, noun: str) -> str:
     if not len(left):
         return f"Search covers all {display.counted(n, noun)}{limits}."
     said = f"Search covers {n - len(left):,} of the {n:,} {noun}s{limits}"
-    if held.tally is None:
+    if held.crosstab is None:
         return f"{said}: those that score best."
-    most = display.number(held.tally.totals[left].max())
+    most = display.number(held.crosstab.totals[left].max())
     return f"{said}. The others are left out for size, and none has a count above {most}."
 
 
@@ -75,7 +75,7 @@ def cautions(held: Holdings, rows: Iterable[Plain], noun: str) -> list[str]:
             "What seems to mark them may be chance."
         )
     rare = [row["feature"] for row in rows if row["in_class"] + row["outside"] < _RARE]
-    if rare and held.tally is not None:
+    if rare and held.crosstab is not None:
         remedy = Message(" {it} leaves them out.", it=Option("min_df", _RARE))
         said.append(
             Message(
@@ -104,7 +104,7 @@ def _counted(held: Holdings) -> str:
 
 
 def _terms(settings: Plain) -> str:
-    options = TermOptions().settings | settings
+    options = Analyzer().settings | settings
     (low, high), stop_words = options["ngram_range"], options["stop_words"]
     length, is_word = f"{low}" if low == high else f"{low} to {high}", options["analyzer"] == "word"
     runs = f"Runs of {length} " + ("words" if is_word else "characters within words")

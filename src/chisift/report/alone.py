@@ -7,8 +7,8 @@ import numpy as np
 from chisift import display, pipeline
 from chisift.arrays import Array, Floats
 from chisift.counting.table import shown_names
+from chisift.listing.lists import Lists
 from chisift.report.findings import Findings
-from chisift.scoring.lists import Lists
 from chisift.scoring.ranking import Ranking, best_first
 
 #: A feature has faded if it keeps less than this share of the score that it has alone.
@@ -39,7 +39,9 @@ def with_alone_by_class(findings: Findings, lists: Lists) -> Lists:
         return lists
     plain = _plain(findings)
     table = pipeline.evidence(plain.counted, plain.request).table
-    features = np.unique(lists.at if table.levels is None else table.levels.owners[lists.at])
+    features = np.unique(
+        lists.at if table.levels is None else table.levels.feature_indices[lists.at]
+    )
     wanted = shown_names(table, features) if table.kind == "text" else features
     listing = replace(findings.listing, details=False)
     each = pipeline.lookup(plain.counted, plain.request, wanted.tolist(), listing)

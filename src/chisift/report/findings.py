@@ -9,8 +9,8 @@ from chisift.arrays import Floats, Plain
 from chisift.counting.plan import Pass
 from chisift.files.saved import unpickled_table
 from chisift.inputs.rows import Rows
-from chisift.scoring.lists import Listing
-from chisift.scoring.request import Request
+from chisift.listing.lists import Listing
+from chisift.scoring.method import Method
 
 #: What `compare` measures, and how people write it.
 METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "roc_auc": "ROC AUC"}
@@ -21,7 +21,7 @@ class Findings:
     """A pass over some rows, the request that it answered, and the lists that were asked for."""
 
     counted: Pass
-    request: Request
+    request: Method
     listing: Listing = field(default_factory=Listing)
 
     def as_plain(self) -> Plain:
@@ -37,7 +37,7 @@ class Findings:
     def of_plain(cls, plain: Plain) -> "Findings":
         """Undo `as_plain`."""
         counted = Pass(unpickled_table(plain["table"]))
-        return cls(counted, Request(**plain["request"]), Listing(**plain["listing"]))
+        return cls(counted, Method(**plain["request"]), Listing(**plain["listing"]))
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 from chisift.arrays import Array, Floats, Plain
 from chisift.counting.table import Table, names_at
 from chisift.display import printable, records
+from chisift.listing.lists import Lists, column_names
+from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.lists import Lists, column_names
 from chisift.scoring.registry import MEASURES, Counted
-from chisift.scoring.tally import Tally
 
 #: About how many bytes of the page the counts may take, and what each of its parts costs there.
 _BUDGET, _A_NAME, _A_BYTE_OF_IT, _A_COUNT, _A_FRACTION = 1_300_000, 2.5, 0.5, 1.2, 5.5
@@ -35,18 +35,18 @@ class Holdings:
         return (MEASURES[self.lists.method] if self.lists else self.evidence.measure).counts
 
     @cached_property
-    def tally(self) -> Tally | None:
+    def crosstab(self) -> Crosstab | None:
         """What rates are worked out from, as in the lists; ``None`` if nothing was counted."""
         if self.reads is Counted.VALUES:
             return None
-        by_token = self.reads is Counted.TOKENS or self.table.cells.presence is None
-        return Tally.of(self.table, Counted.TOKENS if by_token else Counted.PRESENCE)
+        by_token = self.reads is Counted.TOKENS or self.table.cells.doc_freq is None
+        return Crosstab.of(self.table, Counted.TOKENS if by_token else Counted.DOC_FREQ)
 
     @cached_property
-    def sums(self) -> Tally | None:
+    def sums(self) -> Crosstab | None:
         """The sums of the values, if the measure reads them."""
-        is_read = self.reads in (Counted.SUMS, Counted.FREQUENCY)
-        return Tally.of(self.table, Counted.SUMS) if is_read else None
+        is_read = self.reads in (Counted.SUMS, Counted.DOC_AND_TERM_FREQ)
+        return Crosstab.of(self.table, Counted.SUMS) if is_read else None
 
     @cached_property
     def classes(self) -> dict[object, int]:
@@ -59,7 +59,9 @@ class Holdings:
     def candidates(self) -> Array:
         """The columns that occur, and that pass the limits on frequency."""
         occurs = (
-            np.ones(self.table.n_columns, bool) if self.tally is None else self.tally.totals > 0
+            np.ones(self.table.n_columns, bool)
+            if self.crosstab is None
+            else self.crosstab.totals > 0
         )
         eligible = self.evidence.eligible
         return np.flatnonzero(occurs if eligible is None else occurs & eligible)
@@ -67,16 +69,16 @@ class Holdings:
     @cached_property
     def columns(self) -> Array:
         """The columns that are held, in the table's order. A term is a position among them."""
-        table, tally, commonest = self.table, self.tally, self.candidates
-        if tally is None:
+        table, crosstab, commonest = self.table, self.crosstab, self.candidates
+        if crosstab is None:
             return np.unique(self.needed)
         has_names = table.names is not None and table.levels is None
         lengths = table.names.lengths if table.names and has_names else np.full(table.n_columns, 20)
         cost = _A_NAME + _A_BYTE_OF_IT * lengths
-        for each in filter(None, [tally, self.sums]):
+        for each in filter(None, [crosstab, self.sums]):
             price = _A_FRACTION if (each.values % 1).any() else _A_COUNT
             cost = cost + price * (1 + np.bincount(each.features, minlength=table.n_columns))
-        commonest = commonest[np.argsort(-tally.totals[commonest], kind="stable")]
+        commonest = commonest[np.argsort(-crosstab.totals[commonest], kind="stable")]
         return np.union1d(commonest[np.cumsum(cost[commonest]) <= _BUDGET], self.needed)
 
     def terms(self, columns: Array) -> list[int]:
@@ -86,24 +88,26 @@ class Holdings:
 
     def as_plain(self) -> Plain:
         """Return what ``counts.js`` reads."""
-        table, tally, held = self.table, self.tally, self.columns
+        table, crosstab, held = self.table, self.crosstab, self.columns
         data = {
             "names": list(map(printable, column_names(table, held).tolist())),
-            "unit": tally and ("token" if tally.counts is Counted.TOKENS else "row"),
-            "size": tally.n if tally else table.weight,
+            "unit": crosstab and ("token" if crosstab.counts is Counted.TOKENS else "row"),
+            "size": crosstab.n if crosstab else table.weight,
             "rows": table.weight,
-            "counts": short(tally.totals[held]) if tally else [],
+            "counts": short(crosstab.totals[held]) if crosstab else [],
             "sums": self.sums and short(self.sums.totals[held]),
             "readsSums": self.reads is Counted.SUMS,
             "classes": [self._class(label, c) for label, c in self.classes.items()],
         }
         if (levels := table.levels) is None:
             return data
-        owners, places = np.unique(levels.owners[held], return_inverse=True)
-        sizes = np.bincount(levels.owners[self.candidates], minlength=table.n_features)[owners]
-        names = map(printable, names_at(table.names, owners).tolist())
+        feature_indices, places = np.unique(levels.feature_indices[held], return_inverse=True)
+        sizes = np.bincount(levels.feature_indices[self.candidates], minlength=table.n_features)[
+            feature_indices
+        ]
+        names = map(printable, names_at(table.names, feature_indices).tolist())
         values = levels.values.take(held).to_pylist()
-        readings = np.array(levels.readings, object)[owners]
+        readings = np.array(levels.readings, object)[feature_indices]
         holes = np.flatnonzero(levels.is_missing[held] & (self.evidence.missing != "level"))
         return data | {
             "columns": records(
@@ -134,24 +138,24 @@ class Holdings:
         return dict(zip(labels.tolist(), map(slice, starts, stops), strict=True))
 
     def _class(self, label: object, c: int) -> Plain:
-        tally, rows = self.tally, float(self.table.sizes[c])
+        crosstab, rows = self.crosstab, float(self.table.sizes[c])
         plain: Plain = {
             "name": printable(label),
             "shown": self.lists is not None and label in self.lists.margins,
             "rows": rows,
-            "size": float(tally.sizes[c]) if tally else rows,
+            "size": float(crosstab.sizes[c]) if crosstab else rows,
             "scored": self._scored(self._runs.get(label, slice(0))),
             "terms": [],
         }
-        if tally is None:
+        if crosstab is None:
             return plain
-        cells = tally.cells_of(c)
-        terms = self._term_of[tally.features[cells]]
-        kept = np.flatnonzero((terms >= 0) & (tally.values[cells] > 0))
+        cells = crosstab.cells_of(c)
+        terms = self._term_of[crosstab.features[cells]]
+        kept = np.flatnonzero((terms >= 0) & (crosstab.values[cells] > 0))
         kept = kept[np.argsort(terms[kept])]
         return plain | {
             "terms": np.diff(terms[kept], prepend=0).tolist(),  # steps pack better
-            "counts": short(tally.values[cells][kept]),
+            "counts": short(crosstab.values[cells][kept]),
             "sums": self.sums and short(self.sums.values[cells][kept]),
         }
 

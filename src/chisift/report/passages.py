@@ -20,12 +20,12 @@ from chisift.inputs.documents import as_documents
 from chisift.inputs.frames import arrow_column
 from chisift.inputs.labels import read_labels
 from chisift.inputs.rows import Rows
+from chisift.listing.lists import Listing, Lists
 from chisift.report.findings import Findings
 from chisift.report.holdings import Holdings
-from chisift.scoring.lists import Listing, Lists
 from chisift.strings import Strings
+from chisift.text.analyzer import Analyzer
 from chisift.text.matrix import Terms
-from chisift.text.options import TermOptions
 from chisift.text.reading import Reader
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Passage(NamedTuple):
 
 
 @dataclass
-class Wish:
+class PassageQuery:
     """For ``n`` passages of a term: from a class or from ``outside`` it, or from anywhere."""
 
     term: str
@@ -73,7 +73,7 @@ def passages_of(
     places = {label: c for c, label in enumerate(held.classes)}
     names = dict(zip(held.needed.tolist(), names_at(table.names, held.needed), strict=True))
     wishes = list(_wishes(held.lists, best[:_OVERALL].tolist(), findings.listing, names, places))
-    options = TermOptions.of_settings(table.settings, findings.counted.tokenizer)
+    options = Analyzer.of_settings(table.settings, findings.counted.tokenizer)
     found = _find(texts, wishes, places, options, findings.request.n_threads)
     terms = zip(names.values(), held.terms(np.array(list(names), np.int64)), strict=True)
     return {str(term): found[name] for name, term in terms if name in found} or None
@@ -85,10 +85,12 @@ def _wishes(
     listing: Listing,
     names: dict[int, str],
     places: dict[object, int],
-) -> Iterator[Wish]:
+) -> Iterator[PassageQuery]:
     """Yield what passages are wanted: first for what has a bar, and then down the lists."""
     at = lists.at.tolist() if lists else []
-    yield from (Wish(names[j], _FOR_BARS[0]) for j in sorted({*best} - {*at}, key=best.index))
+    yield from (
+        PassageQuery(names[j], _FOR_BARS[0]) for j in sorted({*best} - {*at}, key=best.index)
+    )
     if lists is None:
         return
     ranks, rows = lists.columns["rank"], records(lists.columns)
@@ -101,16 +103,16 @@ def _wishes(
         place = places[row["class"]]
         other = (place, True) if listing.against is None else (places[listing.against], False)
         if row["in_class"]:
-            yield Wish(names[at[i]], min(inside, math.ceil(row["in_class"])), place)
+            yield PassageQuery(names[at[i]], min(inside, math.ceil(row["in_class"])), place)
         if row["outside"]:
-            yield Wish(names[at[i]], min(outside, math.ceil(row["outside"])), *other)
+            yield PassageQuery(names[at[i]], min(outside, math.ceil(row["outside"])), *other)
 
 
 def _find(
     batches: Iterable[Rows],
-    wishes: Sequence[Wish],
+    wishes: Sequence[PassageQuery],
     places: Mapping[object, int],
-    options: TermOptions,
+    options: Analyzer,
     n_threads: int | None,
 ) -> dict[str, list[Passage]]:
     """Read texts until as many wishes as fit are met. ``places`` numbers the classes."""
@@ -168,8 +170,11 @@ def _classes_of_rows(
 
 
 def _holders(
-    matrix: "csc_array", names: list[str], wishes: list[Wish], classes: list[tuple[int, ...]]
-) -> dict[int, list[Wish]]:
+    matrix: "csc_array",
+    names: list[str],
+    wishes: list[PassageQuery],
+    classes: list[tuple[int, ...]],
+) -> dict[int, list[PassageQuery]]:
     """Return some rows, each with the wishes that it could meet."""
     column_of, members = {name: j for j, name in enumerate(names)}, defaultdict(list)
     for row, each in enumerate(classes):
@@ -196,7 +201,7 @@ def _first(matrix: "csc_array", allowed: Flags, most: Array) -> Iterator[tuple[i
     return zip(columns[is_early].tolist(), rows[is_early].tolist(), strict=True)
 
 
-def _quote(text: str, classes: tuple[int, ...], wishes: list[Wish], reader: Reader) -> None:
+def _quote(text: str, classes: tuple[int, ...], wishes: list[PassageQuery], reader: Reader) -> None:
     """Give each wish its term's first place in a text or, if it is respelt there, the start."""
     spans = reader.spans(text, {wish.term for wish in wishes})
     for wish in wishes:

@@ -12,9 +12,9 @@ from chisift.atomic import replacing
 from chisift.display import printable, shortened
 from chisift.errors import UsageError, warn
 from chisift.files.archive import FilePath
+from chisift.listing.lists import Lists
 from chisift.report.findings import Trials
 from chisift.report.names import PICTURES
-from chisift.scoring.lists import Lists
 from chisift.scoring.ranking import Ranking
 
 try:

@@ -13,12 +13,12 @@ from chisift.arrays import Array, Plain
 from chisift.counting.table import shown_names
 from chisift.files.archive import FilePath
 from chisift.inputs.rows import Rows
+from chisift.listing.lists import Lists, has_top
 from chisift.report import account, alone
 from chisift.report.findings import Findings
 from chisift.report.holdings import Holdings, short
 from chisift.report.page import Heading, write_page
 from chisift.report.passages import passages_of
-from chisift.scoring.lists import Lists, has_top
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted
 
@@ -70,8 +70,8 @@ class _Page:
     @cached_property
     def shared(self) -> Plain:
         """What both the template and the script read."""
-        tally, is_text = self.held.tally, self.held.table.kind == "text"
-        is_by_token = tally is not None and tally.counts is Counted.TOKENS
+        crosstab, is_text = self.held.crosstab, self.held.table.kind == "text"
+        is_by_token = crosstab is not None and crosstab.counts is Counted.TOKENS
         return {
             "noun": self.noun,
             "units": ("tokens" if is_text else "counts") if is_by_token else "rows",

@@ -15,11 +15,11 @@ from chisift.counting.table import Table, names_at
 from chisift.errors import UsageError
 from chisift.files.archive import FilePath
 from chisift.files.saved import save_table, unpickled_table
+from chisift.listing.lists import Listing
 from chisift.report.findings import Findings
 from chisift.results.scores import Scores
 from chisift.results.top import TopFeatures
-from chisift.scoring.lists import Listing
-from chisift.scoring.request import Request
+from chisift.scoring.method import Method
 
 
 @public
@@ -124,7 +124,7 @@ class Counts:
         The default ``method`` is ``chi2`` for a matrix, ``chi2_docs`` for text and
         ``chi2_categorical`` for categories.
         """
-        request = Request(
+        request = Method(
             method,
             combine,
             yates,
@@ -184,7 +184,7 @@ class Counts:
         * An expected count is under 5, so this p-value is only rough.
         """
         request = self._by_class(
-            Request(method, None, yates, min_df, max_df, exact=exact), n_threads
+            Method(method, None, yates, min_df, max_df, exact=exact), n_threads
         )
         listing = Listing(n, classes, against, direction, details, distinct)
         lists = pipeline.top(self._counted, request, listing)
@@ -211,13 +211,13 @@ class Counts:
         array([1., 0.])
         """
         request, listing = (
-            self._by_class(Request(method, exact=exact), n_threads),
+            self._by_class(Method(method, exact=exact), n_threads),
             Listing(details=details),
         )
         lists = pipeline.lookup(self._counted, request, features, listing)
         return TopFeatures(lists, Findings(self._counted, request, listing))
 
-    def _by_class(self, request: Request, n_threads: int | None) -> Request:
+    def _by_class(self, request: Method, n_threads: int | None) -> Method:
         request = replace(request, n_threads=n_threads, conditional=self._has_given)
         return pipeline.settle(
             request, pipeline.kind_of_lists(self._table), None, self._lacking_rows

@@ -6,8 +6,8 @@ import numpy as np
 
 from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats
+from chisift.listing.lists import Lists
 from chisift.report.findings import Findings
-from chisift.scoring.lists import Lists
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import MEASURES, Counted
 

@@ -16,7 +16,7 @@ from chisift.pipeline import FEATURES_KEPT
 from chisift.report.findings import Findings, quotable, required
 from chisift.results.printing import Printed, printed_ranking, ranking_columns
 from chisift.results.tabular import Tabular, stored
-from chisift.scoring.ranking import Ranking, Rule, best_first
+from chisift.scoring.ranking import Ranking, SelectionRule, best_first
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -99,10 +99,12 @@ class Scores(Tabular):
         percentile: float | None = None,
         threshold: float | None = None,
         alpha: float | None = None,
-        control: str = Rule.control,
+        control: str = SelectionRule.control,
     ) -> Array:
         """Return the column numbers that one rule keeps, best first. See `chisift.Selector`."""
-        return self._ranking.keep(Rule(k, percentile, threshold, alpha, control), FEATURES_KEPT)
+        return self._ranking.keep(
+            SelectionRule(k, percentile, threshold, alpha, control), FEATURES_KEPT
+        )
 
     def plot(self, n: int = 20) -> "Figure":
         """Return a Matplotlib figure with a bar for each of the best ``n`` features."""

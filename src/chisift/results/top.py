@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from chisift.arrays import Plain
 from chisift.checks import public
 from chisift.files.archive import FilePath
+from chisift.listing.lists import Lists
 from chisift.pickles import released_lists
 from chisift.report.findings import Findings, quotable, required
 from chisift.results.printing import Printed, printed_lists
 from chisift.results.tabular import Listed, stored
-from chisift.scoring.lists import Lists
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -27,7 +27,7 @@ def warn_of_data(evidence: Evidence) -> None:
             classes=len(table.classes),
             rows=table.n_rows,
         )
-    if measure.counts not in (Counted.PRESENCE, Counted.FREQUENCY):
+    if measure.counts not in (Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ):
         return
     if table.kind == "text" and 1 < table.n_rows == len(table.classes) and not table.multilabel:
         warn(
@@ -37,7 +37,7 @@ def warn_of_data(evidence: Evidence) -> None:
             it=measure.name,
         )
     elif table.kind == "matrix" and table.n_rows >= _FEW_ROWS:
-        everywhere = np.count_nonzero(evidence.tally.totals >= table.weight * (1 - 1e-12))
+        everywhere = np.count_nonzero(evidence.crosstab.totals >= table.weight * (1 - 1e-12))
         if 2 * everywhere > table.n_features:
             _warn_of_measurements(measure.name, "sees only whether a value is above 0")
 

@@ -11,10 +11,10 @@ from chisift.counting.plan import MDL
 from chisift.counting.table import Table
 from chisift.errors import UsageError
 from chisift.inputs.rows import HeldRows
+from chisift.scoring.crosstab import Crosstab
+from chisift.scoring.method import Method
 from chisift.scoring.ranking import Combined, Ranking
 from chisift.scoring.registry import Counted, Measure
-from chisift.scoring.request import Request
-from chisift.scoring.tally import Tally
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Evidence:
     """``held`` is there if the request needs the rows; at most ``k`` features will be kept."""
 
     table: Table
-    request: Request
+    request: Method
     held: HeldRows | None = None
     k: int = 0
     #: Whether nobody will look past the best ``k``, so that an order may end there.
@@ -42,10 +42,10 @@ class Evidence:
         return self.held
 
     @cached_property
-    def tally(self) -> Tally:
+    def crosstab(self) -> Crosstab:
         """The quantity that the measure reads."""
         request = self.request
-        return Tally.of(self.table, self.measure.counts, request.yates, request.n_threads)
+        return Crosstab.of(self.table, self.measure.counts, request.yates, request.n_threads)
 
     @property
     def missing(self) -> str:
@@ -53,9 +53,9 @@ class Evidence:
         return self.request.missing or str(self.table.settings["missing"])
 
     @property
-    def tries(self) -> int:
+    def n_tests(self) -> int:
         """How many tests the best class is chosen from; two classes make one test."""
-        n_classes = max(len(self.tally.classes), 1)
+        n_classes = max(len(self.crosstab.classes), 1)
         return 1 if n_classes == 2 and not self.table.multilabel else n_classes
 
     @cached_property
@@ -74,7 +74,7 @@ class Evidence:
         def rows(limit: float) -> float:
             return limit if isinstance(limit, Integral) else limit * table.weight
 
-        frequency = Tally.of(table, Counted.PRESENCE).totals
+        frequency = Crosstab.of(table, Counted.DOC_FREQ).totals
         passing: Flags = frequency >= rows(low or 0) * (1 - 1e-14)
         passing &= frequency <= (np.inf if high is None else rows(high)) * (1 + 1e-14)
         if table.kind == "text" and not passing.any():
@@ -97,7 +97,7 @@ class Evidence:
             combiner.name if combiner else None,
             found.score if eligible is None else np.where(eligible, found.score, 0.0),
             self.table.names,
-            self.tally.totals > 0 if found.tested is None else found.tested,
+            self.crosstab.totals > 0 if found.tested is None else found.tested,
             np.ones(len(found.score), np.bool_) if eligible is None else eligible,
             test,
             found.order,

@@ -13,7 +13,7 @@ from chisift.checks import number_between, one_of, whole_number
 from chisift.counting.forms import Forms
 from chisift.counting.table import names_at
 from chisift.errors import Message, Option, UsageError, warn
-from chisift.scoring.tails import log10_pvalues, pvalues, statistic_of
+from chisift.significance.chi_squared import log10_pvalues, pvalues, statistic_of
 from chisift.strings import Strings
 
 #: The usual least expected count for the chi-squared distribution to be trusted.
@@ -22,7 +22,7 @@ _ALL = slice(None)
 CONTROLS = ("fpr", "fdr", "fwe")
 
 
-def is_rough(least_expected: Floats) -> Flags:
+def has_low_expected(least_expected: Floats) -> Flags:
     """Return which tables have too small an expected count for the chi-squared tail."""
     return least_expected < LEAST_EXPECTED * (1 - 1e-12)
 
@@ -46,7 +46,7 @@ def by_p(log10_p: Floats, score: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Rule:
+class SelectionRule:
     """At most one of ``k``, ``percentile``, ``threshold`` and ``alpha``."""
 
     k: int | str | None = None
@@ -107,7 +107,7 @@ class Test:
     df: int | Array
     least_expected: Floats
     #: The number of tests that the score is the best of.
-    tries: int | Array = 1
+    n_tests: int | Array = 1
     #: Works out log₁₀ of p-values that hold however small the counts, ``tries`` allowed for.
     log10_valid: Callable[[], Floats] | None = None
     #: Whether those are the test's own p-values, and not only the ones that ``alpha`` goes by.
@@ -122,8 +122,8 @@ class Test:
     def df_of(self, features: Array | slice) -> int | Array:
         return self.df if isinstance(self.df, int) else self.df[features]
 
-    def tries_of(self, features: Array | slice) -> int | Array:
-        return self.tries if isinstance(self.tries, int) else self.tries[features]
+    def n_tests_of(self, features: Array | slice) -> int | Array:
+        return self.n_tests if isinstance(self.n_tests, int) else self.n_tests[features]
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ class Ranking:
     @property
     def is_by_p(self) -> bool:
         """Whether the order follows p and not the score, as the features' tests differ."""
-        return self.test is not None and bool(np.ptp(self.test.df) or np.ptp(self.test.tries))
+        return self.test is not None and bool(np.ptp(self.test.df) or np.ptp(self.test.n_tests))
 
     @cached_property
     def merit(self) -> Floats:
@@ -186,7 +186,7 @@ class Ranking:
             merit = by_p(self.log10_valid, self.score)
         elif self.test is not None and self.is_by_p:
             merit = -log10_pvalues(self.score, self.test.df, self.n_threads)
-            merit -= np.log10(self.test.tries) if np.ptp(self.test.tries) else 0
+            merit -= np.log10(self.test.n_tests) if np.ptp(self.test.n_tests) else 0
         return merit if self.eligible.all() else np.where(self.eligible, merit, -np.inf)
 
     @cached_property
@@ -195,14 +195,14 @@ class Ranking:
         if self.taken_by is not None:
             return self.taken_by
         if self.test and self.test.sets_order and not self.is_by_p:
-            earned = statistic_of(self.log10_valid - np.log10(self.test.tries))
+            earned = statistic_of(self.log10_valid - np.log10(self.test.n_tests))
             return np.where(self.log10_valid < 0, earned, np.minimum(earned, self.score))
         return np.abs(self.log10_p() if self.is_by_p and self.order is None else self.score)
 
     @cached_property
     def rough(self) -> Flags | None:
         """Which features have an expected count under 5; ``None`` where there is no test."""
-        return None if self.test is None else is_rough(self.test.least_expected)
+        return None if self.test is None else has_low_expected(self.test.least_expected)
 
     @cached_property
     def log10_valid(self) -> Floats:
@@ -217,7 +217,7 @@ class Ranking:
         if self.test.calibrated:
             return 10 ** self.log10_p(features)
         p = pvalues(self.score[features], self.test.df_of(features), self.n_threads)
-        return np.minimum(p * self.test.tries_of(features), 1.0, out=p)
+        return np.minimum(p * self.test.n_tests_of(features), 1.0, out=p)
 
     def log10_p(self, features: Array | slice = _ALL) -> Floats:
         """Return log₁₀ of p-values, or NaN where there is no test."""
@@ -227,9 +227,9 @@ class Ranking:
         if self.test.calibrated:
             return self.log10_valid[features]
         logs = log10_pvalues(score, self.test.df_of(features), self.n_threads)
-        return np.minimum(logs + np.log10(self.test.tries_of(features)), 0.0)
+        return np.minimum(logs + np.log10(self.test.n_tests_of(features)), 0.0)
 
-    def keep(self, rule: Rule, default: int) -> Array:
+    def keep(self, rule: SelectionRule, default: int) -> Array:
         """Return the features that pass a rule, best first. ``default`` is k, if it has none."""
         if rule.by_rank:
             if rule.k not in (None, "all") and int(rule.k or 0) > len(self):
@@ -247,7 +247,7 @@ class Ranking:
             passing = rule.significant(self.log10_valid, self.tested & self.eligible)
             is_textbook = self.test.log10_valid is None and not self.test.is_chosen
             if is_textbook and (
-                n := np.count_nonzero(passing & is_rough(self.test.least_expected))
+                n := np.count_nonzero(passing & has_low_expected(self.test.least_expected))
             ):
                 warn(
                     "{n:,} of the features that {alpha} keeps rest on expected counts under 5, "
@@ -294,7 +294,7 @@ class Ranking:
         test = self.test and {
             "df": self.test.df,
             "least_expected": self.test.least_expected,
-            "tries": self.test.tries,
+            "tries": self.test.n_tests,
             "log10_p": self.log10_valid if self.test.calibrated else None,
             "sets_order": self.test.sets_order,
         }

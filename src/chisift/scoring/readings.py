@@ -13,18 +13,18 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.counting.plan import MDL, Pass
 from chisift.counting.table import Levels, Scale, Table
 from chisift.errors import UsageError
-from chisift.inputs.labelling import group
+from chisift.inputs.classes import group
 from chisift.kernels.bins import mark_mdl_cuts
-from chisift.scoring.categorical import best_against_the_rest, chi2_categorical
-from chisift.scoring.contingency import LevelTables
-from chisift.scoring.request import Request
-from chisift.scoring.tails import log10_pvalues
+from chisift.measures.categorical import best_against_the_rest, chi2_categorical
+from chisift.measures.contingency import LevelTables
+from chisift.scoring.method import Method
+from chisift.significance.chi_squared import log10_pvalues
 
 #: A column with more levels than this share of at least so many rows looks like an identifier.
 _IDENTIFIER_SHARE, _IDENTIFIER_ROWS = 0.5, 20
 
 
-def as_read(counted: Pass, request: Request, in_full: bool = True) -> Pass:
+def as_read(counted: Pass, request: Method, in_full: bool = True) -> Pass:
     """Return the pass with the levels that are to be tested, each feature's together and in order.
 
     Only the ranking of features can do without the cells of implied levels.
@@ -44,7 +44,7 @@ def as_read(counted: Pass, request: Request, in_full: bool = True) -> Pass:
         table = table.in_full()
         is_top = _mdl_tops(table, is_cut) if bins == MDL else _quantile_tops(table, is_cut, bins)
         if bins != MDL:  # some of the values may have no weight
-            is_cut &= np.bincount(_levels(table).owners, is_top, table.n_features) > 0
+            is_cut &= np.bincount(_levels(table).feature_indices, is_top, table.n_features) > 0
             is_tried &= is_cut
         if is_tried.any():
             binned = _cut(table, is_top, is_cut, named=False)[0]
@@ -66,23 +66,32 @@ def _levels(table: Table) -> Levels:
 
 def _some(levels: Levels, at: Array) -> Levels:
     implied = None if levels.implied is None else levels.implied[at]
-    return replace(levels, owners=levels.owners[at], values=levels.values.take(at), implied=implied)
+    return replace(
+        levels,
+        feature_indices=levels.feature_indices[at],
+        values=levels.values.take(at),
+        implied=implied,
+    )
 
 
 def _regrouped(table: Table, moves: Array, levels: Levels) -> Table:
     """Return the table in which level l has become, or has joined, level ``moves[l]``."""
     cells = table.cells.renumbered(moves)
-    if len(levels.owners) < len(moves):
-        cells = cells.added(np.arange(cells.n_rows), cells.n_rows, len(levels.owners))
+    if len(levels.feature_indices) < len(moves):
+        cells = cells.added(np.arange(cells.n_rows), cells.n_rows, len(levels.feature_indices))
     return replace(table, cells=cells, levels=levels)
 
 
 def _values(table: Table, is_cut: Flags) -> tuple[Array, Array, Floats]:
     """Return the levels that are to be binned, where each feature's begin, and their weights."""
     levels, whole = _levels(table), table.whole
-    masses = np.bincount(whole.columns, whole.presence, table.n_columns).astype(np.float64)
-    at = np.flatnonzero(is_cut[levels.owners] & ~levels.is_missing & (masses > 0))
-    return at, np.searchsorted(levels.owners[at], np.arange(table.n_features + 1)), masses[at]
+    masses = np.bincount(whole.columns, whole.doc_freq, table.n_columns).astype(np.float64)
+    at = np.flatnonzero(is_cut[levels.feature_indices] & ~levels.is_missing & (masses > 0))
+    return (
+        at,
+        np.searchsorted(levels.feature_indices[at], np.arange(table.n_features + 1)),
+        masses[at],
+    )
 
 
 def _quantile_tops(table: Table, is_cut: Flags, bins: int) -> Array:
@@ -97,14 +106,14 @@ def _mdl_tops(table: Table, is_cut: Flags) -> Array:
     if table.multilabel:
         raise UsageError("{bins:mdl} needs one class for each row. Give {bins} a number.")
     (at, starts, _), cells = _values(table, is_cut), table.cells
-    assert cells.presence is not None
+    assert cells.doc_freq is not None
     places = np.full(table.n_columns, len(at), np.uint32)
     places[at] = np.arange(len(at))
     firsts, order = group(places[cells.columns], len(at) + 1)
     classes = np.repeat(np.arange(cells.n_rows, dtype=np.uint32), np.diff(cells.starts))[order]
     marks, is_top = np.zeros(len(at), np.bool_), np.zeros(table.n_columns, np.bool_)
     mark_mdl_cuts(
-        starts, firsts, classes, cells.presence[order], np.empty((2, cells.n_rows)), marks
+        starts, firsts, classes, cells.doc_freq[order], np.empty((2, cells.n_rows)), marks
     )
     is_top[at] = marks
     return is_top
@@ -118,12 +127,20 @@ def _cut(table: Table, is_top: Flags, is_cut: Flags, named: bool) -> tuple[Table
     from chisift.counting.bins import names_of_tops
 
     levels = _levels(table)
-    owners, is_value = levels.owners, is_cut[levels.owners] & ~levels.is_missing
-    begins = ~is_value | np.append(True, is_top[:-1] | (owners[1:] != owners[:-1]))
+    feature_indices, is_value = (
+        levels.feature_indices,
+        is_cut[levels.feature_indices] & ~levels.is_missing,
+    )
+    begins = ~is_value | np.append(
+        True, is_top[:-1] | (feature_indices[1:] != feature_indices[:-1])
+    )
     moves, bins = np.cumsum(begins) - 1, _some(levels, np.flatnonzero(begins))
     if named:
         at, features = np.flatnonzero(is_top & is_value), np.flatnonzero(is_cut)
-        tops, bounds = levels.values.take(at).to_pylist(), np.searchsorted(owners[at], features)
+        tops, bounds = (
+            levels.values.take(at).to_pylist(),
+            np.searchsorted(feature_indices[at], features),
+        )
         runs = itertools.pairwise([*bounds.tolist(), len(tops)])
         names = [
             name
@@ -135,7 +152,7 @@ def _cut(table: Table, is_top: Flags, is_cut: Flags, named: bool) -> tuple[Table
     return _regrouped(table, moves, bins), moves
 
 
-def _log10_p(table: Table, request: Request, missing: str) -> Floats:
+def _log10_p(table: Table, request: Method, missing: str) -> Floats:
     """Return the chi-squared test that settles between two readings."""
     tables = LevelTables(table, missing)
     if table.multilabel or request.combine == "max":
@@ -151,7 +168,9 @@ def _described(
     """Return the levels with a few words on each feature."""
     tables, levels, is_binned = LevelTables(table, missing), _levels(table), is_cut.copy()
     is_binned[list(levels.edges)] = True
-    has_missing = tables.by_feature(levels.owners, levels.is_missing & (tables.totals > 0)) > 0
+    has_missing = (
+        tables.by_feature(levels.feature_indices, levels.is_missing & (tables.totals > 0)) > 0
+    )
     counts = tables.n_levels - has_missing
     is_suspect = np.where(is_binned, is_unique, tables.n_levels > _IDENTIFIER_SHARE * table.n_rows)
     is_suspect &= table.n_rows >= _IDENTIFIER_ROWS
@@ -171,7 +190,7 @@ def _described(
     return replace(
         levels,
         readings=np.array(words, object)[kinds].tolist(),
-        tries=1 + is_tried if is_tried.any() else 1,
+        n_tests=1 + is_tried if is_tried.any() else 1,
         binned=np.flatnonzero(is_binned).tolist(),
         identifiers=np.flatnonzero(is_suspect & ~is_binned).tolist(),
     )

@@ -18,8 +18,8 @@ class Counted(Enum):
 
     # The formula gets a `TwoByTwo`.
     SUMS = "each class's sum of values"
-    PRESENCE = "the rows with and without the feature"
-    FREQUENCY = "those rows and the feature's occurrences"
+    DOC_FREQ = "the rows with and without the feature"
+    DOC_AND_TERM_FREQ = "those rows and the feature's occurrences"
     TOKENS = "the occurrences of this term and of all others"
     # It gets a `Contingency`.
     LEVELS = "the rows at each level"
@@ -31,10 +31,10 @@ class Counted(Enum):
     @property
     def wanted(self) -> Wanted:
         only_sums = self in (Counted.SUMS, Counted.TOKENS)
-        return Wanted(sums=only_sums or self is Counted.FREQUENCY, presence=not only_sums)
+        return Wanted(sums=only_sums or self is Counted.DOC_AND_TERM_FREQ, doc_freq=not only_sums)
 
 
-TWO_BY_TWO = (Counted.SUMS, Counted.PRESENCE, Counted.FREQUENCY, Counted.TOKENS)
+TWO_BY_TWO = (Counted.SUMS, Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ, Counted.TOKENS)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Measure:
     @property
     def has_exact_test(self) -> bool:
         """Whether it tests a table of rows, for which Fisher's test is exact."""
-        return self.is_test and self.counts is Counted.PRESENCE
+        return self.is_test and self.counts is Counted.DOC_FREQ
 
     @property
     def combines(self) -> tuple[str, ...]:
@@ -104,7 +104,7 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
         name: Its name as a ``method``.
         counts: What it reads.
         combine: The default way from classes to one ranking.
-        joint: Its form for all classes at once, from a `Tally`, if it has one.
+        joint: Its form for all classes at once, from a `Crosstab`, if it has one.
         is_test: Whether it follows the chi-squared distribution, and so has p-values.
         has_yates: Whether it heeds `TwoByTwo.yates`.
         takes_given: Whether it is Rao's score test, and so has a form that allows for covariates.

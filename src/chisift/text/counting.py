@@ -10,22 +10,22 @@ from chisift.arrays import Array, Codes
 from chisift.counting.cells import Wanted
 from chisift.counting.merging import add_aligned
 from chisift.counting.plan import Pass
-from chisift.counting.sparse import count_groups
+from chisift.counting.sparse import count_subsets
 from chisift.counting.table import Table
 from chisift.errors import Message, UsageError
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.documents import as_documents, known_length
 from chisift.inputs.feed import LabelFeed, stacked
-from chisift.inputs.labelling import Labelling
 from chisift.inputs.matrices import Compressed
 from chisift.inputs.rows import HeldRows, Rows
 from chisift.kernels.hashing import ABSENT
 from chisift.runtime.resources import budget, thread_count
 from chisift.strings import Strings, Vocabulary, in_order
+from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import Encoded, Stack
 from chisift.text.encoder import Encoder
 from chisift.text.languages import advise_on_chinese, advise_on_stop_words
 from chisift.text.matrix import count_matrix
-from chisift.text.options import TermOptions
 
 #: Bytes at the peak, while tables are merged and terms sorted: for a term, for each of its own
 #: bytes, and for a cell of the table.
@@ -38,7 +38,7 @@ _ROW_COST = 32
 class TextPlan:
     """What to count in documents."""
 
-    analysis: TermOptions
+    analyzer: Analyzer
     wanted: Wanted = Wanted()  # noqa: RUF009 - it is frozen
     memory_limit: int | str | None = None
     n_threads: int | None = None
@@ -58,7 +58,7 @@ class TextPlan:
         ready_made, table = counter.ready_made, counter.finish()
         held = HeldRows(counter.matrix(), counter.labelling(), given) if self.holds_rows else None
         matrix_of = counter.matrix if self.keeps_terms else None
-        return Pass(table, held, matrix_of, self.analysis.tokenizer, ready_made=ready_made)
+        return Pass(table, held, matrix_of, self.analyzer.tokenizer, ready_made=ready_made)
 
     def within_budget(self, table: Table) -> Table:
         """Return a table that merging has grown, or raise if it is too large."""
@@ -91,9 +91,9 @@ class TextCounter:
         self._plan, self._keep_rows = plan, keep_rows
         self._tables: list[Table] = []
         self._rows: list[Encoded] = []
-        self._labellings: list[Labelling] = []
+        self._labellings: list[EncodedLabels] = []
         #: The rows that are not yet in a table, and their labels.
-        self._stack, self._waiting = Stack(), list[Labelling]()
+        self._stack, self._waiting = Stack(), list[EncodedLabels]()
         self._whole: Compressed | None = None
         self._places: Codes = np.empty(0, np.uint32)
         # The guards hold these and not `self`, which would make a cycle that outlives its use.
@@ -106,7 +106,7 @@ class TextCounter:
 
         self._terms = Vocabulary(partial(guard, 0))
         self._encoder = Encoder(
-            plan.analysis, self._terms.number, plan.n_threads, plan.memory_limit, partial(guard, 1)
+            plan.analyzer, self._terms.number, plan.n_threads, plan.memory_limit, partial(guard, 1)
         )
 
     @property
@@ -145,15 +145,15 @@ class TextCounter:
         cells = table.cells.renumbered(self._places)
         return replace(
             table,
-            cells=replace(cells, sums=cells.presence) if plan.analysis.binary else cells,
+            cells=replace(cells, sums=cells.doc_freq) if plan.analyzer.binary else cells,
             n_features=len(names),
             names=names,
             forms=stems.counted(self._places) if stems else None,
             kind="text",
-            settings=plan.analysis.settings | {"min_df": plan.min_df, "max_df": plan.max_df},
+            settings=plan.analyzer.settings | {"min_df": plan.min_df, "max_df": plan.max_df},
         )
 
-    def labelling(self) -> Labelling:
+    def labelling(self) -> EncodedLabels:
         """Return the labels of all the rows that were kept."""
         return stacked(self._labellings)
 
@@ -170,7 +170,7 @@ class TextCounter:
 
     def _tallied(self, column_of: Codes, n_columns: int) -> Compressed:
         threads = thread_count(self._plan.n_threads, sum(len(part.numbers) for part in self._rows))
-        return count_matrix(self._rows, column_of, n_columns, self._plan.analysis.binary, threads)
+        return count_matrix(self._rows, column_of, n_columns, self._plan.analyzer.binary, threads)
 
     def _count(self, terms: Strings) -> None:
         plan, tables, rows = self._plan, self._tables, self._stack.whole()
@@ -179,12 +179,12 @@ class TextCounter:
             self._rows += self._stack.parts()
             self._labellings.append(labelling)
         self._stack, self._waiting = Stack(), []
-        wanted = Wanted(sums=False) if plan.analysis.binary else plan.wanted
+        wanted = Wanted(sums=False) if plan.analyzer.binary else plan.wanted
         # Each thread has 20 bytes of scratch for every term, which only many entries repay.
         threads = thread_count(plan.n_threads, len(rows.numbers))
         threads = max(1, min(threads, len(rows.numbers) // (5 * len(terms) + 1)))
         matrix = rows.as_matrix(len(terms))
-        cells = count_groups(matrix, *labelling.grouped, labelling.weights, wanted, threads)
+        cells = count_subsets(matrix, *labelling.grouped, labelling.weights, wanted, threads)
         assert cells is not None, "every term has a column"
         tables.append(Table.of(labelling, cells, len(terms)))
         # Merging only when the new tables outweigh the first keeps the total cost linear.

@@ -14,9 +14,9 @@ from chisift.kernels.text import LETTERS, SIGNS, SYMBOLS
 from chisift.runtime.resources import budget, run, steps, thread_count
 from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text import chunks
+from chisift.text.analyzer import LONGEST_WORD, Analyzer
 from chisift.text.encoded import Encoded, Memo, Numbering
 from chisift.text.ngrams import Ngrams
-from chisift.text.options import LONGEST_WORD, TermOptions
 from chisift.text.stems import Stems
 
 #: What is remembered of chunks is dropped past this many bytes: in some scripts each is a clause.
@@ -34,16 +34,16 @@ class Encoder:
 
     def __init__(
         self,
-        analysis: TermOptions,
+        analyzer: Analyzer,
         numbering: Numbering,
         n_threads: int | None,
         memory_limit: int | str | None = None,
         guard: Callable[[int, int], None] | None = None,
     ) -> None:
-        self._analysis, self._n_threads = analysis, n_threads
-        self.stems = Stems(analysis.stem, numbering, guard) if analysis.stem else None
+        self._analyzer, self._n_threads = analyzer, n_threads
+        self.stems = Stems(analyzer.stem, numbering, guard) if analyzer.stem else None
         self._numbering = self.stems.forms.number if self.stems else numbering
-        self._ngrams = Ngrams(*analysis.ngram_range, self._numbering, budget(memory_limit))
+        self._ngrams = Ngrams(*analyzer.ngram_range, self._numbering, budget(memory_limit))
         self._lock, self._has_warned = threading.Lock(), False
         #: Whether any documents came as lists of tokens.
         self.ready_made = False
@@ -51,16 +51,16 @@ class Encoder:
 
     def batches(self, documents: Documents) -> Iterator[list[Piece]]:
         """Yield batches that are the shorter, the more n-grams a text has."""
-        shortest, longest = self._analysis.ngram_range
+        shortest, longest = self._analyzer.ngram_range
         sizes = longest - shortest + 1
-        return batches(documents, sizes if self._analysis.analyzer == "char_wb" else sizes // 2)
+        return batches(documents, sizes if self._analyzer.analyzer == "char_wb" else sizes // 2)
 
     def encode(self, pieces: Sequence[Piece], weights: Floats | None = None) -> Iterator[Encoded]:
         """Yield the rows of each piece. A user's tokenizer is called from one thread only."""
         if self._words.nbytes + sum(m.nbytes for m, _ in self._memos.values()) > _MOST_REMEMBERED:
             self._forget()
         threads = thread_count(self._n_threads, PIECE * (len(pieces) - 1))
-        threads, done = 1 if self._analysis.split else threads, 0
+        threads, done = 1 if self._analyzer.split else threads, 0
         for some in steps(len(pieces), _PIECES_A_THREAD * threads):
             for rows in run(self._encode, pieces[some], threads):
                 mine = slice(done, done := done + len(rows.indptr) - 1)
@@ -79,15 +79,15 @@ class Encoder:
         self._memos: dict[bool, tuple[Memo, Vocabulary]] = {}
 
     def _encode(self, piece: Piece) -> Encoded:
-        analysis, ready_made = self._analysis, isinstance(piece, Tokens)
+        analyzer, ready_made = self._analyzer, isinstance(piece, Tokens)
         with self._lock:
             if ready_made not in self._memos:
-                dropped = analysis.stop_words or () if ready_made else analysis.dropped
+                dropped = analyzer.stop_words or () if ready_made else analyzer.dropped
                 self._memos[ready_made] = Memo(), Vocabulary.of(Strings.of(list(dropped)))
                 self.ready_made |= ready_made
         memo, dropped_words = self._memos[ready_made]
         rows = memo.words(*self._cut(piece), partial(self._read, ready_made, dropped_words))
-        if analysis.joins_words:
+        if analyzer.joins_words:
             rows = self._ngrams.of_words(rows, self._words.strings())
         if self.stems is not None:
             self.stems.catch_up(wait=False)
@@ -95,24 +95,24 @@ class Encoder:
 
     def _cut(self, piece: Piece) -> chunks.Split:
         """Return the chunks of some documents."""
-        analysis = self._analysis
+        analyzer = self._analyzer
         if isinstance(piece, Tokens):
             return chunks.listed(piece.rows)
-        if analysis.split is not None:
+        if analyzer.split is not None:
             texts = piece if isinstance(piece, list) else piece.to_list()
-            return chunks.listed(list(map(analysis.words_in, texts)))
-        kept = SYMBOLS if analysis.analyzer == "char_wb" else SIGNS if analysis.emoji else LETTERS
-        lowercase = analysis.lowercase and not analysis.spelling.dotless
+            return chunks.listed(list(map(analyzer.words_in, texts)))
+        kept = SYMBOLS if analyzer.analyzer == "char_wb" else SIGNS if analyzer.emoji else LETTERS
+        lowercase = analyzer.lowercase and not analyzer.spelling.dotless
         return chunks.scan(Strings.of(piece) if isinstance(piece, list) else piece, lowercase, kept)
 
     def _read(self, ready_made: bool, dropped: Vocabulary, new: Strings) -> Encoded:
         """Return the words, or the n-grams of characters, of chunks that were not met before."""
-        analysis = self._analysis
-        if analysis.analyzer == "char_wb":
-            return self._number_characters(*chunks.between_spaces(new, analysis.spelling))
-        if ready_made or analysis.split is not None:
+        analyzer = self._analyzer
+        if analyzer.analyzer == "char_wb":
+            return self._number_characters(*chunks.between_spaces(new, analyzer.spelling))
+        if ready_made or analyzer.split is not None:
             return self._number_words(np.arange(len(new) + 1), new.spans(), dropped)
-        return self._number_words(*chunks.as_words(new, analysis.spelling), dropped)
+        return self._number_words(*chunks.as_words(new, analyzer.spelling), dropped)
 
     def _number_words(self, indptr: Offsets, words: Spans, dropped: Vocabulary) -> Encoded:
         lengths = words.lengths
@@ -121,7 +121,7 @@ class Encoder:
             self._met_long_word = True
         if len(dropped):
             kept &= dropped.find(words) == ABSENT
-        numbering = self._words.number if self._analysis.joins_words else self._numbering
+        numbering = self._words.number if self._analyzer.joins_words else self._numbering
         return Encoded(offsets_of(kept)[indptr], numbering(words.keeping(kept))).known()
 
     def _number_characters(self, indptr: Offsets, words: Spans) -> Encoded:

@@ -14,9 +14,9 @@ from chisift.inputs.matrices import Compressed
 from chisift.kernels.text import tally_rows
 from chisift.runtime.resources import run, thread_count
 from chisift.strings import Strings, Vocabulary
+from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import Encoded, stacked_offsets
 from chisift.text.encoder import Encoder
-from chisift.text.options import TermOptions
 from chisift.text.reading import Reader
 
 Sparse = TypeVar("Sparse")
@@ -61,43 +61,41 @@ class Terms:
     """Terms numbered as columns, and the rules that find them."""
 
     vocabulary: Vocabulary
-    analysis: TermOptions
+    analyzer: Analyzer
 
     @classmethod
-    def of(cls, terms: Strings, options: TermOptions) -> "Terms":
+    def of(cls, terms: Strings, options: Analyzer) -> "Terms":
         """Number distinct terms in their order."""
         return cls(Vocabulary.of(terms), options)
 
     @classmethod
     def of_plain(cls, plain: Plain) -> "Terms":
         """Undo `as_plain`."""
-        return cls.of(
-            Strings.of_plain(plain["vocabulary"]), TermOptions.of_plain(plain["analysis"])
-        )
+        return cls.of(Strings.of_plain(plain["vocabulary"]), Analyzer.of_plain(plain["analysis"]))
 
     def as_plain(self) -> Plain:
         """Return the terms and their options in built-in and NumPy types."""
         terms = self.vocabulary.strings()
-        return {"vocabulary": terms.as_plain(), "analysis": self.analysis.as_plain()}
+        return {"vocabulary": terms.as_plain(), "analysis": self.analyzer.as_plain()}
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Terms, (self.vocabulary, self.analysis)
+        return Terms, (self.vocabulary, self.analyzer)
 
     def matrix(self, texts: object, n_threads: int | None) -> Compressed:
         """Return how often each term occurs in each text."""
         if isinstance(texts, list | tuple) and self._are_short(texts):
             return self._matrix_of_short(texts)
-        encoder, parts = Encoder(self.analysis, self.vocabulary.find, n_threads), list[Encoded]()
+        encoder, parts = Encoder(self.analyzer, self.vocabulary.find, n_threads), list[Encoded]()
         for pieces in encoder.batches(as_documents(texts)):
             parts += encoder.encode(pieces)
         columns = np.arange(len(self.vocabulary), dtype=np.uint32)
         threads = thread_count(n_threads, sum(len(part.numbers) for part in parts))
-        return count_matrix(parts, columns, len(columns), self.analysis.binary, threads)
+        return count_matrix(parts, columns, len(columns), self.analyzer.binary, threads)
 
     @cached_property
     def _lookup(self) -> tuple[Reader, dict[str, int]]:
         terms = self.vocabulary.strings().to_list()
-        return Reader(self.analysis), {term: j for j, term in enumerate(terms)}
+        return Reader(self.analyzer), {term: j for j, term in enumerate(terms)}
 
     def _matrix_of_short(self, texts: Sequence[str]) -> Compressed:
         (reader, column_of), indptr, indices, data = self._lookup, [0], list[int](), list[int]()
@@ -108,13 +106,13 @@ class Terms:
             )
             columns = sorted(counts)
             indices += columns
-            data += [1] * len(columns) if self.analysis.binary else map(counts.__getitem__, columns)
+            data += [1] * len(columns) if self.analyzer.binary else map(counts.__getitem__, columns)
             indptr.append(len(indices))
         arrays = np.array(indptr, np.int64), np.array(indices, np.uint32), np.array(data, np.int64)
         return Compressed(*arrays, (len(texts), len(column_of)))
 
     def _are_short(self, texts: Sequence[object]) -> bool:
-        most = _SHORT // 4 if self.analysis.analyzer == "char_wb" else _SHORT
+        most = _SHORT // 4 if self.analyzer.analyzer == "char_wb" else _SHORT
         if len(texts) > most // 100 or len(self.vocabulary) > _FEW:
             return False
         return sum(len(text) if type(text) is str else most for text in texts) < most

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
+from chisift.text.analyzer import LONGEST_WORD, Analyzer
 from chisift.text.languages import stemmed
-from chisift.text.options import LONGEST_WORD, TermOptions
 from chisift.text.words import Spelling
 
 Span: TypeAlias = tuple[int, int]
@@ -17,7 +17,7 @@ Span: TypeAlias = tuple[int, int]
 class Reader:
     """Lists the terms of a text, and finds where they stand in it."""
 
-    def __init__(self, options: TermOptions) -> None:
+    def __init__(self, options: Analyzer) -> None:
         self._options, self._outline = options, _Outline(options.spelling)
 
     def terms(self, text: str) -> list[str]:
@@ -100,7 +100,7 @@ class Reader:
         return starts
 
 
-def term_of(query: str, options: TermOptions) -> str:
+def term_of(query: str, options: Analyzer) -> str:
     """Return the term that a word or phrase would be in a text or, if none, the query itself."""
     if options.analyzer == "char_wb":
         return options.spelling.normalised(query)

@@ -87,7 +87,11 @@ def later_objects():
     yield "counts of bins of labels", count(X, FRAME.dose, label_bins=3), None
     yield "selector given", Selector("chi2_docs", 2).fit(X, Y, given=site), X
     yield "selector by alpha", Selector("chi2_docs", alpha=0.5, exact=True).fit(X, Y), X
-    yield "selector by forward", Selector("chi2_categorical", 2, combine="forward").fit(typed, Y), typed
+    yield (
+        "selector by forward",
+        Selector("chi2_categorical", 2, combine="forward").fit(typed, Y),
+        typed,
+    )
     yield "text selector of stems", TextSelector(k=5, stem="english").fit(TEXTS, Y), TEXTS
     growing = Selector("chi2_categorical", 2, bins=4).partial_fit(typed[FIRST], Y[FIRST])
     yield "growing selector of dates", growing, typed
@@ -100,7 +104,11 @@ def later_objects():
     yield "top in detail", chisift.count_text(TEXTS, Y).top(2, details=True), None
     yield "top given", count(X, Y, given=site).top(2), None
     yield "top of levels", count(typed, Y, categorical=True, bins=3).lookup("day"), None
-    yield "rows", chisift.Rows(X.tolist(), Y.tolist(), feature_names=[*"abcdef"], notes=("a",)), None
+    yield (
+        "rows",
+        chisift.Rows(X.tolist(), Y.tolist(), feature_names=[*"abcdef"], notes=("a",)),
+        None,
+    )
 
 
 def answers(name, stored, data):

@@ -241,7 +241,7 @@ def _clean_lists(lists: pa.Array) -> pa.Array:
     return only_where(pc.list_value_length(cleaned).cast(pa.bool_()), cleaned)
 
 
-class Census:
+class LabelCounts:
     """The classes of a label column so far; refuses one that cannot be a label column."""
 
     def __init__(self, roles: Roles) -> None:

@@ -16,7 +16,7 @@ from chisift.files.readers.arff import NUMERIC
 from chisift.files.readers.cells import Doubts, as_floats, flags_of, joined, stacked, typed_table
 from chisift.files.readers.columns import (
     MOST_HEADER_ROWS,
-    Census,
+    LabelCounts,
     clean_labels,
     complete_roles,
     listed,
@@ -62,17 +62,17 @@ class RowDataset(Dataset):
 
     def batches(self, keep_unlabelled: bool = False) -> Iterator[Batch]:
         self._start_messages()
-        census, doubts = Census(self.roles), Doubts()
+        label_counts, doubts = LabelCounts(self.roles), Doubts()
         if self.kind == "text":
-            yield from self._labelled(census, keep_unlabelled)
-            self._finish_messages(census, doubts)
+            yield from self._labelled(label_counts, keep_unlabelled)
+            self._finish_messages(label_counts, doubts)
             return
-        parts = list(self._labelled(census, keep_unlabelled))
+        parts = list(self._labelled(label_counts, keep_unlabelled))
         table = self._typed(stacked([part.data for part in parts]), doubts)
         given = self._typed(stacked([p.given for p in parts]), doubts) if self.roles.given else None
         weights = [part.weights for part in parts if part.weights is not None]
         labels = pa.concat_arrays(_alike([part.labels for part in parts]))
-        self._finish_messages(census, doubts)
+        self._finish_messages(label_counts, doubts)
         yield Batch(table, labels, np.concatenate(weights) if weights else None, given)
 
     def whole_table(self) -> pa.Table:
@@ -96,7 +96,7 @@ class RowDataset(Dataset):
             return typed_table(table, keep=[*keep, *codes])
         return typed
 
-    def _labelled(self, census: Census, keep_unlabelled: bool) -> Iterator[Batch]:
+    def _labelled(self, label_counts: LabelCounts, keep_unlabelled: bool) -> Iterator[Batch]:
         roles = self.roles
         others = [name for name in (roles.label, roles.weight) if name is not None]
         names = [*roles.text, *self._features, *roles.given, *others]
@@ -104,7 +104,7 @@ class RowDataset(Dataset):
         for source in self._sources:
             rows = unlabelled = 0
             for table in self._tables(source, names):
-                labels = self._labels(table, source, census)
+                labels = self._labels(table, source, label_counts)
                 if labels.null_count < len(labels):
                     label_types.add(labels.type)
                 if len(label_types) > 1:
@@ -112,7 +112,7 @@ class RowDataset(Dataset):
                         f"{source.name}: some labels are lists and some are not. Make them alike."
                     )
                 weights = self._weights(table, labels, source, rows)
-                self._warn_of_merged_rows(table, source, census, rows)
+                self._warn_of_merged_rows(table, source, label_counts, rows)
                 rows += len(table)
                 if labels.null_count and not keep_unlabelled:
                     unlabelled += labels.null_count
@@ -129,7 +129,7 @@ class RowDataset(Dataset):
                 source.note(
                     "unlabelled", "left out {n} without a label.", n=counted(unlabelled, "row")
                 )
-        if not (census.seen or keep_unlabelled):
+        if not (label_counts.seen or keep_unlabelled):
             raise UsageError(
                 "{name}: no row has a label in column {column!r}. Choose another with {label}.",
                 name=self._sources[0].name,
@@ -154,15 +154,15 @@ class RowDataset(Dataset):
             raise limits.row_too_long(source.name)
         return texts
 
-    def _labels(self, table: pa.Table, source: Source, census: Census) -> pa.Array:
+    def _labels(self, table: pa.Table, source: Source, label_counts: LabelCounts) -> pa.Array:
         name = self.roles.label
         if name is None:
             return pa.nulls(len(table), pa.string())
         with _as_text(source, "label"):
             labels = clean_labels(table[name], self.roles.label_separator)
-        census.add(labels, source.name)
+        label_counts.add(labels, source.name)
         is_guessed = not (source.style.typed or self._label_is_named or source.label_column)
-        if source.style.header and is_guessed and name in census.classes:
+        if source.style.header and is_guessed and name in label_counts.classes:
             raise UsageError(
                 "{name}: the first row looks like data, since {column!r} is also a label below "
                 "it. Pass {header:False}, or {named} if that row is a header.",
@@ -193,15 +193,18 @@ class RowDataset(Dataset):
         return weights
 
     def _warn_of_merged_rows(
-        self, table: pa.Table, source: Source, census: Census, before: int
+        self, table: pa.Table, source: Source, label_counts: LabelCounts, before: int
     ) -> None:
         """Two stray quote marks can pair up legally; the labels caught between give them away."""
-        if not (source.style.delimiter and census.classes and self.roles.text) or self.warnings:
+        if (
+            not (source.style.delimiter and label_counts.classes and self.roles.text)
+            or self.warnings
+        ):
             return
         if len(source.columns) > 100 or source.label_column:
             return
         gap = re.escape(source.style.delimiter)
-        label = "|".join(re.escape(name[:100]) for name in sorted(census.classes)[:200])
+        label = "|".join(re.escape(name[:100]) for name in sorted(label_counts.classes)[:200])
         names = [folded(name) for name in source.columns]
         cells = [f"({label})" if n == folded(self.roles.label) else f"[^{gap}\n]*" for n in names]
         for name in self.roles.text:
@@ -222,11 +225,11 @@ class RowDataset(Dataset):
         self.notes = [note for source in self._sources for note in source.notes.values()]
         self.warnings = [warning for source in self._sources for warning in source.warnings]
 
-    def _finish_messages(self, census: Census, doubts: Doubts) -> None:
+    def _finish_messages(self, label_counts: LabelCounts, doubts: Doubts) -> None:
         self.notes = [note for source in self._sources for note in source.notes.values()]
-        self.warnings += [*census.warnings(), *_worded(doubts)]
+        self.warnings += [*label_counts.warnings(), *_worded(doubts)]
         depths = [rows for _, rows in doubts.strays.values() if rows <= MOST_HEADER_ROWS]
-        if not self.style.typed and (extra := max([census.header_rows(), *depths])):
+        if not self.style.typed and (extra := max([label_counts.header_rows(), *depths])):
             said = Message(
                 "{name}: the data start with {n} unlike the rest. If the header goes on there, "
                 "pass {skip}.",

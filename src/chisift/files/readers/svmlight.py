@@ -13,7 +13,7 @@ from chisift.display import counted
 from chisift.errors import UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.cells import lists_of, only_where, strings_of, to_arrow
-from chisift.files.readers.columns import Census
+from chisift.files.readers.columns import LabelCounts
 from chisift.files.readers.dataset import Batch, Dataset, Roles, Style
 from chisift.files.readers.sources import InputFile
 
@@ -53,7 +53,7 @@ class MatrixDataset(Dataset):
         else:
             labelled = to_arrow(np.array([bool(labels) for labels in rows]))
             self._labels = only_where(labelled, strings_of(["".join(each) for each in rows]))
-        Census(roles).add(self._labels, self._name)
+        LabelCounts(roles).add(self._labels, self._name)
 
     def _number_columns(self, parts: list[_Rows]) -> sparse.csr_array:
         indices = np.concatenate([part.indices for part in parts])

@@ -16,7 +16,7 @@ MISSING_RULES = ("level", "drop", "spread")
 
 
 @dataclass(frozen=True)
-class Request:
+class Method:
     """A method and its options.
 
     `pipeline.settle` fills in the method. Any other ``None`` comes from the table's settings.
@@ -101,7 +101,7 @@ class Request:
         """What must be counted to answer."""
         filters = self.min_df is not None or self.max_df is not None
         wanted = self.measure.counts.wanted
-        return Wanted(wanted.sums, wanted.presence or filters)
+        return Wanted(wanted.sums, wanted.doc_freq or filters)
 
     @property
     def tests_rows(self) -> bool:

@@ -6,10 +6,10 @@ import numpy as np
 
 from chisift.arrays import Array
 from chisift.runtime.resources import budget
+from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.evidence import Evidence
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted
-from chisift.scoring.tally import Tally
 
 #: Features on the shortlist for each that is to be chosen, and the fewest.
 _CANDIDATES, _FEWEST = 10, 2000
@@ -25,7 +25,7 @@ def shortlist(evidence: Evidence) -> tuple[Ranking, Array, float]:
     features = np.sort(alone.best(max(_CANDIDATES * evidence.k, _FEWEST)))
     entries = float(len(features))
     if not request.categorical:
-        entries = Tally.of(table, Counted.PRESENCE).totals[features].sum() / table.weight
+        entries = Crosstab.of(table, Counted.DOC_FREQ).totals[features].sum() / table.weight
     n_bytes = table.n_rows * (_ENTRY_COST * entries + _CLASS_COST * len(table.classes))
     return alone, features, min(budget(request.memory_limit) / n_bytes, 1.0)
 

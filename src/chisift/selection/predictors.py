@@ -14,10 +14,10 @@ from chisift.kernels.forward import (
     row_sums,
     score_columns,
 )
+from chisift.measures.conditional import Columns, Labels
+from chisift.measures.logistic import Model, Sums, in_lanes
 from chisift.runtime.resources import budget
-from chisift.scoring.conditional import Columns, Labels
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.logistic import Model, Sums, in_lanes
 from chisift.scoring.registry import Counted
 
 #: The penalty on a slope's square, for a column of values near 1. For a term it adds to V too.
@@ -198,9 +198,9 @@ class Models:
         self._log_odds[c] = model.log_odds
         self._restate(c, self._every_row)
         if self._terms.n_terms > 1:
-            shadows = self._vectors[:, c : self._width : len(self._y)][:, 2:]
-            shadows[:, len(model.basis) - 1 :] = 0
-            shadows[:, : len(model.basis) - 1] = model.vectors[2:].T
+            projections = self._vectors[:, c : self._width : len(self._y)][:, 2:]
+            projections[:, len(model.basis) - 1 :] = 0
+            projections[:, : len(model.basis) - 1] = model.vectors[2:].T
 
     def test(self, columns: Offsets) -> tuple[Floats, Floats]:
         """Return the signed statistics of some columns by class, and the sums behind them.
@@ -214,13 +214,15 @@ class Models:
         score_columns(*self._matrix, columns, *state, sums, statistic)
         return statistic, sums
 
-    def test_levels(self, columns: Offsets, owners: Array) -> tuple[Floats, Array]:
+    def test_levels(self, columns: Offsets, feature_indices: Array) -> tuple[Floats, Array]:
         """Return the statistics of whole features by class, and their degrees of freedom."""
         n_classes, sums = len(self._y), self.test(columns)[1]
         by_vector = np.hsplit(sums[:, : self._width], self._width // n_classes)
         constant, excess, *others = (each.ravel() for each in by_vector)
         squares = sums[:, self._vectors.shape[1] :][:, :n_classes].ravel()
         flat = Sums(excess, squares, np.stack([constant, *others]))
-        pairs = (owners[:, None] * n_classes + np.arange(n_classes)).ravel()
-        statistic, df = flat.together(pairs, (owners[-1] + 1) * n_classes, flat.variance > 0)
+        pairs = (feature_indices[:, None] * n_classes + np.arange(n_classes)).ravel()
+        statistic, df = flat.together(
+            pairs, (feature_indices[-1] + 1) * n_classes, flat.variance > 0
+        )
         return statistic.reshape(-1, n_classes), df.reshape(-1, n_classes)

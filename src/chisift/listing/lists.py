@@ -11,18 +11,18 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.checks import one_of, whole_number
 from chisift.counting.table import Levels, Table, names_at, shown_names
 from chisift.errors import UsageError, warn
+from chisift.listing.contrast import Basis, Contrast, ContrastGiven
+from chisift.listing.effects import EFFECTS, effects
+from chisift.listing.phrases import longest_of_each
+from chisift.measures.conditional import class_tests
 from chisift.runtime.resources import run, steps, thread_count
-from chisift.scoring.conditional import class_tests
-from chisift.scoring.contrast import Basis, Contrast, ContrastGiven
-from chisift.scoring.effects import EFFECTS, effects
+from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.exact import is_testable
-from chisift.scoring.phrases import longest_of_each
+from chisift.scoring.method import methods_where
 from chisift.scoring.ranking import best_first
 from chisift.scoring.registry import MEASURES, TWO_BY_TWO, Counted, Measure
-from chisift.scoring.request import methods_where
-from chisift.scoring.tails import statistic_of
-from chisift.scoring.tally import Tally
+from chisift.significance.chi_squared import statistic_of
+from chisift.significance.fisher import is_testable
 from chisift.strings import Strings, Vocabulary
 
 Result = TypeVar("Result")
@@ -97,7 +97,7 @@ def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object
     features, names = _found(evidence.table, wanted)
     levels, columns = evidence.table.levels, features
     if levels is not None:
-        present = Tally.of(evidence.table, Counted.PRESENCE).totals > 0
+        present = Crosstab.of(evidence.table, Counted.DOC_FREQ).totals > 0
         present &= ~levels.is_missing | (evidence.missing == "level")
         columns = np.concatenate([_levels_of(levels, j, present) for j in features.tolist()])
         names = column_names(evidence.table, columns)
@@ -147,7 +147,7 @@ def column_names(table: Table, columns: Array) -> Array:
     """Return the names of some of a table's columns: features, or ``feature = level``."""
     if table.levels is None:
         return shown_names(table, columns)
-    features = names_at(table.names, table.levels.owners[columns])
+    features = names_at(table.names, table.levels.feature_indices[columns])
     levels = table.levels.values.take(columns).to_pylist()
     shown = ("(missing)" if level is None else level for level in levels)
     return np.array(
@@ -208,18 +208,18 @@ def _for_each(
     holes = None
     if (levels := table.levels) is not None and evidence.missing != "level":
         allowed, of_feature = ~levels.is_missing, np.full(table.n_features, table.n_columns)
-        of_feature[levels.owners[levels.is_missing]] = np.flatnonzero(levels.is_missing)
-        holes = of_feature[levels.owners]
+        of_feature[levels.feature_indices[levels.is_missing]] = np.flatnonzero(levels.is_missing)
+        holes = of_feature[levels.feature_indices]
 
-    def tallies(part: Table) -> tuple[Tally, Tally]:
-        scored = Tally.of(part, measure.counts, request.yates)
-        beside = Counted.TOKENS if part.cells.presence is None else Counted.PRESENCE
-        return scored, Tally.of(part, beside) if measure.counts is Counted.SUMS else scored
+    def crosstabs(part: Table) -> tuple[Crosstab, Crosstab]:
+        scored = Crosstab.of(part, measure.counts, request.yates)
+        beside = Counted.TOKENS if part.cells.doc_freq is None else Counted.DOC_FREQ
+        return scored, Crosstab.of(part, beside) if measure.counts is Counted.SUMS else scored
 
-    def row(c: int) -> tuple[tuple[Tally, Tally], int]:
-        return (whole, c) if rival is None else (tallies(table.pair(c, rival)), 0)
+    def row(c: int) -> tuple[tuple[Crosstab, Crosstab], int]:
+        return (whole, c) if rival is None else (crosstabs(table.pair(c, rival)), 0)
 
-    whole = tallies(table)
+    whole = crosstabs(table)
     is_whole = (adjusts if request.exact is None else request.exact) and not request.tests_rows
     is_whole = is_whole and measure.has_exact_test and is_testable(whole[0], request.exact)
     allowed = np.ones(table.n_columns, np.bool_) if allowed is None else allowed
@@ -279,7 +279,7 @@ def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
 
 def _levels_of(levels: Levels, feature: int, present: Flags) -> Array:
     """Return a feature's bins in their order, or its levels by value; the missing one is last."""
-    columns = np.flatnonzero((levels.owners == feature) & present)
+    columns = np.flatnonzero((levels.feature_indices == feature) & present)
     if feature in levels.binned:
         return columns
     names = levels.values.take(columns).to_pylist()

@@ -183,7 +183,7 @@ class Sums:
     #: x′Wx.
     squares: Floats
     #: x′W times each row of the model's basis; a column for each x.
-    shadows: Floats
+    projections: Floats
 
     @classmethod
     def of(cls, model: Model, sums: Floats, squares: Floats | None) -> "Sums":
@@ -195,28 +195,30 @@ class Sums:
     @cached_property
     def variance(self) -> Floats:
         """V, which is 0 for a column that the model's terms explain."""
-        variance: Floats = self.squares - np.einsum("t...,t...->...", self.shadows, self.shadows)
+        variance: Floats = self.squares - np.einsum(
+            "t...,t...->...", self.projections, self.projections
+        )
         return np.where(variance > ROUNDING * self.squares, variance, 0.0)
 
     def statistic(self) -> Floats:
         """Return (O - E)² / V for each column."""
         return self.excess**2 / np.where(self.variance > 0, self.variance, np.inf)
 
-    def together(self, groups: Array, n_groups: int, used: Array) -> tuple[Floats, Array]:
+    def together(self, groups: Array, n_subsets: int, used: Array) -> tuple[Floats, Array]:
         """Return U′V⁻U and the rank of V for each group of ``used`` columns, which share no row.
 
-        V is diagonal but for the shadows, so Woodbury's identity spares inverting it.
+        V is diagonal but for the projections, so Woodbury's identity spares inverting it.
         """
         columns = np.flatnonzero(used & (self.squares > 0))
         columns = columns[np.argsort(groups[columns], kind="stable")]
-        counts = np.bincount(groups[columns], minlength=n_groups)
-        statistic, df, ends = np.zeros(n_groups), counts.copy(), np.cumsum(counts)
+        counts = np.bincount(groups[columns], minlength=n_subsets)
+        statistic, df, ends = np.zeros(n_subsets), counts.copy(), np.cumsum(counts)
         for count in np.unique(counts[counts > 0]).tolist():
             alike = np.flatnonzero(counts == count)
             at = columns[ends[alike, None] - np.arange(count, 0, -1)]
             scales = np.sqrt(self.squares[at])
-            u, shadows = self.excess[at] / scales, self.shadows.T[at] / scales[..., None]
-            axes, cosines, _ = np.linalg.svd(shadows, full_matrices=False)
+            u, projections = self.excess[at] / scales, self.projections.T[at] / scales[..., None]
+            axes, cosines, _ = np.linalg.svd(projections, full_matrices=False)
             left, along = 1 - cosines**2, np.einsum("glt,gl->gt", axes, u)
             gains = 1 / np.where(left > ROUNDING, left, np.inf) - 1
             statistic[alike] = (u**2).sum(axis=1) + (gains * along**2).sum(axis=1)

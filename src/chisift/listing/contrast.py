@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.scoring.conditional import ClassTest
-from chisift.scoring.effects import effects
-from chisift.scoring.exact import log10_adjusted, log10_fisher
-from chisift.scoring.ranking import best_first, by_p, is_rough
+from chisift.listing.effects import effects
+from chisift.measures.conditional import ClassTest
+from chisift.scoring.crosstab import Crosstab, TwoByTwo
+from chisift.scoring.ranking import best_first, by_p, has_low_expected
 from chisift.scoring.registry import Counted, Measure
-from chisift.scoring.tails import log10_pvalues, statistic_of
-from chisift.scoring.tally import Tally, TwoByTwo
+from chisift.significance.chi_squared import log10_pvalues, statistic_of
+from chisift.significance.fisher import log10_adjusted, log10_fisher
 
 #: How far a score may fall short of what its p bears out. For a count it is about 2, at O = 0.
 _MOST_UNDERSTATED = 5
@@ -37,9 +37,9 @@ class Contrast:
     A column past the table's last never occurs.
     """
 
-    def __init__(self, basis: Basis, tallies: tuple[Tally, Tally], c: int) -> None:
+    def __init__(self, basis: Basis, crosstabs: tuple[Crosstab, Crosstab], c: int) -> None:
         self._measure, self.allowed, self._exact, self._is_whole, self._holes = basis
-        (self._scored, self._shown), self._c = tallies, c
+        (self._scored, self._shown), self._c = crosstabs, c
 
     @property
     def margins(self) -> tuple[float, float]:
@@ -49,12 +49,12 @@ class Contrast:
 
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
         """Return columns that point in a direction, the best ``n`` among them, and their merit."""
-        tally, cells = self._scored, self._scored.cells_of(self._c)
+        crosstab, cells = self._scored, self._scored.cells_of(self._c)
         if direction == "present" and self._holes is None:
-            columns, tables = tally.features[cells].astype(np.int64), tally.tables_of(cells)
+            columns, tables = crosstab.features[cells].astype(np.int64), crosstab.tables_of(cells)
         else:
-            columns = np.arange(len(tally.totals))
-            tables = self._tables(tally, columns)
+            columns = np.arange(len(crosstab.totals))
+            tables = self._tables(crosstab, columns)
         merit = tables.evaluate(self._measure.formula)
         listed = tables.flipped.marks if direction == "absent" else tables.marks
         if direction == "both":
@@ -95,7 +95,9 @@ class Contrast:
             "score": tables.evaluate(self._measure.formula),
             "log10_p": self._log10_p(tables, is_exact),
             "absent": tables.flipped.marks,
-            "rough": is_rough(least) & (tables.m > 0) & (self._measure.is_test and not is_exact),
+            "rough": has_low_expected(least)
+            & (tables.m > 0)
+            & (self._measure.is_test and not is_exact),
         }
 
     def _all_tests(self) -> tuple[Floats, Flags]:
@@ -111,30 +113,32 @@ class Contrast:
             return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
         return log10_pvalues(tables.evaluate(self._measure.formula), 1, n_threads=1)
 
-    def _tables(self, tally: Tally, columns: Array) -> TwoByTwo:
-        values, occurrences, totals = self._counts(tally, columns)
-        sizes = np.full(len(columns), tally.sizes[self._c])
+    def _tables(self, crosstab: Crosstab, columns: Array) -> TwoByTwo:
+        values, occurrences, totals = self._counts(crosstab, columns)
+        sizes = np.full(len(columns), crosstab.sizes[self._c])
         if self._holes is None:
-            return tally.tables(values, totals, sizes, occurrences, tally.n)
-        ours, _, everyone = self._counts(tally, self._holes[columns])
-        return tally.tables(values, totals, sizes - ours, occurrences, tally.n - everyone)
+            return crosstab.tables(values, totals, sizes, occurrences, crosstab.n)
+        ours, _, everyone = self._counts(crosstab, self._holes[columns])
+        return crosstab.tables(values, totals, sizes - ours, occurrences, crosstab.n - everyone)
 
-    def _counts(self, tally: Tally, columns: Array) -> tuple[Floats, Floats, Floats]:
+    def _counts(self, crosstab: Crosstab, columns: Array) -> tuple[Floats, Floats, Floats]:
         """Return the columns' values and occurrences in the class, and their totals."""
-        cells, (values, occurrences) = tally.cells_of(self._c), np.zeros((2, len(columns)))
-        place = np.zeros(len(tally.totals) + 1, np.int32)
-        place[tally.features[cells]] = np.arange(1, cells.stop - cells.start + 1)
-        stored, occurs = np.flatnonzero(place[columns]), columns < len(tally.totals)
+        cells, (values, occurrences) = crosstab.cells_of(self._c), np.zeros((2, len(columns)))
+        place = np.zeros(len(crosstab.totals) + 1, np.int32)
+        place[crosstab.features[cells]] = np.arange(1, cells.stop - cells.start + 1)
+        stored, occurs = np.flatnonzero(place[columns]), columns < len(crosstab.totals)
         at = cells.start - 1 + place[columns[stored]].astype(np.int64)
-        values[stored], occurrences[stored] = tally.values[at], tally.occurrences[at]
-        return values, occurrences, tally.totals[columns * occurs] * occurs
+        values[stored], occurrences[stored] = crosstab.values[at], crosstab.occurrences[at]
+        return values, occurrences, crosstab.totals[columns * occurs] * occurs
 
 
 class ContrastGiven(Contrast):
     """The same by the score test: given covariates, or of a trend, which has no counts to show."""
 
-    def __init__(self, basis: Basis, tallies: tuple[Tally, Tally], c: int, test: ClassTest) -> None:
-        super().__init__(basis, tallies, c)
+    def __init__(
+        self, basis: Basis, crosstabs: tuple[Crosstab, Crosstab], c: int, test: ClassTest
+    ) -> None:
+        super().__init__(basis, crosstabs, c)
         self._test, self._is_given = test, test.columns.evidence.request.conditional
         self._root = np.append(np.sign(test.excess) * np.sqrt(test.statistic), 0.0)
 
@@ -167,7 +171,7 @@ class ContrastGiven(Contrast):
             log10_p, rough = self._calibrated(columns), np.zeros(len(root), np.bool_)
         else:
             least = np.append(self._test.columns.fill, 0.0)[columns] * min(self.margins)
-            log10_p, rough = log10_pvalues(score, 1), is_rough(least)
+            log10_p, rough = log10_pvalues(score, 1), has_low_expected(least)
         return {"score": score, "log10_p": log10_p, "absent": root < 0, "rough": rough}
 
     def _all_tests(self) -> tuple[Floats, Flags]:

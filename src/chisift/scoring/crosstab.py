@@ -73,7 +73,7 @@ Formula = Callable[[TwoByTwo], Floats]
 
 
 @dataclass(frozen=True)
-class Tally:
+class Crosstab:
     """The cells of each class, for one quantity."""
 
     counts: Counted
@@ -94,13 +94,15 @@ class Tally:
     @classmethod
     def of(
         cls, table: Table, counts: Counted, yates: bool = False, n_threads: int | None = None
-    ) -> "Tally":
+    ) -> "Crosstab":
         """Take from a table what a measure reads."""
         cells, whole = table.cells.rows(0, len(table.classes)), table.whole
         values, totals = quantity(cells, counts), np.zeros(table.n_columns)
         add_at(totals, None, whole.columns, quantity(whole, counts))
         occurrences = values if cells.sums is None else cells.sums
-        overflows = counts is Counted.FREQUENCY and not np.isfinite(occurrences.max(initial=0))
+        overflows = counts is Counted.DOC_AND_TERM_FREQ and not np.isfinite(
+            occurrences.max(initial=0)
+        )
         if overflows or not totals.max(initial=0) <= _LARGEST_TOTAL.get(counts, np.inf):
             raise ValueError("The values in X are too large to be scored. Scale them down.")
         sizes, n = table.class_sizes, table.weight
@@ -161,7 +163,7 @@ class Tally:
 
 def quantity(cells: Cells, counts: Counted) -> Floats:
     """Return the values of the cells that a measure reads."""
-    values = cells.presence if counts.wanted.presence else cells.sums
+    values = cells.doc_freq if counts.wanted.doc_freq else cells.sums
     if values is None:
         raise ValueError(
             "Earlier batches were counted for another method. Fit again with this one."

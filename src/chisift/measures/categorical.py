@@ -9,9 +9,9 @@ import numpy as np
 from chisift.arrays import Array, Floats
 from chisift.counting.table import names_at
 from chisift.errors import warn
-from chisift.scoring.contingency import Contingency, LevelTables, ratio
+from chisift.measures.contingency import Contingency, LevelTables, ratio
+from chisift.measures.level_tests import is_whole, log10_valid
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.level_tests import is_whole, log10_valid
 from chisift.scoring.ranking import Combined, Test
 from chisift.scoring.registry import Counted, combiner, measure
 
@@ -53,8 +53,8 @@ def joint(evidence: Evidence) -> Combined:
     """One test of all the classes."""
     tables = _tables(evidence)
     whole = tables.joint()
-    valid = partial(_log10_valid, tables, whole, tables.levels.tries)
-    test = Test(whole.df, whole.least_expected, tables.levels.tries, valid)
+    valid = partial(_log10_valid, tables, whole, tables.levels.n_tests)
+    test = Test(whole.df, whole.least_expected, tables.levels.n_tests, valid)
     return Combined(evidence.measure.formula(whole), test, tested=whole.df > 0)
 
 
@@ -63,9 +63,9 @@ def best_class(evidence: Evidence) -> Combined:
     """The score of the best class against the rest."""
     tables = _tables(evidence)
     score, least = best_against_the_rest(tables, evidence.measure.formula)
-    df, tries = np.maximum(tables.n_levels - 1, 0), evidence.tries * tables.levels.tries
-    valid = partial(_log10_valid, tables, None, tries)
-    return Combined(score, Test(df, least, tries, valid), tested=df > 0)
+    df, n_tests = np.maximum(tables.n_levels - 1, 0), evidence.n_tests * tables.levels.n_tests
+    valid = partial(_log10_valid, tables, None, n_tests)
+    return Combined(score, Test(df, least, n_tests, valid), tested=df > 0)
 
 
 @combiner("avg", reads=(Counted.LEVELS,))
@@ -89,7 +89,7 @@ def best_against_the_rest(
     return score, least
 
 
-def _log10_valid(tables: LevelTables, whole: Contingency | None, tries: int | Array) -> Floats:
+def _log10_valid(tables: LevelTables, whole: Contingency | None, n_tests: int | Array) -> Floats:
     """Return p-values for ``alpha``: of the ``whole`` tables, or else of the best class's."""
     is_counted = is_whole(tables)
     if not is_counted[tables.n_levels > 1].all():
@@ -104,7 +104,7 @@ def _log10_valid(tables: LevelTables, whole: Contingency | None, tries: int | Ar
         for _, cells in tables.against_the_rest():
             each = log10_valid(tables, tables.contingency([cells]), [cells], is_counted)
             least = np.minimum(least, each)
-    return np.minimum(least + np.log10(tries), 0.0)
+    return np.minimum(least + np.log10(n_tests), 0.0)
 
 
 def _tables(evidence: Evidence) -> LevelTables:

@@ -9,7 +9,7 @@ from chisift.errors import UsageError, warn
 from chisift.kernels.fisher import log_chances, log_fisher
 from chisift.kernels.scoring import maximum_at
 from chisift.runtime.resources import run, shares, thread_count
-from chisift.scoring.tally import Tally
+from chisift.scoring.crosstab import Crosstab
 
 #: Tables that a thread remembers, and factorials that are looked up and not worked out.
 _REMEMBERED, _FACTORIALS = 1 << 13, 1 << 20
@@ -24,70 +24,78 @@ def log10_fisher(a: Array, b: Array, c: Array, d: Array, n_threads: int | None =
     return _log_p(a, a + b, a + c, a + b + c + d, n_threads) / math.log(10)
 
 
-def log10_least_fisher(tally: Tally) -> Floats:
+def log10_least_fisher(crosstab: Crosstab) -> Floats:
     """Return, for each feature, log₁₀ of the least p-value of any class against the rest.
 
     A p-value is at least its table's own probability, which is quick to find. So the least likely
     table is tested first, and then only those that could still beat it.
     """
-    totals, sizes, n = tally.totals, tally.sizes, tally.n
-    if not len(tally.classes):
+    totals, sizes, n = crosstab.totals, crosstab.sizes, crosstab.n
+    if not len(crosstab.classes):
         return np.zeros(len(totals))
     known = np.log(np.arange(min(n + 1, _FACTORIALS)).clip(1)).cumsum(dtype=np.longdouble)
-    chances, threads = np.empty(len(tally.values)), thread_count(tally.n_threads, len(tally.values))
+    chances, threads = (
+        np.empty(len(crosstab.values)),
+        thread_count(crosstab.n_threads, len(crosstab.values)),
+    )
 
     def of_classes(classes: slice) -> Floats:
         """Return minus the least log p among some classes that have a cell for the feature."""
         starts, (least, best) = (
-            tally.starts[classes.start : classes.stop + 1],
+            crosstab.starts[classes.start : classes.stop + 1],
             np.zeros((2, len(totals))),
         )
-        cells = (starts, tally.features, tally.values, totals, sizes[classes], n)
+        cells = (starts, crosstab.features, crosstab.values, totals, sizes[classes], n)
         log_chances(*cells, known.astype(np.float64), chances, least)
         mine = slice(starts[0], starts[-1])
         features, values, own = (
-            tally.features[mine].astype(np.intp),
-            tally.values[mine],
+            crosstab.features[mine].astype(np.intp),
+            crosstab.values[mine],
             chances[mine],
         )
         size_at = np.repeat(sizes[classes], np.diff(starts))
         for bound in (least, None):
             at = np.flatnonzero(own <= (-best if bound is None else bound)[features])
             logs = _log_p(values[at], totals[features[at]], size_at[at], n, n_threads=1)
-            maximum_at(best, tally.features[mine][at], -logs)
+            maximum_at(best, crosstab.features[mine][at], -logs)
             own[at] = np.inf
         return best
 
     best: Floats = np.max(run(of_classes, shares(len(sizes), threads), threads), axis=0)
-    _allow_for_absence(tally, best)
+    _allow_for_absence(crosstab, best)
     return 0.0 - best / math.log(10)
 
 
-def _allow_for_absence(tally: Tally, best: Floats) -> None:
+def _allow_for_absence(crosstab: Crosstab, best: Floats) -> None:
     """Raise ``best``, which is minus log p, where a class that lacks the feature does better.
 
     A class lacks it with a chance of at least (1 - size / (n - total + 1)) ^ total.
     """
-    totals, n = tally.totals, tally.n
+    totals, n = crosstab.totals, crosstab.n
     with np.errstate(divide="ignore"):
         is_doubtful = (
-            totals * np.log1p(-np.minimum(tally.sizes.max() / (n - totals + 1), 1)) < -best
+            totals * np.log1p(-np.minimum(crosstab.sizes.max() / (n - totals + 1), 1)) < -best
         )
-    doubtful, cells = np.flatnonzero(is_doubtful), np.flatnonzero(is_doubtful.take(tally.features))
-    places, starts = (
-        np.searchsorted(doubtful, tally.features[cells]),
-        np.searchsorted(cells, tally.starts),
+    doubtful, cells = (
+        np.flatnonzero(is_doubtful),
+        np.flatnonzero(is_doubtful.take(crosstab.features)),
     )
-    for c in tally.classes.tolist():
+    places, starts = (
+        np.searchsorted(doubtful, crosstab.features[cells]),
+        np.searchsorted(cells, crosstab.starts),
+    )
+    for c in crosstab.classes.tolist():
         if len(absent := np.delete(doubtful, places[starts[c] : starts[c + 1]])):
-            logs = _log_p(np.zeros(len(absent)), totals[absent], tally.sizes[c], n, tally.n_threads)
+            logs = _log_p(
+                np.zeros(len(absent)), totals[absent], crosstab.sizes[c], n, crosstab.n_threads
+            )
             best[absent] = np.maximum(best[absent], -logs)
 
 
-def is_testable(tally: Tally, exact: bool | None) -> bool:
+def is_testable(crosstab: Crosstab, exact: bool | None) -> bool:
     """Return whether the counts are whole. If not, refuse ``exact`` or warn."""
-    parts = (tally.sizes, tally.values, tally.totals, np.array(tally.n))
-    if tally.n < 2**53 and all((np.floor(part) == part).all() for part in parts):
+    parts = (crosstab.sizes, crosstab.values, crosstab.totals, np.array(crosstab.n))
+    if crosstab.n < 2**53 and all((np.floor(part) == part).all() for part in parts):
         return True
     if exact:
         raise UsageError(

@@ -5,13 +5,13 @@ import heapq
 import numpy as np
 
 from chisift.arrays import Array, Floats, offsets_of
+from chisift.measures.conditional import Labels
 from chisift.runtime.resources import run, steps, thread_count
-from chisift.scoring.conditional import Labels
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.predictors import Models, Predictors, check_memory
 from chisift.scoring.ranking import Combined, best_first
 from chisift.scoring.registry import TWO_BY_TWO, Counted, combiner
-from chisift.scoring.tails import log10_pvalues
+from chisift.selection.predictors import Models, Predictors, check_memory
+from chisift.significance.chi_squared import log10_pvalues
 
 #: After so many terms, or other features, the rest follow by their last scores.
 _MOST_TERMS, _MOST_FEATURES = 5000, 200
@@ -65,7 +65,9 @@ class _Search:
         #: For a table, where each feature's levels begin among the columns.
         self._starts: Array | None = None
         if table.levels:
-            self._starts = offsets_of(np.bincount(table.levels.owners, None, table.n_features))
+            self._starts = offsets_of(
+                np.bincount(table.levels.feature_indices, None, table.n_features)
+            )
         eligible = evidence.eligible
         self._open = np.ones(table.n_features, np.bool_) if eligible is None else eligible.copy()
         self._candidates, self._most = self._open.copy(), _MOST_FEATURES
@@ -140,8 +142,8 @@ class _Search:
         df = None
         if self._starts is not None:
             lengths = self._starts[features + 1] - self._starts[features]
-            owners = np.repeat(np.arange(len(features)), lengths)
-            by_class, df = self._models.test_levels(self._columns(features), owners)
+            feature_indices = np.repeat(np.arange(len(features)), lengths)
+            by_class, df = self._models.test_levels(self._columns(features), feature_indices)
         elif self._predictors.are_terms and len(self._parts) > 1:
             by_class = np.maximum(self._models.test(features)[0], 0)
         else:

@@ -10,10 +10,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from chisift.arrays import Flags, Floats
-from chisift.scoring.contingency import Contingency, LevelTables, Slices, ratio
-from chisift.scoring.exact import log10_fisher
-from chisift.scoring.ranking import is_rough
-from chisift.scoring.tails import log10_pvalues
+from chisift.measures.contingency import Contingency, LevelTables, Slices, ratio
+from chisift.scoring.ranking import has_low_expected
+from chisift.significance.chi_squared import log10_pvalues
+from chisift.significance.fisher import log10_fisher
 
 #: No cell, whatever it expects, has a mean G² above this for each degree of freedom.
 _MOST_INFLATION = 1.2
@@ -24,11 +24,11 @@ _EQUAL_PART = 0.05
 def is_whole(tables: LevelTables) -> Flags:
     """Return which features' tables hold whole counts, as exact tests need."""
     table, cells = tables.table, tables.table.cells
-    assert cells.presence is not None
+    assert cells.doc_freq is not None
     if table.weight >= 2**53 or (table.sizes % 1).any():
         return np.zeros(table.n_features, np.bool_)
-    is_broken = (cells.presence % 1 > 0) | (tables.spreads & tables.is_left_out[cells.columns])
-    broken = tables.owners[cells.columns[is_broken & (cells.presence > 0)]]
+    is_broken = (cells.doc_freq % 1 > 0) | (tables.spreads & tables.is_left_out[cells.columns])
+    broken = tables.feature_indices[cells.columns[is_broken & (cells.doc_freq > 0)]]
     return ~np.isin(np.arange(table.n_features), broken)
 
 
@@ -41,7 +41,9 @@ def log10_valid(
     """
     textbook = log10_pvalues(whole.pearson, whole.df)
     smooth = np.maximum(textbook, log10_pvalues(whole.g2 / _inflation(tables, whole), whole.df))
-    is_small = is_counted & (whole.df > 0) & ((whole.df == 1) | is_rough(whole.least_expected))
+    is_small = (
+        is_counted & (whole.df > 0) & ((whole.df == 1) | has_low_expected(whole.least_expected))
+    )
     if is_small.any():
         exact = _least_fisher(tables, whole, parts, is_small)
         either = np.minimum(np.minimum(smooth, exact) + np.log10(2), 0.0)
@@ -51,20 +53,22 @@ def log10_valid(
 
 def _inflation(tables: LevelTables, whole: Contingency) -> Floats:
     """Return Williams's estimate of the mean of G² for each degree of freedom."""
-    levels = tables.by_feature(tables.owners, ratio(np.ones(len(tables.shares)), tables.shares))
+    levels = tables.by_feature(
+        tables.feature_indices, ratio(np.ones(len(tables.shares)), tables.shares)
+    )
     excess = ratio((levels - 1) * (whole.n * whole.class_reciprocals - 1), 6 * whole.n * whole.df)
     return np.clip(1 + excess, 1, _MOST_INFLATION)
 
 
 def _is_two_by_two(tables: LevelTables, whole: Contingency) -> Flags:
     """Return which tables have two classes and, but for a few rows, two levels."""
-    order = np.lexsort((-tables.shares, tables.owners))
-    owners = tables.owners[order]
-    is_minor = np.arange(len(order)) >= np.searchsorted(owners, owners) + 2
-    minor = tables.by_feature(owners, tables.shares[order] * is_minor)
+    order = np.lexsort((-tables.shares, tables.feature_indices))
+    feature_indices = tables.feature_indices[order]
+    is_minor = np.arange(len(order)) >= np.searchsorted(feature_indices, feature_indices) + 2
+    minor = tables.by_feature(feature_indices, tables.shares[order] * is_minor)
     commonest = np.zeros(len(minor))
-    np.maximum.at(commonest, tables.owners, tables.shares)
-    is_few = is_rough(minor * np.where(whole.n_classes == 2, whole.smallest_class, 0))
+    np.maximum.at(commonest, tables.feature_indices, tables.shares)
+    is_few = has_low_expected(minor * np.where(whole.n_classes == 2, whole.smallest_class, 0))
     is_few &= minor <= (1 - commonest) / 5
     is_few &= whole.n_classes == 2
     return is_few
@@ -77,13 +81,16 @@ def _least_fisher(
 
     Common levels get most of it: where the others are rare, the commonest tests them pooled.
     """
-    n_levels, n_classes = whole.n_levels[tables.owners], whole.n_classes[tables.owners]
+    n_levels, n_classes = (
+        whole.n_levels[tables.feature_indices],
+        whole.n_classes[tables.feature_indices],
+    )
     shares = (1 - _EQUAL_PART) * tables.shares + _EQUAL_PART / np.maximum(n_levels, 1)
     shares = np.where(n_levels == 2, 1, shares) / np.where(n_classes > 2, n_classes, 1)
     least = np.zeros(len(is_wanted))
     for part in parts:
         counts = part.counts * ~tables.is_left_out[part.levels]
-        features, sizes = tables.owners[part.levels], part.sums(counts)[part.slices]
+        features, sizes = tables.feature_indices[part.levels], part.sums(counts)[part.slices]
         totals, n = tables.totals[part.levels], whole.n[features]
         at = np.flatnonzero(is_wanted[features] & (counts * n > totals * sizes))
         a, b, c = counts[at], totals[at] - counts[at], sizes[at] - counts[at]

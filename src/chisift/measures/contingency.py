@@ -9,7 +9,7 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats
 from chisift.counting.cells import Cells
 from chisift.counting.table import Table, remainder
-from chisift.scoring.terms import o_log_ratio
+from chisift.measures.terms import o_log_ratio
 
 #: Cells that are worked on at a time.
 _BLOCK = 1 << 17
@@ -58,24 +58,32 @@ class LevelTables:
 
     def __init__(self, table: Table, missing: str) -> None:
         assert table.levels is not None
-        self.table, self.levels, self.owners = table, table.levels, table.levels.owners
+        self.table, self.levels, self.feature_indices = (
+            table,
+            table.levels,
+            table.levels.feature_indices,
+        )
         self.spreads = missing == "spread"
         #: The levels that are not part of the tables.
         self.is_left_out: Flags = self.levels.is_missing & (missing != "level")
         whole = table.whole
-        self._all = np.bincount(whole.columns, whole.presence, table.n_columns).astype(np.float64)
+        self._all = np.bincount(whole.columns, whole.doc_freq, table.n_columns).astype(np.float64)
         if (implied := self.levels.implied) is not None:
-            left = remainder(table.weight, self.by_feature(self.owners, self._all))
-            self._all[implied] = left[self.owners[implied]]
+            left = remainder(table.weight, self.by_feature(self.feature_indices, self._all))
+            self._all[implied] = left[self.feature_indices[implied]]
         self.totals = np.where(self.is_left_out, 0.0, self._all)
-        self._known = self.by_feature(self.owners, self.totals)
-        self.shares = ratio(self.totals, self._known[self.owners])
-        self.n_levels = self.by_feature(self.owners, self.totals > 0).astype(np.int64)
+        self._known = self.by_feature(self.feature_indices, self.totals)
+        self.shares = ratio(self.totals, self._known[self.feature_indices])
+        self.n_levels = self.by_feature(self.feature_indices, self.totals > 0).astype(np.int64)
         # A share's logarithm comes from the other levels' total, which is exact where it is tiny.
-        odds = ratio(np.maximum(self._known[self.owners] - self.totals, 0), self.totals)
-        self._entropy = self.by_feature(self.owners, self.shares * np.log1p(odds)) / np.log(2)
+        odds = ratio(np.maximum(self._known[self.feature_indices] - self.totals, 0), self.totals)
+        self._entropy = self.by_feature(
+            self.feature_indices, self.shares * np.log1p(odds)
+        ) / np.log(2)
         self._rarest = np.ones(table.n_features)
-        np.minimum.at(self._rarest, self.owners[self.totals > 0], self.shares[self.totals > 0])
+        np.minimum.at(
+            self._rarest, self.feature_indices[self.totals > 0], self.shares[self.totals > 0]
+        )
 
     def by_feature(self, features: Array, values: Array) -> Floats:
         """Add up values by their features."""
@@ -96,8 +104,8 @@ class LevelTables:
         """Yield each class that has rows, with its cells and those of all other rows."""
         for c in np.flatnonzero(self.table.class_sizes).tolist():
             own, rest = self._cells(c, c + 1), self._all.copy()
-            assert own.presence is not None
-            rest[own.columns] -= own.presence
+            assert own.doc_freq is not None
+            rest[own.columns] -= own.doc_freq
             held = np.flatnonzero(rest > 1e-14 * self._all).astype(np.uint32)
             others = Cells(np.array([0, len(held)]), held, None, rest[held])
             yield c, self._sliced(Cells.stack([own, others]))
@@ -144,7 +152,7 @@ class LevelTables:
 
     def _joint_with_implied(self, implied: Array) -> Contingency:
         """The classes whose rows are all at a feature's implied level act as one."""
-        table, features = self.table, self.owners[implied]
+        table, features = self.table, self.feature_indices[implied]
         level_of = np.full(table.n_features, -1)
         level_of[features] = implied
         unseen = np.outer(_of_sizes(table.class_sizes).sum(axis=1), level_of >= 0)
@@ -152,15 +160,15 @@ class LevelTables:
         def parts() -> Iterator[Slices]:
             for first, stop in self._runs(0):
                 part = self._sliced(table.cells.rows(first, stop), only_stored=True)
-                classes, owners = np.divmod(part.features, table.n_features)
-                at = np.flatnonzero(level_of[owners] >= 0)
+                classes, feature_indices = np.divmod(part.features, table.n_features)
+                at = np.flatnonzero(level_of[feature_indices] >= 0)
                 sizes = table.class_sizes[first + classes[at]]
                 for total, values in zip(unseen, _of_sizes(sizes), strict=True):
-                    total -= self.by_feature(owners[at], values)
+                    total -= self.by_feature(feature_indices[at], values)
                 yield Slices(
-                    owners,
+                    feature_indices,
                     np.append(part.slices, at),
-                    np.append(part.levels, level_of[owners[at]]),
+                    np.append(part.levels, level_of[feature_indices[at]]),
                     np.append(part.counts, remainder(sizes, part.sums(part.counts)[at])),
                 )
             unseen[0] = np.maximum(unseen[0], 0) * (unseen[1] > 0)
@@ -181,15 +189,15 @@ class LevelTables:
 
     def _sliced(self, cells: Cells, only_stored: bool = False) -> Slices:
         """With ``only_stored``, a slice's feature is offset by its row × the number of features."""
-        assert cells.presence is not None
+        assert cells.doc_freq is not None
         n_features = self.table.n_features
         slices = np.repeat(np.arange(cells.n_rows) * n_features, np.diff(cells.starts))
-        slices += self.owners[cells.columns]
+        slices += self.feature_indices[cells.columns]
         if only_stored:
             features, slices = np.unique(slices, return_inverse=True)
         else:
             features = np.tile(np.arange(n_features), cells.n_rows)
-        return Slices(features, slices, cells.columns, cells.presence)
+        return Slices(features, slices, cells.columns, cells.doc_freq)
 
 
 def _of_sizes(sizes: Floats) -> Floats:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.scoring.tally import TwoByTwo
+from chisift.scoring.crosstab import TwoByTwo
 
 EFFECTS = ("in_rate", "out_rate", "log_ratio", "log_ratio_low", "log_ratio_high")
 #: The normal quantile of a 95% interval.

@@ -11,7 +11,7 @@ from collections import deque
 import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
-from chisift.inputs.labelling import Labelling
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.turns import (
     BEHIND,
@@ -23,8 +23,8 @@ from chisift.kernels.turns import (
     place_rows,
 )
 from chisift.runtime.resources import run, shares, thread_count
+from chisift.scoring.crosstab import Crosstab, Formula
 from chisift.scoring.registry import Counted
-from chisift.scoring.tally import Formula, Tally
 
 #: The share by which a bound is widened, so that it holds in spite of rounding.
 _SLACK = 1e-11
@@ -33,13 +33,20 @@ _TINY = 1e-60
 
 
 def cover(
-    tally: Tally, formula: Formula, closed: Flags, rows: Compressed, labelling: Labelling, k: int
+    crosstab: Crosstab,
+    formula: Formula,
+    closed: Flags,
+    rows: Compressed,
+    labelling: EncodedLabels,
+    k: int,
 ) -> tuple[Array, Floats]:
     """Return up to ``k`` features that are not ``closed``, in the order taken, and their scores."""
     picks, scores = list[int](), list[float]()
-    waiting = deque(c for c in tally.classes.tolist() if tally.starts[c] < tally.starts[c + 1])
+    waiting = deque(
+        c for c in crosstab.classes.tolist() if crosstab.starts[c] < crosstab.starts[c + 1]
+    )
     if waiting and k:
-        board = _Board(tally, formula, closed.copy(), rows, labelling)
+        board = _Board(crosstab, formula, closed.copy(), rows, labelling)
     while waiting and len(picks) < k:
         turns = [waiting.popleft() for _ in range(min(len(waiting), k - len(picks)))]
         for c, (cell, score) in zip(turns, board.best(turns), strict=True):
@@ -56,15 +63,20 @@ class _Board:
     """Every class's cells in order of B, which stays: only the class's own rows lose weight."""
 
     def __init__(
-        self, tally: Tally, formula: Formula, closed: Flags, rows: Compressed, labelling: Labelling
+        self,
+        crosstab: Crosstab,
+        formula: Formula,
+        closed: Flags,
+        rows: Compressed,
+        labelling: EncodedLabels,
     ) -> None:
-        self._tally, self._formula, self.closed = tally, formula, closed
-        self._sizes, self._rests = tally.sizes.copy(), tally.n - tally.sizes
-        self._sizes_when_counted = tally.sizes.copy()
-        n_cells, n_classes = len(tally.features), len(tally.sizes)
+        self._crosstab, self._formula, self.closed = crosstab, formula, closed
+        self._sizes, self._rests = crosstab.sizes.copy(), crosstab.n - crosstab.sizes
+        self._sizes_when_counted = crosstab.sizes.copy()
+        n_cells, n_classes = len(crosstab.features), len(crosstab.sizes)
         self.features, self._outside = np.empty(n_cells, np.uint32), np.empty(n_cells)
         #: A, and below it the occurrences if the measure reads both.
-        self._inside = np.empty((1 + (tally.counts is Counted.FREQUENCY), n_cells))
+        self._inside = np.empty((1 + (crosstab.counts is Counted.DOC_AND_TERM_FREQ), n_cells))
         self._front = np.empty((n_cells, 5), np.int64)
         self._rows = dict[int, _Rows]()
         starts, members = labelling.grouped
@@ -74,21 +86,23 @@ class _Board:
             for c in range(n_classes)[classes]:
                 features, mine = self._arrange(c), members[starts[c] : starts[c + 1]]
                 places[features] = np.arange(len(features), dtype=np.uint32)
-                self._rows[c] = _Rows(rows, mine, labelling, places, len(features), tally.counts)
+                self._rows[c] = _Rows(rows, mine, labelling, places, len(features), crosstab.counts)
                 places[features] = NOWHERE
 
-        threads = thread_count(tally.n_threads, len(rows.indices))
+        threads = thread_count(crosstab.n_threads, len(rows.indices))
         run(arrange, shares(n_classes, 2 * threads), threads)
 
     def _arrange(self, c: int) -> Offsets:
         """Put a class's cells in order; return their features."""
-        tally, cells = self._tally, self._tally.cells_of(c)
-        features = tally.features[cells].astype(np.int64)
-        outside = tally.totals.take(features) - tally.values[cells]
+        crosstab, cells = self._crosstab, self._crosstab.cells_of(c)
+        features = crosstab.features[cells].astype(np.int64)
+        outside = crosstab.totals.take(features) - crosstab.values[cells]
         order = np.argsort(outside)
         self.features[cells] = features = features.take(order)
         self._outside[cells] = outside.take(order)
-        for row, counted in zip(self._inside, (tally.values, tally.occurrences), strict=False):
+        for row, counted in zip(
+            self._inside, (crosstab.values, crosstab.occurrences), strict=False
+        ):
             row[cells] = counted[cells].take(order)
         return features
 
@@ -96,7 +110,7 @@ class _Board:
         """Return each class's best open cell that marks it and its score, or else -∞."""
         classes, inside = np.array(turns), self._inside
         known = (inside[0], inside[1] if len(inside) > 1 else None, self._outside, self.features)
-        n = find_front(self._tally.starts, classes, *known, self.closed, self._front)
+        n = find_front(self._crosstab.starts, classes, *known, self.closed, self._front)
         turn, cells, records, firsts, ends = self._front[:n].T.copy()
 
         tops, least = inside.take(records, axis=1), self._outside.take(cells)
@@ -122,15 +136,15 @@ class _Board:
             keep_leaders(cells, turn, scores, self.features, leaders, best)
         return list(zip(leaders.tolist(), best.tolist(), strict=True))
 
-    def _marking(self, inside: Floats, outside: Floats, owners: Offsets) -> Floats:
-        values, sizes = inside[0], self._sizes.take(owners)
-        n = sizes + self._rests.take(owners)
-        tables = self._tally.tables(values, values + outside, sizes, inside[-1], n)
+    def _marking(self, inside: Floats, outside: Floats, feature_indices: Offsets) -> Floats:
+        values, sizes = inside[0], self._sizes.take(feature_indices)
+        n = sizes + self._rests.take(feature_indices)
+        tables = self._crosstab.tables(values, values + outside, sizes, inside[-1], n)
         return tables.marking(self._formula)
 
     def take(self, c: int, cell: int) -> int:
         """Close a cell's feature and return it; halve the weight of the class's rows with it."""
-        cells, rows, feature = self._tally.cells_of(c), self._rows[c], int(self.features[cell])
+        cells, rows, feature = self._crosstab.cells_of(c), self._rows[c], int(self.features[cell])
         self.closed[feature] = True
         inside = self._inside[:, cells]
         self._sizes[c] += rows.halve(cell - cells.start, inside)
@@ -146,7 +160,7 @@ class _Rows:
         self,
         matrix: Compressed,
         rows: Codes,
-        labelling: Labelling,
+        labelling: EncodedLabels,
         places: Codes,
         n_cells: int,
         counts: Counted,
@@ -156,7 +170,7 @@ class _Rows:
         room = int((matrix.indptr[1:].take(rows) - matrix.indptr.take(rows)).sum()) + 1
         #: A CSR matrix for each row of `_Board._inside`.
         self._matrices = list[tuple[Offsets, Codes, Floats | None]]()
-        for is_sum in [False] * counts.wanted.presence + [True] * counts.wanted.sums:
+        for is_sum in [False] * counts.wanted.doc_freq + [True] * counts.wanted.sums:
             indptr, cells = np.zeros(len(rows) + 1, np.int64), np.empty(room, np.uint32)
             data, seen = np.empty(room) if is_sum else None, np.zeros((n_cells, 2), np.uint32)
             source = (matrix.indptr, matrix.indices, matrix.data)

@@ -14,12 +14,12 @@ from chisift.errors import DataError, Message, UsageError, warn
 from chisift.inputs.covariates import design
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.conditional import CLOSE_ENOUGH, level_sums, saddlepoint_tails
+from chisift.measures.logistic import Model, Sums, in_lanes, products
 from chisift.runtime.resources import budget, run, shares, steps, thread_count
 from chisift.scoring.evidence import Evidence
-from chisift.scoring.logistic import Model, Sums, in_lanes, products
 from chisift.scoring.ranking import Combined, Test
 from chisift.scoring.registry import Counted, combiner, measure
-from chisift.scoring.tails import log10_pvalues
+from chisift.significance.chi_squared import log10_pvalues
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
@@ -42,7 +42,7 @@ def chi2_trend(sums: Sums) -> Floats:
 
 @combiner(
     "max",
-    reads=(Counted.PRESENCE, Counted.LEVELS, Counted.VALUES),
+    reads=(Counted.DOC_FREQ, Counted.LEVELS, Counted.VALUES),
     needs_rows=True,
     takes_given=True,
     gives_pvalues=True,
@@ -67,13 +67,13 @@ def best_class(evidence: Evidence) -> Combined:
         score, df = np.where(better, new, score), np.where(better, new_df, df)
 
     levels = evidence.table.levels
-    tries = max(len(classes), 1) * (levels.tries if levels else 1)
+    n_tests = max(len(classes), 1) * (levels.n_tests if levels else 1)
 
     def log10_valid() -> Floats:
         least = np.zeros(n_features)
         for test in only or tests():
             test.lower(least)
-        return np.minimum(least + np.log10(tries), 0.0)
+        return np.minimum(least + np.log10(n_tests), 0.0)
 
     is_given, sizes = evidence.request.conditional, evidence.table.class_sizes[classes]
     least = np.full(n_features, np.inf)  # given covariates, the p-values allow for small counts
@@ -150,7 +150,7 @@ class Columns:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence, values = evidence, evidence.rows.values
         self.levels = evidence.table.levels
-        self.are_flags = evidence.measure.counts in (Counted.PRESENCE, Counted.LEVELS)
+        self.are_flags = evidence.measure.counts in (Counted.DOC_FREQ, Counted.LEVELS)
         self._dense = None if isinstance(values, Compressed) else _native(values)
         self._origins: Floats | None = None
         if self._dense is not None and not self.are_flags:
@@ -240,7 +240,7 @@ class Columns:
         if self._dense is None:
             return _arrays(self._by_column[:, columns])
         if self.levels:
-            codes = self._dense[:, np.unique(self.levels.owners[columns])]
+            codes = self._dense[:, np.unique(self.levels.feature_indices[columns])]
             return _arrays(self._one_hot(codes)[:, columns].tocsc())
         n_rows, block = len(self._dense), self._dense.T[columns]
         block = block > 0 if self._origins is None else block - self._origins[columns, None]
@@ -254,7 +254,9 @@ class Columns:
         if not self.levels:
             return steps(len(columns), width)
         # All of a feature's levels together have one entry in each row.
-        firsts = np.flatnonzero(np.diff(self.levels.owners[columns].astype(np.int64), prepend=-1))
+        firsts = np.flatnonzero(
+            np.diff(self.levels.feature_indices[columns].astype(np.int64), prepend=-1)
+        )
         bounds = itertools.pairwise([*firsts[::width].tolist(), len(columns)])
         return list(itertools.starmap(slice, bounds))
 
@@ -308,7 +310,7 @@ class ClassTest:
     def _together(self, used: Array) -> tuple[Floats, Array]:
         assert self.columns.levels is not None
         n_features = self.columns.evidence.table.n_features
-        return self.sums.together(self.columns.levels.owners, n_features, used)
+        return self.sums.together(self.columns.levels.feature_indices, n_features, used)
 
     def log10_p(self, columns: Array) -> Floats:
         """Return log₁₀ of p-values that hold for rare columns too, by a saddlepoint."""
@@ -328,7 +330,7 @@ class ClassTest:
             gaps = np.ones(len(some))
             if not self.columns.are_flags:
                 gaps = np.minimum.reduceat(np.where(x == 0, np.inf, np.abs(x)), indptr[:-1])
-            tested = sums.shadows.T[some].copy(), sums.excess[some], sums.variance[some], gaps
+            tested = sums.projections.T[some].copy(), sums.excess[some], sums.variance[some], gaps
             known = model.basis, model.mean, np.array(model.weights), np.empty((3, len(model.y)))
             saddlepoint_tails(indptr, rows, x, *tested, *known, corrected[block])
 
@@ -353,11 +355,11 @@ class ClassTest:
             least[hopeful] = np.minimum(least[hopeful], self.log10_p(hopeful))
             return
         is_pair = self.of_features[1] == 1  # whose levels all make the same test
-        singly = varies & ((self.sums.variance < _COMMON) | is_pair[levels.owners])
+        singly = varies & ((self.sums.variance < _COMMON) | is_pair[levels.feature_indices])
         statistic, df = self._together(varies & ~singly) if singly.any() else self.of_features
-        rare, owners = np.zeros(len(least)), levels.owners[singly]
-        np.minimum.at(rare, owners, self.log10_p(np.flatnonzero(singly)))
-        n_rare = np.bincount(owners, minlength=len(least))
+        rare, feature_indices = np.zeros(len(least)), levels.feature_indices[singly]
+        np.minimum.at(rare, feature_indices, self.log10_p(np.flatnonzero(singly)))
+        n_rare = np.bincount(feature_indices, minlength=len(least))
         rare += np.log10(np.where(is_pair, 1, np.maximum(n_rare, 1)))
         both = math.log10(2) * ((df > 0) & (n_rare > 0))
         np.minimum(least, np.minimum(log10_pvalues(statistic, df), rare) + both, out=least)

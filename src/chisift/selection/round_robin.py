@@ -5,11 +5,11 @@ import numpy as np
 from chisift.arrays import Array, Codes, Flags, Floats, offsets_of
 from chisift.kernels.turns import take_turns
 from chisift.runtime.resources import run, thread_count
-from chisift.scoring.cover import cover
+from chisift.scoring.crosstab import Crosstab, Formula
 from chisift.scoring.evidence import Evidence
 from chisift.scoring.ranking import Combined, best_first
 from chisift.scoring.registry import combiner
-from chisift.scoring.tally import Formula, Tally
+from chisift.selection.cover import cover
 
 
 @combiner("round_robin", gives_order=True)
@@ -23,7 +23,7 @@ def covering(evidence: Evidence) -> Combined:
     """As round_robin, but a class's rows that hold its pick then count half as much."""
     rows, formula = evidence.rows, evidence.measure.formula
     found = cover(
-        evidence.tally, formula, _closed(evidence), rows.by_row, rows.labelling, evidence.k
+        evidence.crosstab, formula, _closed(evidence), rows.by_row, rows.labelling, evidence.k
     )
     return _continued(evidence, *found)
 
@@ -38,25 +38,27 @@ def _continued(evidence: Evidence, picks: Array, scores: Floats) -> Combined:
     closed, score = _closed(evidence), np.zeros(evidence.table.n_features)
     closed[picks], score[picks] = True, scores
     wanted = (evidence.k if evidence.only_k else len(score)) - len(picks)
-    rest, scores = _round_robin(evidence.tally, evidence.measure.formula, closed, wanted)
+    rest, scores = _round_robin(evidence.crosstab, evidence.measure.formula, closed, wanted)
     score[rest] = scores
     return Combined(score, order=np.append(picks, rest))
 
 
-def _round_robin(tally: Tally, formula: Formula, closed: Flags, k: int) -> tuple[Array, Floats]:
+def _round_robin(
+    crosstab: Crosstab, formula: Formula, closed: Flags, k: int
+) -> tuple[Array, Floats]:
     """Return up to ``k`` features that are not ``closed``, in the order taken, and their scores."""
 
     def queue(c: int) -> tuple[Codes, Floats]:
-        features = tally.features[tally.cells_of(c)]
-        values = tally.tables_of(tally.cells_of(c)).marking(formula)
+        features = crosstab.features[crosstab.cells_of(c)]
+        values = crosstab.tables_of(crosstab.cells_of(c)).marking(formula)
         open_cells = np.flatnonzero((values > -np.inf) & ~closed[features])
         order = open_cells[best_first(values[open_cells], k, features[open_cells])]
         return features[order], values[order]
 
-    if not len(tally.classes) or k <= 0:
+    if not len(crosstab.classes) or k <= 0:
         return np.empty(0, np.int64), np.empty(0)
-    threads = thread_count(tally.n_threads, 20 * len(tally.values))
-    queues = run(queue, tally.classes.tolist(), threads)
+    threads = thread_count(crosstab.n_threads, 20 * len(crosstab.values))
+    queues = run(queue, crosstab.classes.tolist(), threads)
     features, values = (np.concatenate(parts) for parts in zip(*queues, strict=True))
     starts = offsets_of(np.array([len(queued) for queued, _ in queues]))
     picks = np.empty(len(closed), np.int64)

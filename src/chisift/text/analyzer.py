@@ -23,7 +23,7 @@ Tokenizer: TypeAlias = Callable[[str], Iterable[str]] | str
 
 
 @dataclass(frozen=True)
-class TermOptions:
+class Analyzer:
     """The options of `chisift.count_text` that change the counts, checked and in one form."""
 
     ngram_range: tuple[int, int] = (1, 1)
@@ -67,20 +67,20 @@ class TermOptions:
             settle("digest", digest_of(self.tokenizer))
 
     @classmethod
-    def of_plain(cls, stored: Plain) -> "TermOptions":
+    def of_plain(cls, stored: Plain) -> "Analyzer":
         """Read what a file or a pickle holds. An absent option has its released behaviour."""
         released: Plain = {"edition": 1}
         return cls(**released | stored)
 
     @classmethod
-    def of_settings(cls, settings: Plain, tokenizer: Tokenizer | None = None) -> "TermOptions":
+    def of_settings(cls, settings: Plain, tokenizer: Tokenizer | None = None) -> "Analyzer":
         """Return the options of a table. If its function is not at hand, white space stands in."""
         stored = {field.name: settings[field.name] for field in fields(cls)}
         if stored["tokenizer"] not in (None, "jieba"):
             stored["tokenizer"] = tokenizer or str.split
         return cls.of_plain(stored)
 
-    def following(self, earlier: "TermOptions") -> "TermOptions":
+    def following(self, earlier: "Analyzer") -> "Analyzer":
         """Return these options for a further batch, under the rules of the earlier ones."""
         is_same = self.tokenizer == earlier.tokenizer or earlier.digest is None
         return replace(self, edition=earlier.edition, digest=earlier.digest if is_same else None)
@@ -156,12 +156,12 @@ class TermOptions:
 
 
 #: The names of those that a user can give.
-OPTIONS = [field.name for field in fields(TermOptions) if field.name not in ("edition", "digest")]
+OPTIONS = [field.name for field in fields(Analyzer) if field.name not in ("edition", "digest")]
 
 
 def stored_settings(stored: Plain) -> Plain:
     """Return the settings of stored counts, with the released behaviour for any that is absent."""
-    whole = TermOptions.of_plain({}).settings | {"min_df": None, "max_df": None} | stored
+    whole = Analyzer.of_plain({}).settings | {"min_df": None, "max_df": None} | stored
     one_of("edition", whole["edition"], range(1, EDITION + 1))
     if not isinstance(whole["digest"], str | None):
         raise ValueError("The tokenizer's digest is not text.")

@@ -11,7 +11,7 @@ from chisift.kernels.codes import group_by_code
 
 
 @dataclass(frozen=True)
-class Labelling:
+class EncodedLabels:
     """Each row's class, as an index into ``classes``.
 
     With several labels a row, row i has ``codes[indptr[i] : indptr[i + 1]]``. The classes then do
@@ -32,7 +32,7 @@ class Labelling:
         return len(self.codes) if self.indptr is None else len(self.indptr) - 1
 
     @property
-    def n_groups(self) -> int:
+    def n_subsets(self) -> int:
         return len(self.classes) + self.multilabel
 
     @cached_property
@@ -48,13 +48,13 @@ class Labelling:
     def grouped(self) -> tuple[Offsets, Codes]:
         """``starts, rows`` such that group g has ``rows[starts[g] : starts[g + 1]]``."""
         groups, rows = self.memberships
-        starts, order = group(groups, self.n_groups)
+        starts, order = group(groups, self.n_subsets)
         return starts, order if rows is None else rows[order]
 
     @cached_property
     def sizes(self) -> Floats:
         """The weight of each group."""
-        (groups, rows), sizes = self.memberships, np.zeros(self.n_groups)
+        (groups, rows), sizes = self.memberships, np.zeros(self.n_subsets)
         if self.weights is None:
             add_at(sizes, None, groups, None)
         else:
@@ -62,26 +62,26 @@ class Labelling:
             add_at(sizes, np.zeros_like(sizes), groups, weights)
         return sizes
 
-    def keeping(self, kept: Flags) -> "Labelling":
+    def keeping(self, kept: Flags) -> "EncodedLabels":
         """Return the labels of some rows, with all the classes."""
         weights = None if self.weights is None else self.weights[kept]
         if self.indptr is None:
             return replace(self, codes=self.codes[kept], weights=weights)
         lengths = np.diff(self.indptr)
         codes = self.codes[np.repeat(kept, lengths)]
-        return Labelling(self.classes, codes, offsets_of(lengths[kept]), weights)
+        return EncodedLabels(self.classes, codes, offsets_of(lengths[kept]), weights)
 
     def __len__(self) -> int:
         return self.n_rows
 
-    def __getitem__(self, rows: slice) -> "Labelling":
+    def __getitem__(self, rows: slice) -> "EncodedLabels":
         """Return the labels of a run of rows, with all the classes."""
         weights = None if self.weights is None else self.weights[rows]
         if self.indptr is None:
             return replace(self, codes=self.codes[rows], weights=weights)
         indptr = self.indptr[rows.start : rows.stop + 1]
         codes = self.codes[indptr[0] : indptr[-1]]
-        return Labelling(self.classes, codes, indptr - indptr[0], weights)
+        return EncodedLabels(self.classes, codes, indptr - indptr[0], weights)
 
 
 def group(codes: Codes, n_codes: int) -> tuple[Offsets, Codes]:

@@ -1,0 +1,1 @@
+"""The features that mark each class, with their counts and effect sizes."""

@@ -1,0 +1,159 @@
+"""From a value for each class to one for each feature.
+
+Most classes lack most terms, and those cells are not stored. Each way of combining has its own
+means of accounting for them without visiting them one by one.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from chisift.arrays import Floats
+from chisift.kernels.arithmetic import add_at
+from chisift.kernels.scoring import first_absent, goodness_of_fit, maximum_at
+from chisift.scoring.crosstab import Crosstab, Formula
+from chisift.scoring.evidence import Evidence
+from chisift.scoring.ranking import Combined, Test, has_low_expected
+from chisift.scoring.registry import MEASURES, Counted, combiner
+from chisift.significance.chi_squared import log10_pvalues
+from chisift.significance.fisher import is_testable, log10_least_fisher
+
+
+@combiner("joint", needs_joint_form=True, gives_pvalues=True)
+def joint(evidence: Evidence) -> Combined:
+    """One test of all the classes."""
+    crosstab, formula = evidence.crosstab, evidence.measure.joint
+    assert formula is not None
+    test = Test(max(len(crosstab.classes) - 1, 0), least_expected(crosstab, joint=True))
+    score = formula(crosstab)
+    return Combined(score, _with_exact(test, score, evidence, MEASURES["g2"].joint))
+
+
+@combiner("max", gives_pvalues=True)
+def best_class(evidence: Evidence) -> Combined:
+    """The score of the best class against the rest."""
+    crosstab, measure = evidence.crosstab, evidence.measure
+    test = Test(1, least_expected(crosstab, joint=False), evidence.n_tests)
+    score = maximum(crosstab, measure.formula, measure.is_signed)
+    return Combined(score, _with_exact(test, score, evidence))
+
+
+@combiner("avg")
+def mean_of_classes(evidence: Evidence) -> Combined:
+    """The mean of the classes' scores, weighted by their rows."""
+    return Combined(average(evidence.crosstab, evidence.measure.formula))
+
+
+def _with_exact(
+    test: Test,
+    score: Floats,
+    evidence: Evidence,
+    joint_g2: Callable[[Crosstab], Floats] | None = None,
+) -> Test:
+    """Give a test of rows its valid p-values: the least of Fisher's, times the classes tried.
+
+    A joint test with no small expected count keeps its tail instead, or that of G² if larger,
+    since Pearson's alone is too small far out.
+    """
+    crosstab, exact, n_tests = evidence.crosstab, evidence.request.exact, evidence.n_tests
+    if not evidence.measure.has_exact_test:
+        return test
+    if exact:
+        is_testable(crosstab, exact)
+
+    def log10_valid() -> Floats:
+        if not is_testable(crosstab, exact):
+            return np.minimum(log10_pvalues(score, test.df) + np.log10(test.n_tests), 0.0)
+        logs = np.minimum(log10_least_fisher(crosstab) + math.log10(n_tests), 0.0)
+        if joint_g2 is None or n_tests == 1:
+            return logs
+        tail = log10_pvalues(np.minimum(score, joint_g2(crosstab)), test.df)
+        return np.where(has_low_expected(test.least_expected), logs, tail)
+
+    return replace(test, log10_valid=log10_valid, calibrated=bool(exact))
+
+
+def least_expected(crosstab: Crosstab, joint: bool) -> Floats:
+    """Return the smallest expected count in any of each feature's tables."""
+    if not len(crosstab.classes):
+        return np.zeros(len(crosstab.totals))
+    sizes = crosstab.sizes[crosstab.classes]
+    share: float = (
+        sizes.min() if joint else min(sizes.min(), crosstab.n - sizes.max())
+    ) / crosstab.n
+    if crosstab.counts is Counted.SUMS:
+        return crosstab.totals * share
+    return np.minimum(crosstab.totals, crosstab.n - crosstab.totals) * share
+
+
+def maximum(crosstab: Crosstab, formula: Formula, is_signed: bool) -> Floats:
+    """Return the best class's value.
+
+    Of the classes that lack a feature only one can be the best: the largest or, if the measure is
+    signed, perhaps the smallest.
+    """
+    best = np.full(len(crosstab.totals), -np.inf)
+    values = crosstab.on_cells(formula)
+    for c in np.flatnonzero(crosstab.sizes == 0).tolist():  # a dense table has their cells too
+        values[crosstab.cells_of(c)] = -np.inf
+    maximum_at(best, crosstab.features, values)
+    by_size = crosstab.classes[np.argsort(crosstab.sizes[crosstab.classes], kind="stable")]
+    for classes in (by_size[::-1].copy(), by_size)[: 1 + is_signed]:
+        streaks = np.zeros(len(best), np.uint32)
+        first_absent(crosstab.starts, crosstab.features, classes, streaks)
+        sizes = np.append(crosstab.sizes[classes], 0.0).take(streaks)
+        absent = crosstab.on_absent(formula, crosstab.totals, sizes)
+        np.maximum(best, absent, out=best, where=sizes > 0)
+    best[best == -np.inf] = 0.0  # no class was left in
+    return best
+
+
+def average(crosstab: Crosstab, formula: Formula) -> Floats:
+    """Return the mean over classes, weighted by their rows; a class left out adds 0.
+
+    Classes of one size that lack features of one total share a table, evaluated once.
+    """
+    mean = np.zeros(len(crosstab.totals))
+    if not len(crosstab.classes):
+        return mean
+    shares = crosstab.rows / crosstab.rows.sum()
+    values = _finite(crosstab.on_cells(formula))
+    add_at(mean, None, crosstab.features, values * np.repeat(shares, np.diff(crosstab.starts)))
+    totals, inverse = np.unique(crosstab.totals, return_inverse=True)
+    for size in np.unique(crosstab.sizes[crosstab.classes]):
+        holding, everyone = np.zeros(len(mean)), 0.0
+        for c in np.flatnonzero(crosstab.sizes == size).tolist():
+            holding[crosstab.features[crosstab.cells_of(c)]] += shares[c]
+            everyone += shares[c]
+        absent = _finite(crosstab.on_absent(formula, totals, np.full(len(totals), size)))
+        mean += (everyone - holding) * absent[inverse]
+    return mean
+
+
+def summed(crosstab: Crosstab, part: Formula) -> Floats:
+    """Return the sum over classes of each one's part in a statistic of the 2 × K table.
+
+    Pooling the classes that lack a feature changes neither Pearson's statistic nor G².
+    """
+    total, held = np.zeros(len(crosstab.totals)), np.zeros(len(crosstab.totals))
+    add_at(total, None, crosstab.features, crosstab.on_cells(part))
+    add_at(held, None, crosstab.features, np.repeat(crosstab.sizes, np.diff(crosstab.starts)))
+    # Both are summed in one order, so this is exactly 0 where it should be.
+    lacking = np.cumsum(crosstab.sizes)[-1] - held
+    return np.maximum(total + crosstab.on_absent(part, crosstab.totals, lacking), 0.0)
+
+
+def fit(crosstab: Crosstab) -> Floats:
+    """Return Σ (O - E)² / E over the classes, where E follows their sizes."""
+    statistic, covered = np.zeros(len(crosstab.totals)), np.zeros(len(crosstab.totals))
+    cells = (crosstab.starts, crosstab.features, crosstab.values)
+    if crosstab.n > 0:
+        goodness_of_fit(*cells, crosstab.totals, crosstab.sizes, crosstab.n, covered, statistic)
+    return statistic
+
+
+def _finite(values: Floats) -> Floats:
+    values[values == -np.inf] = 0.0
+    return values

@@ -1,0 +1,4 @@
+"""Choosing features one at a time, and the rules that say how many to keep."""
+
+# Importing a module registers its way to combine classes.
+from chisift.selection import forward, round_robin  # noqa: F401

@@ -1,0 +1,1 @@
+"""P-values, and their adjustment for many tests. Everything here takes and gives arrays."""
