@@ -3,6 +3,8 @@ import pickle
 import dask
 import dask.array as da
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import sparse as pydata
 from numpy.testing import assert_allclose, assert_array_equal
@@ -10,6 +12,7 @@ from scipy import sparse
 
 import chisift
 from chisift.counting.plan import Pass
+from chisift.distributed.blocks import aligned
 from chisift.distributed.tree import Part
 
 BLOCKS = [np.asarray, sparse.csr_array, sparse.csc_matrix, pydata.COO.from_numpy]
@@ -202,3 +205,25 @@ def test_a_table_from_unaligned_read_only_buffers_is_fit_for_the_kernels(posts):
         counts + more
     ).top().to_dicts()
     assert dask.sizeof.sizeof(part) > 20 * counts.n_features
+
+
+@pytest.mark.parametrize("what", ["covariates", "groups"])
+@pytest.mark.parametrize(
+    "container",
+    [list, np.array, pl.Series, lambda v: pd.Series(v, v[::-1]), pd.DataFrame, pl.DataFrame],
+)
+def test_other_values_in_memory_are_sliced_in_their_own_container(container, what):
+    X, values = da.ones((10, 2), chunks=((3, 7), 2)), container(np.arange(10))
+    first, second = aligned(values, X, 2, what)
+    assert type(first) is type(values)
+    assert np.ravel(first).tolist() == [0, 1, 2]
+    assert np.ravel(second).tolist() == [3, 4, 5, 6, 7, 8, 9]
+    with pytest.raises(ValueError, match=f"10 rows but 9 {what}"):
+        aligned(container(np.arange(9)), X, 2, what)
+
+
+def test_a_mapping_of_covariates_may_mix_memory_and_dask():
+    X = da.ones((4, 2), chunks=((1, 3), 2))
+    runs = aligned({"age": da.arange(4, chunks=2), "site": list("abcd")}, X, 2, "covariates")
+    found = [{name: list(column) for name, column in run.compute().items()} for run in runs]
+    assert found == [{"age": [0], "site": ["a"]}, {"age": [1, 2, 3], "site": ["b", "c", "d"]}]

@@ -9,6 +9,7 @@ from dask.dataframe.io.parquet.arrow import ArrowDatasetEngine
 from numpy.testing import assert_allclose, assert_array_equal
 
 import chisift
+from chisift.distributed.blocks import aligned, block_rows, pruned
 
 COLUMNS = list("abcdefg")
 
@@ -177,3 +178,114 @@ def test_parquet_is_read_once_and_only_where_needed(rows, needed, posts, tmp_pat
             selector.transform(frame["text"]).compute() != selector.transform(plain["text"])
         ).nnz == 0
         assert all(columns <= needed for columns in reads)
+
+
+REORDERINGS = {
+    "shuffle": lambda frame: frame.shuffle("weight"),
+    "shuffle by tasks": lambda frame: frame.shuffle("weight", shuffle_method="tasks"),
+    "set_index": lambda frame: frame.set_index("weight"),
+    "sort_values": lambda frame: frame.sort_values("weight"),
+    "merge": lambda frame: frame.merge(three_weights(), on="weight", broadcast=False),
+    "broadcast merge": lambda frame: frame.merge(three_weights(), on="weight", broadcast=True),
+}
+
+
+def three_weights():
+    return dd.from_pandas(pd.DataFrame({"weight": [1, 2, 3], "other": 0}), npartitions=2)
+
+
+@pytest.fixture
+def both(posts, data):
+    return posts.join(pd.DataFrame(data[0], columns=COLUMNS))
+
+
+@pytest.fixture(params=REORDERINGS)
+def reordered(request, both, tmp_path):
+    dd.from_pandas(both, npartitions=4).to_parquet(tmp_path)
+    return REORDERINGS[request.param](dd.read_parquet(tmp_path))
+
+
+@pytest.mark.slow
+def test_reordered_columns_of_one_frame_are_paired(reordered, both):
+    found, expected = (
+        chisift.chi2(d[COLUMNS], d["label"], sample_weight=d["a"]) for d in (reordered, both)
+    )
+    assert_allclose(found, expected)
+    found, expected = (chisift.count_text(d["text"], d["label"]) for d in (reordered, both))
+    assert listed(found) == listed(expected)
+    selector = chisift.Selector(k=3).fit(both[COLUMNS], both["label"])
+    kept, expected = (
+        selector.transform(reordered[COLUMNS]),
+        selector.scores_[selector.get_support()],
+    )
+    assert_allclose(chisift.chi2(kept, reordered["label"])[0], expected)
+    assert_allclose(chisift.chi2(*dask.compute(kept, reordered["label"]))[0], expected)
+
+
+@pytest.mark.slow
+def test_rows_reordered_apart_are_refused_until_persisted(reordered, both):
+    for pair in (
+        lambda d: (d[COLUMNS].values, d["label"]),
+        lambda d: (d[COLUMNS].optimize(), d["label"].optimize()),
+        lambda d: (d[COLUMNS].values.compute_chunk_sizes(), d["label"].compute()),
+    ):
+        with pytest.raises(ValueError, match=r"cannot be paired.*persist"):
+            chisift.chi2(*pair(reordered))
+        found = chisift.chi2(*pair(reordered.persist()))
+        assert_allclose(found, chisift.chi2(both[COLUMNS], both["label"]))
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Computing mixed collections")
+def test_reordered_texts_are_transformed_only_once_persisted(reordered, both):
+    selector = chisift.TextSelector(k=6).fit(both["text"], both["label"])
+    with pytest.raises(ValueError, match=r"would not match their labels.*persist"):
+        selector.transform(reordered["text"])
+    frame = reordered.persist()
+    pair = selector.transform(frame["text"]), frame["label"]
+    expected = chisift.chi2(selector.transform(both["text"]), both["label"])
+    assert_allclose(chisift.chi2(*pair), expected)
+    assert_allclose(chisift.chi2(*dask.compute(*pair)), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["shuffle", "merge"])
+def test_a_cluster_s_own_shuffles_are_recognised(how, both, client):
+    frame = REORDERINGS[how](dd.from_pandas(both, npartitions=4))
+    with pytest.raises(ValueError, match="cannot be paired"):
+        chisift.chi2(frame[COLUMNS].values, frame["label"])
+    found, expected = (chisift.chi2(d[COLUMNS], d["label"]) for d in (frame, both))
+    assert_allclose(found, expected)
+
+
+def test_partitions_with_one_index_in_two_orders_are_refused(table):
+    X, y = partitioned(table, (0, 60))[COLUMNS], partitioned(table[::-1], (0, 60))["y"]
+    with pytest.raises(ValueError, match="same index in different orders"):
+        chisift.chi2(X.persist(), y.persist())
+
+
+def test_a_bag_of_generators(posts):
+    def lazily(values):
+        return db.from_sequence(values, 20).map_partitions(lambda part: (each for each in part))
+
+    found = chisift.count_text(lazily(posts["text"]), lazily(posts["label"]))
+    assert listed(found) == listed(chisift.count_text(posts["text"], posts["label"]))
+
+
+def test_covariates_and_groups_follow_the_partitions(both, tmp_path):
+    dd.from_pandas(both, npartitions=3).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    X, table, mapping, groups = pruned(
+        frame[COLUMNS], frame[["weight", "a"]], {"site": frame["label"]}, frame["weight"]
+    )
+    blocks, tables, mappings, runs = dask.compute(
+        block_rows(X),
+        aligned(table, X, 3, "covariates"),
+        aligned(mapping, X, 3, "covariates"),
+        aligned(groups, X, 3, "groups"),
+    )
+    for (block,), table, mapping, run in zip(blocks, tables, mappings, runs, strict=True):
+        expected = both.loc[block.index]
+        assert_array_equal(table, expected[["weight", "a"]])
+        assert mapping["site"].tolist() == expected["label"].tolist()
+        assert run.tolist() == expected["weight"].tolist()

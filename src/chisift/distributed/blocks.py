@@ -1,20 +1,33 @@
-"""Lining up the blocks of the rows, their labels and their weights, without computing any."""
+"""Lining up the blocks of a Dask collection with the labels and other values of its rows."""
 
 import itertools
 import math
+import re
 import uuid
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import Task
 
-from chisift.inputs.frames import is_a, is_dask
+from chisift.inputs.frames import is_a, is_column, is_dask, is_frame, is_sparse
 from chisift.inputs.labels import in_form, list_form, mismatch, read_labels, read_weights
 
 #: Every task copies the list of its source's layers, so a graph with more is made into one layer.
-_MOST_LAYERS = 100
+_MAX_LAYERS = 100
+#: The names of the tasks that move a frame's rows between partitions, for ``shuffle``,
+#: ``set_index``, ``sort_values``, ``merge`` and the like. Rows come out in the order they arrive.
+_SHUFFLE = re.compile(r"(simple|task|disk|p2p)shuffle-|hashjoinp2p-|broadcastjoin-")
+PERSIST_FIRST = (
+    "After set_index, sort_values, shuffle or merge, Dask puts the rows in a new order each time "
+    "that it computes them. Call frame = frame.persist() first, or write the frame to Parquet and "
+    "read it back, and take every column from that."
+)
+
+#: The values that there may be for each row, beside its features.
+RowValues: TypeAlias = Literal["labels", "weights", "covariates", "groups"]
 
 
 def is_array(collection: object) -> bool:
@@ -22,25 +35,32 @@ def is_array(collection: object) -> bool:
     return is_a(collection, "dask.array", "Array")
 
 
-def block_rows(collection: Any) -> list[list[Any]]:
+def block_rows(collection: Any) -> list[list[Delayed]]:
     """Return, for each run of rows, its delayed blocks from left to right.
 
     The graph is not optimised: that would give rows and labels from one source a copy each of it.
     """
     _check_kind(collection)
+    if is_a(collection, "dask.bag", "Bag"):
+        # A partition may be a generator, which has no length and is used up by its first reader.
+        collection = collection.map_partitions(_listed)
     blocks = collection.to_delayed(optimize_graph=False)
     runs = [[partition] for partition in blocks]
     if is_array(collection):
         runs = [list(row) for row in blocks.reshape(collection.numblocks[0], -1)]
     graph = runs[0][0].dask
-    if len(getattr(graph, "layers", ())) <= _MOST_LAYERS:
+    if len(getattr(graph, "layers", ())) <= _MAX_LAYERS:
         return runs
     name = f"chisift-source-{uuid.uuid4().hex}"
     flat = HighLevelGraph.from_collections(name, dict(graph), dependencies=())
     return [[Delayed(block.key, flat, layer=name) for block in run] for run in runs]
 
 
-def text_blocks(texts: Any) -> list[Any]:
+def _listed(partition: Iterable[object]) -> list[object]:
+    return list(partition)
+
+
+def text_blocks(texts: Any) -> list[Delayed]:
     """Return the delayed blocks of one column of texts."""
     runs = block_rows(texts)
     if len(runs[0]) > 1:
@@ -54,43 +74,129 @@ def heights(collection: Any) -> tuple[int, ...] | None:
     return collection.chunks[0] if known else None
 
 
-def aligned(values: Any, X: Any, n_runs: int, what: str) -> list[Any]:
-    """Return the ``"labels"`` or ``"weights"`` of each of the runs of rows of ``X``."""
-    rows = heights(X)
+def shuffles(collection: Any) -> frozenset[str]:
+    """Return the names of the shuffles that decide the order of a collection's rows.
+
+    Two collections have their rows in one order only if they share these very tasks. Dask's
+    optimiser gives each collection a shuffle of its own, of just the columns that it needs.
+    """
+    if not is_dask(collection):
+        return frozenset()
+    graph = collection.__dask_graph__()
+    keys = {key[0]: key for key in graph if isinstance(key, tuple) and isinstance(key[0], str)}
+    # A persisted partition keeps the name of the task that made it, but is no longer a task.
+    return frozenset(
+        name
+        for name, key in keys.items()
+        if _SHUFFLE.match(name) and isinstance(graph[key], Task | tuple)
+    )
+
+
+def aligned(values: Any, X: Any, n_runs: int, what: RowValues) -> list[Any]:
+    """Return the part of ``values`` that belongs to each run of rows of ``X``.
+
+    Parameters
+    ----------
+    values
+        A value for each row, in memory or in a Dask collection, or ``None``. Covariates may also
+        be a table, a matrix or a mapping of columns, and weights may be one number.
+    X
+        The Dask collection that holds the features.
+    n_runs
+        The length of ``block_rows(X)``.
+    what
+        What the values are.
+
+    Returns
+    -------
+    list
+        For each run, a delayed block or a slice of ``values``. Labels and weights in memory have
+        been read and checked; covariates and groups are in the user's own kind of container.
+
+    Raises
+    ------
+    ValueError
+        If the values cannot be paired with the rows for certain.
+    """
     if values is None or (what == "weights" and _is_one_number(values)):
         return [values] * n_runs
-    if not is_dask(values):
-        values = list(values) if isinstance(values, Iterator) else values
-        whole = read_labels(values) if what == "labels" else read_weights(values)
-        if n_runs == 1:
-            return [whole]
-        if rows is None:
-            remedy = ", or call X.compute_chunk_sizes() first" if is_array(X) else ""
-            raise ValueError(
-                f"The partitions' lengths are unknown, so {what} in memory cannot be matched to "
-                f"them. Take the {what} from the same Dask collection{remedy}."
-            )
-        _check_length(rows, len(whole), what)
-        return [whole[a:b] for a, b in itertools.pairwise(itertools.accumulate(rows, initial=0))]
-    _check_kind(values)
+    if what == "covariates" and isinstance(values, Mapping):
+        columns = {name: aligned(column, X, n_runs, what) for name, column in values.items()}
+        runs = [{name: parts[i] for name, parts in columns.items()} for i in range(n_runs)]
+        return list(map(_delayed_mapping, runs)) if any(map(is_dask, values.values())) else runs
+    if is_dask(values):
+        _check_kind(values)
+    if shuffles(values) != shuffles(X):
+        raise ValueError(f"The {what} cannot be paired with the rows. {PERSIST_FIRST}")
+    return (_blocks_beside if is_dask(values) else _slices_beside)(values, X, n_runs, what)
+
+
+def _delayed_mapping(columns: dict[object, object]) -> Delayed:
+    parts = [delayed(column, traverse=False) for column in columns.values()]
+    return delayed(dict)(delayed(zip)(delayed(list(columns), traverse=False), parts))
+
+
+def _slices_beside(values: Any, X: Any, n_runs: int, what: RowValues) -> list[Any]:
+    values = list(values) if isinstance(values, Iterator) else values
+    if what in ("labels", "weights"):
+        values = read_labels(values) if what == "labels" else read_weights(values)
+    elif is_sparse(values):
+        values = values.tocsr()
+    elif not (is_frame(values) or is_column(values) or isinstance(values, list | tuple)):
+        values = np.asanyarray(values)
+        if values.ndim == 0:
+            raise ValueError(f"The {what} must hold a value for each row, such as frame['site'].")
+    if n_runs == 1:
+        return [values]
+    rows = heights(X)
+    if rows is None:
+        remedy = ", or call X.compute_chunk_sizes() first" if is_array(X) else ""
+        raise ValueError(
+            f"The partitions' lengths are unknown, so {what} in memory cannot be matched to "
+            f"them. Take the {what} from the same Dask collection{remedy}."
+        )
+    _check_length(rows, values.shape[0] if is_sparse(values) else len(values), what)
+    by_position = values.iloc if is_a(values, "pandas", "DataFrame", "Series") else values
+    return [by_position[a:b] for a, b in itertools.pairwise(itertools.accumulate(rows, initial=0))]
+
+
+def _blocks_beside(values: Any, X: Any, n_runs: int, what: RowValues) -> list[Delayed]:
     if is_array(values):
-        chunks = dict.fromkeys(range(1, values.ndim), -1)
+        rows, chunks = heights(X), dict.fromkeys(range(1, values.ndim), -1)
         if rows is not None and heights(values) is not None:
             _check_length(rows, values.shape[0], what)
             values = values.rechunk({0: rows} | chunks)
         elif chunks:
             values = values.rechunk(chunks)
-    runs = block_rows(values)
-    if len(runs) != n_runs:
+    blocks = [block for (block,) in block_rows(values)]
+    if len(blocks) != n_runs:
         raise ValueError(
-            f"The rows are in {n_runs} partitions and the {what} in {len(runs)}. "
+            f"The rows are in {n_runs} partitions and the {what} in {len(blocks)}. "
             "Take both from one collection, or partition them alike."
         )
-    blocks = [block for (block,) in runs]
-    if what == "labels" and n_runs > 1 and str(getattr(values, "dtype", "object")) == "object":
-        form = delayed(list_form)(blocks[0])  # no partition reads its lists in a way of its own
+    if _is_dask_frame(X) and _is_dask_frame(values) and _source_names(X) != _source_names(values):
+        # Columns that were persisted one by one have lost their graphs, but not their indexes.
+        blocks = [
+            delayed(_in_same_order)(block, features, what)
+            for block, (features,) in zip(blocks, block_rows(X), strict=True)
+        ]
+    kind = str(getattr(values, "dtype", "object"))
+    if what == "labels" and n_runs > 1 and (kind == "object" or "list" in kind):
+        # Lists of zeros and ones may be indicators or labels, and all partitions must agree.
+        form = delayed(list_form)(blocks[0])
         return [delayed(in_form)(block, form) for block in blocks]
     return blocks
+
+
+def _in_same_order(values: Any, features: Any, what: RowValues) -> Any:
+    """Return a partition's values, unless their index is the features' in another order."""
+    ours, theirs = features.index, values.index
+    if not ours.equals(theirs) and len(ours) == len(theirs) and ours.isin(theirs).all():
+        raise ValueError(
+            f"The rows and the {what} have the same index in different orders. Take both from "
+            "one frame, and persist that frame rather than its columns one by one."
+        )
+    return values
 
 
 def _check_kind(collection: object) -> None:
@@ -115,11 +221,20 @@ def _check_length(rows: tuple[int, ...], length: int, what: str) -> None:
 def pruned(*collections: Any) -> tuple[Any, ...]:
     """Return the same values, with the frames and series among them reading fewer columns.
 
-    Simplified one by one, each would get a read of its own; so they are simplified together. Other
-    formats are left alone: they are parsed whole, and a changed read could no longer be shared with
-    the user's other collections.
+    Simplified one by one, each would get a read of its own; so they are simplified together, as
+    are the columns of a mapping. Formats other than Parquet are left alone: they are parsed whole,
+    and a changed read could no longer be shared with the user's other collections.
     """
-    frames = [each for each in collections if _is_frame(each)]
+    groups = [list(each.values()) if isinstance(each, Mapping) else [each] for each in collections]
+    parts = iter(_simplified_together(list(itertools.chain.from_iterable(groups))))
+    return tuple(
+        {name: next(parts) for name in each} if isinstance(each, Mapping) else next(parts)
+        for each in collections
+    )
+
+
+def _simplified_together(collections: list[Any]) -> list[Any]:
+    frames = [each for each in collections if _is_dask_frame(each)]
     if not any("Parquet" in type(source).__name__ for each in frames for source in _sources(each)):
         return collections
     if len({frame.npartitions for frame in frames}) > 1:
@@ -135,10 +250,12 @@ def pruned(*collections: Any) -> tuple[Any, ...]:
         part.npartitions != together.npartitions for part in parts
     ):
         return collections
-    return tuple(parts.pop(0) if _is_frame(each) else each for each in collections)
+    result = [parts.pop(0) if _is_dask_frame(each) else each for each in collections]
+    share_their_order = len({shuffles(each) for each in result if is_dask(each)}) == 1
+    return result if share_their_order else collections
 
 
-def _is_frame(value: object) -> bool:
+def _is_dask_frame(value: object) -> bool:
     return is_a(value, "dask.dataframe", "DataFrame", "Series")
 
 
@@ -146,5 +263,9 @@ def _sources(frame: Any) -> list[Any]:
     return [step for step in frame.expr.walk() if not step.dependencies()]
 
 
-def _first(*partitions: Any) -> Any:
+def _source_names(frame: Any) -> set[str]:
+    return {source._name for source in _sources(frame)}
+
+
+def _first(*partitions: object) -> object:
     return partitions[0]

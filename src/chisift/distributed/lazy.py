@@ -13,7 +13,14 @@ from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
 from chisift.arrays import Array
-from chisift.distributed.blocks import heights, is_array, pruned, text_blocks
+from chisift.distributed.blocks import (
+    PERSIST_FIRST,
+    heights,
+    is_array,
+    pruned,
+    shuffles,
+    text_blocks,
+)
 from chisift.errors import DataError
 from chisift.inputs.matrices import take_columns
 
@@ -37,6 +44,10 @@ def take_lazily(X: Any, columns: Array) -> Any:
 
 def rows_lazily(texts: object, transform: Callable[[Any], Any], width: int) -> Any:
     """Return an array with a CSR block of counts for each partition of the texts."""
+    # An array has no index, and Dask optimises it apart from any column that it is computed with,
+    # so nothing could tell which of its rows has which label.
+    if shuffles(texts):
+        raise ValueError(f"The rows of the result would not match their labels. {PERSIST_FIRST}")
     parts, meta = text_blocks(*pruned(texts)), sparse.csr_matrix(np.empty((0, 0), np.int64))
     lengths = heights(texts) or [math.nan] * len(parts)
     starts = itertools.accumulate(lengths, initial=0)

@@ -82,7 +82,7 @@ def batches(documents: Documents, smaller: int = 1) -> Iterator[list[Piece]]:
 def _holds_arrow(documents: Documents) -> bool:
     return (
         is_a(documents, "pyarrow", "Array", "ChunkedArray")
-        or is_a(documents, "polars", "Series")
+        or (is_a(documents, "polars", "Series") and str(documents.dtype) != "Object")
         or getattr(getattr(documents, "dtype", None), "storage", None) == "pyarrow"
     )
 
@@ -94,8 +94,6 @@ def _arrow_pieces(column: Documents, size: int) -> Iterator[Piece]:
     done = 0
     for rows in steps(len(column), _ROWS_CONVERTED):
         for chunk in arrow_column(sliceable[rows]).chunks:
-            if chunk.type == pa.string_view():
-                chunk = chunk.cast(pa.large_string())
             if chunk.type not in (pa.string(), pa.large_string()):
                 yield from _python_pieces(chunk.to_pylist(), size, done)
             elif len(chunk):
@@ -112,7 +110,7 @@ def _cut(strings: Strings, size: int) -> Iterator[Strings]:
         yield strings[start:stop]
 
 
-def _python_pieces(documents: Iterable[object], most: int, first_row: int = 0) -> Iterator[Piece]:
+def _python_pieces(documents: Iterable[object], limit: int, first_row: int = 0) -> Iterator[Piece]:
     piece: list[str | list[str]] = []
     size = 0
     for document in documents:
@@ -121,14 +119,14 @@ def _python_pieces(documents: Iterable[object], most: int, first_row: int = 0) -
             size += _OVERHEAD * len(document)
         piece.append(document)
         size += len(document) + _OVERHEAD
-        if size >= most:
-            yield _alike(piece)
+        if size >= limit:
+            yield _as_piece(piece)
             piece, size, first_row = [], 0, first_row + len(piece)
     if piece:
-        yield _alike(piece)
+        yield _as_piece(piece)
 
 
-def _alike(documents: list[str | list[str]]) -> Piece:
+def _as_piece(documents: list[str | list[str]]) -> Piece:
     if list not in map(type, documents):
         return cast(list[str], documents)
     if any(document and isinstance(document, str) for document in documents):

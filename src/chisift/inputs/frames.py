@@ -1,13 +1,17 @@
 """Other libraries' containers: recognised without importing them, and seen as Arrow columns."""
 
+import datetime
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from chisift.arrays import Array
 from chisift.errors import DataError, Message
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 #: The metadata of an Arrow field whose file declares it numeric.
 MEASURED = {b"chisift": b"numeric"}
@@ -62,9 +66,10 @@ def missing_as_nan(objects: Array) -> Array:
     return np.where(np.vectorize(is_missing, [bool])(objects), np.nan, objects)
 
 
-def refuse_device(value: Any, name: str) -> None:
+def refuse_device(value: object, name: str) -> None:
     """Raise if ``value`` lives on a GPU, where it would be copied whole and in silence."""
-    stored = value.data if type(value).__module__.startswith("cupyx.") else value
+    is_sparse_on_gpu = type(value).__module__.startswith("cupyx.")
+    stored = getattr(value, "data", None) if is_sparse_on_gpu else value
     if hasattr(stored, "__cuda_array_interface__") or getattr(value, "is_cuda", False) is True:
         raise ValueError(
             f"{name} is on a GPU, and chisift counts on the CPU. Copy it to main memory first: "
@@ -83,30 +88,151 @@ def feature_names(frame: object) -> list[str] | None:
     return None if names == list(range(len(names))) else [str(name) for name in names]
 
 
-def arrow_column(column: Any) -> Any:
+def arrow_column(column: Any) -> "pa.ChunkedArray":
     """Return any column as an Arrow chunked array, without a copy where the types allow.
 
-    Values that Arrow holds but cannot compute with, such as intervals and UUIDs, become text.
+    The result has a type that Arrow's compute functions handle: views, run-end encoding and narrow
+    decimals become their plain counterparts, and values such as intervals and UUIDs become text.
+    Values that have no common Arrow type raise one of `UNCONVERTIBLE`.
     """
     import pyarrow as pa
 
-    dtype = getattr(column, "dtype", None)
     if is_a(column, "polars", "Series"):
-        column = column.to_arrow()
-    elif is_a(dtype, "pandas", "SparseDtype"):
-        column = pa.array(np.asarray(column), from_pandas=True)
-    elif is_a(getattr(dtype, "categories", column), "pandas", "IntervalIndex", "PeriodIndex") or (
+        column = _from_polars(column)
+    elif not isinstance(column, pa.Array | pa.ChunkedArray):
+        column = _from_python(column)
+    return _computable(
+        column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    )
+
+
+def _from_polars(column: Any) -> "pa.Array | pa.ChunkedArray":
+    import polars as pl
+
+    if column.dtype == pl.Object:  # Polars would export the objects' addresses.
+        return _from_python(column.to_list())
+    if str(column.dtype) in ("Int128", "UInt128"):  # Arrow has no integers this wide.
+        for narrower in (pl.Int64, pl.UInt64, pl.Decimal(38, 0)):
+            narrowed = column.cast(narrower, strict=False)
+            if narrowed.null_count() == column.null_count():
+                return narrowed.to_arrow()
+        return column.cast(pl.String).to_arrow()
+    return column.to_arrow()
+
+
+def _from_python(column: Any) -> "pa.Array | pa.ChunkedArray":
+    """Convert a list, a NumPy array or a pandas column."""
+    import pyarrow as pa
+
+    dtype = getattr(column, "dtype", np.dtype(object))
+    if is_a(dtype, "pandas", "SparseDtype"):
+        return _from_python(np.asarray(column))
+    if is_a(getattr(dtype, "categories", column), "pandas", "IntervalIndex", "PeriodIndex") or (
         is_a(dtype, "pandas", "IntervalDtype", "PeriodDtype")
     ):
         codes, distinct = column.factorize()
         texts = pa.array([str(value) for value in distinct], pa.string())
-        column = texts.take(pa.array(codes, mask=codes < 0))
-    elif not isinstance(column, pa.Array | pa.ChunkedArray):
-        column = pa.array(column, from_pandas=True)
-    stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        return texts.take(pa.array(codes, mask=codes < 0))
+    if is_a(dtype, "pandas", "CategoricalDtype") and dtype.categories.dtype == object:
+        codes = getattr(column, "array", column).codes
+        levels = _from_python(dtype.categories.to_numpy())
+        return pa.DictionaryArray.from_arrays(codes, levels, codes < 0, ordered=bool(dtype.ordered))
+    if isinstance(dtype, np.dtype) and dtype.kind == "O":
+        first = next((value for value in column if not is_missing(value)), None)
+        if isinstance(first, datetime.date | datetime.time | datetime.timedelta):
+            return _from_times([None if is_missing(value) else value for value in column])
+    return pa.array(column, from_pandas=True)
+
+
+def _from_times(values: list[Any]) -> "pa.Array":
+    """Convert Python's dates, times and durations, keeping apart all those that differ.
+
+    Arrow takes its type from the first value and silently cuts the others to fit: after a date, a
+    datetime loses its hour, and a number becomes a date.
+    """
+    import pyarrow as pa
+
+    values = dates_as_datetimes(values)
+    present = [value for value in values if value is not None]
+    kinds = (datetime.date, datetime.time, datetime.timedelta)
+    if not any(all(isinstance(value, kind) for value in present) for kind in kinds):
+        raise TypeError("Dates, times or durations are mixed with values of another type.")
+    has_zone = {getattr(value, "tzinfo", None) is not None for value in present}
+    if len(has_zone) > 1 or (True in has_zone and isinstance(present[0], datetime.time)):
+        raise TypeError("Arrow cannot hold these values' time zones.")
+    converted = pa.array(values)
+    if any(getattr(value, "nanosecond", 0) for value in present):  # pandas' own scalars
+        return pa.array(values, pa.timestamp("ns", converted.type.tz))
+    if any(getattr(value, "nanoseconds", 0) for value in present):
+        return pa.array(values, pa.duration("ns"))
+    return converted
+
+
+def dates_as_datetimes(values: list[Any]) -> list[Any]:
+    """Return the values with each date as its midnight, if there are datetimes to compare it to."""
+    types = set(map(type, values))
+    if datetime.date not in types or not any(issubclass(t, datetime.datetime) for t in types):
+        return values
+    return [
+        datetime.datetime.combine(value, datetime.time()) if type(value) is datetime.date else value
+        for value in values
+    ]
+
+
+def _computable(column: "pa.ChunkedArray") -> "pa.ChunkedArray":
+    import pyarrow as pa
+
+    kind = column.type
+    if pa.types.is_run_end_encoded(kind):
+        return _computable(_decoded_runs(column))
+    stored = kind.value_type if pa.types.is_dictionary(kind) else kind
     if isinstance(stored, pa.BaseExtensionType):
-        column = pa.array([v if v is None else str(v) for v in column.to_pylist()], pa.string())
-    return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+        if stored.extension_name == "arrow.bool8":  # DuckDB's booleans, in its lossless export
+            return pa.chunked_array([column.to_pylist()], pa.bool_())
+        texts = [value if value is None else str(value) for value in column.to_pylist()]
+        return pa.chunked_array([texts], pa.string())
+    plain = _plain_type(kind)
+    if plain == kind:
+        return column
+    if pa.types.is_nested(kind):  # Arrow's cast from a list view drops values.
+        return pa.chunked_array([column.to_pylist()], plain)
+    return column.cast(plain)
+
+
+def _decoded_runs(column: "pa.ChunkedArray") -> "pa.ChunkedArray":
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not len(column):
+        return pa.chunked_array([], column.type.value_type)
+    # The runs' positions are decoded, since Arrow cannot decode values of every type.
+    chunks = []
+    for chunk in column.chunks:
+        runs = pa.RunEndEncodedArray.from_arrays(chunk.run_ends, np.arange(len(chunk.values)))
+        positions = pc.run_end_decode(runs.slice(chunk.offset, len(chunk)))
+        chunks += arrow_column(chunk.values).take(positions).chunks
+    return pa.chunked_array(chunks)
+
+
+def _plain_type(kind: "pa.DataType") -> "pa.DataType":
+    """Return the type that holds the same values and has compute functions."""
+    import pyarrow as pa
+
+    if pa.types.is_string_view(kind):
+        return pa.large_string()
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    if pa.types.is_float16(kind):
+        return pa.float32()
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return pa.decimal128(kind.precision, kind.scale)
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, _plain_type(kind.value_type), kind.ordered)
+    if hasattr(kind, "value_field"):  # any kind of list
+        items = _plain_type(kind.value_type)
+        is_view = pa.types.is_list_view(kind) or pa.types.is_large_list_view(kind)
+        return pa.large_list(items) if is_view or items != kind.value_type else kind
+    return kind
 
 
 def columns_of(frame: Any) -> list[Any]:
@@ -133,7 +259,7 @@ def single_block(frame: Any) -> Any:
 class NumericColumns:
     """Arrow columns that give a block of floats when sliced like a matrix."""
 
-    columns: list[Any]
+    columns: "list[pa.ChunkedArray]"
     shape: tuple[int, int]
     dtype = np.dtype(np.float64)
 
@@ -151,11 +277,11 @@ class NumericColumns:
         return block
 
 
-def _numeric(name: Any, column: Any) -> Any:
+def _numeric(name: int | str, column: Any) -> "pa.ChunkedArray":
     import pyarrow as pa
 
     if is_a(column, "pandas", "Series") and column.dtype in (np.float32, np.float64):
-        return pa.chunked_array([pa.array(column.to_numpy())])  # NaN need not be sought first
+        return pa.chunked_array([pa.array(column.to_numpy())])  # skips the search for NaN
     try:
         column = arrow_column(column)
     except UNCONVERTIBLE:

@@ -1,10 +1,11 @@
 """Reading labels and weights in all the forms that people keep them."""
 
+import datetime
 import itertools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from chisift.inputs.frames import (
     arrow_column,
     column_names,
     columns_of,
+    dates_as_datetimes,
     is_a,
     is_column,
     is_frame,
@@ -27,26 +29,29 @@ from chisift.inputs.frames import (
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.codes import number_labels
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 _SEQUENCES = (list, tuple, np.ndarray)
 _COLLECTIONS = (*_SEQUENCES, set, frozenset)
 #: Products of four counts must stay within the range of a float.
-_MOST_WEIGHT = 1e30
+_MAX_WEIGHT = 1e30
 
 
 def encode_labels(y: object, n_rows: int, sample_weight: object = None) -> EncodedLabels:
     """Return the labels and weights of ``n_rows`` rows. Without ``y``, all are in one class."""
     if y is None:
-        labelling = EncodedLabels(np.array([None]), np.zeros(n_rows, np.uint32))
+        labels = EncodedLabels(np.array([None]), np.zeros(n_rows, np.uint32))
     else:
-        labelling = read_labels(y)
-    if labelling.n_rows != n_rows:
-        raise mismatch(n_rows, labelling.n_rows, "labels")
+        labels = read_labels(y)
+    if labels.n_rows != n_rows:
+        raise mismatch(n_rows, labels.n_rows, "labels")
     if sample_weight is None:
-        return labelling
+        return labels
     weights = read_weights(sample_weight)
     if weights.shape not in ((), (n_rows,)):
         raise mismatch(n_rows, len(weights), "weights in sample_weight")
-    return replace(labelling, weights=weights if weights.ndim else np.full(n_rows, weights))
+    return replace(labels, weights=weights if weights.ndim else np.full(n_rows, weights))
 
 
 def mismatch(n_rows: int | str, found: int | str, what: str) -> ValueError:
@@ -56,12 +61,12 @@ def mismatch(n_rows: int | str, found: int | str, what: str) -> ValueError:
     )
 
 
-def class_array(labels: Iterable[Any]) -> Array:
+def class_array(labels: Iterable[object]) -> Array:
     """Return Python labels as an array: of their own type if they are numbers, else of objects."""
-    labels = [label.item() if isinstance(label, np.generic) else label for label in labels]
-    if labels and all(isinstance(label, int | float) and abs(label) < 2**63 for label in labels):
-        return np.array(labels)
-    return np.fromiter(labels, object, len(labels))
+    plain = [label.item() if isinstance(label, np.generic) else label for label in labels]
+    if plain and all(isinstance(label, int | float) and abs(label) < 2**63 for label in plain):
+        return np.array(plain)
+    return np.fromiter(plain, object, len(plain))
 
 
 def all_classes(parts: Sequence[Array]) -> tuple[Array, list[Codes]]:
@@ -74,6 +79,9 @@ def all_classes(parts: Sequence[Array]) -> tuple[Array, list[Codes]]:
         return parts[0], [np.arange(len(lists[0]), dtype=np.uint32)] * len(lists)
     if any(classes.dtype.kind in "biuf" for classes in parts):
         lists = [_as_numbers(labels) for labels in lists]
+    # One part may have only dates where another has datetimes.
+    comparable = iter(dates_as_datetimes(list(itertools.chain.from_iterable(lists))))
+    lists = [list(itertools.islice(comparable, len(labels))) for labels in lists]
     known = _sorted_classes({label for labels in lists for label in labels})
     code_of = {label: code for code, label in enumerate(known)}
     return class_array(known), [np.array([code_of[c] for c in each], np.uint32) for each in lists]
@@ -105,7 +113,7 @@ def _sorted_classes(labels: Iterable[Any]) -> list[Any]:
 
 
 def read_labels(y: Any) -> EncodedLabels:
-    """Return the classes of labels in any form."""
+    """Encode a label for each row, a collection of labels for each row, or an indicator matrix."""
     refuse_device(y, "y")
     if isinstance(y, EncodedLabels):
         return y
@@ -117,14 +125,18 @@ def read_labels(y: Any) -> EncodedLabels:
         columns = columns_of(y)
         if len(columns) == 1:
             return read_labels(columns[0])
+        if is_a(y, "polars", "DataFrame"):  # NumPy cannot take all of Polars' types.
+            columns = list(map(arrow_column, columns))
         return replace(read_labels(np.column_stack(columns)), classes=class_array(column_names(y)))
     if is_a(y, "pandas", "Series", "Index") and isinstance(y.dtype, np.dtype):
         y = y.to_numpy()
+    if is_a(y, "polars", "Series") and str(y.dtype) == "Object":
+        return _from_objects(y.to_list())
     if is_column(y):
         try:
             column = arrow_column(y)
         except UNCONVERTIBLE:
-            return _from_objects(list(y))
+            return _from_objects(_as_list(y))
         return _from_arrow(column)
     if isinstance(y, str | bytes | dict | set) or not (
         isinstance(y, Iterable) or hasattr(y, "__array__")
@@ -152,6 +164,7 @@ def _from_numbers(y: Array) -> EncodedLabels:
         if len(broken):
             raise _bad_label(y[broken[0]].item(), int(broken[0]))
     low, high = (int(y.min()), int(y.max())) if len(y) else (0, 0)
+    # Labels in a narrow range are numbered through a lookup table, which needs no sort.
     if high - low > max(len(y), 1024) or max(-low, high) >= 2**53:
         classes, inverse = np.unique(y, return_inverse=True)
         return EncodedLabels(classes, inverse.astype(np.uint32))
@@ -182,6 +195,9 @@ def _from_objects(y: list[Any]) -> EncodedLabels:
         return _from_lists(y)
     if distinct and all(isinstance(label, np.datetime64 | np.timedelta64) for label in distinct):
         return _from_times(np.array(y))
+    if any(isinstance(label, datetime.datetime) for label in distinct):
+        y = dates_as_datetimes(y)
+        distinct = dict.fromkeys(y)
     for label in distinct:
         if is_missing(label) or (isinstance(label, float | np.floating) and label % 1 != 0):
             raise _bad_label(label, next(i for i, each in enumerate(y) if each is label))
@@ -191,13 +207,13 @@ def _from_objects(y: list[Any]) -> EncodedLabels:
     return EncodedLabels(class_array(classes), codes)
 
 
-def _from_arrow(y: Any) -> EncodedLabels:
+def _from_arrow(y: "pa.ChunkedArray") -> EncodedLabels:
     import pyarrow as pa
 
     if not len(y):
         return _from_objects([])
     if pa.types.is_nested(y.type):
-        return _from_label_sets(y.to_pylist())
+        return _from_lists(y.to_pylist())
     if pa.types.is_dictionary(y.type):
         y = y.cast(y.type.value_type)
     if y.null_count:
@@ -220,10 +236,12 @@ def _from_lists(y: list[Any]) -> EncodedLabels:
 def list_form(y: Any) -> int | None:
     """Return how lists of labels read by themselves: as an indicator matrix this wide, or as sets.
 
-    Sets are 0. Labels that are not nested lists have no doubtful form, which is ``None``.
+    Sets give 0. Labels that are not nested lists can be read in only one way, and give ``None``.
     """
     if is_a(y, "pandas", "Series") and isinstance(y.dtype, np.dtype):
         y = y.to_numpy()
+    elif is_column(y) and _may_hold_lists(y):
+        y = _as_list(y)
     if not (isinstance(y, list | tuple) or (isinstance(y, np.ndarray) and y.ndim == 1)):
         return None
     if not len(y) or not all(isinstance(row, _COLLECTIONS) for row in y):
@@ -234,13 +252,25 @@ def list_form(y: Any) -> int | None:
     return widths.pop() if all(cell in (0, 1) for row in y for cell in row) else 0
 
 
+def _as_list(y: Any) -> list[Any]:
+    """Return a column's values as Python objects, which iterating over Arrow or Polars does not."""
+    if is_a(y, "polars", "Series"):
+        return list(y.to_list())
+    return list(y.to_pylist() if is_a(y, "pyarrow", "Array", "ChunkedArray") else y)
+
+
+def _may_hold_lists(column: Any) -> bool:
+    kind = str(column.dtype if hasattr(column, "dtype") else column.type).lower()
+    return any(word in kind for word in ("list", "array", "object"))
+
+
 def in_form(y: Any, form: int | None) -> Any:
     """Return a later batch of labels, to be read in the `list_form` of the first."""
     own = list_form(y)
     if form is None or own is None or own == form:
         return y
     if form == 0:
-        return [set(row) for row in y]
+        return [set(row) for row in _as_list(y)]
     raise ValueError(
         f"The first labels were lists of {form} zeros and ones, so they were read as an indicator "
         "matrix, and these are not. If they are lists of labels, give each row's as a set."
@@ -310,7 +340,7 @@ def read_weights(sample_weight: object) -> Array:
         raise ValueError(f"sample_weight must hold numbers: {error}.") from None
     if weights.ndim > 1:
         raise ValueError(f"sample_weight has the shape {weights.shape}. Give one number a row.")
-    if len(wrong := np.flatnonzero(~((weights >= 0) & (weights <= _MOST_WEIGHT)))):
-        remedy = f"Weights must be non-negative, finite and at most {_MOST_WEIGHT:g}."
+    if len(wrong := np.flatnonzero(~((weights >= 0) & (weights <= _MAX_WEIGHT)))):
+        remedy = f"Weights must be non-negative, finite and at most {_MAX_WEIGHT:g}."
         raise DataError(f"sample_weight is {weights.flat[wrong[0]]}", remedy, int(wrong[0]))
     return weights

@@ -19,6 +19,7 @@ from chisift.inputs.frames import (
     refuse_device,
     single_block,
 )
+from chisift.inputs.streams import is_stream
 from chisift.runtime.resources import steps
 
 #: Values read at a time from an array on disk.
@@ -27,7 +28,7 @@ _BLOCK = 1 << 22
 
 @dataclass(frozen=True)
 class Compressed:
-    """A CSR or CSC matrix whose ``indptr`` is sound. Without ``data`` every entry is 1."""
+    """A CSR or CSC matrix whose ``indptr`` is valid. Without ``data`` every entry is 1."""
 
     indptr: Offsets
     indices: Array  # unsigned
@@ -131,8 +132,9 @@ def as_container(X: Any, objects: bool = False) -> Any:
     refuse_device(X, "X")
     if is_a(X, "anndata", "AnnData"):
         raise ValueError("X is an AnnData object. Pass its .X, and a column of .obs as the labels.")
-    if is_a(X, "polars", "LazyFrame"):
-        raise ValueError("X is a Polars LazyFrame. Pass X.collect().")
+    if is_stream(X):
+        remedy = "X.collect()" if is_a(X, "polars", "LazyFrame") else "it as a table in memory"
+        raise ValueError(f"X is a {type(X).__name__}, and all its rows are needed. Pass {remedy}.")
     if is_a(X, "sparse", "SparseArray") and X.ndim == 2:
         X = (X.to_coo() if is_a(X, "sparse", "DOK") else X).to_scipy_sparse()
     elif np.ma.isMaskedArray(X) and np.ma.is_masked(X):
@@ -195,7 +197,7 @@ def _from_objects(X: Any) -> Array:
 
 
 def take_columns(X: Any, columns: Array) -> Any:
-    """Return ``X[:, columns]`` for sorted columns. A sparse matrix must have sound indices."""
+    """Return ``X[:, columns]`` for sorted columns. A sparse matrix must have valid indices."""
     if is_a(X, "pandas", "DataFrame"):
         return X.iloc[:, columns]
     if is_a(X, "polars", "DataFrame"):
