@@ -78,7 +78,7 @@ def test_labels_that_do_not_line_up_are_refused(table):
     with pytest.raises(ValueError, match="Dask scalar"):
         chisift.chi2(X, X["a"], sample_weight=X["a"].mean())
     with pytest.raises(ValueError, match="0 rows but 5 labels"):
-        chisift.chi2(X, partitioned(pd.concat([table, table]), (0, 5, 65))["y"])
+        chisift.chi2(X, partitioned(pd.concat([table, table], ignore_index=True), (0, 5, 65))["y"])
 
 
 def test_a_bad_value_is_placed_by_row_and_name(table):
@@ -227,6 +227,7 @@ def test_rows_reordered_apart_are_refused_until_persisted(reordered, both):
     for pair in (
         lambda d: (d[COLUMNS].values, d["label"]),
         lambda d: (d[COLUMNS].optimize(), d["label"].optimize()),
+        lambda d: (d[COLUMNS].compute(), d["label"]),
         lambda d: (d[COLUMNS].values.compute_chunk_sizes(), d["label"].compute()),
     ):
         with pytest.raises(ValueError, match=r"cannot be paired.*persist"):
@@ -239,7 +240,7 @@ def test_rows_reordered_apart_are_refused_until_persisted(reordered, both):
 @pytest.mark.filterwarnings("ignore:Computing mixed collections")
 def test_reordered_texts_are_transformed_only_once_persisted(reordered, both):
     selector = chisift.TextSelector(k=6).fit(both["text"], both["label"])
-    with pytest.raises(ValueError, match=r"would not match their labels.*persist"):
+    with pytest.raises(ValueError, match=r"cannot be paired.*persist"):
         selector.transform(reordered["text"])
     frame = reordered.persist()
     pair = selector.transform(frame["text"]), frame["label"]

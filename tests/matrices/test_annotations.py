@@ -18,7 +18,8 @@ matrices: list[MatrixLike] = [
     eye, rows, [eye[0]], sparse.csr_array(eye), sparse.coo_matrix(eye),
     pd.DataFrame(rows), pl.DataFrame(rows), pa.table({"a": words}),
 ]
-tables: list[TableLike] = [eye, [words], pl.DataFrame(rows), pl.LazyFrame(rows), duckdb.sql("")]
+tables: list[TableLike] = [eye, [words], pl.DataFrame(rows), pl.LazyFrame(rows)]
+tables.append(duckdb.read_parquet(""))
 texts: list[TextsLike] = [words, [words], iter(words), pl.Series(words), pd.Series(words)]
 labels: list[LabelsLike] = [words, rows, [{1}], eye, sparse.csr_array(eye), pl.Series(words)]
 columns: list[ColumnLike] = [words, eye[0], pl.Series(words), pa.array(words)]

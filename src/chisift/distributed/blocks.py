@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeAlias
@@ -10,21 +9,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task
 
 from chisift.inputs.frames import is_a, is_column, is_dask, is_frame, is_sparse
 from chisift.inputs.labels import in_form, list_form, mismatch, read_labels, read_weights
+from chisift.inputs.shuffles import check_same_order, shuffles
 
 #: Every task copies the list of its source's layers, so a graph with more is made into one layer.
 _MAX_LAYERS = 100
-#: The names of the tasks that move a frame's rows between partitions, for ``shuffle``,
-#: ``set_index``, ``sort_values``, ``merge`` and the like. Rows come out in the order they arrive.
-_SHUFFLE = re.compile(r"(simple|task|disk|p2p)shuffle-|hashjoinp2p-|broadcastjoin-")
-PERSIST_FIRST = (
-    "After set_index, sort_values, shuffle or merge, Dask puts the rows in a new order each time "
-    "that it computes them. Call frame = frame.persist() first, or write the frame to Parquet and "
-    "read it back, and take every column from that."
-)
 
 #: The values that there may be for each row, beside its features.
 RowValues: TypeAlias = Literal["labels", "weights", "covariates", "groups"]
@@ -74,24 +65,6 @@ def heights(collection: Any) -> tuple[int, ...] | None:
     return collection.chunks[0] if known else None
 
 
-def shuffles(collection: Any) -> frozenset[str]:
-    """Return the names of the shuffles that decide the order of a collection's rows.
-
-    Two collections have their rows in one order only if they share these very tasks. Dask's
-    optimiser gives each collection a shuffle of its own, of just the columns that it needs.
-    """
-    if not is_dask(collection):
-        return frozenset()
-    graph = collection.__dask_graph__()
-    keys = {key[0]: key for key in graph if isinstance(key, tuple) and isinstance(key[0], str)}
-    # A persisted partition keeps the name of the task that made it, but is no longer a task.
-    return frozenset(
-        name
-        for name, key in keys.items()
-        if _SHUFFLE.match(name) and isinstance(graph[key], Task | tuple)
-    )
-
-
 def aligned(values: Any, X: Any, n_runs: int, what: RowValues) -> list[Any]:
     """Return the part of ``values`` that belongs to each run of rows of ``X``.
 
@@ -126,8 +99,7 @@ def aligned(values: Any, X: Any, n_runs: int, what: RowValues) -> list[Any]:
         return list(map(_delayed_mapping, runs)) if any(map(is_dask, values.values())) else runs
     if is_dask(values):
         _check_kind(values)
-    if shuffles(values) != shuffles(X):
-        raise ValueError(f"The {what} cannot be paired with the rows. {PERSIST_FIRST}")
+    check_same_order(values, X, what)
     return (_blocks_beside if is_dask(values) else _slices_beside)(values, X, n_runs, what)
 
 

@@ -13,16 +13,10 @@ from dask.highlevelgraph import HighLevelGraph
 from scipy import sparse
 
 from chisift.arrays import Array
-from chisift.distributed.blocks import (
-    PERSIST_FIRST,
-    heights,
-    is_array,
-    pruned,
-    shuffles,
-    text_blocks,
-)
+from chisift.distributed.blocks import heights, is_array, pruned, text_blocks
 from chisift.errors import DataError
 from chisift.inputs.matrices import take_columns
+from chisift.inputs.shuffles import check_same_order
 
 
 def take_lazily(X: Any, columns: Array) -> Any:
@@ -46,8 +40,7 @@ def rows_lazily(texts: object, transform: Callable[[Any], Any], width: int) -> A
     """Return an array with a CSR block of counts for each partition of the texts."""
     # An array has no index, and Dask optimises it apart from any column that it is computed with,
     # so nothing could tell which of its rows has which label.
-    if shuffles(texts):
-        raise ValueError(f"The rows of the result would not match their labels. {PERSIST_FIRST}")
+    check_same_order(None, texts, "labels of the transformed texts")
     parts, meta = text_blocks(*pruned(texts)), sparse.csr_matrix(np.empty((0, 0), np.int64))
     lengths = heights(texts) or [math.nan] * len(parts)
     starts = itertools.accumulate(lengths, initial=0)

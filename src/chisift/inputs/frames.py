@@ -2,6 +2,7 @@
 
 import datetime
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -112,7 +113,7 @@ def _from_polars(column: Any) -> "pa.Array | pa.ChunkedArray":
     if column.dtype == pl.Object:  # Polars would export the objects' addresses.
         return _from_python(column.to_list())
     if str(column.dtype) in ("Int128", "UInt128"):  # Arrow has no integers this wide.
-        for narrower in (pl.Int64, pl.UInt64, pl.Decimal(38, 0)):
+        for narrower in (pl.Int64, pl.Decimal(38, 0)):
             narrowed = column.cast(narrower, strict=False)
             if narrowed.null_count() == column.null_count():
                 return narrowed.to_arrow()
@@ -124,7 +125,10 @@ def _from_python(column: Any) -> "pa.Array | pa.ChunkedArray":
     """Convert a list, a NumPy array or a pandas column."""
     import pyarrow as pa
 
-    dtype = getattr(column, "dtype", np.dtype(object))
+    column = list(column) if isinstance(column, Iterator) else column
+    dtype: Any = getattr(column, "dtype", np.dtype(object))
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":  # spares a wide frame the tests below
+        return pa.array(column, from_pandas=True)
     if is_a(dtype, "pandas", "SparseDtype"):
         return _from_python(np.asarray(column))
     if is_a(getattr(dtype, "categories", column), "pandas", "IntervalIndex", "PeriodIndex") or (
@@ -183,6 +187,8 @@ def _computable(column: "pa.ChunkedArray") -> "pa.ChunkedArray":
     import pyarrow as pa
 
     kind = column.type
+    if pa.types.is_primitive(kind) and not pa.types.is_float16(kind):
+        return column
     if pa.types.is_run_end_encoded(kind):
         return _computable(_decoded_runs(column))
     stored = kind.value_type if pa.types.is_dictionary(kind) else kind

@@ -27,6 +27,7 @@ from chisift.inputs.frames import (
     refuse_device,
 )
 from chisift.inputs.matrices import Compressed, native_type, without_bool
+from chisift.inputs.shuffles import check_same_order
 from chisift.kernels.codes import number_labels
 
 if TYPE_CHECKING:
@@ -115,6 +116,7 @@ def _sorted_classes(labels: Iterable[Any]) -> list[Any]:
 def read_labels(y: Any) -> EncodedLabels:
     """Encode a label for each row, a collection of labels for each row, or an indicator matrix."""
     refuse_device(y, "y")
+    check_same_order(y, None, "labels")
     if isinstance(y, EncodedLabels):
         return y
     if is_sparse(y):
@@ -334,6 +336,7 @@ def _bad_label(label: object, row: int) -> DataError:
 def read_weights(sample_weight: object) -> Array:
     """Return a weight for each row, or a single weight for them all."""
     refuse_device(sample_weight, "sample_weight")
+    check_same_order(sample_weight, None, "weights")
     try:
         weights = np.array(sample_weight, np.float64)
     except (TypeError, ValueError, OverflowError) as error:
