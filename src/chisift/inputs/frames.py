@@ -108,11 +108,12 @@ def arrow_column(column: Any) -> "pa.ChunkedArray":
 
 
 def _from_polars(column: Any) -> "pa.Array | pa.ChunkedArray":
-    import polars as pl
-
-    if column.dtype == pl.Object:  # Polars would export the objects' addresses.
+    kind = type(column.dtype).__name__
+    if kind == "Object":  # Polars would export the objects' addresses.
         return _from_python(column.to_list())
-    if str(column.dtype) in ("Int128", "UInt128"):  # Arrow has no integers this wide.
+    if kind in ("Int128", "UInt128"):  # Arrow has no integers this wide.
+        import polars as pl
+
         for narrower in (pl.Int64, pl.Decimal(38, 0)):
             narrowed = column.cast(narrower, strict=False)
             if narrowed.null_count() == column.null_count():
