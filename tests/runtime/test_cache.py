@@ -53,15 +53,11 @@ def test_only_other_installations_unused_files_are_removed(tmp_path):
     removed = [theirs.name(source, "dense.f", "unused"), ours.name("old", "dense.f", "unused")]
     for name in [*kept, *removed]:
         ours.write(name, b"code")
-    (earlier := tmp_path / "kernels_0a1b").mkdir()
-    (earlier / f"dense.add_columns-128.py311-{'3f' * 12}.nbc").touch()
-    (foreign := earlier / "other.f-10.py311.1.nbc").touch()
-    for file in [*folder.iterdir(), *earlier.iterdir()]:
+    for file in folder.iterdir():
         os.utime(file, YEAR_AGO)
     theirs.read(kept[1])
     ours.prune()
     assert sorted(file.name for file in folder.iterdir()) == sorted(kept)
-    assert list(earlier.iterdir()) == [foreign]
 
 
 def test_a_digest_follows_imports_and_nothing_else(tmp_path, monkeypatch):

@@ -7,32 +7,37 @@ and installations can share a folder. Whatever cannot be read or written is comp
 import functools
 import hashlib
 import os
+import pkgutil
 import re
-import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from zipimport import zipimporter
 
-from chisift.atomic import replacing
+from chisift.atomic import replacing, together
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(rb"^from chisift\.(kernels|runtime)\.(\w+) import", re.MULTILINE)
 #: Seconds after which a file that other code made, and nobody has used, is removed.
 _UNUSED = 30 * 24 * 3600
-#: The files of version 0.1.0, which lie in Numba's folders.
-_EARLIER = "*.py3*-" + "[0-9a-f]" * 24 + ".nbc"
 
 
 @functools.cache
 def source_digest(module: Path) -> str:
     """Hash a module and, in turn, the kernels and the runtime that it imports."""
-    source = module.read_bytes()
+    source = _read_source(module)
     names = [(folder.decode(), name.decode()) for folder, name in _IMPORT.findall(source)]
     # This module makes no machine code.
     imported = [_PACKAGE / folder / f"{name}.py" for folder, name in names if name != "cache"]
     return _digest(source, *map(source_digest, imported))
+
+
+def _read_source(module: Path) -> bytes:
+    if isinstance(loader := __spec__.loader, zipimporter):
+        return loader.get_data(str(module))
+    return module.read_bytes()
 
 
 def _digest(*parts: object) -> str:
@@ -71,17 +76,26 @@ class Cache:
     def write(self, name: str, content: bytes) -> None:
         """Keep the content if it can be kept."""
         if folder := self.writable():
-            with suppress(OSError), replacing(folder / name) as scratch:
-                scratch.write_bytes(_checksum(name, content) + content)
+            # A group of its own, since the kernel is worth keeping even if a command's files fail.
+            with suppress(OSError), together():
+                (folder / name).unlink(missing_ok=True)  # damaged, so it may look like any format
+                with replacing(folder / name) as scratch:
+                    scratch.write_bytes(_checksum(name, content) + content)
 
     def prune(self) -> None:
         """Remove the files that this installation cannot use and no other has used lately."""
-        if folder := self.writable():
-            modules = _PACKAGE.glob("kernels/*.py")
-            ours = {_digest(source_digest(module), self.compiler) for module in modules}
-            files = folder.glob("*-*-*.kernel")
-            _remove_unused(file for file in files if file.name.split("-")[-2] not in ours)
-            _remove_unused(_earlier_files(folder))
+        if (folder := self.writable()) is None:
+            return
+        kernels = _PACKAGE / "kernels"
+        modules = (kernels / f"{each.name}.py" for each in pkgutil.iter_modules([str(kernels)]))
+        ours = {_digest(source_digest(module), self.compiler) for module in modules}
+        for file in folder.glob("*-*-*.kernel"):
+            with suppress(OSError):
+                if (
+                    file.name.split("-")[-2] not in ours
+                    and time.time() - file.stat().st_mtime > _UNUSED
+                ):
+                    file.unlink()
 
 
 def _checksum(name: str, content: bytes) -> bytes:
@@ -89,21 +103,13 @@ def _checksum(name: str, content: bytes) -> bytes:
 
 
 def _is_writable(folder: Path) -> bool:
+    # On Windows, os.access ignores permissions, and tempfile answers a refusal by trying 2**31
+    # other names (https://github.com/python/cpython/issues/66305).
+    probe = folder / f".{os.urandom(6).hex()}.probe"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except OSError:
         return False
     return True
-
-
-def _earlier_files(folder: Path) -> Iterator[Path]:
-    yield from _PACKAGE.glob(f"kernels/__pycache__/{_EARLIER}")
-    yield from folder.parent.glob(f"kernels_*/{_EARLIER}")
-
-
-def _remove_unused(files: Iterable[Path]) -> None:
-    for file in files:
-        with suppress(OSError):
-            if file.stat().st_mtime < time.time() - _UNUSED:
-                file.unlink()

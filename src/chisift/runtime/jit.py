@@ -2,10 +2,9 @@
 
 import functools
 import gc
+import os
 import pickle
-import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +27,7 @@ from numba.core.typing import Signature
 from numba.core.untyped_passes import InlineClosureLikes
 from numba.misc.appdirs import user_cache_dir
 
+from chisift.atomic import signals_held
 from chisift.runtime.cache import Cache, source_digest
 
 Result = TypeVar("Result")
@@ -58,6 +58,15 @@ _CACHE = Cache(
 )
 _prune_once = functools.cache(_CACHE.prune)
 
+if sys.platform != "win32":
+    # A child has only the thread that forked, so a lock that another held would stay held for
+    # good, over half-made code. The fork waits for that thread to finish its kernel.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
+
 
 def cache_folder() -> Path | None:
     """Return the folder that compiled kernels are kept in, or ``None`` if none can be written."""
@@ -79,7 +88,8 @@ def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
 
 class _Kernel(CPUDispatcher):  # type: ignore[misc]
     def compile(self, sig: object) -> object:
-        with _interrupts_held(), global_compiler_lock, _compiling():
+        # LLVM's calls into Python would swallow the exception of a signal's handler.
+        with signals_held(), global_compiler_lock, _compiling():
             return super().compile(sig)
 
     def _compilation_chain_init_hook(self) -> None:
@@ -144,23 +154,6 @@ class _PieceCode(_Code):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Put Ctrl-C off until the block ends: LLVM's calls into Python would swallow its error."""
-    handler = signal.getsignal(signal.SIGINT)
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    held = []
-    signal.signal(signal.SIGINT, lambda _, frame: held.append(frame))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            handler(signal.SIGINT, held[0])
 
 
 @contextmanager

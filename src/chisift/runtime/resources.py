@@ -5,11 +5,11 @@ it is safe from several threads at once and after a fork; Numba's own thread poo
 """
 
 import functools
-import itertools
 import os
 import re
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -45,32 +45,27 @@ def _usable_cores() -> int:
 
 
 def run(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:
-    """Do ``[work(task) for task in tasks]`` on this thread and ``threads - 1`` others.
+    """Do ``[work(task) for task in tasks]`` on ``threads`` threads.
 
     The first task in order that fails has its error raised, and no task is begun after a failure.
     """
-    if min(threads, len(tasks)) <= 1:
+    # An executor refuses work once the main thread has ended, as it has in an `atexit` function.
+    if min(threads, len(tasks)) <= 1 or not threading.main_thread().is_alive():
         return [work(task) for task in tasks]
-    results: dict[int, Result] = {}
-    errors: dict[int, BaseException] = {}
-    turns = itertools.count()
+    first_failure = len(tasks)
 
-    def drain() -> None:
-        while not errors and (turn := next(turns)) < len(tasks):
-            try:
-                results[turn] = work(tasks[turn])
-            except BaseException as error:
-                errors[turn] = error
+    def attempt(turn: int) -> Result:
+        nonlocal first_failure
+        if turn > first_failure:
+            raise CancelledError  # never seen, since the earlier error is raised first
+        try:
+            return work(tasks[turn])
+        except BaseException:
+            first_failure = min(first_failure, turn)
+            raise
 
-    others = [threading.Thread(target=drain) for _ in range(min(threads, len(tasks)) - 1)]
-    for thread in others:
-        thread.start()
-    drain()
-    for thread in others:
-        thread.join()
-    if errors:
-        raise errors[min(errors)]
-    return [results[turn] for turn in range(len(tasks))]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(attempt, range(len(tasks))))
 
 
 def steps(length: int, step: int) -> list[slice]:
