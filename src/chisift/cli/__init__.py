@@ -4,12 +4,15 @@ import gc
 import glob
 import io
 import os
+import signal
 import sys
+from itertools import islice
 from typing import NoReturn
 
 import click
 
 from chisift import __version__
+from chisift.atomic import TERMINATIONS
 from chisift.cli import messages
 from chisift.cli.compare import compare
 from chisift.cli.compile import compile_
@@ -41,6 +44,13 @@ def chisift() -> None:
 def main() -> NoReturn:
     """Run the command in ``sys.argv``, and exit."""
     gc.set_threshold(100_000)  # imports make many objects and little garbage
+    for number in TERMINATIONS:
+        if signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored
+            # An exception, unlike the default action, lets temporary files be removed.
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    if isinstance(raw := getattr(sys.stdout, "buffer", None), io.RawIOBase):
+        # Under PYTHONUNBUFFERED, Python drops the rest of a short write. A buffer does not.
+        sys.stdout = io.TextIOWrapper(io.BufferedWriter(raw), sys.stdout.encoding)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -75,10 +85,22 @@ def run(arguments: list[str]) -> int:
 
 
 def _expanded(arguments: list[str]) -> list[str]:
-    """Put the files that match in place of each pattern, which Windows' shells leave to us."""
-    return [name for each in arguments for name in _matches(each) or [each]]
+    """Put the files that match in place of each pattern, which Windows' shells leave to us.
+
+    Options and their values stay as they are: ``--lookup "refund*"`` names no file.
+    """
+    command = chisift.commands.get(arguments[0]) if arguments else None
+    options = [each for each in command.params if isinstance(each, click.Option)] if command else []
+    take_values = {name for option in options if not option.is_flag for name in option.opts}
+    expanded, rest = arguments[:1], iter(arguments[1:])
+    for argument in rest:
+        if argument in take_values:
+            expanded += [argument, *islice(rest, 1)]
+        else:
+            expanded += _matches(argument) or [argument]
+    return expanded
 
 
 def _matches(argument: str) -> list[str]:
-    is_pattern = not {"*", "?"}.isdisjoint(argument) and len(argument) > 1
+    is_pattern = not {"*", "?"}.isdisjoint(argument) and not argument.startswith("-")
     return sorted(glob.glob(argument)) if is_pattern else []  # noqa: PTH207

@@ -88,12 +88,13 @@ def compare(
     request = replace(options.request, method=None, random_state=seed)
     trials = as_trials(run_contest(parts, contest, replace(options, request=request)))
     summary = [inputs.source(), f"{counted(len(parts[0].y), 'row')}. {trials.title}."]
-    if to.report:
+
+    def report(path: str) -> None:
         from chisift.report.comparison import write_comparison
 
-        write_comparison(
-            to.report, trials, messages.heading(summary, [*flags.paths, *filter(None, [test])])
-        )
+        heading = messages.heading(summary, [*flags.paths, *filter(None, [test])])
+        write_comparison(path, trials, heading)
+
     rows = [row | {"recommended": row == trials.recommended} for row in trials.rows]
 
     def figure() -> "Figure":
@@ -102,4 +103,4 @@ def compare(
         return comparison_figure(trials)
 
     page = partial(comparison_table, trials=trials)
-    deliver(Result(summary, list(rows[0]), rows, page, figure), to)
+    deliver(Result(summary, list(rows[0]), rows, page, figure, report), to)

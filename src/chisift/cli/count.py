@@ -2,6 +2,7 @@
 
 import click
 
+from chisift.atomic import SAVED, check_format
 from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.outputs import check_outputs
@@ -31,6 +32,7 @@ def count(flags: shared.Flags) -> None:
 
     assert flags.output is not None
     check_outputs(flags, [flags.output])
+    check_format(flags.output, SAVED)
     inputs = Inputs(flags)
     options = inputs.options()
     options.request.refuse_if_rows_needed("a file of counts")

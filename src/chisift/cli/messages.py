@@ -102,6 +102,8 @@ def error(problem: str | BaseException) -> None:
     """Say why the command stops."""
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}. Check the name and its permissions."
+    elif isinstance(problem, OSError) and problem.strerror:
+        problem = problem.strerror
     if isinstance(problem, DataError):
         problem = problem.shifted(rows=1)  # people count a file's rows from 1
     text = worded(problem)
@@ -111,7 +113,15 @@ def error(problem: str | BaseException) -> None:
 def compiling() -> None:
     """Say, once, why this run is slow."""
     if _running and transcript().compiling.acquire(blocking=False):
-        note("Compiling for this machine. Later runs start at once.")
+        from chisift.runtime.jit import cache_folder
+
+        outlook = (
+            "Later runs start at once."
+            if cache_folder()
+            else "Every run will, as no folder for the cache can be written. "
+            "Name one in NUMBA_CACHE_DIR."
+        )
+        note(f"Compiling for this machine. {outlook}")
 
 
 def heading(summary: list[str], paths: list[str]) -> "Heading":

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from chisift.atomic import check_writable, replacing
+from chisift.atomic import check_writable, is_own, replacing, together
 from chisift.cli import messages
 from chisift.cli.flags import Flags
 from chisift.display import UNPRINTABLE, printable
@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 
 #: Columns of a table that goes to a file or a pipe; and the fewest in which no number is cut.
 _WIDE, _NARROWEST = 120, 50
+_GUARDED = (
+    "An apostrophe was put before text that a spreadsheet would run as a formula. "
+    "JSON and .xlsx keep it as it is."
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,8 @@ class Result:
     rows: Sequence[Mapping[str, object]]
     page: Callable[[Console], Iterable[RenderableType]]
     figure: Callable[[], "Figure"]
+    #: Writes the HTML page to a path.
+    report: Callable[[str], None]
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,8 @@ def destination(flags: Flags, *other_inputs: str | None) -> Destination:
         check_page_name(flags.report)
     suffix = Path(path or "").suffix.lower()
     if suffix not in (*PICTURES, ".xlsx"):
+        if path and flags.format:
+            _check_not_other_data(Path(path), flags.format)
         return Destination(flags.format or _format_named(path or ""), path, flags.report)
     if flags.format:
         raise ValueError(f"{path} is named as {suffix}, and --format says otherwise. Leave it out.")
@@ -81,6 +89,16 @@ def check_outputs(
         seen.add(target)
 
 
+def _check_not_other_data(path: Path, format: str) -> None:
+    """Refuse to replace data in another text format, which only its name tells apart."""
+    named = (format_of(path.name) or format).replace("jsonl", "json")
+    if named != format and path.exists() and path.stat().st_size and not is_own(path):
+        raise FileExistsError(
+            f"Cannot write {path}: it is named as {path.suffix}, and --format {format} would "
+            "replace it. Choose another name, or delete the file first."
+        )
+
+
 def _format_named(path: str) -> str:
     suffix = Path(path).suffix.lower()
     if suffix in (".csv", ".json"):
@@ -97,21 +115,27 @@ def _format_named(path: str) -> str:
 
 
 def deliver(result: Result, to: Destination) -> None:
-    """Write a result. Beside CSV and JSON, which are always UTF-8, the summary is a message."""
-    is_table, text = to.format == "table", ""
-    if to.format == "picture":
-        from chisift.report.plots import save_figure
+    """Write a result and its report, both or neither.
 
-        save_figure(result.figure(), str(to.path))
-    elif to.format == "workbook":
-        rows = [{name: _plain(value) for name, value in row.items()} for row in result.rows]
-        write_rows(str(to.path), result.columns, rows)
-    else:
-        as_table = partial(_as_table, to_file=to.path is not None)
-        text = (as_table if is_table else _as_csv if to.format == "csv" else _as_json)(result)
-        if to.path:
-            with replacing(to.path) as scratch:
-                scratch.write_bytes(text.encode())
+    Beside CSV and JSON, which are always UTF-8, the summary is a message.
+    """
+    is_table, text = to.format == "table", ""
+    with together():
+        if to.report:
+            result.report(to.report)
+        if to.format == "picture":
+            from chisift.report.plots import save_figure
+
+            save_figure(result.figure(), str(to.path))
+        elif to.format == "workbook":
+            rows = [{name: _plain(value) for name, value in row.items()} for row in result.rows]
+            write_rows(str(to.path), result.columns, rows)
+        else:
+            as_table = partial(_as_table, to_file=to.path is not None)
+            text = (as_table if is_table else _as_csv if to.format == "csv" else _as_json)(result)
+            if to.path:
+                with replacing(to.path) as scratch:
+                    scratch.write_bytes(text.encode())
     written = [f"Wrote {path}." for path in (to.path, to.report) if path]
     messages.conclude(*([] if is_table else result.summary), *written)
     if to.path is None and is_table:
@@ -143,8 +167,11 @@ def _as_csv(result: Result) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(result.columns)
     for row in result.rows:
-        cells = map(_plain, row.values())
-        writer.writerow(spreadsheet_text(printable(c)) if isinstance(c, str) else c for c in cells)
+        cells = [printable(c) if isinstance(c, str) else c for c in map(_plain, row.values())]
+        guarded = [spreadsheet_text(c) if isinstance(c, str) else c for c in cells]
+        if guarded != cells:
+            messages.hold([_GUARDED])
+        writer.writerow(guarded)
     return text.getvalue()
 
 

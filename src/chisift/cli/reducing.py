@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pyarrow as pa
 from scipy import sparse
 
 from chisift.arrays import Array
@@ -10,7 +11,8 @@ from chisift.counting.plan import Pass
 from chisift.counting.table import names_at
 from chisift.files.batches import with_columns
 from chisift.files.readers import Dataset
-from chisift.files.writers import Outputs, write_matrix, write_table
+from chisift.files.readers.cells import Doubts, typed_table
+from chisift.files.writers import check_rows, table_format, write_matrix, write_table
 from chisift.inputs.rows import Rows
 from chisift.pipeline import Options
 from chisift.strings import Strings
@@ -24,19 +26,19 @@ class Reduction:
         self._counted, self._kept, self._options = counted, kept, options
         self._names: list[str] = list(names_at(counted.table.names, kept))
 
-    def write(self, outputs: Outputs, path: Path, dataset: Dataset, seen: list[Rows]) -> None:
+    def write(self, path: Path, dataset: Dataset, seen: list[Rows]) -> None:
         """Write the rows that were counted."""
         matrix_of, kept = self._counted.matrix_of, self._kept
         if dataset.kind == "table":
-            self._write_table(outputs, path, dataset)
+            self._write_table(path, dataset)
         else:
             matrix = matrix_of(kept).to_scipy() if matrix_of else seen[0].X[:, kept]
-            self._write_matrix(outputs, path, matrix, seen)
+            self._write_matrix(path, matrix, seen)
 
-    def write_other(self, outputs: Outputs, path: Path, other: Dataset) -> None:
+    def write_other(self, path: Path, other: Dataset) -> None:
         """Write all the rows of another file, with or without labels."""
         if other.kind == "table":
-            self._write_table(outputs, path, other)
+            self._write_table(path, other)
             return
         options, parts = self._options, []
         terms = options.terms and Terms.of(Strings.of(self._names), options.terms)
@@ -49,16 +51,14 @@ class Reduction:
                 ).X
             parts.append(Rows(matrix, batch.labels))
         messages.hold(other.notes, other.warnings)
-        self._write_matrix(outputs, path, sparse.vstack([part.X for part in parts], "csr"), parts)
+        self._write_matrix(path, sparse.vstack([part.X for part in parts], "csr"), parts)
 
-    def _write_matrix(
-        self, outputs: Outputs, path: Path, matrix: sparse.csr_array, parts: list[Rows]
-    ) -> None:
+    def _write_matrix(self, path: Path, matrix: sparse.csr_array, parts: list[Rows]) -> None:
         labels = [label for part in parts for label in part.y.to_pylist()]
         classes = self._counted.table.classes.tolist()
-        write_matrix(outputs, path, matrix, self._names, labels, classes=classes)
+        write_matrix(path, matrix, self._names, labels, classes=classes)
 
-    def _write_table(self, outputs: Outputs, path: Path, dataset: Dataset) -> None:
+    def _write_table(self, path: Path, dataset: Dataset) -> None:
         """Keep the chosen columns, and the label and weight, in the file's own order."""
         table, roles = dataset.whole_table(), dataset.roles
         own = {name.strip().casefold(): name for name in table.column_names}
@@ -70,4 +70,22 @@ class Reduction:
             )
         wanted = {*found.values(), roles.label, roles.weight}
         table = table.select([name for name in table.column_names if name in wanted])
-        write_table(outputs, path, table, like=dataset)
+        check_rows(path, dataset.style, len(table))
+        format = table_format(path, dataset.style)
+        if not (dataset.style.typed or format in ("csv", "tsv")):
+            table = _with_types(table, dataset, dates=format != "jsonl")
+        messages.hold(write_table(path, [table], dataset.style))
+
+
+def _with_types(table: pa.Table, dataset: Dataset, dates: bool) -> pa.Table:
+    """Type what was read as text, but for the label, a workbook's own text, and codes."""
+    doubts, stored, roles = Doubts(), dataset.style.stored, dataset.roles
+    typed = typed_table(
+        table, doubts, keep=[roles.label or "", *roles.nominal, *stored], dates=dates
+    )
+    for place, name in enumerate(table.column_names):
+        if name in doubts.merged or name == roles.label:
+            typed = typed.set_column(place, name, table[name])
+        elif stored.get(name) is bool and {"true", "false", None} >= set(typed[name].to_pylist()):
+            typed = typed.set_column(place, name, typed[name].cast("bool"))
+    return typed

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
+from chisift.atomic import together
 from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.flags import Flags, choice, option, up_to, whole
 from chisift.cli.outputs import check_outputs
 from chisift.display import counted
-from chisift.files.writers import Outputs, matrix_paths, table_paths
+from chisift.files.writers import is_unsigned_set, matrix_paths, table_paths
 
 
 @click.command()
@@ -61,7 +62,8 @@ def select(
     inputs = Inputs(flags, needs_rows="select")
     paths = _outputs(Path(str(flags.output)), apply_to, apply_output)
     files_of = table_paths if inputs.kind == "categories" else matrix_paths
-    files = [file for path in paths for file in files_of(path)]
+    sets = [files_of(path) for path in paths]
+    files = [file for each in sets for file in each]
     check_outputs(flags, files, [apply_to])
     other = apply_to and inputs.open_alike(apply_to)
     options, seen = inputs.options(rule), list[Rows]()
@@ -70,14 +72,20 @@ def select(
     if not len(selection.best):
         raise ValueError("No feature passes the rule, so there is nothing to write. Loosen it.")
     reduction = Reduction(result, selection.columns, options)
-    with Outputs() as outputs:
-        reduction.write(outputs, paths[0], inputs.dataset, seen)
+    with together(_unnamed(sets, paths if apply_output else paths[:1])):
+        reduction.write(paths[0], inputs.dataset, seen)
         if other:
-            reduction.write_other(outputs, paths[1], other)
+            reduction.write_other(paths[1], other)
     messages.conclude(
         *inputs.summary(result.table, selection.ranking.title),
         f"Kept {counted(len(selection.best), inputs.noun)}. Wrote {', '.join(map(str, files))}.",
     )
+
+
+def _unnamed(sets: list[list[Path]], named: list[Path]) -> list[Path]:
+    """Return the files that the user did not name, less whole sets that a matrix came with."""
+    doubtful = (each for each in sets if len(each) == 1 or not is_unsigned_set(each))
+    return [file for each in doubtful for file in each if file not in named]
 
 
 def _outputs(output: Path, other: str | None, its_output: str | None) -> list[Path]:

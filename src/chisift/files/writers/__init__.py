@@ -1,14 +1,22 @@
 """Reduced data to files. Each format's library is loaded only when that format is written."""
 
-from chisift.files.writers.matrices import matrix_paths, write_matrix
-from chisift.files.writers.outputs import Outputs, check_output, spreadsheet_text
-from chisift.files.writers.tables import table_paths, write_rows, write_table
+from chisift.files.writers.matrices import is_unsigned_set, matrix_paths, write_matrix
+from chisift.files.writers.outputs import check_output, spreadsheet_text
+from chisift.files.writers.tables import (
+    check_rows,
+    table_format,
+    table_paths,
+    write_rows,
+    write_table,
+)
 
 __all__ = [
-    "Outputs",
     "check_output",
+    "check_rows",
+    "is_unsigned_set",
     "matrix_paths",
     "spreadsheet_text",
+    "table_format",
     "table_paths",
     "write_matrix",
     "write_rows",

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from chisift.atomic import is_own, replacing
 from chisift.display import printable
 from chisift.errors import UsageError
 from chisift.files.readers.dataset import compression_of, format_of
-from chisift.files.writers.outputs import Outputs
+from chisift.files.writers.outputs import binary_output, text_output
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -36,8 +38,33 @@ def matrix_paths(path: str | os.PathLike[str]) -> list[Path]:
     return [path, *(plain.with_suffix(f".{name}.txt") for name in beside)]
 
 
+def is_unsigned_set(paths: Sequence[Path]) -> bool:
+    """Return whether a matrix's files lack chisift's signature, but fit as if it wrote them.
+
+    A copy of them looks like that. If the matrix is signed, each file answers for itself.
+    """
+    import numpy as np
+
+    if not all(path.is_file() for path in paths) or is_own(paths[0]):
+        return False
+    try:
+        n_terms, n_labels = map(_count_lines, paths[1:3])
+        if format_of(paths[0].name) == "svmlight":
+            return _count_lines(paths[0]) == n_labels
+        with zipfile.ZipFile(paths[0]) as matrix, matrix.open("shape.npy") as shape:
+            return bool(np.load(shape).tolist() == [n_labels, n_terms])
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile):
+        return False
+
+
+def _count_lines(path: Path) -> int:
+    import pyarrow as pa
+
+    with path.open("rb") as file, pa.input_stream(file, compression_of(path.name)) as stream:
+        return sum(block.count(b"\n") for block in iter(lambda: stream.read(1 << 20), b""))
+
+
 def write_matrix(
-    outputs: Outputs,
     path: str | os.PathLike[str],
     matrix: csr_array,
     features: Sequence[str],
@@ -45,29 +72,29 @@ def write_matrix(
     *,
     classes: Sequence[str] = (),
 ) -> None:
-    """Write ``.npz`` or svmlight, as the extension says.
+    """Write ``.npz`` or svmlight, as the extension says. Call it inside `atomic.together`.
 
     Give a training file and its test file the same ``classes``, those of the training file, so
     that svmlight numbers them alike in both.
     """
     paths = matrix_paths(path)
     rows = [[cell] if isinstance(cell, str) else cell or [] for cell in labels]
-    _write_lines(outputs, paths[1], ([feature] for feature in features))
-    _write_lines(outputs, paths[2], rows)
+    _write_lines(paths[1], ([feature] for feature in features))
+    _write_lines(paths[2], rows)
     if format_of(paths[0].name) == "svmlight":
-        with outputs.binary(paths[0]) as stream:
+        with binary_output(paths[0]) as stream:
             numbers = _write_svmlight(stream, matrix, rows, classes)
-        _write_lines(outputs, paths[3], ([f"{n:.15g}", label] for label, n in numbers.items()))
+        _write_lines(paths[3], ([f"{n:.15g}", label] for label, n in numbers.items()))
     else:
         from scipy.sparse import save_npz
 
-        with outputs.scratch(paths[0]).open("wb") as file:
+        with replacing(paths[0]) as scratch, scratch.open("wb") as file:
             save_npz(file, matrix)
 
 
-def _write_lines(outputs: Outputs, path: Path, rows: Iterable[Sequence[str]]) -> None:
+def _write_lines(path: Path, rows: Iterable[Sequence[str]]) -> None:
     """Write tab-separated lines; tabs and line breaks inside a value become spaces."""
-    with outputs.text(path) as file:
+    with text_output(path) as file:
         for row in rows:
             file.write("\t".join(printable(" ".join(cell.split())) for cell in row) + "\n")
 

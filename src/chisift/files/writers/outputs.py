@@ -1,18 +1,21 @@
-"""Output files that appear all together or not at all, and harm neither input nor reader."""
+"""Output files that harm neither the input nor the program that opens them."""
 
 import io
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from chisift.atomic import replacing
 from chisift.files.readers.dataset import compression_of
 
-_FORMULA = re.compile(r"\s*[-+=@＝＋－＠].|[\t\r]", re.DOTALL)
-_NUMBER = re.compile(r" *[-+](\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)? *")
+# Both patterns mean the same to Python and to Arrow, whose \s and \d know only ASCII.
+_SPACE = "[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+#: Text that a spreadsheet would run, unless it is a signed number.
+FORMULA = re.compile(f"(?s)^(?:{_SPACE}*[-+=@＝＋－＠].|[\t\r])")
+SIGNED_NUMBER = re.compile(r" *[-+](?:[0-9]+(?:[.,][0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)? *")
 
 
 def check_output(path: str | os.PathLike[str], inputs: Sequence[str]) -> None:
@@ -34,27 +37,24 @@ def spreadsheet_text(text: str) -> str:
     >>> [spreadsheet_text(text) for text in ("=1+1", "@user", "-1", "plain")]
     ["'=1+1", "'@user", '-1', 'plain']
     """
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if FORMULA.match(text) and not SIGNED_NUMBER.fullmatch(text) else text
 
 
-class Outputs(ExitStack):
-    """Files that take their places only when the ``with`` block ends without an error."""
+@contextmanager
+def binary_output(path: Path) -> Iterator[BinaryIO]:
+    """Open an output for bytes, compressed if its name says so."""
+    import pyarrow as pa
 
-    def scratch(self, path: Path) -> Path:
-        """Return the file that will become ``path``."""
-        return self.enter_context(replacing(path))
+    with (
+        replacing(path) as scratch,
+        pa.OSFile(os.fsencode(scratch), "wb") as file,
+        pa.output_stream(file, compression=compression_of(path.name)) as stream,
+    ):
+        yield stream
 
-    @contextmanager
-    def binary(self, path: Path) -> Iterator[BinaryIO]:
-        """Open an output for bytes."""
-        import pyarrow as pa
 
-        file = pa.OSFile(os.fsencode(self.scratch(path)), "wb")
-        with pa.output_stream(file, compression=compression_of(path.name)) as stream:
-            yield stream
-
-    @contextmanager
-    def text(self, path: Path) -> Iterator[TextIO]:
-        """Open an output for UTF-8 text, with line ends as they are given."""
-        with self.binary(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
-            yield text
+@contextmanager
+def text_output(path: Path) -> Iterator[TextIO]:
+    """Open an output for UTF-8 text, with line ends as they are given."""
+    with binary_output(path) as stream, io.TextIOWrapper(stream, "utf-8", newline="") as text:
+        yield text

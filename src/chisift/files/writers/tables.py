@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import io
 import json
 import math
@@ -14,14 +13,17 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from chisift.display import counted
 from chisift.errors import UsageError
-from chisift.files.readers.dataset import Dataset, Style, format_of
-from chisift.files.writers.outputs import Outputs, spreadsheet_text
+from chisift.files.readers.dataset import Style, format_of
+from chisift.files.writers.outputs import binary_output, text_output
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_EXCEL_DIGITS = 15
+_EXCEL_DIGITS, _EXCEL_ROWS = 15, 1_048_576
+#: Bytes in memory that make a row group of Parquet. Small groups compress badly and read slowly.
+_ROW_GROUP = 32 << 20
 _ARFF_BARE = re.compile(r"""[^\s\0- ,'"{}%\\?@]+""")
 _ARFF_ESCAPES = str.maketrans(
     {"\n": r"\n", "\r": r"\r", "\t": r"\t"} | {c: f"\\{c}" for c in "\\'\"%"}
@@ -47,42 +49,57 @@ def table_paths(path: str | os.PathLike[str]) -> list[Path]:
     return [path]
 
 
-def write_table(
-    outputs: Outputs, path: str | os.PathLike[str], table: pa.Table, like: Dataset
-) -> None:
-    """Write ``table`` by the extension or else in the format of ``like``.
+def table_format(path: Path, style: Style) -> str:
+    """Return the format that a file's extension calls for, or else that of the input."""
+    return format_of(path.name) or style.format
 
-    Delimited text keeps the input's delimiter and ARFF its declared levels. Cells that were read
-    as text become numbers and dates in formats that have such types.
+
+def check_rows(path: Path, style: Style, n_rows: int) -> None:
+    """Refuse more rows than the format holds."""
+    if table_format(path, style) == "excel" and n_rows + style.header > _EXCEL_ROWS:
+        raise UsageError(
+            "Cannot write {path}: the table has more rows than Excel allows, which is {most:,}. "
+            "End {output} in .csv or .parquet.",
+            path=str(path),
+            most=_EXCEL_ROWS,
+        )
+
+
+def write_table(path: Path, tables: Iterable[pa.Table], style: Style) -> list[str]:
+    """Write batches of rows as one table, in the format that `table_format` gives.
+
+    Only ARFF and workbooks hold more than a few batches in memory.
+
+    Parameters
+    ----------
+    path : Path
+        The file.
+    tables : iterable of pyarrow.Table
+        At least one, all with one schema. Cells are written with the types that they have.
+    style : Style
+        How the input was saved. Delimited text keeps its delimiter, and ARFF its declarations.
+
+    Returns
+    -------
+    list of str
+        Notes for the user.
     """
-    (path,), style = table_paths(path), like.style
-    named = format_of(path.name)
-    format = named or style.format
+    format = table_format(path, style)
     if format in ("csv", "tsv"):
-        delimiter = "\t" if format == "tsv" else style.delimiter or ","
-        if named == "csv" and delimiter == "\t":
-            delimiter = ","
-        _write_delimited(outputs, path, table, delimiter, style.header)
-        return
-    if not style.typed:
-        table = _with_types(table, like, dates=format != "jsonl")
-    if format == "arff":
-        with outputs.text(path) as file:
+        return _write_delimited(path, tables, style)
+    if format == "jsonl":
+        _write_json_lines(path, tables)
+    elif format == "arff":
+        table = _gathered(path, tables, style)
+        with text_output(path) as file:
             file.writelines(f"{line}\n" for line in _arff_lines(table, style))
     elif format == "excel":
+        table = _gathered(path, tables, style)
         header = [table.column_names] if style.header else []
-        _write_excel(outputs, path, chain(header, _rows(map(_for_excel, table.columns))))
-    elif format == "jsonl":
-        with outputs.text(path) as file:
-            names = table.column_names
-            for row in _rows(table.columns):
-                record = dict(zip(names, row, strict=True))
-                file.write(json.dumps(record, ensure_ascii=False, default=str) + "\n")
+        _write_excel(path, chain(header, _rows(map(_for_excel, table.columns))))
     else:
-        import pyarrow.parquet as pq
-
-        with outputs.binary(path) as stream:
-            pq.write_table(table, stream)
+        _write_parquet(path, tables)
+    return []
 
 
 def write_rows(
@@ -90,35 +107,58 @@ def write_rows(
 ) -> None:
     """Write a workbook of records, with an empty cell for None, NaN and infinity."""
     cells = ([_finite(row.get(name)) for name in columns] for row in rows)
-    with Outputs() as outputs:
-        _write_excel(outputs, Path(path), chain([columns], cells))
+    _write_excel(Path(path), chain([columns], cells))
 
 
-def _with_types(table: pa.Table, like: Dataset, dates: bool) -> pa.Table:
-    """Type what was read as text, but for the label, a workbook's own text, and codes."""
-    from chisift.files.readers.cells import Doubts, typed_table
+def _gathered(path: Path, tables: Iterable[pa.Table], style: Style) -> pa.Table:
+    import pyarrow as pa
 
-    doubts, stored = Doubts(), like.style.stored
-    keep = [like.roles.label or "", *like.roles.nominal, *stored]
-    typed = typed_table(table, doubts, keep=keep, dates=dates)
-    for place, name in enumerate(table.column_names):
-        if name in doubts.merged or name == like.roles.label:
-            typed = typed.set_column(place, name, table[name])
-        elif stored.get(name) is bool and {"true", "false", None} >= set(typed[name].to_pylist()):
-            typed = typed.set_column(place, name, typed[name].cast("bool"))
-    return typed
+    parts, n_rows = [], 0
+    for table in tables:
+        parts.append(table)
+        check_rows(path, style, n_rows := n_rows + len(table))
+    return pa.concat_tables(parts)
 
 
-def _write_delimited(
-    outputs: Outputs, path: Path, table: pa.Table, delimiter: str, header: bool
-) -> None:
-    """Write CSV or TSV in which no cell is a formula."""
-    rows = _rows(map(_as_strings, table.columns))
-    with outputs.text(path) as file:
-        csv.writer(file, delimiter=delimiter).writerows(
-            [spreadsheet_text(str(cell or "")) for cell in row]
-            for row in chain([table.column_names] if header else [], rows)
-        )
+def _write_delimited(path: Path, tables: Iterable[pa.Table], style: Style) -> list[str]:
+    from chisift.files.writers.delimited import write_delimited
+
+    delimiter = "\t" if table_format(path, style) == "tsv" else style.delimiter or ","
+    if format_of(path.name) == "csv" and delimiter == "\t":
+        delimiter = ","
+    with binary_output(path) as stream:
+        n_guarded = write_delimited(stream, tables, delimiter, style.header)
+    note = (
+        f"In {path}, an apostrophe was put before {counted(n_guarded, 'cell')} that a spreadsheet "
+        "would run as a formula. Parquet keeps cells as they are: end the name in .parquet."
+    )
+    return [note] if n_guarded else []
+
+
+def _write_json_lines(path: Path, tables: Iterable[pa.Table]) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    with text_output(path) as file:
+        for table in tables:
+            names = table.column_names
+            for row in _rows(table.columns):
+                file.write(encode(dict(zip(names, row, strict=True))) + "\n")
+
+
+def _write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    rest = iter(tables)
+    group = [next(rest)]
+    size = group[0].nbytes
+    with binary_output(path) as stream, pq.ParquetWriter(stream, group[0].schema) as writer:
+        for table in rest:
+            if size >= _ROW_GROUP:
+                writer.write_table(pa.concat_tables(group))
+                group, size = [], 0
+            group.append(table)
+            size += table.nbytes
+        writer.write_table(pa.concat_tables(group))
 
 
 class _Exact(float):
@@ -128,7 +168,7 @@ class _Exact(float):
         return repr(float(self)).upper()
 
 
-def _write_excel(outputs: Outputs, path: Path, rows: Iterable[Sequence[object]]) -> None:
+def _write_excel(path: Path, rows: Iterable[Sequence[object]]) -> None:
     """Write one sheet, in which text is never a formula or a link."""
     import xlsxwriter
 
@@ -156,7 +196,7 @@ def _write_excel(outputs: Outputs, path: Path, rows: Iterable[Sequence[object]])
                     "than Excel allows. End {output} in .csv or .parquet.",
                     path=str(path),
                 )
-    with outputs.binary(path) as stream:
+    with binary_output(path) as stream:
         stream.write(content.getvalue())
 
 
