@@ -121,13 +121,14 @@ def rank(
 
         return lists_figure(lists) if ranking is None else ranking_figure(ranking, top or _OVERALL)
 
-    if to.report:
+    def report(path: str) -> None:
         from chisift.report.ranking import write_ranking
 
         heading = messages.heading([inputs.source()], flags.paths)
-        write_ranking(to.report, findings, ranking, inputs.quotable(), heading)
+        write_ranking(path, findings, ranking, inputs.quotable(), heading)
+
     summary = inputs.summary(counted.table, title)
-    deliver(Result(summary, list(columns), records(columns), page, figure), to)
+    deliver(Result(summary, list(columns), records(columns), page, figure, report), to)
 
 
 def _labels(classes: list[object], named: list[str]) -> dict[str, object]:
