@@ -1,10 +1,12 @@
-"""Writing numbers, users' text and progress for people to read."""
+"""Writing numbers, users' text, tables and progress for people to read."""
 
 import math
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
 
 #: Control characters, and those that reorder or break a line.
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+#: What stands between two columns of a table.
+GAP = "  "
 
 
 def printable(value: object) -> str:
@@ -45,6 +49,59 @@ def shortened(text: str, most: int) -> str:
 def counted(n: int, noun: str) -> str:
     """Return a number with its noun: 1 row, 2,000 classes."""
     return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
+
+
+def width_of(text: str) -> int:
+    """Return how many cells of a terminal printable text takes: two for 中, none for an accent."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a printed table: its heading and then its cells, as printable text."""
+
+    texts: list[str]
+    is_numeric: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        heading: str,
+        values: "Array",
+        write_number: Callable[[float], str] = number,
+        write_text: Callable[[object], str] = printable,
+    ) -> "Column":
+        """Write out an array, with nothing for None and NaN."""
+        if is_numeric := values.dtype.kind in "fiu":
+            cells = ["" if math.isnan(value) else write_number(value) for value in values.tolist()]
+        else:
+            cells = ["" if value is None else write_text(value) for value in values.tolist()]
+        return cls([heading, *cells], is_numeric)
+
+    @cached_property
+    def width(self) -> int:
+        """The width of the widest text."""
+        return max(map(width_of, self.texts))
+
+    def aligned(self) -> list[str]:
+        """Return the texts padded to one width: numbers to the right, and words to the left."""
+        pad = str.rjust if self.is_numeric else str.ljust
+        return [pad(text, self.width + len(text) - width_of(text)) for text in self.texts]
+
+
+def table_lines(columns: Iterable[Column]) -> list[str]:
+    """Return a table's line of headings, and then a line for each row.
+
+    >>> columns = [Column(["term", "猫", "kitten"]), Column(["n", "5", "12"], is_numeric=True)]
+    >>> table_lines(columns)
+    ['term     n', '猫       5', 'kitten  12']
+    """
+    rows = zip(*(column.aligned() for column in columns), strict=True)
+    return [GAP.join(row).rstrip(" ") for row in rows]
 
 
 @contextmanager

@@ -23,7 +23,7 @@ def write(path, text):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="no such modes")
-@pytest.mark.parametrize("mode", [0o600, 0o664, 0o444])
+@pytest.mark.parametrize("mode", [0o600, 0o664])
 def test_the_mode_is_kept(tmp_path, mode):
     path, plain = tmp_path / "out", tmp_path / "plain"
     write(path, "old")

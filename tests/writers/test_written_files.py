@@ -3,8 +3,9 @@ import openpyxl
 import pytest
 from scipy import sparse
 
+from chisift.atomic import together
 from chisift.files.readers import ReadOptions, Roles, open_dataset
-from chisift.files.writers import Outputs, check_output, matrix_paths, write_matrix, write_table
+from chisift.files.writers import check_output, matrix_paths, write_matrix, write_table
 
 MATRIX = sparse.csr_array(np.array([[1, 0], [0, 0], [3, 2]]))
 
@@ -15,13 +16,13 @@ def opened(path, **roles):
 
 def copy(source, target, **roles):
     dataset = opened(source, **roles)
-    with Outputs() as outputs:
-        write_table(outputs, target, dataset.whole_table(), dataset)
+    table = dataset.whole_table()
+    write_table(target, (table.slice(row, 1) for row in range(len(table))), dataset.style)
 
 
 def write(path, features, labels, **options):
-    with Outputs() as outputs:
-        write_matrix(outputs, path, MATRIX, features, labels, **options)
+    with together():
+        write_matrix(path, MATRIX, features, labels, **options)
     return matrix_paths(path)
 
 

@@ -54,6 +54,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if _needs_no_pandas(sys.argv[1:]):
+        _keep_arrow_from_pandas()
     status = run(_expanded(sys.argv[1:]) if os.name == "nt" else sys.argv[1:])
     if status:  # what a closed pipe or a full disk refused would be tried again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
@@ -82,6 +84,29 @@ def run(arguments: list[str]) -> int:
             messages.error(error)
             return _MISTAKE
     return 0
+
+
+def _needs_no_pandas(arguments: list[str]) -> bool:
+    """Return whether a command reads data, and without scikit-learn or Dask, which use pandas."""
+    words = {argument.partition("=")[0] for argument in arguments}
+    others = {"-h", "--help", "--scheduler"}
+    return len(arguments) > 1 and arguments[0] != "compare" and words.isdisjoint(others)
+
+
+def _keep_arrow_from_pandas() -> None:
+    """Save a third of a short run, which Arrow would spend importing pandas if it is installed.
+
+    Arrow looks for pandas when it first converts a Python value, and remembers the answer. Later,
+    pandas can be imported as usual, and Arrow looks again if it is asked for a data frame.
+    """
+    import pyarrow as pa
+
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]  # makes the import fail
+        try:
+            pa.array([0])
+        finally:
+            del sys.modules["pandas"]
 
 
 def _expanded(arguments: list[str]) -> list[str]:

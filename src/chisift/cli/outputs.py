@@ -12,12 +12,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console, RenderableType
-from rich.text import Text
-
 from chisift.atomic import check_writable, is_own, replacing, together
 from chisift.cli import messages
 from chisift.cli.flags import Flags
+from chisift.cli.screen import Screen
 from chisift.display import UNPRINTABLE, printable
 from chisift.files.readers import compression_of, format_of
 from chisift.files.writers import check_output, spreadsheet_text, write_rows
@@ -26,8 +24,6 @@ from chisift.report.names import PICTURES, check_page_name
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-#: Columns of a table that goes to a file or a pipe; and the fewest in which no number is cut.
-_WIDE, _NARROWEST = 120, 50
 _GUARDED = (
     "An apostrophe was put before text that a spreadsheet would run as a formula. "
     "JSON and .xlsx keep it as it is."
@@ -41,7 +37,7 @@ class Result:
     summary: list[str]
     columns: list[str]
     rows: Sequence[Mapping[str, object]]
-    page: Callable[[Console], Iterable[RenderableType]]
+    page: Callable[[Screen], Iterable[str]]
     figure: Callable[[], "Figure"]
     #: Writes the HTML page to a path.
     report: Callable[[str], None]
@@ -145,14 +141,8 @@ def deliver(result: Result, to: Destination) -> None:
 
 
 def _as_table(result: Result, to_file: bool) -> str:
-    console = Console(file=io.StringIO(), force_terminal=False) if to_file else Console()
-    console.width = _WIDE if to_file or not sys.stdout.isatty() else max(console.width, _NARROWEST)
-    with console.capture() as capture:
-        for line in result.summary:
-            console.print(Text(printable(line)), soft_wrap=True)
-        for part in result.page(console):
-            console.print(part, crop=False)
-    return "\n".join(line.rstrip(" ") for line in capture.get().split("\n"))
+    screen = Screen() if to_file else Screen.of_stdout()
+    return "\n".join([*map(printable, result.summary), *result.page(screen), ""])
 
 
 def _plain(value: object) -> object:

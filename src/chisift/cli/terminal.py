@@ -1,177 +1,168 @@
-"""Results as tables for people. Users' text is never read as markup."""
+"""Results as lines of text for people."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
-
-from rich.cells import cell_len, chop_cells, set_cell_size
-from rich.console import Console, RenderableType
-from rich.segment import Segment, Segments
-from rich.style import Style
-from rich.text import Text
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from chisift import display
-from chisift.arrays import Plain
+from chisift.arrays import Array
+from chisift.cli.screen import Screen
+from chisift.display import GAP, Column
 from chisift.listing.effects import EFFECTS
 from chisift.listing.lists import Lists
 from chisift.report.findings import Findings, Trials
 from chisift.results.printing import Printed, printed_lists
 from chisift.scoring.registry import MEASURES, Counted
 
-_BAR, _SHORTEST_BAR, _LONGEST_NAME, _GAP = 16, 4, 60, "  "
-_DIM, _BLUE = Style(dim=True), Style(color="blue")
-#: The columns that are shown after the score and its bar, in order, with their headings.
-_HEADINGS = {
-    "log10_p": "p",
-    "df": "df",
-    "in_class": "in class",
-    "outside": "outside",
-    "class_rate": "% in class",
-    "in_rate": "rate in",
-    "out_rate": "rate out",
-    "log_ratio": "log2 ratio",
-    "log_ratio_low": "95% interval",
-    "log10_q": "q",
-    "direction": "direction",
-    "marks": "marks",
-    "read_as": "read as",
+_BAR, _SHORTEST_BAR = 16, 4
+
+
+def _percentage(rate: float) -> str:
+    return f"{100 * rate:.3g}%"
+
+
+#: The columns that have a heading, a way of writing numbers or a place of their own, in the order
+#: of those places. Any other is headed by its name, and follows the column that it was given after.
+_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "score": ("score", display.number),
+    "log10_p": ("p", display.pvalue),
+    "df": ("df", display.number),
+    "in_class": ("in class", display.number),
+    "outside": ("outside", display.number),
+    "class_rate": ("% in class", _percentage),
+    "in_rate": ("rate in", _percentage),
+    "out_rate": ("rate out", _percentage),
+    "log_ratio": ("log2 ratio", "{:.2f}".format),
+    "log_ratio_low": ("95% interval", "{:.2f}".format),
+    "log10_q": ("q", display.pvalue),
+    "direction": ("direction", str),
+    "marks": ("marks", str),
+    "read_as": ("read as", str),
 }
-_WORDS = ("direction", "marks", "read_as")
+#: The order of the lines shows the rank, and an interval's two ends share a column.
+_UNSHOWN = ("rank", "log_ratio_high")
 
 
 def lists_tables(
-    console: Console, lists: Lists, findings: Findings, noun: str, by: str = "class"
-) -> Iterator[RenderableType]:
+    screen: Screen, lists: Lists, findings: Findings, noun: str, by: str = "class"
+) -> Iterator[str]:
     """Yield a heading and a table for each class or, ``by`` feature, for each of those."""
     unit = "token" if MEASURES[lists.method].counts is Counted.TOKENS else "row"
     printed = printed_lists(lists, findings)
-    if "class_rate" in printed.columns and not findings.listing.details:  # a look-up, in brief
+    columns = printed.columns
+    if "class_rate" in columns and not findings.listing.details:  # a look-up, in brief
         for name in ("log10_q", *(EFFECTS if by == "class" else ["class_rate"])):
-            del printed.columns[name]
-    layout = _Layout(
-        console, printed, *(("feature", noun) if by == "class" else ("class", "class"))
-    )
+            del columns[name]
     groups = defaultdict(list)
-    for row in layout.rows:
-        groups[row[by]].append(row)
+    for row, name in enumerate(columns.pop(by).tolist()):
+        groups[name].append(row)
+    layout = _Layout(screen, printed, noun)
     for name in lists.margins if by == "class" else groups:
-        first = groups[name][:1]
-        size = (
-            lists.margins[name][0] if by == "class" else first[0]["in_class"] + first[0]["outside"]
-        )
+        rows = groups[name]
+        if by == "class":
+            size = lists.margins[name][0]
+        else:
+            size = columns["in_class"][rows[0]] + columns["outside"][rows[0]]
         is_whole = size % 1 == 0
         total = display.counted(int(size), unit) if is_whole else f"weight {display.number(size)}"
-        yield Text.assemble("\n", (layout.name(name), "bold"), (f"  {total}", "dim"))
-        yield layout.table(groups[name]) if first else Text("  nothing marks it", "dim")
-    yield from _remarks(printed)
+        yield from (
+            "",
+            screen.styled(screen.name(name), "bold") + screen.styled(GAP + total, "dim"),
+        )
+        yield from layout.table(rows) if rows else [screen.styled("  nothing marks it", "dim")]
+    yield from _remarks(screen, printed)
 
 
-def overall_table(console: Console, printed: Printed, noun: str) -> Iterator[RenderableType]:
-    """Yield one ranking, and what is needed to read it."""
-    layout = _Layout(console, printed, "feature", noun)
-    yield from ("", layout.table(layout.rows))
-    yield from _remarks(printed)
+def overall_table(screen: Screen, printed: Printed, noun: str) -> Iterator[str]:
+    """Yield one ranking, of features or of anything else, and what is needed to read it."""
+    yield from ("", *_Layout(screen, printed, noun).table(range(len(printed.strength))))
+    yield from _remarks(screen, printed)
 
 
-def _remarks(printed: Printed) -> list[Text]:
-    return [Text("\n".join(["", *printed.remarks]), "dim")] if printed.remarks else []
-
-
-def comparison_table(console: Console, trials: Trials) -> Iterator[RenderableType]:
+def comparison_table(screen: Screen, trials: Trials) -> Iterator[str]:
     """Yield each setting's scores, and the recommendation."""
-    sign = "+-" if console.options.ascii_only else " ± "
-    lines = [["method", "features", *trials.metrics.values()]]
-    for row in trials.rows:
-        scores = (f"{row[name]:.3f}{sign}{row[f'{name}_se']:.3f}" for name in trials.metrics)
-        lines.append([row["method"], f"{row['k']:,}", *scores])
-    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-    styles = ["dim", *("bold" if row == trials.recommended else "" for row in trials.rows)]
+    sign, rows = "+-" if screen.is_ascii else " ± ", trials.rows
+    columns = [
+        Column(["method", *(row["method"] for row in rows)]),
+        Column(["features", *(f"{row['k']:,}" for row in rows)], is_numeric=True),
+    ]
+    for name, title in trials.metrics.items():
+        scores = (f"{row[name]:.3f}{sign}{row[f'{name}_se']:.3f}" for row in rows)
+        columns.append(Column([title, *scores], is_numeric=True))
+    styles = ["dim", *("bold" if row == trials.recommended else None for row in rows)]
     yield ""
-    for (name, *cells), style in zip(lines, styles, strict=True):
-        yield Text(_GAP.join(["", name.ljust(first), *map(str.rjust, cells, widths)]), style)
-    yield from ("", Text(trials.advice))
+    for line, style in zip(display.table_lines(columns), styles, strict=True):
+        yield screen.styled(GAP + line, style)
+    yield from ("", *screen.paragraph(trials.advice))
+
+
+def _remarks(screen: Screen, printed: Printed) -> list[str]:
+    lines = [line for remark in printed.remarks for line in screen.paragraph(remark, "dim")]
+    return ["", *lines] if lines else []
+
+
+def _shown_columns(screen: Screen, columns: dict[str, Array], noun: str) -> dict[str, Column]:
+    """Write out the columns that have something to say, in the order in which they are printed."""
+    places, place, shown = {}, -1, {}
+    for key, values in columns.items():
+        if key in _UNSHOWN or (key == "df" and (values == 1).all()):
+            continue
+        heading, write = _COLUMNS.get(key, (key.replace("_", " "), display.number))
+        if key in ("feature", "class", "marks"):  # names, even if they are numbers
+            heading, values = noun if key == "feature" else heading, values.astype(object)
+        column = Column.of(heading, values, write, screen.name)
+        if key == "log_ratio_low":
+            highs = Column.of(heading, columns["log_ratio_high"], write).texts
+            ends = zip(column.texts[1:], highs[1:], strict=True)
+            column = replace(column, texts=[heading, *(a and f"{a} to {b}" for a, b in ends)])
+        place = list(_COLUMNS).index(key) if key in _COLUMNS else place
+        if place < 0 or key == "score" or any(column.texts[1:]):
+            places[key], shown[key] = place, column
+    return {key: shown[key] for key in sorted(shown, key=places.__getitem__)}
 
 
 class _Layout:
     """Widths that suit all the rows. Short of room, the bar shrinks and goes, then names fold.
 
-    The lines are padded here, since Rich's own tables take a millisecond a row.
+    The first column holds the names, and the bar follows the score.
     """
 
-    def __init__(self, console: Console, printed: Printed, key: str, noun: str) -> None:
-        self._encoding, self._is_ascii = console.encoding, console.options.ascii_only
-        marks = {"rough": printed.rough, "strength": printed.strength}
-        self.rows = rows = display.records(printed.columns | marks)
-        shown = ["score", *(key for key in _HEADINGS if key in printed.columns)]
-        if all(row.get("df") == 1 for row in rows) and "df" in shown:
-            shown.remove("df")
-        columns = [self._column(key) for key in shown]
-        score, *others = columns[:1] + [
-            cells for cells in columns[1:] if "".join(cells[1:]).strip()
-        ]
-        names = [noun, *(self.name(row[key]) for row in rows)]
-        rests = [_GAP.join(cells) for cells in zip(*others, strict=True)] or [""] * len(names)
-        self._heading, *lines = zip(names, score, rests, strict=True)
-        for row, line in zip(rows, lines, strict=True):
-            row["line"] = line
-        longest = max(map(cell_len, names))
-        needed = len(_GAP) * (2 + bool(others)) + len(score[0]) + len(rests[0])
-        least = len(noun) if console.is_terminal else longest  # no number is ever cut
-        room = max(console.width - needed, least)
-        self._names = min(longest, room)
-        self._bar = min(_BAR, room - longest - len(_GAP)) if "rank" in printed.columns else 0
+    def __init__(self, screen: Screen, printed: Printed, noun: str) -> None:
+        shown = _shown_columns(screen, printed.columns, noun)
+        names, *others = shown.values()
+        n_before_bar = list(shown).index("score")
+        room = screen.width - sum(len(GAP) + column.width for column in others) - len(GAP)
+        # No number is ever cut, and only a terminal needs names folded.
+        room = max(room, len(names.texts[0]) if screen.is_terminal else names.width)
+        bar = min(_BAR, room - names.width - len(GAP))
+        self._screen, self._strength = screen, printed.strength.tolist()
+        self._bar = bar if bar >= _SHORTEST_BAR and "rank" in printed.columns else 0
+        self._names = [_folded(name, room) for name in names.texts]
+        firsts = Column([parts[0] for parts in self._names])
+        before = (column.aligned() for column in (firsts, *others[:n_before_bar]))
+        self._before = [GAP + GAP.join(cells) for cells in zip(*before, strict=True)]
+        self._after = display.table_lines(others[n_before_bar:]) or [""] * len(names.texts)
 
-    def table(self, rows: list[Plain]) -> Segments:
-        """Return a table whose bars are shares of its longest."""
-        largest = max((row["strength"] for row in rows if row["strength"] < math.inf), default=0)
-        parts = self._line(*self._heading, 0, _DIM)
-        for row in rows:
-            name, score, rest = row["line"]
-            parts += self._line(name, score, rest, min(row["strength"] / (largest or 1), 1), None)
-        return Segments(parts)
+    def table(self, rows: Sequence[int]) -> Iterator[str]:
+        """Yield the headings and these rows, with bars that are shares of the longest."""
+        strengths = [self._strength[row] for row in rows]
+        largest = max((each for each in strengths if each < math.inf), default=0) or 1
+        yield from (self._screen.styled(line, "dim") for line in self._lines(0, 0))
+        for row, strength in zip(rows, strengths, strict=True):
+            yield from self._lines(row + 1, min(strength / largest, 1))
 
-    def name(self, value: object) -> str:
-        """Return a term or a label in characters that the output can take."""
-        name = display.shortened(display.printable(value), _LONGEST_NAME)
-        name = name.replace("…", "...") if self._is_ascii else name
-        return name.encode(self._encoding, "backslashreplace").decode(self._encoding)
+    def _lines(self, line: int, share: float) -> list[str]:
+        parts = [self._before[line], self._after[line]]
+        if self._bar:
+            bar = self._screen.bar(share, self._bar)
+            parts.insert(1, self._screen.styled(bar, "blue") + " " * (self._bar - len(bar)))
+        return [GAP.join(parts).rstrip(" "), *(GAP + part for part in self._names[line][1:])]
 
-    def _line(
-        self, name: str, score: str, rest: str, share: float, style: Style | None
-    ) -> list[Segment]:
-        first, *folded = chop_cells(name, self._names) if cell_len(name) > self._names else [name]
-        bar = self._drawn(share).ljust(self._bar) + _GAP if self._bar >= _SHORTEST_BAR else ""
-        return [
-            Segment(_GAP.join(["", set_cell_size(first, self._names), score, ""]), style),
-            Segment(bar, _BLUE),
-            Segment(rest.rstrip(), style),
-            Segment("".join(f"\n{_GAP}{part}" for part in folded) + "\n"),
-        ]
 
-    def _column(self, key: str) -> list[str]:
-        """Return a column's heading and cells, all of one width."""
-        cells = [_HEADINGS.get(key, key), *(self._cell(row, key) for row in self.rows)]
-        width = max(map(cell_len if key in _WORDS else len, cells))
-        return [
-            set_cell_size(cell, width) if key in _WORDS else cell.rjust(width) for cell in cells
-        ]
+def _folded(name: str, width: int) -> list[str]:
+    if display.width_of(name) <= width:
+        return [name]
+    from rich.cells import chop_cells
 
-    def _cell(self, row: Plain, key: str) -> str:
-        value = row[key]
-        if key in _WORDS:
-            return "" if value is None else self.name(value)
-        if math.isnan(value):
-            return ""
-        if key == "log10_p":
-            return display.pvalue(value) + ("*" if row["rough"] else "")
-        if key == "log_ratio_low":
-            return f"{value:.2f} to {row['log_ratio_high']:.2f}"
-        if key.endswith("_rate"):
-            return f"{100 * value:.3g}%"
-        if key == "log_ratio":
-            return f"{value:.2f}"
-        return display.pvalue(value) if key == "log10_q" else display.number(value)
-
-    def _drawn(self, share: float) -> str:
-        whole, eighths = divmod(round(8 * share * self._bar), 8)
-        return "#" * whole if self._is_ascii else "█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()
+    return chop_cells(name, width)

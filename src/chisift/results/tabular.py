@@ -2,7 +2,7 @@
 
 import html
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -65,46 +65,30 @@ class Tabular(ABC):
         columns = self._columns(self._shown)
         return Printed(columns, np.zeros(len(self), np.bool_), np.zeros(len(self)), [])
 
-    def _as_text(self) -> tuple[list[list[str]], list[bool], list[str]]:
-        """Return each column's heading and cells, whether it holds numbers, and the lines below."""
-        printed, columns, numeric = self._printed(), [], []
-        rough = printed.rough[: self._shown]
-        for name, whole in printed.columns.items():
-            column = whole[: self._shown]
-            if column.dtype.kind == "f" and name != "class":
-                cells = ["" if np.isnan(value) else display.number(value) for value in column]
-            else:
-                cells = ["" if v is None else display.printable(v) for v in column.tolist()]
-            if name == "log10_p" and rough.any():
-                cells = [
-                    cell + " *"[mark] for cell, mark in zip(cells, rough.tolist(), strict=True)
-                ]
-            columns.append([name, *cells])
-            numeric.append(column.dtype.kind in "fiu")
+    def _as_text(self) -> tuple[list[display.Column], list[str]]:
+        """Return the columns that are shown, and the lines below them."""
+        printed, columns = self._printed(), []
+        for name, values in printed.columns.items():
+            is_measured = values.dtype.kind == "f" and name != "class"  # a label is never rounded
+            write = display.number if is_measured else str
+            columns.append(display.Column.of(name, values[: self._shown], write))
         more = len(self) - self._shown
-        return columns, numeric, printed.remarks + [f"... and {more:,} more rows"] * (more > 0)
+        return columns, printed.remarks + [f"... and {more:,} more rows"] * (more > 0)
 
     def __repr__(self) -> str:
-        from rich.cells import cell_len
-
-        (columns, numeric, footer), aligned = self._as_text(), []
-        for cells, to_right in zip(columns, numeric, strict=True):
-            width = max(map(cell_len, cells))
-            padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
-            aligned.append([gap + cell if to_right else cell + gap for cell, gap in padded])
-        lines = ("  ".join(row).rstrip() for row in zip(*aligned, strict=True))
-        return "\n".join([self._title(), *lines, *footer])
+        columns, footer = self._as_text()
+        return "\n".join([self._title(), *display.table_lines(columns), *footer])
 
     def _repr_html_(self) -> str:
-        columns, _, footer = self._as_text()
-        body = "".join(
-            "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) + "</tr>"
-            for tag, row in (
-                ("td" if i else "th", row) for i, row in enumerate(zip(*columns, strict=True))
-            )
-        )
+        columns, footer = self._as_text()
+        headings, *rows = zip(*(column.texts for column in columns), strict=True)
+        body = _html_row("th", headings) + "".join(_html_row("td", row) for row in rows)
         below = "<br>".join(map(html.escape, footer))
         return f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{below}"
+
+
+def _html_row(tag: str, cells: Iterable[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
 
 class Listed(Tabular):

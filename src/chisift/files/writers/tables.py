@@ -273,11 +273,19 @@ def _as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _rows(columns: Iterable[pa.ChunkedArray]) -> Iterator[list[object]]:
     """The rows as Python values, with None for NaN and infinity, which JSON and Excel lack."""
-    columns = list(columns)
+    columns = list(map(_for_python, columns))
     step = max(100, 1_000_000 // len(columns))
     for start in range(0, len(columns[0]), step):
         for row in zip(*(each.slice(start, step).to_pylist() for each in columns), strict=True):
             yield [_finite(cell) for cell in row]
+
+
+def _for_python(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spell out times that use their nanoseconds, which Python's own types cannot hold."""
+    has_nanoseconds = getattr(column.type, "unit", None) == "ns"
+    if has_nanoseconds and (column.cast("int64").drop_null().to_numpy() % 1000).any():
+        return _as_strings(column)
+    return column
 
 
 def _finite(cell: object) -> object:
