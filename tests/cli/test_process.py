@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from chisift import kernels
+from chisift.cli import messages
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +64,12 @@ def test_ranking_text_loads_no_large_library():
     for line in ("rank news.csv", "rank untidy.csv --text 2 --text 1 --label 3 --format csv"):
         imports(line)  # compiling loads more
         loaded = imports(line)  # Numba imports the bare scipy package, to check its version
-        assert not loaded & {"pandas", "sklearn"}
+        assert not loaded & {
+            "pandas.core",
+            "sklearn",
+            "rich",
+            "joblib",
+        }  # a refused import is listed
         assert not [name for name in loaded if re.match(r"scipy\.(?!_|version)", name)]
 
 
@@ -142,3 +148,55 @@ def test_a_file_redirected_to_standard_input_is_not_replaced():
         status, _, err = finish(start("rank - -o news.csv", stdin=file))
     assert status == 2
     assert "would replace the input" in err
+
+
+@pytest.mark.parametrize("flags", ["--format csv", "--format json", ""])
+@pytest.mark.parametrize("unbuffered", ["1", ""])
+def test_a_short_write_to_standard_output_is_an_error(flags, unbuffered):
+    resource = pytest.importorskip("resource")
+    with Path("out").open("wb") as file:
+        process = start(
+            f"rank news.csv {flags}",
+            env={"PYTHONUNBUFFERED": unbuffered},
+            stdout=file,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512)),
+        )
+    status, _, err = finish(process)
+    assert (status, err.splitlines()[-1]) == (2, "Error: File too large")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.csv.gz", "a.jsonl", "a.parquet", "a.xlsx", "a.arff"])
+def test_a_limit_on_file_size_leaves_nothing(folder, name):
+    resource = pytest.importorskip("resource")
+    before = set(folder.iterdir())
+    process = start(
+        f"select patients.csv --label outcome -o {name}",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+    )
+    status, _, err = finish(process)
+    assert (status, len(err.splitlines())) == (2, 1)
+    assert f"Cannot write {name}: file too large" in err
+    assert set(folder.iterdir()) == before
+
+
+def test_sigterm_ends_quietly_and_leaves_nothing(folder):
+    before = set(folder.iterdir())
+    process = start("count - -o a.counts", stdin=subprocess.PIPE, env={"TMPDIR": str(folder)})
+    process.stdin.write(b"late goal,sport\n" * 100_000)
+    process.terminate()
+    assert finish(process) == (143, "", "")
+    assert set(folder.iterdir()) == before
+
+
+def test_a_table_loads_neither_pandas_nor_rich():
+    line = "select patients.csv --label outcome -o kept.csv"
+    for each in (line, "rank patients.csv --label outcome"):
+        imports(each)
+        assert not imports(each) & {"pandas.core", "rich"}
+
+
+def test_without_a_cache_the_run_says_why_it_will_stay_slow(monkeypatch, capsys):
+    monkeypatch.setattr("chisift.runtime.cache._is_writable", lambda folder: False)
+    with messages.collecting([]):
+        messages.compiling()
+    assert "no folder for the cache can be written" in capsys.readouterr().err

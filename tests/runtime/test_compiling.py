@@ -1,10 +1,14 @@
 """Compiling a small kernel, in processes of its own."""
 
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+
+import chisift
 
 pytestmark = pytest.mark.slow
 
@@ -75,3 +79,34 @@ def test_the_helper_compiles_only_what_rank_needs(tmp_path):
     )
     assert ahead < needed
     assert len(ahead) >= 5
+
+
+FORK = """
+import os, signal, threading
+from numba.core.compiler_lock import global_compiler_lock
+held, forking = threading.Event(), threading.Event()
+def compile_slowly():
+    with global_compiler_lock:
+        held.set()
+        forking.wait()
+        threading.Event().wait(0.2)
+os.register_at_fork(before=forking.set)
+threading.Thread(target=compile_slowly).start()
+held.wait()
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+def test_a_fork_while_another_thread_compiles(tmp_path):
+    assert run(tmp_path, FORK).stdout == COMPILED
+
+
+def test_the_package_in_a_zip_archive(tmp_path):
+    package = Path(chisift.__file__).parent
+    archive = shutil.make_archive(tmp_path / "package", "zip", package.parent, package.name)
+    where = f"assert jit.__file__.startswith({archive!r})"
+    said = [run(tmp_path, where, PYTHONPATH=archive).stdout for _ in range(2)]
+    assert said == [COMPILED, LOADED]

@@ -101,12 +101,16 @@ def _keep_arrow_from_pandas() -> None:
     """
     import pyarrow as pa
 
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]  # makes the import fail
-        try:
-            pa.array([0])
-        finally:
-            del sys.modules["pandas"]
+    class NoPandas:
+        def find_spec(self, fullname: str, path: object, target: object = None) -> None:
+            if fullname == "pandas":
+                raise ModuleNotFoundError(fullname)
+
+    sys.meta_path.insert(0, finder := NoPandas())
+    try:
+        pa.array([0])
+    finally:
+        sys.meta_path.remove(finder)
 
 
 def _expanded(arguments: list[str]) -> list[str]:

@@ -74,7 +74,7 @@ class Reduction:
         format = table_format(path, dataset.style)
         if not (dataset.style.typed or format in ("csv", "tsv")):
             table = _with_types(table, dataset, dates=format != "jsonl")
-        messages.hold(write_table(path, [table], dataset.style))
+        messages.hold(write_table(path, [table], dataset.style, self._options.request.n_threads))
 
 
 def _with_types(table: pa.Table, dataset: Dataset, dates: bool) -> pa.Table:

@@ -22,6 +22,12 @@ Result = TypeVar("Result")
 
 #: The least work, in simple steps, that repays starting a thread.
 _WORTH_A_THREAD = 200_000
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
+#: Where versions 2 and 1 of Linux's control groups give a quota of processor time, and its period.
+_CONTAINER_QUOTAS = (
+    ["/sys/fs/cgroup/cpu.max"],
+    ["/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"],
+)
 
 
 def thread_count(n_threads: int | None, work: float) -> int:
@@ -31,7 +37,7 @@ def thread_count(n_threads: int | None, work: float) -> int:
         return min(useful, whole_number("n_threads", n_threads, least=1))
     if useful == 1:
         return 1
-    settings = (os.environ.get(name, "") for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"))
+    settings = (os.environ.get(name, "") for name in _THREAD_LIMITS)
     outermost = (setting.partition(",")[0].strip() for setting in settings)
     limits = [int(limit) for limit in outermost if limit.isdecimal() and int(limit) > 0]
     return min(useful, _usable_cores(), *limits)
@@ -39,9 +45,15 @@ def thread_count(n_threads: int | None, work: float) -> int:
 
 @functools.cache
 def _usable_cores() -> int:
-    import joblib  # knows of affinity masks and container quotas
-
-    return int(joblib.cpu_count())
+    """Heed the affinity mask and a container's quota, as joblib does, which is slow to import."""
+    has_mask = hasattr(os, "sched_getaffinity")
+    limits = [len(os.sched_getaffinity(0)) if has_mask else os.cpu_count() or 1]
+    for files in _CONTAINER_QUOTAS:
+        with suppress(OSError, ValueError):  # no container, or the quota is "max"
+            quota, period = map(int, " ".join(Path(file).read_text() for file in files).split())
+            if quota > 0:
+                limits.append(-(-quota // period))
+    return min(limits)
 
 
 def run(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> list[Result]:

@@ -3,8 +3,8 @@
 Arrow's own writer quotes every string or none, so the lines are put together with its kernels.
 """
 
-from collections.abc import Iterable
-from functools import reduce
+from collections.abc import Iterable, Iterator
+from functools import partial, reduce
 from typing import BinaryIO
 
 import numpy as np
@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from chisift.arrays import Array
 from chisift.files.readers.cells import as_strings
 from chisift.files.writers.outputs import FORMULA, SIGNED_NUMBER
+from chisift.runtime.resources import run, shares, thread_count
 
-_CELLS_AT_A_TIME = 1 << 20
+_CELLS_AT_A_TIME, _SAMPLE = 1 << 20, 2000
 #: With 64-bit offsets, no batch of lines is too long.
 _TEXT = pa.large_string()
 #: Whether a formula may begin with a byte: white space, a sign, or any character beyond ASCII.
@@ -23,33 +24,45 @@ _MAY_BEGIN_FORMULA = np.array([byte <= 32 or byte in b"-+=@" or byte > 127 for b
 
 
 def write_delimited(
-    stream: BinaryIO, tables: Iterable[pa.Table], delimiter: str, header: bool
+    stream: BinaryIO,
+    tables: Iterable[pa.Table],
+    delimiter: str,
+    header: bool,
+    n_threads: int | None = None,
 ) -> int:
     """Write batches of rows, and return how many cells were given an apostrophe."""
     n_guarded = 0
-    for number, table in enumerate(tables):
-        if header and number == 0:
-            names = [pa.chunked_array([[name]]) for name in table.column_names]
-            n_guarded += _write_lines(stream, names, delimiter)
-        step = max(1000, _CELLS_AT_A_TIME // table.num_columns)
-        for start in range(0, len(table), step):
-            n_guarded += _write_lines(stream, table.slice(start, step).columns, delimiter)
+    for block in _blocks(tables, header):
+        threads = thread_count(n_threads, len(block) * block.num_columns)
+        parts = [block[rows] for rows in shares(len(block), threads)]
+        for content, n in run(partial(_lines, delimiter=delimiter), parts, threads):
+            stream.write(content.data)
+            n_guarded += n
     return n_guarded
 
 
-def _write_lines(stream: BinaryIO, columns: list[pa.ChunkedArray], delimiter: str) -> int:
-    fields, n_guarded = zip(*(_fields(column, delimiter) for column in columns), strict=True)
+def _blocks(tables: Iterable[pa.Table], header: bool) -> Iterator[pa.Table]:
+    """Yield the header as a row, and then the rows in blocks whose text takes little memory."""
+    for number, table in enumerate(tables):
+        if header and number == 0:
+            yield pa.table([[name] for name in table.column_names], table.column_names)
+        step = max(1000, _CELLS_AT_A_TIME // table.num_columns)
+        yield from (table.slice(start, step) for start in range(0, len(table), step))
+
+
+def _lines(table: pa.Table, delimiter: str) -> tuple[Array, int]:
+    """Return the bytes of some rows, and how many cells were given an apostrophe."""
+    fields, n_guarded = zip(*(_fields(column, delimiter) for column in table.columns), strict=True)
     *others, last = fields
     if not others:  # a lone empty field would make a blank line, which readers skip
         last = pc.if_else(pc.equal(last.fill_null(""), ""), _text('""'), last)
     lines = _joined([*others, _joined([last, _text("\r\n")])], delimiter)
-    stream.write(_content(lines)[0].data)
-    return sum(n_guarded)
+    return _content(lines)[0], sum(n_guarded)
 
 
 def _fields(column: pa.ChunkedArray, delimiter: str) -> tuple[pa.Array, int]:
     """Return cells as they stand in the file, and how many were given an apostrophe."""
-    cells = as_strings(column).cast(_TEXT).combine_chunks()
+    cells = _spelt(column)
     # Most columns need nothing done, which their bytes show far sooner than a pattern can.
     content, starts = _content(cells)
     text = content.tobytes()
@@ -77,6 +90,15 @@ def _fields(column: pa.ChunkedArray, delimiter: str) -> tuple[pa.Array, int]:
         quoted = _joined([_text('"'), pc.replace_substring(values, '"', '""'), _text('"')])
         values = pc.if_else(needs_quotes, quoted, values)
     return (values.take(encoded.indices) if specials else cells), n_guarded
+
+
+def _spelt(column: pa.ChunkedArray) -> pa.Array:
+    """Return cells as text. Finding a float's digits is slow, so repeated ones are spelt once."""
+    if pa.types.is_float64(column.type) and 2 * len(column[:_SAMPLE].unique()) < _SAMPLE:
+        encoded = column.combine_chunks().view(pa.int64()).dictionary_encode()  # -0 is not 0
+        distinct = as_strings(encoded.dictionary.view(column.type))
+        return distinct.cast(_TEXT).take(encoded.indices)
+    return as_strings(column).cast(_TEXT).combine_chunks()
 
 
 def _text(text: str) -> pa.Scalar:

@@ -65,7 +65,9 @@ def check_rows(path: Path, style: Style, n_rows: int) -> None:
         )
 
 
-def write_table(path: Path, tables: Iterable[pa.Table], style: Style) -> list[str]:
+def write_table(
+    path: Path, tables: Iterable[pa.Table], style: Style, n_threads: int | None = None
+) -> list[str]:
     """Write batches of rows as one table, in the format that `table_format` gives.
 
     Only ARFF and workbooks hold more than a few batches in memory.
@@ -78,6 +80,8 @@ def write_table(path: Path, tables: Iterable[pa.Table], style: Style) -> list[st
         At least one, all with one schema. Cells are written with the types that they have.
     style : Style
         How the input was saved. Delimited text keeps its delimiter, and ARFF its declarations.
+    n_threads : int, optional
+        The most threads that turn cells into delimited text; by default all usable cores.
 
     Returns
     -------
@@ -86,7 +90,7 @@ def write_table(path: Path, tables: Iterable[pa.Table], style: Style) -> list[st
     """
     format = table_format(path, style)
     if format in ("csv", "tsv"):
-        return _write_delimited(path, tables, style)
+        return _write_delimited(path, tables, style, n_threads)
     if format == "jsonl":
         _write_json_lines(path, tables)
     elif format == "arff":
@@ -120,14 +124,16 @@ def _gathered(path: Path, tables: Iterable[pa.Table], style: Style) -> pa.Table:
     return pa.concat_tables(parts)
 
 
-def _write_delimited(path: Path, tables: Iterable[pa.Table], style: Style) -> list[str]:
+def _write_delimited(
+    path: Path, tables: Iterable[pa.Table], style: Style, n_threads: int | None
+) -> list[str]:
     from chisift.files.writers.delimited import write_delimited
 
     delimiter = "\t" if table_format(path, style) == "tsv" else style.delimiter or ","
     if format_of(path.name) == "csv" and delimiter == "\t":
         delimiter = ","
     with binary_output(path) as stream:
-        n_guarded = write_delimited(stream, tables, delimiter, style.header)
+        n_guarded = write_delimited(stream, tables, delimiter, style.header, n_threads)
     note = (
         f"In {path}, an apostrophe was put before {counted(n_guarded, 'cell')} that a spreadsheet "
         "would run as a formula. Parquet keeps cells as they are: end the name in .parquet."
