@@ -1,0 +1,1 @@
+"""Pairs of columns that matter together, beyond what each does alone."""

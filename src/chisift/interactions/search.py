@@ -1,0 +1,188 @@
+"""Finding the pairs of columns in which one's link to the class depends on the other."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats, Offsets, offsets_of, read_only
+from chisift.checks import whole_number
+from chisift.errors import DataError, Message
+from chisift.interactions.bitsets import pack
+from chisift.interactions.pair import Pair
+from chisift.interactions.pooling import level_limits, pool_levels
+from chisift.interactions.screening import best_tests
+from chisift.kernels.pairs import count_levels, fit
+from chisift.runtime.resources import run, thread_count
+
+#: Five thousand million pairs.
+MOST_COLUMNS = 100_000
+#: Beyond this total, counts are no longer exact as floats.
+_MOST_ROWS = 2**53
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """What `find_pairs` found."""
+
+    #: The best pairs, in order of their p-values.
+    pairs: list[Pair]
+    #: For each column, the pooled level of each of its levels; -1 for one that has no rows.
+    pooled: list[Offsets]
+    #: The pairs that q allows for: all those of columns that have two or more pooled levels.
+    n_tests: int
+
+
+def check_width(n_columns: int) -> None:
+    """Refuse a table that has too many columns for all their pairs to be tested."""
+    if n_columns > MOST_COLUMNS:
+        raise ValueError(
+            f"{n_columns:,} columns make {math.comb(n_columns, 2):,} pairs, and the limit is "
+            f"{MOST_COLUMNS:,} columns. Choose some of the columns first."
+        )
+
+
+def find_pairs(
+    codes: Array,
+    n_levels: Array,
+    labels: Array,
+    n: int = 20,
+    *,
+    ordered: Flags | None = None,
+    missing_last: Flags | None = None,
+    weights: Array | None = None,
+    n_threads: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Interactions:
+    """Test every pair of columns for an interaction, and return the best.
+
+    The score is G² of the levels × levels × classes table against the log-linear model with all
+    three two-way margins [1]_. That is the likelihood-ratio test of the interaction in a logistic
+    regression on both columns. Pairs that have no degrees of freedom are left out.
+
+    Parameters
+    ----------
+    codes : array of shape (n_rows, n_columns)
+        Each column's levels as integers from 0, in either memory order. It is not copied.
+    n_levels : array of shape (n_columns,)
+        How many levels each column has. A missing value is one of them.
+    labels : array of shape (n_rows,)
+        Each row's class, as an integer from 0.
+    n : int
+        How many pairs to keep.
+    ordered : array of shape (n_columns,), optional
+        Which columns have levels that may be pooled only with their neighbours.
+    missing_last : array of shape (n_columns,), optional
+        Which of the ordered columns have the missing value as their last level.
+    weights : array of shape (n_rows,), optional
+        How many rows each row stands for. They must be whole numbers.
+    n_threads : int, optional
+        The most threads to use. The result does not depend on it.
+    progress : callable, optional
+        Called, by one thread at a time, with the share of all pairs that has just been tested.
+
+    Notes
+    -----
+    Tables are counted from bitsets and screened by an upper bound on G², as in BOOST [2]_.
+
+    The p-value is the chi-squared tail of the score. Where small counts remain after pooling, as
+    they do between correlated columns, G² is too large on average. It is then first divided by
+    the ratio of its mean to the nominal one, which is a Bartlett correction [3]_.
+
+    q is Benjamini and Hochberg's, with the pairs that are not kept counted as p = 1. Keeping
+    more pairs can therefore lower it, but never raise it.
+
+    References
+    ----------
+    .. [1] Bishop, Fienberg and Holland (1975). Discrete Multivariate Analysis, chapters 3 and 5.
+    .. [2] Wan and others (2010). BOOST: a fast approach to detecting gene-gene interactions in
+       genome-wide case-control studies. American Journal of Human Genetics 87, 325-340.
+    .. [3] Williams (1976). Improved likelihood ratio tests for complete contingency tables.
+       Biometrika 63, 33-37.
+    """
+    n_rows, n_columns = codes.shape
+    check_width(n_columns)
+    n = whole_number("n", n, least=1)
+    if n_columns < 2:
+        raise ValueError(f"A pair needs two columns, and the data has {n_columns}.")
+    if len(labels) != n_rows or len(n_levels) != n_columns:
+        raise ValueError("There must be a label for each row, and a level count for each column.")
+    codes, frequencies = read_only(codes), _frequencies(weights, n_rows)
+    class_sizes = np.bincount(labels, frequencies).astype(np.int64)
+    is_seen = class_sizes > 0
+    if is_seen.sum() < 2:
+        raise ValueError("Testing pairs needs rows of at least two classes.")
+
+    least, most = level_limits(class_sizes[is_seen])
+    neither = np.zeros(n_columns, bool)
+    pooled = [
+        pool_levels(sizes, least, most, ordered=is_ordered, missing_last=has_missing)
+        for sizes, is_ordered, has_missing in zip(
+            _level_sizes(codes, n_levels, frequencies),
+            neither if ordered is None else ordered,
+            neither if missing_last is None else missing_last,
+            strict=True,
+        )
+    ]
+    threads = thread_count(n_threads, n_columns**2 * (n_rows / 16 + 100))
+    seen_labels = (np.cumsum(is_seen) - 1)[labels]
+    bitsets = pack(codes, pooled, seen_labels, frequencies, class_sizes[is_seen], threads)
+    tests = best_tests(bitsets, n, threads, progress)
+    n_tests = math.comb(sum(len(tile.columns) for tile in bitsets.tiles), 2)
+    log10_q = _log10_qvalues(tests["log10_p"], n_tests).tolist()
+    fits = run(
+        lambda columns: _fitted(bitsets.table(*columns), is_seen),
+        tests[["first", "second"]].tolist(),
+        threads,
+    )
+    pairs = [
+        Pair(first, second, score, df, log10_p, q, *tables)
+        for (log10_p, first, second, score, df), q, tables in zip(
+            tests.tolist(), log10_q, fits, strict=True
+        )
+    ]
+    return Interactions(pairs, pooled, n_tests)
+
+
+def _frequencies(weights: Array | None, n_rows: int) -> Offsets:
+    if weights is None:
+        return np.ones(n_rows, np.int64)
+    if len(weights) != n_rows:
+        raise ValueError(f"There are {len(weights):,} weights for {n_rows:,} rows.")
+    values = np.asarray(weights, np.float64)
+    is_whole = np.isfinite(values) & (values >= 0) & (values == np.floor(values))
+    if not is_whole.all():
+        row = int(is_whole.argmin())
+        remedy = Message(
+            "Testing pairs needs weights that count rows. Use whole numbers, or leave out "
+            "{sample_weight}."
+        )
+        raise DataError(f"The weight is {values[row]}", remedy, row)
+    if values.sum() > _MOST_ROWS:
+        raise ValueError(f"The weights stand for more than {_MOST_ROWS:,} rows. Use smaller ones.")
+    return values.astype(np.int64)
+
+
+def _level_sizes(codes: Array, n_levels: Array, weights: Offsets) -> list[Offsets]:
+    starts = offsets_of(n_levels)
+    sizes = np.zeros(starts[-1], np.int64)
+    if (column := count_levels(codes, weights, starts, sizes)) >= 0:
+        problem = f"has a code outside 0 to {int(n_levels[column]) - 1}"
+        raise DataError(problem, "Number its levels from 0.", None, column)
+    return np.split(sizes, starts[1:-1])
+
+
+def _log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
+    """Adjust the smallest p-values of ``n_tests``, which come in ascending order."""
+    scaled = log10_p + np.log10(n_tests / np.arange(1, len(log10_p) + 1))
+    return np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 0.0)
+
+
+def _fitted(counts: Offsets, is_seen: Flags) -> tuple[Offsets, Floats]:
+    """Return a table and its fitted counts with the classes last, the empty ones included."""
+    table = np.zeros((len(is_seen), *counts.shape[1:]))
+    table[is_seen] = counts
+    expected = np.empty_like(table)
+    fit(table, expected, np.empty_like(table))
+    return np.moveaxis(table, 0, 2).astype(np.int64), np.moveaxis(expected, 0, 2)
