@@ -22,6 +22,8 @@ _TOLERANCE = 1e-13
 _MOST_CYCLES = 100_000
 #: By how many standard deviations the mean of G² may exceed its df before G² is corrected.
 _HARMLESS_BIAS = 0.05
+#: The mean of G² for each df where that is about its largest: with one row in each cell.
+_WORST_FACTOR = 2 * math.log(2)
 
 
 @kernel
@@ -286,16 +288,15 @@ def _mean_deviance(n: float, mean: float) -> float:
 @inlined
 def _bartlett_factor(table: Floats, fitted: Floats, df: int) -> float:
     """Return how many times too large small counts make G² on average, or 1 if it is harmless."""
-    mean, free = 0.0, 0
+    bias = 0.0
     for i in range(table.shape[1]):
         for j in range(table.shape[2]):
-            n = _sum(table[:, i, j])
-            free -= n > 0
+            n, excess = _sum(table[:, i, j]), 1.0  # a mean of 1 is due for all classes but one
             for k in range(len(table)):
                 if fitted[k, i, j] > 1e-6:
-                    mean += _mean_deviance(n, fitted[k, i, j])
-                    free += 1
-    return max(1.0, mean / max(free, 1) - _HARMLESS_BIAS * math.sqrt(2 / df))
+                    excess += _mean_deviance(n, fitted[k, i, j]) - 1
+            bias += max(excess, 0.0) if n else 0.0
+    return min(max(1 + bias / df - _HARMLESS_BIAS * math.sqrt(2 / df), 1.0), _WORST_FACTOR)
 
 
 @kernel
