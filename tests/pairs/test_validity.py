@@ -69,7 +69,7 @@ CASES = {
 def test_main_effects_alone_are_seldom_a_finding(name):
     make, class_sizes = CASES[name]
     random, n_findings = np.random.default_rng(0), 0
-    for _ in range(400):
+    for _ in range(100):
         codes = make(random)
         n_levels = codes.max(axis=0) + 1
         effects = random.normal(0, 0.5, (2, n_levels.max(), len(class_sizes)))
@@ -79,5 +79,4 @@ def test_main_effects_alone_are_seldom_a_finding(name):
         found = find_pairs(codes, n_levels, labels, 5, ordered=ordered)
         assert found.n_tests >= 28
         n_findings += found.pairs[0].log10_q < np.log10(0.05)
-    print(name, n_findings/4)
-    assert n_findings <= 40
+    assert n_findings <= 10

@@ -3,6 +3,8 @@
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, Offsets
+from chisift.kernels.chaid import compare_levels
+from chisift.significance import chi_squared
 
 #: Levels stay apart once their p-value is below this.
 _ALPHA = 0.05
@@ -41,70 +43,72 @@ def merge_levels(table: Array, *, ordered: bool = False, missing_last: bool = Fa
     >>> merge_levels([[90, 10], [50, 50], [88, 12]], ordered=True).tolist()
     [0, 1, 2]
     """
-    counts = np.array(table, np.float64)
+    counts = np.array(table, np.float64, order="C")
     if not ordered or len(counts) < 2:
         leaders = _merge_any(counts)
     elif missing_last:
         leaders = _merge_neighbours(counts[:-1])
-        groups = np.unique(leaders)
-        p = _pvalues(counts[groups], counts[-1])
-        leaders = np.append(leaders, groups[p.argmax()] if p.max() >= _ALPHA else len(leaders))
+        nearest, p = _nearest(counts, len(leaders), np.unique(leaders))
+        leaders = np.append(leaders, nearest if p >= _ALPHA else len(leaders))
     else:
         leaders = _merge_neighbours(counts)
     return np.unique(leaders, return_inverse=True)[1]
 
 
-def _pvalues(first: Floats, second: Floats) -> Floats:
-    """Test each row of ``first`` against its row of ``second``, or against its only one."""
-    from scipy.special import chdtrc
-
-    n_first, n_second = first.sum(axis=-1, keepdims=True), second.sum(axis=-1, keepdims=True)
-    both = first + second
-    variance = n_first * n_second * both
-    terms = (first * n_second - second * n_first) ** 2 / np.where(variance > 0, variance, np.inf)
-    p: Floats = chdtrc(np.maximum(np.count_nonzero(both, axis=-1) - 1, 1), terms.sum(axis=-1))
-    return p
+def _compared(counts: Floats, first: Offsets, second: Offsets) -> tuple[Floats, Offsets]:
+    statistic, df = np.empty(len(first)), np.empty(len(first), np.int64)
+    compare_levels(counts, first, second, statistic, df)
+    return statistic, df
 
 
 def _merge_neighbours(counts: Floats) -> Offsets:
     """Return the first level of each level's group, whose row of ``counts`` gets the total."""
-    starts, p = np.arange(len(counts)), _pvalues(counts[:-1], counts[1:])
+
+    def pvalues(levels: Offsets) -> Floats:
+        return chi_squared.pvalues(*_compared(counts, levels[:-1], levels[1:]), n_threads=1)
+
+    starts = np.arange(len(counts))
+    p = pvalues(starts)
     while len(p) and p[at := int(p.argmax())] >= _ALPHA:
         counts[starts[at]] += counts[starts[at + 1]]
         starts, p = np.delete(starts, at + 1), np.delete(p, at)
-        near = counts[starts[max(at - 1, 0) : at + 2]]
-        p[max(at - 1, 0) : at + 1] = _pvalues(near[:-1], near[1:])
+        p[max(at - 1, 0) : at + 1] = pvalues(starts[max(at - 1, 0) : at + 2])
     return starts[np.searchsorted(starts, np.arange(len(counts)), side="right") - 1]
 
 
 def _merge_any(counts: Floats) -> Offsets:
-    """Return the first level of each level's group.
+    """Return the first level of each level's group, whose row of ``counts`` gets the total.
 
-    Each group remembers the later group that is most like it. When that one changes, its p-value
-    is still an upper bound, so the search is repeated only if the bound comes to be the largest
-    (Müllner's generic clustering algorithm, 2011).
+    Each group remembers the one that is most like it. If that one changes, the old p-value still
+    bounds those of the unchanged groups, so the search waits until that bound is the largest.
     """
     leaders = _merge_proportional(counts)
     is_leader: Flags = leaders == np.arange(len(counts))
-    partners, best = np.zeros(len(counts), np.int64), np.where(is_leader, np.inf, -1.0)
+    partners, best = leaders.copy(), np.where(is_leader, np.inf, -1.0)
     is_stale = is_leader.copy()
-    while len(best) and best[level := int(best.argmax())] >= _ALPHA:
+    while is_leader.sum() > 1 and best[level := int(best.argmax())] >= _ALPHA:
         if is_stale[level]:
-            later = level + 1 + np.flatnonzero(is_leader[level + 1 :])
-            p = _pvalues(counts[later], counts[level])
-            best[level], is_stale[level] = p.max(initial=-1.0), False
-            partners[level] = later[p.argmax()] if len(later) else level
+            others = np.flatnonzero(is_leader)
+            partners[level], best[level] = _nearest(counts, level, others[others != level])
+            is_stale[level] = False
             continue
-        partner = partners[level]
-        counts[level] += counts[partner]
-        leaders[leaders == partner] = level
-        is_leader[partner], best[partner], best[level] = False, -1.0, np.inf
-        is_stale |= (partners == partner) | (partners == level)
-        earlier = np.flatnonzero(is_leader[:level])
-        p = _pvalues(counts[earlier], counts[level])
-        is_closer = p >= best[earlier]
-        best[earlier[is_closer]], is_stale[earlier[is_closer]] = p[is_closer], True
+        kept, gone = sorted((level, int(partners[level])))
+        counts[kept] += counts[gone]
+        leaders[leaders == gone] = kept
+        is_stale |= (partners == kept) | (partners == gone)
+        is_stale[kept], best[kept] = True, np.inf
+        is_leader[gone], best[gone] = False, -1.0
     return leaders
+
+
+def _nearest(counts: Floats, level: int, others: Offsets) -> tuple[int, float]:
+    """Return which of the others differs least from a level, and the p-value."""
+    statistic, df = _compared(counts, np.full(len(others), level), others)
+    least = np.full(counts.shape[1] + 1, np.inf)  # only one p-value for each df can be the largest
+    np.minimum.at(least, df, statistic)
+    best = np.flatnonzero(statistic == least[df])
+    p = chi_squared.pvalues(statistic[best], df[best], n_threads=1)
+    return int(others[best[p.argmax()]]), float(p.max())
 
 
 def _merge_proportional(counts: Floats) -> Offsets:
