@@ -180,6 +180,7 @@ def test_pairs_are_ordered_far_past_underflow():
     assert -np.inf < pairs[0].log10_p < pairs[1].log10_p < -1000
 
 
+@pytest.mark.slow
 def test_threads_types_and_memory_order_change_nothing():
     codes, n_levels, labels = mixed_table(2, n_columns=100)
     codes, n_levels = np.tile(codes, 2), np.tile(n_levels, 2)  # ties
@@ -189,6 +190,13 @@ def test_threads_types_and_memory_order_change_nothing():
     assert sum(shares) == pytest.approx(1)
     for other in (codes.astype(np.int8), codes.astype(np.uint16, order="F")):
         assert summary(find_pairs(other, n_levels, labels.astype(np.uint32)).pairs) == expected
+
+
+def test_flags_are_two_levels_or_two_classes():
+    codes, _, labels = mixed_table(0)
+    flags = codes > 0, np.full(30, 2), labels > 0
+    numbers = [each.astype(int) for each in flags]
+    assert summary(find_pairs(*flags).pairs) == summary(find_pairs(*numbers).pairs)
 
 
 def test_weights_are_repeated_rows():
@@ -245,3 +253,5 @@ def test_refusals():
     ]:
         with pytest.raises(ValueError, match=message):
             find_pairs(*arguments)
+    with pytest.raises(TypeError, match="numbered by integers"):
+        find_pairs(codes / 2, n_levels, labels)

@@ -65,12 +65,13 @@ def pack(
 
     def tile(columns: Offsets) -> Tile:
         levels, width = int(n_levels[columns[0]]), len(columns)
-        bits = np.zeros((len(classes) * kernels.BLOCK // 64, (levels - 1) * width), np.uint64)
+        bits = np.zeros((len(classes) * kernels.BLOCK // 64, levels * width), np.uint64)
         kernels.set_bits(codes, columns, starts, mapping, rows, positions, bits)
         margins = np.zeros((len(class_sizes), levels * width), np.int64)
         kernels.count_margins(bits, classes, shifts, margins)
-        margins[:, -width:] = class_sizes[:, None] - margins.reshape(-1, levels, width).sum(axis=1)
-        return Tile(columns, levels, bits, margins, margins / class_sizes[:, None])
+        return Tile(
+            columns, levels, bits[:, :-width].copy(), margins, margins / class_sizes[:, None]
+        )
 
     groups = []
     for levels in np.unique(n_levels[n_levels > 1]).tolist():

@@ -16,7 +16,7 @@ from chisift.interactions.screening import best_tests
 from chisift.kernels.pairs import count_levels, fit
 from chisift.runtime.resources import run, thread_count
 
-#: Five thousand million pairs.
+#: These make five billion pairs.
 MOST_COLUMNS = 100_000
 #: Beyond this total, counts are no longer exact as floats.
 _MOST_ROWS = 2**53
@@ -88,7 +88,10 @@ def find_pairs(
 
     The p-value is the chi-squared tail of the score. Where small counts remain after pooling, as
     they do between correlated columns, G² is too large on average. It is then first divided by
-    the ratio of its mean to the nominal one, which is a Bartlett correction [3]_.
+    an estimate of its mean over df, which is a Bartlett correction [3]_.
+
+    The test sees only the pair. Two columns that both stand in for a third, which has an effect,
+    do interact: each says less about the class once the other is known.
 
     q is Benjamini and Hochberg's, with the pairs that are not kept counted as p = 1. Keeping
     more pairs can therefore lower it, but never raise it.
@@ -108,6 +111,9 @@ def find_pairs(
         raise ValueError(f"A pair needs two columns, and the data has {n_columns}.")
     if len(labels) != n_rows or len(n_levels) != n_columns:
         raise ValueError("There must be a label for each row, and a level count for each column.")
+    if codes.dtype.kind not in "biu" or labels.dtype.kind not in "biu":
+        raise TypeError("Levels and classes must be numbered by integers.")
+    labels = labels.astype(np.int64, copy=False)
     codes, frequencies = read_only(codes), _frequencies(weights, n_rows)
     class_sizes = np.bincount(labels, frequencies).astype(np.int64)
     is_seen = class_sizes > 0

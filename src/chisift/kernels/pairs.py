@@ -52,14 +52,14 @@ def set_bits(
     positions: Offsets,
     bits: Array,
 ) -> None:
-    """Set each row's position in the bitset of its pooled level, unless that is the last."""
+    """Set each row's position in the bitset of its pooled level."""
     for at in range(len(rows)):
         row, words = codes[rows[at]], bits[positions[at] // 64]
         bit = np.uint64(1) << np.uint64(positions[at] % 64)
         for c in range(len(columns)):
-            v = pooled[starts[columns[c]] + np.int64(row[columns[c]])] * len(columns) + c
-            is_stored = v < len(words)  # a branch on this could not be predicted
-            words[min(v, len(words) - 1)] |= bit * np.uint64(is_stored)
+            column = np.uint64(columns[c])  # an unsigned index is not checked for wrapping round
+            level = pooled[np.uint64(starts[column]) + np.uint64(row[column])]
+            words[np.uint64(level * len(columns) + c)] |= bit
 
 
 @kernel
@@ -71,8 +71,7 @@ def count_margins(bits: Array, classes: Offsets, shifts: Offsets, margins: Offse
             out[v] += count_ones(words[v]) << shift
 
 
-@inlined
-def _tabulate(
+def _cross_tabulate(
     first_bits: Array,
     first_margins: Offsets,
     column: int,
@@ -85,7 +84,7 @@ def _tabulate(
     """Fill ``tables[class, level of the column, v]`` for one column and each column of a tile."""
     n_classes, last, size = tables.shape[0], tables.shape[1] - 1, tables.shape[2]
     first_width, stored = first_bits.shape[1] // last, bits.shape[1]
-    tables[:] = 0
+    _clear(tables)
     for block in range(len(classes)):
         w, shift = 4 * block, shifts[block]
         b0, b1, b2, b3 = bits[w], bits[w + 1], bits[w + 2], bits[w + 3]
@@ -113,38 +112,37 @@ def _tabulate(
             _subtract(bottom, row)
 
 
+# Both Python and `score_tiles` need this loop, and a kernel cannot call a kernel.
+tabulate, _tabulate = kernel(_cross_tabulate), inlined(_cross_tabulate)
+
+
+@inlined
+def _clear(array: Array) -> None:
+    """Do ``array[:] = 0``, which Numba does not vectorise in more than one dimension."""
+    for at in range(array.size):
+        array.flat[at] = 0
+
+
 @inlined
 def _subtract(out: Offsets, values: Offsets) -> None:
     for v in range(len(out)):
         out[v] -= values[v]
 
 
-@kernel
-def tabulate(
-    first_bits: Array,
-    first_margins: Offsets,
-    column: int,
-    bits: Array,
-    margins: Offsets,
-    classes: Offsets,
-    shifts: Offsets,
-    tables: Offsets,
-) -> None:
-    """Do `_tabulate` for Python."""
-    _tabulate(first_bits, first_margins, column, bits, margins, classes, shifts, tables)
-
-
 @inlined
 def _bound(tables: Offsets, first_margins: Offsets, shares: Floats, lanes: Floats) -> None:
-    """Leave terms of an upper bound on G² in ``lanes[0]``, and of the cells fitted as 0 in [1].
+    """Put an upper bound on G² in ``lanes[0]``, and the cells in empty margins in ``lanes[1]``.
 
-    Naive Bayes gives counts m that have no three-way term, so their deviance is at least that of
-    the best such counts. And x log(x / m) - x + m is at most (x - m)² / (m + min(x, m)).
+    Each is still to be summed over the levels of the tile's column.
+
+    Naive Bayes fits counts m that have no three-way term, so their deviance is at least G², which
+    is that of the best such fit. Each cell's x log(x / m) - x + m is at most
+    (x - m)² / (m + min(x, m)), which needs no logarithm.
     """
     bound, zeros, scale, total = lanes[0], lanes[1], lanes[2], lanes[3]
-    lanes[:2] = 0.0
+    _clear(lanes[:2])
     for i in range(tables.shape[1]):
-        lanes[2:] = 0.0
+        _clear(lanes[2:])
         for k in range(len(tables)):
             counts, share, size = tables[k, i], shares[k], float(first_margins[k, i])
             for v in range(len(counts)):
@@ -156,7 +154,7 @@ def _bound(tables: Offsets, first_margins: Offsets, shares: Floats, lanes: Float
             counts, share, size = tables[k, i], shares[k], float(first_margins[k, i])
             for v in range(len(counts)):
                 x, m = widened(counts[v], lanes), size * share[v] * scale[v]
-                bound[v] += 2 * (x - m) ** 2 / (m + min(x, m) + 1e-300)
+                bound[v] += 2 * (x - m) ** 2 / (m + (x if x < m else m) + 1e-300)
                 zeros[v] += 1.0 if m == 0 else 0.0
 
 
@@ -332,7 +330,8 @@ def score_tiles(
         _bound(tables, first_margins[:, first::first_width], shares, lanes)
         for second in range(first + 1 if is_same_tile else 0, width):
             bound = zeros = 0.0
-            for v in range(second, margins.shape[1], width):
+            for j in range(n_second):
+                v = np.uint64(j * width + second)
                 bound, zeros = bound + lanes[0, v], zeros + lanes[1, v]
             if bound < critical[max(1, full_df - int(zeros))]:  # a zero takes at most one df
                 continue
