@@ -41,6 +41,9 @@ from chisift.text.reading import Reader, term_of
         ("Banana ÁN", {"analyzer": "char_wb", "ngram_range": (3, 3)}, " án", ["ÁN"]),
         ("é joe or JOE@x", {"token_pattern": r"(\w+)@"}, "joe", ["JOE"]),
         ("New York,b", {"tokenizer": lambda text: text.split(",")}, "new york", ["New York"]),
+        ("ﬁnance ＦＩＮＡＮＣＥ", {}, "finance", ["ﬁnance", "ＦＩＮＡＮＣＥ"]),
+        ("Refunds, ref, refund", {"prefixes": ["refu"]}, "refu*", ["Refunds", "refund"]),
+        ("bu KIZ", {"strip_accents": "ascii", "stem": "turkish"}, "kız", ["KIZ"]),
         ("nothing here", {}, "absent", []),
     ],
 )
@@ -50,7 +53,7 @@ def test_a_term_is_found_as_it_was_written(text, options, term, written):
 
 
 AWKWARD = [
-    *"aAbI1#_ .'\n\réßİΣ\u0301\u200d\ufe0f\u20e3\xad’\xa0ﬁ😀❤🏽🇩猫篮球バอา่한",
+    *"aAbI1#_ .'\n\réßİΣ\u0301\u200d\ufe0f\u20e3\xad’\xa0ﬁ😀❤🏽🇩猫篮球バﾊﾞＵอา่한",
     "ing ",
     "the ",
 ]
@@ -63,6 +66,7 @@ OPTIONS = [
     {"analyzer": "char_wb", "ngram_range": (4, 5), "lowercase": False},
     {"token_pattern": r"[^.]+", "stem": "english", "ngram_range": (1, 2)},
     {"token_pattern": r"#?\w+", "emoji": True},
+    {"edition": 2},
     {"edition": 1, "strip_accents": "unicode"},
 ]
 

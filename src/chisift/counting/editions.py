@@ -3,22 +3,33 @@
 from collections.abc import Sequence
 
 from chisift.arrays import Plain
-from chisift.errors import UsageError, warn
+from chisift.errors import UsageError
 
 
-def joint_rules(settings: Sequence[Plain], warned: bool = False) -> Plain:
-    """Return the edition and the tokenizer's digest for a sum of counts with these settings."""
-    digests = {each["digest"] for each in settings} - {None}
-    if len(digests) > 1:
+def same_rules(one: Plain, other: Plain) -> bool:
+    """Return whether two settings have one edition of the rules and one release of the stemmer."""
+    return all(one.get(name) == other.get(name) for name in ("edition", "stemmer"))
+
+
+def joint_rules(settings: Sequence[Plain], _warned: bool = False) -> Plain:
+    """Return the tokenizer's digest for a sum of counts with these settings, or raise.
+
+    Counts by other rules must first go through `chisift.text.upgrading.under_common_rules`.
+    """
+    first = settings[0]
+    # Where the languages differ, the caller's comparison of the options says so more clearly.
+    if not all(same_rules(first, each) or each["stem"] != first["stem"] for each in settings):
         raise UsageError(
-            "These counts cannot be added: {tokenizer} is not the same function in both, or holds "
-            "other values. Count both in the same way."
+            "These counts cannot be added: they were made by different releases of chisift or "
+            "PyStemmer. Count the older texts again."
         )
-    editions = {each["edition"] for each in settings}
-    if len(editions) > 1 and not warned:
-        warn(
-            "Some of these counts were made by chisift 0.1.0, whose terms differ where a text has "
-            "İ or invisible characters, and with {strip_accents} or {stop_words}. Such a word may "
-            "be counted under two terms. To be sure, count those texts again."
+    digests = {each["digest"] for each in settings} - {None}
+    # A digest without a scheme was made in another way, so it compares only with its like.
+    schemes = {digest.rpartition(":")[0] for digest in digests}
+    if len(digests) > len(schemes):
+        raise UsageError(
+            "These counts cannot be added: {tokenizer} is not the same function in both. "
+            "Count both in the same way."
         )
-    return {"edition": min(editions), "digest": digests.pop() if digests else None}
+    digest = max(digests, key=lambda each: ":" in each, default=None)
+    return {"edition": first["edition"], "stemmer": first["stemmer"], "digest": digest}

@@ -12,7 +12,9 @@ from chisift.checks import one_of, whole_number
 from chisift.errors import Message, Option, UsageError
 from chisift.text.digest import digest_of, name_of
 from chisift.text.languages import LANGUAGES as LANGUAGES
-from chisift.text.languages import check_stemmer, stop_words_of
+from chisift.text.languages import check_stemmer, require_stemmer, stemmer_release
+from chisift.text.markup import without_markup
+from chisift.text.stop_words import stop_words_of
 from chisift.text.unicode import emoji_apart
 from chisift.text.words import EDITION, Spelling, jieba_cut
 
@@ -36,24 +38,35 @@ class Analyzer:
     tokenizer: Tokenizer | None = None
     stem: str | None = None
     emoji: bool = False
-    #: Not the user's to choose: the edition of the rules, and what tells tokenizers apart.
+    strip_markup: bool = False
+    # The rest are not the user's to choose. They let stored terms be found as they once were.
+    #: The edition of the rules, what tells tokenizers apart, and the release of PyStemmer.
     edition: int = EDITION
     digest: str | None = None
+    stemmer: str | None = None
+    #: The beginnings of a selector's families of words: with ``refund``, the term ``refund*`` is
+    #: a family. Any other term that ends in ``*`` is a token like the rest.
+    prefixes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
         one_of("analyzer", self.analyzer, ("word", "char_wb"))
         one_of("strip_accents", self.strip_accents, (None, "unicode", "ascii"))
         one_of("edition", self.edition, range(1, EDITION + 1))
-        for name in ("lowercase", "binary", "emoji"):
+        for name in ("lowercase", "binary", "emoji", "strip_markup"):
             one_of(name, getattr(self, name), (True, False))
             settle(name, bool(getattr(self, name)))
         _check_tokenizer(self.tokenizer)
         _check_pattern(self.token_pattern)
         if self.stem is not None:
             check_stemmer(self.stem)
+            if self.stemmer is None and self.edition > 2:
+                settle("stemmer", stemmer_release())
+        settle("prefixes", _prefixes(self.prefixes))
         settle("ngram_range", _ngram_range(self.ngram_range))
-        # Counts of every edition must agree on this list, so it is spelt as in the first.
+        # The language is remembered, because its list depends on the edition: see `following`.
+        settle("_language", self.stop_words if isinstance(self.stop_words, str) else None)
+        # Counts of every edition must agree on a user's list, so it is spelt as in the first.
         listed, first = self._listed(), Spelling(self.lowercase, self.strip_accents, edition=1)
         settle("stop_words", tuple(sorted({*listed, *map(first.normalised, listed)})))
         names = ("tokenizer", "token_pattern", "stop_words", "stem", "emoji")
@@ -75,19 +88,23 @@ class Analyzer:
     @classmethod
     def of_settings(cls, settings: Plain, tokenizer: Tokenizer | None = None) -> "Analyzer":
         """Return the options of a table. If its function is not at hand, white space stands in."""
-        stored = {field.name: settings[field.name] for field in fields(cls)}
+        stored = {
+            field.name: settings[field.name] for field in fields(cls) if field.name in settings
+        }
         if stored["tokenizer"] not in (None, "jieba"):
             stored["tokenizer"] = tokenizer or str.split
         return cls.of_plain(stored)
 
     def following(self, earlier: "Analyzer") -> "Analyzer":
         """Return these options for a further batch, under the rules of the earlier ones."""
-        is_same = self.tokenizer == earlier.tokenizer or earlier.digest is None
-        return replace(self, edition=earlier.edition, digest=earlier.digest if is_same else None)
+        stop_words = vars(self)["_language"] or self.stop_words
+        return replace(self, edition=earlier.edition, stop_words=stop_words)
 
     def as_plain(self) -> Plain:
         """Return the options for a pickle."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        plain = {field.name: getattr(self, field.name) for field in fields(self)}
+        del plain["prefixes"]  # counts have none, and all their settings must agree
+        return plain | ({"prefixes": list(self.prefixes)} if self.prefixes else {})
 
     @property
     def settings(self) -> Plain:
@@ -128,8 +145,17 @@ class Analyzer:
         found = (self.words_in(entry) for entry in listed if not entry.isalnum())
         return listed.union(map(self.spelling.normalised, listed), *found)
 
+    def check_installed_stemmer(self) -> None:
+        """Raise if new texts would not get the stems that stored ones did."""
+        if self.stemmer is not None:
+            require_stemmer(self.stemmer)
+
+    def plain_text(self, text: str) -> str:
+        """Return a text as it is cut into words: without markup, if so asked."""
+        return without_markup(text) if self.strip_markup else text
+
     def words_in(self, text: str) -> list[str]:
-        """Return the words of one text, before stop words and stems."""
+        """Return the words of one plain text, before stop words and stems."""
         spelling, split = self.spelling, self.split
         if self.analyzer == "char_wb":
             return spelling.normalised(text).split()
@@ -145,7 +171,7 @@ class Analyzer:
         if given is None:
             return []
         if isinstance(given, str):
-            return stop_words_of(given, str.split if self.split else self.words_in)
+            return stop_words_of(given, str.split if self.split else self.words_in, self.edition)
         words = list(given) if isinstance(given, Iterable) else [given]
         if all(isinstance(word, str) for word in words):
             return list(map(str, words))
@@ -155,16 +181,17 @@ class Analyzer:
         raise UsageError(template, it=f"{given!r:.60}")
 
 
-#: The names of those that a user can give.
-OPTIONS = [field.name for field in fields(Analyzer) if field.name not in ("edition", "digest")]
+_RECORDED = ("edition", "digest", "stemmer", "prefixes")
+#: The names of the fields that a user can give.
+OPTIONS = [field.name for field in fields(Analyzer) if field.name not in _RECORDED]
 
 
 def stored_settings(stored: Plain) -> Plain:
     """Return the settings of stored counts, with the released behaviour for any that is absent."""
     whole = Analyzer.of_plain({}).settings | {"min_df": None, "max_df": None} | stored
     one_of("edition", whole["edition"], range(1, EDITION + 1))
-    if not isinstance(whole["digest"], str | None):
-        raise ValueError("The tokenizer's digest is not text.")
+    if not all(isinstance(whole[name], str | None) for name in ("digest", "stemmer")):
+        raise ValueError("The tokenizer's digest or the stemmer's release is not text.")
     return whole
 
 
@@ -201,6 +228,12 @@ def _check_pattern(pattern: object) -> None:
     if groups > 1:
         template = "{token_pattern} may capture one group at most. Write the others as (?:...)."
         raise UsageError(template)
+
+
+def _prefixes(given: object) -> tuple[str, ...]:
+    if isinstance(given, tuple | list) and all(isinstance(each, str) and each for each in given):
+        return tuple(sorted(given))
+    raise ValueError("The families of words are not a list of prefixes.")
 
 
 def _ngram_range(given: object) -> tuple[int, int]:

@@ -16,6 +16,7 @@ from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text import chunks
 from chisift.text.analyzer import LONGEST_WORD, Analyzer
 from chisift.text.encoded import Encoded, Memo, Numbering
+from chisift.text.markup import all_without_markup
 from chisift.text.ngrams import Ngrams
 from chisift.text.stems import Stems
 
@@ -40,6 +41,7 @@ class Encoder:
         memory_limit: int | str | None = None,
         guard: Callable[[int, int], None] | None = None,
     ) -> None:
+        analyzer.check_installed_stemmer()
         self._analyzer, self._n_threads = analyzer, n_threads
         self.stems = Stems(analyzer.stem, numbering, guard) if analyzer.stem else None
         self._numbering = self.stems.forms.number if self.stems else numbering
@@ -98,6 +100,8 @@ class Encoder:
         analyzer = self._analyzer
         if isinstance(piece, Tokens):
             return chunks.listed(piece.rows)
+        if analyzer.strip_markup:
+            piece = all_without_markup(piece)
         if analyzer.split is not None:
             texts = piece if isinstance(piece, list) else piece.to_list()
             return chunks.listed(list(map(analyzer.words_in, texts)))

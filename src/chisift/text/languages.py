@@ -1,8 +1,8 @@
-"""What chisift knows of each language: its stop words, its stemmer, and when to name jieba."""
+"""What chisift knows of each language: its names, its stemmer, and when to name jieba."""
 
 import difflib
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import AnyStr
 
 import numpy as np
@@ -22,29 +22,56 @@ _NAMES = """
 """.split()  # noqa: SIM905
 #: The languages that have a list of stop words, each with its code in ISO 639-1.
 LANGUAGES = dict(zip(_NAMES[1::2], _NAMES[::2], strict=True))
-
-
-def stop_words_of(language: str, words_in: Callable[[str], list[str]]) -> list[str]:
-    """Return a language's list, less the phrases and idioms, whose parts mean something alone."""
-    _check_language("stop_words", language, LANGUAGES)
-    if language == "english":
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        return list(ENGLISH_STOP_WORDS)
-    import stopwordsiso
-
-    listed = [entry for entry in stopwordsiso.stopwords(LANGUAGES[language]) if " " not in entry]
-    return [entry for entry in listed if re.search("['’-]", entry) or len(words_in(entry)) < 2]
+#: English stems that only one release gives, of the two that were in use before it was recorded.
+_TELLING_STEMS = {
+    "3.0.0": {"interc", "interf", "interst", "interv"},
+    "3.1.0": {"interciti", "internal", "internat", "interstat", "interval"},
+}
 
 
 def check_stemmer(language: object) -> None:
     """Require the name of one of Snowball's stemmers."""
     import Stemmer
 
-    _check_language("stem", language, Stemmer.algorithms())
+    check_language("stem", language, Stemmer.algorithms())
 
 
-def _check_language(option: str, given: object, known: Collection[str]) -> None:
+def stemmer_release() -> str:
+    """Return the installed release of PyStemmer. Any new one may stem some words differently."""
+    import Stemmer
+
+    release: str = Stemmer.version()
+    return "3.0.0" if release == "2.0.1" else release  # 3.0.0 misreports itself
+
+
+def require_stemmer(release: str) -> None:
+    """Raise unless stored stems can be matched, which takes the release that made them."""
+    if release != stemmer_release():
+        raise UsageError(
+            "These stems were made with PyStemmer {stored}, but {installed} is installed, and "
+            "stems some words differently. Fit or count again, or run: "
+            "pip install PyStemmer=={stored}",
+            stored=release,
+            installed=stemmer_release(),
+        )
+
+
+def check_unrecorded_stemmer(stems: Collection[str]) -> None:
+    """Check English stems that were stored without their release, as far as they show it."""
+    words = {word for stem in stems for word in stem.split(" ")}
+    releases = [release for release, own in _TELLING_STEMS.items() if own & words]
+    if len(releases) == 1:
+        require_stemmer(releases[0])
+    elif not releases and "intern" in words:
+        warn(
+            "This selector does not record its release of PyStemmer. Its stem 'intern' stands for "
+            "'international' and 'internal' under 3.0, but not under 3.1. If PyStemmer has changed "
+            "since it was fitted, fit it again."
+        )
+
+
+def check_language(option: str, given: object, known: Collection[str]) -> None:
+    """Require one of the known languages, and suggest the nearest."""
     if isinstance(given, str) and given in known:
         return
     typed = str(given).lower()

@@ -1,8 +1,8 @@
 """Documents as a matrix of the counts of their terms."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -17,6 +17,8 @@ from chisift.strings import Strings, Vocabulary
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import Encoded, stacked_offsets
 from chisift.text.encoder import Encoder
+from chisift.text.families import FamilyMatcher
+from chisift.text.languages import check_unrecorded_stemmer
 from chisift.text.reading import Reader
 
 Sparse = TypeVar("Sparse")
@@ -64,9 +66,16 @@ class Terms:
     analyzer: Analyzer
 
     @classmethod
-    def of(cls, terms: Strings, options: Analyzer) -> "Terms":
-        """Number distinct terms in their order."""
-        return cls(Vocabulary.of(terms), options)
+    def of(cls, terms: Strings, analyzer: Analyzer, families: Iterable[str] = ()) -> "Terms":
+        """Number distinct terms in their order.
+
+        Terms that are among ``families`` are families of words. The analyzer of the result records
+        them, so that it and the names are all that needs to be stored.
+        """
+        if offered := set(families):
+            prefixes = tuple(name[:-1] for name in terms.to_list() if name in offered)
+            analyzer = replace(analyzer, prefixes=prefixes)
+        return cls(Vocabulary.of(terms), analyzer)
 
     @classmethod
     def of_plain(cls, plain: Plain) -> "Terms":
@@ -85,25 +94,41 @@ class Terms:
         """Return how often each term occurs in each text."""
         if isinstance(texts, list | tuple) and self._are_short(texts):
             return self._matrix_of_short(texts)
-        encoder, parts = Encoder(self.analyzer, self.vocabulary.find, n_threads), list[Encoded]()
+        families = self._families
+        numbering = families.longest_match if families else self.vocabulary.find
+        encoder, parts = Encoder(self._checked_analyzer, numbering, n_threads), list[Encoded]()
         for pieces in encoder.batches(as_documents(texts)):
-            parts += encoder.encode(pieces)
+            rows = encoder.encode(pieces)
+            parts += map(families.expanded, rows) if families else rows
         columns = np.arange(len(self.vocabulary), dtype=np.uint32)
         threads = thread_count(n_threads, sum(len(part.numbers) for part in parts))
         return count_matrix(parts, columns, len(columns), self.analyzer.binary, threads)
 
     @cached_property
+    def _checked_analyzer(self) -> Analyzer:
+        if self.analyzer.stem == "english" and self.analyzer.stemmer is None:
+            check_unrecorded_stemmer(self.vocabulary.strings().to_list())
+        return self.analyzer
+
+    @cached_property
+    def _families(self) -> FamilyMatcher | None:
+        prefixes = self.analyzer.prefixes
+        return FamilyMatcher(self.vocabulary, prefixes) if prefixes else None
+
+    @cached_property
     def _lookup(self) -> tuple[Reader, dict[str, int]]:
         terms = self.vocabulary.strings().to_list()
-        return Reader(self.analyzer), {term: j for j, term in enumerate(terms)}
+        return Reader(self._checked_analyzer), {term: j for j, term in enumerate(terms)}
 
     def _matrix_of_short(self, texts: Sequence[str]) -> Compressed:
         (reader, column_of), indptr, indices, data = self._lookup, [0], list[int](), list[int]()
         for text in texts:
             text = text if text.isascii() else text.encode("utf-8", "replace").decode()
-            counts = Counter(
-                map(column_of.__getitem__, filter(column_of.__contains__, reader.terms(text)))
-            )
+            terms = reader.terms(text)
+            if families := self._families:
+                counts = Counter(column for term in terms for column in families.columns(term))
+            else:
+                counts = Counter(map(column_of.__getitem__, filter(column_of.__contains__, terms)))
             columns = sorted(counts)
             indices += columns
             data += [1] * len(columns) if self.analyzer.binary else map(counts.__getitem__, columns)

@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 from chisift.text.analyzer import LONGEST_WORD, Analyzer
 from chisift.text.languages import stemmed
+from chisift.text.markup import SourceMap
 from chisift.text.words import Spelling
 
 Span: TypeAlias = tuple[int, int]
@@ -18,6 +19,7 @@ class Reader:
     """Lists the terms of a text, and finds where they stand in it."""
 
     def __init__(self, options: Analyzer) -> None:
+        options.check_installed_stemmer()
         self._options, self._outline = options, _Outline(options.spelling)
 
     def terms(self, text: str) -> list[str]:
@@ -37,6 +39,7 @@ class Reader:
 
     def words(self, text: str) -> list[str]:
         """Return the words that terms are made of."""
+        text = self._options.plain_text(text)
         words = self._options.words_in(text)
         if self._options.dropped or self._options.split or len(text) > LONGEST_WORD // 40:
             words = list(itertools.compress(words, self._kept(words)))
@@ -46,13 +49,22 @@ class Reader:
         """Return where each of some terms starts and ends in the text as it was written.
 
         An n-gram's span takes in the stop words within it. A token that the user's function has
-        respelt has none.
+        respelt has none. A family has the spans of its members.
         """
+        plain = self._options.plain_text(text)
+        spans = self._spans_in_plain(plain, terms)
+        if plain == text:
+            return spans
+        source = SourceMap(text)
+        return {term: [source.span(*span) for span in spans[term]] for term in spans}
+
+    def _spans_in_plain(self, text: str, terms: Iterable[str]) -> dict[str, list[Span]]:
         words, outline = self._options.words_in(text), self._outline
         kept = list(itertools.compress(range(len(words)), self._kept(words)))
         stems = self._stems(list(map(words.__getitem__, kept)))
-        within = _within_words if self._options.analyzer == "char_wb" else _across_words
-        found = {term: list(within(stems, term)) for term in terms}
+        found = {term: list(self._occurrences(stems, term)) for term in terms}
+        if self._options.spelling.dotless:  # stripping to ASCII would drop the ı that came from I
+            words = [word.replace("ı", "i") for word in words]
         needed = max((kept[each[2]] + 1 for some in found.values() for each in some), default=0)
         starts, ends = self._starts(text, words[:needed]), outline.ends(text)
 
@@ -66,6 +78,13 @@ class Reader:
                 yield start, max(start, end)
 
         return {term: [span for each in found[term] for span in placed(*each)] for term in found}
+
+    def _occurrences(self, words: list[str], term: str) -> Iterator["_Found"]:
+        if self._options.analyzer == "char_wb":
+            return _within_words(words, term)
+        if term.endswith("*") and term[:-1] in self._options.prefixes:
+            return _members(words, term[:-1])
+        return _across_words(words, term)
 
     def _kept(self, words: list[str]) -> list[bool]:
         dropped, by_character = self._options.dropped, self._options.analyzer == "char_wb"
@@ -118,6 +137,12 @@ def _across_words(words: list[str], term: str) -> Iterator[_Found]:
         for stop in range(first + 1, min(first + n_spaces + 1, len(words)) + 1):
             if " ".join(words[first:stop]) == term:
                 yield first, 0, stop - 1, None
+
+
+def _members(words: list[str], prefix: str) -> Iterator[_Found]:
+    for i, word in enumerate(words):
+        if word.startswith(prefix) and " " not in word:
+            yield i, 0, i, None
 
 
 def _within_words(words: list[str], term: str) -> Iterator[_Found]:

@@ -34,6 +34,13 @@ INVISIBLE = re.compile(
     "(?<![\u2030-\u205f\u2100-\u2bff\ufe0f\U0001f000-\U0001faff][\u200d\ufe0f])"
     "(?<!\ufe0f(?=\u20e3))"
 )
+#: The blocks with other shapes of letters and digits: ligatures, full and half widths, Arabic's
+#: positional forms and mathematical alphabets. NFKC as a whole would also turn 10² into 102.
+_COMPATIBILITY = re.compile(
+    "[\xb5\u0132\u0133\u017f\u01c4-\u01cc\u01f1-\u01f3\u03d0-\u03d6\u03f0-\u03f5\u1e9b"
+    "\u2102-\u2138\ufb00-\ufdfb\ufe70-\ufefc\uff10-\uff19\uff21-\uff3a\uff41-\uff5a\uff66-\uff9f"
+    "\U0001d400-\U0001d7ff\U0001ee00-\U0001eebb]"
+)
 #: Holds every long run of characters that decompose into marks alone.
 _PILE = re.compile(r"[\W\uff9e\uff9f]{40,}")
 
@@ -52,6 +59,18 @@ def normal(form: Literal["NFC", "NFKD"], text: str) -> str:
         if (marks[40:] - marks[:-40] == 40).any():
             text = _PILE.sub(ordered, text)
     return unicodedata.normalize(form, text)
+
+
+def fold_compatibility(text: str) -> str:
+    """Replace other shapes of letters with the plain ones: ``ﬁ`` is ``fi``, and ``Ｕ`` is ``U``."""
+    return _COMPATIBILITY.sub(lambda match: _plain_letters(match[0]), text)
+
+
+@functools.cache
+def _plain_letters(character: str) -> str:
+    """Leave symbols, and letters that stand for several words, so that words end where they did."""
+    plain = unicodedata.normalize("NFKC", character)
+    return character if SEPARATOR in map(_kind, character + plain) else plain
 
 
 def points_of(text: str) -> Array:

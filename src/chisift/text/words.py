@@ -13,7 +13,8 @@ from chisift.text import unicode
 from chisift.text.unicode import LETTER, MARK, UNSPACED, kinds_of, normal, points_of, text_of
 
 #: The rules' edition. Raise it with any change to what a term is, and keep the old behaviour.
-EDITION = 2
+#: 2 drops invisible characters, and 3 folds compatibility letters and mends the stop words.
+EDITION = 3
 #: Latin, Greek, Cyrillic and punctuation, where `_WORD` says all that the general rules do.
 _SIMPLE = re.compile("[\0-\xac\xae-\u012f\u0131-\u02ff\u0370-\u0482\u2010-\u2027\u20ac]*")
 _WORD, _ASCII_WORD = re.compile(r"\w\w+"), re.compile(r"\w\w+", re.ASCII)
@@ -39,7 +40,9 @@ class Spelling:
         return self._composed(self.stripped(text))
 
     def stripped(self, text: str) -> str:
-        """Drop what is invisible and, if so asked, accents or all that is not ASCII."""
+        """Make letters plain; drop what is invisible and, if so asked, accents or non-ASCII."""
+        if self.edition > 2:
+            text = unicode.fold_compatibility(text)
         if self.edition > 1:
             text = unicode.INVISIBLE.sub("", text)
         if self.strip_accents is None or text.isascii():

@@ -1,0 +1,115 @@
+"""Plain text from HTML: without tags, with entities decoded, and with one term for every link.
+
+Texts are seldom well-formed pages, so this is stricter than a browser about what a tag is, and
+an element that is never closed hides nothing. Every pattern takes linear time.
+"""
+
+import bisect
+import html
+import html.entities
+import re
+from collections.abc import Iterator
+
+from chisift.strings import Strings
+
+#: The term that stands for a link. Each address is too rare to mark a class.
+LINK = "_link_"
+#: A text without one of these has no markup.
+_SIGNS = ("<", "&", "://", "www.", "WWW.")
+
+_NAME = r"[a-z][a-z0-9-]*+(?::[a-z][a-z0-9-]*+)?"
+#: An attribute needs a value or a known name, so that ``a<b and c>d`` stays text.
+_ATTRIBUTE = r"""(?:[\w:@.-]++\s*+=|(?:
+    async|checked|controls|defer|disabled|hidden|noshade|nowrap|open|required|selected)\b)"""
+_ATTRIBUTES = rf"""\s++(?=(?:[\w-]++\s++){{0,3}}{_ATTRIBUTE})
+    (?:=\s*+"[^"]{{0,2000}}+"|=\s*+'[^']{{0,2000}}+'|[^<>])*+"""
+#: An address ends at white space, a quote or a tag, escaped or not, or at an unspaced script.
+_ADDRESS = r"""(?:[^\s<>"&\u0e00-\u0eff\u2000-\U0010ffff]++|&(?!(?:nbsp|quot|lt|gt);))++"""
+_MARKUP = re.compile(
+    rf"""(?=[<&hHfFwW])(?:
+    (?i:<(?P<closing>/)?(?P<tag>{_NAME})(?:{_ATTRIBUTES}|\s*+/?)>)
+    |(?P<comment><!--)
+    |(?i:<(?:!doctype|\?xml)\b[^<>]*+>|<!\[(?:cdata\[|endif\]>|if\b[^<>]*+>))
+    |&(?P<entity>\#[0-9]{{1,8}}|\#[xX][0-9a-fA-F]{{1,8}}|[a-zA-Z][a-zA-Z0-9]{{1,31}});
+    |(?<![a-zA-Z0-9])(?P<link>
+        (?:(?i:(?:https?|ftp):(?://|(?:&\#x2f;|&\#47;){{2}}))|(?:www|WWW)\.(?=\w)){_ADDRESS})
+    )""",
+    re.VERBOSE,
+)
+#: What ends each kind of content that a reader never sees.
+_ENDS = {
+    "comment": re.compile("-->"),
+    "script": re.compile(r"</script\s*>", re.IGNORECASE),
+    "style": re.compile(r"</style\s*>", re.IGNORECASE),
+}
+#: These may style part of a word, as in ``<b>W</b>ord``. Any other tag separates words.
+_WITHIN_WORDS = frozenset(["b", "big", "em", "font", "i", "mark", "small", "strong", "u", "wbr"])
+
+
+def without_markup(text: str) -> str:
+    """Return the text that a reader would see, with `LINK` for each link.
+
+    >>> without_markup("it&#39;s <b>dull</b> <3, see http://example.org/a")
+    "it's dull <3, see  _link_ "
+    """
+    if not any(map(text.__contains__, _SIGNS)):
+        return text
+    parts, done = list[str](), 0
+    for start, end, replacement in _replacements(text):
+        parts += text[done:start], replacement
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def all_without_markup(texts: Strings | list[str]) -> Strings | list[str]:
+    """Do `without_markup` for many texts. Those in UTF-8 are decoded only if some need it."""
+    if isinstance(texts, Strings):
+        content = texts.content.tobytes()
+        if not any(sign.encode() in content for sign in _SIGNS):
+            return texts
+        texts = texts.to_list()
+    return list(map(without_markup, texts))
+
+
+class SourceMap:
+    """Where each stretch of ``without_markup(text)`` stands in the text."""
+
+    def __init__(self, text: str) -> None:
+        #: For each replacement: where it starts and ends in the plain text, and in the source.
+        self._replaced, shift = [(0, 0, 0, 0)], 0
+        for start, end, replacement in _replacements(text):
+            self._replaced.append((start + shift, start + shift + len(replacement), start, end))
+            shift += len(replacement) - (end - start)
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        """Return the source of a stretch. An entity or a link is taken whole."""
+        first = self._source(start)[0]
+        return first, self._source(end - 1)[1] if end > start else first
+
+    def _source(self, place: int) -> tuple[int, int]:
+        last = bisect.bisect(self._replaced, place, key=lambda each: each[0]) - 1
+        _, plain_end, start, end = self._replaced[last]
+        if place < plain_end:
+            return start, end
+        return end + place - plain_end, end + place - plain_end + 1
+
+
+def _replacements(text: str) -> Iterator[tuple[int, int, str]]:
+    """Yield the start and the end of each piece of markup, and what takes its place."""
+    ends, end = dict(_ENDS), 0
+    while match := _MARKUP.search(text, end):
+        start, end = match.span()
+        if entity := match["entity"]:
+            if entity[0] == "#" or f"{entity};" in html.entities.html5:
+                yield start, end, html.unescape(match[0])
+        elif match["link"]:
+            yield start, end, f" {LINK} "
+        else:
+            tag = (match["tag"] or "").lower()
+            opened = "comment" if match["comment"] else tag if tag in ("script", "style") else ""
+            if opened in ends and not (match["closing"] or match[0].endswith("/>")):
+                if closing := ends[opened].search(text, end):
+                    end = closing.end()
+                else:
+                    del ends[opened]  # searching again from each opening would take quadratic time
+            yield start, end, "" if tag in _WITHIN_WORDS else " "
