@@ -22,7 +22,7 @@ _CORPORA = {
     "sms": "SMS spam",
 }
 _SIZES = (50, 200, 1000)
-_WAYS = ("`forward`", "`info_gain`, `cover`", "`SelectKBest(chi2)`", "L1 logistic")
+_WAYS = ("`forward`", "`info_gain`, `cover`", "`SelectKBest(chi2)`", "L1 logistic", "With families")
 _ABOVE_COVER, _BELOW_SCIKIT_LEARN = 0.015, -0.01
 
 
@@ -32,13 +32,13 @@ def rows():
         scores.append(_macro_f1(name))
         shown = (" / ".join(f"{each:.3f}" for each in way) for way in scores[-1])
         yield {"Macro-F1 at 50 / 200 / 1,000 terms": title} | dict(zip(_WAYS, shown, strict=True))
-    ours, cover, theirs, _ = by_way = np.swapaxes(scores, 0, 1)
+    ours, cover, theirs, _, _ = by_way = np.swapaxes(scores, 0, 1)
     yield {"": "Mean"} | {
         way: f"{each.mean():.3f}" for way, each in zip(_WAYS, by_way, strict=True)
     }
     gain, least = (ours - cover).mean(), (ours - theirs).min()
     verdicts = _verdict("mean", gain, _ABOVE_COVER), _verdict("least", least, _BELOW_SCIKIT_LEARN)
-    yield {"": "Gain of `forward`"} | dict(zip(_WAYS, ("", *verdicts, ""), strict=True))
+    yield {"": "Gain of `forward`"} | dict(zip(_WAYS, ("", *verdicts, "", ""), strict=True))
 
 
 def _verdict(what, gain, target):
@@ -46,7 +46,7 @@ def _verdict(what, gain, target):
 
 
 def _macro_f1(name):
-    """Return a score for each way and size. All choose from the same matrix of terms."""
+    """Return a score for each way and size. All choose from the same words, or their families."""
     (train, y), (test, truth) = data.split_corpus(name)
     classifier = LinearSVC(random_state=0)
     if name == "reuters":
@@ -62,12 +62,15 @@ def _macro_f1(name):
     choices.append([SelectKBest(chi2, k=k).fit(X, y).get_support(indices=True) for k in _SIZES])
     choices.append(_lasso(X, y))
 
-    def trial(columns):
+    def trial(columns, X=X, X_test=X_test):
         model = make_pipeline(TfidfTransformer(sublinear_tf=True), classifier)
         predicted = model.fit(X[:, columns], y).predict(X_test[:, columns])
         return f1_score(truth, predicted, average="macro", zero_division=0)
 
-    return [[trial(columns) for columns in way] for way in choices]
+    families = chisift.TextSelector("chi2_docs", max(_SIZES), combine="forward", families=True)
+    matrices = families.fit_transform(train, y), families.transform(test)
+    with_families = [trial(np.sort(families.ranking_[:k]), *matrices) for k in _SIZES]
+    return [*([trial(columns) for columns in way] for way in choices), with_families]
 
 
 def _lasso(X, y):

@@ -92,7 +92,7 @@ def test_threads_and_forgetting_chunks_change_nothing(posts, monkeypatch):
 
     expected = top(1)
     monkeypatch.setattr(documents, "_PIECES_A_BATCH", 4)
-    monkeypatch.setattr(encoder, "_MOST_REMEMBERED", 0)
+    monkeypatch.setattr(encoder, "_CACHE_BYTES", 0)
     assert top(5) == expected
 
 

@@ -55,7 +55,7 @@ def find_edges(text: Bytes, edges: Offsets) -> int:
 
 
 @kernel
-def remember(indptr: Offsets, words: Codes, heads: Codes, pool: Codes, used: int) -> int:
+def store_words(indptr: Offsets, words: Codes, heads: Codes, pool: Codes, used: int) -> int:
     """Write each chunk's head, pool the words of those with several, and return the pool's size.
 
     A head is the chunk's one word; or `ABSENT` if it has none; or `SEVERAL` plus the place in
@@ -125,15 +125,15 @@ def bound_ngrams(
 
 @kernel
 def tally_forms(
-    indptr: Offsets, numbers: Codes, weights: Floats, owners: Codes, counts: Floats
+    indptr: Offsets, numbers: Codes, weights: Floats, stems: Codes, counts: Floats
 ) -> None:
-    """Add each row's weight to the counts of its forms, and do ``numbers[:] = owners[numbers]``."""
+    """Add each row's weight to the counts of its forms, and do ``numbers[:] = stems[numbers]``."""
     for row in range(len(weights)):
         weight = weights[row]
         for i in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             form = numbers[i]
             counts[form] += weight
-            numbers[i] = owners[form]
+            numbers[i] = stems[form]
 
 
 @kernel

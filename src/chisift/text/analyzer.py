@@ -49,26 +49,27 @@ class Analyzer:
     prefixes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        settle = partial(object.__setattr__, self)
+        # The class is frozen so that it can be shared by threads, hence this way round.
+        set_field = partial(object.__setattr__, self)
         one_of("analyzer", self.analyzer, ("word", "char_wb"))
         one_of("strip_accents", self.strip_accents, (None, "unicode", "ascii"))
         one_of("edition", self.edition, range(1, EDITION + 1))
         for name in ("lowercase", "binary", "emoji", "strip_markup"):
             one_of(name, getattr(self, name), (True, False))
-            settle(name, bool(getattr(self, name)))
+            set_field(name, bool(getattr(self, name)))
         _check_tokenizer(self.tokenizer)
         _check_pattern(self.token_pattern)
         if self.stem is not None:
             check_stemmer(self.stem)
             if self.stemmer is None and self.edition > 2:
-                settle("stemmer", stemmer_release())
-        settle("prefixes", _prefixes(self.prefixes))
-        settle("ngram_range", _ngram_range(self.ngram_range))
+                set_field("stemmer", stemmer_release())
+        set_field("prefixes", _prefixes(self.prefixes))
+        set_field("ngram_range", _ngram_range(self.ngram_range))
         # The language is remembered, because its list depends on the edition: see `following`.
-        settle("_language", self.stop_words if isinstance(self.stop_words, str) else None)
+        set_field("_language", self.stop_words if isinstance(self.stop_words, str) else None)
         # Counts of every edition must agree on a user's list, so it is spelt as in the first.
         listed, first = self._listed(), Spelling(self.lowercase, self.strip_accents, edition=1)
-        settle("stop_words", tuple(sorted({*listed, *map(first.normalised, listed)})))
+        set_field("stop_words", tuple(sorted({*listed, *map(first.normalised, listed)})))
         names = ("tokenizer", "token_pattern", "stop_words", "stem", "emoji")
         for_words = [name for name in names if getattr(self, name)]
         if for_words and self.analyzer == "char_wb":
@@ -77,7 +78,7 @@ class Analyzer:
         if for_words[:2] == ["tokenizer", "token_pattern"]:
             raise UsageError("Give either {tokenizer} or {token_pattern}, not both.")
         if callable(self.tokenizer) and self.digest is None and self.edition > 1:
-            settle("digest", digest_of(self.tokenizer))
+            set_field("digest", digest_of(self.tokenizer))
 
     @classmethod
     def of_plain(cls, stored: Plain) -> "Analyzer":

@@ -22,6 +22,7 @@ _OTHER_SPACE = re.compile(r"[^\S\n]")
 def scan(documents: Strings, lowercase: bool, kept: int = LETTERS) -> Split:
     """Return the runs of bytes between ASCII separators. Each has a space on either side."""
     starts = documents.offsets - documents.offsets[0] + np.arange(1, len(documents) + 2)
+    # `find_edges` reads whole blocks of 64 bytes, and hashing reads `WORD` bytes past a chunk.
     text = np.empty((starts[-1] + WORD + 63) // 64 * 64, np.uint8)
     text[0] = text[starts[-1] :] = ord(" ")
     fold(read_only(documents.data), documents.offsets, lowercase, kept, text[1:])
@@ -44,7 +45,7 @@ def as_words(chunks: Strings, spelling: Spelling) -> Split:
         unusual |= content == ord("I")
     respelt = _respelt(chunks, unusual, spelling.words_apart)
     indptr, words = scan(respelt, spelling.dotless, SYMBOLS)
-    kept = words.lengths > 1
+    kept = words.lengths > 1  # in bytes: the rules have already dropped lone letters beyond ASCII
     return offsets_of(kept)[indptr], words.keeping(kept)
 
 
@@ -64,6 +65,7 @@ def _respelt(chunks: Strings, unusual: Flags, rule: Callable[[str], str]) -> Str
     places = np.flatnonzero(unusual) + chunks.offsets[0]
     if not len(places):
         return chunks
+    # One call on all the lines costs far less than a call for each chunk.
     foreign = np.flatnonzero(np.diff(np.searchsorted(places, chunks.offsets)))
     lines = rule(str(chunks.take(foreign, end=b"\n").content.data, "utf-8"))
     sources = np.arange(len(chunks))

@@ -1,4 +1,4 @@
-"""Rows of numbered terms, and what is remembered of the chunks that they came from."""
+"""Rows of numbered terms, and a cache of the chunks that they came from."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -10,12 +10,13 @@ import numpy as np
 from chisift.arrays import Array, Codes, Flags, Offsets, offsets_of, read_only, with_room
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.hashing import ABSENT
-from chisift.kernels.text import expand, remember
+from chisift.kernels.text import expand, store_words
 from chisift.strings import Spans, Strings, Vocabulary
 
 #: Gives each string a number, or `ABSENT` to leave it out.
 Numbering: TypeAlias = Callable[[Spans], Codes]
 
+#: The most entries that a `Stack` reserves ahead of need.
 _MOST_SPARE = 1 << 24
 
 
@@ -80,7 +81,7 @@ def extended(values: Array, used: int, more: Array) -> Array:
     return values
 
 
-class Memo:
+class ChunkCache:
     """The chunks met so far, each with its head and pooled words as `expand` reads them."""
 
     def __init__(self) -> None:
@@ -103,7 +104,8 @@ class Memo:
             with self._lock:
                 known = self._chunks.strings()
                 if len(known) > self._n_heads:
-                    self._remember(words_of(known[self._n_heads : len(known)]))
+                    self._store(words_of(known[self._n_heads : len(known)]))
+        # Guessing the size from the last piece saves a pass; a wrong guess costs one.
         ends, room = np.zeros_like(indptr), int(len(numbers) * self._words_a_chunk * 1.125)
         while True:
             out = np.empty(room + 1, np.uint32)
@@ -113,10 +115,11 @@ class Memo:
                 return Encoded(ends, out[: ends[-1]])
             room = ends[-1]
 
-    def _remember(self, rows: Encoded) -> None:
+    def _store(self, rows: Encoded) -> None:
         n_rows, used = len(rows.indptr) - 1, self._n_pooled
         heads = with_room(self._heads, self._n_heads + n_rows)
         pool = with_room(self._pool, used + len(rows.numbers) + n_rows)
-        self._n_pooled = remember(rows.indptr, rows.numbers, heads[self._n_heads :], pool, used)
+        self._n_pooled = store_words(rows.indptr, rows.numbers, heads[self._n_heads :], pool, used)
+        # Other threads read without the lock, so the pool must be there before the heads into it.
         self._pool, self._heads = pool, heads
         self._n_heads += n_rows

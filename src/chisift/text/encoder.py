@@ -15,13 +15,13 @@ from chisift.runtime.resources import budget, run, steps, thread_count
 from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text import chunks
 from chisift.text.analyzer import LONGEST_WORD, Analyzer
-from chisift.text.encoded import Encoded, Memo, Numbering
+from chisift.text.encoded import ChunkCache, Encoded, Numbering
 from chisift.text.markup import all_without_markup
 from chisift.text.ngrams import Ngrams
 from chisift.text.stems import Stems
 
-#: What is remembered of chunks is dropped past this many bytes: in some scripts each is a clause.
-_MOST_REMEMBERED = 1 << 26
+#: The caches are cleared past this size. Without spaces a chunk is a clause, and seldom recurs.
+_CACHE_BYTES = 1 << 26
 #: Pieces whose rows a thread holds before it hands them on.
 _PIECES_A_THREAD = 8
 
@@ -29,8 +29,15 @@ _PIECES_A_THREAD = 8
 class Encoder:
     """Finds the terms of documents, and has ``numbering`` number them.
 
-    Args:
-        guard: Is told the size of the forms that stems come from, as a `Vocabulary` tells it.
+    A kernel cuts the bytes into chunks at ASCII separators. The costly rules then run once for each
+    distinct chunk, and a `ChunkCache` holds their answers.
+
+    Parameters
+    ----------
+    numbering
+        `Vocabulary.number` to learn terms, or `Vocabulary.find` to match known ones.
+    guard
+        Is told the number and the bytes of the words behind stems, so that it may limit memory.
     """
 
     def __init__(
@@ -49,7 +56,7 @@ class Encoder:
         self._lock, self._has_warned = threading.Lock(), False
         #: Whether any documents came as lists of tokens.
         self.ready_made = False
-        self._forget()
+        self._clear_caches()
 
     def batches(self, documents: Documents) -> Iterator[list[Piece]]:
         """Yield batches that are the shorter, the more n-grams a text has."""
@@ -59,8 +66,8 @@ class Encoder:
 
     def encode(self, pieces: Sequence[Piece], weights: Floats | None = None) -> Iterator[Encoded]:
         """Yield the rows of each piece. A user's tokenizer is called from one thread only."""
-        if self._words.nbytes + sum(m.nbytes for m, _ in self._memos.values()) > _MOST_REMEMBERED:
-            self._forget()
+        if self._words.nbytes + sum(m.nbytes for m, _ in self._caches.values()) > _CACHE_BYTES:
+            self._clear_caches()
         threads = thread_count(self._n_threads, PIECE * (len(pieces) - 1))
         threads, done = 1 if self._analyzer.split else threads, 0
         for some in steps(len(pieces), _PIECES_A_THREAD * threads):
@@ -75,24 +82,24 @@ class Encoder:
                 "Words of more than {n:,} bytes, which is the limit, were left out.", n=LONGEST_WORD
             )
 
-    def _forget(self) -> None:
+    def _clear_caches(self) -> None:
         self._words, self._met_long_word = Vocabulary(), False
-        #: For texts and for ready-made tokens: their chunks, and their stop words.
-        self._memos: dict[bool, tuple[Memo, Vocabulary]] = {}
+        #: Texts and ready-made tokens follow different rules, so each has its cache and stop words.
+        self._caches: dict[bool, tuple[ChunkCache, Vocabulary]] = {}
 
     def _encode(self, piece: Piece) -> Encoded:
         analyzer, ready_made = self._analyzer, isinstance(piece, Tokens)
         with self._lock:
-            if ready_made not in self._memos:
+            if ready_made not in self._caches:
                 dropped = analyzer.stop_words or () if ready_made else analyzer.dropped
-                self._memos[ready_made] = Memo(), Vocabulary.of(Strings.of(list(dropped)))
+                self._caches[ready_made] = ChunkCache(), Vocabulary.of(Strings.of(list(dropped)))
                 self.ready_made |= ready_made
-        memo, dropped_words = self._memos[ready_made]
-        rows = memo.words(*self._cut(piece), partial(self._read, ready_made, dropped_words))
+        cache, dropped_words = self._caches[ready_made]
+        rows = cache.words(*self._cut(piece), partial(self._read, ready_made, dropped_words))
         if analyzer.joins_words:
             rows = self._ngrams.of_words(rows, self._words.strings())
-        if self.stems is not None:
-            self.stems.catch_up(wait=False)
+        if self.stems is not None:  # stemming here overlaps with the other threads' kernels
+            self.stems.stem_new_forms(wait=False)
         return rows
 
     def _cut(self, piece: Piece) -> chunks.Split:
@@ -106,6 +113,7 @@ class Encoder:
             texts = piece if isinstance(piece, list) else piece.to_list()
             return chunks.listed(list(map(analyzer.words_in, texts)))
         kept = SYMBOLS if analyzer.analyzer == "char_wb" else SIGNS if analyzer.emoji else LETTERS
+        # The kernel would lower I to i, which is wrong in Turkish.
         lowercase = analyzer.lowercase and not analyzer.spelling.dotless
         return chunks.scan(Strings.of(piece) if isinstance(piece, list) else piece, lowercase, kept)
 
@@ -125,6 +133,7 @@ class Encoder:
             self._met_long_word = True
         if len(dropped):
             kept &= dropped.find(words) == ABSENT
+        # A word that is no term itself may still be part of an n-gram, so it needs its own number.
         numbering = self._words.number if self._analyzer.joins_words else self._numbering
         return Encoded(offsets_of(kept)[indptr], numbering(words.keeping(kept))).known()
 

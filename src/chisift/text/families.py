@@ -21,8 +21,8 @@ from chisift.text.encoded import Encoded
 
 #: The least and the most characters in a prefix.
 _SHORTEST, _LONGEST = 3, 8
-#: The size of the shortlist, by cross-validation on the training rows of several corpora.
-_SHORTLISTED = 2000
+#: The size of the shortlist. In cross-validation on training rows, a longer one gained nothing.
+_SHORTLISTED = 4000
 
 
 def check_families(analyzer: Analyzer) -> None:

@@ -14,8 +14,8 @@ from chisift.strings import Strings
 
 #: The term that stands for a link. Each address is too rare to mark a class.
 LINK = "_link_"
-#: A text without one of these has no markup.
-_SIGNS = ("<", "&", "://", "www.", "WWW.")
+#: A text without one of these has no link, and one without ``<`` or ``&`` has no other markup.
+_LINK_SIGNS = ("://", ":&#", "www.", "WWW.")
 
 _NAME = r"[a-z][a-z0-9-]*+(?::[a-z][a-z0-9-]*+)?"
 #: An attribute needs a value or a known name, so that ``a<b and c>d`` stays text.
@@ -25,17 +25,16 @@ _ATTRIBUTES = rf"""\s++(?=(?:[\w-]++\s++){{0,3}}{_ATTRIBUTE})
     (?:=\s*+"[^"]{{0,2000}}+"|=\s*+'[^']{{0,2000}}+'|[^<>])*+"""
 #: An address ends at white space, a quote or a tag, escaped or not, or at an unspaced script.
 _ADDRESS = r"""(?:[^\s<>"&\u0e00-\u0eff\u2000-\U0010ffff]++|&(?!(?:nbsp|quot|lt|gt);))++"""
-_MARKUP = re.compile(
-    rf"""(?=[<&hHfFwW])(?:
-    (?i:<(?P<closing>/)?(?P<tag>{_NAME})(?:{_ATTRIBUTES}|\s*+/?)>)
-    |(?P<comment><!--)
-    |(?i:<(?:!doctype|\?xml)\b[^<>]*+>|<!\[(?:cdata\[|endif\]>|if\b[^<>]*+>))
-    |&(?P<entity>\#[0-9]{{1,8}}|\#[xX][0-9a-fA-F]{{1,8}}|[a-zA-Z][a-zA-Z0-9]{{1,31}});
-    |(?<![a-zA-Z0-9])(?P<link>
-        (?:(?i:(?:https?|ftp):(?://|(?:&\#x2f;|&\#47;){{2}}))|(?:www|WWW)\.(?=\w)){_ADDRESS})
-    )""",
-    re.VERBOSE,
-)
+_HTML = rf"""
+    <(?:(?i:(?P<closing>/)?(?P<tag>{_NAME})(?:{_ATTRIBUTES}|\s*+/?)>)
+        |(?P<comment>!--)
+        |(?i:(?:!doctype|\?xml)\b[^<>]*+>|!\[(?:cdata\[|endif\]>|if\b[^<>]*+>)))
+    |&(?P<entity>\#[0-9]{{1,8}}|\#[xX][0-9a-fA-F]{{1,8}}|[a-zA-Z][a-zA-Z0-9]{{1,31}});"""
+_LINK = rf"""(?<![a-zA-Z0-9])(?P<link>
+    (?:(?i:(?:https?|ftp):(?://|(?:&\#x2f;|&\#47;){{2}}))|(?:www|WWW)\.(?=\w)){_ADDRESS})"""
+#: Links begin with common letters, and are slow to search for, so most texts are spared that.
+_WITHOUT_LINKS = re.compile(_HTML, re.VERBOSE)
+_WITH_LINKS = re.compile(f"(?=[<&hHfFwW])(?:{_HTML}|{_LINK})", re.VERBOSE)
 #: What ends each kind of content that a reader never sees.
 _ENDS = {
     "comment": re.compile("-->"),
@@ -52,8 +51,6 @@ def without_markup(text: str) -> str:
     >>> without_markup("it&#39;s <b>dull</b> <3, see http://example.org/a")
     "it's dull <3, see  _link_ "
     """
-    if not any(map(text.__contains__, _SIGNS)):
-        return text
     parts, done = list[str](), 0
     for start, end, replacement in _replacements(text):
         parts += text[done:start], replacement
@@ -65,7 +62,7 @@ def all_without_markup(texts: Strings | list[str]) -> Strings | list[str]:
     """Do `without_markup` for many texts. Those in UTF-8 are decoded only if some need it."""
     if isinstance(texts, Strings):
         content = texts.content.tobytes()
-        if not any(sign.encode() in content for sign in _SIGNS):
+        if not any(sign.encode() in content for sign in ("<", "&", *_LINK_SIGNS)):
             return texts
         texts = texts.to_list()
     return list(map(without_markup, texts))
@@ -96,13 +93,16 @@ class SourceMap:
 
 def _replacements(text: str) -> Iterator[tuple[int, int, str]]:
     """Yield the start and the end of each piece of markup, and what takes its place."""
-    ends, end = dict(_ENDS), 0
-    while match := _MARKUP.search(text, end):
+    may_have_links = any(map(text.__contains__, _LINK_SIGNS))
+    if not (may_have_links or "<" in text or "&" in text):
+        return
+    markup, ends, end = _WITH_LINKS if may_have_links else _WITHOUT_LINKS, dict(_ENDS), 0
+    while match := markup.search(text, end):
         start, end = match.span()
         if entity := match["entity"]:
             if entity[0] == "#" or f"{entity};" in html.entities.html5:
                 yield start, end, html.unescape(match[0])
-        elif match["link"]:
+        elif match.lastgroup == "link":
             yield start, end, f" {LINK} "
         else:
             tag = (match["tag"] or "").lower()

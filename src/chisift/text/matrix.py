@@ -23,7 +23,8 @@ from chisift.text.reading import Reader
 
 Sparse = TypeVar("Sparse")
 
-#: Up to this many characters are read in Python, if the terms are few enough for a dictionary.
+#: Setting up the kernels costs more than reading this many characters in Python, which is done
+#: if the terms are few enough for a dictionary.
 _SHORT, _FEW = 5000, 200_000
 
 
@@ -123,6 +124,7 @@ class Terms:
     def _matrix_of_short(self, texts: Sequence[str]) -> Compressed:
         (reader, column_of), indptr, indices, data = self._lookup, [0], list[int](), list[int]()
         for text in texts:
+            # A lone surrogate must become ? here too, as it does on its way to the kernels.
             text = text if text.isascii() else text.encode("utf-8", "replace").decode()
             terms = reader.terms(text)
             if families := self._families:

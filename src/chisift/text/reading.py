@@ -18,14 +18,14 @@ Span: TypeAlias = tuple[int, int]
 class Reader:
     """Lists the terms of a text, and finds where they stand in it."""
 
-    def __init__(self, options: Analyzer) -> None:
-        options.check_installed_stemmer()
-        self._options, self._outline = options, _Outline(options.spelling)
+    def __init__(self, analyzer: Analyzer) -> None:
+        analyzer.check_installed_stemmer()
+        self._analyzer, self._keys = analyzer, _SearchKeys(analyzer.spelling)
 
     def terms(self, text: str) -> list[str]:
         """Return the terms, with their repeats, in no set order."""
-        (shortest, longest), words = self._options.ngram_range, self.words(text)
-        if self._options.analyzer == "char_wb":
+        (shortest, longest), words = self._analyzer.ngram_range, self.words(text)
+        if self._analyzer.analyzer == "char_wb":
             return [
                 padded[start : start + n]
                 for padded in (f" {word} " for word in words)
@@ -39,9 +39,9 @@ class Reader:
 
     def words(self, text: str) -> list[str]:
         """Return the words that terms are made of."""
-        text = self._options.plain_text(text)
-        words = self._options.words_in(text)
-        if self._options.dropped or self._options.split or len(text) > LONGEST_WORD // 40:
+        text = self._analyzer.plain_text(text)
+        words = self._analyzer.words_in(text)
+        if self._analyzer.dropped or self._analyzer.split or len(text) > LONGEST_WORD // 40:
             words = list(itertools.compress(words, self._kept(words)))
         return self._stems(words)
 
@@ -51,7 +51,7 @@ class Reader:
         An n-gram's span takes in the stop words within it. A token that the user's function has
         respelt has none. A family has the spans of its members.
         """
-        plain = self._options.plain_text(text)
+        plain = self._analyzer.plain_text(text)
         spans = self._spans_in_plain(plain, terms)
         if plain == text:
             return spans
@@ -59,35 +59,35 @@ class Reader:
         return {term: [source.span(*span) for span in spans[term]] for term in spans}
 
     def _spans_in_plain(self, text: str, terms: Iterable[str]) -> dict[str, list[Span]]:
-        words, outline = self._options.words_in(text), self._outline
+        words, keys = self._analyzer.words_in(text), self._keys
         kept = list(itertools.compress(range(len(words)), self._kept(words)))
         stems = self._stems(list(map(words.__getitem__, kept)))
         found = {term: list(self._occurrences(stems, term)) for term in terms}
-        if self._options.spelling.dotless:  # stripping to ASCII would drop the ı that came from I
+        if self._analyzer.spelling.dotless:  # stripping to ASCII would drop the ı that came from I
             words = [word.replace("ı", "i") for word in words]
         needed = max((kept[each[2]] + 1 for some in found.values() for each in some), default=0)
-        starts, ends = self._starts(text, words[:needed]), outline.ends(text)
+        starts, ends = self._starts(text, words[:needed]), keys.ends(text)
 
         def placed(first: int, skipped: int, last: int, taken: int | None) -> Iterator[Span]:
             first, last = kept[first], kept[last]
             if starts[first] >= 0 and starts[last] >= 0:
-                start = starts[first] + len(outline.of(words[first][:skipped]))
-                end = starts[last] + len(outline.of(words[last][:taken]))
+                start = starts[first] + len(keys.of(words[first][:skipped]))
+                end = starts[last] + len(keys.of(words[last][:taken]))
                 if ends is not None:  # marks go with the character before them
                     start, end = bisect.bisect(ends, start), _after(ends, end)
                 yield start, max(start, end)
 
         return {term: [span for each in found[term] for span in placed(*each)] for term in found}
 
-    def _occurrences(self, words: list[str], term: str) -> Iterator["_Found"]:
-        if self._options.analyzer == "char_wb":
+    def _occurrences(self, words: list[str], term: str) -> Iterator["_Occurrence"]:
+        if self._analyzer.analyzer == "char_wb":
             return _within_words(words, term)
-        if term.endswith("*") and term[:-1] in self._options.prefixes:
+        if term.endswith("*") and term[:-1] in self._analyzer.prefixes:
             return _members(words, term[:-1])
         return _across_words(words, term)
 
     def _kept(self, words: list[str]) -> list[bool]:
-        dropped, by_character = self._options.dropped, self._options.analyzer == "char_wb"
+        dropped, by_character = self._analyzer.dropped, self._analyzer.analyzer == "char_wb"
         return [
             word not in dropped
             and (
@@ -98,39 +98,39 @@ class Reader:
         ]
 
     def _stems(self, words: list[str]) -> list[str]:
-        language = self._options.stem
+        language = self._analyzer.stem
         if language is None:
             return words
-        if self._options.split is None:
+        if self._analyzer.split is None:
             return stemmed(words, language)
         return [" ".join(stemmed(word.split(" "), language)) for word in words]
 
     def _starts(self, text: str, words: list[str]) -> list[int]:
-        """Return where each word starts in the text's outline, or -1."""
-        options, of = self._options, self._outline.of
-        if options.token_pattern and not options.emoji:
-            text, pattern = options.spelling.normalised(text), re.compile(options.token_pattern)
-            ends = [0, *(self._outline.ends(text) or range(1, len(text) + 1))]
+        """Return where each word starts in the text's search key, or -1."""
+        analyzer, of = self._analyzer, self._keys.of
+        if analyzer.token_pattern and not analyzer.emoji:
+            text, pattern = analyzer.spelling.normalised(text), re.compile(analyzer.token_pattern)
+            ends = [0, *(self._keys.ends(text) or range(1, len(text) + 1))]
             return [ends[max(match.start(pattern.groups), 0)] for match in pattern.finditer(text)]
         starts, at, find = [], 0, of(text).find
-        for word in words if text.isascii() and self._outline.is_plain(words) else map(of, words):
+        for word in words if text.isascii() and self._keys.is_plain(words) else map(of, words):
             starts.append(start := find(word, at))
             at = at if start < 0 else start + len(word)
         return starts
 
 
-def term_of(query: str, options: Analyzer) -> str:
+def term_of(query: str, analyzer: Analyzer) -> str:
     """Return the term that a word or phrase would be in a text or, if none, the query itself."""
-    if options.analyzer == "char_wb":
-        return options.spelling.normalised(query)
-    return " ".join(Reader(options).words(query)) or query
+    if analyzer.analyzer == "char_wb":
+        return analyzer.spelling.normalised(query)
+    return " ".join(Reader(analyzer).words(query)) or query
 
 
 #: An occurrence: its first word and the characters before it there; its last and those it takes.
-_Found: TypeAlias = tuple[int, int, int, int | None]
+_Occurrence: TypeAlias = tuple[int, int, int, int | None]
 
 
-def _across_words(words: list[str], term: str) -> Iterator[_Found]:
+def _across_words(words: list[str], term: str) -> Iterator[_Occurrence]:
     n_spaces = term.count(" ")
     heads = {term.rsplit(" ", n)[0] for n in range(n_spaces + 1)}  # a token may hold spaces
     for first in itertools.compress(range(len(words)), map(heads.__contains__, words)):
@@ -139,13 +139,13 @@ def _across_words(words: list[str], term: str) -> Iterator[_Found]:
                 yield first, 0, stop - 1, None
 
 
-def _members(words: list[str], prefix: str) -> Iterator[_Found]:
+def _members(words: list[str], prefix: str) -> Iterator[_Occurrence]:
     for i, word in enumerate(words):
         if word.startswith(prefix) and " " not in word:
             yield i, 0, i, None
 
 
-def _within_words(words: list[str], term: str) -> Iterator[_Found]:
+def _within_words(words: list[str], term: str) -> Iterator[_Occurrence]:
     for i, word in enumerate(words):
         start = -1
         while (start := f" {word} ".find(term, start + 1)) >= 0:
@@ -153,13 +153,13 @@ def _within_words(words: list[str], term: str) -> Iterator[_Found]:
 
 
 def _after(ends: list[int], end: int) -> int:
-    """Return how many characters reach this far into the outline, with the marks that follow."""
+    """Return how many characters reach this far into the search key, with the marks that follow."""
     last = min(bisect.bisect_left(ends, end), len(ends) - 1)
     return bisect.bisect(ends, ends[last])
 
 
-class _Outline(dict[int, str]):
-    """Each character without case or marks, so that a text and its words have the same outline."""
+class _SearchKeys(dict[int, str]):
+    """Each character without case or marks, so that a word is found however it was written."""
 
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
@@ -178,12 +178,12 @@ class _Outline(dict[int, str]):
         return text.lower() if text.isascii() else text.translate(self)
 
     def is_plain(self, words: list[str]) -> bool:
-        """Return whether words are their own outlines."""
+        """Return whether words are their own search keys."""
         joined = "".join(words)
         return self.of(joined) == joined
 
     def ends(self, text: str) -> list[int] | None:
-        """Return where each character ends in the outline, unless each takes one place."""
+        """Return where each character ends in the search key, unless each takes one place."""
         if text.isascii():
             return None
         return list(itertools.accumulate(map(len, map(self.__getitem__, map(ord, text)))))

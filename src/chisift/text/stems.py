@@ -14,7 +14,7 @@ from chisift.strings import Spans, Strings, Vocabulary
 from chisift.text.encoded import Encoded, Numbering, extended
 from chisift.text.languages import stemmed
 
-#: A byte that UTF-8 never uses.
+#: A byte that UTF-8 never uses, so it can separate any words.
 _END = b"\xff"
 
 
@@ -26,13 +26,13 @@ class Stems:
     ) -> None:
         self.forms, self._lock = Vocabulary(guard), threading.Lock()
         self._language, self._numbering = language, numbering
-        self._owners: Codes = np.empty(0, np.uint32)
+        self._stem_numbers: Codes = np.empty(0, np.uint32)
         self._counts: Floats = np.empty(0)
         self._n_stemmed = 0
         #: For n-grams: their words, and those words' stems.
         self._parts: tuple[Stems, Vocabulary] | None = None
 
-    def catch_up(self, wait: bool = True) -> None:
+    def stem_new_forms(self, wait: bool = True) -> None:
         """Stem the forms that are new. Without ``wait``, leave them if another thread is at it."""
         if not self._lock.acquire(wait):
             return
@@ -41,7 +41,7 @@ class Stems:
             if len(known) > done:
                 new = known[done : len(known)]
                 stems = self._of_phrases(new) if ord(" ") in new.content else self._of_words(new)
-                self._owners = extended(self._owners, done, self._numbering(stems))
+                self._stem_numbers = extended(self._stem_numbers, done, self._numbering(stems))
                 self._counts = extended(self._counts, done, np.zeros(len(new)))
                 self._n_stemmed = len(known)
         finally:
@@ -49,16 +49,16 @@ class Stems:
 
     def applied(self, rows: Encoded, weights: Floats | None = None) -> Encoded:
         """Count the forms in some rows, and overwrite them with their stems."""
-        self.catch_up()
+        self.stem_new_forms()
         weights = np.ones(len(rows.indptr) - 1) if weights is None else np.array(weights)
-        tally_forms(rows.indptr, rows.numbers, read_only(weights), self._owners, self._counts)
+        tally_forms(rows.indptr, rows.numbers, read_only(weights), self._stem_numbers, self._counts)
         return rows.known()
 
     def counted(self, places: Codes) -> Forms:
         """Return the forms, once stem s has become the feature ``places[s]``, if any."""
-        owners = places[self._owners[: self._n_stemmed]]
-        kept = np.flatnonzero(owners != ABSENT)
-        return Forms(self.forms.strings().take(kept), owners[kept], self._counts[kept])
+        features = places[self._stem_numbers[: self._n_stemmed]]
+        kept = np.flatnonzero(features != ABSENT)
+        return Forms(self.forms.strings().take(kept), features[kept], self._counts[kept])
 
     def _of_words(self, words: Strings) -> Spans:
         apart = words.take(np.arange(len(words)), _END).content.tobytes().split(_END)[:-1]

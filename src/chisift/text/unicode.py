@@ -42,14 +42,16 @@ _COMPATIBILITY = re.compile(
     "\U0001d400-\U0001d7ff\U0001ee00-\U0001eebb]"
 )
 #: Holds every long run of characters that decompose into marks alone.
-_PILE = re.compile(r"[\W\uff9e\uff9f]{40,}")
+_RUN_OF_MARKS = re.compile(r"[\W\uff9e\uff9f]{40,}")
 
 
 def normal(form: Literal["NFC", "NFKD"], text: str) -> str:
-    """Do `unicodedata.normalize`, which alone takes quadratic time to order a pile of marks."""
+    """Do `unicodedata.normalize`, which alone takes quadratic time to order a run of marks."""
 
-    def ordered(pile: re.Match[str]) -> str:
-        apart = "".join(unicodedata.normalize("NFD" if form == "NFC" else form, c) for c in pile[0])
+    def ordered(marks: re.Match[str]) -> str:
+        apart = "".join(
+            unicodedata.normalize("NFD" if form == "NFC" else form, c) for c in marks[0]
+        )
         runs = itertools.groupby(apart, lambda c: unicodedata.combining(c) > 0)
         return "".join(c for _, run in runs for c in sorted(run, key=unicodedata.combining))
 
@@ -57,7 +59,7 @@ def normal(form: Literal["NFC", "NFKD"], text: str) -> str:
         points = points_of(text)
         marks = np.flatnonzero((kinds_of(points) >= MARK) | (points | 1 == 0xFF9F))
         if (marks[40:] - marks[:-40] == 40).any():
-            text = _PILE.sub(ordered, text)
+            text = _RUN_OF_MARKS.sub(ordered, text)
     return unicodedata.normalize(form, text)
 
 
