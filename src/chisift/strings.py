@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -65,7 +65,10 @@ class Strings:
     @classmethod
     def of(cls, strings: Sequence[str]) -> "Strings":
         """Encode Python strings. A lone surrogate, which UTF-8 cannot hold, becomes ``?``."""
-        encoded = [string.encode("utf-8", "replace") for string in strings]
+        try:  # `encode` is quicker without arguments
+            encoded = list(map(str.encode, strings))
+        except UnicodeEncodeError:
+            encoded = [string.encode("utf-8", "replace") for string in strings]
         lengths = np.fromiter(map(len, encoded), np.int64, len(encoded))
         return cls(np.frombuffer(b"".join(encoded), np.uint8), offsets_of(lengths))
 
@@ -224,7 +227,7 @@ class Vocabulary:
     def _insert(self, spans: Spans, missed: Codes, numbers: Codes) -> None:
         state, bounds = self._state, spans.bounds
         starts, ends = bounds.take(missed, axis=0).T
-        n_bytes = (ends - starts).sum()
+        n_bytes = ends.sum() - starts.sum()
         if n_bytes > _STEP_BYTES and len(missed) > 1:  # so that the guard is not told too late
             for half in np.array_split(missed, 2):
                 self._insert(spans, half, numbers)
@@ -238,7 +241,7 @@ class Vocabulary:
         data, offsets = with_room(state.data, most_bytes + WORD), with_room(state.offsets, most + 1)
         text = read_only(spans.text)
         size = insert(slots, data, offsets, state.size, text, bounds, numbers, missed, _scratch())
-        self._state = replace(state, slots=slots, data=data, offsets=offsets, size=size)
+        self._state = _State(slots, data, offsets, size)
         if self._guard is not None:
             self._guard(size, int(offsets[size]))
 

@@ -13,7 +13,9 @@ import pytest
 import Stemmer
 
 import chisift
+from chisift.strings import Strings
 from chisift.text import analyzer
+from chisift.text.matrix import Terms
 
 RELEASED = Path(__file__).parent / "released"
 TEXT = "İyi Ver\xadsicherung バス don't"
@@ -184,6 +186,12 @@ def test_stems_without_a_recorded_stemmer_give_it_away():
     new = chisift.count_text(["international"], stem="english")
     with pytest.raises(ValueError, match="gave 'international' the stem 'intern'"):
         chisift.load(RELEASED / "pystemmer-3.0.counts") + new
+
+
+def test_a_stem_that_either_unrecorded_stemmer_may_have_made_is_pointed_out():
+    terms = Terms.of(Strings.of(["intern"]), analyzer.Analyzer(stem="english", edition=2))
+    with pytest.warns(UserWarning, match="does not record its release of PyStemmer"):
+        assert terms.matrix(["interns"], 1).data.tolist() == [1]
 
 
 def closure(held):

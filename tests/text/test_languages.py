@@ -108,6 +108,14 @@ def test_every_language_has_a_list():
     assert min(len(Analyzer(stop_words=name).stop_words) for name in LANGUAGES) > 20
 
 
+@pytest.mark.slow
+def test_a_list_only_gains_spellings_so_that_older_counts_may_add():
+    for name in LANGUAGES:
+        assert {*Analyzer(stop_words=name, edition=2).stop_words} <= {
+            *Analyzer(stop_words=name).stop_words
+        }
+
+
 EMOJI = [
     "😀",
     "👨‍👩‍👧‍👦",

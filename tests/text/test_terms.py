@@ -53,8 +53,8 @@ def test_known_texts(text, terms):
 
 
 AWKWARD = (
-    "aAbZ09_ .'\n\0éÉßẞİıΣσςЖжǰJ\u212a\u0301\u030c\u0338<≮\u200d\ufe0f\xad\u0307\u200c…’\xa0²ﬁ😀"
-    "猫篮球すカバーอา่नि한\u1112\u1161"
+    "aAbZ09_ .'\n\0éÉßẞİıΣσςЖжǰJ\u212a\u0301\u030c\u0338<≮\u200d\ufe0f\xad\u0307\u200c…’\xa0²ﬁＵ😀"
+    "猫篮球すカｶﾞバーอา่नि한\u1112\u1161"
 )
 texts = st.lists(st.text(AWKWARD, max_size=25) | st.text(max_size=8), max_size=6)
 options = st.fixed_dictionaries(
@@ -67,12 +67,22 @@ options = st.fixed_dictionaries(
 )
 
 
+def plain_letters(character):
+    """Fold another shape of a letter or digit, by Unicode's own tags and names."""
+    tag, name = unicodedata.decomposition(character).split(" ")[0], unicodedata.name(character, "")
+    shapes = ("<font>", "<wide>", "<narrow>", "<initial>", "<medial>", "<final>", "<isolated>")
+    folded = unicodedata.normalize("NFKC", character)
+    is_shape = (tag in shapes and "HANGUL" not in name) or character in "ﬁµſĳĲ"
+    return folded if is_shape and character.isalnum() and " " not in folded else character
+
+
 @pytest.mark.slow
 @settings(max_examples=400)
 @given(texts, options)
 def test_engine_equals_the_plain_rules(texts, options):
     texts = [*texts, "one two three"]
-    assert counted(texts, **options) == [plain_text.terms(text, **options) for text in texts]
+    folded = ("".join(map(plain_letters, text)) for text in texts)
+    assert counted(texts, **options) == [plain_text.terms(text, **options) for text in folded]
 
 
 @pytest.mark.slow

@@ -43,8 +43,11 @@ def as_words(chunks: Strings, spelling: Spelling) -> Split:
     unusual = content.view(np.int8) < ord("0")  # beyond ASCII, or the sign of a keycap
     if spelling.dotless:
         unusual |= content == ord("I")
-    respelt = _respelt(chunks, unusual, spelling.words_apart)
-    indptr, words = scan(respelt, spelling.dotless, SYMBOLS)
+    if spelling.dotless or unusual.any():
+        respelt = _respelt(chunks, unusual, spelling.words_apart)
+        indptr, words = scan(respelt, spelling.dotless, SYMBOLS)
+    else:  # a chunk of ASCII is already one word
+        indptr, words = np.arange(len(chunks) + 1), chunks.spans()
     kept = words.lengths > 1  # in bytes: the rules have already dropped lone letters beyond ASCII
     return offsets_of(kept)[indptr], words.keeping(kept)
 

@@ -1,4 +1,4 @@
-"""What chisift knows of each language: its names, its stemmer, and when to name jieba."""
+"""What chisift knows of each language: its stop words, its stemmer, and when to name jieba."""
 
 import difflib
 import re
@@ -29,11 +29,23 @@ _TELLING_STEMS = {
 }
 
 
+def published_stop_words(language: str) -> Collection[str]:
+    """Return a language's list as it is published: by scikit-learn, or else by Stopwords ISO."""
+    _check_language("stop_words", language, LANGUAGES)
+    if language == "english":
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        return list(ENGLISH_STOP_WORDS)
+    import stopwordsiso
+
+    return list(stopwordsiso.stopwords(LANGUAGES[language]))
+
+
 def check_stemmer(language: object) -> None:
     """Require the name of one of Snowball's stemmers."""
     import Stemmer
 
-    check_language("stem", language, Stemmer.algorithms())
+    _check_language("stem", language, Stemmer.algorithms())
 
 
 def stemmer_release() -> str:
@@ -70,7 +82,7 @@ def check_unrecorded_stemmer(stems: Collection[str]) -> None:
         )
 
 
-def check_language(option: str, given: object, known: Collection[str]) -> None:
+def _check_language(option: str, given: object, known: Collection[str]) -> None:
     """Require one of the known languages, and suggest the nearest."""
     if isinstance(given, str) and given in known:
         return

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from chisift.text.languages import LANGUAGES, check_language
+from chisift.text.languages import published_stop_words
 
 #: What to replace in a language's entries. Each rule adds a spelling and removes none. Some lists
 #: were decoded with the wrong code page; other languages have two ways to type a letter.
@@ -44,14 +44,7 @@ _ADDED = {
 
 def stop_words_of(language: str, words_in: Callable[[str], list[str]], edition: int) -> list[str]:
     """Return a language's list, less the phrases and idioms, whose parts mean something alone."""
-    check_language("stop_words", language, LANGUAGES)
-    if language == "english":
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        return list(ENGLISH_STOP_WORDS)
-    import stopwordsiso
-
-    entries = [entry for entry in stopwordsiso.stopwords(LANGUAGES[language]) if " " not in entry]
+    entries = [entry for entry in published_stop_words(language) if " " not in entry]
     if edition > 2:
         entries = list(_all_spellings(entries, language))
     return [entry for entry in entries if re.search("['’-]", entry) or len(words_in(entry)) < 2]
