@@ -88,9 +88,28 @@ def test_an_archive_is_read_as_its_content(read, zipped, tmp_path, members):
     assert [path.name for path in tmp_path.iterdir()] == ["a.zip"]
 
 
-def test_tables_in_class_folders_draw_a_warning(read, zipped):
-    result = read(zipped({"train/a.csv": CLEAN, "test/a.csv": CLEAN}))
-    assert "each file is read as one document" in result.warnings
+def test_tables_in_folders_are_not_taken_for_documents(read, zipped):
+    archive = zipped({"ill/a.csv": "x,z\n1,2\n3,4\n", "well/a.csv": "x,z\n5,6\n"})
+    with pytest.raises(ValueError, match=r"tables in its folders.*--label-from folder"):
+        read(archive)
+    result = read(archive, label_from="folder")
+    assert result.batches[0].data.to_pydict() == {"x": [1, 3, 5], "z": [2, 4, 6]}
+    assert result.labels == ["ill", "ill", "well"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_names_in_an_archive_without_the_flag_for_utf8(read, save, zipped, encoding):
+    name = "café".encode(encoding)
+    content = zipped({"X" * len(name) + "/1.txt": "one", "tea/1.txt": "two"}).read_bytes()
+    assert read(save(content.replace(b"X" * len(name), name), "b.zip")).labels == ["café", "tea"]
+
+
+def test_fasttext_splits_at_ascii_white_space_and_line_feeds(read, save):
+    content = "one\rtwo\t__label__a\xa0b\r\n__label__a\xa0c\fthree\u2028four\n"
+    assert rows(read(save(content, "train"))) == (
+        ["one\rtwo", "three\u2028four"],
+        ["a\xa0b", "a\xa0c"],
+    )
 
 
 def test_archives_that_are_refused(read, zipped, monkeypatch):

@@ -4,11 +4,14 @@ import io
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from chisift.files.readers import limits
+from chisift.files.readers import ReadOptions, Roles, limits
+from chisift.files.readers.delimited import DelimitedSource
+from chisift.files.readers.sources import InputFile
 
 CLEAN = "text,label\nred apples are sweet,NA\nthe team won again,01\nripe pears are soft,NA\n"
 TABLE = "n,x,day,town,label\n1,1.10,2024-01-01,A,a\n2,1.1,2024-01-02,a,a\n,2,,b,b\n3,3,,c,b\n,,,,\n"
@@ -59,9 +62,74 @@ def test_a_stray_quote_is_refused_with_its_line(read, save, tail):
     assert read(path, quote="none", **NAMED).texts[300:302] == ['"open', "next"]
 
 
-def test_stray_quotes_that_pair_up_draw_a_warning(read, save):
-    result = read(save('text,label\none,a\n"open,a\nnext,b\nshut",b\n'), **NAMED)
-    assert "data row 2" in result.warnings
+@pytest.mark.parametrize("block", [1 << 9, 1 << 20])
+@pytest.mark.parametrize("apart", [1, 2, 200])
+@pytest.mark.parametrize(
+    "layout", ["{text},{label}\n", "{label},{text}\r\n", "{n},{text},{label}\n"]
+)
+def test_stray_quotes_that_pair_up_are_refused(read, save, monkeypatch, layout, apart, block):
+    monkeypatch.setattr(limits, "BATCH_BYTES", block)
+    texts = [f"text {n}" for n in range(802)]
+    texts[300], texts[300 + apart] = '"open', 'shut"'
+    rows = [layout.format(n=n, text=text, label="ab"[n % 2]) for n, text in enumerate(texts)]
+    path = save(layout.format(n="n", text="text", label="label") + "".join(rows))
+    with pytest.raises(ValueError, match=r"line 302.*--quote none.*--quote double"):
+        read(path, **NAMED)
+    assert read(path, quote="none", **NAMED).texts == texts
+    assert len(read(path, quote="double", **NAMED).texts) == 802 - apart
+
+
+def test_texts_with_a_comma_on_each_line_are_not_rows(read, save):
+    texts = ["Hello, John\nbye", "No, no\nNo", "I owe 1,000\npounds", "a,\nb,\nc,\nd,\ne"]
+    rows = "".join(f'"{text}",{n % 2}\n' for n, text in enumerate(texts))
+    assert read(save("text,label\n" + rows), **NAMED).texts == texts
+
+
+@pytest.mark.parametrize("plain", [0, 500])
+@pytest.mark.parametrize("block", [64, 1 << 20])
+def test_backslashes_as_spark_writes_them(read, save, monkeypatch, plain, block):
+    monkeypatch.setattr(limits, "BATCH_BYTES", block)
+    rows = [r'"said \"hi, you\" twice",a', r'"5\"",b', r'"C:\\a, C:\\",a', r"C:\new,b"]
+    path = save("text,label\n" + "fine,a\n" * plain + "\n".join(rows))
+    texts = ['said "hi, you" twice', '5"', "C:\\a, C:\\", r"C:\new"]
+    assert read(path, **NAMED).texts == ["fine"] * plain + texts
+
+
+def test_a_backslash_before_a_closing_quote_is_text(read, save):
+    path = save('text,label\n"C:\\",a\n"D:\\\\",b\n')
+    assert read(path, **NAMED).texts == ["C:\\", "D:\\\\"]
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        st.tuples(
+            st.sampled_from(["x", '5" x', '"a,b"', ' "a\nb"', '"a""b"', '""', "é"]),
+            st.sampled_from(["", ",", ",k", ",k,", ',"k",,', ', "k"']),
+            st.sampled_from(["\n", "\r\n", "\n\n"]),
+        ),
+        max_size=20,
+    ),
+    st.integers(8, 100),
+)
+def test_irregular_rows_are_read_as_the_csv_module_reads_them(save, monkeypatch, rows, block):
+    monkeypatch.setattr(limits, "BATCH_BYTES", block)
+    content = "n,t,y\n" + "".join(f"{n},{''.join(row)}" for n, row in enumerate([["x,k\n"], *rows]))
+    expected = list(filter(None, csv.reader(io.StringIO(content), skipinitialspace=True)))[1:]
+    file = InputFile.named(str(save(content)), "utf-8")
+    source = DelimitedSource(file, ReadOptions(quote='"'), Roles(label="y"), ",")
+    for tables in (source.tables, source.encoded_tables):
+        found = [list(row.values()) for part in tables(["n", "t", "y"]) for row in part.to_pylist()]
+        assert found == [[*row, ""][:3] for row in expected]
+
+
+def test_encoded_tables_hold_the_same_cells(save):
+    rows = (f'{n},"a\n{n % 7}",{n % 2}\n' for n in range(120_000))
+    file = InputFile.named(str(save("n,t,y\n" + "".join(rows))), "utf-8")
+    source = DelimitedSource(file, ReadOptions(), Roles(), ",")
+    (plain,), (encoded,) = source.tables(["y", "t", "n"]), source.encoded_tables(["y", "t", "n"])
+    assert list(map(pa.types.is_dictionary, encoded.schema.types)) == [True, True, False]
+    assert encoded.cast(plain.schema) == plain
 
 
 def test_quoted_tsv(read, save):
@@ -117,7 +185,10 @@ def test_sms_spam_collection(read, shared):
 def test_spam_csv(read, shared):
     result = read(shared / "spam.csv", encoding="latin-1")
     assert len(result.labels) == 5572
-    assert "50 rows spilled" in result.notes
+    assert "joined the text of 50 rows" in result.notes
+    assert (
+        sum(text.endswith('FML, PO Box 5249, MK17 92H. 450Ppw 16"') for text in result.texts) == 2
+    )
 
 
 @pytest.mark.parametrize("content", [CLEAN + "no label here,\n", TABLE])
@@ -127,7 +198,7 @@ import sys, chisift.files.writers
 from chisift.files.readers import ReadOptions, Roles, open_dataset
 assert not {"pyarrow", "numpy"} & set(sys.modules)
 list(open_dataset(sys.argv[1:], ReadOptions(), Roles(label="label")).batches())
-print(sorted({"pandas", "scipy", "sklearn"} & set(sys.modules)))
+print(sorted({"scipy.sparse", "sklearn"} & set(sys.modules)))
 """
     command = [sys.executable, "-c", script, save(content)]
     assert subprocess.check_output(command, text=True).strip() == "[]"
@@ -136,11 +207,15 @@ print(sorted({"pandas", "scipy", "sklearn"} & set(sys.modules)))
 @pytest.mark.parametrize("header", ["text,label", "'text','label'"])
 @pytest.mark.parametrize("plain", [0, 1, 50])
 @pytest.mark.parametrize("mark", ["''", "\\'"])
-def test_the_advice_on_single_quotes_works(read, save, header, plain, mark):
+def test_single_quotes_are_found_or_advised(read, save, header, plain, mark):
     path = save(f"{header}\n" + "fine,a\n" * plain + f"'well, it{mark}s red',b\n" * 3)
-    with pytest.raises(ValueError, match="pass --quote single"):
-        read(path, **NAMED)
-    assert read(path, quote="single", **NAMED).texts == ["fine"] * plain + ["well, it's red"] * 3
+    texts = ["fine"] * plain + ["well, it's red"] * 3
+    if plain == 50 and header == "text,label":
+        with pytest.raises(ValueError, match="pass --quote single"):
+            read(path, **NAMED)
+    else:
+        assert read(path, **NAMED).texts == texts
+    assert read(path, quote="single", **NAMED).texts == texts
 
 
 @pytest.mark.parametrize("name", [r"C:\Export", r"\Q(\E", "x" * 100_000], ids=range(3))

@@ -1,8 +1,14 @@
+import json
+
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from sklearn.datasets import load_svmlight_file
 
 from chisift.files.readers import limits
+from chisift.files.readers.parquet import ParquetSource
+from chisift.files.readers.sources import InputFile
 
 NAMED = {"text": ("t",), "label": "y"}
 
@@ -13,6 +19,9 @@ NAMED = {"text": ("t",), "label": "y"}
     [
         (["1", '"01"', "null", "true"], ["1", "01", "true"]),
         (['"2024-01-02"', '"2024-01-03"'], ["2024-01-02", "2024-01-03"]),
+        (['"a"', "NaN", '"b"'], ["a", "b"]),
+        (['["a", NaN]', '["b"]'], [["a"], ["b"]]),
+        (['["2024-01-02"]', '["2024-01-03T04:05"]'], [["2024-01-02"], ["2024-01-03T04:05"]]),
         (['["a", " b"]', "[]", "null", "[1]"], [["a", "b"], ["1"]]),
     ],
 )
@@ -118,13 +127,74 @@ def test_svmlight_with_indices_far_apart(read, save, index):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_a_file_that_is_not_text(read, save, encoding):
+    content = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256))
+    with pytest.raises(ValueError, match=r"is not a text file.*--input-format"):
+        read(save(content, "a.png"), encoding=encoding)
+
+
 @pytest.mark.parametrize(
-    ("name", "start", "remedy"),
+    ("name", "start", "advice"),
     [
-        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "--input-format"),
-        ("a.h5ad", b"\x89HDF\r\n\x1a\n\0\0\0\0\0\x08", r"\.X"),
+        ("a.dta", b"r\x02\x01\0", r"Stata.*pandas\.read_stata\('.*a\.dta'\)"),
+        ("a", b"<stata_dta><header>", "read_stata"),
+        ("a.SAV", b"$FL2@(#) IBM", r"SPSS.*read_spss"),
+        ("a.txt", b"%%MatrixMarket matrix coordinate real general\n", r"scipy\.io\.mmread"),
+        ("a.npz", b"PK\x03\x04", r"scipy\.sparse\.load_npz"),
+        ("a.h5ad", b"\x89HDF\r\n\x1a\n", r"read_h5ad.*\.X"),
     ],
 )
-def test_a_file_that_is_not_text(read, save, name, start, remedy, encoding):
-    with pytest.raises(ValueError, match=f"is not a text file.*{remedy}"):
-        read(save(start + bytes(range(256)), name), encoding=encoding)
+def test_another_programs_format_is_refused_by_name(read, save, name, start, advice):
+    with pytest.raises(ValueError, match=advice):
+        read(save(start, name))
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+@pytest.mark.parametrize("late", ["z", "é", "x ", 'a"b'])
+def test_a_late_json_key_is_a_column(read, save, monkeypatch, as_array, late):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 100)
+    rows = [{"x": '},"z":', "y": n % 2} for n in range(50)] + [{"x": "b", "y": 1, late: 7}]
+    content = json.dumps(rows) if as_array else "\n".join(map(json.dumps, rows))
+    path = save(content, "a.json")
+    assert read(path, label="y").batches[0].data[late].to_pylist() == [None] * 50 + [7]
+    if late == "z":
+        assert read(path, text=("x",), label="z").labels == ["7"]
+    monkeypatch.setattr(limits, "MAX_JSON_KEYS", 2)
+    with pytest.raises(ValueError, match="2 keys, which is the limit"):
+        read(path, label="y")
+
+
+def test_a_bad_json_line_in_a_late_block(read, save, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 50)
+    with pytest.raises(ValueError, match="line 31: not a whole JSON object"):
+        read(save('{"t": "a", "y": 1}\n' * 30 + '{"t": \n', "a.jsonl"), **NAMED)
+
+
+def parquet_source(table, path, **options):
+    pq.write_table(table, path, **options)
+    return ParquetSource(path.name, [InputFile.named(str(path), "utf-8")])
+
+
+def test_parquet_keeps_its_dictionaries_only_on_request(tmp_path):
+    rows = range(20_000)
+    table = pa.table({"id": [f"c{n}" for n in rows], "job": ["ab"[n % 2] for n in rows], "n": rows})
+    source = parquet_source(table, tmp_path / "a.parquet", row_group_size=7000)
+    assert pa.concat_tables(source.tables(source.columns)) == table
+    encoded = pa.concat_tables(source.encoded_tables(source.columns))
+    assert list(map(pa.types.is_dictionary, encoded.schema.types)) == [False, True, False]
+    assert encoded.cast(table.schema) == table
+
+
+def test_parquet_batches_of_repeated_texts_stay_small(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 1 << 20)
+    source = parquet_source(pa.table({"t": ["x" * 10_000] * 2000}), tmp_path / "a.parquet")
+    sizes = [table.nbytes for table in source.tables(["t"])]
+    assert max(sizes) < 2 << 20 < sum(sizes)
+
+
+@pytest.mark.parametrize("method", ["tables", "encoded_tables"])
+def test_parquet_with_bytes_that_are_not_utf8(tmp_path, method):
+    column = pa.array([b"caf\xe9"] * 9).view(pa.string())
+    source = parquet_source(pa.table({"t": column}), tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match="cannot be read as Parquet"):
+        list(getattr(source, method)(["t"]))

@@ -1,5 +1,5 @@
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 
 import openpyxl
 import pytest
@@ -49,6 +49,37 @@ def test_cells_keep_their_types_and_digits(read, workbook, tmp_path):
     with Outputs() as outputs:
         write_table(outputs, tmp_path / "b.xlsx", result.dataset.whole_table(), result.dataset)
     assert cells_of(tmp_path / "b.xlsx") == rows
+
+
+def test_times_and_durations_are_text(read, workbook):
+    cells = [
+        time(6, 7),
+        timedelta(hours=26, minutes=7),
+        datetime(2024, 1, 2, 3, 4),
+        date(2024, 1, 2),
+    ]
+    table = read(workbook([list("abcdy"), [*cells, "k"]]), label="y").dataset.whole_table()
+    texts = ["06:07:00", "26:07:00", "2024-01-02T03:04:00", "2024-01-02", "k"]
+    assert list(table.to_pylist()[0].values()) == texts
+
+
+def test_the_sheet_that_holds_the_named_columns(read, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [("Column", "Meaning"), ("y", "Outcome"), ("x", "Size"), ("z", "Unused")]:
+        book.active.append(row)
+    sheet = book.create_sheet("Data")
+    for row in [("Survey",), (None, 1), ("x", "y"), (1, "a"), (2, "b")]:
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    result = read(tmp_path / "a.xlsx", label="Y")
+    assert (result.batches[0].data.to_pydict(), result.labels) == ({"x": [1, 2]}, ["a", "b"])
+    assert "sheet 'Data' of 2" in result.notes
+
+
+def test_a_cell_in_the_margin_is_refused_with_its_row(read, workbook):
+    path = workbook([[], [], ["x", "y"], [1, "a"], [], [2, "b"], [3, "a"]], D6="check this")
+    with pytest.raises(ValueError, match=r"row 6: there are cells past the last named column"):
+        read(path, label="y")
 
 
 def test_a_hidden_sheet_is_read_only_by_name(read, workbook):

@@ -14,7 +14,6 @@ import pyarrow as pa
 from chisift.arrays import Array, Floats
 from chisift.errors import UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.cells import only_where, strings_of, to_arrow
 from chisift.files.readers.dataset import Style
 from chisift.files.readers.sources import InputFile, Source
 
@@ -52,7 +51,7 @@ class ArffSource(Source):
         self.columns = list(self._declared)
         tokens, codes, sparse = self._read_rows(lines)
         self._words = [_text(token) for token in tokens]
-        self._strings = strings_of(self._words)
+        self._strings = pa.array(self._words, pa.string())
         self._numbers = np.array([_number(word) for word in self._words])
         self._numbers[_OMITTED] = 0
         self._table = pa.table(list(map(self._column, self.columns, codes)), self.columns)
@@ -69,7 +68,7 @@ class ArffSource(Source):
         if self.style.weights is None:
             name, weights = self.spare_name("row weight"), np.ones(len(self._table))
             weights[list(self._weights)] = list(self._weights.values())
-            self._table = self._table.append_column(name, to_arrow(weights))
+            self._table = self._table.append_column(name, pa.array(weights))
             self.columns, self.aside = [*self.columns, name], (name,)
             self.style = replace(self.style, weights=name)
 
@@ -177,9 +176,9 @@ class ArffSource(Source):
                     raise self._bad_value(name, codes, code, "a number")
             return _numbers(values)
         if kind == "STRING":
-            return only_where(to_arrow(codes > _OMITTED), self._strings.take(to_arrow(codes)))
+            return self._strings.take(pa.array(codes, mask=codes <= _OMITTED))
         used, places = np.unique(codes, return_inverse=True)
-        words, known = [self._words[code] for code in used], to_arrow(codes != _MISSING)
+        words, missing = [self._words[code] for code in used], codes == _MISSING
         if isinstance(kind, list):
             levels = set(kind)
             for code, word in zip(used, words, strict=True):
@@ -188,7 +187,7 @@ class ArffSource(Source):
             words = [
                 w if c != _OMITTED else "".join(kind[:1]) for c, w in zip(used, words, strict=True)
             ]
-            return only_where(known, strings_of(words).take(to_arrow(places)))
+            return pa.array(words, pa.string()).take(pa.array(places, mask=missing))
         times, pattern = np.zeros(len(used), np.int64), _strptime_pattern(self._date_formats[name])
         for place in np.flatnonzero(used > _OMITTED):
             try:
@@ -198,7 +197,7 @@ class ArffSource(Source):
                 raise self._bad_value(name, codes, used[place], expected) from None
             time = time.replace(tzinfo=time.tzinfo or UTC)
             times[place] = (time - _EPOCH) // timedelta(microseconds=1)
-        return only_where(known, to_arrow(times[places]).cast(pa.timestamp("us")))
+        return pa.array(times[places], pa.timestamp("us"), mask=missing)
 
     def _bad_value(self, name: str, codes: Array, code: int, expected: str) -> ValueError:
         line = self._lines[int(np.argmax(codes == code))]
@@ -232,8 +231,7 @@ def _numbers(values: Floats) -> pa.Array:
     known = ~np.isnan(values)
     filled = np.where(known, values, 0)
     whole = (np.abs(filled) < 2**63).all() and (filled == np.trunc(filled)).all()
-    column = to_arrow(filled.astype(np.int64) if whole else filled)
-    return column if known.all() else only_where(to_arrow(known), column)
+    return pa.array(filled.astype(np.int64) if whole else filled, mask=~known)
 
 
 def _strptime_pattern(java: str) -> str:

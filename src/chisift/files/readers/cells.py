@@ -46,12 +46,6 @@ def lists_of(values: pa.Array, offsets: Array) -> pa.Array:
     return pa.ListArray.from_arrays(to_arrow(offsets.astype(np.int32)), values)
 
 
-def table_of(rows: Sequence[Sequence[str]], names: list[str]) -> pa.Table:
-    """Turn rows of strings into a table."""
-    cells = strings_of([cell for column in zip(*rows, strict=True) for cell in column])
-    return pa.Table.from_arrays(_cut(cells, len(names)), names)
-
-
 def to_arrow(values: Array) -> pa.Array:
     """Do ``pa.array(values)`` for numbers or flags."""
     if values.dtype == bool:

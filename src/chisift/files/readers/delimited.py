@@ -1,283 +1,201 @@
-"""CSV and TSV: Arrow parses while the file is regular, and the ``csv`` module from there on.
+"""CSV and TSV, which Arrow parses a block at a time."""
 
-Arrow accepts misplaced quote marks and would merge rows at them, so each block's quoting is
-checked before Arrow sees it.
-"""
-
-import csv
-import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from chisift.arrays import Array
 from chisift.display import counted
 from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.cells import table_of
-from chisift.files.readers.dataset import ReadOptions, Style
-from chisift.files.readers.grid import SAMPLE_ROWS, GridSource, first_rows, parse_csv
+from chisift.files.readers.blocks import Block, line_of, read_blocks
+from chisift.files.readers.dataset import ReadOptions, Roles, Style
+from chisift.files.readers.dialect import find_dialect, is_quoted_singly
+from chisift.files.readers.grid import GridSource
+from chisift.files.readers.header import is_quantity
 from chisift.files.readers.sources import InputFile
 
-_WORDS = {"delimiter": {"tab": "\t", "\\t": "\t"}, "quote": {"none": "", "single": "'"}}
-_ESCAPES = {"'": "''", "n": "\n", "r": "\r", "t": "\t"}
-_SINGLE = Message("Its cells seem to be quoted with '. If so, pass {quote:single}.")
-
-
-class _StrayQuoteError(UsageError):
-    """A quote mark that would merge rows or cells."""
-
-
-class _IrregularError(Exception):
-    """A block has to be read row by row."""
-
-
-@dataclass(frozen=True)
-class _Dialect:
-    """A delimiter and a quote mark; without the latter, quote marks are plain text."""
-
-    file: InputFile
-    delimiter: str
-    quote: str
-    #: Whether backslashes escape, as in the files that Weka quotes with '.
-    escapes: bool = False
-
-    def rows(self, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-        """Yield each row after the number of the line it starts on."""
-        csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
-        reader = csv.reader(
-            map(_unescaped, self.file.lines()) if self.escapes else self.file.lines(),
-            delimiter=self.delimiter,
-            quotechar=self.quote or None,
-            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=strict,
-        )
-        line = 1
-        try:
-            for row in reader:
-                yield line, row
-                line = reader.line_num + 1
-        except csv.Error:
-            raise _StrayQuoteError(
-                "{name}, line {line}: a quote mark opens a cell and does not close it. "
-                "Mend that row, or pass {quote:none} if quote marks are plain text.",
-                name=self.file.name,
-                line=line,
-            ) from None
-
-    def sample(self, most: int = SAMPLE_ROWS, strict: bool = True) -> list[list[str]]:
-        """The first rows."""
-        return first_rows((row for _, row in self.rows(strict)), most)
-
-    def pairs_up(self, most: int = SAMPLE_ROWS) -> bool:
-        """Whether every quoted cell in the first rows is closed."""
-        with suppress(_StrayQuoteError):
-            self.sample(most)
-            return True
-        return False
-
-
-def _unescaped(line: str) -> str:
-    return re.sub(r"""\\(['"nrt%\\])""", lambda found: _ESCAPES.get(found[1], found[1]), line)
-
-
-def _find_dialect(file: InputFile, options: ReadOptions, usual: str, start: str) -> _Dialect:
-    """Take what the options say, and for the rest whatever gives the most even rows."""
-    quote = _character(options.quote or '"', "quote")
-    if options.delimiter is None:
-        marks = [each for each in dict.fromkeys(f"\t{usual};|,") if each in start] or ["\t"]
-    else:
-        marks = [_character(options.delimiter, "delimiter")]
-    if marks == [quote]:
-        raise UsageError("{delimiter} and {quote} are the same character. Change one of them.")
-    dialects = [_Dialect(file, mark, quote) for mark in marks if mark != quote]
-    if quote == "'" and "\\'" in start:
-        dialects = [replace(each, escapes=not each.pairs_up()) for each in dialects]
-    dialect = dialects[0]
-    if len(dialects) > 1:
-        dialect = max(dialects, key=lambda each: _evenness(each.sample(strict=False)))
-    if options.quote is None and _quotes_are_text(dialect):
-        return replace(dialect, quote="")
-    return dialect
-
-
-def _character(value: str, option: str) -> str:
-    if value.lower() in _WORDS[option]:
-        return _WORDS[option][value.lower()]
-    if len(value) != 1 or not value.isascii() or value in "\r\n\0":
-        raise UsageError(
-            "{option} takes one ASCII character or the word {words}, not {value!r}.",
-            option=Option(option),
-            words=" or ".join(filter(str.isalpha, _WORDS[option])),
-            value=value,
-        )
-    return value
-
-
-def _evenness(rows: list[list[str]]) -> float:
-    """The share of rows that have the commonest width above one."""
-    widths = Counter(len(row) for row in rows if row)
-    return max((n / widths.total() for width, n in widths.items() if width > 1), default=0.0)
-
-
-def _quotes_are_text(dialect: _Dialect) -> bool:
-    """Whether quoting fails early on, while each line read without it is a whole row."""
-    # Tab-separated files often leave quote marks unescaped, so look further into them.
-    reach = SAMPLE_ROWS * (25 if dialect.delimiter == "\t" else 1)
-    if dialect.pairs_up(reach):
-        return False
-    rows = [row for row in replace(dialect, quote="").sample(reach) if row]
-    quoted = sum(any(cell.startswith('"') for cell in row) for row in rows)
-    return _evenness(rows) == 1 and (dialect.delimiter == "\t" or quoted * 2 < len(rows))
-
-
-def _is_quoted_singly(line: str, delimiter: str) -> bool:
-    """Whether a line without double quotes has a whole cell between single ones."""
-    gap = re.escape(delimiter)
-    cell = rf"(^|{gap}) ?'([^'\\]|\\.|'')*+'({gap}|\s*$)"
-    return "'" in line and f'{delimiter}"' not in delimiter + line and bool(re.search(cell, line))
+#: What one of Arrow's threads parses at a time.
+_THREAD_BYTES = 1 << 20
 
 
 class DelimitedSource(GridSource):
     """A file of delimited text; ``usual`` is the delimiter that its format suggests."""
 
-    def __init__(self, file: InputFile, options: ReadOptions, usual: str) -> None:
-        super().__init__(file.name)
-        lines = [line[: 1 << 14] for line in islice(file.lines(), SAMPLE_ROWS)]
-        if lines and "\0" in lines[0]:
-            raise file.not_text()
-        self._file = file
-        self._dialect = dialect = _find_dialect(file, options, usual, "".join(lines))
+    def __init__(self, file: InputFile, options: ReadOptions, roles: Roles, usual: str) -> None:
+        self._dialect = dialect = find_dialect(file, options, usual)
+        super().__init__(file, dialect.sample(), options, roles)
         self.style = Style("csv", False, options.header, dialect.delimiter)
-        self._rows_above = self.find_header(file, dialect.sample(), options)
         self._quote_is_named = options.quote is not None
-        self._advise(lines, options)
-        below = enumerate(islice(dialect.rows(), self._rows_above, None), self._rows_above)
-        data = islice(((n, line) for n, (line, row) in below if row), options.skip_rows, None)
-        if (first := next(data, None)) is None:
+        if len(self.columns) == 1:
+            self.advice = Message("If there should be more, pass {delimiter}.")
+        elif options.header:
+            self.advice = Message("If those are data, pass {header:False}.")
+        if not (dialect.quote or self._quote_is_named):
+            self.note("quote", "its quote marks do not pair up, so they are read as plain text.")
+        if (first := next(islice(dialect.rows(), self.header.start, None), None)) is None:
+            dialect.sample(strict=True)  # an open quote mark may have swallowed them
             if options.skip_rows:
                 raise UsageError("{name} has no rows left. Lower {skip_rows}.", name=file.name)
             raise UsageError(
                 "{name} has no rows below its header. If it has no header, pass {header:False}.",
                 name=file.name,
             )
-        self._rows_above, self._lines_above = first[0], first[1] - 1
+        self._lines_above = first[0] - 1
         self._first: pa.Table | None = None
 
-    def _advise(self, lines: list[str], options: ReadOptions) -> None:
-        if len(self.columns) == 1:
-            self.advice = Message("If there should be more, pass {delimiter}.")
-        elif options.header:
-            self.advice = Message("If those are data, pass {header:False}.")
-        if self._quote_is_named:
-            return
-        if not self._dialect.quote:
-            self.note("quote", "its quote marks do not pair up, so they are read as plain text.")
-        quoted = [_is_quoted_singly(line, self._dialect.delimiter) for line in lines]
-        if quoted[0] or sum(quoted) * 4 > len(lines):
-            self.advice = _SINGLE
-            self.warn("single quote marks are read as plain text. {advice}", advice=_SINGLE)
+    def locate(self, row: int) -> str:
+        line, _ = next(islice(self._dialect.rows(), self.header.start + row, None))
+        return f"line {line}"
 
-    def grids(self) -> Iterator[pa.Table]:
-        done = 0
+    def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
+        n_short = 0
+        for index, block in enumerate(read_blocks(self._dialect, self._lines_above)):
+            # A reading that stops at the first block, to choose columns, leaves it to the next.
+            grid, self._first = None if index or encoded else self._first, None
+            if grid is None:
+                grid = self._parse_regular(block, encoded)
+                self._refuse_merged_rows(block, None if grid is None else len(grid))
+            if grid is not None:
+                self._first = None if index or encoded else grid
+                yield grid, block.is_last
+                continue
+            for rows, n_padded, is_last in self._evened(block):
+                n_short += n_padded
+                try:
+                    grid = self._parse(rows, encoded)
+                except pa.ArrowInvalid:  # the rows are even now, so their bytes are not UTF-8
+                    raise self._dialect.file.not_text() from None
+                yield grid, block.is_last and is_last
+        self._first = None
+        if n_short:
+            said = "{n} had too few cells; the rest are empty."
+            self.note("short", said, n=counted(n_short, "row"))
+
+    def _parse_regular(self, block: Block, encoded: Sequence[int]) -> pa.Table | None:
+        """Parse a block, or return None if its rows are uneven or too long for the threads."""
         try:
-            for grid in self._parse_blocks():
-                done += len(grid)
-                yield grid
-        except _IrregularError:
-            yield from self._parse_rows(skip=done)
+            return self._parse(block.data, encoded, bool(encoded), len(block.quotes) > 0)
+        except pa.ArrowInvalid:
+            return None
 
-    def _parse_blocks(self) -> Iterator[pa.Table]:
-        if self._dialect.escapes:
-            raise _IrregularError
-        above = "".join(islice(self._file.lines(), self._lines_above))
-        layout = pyarrow.csv.ParseOptions(
-            delimiter=self._dialect.delimiter, quote_char=self._dialect.quote or False
-        )
-        with self._file.open_utf8() as stream:
-            stream.read(len(above.encode()))
-            block = bytearray(limits.BATCH_BYTES)
-            kept, is_first = 0, True
-            while size := kept + stream.readinto(memoryview(block)[kept:]):
-                end = _end_of_rows(block, size, self._dialect)
-                # A reading that stops at the first block, to choose columns, leaves it to the next.
-                if (grid := self._first if is_first else None) is None:
-                    try:
-                        grid = parse_csv(memoryview(block)[:end], self.width, layout)
-                    except pa.ArrowInvalid:
-                        raise _IrregularError from None
-                self._first = grid if is_first else None
-                yield grid
-                self._first, kept, is_first = None, size - end, False
-                block[:kept] = block[end:size]
-
-    def _parse_rows(self, skip: int) -> Iterator[pa.Table]:
-        below = islice(self._dialect.rows(), self._rows_above, None)
+    def _parse(
+        self,
+        rows: Array | bytes,
+        encoded: Sequence[int],
+        use_threads: bool = False,
+        has_quotes: bool = True,
+    ) -> pa.Table:
         names = [str(place) for place in range(self.width)]
-        rows: list[list[str]] = []
-        size = short = 0
-        for line, row in islice((pair for pair in below if pair[1]), skip, None):
-            if "".join(row[self.width :]).strip():
-                raise self._too_many_cells(line, row)
-            if len(row) < len(self.columns) and "".join(row).strip():
-                short += 1
-            rows.append(row[: self.width] + [""] * (self.width - len(row)))
-            size += sum(map(len, row)) + 8 * self.width + 64
-            if size >= limits.BATCH_BYTES:
-                yield table_of(rows, names)
-                rows, size = [], 0
-        if rows:
-            yield table_of(rows, names)
-        if short:
-            self.note(
-                "short", "{n} had too few cells; the rest are empty.", n=counted(short, "row")
-            )
+        types = dict.fromkeys(names, pa.string())
+        types |= {names[place]: pa.dictionary(pa.int32(), pa.string()) for place in encoded}
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(rows)),
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                block_size=_THREAD_BYTES if use_threads else len(rows) + 1,
+                use_threads=use_threads,
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=self._dialect.delimiter,
+                quote_char=self._dialect.quote or False,
+                newlines_in_values=use_threads and has_quotes,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=types),
+        )
 
-    def _too_many_cells(self, line: int, row: list[str]) -> ValueError:
+    def _evened(self, block: Block) -> Iterator[tuple[bytes, int, bool]]:
+        """Pad short rows and trim empty cells from long ones.
+
+        Padding can multiply a block's size, so it comes in parts, each with the number of rows that
+        lacked a named cell and whether it is the last.
+        """
+        content, delimiter = block.data.tobytes(), self._dialect.delimiter.encode()
+        ends, gaps = block.find("\r\n"), block.find(self._dialect.delimiter)
+        ends = np.r_[ends[~block.are_quoted(ends)], len(content)]
+        gaps = gaps[~block.are_quoted(gaps)]
+        starts = np.r_[0, ends[:-1] + 1]
+        first_gaps = np.searchsorted(gaps, starts)
+        sizes = np.searchsorted(gaps, ends) - first_gaps + 1
+        uneven = (sizes != self.width) & (ends > starts)
+        filler = b" \t" + delimiter + self._dialect.quote.encode()
+        part, done, n_short = bytearray(), 0, 0
+        for start, end, size, gap in np.c_[starts, ends, sizes, first_gaps][uneven].tolist():
+            if len(part) > 2 * limits.BATCH_BYTES:
+                yield bytes(part), n_short, False
+                part, n_short = bytearray(), 0
+            cut = int(gaps[gap + self.width - 1]) if size > self.width else end
+            if content[cut:end].strip(filler):
+                raise self._too_many_cells(block, start, content[start:end], size)
+            n_short += size < len(self.columns) and bool(content[start:end].strip(filler))
+            part += content[done:cut] + delimiter * (self.width - size)
+            done = end
+        yield bytes(part + content[done:] + b"\n"), n_short, True
+
+    def _too_many_cells(self, block: Block, position: int, row: bytes, size: int) -> ValueError:
         mark = self._dialect.delimiter
         advice = Message(
             "Put quote marks around cells that hold {mark!r}, or check {delimiter} and {quote}.",
             mark=mark,
         )
-        singly = self.advice is _SINGLE or _is_quoted_singly(mark.join(row)[: 1 << 14], mark)
+        if not self._quote_is_named and is_quoted_singly(row[: 1 << 14].decode("latin-1"), mark):
+            advice = Message("Its cells seem to be quoted with '. If so, pass {quote:single}.")
         return UsageError(
             "{name}, line {line}: {n} cells where {width} are expected. {advice}",
             name=self.name,
-            line=line,
-            n=len(row),
+            line=line_of(block, position, self._dialect),
+            n=size,
             width=self.width,
-            advice=_SINGLE if singly and not self._quote_is_named else advice,
+            advice=advice,
         )
 
+    def _refuse_merged_rows(self, block: Block, n_rows: int | None) -> None:
+        """Two stray quote marks can pair up legally; the whole rows between them give them away."""
+        if self._quote_is_named or self.width == 1 or not len(block.quotes):
+            return
+        ends = block.find("\n")
+        if not len(ends):
+            ends = block.find("\r")
+        if len(ends) + (int(block.data[-1]) not in b"\r\n") == n_rows:
+            return
+        # A row's lines run from one line end that is not quoted to the next.
+        lasts = np.flatnonzero(np.r_[~block.are_quoted(ends), True])
+        firsts = np.r_[0, lasts[:-1] + 1]
+        starts, ends = np.r_[0, ends + 1], np.r_[ends, len(block.data)]
+        n_gaps = np.diff(np.searchsorted(block.find(self._dialect.delimiter), ends), prepend=0)
+        is_whole = n_gaps == self.width - 1
+        n_whole = np.add.reduceat(is_whole, firsts, dtype=np.intp)
+        n_lines = np.add.reduceat(ends - starts > 1, firsts, dtype=np.intp)
+        suspects = (n_whole > 1) & (n_whole >= 0.8 * n_lines)
+        for first, last in np.c_[firsts, lasts][suspects].tolist():
+            whole = first + np.flatnonzero(is_whole[first : last + 1])
+            lines = [block.data[starts[line] : ends[line]].tobytes() for line in whole]
+            if self._are_rows([line.decode(errors="replace") for line in lines]):
+                raise UsageError(
+                    "{name}, line {line}: a quote mark opens a cell that holds the next {n}. Mend "
+                    "that row, or pass {quote:none} if quote marks are plain text. If it really "
+                    "is one cell, pass {named}.",
+                    name=self.name,
+                    line=line_of(block, int(starts[first]), self._dialect),
+                    n=counted(last - first, "row"),
+                    named=Option("quote", "double" if self._dialect.quote == '"' else "single"),
+                )
 
-def _end_of_rows(block: bytearray, size: int, dialect: _Dialect) -> int:
-    """Where the last whole row in ``block[:size]`` ends, given that its quoting is regular.
-
-    In regular quoting the marks alternate: one opens just after a cell's edge, and the next
-    closes just before one. A doubled mark closes and opens again, so it counts as an edge.
-    """
-    data = np.frombuffer(block, np.uint8, size)
-    quotes = np.flatnonzero(data == ord(dialect.quote)) if dialect.quote else np.empty(0, np.intp)
-    is_edge = np.zeros(256, bool)
-    is_edge[list(f"\r\n{dialect.delimiter}{dialect.quote}".encode())] = True
-    neighbours = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
-    if not is_edge[data.take(neighbours, mode="clip")].all():
-        raise _IrregularError
-    if size < len(block):
-        if len(quotes) % 2:
-            raise _IrregularError
-        return size
-    newline = b"\n" if b"\n" in block else b"\r"
-    end = size
-    while (end := block.rfind(newline, 0, end)) >= 0:
-        before = int(np.searchsorted(quotes, end))
-        if before % 2 == 0:
-            return end + 1
-        end = int(quotes[before - 1])
-    raise _IrregularError
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether lines that are as wide as rows also have the cells of rows in some column."""
+        quote, sample = self._dialect.quote, self.header.sample
+        rows = [line.split(self._dialect.delimiter) for line in lines]
+        for place, column in enumerate(zip(*rows, strict=True)):
+            if column[0].count(quote) % 2:  # the text itself, which may repeat its words
+                continue
+            cells = {cell.strip(f" \r{quote}") for cell in column}
+            if "" not in cells and (
+                len(cells) * 2 <= len(rows)
+                or cells.issubset(row[place] for row in sample)
+                or (len(rows) > 3 and all(map(is_quantity, [*cells, sample[0][place]])))
+            ):
+                return True
+        return False

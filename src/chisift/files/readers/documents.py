@@ -2,19 +2,18 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 
-import numpy as np
 import pyarrow as pa
 
 from chisift.files.readers import limits
-from chisift.files.readers.cells import lists_of, strings_of
 from chisift.files.readers.dataset import ReadOptions, Style
 from chisift.files.readers.sources import InputFile, Source
 
+# fastText splits words at ASCII white space only, so a no-break space is part of a label.
 # The look back comes second because a pattern that starts with plain text is found far faster.
-_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*")
+_LABEL = re.compile(r"__label__(?<!\S__label__)(\S+)\s*", re.ASCII)
 
 #: A text and its labels.
 _Document = tuple[str, tuple[str, ...]]
@@ -42,11 +41,10 @@ class _Corpus(Source):
     def _table(self, batch: list[_Document], several: bool) -> pa.Table:
         texts, labels = zip(*batch, strict=True)
         if several:
-            offsets = np.cumsum([0, *map(len, labels)])
-            column = lists_of(strings_of(list(chain.from_iterable(labels))), offsets)
+            column = pa.array(labels, pa.list_(pa.string()))
         else:
-            column = strings_of(["".join(label) for label in labels])
-        return pa.table([strings_of(texts), column], self.columns)
+            column = pa.array(["".join(label) for label in labels], pa.string())
+        return pa.table([pa.array(texts, pa.string()), column], self.columns)
 
 
 class DocumentSource(_Corpus):
@@ -94,7 +92,10 @@ def class_named(name: str) -> str:
 
 
 class FastTextSource(_Corpus):
-    """A document a line, among whose words those that start with ``__label__`` are its labels."""
+    """A document a line, among whose words those that start with ``__label__`` are its labels.
+
+    As in fastText, a carriage return separates words and does not end a line.
+    """
 
     style = Style("fasttext")
 
@@ -103,11 +104,12 @@ class FastTextSource(_Corpus):
         self._file = file
         #: Whether labels come as lists, which is settled before any row is read.
         self.several = any(
-            line.count("__label__") > 1 and len(_LABEL.findall(line)) > 1 for line in file.lines()
+            line.count("__label__") > 1 and len(_LABEL.findall(line)) > 1
+            for line in file.lines("\n")
         )
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        lines = (_LABEL.split(line) for line in self._file.lines() if not line.isspace())
+        lines = (_LABEL.split(line) for line in self._file.lines("\n") if not line.isspace())
         documents = (("".join(parts[::2]).strip(), tuple(parts[1::2])) for parts in lines)
         return (table.select(columns) for table in self._batches(documents, self.several))
 
@@ -117,7 +119,7 @@ class OneClassSource(Source):
 
     def __init__(self, table: Source, column: str, label: str) -> None:
         super().__init__(table.name)
-        self._table, self._label = table, strings_of([label])[0]
+        self._table, self._label = table, pa.scalar(label)
         self.label_column = table.spare_name(column)
         self.columns = [*table.columns, self.label_column]
         self.style = table.style
@@ -125,7 +127,15 @@ class OneClassSource(Source):
         self.aside, self.advice = table.aside, table.advice
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return self._labelled(self._table.tables, columns)
+
+    def encoded_tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return self._labelled(self._table.encoded_tables, columns)
+
+    def _labelled(
+        self, read: Callable[[Sequence[str]], Iterator[pa.Table]], columns: Sequence[str]
+    ) -> Iterator[pa.Table]:
         own = [name for name in columns if name != self.label_column]
-        for table in self._table.tables(own or self.columns[:1]):
+        for table in read(own or self.columns[:1]):
             labels = pa.repeat(self._label, len(table))
             yield table.append_column(self.label_column, labels).select(columns)

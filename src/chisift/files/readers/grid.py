@@ -1,135 +1,192 @@
-"""Grids of cells, whose header has to be found among titles and padding; workbooks."""
+"""Grids of text cells, as CSV files and workbooks hold them, without the rows that are no data."""
 
-import io
-import json
-import os
-import subprocess
-import sys
-import zipfile
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
-from statistics import mode
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from chisift.arrays import Array
 from chisift.display import counted
 from chisift.errors import UsageError
-from chisift.files.readers import limits
-from chisift.files.readers.cells import end_to_end, flags_of, strings_of, to_arrow
-from chisift.files.readers.dataset import ReadOptions, Style
-from chisift.files.readers.sources import InputFile, Source, check_unpacked_size, folded
+from chisift.files.readers.dataset import ReadOptions, Roles
+from chisift.files.readers.header import Row, find_header, is_quantity
+from chisift.files.readers.sources import InputFile, Source, folded, named_columns
+from chisift.files.readers.totals import TotalFinder
 
-SAMPLE_ROWS = 200
-_CELLS_A_ROW = 500
-
-
-def first_rows(rows: Iterable[list[str]], most: int = SAMPLE_ROWS) -> list[list[str]]:
-    """Up to ``most`` rows: fewer if they are very wide."""
-    sample, cells = [], 0
-    for row in islice(rows, most):
-        sample.append(row)
-        cells += len(row)
-        if cells > most * _CELLS_A_ROW and len(sample) >= 8:
-            break
-    return sample
-
-
-def parse_csv(content: memoryview, width: int, layout: pyarrow.csv.ParseOptions) -> pa.Table:
-    """Rows of ``width`` cells as columns of strings."""
-    names = [str(place) for place in range(width)]
-    size = len(content) + 1
-    return pyarrow.csv.read_csv(
-        pa.BufferReader(content),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=size, use_threads=False),
-        layout,
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
+#: A column is free text if its cells have this many words on average.
+_WORDS_OF_TEXT = 3
+#: With more columns than this a batch has too few rows for dictionaries to pay.
+_MOST_ENCODED = 1000
 
 
 class GridSource(Source):
-    """A source whose cells are all text and whose header has to be found."""
+    """A source whose cells are all text, and whose header is found in a ``sample`` of its rows."""
 
-    def find_header(self, file: InputFile, sample: list[list[str]], options: ReadOptions) -> int:
-        """Name the columns from the first rows; return how many rows come before the data."""
-        header = options.header
-        rows = [(index, row) for index, row in enumerate(sample) if any(map(str.strip, row))]
-        if not rows:
+    def __init__(
+        self, file: InputFile, sample: list[Row], options: ReadOptions, roles: Roles
+    ) -> None:
+        super().__init__(file.name)
+        if (header := find_header(sample, options, named_columns(roles))) is None:
             raise file.empty()
-        usual = mode(_filled(row) for _, row in reversed(rows))
-        if header and _lacks_row_names(rows[0][1], [row for _, row in rows[1:]]):
-            rows[0] = rows[0][0], ["", *rows[0][1]]
-        titles = next(n for n, (_, row) in enumerate(rows) if not _is_title(row, usual, header))
-        if titles:
-            self.note("title", "skipped {n} above the table.", n=counted(titles, "title line"))
-        start, first = rows[titles]
-        body = [row for _, row in rows[titles:]]
-        self.width = len(first) if header else max(map(len, body))
-        self._header = [cell.strip() for cell in first] if header else [""] * self.width
-        used = self.width
-        while used > 1 and not self._header[used - 1]:
-            filled = sum(_filled(row[used - 1 : used]) for row in body)
-            if filled > (len(body) // 2 if header else 0):
-                break
-            used -= 1
-        self.columns = _distinct_names(self._header[:used])
-        unnamed = header and used > 2 and self._header[0] in ("", "Unnamed: 0")
-        if unnamed and _are_numbered(body[1 + options.skip_rows :]):
+        self.header, self.width, self.columns = header, len(header.cells), header.columns
+        self._texts = set(map(folded, roles.text))
+        if header.numbers_rows:
             self.aside = (self.columns[0],)
-        return start + header
+        if header.n_titles:
+            self.note(
+                "title", "skipped {n} above the table.", n=counted(header.n_titles, "title line")
+            )
+        if header.n_extra:
+            said = "left out {n} of questions, types or units below the header."
+            self.note("extra", said, n=counted(header.n_extra, "row"))
 
     @abstractmethod
-    def grids(self) -> Iterator[pa.Table]:
-        """Read the rows below the header as tables of ``width`` string columns."""
+    def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
+        """Yield the rows of data as tables of ``width`` columns, each with whether it is the last.
+
+        The columns hold strings, which may be dictionary-encoded at the ``encoded`` places.
+        """
+
+    @abstractmethod
+    def locate(self, row: int) -> str:
+        """Where the user finds the row with that index in `grids`, such as "line 7"."""
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        spilled = repeats = 0
+        return self._tables(columns, ())
+
+    def encoded_tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        sample = self.header.sample
+        places = range(len(self.columns) if self.width <= _MOST_ENCODED else 0)
+        recurring = [j for j in places if len({row[j] for row in sample}) < 0.9 * len(sample)]
+        return self._tables(columns, recurring)
+
+    def _tables(self, columns: Sequence[str], encoded: Sequence[int]) -> Iterator[pa.Table]:
         places = {name: place for place, name in enumerate(self.columns)}
-        named = {place: name for place, name in enumerate(self._header) if name}
-        surplus = dict.fromkeys(range(len(self.columns), self.width), "")
-        for grid in self.grids():
-            blank = _rows_with(grid, dict.fromkeys(range(self.width), ""))
+        # A column of short cells that is seldom empty rules out rows soonest, so it comes first.
+        first = self.header.sample[0]
+        order = sorted(range(self.width), key=lambda place: len(first[place]) or np.inf)
+        names = {place: name for place in order if (name := self.header.cells[place])}
+        empty = {place: "" for place in order if place}
+        finder, counts, n_rows = TotalFinder(self.header), Counter[str](), 0
+        for grid, is_last in self.grids(encoded):
+            blank, remarks = self._blanks_and_remarks(grid, _rows_with(grid, empty))
             # Joining files end to end leaves copies of the header.
-            headers = _rows_with(grid, named) if named else blank[:0]
-            repeats += len(headers)
-            spilled += len(grid) - len(_rows_with(grid, surplus))
+            repeats = _rows_with(grid, names) if names else blank[:0]
+            others = np.r_[blank, remarks, repeats]
+            grid, n_joined = self._with_texts_joined(grid, others, n_rows)
+            n_rows += len(grid)
+            grid = _without(grid, others)
+            totals = finder.find(grid, is_last)
+            counts.update(
+                remarks=len(remarks), repeats=len(repeats), joined=n_joined, totals=len(totals)
+            )
             table = grid.select([places[name] for name in columns]).rename_columns(list(columns))
-            if len(blank) or len(headers):
-                table = table.take(to_arrow(np.delete(np.arange(len(grid)), np.r_[blank, headers])))
-            yield table
-        if repeats:
-            self.note("repeats", "skipped {n} of the header.", n=counted(repeats, "repeat"))
-        if spilled:
-            said = "{n} spilled into unnamed columns; those cells are ignored."
-            self.note("spilled", said, n=counted(spilled, "row"))
+            yield _without(table, totals)
+        for topic, said, noun in (
+            ("repeats", "skipped {n} of the header.", "repeat"),
+            ("totals", "left out {n} of totals.", "row"),
+            ("remarks", "left out {n} with only a heading or a footnote.", "row"),
+            ("joined", "joined the text of {n} that spilled into unnamed columns.", "row"),
+        ):
+            if counts[topic]:
+                self.note(topic, said, n=counted(counts[topic], noun))
+
+    def _blanks_and_remarks(self, grid: pa.Table, rows: Array) -> tuple[Array, Array]:
+        """Of rows with at most a first cell: the empty ones, and those with a stray phrase."""
+        if not len(rows):
+            return rows, rows
+        cells = _trimmed(grid.column(0).take(rows))
+        is_blank = pc.equal(cells, "").to_numpy()
+        if self._words_in_first_column is None:
+            return rows[is_blank], rows[:0]
+        n_words = pc.list_value_length(pc.utf8_split_whitespace(cells)).to_numpy()
+        return rows[is_blank], rows[n_words > self._words_in_first_column]
+
+    @cached_property
+    def _words_in_first_column(self) -> int | None:
+        """The most that a row of data has, or None if a lone cell there may be unlabelled text."""
+        rows = [row for row in self.header.sample if any(row[1:])]
+        if len(rows) * 2 <= len(self.header.sample) or self._is_named_text(0):
+            return None
+        most = max(len(row[0].split()) for row in rows)
+        return max(most, 1) if most <= _WORDS_OF_TEXT else None
+
+    def _is_named_text(self, place: int) -> bool:
+        return not self._texts.isdisjoint((folded(self.columns[place]), str(place + 1)))
+
+    def _with_texts_joined(self, grid: pa.Table, skip: Array, before: int) -> tuple[pa.Table, int]:
+        """Mend the rows that reach past the named columns, and say how many they are."""
+        used = len(self.columns)
+        if used == self.width:
+            return grid, 0
+        is_whole = np.zeros(len(grid), bool)
+        is_whole[np.r_[skip, _rows_with(grid, dict.fromkeys(range(used, self.width), ""))]] = True
+        if is_whole.all():
+            return grid, 0
+        spilled, whole = np.flatnonzero(~is_whole), grid.filter(is_whole)
+        text = self._text_column()
+        after = range(used if text is None else text + 1, used)
+        known = [set(whole.column(place).unique().to_pylist()) for place in after]
+        mended = []
+        for index, cells in zip(spilled.tolist(), grid.take(spilled).to_pylist(), strict=True):
+            row = None if text is None else self._joined(list(cells.values()), text, known)
+            if row is None:
+                raise UsageError(
+                    "{name}, {where}: there are cells past the last named column, {last!r}. "
+                    "Name their column in the header or, if a text spilled there, put it back in "
+                    "one cell.",
+                    name=self.name,
+                    where=self.locate(before + index),
+                    last=self.columns[-1],
+                )
+            mended.append(row)
+        patch = pa.table(list(map(list, zip(*mended, strict=True))), schema=grid.schema)
+        order = np.argsort(np.r_[np.flatnonzero(is_whole), spilled])
+        return pa.concat_tables([whole, patch]).take(order), len(spilled)
+
+    def _text_column(self) -> int | None:
+        """The place of the only column of free text."""
+        places, sample = range(len(self.columns)), self.header.sample
+        texts = [place for place in places if self._is_named_text(place)] or [
+            place
+            for place in places
+            if sum(len(row[place].split()) for row in sample) >= _WORDS_OF_TEXT * len(sample)
+        ]
+        return texts[0] if len(texts) == 1 else None
+
+    def _joined(self, row: Row, text: int, known: list[set[str]]) -> Row | None:
+        """Undo the cutting of a text at its commas, if the later cells then fit their columns."""
+
+        def fit(cells: Row) -> bool:
+            pairs = enumerate(zip(cells, known, strict=False), text + 1)
+            return all(
+                cell in values or (is_quantity(cell) and is_quantity(self.header.sample[0][place]))
+                for place, (cell, values) in pairs
+            )
+
+        end = max(place for place, cell in enumerate(row, 1) if cell.strip())
+        cut = end - len(known)
+        if known and (fit(row[text + 1 :]) or not fit(row[cut:end])):
+            return None
+        row = [*row[:text], (self.style.delimiter or ",").join(row[text:cut]), *row[cut:end]]
+        return row + [""] * (self.width - len(row))
 
 
-def _filled(row: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, row)))
+def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    # A byte-order mark is left before each header when files are joined end to end.
+    return pc.utf8_trim_whitespace(pc.utf8_ltrim(cells.cast(pa.string()), "\ufeff"))
 
 
-def _is_title(row: list[str], usual: int, header: bool) -> bool:
-    if not header:
-        return len(row) == 1 < usual
-    return len(row) < usual or _filled(row) * 2 <= usual
-
-
-def _are_numbered(rows: list[list[str]]) -> bool:
-    """Whether the first cells are distinct whole numbers, as R and pandas write them."""
-    numbers = {row[0].strip() for row in rows}
-    return len(numbers) == len(rows) > 1 and all(map(str.isdecimal, numbers))
-
-
-def _lacks_row_names(header: list[str], rows: list[list[str]]) -> bool:
-    """Whether the header has no cell above the row numbers, as from R's ``write.table``."""
-    one_short = all(len(row) == len(header) + 1 for row in rows) and any(
-        r[-1].strip() for r in rows
-    )
-    return len(header) > 1 and one_short and _are_numbered(rows)
+def _without(table: pa.Table, rows: Array) -> pa.Table:
+    if not len(rows):
+        return table
+    keep = np.ones(len(table), bool)
+    keep[rows] = False
+    return table.filter(keep)
 
 
 def _rows_with(grid: pa.Table, wanted: dict[int, str]) -> Array:
@@ -137,88 +194,24 @@ def _rows_with(grid: pa.Table, wanted: dict[int, str]) -> Array:
 
     One column rules out most rows, so columns are looked at in ever larger groups.
     """
-    rows, places, size = np.arange(len(grid)), list(wanted), 1
+    places, size = list(wanted), 1
+    if places and not _may_hold(grid.column(places[0]), wanted[places[0]]):
+        return np.arange(0)
+    rows = np.arange(len(grid))
     while len(rows) and places:
         group, places, size = places[:size], places[size:], size * 4
-        cells = end_to_end([grid.column(place) for place in group])
-        if len(rows) < len(grid):
-            cells = cells.take(to_arrow(np.arange(len(group))[:, None] * len(grid) + rows))
-        cells = pc.utf8_trim_whitespace(pc.utf8_ltrim(cells, "\ufeff"))
-        owners = to_arrow(np.arange(len(group)).repeat(len(rows)))
-        same = pc.equal(cells, strings_of([wanted[place] for place in group]).take(owners))
-        rows = rows[flags_of(same).reshape(len(group), -1).all(axis=0)]
+        part = grid.select(group) if len(rows) == len(grid) else grid.select(group).take(rows)
+        chunks = [chunk.cast(pa.string()) for column in part.columns for chunk in column.chunks]
+        expected = pa.array([wanted[j] for j in group]).take(
+            np.arange(len(group)).repeat(len(rows))
+        )
+        same = pc.equal(_trimmed(pa.chunked_array(chunks)), expected).to_numpy()
+        rows = rows[same.reshape(len(group), -1).all(axis=0)]
     return rows
 
 
-def _distinct_names(header: list[str]) -> list[str]:
-    names: dict[str, None] = {}
-    for number, cell in enumerate(header, 1):
-        name = cell or f"column {number}"
-        while name in names:
-            name = f"{name} ({number})"
-        names[name] = None
-    return list(names)
-
-
-class ExcelSource(GridSource):
-    """One sheet of a workbook."""
-
-    def __init__(self, file: InputFile, options: ReadOptions) -> None:
-        super().__init__(file.name)
-        cells, _, last = _convert(file, options.sheet).rpartition(b"\n")
-        about = json.loads(last)
-        if "name" not in about and options.sheet is not None:
-            raise UsageError(
-                "{name} has no sheet {wanted!r}. {sheet} takes {names}.",
-                name=self.name,
-                wanted=options.sheet,
-                names=", ".join(map(repr, about["names"])),
-            )
-        if not cells:
-            raise file.empty()
-        if options.sheet is None and len(about["names"]) > 1:
-            said = "read sheet {name!r} of {n} ({sheet})."
-            self.note("sheet", said, name=about["name"], n=len(about["names"]))
-        layout = pyarrow.csv.ParseOptions(newlines_in_values=True)
-        grid = parse_csv(memoryview(cells), len(about["types"]), layout)
-        top = grid[: max(8, min(SAMPLE_ROWS, SAMPLE_ROWS * _CELLS_A_ROW // grid.num_columns))]
-        sample = [list(row) for row in zip(*top.to_pydict().values(), strict=True)]
-        self._grid = grid[self.find_header(file, sample, options) + options.skip_rows :]
-        types = zip(self.columns, about["types"], strict=False)
-        plain = {name: kinds for name, kinds in types if {"bool", "str"}.issuperset(kinds)}
-        stored = {name: bool if "bool" in kinds else str for name, kinds in plain.items()}
-        self.style = Style("excel", typed=False, header=options.header, stored=stored)
-
-    def grids(self) -> Iterator[pa.Table]:
-        yield self._grid
-
-
-def _convert(file: InputFile, sheet: str | None) -> bytes:
-    """Return what the program in `workbook` writes."""
-    from chisift.files.readers import workbook
-
-    with file.open_bytes() as stream:
-        content: bytes = stream.read()
-    if not content:
-        raise file.empty()
-    if content.startswith(b"PK"):
-        try:
-            archive = zipfile.ZipFile(io.BytesIO(content))
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
-            raise file.damaged("a workbook") from None
-        check_unpacked_size(file.name, archive, limits.MAX_WORKBOOK_BYTES, "Save the sheet as CSV.")
-    request = json.dumps([limits.MAX_SHEET_CELLS, None if sheet is None else folded(sheet)])
-    done = subprocess.run(
-        [sys.executable, "-P", workbook.__file__, request],
-        input=content,
-        capture_output=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
-    )
-    if done.returncode == 0:
-        return done.stdout
-    if done.returncode == workbook.DAMAGED:
-        raise file.damaged("a workbook")
-    raise ValueError(
-        f"{file.name} is too large: a sheet may span {limits.MAX_SHEET_CELLS:,} cells, which is "
-        "the limit. Delete any stray cell far from the table, or save the sheet as CSV."
-    )
+def _may_hold(column: pa.ChunkedArray, cell: str) -> bool:
+    """A quick test, which looks only at the dictionaries of a column that has them."""
+    if pa.types.is_dictionary(column.type):
+        column = pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
+    return bool(pc.any(pc.equal(_trimmed(column), cell)).as_py())

@@ -5,6 +5,7 @@ from chisift.errors import UsageError
 BATCH_BYTES = 8 << 20
 MAX_ROW_BYTES = 64 << 20
 MAX_CLASSES = 10_000
+MAX_JSON_KEYS = 100_000
 MAX_ARCHIVE_BYTES = 16 << 30
 MAX_WORKBOOK_BYTES = 1 << 30
 #: Of the rectangle that holds a sheet's values, and of a sparse ARFF file written out in full.

@@ -27,15 +27,17 @@ from chisift.files.readers.documents import (
     OneClassSource,
     class_named,
 )
-from chisift.files.readers.grid import ExcelSource
-from chisift.files.readers.records import JsonSource, ParquetSource
+from chisift.files.readers.excel import ExcelSource
+from chisift.files.readers.foreign import refuse_foreign_format
+from chisift.files.readers.parquet import ParquetSource
+from chisift.files.readers.records import JsonSource
 from chisift.files.readers.rows import RowDataset
 from chisift.files.readers.sources import InputFile, Source
 
 _SVMLIGHT_START = re.compile(
     rb"\s*+(#.*+\s*+)*+([-+\d.,]++|\d+:[-+\d.eE]+)([ \t]+qid:\d+)?( +\d+:[-+\d.eE]+)++ *(#|\r?\n|$)"
 )
-_FASTTEXT_START = re.compile(rb"\s*+(.* )?__label__[^\s,;]")
+_FASTTEXT_START = re.compile(rb"\s*+(.*[ \t\v\f\r])?__label__[^\s,;]")
 _README = re.compile(r"(read_?me|licen[cs]e|copying|citation)(\.\w+)?", re.IGNORECASE)
 _DESCRIPTIONS = (".md", ".pdf", ".names")
 
@@ -47,9 +49,9 @@ def open_paths(
     _check(paths, options)
     files = [InputFile.named(path, options.encoding) for path in paths]
     if options.label_from:
-        found = list(_open_classes(files, options))
+        found = list(_open_classes(files, options, roles))
     else:
-        found = [_open(file, options) for file in files]
+        found = [_open(file, options, roles) for file in files]
     sources = [each for each in found if isinstance(each, Source)]
     if matrices := [each for each in found if isinstance(each, InputFile)]:
         from chisift.files.readers.svmlight import MatrixDataset
@@ -97,17 +99,17 @@ def _holds_files(file: InputFile, options: ReadOptions) -> bool:
     return is_archive or file.path.is_dir()
 
 
-def _open(file: InputFile, options: ReadOptions) -> Source | InputFile:
+def _open(file: InputFile, options: ReadOptions, roles: Roles) -> Source | InputFile:
     """Return an input's source, or the file itself if it is svmlight."""
     if not _holds_files(file, options):
-        return _open_file(file, options)
+        return _open_file(file, options, roles)
     members = _contents(file)
     data = [each for each in members if not (_is_description(each) or _is_bookkeeping(each))]
     if data and all((options.format or format_of(each.name)) == "parquet" for each in data):
         _refuse_skipping(file, options)
         return ParquetSource(file.name, data)
     if not file.path.is_dir() and (only := _only_table(data)):
-        table = _open_file(only, options)
+        table = _open_file(only, options, roles)
         if isinstance(table, Source) and data[1:]:
             table.note("only", "left out {n} beside it.", n=counted(len(data) - 1, "other file"))
         return table
@@ -121,12 +123,22 @@ def _open(file: InputFile, options: ReadOptions) -> Source | InputFile:
             files=counted(len(members), "file"),
             first="" if file.path.is_dir() else " after unpacking them",
         )
+    if not options.lines and _are_tables([each for each, _ in documents]):
+        raise UsageError(
+            "{name} has tables in its folders, such as {first}. Name the files to read{unpack}, "
+            "or pass {label_from:folder} if each folder is a class.",
+            name=file.name,
+            first=documents[0][0].name,
+            unpack="" if file.path.is_dir() else " after unpacking them",
+        )
     source = _documents(file.name, documents, options)
     if loose := len(members) - len(documents):
         source.note("loose", "left out {n} outside the class folders.", n=counted(loose, "file"))
-    if all(format_of(each.name) for each, _ in documents):
-        source.warn("each file is read as one document. To read them as tables, name the files.")
     return source
+
+
+def _are_tables(files: list[InputFile]) -> bool:
+    return all(format_of(each.name) for each in files)
 
 
 def _only_table(members: list[InputFile]) -> InputFile | None:
@@ -166,7 +178,9 @@ def _is_bookkeeping(file: InputFile) -> bool:
     return any(part.startswith("_") and "=" not in part for part in file.parts)
 
 
-def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Source | InputFile]:
+def _open_classes(
+    files: list[InputFile], options: ReadOptions, roles: Roles
+) -> Iterator[Source | InputFile]:
     """Open inputs whose names are their classes: each table apart, and all documents as one."""
     documents = []
     for file in files:
@@ -175,8 +189,11 @@ def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Sour
             members = [each for each in members if not _is_readme(each)]
             labels = [plain_name(each.name).stem for each in members]
         elif len(files) == 1 and not options.among_others and _n_folders(members) > 1:
-            yield _open(file, options)
-            return
+            members = [each for each in members if len(each.parts) > 1]
+            if not _are_tables(members):
+                yield _open(file, options, roles)
+                return
+            labels = [each.parts[0] for each in members]
         else:
             path = Path(os.path.normpath(file.path.absolute()))
             own = path.name if path.is_dir() else path.stem
@@ -187,7 +204,7 @@ def _open_classes(files: list[InputFile], options: ReadOptions) -> Iterator[Sour
             if options.lines or not (options.format or format_of(member.name)):
                 documents.append((member, label))
                 continue
-            table = _open_file(member, options)
+            table = _open_file(member, options, roles)
             if isinstance(table, InputFile) or table.text_columns:
                 said = "{name} has labels of its own. Leave out {label_from}."
                 raise UsageError(said, name=member.name)
@@ -209,14 +226,16 @@ def _documents(name: str, files: list[tuple[InputFile, str]], options: ReadOptio
     return DocumentSource(name, files, options)
 
 
-def _open_file(file: InputFile, options: ReadOptions) -> Source | InputFile:
+def _open_file(file: InputFile, options: ReadOptions, roles: Roles) -> Source | InputFile:
+    if not (options.format or format_of(file.name)):
+        refuse_foreign_format(file)
     format = options.format or format_of(file.name) or _format_by_content(file, options)
     if options.lines and format != "fasttext":
         return DocumentSource(file.name, [(file, class_named(plain_name(file.name).stem))], options)
     if format in ("csv", "tsv"):
-        return DelimitedSource(file, options, usual="\t" if format == "tsv" else ",")
+        return DelimitedSource(file, options, roles, usual="\t" if format == "tsv" else ",")
     if format == "excel":
-        return ExcelSource(file, options)
+        return ExcelSource(file, options, roles)
     _refuse_skipping(file, options)
     if format == "parquet":
         return ParquetSource(file.name, [file])
@@ -224,7 +243,7 @@ def _open_file(file: InputFile, options: ReadOptions) -> Source | InputFile:
         return file
     if format == "arff":
         return ArffSource(file)
-    return JsonSource(file) if format == "jsonl" else FastTextSource(file)
+    return JsonSource(file, roles) if format == "jsonl" else FastTextSource(file)
 
 
 def _format_by_content(file: InputFile, options: ReadOptions) -> str:

@@ -12,7 +12,7 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -22,10 +22,11 @@ import pyarrow as pa
 
 from chisift.errors import Message, UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.dataset import Style, compression_of
+from chisift.files.readers.dataset import Roles, Style, compression_of
 
 _SYSTEM_FILES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
+_UTF8_FLAG = 1 << 11
 _WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
@@ -81,7 +82,7 @@ class InputFile:
         check_unpacked_size(self.name, archive, limits.MAX_ARCHIVE_BYTES, "Unpack it first.")
         members = []
         for entry in archive.infolist():
-            parts = tuple(part for part in re.split(r"[/\\]", entry.filename) if part.strip("."))
+            parts = tuple(part for part in re.split(r"[/\\]", _name_of(entry)) if part.strip("."))
             if not parts or entry.filename.endswith(("/", "\\")) or any(map(_is_hidden, parts)):
                 continue
             # The other methods unpack all that they are given, whatever size is declared.
@@ -126,10 +127,10 @@ class InputFile:
                 stream.read(3)
             yield stream
 
-    def lines(self) -> Iterator[str]:
-        """Yield the lines with their ends as they are."""
+    def lines(self, end: str = "") -> Iterator[str]:
+        """Yield the lines with their ends as they are: any of the usual, or only ``end``."""
         with self.open_utf8() as stream:
-            text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
+            text = io.TextIOWrapper(stream, encoding="utf-8", newline=end)
             while line := text.readline(limits.MAX_ROW_BYTES + 1):
                 if len(line) > limits.MAX_ROW_BYTES:
                     raise limits.row_too_long(self.name)
@@ -145,11 +146,6 @@ class InputFile:
                 "(such as cp1252, latin-1 or utf-16), or its format with {input_format}.",
                 name=self.name,
                 expected=self.encoding.upper(),
-            )
-        if self.name.lower().endswith(".h5ad"):
-            return ValueError(
-                f"{self.name} is not a text file. Open it with anndata in Python, and pass its .X "
-                "and a column of its .obs to chisift.score."
             )
         return UsageError(
             "{name} is not a text file. If it is Parquet or a workbook, say so with "
@@ -179,6 +175,14 @@ def check_unpacked_size(name: str, archive: zipfile.ZipFile, most: int, remedy: 
         )
 
 
+def _name_of(entry: zipfile.ZipInfo) -> str:
+    """macOS and Info-ZIP write names in UTF-8 without the flag that says so."""
+    if not entry.flag_bits & _UTF8_FLAG:
+        with suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
+
+
 def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FILES
 
@@ -196,6 +200,12 @@ def _walk(folder: Path, above: tuple[str, ...]) -> Iterator[tuple[Path, tuple[st
 def folded(name: str | None) -> str:
     """A name without its case and outer spaces."""
     return (name or "").strip().casefold()
+
+
+def named_columns(roles: Roles) -> set[str]:
+    """The folded names by which the user asks for columns, without those that are numbers."""
+    names = (*roles.text, roles.label, roles.weight, *roles.given, *roles.exclude, *roles.nominal)
+    return {name for name in map(folded, names) if name and not name.isdecimal()}
 
 
 class Source(ABC):
@@ -219,6 +229,13 @@ class Source(ABC):
     @abstractmethod
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         """Read those columns from the start, a batch at a time."""
+
+    def encoded_tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Like `tables`, but strings may come dictionary-encoded where that is quicker.
+
+        Each chunk of such a column has its own dictionary, which may hold values that no row uses.
+        """
+        return self.tables(columns)
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:

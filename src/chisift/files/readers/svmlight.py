@@ -12,7 +12,6 @@ from chisift.arrays import Array, Floats, offsets_of
 from chisift.display import counted
 from chisift.errors import UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.cells import lists_of, only_where, strings_of, to_arrow
 from chisift.files.readers.columns import LabelCounts
 from chisift.files.readers.dataset import Batch, Dataset, Roles, Style
 from chisift.files.readers.sources import InputFile
@@ -48,11 +47,9 @@ class MatrixDataset(Dataset):
         self._matrix = self._number_columns(parts)
         rows = [labels for part in parts for labels in part.labels]
         if any(len(labels) > 1 for labels in rows):
-            values = strings_of([label for labels in rows for label in labels])
-            self._labels = lists_of(values, np.cumsum([0, *map(len, rows)]))
+            self._labels = pa.array(rows, pa.list_(pa.string()))
         else:
-            labelled = to_arrow(np.array([bool(labels) for labels in rows]))
-            self._labels = only_where(labelled, strings_of(["".join(each) for each in rows]))
+            self._labels = pa.array(["".join(each) or None for each in rows], pa.string())
         LabelCounts(roles).add(self._labels, self._name)
 
     def _number_columns(self, parts: list[_Rows]) -> sparse.csr_array:
@@ -129,15 +126,15 @@ def _parse(lines: list[str]) -> _Rows:
         labels.append([f"{float(label):.15g}" for label in first.split(",")] if first else [])
         rest = "".join(rest).split(None, 1)[1:] if rest and rest[0].startswith("qid:") else rest
         rests.append("".join(rest))
-    words = pc.ascii_split_whitespace(strings_of(rests))
+    words = pc.ascii_split_whitespace(pa.array(rests, pa.string()))
     has_pairs = np.array([bool(rest) for rest in rests])
     lengths = np.from_dlpack(pc.list_value_length(words)) * has_pairs
-    pairs = pc.split_pattern(words.filter(to_arrow(has_pairs)).flatten(), ":")
+    pairs = pc.split_pattern(words.filter(has_pairs).flatten(), ":")
     if (np.from_dlpack(pc.list_value_length(pairs)) != 2).any():
         raise ValueError("not a pair")
     halves, even = pairs.flatten(), np.arange(0, 2 * len(pairs), 2)
-    indices = np.from_dlpack(pc.ascii_ltrim(halves.take(to_arrow(even)), "+").cast(pa.int64()))
-    values: Array = np.from_dlpack(halves.take(to_arrow(even + 1)).cast(pa.float64()))
+    indices = np.from_dlpack(pc.ascii_ltrim(halves.take(even), "+").cast(pa.int64()))
+    values: Array = np.from_dlpack(halves.take(even + 1).cast(pa.float64()))
     rows = np.arange(len(lines)).repeat(lengths)
     in_a_row = np.diff(rows) == 0
     if (in_a_row & (np.diff(indices) < 0)).any():

@@ -1,31 +1,106 @@
-"""A program that turns one sheet of the workbook on its standard input into CSV.
+"""A program that turns one sheet of a workbook into an Arrow stream of strings.
 
 It runs apart and with a cap on its memory, because calamine aborts its process when a sheet is too
-large to hold, and finds that out only by trying. The last line of output is JSON.
+large to hold, and finds that out only by trying. Its input is a line of JSON with the arguments of
+`_convert`, and then the workbook.
 """
 
-import csv
 import io
 import json
 import sys
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from datetime import date, time, timedelta
+from itertools import islice
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+if __name__ == "__main__":
+    # Arrow imports these if it can, which takes longer than reading most workbooks.
+    sys.modules.update(numpy=None, pandas=None)  # type: ignore[call-overload]
+
+import pyarrow as pa
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 #: Python ends with 1 after any exception, so a status that is neither 0 nor 1 is about size.
 DAMAGED, TOO_LARGE = 1, 3
 _MEMORY = 4 << 30
+_ROWS_TO_SEARCH = 200
+_CELLS_A_BATCH = 1 << 20
 
 
 def _spelt(cell: object) -> str:
-    """Text from which the cell's value can be had exactly."""
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**63:
-        return str(int(cell))
+    """Text from which the cell's value can be had exactly.
+
+    >>> _spelt(3.0), _spelt(time(6, 7)), _spelt(timedelta(hours=26, minutes=7))
+    ('3', '06:07:00', '26:07:00')
+    """
+    if isinstance(cell, float):
+        return str(int(cell) if cell.is_integer() and abs(cell) < 2**63 else cell)
+    if isinstance(cell, date | time):
+        return cell.isoformat()
+    if isinstance(cell, timedelta):
+        hours, rest = divmod(abs(cell), timedelta(hours=1))
+        return f"{'-' * (cell.days < 0)}{hours:02}:{str(rest).partition(':')[2]}"
     return str(cell).lower() if isinstance(cell, bool) else str(cell)
 
 
-def _convert(most_cells: int, wanted: str | None) -> dict[str, object]:
-    """Write the wanted sheet, or else the first visible one that holds a table, if any does."""
+def _rows(sheet: CalamineSheet) -> Iterable[Sequence[object]]:
+    return sheet.iter_rows() if sheet.height else ()
+
+
+def _rows_above_names(sheet: CalamineSheet, named: list[str]) -> tuple[int, int]:
+    """How many names the sheet's likeliest header lacks, and how many rows as full are above it.
+
+    A sheet that describes the columns holds their names too, but in the rows of its own table.
+    """
+    found, sizes = [(len(named), 0)], list[int]()
+    for row in islice(_rows(sheet), min(_ROWS_TO_SEARCH, sheet.end[0] if sheet.end else 0)):
+        size = len(row) - row.count("")
+        lacking = set(named).difference(_spelt(cell).strip().casefold() for cell in row)
+        found.append((len(lacking), sum(each >= size for each in sizes)))
+        sizes.append(size)
+    return min(found)
+
+
+def _choose(book: CalamineWorkbook, names: list[str], named: list[str]) -> CalamineSheet:
+    """The first of those sheets that holds a table with the named columns, or else the nearest."""
+    best: tuple[tuple[int, int, bool], CalamineSheet] | None = None
+    for sheet in map(book.get_sheet_by_name, names):
+        is_table = sheet.height > 1 and sheet.width > 1
+        faults = (*(_rows_above_names(sheet, named) if named else (0, 0)), not is_table)
+        if best is None or faults < best[0]:
+            best = faults, sheet
+        if not any(faults):
+            break
+    assert best is not None
+    return best[1]
+
+
+def _table(sheet: CalamineSheet) -> tuple[pa.Table, list[list[str]]]:
+    """The rows that are not empty, with their numbers; and the Python types in each column."""
+    rows = (
+        (*row, number) for number, row in enumerate(_rows(sheet), 1) if row.count("") < len(row)
+    )
+    batches, types = [], [set[type]() for _ in range(sheet.width)]
+    while batch := list(islice(rows, 1 + _CELLS_A_BATCH // (1 + sheet.width))):
+        *columns, numbers = zip(*batch, strict=True)
+        arrays = {"row": pa.array(numbers, pa.int32())}
+        for place, cells in enumerate(columns):
+            types[place].update(map(type, cells))
+            texts = [cell if type(cell) is str else _spelt(cell) for cell in cells]
+            arrays[str(place)] = pa.array(texts, pa.string())
+        batches.append(pa.table(arrays))
+    table = pa.concat_tables(batches) if batches else pa.table({})
+    return table, [sorted(each.__name__ for each in column) for column in types]
+
+
+def _convert(most_cells: int, wanted: str | None, named: list[str]) -> pa.Table:
+    """Read the ``wanted`` sheet, by its name or number, or else choose among the visible ones."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets]
@@ -34,20 +109,14 @@ def _convert(most_cells: int, wanted: str | None) -> dict[str, object]:
     else:
         found = [name for name in names if name.strip().casefold() == wanted]
         found = (found + [name for n, name in enumerate(names, 1) if str(n) == wanted])[:1]
-    if not found:
-        return {"names": names}
-    loaded = map(book.get_sheet_by_name, found)
-    sheet = next((each for each in loaded if each.height > 1 and each.width > 1), None)
-    sheet = sheet or book.get_sheet_by_name(found[0])
-    if sheet.height * sheet.width > most_cells:
-        raise MemoryError
-    layouts, writer = set(), csv.writer(sys.stdout)
-    for row in sheet.iter_rows() if sheet.height else ():
-        if row.count("") < len(row):
-            layouts.add(tuple(map(type, row)))
-            writer.writerow([cell if type(cell) is str else _spelt(cell) for cell in row])
-    types = [sorted({each.__name__ for each in column}) for column in zip(*layouts, strict=True)]
-    return {"names": names, "name": sheet.name, "types": types}
+    table, about = pa.table({}), dict[str, object](names=names)
+    if found:
+        sheet = _choose(book, found, named)
+        if sheet.height * sheet.width > most_cells:
+            raise MemoryError
+        table, about["types"] = _table(sheet)
+        about["name"] = sheet.name
+    return table.replace_schema_metadata({"about": json.dumps(about)})
 
 
 if __name__ == "__main__":
@@ -56,9 +125,10 @@ if __name__ == "__main__":
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
-    sys.stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8", "replace", newline="")
     try:
-        print(json.dumps(_convert(*json.loads(sys.argv[1]))), end="")
+        result = _convert(*json.loads(sys.stdin.buffer.readline()))
+        with pa.ipc.new_stream(sys.stdout.buffer, result.schema) as writer:
+            writer.write_table(result)
     except MemoryError:
         sys.exit(TOO_LARGE)
     except CalamineError as error:

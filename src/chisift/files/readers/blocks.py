@@ -1,0 +1,160 @@
+"""Cutting delimited text into blocks of whole rows, which Arrow can be trusted to parse.
+
+Arrow accepts a misplaced quote mark and would merge rows at it, so each block's quoting is checked
+first, and rewritten if it is sound but irregular.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+
+from chisift.arrays import Array
+from chisift.files.readers import limits
+from chisift.files.readers.dialect import Dialect, StrayQuoteError
+
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole rows in regular quoting: each mark opens a cell, closes one or is doubled."""
+
+    data: Array
+    #: The positions of the quote marks in ``data``.
+    quotes: Array
+    #: How many bytes of the file come before it.
+    offset: int
+    is_last: bool
+
+    def find(self, characters: str) -> Array:
+        """The positions of any of these characters."""
+        return np.flatnonzero(np.logical_or.reduce([self.data == ord(c) for c in characters]))
+
+    def are_quoted(self, positions: Array) -> Array:
+        """Which of these positions are within a quoted cell."""
+        return np.asarray(np.searchsorted(self.quotes, positions) % 2 == 1)
+
+
+def read_blocks(dialect: Dialect, lines_above: int) -> Iterator[Block]:
+    """Yield a file's rows from that many lines down. A block is valid until the next is read."""
+    offset = sum(len(line.encode()) for line in islice(dialect.file.lines(), lines_above))
+    with dialect.file.open_utf8() as stream:
+        stream.read(offset)
+        buffer, kept = bytearray(limits.BATCH_BYTES), 0
+        while size := kept + stream.readinto(memoryview(buffer)[kept:]):
+            is_last = not stream.peek(1)
+            last_line_end = buffer.rfind(b"\n", 0, size) + 1
+            end = size if is_last else last_line_end or buffer.rfind(b"\r", 0, size) + 1
+            block = Block(np.frombuffer(buffer, np.uint8, end), np.arange(0), offset, is_last)
+            if dialect.quote and buffer.find(dialect.quote.encode(), 0, end) >= 0:
+                block, end, dialect = _checked(block, dialect)
+            if end:
+                yield block
+            elif size > limits.MAX_ROW_BYTES:
+                raise limits.row_too_long(dialect.file.name)
+            else:
+                buffer = buffer + bytes(len(buffer))
+            kept, offset = size - end, offset + end
+            buffer[:kept] = buffer[end:size]
+
+
+def line_of(block: Block, position: int, dialect: Dialect) -> int:
+    """The number of the file's line that holds a position in a block."""
+    n_bytes = above = 0
+    for line in dialect.file.lines():
+        if (n_bytes := n_bytes + len(line.encode())) > block.offset:
+            break
+        above += 1
+    return above + len(_LINE_END.findall(block.data[:position].tobytes())) + 1
+
+
+def _checked(block: Block, dialect: Dialect) -> tuple[Block, int, Dialect]:
+    """Return the whole rows of a block of lines, the bytes they took, and the dialect from here."""
+    block = replace(block, quotes=block.find(dialect.quote))
+    if not dialect.escapes and _is_regular(block, dialect):
+        end = _end_of_rows(block)
+        quotes = block.quotes[: np.searchsorted(block.quotes, end)]
+        return replace(block, data=block.data[:end], quotes=quotes), end, dialect
+    try:
+        return *_rewritten(block, dialect), dialect
+    except StrayQuoteError as error:
+        # The first escaped quote mark may come long after the rows that were sampled.
+        if dialect.escapes or f"\\{dialect.quote}".encode() not in block.data.tobytes():
+            raise
+        escaped = replace(dialect, escapes=True)
+        try:
+            return *_rewritten(block, escaped), escaped
+        except StrayQuoteError:
+            raise error from None
+
+
+def _is_regular(block: Block, dialect: Dialect) -> bool:
+    """Whether the marks alternate: one opens just after a cell's edge, the next closes before one.
+
+    A doubled mark closes and opens again, so it counts as an edge.
+    """
+    if block.is_last and len(block.quotes) % 2:
+        return False
+    is_edge = np.zeros(256, bool)
+    is_edge[list(f"\r\n{dialect.delimiter}{dialect.quote}".encode())] = True
+    sides = block.quotes[::2] - 1, block.quotes[1::2] + 1
+    return all(is_edge.take(block.data.take(side, mode="clip")).all() for side in sides)
+
+
+def _end_of_rows(block: Block) -> int:
+    """Where the last whole row ends, in a block of lines that may end within a quoted cell."""
+    if len(block.quotes) % 2 == 0:
+        return len(block.data)
+    # The row nearly always starts close to the end, so the search widens from there.
+    start = int(block.quotes[-1])
+    while start:
+        start, stop = max(0, 2 * start - len(block.data) - 1024), start
+        ends = start + replace(block, data=block.data[start:stop]).find("\r\n")
+        if len(ends := ends[~block.are_quoted(ends)]):
+            return int(ends[-1]) + 1
+    return 0
+
+
+def _rewritten(block: Block, dialect: Dialect) -> tuple[Block, int]:
+    """Return the whole rows of a block in regular quoting, and how many bytes they took.
+
+    This mends backslash escapes, spaces around a quoted cell, and a mark within an unquoted one.
+    """
+    # Latin-1 has a character for each byte, so positions in the text are those in the block.
+    text, mark = block.data.tobytes().decode("latin-1"), dialect.quote
+    quote, edge = re.escape(mark), re.escape(dialect.delimiter) + r"\r\n"
+    escape = r"\\" if dialect.escapes else ""
+    inside = rf"[^{quote}{escape}]++|{quote}{quote}" + (r"|\\." if escape else "")
+    spaces = "" if dialect.delimiter == " " else " *+"
+    cells_with_marks = re.compile(
+        rf"(?<![^{edge}])(?:{spaces}{quote}(?P<quoted>(?:{inside})*+)"
+        rf"(?P<closed>{quote}{spaces}(?![^{edge}]))?|[^{edge}{quote}]++{quote}[^{edge}]*+)",
+        re.DOTALL,
+    )
+    pieces: list[str] = []
+    done = n_whole = end = 0
+    cell: re.Match[str] | None
+    for cell in [*cells_with_marks.finditer(text), None]:
+        plain = text[done : cell.start() if cell else None]
+        if cut := max(plain.rfind("\n"), plain.rfind("\r")) + 1:
+            pieces.append(plain[:cut])
+            n_whole, end = len(pieces), done + cut
+        pieces.append(plain[cut:])
+        if cell is None:
+            n_whole, end = len(pieces), len(text)
+            break
+        if cell["quoted"] is None:
+            content = cell[0].replace(mark, mark * 2)
+        elif cell["closed"] is not None:
+            content = dialect.unescaped(cell["quoted"]) if escape else cell["quoted"]
+        elif cell.end() == len(text) and not block.is_last:
+            break
+        else:
+            raise dialect.stray_quote(line_of(block, cell.start(), dialect))
+        pieces.append(f"{mark}{content}{mark}")
+        done = cell.end()
+    data = np.frombuffer("".join(pieces[:n_whole]).encode("latin-1"), np.uint8)
+    return replace(block, data=data, quotes=np.flatnonzero(data == ord(mark))), end

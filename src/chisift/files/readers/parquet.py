@@ -1,0 +1,179 @@
+"""Parquet files, and folders of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from chisift.files.readers import limits
+from chisift.files.readers.dataset import Style
+from chisift.files.readers.sources import InputFile, Source
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import FileMetaData, ParquetFile
+
+_INDEX_COLUMNS = ("__index_level_", "__null_dask_index__")
+#: A plain string takes four bytes for its length alone, so a column chunk that takes fewer for each
+#: value, besides a small dictionary, never fell back from dictionary encoding.
+_BYTES_A_CODE, _SMALL_DICTIONARY = 3, 1 << 12
+_SAMPLE_ROWS = 128
+#: Texts may grow longer than those sampled, so fewer rows of them are read at a time.
+_MOST_ROWS_OF_TEXT = 1 << 14
+
+
+class ParquetSource(Source):
+    """A file or the parts of one table, without the index that pandas or Dask may have added.
+
+    A part's folders named ``column=value`` give it those columns.
+    """
+
+    style = Style("parquet")
+
+    def __init__(self, name: str, parts: list[InputFile]) -> None:
+        super().__init__(name)
+        self._parts = sorted(parts, key=_numerically)
+        with _open_parquet(self._parts[0]) as parquet:
+            names = parquet.schema_arrow.names
+        if len(set(names)) < len(names):
+            raise ValueError(f"{name} has two columns of the same name. Rename one.")
+        names = dict.fromkeys([*names, *_partition(self._parts[0])])
+        self.columns = [name for name in names if not name.startswith(_INDEX_COLUMNS)]
+
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return self._tables(columns, encode=False)
+
+    def encoded_tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        return self._tables(columns, encode=True)
+
+    def _tables(self, columns: Sequence[str], encode: bool) -> Iterator[pa.Table]:
+        for part in self._parts:
+            with _open_parquet(part, encode) as parquet:
+                own, constants = set(parquet.schema_arrow.names), _partition(part)
+                if lacking := [n for n in columns if n not in own and n not in constants]:
+                    raise ValueError(
+                        f"{part.name} has no column {lacking[0]!r}, unlike the first part. "
+                        "Keep each table in a folder of its own."
+                    )
+                for table in _batches(parquet, [name for name in columns if name in own]):
+                    for name in set(columns) - own:
+                        table = table.append_column(name, pa.repeat(constants[name], len(table)))
+                    yield table.select(columns)
+
+
+def _numerically(part: InputFile) -> str:
+    """A key that puts part 2 before part 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), part.name)
+
+
+def _partition(part: InputFile) -> dict[str, pa.Scalar]:
+    pairs = (folder.split("=", 1) for folder in part.parts[:-1] if "=" in folder)
+    return {
+        unquote(name): pa.scalar(
+            None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value), pa.string()
+        )
+        for name, value in pairs
+    }
+
+
+@contextmanager
+def _open_parquet(file: InputFile, encode: bool = False) -> Iterator["ParquetFile"]:
+    from pyarrow.parquet import ParquetFile
+
+    with file.open_bytes() as stream:
+        in_place = stream.seekable() and file.member is None
+        content = stream if in_place else pa.BufferReader(stream.read())
+        try:
+            parquet = ParquetFile(content, buffer_size=1 << 20, pre_buffer=False)
+            if encode and (encoded := _encoded_columns(parquet)):
+                parquet = ParquetFile(
+                    content,
+                    metadata=parquet.metadata,
+                    read_dictionary=encoded,
+                    buffer_size=1 << 20,
+                    pre_buffer=False,
+                )
+            yield parquet
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise file.damaged("Parquet") from error
+
+
+def _encoded_columns(parquet: "ParquetFile") -> list[str]:
+    """The string columns that every row group stores as codes into a dictionary."""
+    kinds = pa.string(), pa.large_string(), pa.string_view()
+    strings = {field.name for field in parquet.schema_arrow if field.type in kinds}
+    metadata = parquet.metadata
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    return [
+        name
+        for place in range(metadata.num_columns if strings else 0)
+        if (name := metadata.schema.column(place).path) in strings
+        and all(
+            chunk.total_uncompressed_size <= _BYTES_A_CODE * chunk.num_values + _SMALL_DICTIONARY
+            and any("DICTIONARY" in encoding for encoding in chunk.encodings)
+            for chunk in (group.column(place) for group in groups)
+        )
+    ]
+
+
+def _has_fixed_width(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_primitive(kind) or pa.types.is_dictionary(kind))
+
+
+def _rows_at_a_time(parquet: "ParquetFile", fields: list[pa.Field]) -> int:
+    """How many rows of those columns fill a batch once they are decoded."""
+    # Each call costs something for each column, which many short batches of a wide table multiply.
+    fewest = min(1024, 16 * len(fields)) or 1
+    size = sum(each.type.bit_width / 8 for each in fields if _has_fixed_width(each.type))
+    varying = [each.name for each in fields if not _has_fixed_width(each.type)]
+    if not varying:
+        return max(fewest, int(limits.BATCH_BYTES / max(size, 1)))
+    if fewest == 1024 or not parquet.metadata.num_rows:
+        return fewest
+    # The metadata give sizes after dictionary encoding, which say little about repeated texts, and
+    # a sample says little about later ones. So the larger of the two counts.
+    sample = next(parquet.iter_batches(_SAMPLE_ROWS, columns=varying, use_threads=False), None)
+    size += sample.nbytes / len(sample) if sample else 0
+    size = max(size, _most_bytes_a_row(parquet.metadata))
+    return max(fewest, min(_MOST_ROWS_OF_TEXT, int(limits.BATCH_BYTES / 4 / size)))
+
+
+def _most_bytes_a_row(metadata: "FileMetaData") -> float:
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return float(max([1, *(g.total_byte_size / g.num_rows for g in groups if g.num_rows)]))
+
+
+def _batches(parquet: "ParquetFile", columns: list[str]) -> Iterator[pa.Table]:
+    schema = parquet.schema_arrow
+    fields = [schema.field(name) for name in columns]
+    # Any bits make a number, but damage can leave bad UTF-8, offsets or dictionary codes.
+    numeric = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+    fragile = [each.name for each in fields if not any(test(each.type) for test in numeric)]
+    pending, size = [], 0
+    n_rows = _rows_at_a_time(parquet, fields)
+    for batch in parquet.iter_batches(n_rows, columns=columns, use_threads=False):
+        batch.validate()
+        batch.select(fragile).validate(full=True)
+        pending.append(batch)
+        size += batch.get_total_buffer_size()
+        if size >= 0.9 * limits.BATCH_BYTES:
+            yield _without_views(pa.Table.from_batches(pending))
+            pending, size = [], 0
+    if pending:
+        yield _without_views(pa.Table.from_batches(pending))
+
+
+def _without_views(table: pa.Table) -> pa.Table:
+    """Few of Arrow's functions take its view types."""
+
+    def plain(kind: pa.DataType) -> pa.DataType:
+        if isinstance(kind, pa.ListType | pa.LargeListType) and "_view" in str(kind):
+            return pa.list_(plain(kind.value_type))
+        if pa.types.is_binary_view(kind):
+            return pa.binary()
+        return pa.string() if pa.types.is_string_view(kind) else kind
+
+    schema = pa.schema([field.with_type(plain(field.type)) for field in table.schema])
+    return table if schema == table.schema else table.cast(schema)

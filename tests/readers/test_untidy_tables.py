@@ -1,0 +1,169 @@
+"""Rows that are no data are left out, and rows that only look so are kept."""
+
+import csv
+import random
+
+import openpyxl
+import pytest
+
+from chisift.files.readers import ReadOptions, Roles, limits
+from chisift.files.readers.delimited import DelimitedSource
+from chisift.files.readers.excel import ExcelSource
+from chisift.files.readers.sources import InputFile
+
+HEADER = ["region", "size", "price", "renewed"]
+
+
+def data(n=60, labels=("no", "yes"), region=None):
+    rng = random.Random(n)
+    return [
+        [
+            region or rng.choice(["north", "south"]),
+            rng.randint(1, 9),
+            rng.randint(100, 9999) / 100,
+            rng.choice(labels),
+        ]
+        for _ in range(n)
+    ]
+
+
+def sums(name, rows):
+    columns = list(zip(*rows, strict=True))[1:]
+    return [name, *("" if isinstance(each[0], str) else round(sum(each), 2) for each in columns)]
+
+
+def spelt(rows):
+    return [[str(cell).removesuffix(".0") for cell in row] for row in rows]
+
+
+@pytest.fixture(params=["csv", "encoded", "small blocks", "xlsx"])
+def through(request, tmp_path, monkeypatch):
+    """Save rows, and return the columns, the rows and the notes that are read back."""
+
+    def through(rows, **named):
+        path = tmp_path / "a"
+        if request.param == "xlsx":
+            book = openpyxl.Workbook()
+            for row in rows:
+                book.active.append(row)
+            book.save(path)
+            source = ExcelSource(InputFile.named(str(path), "utf-8"), ReadOptions(), Roles(**named))
+        else:
+            with path.open("w", newline="") as stream:
+                csv.writer(stream).writerows(spelt(rows))
+            if request.param == "small blocks":
+                monkeypatch.setattr(limits, "BATCH_BYTES", 300)
+            file = InputFile.named(str(path), "utf-8")
+            source = DelimitedSource(file, ReadOptions(), Roles(**named), ",")
+        tables = source.encoded_tables if request.param == "encoded" else source.tables
+        found = [list(row.values()) for part in tables(source.columns) for row in part.to_pylist()]
+        return [source.columns, *found], " ".join(source.notes.values())
+
+    return through
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "labels"),
+    [
+        ("Total", 60, (0, 1)),
+        ("Grand Total", 1500, ("no", "yes")),
+        ("", 60, ("no", "yes")),
+        ("Razem", 1500, (0, 1)),
+    ],
+)
+def test_a_closing_total(through, name, n, labels):
+    rows = data(n, labels)
+    found, notes = through([HEADER, *rows, sums(name, rows), [], ["Source: our own survey"]])
+    assert found == spelt([HEADER, *rows])
+    assert "1 row of totals" in notes
+    assert "1 row with only a heading or a footnote" in notes
+
+
+@pytest.mark.parametrize("name", ["Subtotal", "{} Total", ""])
+def test_subtotals(through, name):
+    groups = {region: data(n, (0, 1), region) for region, n in (("a", 20), ("b", 9), ("c", 30))}
+    rows = [row for group in groups.values() for row in group]
+    untidy = [row for key, each in groups.items() for row in [*each, sums(name.format(key), each)]]
+    found, notes = through([HEADER, *untidy, sums("Total", rows), ["Average", 5.1, 48.2, 0.5]])
+    assert found == spelt([HEADER, *rows])
+    assert "5 rows of totals" in notes
+
+
+def test_rows_that_only_look_like_totals_stay(through):
+    rows = data(90, (0, 1))
+    for index, name in [(2, "Total"), (9, "average"), (20, ""), (30, "Total loss"), (89, "Total")]:
+        rows[index][0] = name
+    assert through([HEADER, *rows]) == (spelt([HEADER, *rows]), "")
+    rows = [*data(), ["Total Recall", 9, 99999, ""]]
+    assert through([HEADER, *rows]) == (spelt([HEADER, *rows]), "")
+
+
+def test_no_row_of_small_random_tables_is_left_out(read, save):
+    rng = random.Random(0)
+    for _ in range(150):
+        cells = ["", "0", "0", "1", "1", "2"]
+        rows = [[*rng.choices(cells, k=2), rng.choice("01")] for _ in range(rng.randint(6, 12))]
+        content = "\n".join(map(",".join, [["a", "b", "y"], *rows]))
+        assert read(save(content), label="y").labels == [row[-1] for row in rows], content
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        [["Where do you live?", "How many are you?", "What did you pay?", "Did you renew?"]],
+        [["", "people", "EUR", ""]],
+        [["Where?", "Size", "Price", "Well?"], ['{"ImportId":"QID1"}'] * 4],
+    ],
+)
+def test_further_header_rows(through, extra):
+    found, notes = through([HEADER, *extra, *data()])
+    assert found == spelt([HEADER, *data()])
+    assert "of questions, types or units" in notes
+
+
+@pytest.mark.parametrize("first", [["east", 3, 4.5, "maybe"], ["east", "NA", "?", "maybe"]])
+def test_a_first_row_of_rare_values_stays(through, first):
+    assert through([HEADER, first, *data()]) == (spelt([HEADER, first, *data()]), "")
+
+
+@pytest.mark.parametrize(
+    ("above", "label"),
+    [
+        (["", 1, 2, 3], None),
+        (["", 1, 2, 3], "renewed"),
+        (["Report", "March", "by", "Sales"], "Renewed"),
+    ],
+)
+def test_a_full_row_above_the_header(through, above, label):
+    assert through([above, HEADER, *data()], label=label)[0] == spelt([HEADER, *data()])
+
+
+@pytest.mark.parametrize("label", [None, "renewed"])
+def test_a_header_with_blank_cells(through, label):
+    found, _ = through([["region", "", "", "renewed"], *data()], label=label)
+    assert found == spelt([["region", "column 2", "column 3", "renewed"], *data()])
+
+
+def test_a_cell_of_the_data_does_not_make_its_row_the_header(read, save):
+    content = "name,y\n" + "".join(f"n{n},{'ab'[n % 2]}\n" for n in range(20))
+    for label in ("a", "n7"):
+        with pytest.raises(ValueError, match="no column"):
+            read(save(content), label=label)
+
+
+@pytest.mark.parametrize("label_is_last", [False, True])
+def test_text_that_spilled_is_joined(through, label_is_last):
+    texts = [f"this is text {n}" for n in range(30)] + ["well, it broke, again", "fine, thanks"]
+    rows = [[text, "ab"[n % 2]] for n, text in enumerate(texts)]
+    rows = [row if label_is_last else row[::-1] for row in [["text", "y"], *rows]]
+    cut = [[*",".join(row).split(","), "", ""][:4] for row in rows]
+    found, notes = through(cut)
+    assert found == rows
+    assert "joined the text of 2 rows" in notes
+
+
+@pytest.mark.parametrize("row", ["some more words,a,see me", "some more,words,c"])
+def test_cells_that_fit_no_column_are_refused(read, save, row):
+    content = "text,y,\n" + "one two three,a,\n\n" * 5 + row
+    with pytest.raises(ValueError, match=r"line 12: .*past the last named column, 'y'"):
+        read(save(content), label="y")
