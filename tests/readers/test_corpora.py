@@ -104,6 +104,13 @@ def test_names_in_an_archive_without_the_flag_for_utf8(read, save, zipped, encod
     assert read(save(content.replace(b"X" * len(name), name), "b.zip")).labels == ["café", "tea"]
 
 
+def test_fasttext_with_only_carriage_returns(read, save):
+    assert rows(read(save("__label__a one\r__label__b two\r", "train"))) == (
+        ["one", "two"],
+        ["a", "b"],
+    )
+
+
 def test_fasttext_splits_at_ascii_white_space_and_line_feeds(read, save):
     content = "one\rtwo\t__label__a\xa0b\r\n__label__a\xa0c\fthree\u2028four\n"
     assert rows(read(save(content, "train"))) == (

@@ -81,6 +81,7 @@ def test_stray_quotes_that_pair_up_are_refused(read, save, monkeypatch, layout, 
 
 def test_texts_with_a_comma_on_each_line_are_not_rows(read, save):
     texts = ["Hello, John\nbye", "No, no\nNo", "I owe 1,000\npounds", "a,\nb,\nc,\nd,\ne"]
+    texts += ["plain", "\nafter a break"]
     rows = "".join(f'"{text}",{n % 2}\n' for n, text in enumerate(texts))
     assert read(save("text,label\n" + rows), **NAMED).texts == texts
 
@@ -132,6 +133,23 @@ def test_encoded_tables_hold_the_same_cells(save):
     assert encoded.cast(plain.schema) == plain
 
 
+@pytest.mark.parametrize("plain", [0, 300])
+def test_a_carriage_return_that_pandas_leaves_unquoted(read, save, plain):
+    rows = 'a,one\rtwo\nb,three\r\rfour\r\na,"five\rsix"\n'
+    result = read(save("label,text\n" + "a,fine\n" * plain + rows), **NAMED)
+    assert result.texts[plain:] == ["one two", "three  four", "five\rsix"]
+    assert result.labels[plain:] == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("rest", ["again", "and again"])
+def test_the_rest_of_a_text_does_not_become_a_class(read, save, rest):
+    rows = "a,it works very well\nb,it broke at once\n" * 5
+    with pytest.raises(ValueError, match="line 12 looks like the rest of a text"):
+        read(save(f"label,text\n{rows}{rest}\n{rows}"), **NAMED)
+    result = read(save(f"label,text\n{rows}a\n{rows}Source: a survey\n"), **NAMED)
+    assert result.labels == [*"ab" * 5, "a", *"ab" * 5]
+
+
 def test_quoted_tsv(read, save):
     path = save('text\tlabel\n"a\tb\n""c"""\tx\nd\ty\n', "data.tsv")
     assert read(path, **NAMED).texts == ['a\tb\n"c"', "d"]
@@ -160,6 +178,13 @@ def test_a_row_past_the_limit(read, save, monkeypatch):
     monkeypatch.setattr(limits, "MAX_ROW_BYTES", 100)
     with pytest.raises(ValueError, match="the limit"):
         read(save(CLEAN + "x" * 200 + ",a\n"))
+
+
+def test_an_open_quote_mark_before_more_than_a_row_may_hold(read, save, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 64)
+    monkeypatch.setattr(limits, "MAX_ROW_BYTES", 100)
+    with pytest.raises(ValueError, match="line 302: a quote mark opens"):
+        read(save("text,label\n" + "fine,a\n" * 300 + '"open,a\n' + "fine,a\n" * 99), **NAMED)
 
 
 def test_compressed_and_transcoded(read, save):

@@ -7,15 +7,16 @@ first, and rewritten if it is sound but irregular.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from chisift.arrays import Array
 from chisift.files.readers import limits
 from chisift.files.readers.dialect import Dialect, StrayQuoteError
-
-_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Block:
 
     def find(self, characters: str) -> Array:
         """The positions of any of these characters."""
-        return np.flatnonzero(np.logical_or.reduce([self.data == ord(c) for c in characters]))
+        return np.flatnonzero(reduce(np.logical_or, (self.data == ord(c) for c in characters)))
 
     def are_quoted(self, positions: Array) -> Array:
         """Which of these positions are within a quoted cell."""
@@ -40,7 +41,7 @@ class Block:
 
 def read_blocks(dialect: Dialect, lines_above: int) -> Iterator[Block]:
     """Yield a file's rows from that many lines down. A block is valid until the next is read."""
-    offset = sum(len(line.encode()) for line in islice(dialect.file.lines(), lines_above))
+    offset = sum(len(line.encode()) for line in islice(dialect.lines(), lines_above))
     with dialect.file.open_utf8() as stream:
         stream.read(offset)
         buffer, kept = bytearray(limits.BATCH_BYTES), 0
@@ -54,6 +55,8 @@ def read_blocks(dialect: Dialect, lines_above: int) -> Iterator[Block]:
             if end:
                 yield block
             elif size > limits.MAX_ROW_BYTES:
+                if last_line_end:  # so every line end is within one quoted cell
+                    raise dialect.stray_quote(line_of(block, 0, dialect))
                 raise limits.row_too_long(dialect.file.name)
             else:
                 buffer = buffer + bytes(len(buffer))
@@ -64,11 +67,56 @@ def read_blocks(dialect: Dialect, lines_above: int) -> Iterator[Block]:
 def line_of(block: Block, position: int, dialect: Dialect) -> int:
     """The number of the file's line that holds a position in a block."""
     n_bytes = above = 0
-    for line in dialect.file.lines():
+    for line in dialect.lines():
         if (n_bytes := n_bytes + len(line.encode())) > block.offset:
             break
         above += 1
-    return above + len(_LINE_END.findall(block.data[:position].tobytes())) + 1
+    ends = re.findall(b"\n" if dialect.line_end else rb"\r\n?|\n", block.data[:position].tobytes())
+    return above + len(ends) + 1
+
+
+def without_lone_returns(block: Block) -> Block:
+    """Turn into spaces the carriage returns that are neither quoted nor at the end of a line."""
+    data = block.data.copy()
+    for run in re.finditer(rb"\r\r*+(?=[^\n])", data.tobytes()):
+        if not block.are_quoted(np.array(run.start())):
+            data[run.start() : run.end()] = ord(" ")
+    return replace(block, data=data)
+
+
+def rows_of_whole_lines(
+    block: Block, delimiter: str, width: int, n_rows: int | None
+) -> Iterator[tuple[int, list[str]]]:
+    """Yield the rows of several lines that nearly all have ``width`` cells if quotes are ignored.
+
+    Each comes as its position and those lines. ``n_rows``, if known, lets most blocks be passed by.
+    """
+    is_end = block.data == ord("\n")
+    if not (n_ends := int(np.count_nonzero(is_end))):
+        is_end = block.data == ord("\r")
+    elif n_ends + (not is_end[-1]) == n_rows:
+        return
+    elif n_rows and 20 < n_rows <= min(len(block.quotes), n_ends // 2):
+        return  # where quoted texts of several lines are the rule, a program did the quoting
+    starts = np.r_[0, np.flatnonzero(is_end[:-1]) + 1]
+    # An empty line goes with the one before it.
+    starts = np.r_[starts[~np.isin(block.data[starts], list(b"\r\n"))], len(is_end)]
+    buffers = [None, pa.py_buffer(starts.astype(np.int64)), pa.py_buffer(block.data)]
+    lines = pa.Array.from_buffers(pa.large_binary(), len(starts) - 1, buffers)
+    firsts = np.flatnonzero(~block.are_quoted(starts[:-1]))
+    sizes = np.diff(firsts, append=len(lines))
+    firsts, sizes = firsts[sizes > 1], sizes[sizes > 1]
+    # Three lines of each row rule out nearly all long texts. The outer lines of a long row may
+    # have quoted cells of their own.
+    for share in (0.2, 0.5, 0.8):
+        probes = lines.take(firsts + np.rint(share * (sizes - 1)).astype(np.intp))
+        is_whole = pc.count_substring(probes, delimiter).to_numpy() == width - 1
+        firsts, sizes = firsts[is_whole], sizes[is_whole]
+    for first, size in zip(firsts.tolist(), sizes.tolist(), strict=True):
+        text = block.data[starts[first] : starts[first + size]].tobytes().decode(errors="replace")
+        whole = [line for line in re.split("[\r\n]", text) if line.count(delimiter) == width - 1]
+        if len(whole) >= 0.8 * size:
+            yield int(starts[first]), whole
 
 
 def _checked(block: Block, dialect: Dialect) -> tuple[Block, int, Dialect]:

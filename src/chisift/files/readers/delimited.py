@@ -1,6 +1,7 @@
 """CSV and TSV, which Arrow parses a block at a time."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,13 @@ from chisift.arrays import Array
 from chisift.display import counted
 from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.blocks import Block, line_of, read_blocks
+from chisift.files.readers.blocks import (
+    Block,
+    line_of,
+    read_blocks,
+    rows_of_whole_lines,
+    without_lone_returns,
+)
 from chisift.files.readers.dataset import ReadOptions, Roles, Style
 from chisift.files.readers.dialect import find_dialect, is_quoted_singly
 from chisift.files.readers.grid import GridSource
@@ -48,8 +55,8 @@ class DelimitedSource(GridSource):
         self._first: pa.Table | None = None
 
     def locate(self, row: int) -> str:
-        line, _ = next(islice(self._dialect.rows(), self.header.start + row, None))
-        return f"line {line}"
+        found = next(islice(self._dialect.rows(), self.header.start + row, None), None)
+        return f"line {found[0]}" if found else f"data row {row + 1}"
 
     def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
         n_short = 0
@@ -113,6 +120,8 @@ class DelimitedSource(GridSource):
         Padding can multiply a block's size, so it comes in parts, each with the number of rows that
         lacked a named cell and whether it is the last.
         """
+        if self._dialect.line_end:
+            block = without_lone_returns(block)
         content, delimiter = block.data.tobytes(), self._dialect.delimiter.encode()
         ends, gaps = block.find("\r\n"), block.find(self._dialect.delimiter)
         ends = np.r_[ends[~block.are_quoted(ends)], len(content)]
@@ -122,6 +131,10 @@ class DelimitedSource(GridSource):
         sizes = np.searchsorted(gaps, ends) - first_gaps + 1
         uneven = (sizes != self.width) & (ends > starts)
         filler = b" \t" + delimiter + self._dialect.quote.encode()
+        # Footnotes are short too, but no whole row comes after them.
+        footer = (
+            starts[sizes >= len(self.columns)].max(initial=0) if block.is_last else len(content)
+        )
         part, done, n_short = bytearray(), 0, 0
         for start, end, size, gap in np.c_[starts, ends, sizes, first_gaps][uneven].tolist():
             if len(part) > 2 * limits.BATCH_BYTES:
@@ -130,10 +143,32 @@ class DelimitedSource(GridSource):
             cut = int(gaps[gap + self.width - 1]) if size > self.width else end
             if content[cut:end].strip(filler):
                 raise self._too_many_cells(block, start, content[start:end], size)
-            n_short += size < len(self.columns) and bool(content[start:end].strip(filler))
+            if size < len(self.columns) and content[start:end].strip(filler):
+                n_short += 1
+                first = content[start : gaps[gap] if size > 1 else end].strip(filler)
+                if start < footer and self._continues_text(first.decode(errors="replace"), size):
+                    raise UsageError(
+                        "{name}, line {line} looks like the rest of a text from the line above. "
+                        "Put quote marks around texts that hold line breaks.",
+                        name=self.name,
+                        line=line_of(block, start, self._dialect),
+                    )
             part += content[done:cut] + delimiter * (self.width - size)
             done = end
         yield bytes(part + content[done:] + b"\n"), n_short, True
+
+    def _continues_text(self, first: str, size: int) -> bool:
+        """Whether a short row starts with a piece of text where a label or a code should be."""
+        if not self.text_column or size > len(self.columns) - self.text_column:
+            return False
+        values, are_levels = self._first_column
+        return first not in values and (are_levels or " " in first) and not is_quantity(first)
+
+    @cached_property
+    def _first_column(self) -> tuple[set[str], bool]:
+        """Its values in the sample's rows that have a text, and whether they are a few levels."""
+        cells = [row[0] for row in self.header.sample if row[self.text_column or 0]]
+        return set(cells), len(set(cells)) * 2 <= len(cells)
 
     def _too_many_cells(self, block: Block, position: int, row: bytes, size: int) -> ValueError:
         mark = self._dialect.delimiter
@@ -156,31 +191,14 @@ class DelimitedSource(GridSource):
         """Two stray quote marks can pair up legally; the whole rows between them give them away."""
         if self._quote_is_named or self.width == 1 or not len(block.quotes):
             return
-        ends = block.find("\n")
-        if not len(ends):
-            ends = block.find("\r")
-        if len(ends) + (int(block.data[-1]) not in b"\r\n") == n_rows:
-            return
-        # A row's lines run from one line end that is not quoted to the next.
-        lasts = np.flatnonzero(np.r_[~block.are_quoted(ends), True])
-        firsts = np.r_[0, lasts[:-1] + 1]
-        starts, ends = np.r_[0, ends + 1], np.r_[ends, len(block.data)]
-        n_gaps = np.diff(np.searchsorted(block.find(self._dialect.delimiter), ends), prepend=0)
-        is_whole = n_gaps == self.width - 1
-        n_whole = np.add.reduceat(is_whole, firsts, dtype=np.intp)
-        n_lines = np.add.reduceat(ends - starts > 1, firsts, dtype=np.intp)
-        suspects = (n_whole > 1) & (n_whole >= 0.8 * n_lines)
-        for first, last in np.c_[firsts, lasts][suspects].tolist():
-            whole = first + np.flatnonzero(is_whole[first : last + 1])
-            lines = [block.data[starts[line] : ends[line]].tobytes() for line in whole]
-            if self._are_rows([line.decode(errors="replace") for line in lines]):
+        for start, lines in rows_of_whole_lines(block, self._dialect.delimiter, self.width, n_rows):
+            if self._are_rows(lines):
                 raise UsageError(
-                    "{name}, line {line}: a quote mark opens a cell that holds the next {n}. Mend "
-                    "that row, or pass {quote:none} if quote marks are plain text. If it really "
-                    "is one cell, pass {named}.",
+                    "{name}, line {line}: a quote mark opens a cell that runs on over the rows "
+                    "below. Mend that row, or pass {quote:none} if quote marks are plain text. If "
+                    "it really is one cell, pass {named}.",
                     name=self.name,
-                    line=line_of(block, int(starts[first]), self._dialect),
-                    n=counted(last - first, "row"),
+                    line=line_of(block, start, self._dialect),
                     named=Option("quote", "double" if self._dialect.quote == '"' else "single"),
                 )
 

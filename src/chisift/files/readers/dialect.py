@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 
 from chisift.errors import Option, UsageError
@@ -41,14 +42,29 @@ class Dialect:
         meanings = _ESCAPES.get(self.quote) or {self.quote: self.quote * 2, "\\": "\\"}
         return re.sub(r"\\(.)", lambda found: meanings.get(found[1], found[0]), text)
 
+    @cached_property
+    def line_end(self) -> str:
+        """A line feed if the first line ends in one, or else "" for any of the usual ends.
+
+        Python's ``csv`` module, and so pandas, may leave a carriage return in a text unquoted.
+        """
+        return "\n" if next(self.file.lines(), "").endswith("\n") else ""
+
+    def lines(self) -> Iterator[str]:
+        """The file's lines, with their ends."""
+        return self.file.lines(self.line_end)
+
     def rows(self, strict: bool = False) -> Iterator[tuple[int, Row]]:
         """Yield each row that is not an empty line, after the number of the line it starts on.
 
         This is slow, and only for sampling the first rows and finding the line of a bad one.
         """
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
+        lines = self.lines()
+        if self.line_end:
+            lines = (line.rstrip("\r\n").replace("\r", " ") + "\n" for line in lines)
         reader = csv.reader(
-            map(self.unescaped, self.file.lines()) if self.escapes else self.file.lines(),
+            map(self.unescaped, lines) if self.escapes else lines,
             delimiter=self.delimiter,
             quotechar=self.quote or None,
             quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,

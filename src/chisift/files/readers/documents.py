@@ -94,7 +94,8 @@ def class_named(name: str) -> str:
 class FastTextSource(_Corpus):
     """A document a line, among whose words those that start with ``__label__`` are its labels.
 
-    As in fastText, a carriage return separates words and does not end a line.
+    As in fastText, a carriage return separates words and does not end a line, unless the file
+    has no other line ends.
     """
 
     style = Style("fasttext")
@@ -102,14 +103,16 @@ class FastTextSource(_Corpus):
     def __init__(self, file: InputFile) -> None:
         super().__init__(file.name)
         self._file = file
+        with file.open_utf8() as stream:
+            self._end = "\n" if b"\n" in stream.read(1 << 20) else ""
         #: Whether labels come as lists, which is settled before any row is read.
         self.several = any(
             line.count("__label__") > 1 and len(_LABEL.findall(line)) > 1
-            for line in file.lines("\n")
+            for line in file.lines(self._end)
         )
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        lines = (_LABEL.split(line) for line in self._file.lines("\n") if not line.isspace())
+        lines = (_LABEL.split(line) for line in self._file.lines(self._end) if not line.isspace())
         documents = (("".join(parts[::2]).strip(), tuple(parts[1::2])) for parts in lines)
         return (table.select(columns) for table in self._batches(documents, self.several))
 

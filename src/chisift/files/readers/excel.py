@@ -14,7 +14,7 @@ from chisift.errors import UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.dataset import ReadOptions, Roles, Style
 from chisift.files.readers.grid import GridSource
-from chisift.files.readers.header import SAMPLE_ROWS, first_rows
+from chisift.files.readers.header import sample_size
 from chisift.files.readers.sources import InputFile, check_unpacked_size, folded, named_columns
 
 
@@ -34,8 +34,8 @@ class ExcelSource(GridSource):
         if not len(sheet):
             raise file.empty()
         grid = sheet.drop_columns("row").replace_schema_metadata()
-        top = zip(*grid[:SAMPLE_ROWS].to_pydict().values(), strict=True)
-        super().__init__(file, first_rows(map(list, top)), options, roles)
+        top = zip(*grid[: sample_size(grid.num_columns)].to_pydict().values(), strict=True)
+        super().__init__(file, list(map(list, top)), options, roles)
         if options.sheet is None and len(about["names"]) > 1:
             said = "read sheet {name!r} of {n} ({sheet})."
             self.note("sheet", said, name=about["name"], n=len(about["names"]))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from chisift.arrays import Array
 from chisift.display import counted
 from chisift.errors import UsageError
+from chisift.files.readers.affixes import Affixes
 from chisift.files.readers.dataset import ReadOptions, Roles
 from chisift.files.readers.header import Row, find_header, is_quantity
 from chisift.files.readers.sources import InputFile, Source, folded, named_columns
@@ -66,11 +67,7 @@ class GridSource(Source):
 
     def _tables(self, columns: Sequence[str], encoded: Sequence[int]) -> Iterator[pa.Table]:
         places = {name: place for place, name in enumerate(self.columns)}
-        # A column of short cells that is seldom empty rules out rows soonest, so it comes first.
-        first = self.header.sample[0]
-        order = sorted(range(self.width), key=lambda place: len(first[place]) or np.inf)
-        names = {place: name for place in order if (name := self.header.cells[place])}
-        empty = {place: "" for place in order if place}
+        names, empty = self._repeat_and_blank
         finder, counts, n_rows = TotalFinder(self.header), Counter[str](), 0
         for grid, is_last in self.grids(encoded):
             blank, remarks = self._blanks_and_remarks(grid, _rows_with(grid, empty))
@@ -94,6 +91,15 @@ class GridSource(Source):
         ):
             if counts[topic]:
                 self.note(topic, said, n=counted(counts[topic], noun))
+
+    @cached_property
+    def _repeat_and_blank(self) -> tuple[dict[int, str], dict[int, str]]:
+        """The cells, by place, of a repeated header and of a row with at most a first cell."""
+        # A column of short cells that is seldom empty rules out rows soonest, so it comes first.
+        lengths = [len(cell) or np.inf for cell in self.header.sample[0]]
+        order = sorted(range(self.width), key=lengths.__getitem__)
+        names = {place: name for place in order if (name := self.header.cells[place])}
+        return names, {place: "" for place in order if place}
 
     def _blanks_and_remarks(self, grid: pa.Table, rows: Array) -> tuple[Array, Array]:
         """Of rows with at most a first cell: the empty ones, and those with a stray phrase."""
@@ -128,7 +134,7 @@ class GridSource(Source):
         if is_whole.all():
             return grid, 0
         spilled, whole = np.flatnonzero(~is_whole), grid.filter(is_whole)
-        text = self._text_column()
+        text = self.text_column
         after = range(used if text is None else text + 1, used)
         known = [set(whole.column(place).unique().to_pylist()) for place in after]
         mended = []
@@ -148,7 +154,8 @@ class GridSource(Source):
         order = np.argsort(np.r_[np.flatnonzero(is_whole), spilled])
         return pa.concat_tables([whole, patch]).take(order), len(spilled)
 
-    def _text_column(self) -> int | None:
+    @cached_property
+    def text_column(self) -> int | None:
         """The place of the only column of free text."""
         places, sample = range(len(self.columns)), self.header.sample
         texts = [place for place in places if self._is_named_text(place)] or [
@@ -211,7 +218,5 @@ def _rows_with(grid: pa.Table, wanted: dict[int, str]) -> Array:
 
 
 def _may_hold(column: pa.ChunkedArray, cell: str) -> bool:
-    """A quick test, which looks only at the dictionaries of a column that has them."""
-    if pa.types.is_dictionary(column.type):
-        column = pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
-    return bool(pc.any(pc.equal(_trimmed(column), cell)).as_py())
+    candidates = Affixes([cell]).candidates(column)
+    return bool(pc.any(pc.equal(_trimmed(candidates), cell)).as_py())

@@ -56,6 +56,11 @@ def first_rows(rows: Iterable[Row], most: int = SAMPLE_ROWS) -> list[Row]:
     return sample
 
 
+def sample_size(width: int) -> int:
+    """How many rows `first_rows` takes if they all have that many cells."""
+    return max(8, min(SAMPLE_ROWS, SAMPLE_ROWS * _CELLS_A_ROW // width))
+
+
 def is_quantity(cell: str) -> bool:
     """Whether a cell looks like a number or a date, however it is formatted.
 

@@ -19,6 +19,7 @@ _INDEX_COLUMNS = ("__index_level_", "__null_dask_index__")
 #: A plain string takes four bytes for its length alone, so a column chunk that takes fewer for each
 #: value, besides a small dictionary, never fell back from dictionary encoding.
 _BYTES_A_CODE, _SMALL_DICTIONARY = 3, 1 << 12
+_NUMBERS = {pa.from_numpy_dtype(code).id for code in "?bBhHiIqQefd"}
 _SAMPLE_ROWS = 128
 #: Texts may grow longer than those sampled, so fewer rows of them are read at a time.
 _MOST_ROWS_OF_TEXT = 1 << 14
@@ -118,16 +119,16 @@ def _encoded_columns(parquet: "ParquetFile") -> list[str]:
     ]
 
 
-def _has_fixed_width(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_primitive(kind) or pa.types.is_dictionary(kind))
-
-
-def _rows_at_a_time(parquet: "ParquetFile", fields: list[pa.Field]) -> int:
+def _rows_at_a_time(parquet: "ParquetFile", kinds: dict[str, pa.DataType]) -> int:
     """How many rows of those columns fill a batch once they are decoded."""
     # Each call costs something for each column, which many short batches of a wide table multiply.
-    fewest = min(1024, 16 * len(fields)) or 1
-    size = sum(each.type.bit_width / 8 for each in fields if _has_fixed_width(each.type))
-    varying = [each.name for each in fields if not _has_fixed_width(each.type)]
+    fewest = min(1024, 16 * len(kinds)) or 1
+    size, varying = 0.0, []
+    for name, kind in kinds.items():
+        try:
+            size += kind.bit_width / 8
+        except ValueError:
+            varying.append(name)
     if not varying:
         return max(fewest, int(limits.BATCH_BYTES / max(size, 1)))
     if fewest == 1024 or not parquet.metadata.num_rows:
@@ -147,25 +148,26 @@ def _most_bytes_a_row(metadata: "FileMetaData") -> float:
 
 def _batches(parquet: "ParquetFile", columns: list[str]) -> Iterator[pa.Table]:
     schema = parquet.schema_arrow
-    fields = [schema.field(name) for name in columns]
+    kinds = dict(zip(schema.names, schema.types, strict=True))
+    kinds = {name: kinds[name] for name in columns}
     # Any bits make a number, but damage can leave bad UTF-8, offsets or dictionary codes.
-    numeric = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
-    fragile = [each.name for each in fields if not any(test(each.type) for test in numeric)]
+    fragile = [name for name, kind in kinds.items() if kind.id not in _NUMBERS]
+    has_views = any("_view" in str(kinds[name]) for name in fragile)
     pending, size = [], 0
-    n_rows = _rows_at_a_time(parquet, fields)
+    n_rows = _rows_at_a_time(parquet, kinds)
     for batch in parquet.iter_batches(n_rows, columns=columns, use_threads=False):
         batch.validate()
         batch.select(fragile).validate(full=True)
-        pending.append(batch)
+        pending.append(_without_views(batch) if has_views else batch)
         size += batch.get_total_buffer_size()
         if size >= 0.9 * limits.BATCH_BYTES:
-            yield _without_views(pa.Table.from_batches(pending))
+            yield pa.Table.from_batches(pending)
             pending, size = [], 0
     if pending:
-        yield _without_views(pa.Table.from_batches(pending))
+        yield pa.Table.from_batches(pending)
 
 
-def _without_views(table: pa.Table) -> pa.Table:
+def _without_views(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Few of Arrow's functions take its view types."""
 
     def plain(kind: pa.DataType) -> pa.DataType:
@@ -175,5 +177,4 @@ def _without_views(table: pa.Table) -> pa.Table:
             return pa.binary()
         return pa.string() if pa.types.is_string_view(kind) else kind
 
-    schema = pa.schema([field.with_type(plain(field.type)) for field in table.schema])
-    return table if schema == table.schema else table.cast(schema)
+    return batch.cast(pa.schema([field.with_type(plain(field.type)) for field in batch.schema]))

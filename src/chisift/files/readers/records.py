@@ -37,10 +37,11 @@ class JsonSource(Source):
             is_array = stream.read(1 << 16).lstrip().startswith(b"[")
         self._blocks = self._array_blocks if is_array else self._line_blocks
         blocks = self._blocks()
-        self._first: pa.Table | None = None
         if (first := next(blocks, None)) is None:
             raise file.empty()
-        self.columns, self._first = first.column_names, first
+        self.columns = first.column_names
+        #: The first block, kept from a reading that stopped there to choose columns for the next.
+        self._first: pa.Table | None = None
         # Texts are read without the other columns, so then no later key can matter.
         is_enough = (
             roles.text and roles.label and named_columns(roles) <= set(map(folded, self.columns))
@@ -82,12 +83,14 @@ class JsonSource(Source):
         return list(keys)
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        for table in self._blocks():
+        for index, table in enumerate(self._blocks(self._first)):
+            self._first = None if index else table
             keys = set(table.column_names)
             absent = pa.chunked_array([pa.nulls(len(table))])
             yield pa.table({name: table[name] if name in keys else absent for name in columns})
+        self._first = None
 
-    def _line_blocks(self) -> Iterator[pa.Table]:
+    def _line_blocks(self, first: pa.Table | None = None) -> Iterator[pa.Table]:
         offset = 0
         with self._file.open_utf8() as stream:
             while block := stream.read(limits.BATCH_BYTES):
@@ -95,7 +98,7 @@ class JsonSource(Source):
                 if len(rest) == limits.MAX_ROW_BYTES:
                     raise limits.row_too_long(self.name)
                 block += rest
-                yield self._parse(block, offset) if offset or self._first is None else self._first
+                yield self._parse(block, offset) if offset or first is None else first
                 offset += len(block)
 
     def _parse(self, block: bytes, offset: int) -> pa.Table:
@@ -119,7 +122,7 @@ class JsonSource(Source):
                     raise self._not_an_object(f"line {self._lines_before(offset) + number}")
                 yield row
 
-    def _array_blocks(self) -> Iterator[pa.Table]:
+    def _array_blocks(self, first: pa.Table | None = None) -> Iterator[pa.Table]:
         decode, done = json.JSONDecoder().raw_decode, 0
         with self._file.open_utf8() as stream:
             reader = io.TextIOWrapper(stream, "utf-8")
@@ -134,8 +137,7 @@ class JsonSource(Source):
                         rows.append(row)
                 text, done = text[at:], done + len(rows)
                 if rows:
-                    is_known = done == len(rows) and self._first is not None
-                    yield self._first if is_known else _table_of(rows)
+                    yield _table_of(rows) if done > len(rows) or first is None else first
                 if text.strip() not in ("", "]") and not text.startswith("{"):
                     break
                 if len(text) > limits.MAX_ROW_BYTES:

@@ -6,19 +6,39 @@ hold the sums of the rows above, leave empty what every other row fills, or clos
 
 import re
 from collections import defaultdict
+from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Array, Flags, Floats
+from chisift.files.readers.affixes import Affixes
 from chisift.files.readers.header import Header, Row, is_quantity
 
-_NAMES = (
-    "(grand |sub[- ]?|overall )?totals?|sum|summe|zwischensumme|(ins)?gesamt(summe|ergebnis)?|"
-    "ergebnis|(sous-)?total( g[eé]n[eé]ral| geral)?|totaa?le?|somme|suma|итого|всего|"
-    "[合总總小][計计]|합계|average|mean|median"
+_WORDS = (
+    *("total", "totals", "subtotal", "sub-total", "sub total", "grand total", "overall", "sum"),
+    *("average", "mean", "median", "summe", "zwischensumme", "gesamtsumme", "gesamt", "insgesamt"),
+    *("ergebnis", "gesamtergebnis", "sous-total", "total général", "total general", "total geral"),
+    *(
+        "somme",
+        "suma",
+        "totale",
+        "totaal",
+        "итого",
+        "всего",
+        "合计",
+        "合計",
+        "总计",
+        "總計",
+        "総計",
+    ),
+    *("小计", "小計", "합계"),
 )
+_NAMES = "|".join(_WORDS)
+_SPELLINGS = [spell(word) for word in _WORDS for spell in (str.lower, str.title, str.upper)]
+_AFFIXES = Affixes(_SPELLINGS, [*_SPELLINGS, ":"])
 _BARE_NAME = re.compile(rf"({_NAMES})\W*", re.IGNORECASE)
 # Spreadsheets write "North Total" and "Total North"; sums made by hand may have no name at all.
 _NAME = rf"(?i)^\s*(({_NAMES})([ :(].*)?|.* ({_NAMES}):?)?\s*$"
@@ -39,14 +59,7 @@ class TotalFinder:
     def __init__(self, header: Header) -> None:
         width = min(len(header.columns), _SUM_COLUMNS)
         self._places, self._first_sum = range(width), int(header.numbers_rows)
-        sample = header.sample
-        #: The columns that nearly every row fills with words.
-        self._worded = [
-            place
-            for place in self._places
-            if sum(bool(row[place]) and not is_quantity(row[place]) for row in sample)
-            > 0.7 * len(sample)
-        ]
+        self._sample = header.sample
         #: Cells that are like a total's name, but that an ordinary row has had in that column.
         self._levels: defaultdict[int, set[str]] = defaultdict(set)
         self._above: pa.Table | None = None
@@ -76,8 +89,8 @@ class TotalFinder:
         names = {}
         for place in self._places[:_NAME_COLUMNS]:
             column = rows.column(place)
-            found = set(_matching(column)) - self._levels[place]
-            if found := [cell for cell in found if cell.strip() or not place]:
+            new = set(_matching(column)) - self._levels[place]
+            if found := [cell for cell in new if cell.strip() or not place]:
                 indices = pc.indices_nonzero(pc.is_in(column, pa.array(found)))
                 for row, cell in zip(
                     indices.tolist(), column.take(indices).to_pylist(), strict=True
@@ -111,13 +124,21 @@ class TotalFinder:
         has_first_row = self._has_whole_table and not top
         return _Window(rows[part], is_total[part].copy(), self._first_sum, has_first_row), top
 
+    @cached_property
+    def _worded(self) -> list[int]:
+        """The columns that most rows fill with words."""
+        columns = islice(zip(*self._sample, strict=True), len(self._places))
+        shares = (np.mean([bool(c) and not is_quantity(c) for c in cells]) for cells in columns)
+        return [place for place, share in enumerate(shares) if share > 0.7]
+
     def _lacks_words(self, cells: Row) -> bool:
         return not all(cells[place] for place in self._worded)
 
     def _holds_only_sums(self, window: "_Window", row: int, closes: bool) -> bool:
         n_sums, n_others = window.count_sums(row, fewest_terms=3, only_sums=True)
-        is_likely = closes and self._lacks_words(window.cells(row))
-        return not n_others and n_sums >= (1 if is_likely else 2)
+        if n_others or n_sums != 1:
+            return n_sums > 1 and not n_others
+        return closes and self._lacks_words(window.cells(row))
 
     def _is_total(self, window: "_Window", row: int, place: int, name: str, closes: bool) -> bool:
         cells = window.cells(row)
@@ -194,16 +215,9 @@ class _Window:
 
 def _matching(column: pa.ChunkedArray) -> list[str]:
     """The cells of a column that are like a total's name."""
-    found = []
-    for chunk in column.chunks:
-        if pa.types.is_dictionary(chunk.type):
-            cells = chunk.dictionary
-        else:
-            is_short = pc.less_equal(pc.binary_length(chunk), _LONGEST_NAME)
-            cells = chunk if pc.all(is_short).as_py() else chunk.filter(is_short)
-            cells = cells.filter(pc.invert(pc.ascii_is_decimal(cells))).unique()
-        found += cells.filter(pc.match_substring_regex(cells, _NAME)).to_pylist()
-    return [cell for cell in found if len(cell.encode()) <= _LONGEST_NAME]
+    cells = _AFFIXES.candidates(column)
+    cells = cells.filter(pc.less_equal(pc.binary_length(cells), _LONGEST_NAME)).unique()
+    return list(cells.filter(pc.match_substring_regex(cells, _NAME)).to_pylist()) if cells else []
 
 
 def _numbers(column: pa.ChunkedArray) -> Floats:
@@ -215,4 +229,4 @@ def _numbers(column: pa.ChunkedArray) -> Floats:
     cells = pc.replace_substring(cells, ",", "")
     cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "0")
     numbers: Floats = np.clip(cells.cast(pa.float64()).to_numpy(), -1e300, 1e300)
-    return numbers.take(encoded.indices.to_numpy())
+    return numbers[np.asarray(encoded.indices)]

@@ -5,6 +5,8 @@ large to hold, and finds that out only by trying. Its input is a line of JSON wi
 `_convert`, and then the workbook.
 """
 
+from __future__ import annotations
+
 import io
 import json
 import sys
@@ -12,12 +14,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import date, time, timedelta
 from itertools import islice
+from typing import TYPE_CHECKING
 
-if __name__ == "__main__":
-    # Arrow imports these if it can, which takes longer than reading most workbooks.
-    sys.modules.update(numpy=None, pandas=None)  # type: ignore[call-overload]
-
-import pyarrow as pa
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -26,11 +24,22 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 #: Python ends with 1 after any exception, so a status that is neither 0 nor 1 is about size.
 DAMAGED, TOO_LARGE = 1, 3
 _MEMORY = 4 << 30
 _ROWS_TO_SEARCH = 200
 _CELLS_A_BATCH = 1 << 20
+
+
+class _WithoutPandas:
+    """Keeps Arrow from importing these, which takes longer than reading most workbooks."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name in ("numpy", "pandas"):
+            raise ModuleNotFoundError(name)
 
 
 def _spelt(cell: object) -> str:
@@ -63,6 +72,8 @@ def _rows_above_names(sheet: CalamineSheet, named: list[str]) -> tuple[int, int]
         size = len(row) - row.count("")
         lacking = set(named).difference(_spelt(cell).strip().casefold() for cell in row)
         found.append((len(lacking), sum(each >= size for each in sizes)))
+        if not lacking:
+            break
         sizes.append(size)
     return min(found)
 
@@ -120,6 +131,9 @@ def _convert(most_cells: int, wanted: str | None, named: list[str]) -> pa.Table:
 
 
 if __name__ == "__main__":
+    sys.meta_path.insert(0, _WithoutPandas())
+    import pyarrow as pa
+
     with suppress(ImportError, ValueError, OSError):  # no such caps here, or a lower one already
         import resource
 
