@@ -229,4 +229,4 @@ def _numbers(column: pa.ChunkedArray) -> Floats:
     cells = pc.replace_substring(cells, ",", "")
     cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "0")
     numbers: Floats = np.clip(cells.cast(pa.float64()).to_numpy(), -1e300, 1e300)
-    return numbers[np.asarray(encoded.indices)]
+    return np.asarray(numbers[encoded.indices.to_numpy()])
