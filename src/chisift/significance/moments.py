@@ -1,0 +1,150 @@
+"""What a test of sums needs to know of each feature, besides its sum in each class.
+
+`moments_of` reads a batch of rows, and the results of batches add with ``+``. To save them, store
+`Moments.fields`.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, Offsets, own, read_only
+from chisift.kernels.moments import (
+    FIELDS,
+    dense_powers,
+    merge_moments,
+    merge_powers,
+    merge_zeros,
+    sparse_powers,
+)
+from chisift.runtime.resources import run, shares, thread_count
+
+#: Rows and columns of a dense matrix that are read at a time.
+_TILE = (16, 128)
+
+
+class SparseMatrix(Protocol):
+    """A CSR or CSC matrix with indices in range. Repeated entries add; no ``data`` means ones."""
+
+    @property
+    def indptr(self) -> Offsets: ...
+    @property
+    def indices(self) -> Array: ...
+    @property
+    def data(self) -> Array | None: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def by_row(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Seven numbers for each feature, over the rows where it is not missing.
+
+    The rows of ``fields`` are the number of values, their mean, the sums of the second, third and
+    fourth powers about the mean, the least value and the greatest. A feature with no values has
+    zeros, so that is how to pad for features that a batch lacks.
+
+    References
+    ----------
+    Pébay (2008), Formulas for robust, one-pass parallel computation of covariances and
+    arbitrary-order statistical moments, Sandia report 2008-6212.
+    """
+
+    fields: Floats
+
+    @classmethod
+    def empty(cls, n_features: int) -> "Moments":
+        """Return the moments of no rows."""
+        return cls(np.zeros((7, n_features)))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if self.fields.shape != other.fields.shape:
+            raise ValueError("Moments add only if they describe the same features.")
+        fields = self.fields.copy()
+        merge_moments(own(other.fields), fields)
+        return Moments(fields)
+
+    def with_zeros(self, n_rows: float) -> "Moments":
+        """Return the moments once each feature is filled up to ``n_rows`` values with zeros.
+
+        Batches of text need this, as a term is 0 in the batches whose vocabulary lacks it.
+        """
+        fields = self.fields.copy()
+        merge_zeros(float(n_rows), np.zeros(fields.shape[1]), fields)
+        return Moments(fields)
+
+    @property
+    def n(self) -> Floats:
+        return self.fields[0, :]
+
+    @property
+    def mean(self) -> Floats:
+        return self.fields[1, :]
+
+    @property
+    def bounds(self) -> Floats:
+        """The least values and the greatest, as two rows."""
+        return self.fields[5:]
+
+
+def moments_of(
+    values: Array | SparseMatrix, weights: Floats | None = None, n_threads: int | None = None
+) -> Moments:
+    """Return the moments of each column, with frequency weights. A NaN is left out.
+
+    >>> moments_of(np.array([[1.0], [np.nan], [3.0]])).fields.ravel()
+    array([2., 2., 2., 0., 2., 1., 3.])
+    """
+    weights = None if weights is None else read_only(np.ascontiguousarray(weights, np.float64))
+    if isinstance(values, np.ndarray):
+        return _of_dense(values, weights, n_threads)
+    return _of_sparse(values, weights, n_threads)
+
+
+def _of_dense(values: Array, weights: Floats | None, n_threads: int | None) -> Moments:
+    values = read_only(values.view(np.uint8) if values.dtype == np.bool_ else values)
+    threads, moments = thread_count(n_threads, values.size), Moments.empty(values.shape[1])
+
+    def read(rows: slice) -> Floats:
+        some, their_weights = values[rows], None if weights is None else weights[rows]
+        sums = np.zeros((FIELDS, values.shape[1]))
+        sums[5], sums[6], sums[7] = np.inf, -np.inf, _origins(some, their_weights)
+        dense_powers(some, their_weights, np.empty(_TILE), sums)
+        return np.ascontiguousarray(sums.T)
+
+    for sums in run(read, shares(len(values), threads) if len(values) else [], threads):
+        merge_powers(sums, moments.fields)
+    return moments
+
+
+def _origins(values: Array, weights: Floats | None) -> Floats:
+    """Return one of each column's values that counts."""
+    counts = np.ones(len(values), np.bool_) if weights is None else weights > 0
+    origins: Floats = values[counts.argmax()].astype(np.float64)
+    for j in np.flatnonzero(np.isnan(origins)):
+        origins[j] = values[(counts & ~np.isnan(values[:, j])).argmax(), j]
+    return origins
+
+
+def _of_sparse(matrix: SparseMatrix, weights: Floats | None, n_threads: int | None) -> Moments:
+    (n_rows, n_columns), indptr = matrix.shape, matrix.indptr
+    # Each thread has sums of its own, which must be worth their merging.
+    threads = min(thread_count(n_threads, indptr[-1]), 1 + int(indptr[-1]) // (8 * n_columns + 1))
+    cuts = [*np.searchsorted(indptr, np.arange(threads) * indptr[-1] / threads), len(indptr) - 1]
+
+    def read(t: int) -> tuple[Floats, Floats]:
+        sums, unknown = np.zeros((n_columns, FIELDS)), np.zeros(n_columns)
+        entries = indptr[cuts[t] : cuts[t + 1] + 1], matrix.indices, matrix.data
+        pending = np.zeros(n_columns if matrix.by_row else n_rows)
+        sparse_powers(*entries, weights, matrix.by_row, int(cuts[t]), pending, unknown, sums)
+        return sums, unknown
+
+    moments, all_unknown = Moments.empty(n_columns), np.zeros(n_columns)
+    for sums, unknown in run(read, range(threads), threads):
+        merge_powers(sums, moments.fields)
+        all_unknown += unknown
+    merge_zeros(float(n_rows if weights is None else weights.sum()), all_unknown, moments.fields)
+    return moments

@@ -1,0 +1,185 @@
+"""P-values for a class's sum of values, which hold when the labels are shuffled.
+
+The sum's cumulants under shuffling follow from the feature's `Moments`. Its tail is taken from the
+scaled binomial with the same variance, skew and greatest possible value, and no less kurtosis. That
+is nearly exact for rare 0/1 features, Poisson for heavy tails in a small class, and normal for
+large samples. It does not depend on the values' units or origin.
+
+``chi2`` and ``chi2_trend`` are `best_class` of the class sums and `moments_of` the matrix. The
+token measures are `best_class_of_tokens`.
+
+References
+----------
+Pitman (1937), Significance tests which may be applied to samples from any populations II,
+Supplement to the Journal of the Royal Statistical Society 4, 225–232.
+
+Bentkus (2004), On Hoeffding's inequalities, Annals of Probability 32, 1650–1673.
+"""
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from chisift.arrays import Codes, Floats, Offsets, own
+from chisift.kernels.permutation import NULL_FIELDS, add_nulls, best_classes, log_tails
+from chisift.runtime.resources import run, shares, thread_count
+from chisift.significance.moments import Moments
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Sums(NamedTuple):
+    """A sparse table: row r has the cells from ``starts[r]`` to ``starts[r + 1]``, in any order."""
+
+    starts: Offsets
+    columns: Codes
+    values: Floats
+
+    def to_scipy(self, n_columns: int) -> "csr_array[np.float64]":
+        from scipy.sparse import csr_array
+
+        cells = slice(self.starts[0], self.starts[-1])
+        parts = self.values[cells], self.columns[cells].astype(np.int64), self.starts - cells.start
+        return csr_array(parts, shape=(len(self.starts) - 1, n_columns))
+
+
+class BestClass(NamedTuple):
+    """Each feature's test of its best class against the rest."""
+
+    #: The greatest N r² of any class, which is the statistic of ``chi2_trend``.
+    statistic: Floats
+    #: Two-sided, and multiplied by the number of classes that were tried.
+    log10_p: Floats
+
+
+def best_class(
+    sums: Sums,
+    sizes: Floats,
+    moments: Moments,
+    *,
+    multilabel: bool = False,
+    missing: Floats | None = None,
+    inflation: Floats | None = None,
+    n_threads: int | None = None,
+) -> BestClass:
+    """Test each feature's sum in each class against the class's share of the rows.
+
+    Parameters
+    ----------
+    sums
+        Each class's sum of each feature. Rows past the classes are not read.
+    sizes
+        The rows in each class, counted with frequency weights.
+    moments
+        Those of all rows.
+    multilabel
+        Whether a row may have several classes, so that two classes make two tests.
+    missing
+        For each cell, the class's rows in which the feature is missing.
+    inflation
+        For each class, a factor on the cumulants, as sampling weights need.
+    """
+    moments = Moments(own(moments.fields))
+    n_features, sizes = len(moments.n), own(sizes)
+    classes = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    n_tests = count_tests(len(classes), multilabel)
+    best, streaks = np.zeros((n_features, 5)), np.zeros(n_features, np.uint32)
+    cells = own(sums.starts), own(sums.columns), own(sums.values)
+    tried = classes[-n_tests:].copy()
+    best_classes(*cells, missing, sizes, tried, moments.fields, streaks, best)
+    statistic, _, excess, size, chosen = best.T
+    factors = np.ones(n_features) if inflation is None else inflation[chosen.astype(np.intp)]
+    log10_p = log10_tails(excess, nulls_of(moments, size, factors), n_threads)
+    return BestClass(statistic.copy(), np.minimum(log10_p + math.log10(n_tests), 0.0))
+
+
+def best_class_of_tokens(
+    sums: Sums,
+    sizes: Floats,
+    tokens: Floats,
+    moments: Moments,
+    lengths: Moments,
+    products: Floats,
+    *,
+    multilabel: bool = False,
+    n_threads: int | None = None,
+) -> Floats:
+    """Return log₁₀ p for each term's sum in its best class, against the class's share of tokens.
+
+    For a term with a share θ of all tokens, the value tested is x - θ · length. Its variance is
+    exact, and its shape is taken as if the count and the length were independent.
+
+    Parameters
+    ----------
+    sums, sizes, moments, multilabel
+        As for `best_class`.
+    tokens
+        The tokens in each class.
+    lengths
+        The moments of the one column that holds each row's number of tokens.
+    products
+        Each term's Σ x · length, which is its total when the rows are weighted by their lengths.
+    """
+    n, mean, m2, m3, m4, low, high = moments.fields
+    _, mean_length, l2, l3, l4, shortest, longest = lengths.fields[:, 0]
+    share = divide(mean, np.full(len(mean), mean_length))
+    apart = m2 + share**2 * l2
+    variance = apart - 2 * share * (products - n * mean * mean_length)
+    variance *= variance > 1e-10 * apart
+    kept = divide(variance, apart)
+    third = (m3 - share**3 * l3) * kept
+    fourth = (m4 + share**4 * l4 + divide(6 * share**2 * m2 * l2, n)) * kept
+    bounds = low - share * longest, high - share * shortest
+    residuals = Moments(np.array([n, np.zeros(len(n)), variance, third, fourth, *bounds]))
+
+    # The class is chosen as if each had rows of average length, and tested with its real rows.
+    classes = np.argsort(-tokens, kind="stable")[: np.count_nonzero(sizes)]
+    n_tests = count_tests(len(classes), multilabel)
+    best, streaks = np.zeros((len(n), 5)), np.zeros(len(n), np.uint32)
+    cells = own(sums.starts), own(sums.columns), own(sums.values)
+    as_rows, tried = tokens / (mean_length or 1.0), classes[-n_tests:].copy()
+    best_classes(*cells, None, as_rows, tried, own(moments.fields), streaks, best)
+    nulls = nulls_of(residuals, sizes[best[:, 4].astype(np.intp)], np.ones(len(n)))
+    # Counts move in steps, which the lengths blur too little to matter for a rare term.
+    gaps = divide(m2 * kept, n * (mean - low))
+    nulls[:, 5] = np.maximum(nulls[:, 5], nulls[:, 0] * gaps)
+    return np.minimum(log10_tails(best[:, 2], nulls, n_threads) + math.log10(n_tests), 0.0)
+
+
+def count_tests(n_classes: int, multilabel: bool = False) -> int:
+    """Return how many tests the classes make, each against the rest: two classes make one."""
+    return 1 if n_classes == 2 and not multilabel else max(n_classes, 1)
+
+
+def nulls_of(moments: Moments, sizes: Floats, inflation: Floats) -> Floats:
+    """Return each feature's null distribution, as `chisift.kernels.permutation` lays it out."""
+    nulls = np.zeros((len(sizes), NULL_FIELDS))
+    add_nulls(own(moments.fields), own(sizes), own(inflation), nulls)
+    return nulls
+
+
+def log10_tails(excess: Floats, nulls: Floats, n_threads: int | None = None) -> Floats:
+    """Return log₁₀ of the chance of a sum at least this far from its expectation, either way."""
+    logs, excess = np.empty(len(excess)), own(excess)
+    threads = thread_count(n_threads, 50 * len(logs))
+    parts = shares(len(logs), threads)
+    run(lambda part: log_tails(excess[part], nulls[part], logs[part]), parts, threads)
+    return logs / math.log(10) + 0.0  # no negative zero
+
+
+def unequal_variances(own_mean: Floats, rest_mean: Floats, share: Floats) -> Floats:
+    """Return the factor on a sum's cumulants when a class's rows vary more than the others'.
+
+    Shuffling pools the two mean variances by their shares of the rows, whereas a difference of
+    means takes most of its variance from the smaller side. The factor is never under 1.
+    """
+    pooled = share * own_mean + (1 - share) * rest_mean
+    return np.maximum(divide((1 - share) * own_mean + share * rest_mean, pooled), 1.0)
+
+
+def divide(above: Floats, below: Floats) -> Floats:
+    """Divide, with 0 where the divisor is not positive."""
+    quotient: Floats = np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0)
+    return quotient

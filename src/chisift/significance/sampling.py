@@ -1,0 +1,201 @@
+"""P-values under sampling weights, for the null of no association in the weighted population.
+
+Scaling a class's weights leaves that null as it is, so each class's are scaled to a mean of 1. A
+feature is then replaced by its linearised value, x̄ + weight · (x - x̄), whose variance is the one
+in Rao and Scott's correction, and is tested by shuffling. Weights that only balance the classes
+thus give the unweighted test. Every row must have exactly one class, and rows of weight 0 are not
+rows.
+
+References
+----------
+Rao and Scott (1981), The analysis of categorical data from complex sample surveys, Journal of the
+American Statistical Association 76, 221–230.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chisift.arrays import Array, Floats
+from chisift.kernels.moments import FIELDS, merge_powers
+from chisift.runtime.resources import steps
+from chisift.significance.levels import Covariance, together
+from chisift.significance.moments import Moments, SparseMatrix, moments_of
+from chisift.significance.permutation import (
+    Sums,
+    best_class,
+    count_tests,
+    divide,
+    log10_tails,
+    nulls_of,
+    unequal_variances,
+)
+
+#: Values of a dense matrix that are weighted at a time.
+_BLOCK = 1 << 20
+
+
+@dataclass(frozen=True)
+class ClassWeights:
+    """Row k of ``powers`` is each class's Σ weightᵏ, for k from 0 to 4. Batches' ``powers`` add."""
+
+    powers: Floats
+
+    @classmethod
+    def of(cls, classes: Array, weights: Floats, n_classes: int) -> "ClassWeights":
+        """Sum the weights of rows with these classes."""
+        sums = [np.bincount(classes, (weights > 0) * weights**k, n_classes) for k in range(5)]
+        return cls(np.array(sums))
+
+    @property
+    def sizes(self) -> Floats:
+        return self.powers[0, :]
+
+    @property
+    def scales(self) -> Floats:
+        """The factors that give each class's weights a mean of 1."""
+        return divide(self.sizes, self.powers[1])
+
+    @property
+    def inflation(self) -> Floats:
+        """The allowance for a class whose weights are more uneven than the others'."""
+        squares, n = self.powers[2] * self.scales**2, self.sizes.sum()
+        rest = divide(squares.sum() - squares, n - self.sizes)
+        return unequal_variances(divide(squares, self.sizes), rest, self.sizes / n)
+
+    def scaled(self, sums: Sums, power: int = 1) -> Sums:
+        """Return the classes' rows of a table as if it were counted with the scaled weights."""
+        starts = sums.starts[: len(self.sizes) + 1]
+        factors = np.repeat(self.scales**power, np.diff(starts))
+        return Sums(starts, sums.columns[: starts[-1]], sums.values[: starts[-1]] * factors)
+
+
+def log10_of_counts(
+    powers: Sequence[Sums],
+    n_columns: int,
+    weights: ClassWeights,
+    features: Array | None = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """Return log₁₀ p for each 0/1 or categorical feature's best class, times the classes tried.
+
+    Parameters
+    ----------
+    powers
+        Four tables of classes × columns, of document frequencies or counts of levels, counted with
+        the weights, their squares, their cubes and their fourth powers.
+    features
+        For levels, each column's feature.
+    """
+    tables = [weights.scaled(each, k) for k, each in enumerate(powers, 1)]
+    present = [np.bincount(each.columns, each.values, n_columns) for each in tables]
+    whole = [weights.powers[k] @ weights.scales**k for k in range(1, 5)]
+    n, sizes, inflation = weights.sizes.sum(), weights.sizes, weights.inflation
+    mean = np.where(present[0] < n * (1 - 1e-12), present[0] / n, 1.0)
+    central = [
+        (1 - mean) ** k * present[k - 1]
+        + (-mean) ** k * np.maximum(whole[k - 1] - present[k - 1], 0)
+        for k in (2, 3, 4)
+    ]
+    # Σ w⁴ / Σ w³ stands in for the greatest weight, which does not add over batches.
+    heavy = whole[3] / whole[2]
+    high = mean + (1 - mean) * np.maximum(divide(present[3], present[2]), heavy)
+    moments = Moments(np.array([np.full(n_columns, n), mean, *central, mean * (1 - heavy), high]))
+    if features is None:
+        return best_class(
+            tables[0], sizes, moments, inflation=inflation, n_threads=n_threads
+        ).log10_p
+
+    from scipy.sparse import csr_array
+
+    shares = present[1] / whole[1]
+    terms = csr_array(np.array([shares, shares - mean]))
+    covariance = Covariance.of(features, shares, terms, np.array([-1.0, 1.0]))
+    classes, counts = np.flatnonzero(sizes), tables[0].to_scipy(n_columns)
+    n_tests, least = count_tests(len(classes)), np.zeros(int(features.max()) + 1)
+    for c in classes[-n_tests:] if len(classes) > 1 else []:
+        excess = counts[[c]].toarray()[0] - sizes[c] * mean
+        nulls = nulls_of(moments, np.full(n_columns, sizes[c]), np.full(n_columns, inflation[c]))
+        scale = whole[1] * inflation[c] * sizes[c] * (n - sizes[c]) / (n * (n - 1))
+        scaled = Covariance(features, shares * scale, covariance.terms, covariance.factors * scale)
+        singly = log10_tails(excess, nulls, n_threads)
+        least = np.minimum(least, together(scaled, excess, nulls, singly)[2])
+    return np.minimum(least + math.log10(n_tests), 0.0)
+
+
+def log10_of_values(
+    values: Array | SparseMatrix,
+    classes: Array,
+    weights: Floats,
+    lengths: Floats | None = None,
+    n_threads: int | None = None,
+) -> Floats:
+    """Return log₁₀ p for each feature's weighted mean in its best class, from the rows themselves.
+
+    A NaN counts as the feature's mean. With each row's number of tokens in ``lengths``, the test is
+    of the feature's share of tokens.
+    """
+    n_classes = int(classes.max()) + 1
+    weights = weights / weights.max()
+    of_classes = ClassWeights.of(classes, weights, n_classes)
+    weights = weights * of_classes.scales[classes]
+    lengths = np.ones(len(weights)) if lengths is None else lengths
+    centres = moments_of(values, weights, n_threads).mean * (weights.sum() / (weights @ lengths))
+    linearised = _dense if isinstance(values, np.ndarray) else _sparse
+    sums, moments = linearised(values, classes, n_classes, weights, lengths, centres)  # type: ignore[arg-type]
+    height, width = sums.shape
+    columns = np.tile(np.arange(width, dtype=np.uint32), height)
+    cells = Sums(np.arange(height + 1) * width, columns, sums.ravel())
+    sizes, inflation = of_classes.sizes, of_classes.inflation
+    return best_class(cells, sizes, moments, inflation=inflation, n_threads=n_threads).log10_p
+
+
+def _dense(
+    values: Array, classes: Array, n_classes: int, weights: Floats, lengths: Floats, centres: Floats
+) -> tuple[Floats, Moments]:
+    """Return the class sums and moments of weight · (x - centre · length)."""
+    sums, moments = np.zeros((n_classes, len(centres))), Moments.empty(len(centres))
+    for rows in steps(len(values), max(_BLOCK // max(len(centres), 1), 1)):
+        block = (values[rows] - np.outer(lengths[rows], centres)) * weights[rows, None]
+        block[np.isnan(block)] = 0.0
+        moments += moments_of(block, (weights[rows] > 0).astype(np.float64), n_threads=1)
+        for c in np.unique(classes[rows]):
+            sums[c] += block[classes[rows] == c].sum(axis=0)
+    return sums, moments
+
+
+def _sparse(
+    values: SparseMatrix,
+    classes: Array,
+    n_classes: int,
+    weights: Floats,
+    lengths: Floats,
+    centres: Floats,
+) -> tuple[Floats, Moments]:
+    """Do as `_dense` does: take every value as 0, and then correct for the stored ones."""
+    from scipy import sparse
+
+    data = np.ones(len(values.indices)) if values.data is None else values.data.astype(np.float64)
+    parts = data, values.indices.astype(np.int64), values.indptr.copy()
+    matrix = (sparse.csr_array if values.by_row else sparse.csc_array)(parts, shape=values.shape)
+    matrix.sum_duplicates()
+    entries, width, exposure = matrix.tocoo(), len(centres), weights * lengths
+    rows, columns = entries.coords
+    if_zero = -exposure[rows] * centres[columns]
+    stored = np.nan_to_num(weights[rows] * entries.data + if_zero)
+
+    powers = np.zeros((width, FIELDS))
+    powers[:, 0] = np.count_nonzero(weights)
+    for k in range(1, 5):
+        powers[:, k] = (exposure**k).sum() * (-centres) ** k
+        powers[:, k] += np.bincount(columns, stored**k - if_zero**k, width)
+    powers[:, 5], powers[:, 6] = np.sort([np.zeros(width), -exposure.max() * centres], axis=0)
+    np.minimum.at(powers[:, 5], columns, stored)
+    np.maximum.at(powers[:, 6], columns, stored)
+    moments = Moments.empty(width)
+    merge_powers(powers, moments.fields)
+    sums = -np.outer(np.bincount(classes, exposure, n_classes), centres)
+    np.add.at(sums, (classes[rows], columns), stored - if_zero)
+    return sums, moments

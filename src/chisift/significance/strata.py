@@ -1,0 +1,335 @@
+"""Tests of each class against the rest inside strata, or with groups as the units, from counts.
+
+Build a `Design` from a table with a row for each (stratum, group, class) that occurs. Then
+`Design.best_class` ranks the features, and `Design.compare` describes one class. To compare a class
+with one other, leave the remaining classes' rows out of the table.
+
+Inside strata the test is Cochran, Mantel and Haenszel's. A group whose rows are all in the class,
+or all outside it, counts once, with its mean, and is compared with the other such groups of its
+stratum. Any other group is a stratum of its own. The two parts are independent, so they add.
+
+Weights must be frequencies.
+
+References
+----------
+Mantel and Haenszel (1959), Statistical aspects of the analysis of data from retrospective studies
+of disease, Journal of the National Cancer Institute 22, 719–748.
+
+Landis, Heyman and Koch (1978), Average partial association in three-way contingency tables,
+International Statistical Review 46, 237–254.
+
+Clayton and Hills (1993), Statistical Models in Epidemiology, chapter 15, for the ratio's interval.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats, own
+from chisift.kernels.permutation import NULL_FIELDS, add_strata
+from chisift.significance.chi_squared import log10_pvalues
+from chisift.significance.levels import Covariance, together
+from chisift.significance.permutation import (
+    Sums,
+    count_tests,
+    divide,
+    log10_tails,
+    unequal_variances,
+)
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+Sparse: TypeAlias = "csr_array[np.float64]"
+#: The class of a row of the table that holds all its stratum's or group's rows.
+TOTAL = -1
+_Z95 = 1.959963984540054
+
+
+class Tests(NamedTuple):
+    """A test of each feature. One that varies in no stratum with both sides has ``df`` 0."""
+
+    statistic: Floats
+    df: Array
+    log10_p: Floats
+    #: No feature could have a smaller p-value, as there are only so many ways to shuffle. Above
+    #: log₁₀ 0.05, the groups or strata are too few to show anything; at 0, they fix the class.
+    least_log10_p: float
+
+
+class Interval(NamedTuple):
+    """Estimates with their 95% limits; NaN where there is nothing to compare."""
+
+    estimate: Floats
+    low: Floats
+    high: Floats
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One class against the rest. Arrays have a place for each column: a feature, or a level."""
+
+    #: Σ (the class's sum × the rest's share) over strata, and the same with the sides swapped.
+    inside: Floats
+    outside: Floats
+    variance: Floats
+    #: Σ n₁ n₀ / m over strata.
+    weight: float
+    log10_p: Floats
+    #: By feature, with a feature's levels together.
+    tests: Tests
+
+    @property
+    def excess(self) -> Floats:
+        """O - E, which is positive where a column marks the class. Both effects have its sign."""
+        return (self.inside - self.outside) * (self.variance > 0)
+
+    def log2_ratio(self) -> Interval:
+        """Return Mantel and Haenszel's ratio of the class's mean to the rest's.
+
+        It suits values that are never negative. Where one side has none, both get about half a row.
+        """
+        sides = np.maximum([self.inside, self.outside], 0.0)
+        half = divide(self.variance, 2 * sides.sum(axis=0))
+        sides += half * (sides.min(axis=0) <= 1e-12 * sides.max(axis=0))
+        inside, outside = np.where(self.variance > 0, sides, np.nan)
+        margin = _Z95 * np.sqrt(self.variance / (inside * outside)) / math.log(2)
+        estimate = np.log2(inside / outside)
+        return Interval(estimate, estimate - margin, estimate + margin)
+
+    def difference(self) -> Interval:
+        """Return the class's mean less the rest's, adjusted for the strata."""
+        weight = np.where(self.variance > 0, self.weight, np.nan)
+        estimate, margin = self.excess / weight, _Z95 * np.sqrt(self.variance) / weight
+        return Interval(estimate, estimate - margin, estimate + margin)
+
+
+@dataclass(frozen=True)
+class _Strata:
+    """Sums of powers in strata whose members, rows or groups, are shuffled."""
+
+    first_power: Sparse
+    cells: Sums
+    totals: Floats
+    bounds: Floats
+
+    @classmethod
+    def of(cls, powers: Sequence[Sparse], totals: Floats, bounds: Floats) -> "_Strata":
+        # Odd powers can cancel, so the squares say which cells there are.
+        pattern = powers[min(1, len(powers) - 1)]
+        values = [pattern.data]
+        if len(powers) > 1 and pattern.nnz:
+            rows = np.repeat(np.arange(len(totals)), np.diff(pattern.indptr))
+            values = [np.asarray(each.sorted_indices()[rows, pattern.indices]) for each in powers]
+        starts, columns = pattern.indptr.astype(np.int64), pattern.indices.astype(np.uint32)
+        return cls(powers[0], Sums(starts, columns, np.array(values)), totals, own(bounds))
+
+    def add_nulls(self, sizes: Floats, inflation: Floats, nulls: Floats) -> None:
+        add_strata(*self.cells, self.totals, sizes, inflation, *self.bounds, nulls)
+
+    def factors(self, sizes: Floats) -> Floats:
+        """Return Syy / (m - 1), which turns a stratum's Sxx into its part of the variance."""
+        return divide(sizes * (self.totals - sizes), self.totals * (self.totals - 1))
+
+
+class Design:
+    """A table of counts whose rows are split by stratum, by group, or by both.
+
+    Parameters
+    ----------
+    powers
+        For 0/1 features and levels, one table of document frequencies. For values, four tables,
+        of the sums of x, x², x³ and x⁴; with ``groups``, one of x will do if no group has two
+        classes. Subtract a typical value first from a feature that lies far from 0.
+    n_columns
+        The width of the tables.
+    classes, sizes
+        Each row's class and number of rows. Where a row of the data may have several labels, each
+        stratum or group also has a row of class `TOTAL`.
+    strata, groups
+        Each row's stratum and group, as whole numbers from 0. A group that spans strata is
+        compared with other groups only in the stratum where it has most rows.
+    bounds
+        For values, each feature's least and greatest: `Moments.bounds`.
+    features
+        For levels, each column's feature.
+    """
+
+    def __init__(
+        self,
+        powers: Sequence[Sums],
+        n_columns: int,
+        classes: Array,
+        sizes: Floats,
+        *,
+        strata: Array | None = None,
+        groups: Array | None = None,
+        bounds: Floats | None = None,
+        features: Array | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self._powers = [each.to_scipy(n_columns) for each in powers]
+        self._classes, self._sizes, self._features = classes, sizes, features
+        self._n_threads, self._has_groups = n_threads, groups is not None
+        self._are_flags, self._multilabel = bounds is None, bool((classes == TOTAL).any())
+        self._bounds = np.outer([0.0, 1.0], np.ones(n_columns)) if bounds is None else bounds
+        # A unit is a stratum, or the part of a group that lies in one.
+        codes = [
+            np.zeros(len(sizes), np.int64) if each is None else each for each in (strata, groups)
+        ]
+        keys = codes[0].astype(np.int64) * (int(codes[1].max(initial=0)) + 1) + codes[1]
+        _, firsts, self._units = np.unique(keys, return_index=True, return_inverse=True)
+        self._stratum, self._group = codes[0][firsts], codes[1][firsts]
+        is_counted = (classes == TOTAL) | (not self._multilabel)
+        self._to_units = _adding(self._units, is_counted, len(firsts))
+        self._totals: Floats = self._to_units @ sizes
+        self._sums: Sparse = self._to_units @ self._powers[0]
+
+    def n_groups(self) -> Array:
+        """Return the number of groups in which each column's sum is not 0."""
+        everything = np.ones(len(self._group), np.bool_)
+        sums = _adding(self._group, everything, int(self._group.max()) + 1) @ abs(self._sums)
+        return np.bincount(sums.indices, minlength=sums.shape[1])
+
+    def best_class(self) -> Tests:
+        """Return each feature's greatest statistic, and its least p times the number of classes."""
+        classes = np.unique(self._classes[(self._classes != TOTAL) & (self._sizes > 0)])
+        n_tests = count_tests(len(classes), self._multilabel)
+        statistic, df, log10_p, least = self.compare(int(classes[-1])).tests
+        for c in classes[-n_tests:-1].tolist():
+            new = self.compare(c).tests
+            is_better = (new.statistic > statistic) | (df == 0)
+            if (differ := np.flatnonzero((df != new.df) & (df > 0))).size:
+                so_far = log10_pvalues(statistic[differ], df[differ])
+                is_better[differ] = log10_pvalues(new.statistic[differ], new.df[differ]) < so_far
+            statistic = np.where(is_better, new.statistic, statistic)
+            df, log10_p = np.where(is_better, new.df, df), np.minimum(log10_p, new.log10_p)
+            least = min(least, new.least_log10_p)
+        penalty = math.log10(n_tests)
+        return Tests(statistic, df, np.minimum(log10_p + penalty, 0.0), min(least + penalty, 0.0))
+
+    def compare(self, c: int) -> Comparison:
+        """Compare class ``c`` with the rest."""
+        is_own, n_columns = self._classes == c, self._sums.shape[1]
+        sizes = np.bincount(self._units, self._sizes * is_own, len(self._totals)).astype(np.float64)
+        share = divide(sizes, self._totals)
+        is_mixed = (sizes > 0) & (sizes < self._totals)
+        nulls, (inside, outside, diagonal) = (
+            np.zeros((n_columns, NULL_FIELDS)),
+            np.zeros((3, n_columns)),
+        )
+        terms: list[tuple[Sparse, Floats]] = []
+        shuffled = [(self._totals[is_mixed], sizes[is_mixed])]
+
+        if is_mixed.any():
+            own_rows = self._powers[0][is_own].T
+            inside += own_rows @ ((1 - share) * is_mixed)[self._units[is_own]]
+            outside += self._sums.T @ (share * is_mixed)
+            outside -= own_rows @ (share * is_mixed)[self._units[is_own]]
+            self._within.add_nulls(sizes, np.ones(len(sizes)), nulls)
+            if self._features is not None:
+                factors = self._within.factors(sizes)
+                diagonal += self._sums.T @ factors
+                terms.append((self._sums, -divide(factors, self._totals)))
+
+        if self._has_groups and (is_pure := self._is_main & ~is_mixed).any():
+            between = self._between(is_pure) if is_mixed.any() else self._between_all
+            is_in, is_out = is_pure & (sizes > 0), is_pure & (sizes == 0)
+            n_in, n_out = self._by_stratum(is_in), self._by_stratum(is_out)
+            in_share = divide(n_in, between.totals)
+            inside += self._means.T @ (is_in * (1 - in_share)[self._stratum])
+            outside += self._means.T @ (is_out * in_share[self._stratum])
+            # The mean of a small group varies more, and a class may have mostly small groups.
+            noise = divide(np.ones(len(sizes)), self._totals)
+            inflation = unequal_variances(
+                divide(self._by_stratum(noise * is_in), n_in),
+                divide(self._by_stratum(noise * is_out), n_out),
+                in_share,
+            )
+            between.add_nulls(n_in, inflation, nulls)
+            shuffled.append((between.totals, n_in))
+            factors = between.factors(n_in) * inflation
+            terms.append((self._means, factors[self._stratum] * is_pure))
+            terms.append((between.first_power, -divide(factors, between.totals)))
+
+        members, chosen = np.concatenate(shuffled, axis=1)
+        least, variance = _least_log10_p(members, chosen), nulls[:, 0].copy()
+        excess = (inside - outside) * (variance > 0)
+        log10_p = np.maximum(log10_tails(excess, nulls, self._n_threads), least)
+        tests = Tests(divide(excess**2, variance), (variance > 0).astype(np.int64), log10_p, least)
+        if self._features is not None:
+            statistic, df, joint = together(
+                self._covariance(diagonal, terms), excess, nulls, log10_p
+            )
+            tests = Tests(statistic, df, np.maximum(joint, least), least)
+        weight = float(divide(chosen * (members - chosen), members).sum())
+        return Comparison(inside, outside, variance, weight, log10_p, tests)
+
+    def _covariance(self, diagonal: Floats, terms: list[tuple[Sparse, Floats]]) -> Covariance:
+        from scipy.sparse import vstack
+
+        assert self._features is not None
+        tables, factors = zip(*terms or [(self._sums, np.zeros(len(self._totals)))], strict=True)
+        stacked = vstack(tables, format="csr")
+        return Covariance.of(self._features, diagonal, stacked, np.concatenate(factors))
+
+    def _by_stratum(self, values: Array) -> Floats:
+        return np.bincount(self._stratum, values).astype(np.float64)
+
+    @cached_property
+    def _within(self) -> _Strata:
+        if len(self._powers) != (1 if self._are_flags else 4):
+            raise ValueError("Values that are compared within strata need sums of four powers.")
+        higher = [self._to_units @ each for each in self._powers[1:]]
+        return _Strata.of([self._sums, *higher], self._totals, self._bounds)
+
+    @cached_property
+    def _is_main(self) -> Flags:
+        """Which units are the largest of their groups."""
+        order = np.argsort(-self._totals, kind="stable")
+        is_main = np.zeros(len(order), np.bool_)
+        is_main[order[np.unique(self._group[order], return_index=True)[1]]] = True
+        return is_main & (self._totals > 0)
+
+    @cached_property
+    def _means(self) -> Sparse:
+        means = self._sums.copy()
+        means.data /= np.repeat(self._totals, np.diff(means.indptr))
+        return means
+
+    @cached_property
+    def _between_all(self) -> _Strata:
+        return self._between(self._is_main)
+
+    def _between(self, is_pure: Flags) -> _Strata:
+        totals, means = self._by_stratum(is_pure), self._means
+        to_strata, power, powers = _adding(self._stratum, is_pure, len(totals)), means.copy(), []
+        for _ in range(4):
+            powers.append(to_strata @ power)
+            power.data *= means.data
+        has_zero = np.bincount(means.indices, minlength=means.shape[1]) < means.shape[0]
+        low, high = np.where(has_zero, 0.0, self._bounds[::-1])
+        np.minimum.at(low, means.indices, means.data)
+        np.maximum.at(high, means.indices, means.data)
+        return _Strata.of(powers, totals, np.array([low, high]))
+
+
+def _adding(targets: Array, is_used: Flags, n_targets: int) -> Sparse:
+    """Return the matrix that adds each used row of a table to its target."""
+    from scipy.sparse import csr_array
+
+    at = np.flatnonzero(is_used)
+    return csr_array((np.ones(len(at)), (targets[at], at)), shape=(n_targets, len(targets)))
+
+
+def _least_log10_p(members: Floats, chosen: Floats) -> float:
+    """Return the chance of one way of choosing, doubled if its mirror image is a way too."""
+    from scipy.special import betaln
+
+    ways = -(np.log1p(members) + betaln(chosen + 1, members - chosen + 1)).sum()
+    is_even = ((2 * chosen == members) | (chosen == 0) | (chosen == members)).all()
+    return min(float(is_even * math.log(2) - ways) / math.log(10), 0.0)
