@@ -9,6 +9,7 @@ from sklearn.metrics.cluster import expected_mutual_information
 from chisift.significance.bias import (
     chance_information,
     chance_information_value,
+    chance_pearson,
     corrected_cramers_v,
     information_value_parts,
 )
@@ -41,14 +42,21 @@ def test_chance_information_is_scikit_learns():
     codes, y = np.minimum(random.zipf(1.5, 3000), 200), random.choice(3, 3000, p=[0.03, 0.3, 0.67])
     table = stats.contingency.crosstab(codes, y).count
     found = chance_information(table.sum(1) * 1.0, np.zeros(len(table), int), table.sum(0) * 1.0)
-    assert_allclose(found, expected_mutual_information(table, 3000) / np.log(2), rtol=1e-3)
+    assert_allclose(found.mean, expected_mutual_information(table, 3000) / np.log(2), rtol=1e-3)
 
 
-def test_chance_information_value_is_the_mean_over_shuffles():
-    totals = np.array([600, 300, 60, 30, 5, 2, 1, 1, 1])
-    counts = np.random.default_rng(0).multivariate_hypergeometric(totals, 30, 50_000) * 1.0
-    mean = information_value_parts(counts, totals, np.array(30.0), np.array(1000.0)).sum(1).mean()
-    assert_allclose(chance_information_value(totals * 1.0, np.zeros(9, int), 0.03), mean, rtol=0.01)
+def test_chance_is_what_shuffles_give():
+    totals = np.repeat([300, 60, 30, 5, 2, 1], [1, 5, 8, 10, 30, 50])
+    counts = np.random.default_rng(0).multivariate_hypergeometric(totals, 30, 20_000) * 1.0
+    values = information_value_parts(counts, totals, np.array(30.0), np.array(1000.0)).sum(1)
+    pearsons = ((counts - 0.03 * totals) ** 2 / (0.03 * 0.97 * totals)).sum(1)
+    margins = totals * 1.0, np.zeros(len(totals), int)
+    for found, shuffles in [
+        (chance_information_value(*margins, 0.03), values),
+        (chance_pearson(*margins, np.array([30.0, 970.0])), pearsons),
+    ]:
+        assert_allclose(found.mean, shuffles.mean(), rtol=0.01)
+        assert_allclose(found.deviation, shuffles.std(), rtol=0.15)
 
 
 @pytest.mark.slow
@@ -66,15 +74,12 @@ def test_a_real_column_comes_before_zipf_distributed_noise():
         levels, classes, both = np.array(
             [[stats.entropy(m, base=2) for m in (t.sum(1), t.sum(0), t.ravel())] for t in tables]
         ).T
-        gain = levels + classes - both - chance_information(totals, features, np.bincount(y) * 1.0)
-        value = [information_value(t) for t in tables]
-        value -= chance_information_value(totals, features, 0.03)
-        measures = (
-            [bergsma(t) for t in tables],
-            gain,
-            gain / levels,
-            gain / (levels + classes),
-            value,
-        )
+        margins = totals, features, np.bincount(y) * 1.0
+        gain = levels + classes - both - chance_information(*margins).allowance
+        value = [information_value(table) for table in tables]
+        value -= chance_information_value(totals, features, 0.03).allowance
+        pearson = [stats.chi2_contingency(table, correction=False).statistic for table in tables]
+        pearson -= chance_pearson(*margins).allowance
+        measures = pearson, gain, gain / levels, gain / (levels + classes), value
         wins += np.argmax(measures, axis=1) == 0
     assert wins.min() >= 90, wins

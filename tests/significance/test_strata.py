@@ -130,7 +130,8 @@ def test_six_groups_are_too_few():
     groups = np.arange(600) // 100
     found = design((groups[:, None] < [3, 5]) * 1.0, groups // 3, groups=groups)
     tests = found.best_class()
-    assert_allclose(10 ** np.array([tests.least_log10_p, tests.log10_p[0]]), 0.1)
+    assert_allclose(10**tests.least_log10_p, 0.1)
+    assert 0.1 <= 10 ** tests.log10_p[0] < 0.2
     assert found.n_groups().tolist() == [3, 5]
 
 

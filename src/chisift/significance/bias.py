@@ -1,8 +1,9 @@
 """Measures of association less what a categorical feature's levels earn by chance.
 
 These values order the features. They may be negative, but for Cramér's V. The corrections based on
-degrees of freedom fail when many levels are rare, so the chance values here are exact expectations
-under shuffled labels, from the table's margins alone. Margins are numbers of rows, and are rounded.
+degrees of freedom fail when many levels are rare, so the chance values here come from each cell's
+hypergeometric distribution, which needs the table's margins alone.
+Margins are numbers of rows, and are rounded.
 
 References
 ----------
@@ -13,18 +14,16 @@ Vinh, Epps and Bailey (2010), Information theoretic measures for clusterings com
 Machine Learning Research 11, 2837–2854.
 """
 
-import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from chisift.arrays import Array, Floats
 from chisift.significance.permutation import divide
 
-#: A count's variance above which two points stand for its distribution.
-_WIDE = 25
-#: The values on each side of a narrower count's mean that are summed over.
-_REACH = 35
+#: The counts on each side of a distribution's mean that are summed over.
+_REACH = 16
 #: A cell's part in a measure, from its count, its level's total, its class's size and all rows.
 Part = Callable[[Floats, Floats, Floats, Floats], Floats]
 
@@ -37,11 +36,27 @@ def corrected_cramers_v(pearson: Floats, n: Floats, n_levels: Array, n_classes: 
     return np.sqrt(divide(phi_squared, smaller))
 
 
-def chance_information(totals: Floats, features: Array, sizes: Floats) -> Floats:
-    """Return each feature's expected information gain in bits, when the labels are shuffled.
+class Chance(NamedTuple):
+    """The mean and standard deviation of each feature's measure when the labels are shuffled."""
 
-    Subtract it from the gain, and divide the rest as the gain ratio and the symmetrical uncertainty
-    divide the gain.
+    mean: Floats
+    deviation: Floats
+
+    @property
+    def allowance(self) -> Floats:
+        """What to subtract from the measure.
+
+        The mean alone would not do: chance also varies more with more levels, so the luckiest of
+        several such features would still come first.
+        """
+        return self.mean + 3 * self.deviation
+
+
+def chance_information(totals: Floats, features: Array, sizes: Floats) -> Chance:
+    """Return what chance gives to the information gain, in bits.
+
+    Subtract its allowance from the gain, and divide the rest as the gain ratio and the symmetrical
+    uncertainty divide the gain.
 
     Parameters
     ----------
@@ -52,19 +67,28 @@ def chance_information(totals: Floats, features: Array, sizes: Floats) -> Floats
         out, the classes are taken to lose equal shares.
     """
 
-    def part(count: Floats, total: Floats, size: Floats, n: Floats) -> Floats:
+    def cell(count: Floats, total: Floats, size: Floats, n: Floats) -> Floats:
         return count / n * np.log2(np.where(count > 0, divide(count * n, total * size), 1.0))
 
-    shares, repeats = np.unique(sizes[sizes > 0] / sizes.sum(), return_counts=True)
-    return _expected(part, totals, features, shares, repeats)
+    return _over_classes(cell, totals, features, sizes)
 
 
-def chance_information_value(totals: Floats, features: Array, share: float) -> Floats:
-    """Return each feature's expected information value, for a class with this share of the rows.
+def chance_pearson(totals: Floats, features: Array, sizes: Floats) -> Chance:
+    """Return what chance gives to Pearson's statistic, from what `chance_information` takes."""
 
-    Subtract it from the class's value. The other arguments are those of `chance_information`.
+    def cell(count: Floats, total: Floats, size: Floats, n: Floats) -> Floats:
+        return (count - total * size / n) ** 2 * n / (total * size)
+
+    return _over_classes(cell, totals, features, sizes)
+
+
+def chance_information_value(totals: Floats, features: Array, share: float) -> Chance:
+    """Return what chance gives to the information value of a class with this share of the rows.
+
+    The other arguments are those of `chance_information`.
     """
-    return _expected(information_value_parts, totals, features, np.array([share]), np.ones(1))
+    mean, variance = _Margins(totals, features).moments(information_value_parts, share)
+    return Chance(mean, np.sqrt(variance))
 
 
 def information_value_parts(count: Floats, total: Floats, size: Floats, n: Floats) -> Floats:
@@ -78,33 +102,53 @@ def information_value_parts(count: Floats, total: Floats, size: Floats, n: Float
     return (divide(count, size) - divide(others, rest)) * np.log(np.where(odds > 0, odds, 1.0))
 
 
-def _expected(
-    part: Part, totals: Floats, features: Array, shares: Floats, repeats: Array
-) -> Floats:
-    """Sum a part's expectation over levels and classes, once for each distinct pair of margins."""
-    totals = np.rint(totals)
-    margins = totals + 1j * np.bincount(features, totals)[features]
-    distinct, places = np.unique(margins, return_inverse=True)
-    total, n, means = distinct.real, distinct.imag, np.zeros(len(distinct))
-    for share, times in zip(shares, repeats, strict=True):
-        size = np.rint(share * n)
+def _over_classes(cell: Part, totals: Floats, features: Array, sizes: Floats) -> Chance:
+    """Sum over the classes. Of K classes against the rest, K - 1 are taken to vary freely."""
+
+    def against_rest(count: Floats, total: Floats, size: Floats, n: Floats) -> Floats:
+        return cell(count, total, size, n) + cell(total - count, total, n - size, n)
+
+    margins, sizes = _Margins(totals, features), sizes[sizes > 0]
+    mean, variance = np.zeros((2, int(features.max(initial=-1)) + 1))
+    for share, repeats in zip(*np.unique(sizes / sizes.sum(), return_counts=True), strict=True):
+        mean += repeats * margins.moments(cell, share)[0]
+        variance += repeats * margins.moments(against_rest, share)[1] * (1 - 1 / len(sizes))
+    return Chance(mean, np.sqrt(variance))
+
+
+class _Margins:
+    """The distinct pairs of a level's rows and its feature's, which are far fewer than levels."""
+
+    def __init__(self, totals: Floats, features: Array) -> None:
+        totals = np.rint(totals)
+        pairs = totals + 1j * np.bincount(features, totals)[features]
+        distinct, self._places = np.unique(pairs, return_inverse=True)
+        self._total, self._n, self._features = distinct.real, distinct.imag, features
+
+    def moments(self, part: Part, share: float) -> tuple[Floats, Floats]:
+        """Return each feature's sums of the mean and the variance of its levels' parts."""
+        total, n, size = self._total, self._n, np.rint(share * self._n)
         at = (total > 0) & (total < n) & (size > 0) & (size < n)
-        means[at] += times * _hypergeometric_mean(part, total[at], size[at], n[at])
-    return np.bincount(features, means[places]).astype(np.float64)
+        margins = total[at, None], size[at, None], n[at, None]
+        counts, chances = _hypergeometric(*margins)
+        parts, (means, variances) = part(counts, *margins), np.zeros((2, len(n)))
+        means[at] = (chances * parts).sum(axis=1)
+        variances[at] = (chances * (parts - means[at, None]) ** 2).sum(axis=1)
+        return self._by_feature(means), self._by_feature(variances)
+
+    def _by_feature(self, values: Floats) -> Floats:
+        return np.bincount(self._features, values[self._places]).astype(np.float64)
 
 
-def _hypergeometric_mean(part: Part, total: Floats, size: Floats, n: Floats) -> Floats:
+def _hypergeometric(total: Floats, size: Floats, n: Floats) -> tuple[Floats, Floats]:
+    """Return evenly spaced counts that span each distribution, and their chances."""
     from scipy.special import betaln
 
     mean = total * size / n
     deviation = np.sqrt(mean * (1 - size / n) * (n - total) / (n - 1))
-    means = (part(mean - deviation, total, size, n) + part(mean + deviation, total, size, n)) / 2
-    at = deviation < math.sqrt(_WIDE)
-    total, size, n = total[at, None], size[at, None], n[at, None]
-    window = np.rint(mean[at, None]) + np.arange(-_REACH, _REACH + 1)
+    window = np.rint(mean) + np.ceil(deviation / 2) * np.arange(-_REACH, _REACH + 1)
     counts = np.clip(window, np.maximum(total + size - n, 0), np.minimum(total, size))
     logs = -betaln(counts + 1, size - counts + 1)
     logs -= betaln(total - counts + 1, n - size - total + counts + 1)
     chances = np.exp(logs - logs.max(axis=1, keepdims=True)) * (counts == window)
-    means[at] = (chances * part(counts, total, size, n)).sum(axis=1) / chances.sum(axis=1)
-    return means
+    return counts, chances / chances.sum(axis=1, keepdims=True)

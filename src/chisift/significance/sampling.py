@@ -65,6 +65,17 @@ class ClassWeights:
         rest = divide(squares.sum() - squares, n - self.sizes)
         return unequal_variances(divide(squares, self.sizes), rest, self.sizes / n)
 
+    @property
+    def uneven_squares(self) -> float:
+        """The part of Σ weight² that is owed to some classes' weights being the more uneven.
+
+        Such weights skew a difference of means, and a feature that misses the heaviest rows then
+        looks both low and precise. So this part is taken to fall on every feature alike.
+        """
+        squares, has_rows = self.powers[2] * self.scales**2, self.sizes > 0
+        evenest = (squares[has_rows] / self.sizes[has_rows]).min()
+        return float(squares.sum() - evenest * self.sizes.sum())
+
     def scaled(self, sums: Sums, power: int = 1) -> Sums:
         """Return the classes' rows of a table as if it were counted with the scaled weights."""
         starts = sums.starts[: len(self.sizes) + 1]
@@ -99,27 +110,31 @@ def log10_of_counts(
         + (-mean) ** k * np.maximum(whole[k - 1] - present[k - 1], 0)
         for k in (2, 3, 4)
     ]
+    squares = np.maximum(present[1], mean * weights.uneven_squares)
+    others = np.maximum(whole[1] - present[1], (1 - mean) * weights.uneven_squares)
+    if features is not None:
+        others = np.bincount(features, squares)[features] - squares
     # Σ w⁴ / Σ w³ stands in for the greatest weight, which does not add over batches.
     heavy = whole[3] / whole[2]
     high = mean + (1 - mean) * np.maximum(divide(present[3], present[2]), heavy)
     moments = Moments(np.array([np.full(n_columns, n), mean, *central, mean * (1 - heavy), high]))
+    moments = _widened(moments, (1 - mean) ** 2 * squares + mean**2 * others)
     if features is None:
-        return best_class(
-            tables[0], sizes, moments, inflation=inflation, n_threads=n_threads
-        ).log10_p
+        found = best_class(tables[0], sizes, moments, inflation=inflation, n_threads=n_threads)
+        return found.log10_p
 
     from scipy.sparse import csr_array
 
-    shares = present[1] / whole[1]
-    terms = csr_array(np.array([shares, shares - mean]))
-    covariance = Covariance.of(features, shares, terms, np.array([-1.0, 1.0]))
+    root = np.sqrt(squares + others)
+    terms = csr_array(np.array([divide(squares, root), divide(squares, root) - mean * root]))
+    covariance = Covariance.of(features, squares, terms, np.array([-1.0, 1.0]))
     classes, counts = np.flatnonzero(sizes), tables[0].to_scipy(n_columns)
     n_tests, least = count_tests(len(classes)), np.zeros(int(features.max()) + 1)
     for c in classes[-n_tests:] if len(classes) > 1 else []:
         excess = counts[[c]].toarray()[0] - sizes[c] * mean
         nulls = nulls_of(moments, np.full(n_columns, sizes[c]), np.full(n_columns, inflation[c]))
-        scale = whole[1] * inflation[c] * sizes[c] * (n - sizes[c]) / (n * (n - 1))
-        scaled = Covariance(features, shares * scale, covariance.terms, covariance.factors * scale)
+        scale = inflation[c] * sizes[c] * (n - sizes[c]) / (n * (n - 1))
+        scaled = Covariance(features, squares * scale, covariance.terms, covariance.factors * scale)
         singly = log10_tails(excess, nulls, n_threads)
         least = np.minimum(least, together(scaled, excess, nulls, singly)[2])
     return np.minimum(least + math.log10(n_tests), 0.0)
@@ -142,14 +157,23 @@ def log10_of_values(
     of_classes = ClassWeights.of(classes, weights, n_classes)
     weights = weights * of_classes.scales[classes]
     lengths = np.ones(len(weights)) if lengths is None else lengths
-    centres = moments_of(values, weights, n_threads).mean * (weights.sum() / (weights @ lengths))
+    plain = moments_of(values, weights, n_threads)
+    centres = plain.mean * (weights.sum() / (weights @ lengths))
     linearised = _dense if isinstance(values, np.ndarray) else _sparse
     sums, moments = linearised(values, classes, n_classes, weights, lengths, centres)  # type: ignore[arg-type]
+    moments = _widened(moments, plain.fields[2] / weights.sum() * of_classes.uneven_squares)
     height, width = sums.shape
     columns = np.tile(np.arange(width, dtype=np.uint32), height)
     cells = Sums(np.arange(height + 1) * width, columns, sums.ravel())
     sizes, inflation = of_classes.sizes, of_classes.inflation
     return best_class(cells, sizes, moments, inflation=inflation, n_threads=n_threads).log10_p
+
+
+def _widened(moments: Moments, least: Floats) -> Moments:
+    """Raise the sums of squares to at least ``least``, and the higher powers in proportion."""
+    fields = moments.fields.copy()
+    fields[2:5] *= np.maximum(divide(least, fields[2]), 1.0)
+    return Moments(fields)
 
 
 def _dense(

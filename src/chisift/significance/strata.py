@@ -31,6 +31,7 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, own
 from chisift.kernels.permutation import NULL_FIELDS, add_strata
+from chisift.kernels.saddlepoint import lower_tails
 from chisift.significance.chi_squared import log10_pvalues
 from chisift.significance.levels import Covariance, together
 from chisift.significance.permutation import (
@@ -48,6 +49,10 @@ Sparse: TypeAlias = "csr_array[np.float64]"
 #: The class of a row of the table that holds all its stratum's or group's rows.
 TOTAL = -1
 _Z95 = 1.959963984540054
+#: The log₁₀ p between which a closer approximation could change what is kept.
+_IN_DOUBT = (-12, -2)
+#: The gap between a sum's values, in standard deviations, below which it would change little.
+_COARSE = 0.1
 
 
 class Tests(NamedTuple):
@@ -259,7 +264,10 @@ class Design:
         members, chosen = np.concatenate(shuffled, axis=1)
         least, variance = _least_log10_p(members, chosen), nulls[:, 0].copy()
         excess = (inside - outside) * (variance > 0)
-        log10_p = np.maximum(log10_tails(excess, nulls, self._n_threads), least)
+        log10_p = log10_tails(excess, nulls, self._n_threads)
+        if self._has_groups and len(members) == 1 and not is_mixed.any():
+            self._sharpen(log10_p, excess, nulls, float(in_share[0]), float(inflation[0]))
+        log10_p = np.maximum(log10_p, least)
         tests = Tests(divide(excess**2, variance), (variance > 0).astype(np.int64), log10_p, least)
         if self._features is not None:
             statistic, df, joint = together(
@@ -268,6 +276,22 @@ class Design:
             tests = Tests(statistic, df, np.maximum(joint, least), least)
         weight = float(divide(chosen * (members - chosen), members).sum())
         return Comparison(inside, outside, variance, weight, log10_p, tests)
+
+    def _sharpen(
+        self, log10_p: Floats, excess: Floats, nulls: Floats, share: float, inflation: float
+    ) -> None:
+        """Lower the p-values in doubt by a saddlepoint approximation on the groups' own means.
+
+        A tail from cumulants errs on the safe side, by a factor that matters when groups are few.
+        """
+        is_coarse = nulls[:, 5] > _COARSE * nulls[:, 0] ** 1.5
+        at = np.flatnonzero(is_coarse & (log10_p > _IN_DOUBT[0]) & (log10_p < _IN_DOUBT[1]))
+        means = self._means[:, at].tocsc()
+        order = np.lexsort((means.data, np.repeat(at, np.diff(means.indptr))))
+        logs, n = log10_p[at] * math.log(10), float(self._is_main.sum())
+        starts = means.indptr.astype(np.int64)
+        lower_tails(starts, means.data[order], n, share, inflation, excess[at], logs)
+        log10_p[at] = logs / math.log(10)
 
     def _covariance(self, diagonal: Floats, terms: list[tuple[Sparse, Floats]]) -> Covariance:
         from scipy.sparse import vstack
