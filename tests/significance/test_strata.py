@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -124,6 +126,31 @@ def test_groups_of_one_row_give_pearsons_test_of_levels():
     pearson = stats.chi2_contingency(stats.contingency.crosstab(codes[:, 0], y).count).statistic
     tests = design(codes, y, "levels", groups=np.arange(300)).best_class()
     assert_allclose([tests.statistic[0], tests.df[0]], [pearson * 299 / 300, 3])
+
+
+def test_few_groups_get_a_p_close_to_that_of_all_their_shuffles():
+    random, y = np.random.default_rng(0), (np.arange(20) < 7) * 1
+    means = random.lognormal(0, 0.5, (20, 200)) + np.outer(y, np.linspace(0.3, 1.2, 200))
+    choices = np.array(list(itertools.combinations(range(20), 7)))
+    centred = (means - means.mean(axis=0)).T
+    exact = np.array([(abs(x[choices].sum(1)) >= abs(x @ y) - 1e-9).mean() for x in centred])
+    found = 10 ** design(means, y, "normal", groups=np.arange(20)).best_class().log10_p
+    ratios = (found / exact)[(exact > 3e-4) & (exact < 3e-3)]
+    assert 0.9 < np.median(ratios) < 2
+    assert ratios.min() > 0.6
+
+
+@pytest.mark.parametrize("way", ["strata", "groups"])
+@pytest.mark.parametrize("kind", ["rare", "normal", "levels"])
+def test_one_class_or_a_constant_feature_leaves_no_test(kind, way):
+    units = {way: np.arange(40) // 4}
+    for X, y in [
+        (np.eye(40, 3), np.zeros(40, int)),
+        (np.zeros((40, 3)), np.arange(40) // 6),
+        (np.ones((40, 3)), np.arange(40) // 4 % 2),
+    ]:
+        tests = design(X, y, kind, **units).best_class()
+        assert not np.any([tests.statistic, tests.df, tests.log10_p])
 
 
 def test_six_groups_are_too_few():

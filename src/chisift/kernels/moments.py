@@ -9,67 +9,85 @@ import numpy as np
 
 from chisift.arrays import Array, Floats, Offsets
 from chisift.kernels.arithmetic import value_at, weight_of
+from chisift.runtime.instructions import multiply_add, prefetch
 from chisift.runtime.jit import inlined, kernel
 
 FIELDS = 8
-
-
-@inlined
-def _add(sums: Floats, x: float, weight: float) -> None:
-    if sums[0] == 0:
-        sums[5] = sums[6] = sums[7] = x
-    d = x - sums[7]
-    square = weight * d * d
-    sums[0] += weight
-    sums[1] += weight * d
-    sums[2] += square
-    sums[3] += square * d
-    sums[4] += square * d * d
-    sums[5], sums[6] = min(sums[5], x), max(sums[6], x)
+#: Rows and columns of a dense matrix that are read at a time.
+_HEIGHT, _WIDTH = 8, 264
+#: Where the scratch array of `dense_powers` has its values and their rows' weights, and its length.
+_TILE = FIELDS * _WIDTH
+_WEIGHTS = _TILE + _HEIGHT * _WIDTH
+SCRATCH = _WEIGHTS + _HEIGHT
+_Powers = tuple[float, float, float, float, float]
 
 
 @kernel
-def dense_powers(values: Array, weights: Floats | None, tile: Floats, sums: Floats) -> None:
+def dense_powers(values: Array, weights: Floats | None, scratch: Floats, sums: Floats) -> None:
     """Fill ``sums``, fields × columns, whose origins and ranges the caller has begun.
 
-    Rows are copied to a small ``tile`` of floats, so that any type and order vectorises.
+    ``scratch`` holds a strip of the sums and then a tile of values as floats. Being one array with
+    fixed offsets, it lets the loop vectorise for any type and order of values.
     """
-    height, width = tile.shape
+    # The processor reads ahead in only a few columns at once.
+    width = 16 if values.strides[0] < values.strides[1] else _WIDTH
     for left in range(0, values.shape[1], width):
-        right = min(left + width, values.shape[1])
-        n, first, second = sums[0][left:right], sums[1][left:right], sums[2][left:right]
-        third, fourth = sums[3][left:right], sums[4][left:right]
-        low, high, origin = sums[5][left:right], sums[6][left:right], sums[7][left:right]
-        for top in range(0, len(values), height):
-            block = values[top : top + height, left:right]
-            _copy(block, tile)
-            for i in range(len(block)):
-                weight, x = float(weight_of(weights, top + i)), tile[i]
+        strip = sums[:, left : left + width]
+        _copy(sums, 0, FIELDS, left, strip.shape[1], scratch)
+        for top in range(0, len(values), _HEIGHT):
+            height = min(_HEIGHT, len(values) - top)
+            _copy(values, top, height, left, strip.shape[1], scratch[_TILE:])
+            for i in range(_HEIGHT):
+                weight = weight_of(weights, top + i) if i < height else 0.0
+                scratch[_WEIGHTS + i] = weight
                 if weight == 0:
-                    continue
-                for j in range(len(n)):
-                    n[j] += weight if x[j] == x[j] else 0.0
-                    low[j] = x[j] if x[j] < low[j] else low[j]
-                    high[j] = x[j] if x[j] > high[j] else high[j]
-                for j in range(len(n)):
-                    d = x[j] - origin[j] if x[j] == x[j] else 0.0
-                    square = weight * d * d
-                    first[j] += weight * d
-                    second[j] += square
-                    third[j] += square * d
-                    fourth[j] += square * d * d
+                    scratch[_TILE + i * _WIDTH : _TILE + (i + 1) * _WIDTH] = np.nan
+            _add_tile(scratch, strip.shape[1])
+        for field in range(FIELDS):
+            for j in range(strip.shape[1]):
+                strip[field, j] = scratch[field * _WIDTH + j]
 
 
 @inlined
-def _copy(block: Array, tile: Floats) -> None:
-    if block.strides[0] < block.strides[1]:
-        for j in range(block.shape[1]):
-            for i in range(len(block)):
-                tile[i, j] = block[i, j]
-    else:
-        for i in range(len(block)):
-            for j in range(block.shape[1]):
-                tile[i, j] = block[i, j]
+def _copy(values: Array, top: int, height: int, left: int, width: int, tile: Floats) -> None:
+    for i in range(height):
+        row, out = values[top + i][left:], tile[i * _WIDTH :]
+        for j in range(width):
+            out[j] = row[j]
+
+
+@inlined
+def _add_tile(scratch: Floats, width: int) -> None:
+    for first in range(0, _HEIGHT, 4):
+        tile, w = scratch[_TILE + first * _WIDTH :], scratch[_WEIGHTS + first :]
+        w0, w1, w2, w3 = w[0], w[1], w[2], w[3]
+        # Whole vectors of columns are quicker than a remainder; the extra ones are never read back.
+        for j in range((width + 7) // 8 * 8):
+            s, origin = scratch, scratch[7 * _WIDTH + j]
+            sums = s[j], s[_WIDTH + j], s[2 * _WIDTH + j], s[3 * _WIDTH + j], s[4 * _WIDTH + j]
+            bounds = s[5 * _WIDTH + j], s[6 * _WIDTH + j]
+            sums, bounds = _with_value(sums, bounds, tile[j], origin, w0)
+            sums, bounds = _with_value(sums, bounds, tile[_WIDTH + j], origin, w1)
+            sums, bounds = _with_value(sums, bounds, tile[2 * _WIDTH + j], origin, w2)
+            sums, bounds = _with_value(sums, bounds, tile[3 * _WIDTH + j], origin, w3)
+            s[j], s[_WIDTH + j], s[2 * _WIDTH + j], s[3 * _WIDTH + j], s[4 * _WIDTH + j] = sums
+            s[5 * _WIDTH + j], s[6 * _WIDTH + j] = bounds
+
+
+@inlined
+def _with_value(
+    sums: _Powers, bounds: tuple[float, float], x: float, origin: float, weight: float
+) -> tuple[_Powers, tuple[float, float]]:
+    (n, first, second, third, fourth), (low, high) = sums, bounds
+    d = x - origin if x == x else 0.0
+    weighted, square = weight * d, d * d
+    return (
+        n + (weight if x == x else 0.0),
+        first + weighted,
+        multiply_add(weighted, d, second),
+        multiply_add(weighted, square, third),
+        multiply_add(weighted * d, square, fourth),
+    ), (x if x < low else low, x if x > high else high)
 
 
 @kernel
@@ -93,15 +111,26 @@ def sparse_powers(
         start, stop = np.uint64(indptr[major - first]), np.uint64(indptr[major - first + 1])
         for k in range(start, stop):
             pending[indices[k]] += value_at(data, k)
+            if by_row:
+                prefetch(sums[indices[k]], 0)
+                prefetch(sums[indices[k]], FIELDS - 1)
         for k in range(start, stop):
             minor = np.int64(indices[k])
-            x, pending[minor] = pending[minor], 0.0
+            x, pending[indices[k]] = pending[indices[k]], 0.0
             row, column = (major, minor) if by_row else (minor, major)
-            weight = weight_of(weights, row)
+            weight = float(weight_of(weights, row))
             if x != x:
                 unknown[column] += weight
             elif x != 0 and weight != 0:
-                _add(sums[column], x, weight)
+                s = sums[np.uint64(column)]
+                is_new = s[0] == 0
+                s[5], s[6], s[7] = (
+                    x if is_new else s[5],
+                    x if is_new else s[6],
+                    x if is_new else s[7],
+                )
+                added = _with_value((s[0], s[1], s[2], s[3], s[4]), (s[5], s[6]), x, s[7], weight)
+                (s[0], s[1], s[2], s[3], s[4]), (s[5], s[6]) = added
 
 
 @inlined

@@ -11,11 +11,14 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.moments import central
+from chisift.runtime.instructions import prefetch
 from chisift.runtime.jit import inlined, kernel
 
 NULL_FIELDS = 6
 #: The variance, in squared steps, past which a binomial is taken as normal.
 _NORMAL = 1e7
+#: How far ahead of their use the cells have their features fetched.
+_AHEAD = 12
 
 
 @inlined
@@ -92,17 +95,17 @@ def add_strata(
 
 
 @inlined
-def _consider(best: Floats, moments: Floats, c: int, total: float, size: float) -> None:
+def _consider(best: Floats, c: int, total: float, size: float, n: float) -> None:
     """Keep the class if it is the most surprising so far, by Bennett's bound on its tail."""
-    n, m2 = moments[0], moments[2]
-    spread = m2 * size * (n - size)
-    if spread <= 0:
+    mean, precision, heavy = best[5], best[6], best[7]
+    if not 0 < size < n:
         return
-    excess = total - size * moments[1]
-    surprise = excess * excess * n * n / spread
+    excess = total - size * mean
+    tilt = excess * precision / (size * (n - size))
+    surprise = excess * tilt * n
     best[0] = max(best[0], surprise)
     if surprise > best[1]:
-        jump = abs(excess * (n - 2 * size)) * n * math.sqrt(moments[4] / m2) / spread
+        jump = abs(tilt * (n - 2 * size)) * heavy
         if jump > 1e-3:
             surprise *= 2 * ((1 + jump) * math.log1p(jump) - jump) / (jump * jump)
         if surprise > best[1]:
@@ -122,34 +125,54 @@ def best_classes(
     best: Floats,
 ) -> None:
     """Fill each feature's row of ``best`` with the greatest N r² of any class, and then the
-    surprise, U, size and number of the class to test.
+    surprise, U, size and number of the class to test. Three more places are scratch.
 
     Of the classes that have no cell for a feature, only the largest can be the best.
     """
+    for j in range(len(best)):  # what a cell needs of its feature lies in one row, for the cache
+        m2 = moments[2, j]
+        if m2 > 0:
+            best[j, 5], best[j, 6] = moments[1, j], moments[0, j] / m2
+            best[j, 7] = math.sqrt(moments[4, j] / m2)
     for turn in range(len(largest_first)):
         c = largest_first[turn]
         for k in range(starts[c], starts[c + 1]):
             j = columns[k]
+            prefetch(best[columns[min(k + _AHEAD, len(columns) - 1)]], 3)
             streaks[j] += streaks[j] == turn
             size = sizes[c] if missing is None else sizes[c] - missing[k]
-            _consider(best[j], moments[:, j], c, sums[k], size)
+            _consider(best[j], c, sums[k], size, moments[0, j])
     for j in range(len(best)):
         if streaks[j] < len(largest_first):
             c = largest_first[streaks[j]]
-            _consider(best[j], moments[:, j], c, 0.0, sizes[c])
+            _consider(best[j], c, 0.0, sizes[c], moments[0, j])
 
 
 @kernel
-def log_tails(excess: Floats, nulls: Floats, out: Floats) -> None:
-    """Fill ``out`` with the log chance that U is at least as far from 0 as ``excess``."""
+def log_tails(excess: Floats, nulls: Floats, memo: Floats, out: Floats) -> None:
+    """Fill ``out`` with the log chance that U is at least as far from 0 as ``excess``.
+
+    Most rare terms pose one of a few problems, so a row of ``memo`` keeps a null, a U and its tail.
+    """
     for j in range(len(out)):
         null, u = nulls[j], abs(excess[j])
         out[j] = 0.0
-        if null[0] > 0 and u > 0:
-            u = min(u, max(null[3], null[4]))
-            above = _log_side(u, null, null[1], null[3])
-            below = _log_side(u, null, -null[1], null[4])
-            out[j] = min(max(above, below) + math.log1p(math.exp(-abs(above - below))), 0.0)
+        if 0 < null[0] < np.inf and 0 < u < np.inf:
+            known = memo[int(min(u * 1e6 + null[0] * 1e7, 1e18)) % len(memo)]
+            is_known = known[NULL_FIELDS] == u
+            for field in range(NULL_FIELDS):
+                is_known &= known[field] == null[field]
+                known[field] = null[field]
+            if not is_known:
+                known[NULL_FIELDS], known[NULL_FIELDS + 1] = u, _log_both_sides(u, null)
+            out[j] = known[NULL_FIELDS + 1]
+
+
+@inlined
+def _log_both_sides(u: float, null: Floats) -> float:
+    u = min(u, max(null[3], null[4]))
+    above, below = _log_side(u, null, null[1], null[3]), _log_side(u, null, -null[1], null[4])
+    return min(max(above, below) + math.log1p(math.exp(-abs(above - below))), 0.0)
 
 
 @inlined
@@ -173,7 +196,7 @@ def _log_side(u: float, null: Floats, third: float, reach: float) -> float:
         z = (u - step / 2) / math.sqrt(variance)
         if z < 30:
             return math.log(math.erfc(z / math.sqrt(2)) / 2)
-        return -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))
+        return float(-z * z / 2 - math.log(z * math.sqrt(2 * math.pi)))
     successes = (u + reach * loss / gain) / step
     if successes <= 0:
         return 0.0

@@ -25,11 +25,15 @@ def lower_tails(
 ) -> None:
     """Lower each of ``logs`` to the log chance of a sum as far from its mean as ``excess``.
 
-    Column j has the rising ``values`` from ``starts[j]``, and zeros up to ``n``. The sample takes
-    ``share`` of them.
+    Column j has the rising ``values`` from ``starts[j]``, which may be shifted in place, and zeros
+    up to ``n``. The sample takes ``share`` of them.
     """
     for j in range(len(logs)):
         x, u = values[starts[j] : starts[j + 1]], abs(excess[j])
+        if len(x) == n:  # a lattice is measured from one of its points
+            least = x[0]
+            for k in range(len(x)):
+                x[k] -= least
         above = _log_tail(x, n, share, inflation, u)
         below = _log_tail(x, n, 1 - share, inflation, u)  # the rest's sum rises as this one falls
         logs[j] = min(max(above, below) + math.log1p(math.exp(-abs(above - below))), logs[j])

@@ -2,8 +2,8 @@
 
 These values order the features. They may be negative, but for Cramér's V. The corrections based on
 degrees of freedom fail when many levels are rare, so the chance values here come from each cell's
-hypergeometric distribution, which needs the table's margins alone.
-Margins are numbers of rows, and are rounded.
+hypergeometric distribution, which needs the table's margins alone. Margins are numbers of rows, and
+are rounded.
 
 References
 ----------
@@ -74,7 +74,11 @@ def chance_information(totals: Floats, features: Array, sizes: Floats) -> Chance
 
 
 def chance_pearson(totals: Floats, features: Array, sizes: Floats) -> Chance:
-    """Return what chance gives to Pearson's statistic, from what `chance_information` takes."""
+    """Return what chance gives to Pearson's statistic, from what `chance_information` takes.
+
+    Bergsma's V removes only the mean, so with many rare levels and a small class it still puts
+    noise first. Features whose statistic is within this allowance should come after the others.
+    """
 
     def cell(count: Floats, total: Floats, size: Floats, n: Floats) -> Floats:
         return (count - total * size / n) ** 2 * n / (total * size)
@@ -151,4 +155,4 @@ def _hypergeometric(total: Floats, size: Floats, n: Floats) -> tuple[Floats, Flo
     logs = -betaln(counts + 1, size - counts + 1)
     logs -= betaln(total - counts + 1, n - size - total + counts + 1)
     chances = np.exp(logs - logs.max(axis=1, keepdims=True)) * (counts == window)
-    return counts, chances / chances.sum(axis=1, keepdims=True)
+    return counts.astype(np.float64), chances / chances.sum(axis=1, keepdims=True)

@@ -1,6 +1,7 @@
 """The test of one class against all the levels of a categorical feature together."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.significance.chi_squared import log10_pvalues
-from chisift.significance.permutation import divide
+from chisift.significance.permutation import column_sums, divide
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -35,11 +36,16 @@ class Covariance:
 
     @classmethod
     def of(
-        cls, features: Array, diagonal: Floats, terms: "csr_array[np.float64]", factors: Floats
+        cls,
+        features: Array,
+        diagonal: Floats,
+        parts: Sequence[tuple["csr_array[np.float64]", Floats]],
     ) -> "Covariance":
-        """Cut terms that span all the features into one for each feature."""
-        from scipy.sparse import csr_array
+        """Take tables of terms that span all the features, each with its rows' factors."""
+        from scipy.sparse import csr_array, vstack
 
+        terms = vstack([table for table, _ in parts], format="csr")
+        factors = np.concatenate([each for _, each in parts])
         cells, n_features = terms[factors != 0].tocoo(), int(features.max(initial=0)) + 1
         keys = cells.row.astype(np.int64) * n_features + features[cells.col]
         keys, rows = np.unique(keys, return_inverse=True)
@@ -47,7 +53,7 @@ class Covariance:
         return cls(features, diagonal, cut, factors[factors != 0][keys // n_features])
 
     def times(self, vector: Floats) -> Floats:
-        product: Floats = self.terms.T @ (self.factors * (self.terms @ vector))
+        product = column_sums(self.terms, self.factors * np.asarray(self.terms @ vector))
         return product + self.diagonal * vector
 
     def by_feature(self, values: Array) -> Floats:
@@ -72,12 +78,13 @@ class Covariance:
 
     def df(self, variance: Floats, used: Flags) -> Array:
         """Count the levels ``used``, less one for each connected set whose sum cannot vary."""
-        from scipy.sparse import block_array
+        from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
         at = np.flatnonzero(used)
-        links = self.terms[:, at]
-        graph = block_array([[None, links.T], [links, None]])
+        links = self.terms[:, at].tocoo()
+        edges = links.data, (links.col, links.row + len(at))  # from levels to their terms
+        graph = coo_array(edges, shape=(sum(links.shape),) * 2)
         labels = connected_components(graph, directed=False)[1][: len(at)]
         _, firsts, sets = np.unique(labels, return_index=True, return_inverse=True)
         of_sum = np.bincount(sets, self.times(used.astype(np.float64))[at])

@@ -12,6 +12,7 @@ import numpy as np
 from chisift.arrays import Array, Floats, Offsets, own, read_only
 from chisift.kernels.moments import (
     FIELDS,
+    SCRATCH,
     dense_powers,
     merge_moments,
     merge_powers,
@@ -19,9 +20,6 @@ from chisift.kernels.moments import (
     sparse_powers,
 )
 from chisift.runtime.resources import run, shares, thread_count
-
-#: Rows and columns of a dense matrix that are read at a time.
-_TILE = (16, 128)
 
 
 class SparseMatrix(Protocol):
@@ -112,7 +110,7 @@ def _of_dense(values: Array, weights: Floats | None, n_threads: int | None) -> M
         some, their_weights = values[rows], None if weights is None else weights[rows]
         sums = np.zeros((FIELDS, values.shape[1]))
         sums[5], sums[6], sums[7] = np.inf, -np.inf, _origins(some, their_weights)
-        dense_powers(some, their_weights, np.empty(_TILE), sums)
+        dense_powers(some, their_weights, np.zeros(SCRATCH), sums)
         return np.ascontiguousarray(sums.T)
 
     for sums in run(read, shares(len(values), threads) if len(values) else [], threads):

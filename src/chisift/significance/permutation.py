@@ -21,13 +21,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from chisift.arrays import Codes, Floats, Offsets, own
+from chisift.arrays import Array, Codes, Floats, Offsets, own
 from chisift.kernels.permutation import NULL_FIELDS, add_nulls, best_classes, log_tails
 from chisift.runtime.resources import run, shares, thread_count
 from chisift.significance.moments import Moments
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+#: Tails that a thread remembers.
+_REMEMBERED = 4093
 
 
 class Sums(NamedTuple):
@@ -81,18 +84,11 @@ def best_class(
     inflation
         For each class, a factor on the cumulants, as sampling weights need.
     """
-    moments = Moments(own(moments.fields))
-    n_features, sizes = len(moments.n), own(sizes)
-    classes = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    n_tests = count_tests(len(classes), multilabel)
-    best, streaks = np.zeros((n_features, 5)), np.zeros(n_features, np.uint32)
-    cells = own(sums.starts), own(sums.columns), own(sums.values)
-    tried = classes[-n_tests:].copy()
-    best_classes(*cells, missing, sizes, tried, moments.fields, streaks, best)
-    statistic, _, excess, size, chosen = best.T
-    factors = np.ones(n_features) if inflation is None else inflation[chosen.astype(np.intp)]
+    n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
+    statistic, excess, size, chosen = _choose(sums, sizes, moments, n_tests, missing)
+    factors = np.ones(len(size)) if inflation is None else inflation[chosen.astype(np.intp)]
     log10_p = log10_tails(excess, nulls_of(moments, size, factors), n_threads)
-    return BestClass(statistic.copy(), np.minimum(log10_p + math.log10(n_tests), 0.0))
+    return BestClass(statistic, np.minimum(log10_p + math.log10(n_tests), 0.0))
 
 
 def best_class_of_tokens(
@@ -135,17 +131,27 @@ def best_class_of_tokens(
     residuals = Moments(np.array([n, np.zeros(len(n)), variance, third, fourth, *bounds]))
 
     # The class is chosen as if each had rows of average length, and tested with its real rows.
-    classes = np.argsort(-tokens, kind="stable")[: np.count_nonzero(sizes)]
-    n_tests = count_tests(len(classes), multilabel)
-    best, streaks = np.zeros((len(n), 5)), np.zeros(len(n), np.uint32)
-    cells = own(sums.starts), own(sums.columns), own(sums.values)
-    as_rows, tried = tokens / (mean_length or 1.0), classes[-n_tests:].copy()
-    best_classes(*cells, None, as_rows, tried, own(moments.fields), streaks, best)
-    nulls = nulls_of(residuals, sizes[best[:, 4].astype(np.intp)], np.ones(len(n)))
+    n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
+    _, excess, _, chosen = _choose(sums, tokens / (mean_length or 1.0), moments, n_tests, None)
+    nulls = nulls_of(residuals, sizes[chosen.astype(np.intp)], np.ones(len(n)))
     # Counts move in steps, which the lengths blur too little to matter for a rare term.
     gaps = divide(m2 * kept, n * (mean - low))
     nulls[:, 5] = np.maximum(nulls[:, 5], nulls[:, 0] * gaps)
-    return np.minimum(log10_tails(best[:, 2], nulls, n_threads) + math.log10(n_tests), 0.0)
+    return np.minimum(log10_tails(excess, nulls, n_threads) + math.log10(n_tests), 0.0)
+
+
+def _choose(
+    sums: Sums, sizes: Floats, moments: Moments, n_tests: int, missing: Floats | None
+) -> Floats:
+    """Return the greatest N r², and the U, size and number of the class to test, as four rows.
+
+    Any choice leaves the p-value valid, since that allows for all the classes.
+    """
+    best, streaks = np.zeros((len(moments.n), 8)), np.zeros(len(moments.n), np.uint32)
+    tried = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][-n_tests:]
+    cells = own(sums.starts), own(sums.columns), own(sums.values)
+    best_classes(*cells, missing, own(sizes), tried, own(moments.fields), streaks, best)
+    return best.T[[0, 2, 3, 4]]
 
 
 def count_tests(n_classes: int, multilabel: bool = False) -> int:
@@ -164,8 +170,12 @@ def log10_tails(excess: Floats, nulls: Floats, n_threads: int | None = None) -> 
     """Return log₁₀ of the chance of a sum at least this far from its expectation, either way."""
     logs, excess = np.empty(len(excess)), own(excess)
     threads = thread_count(n_threads, 50 * len(logs))
-    parts = shares(len(logs), threads)
-    run(lambda part: log_tails(excess[part], nulls[part], logs[part]), parts, threads)
+
+    def fill(part: slice) -> None:
+        memo = np.zeros((min(len(logs), _REMEMBERED), NULL_FIELDS + 2))
+        log_tails(excess[part], nulls[part], memo, logs[part])
+
+    run(fill, shares(len(logs), threads), threads)
     return logs / math.log(10) + 0.0  # no negative zero
 
 
@@ -179,7 +189,12 @@ def unequal_variances(own_mean: Floats, rest_mean: Floats, share: Floats) -> Flo
     return np.maximum(divide((1 - share) * own_mean + share * rest_mean, pooled), 1.0)
 
 
-def divide(above: Floats, below: Floats) -> Floats:
+def column_sums(table: "csr_array[np.float64]", weights: Array) -> Floats:
+    """Return the weighted sum of a table's rows."""
+    return np.asarray(table.T @ weights, np.float64)
+
+
+def divide(above: Array, below: Array) -> Floats:
     """Divide, with 0 where the divisor is not positive."""
     quotient: Floats = np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0)
     return quotient

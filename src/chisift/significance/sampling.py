@@ -3,8 +3,11 @@
 Scaling a class's weights leaves that null as it is, so each class's are scaled to a mean of 1. A
 feature is then replaced by its linearised value, x̄ + weight · (x - x̄), whose variance is the one
 in Rao and Scott's correction, and is tested by shuffling. Weights that only balance the classes
-thus give the unweighted test. Every row must have exactly one class, and rows of weight 0 are not
-rows.
+thus give the unweighted test.
+
+Document frequencies and levels are tested from counts, by `log10_of_counts`. Sums, tokens and
+trends need the rows, and `log10_of_values`. Every row must have exactly one class, and rows of
+weight 0 are left out.
 
 References
 ----------
@@ -127,7 +130,7 @@ def log10_of_counts(
 
     root = np.sqrt(squares + others)
     terms = csr_array(np.array([divide(squares, root), divide(squares, root) - mean * root]))
-    covariance = Covariance.of(features, squares, terms, np.array([-1.0, 1.0]))
+    covariance = Covariance.of(features, squares, [(terms, np.array([-1.0, 1.0]))])
     classes, counts = np.flatnonzero(sizes), tables[0].to_scipy(n_columns)
     n_tests, least = count_tests(len(classes)), np.zeros(int(features.max()) + 1)
     for c in classes[-n_tests:] if len(classes) > 1 else []:
@@ -159,8 +162,11 @@ def log10_of_values(
     lengths = np.ones(len(weights)) if lengths is None else lengths
     plain = moments_of(values, weights, n_threads)
     centres = plain.mean * (weights.sum() / (weights @ lengths))
-    linearised = _dense if isinstance(values, np.ndarray) else _sparse
-    sums, moments = linearised(values, classes, n_classes, weights, lengths, centres)  # type: ignore[arg-type]
+    known = classes, n_classes, weights, lengths, centres
+    if isinstance(values, np.ndarray):
+        sums, moments = _dense(values, *known)
+    else:
+        sums, moments = _sparse(values, *known)
     moments = _widened(moments, plain.fields[2] / weights.sum() * of_classes.uneven_squares)
     height, width = sums.shape
     columns = np.tile(np.arange(width, dtype=np.uint32), height)

@@ -8,7 +8,8 @@ Inside strata the test is Cochran, Mantel and Haenszel's. A group whose rows are
 or all outside it, counts once, with its mean, and is compared with the other such groups of its
 stratum. Any other group is a stratum of its own. The two parts are independent, so they add.
 
-Weights must be frequencies.
+The statistic is U² / V, without a correction for continuity. Weights must be frequencies, and no
+value may be missing.
 
 References
 ----------
@@ -36,6 +37,7 @@ from chisift.significance.chi_squared import log10_pvalues
 from chisift.significance.levels import Covariance, together
 from chisift.significance.permutation import (
     Sums,
+    column_sums,
     count_tests,
     divide,
     log10_tails,
@@ -136,9 +138,19 @@ class _Strata:
     def add_nulls(self, sizes: Floats, inflation: Floats, nulls: Floats) -> None:
         add_strata(*self.cells, self.totals, sizes, inflation, *self.bounds, nulls)
 
-    def factors(self, sizes: Floats) -> Floats:
-        """Return Syy / (m - 1), which turns a stratum's Sxx into its part of the variance."""
-        return divide(sizes * (self.totals - sizes), self.totals * (self.totals - 1))
+
+class _Part(NamedTuple):
+    """What the comparison of rows, or that of groups, adds to a `Comparison`."""
+
+    inside: Floats
+    outside: Floats
+    #: For each set that is shuffled: its members, those in the class, and a factor on cumulants.
+    members: Floats
+    chosen: Floats
+    inflation: Floats
+    #: The levels' covariance, as `Covariance.of` takes it.
+    diagonal: Floats
+    terms: list[tuple[Sparse, Floats]]
 
 
 class Design:
@@ -161,7 +173,7 @@ class Design:
     bounds
         For values, each feature's least and greatest: `Moments.bounds`.
     features
-        For levels, each column's feature.
+        For levels, each column's feature. Every level's cells must be stored.
     """
 
     def __init__(
@@ -191,7 +203,7 @@ class Design:
         self._stratum, self._group = codes[0][firsts], codes[1][firsts]
         is_counted = (classes == TOTAL) | (not self._multilabel)
         self._to_units = _adding(self._units, is_counted, len(firsts))
-        self._totals: Floats = self._to_units @ sizes
+        self._totals = np.bincount(self._units, sizes * is_counted).astype(np.float64)
         self._sums: Sparse = self._to_units @ self._powers[0]
 
     def n_groups(self) -> Array:
@@ -219,63 +231,65 @@ class Design:
 
     def compare(self, c: int) -> Comparison:
         """Compare class ``c`` with the rest."""
-        is_own, n_columns = self._classes == c, self._sums.shape[1]
+        is_own, nulls = self._classes == c, np.zeros((self._sums.shape[1], NULL_FIELDS))
         sizes = np.bincount(self._units, self._sizes * is_own, len(self._totals)).astype(np.float64)
-        share = divide(sizes, self._totals)
         is_mixed = (sizes > 0) & (sizes < self._totals)
-        nulls, (inside, outside, diagonal) = (
-            np.zeros((n_columns, NULL_FIELDS)),
-            np.zeros((3, n_columns)),
-        )
-        terms: list[tuple[Sparse, Floats]] = []
-        shuffled = [(self._totals[is_mixed], sizes[is_mixed])]
-
-        if is_mixed.any():
-            own_rows = self._powers[0][is_own].T
-            inside += own_rows @ ((1 - share) * is_mixed)[self._units[is_own]]
-            outside += self._sums.T @ (share * is_mixed)
-            outside -= own_rows @ (share * is_mixed)[self._units[is_own]]
-            self._within.add_nulls(sizes, np.ones(len(sizes)), nulls)
-            if self._features is not None:
-                factors = self._within.factors(sizes)
-                diagonal += self._sums.T @ factors
-                terms.append((self._sums, -divide(factors, self._totals)))
-
-        if self._has_groups and (is_pure := self._is_main & ~is_mixed).any():
-            between = self._between(is_pure) if is_mixed.any() else self._between_all
-            is_in, is_out = is_pure & (sizes > 0), is_pure & (sizes == 0)
-            n_in, n_out = self._by_stratum(is_in), self._by_stratum(is_out)
-            in_share = divide(n_in, between.totals)
-            inside += self._means.T @ (is_in * (1 - in_share)[self._stratum])
-            outside += self._means.T @ (is_out * in_share[self._stratum])
-            # The mean of a small group varies more, and a class may have mostly small groups.
-            noise = divide(np.ones(len(sizes)), self._totals)
-            inflation = unequal_variances(
-                divide(self._by_stratum(noise * is_in), n_in),
-                divide(self._by_stratum(noise * is_out), n_out),
-                in_share,
-            )
-            between.add_nulls(n_in, inflation, nulls)
-            shuffled.append((between.totals, n_in))
-            factors = between.factors(n_in) * inflation
-            terms.append((self._means, factors[self._stratum] * is_pure))
-            terms.append((between.first_power, -divide(factors, between.totals)))
-
-        members, chosen = np.concatenate(shuffled, axis=1)
+        parts = [self._compare_rows(is_own, sizes, is_mixed, nulls)]
+        if self._has_groups:
+            parts.append(self._compare_groups(sizes, is_mixed, nulls))
+        inside, outside = np.sum([(part.inside, part.outside) for part in parts], axis=0)
+        members, chosen = np.concatenate([(part.members, part.chosen) for part in parts], axis=1)
         least, variance = _least_log10_p(members, chosen), nulls[:, 0].copy()
         excess = (inside - outside) * (variance > 0)
+
         log10_p = log10_tails(excess, nulls, self._n_threads)
-        if self._has_groups and len(members) == 1 and not is_mixed.any():
-            self._sharpen(log10_p, excess, nulls, float(in_share[0]), float(inflation[0]))
+        if self._has_groups and len(members) == 1 and least < 0:
+            self._sharpen(log10_p, excess, nulls, chosen[0] / members[0], parts[1].inflation[0])
         log10_p = np.maximum(log10_p, least)
         tests = Tests(divide(excess**2, variance), (variance > 0).astype(np.int64), log10_p, least)
         if self._features is not None:
-            statistic, df, joint = together(
-                self._covariance(diagonal, terms), excess, nulls, log10_p
+            terms = [term for part in parts for term in part.terms]
+            covariance = Covariance.of(
+                self._features, np.sum([part.diagonal for part in parts], axis=0), terms
             )
+            statistic, df, joint = together(covariance, excess, nulls, log10_p)
             tests = Tests(statistic, df, np.maximum(joint, least), least)
         weight = float(divide(chosen * (members - chosen), members).sum())
         return Comparison(inside, outside, variance, weight, log10_p, tests)
+
+    def _compare_rows(self, is_own: Flags, sizes: Floats, is_mixed: Flags, nulls: Floats) -> _Part:
+        """Compare rows within the units that have both sides, and add to ``nulls``."""
+        totals, inflation = self._totals, np.ones(len(sizes))
+        if is_mixed.any():
+            self._within.add_nulls(sizes, inflation, nulls)
+        share, factors = divide(sizes, totals) * is_mixed, _factors(totals, sizes)
+        inside = column_sums(self._powers[0], is_own * (is_mixed - share)[self._units])
+        outside = column_sums(self._sums, share) - column_sums(
+            self._powers[0], is_own * share[self._units]
+        )
+        covariance = column_sums(self._sums, factors), [(self._sums, -divide(factors, totals))]
+        return _Part(inside, outside, totals[is_mixed], sizes[is_mixed], inflation, *covariance)
+
+    def _compare_groups(self, sizes: Floats, is_mixed: Flags, nulls: Floats) -> _Part:
+        """Compare the means of the groups that lie on one side, and add to ``nulls``."""
+        is_pure = self._is_main & ~is_mixed
+        between = self._between(is_pure) if is_mixed.any() else self._between_all
+        is_in, is_out = is_pure & (sizes > 0), is_pure & (sizes == 0)
+        n_in, n_out = self._by_stratum(is_in), self._by_stratum(is_out)
+        share = divide(n_in, between.totals)
+        inside = column_sums(self._means, is_in * (1 - share)[self._stratum])
+        outside = column_sums(self._means, is_out * share[self._stratum])
+        # The mean of a small group varies more, and a class may have mostly small groups.
+        noise = divide(np.ones(len(sizes)), self._totals)
+        noise_in, noise_out = self._by_stratum(noise * is_in), self._by_stratum(noise * is_out)
+        inflation = unequal_variances(divide(noise_in, n_in), divide(noise_out, n_out), share)
+        between.add_nulls(n_in, inflation, nulls)
+        factors = _factors(between.totals, n_in) * inflation
+        terms = [
+            (self._means, factors[self._stratum] * is_pure),
+            (between.first_power, -divide(factors, between.totals)),
+        ]
+        return _Part(inside, outside, between.totals, n_in, inflation, np.zeros(len(nulls)), terms)
 
     def _sharpen(
         self, log10_p: Floats, excess: Floats, nulls: Floats, share: float, inflation: float
@@ -292,14 +306,6 @@ class Design:
         starts = means.indptr.astype(np.int64)
         lower_tails(starts, means.data[order], n, share, inflation, excess[at], logs)
         log10_p[at] = logs / math.log(10)
-
-    def _covariance(self, diagonal: Floats, terms: list[tuple[Sparse, Floats]]) -> Covariance:
-        from scipy.sparse import vstack
-
-        assert self._features is not None
-        tables, factors = zip(*terms or [(self._sums, np.zeros(len(self._totals)))], strict=True)
-        stacked = vstack(tables, format="csr")
-        return Covariance.of(self._features, diagonal, stacked, np.concatenate(factors))
 
     def _by_stratum(self, values: Array) -> Floats:
         return np.bincount(self._stratum, values).astype(np.float64)
@@ -340,6 +346,11 @@ class Design:
         np.minimum.at(low, means.indices, means.data)
         np.maximum.at(high, means.indices, means.data)
         return _Strata.of(powers, totals, np.array([low, high]))
+
+
+def _factors(members: Floats, chosen: Floats) -> Floats:
+    """Return Syy / (m - 1), which turns a stratum's Sxx into its part of the variance."""
+    return divide(chosen * (members - chosen), members * (members - 1))
 
 
 def _adding(targets: Array, is_used: Flags, n_targets: int) -> Sparse:
