@@ -71,3 +71,19 @@ def test_sampling_weights_are_calibrated(kind, cause, classes):
         return of_counts(X, y, weights, features)
 
     assert_calibrated(draw)
+
+
+@pytest.mark.parametrize("kind", ["flags", "levels", "values"])
+def test_weights_may_depend_on_the_class_and_the_feature_together(kind):
+    random, logs = np.random.default_rng(0), []
+    for _ in range(200):
+        y, codes = (random.random(10_000) < 0.05) * 1, random.integers(0, 3, 10_000)
+        weights = np.where((codes == 0) == y, 10.0, 1.0)
+        is_sampled = random.random(10_000) < 1 / weights
+        y, codes, weights = y[is_sampled], codes[is_sampled, None], weights[is_sampled]
+        X, features = one_hot(codes) if kind == "levels" else ((codes == 0) * 1.0, None)
+        if kind == "values":
+            logs.append(log10_of_values(X, y, weights))
+        else:
+            logs.append(of_counts(X, y, weights, features))
+    assert np.mean(np.array(logs) < np.log10(0.05)) <= 0.08

@@ -52,6 +52,11 @@ class Covariance:
         cut = csr_array((cells.data, (rows, cells.col)), shape=(len(keys), len(features)))
         return cls(features, diagonal, cut, factors[factors != 0][keys // n_features])
 
+    def scaled(self, scale: Floats) -> "Covariance":
+        """Multiply by a factor for each level, which is the same throughout a feature."""
+        of_terms = scale[self.terms.indices[self.terms.indptr[:-1]]]
+        return Covariance(self.features, self.diagonal * scale, self.terms, self.factors * of_terms)
+
     def times(self, vector: Floats) -> Floats:
         product = column_sums(self.terms, self.factors * np.asarray(self.terms @ vector))
         return product + self.diagonal * vector
@@ -93,6 +98,13 @@ class Covariance:
         return self.by_feature(counted).astype(np.int64)
 
 
+def is_common(nulls: Floats) -> Flags:
+    """Return which levels have sums that are near enough to normal to be tested together."""
+    variance = nulls[:, 0]
+    skew, kurtosis, gap = (divide(nulls[:, field], variance) for field in (1, 2, 5))
+    return variance > _COMMON * np.maximum(np.maximum(skew**2, gap**2), kurtosis)
+
+
 def together(
     covariance: Covariance, excess: Floats, nulls: Floats, log10_p: Floats
 ) -> tuple[Floats, Array, Floats]:
@@ -104,23 +116,21 @@ def together(
     variance, features = nulls[:, 0], covariance.features
     varies = variance > 0
     statistic, df = covariance.statistic(excess, variance, varies), covariance.df(variance, varies)
-    skew, kurtosis, gap = (divide(nulls[:, field], variance) for field in (1, 2, 5))
-    is_common = variance >= _COMMON * np.maximum(np.maximum(skew**2, gap**2), kurtosis)
-    is_common &= varies & (df > 1)[features]
+    is_joint = is_common(nulls) & (df > 1)[features]
     common, common_df = statistic, df
-    if (is_common != varies).any():
-        common = covariance.statistic(excess, variance, is_common)
-        common_df = covariance.df(variance, is_common)
+    if (is_joint != varies).any():
+        common = covariance.statistic(excess, variance, is_joint)
+        common_df = covariance.df(variance, is_joint)
 
     # Skewed counts reach large squares too often, so shrink the sum as G² would shrink it.
-    squares = divide(excess**2, variance) * is_common
-    jump = np.maximum(divide(excess * skew, variance), -0.999)
+    squares = divide(excess**2, variance) * is_joint
+    jump = np.maximum(divide(excess * nulls[:, 1], variance**2), -0.999)
     deviance = divide(2 * ((1 + jump) * np.log1p(jump) - jump), jump**2)
     deviances = squares * np.where(np.abs(jump) > 1e-4, deviance, 1.0)
     shrinkage = divide(covariance.by_feature(deviances), covariance.by_feature(squares))
     jointly = log10_pvalues(common * np.minimum(shrinkage, 1.0), common_df)
 
-    is_rare, singly = varies & ~is_common, np.zeros(len(df))
+    is_rare, singly = varies & ~is_joint, np.zeros(len(df))
     np.minimum.at(singly, features[is_rare], log10_p[is_rare])
     n_rare = covariance.by_feature(is_rare)
     singly += np.log10(np.where(df > 1, np.maximum(n_rare, 1), 1))  # two levels make one test

@@ -17,6 +17,7 @@ Bentkus (2004), On Hoeffding's inequalities, Annals of Probability 32, 1650–16
 """
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ def best_class(
     *,
     multilabel: bool = False,
     missing: Floats | None = None,
-    inflation: Floats | None = None,
+    inflation: Callable[[Array], Floats] | None = None,
     n_threads: int | None = None,
 ) -> BestClass:
     """Test each feature's sum in each class against the class's share of the rows.
@@ -82,11 +83,11 @@ def best_class(
     missing
         For each cell, the class's rows in which the feature is missing.
     inflation
-        For each class, a factor on the cumulants, as sampling weights need.
+        From each feature's class, a factor on its cumulants, as sampling weights need.
     """
     n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
     statistic, excess, size, chosen = _choose(sums, sizes, moments, n_tests, missing)
-    factors = np.ones(len(size)) if inflation is None else inflation[chosen.astype(np.intp)]
+    factors = np.ones(len(size)) if inflation is None else inflation(chosen.astype(np.intp))
     log10_p = log10_tails(excess, nulls_of(moments, size, factors), n_threads)
     return BestClass(statistic, np.minimum(log10_p + math.log10(n_tests), 0.0))
 

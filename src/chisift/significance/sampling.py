@@ -24,7 +24,7 @@ import numpy as np
 from chisift.arrays import Array, Floats
 from chisift.kernels.moments import FIELDS, merge_powers
 from chisift.runtime.resources import steps
-from chisift.significance.levels import Covariance, together
+from chisift.significance.levels import Covariance, is_common, together
 from chisift.significance.moments import Moments, SparseMatrix, moments_of
 from chisift.significance.permutation import (
     Sums,
@@ -61,12 +61,19 @@ class ClassWeights:
         """The factors that give each class's weights a mean of 1."""
         return divide(self.sizes, self.powers[1])
 
-    @property
-    def inflation(self) -> Floats:
-        """The allowance for a class whose weights are more uneven than the others'."""
+    def inflation(self, chosen: Array, own: Floats, whole: Floats, moments: Moments) -> Floats:
+        """Return the factor on each feature's cumulants for the test of its ``chosen`` class.
+
+        Shuffling pools the classes, but a class may have a design effect of its own. That is its
+        Σ w² (x - x̄)² over its Σ w (x - x̄)², which are the rows of ``own``; ``whole`` has the same
+        for all classes. The factor is at least what the unevenness of the class's weights implies.
+        """
         squares, n = self.powers[2] * self.scales**2, self.sizes.sum()
         rest = divide(squares.sum() - squares, n - self.sizes)
-        return unequal_variances(divide(squares, self.sizes), rest, self.sizes / n)
+        overall = unequal_variances(divide(squares, self.sizes), rest, self.sizes / n)
+        share = self.sizes[chosen] / n
+        effect = (1 - share) * divide(*own) + share * divide(*(whole - own))
+        return np.maximum(divide(effect * whole[1], moments.fields[2]), overall[chosen])
 
     @property
     def uneven_squares(self) -> float:
@@ -106,7 +113,7 @@ def log10_of_counts(
     tables = [weights.scaled(each, k) for k, each in enumerate(powers, 1)]
     present = [np.bincount(each.columns, each.values, n_columns) for each in tables]
     whole = [weights.powers[k] @ weights.scales**k for k in range(1, 5)]
-    n, sizes, inflation = weights.sizes.sum(), weights.sizes, weights.inflation
+    n, sizes = weights.sizes.sum(), weights.sizes
     mean = np.where(present[0] < n * (1 - 1e-12), present[0] / n, 1.0)
     central = [
         (1 - mean) ** k * present[k - 1]
@@ -122,6 +129,22 @@ def log10_of_counts(
     high = mean + (1 - mean) * np.maximum(divide(present[3], present[2]), heavy)
     moments = Moments(np.array([np.full(n_columns, n), mean, *central, mean * (1 - heavy), high]))
     moments = _widened(moments, (1 - mean) ** 2 * squares + mean**2 * others)
+    by_class = [each.to_scipy(n_columns).sorted_indices() for each in tables[:2]]
+
+    def inflation(chosen: Array) -> Floats:
+        def about_mean(having: Array, everyone: Array) -> Floats:
+            return np.asarray((1 - mean) ** 2 * having + mean**2 * (everyone - having))
+
+        own = [
+            about_mean(
+                np.asarray(by_class[k - 1][chosen, np.arange(n_columns)]),
+                (weights.powers[k] * weights.scales**k)[chosen],
+            )
+            for k in (2, 1)
+        ]
+        pooled = [about_mean(present[k], whole[k]) for k in (1, 0)]
+        return weights.inflation(chosen, np.array(own), np.array(pooled), moments)
+
     if features is None:
         found = best_class(tables[0], sizes, moments, inflation=inflation, n_threads=n_threads)
         return found.log10_p
@@ -131,13 +154,17 @@ def log10_of_counts(
     root = np.sqrt(squares + others)
     terms = csr_array(np.array([divide(squares, root), divide(squares, root) - mean * root]))
     covariance = Covariance.of(features, squares, [(terms, np.array([-1.0, 1.0]))])
-    classes, counts = np.flatnonzero(sizes), tables[0].to_scipy(n_columns)
+    classes = np.flatnonzero(sizes)
     n_tests, least = count_tests(len(classes)), np.zeros(int(features.max()) + 1)
     for c in classes[-n_tests:] if len(classes) > 1 else []:
-        excess = counts[[c]].toarray()[0] - sizes[c] * mean
-        nulls = nulls_of(moments, np.full(n_columns, sizes[c]), np.full(n_columns, inflation[c]))
-        scale = inflation[c] * sizes[c] * (n - sizes[c]) / (n * (n - 1))
-        scaled = Covariance(features, squares * scale, covariance.terms, covariance.factors * scale)
+        excess = by_class[0][[c]].toarray()[0] - sizes[c] * mean
+        factors = inflation(np.full(n_columns, c))
+        nulls = nulls_of(moments, np.full(n_columns, sizes[c]), factors)
+        # Levels that are tested together all get the greatest of their factors.
+        greatest, joint = np.ones(len(least)), is_common(nulls)
+        np.maximum.at(greatest, features[joint], factors[joint])
+        scale = greatest[features] * sizes[c] * (n - sizes[c]) / (n * (n - 1))
+        scaled = covariance.scaled(scale)
         singly = log10_tails(excess, nulls, n_threads)
         least = np.minimum(least, together(scaled, excess, nulls, singly)[2])
     return np.minimum(least + math.log10(n_tests), 0.0)
@@ -168,10 +195,14 @@ def log10_of_values(
     else:
         sums, moments = _sparse(values, *known)
     moments = _widened(moments, plain.fields[2] / weights.sum() * of_classes.uneven_squares)
-    height, width = sums.shape
-    columns = np.tile(np.arange(width, dtype=np.uint32), height)
-    cells = Sums(np.arange(height + 1) * width, columns, sums.ravel())
-    sizes, inflation = of_classes.sizes, of_classes.inflation
+    columns = np.arange(len(centres), dtype=np.uint32)
+    starts = np.arange(n_classes + 1) * len(columns)
+    cells = Sums(starts, np.tile(columns, n_classes), sums[0].ravel())
+
+    def inflation(chosen: Array) -> Floats:
+        return of_classes.inflation(chosen, sums[1:, chosen, columns], sums[1:].sum(1), moments)
+
+    sizes = of_classes.sizes
     return best_class(cells, sizes, moments, inflation=inflation, n_threads=n_threads).log10_p
 
 
@@ -185,14 +216,18 @@ def _widened(moments: Moments, least: Floats) -> Moments:
 def _dense(
     values: Array, classes: Array, n_classes: int, weights: Floats, lengths: Floats, centres: Floats
 ) -> tuple[Floats, Moments]:
-    """Return the class sums and moments of weight · (x - centre · length)."""
-    sums, moments = np.zeros((n_classes, len(centres))), Moments.empty(len(centres))
+    """Return the class sums of z, z² and z² / weight, for z = weight · (x - centre · length), and
+    the moments of z.
+    """
+    sums, moments = np.zeros((3, n_classes, len(centres))), Moments.empty(len(centres))
+    inverses = divide(np.ones(len(weights)), weights)
     for rows in steps(len(values), max(_BLOCK // max(len(centres), 1), 1)):
         block = (values[rows] - np.outer(lengths[rows], centres)) * weights[rows, None]
         block[np.isnan(block)] = 0.0
         moments += moments_of(block, (weights[rows] > 0).astype(np.float64), n_threads=1)
         for c in np.unique(classes[rows]):
-            sums[c] += block[classes[rows] == c].sum(axis=0)
+            z, inverse = block[classes[rows] == c], inverses[rows][classes[rows] == c]
+            sums[:, c] += z.sum(axis=0), (z * z).sum(axis=0), np.einsum("i,ij,ij->j", inverse, z, z)
     return sums, moments
 
 
@@ -226,6 +261,9 @@ def _sparse(
     np.maximum.at(powers[:, 6], columns, stored)
     moments = Moments.empty(width)
     merge_powers(powers, moments.fields)
-    sums = -np.outer(np.bincount(classes, exposure, n_classes), centres)
-    np.add.at(sums, (classes[rows], columns), stored - if_zero)
+    sums, inverses = np.empty((3, n_classes, width)), divide(np.ones(len(weights)), weights)
+    ones = np.ones(len(weights))
+    for table, k, factors in zip(sums, (1, 2, 2), (ones, ones, inverses), strict=True):
+        table[:] = np.outer(np.bincount(classes, factors * exposure**k, n_classes), (-centres) ** k)
+        np.add.at(table, (classes[rows], columns), factors[rows] * (stored**k - if_zero**k))
     return sums, moments
