@@ -24,11 +24,11 @@ from chisift.listing.lists import (
     term_numbers,
 )
 from chisift.scoring.cautions import warn_of_data, warn_of_sums
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking, SelectionRule
 from chisift.scoring.readings import as_read
 from chisift.scoring.registry import Counted
+from chisift.scoring.task import Task
 from chisift.selection.shortlist import shortlist, spread
 from chisift.significance.fisher import log10_adjusted
 from chisift.text.analyzer import Analyzer
@@ -222,9 +222,7 @@ def details(
     if ranking.readings is not None:
         columns["read_as"] = np.array(ranking.readings, object)[features]
     elif has_top(ranking.method) and counted.table.levels is None:
-        columns = marked_classes(
-            Evidence(counted.table, request, counted.rows), features, not briefly
-        )
+        columns = marked_classes(Task(counted.table, request, counted.rows), features, not briefly)
     if not briefly:
         has_q = ranking.test is not None and not ranking.test.is_fitted
         tested = ranking.tested & ranking.eligible & has_q
@@ -233,7 +231,7 @@ def details(
     return columns
 
 
-def evidence(counted: Pass, request: Method, k: int = 0, more_to_come: bool = False) -> Evidence:
+def evidence(counted: Pass, request: Method, k: int = 0, more_to_come: bool = False) -> Task:
     """Check that a pass can answer a request. One class is no surprise if more rows will come."""
     table = counted.table
     request.check_against(table)
@@ -242,7 +240,7 @@ def evidence(counted: Pass, request: Method, k: int = 0, more_to_come: bool = Fa
         warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
     if table.levels:  # without k, it is the levels that will be listed
         counted = as_read(counted, request, in_full=not k)
-    return Evidence(counted.table, request, counted.rows, k)
+    return Task(counted.table, request, counted.rows, k)
 
 
 def _counted(
@@ -283,11 +281,11 @@ def _counted(
     return replace(counted, table=require_terms(table, counted.ready_made))
 
 
-def _on_a_sample(counted: RemotePass, whole: Evidence) -> Ranking:
+def _on_a_sample(counted: RemotePass, whole: Task) -> Ranking:
     """Shortlist from the counts of all the rows, and choose on as many as the budget holds."""
     from chisift.distributed.sampling import Cut
 
-    table, request, options = whole.table, whole.request, counted.options
+    table, request, options = whole.table, whole.method, counted.options
     alone, features, share = shortlist(whole)
     terms = options.terms and table.names and Terms.of(table.names.take(features), options.terms)
     rows = counted.source.sampled(

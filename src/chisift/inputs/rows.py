@@ -45,7 +45,7 @@ class HeldRows:
     """
 
     values: Compressed | Array
-    labelling: EncodedLabels
+    labels: EncodedLabels
     #: The covariates, as the user gave them.
     given: object = None
 

@@ -139,7 +139,7 @@ class ContrastGiven(Contrast):
         self, basis: Basis, crosstabs: tuple[Crosstab, Crosstab], c: int, test: ClassTest
     ) -> None:
         super().__init__(basis, crosstabs, c)
-        self._test, self._is_given = test, test.columns.evidence.request.conditional
+        self._test, self._is_given = test, test.columns.task.method.conditional
         self._root = np.append(np.sign(test.excess) * np.sqrt(test.statistic), 0.0)
 
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:

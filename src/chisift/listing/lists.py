@@ -17,10 +17,10 @@ from chisift.listing.phrases import longest_of_each
 from chisift.measures.conditional import class_tests
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.crosstab import Crosstab
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.method import methods_where
 from chisift.scoring.ranking import best_first
 from chisift.scoring.registry import MEASURES, TWO_BY_TWO, Counted, Measure
+from chisift.scoring.task import Task
 from chisift.significance.chi_squared import statistic_of
 from chisift.significance.fisher import is_testable
 from chisift.strings import Strings, Vocabulary
@@ -75,9 +75,9 @@ class Lists:
         return statistic_of(self.columns["log10_p"]) if self.is_given else self.columns["score"]
 
 
-def class_lists(evidence: Evidence, listing: Listing) -> Lists:
+def class_lists(task: Task, listing: Listing) -> Lists:
     """List the best features of each class."""
-    table = evidence.table
+    table = task.table
     if listing.distinct and table.kind != "text":
         raise UsageError("{distinct:True} folds n-grams, and these are no texts. Leave it out.")
 
@@ -89,19 +89,19 @@ def class_lists(evidence: Evidence, listing: Listing) -> Lists:
             return _distinct(table, contrast, columns, merit, listing.n)
         return columns[best_first(merit, listing.n, columns)]
 
-    return _lists(evidence, listing, best)
+    return _lists(task, listing, best)
 
 
-def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object]) -> Lists:
+def in_every_class(task: Task, listing: Listing, wanted: Sequence[object]) -> Lists:
     """List some features, or all the levels of some columns, each in every class in turn."""
-    features, names = _found(evidence.table, wanted)
-    levels, columns = evidence.table.levels, features
+    features, names = _found(task.table, wanted)
+    levels, columns = task.table.levels, features
     if levels is not None:
-        present = Crosstab.of(evidence.table, Counted.DOC_FREQ).totals > 0
-        present &= ~levels.is_missing | (evidence.missing == "level")
+        present = Crosstab.of(task.table, Counted.DOC_FREQ).totals > 0
+        present &= ~levels.is_missing | (task.missing == "level")
         columns = np.concatenate([_levels_of(levels, j, present) for j in features.tolist()])
-        names = column_names(evidence.table, columns)
-    lists = _lists(evidence, listing, lambda contrast: columns, names)
+        names = column_names(task.table, columns)
+    lists = _lists(task, listing, lambda contrast: columns, names)
     order = np.argsort(lists.columns.pop("rank"), kind="stable")
     inside, outside = lists.columns["in_class"], lists.columns["outside"]
     with np.errstate(invalid="ignore"):
@@ -116,22 +116,20 @@ def in_every_class(evidence: Evidence, listing: Listing, wanted: Sequence[object
     )
 
 
-def marked_classes(evidence: Evidence, features: Array, details: bool) -> dict[str, Array]:
+def marked_classes(task: Task, features: Array, details: bool) -> dict[str, Array]:
     """Return, for some features, the class that each marks most, and perhaps its effect there."""
 
     def marking(contrast: Contrast) -> Floats:
         pull = contrast.pull(features)
         return np.array([pull, *(effects(contrast.shown(features)).values() if details else ())])
 
-    classes, marked = evidence.table.classes.tolist(), np.full(len(features), -1)
+    classes, marked = task.table.classes.tolist(), np.full(len(features), -1)
     best = np.array(
         [np.zeros(len(features)), *(np.full(len(features), np.nan) for _ in EFFECTS if details)]
     )
     for some in steps(len(classes), max(2, _BLOCK // max(best.size, 1))):
         numbers = list(range(some.start, some.stop))
-        for c, found in zip(
-            numbers, _for_each(evidence, numbers, None, False, marking), strict=True
-        ):
+        for c, found in zip(numbers, _for_each(task, numbers, None, False, marking), strict=True):
             wins = found[0] > best[0]
             best[:, wins], marked[wins] = found[:, wins], c
     marks = np.fromiter([*classes, None], object)[marked]
@@ -156,12 +154,12 @@ def column_names(table: Table, columns: Array) -> Array:
 
 
 def _lists(
-    evidence: Evidence,
+    task: Task,
     listing: Listing,
     pick: Callable[[Contrast], Array],
     names: Array | None = None,
 ) -> Lists:
-    table = evidence.table
+    table = task.table
     chosen = _class_numbers(table, listing.classes)
     rival = None if listing.against is None else _rival(table, listing.against, chosen)
     chosen = [c for c in chosen if c != rival]
@@ -171,7 +169,7 @@ def _lists(
         lines = {"rank": np.arange(1, len(columns) + 1), "feature": columns}
         return lines | contrast.lines(columns, listing.details), contrast.margins
 
-    done = _for_each(evidence, chosen or [0], rival, listing.details, listed)
+    done = _for_each(task, chosen or [0], rival, listing.details, listed)
     parts, margins = zip(*done, strict=True)
     lengths = [len(part["rank"]) for part in parts[: len(chosen)]]
     found = {
@@ -185,28 +183,28 @@ def _lists(
     absent, rough, labels = found.pop("absent"), found.pop("rough"), table.classes[chosen]
     columns = {"class": np.repeat(labels, lengths)} | found
     return Lists(
-        evidence.measure.name,
+        task.measure.name,
         columns,
         dict(zip(labels.tolist(), margins, strict=False)),
         absent,
         rough,
         at,
-        is_given=evidence.request.conditional,
+        is_given=task.method.conditional,
     )
 
 
 def _for_each(
-    evidence: Evidence,
+    task: Task,
     classes: list[int],
     rival: int | None,
     adjusts: bool,
     work: Callable[[Contrast], Result],
 ) -> list[Result]:
     """Do some work on each class's contrast. If it ``adjusts`` p-values, they must be valid."""
-    table, request = evidence.table, evidence.request
-    measure, allowed = _per_class_measure(table, evidence.measure.name), evidence.eligible
+    table, request = task.table, task.method
+    measure, allowed = _per_class_measure(table, task.measure.name), task.eligible
     holes = None
-    if (levels := table.levels) is not None and evidence.missing != "level":
+    if (levels := table.levels) is not None and task.missing != "level":
         allowed, of_feature = ~levels.is_missing, np.full(table.n_features, table.n_columns)
         of_feature[levels.feature_indices[levels.is_missing]] = np.flatnonzero(levels.is_missing)
         holes = of_feature[levels.feature_indices]
@@ -225,7 +223,7 @@ def _for_each(
     allowed = np.ones(table.n_columns, np.bool_) if allowed is None else allowed
     basis = Basis(measure, allowed, bool(request.exact), is_whole, holes)
     if request.tests_rows:
-        tests = zip(class_tests(evidence, classes, rival), classes, strict=True)
+        tests = zip(class_tests(task, classes, rival), classes, strict=True)
         return [work(ContrastGiven(basis, *row(c), test)) for test, c in tests]
     threads = thread_count(request.n_threads, 4 * len(table.cells.columns))
     return run(lambda c: work(Contrast(basis, *row(c))), classes, threads)

@@ -11,9 +11,9 @@ from chisift.counting.table import names_at
 from chisift.errors import warn
 from chisift.measures.contingency import Contingency, LevelTables, ratio
 from chisift.measures.level_tests import is_whole, log10_valid
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.ranking import Combined, Test
 from chisift.scoring.registry import Counted, combiner, measure
+from chisift.scoring.task import Task
 
 
 @measure("chi2_categorical", counts=Counted.LEVELS, combine="joint", is_test=True, takes_given=True)
@@ -49,32 +49,32 @@ def symmetrical_uncertainty(table: Contingency) -> Floats:
 
 
 @combiner("joint", reads=(Counted.LEVELS,), gives_pvalues=True)
-def joint(evidence: Evidence) -> Combined:
+def joint(task: Task) -> Combined:
     """One test of all the classes."""
-    tables = _tables(evidence)
+    tables = _tables(task)
     whole = tables.joint()
     valid = partial(_log10_valid, tables, whole, tables.levels.n_tests)
     test = Test(whole.df, whole.least_expected, tables.levels.n_tests, valid)
-    return Combined(evidence.measure.formula(whole), test, tested=whole.df > 0)
+    return Combined(task.measure.formula(whole), test, tested=whole.df > 0)
 
 
 @combiner("max", reads=(Counted.LEVELS,), gives_pvalues=True)
-def best_class(evidence: Evidence) -> Combined:
+def best_class(task: Task) -> Combined:
     """The score of the best class against the rest."""
-    tables = _tables(evidence)
-    score, least = best_against_the_rest(tables, evidence.measure.formula)
-    df, n_tests = np.maximum(tables.n_levels - 1, 0), evidence.n_tests * tables.levels.n_tests
+    tables = _tables(task)
+    score, least = best_against_the_rest(tables, task.measure.formula)
+    df, n_tests = np.maximum(tables.n_levels - 1, 0), task.n_tests * tables.levels.n_tests
     valid = partial(_log10_valid, tables, None, n_tests)
     return Combined(score, Test(df, least, n_tests, valid), tested=df > 0)
 
 
 @combiner("avg", reads=(Counted.LEVELS,))
-def mean_of_classes(evidence: Evidence) -> Combined:
+def mean_of_classes(task: Task) -> Combined:
     """The mean of the classes' scores, weighted by their rows."""
-    tables, sizes = _tables(evidence), evidence.table.class_sizes
-    score = np.zeros(evidence.table.n_features)
+    tables, sizes = _tables(task), task.table.class_sizes
+    score = np.zeros(task.table.n_features)
     for c, cells in tables.against_the_rest():
-        score += evidence.measure.formula(tables.contingency([cells])) * (sizes[c] / sizes.sum())
+        score += task.measure.formula(tables.contingency([cells])) * (sizes[c] / sizes.sum())
     return Combined(score, tested=tables.n_levels > 1)
 
 
@@ -107,10 +107,10 @@ def _log10_valid(tables: LevelTables, whole: Contingency | None, n_tests: int | 
     return np.minimum(least + np.log10(n_tests), 0.0)
 
 
-def _tables(evidence: Evidence) -> LevelTables:
-    tables = LevelTables(evidence.table, evidence.missing)
+def _tables(task: Task) -> LevelTables:
+    tables = LevelTables(task.table, task.missing)
     if suspects := tables.levels.identifiers:
-        names = names_at(evidence.table.names, np.array(suspects[:5])).tolist()
+        names = names_at(task.table.names, np.array(suspects[:5])).tolist()
         warn(
             "Column {names}{more}: a new level in most rows, like an identifier. Such a column "
             "scores high and predicts nothing; drop it or, if it is a measurement, name it in "

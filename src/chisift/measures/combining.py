@@ -14,42 +14,42 @@ from chisift.arrays import Floats
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import first_absent, goodness_of_fit, maximum_at
 from chisift.scoring.crosstab import Crosstab, Formula
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.ranking import Combined, Test, has_low_expected
 from chisift.scoring.registry import MEASURES, Counted, combiner
+from chisift.scoring.task import Task
 from chisift.significance.chi_squared import log10_pvalues
 from chisift.significance.fisher import is_testable, log10_least_fisher
 
 
 @combiner("joint", needs_joint_form=True, gives_pvalues=True)
-def joint(evidence: Evidence) -> Combined:
+def joint(task: Task) -> Combined:
     """One test of all the classes."""
-    crosstab, formula = evidence.crosstab, evidence.measure.joint
+    crosstab, formula = task.crosstab, task.measure.joint
     assert formula is not None
     test = Test(max(len(crosstab.classes) - 1, 0), least_expected(crosstab, joint=True))
     score = formula(crosstab)
-    return Combined(score, _with_exact(test, score, evidence, MEASURES["g2"].joint))
+    return Combined(score, _with_exact(test, score, task, MEASURES["g2"].joint))
 
 
 @combiner("max", gives_pvalues=True)
-def best_class(evidence: Evidence) -> Combined:
+def best_class(task: Task) -> Combined:
     """The score of the best class against the rest."""
-    crosstab, measure = evidence.crosstab, evidence.measure
-    test = Test(1, least_expected(crosstab, joint=False), evidence.n_tests)
+    crosstab, measure = task.crosstab, task.measure
+    test = Test(1, least_expected(crosstab, joint=False), task.n_tests)
     score = maximum(crosstab, measure.formula, measure.is_signed)
-    return Combined(score, _with_exact(test, score, evidence))
+    return Combined(score, _with_exact(test, score, task))
 
 
 @combiner("avg")
-def mean_of_classes(evidence: Evidence) -> Combined:
+def mean_of_classes(task: Task) -> Combined:
     """The mean of the classes' scores, weighted by their rows."""
-    return Combined(average(evidence.crosstab, evidence.measure.formula))
+    return Combined(average(task.crosstab, task.measure.formula))
 
 
 def _with_exact(
     test: Test,
     score: Floats,
-    evidence: Evidence,
+    task: Task,
     joint_g2: Callable[[Crosstab], Floats] | None = None,
 ) -> Test:
     """Give a test of rows its valid p-values: the least of Fisher's, times the classes tried.
@@ -57,8 +57,8 @@ def _with_exact(
     A joint test with no small expected count keeps its tail instead, or that of G² if larger,
     since Pearson's alone is too small far out.
     """
-    crosstab, exact, n_tests = evidence.crosstab, evidence.request.exact, evidence.n_tests
-    if not evidence.measure.has_exact_test:
+    crosstab, exact, n_tests = task.crosstab, task.method.exact, task.n_tests
+    if not task.measure.has_exact_test:
         return test
     if exact:
         is_testable(crosstab, exact)

@@ -16,9 +16,8 @@ from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.conditional import CLOSE_ENOUGH, level_sums, saddlepoint_tails
 from chisift.measures.logistic import Model, Sums, in_lanes, products
 from chisift.runtime.resources import budget, run, shares, steps, thread_count
-from chisift.scoring.evidence import Evidence
-from chisift.scoring.ranking import Combined, Test
-from chisift.scoring.registry import Counted, combiner, measure
+from chisift.scoring.registry import Counted
+from chisift.scoring.task import Task
 from chisift.significance.chi_squared import log10_pvalues
 
 if TYPE_CHECKING:
@@ -34,77 +33,25 @@ _COMMON = 10
 _BLOCK = 1 << 17
 
 
-@measure("chi2_trend", counts=Counted.VALUES, combine="max", is_test=True, takes_given=True)
-def chi2_trend(sums: Sums) -> Floats:
-    """Cochran and Armitage's test for a trend: N r²."""
-    return sums.statistic()
-
-
-@combiner(
-    "max",
-    reads=(Counted.DOC_FREQ, Counted.LEVELS, Counted.VALUES),
-    needs_rows=True,
-    takes_given=True,
-    gives_pvalues=True,
-)
-def best_class(evidence: Evidence) -> Combined:
-    """The score of the best class against the rest."""
-    columns, labels = Columns(evidence), Labels(evidence)
-    n_features, classes = evidence.table.n_features, labels.modelled
-
-    def tests() -> Iterator[ClassTest]:
-        return (ClassTest(columns, model) for model in labels.models(classes))
-
-    only = list(tests()) if len(classes) == 1 else None
-    score, df = np.zeros(n_features), np.zeros(n_features, np.int64)
-    for test in only or tests():
-        new, new_df = test.of_features
-        better = new > score
-        if (differ := np.flatnonzero((df != new_df) & (df > 0))).size:
-            so_far = log10_pvalues(score[differ], df[differ])
-            better[differ] = log10_pvalues(new[differ], new_df[differ]) < so_far
-        better |= df == 0
-        score, df = np.where(better, new, score), np.where(better, new_df, df)
-
-    levels = evidence.table.levels
-    n_tests = max(len(classes), 1) * (levels.n_tests if levels else 1)
-
-    def log10_valid() -> Floats:
-        least = np.zeros(n_features)
-        for test in only or tests():
-            test.lower(least)
-        return np.minimum(least + np.log10(n_tests), 0.0)
-
-    is_given, sizes = evidence.request.conditional, evidence.table.class_sizes[classes]
-    least = np.full(n_features, np.inf)  # given covariates, the p-values allow for small counts
-    if not is_given and classes:
-        least = columns.fill * min(sizes.min(), evidence.table.weight - sizes.max())
-    degrees = 1 if evidence.table.levels is None else df
-    test_of_all = Test(
-        degrees, least, max(len(classes), 1), log10_valid, calibrated=is_given, sets_order=is_given
-    )
-    return Combined(score, test_of_all, tested=df > 0)
-
-
 def class_tests(
-    evidence: Evidence, classes: Sequence[int], against: int | None = None
+    task: Task, classes: Sequence[int], against: int | None = None
 ) -> Iterator["ClassTest"]:
     """Test the table's columns for each of some classes, against the rest or one other class."""
-    columns = Columns(evidence)
-    return (ClassTest(columns, model) for model in Labels(evidence).models(classes, against))
+    columns = Columns(task)
+    return (ClassTest(columns, model) for model in Labels(task).models(classes, against))
 
 
 class Labels:
     """The classes, each as a column of 0 and 1, and the covariates that may explain them."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self._labelling = labelling = evidence.rows.labelling
-        n_rows, sizes = labelling.n_rows, evidence.table.class_sizes
+    def __init__(self, task: Task) -> None:
+        self._labelling = labelling = task.data.labels
+        n_rows, sizes = labelling.n_rows, task.table.class_sizes
         self.weights = np.ones(n_rows) if labelling.weights is None else labelling.weights
-        columns = max(n_rows, evidence.table.n_columns)
-        most_terms = budget(evidence.memory_limit) // (8 * (6 * n_rows + 2 * columns))
-        self.terms = design(evidence.rows.given, n_rows, most_terms)
-        classes = np.flatnonzero((sizes > 0) & (sizes < evidence.table.weight * (1 - 1e-14)))
+        columns = max(n_rows, task.table.n_columns)
+        most_terms = budget(task.memory_limit) // (8 * (6 * n_rows + 2 * columns))
+        self.terms = design(task.data.given, n_rows, most_terms)
+        classes = np.flatnonzero((sizes > 0) & (sizes < task.table.weight * (1 - 1e-14)))
         #: The classes that need a model: of two, one stands for both.
         self.modelled: list[int] = classes.tolist()
         if len(classes) == 2 and not labelling.multilabel:
@@ -147,17 +94,17 @@ class Labels:
 class Columns:
     """The x of the test for each column of the table: a presence, a level or a value."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence, values = evidence, evidence.rows.values
-        self.levels = evidence.table.levels
-        self.are_flags = evidence.measure.counts in (Counted.DOC_FREQ, Counted.LEVELS)
+    def __init__(self, task: Task) -> None:
+        self.task, values = task, task.data.values
+        self.levels = task.table.levels
+        self.are_flags = task.measure.counts in (Counted.DOC_FREQ, Counted.LEVELS)
         self._dense = None if isinstance(values, Compressed) else _native(values)
         self._origins: Floats | None = None
         if self._dense is not None and not self.are_flags:
             # Sums about a typical value keep the digits of values such as timestamps.
             some = np.sort(self._dense[:: -(-len(self._dense) // 15)], axis=0)
             self._origins = some[len(some) // 2].astype(np.float64)
-        if self.levels and evidence.missing != "level" and self.levels.values.null_count:
+        if self.levels and task.missing != "level" and self.levels.values.null_count:
             raise UsageError(
                 "With {given} or {combine:forward}, a missing value can only be a level of its "
                 "own. Use {missing:level}, or drop those rows."
@@ -168,7 +115,7 @@ class Columns:
         """Every x, with no zero or repeated entry."""
         from scipy import sparse
 
-        values = self.evidence.rows.values
+        values = self.task.data.values
         if isinstance(values, Compressed):
             matrix = sparse.csr_array(values.checked().to_scipy(), dtype=np.float64, copy=True)
             matrix.sum_duplicates()
@@ -189,7 +136,7 @@ class Columns:
 
         starts = np.arange(len(codes) + 1) * codes.shape[1]
         entries = np.ones(codes.size), codes.ravel().astype(np.int64), starts
-        return sparse.csr_array(entries, (len(codes), self.evidence.table.n_columns))
+        return sparse.csr_array(entries, (len(codes), self.task.table.n_columns))
 
     @cached_property
     def fill(self) -> Floats:
@@ -210,7 +157,7 @@ class Columns:
 
     def sums(self, model: Model) -> Sums:
         """Return what the test needs of every column."""
-        vectors, n_threads = model.vectors, self.evidence.request.n_threads
+        vectors, n_threads = model.vectors, self.task.method.n_threads
         if self._dense is None:
             squares = None if self.are_flags else np.asarray(self._squares.T @ model.variances)
             return Sums.of(model, np.asarray(self.by_row.T @ vectors.T).T, squares)
@@ -229,8 +176,8 @@ class Columns:
     def _level_sums(self, codes: Array, vectors: Floats) -> Floats:
         by_row = in_lanes(len(codes), len(vectors))
         by_row[:, : len(vectors)] = vectors.T
-        sums = in_lanes(self.evidence.table.n_columns, len(vectors))
-        threads = thread_count(self.evidence.request.n_threads, codes.size)
+        sums = in_lanes(self.task.table.n_columns, len(vectors))
+        threads = thread_count(self.task.method.n_threads, codes.size)
         parts = [codes[:, part] for part in shares(codes.shape[1], threads)]
         run(lambda part: level_sums(part, by_row, sums), parts, threads)
         return sums.T[: len(vectors)]
@@ -267,7 +214,7 @@ class Columns:
         elif np.isnan(value):
             problem = "X has a missing value (NaN)"
             remedy = Message("Fill it in, drop the row, or use {method:chi2_categorical}.")
-        names = self.evidence.table.names
+        names = self.task.table.names
         name = column if names is None else names.to_list(np.array([column]))[0]
         return DataError(problem, remedy, row, name)
 
@@ -309,7 +256,7 @@ class ClassTest:
 
     def _together(self, used: Array) -> tuple[Floats, Array]:
         assert self.columns.levels is not None
-        n_features = self.columns.evidence.table.n_features
+        n_features = self.columns.task.table.n_features
         return self.sums.together(self.columns.levels.feature_indices, n_features, used)
 
     def log10_p(self, columns: Array) -> Floats:
@@ -338,7 +285,7 @@ class ClassTest:
         run(
             correct,
             blocks,
-            thread_count(self.columns.evidence.request.n_threads, _BLOCK * len(blocks)),
+            thread_count(self.columns.task.method.n_threads, _BLOCK * len(blocks)),
         )
         logs[places] = corrected / math.log(10)
         return logs

@@ -8,8 +8,8 @@ import numpy as np
 from chisift.arrays import Array, Floats
 from chisift.errors import Option, UsageError, warn
 from chisift.runtime.resources import run, steps, thread_count
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import Counted, measure
+from chisift.scoring.task import Task
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -21,10 +21,10 @@ _BLOCK, _MOST_THREADS = 1 << 21, 8
 
 
 @measure("term_strength", counts=Counted.ROWS)
-def term_strength(evidence: Evidence) -> Floats:
+def term_strength(task: Task) -> Floats:
     """Wilbur and Sirotkin's P(term in y, given term in x), over ordered related pairs (x, y)."""
-    request, rows = evidence.request, evidence.rows
-    if rows.labelling.weights is not None:
+    request, rows = task.method, task.data
+    if rows.labels.weights is not None:
         raise UsageError("{sample_weight} has no meaning for term_strength. Leave it out.")
     X, related, seed = rows.by_row.to_scipy(), request.related, request.random_state
     if X.shape[0] > MOST_DOCUMENTS:

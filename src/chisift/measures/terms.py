@@ -7,8 +7,8 @@ import numpy as np
 from chisift.arrays import Floats
 from chisift.measures.combining import fit, summed
 from chisift.scoring.crosstab import Crosstab, TwoByTwo
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import Counted, measure
+from chisift.scoring.task import Task
 
 SUMS, DOC_FREQ, TOKENS = Counted.SUMS, Counted.DOC_FREQ, Counted.TOKENS
 _LEAST_RATE = 0.0005
@@ -119,6 +119,6 @@ def gss(table: TwoByTwo) -> Floats:
 
 
 @measure("doc_freq", counts=Counted.TOTALS)
-def doc_freq(evidence: Evidence) -> Floats:
+def doc_freq(task: Task) -> Floats:
     """The number of documents that have the term."""
-    return evidence.crosstab.totals
+    return task.crosstab.totals

@@ -10,8 +10,8 @@ from chisift.counting.table import Table, names_at
 from chisift.display import printable, records
 from chisift.listing.lists import Lists, column_names
 from chisift.scoring.crosstab import Crosstab
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import MEASURES, Counted
+from chisift.scoring.task import Task
 
 #: About how many bytes of the page the counts may take, and what each of its parts costs there.
 _BUDGET, _A_NAME, _A_BYTE_OF_IT, _A_COUNT, _A_FRACTION = 1_300_000, 2.5, 0.5, 1.2, 5.5
@@ -21,7 +21,7 @@ _BUDGET, _A_NAME, _A_BYTE_OF_IT, _A_COUNT, _A_FRACTION = 1_300_000, 2.5, 0.5, 1.
 class Holdings:
     """The ``needed`` columns of a table and, as far as there is room, its commonest others."""
 
-    evidence: Evidence
+    evidence: Task
     lists: Lists | None
     needed: Array
 

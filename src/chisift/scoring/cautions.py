@@ -6,8 +6,8 @@ from chisift.counting.table import Table
 from chisift.errors import Option, warn
 from chisift.inputs.frames import is_frame, is_sparse
 from chisift.inputs.matrices import Compressed, as_matrix
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import Counted
+from chisift.scoring.task import Task
 
 #: Numbers look like a measurement if they make more classes than this, with fewer rows each.
 _MANY_CLASSES, _ROWS_EACH = 20, 40
@@ -15,9 +15,9 @@ _MANY_CLASSES, _ROWS_EACH = 20, 40
 _FEW_ROWS, _SAMPLE = 20, 64
 
 
-def warn_of_data(evidence: Evidence) -> None:
+def warn_of_data(task: Task) -> None:
     """Warn of labels that are measurements, and of presence that says nothing."""
-    table, measure = evidence.table, evidence.measure
+    table, measure = task.table, task.measure
     if not measure.needs_labels:
         return
     if _has_measured_labels(table):
@@ -37,7 +37,7 @@ def warn_of_data(evidence: Evidence) -> None:
             it=measure.name,
         )
     elif table.kind == "matrix" and table.n_rows >= _FEW_ROWS:
-        everywhere = np.count_nonzero(evidence.crosstab.totals >= table.weight * (1 - 1e-12))
+        everywhere = np.count_nonzero(task.crosstab.totals >= table.weight * (1 - 1e-12))
         if 2 * everywhere > table.n_features:
             _warn_of_measurements(measure.name, "sees only whether a value is above 0")
 

@@ -23,7 +23,7 @@ class Counted(Enum):
     TOKENS = "the occurrences of this term and of all others"
     # It gets a `Contingency`.
     LEVELS = "the rows at each level"
-    # It gets the `Evidence`.
+    # It gets the `Task`.
     VALUES = "each row's own value, which may be any real number"
     TOTALS = "presence alone, without labels"
     ROWS = "pairs of rows, without labels"
@@ -123,14 +123,14 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
 
 
 def combiner(name: str, **traits: Any) -> Callable[[Combining], Combining]:
-    """Register a function from `Evidence` to `Combined`.
+    """Register a function from `Task` to `Combined`.
 
     Several may share a name, each for the measures that it ``reads``.
 
     Args:
         name: Its name as a ``combine``.
         reads: What its measures read; by default, any 2×2 table.
-        needs_rows: Whether it reads `Evidence.rows`, and not only the table.
+        needs_rows: Whether it reads `Task.rows`, and not only the table.
         needs_joint_form: Whether it serves only measures that have one.
         takes_given: Whether it allows for covariates.
         gives_pvalues: Whether it gives a `Test`, for a measure that is one.

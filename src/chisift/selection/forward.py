@@ -7,9 +7,9 @@ import numpy as np
 from chisift.arrays import Array, Floats, offsets_of
 from chisift.measures.conditional import Labels
 from chisift.runtime.resources import run, steps, thread_count
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.ranking import Combined, best_first
 from chisift.scoring.registry import TWO_BY_TWO, Counted, combiner
+from chisift.scoring.task import Task
 from chisift.selection.predictors import Models, Predictors, check_memory
 from chisift.significance.chi_squared import log10_pvalues
 
@@ -33,16 +33,16 @@ _BLOCK = 1 << 15
     gives_order=True,
     takes_given=True,
 )
-def forward(evidence: Evidence) -> Combined:
+def forward(task: Task) -> Combined:
     """Each feature is tested given those already chosen."""
-    labels, n_features = Labels(evidence), evidence.table.n_features
-    check_memory(evidence, labels)
+    labels, n_features = Labels(task), task.table.n_features
+    check_memory(task, labels)
     if not labels.modelled:
         return Combined(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
-    search = _Search(evidence, labels)
+    search = _Search(task, labels)
     alone = search.score.copy()
-    search.take(evidence.k)
-    order, taken_by = search.order(), search.merit if evidence.table.levels else None
+    search.take(task.k)
+    order, taken_by = search.order(), search.merit if task.table.levels else None
     return Combined(search.score, None, order, alone, alone > 0, taken_by)
 
 
@@ -53,11 +53,11 @@ class _Search:
     keeps its lead.
     """
 
-    def __init__(self, evidence: Evidence, labels: Labels) -> None:
-        table, self._n_threads = evidence.table, evidence.request.n_threads
+    def __init__(self, task: Task, labels: Labels) -> None:
+        table, self._n_threads = task.table, task.method.n_threads
         # Against the ridge, weights that sum to 1 would be no evidence at all.
         weights = labels.weights / min(labels.weights[labels.weights > 0].mean(), 1)
-        self._predictors = predictors = Predictors(evidence, weights)
+        self._predictors = predictors = Predictors(task, weights)
         self._models = Models(predictors, labels, weights)
         shares = self._models.shares
         #: With these, the classes' statistics add up to Pearson's.
@@ -68,7 +68,7 @@ class _Search:
             self._starts = offsets_of(
                 np.bincount(table.levels.feature_indices, None, table.n_features)
             )
-        eligible = evidence.eligible
+        eligible = task.eligible
         self._open = np.ones(table.n_features, np.bool_) if eligible is None else eligible.copy()
         self._candidates, self._most = self._open.copy(), _MOST_FEATURES
         if predictors.are_terms:

@@ -17,8 +17,8 @@ from chisift.kernels.forward import (
 from chisift.measures.conditional import Columns, Labels
 from chisift.measures.logistic import Model, Sums, in_lanes
 from chisift.runtime.resources import budget
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.registry import Counted
+from chisift.scoring.task import Task
 
 #: The penalty on a slope's square, for a column of values near 1. For a term it adds to V too.
 _RIDGE, _RIDGE_FOR_TERMS = 0.3, 8.0
@@ -32,13 +32,13 @@ _COMMON, _COMMON_FOR_TERMS = 1 / 7, 0.51
 _SWEEPS = 2
 
 
-def check_memory(evidence: Evidence, labels: Labels) -> None:
+def check_memory(task: Task, labels: Labels) -> None:
     """Refuse a job that will not fit, before any of it is done."""
-    values, n_rows = evidence.rows.values, len(labels.weights)
+    values, n_rows = task.data.values, len(labels.weights)
     n_entries = len(values.indices) if isinstance(values, Compressed) else np.count_nonzero(values)
     per_class = 8 * n_rows * (labels.terms.n_terms + 3)
-    needed = 48 * n_entries + per_class * len(labels.modelled) + 80 * evidence.table.n_columns
-    if needed > (limit := budget(evidence.memory_limit)):
+    needed = 48 * n_entries + per_class * len(labels.modelled) + 80 * task.table.n_columns
+    if needed > (limit := budget(task.memory_limit)):
         raise MemoryError(
             Message(
                 "{combine:forward} needs about {needed:,.1f} MB, and {memory_limit} allows "
@@ -52,8 +52,8 @@ def check_memory(evidence: Evidence, labels: Labels) -> None:
 class Predictors:
     """The table's columns in CSC form, on a common scale, and their likeness to those taken."""
 
-    def __init__(self, evidence: Evidence, weights: Floats) -> None:
-        columns, counts = Columns(evidence), evidence.measure.counts
+    def __init__(self, task: Task, weights: Floats) -> None:
+        columns, counts = Columns(task), task.measure.counts
         by_row = columns.by_row
         matrix, lengths = by_row.tocsc(), np.diff(by_row.indptr)
         self._starts = by_row.indptr[:-1].astype(np.int64)

@@ -6,39 +6,37 @@ from chisift.arrays import Array, Codes, Flags, Floats, offsets_of
 from chisift.kernels.turns import take_turns
 from chisift.runtime.resources import run, thread_count
 from chisift.scoring.crosstab import Crosstab, Formula
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.ranking import Combined, best_first
 from chisift.scoring.registry import combiner
+from chisift.scoring.task import Task
 from chisift.selection.cover import cover
 
 
 @combiner("round_robin", gives_order=True)
-def in_turn(evidence: Evidence) -> Combined:
+def in_turn(task: Task) -> Combined:
     """Each class in turn takes the best feature left that marks it."""
-    return _continued(evidence, np.empty(0, np.int64), np.empty(0))
+    return _continued(task, np.empty(0, np.int64), np.empty(0))
 
 
 @combiner("cover", needs_rows=True, gives_order=True)
-def covering(evidence: Evidence) -> Combined:
+def covering(task: Task) -> Combined:
     """As round_robin, but a class's rows that hold its pick then count half as much."""
-    rows, formula = evidence.rows, evidence.measure.formula
-    found = cover(
-        evidence.crosstab, formula, _closed(evidence), rows.by_row, rows.labelling, evidence.k
-    )
-    return _continued(evidence, *found)
+    rows, formula = task.data, task.measure.formula
+    found = cover(task.crosstab, formula, _closed(task), rows.by_row, rows.labels, task.k)
+    return _continued(task, *found)
 
 
-def _closed(evidence: Evidence) -> Flags:
-    eligible = evidence.eligible
-    return np.zeros(evidence.table.n_features, np.bool_) if eligible is None else ~eligible
+def _closed(task: Task) -> Flags:
+    eligible = task.eligible
+    return np.zeros(task.table.n_features, np.bool_) if eligible is None else ~eligible
 
 
-def _continued(evidence: Evidence, picks: Array, scores: Floats) -> Combined:
+def _continued(task: Task, picks: Array, scores: Floats) -> Combined:
     """Follow some picks with as many plain turns as are wanted."""
-    closed, score = _closed(evidence), np.zeros(evidence.table.n_features)
+    closed, score = _closed(task), np.zeros(task.table.n_features)
     closed[picks], score[picks] = True, scores
-    wanted = (evidence.k if evidence.only_k else len(score)) - len(picks)
-    rest, scores = _round_robin(evidence.crosstab, evidence.measure.formula, closed, wanted)
+    wanted = (task.k if task.only_k else len(score)) - len(picks)
+    rest, scores = _round_robin(task.crosstab, task.measure.formula, closed, wanted)
     score[rest] = scores
     return Combined(score, order=np.append(picks, rest))
 

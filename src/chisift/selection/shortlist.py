@@ -7,9 +7,9 @@ import numpy as np
 from chisift.arrays import Array
 from chisift.runtime.resources import budget
 from chisift.scoring.crosstab import Crosstab
-from chisift.scoring.evidence import Evidence
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted
+from chisift.scoring.task import Task
 
 #: Features on the shortlist for each that is to be chosen, and the fewest.
 _CANDIDATES, _FEWEST = 10, 2000
@@ -17,12 +17,12 @@ _CANDIDATES, _FEWEST = 10, 2000
 _ENTRY_COST, _CLASS_COST = 100, 80
 
 
-def shortlist(evidence: Evidence) -> tuple[Ranking, Array, float]:
+def shortlist(task: Task) -> tuple[Ranking, Array, float]:
     """Return a ranking from the counts alone, its best features, and the share of rows that fit."""
-    table, request = evidence.table, evidence.request
+    table, request = task.table, task.method
     way = "max" if request.categorical else "round_robin"
-    alone = replace(evidence, request=replace(request, combine=way), only_k=False).ranking()
-    features = np.sort(alone.best(max(_CANDIDATES * evidence.k, _FEWEST)))
+    alone = replace(task, method=replace(request, combine=way), only_k=False).ranking()
+    features = np.sort(alone.best(max(_CANDIDATES * task.k, _FEWEST)))
     entries = float(len(features))
     if not request.categorical:
         entries = Crosstab.of(table, Counted.DOC_FREQ).totals[features].sum() / table.weight

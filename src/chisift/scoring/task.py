@@ -22,7 +22,7 @@ class Evidence:
     """``held`` is there if the request needs the rows; at most ``k`` features will be kept."""
 
     table: Table
-    request: Method
+    method: Method
     held: HeldRows | None = None
     k: int = 0
     #: Whether nobody will look past the best ``k``, so that an order may end there.
@@ -30,27 +30,27 @@ class Evidence:
 
     @property
     def measure(self) -> Measure:
-        return self.request.measure
+        return self.method.measure
 
     @property
     def memory_limit(self) -> int | str | None:
-        return self.request.memory_limit
+        return self.method.memory_limit
 
     @property
-    def rows(self) -> HeldRows:
+    def data(self) -> HeldRows:
         assert self.held is not None, "the measure or the combiner must declare that it needs them"
         return self.held
 
     @cached_property
     def crosstab(self) -> Crosstab:
         """The quantity that the measure reads."""
-        request = self.request
+        request = self.method
         return Crosstab.of(self.table, self.measure.counts, request.yates, request.n_threads)
 
     @property
     def missing(self) -> str:
         """The rule for missing categories: the request's, or what the table was counted with."""
-        return self.request.missing or str(self.table.settings["missing"])
+        return self.method.missing or str(self.table.settings["missing"])
 
     @property
     def n_tests(self) -> int:
@@ -61,7 +61,7 @@ class Evidence:
     @cached_property
     def eligible(self) -> Flags | None:
         """Which features pass ``min_df`` and ``max_df``; ``None`` if all are let through."""
-        table, request = self.table, self.request
+        table, request = self.table, self.method
         low = table.settings.get("min_df") if request.min_df is None else request.min_df
         high = table.settings.get("max_df") if request.max_df is None else request.max_df
         if low is None and high is None:
@@ -84,11 +84,11 @@ class Evidence:
     def ranking(self) -> Ranking:
         """Score every feature."""
         measure, eligible = self.measure, self.eligible
-        combiner = self.request.combiner_for(self.table)
+        combiner = self.method.combiner_for(self.table)
         found = combiner.function(self) if combiner else Combined(measure.formula(self))
         has_test = measure.is_test and combiner is not None and combiner.gives_pvalues
         test, levels = found.test if has_test else None, self.table.levels
-        if test and self.request.exact is False and not test.calibrated:
+        if test and self.method.exact is False and not test.calibrated:
             test = replace(test, log10_valid=None, is_chosen=True)
         if test and self.table.settings.get("bins") == MDL:
             test = replace(test, is_fitted=True)
@@ -102,7 +102,7 @@ class Evidence:
             test,
             found.order,
             found.alone,
-            self.request.n_threads,
+            self.method.n_threads,
             levels.readings if levels else None,
             forms=self.table.forms,
             taken_by=found.taken_by,
