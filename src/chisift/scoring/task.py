@@ -18,7 +18,7 @@ from chisift.scoring.registry import Counted, Measure
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Task:
     """``held`` is there if the request needs the rows; at most ``k`` features will be kept."""
 
     table: Table
