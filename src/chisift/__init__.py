@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 from chisift.pickles import admit_released
 
 if TYPE_CHECKING:
-    from chisift.api import chi2, count, count_text, load, read, score
+    from chisift.api import chi2, count, count_text, score
     from chisift.estimators.selector import Selector
     from chisift.estimators.text_selector import TextSelector
     from chisift.evaluation.compare import compare
+    from chisift.files.reading import read
     from chisift.inputs.rows import Rows
+    from chisift.loading import load
     from chisift.results.comparison import Comparison
     from chisift.results.counts import Counts
     from chisift.results.scores import Scores
@@ -47,6 +49,8 @@ _HOMES = {
     "TextSelector": "estimators.text_selector",
     "TopFeatures": "results.top",
     "compare": "evaluation.compare",
+    "load": "loading",
+    "read": "files.reading",
 }
 
 

@@ -1,80 +1,123 @@
 """The public functions."""
 
-import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
 from chisift import pipeline
 from chisift.arrays import Floats
-from chisift.checks import one_of, public, whole_number
-from chisift.counting.plan import Columns, LevelOptions, Pass
-from chisift.errors import Message, warn
-from chisift.files.archive import FilePath, open_archive
-from chisift.files.saved import read_choice, read_table
-from chisift.inputs.rows import Rows
+from chisift.checks import public, whole_number
+from chisift.columns.options import Bins, ColumnOptions, Columns
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts
+from chisift.counting.matrices import MatrixBlock
+from chisift.defaults import kind_for, resolve
+from chisift.errors import UsageError
+from chisift.inputs.frames import is_dask
+from chisift.inputs.labels import encode_labels
+from chisift.inputs.matrices import as_matrix
+from chisift.inputs.rows import Rows, check_indexes
+from chisift.inputs.types import (
+    ColumnLike,
+    CovariatesLike,
+    LabelsLike,
+    MatrixLike,
+    TableLike,
+    TextsLike,
+    WeightsLike,
+)
 from chisift.listing.lists import Listing
 from chisift.measures.combining import fit
-from chisift.pipeline import METHODS, ORDERED, Options
-from chisift.report.findings import Findings
+from chisift.pipeline import Analysis
+from chisift.preparation import prepare, warn_of_labels, warn_of_one_class
 from chisift.results.counts import Counts
 from chisift.results.scores import Scores
 from chisift.scoring.method import Method
+from chisift.scoring.task import CHOSEN
 from chisift.significance.chi_squared import pvalues
+from chisift.sources import Features, Kind
 from chisift.text.analyzer import Analyzer, Tokenizer
-
-if TYPE_CHECKING:
-    from chisift.estimators.text_selector import TextSelector
 
 
 @public
 def chi2(
-    X: object, y: object, *, sample_weight: object = None, n_threads: int | None = None
+    X: MatrixLike,
+    y: LabelsLike,
+    *,
+    sample_weight: WeightsLike | None = None,
+    n_threads: int | None = None,
 ) -> tuple[Floats, Floats]:
     """Return scikit-learn's chi-squared statistic and p-value of each feature.
 
-    A drop-in for ``sklearn.feature_selection.chi2``. Where that gives NaN, this gives 0 with
-    p = 1: for a feature that never occurs and, with a warning, for a single class.
+    This is a drop-in for ``sklearn.feature_selection.chi2``. Where that gives NaN, this gives 0
+    with p = 1: for a feature that never occurs and, with a warning, for a single class.
 
-    Args:
-        X: Non-negative counts, of shape ``(n_rows, n_features)``: an array, a sparse matrix, a
-            data frame, nested lists, or an HDF5, Zarr or Dask array. It is never modified.
-        y: A label for each row, or a 0/1 matrix with a column for each label.
-        sample_weight: A non-negative weight for each row; whole weights equal repeated rows.
-        n_threads: By default, all the cores that the process may use.
+    Parameters
+    ----------
+    X : array-like of shape (n_rows, n_features)
+        Non-negative counts: an array, a sparse matrix, a data frame, nested lists, or an HDF5,
+        Zarr or Dask array. It is never modified.
+    y : array-like
+        A label for each row, or a 0/1 matrix with a column for each label.
+    sample_weight : array-like of shape (n_rows,), optional
+        Non-negative weights; whole weights equal repeated rows.
+    n_threads : int, optional
+        By default, all the cores that the process may use.
 
-    Returns:
-        Two float64 arrays of shape ``(n_features,)``.
+    Returns
+    -------
+    statistic, pvalue : ndarray of shape (n_features,)
 
+    Notes
+    -----
+    The p-values are scikit-learn's, which take every occurrence to be independent. They are far
+    too small for rare features and for words that come in bursts. `score` gives valid ones.
+
+    Examples
+    --------
     >>> statistic, pvalue = chi2([[3, 1], [2, 1], [0, 1], [0, 1]], ["a", "a", "b", "b"])
     >>> statistic, pvalue.round(4)
     (array([5., 0.]), array([0.0253, 1.    ]))
     """
-    request = Method("chi2", n_threads=n_threads)
-    counted = pipeline.count(Rows(X, y, sample_weight), Options(request, is_silent=True))
-    crosstab = pipeline.evidence(counted, request).crosstab
+    method, rows = Method("chi2", exact=False, n_threads=n_threads), Rows(X, y, sample_weight)
+    method.require_labels(y is not None)
+    if is_dask(X):
+        counts = pipeline.count(rows, Features("matrix"), method)
+    else:  # every column is taken as it is, even one that numbers the rows
+        check_indexes(rows)
+        matrix = as_matrix(X)
+        labels = encode_labels(y, matrix.shape[0], sample_weight)
+        counts = ClassCounts((MatrixBlock(matrix, n_threads).count(labels, method.needs),))
+    warn_of_one_class(counts.table)
+    crosstab = prepare(counts, method).crosstab
     statistic = fit(crosstab)  # pooled over an indicator matrix's labels, as in scikit-learn
     return statistic, pvalues(statistic, max(len(crosstab.classes) - 1, 0), n_threads)
 
 
 @public
 def score(
-    X: object,
-    y: object = None,
-    method: str = METHODS["matrix"],
+    X: TableLike,
+    y: LabelsLike | str | None = None,
+    method: str | None = None,
     combine: str | None = None,
     *,
-    sample_weight: object = None,
-    given: object = None,
+    sample_weight: WeightsLike | str | None = None,
+    weight_type: str | None = None,
+    given: CovariatesLike | str | None = None,
+    groups: ColumnLike | str | None = None,
     yates: bool = False,
-    exact: bool | None = None,
+    exact: bool = True,
     min_df: float | None = None,
     max_df: float | None = None,
-    bins: int | str = LevelOptions.bins,
-    missing: str = LevelOptions.missing,
+    bins: Bins = ColumnOptions.bins,
+    missing: str = ColumnOptions.missing,
     numeric: Columns = None,
     nominal: Columns = None,
+    text: Columns = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    merge: bool = False,
     label_bins: int | None = None,
-    k: int = ORDERED,
+    k: int = CHOSEN,
     details: bool = False,
     related: float = Method.related,
     random_state: int = 0,
@@ -82,110 +125,206 @@ def score(
     memory_limit: int | str | None = None,
     n_threads: int | None = None,
 ) -> Scores:
-    """Score every feature by any method.
+    """Score every feature of a matrix or a table.
 
-    Args:
-        X: As for `chi2`; for a categorical method, columns of any type.
-        y: As for `chi2`, or a list of labels for each row. ``doc_freq`` and ``term_strength``
-            need none.
-        method: The measure; docs/methods.md says which to use.
-        combine: How classes make one ranking: ``"joint"``, ``"max"``, ``"avg"``,
-            ``"round_robin"``, ``"cover"`` or ``"forward"``. Each method has its default.
-        sample_weight: A non-negative weight for each row.
-        given: Covariates, categorical or numeric, as a column or a table. Each feature is tested
-            for what it adds to them, by ``chi2_docs``, ``chi2_categorical`` or ``chi2_trend``.
-        exact: ``True`` gives Fisher's p-values, for ``chi2_docs`` and ``g2``. ``False`` makes
-            ``alpha`` go by the textbook ones, which are too small for rare features.
-        yates: Apply the continuity correction to ``chi2_docs`` or ``chi2_tokens``.
-        min_df: Set aside features in fewer rows than this; a float is a share of the rows.
-        max_df: Likewise, in more rows.
-        bins: The number of quantile bins that a categorical method cuts measurements into; or
-            ``"mdl"``, for Weka's bins, which are fitted to the labels.
-        missing: What a categorical method does with missing values: ``"level"``, ``"drop"`` or
-            ``"spread"``.
-        numeric: Columns, by name or number, to read as measurements whatever their type.
-        nominal: Likewise, to read as levels.
-        label_bins: Cut a numeric ``y`` into this many classes, at its quantiles.
-        k: How many features ``"cover"`` or ``"forward"`` chooses; the rest follow by their scores.
-        details: Add to the table the class that each feature marks, its effect there, and its
-            p-value adjusted for the false-discovery rate.
-        related: The mean number of relatives of a document, for ``term_strength``.
-        random_state: The seed of ``term_strength``'s sample of a large corpus.
-        feature_names: A name for each column; a data frame brings its own.
-        memory_limit: Bytes, or a size such as ``"2GB"``, for what ``"forward"`` and ``given`` hold.
-        n_threads: By default, all the cores that the process may use.
+    Parameters
+    ----------
+    X : array-like or table of shape (n_rows, n_features)
+        Anything that `chi2` takes, or columns of any types. A Polars ``LazyFrame``, a DuckDB
+        relation, an Arrow dataset or any other Arrow stream is read a batch at a time.
+    y : array-like or str, optional
+        A label, or a list of labels, for each row; or a 0/1 matrix with a column for each label.
+        Like ``sample_weight``, ``given`` and ``groups``, it may name a column of ``X``.
+        ``doc_freq`` and ``term_strength`` need none.
+    method : str, optional
+        The measure. By default a table gets ``chi2_categorical``, and so does an array that cannot
+        be counts; a matrix of counts gets ``chi2``.
+    combine : {"joint", "max", "avg", "round_robin", "cover", "forward"}, optional
+        How the classes make one ranking. Each method has its default.
+    sample_weight : array-like or str, optional
+        A non-negative weight for each row.
+    weight_type : {"frequency", "sampling"}, optional
+        Whether a weight stands for so many observed rows, or for one row of a sample. By default
+        whole weights are frequencies. Scores are the same either way; p-values are not.
+    given : array-like, table or column names, optional
+        Covariates. Each feature is tested for what it adds to them, by ``chi2_docs``,
+        ``chi2_categorical`` or ``chi2_trend``.
+    groups : array-like or str, optional
+        Which rows share a speaker, a patient or a customer. Rows are otherwise taken to be
+        independent.
+    yates : bool, default=False
+        Apply the continuity correction to ``chi2_docs`` or ``chi2_tokens``.
+    exact : bool, default=True
+        Give p-values that hold when the labels are shuffled. ``False`` gives the textbook
+        chi-squared approximation and order, to match other tools.
+    min_df, max_df : int or float, optional
+        Set aside features in fewer, or more, rows than this. A float is a share of the rows.
+    bins : int, "mdl" or dict, default=10
+        The number of quantile bins for a table's measurements; ``"mdl"``, for Weka's bins, which
+        are fitted to the labels; or some columns' inner edges, as in ``{"tenure": [12, 24]}``.
+    missing : {"level", "drop", "spread"}, default="level"
+        Whether a table's missing values are a level, are left out, or are shared among the levels.
+    numeric, nominal : column names or positions, optional
+        Columns to read as measurements, and to read as levels exactly as they are typed. Either
+        has an identifier ranked.
+    text : column names or positions, optional
+        A table's columns of free text, whose words are ranked beside the other columns. With no
+        ``method`` named, they are found.
+    decimal : {".", ","}, optional
+        The decimal mark, for text such as ``1.402`` where the table does not show it.
+    dayfirst : bool, optional
+        Whether ``5/6/2023`` is in June, where the table does not show it.
+    merge : bool, default=False
+        Join the levels of a column that do not differ [4]_. P-values are those before joining.
+    label_bins : int, optional
+        Cut a numeric ``y`` into this many classes, at its quantiles.
+    k : int, default=1000
+        How many features ``"cover"`` or ``"forward"`` chooses; the rest follow by their scores.
+    details : bool, default=False
+        Add to the table what each feature marks, its effect there, and its p-value adjusted for
+        the false-discovery rate [3]_.
+    related : float, default=10
+        The mean number of relatives of a document, for ``term_strength``.
+    random_state : int, default=0
+        The seed of any sample of the rows.
+    feature_names : list of str, optional
+        A name for each column; a data frame brings its own.
+    memory_limit : int or str, optional
+        Bytes, or a size such as ``"2GB"``, for a vocabulary and for what ``"forward"`` holds.
+    n_threads : int, optional
+        By default, all the cores that the process may use.
 
+    Returns
+    -------
+    Scores
+
+    Notes
+    -----
+    Counts of rows get Fisher's exact test, sums a permutation distribution that is matched by its
+    moments, strata Mantel and Haenszel's test [1]_, and sampling weights Rao and Scott's
+    correction [2]_. The p-values of sums need a second pass over ``X``, which is made when they
+    are first read, so do not change ``X`` before then.
+
+    References
+    ----------
+    .. [1] Mantel and Haenszel (1959), Journal of the National Cancer Institute 22, 719-748.
+    .. [2] Rao and Scott (1981), Journal of the American Statistical Association 76, 221-230.
+    .. [3] Benjamini and Hochberg (1995), Journal of the Royal Statistical Society B 57, 289-300.
+    .. [4] Kass (1980), Applied Statistics 29, 119-127.
+
+    Examples
+    --------
     >>> scores = score([[0, 1, 1], [0, 1, 1], [0, 1, 0], [0, 1, 0]], [0, 0, 1, 1], "chi2_docs")
     >>> scores.score, scores.ranking
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
-    request = Method(
-        method,
-        combine,
-        yates,
-        min_df,
-        max_df,
-        missing,
-        related,
-        random_state,
-        memory_limit,
-        n_threads,
-        exact,
-        given is not None,
+    columns = ColumnOptions(bins, missing, numeric, nominal, decimal, dayfirst)
+    asked = Method(
+        *(method, combine, yates, exact, min_df, max_df),
+        merge=merge,
+        weight_type=weight_type,
+        related=related,
+        random_state=random_state,
+        memory_limit=memory_limit,
+        n_threads=n_threads,
+        conditional=given is not None,
+        grouped=groups is not None,
     )
-    request = pipeline.settle(request, "matrix")
-    rows = Rows(X, y, sample_weight, given, feature_names)
-    counted = pipeline.count(
-        rows,
-        Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins, details),
+    kind = "categories" if text else kind_for(X, asked, columns)
+    finds_text = method is None and combine != "forward"
+    features = Features(kind, columns, None, text if text or finds_text else (), label_bins)
+    asked = resolve(asked, kind)
+    asked.check_kind(kind)
+    asked.require_labels(y is not None)
+    if whole_number("k", k, least=0) != CHOSEN and combine not in ("cover", "forward"):
+        raise UsageError(
+            "{k} is for {combine:cover} and {combine:forward}. Use Scores.select to keep some."
+        )
+    y = y if asked.measure.needs_labels or isinstance(y, str) else None
+    rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
+    needs = replace(asked.needs, doc_freq=True) if details and not asked.is_trend else None
+    counts = pipeline.count(rows, features, asked, needs)
+    warn_of_labels(counts, asked)
+    return Scores(
+        pipeline.score(counts, asked, k), Analysis(counts, asked, Listing(details=details))
     )
-    ranking = pipeline.score(counted, request, whole_number("k", k, least=0))
-    kept = counted if request.tests_rows else Pass(counted.table, warnings=counted.warnings)
-    return Scores(ranking, Findings(kept, request, Listing(details=details)))
 
 
 @public
 def count(
-    X: object,
-    y: object = None,
+    X: TableLike,
+    y: LabelsLike | str | None = None,
     *,
-    sample_weight: object = None,
-    given: object = None,
-    categorical: bool = False,
-    bins: int | str = LevelOptions.bins,
-    missing: str = LevelOptions.missing,
+    sample_weight: WeightsLike | str | None = None,
+    weight_type: str | None = None,
+    given: CovariatesLike | str | None = None,
+    groups: ColumnLike | str | None = None,
+    categorical: bool | None = None,
+    bins: Bins = ColumnOptions.bins,
+    missing: str = ColumnOptions.missing,
     numeric: Columns = None,
     nominal: Columns = None,
+    text: Columns = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
     label_bins: int | None = None,
     feature_names: Sequence[str] | None = None,
     n_threads: int | None = None,
 ) -> Counts:
-    """Read the data once into `Counts`: each feature's sum and presence in each class.
+    """Read a matrix or a table once into `Counts`, which can be scored, listed, added and saved.
 
-    With ``categorical=True`` it counts each feature's levels instead. The other arguments are
-    those of `score`.
+    Parameters
+    ----------
+    categorical : bool, optional
+        Whether to count each column's values, as for a table, or each feature's sum and document
+        frequency, as for a matrix of counts. By default this is decided as `score` decides it.
+    X, y, sample_weight, weight_type, given, groups
+        As for `score`. Counts with a covariate that is a measurement keep the rows, and are not
+        added or saved.
+    bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins, feature_names, n_threads
+        As for `score`.
 
+    Returns
+    -------
+    Counts
+
+    Examples
+    --------
     >>> count([[2, 0], [1, 1], [0, 3]], ["a", "a", "b"], feature_names=["goal", "vote"])
     <Counts of matrix: 3 rows, 2 classes, 2 features>
     """
-    request = Method(missing=missing, n_threads=n_threads, conditional=given is not None)
-    request = pipeline.settle(request, "categories" if categorical else "matrix")
-    rows = Rows(X, y, sample_weight, given, feature_names)
-    options = Options(request, None, LevelOptions(bins, missing, numeric, nominal), label_bins)
-    return Counts(pipeline.count(rows, options, everything=True))
+    columns = ColumnOptions(bins, missing, numeric, nominal, decimal, dayfirst)
+    method = Method(
+        weight_type=weight_type,
+        n_threads=n_threads,
+        conditional=given is not None,
+        grouped=groups is not None,
+    )
+    kind: Kind = "categories" if categorical or text else "matrix"
+    if categorical is None and not text:
+        kind = kind_for(X, method, columns)
+    features = Features(
+        kind, columns, None, text if text or categorical is None else (), label_bins
+    )
+    rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
+    counts = pipeline.count(rows, features, resolve(method, kind), Needs())
+    return Counts(counts if counts.data else counts.detached())
 
 
 @public
 def count_text(
-    texts: object,
-    labels: object = None,
+    texts: TextsLike,
+    labels: LabelsLike | None = None,
     *,
-    sample_weight: object = None,
-    given: object = None,
+    sample_weight: WeightsLike | None = None,
+    weight_type: str | None = None,
+    given: CovariatesLike | None = None,
+    groups: ColumnLike | None = None,
     ngram_range: tuple[int, int] = (1, 1),
     stop_words: str | Iterable[str] | None = None,
     lowercase: bool = True,
     strip_accents: str | None = None,
+    strip_markup: bool = False,
     min_df: float | None = None,
     max_df: float | None = None,
     binary: bool = False,
@@ -202,144 +341,71 @@ def count_text(
 
     No document-term matrix is built, so memory follows the vocabulary and not the corpus.
 
-    Args:
-        texts: Strings, or lists of ready-made tokens: in a list, a generator, or a NumPy, pandas,
-            Polars, Arrow or Dask column. A missing text is a document without terms.
-        labels: A label, or a list of labels, for each text; this too may be a generator.
-        sample_weight: A non-negative weight for each text.
-        given: Covariates, as for `score`. Such counts keep the rows, and are not added or saved.
-        ngram_range: The fewest and the most words in a term, or characters for ``"char_wb"``.
-        stop_words: A language or a list of words, dropped before n-grams are made.
-        lowercase: Whether to put the text in lower case.
-        strip_accents: ``"unicode"`` drops accents; ``"ascii"`` then drops all that is not ASCII.
-        min_df: When scoring, set aside terms in fewer documents; a float is a share of them.
-        max_df: Likewise, in more documents.
-        binary: Count a term once in a document, however often it occurs.
-        analyzer: ``"word"``, or ``"char_wb"`` for runs of characters within words.
-        token_pattern: A regular expression for a token, in place of the rules in docs/text.md.
-        tokenizer: A function from a text to its tokens, likewise; both are much slower. Or
-            ``"jieba"``, which cuts Chinese into words and needs the extra ``chinese``.
-        stem: A language, whose Snowball stemmer makes one term of a word's forms.
-        emoji: Whether each emoji is a term.
-        label_bins: Cut numeric labels into this many classes, at their quantiles.
-        memory_limit: Bytes, or a size such as ``"2GB"``, past which a growing vocabulary raises
-            `MemoryError`. By default, half of the memory.
-        n_threads: By default, all the cores that the process may use.
+    Parameters
+    ----------
+    texts : iterable of str
+        Strings, or lists of ready-made tokens: in a list, a generator, or a NumPy, pandas, Polars,
+        Arrow or Dask column. A missing text is a document without terms.
+    labels : iterable, optional
+        A label, or a list of labels, for each text; this too may be a generator.
+    sample_weight, weight_type, given, groups
+        As for `count`.
+    ngram_range : (int, int), default=(1, 1)
+        The fewest and the most words in a term, or characters for ``"char_wb"``.
+    stop_words : str or list of str, optional
+        A language or a list of words, dropped before n-grams are made.
+    lowercase : bool, default=True
+        Whether to put the text in lower case.
+    strip_accents : {"unicode", "ascii"}, optional
+        ``"unicode"`` drops accents; ``"ascii"`` then drops all that is not ASCII.
+    strip_markup : bool, default=False
+        Drop HTML tags, decode entities, and make each link the one term ``_link_``.
+    min_df, max_df : int or float, optional
+        When scoring, set aside terms in fewer, or more, documents. A float is a share of them.
+    binary : bool, default=False
+        Count a term once in a document, however often it occurs.
+    analyzer : {"word", "char_wb"}, default="word"
+        Whether terms are made of words, or of characters within words.
+    token_pattern : str, optional
+        A regular expression for a token, in place of chisift's own rules.
+    tokenizer : callable or "jieba", optional
+        A function from a text to its tokens, which like a pattern is much slower. ``"jieba"`` cuts
+        Chinese into words, and needs the extra ``chinese``.
+    stem : str, optional
+        A language, whose Snowball stemmer makes one term of a word's forms.
+    emoji : bool, default=False
+        Whether each emoji is a term.
+    label_bins : int, optional
+        Cut numeric labels into this many classes, at their quantiles.
+    memory_limit : int or str, optional
+        Bytes, or a size such as ``"2GB"``, past which a growing vocabulary raises `MemoryError`.
+        By default, half of the memory.
+    n_threads : int, optional
+        By default, all the cores that the process may use.
 
+    Returns
+    -------
+    Counts
+
+    Examples
+    --------
     >>> counts = count_text(["Late goal!", "A late vote"], ["sport", "news"], ngram_range=(1, 2))
     >>> counts.features.tolist()
     ['goal', 'late', 'late goal', 'late vote', 'vote']
     """
     terms = Analyzer(
-        ngram_range,
-        stop_words,
-        lowercase,
-        strip_accents,
-        binary,
-        analyzer,
-        token_pattern,
-        tokenizer,
-        stem,
-        emoji,
+        *(ngram_range, stop_words, lowercase, strip_accents, binary, analyzer),
+        *(token_pattern, tokenizer, stem, emoji, strip_markup),
     )
-    request = Method(
+    method = Method(
         min_df=min_df,
         max_df=max_df,
+        weight_type=weight_type,
         memory_limit=memory_limit,
         n_threads=n_threads,
         conditional=given is not None,
+        grouped=groups is not None,
     )
-    options = Options(pipeline.settle(request, "text"), terms, label_bins=label_bins)
-    return Counts(
-        pipeline.count(Rows(texts, labels, sample_weight, given), options, everything=True)
-    )
-
-
-@public
-def read(
-    paths: FilePath | Iterable[FilePath],
-    *,
-    text: str | Sequence[str] = (),
-    label: str | None = None,
-    weight: str | None = None,
-    exclude: str | Sequence[str] = (),
-    given: str | Sequence[str] = (),
-    nominal: str | Sequence[str] = (),
-    label_separator: str | None = None,
-    label_from: str | None = None,
-    lines: bool = False,
-    skip_rows: int = 0,
-    input_format: str | None = None,
-    header: bool = True,
-    encoding: str = "utf-8",
-    delimiter: str | None = None,
-    quote: str | None = None,
-    sheet: str | None = None,
-) -> Rows:
-    """Read files as the commands do; each argument is the flag of that name in docs/files.md.
-
-    Columns go by name, or by number from 1. The text and the label are chosen, with a note, if
-    only one choice is plausible. Rows without a label are left out.
-
-    >>> rows = read("examples/headlines.csv", text="headline", label="topic")
-    >>> count_text(rows.X, rows.y)
-    <Counts of text: 48 rows, 3 classes, 236 features>
-    """
-    from chisift.files.batches import whole
-    from chisift.files.readers import ReadOptions, Roles, open_dataset
-
-    files = [paths] if isinstance(paths, str | os.PathLike) else paths
-    one = [None if name is None else str(name) for name in (label, weight, sheet)]
-    layout = ReadOptions(
-        input_format,
-        header,
-        encoding,
-        delimiter,
-        quote,
-        one[2],
-        label_from=label_from,
-        lines=lines,
-        skip_rows=skip_rows,
-    )
-    roles = Roles(
-        _columns(text),
-        one[0],
-        one[1],
-        _columns(exclude),
-        label_separator,
-        given=_columns(given),
-        nominal=_columns(nominal),
-    )
-    dataset = open_dataset([os.fspath(file) for file in files], layout, roles)
-    rows = whole(dataset)
-    for warning in dataset.warnings:
-        warn(Message.of([warning]))
-    return rows
-
-
-@public
-def load(path: FilePath, *, memory_limit: int | str | None = None) -> "Counts | TextSelector":
-    """Read what `Counts.save` or `TextSelector.save` wrote. No code in the file is ever run.
-
-    A file that is damaged, of a newer format, or larger than ``memory_limit`` (by default, half of
-    the memory) raises a ``ValueError``.
-
-    >>> import chisift, tempfile
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     chisift.count_text(["late goal", "late vote"], [1, 2]).save(f"{folder}/day.counts")
-    ...     load(f"{folder}/day.counts")
-    <Counts of text: 2 rows, 2 classes, 3 features>
-    """
-    with open_archive(path, memory_limit) as archive:
-        one_of("content", archive.header["content"], ("counts", "text_selector"))
-        if archive.header["content"] == "counts":
-            return Counts(Pass(read_table(archive)))
-        from chisift.estimators.text_selector import restored
-
-        return restored(read_choice(archive))
-
-
-def _columns(given: object) -> tuple[str, ...]:
-    """Return the names or numbers of one column or several, as text."""
-    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return tuple(map(str, several))
+    features = Features("text", analyzer=terms, label_bins=label_bins, min_df=min_df, max_df=max_df)
+    rows = Rows(texts, labels, sample_weight, given, groups=groups)
+    return Counts(pipeline.count(rows, features, resolve(method, "text"), Needs()), tokenizer)

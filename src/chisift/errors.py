@@ -135,3 +135,8 @@ def warn(template: str, /, **values: object) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("chisift."):
         frame, level = frame.f_back, level + 1
     warnings.warn(UserWarning(message), stacklevel=level)
+
+
+def cannot_add(difference: str, remedy: str = "Count both in the same way.") -> ValueError:
+    """Return the error for counts that were not made alike."""
+    return ValueError(Message.of(["These counts cannot be added: ", difference, ". ", remedy]))

@@ -1,351 +1,302 @@
-"""The one path under every front end: count, score, choose. It settles every default."""
+"""The one path under every front end: count, score, select.
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+::
+
+    counts = count(source, features, method)
+    ranking = score(counts, method)
+    kept = rule.apply(ranking)
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
 from chisift.arrays import Array
-from chisift.counting.cells import Wanted
-from chisift.counting.merging import merge
-from chisift.counting.plan import LevelOptions, Pass, Plan
-from chisift.counting.table import Table, names_at
-from chisift.errors import Option, UsageError, noting_warnings, warn
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts, add_counts, count_batches
+from chisift.counting.table import TermTable
+from chisift.defaults import resolve
+from chisift.errors import UsageError, noting_warnings
 from chisift.inputs.frames import is_dask
-from chisift.inputs.rows import Rows, warn_of_indexes
+from chisift.inputs.rows import ROLES, Rows, with_named_columns
+from chisift.inputs.streams import arrow_batches, is_stream
 from chisift.listing.lists import (
     Listing,
     Lists,
     class_lists,
+    find_features,
     has_top,
     in_every_class,
     marked_classes,
+    telling_levels,
     term_numbers,
 )
-from chisift.scoring.cautions import warn_of_data, warn_of_sums
+from chisift.preparation import prepare
 from chisift.scoring.method import Method
-from chisift.scoring.ranking import Ranking, SelectionRule
-from chisift.scoring.readings import as_read
-from chisift.scoring.registry import Counted
-from chisift.scoring.task import Task
-from chisift.selection.shortlist import shortlist, spread
+from chisift.scoring.ranking import Ranking
+from chisift.scoring.task import CHOSEN, Task
+from chisift.selection.rules import SelectionRule
 from chisift.significance.fisher import log10_adjusted
-from chisift.text.analyzer import Analyzer
-from chisift.text.counting import TextPlan, require_terms
-from chisift.text.matrix import Terms
+from chisift.sources import Features, encode, encode_parts
+from chisift.text.analyzer import Analyzer, Tokenizer
+from chisift.text.counting import check_size, require_terms
 from chisift.text.reading import term_of
-
-if TYPE_CHECKING:
-    from chisift.distributed.sampling import Cut
-
-#: The method for each kind of data, and the one that `compare` and `TextSelector` choose terms by.
-METHODS = {"matrix": "chi2", "text": "chi2_docs", "categories": "chi2_categorical"}
-FOR_CHOOSING_TERMS = "info_gain", "cover"
-#: What `compare` tries.
-RIVALS = (
-    "chi2",
-    "chi2_docs",
-    "chi2_docs:cover",
-    "chi2_tf",
-    "info_gain",
-    ":".join(FOR_CHOOSING_TERMS),
-    "chi2_docs:forward",
-)
-RIVALS_FOR_CATEGORIES = (
-    "chi2_categorical",
-    "info_gain_categorical",
-    "cramers_v",
-    "chi2_categorical:forward",
-)
-#: How many are kept where no rule is given, and how many a combiner orders with care.
-FEATURES_KEPT, TERMS_KEPT, ORDERED = 10, 1000, 1000
-
-
-@dataclass(frozen=True)
-class Options:
-    """What is asked of some rows. ``terms`` is ``None`` unless they are texts."""
-
-    request: Method
-    terms: Analyzer | None = None
-    levels: LevelOptions = LevelOptions()  # noqa: RUF009 - it is frozen
-    label_bins: int | None = None
-    #: Lists by class show each feature's rows, whatever the method reads.
-    for_lists: bool = False
-    #: As in scikit-learn, nothing is said of values that look like measurements.
-    is_silent: bool = False
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The features that a rule kept, best first, and the ranking that it went by."""
-
-    ranking: Ranking
-    best: Array
-
-    @property
-    def columns(self) -> Array:
-        """The same features, in the order of the data."""
-        return np.sort(self.best)
+from chisift.text.upgrading import under_common_rules
 
 
 @runtime_checkable
 class Remote(Protocol):
-    """Rows that are counted where they lie."""
+    """Rows that are counted where they lie, as on a cluster."""
 
-    def counted_by(self, plan: Plan | TextPlan) -> Table: ...
+    def count(self, features: Features, method: Method, needs: Needs) -> ClassCounts: ...
 
-    def sampled(self, cut: "Cut") -> Rows: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class RemotePass(Pass):
-    """A pass whose rows stayed where they lie, for a combiner that will need a sample of them."""
-
-    source: Remote
-    options: Options
+    def rank(self, task: Task, features: Features) -> Ranking:
+        """Rank for a method that reads the rows again, on as many of them as memory allows."""
 
 
-def settle(
-    request: Method, kind: str, rule: SelectionRule | None = None, lacking_rows: str | None = None
-) -> Method:
-    """Return a request with its method, for someone who has a ``rule`` to choose by or none.
-
-    ``lacking_rows`` names what stands in for the rows, if they cannot be read again.
-    """
-    if request.method is None:
-        method, combine = METHODS[kind], request.combine
-        if kind == "matrix" and request.conditional:
-            method = METHODS["text"]
-        if (
-            kind == "text"
-            and rule
-            and rule.by_rank
-            and not (combine or request.yates or request.exact or request.conditional)
-        ):
-            method, combine = FOR_CHOOSING_TERMS
-            combine = "round_robin" if lacking_rows else combine
-        request = replace(request, method=method, combine=combine)
-    if lacking_rows:
-        request.refuse_if_rows_needed(lacking_rows)
-    return request
+#: All the rows at once; batches of them; or rows that lie elsewhere.
+Source: TypeAlias = Rows | Iterable[Rows] | Remote
 
 
-def rivals(categorical: bool, conditional: bool) -> tuple[str, ...]:
-    """Return the methods that `compare` tries; with covariates, those that allow for them."""
-    method = METHODS["categories" if categorical else "text"]
-    if conditional:
-        return method, f"{method}:forward"
-    return RIVALS_FOR_CATEGORIES if categorical else RIVALS
+@dataclass(frozen=True)
+class RemoteCounts(ClassCounts):
+    """Counts whose rows stayed where they lie, for a method that will need a sample of them."""
+
+    source: Remote = field(kw_only=True)
+    features: Features = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a result was found in, and how: all that its details and its report need."""
+
+    counts: ClassCounts
+    method: Method
+    listing: Listing = field(default_factory=Listing)
+    #: The user's own function for text, of which the counts have only the name.
+    tokenizer: Tokenizer | None = None
 
 
 def count(
-    source: Rows | Iterable[Rows] | Remote,
-    options: Options,
-    *,
-    everything: bool = False,
-    keep_terms: bool = False,
-    earlier: Table | None = None,
-) -> Pass:
-    """Read rows once, for what the request needs or for ``everything`` of its kind.
-
-    With ``keep_terms`` the pass can give the matrix of its texts. The rows add to ``earlier``.
-    """
+    source: Source, features: Features, method: Method, needs: Needs | None = None
+) -> ClassCounts:
+    """Read the rows once, for what the method needs unless ``needs`` asks for other counts."""
+    needs = method.needs if needs is None else needs
     with noting_warnings() as heard:
-        return replace(_counted(source, options, everything, keep_terms, earlier), warnings=heard)
+        if isinstance(source, Rows) and is_dask(source.X):
+            from chisift.distributed.counting import Collection
+
+            source = Collection(with_named_columns(source))
+        elif isinstance(source, Rows) and is_stream(source.X):
+            source = _streamed(source, features, method, needs)
+
+        if isinstance(source, Rows):
+            # Only the rows can test sums under sampling weights, or allow for covariates there.
+            is_weighted = source.sample_weight is not None and needs.pvalues and needs != Needs()
+            needs = replace(
+                needs, rows=needs.rows or (is_weighted and (needs.sums or method.conditional))
+            )
+            counts = count_batches(encode(source, features, method), needs)
+        else:
+            counts = _count_parts(source, features, method, needs)
+        require_terms(counts.table)
+    return replace(counts, warnings=heard)
+
+
+def _count_parts(
+    source: Iterable[Rows] | Remote, features: Features, method: Method, needs: Needs
+) -> ClassCounts:
+    if method.is_trend and features.kind == "matrix":
+        # The counts of each column's values add, and hold all that a trend needs.
+        features, needs = (
+            replace(features, kind="categories"),
+            replace(needs, rows=method.reads_rows),
+        )
+    if not isinstance(source, Remote):
+        needs = replace(needs, rows=needs.rows and features.kind == "text")
+        return count_batches(encode_parts(source, features, method), needs)
+    tables = source.count(features, method, replace(needs, rows=False)).tables
+    if method.reads_rows:
+        return RemoteCounts(tables, source=source, features=features)
+    return ClassCounts(tables)
+
+
+def needs_all_rows(first: Rows, features: Features, method: Method, needs: Needs) -> bool:
+    """Return whether data that comes in batches, of which this is the first, must be read whole."""
+    if features.label_bins is not None:
+        return True
+    if first.given is not None:
+        from chisift.columns.conversion import read_covariates
+
+        measured = read_covariates(first.given, len(first.y), features.columns, is_part=False)[1]
+        if len(measured) or method.reads_rows or first.sample_weight is not None:
+            return True
+    if features.kind == "text":
+        return method.is_adjusted and needs.rows
+    # Which columns are numbers, and which are identifiers, is known only from all the rows.
+    return method.reads_rows or (not method.is_trend and (needs.rows or features.kind == "matrix"))
+
+
+def _streamed(
+    rows: Rows, features: Features, method: Method, needs: Needs
+) -> Rows | Iterator[Rows]:
+    """Return a lazy table's batches, or all its rows if nothing less will do."""
+    import pyarrow as pa
+
+    tables = arrow_batches(rows.X)
+    tables = itertools.chain([first := next(tables)], tables)
+    head = with_named_columns(replace(rows, X=first))
+    # Values that are given apart from the table are paired with all its rows at once.
+    are_named = all(
+        getattr(rows, role) is None or getattr(head, role) is not getattr(rows, role)
+        for role in ROLES
+    )
+    if not are_named or rows.y is None or needs_all_rows(head, features, method, needs):
+        return replace(rows, X=pa.concat_tables(tables, promote_options="permissive"))
+    return (replace(rows, X=table) for table in tables)
+
+
+def add(parts: list[ClassCounts], memory_limit: int | str | None = None) -> ClassCounts:
+    """Add counts, which earlier releases may have made."""
+    if len(parts[0].tables) == 1 and all(len(part.tables) == 1 for part in parts):
+        parts = [
+            ClassCounts((table,)) for table in under_common_rules([part.table for part in parts])
+        ]
+    total = add_counts(parts)
+    for table in total.tables:
+        check_size(table, memory_limit)
+    return total
 
 
 def score(
-    counted: Pass,
-    request: Method,
-    k: int = ORDERED,
-    more_to_come: bool = False,
-    only_k: bool = False,
+    counts: ClassCounts, method: Method, k: int = CHOSEN, n_ranked: int | None = None
 ) -> Ranking:
-    """Score every feature for someone who keeps ``k`` at most; with ``only_k``, sees no others."""
+    """Score every feature. ``cover`` and ``forward`` choose ``k``, and at least ``n_ranked`` are ordered."""
     with noting_warnings() as heard:
-        found = replace(evidence(counted, request, k, more_to_come), only_k=only_k)
-        if not more_to_come:
-            warn_of_data(found)
-        ranking = (
-            _on_a_sample(counted, found) if isinstance(counted, RemotePass) else found.ranking()
-        )
-        return replace(ranking, warnings=heard)
+        task = replace(prepare(counts, replace(method, merge=False)), k=k, n_ranked=n_ranked)
+        if isinstance(counts, RemoteCounts):
+            ranking = counts.source.rank(task, counts.features)
+        else:
+            ranking = task.ranking()
+        if method.merge:
+            ranking = _after_merging(ranking, prepare(counts, method).ranking())
+    return replace(ranking, warnings=heard)
 
 
-def choose(
-    counted: Pass, request: Method, rule: SelectionRule, more_to_come: bool = False
-) -> Selection:
-    """Keep the features that pass a rule. Of terms, only those kept are sure to be ranked."""
-    n_features, are_terms = counted.table.n_features, counted.table.kind == "text"
-    default = TERMS_KEPT if are_terms else FEATURES_KEPT
-    k = rule.how_many(n_features, default)
-    keeps_all = k == n_features  # whatever their order
-    ordered = min(k, ORDERED) if keeps_all else k
-    ranking = score(counted, request, ordered, more_to_come, are_terms and not keeps_all)
-    return Selection(ranking, ranking.keep(rule, default))
+def _after_merging(before: Ranking, after: Ranking) -> Ranking:
+    """Return the merged columns' scores, with the p-values and order that merging has not flattered."""
+    test = after.test and before.test and replace(after.test, exact=lambda: before.log10_p)
+    return replace(after, test=test, merit=before.merit, corrected=before.corrected)
 
 
-def kind_of_lists(table: Table) -> str:
-    """Return the kind whose default method lists go by: for a matrix too, that of presence."""
-    return "categories" if table.kind == "categories" else "text"
+def select(counts: ClassCounts, method: Method, rule: SelectionRule) -> tuple[Ranking, Array]:
+    """Return a ranking, and the features that pass a rule, best first.
+
+    Of terms, only those that are kept are sure to be in order.
+    """
+    n_features = sum(table.n_features for table in counts.tables)
+    k = rule.how_many(n_features)
+    if k == n_features:  # all are kept, whatever their order
+        ranking = score(counts, method, min(k, CHOSEN))
+    else:
+        ranking = score(counts, method, k, k if isinstance(counts.table, TermTable) else None)
+    return ranking, rule.apply(ranking)
 
 
-def top(counted: Pass, request: Method, listing: Listing) -> Lists:
+def for_lists(counts: ClassCounts, method: Method) -> Method:
+    """Resolve the method of lists by class, which for a matrix too go by document frequency."""
+    table = counts.table
+    if (
+        method.name is None
+        and isinstance(table, TermTable)
+        and 1 < table.n_rows == len(table.classes)
+    ):
+        # With one document a class, document frequencies would all tie.
+        if table.cells.sums is not None and not (table.multilabel or method.is_adjusted):
+            return replace(method, name="chi2_tokens")
+    return resolve(method, "categories" if table.kind == "categories" else "text")
+
+
+def top(analysis: Analysis) -> Lists:
     """List the features that mark each class."""
     with noting_warnings() as heard:
-        found = evidence(counted, settle(request, kind_of_lists(counted.table)))
-        warn_of_data(found)
-        return replace(class_lists(found, listing), warnings=heard)
+        task = _in_full(prepare(analysis.counts, analysis.method))
+        lists = _with_column_pvalues(class_lists(task, analysis.listing), task, analysis)
+    return replace(lists, warnings=heard)
 
 
-def lookup(counted: Pass, request: Method, wanted: object, listing: Listing) -> Lists:
+def lookup(analysis: Analysis, wanted: object) -> Lists:
     """List one feature or several, by name or number, in every class."""
     several = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
     if not (named := list(dict.fromkeys(several))):
-        raise ValueError("There is nothing to look up. Name at least one feature.")
-    table = counted.table
-    if table.kind == "text":  # each by the rules that made the terms, or else as typed
-        options = Analyzer.of_settings(table.settings, counted.tokenizer)
-        terms = [term_of(str(each), options) for each in named]
+        raise UsageError("There is nothing to look up. Name at least one feature.")
+    task = _in_full(prepare(analysis.counts, replace(analysis.method, merge=False)))
+    table = task.table
+    if isinstance(table, TermTable):  # each by the rules that made the terms, or else as typed
+        analyzer = Analyzer.of_settings(table.settings, analysis.tokenizer)
+        terms = [term_of(str(each), analyzer) for each in named]
         occurs = term_numbers(table, terms) < table.n_features
         named = list(dict.fromkeys(np.where(occurs, terms, list(map(str, named))).tolist()))
-    found = evidence(counted, settle(request, kind_of_lists(table)))
-    return in_every_class(found, listing, named)
+    features, names = find_features(table, named)
+    if analysis.method.merge:
+        from chisift.measures.merged_levels import with_merged_levels
+
+        task = replace(task, table=with_merged_levels(table, features, task.missing))
+    return _with_column_pvalues(
+        in_every_class(task, analysis.listing, features, names), task, analysis
+    )
 
 
-def details(
-    counted: Pass, request: Method, ranking: Ranking, features: Array, briefly: bool = False
+def _in_full(task: Task) -> Task:
+    return replace(task, table=task.table.in_full())
+
+
+def _with_column_pvalues(lists: Lists, task: Task, analysis: Analysis) -> Lists:
+    """Give merged levels their column's p-value, as their own would be flattered by the merging."""
+    if not analysis.method.merge or task.table.levels is None:
+        return lists
+    ranking = score(analysis.counts, replace(analysis.method, name="chi2_categorical", merge=False))
+    features = task.table.levels.feature_indices[lists.at]
+    columns = lists.columns | {"log10_p": ranking.log10_p[features]}
+    if "log10_q" in columns:
+        columns["log10_q"] = _log10_q(ranking)[features]
+    note = "Each p-value is that of the level's column, before its levels were merged."
+    return replace(lists, columns=columns, notes=[*lists.notes, note])
+
+
+def summary_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
+    """Return how some columns were read, or which class each of some features marks."""
+    if ranking.describe is not None and analysis.method.categorical:
+        return {"read_as": np.array(ranking.describe(features), object)}
+    return _marks(analysis, ranking, features, details=False)
+
+
+def detail_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
+    """Return what ``details`` adds for some features: their effects, and q."""
+    columns = _marks(analysis, ranking, features, details=True)
+    if ranking.describe is not None and analysis.method.categorical:
+        columns = summary_columns(analysis, ranking, features)
+        method = replace(analysis.method, name="chi2_categorical", combine=None)
+        columns |= telling_levels(prepare(analysis.counts, method), features)
+    return columns | {"log10_q": _log10_q(ranking)[features]}
+
+
+def _marks(
+    analysis: Analysis, ranking: Ranking, features: Array, details: bool
 ) -> dict[str, Array]:
-    """Return how some columns were read, or which class features mark; then effects and q."""
-    columns: dict[str, Array] = {}
-    if ranking.readings is not None:
-        columns["read_as"] = np.array(ranking.readings, object)[features]
-    elif has_top(ranking.method) and counted.table.levels is None:
-        columns = marked_classes(Task(counted.table, request, counted.rows), features, not briefly)
-    if not briefly:
-        has_q = ranking.test is not None and not ranking.test.is_fitted
-        tested = ranking.tested & ranking.eligible & has_q
-        log10_p = ranking.log10_valid if has_q else ranking.score
-        columns["log10_q"] = log10_adjusted(log10_p, tested)[features]
-    return columns
+    method = analysis.method
+    if method.categorical or not has_top(ranking.method):
+        return {}
+    if method.is_adjusted and not (method.measure.takes_given or method.grouped):  # as in forward
+        method = replace(method, name="chi2_docs")
+    return marked_classes(prepare(analysis.counts, method), features, details)
 
 
-def evidence(counted: Pass, request: Method, k: int = 0, more_to_come: bool = False) -> Task:
-    """Check that a pass can answer a request. One class is no surprise if more rows will come."""
-    table = counted.table
-    request.check_against(table)
-    has_one_class = table.labelled and not table.multilabel and np.count_nonzero(table.sizes) == 1
-    if has_one_class and request.measure.needs_labels and not more_to_come:
-        warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
-    if table.levels:  # without k, it is the levels that will be listed
-        counted = as_read(counted, request, in_full=not k)
-    return Task(counted.table, request, counted.rows, k)
-
-
-def _counted(
-    source: Rows | Iterable[Rows] | Remote,
-    options: Options,
-    everything: bool,
-    keep_terms: bool,
-    earlier: Table | None,
-) -> Pass:
-    request, plan = options.request, _plan(options, everything, keep_terms, earlier)
-    if isinstance(source, Rows) and not everything:
-        request.require_labels(source.y is not None)
-        source = source if request.measure.needs_labels else replace(source, y=None)
-    if isinstance(source, Rows):
-        warn_of_indexes(source)
-    if options.label_bins is not None and request.measure.needs_labels:
-        source = with_binned_labels(source, options.label_bins)
-    if isinstance(source, Rows) and is_dask(source.X):
-        from chisift.distributed.counting import Collection
-
-        source = Collection(source)
-    if isinstance(source, Remote):
-        request.refuse_if_rows_needed("a cluster", can_sample=True)
-        table = source.counted_by(replace(plan, holds_rows=False))
-        counted = (
-            RemotePass(table, source=source, options=options) if request.needs_rows else Pass(table)
-        )
-    else:
-        counted = plan.count([source] if isinstance(source, Rows) else source)
-    table = counted.table
-    adds_values = table.kind == "matrix" and request.measure.counts is Counted.SUMS
-    if adds_values and isinstance(source, Rows) and not (everything or options.is_silent):
-        warn_of_sums(source.X, request.measure.name)
-    if earlier is not None and isinstance(plan, TextPlan):
-        table = plan.within_budget(merge([earlier, table]))
-    elif earlier is not None:
-        table = merge([earlier, replace(table, names=earlier.names)])
-    return replace(counted, table=require_terms(table, counted.ready_made))
-
-
-def _on_a_sample(counted: RemotePass, whole: Task) -> Ranking:
-    """Shortlist from the counts of all the rows, and choose on as many as the budget holds."""
-    from chisift.distributed.sampling import Cut
-
-    table, request, options = whole.table, whole.method, counted.options
-    alone, features, share = shortlist(whole)
-    terms = options.terms and table.names and Terms.of(table.names.take(features), options.terms)
-    rows = counted.source.sampled(
-        Cut(
-            features,
-            names_at(table.names, features).tolist(),
-            share,
-            request.random_state,
-            terms or None,
-            request.categorical,
-        )
+def _log10_q(ranking: Ranking) -> Array:
+    tested = ranking.eligible & (ranking.test is not None)
+    return log10_adjusted(
+        ranking.log10_p, tested if ranking.tested is None else tested & ranking.tested
     )
-    if share < 1:
-        warn(
-            "{how} chose among the best {features:,} features on a sample of {n:,} of the {all:,} "
-            "rows ({seed}), which {memory_limit} sets.",
-            how=Option("combine", request.combine),
-            features=len(features),
-            n=rows.y.n_rows,
-            all=table.n_rows,
-            seed=Option("random_state", request.random_state),
-        )
-    request = replace(request, min_df=None, max_df=None)
-    levels = replace(options.levels, numeric=None, nominal=None)
-    sample = count(rows, Options(request, None, levels, is_silent=True))
-    return spread(score(sample, request, min(whole.k, len(features)), True), features, alone)
-
-
-def with_binned_labels(source: Rows | Iterable[Rows] | Remote, n_bins: int) -> Rows:
-    """Return rows, which must come all at once, with their labels cut into classes."""
-    from chisift.counting.bins import binned_labels
-
-    rows = source if isinstance(source, Rows | Remote) else next(iter(source))
-    if isinstance(rows, Remote) or is_dask(rows.y):
-        raise UsageError(
-            "{label_bins} needs all the labels at once, which a cluster does not have. "
-            "Cut them into classes first, at edges of your choice."
-        )
-    return replace(rows, y=binned_labels(rows.y, rows.sample_weight, n_bins))
-
-
-def _plan(
-    options: Options, everything: bool, keep_terms: bool, earlier: Table | None
-) -> Plan | TextPlan:
-    """Return the least counting that will do."""
-    request = options.request
-    wanted, holds = Wanted() if everything else request.wanted, request.needs_rows
-    wanted = replace(wanted, doc_freq=True) if options.for_lists or holds else wanted
-    if options.terms is None:
-        levels = options.levels if request.categorical else None
-        if levels is None and options.levels.names_columns:
-            raise UsageError(
-                "{numeric} and {nominal} have no meaning for {it!r}. Leave them out, or use "
-                "{method:chi2_categorical}.",
-                it=request.method,
-            )
-        is_real = request.measure.counts is Counted.VALUES
-        edges = earlier.levels.edges if earlier and earlier.levels else None
-        return Plan(wanted, levels, edges, request.n_threads, holds, is_real)
-    plan = TextPlan(
-        options.terms, wanted, request.memory_limit, request.n_threads, holds, keep_terms
-    )
-    return replace(plan, min_df=request.min_df, max_df=request.max_df) if everything else plan

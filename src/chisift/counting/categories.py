@@ -1,25 +1,26 @@
-"""Counting the levels of categorical features, by class."""
+"""Counting the distinct values of a table's columns, by class."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from chisift.arrays import Array, Bytes, Codes, Flags, Floats, offsets_of, read_only
-from chisift.counting.bins import bin_names, cut, edges_at, quantile_edges, quantile_tops
-from chisift.counting.cells import Cells, Wanted
-from chisift.counting.columns import Block, Strip, number_scale, pieces
-from chisift.counting.scales import as_text, is_ordered
+from chisift.arrays import Array, Bytes, Flags, Floats, read_only
+from chisift.columns.cells import Kind
+from chisift.columns.encoding import Encoded, NumberMatrix, Strip, may_round, take_apart
+from chisift.columns.options import ColumnOptions, Declarations
+from chisift.columns.values import Values
+from chisift.counting.cells import Cells, Needs
+from chisift.counting.dataset import Block
 from chisift.counting.sparse import count_subsets
-from chisift.counting.table import Levels, Scale, Table
+from chisift.counting.value_table import ValueTable
 from chisift.errors import DataError
 from chisift.inputs.classes import EncodedLabels, group
-from chisift.inputs.frames import arrow_column, is_a, is_frame, is_sparse, single_block
-from chisift.inputs.matrices import Compressed, without_bool
-from chisift.kernels.codes import count_codes, count_levels, look_up_codes, number_levels
+from chisift.inputs.frames import is_a, is_sparse, single_block
+from chisift.inputs.matrices import Compressed, as_container, without_bool
+from chisift.kernels.codes import count_codes, count_levels
 from chisift.runtime.resources import run, shares, thread_count
 
 #: The most cells of a dense table of codes, and the most codes a feature in it.
@@ -28,131 +29,148 @@ _DENSE_CELLS, _DENSE_CODES = 1 << 22, 256
 _STORED_ZEROS = 1 << 20
 
 
-@dataclass(frozen=True)
-class _Part:
-    """Some levels (``owners``, ``values``) and their cells (``groups``, ``levels``, ``counts``)."""
+class _Part(NamedTuple):
+    """Some columns' values, and their cells as the three arrays of a sparse matrix."""
 
-    feature_indices: Array
-    values: pa.Array
-    groups: Array
-    levels: Array
+    values: Values
+    subsets: Array
+    places: Array
     counts: Floats
-    edges: dict[int, list[float]] = field(default_factory=dict)
-    #: If the rows are held: the features, and for each one the rows' levels.
-    held: tuple[Array, Codes] | None = None
-    implied: Flags | None = None
 
 
 @dataclass(frozen=True)
-class Job:
-    """How some rows are to be counted."""
+class CategoricalBlock(Block):
+    """Columns of any types, in a frame or an array. ``mask`` marks an array's missing values."""
 
-    labelling: EncodedLabels
-    #: ``None`` where the bins are chosen when the counts are scored, even those of floats.
-    bins: int | None
-    #: The edges that earlier rows were cut at; ``None`` to choose them from these rows.
-    edges: Mapping[int, list[float]] | None
-    #: What the user said of each column's scale.
-    stated: Bytes
-    holds_rows: bool
-    n_threads: int | None
+    X: Any
+    mask: Flags | None
+    names: list[str] | None
+    options: ColumnOptions
+    n_threads: int | None = None
+    #: The columns that are left empty here, since their words are counted as blocks of text.
+    text_columns: Sequence[int] = ()
+
+    @classmethod
+    def of(
+        cls, X: Any, names: list[str] | None, options: ColumnOptions, n_threads: int | None = None
+    ) -> "CategoricalBlock":
+        """Wrap any container."""
+        mask = None
+        if np.ma.isMaskedArray(X) and X.dtype.kind in "biuf" and np.ma.is_masked(X):
+            # Filling it with NaN would take longer than counting it.
+            X, mask = np.ma.getdata(X), np.ma.getmaskarray(X)
+        X = as_container(X, objects=True)
+        if is_a(X, "pandas", "DataFrame") and hasattr(X, "sparse"):
+            matrix = single_block(X) if len({dtype.kind for dtype in X.dtypes}) == 1 else None
+            X = X if matrix is None else matrix
+        return cls(
+            X if is_sparse(X) or hasattr(X, "columns") else X[:, :], mask, names, options, n_threads
+        )
+
+    def count(self, labels: EncodedLabels, needs: Needs) -> ValueTable:
+        dropped_bits, implied = np.zeros(self.X.shape[1], np.uint8), None
+        if is_sparse(self.X):
+            declared = self._stated
+            parts = [_count_sparse(self.X, labels, self._threads)]
+            implied = (parts[0].values.numbers == 0) & ~parts[0].values.is_a(Kind.MISSING)
+        else:
+            matrices, strips, declared = self._pieces
+            parts = []
+            for matrix in matrices:
+                counted, left = _count_small_codes(matrix, labels, self._threads)
+                parts, strips = (
+                    parts + counted,
+                    [*strips, *matrix.strips(left, may_round(declared))],
+                )
+            parts += run(
+                lambda strip: _count_strip(strip, labels, dropped_bits), strips, self._threads
+            )
+
+        parts.sort(key=lambda part: part.values.features[:1].tolist())
+        firsts = np.cumsum([0, *(len(part.values) for part in parts)])
+        starts, order = group(
+            np.concatenate([p.subsets for p in parts]).astype(np.uint32), labels.n_subsets
+        )
+        columns = np.concatenate(
+            [p.places + first for p, first in zip(parts, firsts, strict=False)]
+        )
+        counts = np.concatenate([part.counts for part in parts])
+        table = ValueTable.of(
+            labels,
+            Cells(starts, columns[order].astype(np.uint32), None, counts[order]),
+            len(dropped_bits),
+            settings=self.options.settings,
+            excluded=dict.fromkeys(self.text_columns, ""),
+            values=Values.stack([part.values for part in parts]),
+            declared=declared,
+            dropped_bits=dropped_bits,
+            implied=implied,
+        )
+        table = table.named(self.names).tidied()
+        return table.in_full() if labels.n_subsets * table.n_features <= _STORED_ZEROS else table
+
+    def strips(self) -> list[Strip]:
+        """Return the strips of all the columns, for reading the rows again."""
+        if is_sparse(self.X):
+            return replace(self, X=Compressed.of(self.X).checked().to_scipy().toarray()).strips()
+        matrices, strips, declared = self._pieces
+        rounds = may_round(declared)
+        return strips + [s for m in matrices for s in m.strips(np.arange(len(m.features)), rounds)]
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_threads, self.X.shape[0] * self.X.shape[1])
+
+    @property
+    def _stated(self) -> Declarations:
+        return self.options.declarations(self.names, self.X.shape[1])
 
     @cached_property
-    def has_edges(self) -> Flags:
-        return np.isin(np.arange(len(self.stated)), list(self.edges or ()))
-
-    def may_cut(self, features: Array, is_float: bool) -> Flags:
-        """Return which features are cut as they are counted, if they have enough values."""
-        chooses = is_float and self.edges is None and self.bins is not None
-        return self.stated[features] != Scale.NOMINAL if chooses else self.has_edges[features]
-
-    def known_edges(self, features: Array) -> list[list[float]]:
-        edges, none = self.edges or {}, list[float]()
-        return [edges.get(j, none) for j in features.tolist()]
+    def _pieces(self) -> tuple[list[NumberMatrix], list[Strip], Declarations]:
+        try:
+            return take_apart(self.X, self.mask, self._stated)
+        except DataError as error:
+            raise error.named(self.names) from None
 
 
-def count_categories(X: Any, mask: Flags | None, job: Job) -> tuple[Table, Codes | None]:
-    """Return the weight at each level of each column in each class, and any rows that are held."""
-    is_bare, threads = not is_frame(X), thread_count(job.n_threads, X.shape[0] * X.shape[1])
-    if is_a(X, "pandas", "DataFrame") and hasattr(X, "sparse"):
-        block = single_block(X) if len({dtype.kind for dtype in X.dtypes}) == 1 else None
-        X = X if block is None else block
-    if is_sparse(X):
-        X = _canonical_columns(X)
-    if is_sparse(X) and not job.holds_rows:
-        parts = [_count_sparse(X, job, threads)]
-        types = np.full(X.shape[1], number_scale(X.dtype), np.uint8)
-    else:
-        is_numeric = (job.stated == Scale.NUMERIC) | job.has_edges
-        found, types = pieces(X.toarray() if is_sparse(X) else X, mask, is_numeric)
-        if len(wrong := np.flatnonzero(job.has_edges & is_ordered(types) & (types > Scale.FLOAT))):
-            problem = "holds dates or durations, where earlier rows had floats"
-            raise DataError(problem, "Give it one type.", None, int(wrong[0]))
-        parts = _count_pieces(found, job, threads)
-    if job.bins is None:
-        types[types == Scale.WHOLE] = Scale.NUMERIC
-    types[(types == Scale.WHOLE) & (job.stated == Scale.NUMERIC)] = Scale.NUMERIC
-    if is_bare:
-        types[types == Scale.WHOLE] = Scale.LEVELS
-    table = _assemble(parts, job, types)
-    return table, _held_rows(parts, X.shape) if job.holds_rows else None
+def _count_strip(strip: Strip, labels: EncodedLabels, dropped_bits: Bytes) -> _Part:
+    """Count some columns, and note how far they were rounded."""
+    encoded: Encoded = strip()
+    dropped_bits[encoded.features] = encoded.dropped_bits
+    (subsets, rows), weights, codes = labels.memberships, labels.weights, encoded.codes
+    if rows is not None:
+        codes, weights = codes.take(rows, axis=1), None if weights is None else weights[rows]
+    n_subsets, n_values = labels.n_subsets, len(encoded.values)
+    if n_subsets * n_values <= max(2 * codes.size, 1 << 16):
+        table = np.zeros((n_values, n_subsets))
+        count_levels(read_only(codes), encoded.starts, subsets, weights, table)
+        keys = np.flatnonzero(table)
+        counts = table.ravel()[keys]
+    else:  # nearly a value a row: keep only the cells that occur
+        places = ((codes + encoded.starts[:-1, None]) * n_subsets + subsets).ravel()
+        keys, inverse = np.unique(places, return_inverse=True)
+        each = None if weights is None else np.tile(weights, len(codes))
+        counts = np.bincount(inverse, each).astype(np.float64)
+        keys, counts = keys[counts > 0], counts[counts > 0]
+    places, subsets = np.divmod(keys, n_subsets)
+    occurs = np.zeros(n_values, np.bool_)
+    occurs[places] = True
+    # Sorting here is shared among the threads, and stays in the cache.
+    values, moves = encoded.values[occurs].distinct()
+    return _Part(values, subsets, moves[(np.cumsum(occurs) - 1)[places]], counts)
 
 
-def _held_rows(parts: list[_Part], shape: tuple[int, int]) -> Codes:
-    held = [part.held for part in parts if part.held is not None]
-    if len(held) == 1:
-        return held[0][1].T
-    codes, firsts = (
-        np.empty(shape[::-1], np.uint32),
-        np.cumsum([len(p.feature_indices) for p in parts]),
-    )
-    for (features, levels), first in zip(held, [0, *firsts], strict=False):
-        codes[features] = levels + np.uint32(first)
-    return codes.T
-
-
-def _assemble(parts: list[_Part], job: Job, scales: Bytes) -> Table:
-    firsts = offsets_of(np.array([len(part.feature_indices) for part in parts]))
-    groups = np.concatenate([part.groups for part in parts]).astype(np.uint32)
-    starts, order = group(groups, job.labelling.n_subsets)
-    columns = np.concatenate([p.levels + first for p, first in zip(parts, firsts, strict=False)])
-    counts = np.concatenate([part.counts for part in parts])
-    levels = Levels(
-        np.concatenate([part.feature_indices for part in parts]).astype(np.uint32),
-        pa.concat_arrays([part.values for part in parts]),
-        {j: edges for part in parts for j, edges in part.edges.items()},
-        scales,
-        parts[0].implied,
-    )
-    scales[levels.n_known == 0] = Scale.EMPTY
-    scales[job.stated == Scale.NOMINAL] = Scale.NOMINAL
-    scales[list(levels.edges)] = Scale.LEVELS
-    cells = Cells(starts, columns[order].astype(np.uint32), None, counts[order])
-    table = Table.of(job.labelling, cells, len(scales), levels=levels, kind="categories")
-    return table.in_full() if cells.n_rows * len(scales) <= _STORED_ZEROS else table
-
-
-def _count_pieces(found: Sequence[Block | Strip], job: Job, threads: int) -> list[_Part]:
-    parts, strips = list[_Part](), list[Strip]()
-    for piece in found:
-        if isinstance(piece, Block):
-            counted, left = _count_small_codes(piece, job, threads)
-            parts += counted
-            strips += piece.strips(left)
-        else:
-            strips.append(piece)
-    results = run(lambda strip: _count_strip(strip, job), strips, threads)
-    return parts + [part for each in results for part in each]
-
-
-def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part], Array]:
-    """Count all columns of small whole numbers in one pass; also return the others."""
-    X, mask, labelling = block.values, block.mask, job.labelling
+def _count_small_codes(
+    matrix: NumberMatrix, labels: EncodedLabels, threads: int
+) -> tuple[list[_Part], Array]:
+    """Count all the columns of small whole numbers in one pass; also return the others."""
+    X, mask = matrix.values, matrix.mask
     (n_rows, n_columns), nothing = X.shape, (list[_Part](), np.arange(X.shape[1]))
-    is_readable = X.dtype.isnative and X.dtype.name not in ("uint64", "float16", "float128")
-    # The level of a held row must be there, even if the row has no weight.
-    loses_rows = job.holds_rows and labelling.weights is not None and not labelling.weights.all()
-    if loses_rows or labelling.multilabel or not is_readable:
+    if (
+        labels.multilabel
+        or not X.dtype.isnative
+        or X.dtype.name in ("uint64", "float16", "float128")
+    ):
         return nothing
     some = slice(None, None, max(n_rows // 64, 1))
     sample = X[some].astype(np.float64)
@@ -161,173 +179,45 @@ def _count_small_codes(block: Block, job: Job, threads: int) -> tuple[list[_Part
     if 4 * np.count_nonzero(fits) < n_columns:
         return nothing
     lowest = int(sample.min(axis=0)[fits].min(initial=0)) - 2
-    shape = (labelling.n_subsets, n_columns, int(sample.max(axis=0)[fits].max()) - lowest + 6)
+    shape = (labels.n_subsets, n_columns, int(sample.max(axis=0)[fits].max()) - lowest + 6)
     if np.prod(shape) > max(_DENSE_CELLS, X.size // 16):
         return nothing
     codes, tile = read_only(without_bool(X)), 512 if abs(X.strides[1]) <= abs(X.strides[0]) else 8
-    if block.is_float:
+    if X.dtype.kind == "f" or mask is not None:
         mask = np.broadcast_to(False, X.shape) if mask is None else read_only(mask)
 
     def count_rows(rows: slice) -> Floats:
-        mine, table = labelling[rows], np.zeros(shape)
+        mine, table = labels[rows], np.zeros(shape)
         holes = None if mask is None else mask[rows]
         count_codes(codes[rows], holes, lowest, tile, mine.codes, mine.weights, table)
         return table
 
     table = np.sum(run(count_rows, shares(n_rows, threads), threads), axis=0)
     occurs = table.any(axis=0)
-    needs_bins = job.has_edges[block.features] | (occurs[:, 1:].sum(axis=1) > (job.bins or 0))
-    is_left = occurs[:, -1] | (needs_bins & job.may_cut(block.features, block.is_float))
-    feature_indices, places = np.nonzero(np.roll(occurs, -1, axis=1) & ~is_left[:, None])
+    is_left = occurs[:, -1]  # a value fell outside the range that the sample suggested
+    columns, places = np.nonzero(np.roll(occurs, -1, axis=1) & ~is_left[:, None])
     places = (places + 1) % shape[2]  # so that the missing value comes last
-    counts = table[:, feature_indices, places]
-    groups, levels = np.nonzero(counts)
-    numbers = (places + lowest).astype(bool if X.dtype == bool and mask is None else np.int64)
-    values = as_text(pa.array(numbers, mask=places == 0))
-    part = _Part(block.features[feature_indices], values, groups, levels, counts[groups, levels])
-    if job.holds_rows:
-        level_at, held = np.zeros(shape[1:], np.uint32), np.empty_like(X, np.uint32)
-        level_at[feature_indices, places] = np.arange(len(feature_indices))
-
-        def hold_rows(rows: slice) -> None:
-            holes = None if mask is None else mask[rows]
-            look_up_codes(codes[rows], holes, lowest, tile, level_at, held[rows])
-
-        run(hold_rows, shares(n_rows, threads), threads)
-        kept = ~is_left if is_left.any() else slice(None)
-        part = replace(part, held=(block.features[kept], held.T[kept]))
-    return [part], np.flatnonzero(is_left)
+    counts = table[:, columns, places]
+    subsets, found = np.nonzero(counts)
+    numbers = np.where(places == 0, np.nan, places + lowest)
+    values = Values.of_numbers(matrix.features[columns], matrix.kind, numbers)
+    return [_Part(values, subsets, found, counts[subsets, found])], np.flatnonzero(is_left)
 
 
-def _count_strip(strip: Strip, job: Job) -> list[_Part]:
-    features, is_cut = strip.features, job.may_cut(strip.features, strip.is_float)
-    if not (strip.is_float or is_cut.any()):
-        return [_count_values(features, strip.end_to_end(), job)]
-    numbers, parts = strip.floats(), []
-    if np.isinf(numbers).any():
-        column, row = np.argwhere(np.isinf(numbers))[0].tolist()
-        raise _infinity(row, int(features[column]))
-    edges = job.known_edges(features)
-    if job.edges is None and job.bins and is_cut.any():
-        edges = quantile_edges(numbers, job.labelling.weights, job.bins)
-        is_cut &= np.array(list(map(bool, edges)))
-    if is_cut.any():
-        edges = [edges[j] for j in np.flatnonzero(is_cut).tolist()]
-        chosen = numbers if is_cut.all() else numbers[is_cut]
-        codes = cut(np.arange(len(chosen) + 1) * chosen.shape[1], chosen.ravel(), edges)
-        lengths, names = _bins(edges)
-        part = _count_codes(features[is_cut], codes.reshape(chosen.shape), lengths, names, job)
-        parts.append(replace(part, edges=dict(zip(features[is_cut].tolist(), edges, strict=True))))
-    if not is_cut.all() and strip.is_float:  # adding 0 turns -0.0 into 0.0
-        values = arrow_column(numbers[~is_cut].ravel() + 0.0)
-        parts.append(_count_values(features[~is_cut], values, job))
-    elif not is_cut.all():
-        values = strip.end_to_end().filter(np.repeat(~is_cut, numbers.shape[1]))
-        parts.append(_count_values(features[~is_cut], values, job))
-    return parts
-
-
-def _infinity(row: int, column: int) -> DataError:
-    remedy = "Replace it with a finite number, or with NaN if it is missing."
-    return DataError("X contains infinity", remedy, row, column)
-
-
-def _bins(edges: Sequence[list[float]]) -> tuple[Array, pa.Array]:
-    """Return how many levels each column has with these edges, and all their names."""
-    names = [name for each in edges for name in (*bin_names(each), None)]
-    return np.array(list(map(len, edges)), np.int64) + 2, pa.array(names, pa.large_string())
-
-
-def _count_values(features: Array, values: pa.ChunkedArray, job: Job) -> _Part:
-    """Count columns that stand end to end, with a level for each distinct value."""
-    values = values.cast(pa.string()) if values.type == pa.null() else values
-    encoded = values.dictionary_encode(null_encoding="encode").combine_chunks()
-    ids = read_only(encoded.indices.to_numpy().reshape(len(features), -1))
-    codes, found = np.empty(ids.shape, np.uint32), np.empty(ids.size, np.uint32)
-    firsts = np.empty(len(features) + 1, np.int64)
-    number_levels(ids, np.full(len(encoded.dictionary), -1), codes, firsts, found)
-    names = as_text(encoded.dictionary).take(found[: firsts[-1]])
-    return _count_codes(features, codes, np.diff(firsts), names, job)
-
-
-def _count_codes(features: Array, codes: Codes, lengths: Array, names: pa.Array, job: Job) -> _Part:
-    """Count a row of codes for each feature, which has so many levels."""
-    (groups, rows), weights = job.labelling.memberships, job.labelling.weights
-    firsts, n_subsets = offsets_of(lengths), job.labelling.n_subsets
-    held = (features, codes + firsts[:-1, None].astype(np.uint32)) if job.holds_rows else None
-    if rows is not None:
-        codes, weights = codes.take(rows, axis=1), None if weights is None else weights[rows]
-    if n_subsets * firsts[-1] <= max(2 * codes.size, 1 << 16):
-        table = np.zeros((firsts[-1], n_subsets))
-        count_levels(codes, firsts, groups, weights, table)
-        keys = np.flatnonzero(table)
-        counts = table.ravel()[keys]
-    else:  # nearly a level a row: keep only the cells that occur
-        places = ((codes + firsts[:-1, None]) * n_subsets + groups).ravel()
-        keys, inverse = np.unique(places, return_inverse=True)
-        each = None if weights is None else np.tile(weights, len(codes))
-        counts = np.bincount(inverse, each).astype(np.float64)
-    levels, groups = np.divmod(keys, n_subsets)
-    return _Part(np.repeat(features, lengths), names, groups, levels, counts, held=held)
-
-
-def _canonical_columns(X: Any) -> Any:
-    view = Compressed.of(X)
-    view.checked()
-    columns = view.to_scipy().tocsc(copy=True)
-    columns.sum_duplicates()
-    columns.eliminate_zeros()
-    return columns.astype(bool) if X.dtype == bool else columns
-
-
-def _count_sparse(X: Any, job: Job, threads: int) -> _Part:
-    """Count the stored entries of a CSC matrix. The level that holds 0 is left implied."""
-    labelling, features = job.labelling, np.arange(X.shape[1])
-    if len(infinite := np.flatnonzero(np.isinf(X.data))):
-        raise _infinity(*Compressed.of(X).place(int(infinite[0])))
-    # Each feature gets one more entry, which stands for its zeros.
-    feature_indices = np.append(np.repeat(features, np.diff(X.indptr)), features)
-    distinct, codes = np.unique(np.pad(X.data, (0, len(features))), return_inverse=True)
-    keys, codes = np.unique(feature_indices * len(distinct) + codes, return_inverse=True)
-    feature_indices, values = keys // len(distinct), distinct[keys % len(distinct)]
-    starts, numbers = (
-        np.searchsorted(feature_indices, np.arange(len(features) + 1)),
-        values.astype(float),
-    )
-    is_cut, edges = job.may_cut(features, X.dtype.kind == "f"), job.known_edges(features)
-    if job.edges is None and job.bins and is_cut.any():
-        weights = np.ones(X.shape[0]) if labelling.weights is None else labelling.weights
-        masses = np.bincount(codes[: X.nnz], weights[X.indices], len(keys)).astype(np.float64)
-        zeros = weights.sum() - np.bincount(feature_indices, masses)
-        masses[codes[X.nnz :]] = zeros * (zeros > 1e-13 * weights.sum())
-        marks = quantile_tops(starts, numbers, masses, job.bins) * is_cut[feature_indices]
-        edges, is_cut = edges_at(starts, numbers, marks), np.bincount(feature_indices, marks) > 0
-    is_kept, binned = (
-        ~is_cut[feature_indices],
-        {j: edges[j] for j in np.flatnonzero(is_cut).tolist()},
-    )
-    lengths, names = _bins(list(binned.values()))
-    firsts = np.zeros(len(features), np.int64)
-    firsts[is_cut] = np.count_nonzero(is_kept) + offsets_of(lengths)[:-1]
-    moves = np.where(
-        is_kept, np.cumsum(is_kept) - 1, firsts[feature_indices] + cut(starts, numbers, edges)
-    )
-    feature_indices = np.append(feature_indices[is_kept], np.repeat(features[is_cut], lengths))
-    codes, implied = moves[codes], np.zeros(len(feature_indices), np.bool_)
-    implied[codes[X.nnz :]] = True
-
-    by_row = type(X)((codes[: X.nnz] + 1, X.indices, X.indptr), X.shape).tocsr()
-    entries, shape = (by_row.data - 1).astype(np.uint32), (X.shape[0], len(feature_indices))
-    indicator, wanted = (
-        Compressed(by_row.indptr.astype(np.int64), entries, None, shape),
-        Wanted(False),
-    )
-    cells = count_subsets(indicator, *labelling.grouped, labelling.weights, wanted, threads)
+def _count_sparse(X: Any, labels: EncodedLabels, threads: int) -> _Part:
+    """Count the stored entries of a sparse matrix. Each column's 0 is a value without cells."""
+    rows = Compressed.of(X).checked().to_scipy().tocsr(copy=True)
+    rows.sum_duplicates()
+    rows.eliminate_zeros()
+    features = np.append(rows.indices, np.arange(X.shape[1]))
+    numbers = np.pad(rows.data.astype(bool if X.dtype == bool else float), (0, X.shape[1])) / 1
+    kind = Kind.BOOLEAN if X.dtype == bool else Kind.NUMBER
+    values, codes = Values.of_numbers(features, kind, numbers).distinct()
+    entries, shape = codes[: rows.nnz].astype(np.uint32), (X.shape[0], len(values))
+    indicator = Compressed(rows.indptr.astype(np.int64), entries, None, shape)
+    cells = count_subsets(indicator, *labels.grouped, labels.weights, Needs(sums=False), threads)
     assert cells is not None
     assert cells.doc_freq is not None
-    kept = np.flatnonzero(~implied[cells.columns])
-    kept = kept[np.argsort(cells.columns[kept], kind="stable")]  # as on any number of threads
-    groups = np.repeat(np.arange(labelling.n_subsets), np.diff(cells.starts))[kept]
-    names = pa.concat_arrays([as_text(values[is_kept]), names])
-    counted = (groups, cells.columns[kept], cells.doc_freq[kept])
-    return _Part(feature_indices, names, *counted, binned, implied=implied)
+    order = np.argsort(cells.columns, kind="stable")  # as on any number of threads
+    subsets = np.repeat(np.arange(labels.n_subsets), np.diff(cells.starts))
+    return _Part(values, subsets[order], cells.columns[order], cells.doc_freq[order])

@@ -5,17 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets, Plain, offsets_of
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets, Plain, offsets_of
 from chisift.inputs.classes import group
 from chisift.kernels.sparse import add_cells
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """Which of the two quantities to count."""
+class Needs:
+    """What a pass over the data must keep. The defaults serve every method that reads counts."""
 
     sums: bool = True
     doc_freq: bool = True
+    #: Whether p-values may be read, and whether those are of a feature's share of the tokens.
+    pvalues: bool = True
+    lengths: bool = True
+    #: The encoded rows themselves, for a method that reads them again.
+    rows: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,13 @@ class Cells:
         )
 
     @classmethod
-    def blank(cls, n_rows: int, room: int, wanted: Wanted) -> "Cells":
+    def blank(cls, n_rows: int, room: int, needs: Needs) -> "Cells":
         """Make empty rows, with room for a kernel to append cells to."""
         return cls(
             np.zeros(n_rows + 1, np.int64),
             np.empty(room, np.uint32),
-            np.empty(room) if wanted.sums else None,
-            np.empty(room) if wanted.doc_freq else None,
+            np.empty(room) if needs.sums else None,
+            np.empty(room) if needs.doc_freq else None,
         )
 
     @classmethod
@@ -76,12 +81,12 @@ class Cells:
         return len(self.starts) - 1
 
     @property
-    def wanted(self) -> Wanted:
-        return Wanted(self.sums is not None, self.doc_freq is not None)
+    def needs(self) -> Needs:
+        return Needs(self.sums is not None, self.doc_freq is not None)
 
     @property
     def nbytes(self) -> int:
-        return len(self.columns) * (4 + 8 * (self.wanted.sums + self.wanted.doc_freq))
+        return len(self.columns) * (4 + 8 * (self.needs.sums + self.needs.doc_freq))
 
     def pick(self, cells: slice | Array, starts: Offsets) -> "Cells":
         """Return some of the cells, in rows that begin at ``starts``."""
@@ -105,11 +110,51 @@ class Cells:
         """Return a table whose row t is the sum of the rows r with ``targets[r] == t``."""
         starts, rows = group(targets.astype(np.uint32), n_rows)
         room = min(len(self.columns), n_rows * n_columns)
-        out, lengths = Cells.blank(n_rows, room, self.wanted), np.empty(n_rows, np.int64)
+        out, lengths = Cells.blank(n_rows, room, self.needs), np.empty(n_rows, np.int64)
         places = np.full(n_columns, -1, np.int64)
         source = (self.starts, self.columns, self.sums, self.doc_freq)
         add_cells(*source, starts, rows, places, lengths, out.columns, out.sums, out.doc_freq)
         return out.trimmed(lengths)
+
+    def regrouped(self, moves: Array, n_columns: int) -> "Cells":
+        """Return the table in which column j has become, or has joined, column ``moves[j]``."""
+        cells = self.renumbered(moves)
+        if n_columns == len(moves):
+            return cells
+        return cells.added(np.arange(self.n_rows), self.n_rows, n_columns)
+
+    def without(self, is_dropped: Flags) -> "Cells":
+        """Return the table without the cells of some columns."""
+        kept = np.flatnonzero(~is_dropped[self.columns])
+        return self.pick(kept, np.searchsorted(kept, self.starts))
+
+    def less(self, part: "Cells", n_columns: int) -> "Cells":
+        """Return one row that holds what the sum of these rows has beyond the sum of a part's."""
+
+        def left(whole: Floats | None, taken: Floats | None) -> Floats | None:
+            if whole is None:
+                return None
+            totals = np.bincount(self.columns, whole, n_columns).astype(np.float64)
+            return remainder(totals, np.bincount(part.columns, taken, n_columns))[None]
+
+        return Cells.from_dense(left(self.sums, part.sums), left(self.doc_freq, part.doc_freq))
+
+    def filled(self, sizes: Floats, feature_indices: Codes, implied: Flags | None) -> "Cells":
+        """Add the cells of implied levels, each of which has the rows that its feature's others leave.
+
+        A sparse matrix leaves its zeros implied, as their cells would fill a dense table.
+        """
+        if implied is None:
+            return self
+        levels, n_features = np.flatnonzero(implied).astype(np.uint32), int(feature_indices[-1]) + 1
+        rows = np.repeat(np.arange(len(sizes)), np.diff(self.starts))
+        places = rows * n_features + feature_indices[self.columns]
+        stored = np.bincount(places, self.doc_freq, len(sizes) * n_features).reshape(len(sizes), -1)
+        left = remainder(sizes[:, None], stored[:, feature_indices[levels]])
+        starts = offsets_of(np.count_nonzero(left, axis=1))
+        others = Cells(starts, levels[np.nonzero(left)[1]], None, left[left > 0])
+        targets = np.tile(np.arange(len(sizes)), 2)
+        return Cells.stack([self, others]).added(targets, len(sizes), len(feature_indices))
 
     def trimmed(self, lengths: Offsets) -> "Cells":
         """Finish a `blank` table whose rows got these lengths, and give back the room left over."""
@@ -118,3 +163,9 @@ class Cells:
             if array is not None:
                 array.resize(starts[-1], refcheck=False)
         return replace(self, starts=starts)
+
+
+def remainder(whole: Floats | float, part: Array) -> Floats:
+    """Return what a part leaves of its whole, and 0 where that is only rounding error."""
+    left = whole - part
+    return np.where(left > 1e-13 * whole, left, 0.0)

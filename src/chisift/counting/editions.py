@@ -11,7 +11,7 @@ def same_rules(one: Plain, other: Plain) -> bool:
     return all(one.get(name) == other.get(name) for name in ("edition", "stemmer"))
 
 
-def joint_rules(settings: Sequence[Plain], _warned: bool = False) -> Plain:
+def joint_rules(settings: Sequence[Plain]) -> Plain:
     """Return the tokenizer's digest for a sum of counts with these settings, or raise.
 
     Counts by other rules must first go through `chisift.text.upgrading.under_common_rules`.

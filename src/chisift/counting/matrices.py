@@ -1,15 +1,21 @@
 """Counting a matrix of any kind, and finding the bad value if a kernel meets one."""
 
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
 import numpy as np
 
-from chisift.arrays import Array
-from chisift.counting.cells import Wanted
+from chisift.arrays import Array, Floats
+from chisift.counting.cells import Cells, Needs
+from chisift.counting.dataset import Block
 from chisift.counting.dense import count_dense
+from chisift.counting.dispersion import Dispersion, added_dispersion
 from chisift.counting.sparse import count_sparse
-from chisift.counting.table import Table
+from chisift.counting.table import CountTable
 from chisift.errors import DataError, Message
 from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.matrices import Compressed, Matrix
+from chisift.inputs.matrices import Compressed, Matrix, native_type
 from chisift.runtime.resources import steps
 
 _MOST_INDEX = 2**32 - 2
@@ -17,22 +23,59 @@ _MOST_INDEX = 2**32 - 2
 _BLOCK = 1 << 20
 
 
-def count_matrix(
-    matrix: Matrix, labelling: EncodedLabels, wanted: Wanted, n_threads: int | None
-) -> Table:
-    """Return the sums or presence of each feature in each class."""
-    if max(matrix.shape) > _MOST_INDEX:
-        raise ValueError(
-            f"X has the shape {matrix.shape}, and the limit is {_MOST_INDEX:,} rows or columns. "
-            "Count it in parts and add the counts."
+@dataclass(frozen=True)
+class MatrixBlock(Block):
+    """Features that are numbers: counts, unless they are only to be read again as rows."""
+
+    matrix: Matrix
+    n_threads: int | None = None
+    #: The columns of a table that are not ranked, each with the reason.
+    excluded: Mapping[int, str] = field(default_factory=dict)
+
+    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
+        matrix, cells = self.matrix, None
+        if max(matrix.shape) > _MOST_INDEX:
+            raise ValueError(
+                f"X has the shape {matrix.shape}, and the limit is {_MOST_INDEX:,} rows or columns. "
+                "Count it in parts and add the counts."
+            )
+        if not (needs.sums or needs.doc_freq):
+            cells = Cells.blank(labels.n_subsets, 0, Needs())
+        elif isinstance(matrix.values, Compressed):
+            cells = count_sparse(matrix.values, labels, needs, self.n_threads)
+        else:
+            cells = count_dense(matrix.values, labels, needs.doc_freq, self.n_threads)
+        if cells is None:
+            raise find_fault(matrix)
+        # The moments would double the time of a call whose p-values nobody may read.
+        later = functools.cache(functools.partial(self._dispersion, labels.weights, needs.lengths))
+        dispersion = later if needs.pvalues and needs.sums else None
+        table = CountTable.of(
+            labels, cells, matrix.shape[1], dispersion=dispersion, excluded=self.excluded
         )
-    if isinstance(matrix.values, Compressed):
-        cells = count_sparse(matrix.values, labelling, wanted, n_threads)
-    else:
-        cells = count_dense(matrix.values, labelling, wanted.doc_freq, n_threads)
-    if cells is None:
-        raise find_fault(matrix)
-    return Table.of(labelling, cells, matrix.shape[1]).named(matrix.names)
+        return table.named(matrix.names)
+
+    @functools.cached_property
+    def values(self) -> Compressed | Array:
+        values = self.matrix.values
+        if isinstance(values, Compressed):
+            return values.checked()
+        return np.asarray(values[:, :], native_type(values.dtype))
+
+    def _dispersion(self, weights: Floats | None, with_lengths: bool) -> Dispersion:
+        values, (n_rows, n_columns) = self.matrix.values, self.matrix.shape
+        if isinstance(values, Compressed | np.ndarray):
+            return Dispersion.of(self.values, weights, with_lengths, self.n_threads)
+        total = None
+        for rows in steps(n_rows, max(8 * _BLOCK // n_columns, 1)):  # it may not fit in memory
+            block = np.asarray(values[rows, :], native_type(values.dtype))
+            theirs = None if weights is None else weights[rows]
+            part = Dispersion.of(block, theirs, with_lengths, self.n_threads)
+            total = (
+                part if total is None else added_dispersion([total, part], [None] * 2, n_columns, 0)
+            )
+        assert total is not None
+        return total
 
 
 def find_fault(matrix: Matrix) -> ValueError:

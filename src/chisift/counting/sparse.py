@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
-from chisift.counting.cells import Cells, Wanted
+from chisift.counting.cells import Cells, Needs
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.dense import COPIES
@@ -18,7 +18,7 @@ _BLOCK = 1 << 21
 
 
 def count_sparse(
-    matrix: Compressed, labelling: EncodedLabels, wanted: Wanted, n_threads: int | None
+    matrix: Compressed, labelling: EncodedLabels, wanted: Needs, n_threads: int | None
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a bad value or index."""
     threads = thread_count(n_threads, len(matrix.indices))
@@ -35,7 +35,7 @@ def count_subsets(
     starts: Offsets,
     rows: Codes,
     weights: Floats | None,
-    wanted: Wanted,
+    wanted: Needs,
     threads: int,
 ) -> Cells | None:
     """Return a row of cells for each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix."""
@@ -103,7 +103,7 @@ def _even_cuts(indptr: Offsets, parts: int) -> list[tuple[int, int]]:
 
 
 def _count_columns(
-    matrix: Compressed, labelling: EncodedLabels, wanted: Wanted, threads: int
+    matrix: Compressed, labelling: EncodedLabels, wanted: Needs, threads: int
 ) -> Cells | None:
     shape, slots = (labelling.n_subsets, matrix.shape[1]), 2 * COPIES * labelling.n_subsets
     sums = np.empty(shape) if wanted.sums else None
@@ -126,7 +126,7 @@ def _count_columns(
 
 
 def _count_column_blocks(
-    matrix: Compressed, labelling: EncodedLabels, wanted: Wanted, threads: int
+    matrix: Compressed, labelling: EncodedLabels, wanted: Needs, threads: int
 ) -> Cells | None:
     matrix.checked()
     whole, n_subsets, grouped = matrix.to_scipy(), labelling.n_subsets, labelling.grouped

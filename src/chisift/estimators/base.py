@@ -1,62 +1,78 @@
-"""What both selectors share: their rule, counting in batches, and pickling as plain data."""
+"""What the selectors share: their method and rule, counting in batches, and pickling."""
 
 import inspect
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
+from typing import Any, TypeVar
 
 from sklearn.base import BaseEstimator
 
 from chisift import pipeline
 from chisift.arrays import Plain
-from chisift.counting.plan import Pass
-from chisift.counting.table import Table
-from chisift.errors import UsageError
-from chisift.files.saved import unpickled_table
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts
+from chisift.inputs.frames import is_dask
 from chisift.inputs.labels import in_form, list_form
 from chisift.inputs.rows import Rows
-from chisift.pipeline import Options
-from chisift.scoring.ranking import Ranking, SelectionRule
-from chisift.text.matrix import Terms
+from chisift.inputs.streams import arrow_batches, is_stream
+from chisift.scoring.method import Method
+from chisift.sources import Features
 
-#: The attributes that pickles hold as plain data, and the way back.
-_PLAIN = {"_table": unpickled_table, "_ranking": Ranking.of_plain, "_terms": Terms.of_plain}
+Options = TypeVar("Options")
 
 
-class Choosing(BaseEstimator):  # type: ignore[misc]
-    """An estimator with a rule, and with the table of its rows once it has been fitted."""
+class BaseSelector(BaseEstimator):  # type: ignore[misc]
+    """An estimator whose parameters are the fields of the pipeline's option types."""
 
-    _table: Table
+    #: The counts of the rows so far, which `partial_fit` adds to.
+    _counts: ClassCounts
     #: How the first batch's lists of labels were read, and so how every later one's are.
     _label_form: int | None = None
 
-    def _rule(self) -> SelectionRule:
-        return SelectionRule(self.k, self.percentile, self.threshold, self.alpha, self.control)
+    def _options(self, kind: type[Options], **others: Any) -> Options:
+        """Return one of the option types, filled in from the parameters of the same names."""
+        names = {each.name for each in fields(kind)} & set(self._get_param_names())  # type: ignore[arg-type]
+        return kind(**{name: getattr(self, name) for name in names} | others)
 
-    def _counted(
-        self, rows: Rows, options: Options, in_batches: bool, keep_terms: bool = False
-    ) -> tuple[Pass, int | None]:
-        """Count rows, in addition to the earlier batches; also return the form of their labels."""
-        earlier = getattr(self, "_table", None) if in_batches else None
-        if in_batches and options.label_bins is not None:
-            raise UsageError(
-                "{label_bins} needs all the labels at once, which partial_fit does not have. "
-                "Cut them into classes first, at edges of your choice."
-            )
-        y = list(rows.y) if in_batches and isinstance(rows.y, Iterator) else rows.y
+    def _method(self, rows: Rows) -> Method:
+        design = {"conditional": rows.given is not None, "grouped": rows.groups is not None}
+        return self._options(Method, name=self.method, missing=None, **design)
+
+    def _count_more(
+        self, rows: Rows, features: Features, method: Method
+    ) -> tuple[ClassCounts, int | None]:
+        """Return the counts of a batch and those before it, and the form of their labels."""
+        method.refuse_without_rows("partial_fit")
+        earlier = getattr(self, "_counts", None)
+        y = list(rows.y) if isinstance(rows.y, Iterator) else rows.y
         form = None if earlier is None else self._label_form
         form = list_form(y) if form is None else form
         rows = replace(rows, y=in_form(y, form))
-        return pipeline.count(rows, options, keep_terms=keep_terms, earlier=earlier), form
+        parts = (
+            replace(rows, X=X) for X in (arrow_batches(rows.X) if is_stream(rows.X) else [rows.X])
+        )
+        needs: Needs = replace(method.needs, rows=False)
+        counts = pipeline.count(
+            rows if is_dask(rows.X) else parts, features, method, needs
+        ).detached()
+        if earlier is None:
+            return counts, form
+        if earlier.table.kind != "text":  # scikit-learn has checked that the columns are the same
+            named = counts.table.each(lambda table: replace(table, names=earlier.table.names))
+            counts = replace(counts, tables=(named, *counts.tables[1:]))
+        return pipeline.add([earlier, counts], method.memory_limit), form
 
     def __getstate__(self) -> Plain:
-        state = dict(super().__getstate__())
-        return state | {name: state[name].as_plain() for name in state if name in _PLAIN}
+        from chisift.estimators.pickling import selector_state
+
+        return selector_state(dict(super().__getstate__()))
 
     def __setstate__(self, state: Plain) -> None:
-        """An argument that the pickle lacks gets its default, which is the released behaviour."""
-        arguments = inspect.signature(type(self)).parameters.values()
-        defaults = {each.name: each.default for each in arguments if each.default is not each.empty}
-        if "_scores" in state:  # of release 0.1.0
-            state["_ranking"] = state.pop("_scores").__getstate__()["plain"]
-        parts = {name: _PLAIN[name](state[name]) for name in state if name in _PLAIN}
-        super().__setstate__(defaults | state | parts)
+        """A parameter that the pickle lacks gets its default, which is the released behaviour."""
+        from chisift.estimators.pickling import restored_attributes
+
+        parameters = inspect.signature(type(self)).parameters.values()
+        defaults = {
+            each.name: each.default for each in parameters if each.default is not each.empty
+        }
+        super().__setstate__(defaults | restored_attributes(state))

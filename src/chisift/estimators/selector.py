@@ -1,5 +1,6 @@
 """The transformer for matrices and tables."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,35 +12,57 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import public
-from chisift.counting.plan import Columns, LevelOptions
-from chisift.estimators.base import Choosing
+from chisift.columns.options import Bins, ColumnOptions, Columns
+from chisift.counting.counts import ClassCounts
+from chisift.defaults import kind_for, resolve
+from chisift.estimators.base import BaseSelector
 from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
 from chisift.inputs.matrices import Compressed, as_container, take_columns
-from chisift.inputs.rows import Rows
-from chisift.pipeline import METHODS, Options
+from chisift.inputs.rows import Rows, role_columns, with_named_columns
+from chisift.inputs.streams import is_stream, select_lazily, stream_names
+from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
+from chisift.preparation import warn_of_labels
 from chisift.scoring.method import Method
-from chisift.scoring.ranking import Ranking, SelectionRule, best_first
+from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import MEASURES, Counted
+from chisift.selection.rules import SelectionRule
+from chisift.sources import Features, Kind
 
 
 @public
-class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
+class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
     """Keep the best columns of a matrix or table. The output is of the input's own type.
 
     Give one rule: ``k``, ``percentile``, ``threshold`` or ``alpha``. Without any, k is 10.
 
-    Args:
-        method: The measure; docs/methods.md says which to use.
-        k: Keep this many features, or ``"all"``.
-        percentile: Keep this percentage of the features.
-        threshold: Keep the features that score at least this.
-        alpha: Keep the features that are significant at this level.
-        control: What ``alpha`` bounds: ``"fpr"``, each test's false-positive rate; ``"fdr"``, the
-            false-discovery rate (Benjamini-Hochberg); or ``"fwe"``, the family-wise error rate
-            (Bonferroni).
+    Parameters
+    ----------
+    method : str, optional
+        The measure. By default a table gets ``chi2_categorical``, and so does an array that cannot
+        be counts; a matrix of counts gets ``chi2``.
+    k : int or "all", optional
+        Keep this many features.
+    percentile : float, optional
+        Keep this percentage of the features.
+    threshold : float, optional
+        Keep the features that score at least this.
+    alpha : float, optional
+        Keep the features that are significant at this level.
+    control : {"fdr", "fpr", "fwe"}, default="fdr"
+        What ``alpha`` bounds: the false-discovery rate (Benjamini and Hochberg), each test's
+        false-positive rate, or the family-wise error rate (Bonferroni).
+    combine, yates, exact, weight_type, min_df, max_df, related, random_state
+        As for `chisift.score`.
+    bins, missing, numeric, nominal, decimal, dayfirst, label_bins, memory_limit, n_threads
+        As for `chisift.score`.
 
-    The other arguments are those of `chisift.score`.
+    See Also
+    --------
+    TextSelector : For raw text.
+    TableSelector : For a table whose levels, bins and words are to be features.
 
+    Examples
+    --------
     >>> X = [[3, 1, 0], [2, 1, 0], [0, 1, 1], [0, 1, 2]]
     >>> selector = Selector(k=2).fit(X, ["a", "a", "b", "b"])
     >>> selector.scores_, selector.get_feature_names_out().tolist()
@@ -48,7 +71,7 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
 
     def __init__(
         self,
-        method: str = METHODS["matrix"],
+        method: str | None = None,
         k: int | str | None = None,
         *,
         percentile: float | None = None,
@@ -57,13 +80,16 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         control: str = SelectionRule.control,
         combine: str | None = None,
         yates: bool = False,
-        exact: bool | None = None,
+        exact: bool = True,
+        weight_type: str | None = None,
         min_df: float | None = None,
         max_df: float | None = None,
-        bins: int | str = LevelOptions.bins,
-        missing: str = LevelOptions.missing,
+        bins: Bins = ColumnOptions.bins,
+        missing: str = ColumnOptions.missing,
         numeric: Columns = None,
         nominal: Columns = None,
+        decimal: str | None = None,
+        dayfirst: bool | None = None,
         label_bins: int | None = None,
         related: float = Method.related,
         random_state: int = 0,
@@ -79,12 +105,15 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         self.combine = combine
         self.yates = yates
         self.exact = exact
+        self.weight_type = weight_type
         self.min_df = min_df
         self.max_df = max_df
         self.bins = bins
         self.missing = missing
         self.numeric = numeric
         self.nominal = nominal
+        self.decimal = decimal
+        self.dayfirst = dayfirst
         self.label_bins = label_bins
         self.related = related
         self.random_state = random_state
@@ -92,42 +121,72 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         self.n_threads = n_threads
 
     def fit(
-        self, X: object, y: object = None, sample_weight: object = None, given: object = None
+        self,
+        X: TableLike,
+        y: LabelsLike | str | None = None,
+        sample_weight: WeightsLike | str | None = None,
+        given: CovariatesLike | str | None = None,
+        groups: ColumnLike | str | None = None,
     ) -> Self:
-        """Score the columns of ``X``, of shape ``(n_rows, n_features)``, and choose among them."""
-        return self._fit(Rows(self._container(X), y, sample_weight, given), in_batches=False)
+        """Score the columns of ``X``, and choose among them. The arguments are those of `score`."""
+        batch = Rows(X, y, sample_weight, given, groups=groups)
+        rows, features, method = self._read(batch, None)
+        counts = pipeline.count(rows, features, method)
+        warn_of_labels(counts, method)
+        return self._choose(counts, method, rows, None, batch)
 
     def partial_fit(
-        self, X: object, y: object = None, classes: object = None, sample_weight: object = None
+        self,
+        X: TableLike,
+        y: LabelsLike | str | None = None,
+        classes: object = None,
+        sample_weight: WeightsLike | str | None = None,
+        given: CovariatesLike | str | None = None,
+        groups: ColumnLike | str | None = None,
     ) -> Self:
         """Add a batch of rows, and choose again. A batch that is refused changes nothing.
 
-        A class may first appear in any batch, so ``classes`` is accepted and not needed.
-        Float columns are cut at the first batch's bins.
+        The result is that of `fit` on all the batches together. A class may first appear in any
+        batch, so ``classes`` is accepted and not needed.
         """
-        return self._fit(Rows(self._container(X), y, sample_weight), in_batches=True)
+        batch, earlier = (
+            Rows(X, y, sample_weight, given, groups=groups),
+            getattr(self, "_counts", None),
+        )
+        rows, features, method = self._read(batch, earlier and earlier.table.kind)
+        if earlier is not None:
+            self._check_columns(rows.X, reset=False)
+        counts, form = self._count_more(rows, features, method)
+        return self._choose(counts, method, rows if earlier is None else None, form, batch)
 
     def fit_transform(
-        self, X: object, y: object = None, sample_weight: object = None, given: object = None
+        self,
+        X: TableLike,
+        y: LabelsLike | str | None = None,
+        sample_weight: WeightsLike | str | None = None,
+        given: CovariatesLike | str | None = None,
+        groups: ColumnLike | str | None = None,
     ) -> Any:
         """Fit, and return the chosen columns of ``X``."""
-        original, X = X, self._container(X)
-        return self.fit(X, y, sample_weight, given)._reduced(X, original)
+        container = self._container(X)
+        return self.fit(container, y, sample_weight, given, groups)._reduced(
+            self._features(container), X
+        )
 
-    def transform(self, X: object) -> Any:
-        """Return the chosen columns, in their order. For a Dask collection this is lazy.
+    def transform(self, X: TableLike) -> Any:
+        """Return the chosen columns, in their order. For a lazy table or Dask this is lazy too.
 
         A table gives an array if the selector was fitted without column names and it has them.
         """
         check_is_fitted(self)
-        original, X = X, self._container(X)
+        original, X = X, self._features(self._container(X))
         self._check_columns(X, reset=False)
         values = X
         if is_sparse(X):
             view = Compressed.of(X)
             view.checked()
             values = view.data
-        if isinstance(values, np.ndarray) and not self._is_categorical():
+        if isinstance(values, np.ndarray) and not _allows_gaps(self._ranking.method):
             assert_all_finite(values, input_name="X")
         return self._reduced(X, original)
 
@@ -153,64 +212,71 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
     @property
     def pvalues_(self) -> Floats | None:
         """Each input feature's p-value; ``None`` where the method is no test."""
-        return self._fitted().pvalues()
+        return self._fitted().pvalues
 
     @property
     def log10_pvalues_(self) -> Floats | None:
         """log₁₀ of the p-values, which never underflows."""
-        return self._fitted().log10_p() if self._fitted().test else None
+        return self._fitted().log10_p if self._fitted().test else None
 
     @property
     def ranking_(self) -> Array:
         """The input's column numbers, best first."""
-        return best_first(self._fitted().merit)
+        return best_first(self._fitted().sort_key)
 
     def _fitted(self) -> Ranking:
         check_is_fitted(self)
         return self._ranking
 
-    def _fit(self, rows: Rows, in_batches: bool) -> Self:
-        request = Method(
-            self.method,
-            self.combine,
-            self.yates,
-            self.min_df,
-            self.max_df,
-            self.missing,
-            self.related,
-            self.random_state,
-            self.memory_limit,
-            n_threads=self.n_threads,
-            exact=self.exact,
-            conditional=rows.given is not None,
-        )
-        rule, is_first = self._rule(), not (in_batches and hasattr(self, "_table"))
-        request = pipeline.settle(request, "matrix", rule, "partial_fit" if in_batches else None)
-        if not is_first:
-            self._check_columns(rows.X, reset=False)
-        levels = LevelOptions(self.bins, self.missing, self.numeric, self.nominal)
-        options = Options(request, None, levels, self.label_bins)
-        counted, form = self._counted(rows, options, in_batches)
-        selection = pipeline.choose(counted, request, rule, more_to_come=in_batches)
-        if is_first:
-            self._check_columns(rows.X, reset=True)
-        self._table, self._ranking, self._kept = counted.table, selection.ranking, selection.columns
+    def _read(self, rows: Rows, earlier_kind: str | None) -> tuple[Rows, Features, Method]:
+        """Return the rows, what their features are, and the method."""
+        self._options(SelectionRule)
+        rows = with_named_columns(replace(rows, X=self._container(rows.X)))
+        method, columns = self._method(rows), self._options(ColumnOptions)
+        kind: Kind = kind_for(rows.X, method, columns)
+        if method.name is None and earlier_kind is not None:  # the first batch has decided
+            kind = "matrix" if earlier_kind == "matrix" else "categories"
+        method = resolve(method, kind)
+        method.require_labels(rows.y is not None)
+        if not (method.measure.needs_labels or isinstance(rows.y, str)):
+            rows = replace(rows, y=None)
+        return rows, Features(kind, columns, label_bins=self.label_bins), method
+
+    def _choose(
+        self, counts: ClassCounts, method: Method, first: Rows | None, form: int | None, given: Rows
+    ) -> Self:
+        """Keep the best columns. ``first`` are the rows that start a fit, as they were read."""
+        ranking, best = pipeline.select(counts, method, self._options(SelectionRule))
+        if first is not None:
+            roles = role_columns(given, _names(given.X)) if _names(given.X) else {}
+            self._role_columns = [name for names in roles.values() for name in names]
+            self._check_columns(self._features(first.X), reset=True)
+        self._counts, self._ranking, self._kept = ClassCounts(counts.tables), ranking, np.sort(best)
         self._label_form = form
         return self
 
-    def _is_categorical(self) -> bool:
-        return self.method in MEASURES and MEASURES[self.method].counts is Counted.LEVELS
-
     def _container(self, X: object) -> Any:
-        return X if is_dask(X) else as_container(X, objects=self._is_categorical())
+        if is_dask(X) or is_stream(X):
+            return X
+        container = as_container(X)
+        # The columns of nested lists keep their own types, unless all are numbers.
+        return (
+            as_container(X, objects=True)
+            if not is_frame(container) and container.dtype.kind == "U"
+            else container
+        )
+
+    def _features(self, X: Any) -> Any:
+        """Return a table without the columns that held its labels and the like in `fit`."""
+        names, others = _names(X), getattr(self, "_role_columns", ())
+        kept = [j for j, name in enumerate(names) if name not in others]
+        return X if len(kept) == len(names) else _take(X, np.array(kept, np.int64))
 
     def _reduced(self, X: Any, original: Any) -> Any:
         """Return the chosen columns of ``X``, which is ``original`` as a container."""
-        if is_dask(X):
-            from chisift.distributed.lazy import take_lazily
-
-            return take_lazily(X, self._kept)
-        reduced = take_columns(X, self._kept)
+        reduced = _take(X, self._kept)
+        if is_dask(X) or is_stream(X):
+            return reduced
         if is_a(original, "sparse", "SparseArray"):
             return type(original).from_scipy_sparse(reduced)
         if isinstance(original, list | tuple) and reduced.dtype == object:
@@ -228,11 +294,11 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
 
     def _check_columns(self, X: Any, reset: bool) -> None:
         described = X._meta if is_a(X, "dask.dataframe", "DataFrame") else X
-        if is_frame(X) and not is_a(X, "pandas", "DataFrame"):
+        if is_stream(X) or (is_frame(X) and not is_a(X, "pandas", "DataFrame")):
             import pyarrow as pa
 
             # Every version of scikit-learn finds the names of an Arrow table.
-            described = pa.table([pa.nulls(1)] * X.shape[1], column_names(X))
+            described = pa.table([pa.nulls(1)] * len(_names(X)), _names(X))
         validate_data(self, described, reset=reset, skip_check_array=True)
 
     def _get_support_mask(self) -> Flags:
@@ -241,12 +307,34 @@ class Selector(SelectorMixin, Choosing):  # type: ignore[misc]
         return mask
 
     def __sklearn_tags__(self) -> Tags:
-        tags, categorical = super().__sklearn_tags__(), self._is_categorical()
-        tags.target_tags.required = (
-            self.method not in MEASURES or MEASURES[self.method].needs_labels
-        )
+        tags, measure = super().__sklearn_tags__(), MEASURES.get(self.method or "chi2_categorical")
+        tags.target_tags.required = measure is None or measure.needs_labels
         tags.input_tags.sparse = True
-        tags.input_tags.positive_only = not categorical
-        tags.input_tags.allow_nan = tags.input_tags.string = categorical
+        tags.input_tags.allow_nan = measure is not None and _allows_gaps(measure.name)
+        tags.input_tags.positive_only = not tags.input_tags.allow_nan
+        tags.input_tags.string = measure is not None and measure.counts is Counted.LEVELS
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _allows_gaps(method: str) -> bool:
+    """Return whether a method takes negative and missing values."""
+    return MEASURES[method].counts in (Counted.LEVELS, Counted.VALUES)
+
+
+def _names(X: Any) -> list[Any]:
+    """Return the column names of a table, lazy or not. An array has none."""
+    if is_stream(X):
+        return stream_names(X)
+    return column_names(X) if is_frame(X) or is_a(X, "dask.dataframe", "DataFrame") else []
+
+
+def _take(X: Any, columns: Array) -> Any:
+    if is_stream(X):
+        names = stream_names(X)
+        return select_lazily(X, [names[j] for j in columns.tolist()])
+    if is_dask(X):
+        from chisift.distributed.lazy import take_lazily
+
+        return take_lazily(X, columns)
+    return take_columns(X, columns)

@@ -1,49 +1,79 @@
 """The transformer for raw text."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from chisift import pipeline
-from chisift.arrays import Array, Plain
+from chisift.arrays import Array, Floats, Plain
 from chisift.checks import public
-from chisift.estimators.base import Choosing
+from chisift.counting.counts import ClassCounts
+from chisift.defaults import TERMS_KEPT, resolve
+from chisift.estimators.base import BaseSelector
 from chisift.files.archive import FilePath
-from chisift.files.saved import Choice, save_choice
 from chisift.inputs.frames import is_dask
 from chisift.inputs.matrices import Compressed
 from chisift.inputs.rows import Rows
-from chisift.pipeline import Options
+from chisift.inputs.shuffles import check_same_order
+from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TextsLike, WeightsLike
+from chisift.preparation import warn_of_labels
 from chisift.scoring.method import Method
-from chisift.scoring.ranking import SelectionRule
+from chisift.selection.rules import SelectionRule
+from chisift.sources import Features
 from chisift.text.analyzer import Analyzer, Tokenizer
+from chisift.text.families import check_families
+from chisift.text.family_counts import family_members, in_name_order, with_families
 from chisift.text.matrix import Terms, as_csr
+
+if TYPE_CHECKING:
+    from chisift.files.saved import Choice
 
 
 @public
-class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
+class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """Turn texts into a CSR matrix of the counts of the best terms, in code-point order.
 
-    It does the work of ``CountVectorizer`` and ``SelectKBest``. The rules are those of `Selector`,
-    but without one k is 1,000. The options for terms are those of `chisift.count_text`.
+    It does the work of ``CountVectorizer`` and ``SelectKBest``. Give one rule: ``k``,
+    ``percentile``, ``threshold`` or ``alpha``. Without any, k is 1,000.
 
-    Args:
-        method: A measure, which brings its own default ``combine``. If both are left out, they are
-            ``info_gain`` and ``"cover"``; ``"round_robin"`` for ``partial_fit``. With a
-            ``combine``, ``threshold``, ``alpha`` or ``yates``, the default is ``chi2_docs``.
+    Parameters
+    ----------
+    method : str, optional
+        A measure, which brings its own default ``combine``. If both are left out, they are
+        ``info_gain`` and ``"cover"``, or ``"round_robin"`` for `partial_fit`. With a ``combine``,
+        ``threshold``, ``alpha``, ``yates``, ``given`` or ``groups``, the default is ``chi2_docs``.
+    k, percentile, threshold, alpha, control
+        As for `Selector`.
+    families : bool, default=False
+        Offer families of words, such as ``refund*``, beside the words themselves. A family counts
+        every word that begins with its letters, even one that `fit` never saw. The default
+        ``combine`` is then ``"forward"``.
+    combine, yates, exact, weight_type, related, random_state
+        As for `chisift.score`.
+    ngram_range, stop_words, lowercase, strip_accents, strip_markup, binary, analyzer
+        As for `chisift.count_text`.
+    token_pattern, tokenizer, stem, emoji, min_df, max_df, label_bins, memory_limit, n_threads
+        As for `chisift.count_text`.
 
-    Attributes:
-        scores_: The score of each chosen term, in the order of the output's columns.
-        pvalues_: Likewise its p-value; ``None`` where there is no test.
-        ranking_: The output's column numbers, best first.
+    Attributes
+    ----------
+    scores_ : ndarray of shape (n_terms,)
+        The score of each chosen term, in the order of the output's columns.
+    ranking_ : ndarray of shape (n_terms,)
+        The output's column numbers, best first.
+    families_ : dict
+        Each chosen family's commonest members.
 
+    Examples
+    --------
     >>> texts = ["late goal", "a goal and a goal", "late vote", "vote and tax"]
     >>> selector = TextSelector(k=2)
     >>> selector.fit_transform(texts, ["sport", "sport", "news", "news"]).toarray().tolist()
@@ -63,13 +93,16 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         control: str = SelectionRule.control,
         combine: str | None = None,
         yates: bool = False,
-        exact: bool | None = None,
+        exact: bool = True,
+        weight_type: str | None = None,
+        families: bool = False,
         min_df: float | None = None,
         max_df: float | None = None,
         ngram_range: tuple[int, int] = (1, 1),
         stop_words: str | Iterable[str] | None = None,
         lowercase: bool = True,
         strip_accents: str | None = None,
+        strip_markup: bool = False,
         binary: bool = False,
         analyzer: str = "word",
         token_pattern: str | None = None,
@@ -91,12 +124,15 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         self.combine = combine
         self.yates = yates
         self.exact = exact
+        self.weight_type = weight_type
+        self.families = families
         self.min_df = min_df
         self.max_df = max_df
         self.ngram_range = ngram_range
         self.stop_words = stop_words
         self.lowercase = lowercase
         self.strip_accents = strip_accents
+        self.strip_markup = strip_markup
         self.binary = binary
         self.analyzer = analyzer
         self.token_pattern = token_pattern
@@ -110,35 +146,69 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         self.n_threads = n_threads
 
     def fit(
-        self, X: object, y: object = None, sample_weight: object = None, given: object = None
+        self,
+        X: TextsLike,
+        y: LabelsLike | None = None,
+        sample_weight: WeightsLike | None = None,
+        given: CovariatesLike | None = None,
+        groups: ColumnLike | None = None,
     ) -> Self:
         """Count the terms of the texts ``X``, and choose among them."""
-        self._fit(Rows(X, y, sample_weight, given))
+        rows = Rows(X, y, sample_weight, given, groups=groups)
+        features, method = self._plan(rows, has_rows=True)
+        counts = pipeline.count(rows, features, method)
+        warn_of_labels(counts, method)
+        self._choose(counts, features, method)
         return self
 
     def fit_transform(
-        self, X: object, y: object = None, sample_weight: object = None, given: object = None
+        self,
+        X: TextsLike,
+        y: LabelsLike | None = None,
+        sample_weight: WeightsLike | None = None,
+        given: CovariatesLike | None = None,
+        groups: ColumnLike | None = None,
     ) -> Any:
         """Fit, and return the matrix of the same texts without reading them again."""
-        matrix = self._fit(Rows(X, y, sample_weight, given), keep_terms=True)
-        return self.transform(X) if matrix is None else _as_output(matrix)
+        if is_dask(X):
+            check_same_order(None, X, "labels")
+            return self.fit(X, y, sample_weight, given, groups).transform(X)
+        rows = Rows(X, y, sample_weight, given, groups=groups)
+        features, method = self._plan(rows, has_rows=True)
+        counts = pipeline.count(rows, features, method, replace(method.needs, rows=True))
+        warn_of_labels(counts, method)
+        counts, kept = self._choose(counts, features, method)
+        assert counts.data is not None
+        return _as_output(counts.data.blocks[0].matrix_of(kept))
 
     def partial_fit(
-        self, X: object, y: object = None, classes: object = None, sample_weight: object = None
+        self,
+        X: TextsLike,
+        y: LabelsLike | None = None,
+        classes: object = None,
+        sample_weight: WeightsLike | None = None,
+        given: CovariatesLike | None = None,
+        groups: ColumnLike | None = None,
     ) -> Self:
         """Add a batch of texts, and choose again. A batch that is refused changes nothing.
 
         A class may first appear in any batch, so ``classes`` is accepted and not needed.
         """
-        if hasattr(self, "scores_") and not hasattr(self, "_table"):
+        if hasattr(self, "scores_") and not hasattr(self, "_counts"):
             raise ValueError(
                 "This TextSelector was saved with its chosen terms only, so partial_fit cannot add "
                 "to its counts. Use partial_fit from the first batch on, and pickle it between."
             )
-        self._fit(Rows(X, y, sample_weight), in_batches=True)
+        rows = Rows(X, y, sample_weight, given, groups=groups)
+        features, method = self._plan(rows, has_rows=False)
+        if hasattr(self, "_counts") and features.analyzer:
+            features = replace(features, analyzer=features.analyzer.following(self._terms.analyzer))
+        counts, form = self._count_more(rows, features, method)
+        self._choose(counts, features, method)
+        self._is_growing, self._label_form = True, form
         return self
 
-    def transform(self, X: object) -> Any:
+    def transform(self, X: TextsLike) -> Any:
         """Return a CSR matrix of shape ``(n_texts, n_terms)``; for Dask, a lazy array of them."""
         if not hasattr(self, "_terms"):  # scikit-learn's check takes as long as a short text
             check_is_fitted(self)
@@ -166,68 +236,61 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         """Each chosen term's column."""
         return {term: j for j, term in enumerate(self.get_feature_names_out())}
 
+    @property
+    def pvalues_(self) -> Floats | None:
+        """Each chosen term's p-value, worked out when first read; ``None`` where there is no test."""
+        check_is_fitted(self)
+        if callable(self._pvalues):
+            self._pvalues = self._pvalues()
+        return self._pvalues
+
     def save(self, path: FilePath) -> None:
         """Write the options and the chosen terms, without pickle; `chisift.load` reads them."""
-        check_is_fitted(self)
-        found = (self.scores_, self.pvalues_, self.ranking_)
-        save_choice(path, Choice(self.get_params(), self._terms, *found))
+        from chisift.files.saved import Choice, save_choice
 
-    def _fit(
-        self, rows: Rows, keep_terms: bool = False, in_batches: bool = False
-    ) -> Compressed | None:
-        """Choose terms; with ``keep_terms``, return their matrix if the texts were at hand."""
-        request = Method(
-            self.method,
-            self.combine,
-            self.yates,
-            self.min_df,
-            self.max_df,
-            related=self.related,
-            random_state=self.random_state,
-            memory_limit=self.memory_limit,
-            n_threads=self.n_threads,
-            exact=self.exact,
-            conditional=rows.given is not None,
-        )
-        terms = Analyzer(
-            self.ngram_range,
-            self.stop_words,
-            self.lowercase,
-            self.strip_accents,
-            self.binary,
-            self.analyzer,
-            self.token_pattern,
-            self.tokenizer,
-            self.stem,
-            self.emoji,
-        )
-        if in_batches and hasattr(self, "_table"):
-            terms = terms.following(self._terms.analyzer)
-        lacking = "partial_fit" if in_batches else None
-        rule = self._rule()
-        options = Options(
-            pipeline.settle(request, "text", rule, lacking), terms, label_bins=self.label_bins
-        )
-        counted, form = self._counted(rows, options, in_batches, keep_terms)
-        selection = pipeline.choose(counted, options.request, rule, more_to_come=in_batches)
-        ranking, kept, names = selection.ranking, selection.columns, counted.table.names
-        assert names is not None
-        found = (ranking.score[kept], ranking.pvalues(kept), np.searchsorted(kept, selection.best))
-        self._adopt(Choice(self.get_params(), Terms.of(names.take(kept), terms), *found))
-        self._table, self._is_growing, self._label_form = counted.table, in_batches, form
-        return counted.matrix_of and counted.matrix_of(kept)
+        found = (self.pvalues_, self.ranking_, self.families_)
+        save_choice(path, Choice(self.get_params(), self._terms, self.scores_, *found))
 
-    def _adopt(self, choice: Choice) -> Self:
-        self._terms, self.scores_ = choice.terms, choice.scores
-        self.pvalues_, self.ranking_ = choice.pvalues, choice.ranking
-        return self
+    def _plan(self, rows: Rows, has_rows: bool) -> tuple[Features, Method]:
+        analyzer = self._options(Analyzer)
+        if self.families:
+            check_families(analyzer)
+        method = resolve(self._method(rows), "text", self._options(SelectionRule), has_rows)
+        method.check_kind("text")
+        method.require_labels(rows.y is not None)
+        return Features("text", analyzer=analyzer, label_bins=self.label_bins), method
+
+    def _choose(
+        self, counts: ClassCounts, features: Features, method: Method
+    ) -> tuple[ClassCounts, Array]:
+        """Keep the best terms. Return the counts that they are features of, and their numbers."""
+        assert features.analyzer is not None
+        offered = with_families(counts, features.analyzer) if method.families else counts
+        rule = self._options(SelectionRule, default_k=TERMS_KEPT)
+        ranking, best = pipeline.select(offered, method, rule)
+        table = offered.table
+        assert table.names is not None
+        kept = in_name_order(table, best)
+        self.families_ = family_members(table, kept)
+        self._terms = Terms.of(table.names.take(kept), features.analyzer, self.families_)
+        self.scores_, self.ranking_ = (
+            ranking.score[kept],
+            np.argsort(kept)[np.searchsorted(np.sort(kept), best)],
+        )
+        self._pvalues: Floats | Callable[[], Floats] | None = ranking.test and (
+            lambda: 10 ** ranking.log10_p[kept]
+        )
+        self._counts, self._is_growing, self._label_form = ClassCounts(counts.tables), False, None
+        return offered, kept
 
     def __getstate__(self) -> Plain:
         """Leave out the counts of the whole vocabulary, unless ``partial_fit`` is under way."""
-        state = super().__getstate__()
+        from chisift.estimators.pickling import selector_state
+
+        state = dict(BaseEstimator.__getstate__(self))
         if not state.get("_is_growing"):
-            state.pop("_table", None)
-        return state
+            state.pop("_counts", None)
+        return selector_state(state | ({"_pvalues": self.pvalues_} if "_pvalues" in state else {}))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -236,9 +299,16 @@ class TextSelector(TransformerMixin, Choosing):  # type: ignore[misc]
         return tags
 
 
-def restored(choice: Choice) -> TextSelector:
+def restored(choice: "Choice") -> TextSelector:
     """Return the selector that saved a choice."""
-    return TextSelector(**choice.options)._adopt(choice)
+    selector = TextSelector(**choice.options)
+    selector._terms, selector.scores_, selector._pvalues = (
+        choice.terms,
+        choice.scores,
+        choice.pvalues,
+    )
+    selector.ranking_, selector.families_ = choice.ranking, choice.families
+    return selector
 
 
 def _as_output(matrix: Compressed) -> Any:

@@ -1,7 +1,9 @@
 """Which classes each row is in, and how much it weighs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +17,7 @@ class EncodedLabels:
     """Each row's class, as an index into ``classes``.
 
     With several labels a row, row i has ``codes[indptr[i] : indptr[i + 1]]``. The classes then do
-    not add up to the whole, so all the rows are counted once more, as a last *group*.
+    not add up to the whole, so all the rows are counted once more, as a last subset.
     """
 
     classes: Array
@@ -37,29 +39,29 @@ class EncodedLabels:
 
     @cached_property
     def memberships(self) -> tuple[Codes, Codes | None]:
-        """Every pair of a group and a row in it; the rows are ``None`` where they just count up."""
+        """Every pair of a subset and a row in it; the rows are ``None`` where they just count up."""
         if self.indptr is None:
             return self.codes, None
         every_row = np.arange(self.n_rows, dtype=np.uint32)
-        groups = np.concatenate([self.codes, np.full(self.n_rows, len(self.classes), np.uint32)])
-        return groups, np.concatenate([np.repeat(every_row, np.diff(self.indptr)), every_row])
+        subsets = np.concatenate([self.codes, np.full(self.n_rows, len(self.classes), np.uint32)])
+        return subsets, np.concatenate([np.repeat(every_row, np.diff(self.indptr)), every_row])
 
     @cached_property
     def grouped(self) -> tuple[Offsets, Codes]:
-        """``starts, rows`` such that group g has ``rows[starts[g] : starts[g + 1]]``."""
-        groups, rows = self.memberships
-        starts, order = group(groups, self.n_subsets)
+        """``starts, rows`` such that subset g has ``rows[starts[g] : starts[g + 1]]``."""
+        subsets, rows = self.memberships
+        starts, order = group(subsets, self.n_subsets)
         return starts, order if rows is None else rows[order]
 
     @cached_property
     def sizes(self) -> Floats:
-        """The weight of each group."""
-        (groups, rows), sizes = self.memberships, np.zeros(self.n_subsets)
+        """The weight of each subset."""
+        (subsets, rows), sizes = self.memberships, np.zeros(self.n_subsets)
         if self.weights is None:
-            add_at(sizes, None, groups, None)
+            add_at(sizes, None, subsets, None)
         else:
             weights = self.weights if rows is None else self.weights[rows]
-            add_at(sizes, np.zeros_like(sizes), groups, weights)
+            add_at(sizes, np.zeros_like(sizes), subsets, weights)
         return sizes
 
     def keeping(self, kept: Flags) -> "EncodedLabels":
@@ -82,6 +84,13 @@ class EncodedLabels:
         indptr = self.indptr[rows.start : rows.stop + 1]
         codes = self.codes[indptr[0] : indptr[-1]]
         return EncodedLabels(self.classes, codes, indptr - indptr[0], weights)
+
+
+class Factor(NamedTuple):
+    """Row i has the level ``names[codes[i]]``. No name is empty."""
+
+    codes: Array
+    names: Sequence[str]
 
 
 def group(codes: Codes, n_codes: int) -> tuple[Offsets, Codes]:

@@ -214,3 +214,11 @@ def _in_order(name: str | int, column: object) -> object:
         )
         raise DataError("holds levels that have no order", remedy, None, name)
     return column
+
+
+from typing import NamedTuple
+
+
+class Covariates(NamedTuple):
+    strata: Array
+    measurements: Floats

@@ -217,7 +217,13 @@ def _from_arrow(y: "pa.ChunkedArray") -> EncodedLabels:
     if pa.types.is_nested(y.type):
         return _from_lists(y.to_pylist())
     if pa.types.is_dictionary(y.type):
-        y = y.cast(y.type.value_type)
+        coded = y.unify_dictionaries().combine_chunks()
+        if y.null_count or coded.dictionary.null_count or not pa.types.is_string(y.type.value_type):
+            y = y.cast(y.type.value_type)
+        else:  # only the distinct labels are read
+            used = _from_numbers(coded.indices.to_numpy())
+            distinct = _from_objects(coded.dictionary.take(used.classes).to_pylist())
+            return EncodedLabels(distinct.classes, distinct.codes.take(used.codes))
     if y.null_count:
         raise _bad_label(None, y.is_null().to_pylist().index(True))
     if pa.types.is_integer(y.type) or pa.types.is_floating(y.type):

@@ -1,18 +1,17 @@
-"""The rows: as a user gives them, and as they are held for the methods that read them again."""
+"""The rows as a user gives them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, offsets_of, read_only
-from chisift.checks import public
-from chisift.errors import warn
-from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.frames import is_a
-from chisift.inputs.matrices import Compressed
+from chisift.checks import one_of, public
+from chisift.inputs.frames import column_names, columns_of, is_a, is_frame
+from chisift.inputs.matrices import take_columns
+
+#: The arguments that have a value for each row, and so may name columns of a table.
+ROLES = ("y", "sample_weight", "given", "groups")
 
 
 @public
@@ -20,13 +19,22 @@ from chisift.inputs.matrices import Compressed
 class Rows:
     """Data with its labels, ready for any function here. Made by `chisift.read`.
 
-    Attributes:
-        X: Arrow strings for text, an Arrow table for a table, or a CSR matrix for svmlight.
-        y: Each row's label as text, or its list of labels.
-        sample_weight: Each row's weight, or ``None``.
-        given: A table of the covariates, or ``None``.
-        feature_names: A name for each column; ``None`` for text.
-        notes: What was assumed or left out in reading.
+    Attributes
+    ----------
+    X
+        Arrow strings for text, an Arrow table for a table, or a CSR matrix for svmlight.
+    y
+        Each row's label as text, or its list of labels.
+    sample_weight
+        Each row's weight, or ``None``.
+    given
+        A table of the covariates, or ``None``.
+    feature_names
+        A name for each column; ``None`` for text.
+    notes
+        What was assumed or left out in reading.
+    groups
+        Each row's group, or ``None``.
     """
 
     X: Any
@@ -35,48 +43,54 @@ class Rows:
     given: Any = None
     feature_names: Sequence[str] | None = None
     notes: Sequence[str] = ()
+    groups: Any = None
 
 
-@dataclass(frozen=True)
-class HeldRows:
-    """Checked rows, whose columns are a table's features.
-
-    For categories, ``values`` has each row's level of each feature, as a column of the table.
-    """
-
-    values: Compressed | Array
-    labels: EncodedLabels
-    #: The covariates, as the user gave them.
-    given: object = None
-
-    @cached_property
-    def by_row(self) -> Compressed:
-        """The values in CSR form, which may be a copy."""
-        values = self.values
-        if not isinstance(values, Compressed):
-            is_stored = np.ascontiguousarray(values != 0)
-            columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.uint32), values.shape)
-            indices, data = columns[is_stored], values[is_stored].astype(np.float64, copy=False)
-            indptr, (n_rows, n_columns) = offsets_of(is_stored.sum(axis=1)), values.shape
-            return Compressed(indptr, read_only(indices), read_only(data), (n_rows, n_columns))
-        return values if values.by_row else Compressed.of(values.to_scipy().tocsr())
+def role_columns(rows: Rows, names: Sequence[object]) -> dict[str, list[str]]:
+    """Return the columns, among a table's ``names``, that each argument gives by name."""
+    found = {}
+    for role in ROLES:
+        value = getattr(rows, role)
+        if isinstance(value, str):
+            one_of(f"column for {role}", value, names)
+            found[role] = [value]
+        elif role == "given" and isinstance(value, list | tuple) and 0 < len(value) < len(names):
+            if all(isinstance(each, str) and each in names for each in value):
+                found[role] = list(value)
+    return found
 
 
-def warn_of_indexes(rows: Rows) -> None:
-    """Warn if pandas has the same rows in two orders, since they are paired by position."""
+def with_named_columns(rows: Rows) -> Rows:
+    """Move the columns of a frame that ``y`` and the like name out of ``X``, and into those."""
+    is_lazy = is_a(rows.X, "dask.dataframe", "DataFrame")
+    names = column_names(rows.X) if is_lazy or is_frame(rows.X) else []
+    if not (named := role_columns(rows, names) if names else {}):
+        return rows
+
+    def take(wanted: Sequence[object]) -> Any:
+        if is_lazy:
+            return rows.X[list(wanted)]
+        return take_columns(rows.X, np.flatnonzero([name in wanted for name in names]))
+
+    def one(name: str) -> Any:
+        return rows.X[name] if is_lazy else columns_of(take([name]))[0]
+
+    roles = {role: take(own) if role == "given" else one(*own) for role, own in named.items()}
+    used = {name for own in named.values() for name in own}
+    return replace(rows, X=take([name for name in names if name not in used]), **roles)
+
+
+def check_indexes(rows: Rows) -> None:
+    """Refuse pandas objects with the same rows in two orders, since rows are paired by position."""
     if not is_a(rows.X, "pandas", "DataFrame", "Series"):
         return
     index = rows.X.index
-    for name, other in (
-        ("y", rows.y),
-        ("sample_weight", rows.sample_weight),
-        ("given", rows.given),
-    ):
+    for role in ROLES:
+        other = getattr(rows, role)
         if not is_a(other, "pandas", "DataFrame", "Series") or index.equals(other.index):
             continue
         if len(index) == len(other) and index.isin(other.index).all():
-            warn(
-                "X and {name} have the same index in different orders, and rows are paired by "
-                "position. To pair them by index, pass {name}.loc[X.index].",
-                name=name,
+            raise ValueError(
+                f"X and {role} have the same index in different orders. To pair them by index, "
+                f"pass {role}.loc[X.index]; to pair them by position, pass {role}.to_numpy()."
             )

@@ -1,4 +1,4 @@
-"""Loops that choose bins and put values in them.
+"""Loops that choose bins.
 
 Several columns are done at once: column j has the values from ``starts[j]`` to ``starts[j + 1]``.
 """
@@ -11,8 +11,6 @@ from chisift.runtime.jit import inlined, kernel
 
 #: Why a value ends a bin: for its own sake, or to leave the next value alone in its bin.
 TOP, BELOW_A_TIE = 1, 2
-#: Up to so many edges, comparing a block of values with each one beats a search for each value.
-_FEW_EDGES, _BLOCK = 48, 1024
 #: Entropies that differ by less than this share are tied: they are summed in different orders.
 _TIE = 1e-11
 
@@ -62,59 +60,6 @@ def mark_quantiles(
             if below >= 0 and not marks[below] and (filled > 1 or (filled and not n_distinct)):
                 marks[below] = BELOW_A_TIE if n_distinct else TOP
             below = at - 1
-
-
-@kernel
-def place_in_bins(
-    starts: Offsets, values: Floats, edge_starts: Offsets, edges: Floats, codes: Codes
-) -> None:
-    """Do ``np.searchsorted(edges, values)`` for each column; NaN goes one past the last bin."""
-    for j in range(len(starts) - 1):
-        own = edges[edge_starts[j] : edge_starts[j + 1]]
-        for first in range(starts[j], starts[j + 1], _BLOCK):
-            stop = min(first + _BLOCK, starts[j + 1])
-            block, out = values[first:stop], codes[first:stop]
-            for i in range(len(block)):
-                out[i] = len(own) + 1 if block[i] != block[i] else 0
-            if len(own) <= _FEW_EDGES:
-                for edge in own:
-                    for i in range(len(block)):
-                        out[i] += block[i] > edge
-                continue
-            for i in range(len(block)):
-                low, high = 0, len(own)
-                while low < high:
-                    middle = (low + high) // 2
-                    low, high = (middle + 1, high) if block[i] > own[middle] else (low, middle)
-                out[i] += low
-
-
-@kernel
-def fill_buckets(
-    values: Floats, low: float, scale: float, buckets: Array, sizes: Offsets, maxima: Floats
-) -> None:
-    """Put values in buckets of one width; the outer two are open, and a further one takes NaN."""
-    last = len(sizes) - 2.0
-    for first in range(0, len(values), _BLOCK):
-        block, out = values[first : first + _BLOCK], buckets[first : first + _BLOCK]
-        for i in range(len(block)):
-            place = (block[i] - low) * scale
-            place = place if place > 0 else 0.0
-            place = place if place < last else last
-            out[i] = int(place if block[i] == block[i] else last + 1)
-        for i in range(len(block)):
-            sizes[out[i]] += 1
-            maxima[out[i]] = block[i] if block[i] > maxima[out[i]] else maxima[out[i]]
-
-
-@kernel
-def empty_buckets(values: Floats, buckets: Array, is_wanted: Flags, out: Floats) -> None:
-    """Do ``out[:] = values[is_wanted[buckets]]``."""
-    n = 0
-    for i in range(len(values)):
-        if is_wanted[buckets[i]]:
-            out[n] = values[i]
-            n += 1
 
 
 @inlined

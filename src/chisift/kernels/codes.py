@@ -6,6 +6,10 @@ from chisift.arrays import Array, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import weight_of
 from chisift.runtime.jit import inlined, kernel
 
+#: The bits of NaN, those of infinity without its sign, and the multiplier of Fibonacci hashing.
+_NAN, _INFINITY = np.uint64(0x7FF8 << 48), np.uint64(0x7FF << 53)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
 
 @kernel
 def number_labels(labels: Array, lowest: int, numbers: Codes, codes: Codes) -> None:
@@ -80,16 +84,44 @@ def count_codes(
 
 
 @kernel
-def look_up_codes(
-    matrix: Array, mask: Flags | None, lowest: int, tile: int, levels: Codes, out: Codes
-) -> None:
-    """Do ``out[i, j] = levels[j, place]``, where `count_codes` gave ``matrix[i, j]`` that place."""
-    for first in range(0, matrix.shape[1], tile):
-        start, stop = np.uint64(first), np.uint64(min(first + tile, matrix.shape[1]))
-        for i in range(matrix.shape[0]):
-            for j in range(start, stop):
-                place = np.uint64(_place(matrix, mask, i, j, lowest, levels.shape[1] - 1))
-                out[i, j] = levels[j, place]
+def number_floats(
+    floats: Array,
+    dropped: int,
+    page_bits: int,
+    room: int,
+    slots: Codes,
+    codes: Codes,
+    firsts: Offsets,
+    pages: Array,
+) -> bool:
+    """Number the distinct floats of each row, which come as their 64 bits, as they first appear.
+
+    The lowest ``dropped`` bits are ignored. The next ``page_bits`` go straight into the code, and
+    only the rest, the page, is hashed. Row j's pages end up from ``firsts[j]`` to
+    ``firsts[j + 1]``. Return whether each row had ``room``. ``slots`` begins as zeros.
+    """
+    low, high = np.uint64(dropped), np.uint64(dropped + page_bits)
+    in_page, last_slot, n = np.uint64((1 << page_bits) - 1), np.uint64(len(slots) - 1), 0
+    for j in range(floats.shape[0]):
+        first = firsts[j] = n
+        row, out = floats[j], codes[j]
+        for i in range(len(row)):
+            size = row[i] << np.uint64(1)  # without the sign, so that -0 is 0 and NaN is one value
+            key = _NAN if size > _INFINITY else row[i] if size else size
+            page = key >> high
+            slot = ((page ^ (page >> np.uint64(32))) * _GOLDEN >> np.uint64(32)) & last_slot
+            # What earlier rows left in a slot is at most `first`, so it needs no clearing.
+            while slots[slot] > first and pages[np.uint64(slots[slot] - 1)] != page:
+                slot = (slot + np.uint64(1)) & last_slot
+            if slots[slot] <= first:
+                if n - first == room:
+                    return False
+                pages[n] = page
+                n += 1
+                slots[slot] = n
+            out[i] = np.uint64(slots[slot] - 1 - first) << (high - low) | (key >> low) & in_page
+    firsts[-1] = n
+    return True
 
 
 @kernel

@@ -1,129 +1,199 @@
 """One class against the rest, or against one other class, for each column of a table."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.listing.effects import effects
-from chisift.measures.conditional import ClassTest
+from chisift.counting.table import CountTable
+from chisift.listing.effects import effects, segments
+from chisift.measures.adjusted import AdjustedTest
+from chisift.measures.pvalues import log10_of_one_class
 from chisift.scoring.crosstab import Crosstab, TwoByTwo
-from chisift.scoring.ranking import best_first, by_p, has_low_expected
-from chisift.scoring.registry import Counted, Measure
+from chisift.scoring.ranking import best_first, by_p
+from chisift.scoring.registry import MEASURES, Counted, Measure
+from chisift.scoring.task import Task
 from chisift.significance.chi_squared import log10_pvalues, statistic_of
 from chisift.significance.fisher import log10_adjusted, log10_fisher
 
+#: For one level against all the others, each categorical measure is one of these.
+FOR_LEVELS = {
+    "chi2_categorical": "chi2_docs",
+    "info_gain_categorical": "info_gain",
+    "information_value": "chi2_docs",
+}
 #: How far a score may fall short of what its p bears out. For a count it is about 2, at O = 0.
 _MOST_UNDERSTATED = 5
 
 
-class Basis(NamedTuple):
-    """What all the classes' contrasts share."""
+class Contrasts:
+    """What the contrasts of all the classes share."""
 
-    measure: Measure
-    #: The columns that may be listed, and that count as tests.
-    allowed: Flags
-    #: Whether the p-values shown are exact; and whether those that are adjusted are.
-    exact: bool
-    is_whole: bool
-    #: If missing values are left out: for each level, the column of its feature's missing value.
-    holes: Array | None = None
+    def __init__(self, task: Task, rival: int | None) -> None:
+        table, levels = task.table, task.table.levels
+        self.task, self.rival = task, rival
+        self.measure: Measure = MEASURES[FOR_LEVELS.get(task.measure.name, task.measure.name)]
+        self.has_levels = levels is not None and task.method.categorical
+        eligible = np.ones(table.n_features, np.bool_) if task.eligible is None else task.eligible
+        #: The columns that may be listed, and that count as tests.
+        self.allowed: Flags = eligible
+        #: If missing values are left out: for each level, the column of its feature's missing value.
+        self.holes: Array | None = None
+        if levels is not None and self.has_levels:
+            self.allowed = eligible[levels.feature_indices] & ~levels.is_absent_term
+            if task.missing != "level":
+                self.allowed &= ~levels.is_missing
+                of_feature = np.full(table.n_features, table.n_columns)
+                of_feature[levels.feature_indices[levels.is_missing]] = np.flatnonzero(
+                    levels.is_missing
+                )
+                self.holes = of_feature[levels.feature_indices]
+        self.whole = None if task.method.is_trend else self._crosstabs(table)
+
+    @cached_property
+    def why_no_pvalues(self) -> str | None:
+        task = (
+            replace(self.task, method=replace(self.task.method, name="chi2_categorical"))
+            if self.has_levels
+            else self.task
+        )
+        of_sums = self.measure.counts in (Counted.SUMS, Counted.TOKENS) and self.measure.is_test
+        leaves_rows_out = self.rival is not None and np.count_nonzero(task.table.sizes) > 2
+        if of_sums and leaves_rows_out and task.method.exact and not task.has_sampling_weights:
+            return task.why_no_pvalues or (
+                "There are no p-values, since the counts keep the features' variances over all "
+                "the classes together. To test two classes, count their rows alone."
+            )
+        return task.why_no_pvalues
+
+    def crosstabs(self, c: int) -> tuple[Crosstab, Crosstab, int]:
+        """Return what is scored, what is shown beside the score, and the class's row in both."""
+        if self.whole is not None and self.rival is None:
+            return *self.whole, c
+        return *self._crosstabs(self.task.table.one_against(c, self.rival)), 0
+
+    def _crosstabs(self, table: CountTable) -> tuple[Crosstab, Crosstab]:
+        scored = Crosstab.of(table, self.measure.counts, self.task.method.yates)
+        beside = Counted.TOKENS if table.cells.doc_freq is None else Counted.DOC_FREQ
+        return scored, Crosstab.of(table, beside) if scored.counts is Counted.SUMS else scored
 
 
 class Contrast:
-    """Row ``c`` of two tallies: the one that is scored, and the one shown beside the score.
+    """One class's tables. A column past the table's last never occurs."""
 
-    A column past the table's last never occurs.
-    """
+    def __init__(self, shared: Contrasts, c: int) -> None:
+        self._shared, self._class, self._formula = shared, c, shared.measure.formula
 
-    def __init__(self, basis: Basis, crosstabs: tuple[Crosstab, Crosstab], c: int) -> None:
-        self._measure, self.allowed, self._exact, self._is_whole, self._holes = basis
-        (self._scored, self._shown), self._c = crosstabs, c
+    @cached_property
+    def _crosstabs(self) -> tuple[Crosstab, Crosstab, int]:
+        return self._shared.crosstabs(self._class)
 
     @property
     def margins(self) -> tuple[float, float]:
         """What the counts in the class and outside it are out of."""
-        size = float(self._shown.sizes[self._c])
-        return size, self._shown.n - size
+        _, shown, row = self._crosstabs
+        return float(shown.sizes[row]), shown.n - float(shown.sizes[row])
 
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
         """Return columns that point in a direction, the best ``n`` among them, and their merit."""
-        crosstab, cells = self._scored, self._scored.cells_of(self._c)
-        if direction == "present" and self._holes is None:
+        crosstab, _, row = self._crosstabs
+        if direction == "present" and self._shared.holes is None:
+            cells = crosstab.cells_of(row)
             columns, tables = crosstab.features[cells].astype(np.int64), crosstab.tables_of(cells)
         else:
             columns = np.arange(len(crosstab.totals))
             tables = self._tables(crosstab, columns)
-        merit = tables.evaluate(self._measure.formula)
+        merit = tables.evaluate(self._formula)
         listed = tables.flipped.marks if direction == "absent" else tables.marks
         if direction == "both":
             listed |= tables.flipped.marks
-        listed &= (tables.m > 0) & (merit > -np.inf) & self.allowed[columns]
-        if self._measure.is_signed:
+        listed &= (tables.m > 0) & (merit > -np.inf) & self._shared.allowed[columns]
+        if self._shared.measure.is_signed:
             merit = np.where(tables.delta < 0, -merit, merit)
         return columns[listed], merit[listed]
 
-    def pull(self, columns: Array) -> Floats:
+    def residuals(self, columns: Array) -> Floats:
         """Return how far each column's count is above the expected, in standard deviations."""
-        tables = self._tables(self._scored, columns)
+        tables = self._tables(self._crosstabs[0], columns)
         return tables.evaluate(lambda each: each.delta / np.sqrt(each.m)) * tables.marks
 
     def shown(self, columns: Array) -> TwoByTwo:
         """Return the tables of rows or, for a token measure, of tokens."""
-        return self._tables(self._shown, columns)
+        return self._tables(self._crosstabs[1], columns)
+
+    def effects(self, columns: Array) -> dict[str, Array]:
+        """Return how strongly some columns point to the class."""
+        return effects(self.shown(columns))
 
     def lines(self, columns: Array, details: bool) -> dict[str, Array]:
-        """Return the numbers of some columns, whether each is ``absent``, and its p ``rough``."""
-        shown = self.shown(columns)
-        lines = self._tested(columns) | {"in_class": shown.a, "outside": shown.b}
+        """Return the numbers of some columns, and whether each is ``absent``."""
+        score, absent = self._scores(columns)
+        lines = {"score": score, "log10_p": self._log10_p(columns), "absent": absent}
+        lines |= self._counted(columns)
         if details:
-            direction = np.where(lines["absent"], "absent", "present").astype(object)
-            direction[shown.a + shown.b == 0] = None
-            lines |= {"direction": direction} | effects(shown)
-            lines["log10_q"] = np.append(log10_adjusted(*self._all_tests()), np.nan)[columns]
-        return lines
+            direction = np.where(absent, "absent", "present").astype(object)
+            direction[lines["in_class"] + lines["outside"] == 0] = None
+            tested = self._tested() & self._shared.measure.is_test
+            log10_q = log10_adjusted(self._log10_p(np.arange(len(tested))), tested)
+            lines |= {"direction": direction} | self.effects(columns)
+            lines["log10_q"] = np.append(log10_q, np.nan)[columns]
+        return lines | (self.segments(columns) if self._shared.has_levels else {})
 
-    def _tested(self, columns: Array) -> dict[str, Array]:
-        tables, is_exact = self._tables(self._scored, columns), self._exact
-        if self._scored.counts is Counted.SUMS:
-            least = (tables.a + tables.b) * np.minimum(tables.c, tables.d) / tables.n
-        else:
-            holding = np.minimum(tables.a + tables.b, tables.c + tables.d)
-            least = holding * np.minimum(tables.a + tables.c, tables.b + tables.d) / tables.n
-        return {
-            "score": tables.evaluate(self._measure.formula),
-            "log10_p": self._log10_p(tables, is_exact),
-            "absent": tables.flipped.marks,
-            "rough": has_low_expected(least)
-            & (tables.m > 0)
-            & (self._measure.is_test and not is_exact),
-        }
+    def _counted(self, columns: Array) -> dict[str, Array]:
+        shown = self.shown(columns)
+        return {"in_class": shown.a, "outside": shown.b}
 
-    def _all_tests(self) -> tuple[Floats, Flags]:
-        """Return the p-values that ``alpha`` would go by, and which of them are tests."""
-        tables = self._tables(self._scored, np.arange(len(self.allowed)))
-        tested = self.allowed & (self._scored.totals > 0) & self._measure.is_test
-        return self._log10_p(tables, self._is_whole), tested
+    def segments(self, columns: Array) -> dict[str, Array]:
+        """Return some levels' rows, and the class's rate and lift in them."""
+        return segments(self.shown(columns))
 
-    def _log10_p(self, tables: TwoByTwo, is_exact: bool) -> Floats:
-        if not self._measure.is_test:
-            return np.full(len(tables.a), np.nan)
-        if is_exact:
+    def _scores(self, columns: Array) -> tuple[Floats, Flags]:
+        tables = self._tables(self._crosstabs[0], columns)
+        return tables.evaluate(self._formula), tables.flipped.marks
+
+    def _tested(self) -> Flags:
+        return self._shared.allowed & (self._crosstabs[0].totals > 0)
+
+    def _log10_p(self, columns: Array) -> Floats:
+        shared, task = self._shared, self._shared.task
+        if not shared.measure.is_test or shared.why_no_pvalues:
+            return np.full(len(columns), np.nan)
+        return (
+            self._exact(columns)
+            if task.method.exact
+            else log10_pvalues(self._scores(columns)[0], 1, 1)
+        )
+
+    def _exact(self, columns: Array) -> Floats:
+        if (
+            self._shared.measure.counts is Counted.DOC_FREQ
+            and not self._shared.task.has_sampling_weights
+        ):
+            tables = self._tables(self._crosstabs[0], columns)
             return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
-        return log10_pvalues(tables.evaluate(self._measure.formula), 1, n_threads=1)
+        return self._all_exact[columns]
+
+    @cached_property
+    def _all_exact(self) -> Floats:
+        return np.append(
+            log10_of_one_class(self._shared.task, self._class, self._shared.rival), 0.0
+        )
 
     def _tables(self, crosstab: Crosstab, columns: Array) -> TwoByTwo:
         values, occurrences, totals = self._counts(crosstab, columns)
-        sizes = np.full(len(columns), crosstab.sizes[self._c])
-        if self._holes is None:
+        sizes, holes = np.full(len(columns), crosstab.sizes[self._crosstabs[2]]), self._shared.holes
+        if holes is None:
             return crosstab.tables(values, totals, sizes, occurrences, crosstab.n)
-        ours, _, everyone = self._counts(crosstab, self._holes[columns])
+        ours, _, everyone = self._counts(crosstab, holes[columns])
         return crosstab.tables(values, totals, sizes - ours, occurrences, crosstab.n - everyone)
 
     def _counts(self, crosstab: Crosstab, columns: Array) -> tuple[Floats, Floats, Floats]:
         """Return the columns' values and occurrences in the class, and their totals."""
-        cells, (values, occurrences) = crosstab.cells_of(self._c), np.zeros((2, len(columns)))
+        cells, (values, occurrences) = (
+            crosstab.cells_of(self._crosstabs[2]),
+            np.zeros((2, len(columns))),
+        )
         place = np.zeros(len(crosstab.totals) + 1, np.int32)
         place[crosstab.features[cells]] = np.arange(1, cells.stop - cells.start + 1)
         stored, occurs = np.flatnonzero(place[columns]), columns < len(crosstab.totals)
@@ -132,53 +202,63 @@ class Contrast:
         return values, occurrences, crosstab.totals[columns * occurs] * occurs
 
 
-class ContrastGiven(Contrast):
-    """The same by the score test: given covariates, or of a trend, which has no counts to show."""
+class AdjustedContrast(Contrast):
+    """The same with covariates or groups; or for a trend, which has no counts to show."""
 
-    def __init__(
-        self, basis: Basis, crosstabs: tuple[Crosstab, Crosstab], c: int, test: ClassTest
-    ) -> None:
-        super().__init__(basis, crosstabs, c)
-        self._test, self._is_given = test, test.columns.task.method.conditional
-        self._root = np.append(np.sign(test.excess) * np.sqrt(test.statistic), 0.0)
+    def __init__(self, shared: Contrasts, c: int, test: AdjustedTest) -> None:
+        super().__init__(shared, c)
+        self._test, self._is_trend = test, shared.task.method.is_trend
+        self._root = np.append(np.sign(test.score_vector) * np.sqrt(test.statistic), 0.0)
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        table, rival = self._shared.task.table, self._shared.rival
+        size = float(table.sizes[self._class])
+        return size, table.weight - size if rival is None else float(table.sizes[rival])
 
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
-        root = self._root[:-1]
+        root, shared = self._root[:-1], self._shared
         merit = np.abs(root) if direction == "both" else root if direction == "present" else -root
-        columns = np.flatnonzero((merit > 0) & self.allowed)
-        if not self._is_given:
+        columns, method = np.flatnonzero((merit > 0) & shared.allowed), shared.task.method
+        if not (method.is_adjusted and method.exact) or shared.why_no_pvalues:
             return columns, merit[columns]
-        if n and n < len(columns):  # spare the saddlepoint those that are far behind
+        if n and n < len(columns):  # spare the p-values of those that are far behind
             leaders = columns[best_first(merit[columns], n)]
-            least = statistic_of(self._calibrated(leaders)).min() / _MOST_UNDERSTATED
+            least = statistic_of(self._exact(leaders)).min() / _MOST_UNDERSTATED
             columns = np.union1d(leaders, columns[merit[columns] ** 2 >= least])
-        return columns, by_p(self._calibrated(columns), merit[columns])
+        return columns, by_p(self._exact(columns), merit[columns])
 
-    def pull(self, columns: Array) -> Floats:
+    def residuals(self, columns: Array) -> Floats:
         return self._root[columns]
 
-    def shown(self, columns: Array) -> TwoByTwo:
-        tables, unknown = super().shown(columns), np.full(len(columns), np.nan)
+    def effects(self, columns: Array) -> dict[str, Array]:
+        occurs = columns < len(self._root) - 1
+        found = self._test.effects(columns * occurs)
+        return {
+            name: np.where(occurs, values, 0 if name == "groups" else np.nan)
+            for name, values in found.items()
+        }
+
+    def _counted(self, columns: Array) -> dict[str, Array]:
+        unknown = np.full(len(columns), np.nan)
         return (
-            replace(tables, a=unknown, b=unknown)
-            if self._shown.counts is Counted.VALUES
-            else tables
+            {"in_class": unknown, "outside": unknown}
+            if self._is_trend
+            else super()._counted(columns)
         )
 
-    def _tested(self, columns: Array) -> dict[str, Array]:
-        root, score = self._root[columns], np.append(self._test.statistic, 0.0)[columns]
-        if self._is_given:
-            log10_p, rough = self._calibrated(columns), np.zeros(len(root), np.bool_)
-        else:
-            least = np.append(self._test.columns.fill, 0.0)[columns] * min(self.margins)
-            log10_p, rough = log10_pvalues(score, 1), has_low_expected(least)
-        return {"score": score, "log10_p": log10_p, "absent": root < 0, "rough": rough}
+    def segments(self, columns: Array) -> dict[str, Array]:
+        # The plain lift could point the other way from the adjusted test.
+        plain = super().segments(columns)
+        return {name: plain[name] for name in ("rows", "class_rate")}
 
-    def _all_tests(self) -> tuple[Floats, Flags]:
-        varies = self._test.sums.variance > 0
-        return self._calibrated(np.arange(len(varies))), self.allowed & varies
+    def _scores(self, columns: Array) -> tuple[Floats, Flags]:
+        return np.append(self._test.statistic, 0.0)[columns], self._root[columns] < 0
 
-    def _calibrated(self, columns: Array) -> Floats:
+    def _tested(self) -> Flags:
+        return self._shared.allowed & (self._is_trend or super()._tested())
+
+    def _exact(self, columns: Array) -> Floats:
         log10_p, varies = np.zeros(len(columns)), self._root[columns] != 0
         log10_p[varies] = self._test.log10_p(columns[varies])
         return log10_p

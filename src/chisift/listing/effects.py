@@ -32,3 +32,15 @@ def effects(tables: TwoByTwo) -> dict[str, Array]:
     is_defined = (a + b > 0) & (a + c > 0) & (b + d > 0)
     ratios = (np.where(is_defined, each, np.nan) for each in log_ratios(a, b, c, d))
     return dict(zip(EFFECTS, (*rates, *ratios), strict=True))
+
+
+def segments(tables: TwoByTwo) -> dict[str, Array]:
+    """Return what an analyst reads of a level: its rows, the class's rate, lift and weight of evidence.
+
+    Where a level lacks the class or the rest, a half is added to both of its counts for the last.
+    """
+    a, b, size, rest = tables.a, tables.b, tables.a + tables.c, tables.b + tables.d
+    half = 0.5 * ((a == 0) | (b == 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate, woe = a / (a + b), np.log((a + half) * rest / ((b + half) * size))
+        return {"rows": a + b, "class_rate": rate, "lift": rate * (size + rest) / size, "woe": woe}

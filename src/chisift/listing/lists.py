@@ -1,6 +1,5 @@
 """For each class, the features that mark it; and named features in every class."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
@@ -9,20 +8,17 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import one_of, whole_number
-from chisift.counting.table import Levels, Table, names_at, shown_names
+from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.errors import UsageError, warn
-from chisift.listing.contrast import Basis, Contrast, ContrastGiven
-from chisift.listing.effects import EFFECTS, effects
+from chisift.listing.contrast import FOR_LEVELS, AdjustedContrast, Contrast, Contrasts
 from chisift.listing.phrases import longest_of_each
-from chisift.measures.conditional import class_tests
+from chisift.measures.adjusted import adjusted_tests
 from chisift.runtime.resources import run, steps, thread_count
-from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.method import methods_where
 from chisift.scoring.ranking import best_first
-from chisift.scoring.registry import MEASURES, TWO_BY_TWO, Counted, Measure
+from chisift.scoring.registry import MEASURES, TWO_BY_TWO, Counted
 from chisift.scoring.task import Task
 from chisift.significance.chi_squared import statistic_of
-from chisift.significance.fisher import is_testable
 from chisift.strings import Strings, Vocabulary
 
 Result = TypeVar("Result")
@@ -30,8 +26,6 @@ Result = TypeVar("Result")
 #: Numbers that are held at a time, of many classes and features.
 _BLOCK = 1 << 24
 DIRECTIONS = ("present", "absent", "both")
-#: For one level against all the others, each categorical measure is one of these.
-_FOR_LEVELS = {"chi2_categorical": "chi2_docs", "info_gain_categorical": "info_gain"}
 
 
 @dataclass(frozen=True)
@@ -60,25 +54,25 @@ class Lists:
     columns: dict[str, Array]
     #: For each class, what ``in_class`` and ``outside`` are out of.
     margins: dict[object, tuple[float, float]]
-    #: For each row: whether the feature's absence marks the class, and whether p is only rough.
+    #: For each row, whether the feature's absence marks the class.
     absent: Flags
-    rough: Flags
     #: Each row's column in the table as it was tested.
     at: Array
+    notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
-    #: Whether the tests allow for covariates, so that the order follows p.
-    is_given: bool = False
+    #: Whether the tests allow for covariates or groups, so that the order follows p.
+    is_by_p: bool = False
 
     @property
     def lengths(self) -> Floats:
         """What bars show: the scores or, given covariates, those that the p-values bear out."""
-        return statistic_of(self.columns["log10_p"]) if self.is_given else self.columns["score"]
+        return statistic_of(self.columns["log10_p"]) if self.is_by_p else self.columns["score"]
 
 
 def class_lists(task: Task, listing: Listing) -> Lists:
     """List the best features of each class."""
     table = task.table
-    if listing.distinct and table.kind != "text":
+    if listing.distinct and not isinstance(table, TermTable):
         raise UsageError("{distinct:True} folds n-grams, and these are no texts. Leave it out.")
 
     def best(contrast: Contrast) -> Array:
@@ -92,14 +86,14 @@ def class_lists(task: Task, listing: Listing) -> Lists:
     return _lists(task, listing, best)
 
 
-def in_every_class(task: Task, listing: Listing, wanted: Sequence[object]) -> Lists:
+def in_every_class(task: Task, listing: Listing, features: Array, names: Array) -> Lists:
     """List some features, or all the levels of some columns, each in every class in turn."""
-    features, names = _found(task.table, wanted)
     levels, columns = task.table.levels, features
-    if levels is not None:
-        present = Crosstab.of(task.table, Counted.DOC_FREQ).totals > 0
-        present &= ~levels.is_missing | (task.missing == "level")
-        columns = np.concatenate([_levels_of(levels, j, present) for j in features.tolist()])
+    if levels is not None and task.method.categorical:
+        is_listed = (task.table.doc_freq() > 0) & ~levels.is_absent_term
+        is_listed &= ~levels.is_missing | (task.missing == "level")
+        columns = np.concatenate([np.arange(*levels.starts[j : j + 2]) for j in features.tolist()])
+        columns = columns[is_listed[columns]]
         names = column_names(task.table, columns)
     lists = _lists(task, listing, lambda contrast: columns, names)
     order = np.argsort(lists.columns.pop("rank"), kind="stable")
@@ -107,129 +101,145 @@ def in_every_class(task: Task, listing: Listing, wanted: Sequence[object]) -> Li
     with np.errstate(invalid="ignore"):
         found = lists.columns | {"class_rate": inside / (inside + outside)}
     found = {name: column[order] for name, column in found.items()}
-    return replace(
-        lists,
-        columns=found,
-        absent=lists.absent[order],
-        rough=lists.rough[order],
-        at=lists.at[order],
-    )
+    return replace(lists, columns=found, absent=lists.absent[order], at=lists.at[order])
 
 
 def marked_classes(task: Task, features: Array, details: bool) -> dict[str, Array]:
     """Return, for some features, the class that each marks most, and perhaps its effect there."""
 
-    def marking(contrast: Contrast) -> Floats:
-        pull = contrast.pull(features)
-        return np.array([pull, *(effects(contrast.shown(features)).values() if details else ())])
+    def marking(contrast: Contrast) -> dict[str, Array]:
+        return {"residual": contrast.residuals(features)} | (
+            contrast.effects(features) if details else {}
+        )
 
     classes, marked = task.table.classes.tolist(), np.full(len(features), -1)
-    best = np.array(
-        [np.zeros(len(features)), *(np.full(len(features), np.nan) for _ in EFFECTS if details)]
-    )
-    for some in steps(len(classes), max(2, _BLOCK // max(best.size, 1))):
+    shared, best = Contrasts(task, None), {"residual": np.zeros(len(features))}
+    for some in steps(len(classes), max(2, _BLOCK // max(8 * len(features), 1))):
         numbers = list(range(some.start, some.stop))
-        for c, found in zip(numbers, _for_each(task, numbers, None, False, marking), strict=True):
-            wins = found[0] > best[0]
-            best[:, wins], marked[wins] = found[:, wins], c
-    marks = np.fromiter([*classes, None], object)[marked]
-    return {"marks": marks} | dict(zip(EFFECTS, best[1:], strict=False))
+        for c, found in zip(numbers, _for_each(shared, numbers, marking), strict=True):
+            wins = found["residual"] > best["residual"]
+            marked[wins] = c
+            for name, values in found.items():
+                best[name] = (
+                    values if name == "groups" else np.where(wins, values, best.get(name, np.nan))
+                )
+    del best["residual"]
+    return {"marks": np.fromiter([*classes, None], object)[marked]} | best
+
+
+def telling_levels(task: Task, features: Array) -> dict[str, Array]:
+    """Return, for some columns, the level that marks a class most, with its rows, rate and lift."""
+    task = replace(task, table=task.table.in_full())
+    levels, shared = task.table.levels, Contrasts(task, None)
+    assert levels is not None
+    at = np.flatnonzero(np.isin(levels.feature_indices, features) & shared.allowed)
+    # Of two classes an analyst asks after the rarer, whose rates say all about the other's.
+    sizes, classes = task.table.class_sizes, task.table.classes
+    listed = [int(sizes.argmin())] if task.n_tests == 1 else list(range(len(sizes)))
+    best, marked = np.zeros(len(at)), np.zeros(len(at), np.int64)
+    found: dict[str, Array] = {
+        name: np.full(len(at), np.nan) for name in ("rows", "class_rate", "lift")
+    }
+
+    def marking(contrast: Contrast) -> tuple[Floats, dict[str, Array]]:
+        return contrast.residuals(at), contrast.segments(at)
+
+    for c, (residuals, segments) in zip(listed, _for_each(shared, listed, marking), strict=True):
+        wins = residuals > best
+        best[wins], marked[wins] = residuals[wins], c
+        for name in found.keys() & segments.keys():
+            found[name][wins] = segments[name][wins]
+    order = np.lexsort((-best, levels.feature_indices[at]))
+    order = order[best[order] > 0]
+    owners, firsts = np.unique(levels.feature_indices[at[order]], return_index=True)
+    place = np.full(task.table.n_features, -1)
+    place[owners], order = np.arange(len(owners)), order[firsts]
+    named = {"level": levels.names(at[order]), "marks": classes[marked[order]].tolist()}
+    columns = {name: np.fromiter([*cells, None], object) for name, cells in named.items()}
+    columns |= {name: np.append(values[order], np.nan) for name, values in found.items()}
+    return {name: column[place[features]] for name, column in columns.items()}
 
 
 def has_top(method: str) -> bool:
     """Return whether a method gives a score for one class."""
-    return MEASURES[_FOR_LEVELS.get(method, method)].counts in (*TWO_BY_TWO, Counted.VALUES)
+    return MEASURES[FOR_LEVELS.get(method, method)].counts in (*TWO_BY_TWO, Counted.VALUES)
 
 
-def column_names(table: Table, columns: Array) -> Array:
+def column_names(table: CountTable, columns: Array) -> Array:
     """Return the names of some of a table's columns: features, or ``feature = level``."""
     if table.levels is None:
         return shown_names(table, columns)
-    features = names_at(table.names, table.levels.feature_indices[columns])
-    levels = table.levels.values.take(columns).to_pylist()
-    shown = ("(missing)" if level is None else level for level in levels)
+    levels = table.levels
+    features = names_at(table.names, levels.feature_indices[columns]).tolist()
+    parts = zip(features, levels.names(columns), levels.is_term[columns].tolist(), strict=True)
     return np.array(
-        [f"{name} = {level}" for name, level in zip(features, shown, strict=True)], object
+        [name if is_term else f"{name} = {level}" for name, level, is_term in parts], object
     )
 
 
 def _lists(
-    task: Task,
-    listing: Listing,
-    pick: Callable[[Contrast], Array],
-    names: Array | None = None,
+    task: Task, listing: Listing, pick: Callable[[Contrast], Array], names: Array | None = None
 ) -> Lists:
-    table = task.table
+    table, method = task.table, task.method
+    _require_class_scores(table, task.measure.name)
     chosen = _class_numbers(table, listing.classes)
     rival = None if listing.against is None else _rival(table, listing.against, chosen)
-    chosen = [c for c in chosen if c != rival]
+    chosen, shared = [c for c in chosen if c != rival], Contrasts(task, rival)
 
     def listed(contrast: Contrast) -> tuple[dict[str, Array], tuple[float, float]]:
         columns = pick(contrast)
         lines = {"rank": np.arange(1, len(columns) + 1), "feature": columns}
         return lines | contrast.lines(columns, listing.details), contrast.margins
 
-    done = _for_each(task, chosen or [0], rival, listing.details, listed)
-    parts, margins = zip(*done, strict=True)
+    parts, margins = zip(*_for_each(shared, chosen or [0], listed), strict=True)
     lengths = [len(part["rank"]) for part in parts[: len(chosen)]]
     found = {
         name: np.concatenate([part[name] for part in parts])[: sum(lengths)] for name in parts[0]
     }
     at = found["feature"]
-    found["feature"] = column_names(table, at) if names is None else np.tile(names, len(chosen))
+    if names is not None:
+        found["feature"] = np.tile(names, len(chosen))
+    else:
+        found["feature"] = column_names(table, at) if shared.has_levels else shown_names(table, at)
     counts = np.concatenate([found["in_class"], found["outside"]])
     if (counts % 1 == 0).all() and (counts < 2**53).all():
-        found |= {name: found[name].astype(np.int64) for name in ("in_class", "outside")}
-    absent, rough, labels = found.pop("absent"), found.pop("rough"), table.classes[chosen]
-    columns = {"class": np.repeat(labels, lengths)} | found
+        found |= {
+            name: found[name].astype(np.int64)
+            for name in ("in_class", "outside", "rows")
+            if name in found
+        }
+    absent, labels = found.pop("absent"), table.classes[chosen]
     return Lists(
         task.measure.name,
-        columns,
+        {"class": np.repeat(labels, lengths)} | found,
         dict(zip(labels.tolist(), margins, strict=False)),
         absent,
-        rough,
         at,
-        is_given=task.method.conditional,
+        list(dict.fromkeys([*task.notes, *filter(None, [shared.why_no_pvalues])])),
+        is_by_p=method.is_adjusted and method.exact and not shared.why_no_pvalues,
     )
 
 
 def _for_each(
-    task: Task,
-    classes: list[int],
-    rival: int | None,
-    adjusts: bool,
-    work: Callable[[Contrast], Result],
+    shared: Contrasts, classes: list[int], work: Callable[[Contrast], Result]
 ) -> list[Result]:
-    """Do some work on each class's contrast. If it ``adjusts`` p-values, they must be valid."""
-    table, request = task.table, task.method
-    measure, allowed = _per_class_measure(table, task.measure.name), task.eligible
-    holes = None
-    if (levels := table.levels) is not None and task.missing != "level":
-        allowed, of_feature = ~levels.is_missing, np.full(table.n_features, table.n_columns)
-        of_feature[levels.feature_indices[levels.is_missing]] = np.flatnonzero(levels.is_missing)
-        holes = of_feature[levels.feature_indices]
-
-    def crosstabs(part: Table) -> tuple[Crosstab, Crosstab]:
-        scored = Crosstab.of(part, measure.counts, request.yates)
-        beside = Counted.TOKENS if part.cells.doc_freq is None else Counted.DOC_FREQ
-        return scored, Crosstab.of(part, beside) if measure.counts is Counted.SUMS else scored
-
-    def row(c: int) -> tuple[tuple[Crosstab, Crosstab], int]:
-        return (whole, c) if rival is None else (crosstabs(table.pair(c, rival)), 0)
-
-    whole = crosstabs(table)
-    is_whole = (adjusts if request.exact is None else request.exact) and not request.tests_rows
-    is_whole = is_whole and measure.has_exact_test and is_testable(whole[0], request.exact)
-    allowed = np.ones(table.n_columns, np.bool_) if allowed is None else allowed
-    basis = Basis(measure, allowed, bool(request.exact), is_whole, holes)
-    if request.tests_rows:
-        tests = zip(class_tests(task, classes, rival), classes, strict=True)
-        return [work(ContrastGiven(basis, *row(c), test)) for test, c in tests]
-    threads = thread_count(request.n_threads, 4 * len(table.cells.columns))
-    return run(lambda c: work(Contrast(basis, *row(c))), classes, threads)
+    """Do some work on each class's contrast."""
+    task = shared.task
+    if task.method.is_adjusted or task.method.is_trend:
+        tests = zip(adjusted_tests(task, classes, shared.rival), classes, strict=True)
+        return [work(AdjustedContrast(shared, c, test)) for test, c in tests]
+    if (
+        task.table.dispersion
+        and task.method.exact
+        and task.measure.is_test
+        and not task.measure.counts.needs.doc_freq
+    ):
+        task.table.dispersion()  # once, and not by each thread
+    threads = thread_count(task.method.n_threads, 4 * len(task.table.cells.columns))
+    return run(lambda c: work(Contrast(shared, c)), classes, threads)
 
 
-def _distinct(table: Table, contrast: Contrast, columns: Array, merit: Array, n: int) -> Array:
+def _distinct(table: CountTable, contrast: Contrast, columns: Array, merit: Array, n: int) -> Array:
     """Return the best terms, one for each phrase. Enough are read that few pieces lie beyond."""
     by_word, reach = table.settings["analyzer"] == "word", 20 * n
     while True:
@@ -242,9 +252,9 @@ def _distinct(table: Table, contrast: Contrast, columns: Array, merit: Array, n:
         reach *= 4
 
 
-def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
+def find_features(table: CountTable, wanted: Sequence[object]) -> tuple[Array, Array]:
     """Return the numbers and names of features. A term that never occurs is past the last."""
-    if table.names is not None and table.kind == "text":
+    if table.names is not None and isinstance(table, TermTable):
         numbers = term_numbers(table, wanted)
         names, occurs = np.array(list(map(str, wanted)), object), numbers < table.n_features
         names[occurs] = shown_names(table, numbers[occurs])
@@ -265,48 +275,39 @@ def _found(table: Table, wanted: Sequence[object]) -> tuple[Array, Array]:
             )
         return numbers, names
     names = names_at(table.names, np.arange(table.n_features)).tolist()
-    known: dict[object, int] = {j: j for j in range(len(names))} | {
-        name: j for j, name in enumerate(names)
-    }
+    known: dict[object, list[int]] = {}
+    for j, name in enumerate(names):
+        known.setdefault(name, []).append(j)
+    known = {j: [j] for j in range(len(names))} | known
     for each in wanted:
         if each not in known:
             one_of("feature", each, names)
-    numbers = np.array([known[each] for each in wanted])
+    numbers = np.array([j for each in wanted for j in known[each]])
+    for j in numbers.tolist():
+        if table.excluded.get(j):
+            template = "{name!r} is not ranked, since {why}."
+            raise UsageError(template, name=names[j], why=table.excluded[j])
     return numbers, names_at(table.names, numbers)
 
 
-def _levels_of(levels: Levels, feature: int, present: Flags) -> Array:
-    """Return a feature's bins in their order, or its levels by value; the missing one is last."""
-    columns = np.flatnonzero((levels.feature_indices == feature) & present)
-    if feature in levels.binned:
-        return columns
-    names = levels.values.take(columns).to_pylist()
-    try:
-        keys = [math.inf if name is None else float(name) for name in names]
-        return columns[np.argsort(keys)]
-    except ValueError:
-        return columns[sorted(range(len(names)), key=lambda i: (names[i] is None, names[i]))]
-
-
-def term_numbers(table: Table, terms: Sequence[object]) -> Array:
+def term_numbers(table: CountTable, terms: Sequence[object]) -> Array:
     """Return the numbers of terms; one that never occurs is past the last."""
     assert table.names is not None
     found = Vocabulary.of(table.names).find(Strings.of(list(map(str, terms))).spans())
     return np.minimum(found.astype(np.int64), table.n_features)
 
 
-def _per_class_measure(table: Table, method: str) -> Measure:
+def _require_class_scores(table: CountTable, method: str) -> None:
     if not has_top(method):
         per_class = methods_where(lambda each: each.counts in TWO_BY_TWO)
-        possible = per_class if table.levels is None else ", ".join(_FOR_LEVELS)
+        possible = per_class if table.levels is None else ", ".join(FOR_LEVELS)
         raise ValueError(
             f"{method!r} gives no score for one class, so it has no top features by "
             f"class. Rank with it overall, or choose from: {possible}."
         )
-    return MEASURES[_FOR_LEVELS.get(method, method)]
 
 
-def _class_numbers(table: Table, labels: object) -> list[int]:
+def _class_numbers(table: CountTable, labels: object) -> list[int]:
     known = table.classes.tolist()
     if labels is None:
         return list(range(len(known)))
@@ -318,7 +319,7 @@ def _class_numbers(table: Table, labels: object) -> list[int]:
     return [numbers[label] for label in wanted]
 
 
-def _rival(table: Table, against: object, chosen: list[int]) -> int:
+def _rival(table: CountTable, against: object, chosen: list[int]) -> int:
     (other,) = _class_numbers(table, [against])
     if table.multilabel:
         raise UsageError(

@@ -1,65 +1,252 @@
-"""Each feature against each class, given the user's covariates; and the test for a trend."""
+"""Each class against the rest, allowing for covariates or groups; and the test for a trend.
 
-from collections.abc import Iterator
+Strata and groups are tested from counts. A covariate that is a measurement needs a model of the
+rows, which `conditional` fits.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from chisift.arrays import Floats
-from chisift.measures.conditional import ClassTest, Columns, Labels
-from chisift.measures.logistic import Sums
-from chisift.scoring.ranking import Combined, Test
+from chisift.arrays import Array, Floats
+from chisift.counting.table import CountTable
+from chisift.counting.units import UNITS, Units
+from chisift.errors import Message, UsageError
+from chisift.measures import conditional
+from chisift.measures.powers import PowerSums, powers_of_levels, powers_of_rows
+from chisift.measures.pvalues import doc_freq_of, log10_of_rows
+from chisift.scoring.ranking import Ranking, Test
 from chisift.scoring.registry import Counted, combiner, measure
 from chisift.scoring.task import Task
 from chisift.significance.chi_squared import log10_pvalues
+from chisift.significance.permutation import divide, log10_tails, nulls_of
+from chisift.significance.strata import Design
+
+_Z95 = 1.959963984540054
+RATIO = ("log_ratio", "log_ratio_low", "log_ratio_high")
+DIFFERENCE = ("difference", "difference_low", "difference_high")
+
+
+@dataclass(frozen=True)
+class AdjustedTest:
+    """One class against the rest, for each column: a feature, or a level of one."""
+
+    #: U², over its variance V, and U itself, which is positive where a column marks the class.
+    statistic: Floats
+    score_vector: Floats
+    #: Each feature's statistic and degrees of freedom, with all its levels together.
+    by_feature: tuple[Floats, Array]
+    #: Gives log₁₀ p of some columns; and lowers each feature's least log₁₀ p to this class's.
+    log10_p: Callable[[Array], Floats]
+    lower: Callable[[Floats], None]
+    #: Gives some columns' effect sizes, which have the sign of U.
+    effects: Callable[[Array], dict[str, Array]]
+    #: No p-value can be smaller, as there are only so many ways to shuffle the labels.
+    least_log10_p: float = -math.inf
 
 
 @measure("chi2_trend", counts=Counted.VALUES, combine="max", is_test=True, takes_given=True)
-def chi2_trend(sums: Sums) -> Floats:
+def chi2_trend(score_vector: Floats, variance: Floats) -> Floats:
     """Cochran and Armitage's test for a trend: N r²."""
-    return sums.statistic()
+    return divide(score_vector**2, variance)
 
 
 @combiner(
-    "max",
-    reads=(Counted.DOC_FREQ, Counted.LEVELS, Counted.VALUES),
-    needs_rows=True,
-    takes_given=True,
-    gives_pvalues=True,
+    "max", reads=(Counted.DOC_FREQ, Counted.SUMS, Counted.LEVELS, Counted.VALUES), takes_given=True
 )
-def best_class(task: Task) -> Combined:
+def best_class(task: Task) -> Ranking:
     """The score of the best class against the rest."""
-    columns, labels = Columns(task), Labels(task)
-    n_features, classes = task.table.n_features, labels.modelled
-
-    def tests() -> Iterator[ClassTest]:
-        return (ClassTest(columns, model) for model in labels.models(classes))
-
-    only = list(tests()) if len(classes) == 1 else None
-    score, df = np.zeros(n_features), np.zeros(n_features, np.int64)
-    for test in only or tests():
-        new, new_df = test.of_features
-        better = new > score
+    table, method = task.table, task.method
+    sizes = table.class_sizes
+    classes = np.flatnonzero((sizes > 0) & (sizes < table.weight * (1 - 1e-14)))[
+        -task.n_tests :
+    ].tolist()
+    # One class's tests are kept for the p-values. Many would take too much memory, and are redone.
+    kept = list(adjusted_tests(task, classes)) if len(classes) == 1 else None
+    score, df, least = np.zeros(table.n_features), np.zeros(table.n_features, np.int64), 0.0
+    for test in kept or adjusted_tests(task, classes):
+        new, new_df = test.by_feature
+        is_better = (new > score) | (df == 0)
         if (differ := np.flatnonzero((df != new_df) & (df > 0))).size:
             so_far = log10_pvalues(score[differ], df[differ])
-            better[differ] = log10_pvalues(new[differ], new_df[differ]) < so_far
-        better |= df == 0
-        score, df = np.where(better, new, score), np.where(better, new_df, df)
+            is_better[differ] = log10_pvalues(new[differ], new_df[differ]) < so_far
+        score, df = np.where(is_better, new, score), np.where(is_better, new_df, df)
+        least = min(least, test.least_log10_p)
+    has_levels = method.categorical and table.levels is not None
+    n_tests = max(len(classes), 1) * (table.levels.n_tests if table.levels else 1)
 
-    levels = task.table.levels
-    n_tests = max(len(classes), 1) * (levels.n_tests if levels else 1)
+    def exact() -> Floats:
+        logs = np.zeros(table.n_features)
+        for test in kept or adjusted_tests(task, classes):
+            test.lower(logs)
+        return np.minimum(logs + np.log10(n_tests), 0.0)
 
-    def log10_valid() -> Floats:
-        least = np.zeros(n_features)
-        for test in only or tests():
-            test.lower(least)
-        return np.minimum(least + np.log10(n_tests), 0.0)
+    expected = np.full(table.n_features, np.inf)
+    test_of_all = Test(df if has_levels else 1, expected, n_tests, exact, method.is_adjusted)
+    notes = _too_few(task, least + math.log10(task.n_tests)) if classes else []
+    return Ranking(score, test_of_all, tested=df > 0, notes=notes)
 
-    is_given, sizes = task.method.conditional, task.table.class_sizes[classes]
-    least = np.full(n_features, np.inf)  # given covariates, the p-values allow for small counts
-    if not is_given and classes:
-        least = columns.fill * min(sizes.min(), task.table.weight - sizes.max())
-    degrees = 1 if task.table.levels is None else df
-    test_of_all = Test(
-        degrees, least, max(len(classes), 1), log10_valid, calibrated=is_given, sets_order=is_given
+
+def _too_few(task: Task, least_log10_p: float) -> list[str]:
+    if not task.method.is_adjusted or least_log10_p <= math.log10(0.05):
+        return []
+    noun = "groups" if task.method.grouped else "rows that share a stratum with another class"
+    least = 10 ** min(least_log10_p, 0)
+    return [f"There are too few {noun} to show anything: no p-value can be under {least:.2g}."]
+
+
+def adjusted_tests(
+    task: Task, classes: Sequence[int], rival: int | None = None
+) -> Iterator[AdjustedTest]:
+    """Test the columns for each of some classes, against the rest or against one rival."""
+    given = task.rows and task.rows.given
+    if given and (len(given.measurements) or task.has_sampling_weights):
+        return map(_by_model, conditional.class_tests(task, classes, rival))
+    if task.method.is_adjusted:
+        return _from_units(task, classes, rival)
+    powers = _powers(task, task.table)
+    return (_trend(task, powers, c, rival) for c in classes)
+
+
+def _by_model(test: conditional.ClassTest) -> AdjustedTest:
+    def effects(columns: Array) -> dict[str, Array]:
+        return dict(zip(RATIO, test.effect(columns), strict=True))
+
+    return AdjustedTest(
+        test.statistic, test.excess, test.of_features, test.log10_p, test.lower, effects
     )
-    return Combined(score, test_of_all, tested=df > 0)
+
+
+def _powers(task: Task, counts: CountTable) -> PowerSums:
+    """Return the sums of powers by the rows of the task's table, or of its table of units."""
+    if task.table.levels is not None:
+        return powers_of_levels(counts, task.table)
+    if task.rows is None:
+        raise UsageError(
+            "{it!r} needs each row's own values, which these counts do not keep. Count with "
+            "{categorical:True}, or score the rows themselves.",
+            it=task.method.name,
+        )
+    labels = task.data.labels if counts is task.table else task.data.units
+    assert labels is not None
+    return powers_of_rows(task.data.values, labels, task.table, task.method.n_threads)
+
+
+def _trend(task: Task, powers: PowerSums, c: int, rival: int | None) -> AdjustedTest:
+    """Test N r². A row whose value is missing is left out for that feature."""
+    table, own = task.table, slice(c, c + 1)
+    everyone = slice(len(table.classes) * table.multilabel, len(table.sizes))
+    runs = [everyone] if rival is None else [own, slice(rival, rival + 1)]
+    moments = powers.moments(runs, float(sum(table.sizes[rows].sum() for rows in runs)))
+    size, spread = np.maximum(table.sizes[c] - powers.row(0, own), 0), moments.fields[2]
+    balance = divide(size * np.maximum(moments.n - size, 0), moments.n)
+    variance = divide(spread * balance, moments.n)
+    score_vector = (powers.row(1, own) - size * moments.mean) * (variance > 0)
+    statistic = chi2_trend(score_vector, variance)
+
+    def log10_p(columns: Array) -> Floats:
+        if task.has_sampling_weights:
+            return log10_of_rows(task, c, rival)[columns]
+        nulls = nulls_of(moments, size, np.ones(len(size)))[columns]
+        return log10_tails(score_vector[columns], nulls, task.method.n_threads)
+
+    def effects(columns: Array) -> dict[str, Array]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            mean, gap = powers.origins + moments.mean, score_vector / balance
+            margin = _Z95 * np.sqrt(variance) / balance
+            means = {
+                "mean_in": mean + score_vector / size,
+                "mean_out": mean - score_vector / (moments.n - size),
+            }
+        found = means | dict(zip(DIFFERENCE, (gap, gap - margin, gap + margin), strict=True))
+        return {name: values[columns] for name, values in found.items()}
+
+    by_feature = statistic, (variance > 0).astype(np.int64)
+    return AdjustedTest(
+        statistic, score_vector, by_feature, log10_p, partial(_lower, log10_p), effects
+    )
+
+
+def _lower(log10_p: Callable[[Array], Floats], least: Floats) -> None:
+    np.minimum(least, log10_p(np.arange(len(least))), out=least)
+
+
+def _from_units(task: Task, classes: Sequence[int], rival: int | None) -> Iterator[AdjustedTest]:
+    """Compare classes within strata, and between groups."""
+    table = task.table.in_full()
+    counts = table.auxiliary[UNITS]
+    units, levels = Units.of(counts, table.classes), table.levels
+    features, bounds, origins = None, None, None
+    if task.measure.counts in (Counted.VALUES, Counted.SUMS):
+        powers = _powers(task, counts)
+        tables, bounds, origins = powers.tables[1:], powers.bounds, powers.origins
+    else:
+        cells = counts.cells
+        if levels is not None and task.missing != "level" and levels.is_missing.any():
+            is_ranked = ~np.isin(levels.feature_indices, list(table.excluded))
+            if (levels.is_missing & is_ranked).any():
+                raise UsageError(
+                    "With {given} or {groups}, a missing value can only be a level of its own. "
+                    "Use {missing:level}, or drop those rows."
+                )
+        tables, features = [doc_freq_of(cells)], levels and levels.feature_indices
+
+    def design_of(rows: Array) -> Design:
+        strata, groups = (None if each is None else each[rows] for each in units[1:])
+        return Design(
+            [each.take_rows(rows) for each in tables],
+            table.n_columns if bounds is None else table.n_features,
+            units.classes[rows],
+            counts.sizes[rows],
+            strata=strata,
+            groups=groups,
+            bounds=bounds,
+            features=features,
+            n_threads=task.method.n_threads,
+        )
+
+    has_rows = counts.class_sizes > 0
+    whole, n_settled = design_of(np.flatnonzero(has_rows)) if rival is None else None, 0
+    for c in classes:
+        design = whole or design_of(np.flatnonzero(has_rows & np.isin(units.classes, (c, rival))))
+        test = _of_design(design, c, origins, units.groups is not None)
+        n_settled += test.least_log10_p == 0
+        if n_settled == len(classes) and units.groups is None and table.weight > table.sizes[c] > 0:
+            raise UsageError(FIXES_THE_CLASS)
+        yield test
+
+
+FIXES_THE_CLASS = Message(
+    "{given} alone tells the classes apart, so no feature can add to it. If it names a speaker, "
+    "a patient or another source of several rows, pass it as {groups}; otherwise leave it out."
+)
+
+
+def _of_design(design: Design, c: int, origins: Floats | None, has_groups: bool) -> AdjustedTest:
+    found = design.compare(c)
+
+    def effects(columns: Array) -> dict[str, Array]:
+        # Means that are standardised to the same strata, so that they agree with the direction.
+        means = np.array([found.inside, found.outside]) / (found.weight or np.nan)
+        if origins is None:
+            named = {"in_rate": means[0], "out_rate": means[1]} | dict(
+                zip(RATIO, found.log2_ratio(), strict=True)
+            )
+        else:
+            named = {"mean_in": means[0] + origins, "mean_out": means[1] + origins}
+            named |= zip(DIFFERENCE, found.difference(), strict=True)
+        if has_groups and origins is None:
+            named["groups"] = design.n_groups()
+        return {name: values[columns] for name, values in named.items()}
+
+    def lower(least: Floats) -> None:
+        np.minimum(least, found.tests.log10_p, out=least)
+
+    statistic, tests = divide(found.excess**2, found.variance), found.tests
+    by_feature = tests.statistic, tests.df
+    return AdjustedTest(
+        statistic, found.excess, by_feature, found.log10_p.take, lower, effects, tests.least_log10_p
+    )

@@ -1,34 +1,37 @@
 """The measures of a feature's levels against the classes."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.counting.table import names_at
-from chisift.errors import warn
+from chisift.measures import corrections
 from chisift.measures.contingency import Contingency, LevelTables, ratio
-from chisift.measures.level_tests import is_whole, log10_valid
-from chisift.scoring.ranking import Combined, Test
+from chisift.measures.level_tests import log10_exact
+from chisift.measures.pvalues import log10_under_sampling
+from chisift.scoring.ranking import Ranking, Test
 from chisift.scoring.registry import Counted, combiner, measure
 from chisift.scoring.task import Task
 
+_OF_LEVELS = {"counts": Counted.LEVELS, "combine": "joint"}
 
-@measure("chi2_categorical", counts=Counted.LEVELS, combine="joint", is_test=True, takes_given=True)
+
+@measure("chi2_categorical", **_OF_LEVELS, is_test=True, takes_given=True)
 def chi2_categorical(table: Contingency) -> Floats:
     """Pearson's statistic."""
     return table.pearson
 
 
-@measure("info_gain_categorical", counts=Counted.LEVELS, combine="joint")
+@measure("info_gain_categorical", **_OF_LEVELS, corrected=corrections.information)
 def info_gain_categorical(table: Contingency) -> Floats:
     """H(class) - H(class given level) in bits."""
     return ratio(table.g2, 2 * math.log(2) * table.n)
 
 
-@measure("cramers_v", counts=Counted.LEVELS, combine="joint")
+@measure("cramers_v", **_OF_LEVELS, corrected=corrections.cramers_v)
 def cramers_v(table: Contingency) -> Floats:
     """√(χ² / (N · min(levels - 1, classes - 1)))."""
     return np.sqrt(
@@ -36,46 +39,70 @@ def cramers_v(table: Contingency) -> Floats:
     )
 
 
-@measure("gain_ratio", counts=Counted.LEVELS, combine="joint")
+@measure("gain_ratio", **_OF_LEVELS, corrected=corrections.information)
 def gain_ratio(table: Contingency) -> Floats:
     """Information gain / H(level)."""
     return ratio(info_gain_categorical(table), table.level_entropy)
 
 
-@measure("symmetrical_uncertainty", counts=Counted.LEVELS, combine="joint")
+@measure("symmetrical_uncertainty", **_OF_LEVELS, corrected=corrections.information)
 def symmetrical_uncertainty(table: Contingency) -> Floats:
     """2 · information gain / (H(level) + H(class))."""
     return ratio(2 * info_gain_categorical(table), table.level_entropy + table.class_entropy)
 
 
-@combiner("joint", reads=(Counted.LEVELS,), gives_pvalues=True)
-def joint(task: Task) -> Combined:
+@measure(
+    "information_value",
+    counts=Counted.LEVELS,
+    combine="max",
+    corrected=corrections.information_value,
+)
+def information_value(table: Contingency) -> Floats:
+    """Σ (P(level | class) - P(level | rest)) · weight of evidence, for the best class."""
+    return table.information_value()
+
+
+@combiner("joint", reads=(Counted.LEVELS,))
+def joint(task: Task) -> Ranking:
     """One test of all the classes."""
-    tables = _tables(task)
+    tables = LevelTables(task.table, task.missing)
     whole = tables.joint()
-    valid = partial(_log10_valid, tables, whole, tables.levels.n_tests)
-    test = Test(whole.df, whole.least_expected, tables.levels.n_tests, valid)
-    return Combined(task.measure.formula(whole), test, tested=whole.df > 0)
+    test = Test(
+        whole.df, whole.least_expected, tables.levels.n_tests, partial(_exact, task, True), True
+    )
+    found = Ranking(task.measure.formula(whole), test, tested=whole.df > 0)
+    return _with_correction(
+        found, task, tables, lambda: iter([(task.table.class_sizes, whole)]), np.maximum
+    )
 
 
-@combiner("max", reads=(Counted.LEVELS,), gives_pvalues=True)
-def best_class(task: Task) -> Combined:
+@combiner("max", reads=(Counted.LEVELS,))
+def best_class(task: Task) -> Ranking:
     """The score of the best class against the rest."""
-    tables = _tables(task)
+    tables = LevelTables(task.table, task.missing)
     score, least = best_against_the_rest(tables, task.measure.formula)
     df, n_tests = np.maximum(tables.n_levels - 1, 0), task.n_tests * tables.levels.n_tests
-    valid = partial(_log10_valid, tables, None, n_tests)
-    return Combined(score, Test(df, least, n_tests, valid), tested=df > 0)
+    found = Ranking(
+        score, Test(df, least, n_tests, partial(_exact, task, False), True), tested=df > 0
+    )
+    return _with_correction(found, task, tables, partial(_each_class, tables), np.maximum)
 
 
 @combiner("avg", reads=(Counted.LEVELS,))
-def mean_of_classes(task: Task) -> Combined:
+def mean_of_classes(task: Task) -> Ranking:
     """The mean of the classes' scores, weighted by their rows."""
-    tables, sizes = _tables(task), task.table.class_sizes
-    score = np.zeros(task.table.n_features)
+    tables, score = LevelTables(task.table, task.missing), np.zeros(task.table.n_features)
+    for sizes, each in _each_class(tables):
+        score += task.measure.formula(each) * (sizes[0] / task.table.class_sizes.sum())
+    found = Ranking(score, tested=tables.n_levels > 1)
+    return _with_correction(found, task, tables, partial(_each_class, tables), np.add)
+
+
+def _each_class(tables: LevelTables) -> Iterator[tuple[Floats, Contingency]]:
+    """Yield the sizes of each class and its rest, with their tables."""
+    table = tables.table
     for c, cells in tables.against_the_rest():
-        score += task.measure.formula(tables.contingency([cells])) * (sizes[c] / sizes.sum())
-    return Combined(score, tested=tables.n_levels > 1)
+        yield np.array([table.sizes[c], table.weight - table.sizes[c]]), tables.contingency([cells])
 
 
 def best_against_the_rest(
@@ -83,39 +110,55 @@ def best_against_the_rest(
 ) -> tuple[Floats, Floats]:
     """Return the best class's score, and the least expected count of any."""
     score, least = np.zeros(len(tables.n_levels)), np.full(len(tables.n_levels), np.inf)
-    for _, cells in tables.against_the_rest():
-        each = tables.contingency([cells])
+    for _, each in _each_class(tables):
         score, least = np.maximum(score, formula(each)), np.minimum(least, each.least_expected)
     return score, least
 
 
-def _log10_valid(tables: LevelTables, whole: Contingency | None, n_tests: int | Array) -> Floats:
-    """Return p-values for ``alpha``: of the ``whole`` tables, or else of the best class's."""
-    is_counted = is_whole(tables)
-    if not is_counted[tables.n_levels > 1].all():
-        warn(
-            "With fractional {sample_weight} or {missing:spread} the counts are not whole, so "
-            "there is no exact test, and the textbook p-values are too small for rare levels."
-        )
-    if whole is not None:
-        least = log10_valid(tables, whole, tables.every_class(), is_counted)
+def _with_correction(
+    found: Ranking,
+    task: Task,
+    tables: LevelTables,
+    parts: Callable[[], Iterator[tuple[Floats, Contingency]]],
+    combined: np.ufunc,
+) -> Ranking:
+    """Add each column's corrected strength, and let that order the measures that are no tests."""
+    table, measure = task.table, task.measure
+    # Sampling weights stand for the rows that were counted, whatever their scale.
+    scale = table.n_rows / table.weight if task.has_sampling_weights else 1.0
+
+    @cache
+    def corrected() -> Array:
+        values = []
+        for sizes, each in parts():
+            margins = corrections.Margins(tables.totals, tables.feature_indices, sizes, scale)
+            share = sizes[0] / table.class_sizes.sum() if combined is np.add else 1.0
+            if measure.corrected is None:
+                values.append([corrections.bergsma(each, margins)] * 2)
+            else:
+                values.append(share * np.array(measure.corrected(measure.formula, each, margins)))
+        return np.asarray(combined.reduce(values))
+
+    is_ordering = measure.corrected is not None and task.method.exact
+    return replace(
+        found, corrected=lambda: corrected()[0], merit=corrected()[1] if is_ordering else None
+    )
+
+
+def _exact(task: Task, is_joint: bool) -> Floats:
+    """Return log₁₀ of valid p-values. Spread rows are no evidence, so those are left out."""
+    table = task.table
+    tables = LevelTables(table, "drop" if task.missing == "spread" else task.missing)
+    if task.has_sampling_weights:
+        features = tables.feature_indices.astype(np.int64)
+        if tables.is_left_out.any():  # each as a feature of its own, whose result is not read
+            features[tables.is_left_out] = table.n_features + np.arange(tables.is_left_out.sum())
+        logs = log10_under_sampling(table, features, task.method.n_threads)
+        least, n_tests = np.pad(logs, (0, table.n_features))[: table.n_features], 1
+    elif is_joint:
+        least, n_tests = log10_exact(tables, tables.joint(), tables.every_class()), 1
     else:
-        least = np.zeros(len(is_counted))
+        least, n_tests = np.zeros(table.n_features), task.n_tests
         for _, cells in tables.against_the_rest():
-            each = log10_valid(tables, tables.contingency([cells]), [cells], is_counted)
-            least = np.minimum(least, each)
-    return np.minimum(least + np.log10(n_tests), 0.0)
-
-
-def _tables(task: Task) -> LevelTables:
-    tables = LevelTables(task.table, task.missing)
-    if suspects := tables.levels.identifiers:
-        names = names_at(task.table.names, np.array(suspects[:5])).tolist()
-        warn(
-            "Column {names}{more}: a new level in most rows, like an identifier. Such a column "
-            "scores high and predicts nothing; drop it or, if it is a measurement, name it in "
-            "{numeric}.",
-            names=", ".join(map(repr, names)),
-            more=" and others" if len(suspects) > 5 else "",
-        )
-    return tables
+            least = np.minimum(least, log10_exact(tables, tables.contingency([cells]), [cells]))
+    return np.minimum(least + np.log10(n_tests * tables.levels.n_tests), 0.0)

@@ -4,75 +4,58 @@ Most classes lack most terms, and those cells are not stored. Each way of combin
 means of accounting for them without visiting them one by one.
 """
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from chisift.arrays import Floats
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import first_absent, goodness_of_fit, maximum_at
+from chisift.measures.pvalues import log10_of_best_class
 from chisift.scoring.crosstab import Crosstab, Formula
-from chisift.scoring.ranking import Combined, Test, has_low_expected
+from chisift.scoring.ranking import Ranking, Test, has_low_expected
 from chisift.scoring.registry import MEASURES, Counted, combiner
 from chisift.scoring.task import Task
 from chisift.significance.chi_squared import log10_pvalues
-from chisift.significance.fisher import is_testable, log10_least_fisher
 
 
-@combiner("joint", needs_joint_form=True, gives_pvalues=True)
-def joint(task: Task) -> Combined:
+@combiner("joint")
+def joint(task: Task) -> Ranking:
     """One test of all the classes."""
     crosstab, formula = task.crosstab, task.measure.joint
     assert formula is not None
-    test = Test(max(len(crosstab.classes) - 1, 0), least_expected(crosstab, joint=True))
-    score = formula(crosstab)
-    return Combined(score, _with_exact(test, score, task, MEASURES["g2"].joint))
+    score, df = formula(crosstab), max(len(crosstab.classes) - 1, 0)
+    least = least_expected(crosstab, joint=True)
+
+    def exact() -> Floats:
+        """Go by the best class, unless the chi-squared approximation holds for the whole table.
+
+        Then it is that of Pearson's statistic or of G², whichever is smaller, since Pearson's
+        alone gives too small a p-value far into the tail.
+        """
+        logs, joint_g2 = log10_of_best_class(task), MEASURES["g2"].joint
+        if crosstab.counts is not Counted.DOC_FREQ or task.has_sampling_weights or df < 2:
+            return logs
+        assert joint_g2 is not None
+        approximate = log10_pvalues(np.minimum(score, joint_g2(crosstab)), df)
+        return np.where(has_low_expected(least), logs, approximate)
+
+    return Ranking(score, Test(df, least, exact=exact))
 
 
-@combiner("max", gives_pvalues=True)
-def best_class(task: Task) -> Combined:
+@combiner("max")
+def best_class(task: Task) -> Ranking:
     """The score of the best class against the rest."""
     crosstab, measure = task.crosstab, task.measure
-    test = Test(1, least_expected(crosstab, joint=False), task.n_tests)
-    score = maximum(crosstab, measure.formula, measure.is_signed)
-    return Combined(score, _with_exact(test, score, task))
+    least = least_expected(crosstab, joint=False)
+    test = Test(1, least, task.n_tests, partial(log10_of_best_class, task))
+    return Ranking(maximum(crosstab, measure.formula, measure.is_signed), test)
 
 
 @combiner("avg")
-def mean_of_classes(task: Task) -> Combined:
+def mean_of_classes(task: Task) -> Ranking:
     """The mean of the classes' scores, weighted by their rows."""
-    return Combined(average(task.crosstab, task.measure.formula))
-
-
-def _with_exact(
-    test: Test,
-    score: Floats,
-    task: Task,
-    joint_g2: Callable[[Crosstab], Floats] | None = None,
-) -> Test:
-    """Give a test of rows its valid p-values: the least of Fisher's, times the classes tried.
-
-    A joint test with no small expected count keeps its tail instead, or that of G² if larger,
-    since Pearson's alone is too small far out.
-    """
-    crosstab, exact, n_tests = task.crosstab, task.method.exact, task.n_tests
-    if not task.measure.has_exact_test:
-        return test
-    if exact:
-        is_testable(crosstab, exact)
-
-    def log10_valid() -> Floats:
-        if not is_testable(crosstab, exact):
-            return np.minimum(log10_pvalues(score, test.df) + np.log10(test.n_tests), 0.0)
-        logs = np.minimum(log10_least_fisher(crosstab) + math.log10(n_tests), 0.0)
-        if joint_g2 is None or n_tests == 1:
-            return logs
-        tail = log10_pvalues(np.minimum(score, joint_g2(crosstab)), test.df)
-        return np.where(has_low_expected(test.least_expected), logs, tail)
-
-    return replace(test, log10_valid=log10_valid, calibrated=bool(exact))
+    return Ranking(average(task.crosstab, task.measure.formula))
 
 
 def least_expected(crosstab: Crosstab, joint: bool) -> Floats:

@@ -104,7 +104,7 @@ class Columns:
             # Sums about a typical value keep the digits of values such as timestamps.
             some = np.sort(self._dense[:: -(-len(self._dense) // 15)], axis=0)
             self._origins = some[len(some) // 2].astype(np.float64)
-        if self.levels and task.missing != "level" and self.levels.values.null_count:
+        if self.levels and task.missing != "level" and self.levels.is_missing.any():
             raise UsageError(
                 "With {given} or {combine:forward}, a missing value can only be a level of its "
                 "own. Use {missing:level}, or drop those rows."

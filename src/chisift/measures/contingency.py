@@ -1,15 +1,17 @@
 """Each feature's table of levels × classes, summed without visiting its empty cells."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.counting.cells import Cells
-from chisift.counting.table import Table, remainder
+from chisift.counting.cells import Cells, remainder
+from chisift.counting.table import CountTable
 from chisift.measures.terms import o_log_ratio
+from chisift.significance.bias import information_value_parts
 
 #: Cells that are worked on at a time.
 _BLOCK = 1 << 17
@@ -30,6 +32,8 @@ class Contingency:
     #: The size of the smallest class, and the sum of 1 / size over the classes.
     smallest_class: Floats
     class_reciprocals: Floats
+    #: For one class against the rest: works out the information value.
+    information_value: Callable[[], Floats]
 
     @property
     def df(self) -> Array:
@@ -56,7 +60,7 @@ class Slices:
 class LevelTables:
     """The contingency tables of all features, under one rule for missing values."""
 
-    def __init__(self, table: Table, missing: str) -> None:
+    def __init__(self, table: CountTable, missing: str) -> None:
         assert table.levels is not None
         self.table, self.levels, self.feature_indices = (
             table,
@@ -148,6 +152,22 @@ class LevelTables:
             ratio(np.maximum(_n_log_n(n) - n_log_n, 0), n),
             smallest,
             reciprocals,
+            partial(self._information_value, parts),
+        )
+
+    def _information_value(self, parts: Iterable[Slices]) -> Floats:
+        """Sum over the levels, given one part whose first slices are those of the class."""
+        (part,), features = parts, self.feature_indices
+        is_own = part.slices < self.table.n_features
+        counts = np.bincount(part.levels[is_own], part.counts[is_own], len(features)) / 1
+        totals = self.totals
+        if self.spreads:
+            counts += self.by_feature(features, counts * self.is_left_out)[features] * self.shares
+            totals = self.shares * self.by_feature(features, self._all)[features]
+        counts *= ~self.is_left_out
+        size, n = (self.by_feature(features, each)[features] for each in (counts, totals))
+        return self.by_feature(
+            features, information_value_parts(counts, totals, size, n) * (totals > 0)
         )
 
     def _joint_with_implied(self, implied: Array) -> Contingency:
@@ -185,7 +205,8 @@ class LevelTables:
         return itertools.pairwise([*firsts.tolist(), n_classes])
 
     def _cells(self, first: int, stop: int) -> Cells:
-        return self.levels.filled(self.table.cells.rows(first, stop), self.table.sizes[first:stop])
+        cells, sizes = self.table.cells.rows(first, stop), self.table.sizes[first:stop]
+        return cells.filled(sizes, self.feature_indices, self.levels.implied)
 
     def _sliced(self, cells: Cells, only_stored: bool = False) -> Slices:
         """With ``only_stored``, a slice's feature is offset by its row × the number of features."""

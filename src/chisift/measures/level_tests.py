@@ -21,34 +21,16 @@ _MOST_INFLATION = 1.2
 _EQUAL_PART = 0.05
 
 
-def is_whole(tables: LevelTables) -> Flags:
-    """Return which features' tables hold whole counts, as exact tests need."""
-    table, cells = tables.table, tables.table.cells
-    assert cells.doc_freq is not None
-    if table.weight >= 2**53 or (table.sizes % 1).any():
-        return np.zeros(table.n_features, np.bool_)
-    is_broken = (cells.doc_freq % 1 > 0) | (tables.spreads & tables.is_left_out[cells.columns])
-    broken = tables.feature_indices[cells.columns[is_broken & (cells.doc_freq > 0)]]
-    return ~np.isin(np.arange(table.n_features), broken)
-
-
-def log10_valid(
-    tables: LevelTables, whole: Contingency, parts: Iterable[Slices], is_counted: Flags
-) -> Floats:
-    """Test the tables that ``whole`` sums up and ``parts`` hold.
-
-    Those that are not ``is_counted`` get the textbook value.
-    """
+def log10_exact(tables: LevelTables, whole: Contingency, parts: Iterable[Slices]) -> Floats:
+    """Test the tables of whole counts that ``whole`` sums up and ``parts`` hold."""
     textbook = log10_pvalues(whole.pearson, whole.df)
     smooth = np.maximum(textbook, log10_pvalues(whole.g2 / _inflation(tables, whole), whole.df))
-    is_small = (
-        is_counted & (whole.df > 0) & ((whole.df == 1) | has_low_expected(whole.least_expected))
-    )
-    if is_small.any():
-        exact = _least_fisher(tables, whole, parts, is_small)
-        either = np.minimum(np.minimum(smooth, exact) + np.log10(2), 0.0)
-        smooth = np.where(is_small, np.where(_is_two_by_two(tables, whole), exact, either), smooth)
-    return np.where(is_counted, smooth, textbook)
+    is_small = (whole.df > 0) & ((whole.df == 1) | has_low_expected(whole.least_expected))
+    if not is_small.any():
+        return smooth
+    exact = _least_fisher(tables, whole, parts, is_small)
+    either = np.minimum(np.minimum(smooth, exact) + np.log10(2), 0.0)
+    return np.where(is_small, np.where(_is_two_by_two(tables, whole), exact, either), smooth)
 
 
 def _inflation(tables: LevelTables, whole: Contingency) -> Floats:

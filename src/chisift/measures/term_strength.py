@@ -23,10 +23,10 @@ _BLOCK, _MOST_THREADS = 1 << 21, 8
 @measure("term_strength", counts=Counted.ROWS)
 def term_strength(task: Task) -> Floats:
     """Wilbur and Sirotkin's P(term in y, given term in x), over ordered related pairs (x, y)."""
-    request, rows = task.method, task.data
+    method, rows = task.method, task.data
     if rows.labels.weights is not None:
         raise UsageError("{sample_weight} has no meaning for term_strength. Leave it out.")
-    X, related, seed = rows.by_row.to_scipy(), request.related, request.random_state
+    X, related, seed = rows.by_row.to_scipy(), method.related, method.random_state
     if X.shape[0] > MOST_DOCUMENTS:
         warn(
             "term_strength compares pairs of documents, so it uses a sample of {most:,} of the "
@@ -39,7 +39,7 @@ def term_strength(task: Task) -> Floats:
     X = X.astype(np.float64)
     X.sum_duplicates()
     X.eliminate_zeros()
-    threads = min(thread_count(request.n_threads, X.nnz), _MOST_THREADS)
+    threads = min(thread_count(method.n_threads, X.nnz), _MOST_THREADS)
     first, second = _closest_pairs(_tf_idf(X), round(X.shape[0] * related / 2), threads)
     X.data[:] = 1.0
     relatives = np.bincount(np.concatenate([first, second]), minlength=X.shape[0])

@@ -1,6 +1,6 @@
-"""The public face of a table of counts."""
+"""The public face of the counts."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,17 +9,20 @@ import numpy as np
 from chisift import pipeline
 from chisift.arrays import Array, Floats, Plain
 from chisift.checks import public
-from chisift.counting.plan import Pass
-from chisift.counting.sums import Sum
-from chisift.counting.table import Table, names_at
+from chisift.counting.counts import ClassCounts
+from chisift.counting.editions import same_rules
+from chisift.counting.merging import TableSum
+from chisift.counting.table import names_at
+from chisift.defaults import resolve
 from chisift.errors import UsageError
 from chisift.files.archive import FilePath
-from chisift.files.saved import save_table, unpickled_table
 from chisift.listing.lists import Listing
-from chisift.report.findings import Findings
+from chisift.pipeline import Analysis
+from chisift.preparation import warn_of_labels
 from chisift.results.scores import Scores
 from chisift.results.top import TopFeatures
 from chisift.scoring.method import Method
+from chisift.text.analyzer import Tokenizer
 
 
 @public
@@ -27,8 +30,11 @@ class Counts:
     """How often each feature occurs in each class. Made by `count`, `count_text` and `load`.
 
     Any measure can be read from it without another pass over the data. Counts of different rows
-    add up to the counts of them all; classes and features are matched by name.
+    add up, with ``+`` or ``sum``, to the counts of them all; classes and features are matched by
+    name.
 
+    Examples
+    --------
     >>> import chisift
     >>> monday = chisift.count([[2, 0], [1, 1]], ["a", "a"])
     >>> tuesday = chisift.count([[0, 3], [0, 1]], ["b", "b"])
@@ -36,75 +42,78 @@ class Counts:
     array([3. , 1.8])
     """
 
-    def __init__(self, counted: Pass, total: Sum | None = None) -> None:
-        #: With a ``total``, the pass is only that of the first of its tables.
-        self._parts = counted, total
+    def __init__(
+        self, counts: ClassCounts | list[TableSum], tokenizer: Tokenizer | None = None
+    ) -> None:
+        # A sum is worked out only when it is read, so that adding many takes linear time.
+        self._state, self._tokenizer = counts, tokenizer
 
     def __getstate__(self) -> Plain:
-        self._refuse_given("pickled")
-        return {"_table": self._table.as_plain()}
+        from chisift.results.pickling import counts_state
+
+        self._require_counts_alone("pickled")
+        return counts_state(self._counts)
 
     def __setstate__(self, state: Plain) -> None:
-        self._parts = Pass(unpickled_table(state["_table"])), None
+        from chisift.results.pickling import restored_counts
+
+        Counts.__init__(self, restored_counts(state))
 
     @property
-    def _counted(self) -> Pass:
-        counted, total = self._parts
-        if total is not None:
-            counted = replace(counted, table=total.total())
-            self._parts = counted, None
-        return counted
+    def _counts(self) -> ClassCounts:
+        if not isinstance(state := self._state, ClassCounts):
+            state = self._state = ClassCounts(tuple(total.table() for total in state))
+        return state
 
-    @property
-    def _table(self) -> Table:
-        return self._counted.table
+    def _sums(self) -> list[TableSum]:
+        state = self._state
+        return list(map(TableSum.of, state.tables)) if isinstance(state, ClassCounts) else state
 
-    @property
-    def _has_given(self) -> bool:
-        return self._parts[0].rows is not None
-
-    @property
-    def _lacking_rows(self) -> str | None:
-        return None if self._has_given else "a table of counts"
-
-    def _refuse_given(self, what: str) -> None:
-        if self._has_given:
+    def _require_counts_alone(self, what: str) -> None:
+        if isinstance(self._state, ClassCounts) and self._state.has_measured_covariates:
             raise UsageError(
-                "Counts made with {given} rest on all their rows at once, so they cannot be "
-                "{what}. "
-                "Count without it, or keep the result of score or top.",
+                "A covariate in {given} is a measurement, so these counts rest on all their rows "
+                "at once and cannot be {what}. Cut it into strata, or keep the result of score or top.",
                 what=what,
             )
 
     @property
     def kind(self) -> str:
         """What was counted: ``"matrix"``, ``"categories"`` or ``"text"``."""
-        return self._table.kind
+        return self._counts.table.kind
 
     @property
     def classes(self) -> Array:
         """The labels, sorted; for an indicator matrix, its columns."""
-        return self._table.classes.copy()
+        return self._counts.table.classes.copy()
 
     @property
     def class_sizes(self) -> Floats:
         """The rows in each class, or their weight."""
-        return self._table.class_sizes.copy()
+        return self._counts.table.class_sizes.copy()
 
     @cached_property
     def features(self) -> Array:
         """The features' names, or their column numbers. Terms are in code-point order."""
-        return names_at(self._table.names, np.arange(self.n_features))
+        first, *texts = self._counts.tables
+        names = names_at(first.names, np.arange(first.n_features))
+        if not texts:
+            return names
+        from chisift.counting.term_levels import term_names
+
+        return np.array(
+            [*map(str, names), *(name for text in texts for name in term_names(text))], object
+        )
 
     @property
     def n_features(self) -> int:
         """The number of features."""
-        return self._table.n_features
+        return sum(table.n_features for table in self._counts.tables)
 
     @property
     def n_rows(self) -> int:
         """The number of rows counted, whatever their weights."""
-        return self._table.n_rows
+        return self._counts.table.n_rows
 
     def score(
         self,
@@ -112,138 +121,161 @@ class Counts:
         combine: str | None = None,
         *,
         yates: bool = False,
-        exact: bool | None = None,
+        exact: bool = True,
         min_df: float | None = None,
         max_df: float | None = None,
         missing: str | None = None,
+        merge: bool = False,
         details: bool = False,
         n_threads: int | None = None,
     ) -> Scores:
-        """Score every feature; the arguments are those of `chisift.score`.
+        """Score every feature.
 
-        The default ``method`` is ``chi2`` for a matrix, ``chi2_docs`` for text and
-        ``chi2_categorical`` for categories.
+        The arguments are those of `chisift.score`. The default ``method`` is ``chi2`` for a matrix,
+        ``chi2_docs`` for text and ``chi2_categorical`` for a table.
         """
-        request = Method(
-            method,
-            combine,
-            yates,
-            min_df,
-            max_df,
-            missing,
-            n_threads=n_threads,
-            exact=exact,
-            conditional=self._has_given,
+        asked = Method(
+            method, combine, yates, exact, min_df, max_df, missing, merge, n_threads=n_threads
         )
-        request = pipeline.settle(request, self.kind, lacking_rows=self._lacking_rows)
-        return Scores(
-            pipeline.score(self._counted, request),
-            Findings(self._counted, request, Listing(details=details)),
+        if missing is not None and self.kind != "categories":
+            raise UsageError(
+                "{missing} has no meaning for counts of {kind}. Leave it out.", kind=self.kind
+            )
+        asked = self._with_design(asked)
+        asked = (
+            pipeline.for_lists(self._counts, asked)
+            if self.kind == "text"
+            else resolve(asked, self.kind)
         )
+        analysis = self._analysis(asked, Listing(details=details))
+        return Scores(pipeline.score(analysis.counts, analysis.method), analysis)
 
     def top(
         self,
         n: int = Listing.n,
         method: str | None = None,
         *,
-        classes: object = None,
-        against: object = None,
+        classes: Hashable | Iterable[Hashable] | None = None,
+        against: Hashable | None = None,
         direction: str = Listing.direction,
         details: bool = False,
         distinct: bool = False,
+        merge: bool = False,
         yates: bool = False,
-        exact: bool | None = None,
+        exact: bool = True,
         min_df: float | None = None,
         max_df: float | None = None,
         n_threads: int | None = None,
     ) -> TopFeatures:
-        """List, for each class, the features that mark it. For categories, these are levels.
+        """List, for each class, the features that mark it. For a table, these are levels.
 
-        Args:
-            n: The most features to list for a class.
-            method: By default ``chi2_docs``, or ``chi2_categorical`` for categories.
-            classes: A label or a list of labels to report on; by default all.
-            against: A label to compare with, in place of all the other rows.
-            direction: ``"present"`` lists the features whose presence marks the class,
-                ``"absent"`` those whose absence does, and ``"both"`` either.
-            details: Add the direction, the rates, the log ratio with its 95% interval, and the
-                p-value adjusted for the false-discovery rate.
-            distinct: Fold overlapping n-grams that have nearly the same counts into the longest.
+        Parameters
+        ----------
+        n : int, default=10
+            The most features to list for a class.
+        method : str, optional
+            By default ``chi2_docs``, or ``chi2_categorical`` for a table. ``chi2_trend`` lists a
+            table's columns by how much higher their values are in the class.
+        classes : label or list of labels, optional
+            The classes to report on; by default all.
+        against : label, optional
+            A class to compare with, in place of all the other rows.
+        direction : {"present", "absent", "both"}, default="present"
+            Whether to list the features whose presence marks the class, those whose absence
+            does, or either.
+        details : bool, default=False
+            Add the direction, the effect size with its 95% interval, and the p-value adjusted
+            for the false-discovery rate.
+        distinct : bool, default=False
+            Fold overlapping n-grams that have nearly the same counts into the longest.
+        merge, yates, exact, min_df, max_df, n_threads
+            As for `chisift.score`.
 
-        The other arguments are those of `chisift.score`.
-
+        Examples
+        --------
         >>> import chisift
         >>> texts = ["late goal", "goal and cup", "late vote", "vote and tax"]
-        >>> chisift.count_text(texts, ["sport", "sport", "news", "news"]).top(2)
+        >>> chisift.count_text(texts, ["sport", "sport", "news", "news"]).top(1)
         Top features by chi2_docs
-        class  rank  feature  score   log10_p  in_class  outside
-        news      1  vote         4   -1.342*         2        0
-        news      2  tax      1.333  -0.6052*         1        0
-        sport     1  goal         4   -1.342*         2        0
-        sport     2  cup      1.333  -0.6052*         1        0
-        * An expected count is under 5, so this p-value is only rough.
+        class  rank  feature  score  log10_p  in_class  outside
+        news      1  vote         4  -0.4771         2        0
+        sport     1  goal         4  -0.4771         2        0
         """
-        request = self._by_class(
-            Method(method, None, yates, min_df, max_df, exact=exact), n_threads
-        )
-        listing = Listing(n, classes, against, direction, details, distinct)
-        lists = pipeline.top(self._counted, request, listing)
-        return TopFeatures(lists, Findings(self._counted, request, listing))
+        asked = Method(method, None, yates, exact, min_df, max_df, merge=merge, n_threads=n_threads)
+        asked = pipeline.for_lists(self._counts, self._with_design(asked))
+        analysis = self._analysis(asked, Listing(n, classes, against, direction, details, distinct))
+        return TopFeatures(pipeline.top(analysis), analysis)
 
     def lookup(
         self,
         features: str | int | Iterable[str | int],
         method: str | None = None,
         *,
-        exact: bool | None = None,
+        merge: bool = False,
+        exact: bool = True,
         details: bool = True,
         n_threads: int | None = None,
     ) -> TopFeatures:
-        """Show some features in every class; for a column of categories, each level or bin.
+        """Show some features in every class; for a table's column, each level or bin.
 
-        Terms are found by the rules that made them, so ``"Refunds"`` may be ``refund``. The columns
-        are those of `top` without ``rank``, and ``class_rate``: the share of the feature's rows
-        that are in the class.
+        Parameters
+        ----------
+        features : str, int or a list of them
+            Terms are found by the rules that made them, so ``"Refunds"`` may be ``refund``.
+        method, merge, exact, details, n_threads
+            As for `top`.
 
+        Returns
+        -------
+        TopFeatures
+            The columns of `top` without ``rank``, and ``class_rate``: the share of the feature's
+            rows that are in the class.
+
+        Examples
+        --------
         >>> import chisift
         >>> counts = chisift.count_text(["late goal", "goal", "late vote"], [1, 1, 2])
         >>> counts.lookup("Goal")["in_rate"]
         array([1., 0.])
         """
-        request, listing = (
-            self._by_class(Method(method, exact=exact), n_threads),
-            Listing(details=details),
-        )
-        lists = pipeline.lookup(self._counted, request, features, listing)
-        return TopFeatures(lists, Findings(self._counted, request, listing))
+        asked = self._with_design(Method(method, exact=exact, merge=merge, n_threads=n_threads))
+        analysis = self._analysis(pipeline.for_lists(self._counts, asked), Listing(details=details))
+        return TopFeatures(pipeline.lookup(analysis, features), analysis)
 
-    def _by_class(self, request: Method, n_threads: int | None) -> Method:
-        request = replace(request, n_threads=n_threads, conditional=self._has_given)
-        return pipeline.settle(
-            request, pipeline.kind_of_lists(self._table), None, self._lacking_rows
-        )
+    def _with_design(self, method: Method) -> Method:
+        counts = self._counts
+        return replace(method, conditional=counts.has_covariates, grouped=counts.has_groups)
+
+    def _analysis(self, method: Method, listing: Listing) -> Analysis:
+        if self._counts.data is None:
+            method.refuse_without_rows("a table of counts")
+        warn_of_labels(self._counts, method)
+        return Analysis(self._counts, method, listing, self._tokenizer)
 
     def save(self, path: FilePath) -> None:
         """Write the counts to a file, whole or not at all; `chisift.load` reads it."""
-        self._refuse_given("saved")
-        save_table(path, self._table)
+        from chisift.files.saved import save_counts
+
+        self._require_counts_alone("saved")
+        save_counts(path, self._counts)
 
     def __add__(self, other: "Counts") -> "Counts":
         if not isinstance(other, Counts):
             return NotImplemented
         for counts in (self, other):
-            counts._refuse_given("added")
-        ours, theirs = (
-            total or Sum.of(counted.table) for counted, total in (self._parts, other._parts)
-        )
-        total = ours + theirs
-        return Counts(replace(self._parts[0], table=total.tables[0]), total)
+            counts._require_counts_alone("added")
+        ours, theirs = self._sums(), other._sums()
+        settings = (sums[0].tables[0].settings for sums in (ours, theirs))
+        if len(ours) == len(theirs) and same_rules(*settings):
+            return Counts([a + b for a, b in zip(ours, theirs, strict=True)], self._tokenizer)
+        return Counts(pipeline.add([self._counts, other._counts]), self._tokenizer)
 
     def __radd__(self, other: int) -> "Counts":
         return self if other == 0 else NotImplemented  # so that `sum` works
 
     def __repr__(self) -> str:
-        n_classes = len(self._table.classes) if self._table.labelled else 0
+        table = self._counts.table
+        n_classes = len(table.classes) if table.labelled else 0
         return (
             f"<Counts of {self.kind}: {self.n_rows:,} rows, {n_classes:,} classes, "
             f"{self.n_features:,} features>"

@@ -1,79 +1,90 @@
-"""What people are shown of a result: its columns, with the marks and notes that files leave out."""
+"""What people are shown of a result: its columns, with the notes that files leave out."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from chisift import pipeline
-from chisift.arrays import Array, Flags, Floats
+from chisift.arrays import Array, Floats
 from chisift.listing.lists import Lists
-from chisift.report.findings import Findings
+from chisift.pipeline import Analysis
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import MEASURES, Counted
 
-_ROUGH = "* An expected count is under 5, so this p-value is only rough."
-
-_BY_P = "Bars and order go by p, since a rare feature's score overstates it."
+#: What an analyst reads first of a level.
+_SEGMENT = ("rows", "class_rate", "lift")
 
 
 @dataclass(frozen=True)
 class Printed:
-    """Columns; which rows' p-values are ``rough``; what bars follow; and lines to go below."""
+    """Columns, the lengths of the rows' bars, and sentences to go below."""
 
     columns: dict[str, Array]
-    rough: Flags
     strength: Floats
     remarks: list[str]
 
 
-def ranking_columns(ranking: Ranking, findings: Findings | None, n: int | None) -> dict[str, Array]:
+def ranking_columns(ranking: Ranking, analysis: Analysis | None, n: int | None) -> dict[str, Array]:
     """Return the table of the best ``n`` features, with details if they were asked for."""
     columns = ranking.columns(n)
-    if findings is None or not findings.listing.details:
+    if analysis is None or not analysis.listing.details:
         return columns
-    return columns | pipeline.details(findings.counted, findings.request, ranking, ranking.best(n))
+    return columns | pipeline.detail_columns(analysis, ranking, ranking.best(n))
 
 
-def printed_ranking(ranking: Ranking, findings: Findings | None, n: int | None) -> Printed:
+def printed_ranking(ranking: Ranking, analysis: Analysis | None, n: int | None) -> Printed:
     """Show the best ``n`` features, each with the class that it marks or with how it was read."""
-    columns, best = ranking_columns(ranking, findings, n), ranking.best(n)
-    if findings is not None and not findings.listing.details:
-        found = pipeline.details(findings.counted, findings.request, ranking, best, briefly=True)
-        columns |= found
-    rough = columns.pop("low_expected", np.zeros(len(best), np.bool_))
-    rough = rough & (ranking.test is not None and not ranking.test.calibrated)
-    remarks = ["The order is by p, since the degrees of freedom differ."] * ranking.is_by_p
-    remarks += [_BY_P] * bool(ranking.test and ranking.test.sets_order and not ranking.is_by_p)
-    remarks += ["Each score is the one that the feature had when it was taken."] * (
-        ranking.order is not None
-    )
-    remarks += ["Bars and order go by the evidence, which allows for the degrees of freedom."] * (
-        ranking.taken_by is not None
-    )
-    remarks += _remarks(ranking.method, findings, by_class=False) + [_ROUGH] * bool(rough.any())
-    return Printed(columns, rough, ranking.strength[best], remarks)
+    columns, best, remarks = ranking_columns(ranking, analysis, n), ranking.best(n), []
+    columns.pop("low_expected", None)
+    if ranking.corrected is not None and MEASURES[ranking.method].is_test:
+        lead = {name: columns.pop(name) for name in ("rank", "feature", "score", "log10_p")}
+        columns = lead | {"corrected_v": ranking.corrected()[best]} | columns
+    if analysis is not None and not analysis.listing.details:
+        columns |= pipeline.summary_columns(analysis, ranking, best)
+    if ranking.order is not None:
+        remarks.append(
+            "The order is that of selection, and each score is the one it was taken with."
+        )
+    elif ranking.is_by_p:
+        remarks.append("The order is by p-value.")
+    elif "corrected" in columns:
+        remarks.append(
+            "The order is by the corrected value, less what chance gives to so many levels."
+        )
+    remarks += _remarks(ranking.method, analysis)
+    return Printed(columns, ranking.strength[best], [*remarks, *ranking.notes])
 
 
-def printed_lists(lists: Lists, findings: Findings | None) -> Printed:
+def printed_lists(lists: Lists, analysis: Analysis | None) -> Printed:
     """Show lists, with each line's direction unless all mark their class by being present."""
     columns = dict(lists.columns)
     if lists.absent.any() and "direction" not in columns:
         columns["direction"] = np.where(lists.absent, "absent", "present")
-    if np.isnan(columns["in_class"]).all() and len(lists.absent):
+    if "rows" in columns:
+        first = [name for name in ("class", "rank", "feature", *_SEGMENT) if name in columns]
+        hidden = (
+            "in_class",
+            "outside",
+            "in_rate",
+            "out_rate",
+            *(["woe"] * ("log10_q" not in columns)),
+        )
+        columns = {name: columns[name] for name in [*first, *columns] if name not in hidden}
+    elif np.isnan(columns["in_class"]).all() and len(lists.absent):
         del columns["in_class"], columns["outside"]
-    remarks = [_BY_P] * (lists.is_given and "rank" in columns)
-    remarks += _remarks(lists.method, findings) + [_ROUGH] * bool(lists.rough.any())
-    return Printed(columns, lists.rough, np.abs(lists.lengths), remarks)
+    remarks = ["The order is by p-value."] * (lists.is_by_p and "rank" in columns)
+    remarks += _remarks(lists.method, analysis)
+    return Printed(columns, np.abs(lists.lengths), [*remarks, *lists.notes])
 
 
-def _remarks(method: str, findings: Findings | None, by_class: bool = True) -> list[str]:
+def _remarks(method: str, analysis: Analysis | None) -> list[str]:
     remarks = []
     if MEASURES[method].counts is Counted.VALUES:
         remarks.append("A feature marks a class, or is present, if its values are higher there.")
-    elif findings and findings.request.conditional and (by_class or findings.listing.details):
-        remarks.append(
-            "Scores, p and directions allow for the covariates; counts, rates and ratios do not."
-        )
-    if findings and findings.listing.distinct:
+    if analysis and analysis.method.grouped:
+        remarks.append("A group whose rows share a class counts once.")
+    if analysis and analysis.method.conditional:
+        remarks.append("Scores, p-values, directions and effects allow for the covariates.")
+    if analysis and analysis.listing.distinct:
         remarks.append("Overlapping terms with nearly the same counts are shown by their longest.")
     return remarks

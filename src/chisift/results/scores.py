@@ -1,22 +1,20 @@
 """One score for each feature."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.checks import public
 from chisift.counting.table import names_at
 from chisift.files.archive import FilePath
-from chisift.pickles import released_ranking
-from chisift.pipeline import FEATURES_KEPT
-from chisift.report.findings import Findings, quotable, required
+from chisift.inputs.types import LabelsLike, TextsLike
+from chisift.pipeline import Analysis
 from chisift.results.printing import Printed, printed_ranking, ranking_columns
-from chisift.results.tabular import Tabular, stored
-from chisift.scoring.ranking import Ranking, SelectionRule, best_first
+from chisift.results.tabular import Tabular
+from chisift.scoring.ranking import Ranking, best_first, has_low_expected
+from chisift.selection.rules import SelectionRule
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,37 +22,40 @@ if TYPE_CHECKING:
 
 @public
 class Scores(Tabular):
-    """The score of every feature, in the order of the columns. Made by `chisift.score`.
+    """The score of every feature. Made by `chisift.score` and `Counts.score`.
 
-    Printed or converted, it is a table of the features best first.
+    Each array has the shape ``(n_features,)`` and is in the order of the columns, which the terms
+    of any free text follow. Printed or converted, this is a table of the features, best first.
 
-    Attributes:
-        method: The measure's name.
-        combine: How the classes were combined; ``None`` if the measure needs no labels.
-        score: Shape ``(n_features,)``, like all the arrays here.
-        eligible: Which features passed ``min_df`` and ``max_df``. The others score 0, rank last,
-            are never selected and are left out of tables.
+    Attributes
+    ----------
+    method : str
+        The measure's name.
+    combine : str or None
+        How the classes were combined; ``None`` if the measure needs no labels.
+    score : ndarray
+        Each feature's statistic.
+    eligible : ndarray of bool
+        Which features are ranked. The others fall outside ``min_df`` or ``max_df``, or are
+        `not_ranked`. They score 0, rank last, are never selected and are left out of tables.
     """
 
     _shown = 20
 
-    def __init__(self, ranking: Ranking, findings: Findings | None) -> None:
-        self._ranking, self._findings = ranking, findings
+    def __init__(self, ranking: Ranking, analysis: Analysis | None) -> None:
+        self._ranking, self._analysis = ranking, analysis
         self.method, self.combine = ranking.method, ranking.combine
         self.score, self.eligible = ranking.score, ranking.eligible
 
     def __getstate__(self) -> Plain:
-        findings = stored(self._findings)
-        return {"plain": self._ranking.as_plain(), "findings": findings}
+        from chisift.results.pickling import scores_state
+
+        return scores_state(self._ranking, self._analysis)
 
     def __setstate__(self, state: Plain) -> None:
-        findings = state.get("findings") and Findings.of_plain(state["findings"])
-        ranking = Ranking.of_plain(state.get("plain") or released_ranking(state))
-        if findings and ranking.test:  # the p-values that alpha goes by come from the table
-            ranking = replace(
-                ranking, test=pipeline.evidence(findings.counted, findings.request).ranking().test
-            )
-        Scores.__init__(self, ranking, findings)
+        from chisift.results.pickling import restored_scores
+
+        Scores.__init__(self, *restored_scores(state))
 
     @cached_property
     def features(self) -> Array:
@@ -63,13 +64,16 @@ class Scores(Tabular):
 
     @cached_property
     def pvalue(self) -> Floats | None:
-        """P-values; 0 below about 1e-308, and ``None`` where there is no test."""
-        return self._ranking.pvalues()
+        """P-values, worked out when first read; 0 below about 1e-308.
 
-    @cached_property
+        ``None`` if the method is no test, or if no valid value can be had, as `notes` then says.
+        """
+        return self._ranking.pvalues
+
+    @property
     def log10_pvalue(self) -> Floats | None:
-        """log₁₀ of the p-values, which never underflows; ``None`` where there is no test."""
-        return self._ranking.log10_p() if self._ranking.test else None
+        """log₁₀ of the p-values, which never underflows."""
+        return self._ranking.log10_p if self._ranking.test else None
 
     @cached_property
     def df(self) -> Array | None:
@@ -79,18 +83,39 @@ class Scores(Tabular):
 
     @property
     def low_expected(self) -> Flags | None:
-        """Which features have an expected count under 5, too few to trust their p-values."""
-        return self._ranking.rough
+        """Which features have an expected count under 5, where textbook p-values are too small."""
+        test = self._ranking.test
+        return has_low_expected(test.least_expected) if test else None
+
+    @property
+    def corrected(self) -> Floats | None:
+        """A table's scores less what chance gives to so many levels; ``None`` for other data.
+
+        For ``chi2_categorical`` and ``cramers_v`` this is Bergsma's corrected V.
+        """
+        return self._ranking.corrected() if self._ranking.corrected else None
 
     @property
     def readings(self) -> list[str] | None:
-        """How each column was read, such as ``"10 bins"``; ``None`` unless they are categories."""
-        return None if self._ranking.readings is None else list(self._ranking.readings)
+        """How each column was read, such as ``"10 bins"``; ``None`` unless they are a table's."""
+        describe = self._ranking.describe
+        return describe(np.arange(len(self.score))) if describe else None
+
+    @property
+    def not_ranked(self) -> dict[str | int, str]:
+        """The columns that are not ranked, such as identifiers, each with the reason."""
+        reasons = {j: str(why) for j, why in self._ranking.excluded.items() if why}
+        return dict(zip(self.features[list(reasons)].tolist(), reasons.values(), strict=True))
+
+    @property
+    def notes(self) -> list[str]:
+        """What is printed below the table: what was joined or left out, and why."""
+        return list(map(str, self._ranking.notes))
 
     @cached_property
     def ranking(self) -> Array:
         """Column numbers, best first. Ties go to the earlier column."""
-        return best_first(self._ranking.merit)
+        return best_first(self._ranking.sort_key)
 
     def select(
         self,
@@ -101,10 +126,11 @@ class Scores(Tabular):
         alpha: float | None = None,
         control: str = SelectionRule.control,
     ) -> Array:
-        """Return the column numbers that one rule keeps, best first. See `chisift.Selector`."""
-        return self._ranking.keep(
-            SelectionRule(k, percentile, threshold, alpha, control), FEATURES_KEPT
-        )
+        """Return the column numbers that one rule keeps, best first.
+
+        The arguments are those of `Selector`. Without any, the best 10 are kept.
+        """
+        return SelectionRule(k, percentile, threshold, alpha, control).apply(self._ranking)
 
     def plot(self, n: int = 20) -> "Figure":
         """Return a Matplotlib figure with a bar for each of the best ``n`` features."""
@@ -112,11 +138,14 @@ class Scores(Tabular):
 
         return ranking_figure(self._ranking, n)
 
-    def report(self, path: FilePath, texts: object = None, labels: object = None) -> None:
-        """Write an HTML page. Given the counted texts and their labels, it quotes them."""
+    def report(
+        self, path: FilePath, texts: TextsLike | None = None, labels: LabelsLike | None = None
+    ) -> None:
+        """Write an HTML page of aggregates. Given the counted texts and their labels, it quotes them."""
+        from chisift.report.findings import quotable, required
         from chisift.report.ranking import write_ranking
 
-        write_ranking(path, required(self._findings), self._ranking, quotable(texts, labels))
+        write_ranking(path, required(self._analysis), self._ranking, quotable(texts, labels))
 
     def __len__(self) -> int:
         return len(self._ranking)
@@ -125,7 +154,7 @@ class Scores(Tabular):
         return self._ranking.title
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
-        return ranking_columns(self._ranking, self._findings, n_rows)
+        return ranking_columns(self._ranking, self._analysis, n_rows)
 
     def _printed(self) -> Printed:
-        return printed_ranking(self._ranking, self._findings, self._shown)
+        return printed_ranking(self._ranking, self._analysis, self._shown)

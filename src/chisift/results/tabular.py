@@ -11,7 +11,6 @@ from chisift import display
 from chisift.arrays import Array, Plain
 from chisift.checks import one_of
 from chisift.inputs.frames import UNCONVERTIBLE
-from chisift.report.findings import Findings
 from chisift.results.printing import Printed
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ class Tabular(ABC):
 
     def _printed(self) -> Printed:
         columns = self._columns(self._shown)
-        return Printed(columns, np.zeros(len(self), np.bool_), np.zeros(len(self)), [])
+        return Printed(columns, np.zeros(len(self)), [])
 
     def _as_text(self) -> tuple[list[display.Column], list[str]]:
         """Return the columns that are shown, and the lines below them."""
@@ -109,8 +108,3 @@ class Listed(Tabular):
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
         return {name: column[:n_rows] for name, column in self._data.items()}
-
-
-def stored(findings: Findings | None) -> Plain | None:
-    """Return findings for a pickle. Those that rest on the rows themselves are left out."""
-    return None if findings is None or findings.request.tests_rows else findings.as_plain()

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from chisift.arrays import Plain
 from chisift.checks import public
 from chisift.files.archive import FilePath
+from chisift.inputs.types import LabelsLike, TextsLike
 from chisift.listing.lists import Lists
-from chisift.pickles import released_lists
-from chisift.report.findings import Findings, quotable, required
+from chisift.pipeline import Analysis
 from chisift.results.printing import Printed, printed_lists
-from chisift.results.tabular import Listed, stored
+from chisift.results.tabular import Listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,26 +21,36 @@ class TopFeatures(Listed):
 
     The columns are ``class, rank, feature, score, log10_p, in_class, outside``; ``top["feature"]``
     gives one as an array, and iterating gives the rows as dictionaries. ``log10_p`` is that of the
-    class's own test, uncorrected. ``in_class`` and ``outside`` count the rows that have the
-    feature or, for a token measure, its occurrences.
+    class's own test, with no correction for the number of features. ``in_class`` and ``outside``
+    count the rows that have the feature or, for a token measure, its occurrences.
+
+    The levels of a table also have ``rows``, ``class_rate``, ``lift`` and ``woe``, the weight of
+    evidence.
+
+    Attributes
+    ----------
+    method : str
+        The measure's name.
     """
 
-    def __init__(self, lists: Lists, findings: Findings | None) -> None:
+    def __init__(self, lists: Lists, analysis: Analysis | None) -> None:
         super().__init__(lists.columns)
-        self.method, self._lists, self._findings = lists.method, lists, findings
+        self.method, self._lists, self._analysis = lists.method, lists, analysis
 
     def __getstate__(self) -> Plain:
-        findings = stored(self._findings)
-        return {
-            "plain": dict(vars(self._lists)) | {"warnings": list(map(str, self._lists.warnings))},
-            "findings": findings,
-        }
+        from chisift.results.pickling import lists_state
+
+        return lists_state(self._lists, self._analysis)
 
     def __setstate__(self, state: Plain) -> None:
-        lists = Lists(**state.get("plain") or released_lists(state))
-        TopFeatures.__init__(
-            self, lists, state.get("findings") and Findings.of_plain(state["findings"])
-        )
+        from chisift.results.pickling import restored_lists
+
+        TopFeatures.__init__(self, *restored_lists(state))
+
+    @property
+    def notes(self) -> list[str]:
+        """What is printed below the table: what was joined or left out, and why."""
+        return list(map(str, self._lists.notes))
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure with a bar chart for each class."""
@@ -48,14 +58,17 @@ class TopFeatures(Listed):
 
         return lists_figure(self._lists)
 
-    def report(self, path: FilePath, texts: object = None, labels: object = None) -> None:
-        """Write an HTML page. Given the counted texts and their labels, it quotes them."""
+    def report(
+        self, path: FilePath, texts: TextsLike | None = None, labels: LabelsLike | None = None
+    ) -> None:
+        """Write an HTML page of aggregates. Given the counted texts and their labels, it quotes them."""
+        from chisift.report.findings import quotable, required
         from chisift.report.ranking import write_ranking
 
-        write_ranking(path, required(self._findings), None, quotable(texts, labels))
+        write_ranking(path, required(self._analysis), None, quotable(texts, labels))
 
     def _printed(self) -> Printed:
-        return printed_lists(self._lists, self._findings)
+        return printed_lists(self._lists, self._analysis)
 
     def _title(self) -> str:
         return f"{'Top features' if 'rank' in self._data else 'In each class,'} by {self.method}"

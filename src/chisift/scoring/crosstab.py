@@ -8,7 +8,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, Offsets
 from chisift.counting.cells import Cells
-from chisift.counting.table import Table
+from chisift.counting.table import CountTable
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import margins_of_cells, two_by_two
 from chisift.runtime.resources import run, steps, thread_count
@@ -93,7 +93,7 @@ class Crosstab:
 
     @classmethod
     def of(
-        cls, table: Table, counts: Counted, yates: bool = False, n_threads: int | None = None
+        cls, table: CountTable, counts: Counted, yates: bool = False, n_threads: int | None = None
     ) -> "Crosstab":
         """Take from a table what a measure reads."""
         cells, whole = table.cells.rows(0, len(table.classes)), table.whole
@@ -163,7 +163,7 @@ class Crosstab:
 
 def quantity(cells: Cells, counts: Counted) -> Floats:
     """Return the values of the cells that a measure reads."""
-    values = cells.doc_freq if counts.wanted.doc_freq else cells.sums
+    values = cells.sums if counts in (Counted.SUMS, Counted.TOKENS) else cells.doc_freq
     if values is None:
         raise ValueError(
             "Earlier batches were counted for another method. Fit again with this one."

@@ -1,4 +1,4 @@
-"""What the user asked to have scored, checked before any counting begins."""
+"""The method that a user asks for, checked before any counting begins."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,131 +7,154 @@ from numbers import Integral
 import numpy as np
 
 from chisift.checks import number_between, one_of, whole_number
-from chisift.counting.cells import Wanted
-from chisift.counting.table import Table
+from chisift.columns.options import MISSING_RULES
+from chisift.counting.cells import Needs
+from chisift.counting.table import CountTable
 from chisift.errors import Message, Option, UsageError
+from chisift.runtime.resources import budget
 from chisift.scoring.registry import COMBINERS, MEASURES, Combiner, Counted, Measure
 
-MISSING_RULES = ("level", "drop", "spread")
+WEIGHT_TYPES = ("frequency", "sampling")
 
 
 @dataclass(frozen=True)
 class Method:
-    """A method and its options.
+    """A measure, the way that it combines classes, and its test. It says what must be counted.
 
-    `pipeline.settle` fills in the method. Any other ``None`` comes from the table's settings.
+    `pipeline.resolve` fills in the ``name``. The other fields are the arguments of `chisift.score`;
+    ``None`` leaves one as the counts were made.
     """
 
-    method: str | None = None
+    name: str | None = None
     combine: str | None = None
     yates: bool = False
+    exact: bool = True
     min_df: float | None = None
     max_df: float | None = None
     missing: str | None = None
+    merge: bool = False
+    families: bool = False
+    weight_type: str | None = None
     related: float = 10
     random_state: int = 0
     memory_limit: int | str | None = None
     n_threads: int | None = None
-    exact: bool | None = None
-    #: Whether the rows come with covariates.
+    #: Whether the rows come with covariates, and with groups.
     conditional: bool = False
+    grouped: bool = False
 
     def __post_init__(self) -> None:
-        if self.missing is not None:
-            one_of("missing", self.missing, MISSING_RULES)
+        one_of("exact", self.exact, (True, False, None))
+        object.__setattr__(self, "exact", self.exact is None or bool(self.exact))
+        one_of("missing", self.missing or MISSING_RULES[0], MISSING_RULES)
+        one_of("weight_type", self.weight_type or WEIGHT_TYPES[0], WEIGHT_TYPES)
         check_frequencies(self.min_df, self.max_df)
         whole_number("random_state", self.random_state, least=0)
         number_between("related", self.related, 0, 1000)
+        if self.memory_limit is not None:
+            budget(self.memory_limit)
         if self.combine is not None:
             one_of("combine", self.combine, dict.fromkeys(each.name for each in COMBINERS))
-        if self.method is None:
-            return
-        one_of("method", self.method, MEASURES)
-        if self.combine is not None and self.combine not in self.measure.combines:
-            raise self._no_meaning(Option("combine", self.combine), self.measure.combines)
-        if self.yates and not self.measure.has_yates:
-            raise UsageError(
-                "{yates:True} has no meaning for {it!r}. It corrects {others}.",
-                it=self.method,
-                others=methods_where(lambda each: each.has_yates),
-            )
-        one_of("exact", self.exact, (None, True, False))
-        if self.conditional:
-            self._check_given()
-        if self.exact and not self.measure.has_exact_test:
-            raise UsageError(
-                "{exact:True} has no meaning for {it!r}. It is for {others}.",
-                it=self.method,
-                others=methods_where(lambda each: each.has_exact_test),
-            )
+        if self.name is not None:
+            one_of("method", self.name, MEASURES)
+            self._check_options()
 
-    def _check_given(self) -> None:
-        combiner = self._combiner(self.combine or "max")
-        if not (
-            self.measure.takes_given or (combiner and combiner.gives_order and combiner.takes_given)
-        ):
+    def _check_options(self) -> None:
+        """Refuse each option that would do nothing."""
+        measure, combiner = self.measure, self._combiner(self.combine or "max")
+        if self.combine is not None and self.combine not in measure.combines:
+            raise self._no_meaning(Option("combine", self.combine), measure.combines)
+        is_greedy = bool(combiner and combiner.gives_order and combiner.takes_given)
+        served: dict[Option, Callable[[Measure], bool] | None] = {
+            Option("yates", True): (lambda each: each.has_yates) if self.yates else None,
+            Option("merge", True): (lambda each: each.counts is Counted.LEVELS)
+            if self.merge
+            else None,
+            Option("given"): (lambda each: each.takes_given or is_greedy)
+            if self.conditional
+            else None,
+            Option("groups"): (lambda each: each.takes_groups) if self.grouped else None,
+            Option("related"): (
+                (lambda each: each.counts is Counted.ROWS)
+                if self.related != Method.related
+                else None
+            ),
+        }
+        for option, serves in served.items():
+            if serves and not serves(measure):
+                raise UsageError(
+                    "{option} has no meaning for {it!r}. Leave it out, or choose a {method} from: "
+                    "{others}.",
+                    option=option,
+                    it=self.name,
+                    others=methods_where(serves),
+                )
+        if not self.is_adjusted:
+            return
+        option = Option("groups" if self.grouped else "given")
+        if not (combiner and combiner.takes_given) or (self.grouped and is_greedy):
+            what = Message("{how} with {it}", how=Option("combine", self.combine), it=option)
+            raise self._no_meaning(what, ("max",) if self.grouped else ("forward", "max"))
+        if self.yates or self.merge:
+            template = "{other} is for a plain table, and has no meaning with {it}. Leave it out."
             raise UsageError(
-                "{given} has no meaning for {it!r}. Choose a {method} from: {others}.",
-                it=self.method,
-                others=methods_where(lambda each: each.takes_given),
-            )
-        if not (combiner and combiner.takes_given):
-            ways = {
-                each.name for each in COMBINERS if each.takes_given and each.serves(self.measure)
-            }
-            what = Message("{how} with {given}", how=Option("combine", self.combine))
-            raise self._no_meaning(what, tuple(sorted(ways)))
-        if self.yates or self.exact:
-            raise UsageError(
-                "{it} is for a plain 2×2 table, and {given} has its own calibration. Leave it out.",
-                it=Option("yates" if self.yates else "exact", True),
+                template, other=Option("yates" if self.yates else "merge", True), it=option
             )
 
     @property
     def measure(self) -> Measure:
-        assert self.method is not None, "the request has been settled"
-        return MEASURES[self.method]
+        assert self.name is not None, "the method has been resolved"
+        return MEASURES[self.name]
 
     @property
     def categorical(self) -> bool:
         return self.measure.counts is Counted.LEVELS
 
     @property
-    def wanted(self) -> Wanted:
-        """What must be counted to answer."""
-        filters = self.min_df is not None or self.max_df is not None
-        wanted = self.measure.counts.wanted
-        return Wanted(wanted.sums, wanted.doc_freq or filters)
+    def is_trend(self) -> bool:
+        return self.measure.counts is Counted.VALUES
 
     @property
-    def tests_rows(self) -> bool:
-        """Whether even the test of one feature and one class reads the rows."""
-        return self.conditional or self.measure.counts is Counted.VALUES
+    def is_adjusted(self) -> bool:
+        """Whether the tests allow for covariates or groups."""
+        return self.conditional or self.grouped
 
     @property
-    def needs_rows(self) -> bool:
+    def needs(self) -> Needs:
+        """The least that must be counted."""
+        counts, rows = self.measure.counts, self.reads_rows
+        if self.is_trend:  # whose values may be negative, so that the rows themselves are summed
+            return Needs(sums=False, doc_freq=False, pvalues=False, rows=True)
+        of_sums = not counts.needs.doc_freq
+        is_filtered = self.min_df is not None or self.max_df is not None
+        return Needs(
+            sums=counts.needs.sums,
+            doc_freq=not of_sums or is_filtered or rows,
+            pvalues=self.measure.is_test and self.exact,
+            lengths=counts is Counted.TOKENS,
+            rows=rows or (of_sums and self.grouped),
+        )
+
+    @property
+    def reads_rows(self) -> bool:
+        """Whether no table of counts is enough."""
         combiner = self._combiner(self.combine or self.measure.combine)
-        return self._reads_rows or bool(combiner and combiner.needs_rows)
+        is_greedy = bool(combiner and combiner.needs_rows)
+        return is_greedy or self.families or self.measure.counts is Counted.ROWS
 
-    @property
-    def _reads_rows(self) -> bool:
-        return self.tests_rows or self.measure.counts is Counted.ROWS
-
-    def refuse_if_rows_needed(self, where: str, can_sample: bool = False) -> None:
-        """Raise if a table of counts is not enough, nor for a combiner a sample of the rows."""
-        if not (self._reads_rows if can_sample else self.needs_rows):
+    def refuse_without_rows(self, where: str) -> None:
+        """Raise if the method reads the rows, of which there are only counts."""
+        if not self.reads_rows:
             return
-        what, remedy = Option("combine", self.combine), Message("Use {combine:round_robin}")
-        if self.conditional:
-            what, remedy = Option("given"), Message("Leave it out")
-        elif self.measure.counts in (Counted.ROWS, Counted.VALUES):
-            other = "chi2_categorical" if self.measure.needs_labels else "doc_freq"
-            what, remedy = (
-                Option("method", self.method),
-                Message("Use {it}", it=Option("method", other)),
-            )
+        what, remedy = Option("combine", self.combine), Option("combine", "round_robin")
+        if self.measure.counts is Counted.ROWS:
+            what, remedy = Option("method", self.name), Option("method", "doc_freq")
+        elif self.families:
+            what, remedy = Option("families", True), Option("families", False)
+        elif self.categorical or self.is_trend or self.conditional:
+            remedy = Option("combine", "max")
         raise UsageError(
-            "{what} needs all the rows at once, which {where} does not have. {remedy}, "
+            "{what} needs all the rows at once, which {where} does not have. Use {remedy}, "
             "or give the rows themselves, all together.",
             what=what,
             where=where,
@@ -142,60 +165,52 @@ class Method:
         """Raise if the method needs labels and there are none."""
         if self.measure.needs_labels and not labelled:
             raise ValueError(
-                f"{self.method!r} requires y to be passed, but the target y is None. Give labels, "
+                f"{self.name!r} requires y to be passed, but the target y is None. Give labels, "
                 f"or use a method that needs none: {methods_where(lambda m: not m.needs_labels)}."
             )
 
     def check_kind(self, kind: str) -> None:
         """Raise if the method cannot be worked out from counts of this kind."""
         has_levels = kind == "categories"
-        if self.categorical == has_levels:
+        if self.categorical == has_levels or self.is_trend:
             return
         possible = methods_where(lambda each: (each.counts is Counted.LEVELS) == has_levels)
         remedy = Message(
-            "Use one of {possible}; or count a matrix or table {how} {categorical:True}",
+            "Use one of {possible}; or count again with {it}",
             possible=possible,
-            how="with" if self.categorical else "without",
+            it=Option("categorical", self.categorical),
         )
         raise UsageError(
             "{it} cannot be computed from counts of {kind}. {remedy}.",
-            it=Option("method", self.method),
+            it=Option("method", self.name),
             kind=kind,
             remedy=f"Choose from: {possible}" if kind == "text" else remedy,
         )
 
-    def check_against(self, table: Table) -> None:
-        """Raise if the table cannot answer."""
-        self.require_labels(table.labelled)
-        if table.weight == 0:
-            raise UsageError("Every {sample_weight} is zero. Give some row a positive weight.")
-        self.check_kind(table.kind)
-
-    def combiner_for(self, table: Table) -> Combiner | None:
+    def combiner_for(self, table: CountTable) -> Combiner | None:
         """Return the way to combine this table's classes."""
-        name = self.combine or ("max" if self.conditional else self.measure.combine)
+        name = self.combine or ("max" if self.is_adjusted else self.measure.combine)
         others = tuple(each for each in self.measure.combines if each != "joint")
         if name == "joint" and table.multilabel:
             if self.combine is not None:
                 raise self._no_meaning(Message("{combine:joint} with several labels a row"), others)
             name = "max"
-        if name == "joint" and (self.yates or self.exact):
+        if name == "joint" and self.yates:
             if np.count_nonzero(table.sizes) > 2:
-                only_2x2 = Option("yates" if self.yates else "exact", True)
-                raise self._no_meaning(Message("{combine:joint} with {it}", it=only_2x2), others)
+                raise self._no_meaning(Message("{combine:joint} with {yates:True}"), others)
             name = "max"  # the same test
         return self._combiner(name)
 
     def _combiner(self, name: str | None) -> Combiner | None:
         fitting = [each for each in COMBINERS if each.name == name and each.serves(self.measure)]
-        return min(fitting, key=lambda each: each.takes_given != self.conditional, default=None)
+        return min(fitting, key=lambda each: each.takes_given != self.is_adjusted, default=None)
 
     def _no_meaning(self, what: Option | Message, possible: tuple[str, ...]) -> UsageError:
         choice = (
             f"Choose from: {', '.join(possible)}" if possible else "It has no classes to combine"
         )
         template = "{what} has no meaning for {it!r}. {choice}."
-        return UsageError(template, what=what, it=self.method, choice=choice)
+        return UsageError(template, what=what, it=self.name, choice=choice)
 
 
 def check_frequencies(min_df: float | None, max_df: float | None) -> None:

@@ -6,11 +6,11 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from chisift.arrays import Floats
-from chisift.counting.cells import Wanted
-from chisift.scoring.ranking import Combined
+from chisift.counting.cells import Needs
+from chisift.scoring.ranking import Ranking
 
 Formula = TypeVar("Formula", bound=Callable[..., Floats])
-Combining = TypeVar("Combining", bound=Callable[..., Combined])
+Combining = TypeVar("Combining", bound=Callable[..., Ranking])
 
 
 class Counted(Enum):
@@ -29,9 +29,10 @@ class Counted(Enum):
     ROWS = "pairs of rows, without labels"
 
     @property
-    def wanted(self) -> Wanted:
-        only_sums = self in (Counted.SUMS, Counted.TOKENS)
-        return Wanted(sums=only_sums or self is Counted.DOC_AND_TERM_FREQ, doc_freq=not only_sums)
+    def needs(self) -> Needs:
+        """The quantities that are counted for it."""
+        of_sums = self in (Counted.SUMS, Counted.TOKENS)
+        return Needs(sums=of_sums or self is Counted.DOC_AND_TERM_FREQ, doc_freq=not of_sums)
 
 
 TWO_BY_TWO = (Counted.SUMS, Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ, Counted.TOKENS)
@@ -50,6 +51,7 @@ class Measure:
     has_yates: bool = False
     takes_given: bool = False
     is_signed: bool = False
+    corrected: Callable[..., tuple[Floats, Floats]] | None = None
 
     @property
     def summary(self) -> str:
@@ -62,9 +64,9 @@ class Measure:
         return self.counts not in (Counted.TOTALS, Counted.ROWS)
 
     @property
-    def has_exact_test(self) -> bool:
-        """Whether it tests a table of rows, for which Fisher's test is exact."""
-        return self.is_test and self.counts is Counted.DOC_FREQ
+    def takes_groups(self) -> bool:
+        """Whether it is a test of rows, levels or means, in which a group can stand for its rows."""
+        return self.is_test and self.counts is not Counted.TOKENS
 
     @property
     def combines(self) -> tuple[str, ...]:
@@ -80,17 +82,17 @@ class Combiner:
     """A way from classes to one ranking. See `combiner`."""
 
     name: str
-    function: Callable[..., Combined]
+    function: Callable[..., Ranking]
     reads: tuple[Counted, ...] = TWO_BY_TWO
     needs_rows: bool = False
-    needs_joint_form: bool = False
     takes_given: bool = False
-    gives_pvalues: bool = False
     gives_order: bool = False
 
     def serves(self, measure: Measure) -> bool:
         """Return whether it can combine a measure."""
-        return measure.counts in self.reads and bool(measure.joint or not self.needs_joint_form)
+        if self.name == "joint" and measure.combine != "joint":
+            return measure.counts in self.reads and measure.joint is not None
+        return measure.counts in self.reads
 
 
 MEASURES: dict[str, Measure] = {}
@@ -109,6 +111,8 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
         has_yates: Whether it heeds `TwoByTwo.yates`.
         takes_given: Whether it is Rao's score test, and so has a form that allows for covariates.
         is_signed: Whether it is negative, not large, for a feature that avoids the class.
+        corrected: For a measure of levels that grows with their number by chance alone: from the
+            tables, its corrected value, and what the order is to follow.
 
     Where A = 0 a formula must rise or fall steadily with the class's size, so that the best class
     that lacks a feature is the largest or the smallest. Where a term marks the class, the formula
@@ -123,7 +127,7 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
 
 
 def combiner(name: str, **traits: Any) -> Callable[[Combining], Combining]:
-    """Register a function from `Task` to `Combined`.
+    """Register a function from `Task` to `Ranking`.
 
     Several may share a name, each for the measures that it ``reads``.
 
@@ -131,9 +135,7 @@ def combiner(name: str, **traits: Any) -> Callable[[Combining], Combining]:
         name: Its name as a ``combine``.
         reads: What its measures read; by default, any 2×2 table.
         needs_rows: Whether it reads `Task.rows`, and not only the table.
-        needs_joint_form: Whether it serves only measures that have one.
         takes_given: Whether it allows for covariates.
-        gives_pvalues: Whether it gives a `Test`, for a measure that is one.
         gives_order: Whether it takes features in turn, so that only the first k need care.
     """
 

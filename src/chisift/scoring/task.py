@@ -1,4 +1,4 @@
-"""What a combiner is handed: a table, and a request that it can answer."""
+"""What a measure is handed: a table that is ready to score, and the method to score it by."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,26 +7,31 @@ from numbers import Integral
 import numpy as np
 
 from chisift.arrays import Flags
-from chisift.counting.plan import MDL
-from chisift.counting.table import Table
-from chisift.errors import UsageError
-from chisift.inputs.rows import HeldRows
+from chisift.columns.options import MDL
+from chisift.counting.dataset import WEIGHT_POWERS, Dataset
+from chisift.counting.table import CountTable, TermTable, names_at
+from chisift.errors import Message, UsageError
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.method import Method
-from chisift.scoring.ranking import Combined, Ranking
+from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted, Measure
+from chisift.significance.permutation import count_tests
+
+#: How many features `cover` and `forward` choose unless a rule says.
+CHOSEN = 1000
+_TEXTBOOK = Message("{exact:False} gives the textbook values, which are too small.")
 
 
 @dataclass(frozen=True)
 class Task:
-    """``held`` is there if the request needs the rows; at most ``k`` features will be kept."""
+    """``rows`` are there if the method needs them."""
 
-    table: Table
+    table: CountTable
     method: Method
-    held: HeldRows | None = None
-    k: int = 0
-    #: Whether nobody will look past the best ``k``, so that an order may end there.
-    only_k: bool = False
+    rows: Dataset | None = None
+    #: How many features are chosen one at a time, and how many anyone will look at; by default all.
+    k: int = CHOSEN
+    n_ranked: int | None = None
 
     @property
     def measure(self) -> Measure:
@@ -37,73 +42,136 @@ class Task:
         return self.method.memory_limit
 
     @property
-    def data(self) -> HeldRows:
-        assert self.held is not None, "the measure or the combiner must declare that it needs them"
-        return self.held
+    def data(self) -> Dataset:
+        assert self.rows is not None, "the measure or the combiner must declare that it needs them"
+        return self.rows
 
     @cached_property
     def crosstab(self) -> Crosstab:
         """The quantity that the measure reads."""
-        request = self.method
-        return Crosstab.of(self.table, self.measure.counts, request.yates, request.n_threads)
+        return Crosstab.of(
+            self.table, self.measure.counts, self.method.yates, self.method.n_threads
+        )
 
     @property
     def missing(self) -> str:
-        """The rule for missing categories: the request's, or what the table was counted with."""
-        return self.method.missing or str(self.table.settings["missing"])
+        """The rule for missing categories: the method's, or what the table was counted with."""
+        return self.method.missing or str(self.table.settings.get("missing", "level"))
 
     @property
     def n_tests(self) -> int:
-        """How many tests the best class is chosen from; two classes make one test."""
-        n_classes = max(len(self.crosstab.classes), 1)
-        return 1 if n_classes == 2 and not self.table.multilabel else n_classes
+        """How many tests the best class is chosen from."""
+        return count_tests(int(np.count_nonzero(self.table.class_sizes)), self.table.multilabel)
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return self.method.weight_type == "sampling"
 
     @cached_property
     def eligible(self) -> Flags | None:
-        """Which features pass ``min_df`` and ``max_df``; ``None`` if all are let through."""
-        table, request = self.table, self.method
-        low = table.settings.get("min_df") if request.min_df is None else request.min_df
-        high = table.settings.get("max_df") if request.max_df is None else request.max_df
-        if low is None and high is None:
+        """Which features may be ranked, as they pass ``min_df`` and ``max_df``; ``None`` if all."""
+        table, method = self.table, self.method
+        low = table.settings.get("min_df") if method.min_df is None else method.min_df
+        high = table.settings.get("max_df") if method.max_df is None else method.max_df
+        if low is None and high is None and not table.excluded:
             return None
-        if table.levels is not None:
+        passing = np.ones(table.n_features, np.bool_)
+        passing[list(table.excluded)] = False
+        if low is None and high is None:
+            return passing
+        if table.levels is not None or method.is_trend:
             raise UsageError(
-                "{min_df} and {max_df} have no meaning for categories. Leave them out."
+                "{min_df} and {max_df} have no meaning for {it!r}. Leave them out.", it=method.name
             )
 
         def rows(limit: float) -> float:
             return limit if isinstance(limit, Integral) else limit * table.weight
 
-        frequency = Crosstab.of(table, Counted.DOC_FREQ).totals
-        passing: Flags = frequency >= rows(low or 0) * (1 - 1e-14)
-        passing &= frequency <= (np.inf if high is None else rows(high)) * (1 + 1e-14)
-        if table.kind == "text" and not passing.any():
+        doc_freq = Crosstab.of(table, Counted.DOC_FREQ).totals
+        passing &= doc_freq >= rows(low or 0) * (1 - 1e-14)
+        passing &= doc_freq <= (np.inf if high is None else rows(high)) * (1 + 1e-14)
+        if isinstance(table, TermTable) and not passing.any():
             raise UsageError("After pruning, no terms remain. Lower {min_df} or raise {max_df}.")
         return passing
 
+    @cached_property
+    def why_no_pvalues(self) -> str | None:
+        """Why no valid p-value can be had, if that is so and one was asked for."""
+        table, method, reason = self.table, self.method, None
+        of_sums = self.measure.counts in (Counted.SUMS, Counted.TOKENS)
+        if not (method.exact and self.measure.is_test):
+            return None
+        if table.settings.get("bins") == MDL and method.categorical:
+            reason = "{bins:mdl} fits the bins to the labels; give {bins} a number"
+        elif of_sums and 1 < table.n_rows == len(table.classes) and not table.multilabel:
+            reason = "each class is one document; split them into several, as {lines:True} does"
+        elif not self.has_sampling_weights:
+            if of_sums and not method.grouped and not self._has_dispersion:
+                reason = "these counts lack the features' variances; count the rows again"
+        elif table.multilabel or method.grouped:
+            reason = "sampling weights need one label a row, and no {groups}; give whole weights"
+        elif of_sums or method.is_trend or method.conditional:
+            if self.rows is None:
+                reason = "with sampling weights this test needs the rows; score them all at once"
+        elif WEIGHT_POWERS[0] not in table.auxiliary:
+            reason = "the weights are not whole; count every batch with {weight_type:sampling}"
+        if reason is None:
+            return None
+        return Message.of(["There are no p-values, since ", Message(reason), ". ", _TEXTBOOK])
+
+    @property
+    def _has_dispersion(self) -> bool:
+        dispersion = self.table.dispersion
+        if dispersion is None or self.measure.counts is not Counted.TOKENS:
+            return dispersion is not None
+        return dispersion().lengths is not None
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of any result of this task must be told."""
+        table = self.table
+        unranked = {j: why for j, why in table.excluded.items() if why}
+        names = names_at(table.names, np.array(list(unranked), np.int64)).tolist()
+        pairs = zip(names, unranked.values(), strict=True)
+        notes = [
+            Message("Not ranked: {name!r}, since {why}.", name=name, why=why) for name, why in pairs
+        ]
+        return [
+            *notes,
+            *(table.levels.notes if table.levels else ()),
+            *filter(None, [self.why_no_pvalues]),
+        ]
+
     def ranking(self) -> Ranking:
         """Score every feature."""
-        measure, eligible = self.measure, self.eligible
-        combiner = self.method.combiner_for(self.table)
-        found = combiner.function(self) if combiner else Combined(measure.formula(self))
-        has_test = measure.is_test and combiner is not None and combiner.gives_pvalues
-        test, levels = found.test if has_test else None, self.table.levels
-        if test and self.method.exact is False and not test.calibrated:
-            test = replace(test, log10_valid=None, is_chosen=True)
-        if test and self.table.settings.get("bins") == MDL:
-            test = replace(test, is_fitted=True)
-        return Ranking(
-            measure.name,
-            combiner.name if combiner else None,
-            found.score if eligible is None else np.where(eligible, found.score, 0.0),
-            self.table.names,
-            self.crosstab.totals > 0 if found.tested is None else found.tested,
-            np.ones(len(found.score), np.bool_) if eligible is None else eligible,
-            test,
-            found.order,
-            found.alone,
-            self.method.n_threads,
-            levels.readings if levels else None,
-            forms=self.table.forms,
-            taken_by=found.taken_by,
+        table, measure, eligible = self.table, self.measure, self.eligible
+        combiner = self.method.combiner_for(table)
+        found = combiner.function(self) if combiner else Ranking(measure.formula(self))
+        test = found.test if measure.is_test else None
+        why = self.why_no_pvalues if test else None
+        if test and (why or not self.method.exact):
+            test = replace(
+                test, exact=None, sets_order=bool(np.ptp(test.df) or np.ptp(test.n_tests))
+            )
+        ranking = replace(
+            found,
+            score=found.score if eligible is None else np.where(eligible, found.score, 0.0),
+            test=test,
+            tested=self.crosstab.totals > 0 if found.tested is None else found.tested,
+            notes=[
+                *found.notes,
+                *(note for note in self.notes if why or note != self.why_no_pvalues),
+            ],
+            method=measure.name,
+            combine=combiner.name if combiner else None,
+            names=table.names,
+            forms=table.forms,
+            passing=eligible,
+            excluded=table.excluded,
+            describe=table.levels.descriptions if table.levels else None,
+            why_no_pvalues=why,
         )
+        if why is None:
+            return ranking
+        # The approximation still puts columns with different degrees of freedom on one scale.
+        return replace(ranking, test=None, merit=ranking.sort_key if ranking.is_by_p else None)

@@ -170,7 +170,7 @@ class _Rows:
         room = int((matrix.indptr[1:].take(rows) - matrix.indptr.take(rows)).sum()) + 1
         #: A CSR matrix for each row of `_Board._inside`.
         self._matrices = list[tuple[Offsets, Codes, Floats | None]]()
-        for is_sum in [False] * counts.wanted.doc_freq + [True] * counts.wanted.sums:
+        for is_sum in [False] * counts.needs.doc_freq + [True] * counts.needs.sums:
             indptr, cells = np.zeros(len(rows) + 1, np.int64), np.empty(room, np.uint32)
             data, seen = np.empty(room) if is_sum else None, np.zeros((n_cells, 2), np.uint32)
             source = (matrix.indptr, matrix.indices, matrix.data)

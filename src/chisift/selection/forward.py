@@ -7,7 +7,7 @@ import numpy as np
 from chisift.arrays import Array, Floats, offsets_of
 from chisift.measures.conditional import Labels
 from chisift.runtime.resources import run, steps, thread_count
-from chisift.scoring.ranking import Combined, best_first
+from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import TWO_BY_TWO, Counted, combiner
 from chisift.scoring.task import Task
 from chisift.selection.predictors import Models, Predictors, check_memory
@@ -33,17 +33,17 @@ _BLOCK = 1 << 15
     gives_order=True,
     takes_given=True,
 )
-def forward(task: Task) -> Combined:
+def forward(task: Task) -> Ranking:
     """Each feature is tested given those already chosen."""
     labels, n_features = Labels(task), task.table.n_features
     check_memory(task, labels)
     if not labels.modelled:
-        return Combined(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
+        return Ranking(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
     search = _Search(task, labels)
     alone = search.score.copy()
     search.take(task.k)
     order, taken_by = search.order(), search.merit if task.table.levels else None
-    return Combined(search.score, None, order, alone, alone > 0, taken_by)
+    return Ranking(search.score, None, order, alone, alone > 0, taken_by)
 
 
 class _Search:

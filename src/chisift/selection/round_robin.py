@@ -6,20 +6,20 @@ from chisift.arrays import Array, Codes, Flags, Floats, offsets_of
 from chisift.kernels.turns import take_turns
 from chisift.runtime.resources import run, thread_count
 from chisift.scoring.crosstab import Crosstab, Formula
-from chisift.scoring.ranking import Combined, best_first
+from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import combiner
 from chisift.scoring.task import Task
 from chisift.selection.cover import cover
 
 
 @combiner("round_robin", gives_order=True)
-def in_turn(task: Task) -> Combined:
+def in_turn(task: Task) -> Ranking:
     """Each class in turn takes the best feature left that marks it."""
     return _continued(task, np.empty(0, np.int64), np.empty(0))
 
 
 @combiner("cover", needs_rows=True, gives_order=True)
-def covering(task: Task) -> Combined:
+def covering(task: Task) -> Ranking:
     """As round_robin, but a class's rows that hold its pick then count half as much."""
     rows, formula = task.data, task.measure.formula
     found = cover(task.crosstab, formula, _closed(task), rows.by_row, rows.labels, task.k)
@@ -31,14 +31,14 @@ def _closed(task: Task) -> Flags:
     return np.zeros(task.table.n_features, np.bool_) if eligible is None else ~eligible
 
 
-def _continued(task: Task, picks: Array, scores: Floats) -> Combined:
+def _continued(task: Task, picks: Array, scores: Floats) -> Ranking:
     """Follow some picks with as many plain turns as are wanted."""
     closed, score = _closed(task), np.zeros(task.table.n_features)
     closed[picks], score[picks] = True, scores
-    wanted = (task.k if task.only_k else len(score)) - len(picks)
+    wanted = (len(score) if task.n_ranked is None else task.n_ranked) - len(picks)
     rest, scores = _round_robin(task.crosstab, task.measure.formula, closed, wanted)
     score[rest] = scores
-    return Combined(score, order=np.append(picks, rest))
+    return Ranking(score, order=np.append(picks, rest))
 
 
 def _round_robin(

@@ -21,7 +21,7 @@ def shortlist(task: Task) -> tuple[Ranking, Array, float]:
     """Return a ranking from the counts alone, its best features, and the share of rows that fit."""
     table, request = task.table, task.method
     way = "max" if request.categorical else "round_robin"
-    alone = replace(task, method=replace(request, combine=way), only_k=False).ranking()
+    alone = replace(task, method=replace(request, combine=way), n_ranked=None).ranking()
     features = np.sort(alone.best(max(_CANDIDATES * task.k, _FEWEST)))
     entries = float(len(features))
     if not request.categorical:

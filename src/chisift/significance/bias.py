@@ -113,7 +113,7 @@ def _over_classes(cell: Part, totals: Floats, features: Array, sizes: Floats) ->
         return cell(count, total, size, n) + cell(total - count, total, n - size, n)
 
     margins, sizes = _Margins(totals, features), sizes[sizes > 0]
-    mean, variance = np.zeros((2, int(features.max(initial=-1)) + 1))
+    mean, variance = np.zeros((2, int(features.max()) + 1 if len(features) else 0))
     for share, repeats in zip(*np.unique(sizes / sizes.sum(), return_counts=True), strict=True):
         mean += repeats * margins.moments(cell, share)[0]
         variance += repeats * margins.moments(against_rest, share)[1] * (1 - 1 / len(sizes))

@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.errors import UsageError, warn
 from chisift.kernels.fisher import log_chances, log_fisher
 from chisift.kernels.scoring import maximum_at
 from chisift.runtime.resources import run, shares, thread_count
-from chisift.scoring.crosstab import Crosstab
+from chisift.significance.permutation import Sums
 
 #: Tables that a thread remembers, and factorials that are looked up and not worked out.
 _REMEMBERED, _FACTORIALS = 1 << 13, 1 << 20
@@ -24,89 +23,70 @@ def log10_fisher(a: Array, b: Array, c: Array, d: Array, n_threads: int | None =
     return _log_p(a, a + b, a + c, a + b + c + d, n_threads) / math.log(10)
 
 
-def log10_least_fisher(crosstab: Crosstab) -> Floats:
+def log10_least_fisher(
+    table: Sums, totals: Floats, sizes: Floats, n: float, n_threads: int | None
+) -> Floats:
     """Return, for each feature, log₁₀ of the least p-value of any class against the rest.
 
     A p-value is at least its table's own probability, which is quick to find. So the least likely
     table is tested first, and then only those that could still beat it.
     """
-    totals, sizes, n = crosstab.totals, crosstab.sizes, crosstab.n
-    if not len(crosstab.classes):
+    if not sizes.any():
         return np.zeros(len(totals))
     known = np.log(np.arange(min(n + 1, _FACTORIALS)).clip(1)).cumsum(dtype=np.longdouble)
     chances, threads = (
-        np.empty(len(crosstab.values)),
-        thread_count(crosstab.n_threads, len(crosstab.values)),
+        np.empty(len(table.values)),
+        thread_count(n_threads, len(table.values)),
     )
 
     def of_classes(classes: slice) -> Floats:
         """Return minus the least log p among some classes that have a cell for the feature."""
         starts, (least, best) = (
-            crosstab.starts[classes.start : classes.stop + 1],
+            table.starts[classes.start : classes.stop + 1],
             np.zeros((2, len(totals))),
         )
-        cells = (starts, crosstab.features, crosstab.values, totals, sizes[classes], n)
+        cells = (starts, table.columns, table.values, totals, sizes[classes], n)
         log_chances(*cells, known.astype(np.float64), chances, least)
         mine = slice(starts[0], starts[-1])
         features, values, own = (
-            crosstab.features[mine].astype(np.intp),
-            crosstab.values[mine],
+            table.columns[mine].astype(np.intp),
+            table.values[mine],
             chances[mine],
         )
         size_at = np.repeat(sizes[classes], np.diff(starts))
         for bound in (least, None):
             at = np.flatnonzero(own <= (-best if bound is None else bound)[features])
             logs = _log_p(values[at], totals[features[at]], size_at[at], n, n_threads=1)
-            maximum_at(best, crosstab.features[mine][at], -logs)
+            maximum_at(best, table.columns[mine][at], -logs)
             own[at] = np.inf
         return best
 
     best: Floats = np.max(run(of_classes, shares(len(sizes), threads), threads), axis=0)
-    _allow_for_absence(crosstab, best)
+    _allow_for_absence(table, totals, sizes, n, n_threads, best)
     return 0.0 - best / math.log(10)
 
 
-def _allow_for_absence(crosstab: Crosstab, best: Floats) -> None:
+def _allow_for_absence(
+    table: Sums, totals: Floats, sizes: Floats, n: float, n_threads: int | None, best: Floats
+) -> None:
     """Raise ``best``, which is minus log p, where a class that lacks the feature does better.
 
     A class lacks it with a chance of at least (1 - size / (n - total + 1)) ^ total.
     """
-    totals, n = crosstab.totals, crosstab.n
     with np.errstate(divide="ignore"):
-        is_doubtful = (
-            totals * np.log1p(-np.minimum(crosstab.sizes.max() / (n - totals + 1), 1)) < -best
-        )
+        is_doubtful = totals * np.log1p(-np.minimum(sizes.max() / (n - totals + 1), 1)) < -best
     doubtful, cells = (
         np.flatnonzero(is_doubtful),
-        np.flatnonzero(is_doubtful.take(crosstab.features)),
+        np.flatnonzero(is_doubtful.take(table.columns)),
     )
     places, starts = (
-        np.searchsorted(doubtful, crosstab.features[cells]),
-        np.searchsorted(cells, crosstab.starts),
+        np.searchsorted(doubtful, table.columns[cells]),
+        np.searchsorted(cells, table.starts),
     )
-    for c in crosstab.classes.tolist():
+    for c in np.flatnonzero(sizes).tolist():
         if len(absent := np.delete(doubtful, places[starts[c] : starts[c + 1]])):
-            logs = _log_p(
-                np.zeros(len(absent)), totals[absent], crosstab.sizes[c], n, crosstab.n_threads
-            )
+            logs = _log_p(np.zeros(len(absent)), totals[absent], sizes[c], n, n_threads)
             best[absent] = np.maximum(best[absent], -logs)
-
-
-def is_testable(crosstab: Crosstab, exact: bool | None) -> bool:
-    """Return whether the counts are whole. If not, refuse ``exact`` or warn."""
-    parts = (crosstab.sizes, crosstab.values, crosstab.totals, np.array(crosstab.n))
-    if crosstab.n < 2**53 and all((np.floor(part) == part).all() for part in parts):
-        return True
-    if exact:
-        raise UsageError(
-            "{exact:True} needs whole counts, and {sample_weight} makes these fractional or too "
-            "large. Give whole weights, or leave one of the two out."
-        )
-    warn(
-        "The counts are not whole, so there is no exact test, and the textbook p-values are too "
-        "small for rare features. Set those aside with {min_df}, or give whole weights."
-    )
-    return False
 
 
 def log10_adjusted(log10_p: Floats, tested: Flags) -> Floats:

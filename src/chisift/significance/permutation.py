@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets, own
+from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, own
 from chisift.kernels.permutation import NULL_FIELDS, add_nulls, best_classes, log_tails
 from chisift.runtime.resources import run, shares, thread_count
 from chisift.significance.moments import Moments
@@ -40,6 +40,14 @@ class Sums(NamedTuple):
     starts: Offsets
     columns: Codes
     values: Floats
+
+    def take_rows(self, rows: Array) -> "Sums":
+        """Return some rows, which are in rising order."""
+        if len(rows) == len(self.starts) - 1:
+            return self
+        lengths = np.diff(self.starts)
+        is_kept = np.repeat(np.isin(np.arange(len(lengths)), rows), lengths)
+        return Sums(offsets_of(lengths[rows]), self.columns[is_kept], self.values[is_kept])
 
     def to_scipy(self, n_columns: int) -> "csr_array[np.float64]":
         from scipy.sparse import csr_array

@@ -117,6 +117,12 @@ class Analyzer:
         }
 
     @property
+    def n_grams_a_word(self) -> int:
+        """About how many times more terms than words a text has. Batches are that much shorter."""
+        n_lengths = self.ngram_range[1] - self.ngram_range[0] + 1
+        return n_lengths if self.analyzer == "char_wb" else n_lengths // 2
+
+    @property
     def joins_words(self) -> bool:
         return self.analyzer == "word" and self.ngram_range[1] > 1
 

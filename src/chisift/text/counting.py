@@ -1,25 +1,26 @@
 """Counting terms by class, a batch at a time, in memory that follows the vocabulary."""
 
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
-from chisift.arrays import Array, Codes
-from chisift.counting.cells import Wanted
+from chisift.arrays import Array, Codes, Floats
+from chisift.counting.cells import Needs
+from chisift.counting.dataset import Block, Counter
+from chisift.counting.dispersion import Dispersion, added_dispersion
 from chisift.counting.merging import add_aligned
-from chisift.counting.plan import Pass
 from chisift.counting.sparse import count_subsets
-from chisift.counting.table import Table
+from chisift.counting.table import CountTable, TermTable
 from chisift.errors import Message, UsageError
 from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.documents import as_documents, known_length
-from chisift.inputs.feed import LabelFeed, stacked
+from chisift.inputs.documents import Piece
+from chisift.inputs.feed import stacked
 from chisift.inputs.matrices import Compressed
-from chisift.inputs.rows import HeldRows, Rows
 from chisift.kernels.hashing import ABSENT
 from chisift.runtime.resources import budget, thread_count
+from chisift.significance.moments import Moments
 from chisift.strings import Strings, Vocabulary, in_order
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import Encoded, Stack
@@ -32,181 +33,212 @@ from chisift.text.matrix import count_matrix
 _TERM_COST, _BYTE_COST, _CELL_COST = 150, 4, 60
 #: Bytes for a row that waits to be counted, apart from its terms.
 _ROW_COST = 32
+#: Up to so many words wait for someone to read a p-value of sums, which few ever do.
+_WAITING_WORDS = 1 << 23
 
 
 @dataclass(frozen=True)
-class TextPlan:
-    """What to count in documents."""
+class TextBlock(Block):
+    """Documents, and the rules that find their terms."""
 
+    #: Gives the documents afresh, in the batches that are held in memory together.
+    batches: Callable[[], Iterable[list[Piece]]]
     analyzer: Analyzer
-    wanted: Wanted = Wanted()  # noqa: RUF009 - it is frozen
+    #: The settings that are kept with the counts beside the analyzer's: ``min_df`` and ``max_df``,
+    #: and in a table the name of the ``column``.
+    settings: dict[str, object]
     memory_limit: int | str | None = None
     n_threads: int | None = None
-    #: Whether the rows will be read again, and whether a matrix of some terms will be asked for.
-    holds_rows: bool = False
-    keeps_terms: bool = False
-    #: Kept with the counts, to be applied when they are scored.
-    min_df: float | None = None
-    max_df: float | None = None
 
-    def count(self, batches: Iterable[Rows]) -> Pass:
-        """Count documents that are at hand or come from a stream."""
-        counter, given = TextCounter(self, self.holds_rows or self.keeps_terms), None
-        for rows in batches:
-            counter.add(rows.X, rows.y, rows.sample_weight)
-            given = rows.given  # covariates come only with all the rows in one batch
-        ready_made, table = counter.ready_made, counter.finish()
-        held = HeldRows(counter.matrix(), counter.labelling(), given) if self.holds_rows else None
-        matrix_of = counter.matrix if self.keeps_terms else None
-        return Pass(table, held, matrix_of, self.analyzer.tokenizer, ready_made=ready_made)
+    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
+        counter = self.counter(needs)
+        counter.add(self, labels)
+        return counter.finish()[0]
 
-    def within_budget(self, table: Table) -> Table:
-        """Return a table that merging has grown, or raise if it is too large."""
-        assert table.names is not None
-        lists = [table.names, table.forms.names] if table.forms else [table.names]
-        n_bytes = sum(len(names.content) for names in lists)
-        self.check_memory(sum(map(len, lists)), n_bytes, len(table.cells.columns))
-        return table
-
-    def check_memory(self, n_terms: int, n_bytes: int, n_cells: int) -> None:
-        """Raise if a table of this size would pass the memory budget."""
-        limit = budget(self.memory_limit)
-        if _TERM_COST * n_terms + _BYTE_COST * n_bytes + _CELL_COST * n_cells > limit:
-            raise MemoryError(
-                Message(
-                    "The vocabulary has reached {n:,} terms and would pass the memory budget "
-                    "of {mb:,.6g} MB. Raise {memory_limit}, or count fewer terms: narrow "
-                    "{ngram_range}, or use {stop_words}.",
-                    n=n_terms,
-                    mb=limit / 1e6,
-                )
-            )
+    def counter(self, needs: Needs) -> "TermCounter":
+        return TermCounter(self, needs)
 
 
-class TextCounter:
-    """A table of terms in the making. With ``keep_rows`` it can give their matrix afterwards."""
+@dataclass(frozen=True)
+class TermRows(Block):
+    """Documents as the numbers of their terms. Term t is the feature ``places[t]``, if any."""
 
-    def __init__(self, plan: TextPlan, keep_rows: bool = False) -> None:
-        budget(plan.memory_limit)
-        self._plan, self._keep_rows = plan, keep_rows
-        self._tables: list[Table] = []
+    parts: list[Encoded]
+    places: Codes
+    n_features: int
+    binary: bool
+    n_threads: int | None
+
+    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
+        cells = count_subsets(self.values, *labels.grouped, labels.weights, needs, threads=1)
+        assert cells is not None
+        return CountTable.of(labels, cells, self.n_features)
+
+    @functools.cached_property
+    def values(self) -> Compressed:
+        return self._matrix(self.places, self.n_features)
+
+    def matrix_of(self, features: Array) -> Compressed:
+        if np.array_equal(features, np.arange(self.n_features)):
+            return self.values
+        chosen = np.full(self.n_features + 1, ABSENT, np.uint32)
+        chosen[features] = np.arange(len(features))
+        return self._matrix(chosen.take(np.minimum(self.places, self.n_features)), len(features))
+
+    def _matrix(self, column_of: Codes, n_columns: int) -> Compressed:
+        threads = thread_count(self.n_threads, sum(len(part.numbers) for part in self.parts))
+        return count_matrix(self.parts, column_of, n_columns, self.binary, threads)
+
+
+class TermCounter(Counter):
+    """Adds up batches of text over one growing vocabulary, so that no word is looked up twice."""
+
+    def __init__(self, first: TextBlock, needs: Needs) -> None:
+        super().__init__(needs)
+        self._analyzer, self._settings = first.analyzer, first.settings
+        self._limit, self._n_threads = budget(first.memory_limit), first.n_threads
+        self._tables: list[CountTable] = []
         self._rows: list[Encoded] = []
-        self._labellings: list[EncodedLabels] = []
         #: The rows that are not yet in a table, and their labels.
         self._stack, self._waiting = Stack(), list[EncodedLabels]()
-        self._whole: Compressed | None = None
-        self._places: Codes = np.empty(0, np.uint32)
+        self._dispersion = _TermDispersion(first.analyzer.binary, needs.lengths, first.n_threads)
         # The guards hold these and not `self`, which would make a cycle that outlives its use.
-        tables, sizes = self._tables, np.zeros((2, 2), np.int64)
+        tables, sizes, limit = self._tables, np.zeros((2, 2), np.int64), self._limit
 
         def guard(which: int, n: int, n_bytes: int) -> None:
             sizes[which] = n, n_bytes
             n, n_bytes = sizes.sum(axis=0).tolist()
-            plan.check_memory(n, n_bytes, _n_cells(tables))
+            _check_memory(limit, n, n_bytes, _n_cells(tables))
 
-        self._terms = Vocabulary(partial(guard, 0))
+        self._terms = Vocabulary(functools.partial(guard, 0))
         self._encoder = Encoder(
-            plan.analyzer, self._terms.number, plan.n_threads, plan.memory_limit, partial(guard, 1)
+            first.analyzer, self._terms.number, first.n_threads, limit, functools.partial(guard, 1)
         )
 
-    @property
-    def ready_made(self) -> bool:
-        """Whether any documents came as lists of tokens."""
-        return self._encoder.ready_made
-
-    def add(self, texts: object, y: object, sample_weight: object) -> int:
-        """Count more documents, and return how many they were."""
-        documents = as_documents(texts)
-        feed = LabelFeed(y, sample_weight, known_length(documents))
-        for pieces in self._encoder.batches(documents):
-            self._waiting.append(labelling := feed.take(sum(map(len, pieces))))
-            for done, rows in enumerate(self._encoder.encode(pieces, labelling.weights), 1):
+    def add(self, block: Block, labels: EncodedLabels) -> None:
+        assert isinstance(block, TextBlock)
+        n_done = 0
+        for pieces in block.batches():
+            self._waiting.append(own := labels[n_done : (n_done := n_done + sum(map(len, pieces)))])
+            for done, rows in enumerate(self._encoder.encode(pieces, own.weights), 1):
                 self._stack.add(rows, len(pieces) - done)
             # Where most terms are rare, rows take less room than their cells would.
             n_rows = sum(each.n_rows for each in self._waiting)
             if self._stack.nbytes + _ROW_COST * n_rows > self._terms.nbytes:
                 self._count(self._terms.strings())
-        return feed.finish()
 
-    def finish(self) -> Table:
-        """Return the table of the terms that were counted, in code-point order."""
-        if not (self._tables or self._waiting):
-            raise ValueError("There are no texts. Give at least one; a generator works only once.")
-        plan, terms, stems = self._plan, self._terms.strings(), self._encoder.stems
+    def finish(self) -> tuple[TermTable, TermRows]:
+        analyzer, terms, stems = self._analyzer, self._terms.strings(), self._encoder.stems
+        has_own_tokens = self._encoder.ready_made or analyzer.tokenizer or analyzer.token_pattern
         del self._terms, self._encoder
         if self._waiting:
             self._count(terms)
-        table = add_aligned(self._tables) if len(self._tables) > 1 else self._tables[0]
+        total = add_aligned(self._tables) if len(self._tables) > 1 else self._tables[0]
         self._tables.clear()
         occurs = np.zeros(len(terms), np.bool_)
-        occurs[table.cells.columns] = True
-        threads = thread_count(plan.n_threads, 20 * len(terms))
-        names, self._places = in_order(terms, np.flatnonzero(occurs), threads)
-        cells = table.cells.renumbered(self._places)
-        return replace(
-            table,
-            cells=replace(cells, sums=cells.doc_freq) if plan.analyzer.binary else cells,
-            n_features=len(names),
-            names=names,
-            forms=stems.counted(self._places) if stems else None,
-            kind="text",
-            settings=plan.analyzer.settings | {"min_df": plan.min_df, "max_df": plan.max_df},
+        occurs[total.cells.columns] = True
+        threads = thread_count(self._n_threads, 20 * len(terms))
+        names, places = in_order(terms, np.flatnonzero(occurs), threads)
+        if analyzer.analyzer == "word" and analyzer.edition > 1 and not has_own_tokens:
+            advise_on_chinese(names)
+        advise_on_stop_words(analyzer.stop_words or ())
+        cells = total.cells.renumbered(places)
+        dispersion = functools.partial(self._dispersion.of_features, places, total.weight)
+        table = TermTable(
+            *(total.classes, total.multilabel, total.sizes, total.n_rows),
+            replace(cells, sums=cells.doc_freq) if analyzer.binary else cells,
+            len(names),
+            names,
+            analyzer.settings | self._settings,
+            functools.cache(dispersion) if self._needs.pvalues and self._needs.sums else None,
+            forms=stems.counted(places) if stems else None,
         )
-
-    def labelling(self) -> EncodedLabels:
-        """Return the labels of all the rows that were kept."""
-        return stacked(self._labellings)
-
-    def matrix(self, features: Array | None = None) -> Compressed:
-        """Return the rows that were kept, with all or some of the finished table's features."""
-        column_of, known = self._places, self._places != ABSENT
-        n_columns = int(np.count_nonzero(known))
-        if features is not None and not np.array_equal(features, np.arange(n_columns)):
-            chosen = np.full(n_columns + 1, ABSENT, np.uint32)
-            chosen[features] = np.arange(len(features))
-            return self._tallied(chosen.take(np.minimum(column_of, n_columns)), len(features))
-        self._whole = self._whole or self._tallied(column_of, n_columns)
-        return self._whole
-
-    def _tallied(self, column_of: Codes, n_columns: int) -> Compressed:
-        threads = thread_count(self._plan.n_threads, sum(len(part.numbers) for part in self._rows))
-        return count_matrix(self._rows, column_of, n_columns, self._plan.analyzer.binary, threads)
+        return table, TermRows(self._rows, places, len(names), analyzer.binary, self._n_threads)
 
     def _count(self, terms: Strings) -> None:
-        plan, tables, rows = self._plan, self._tables, self._stack.whole()
-        labelling = stacked(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
-        if self._keep_rows:
-            self._rows += self._stack.parts()
-            self._labellings.append(labelling)
+        tables, rows, needs = self._tables, self._stack.whole(), self._needs
+        labels = stacked(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
+        self._rows += self._stack.parts() if needs.rows else []
         self._stack, self._waiting = Stack(), []
-        wanted = Wanted(sums=False) if plan.analyzer.binary else plan.wanted
+        if needs.pvalues and needs.sums:
+            self._dispersion.add(rows, labels.weights, len(terms))
+        needs = Needs(sums=False) if self._analyzer.binary else needs
         # Each thread has 20 bytes of scratch for every term, which only many entries repay.
-        threads = thread_count(plan.n_threads, len(rows.numbers))
+        threads = thread_count(self._n_threads, len(rows.numbers))
         threads = max(1, min(threads, len(rows.numbers) // (5 * len(terms) + 1)))
-        matrix = rows.as_matrix(len(terms))
-        cells = count_subsets(matrix, *labelling.grouped, labelling.weights, wanted, threads)
+        cells = count_subsets(
+            rows.as_matrix(len(terms)), *labels.grouped, labels.weights, needs, threads
+        )
         assert cells is not None, "every term has a column"
-        tables.append(Table.of(labelling, cells, len(terms)))
+        tables.append(CountTable.of(labels, cells, len(terms)))
         # Merging only when the new tables outweigh the first keeps the total cost linear.
         if len(tables) > 2 and _n_cells(tables[1:]) >= _n_cells(tables[:1]):
             tables[:] = [add_aligned(tables)]
-        plan.check_memory(len(terms), len(terms.content), _n_cells(tables))
+        _check_memory(self._limit, len(terms), len(terms.content), _n_cells(tables))
 
 
-def _n_cells(tables: list[Table]) -> int:
+class _TermDispersion:
+    """The dispersion of terms by their numbers, worked out as late as memory allows."""
+
+    def __init__(self, binary: bool, with_lengths: bool, n_threads: int | None) -> None:
+        self._binary, self._with_lengths, self._n_threads = binary, with_lengths, n_threads
+        self._waiting: list[tuple[Encoded, Floats | None]] = []
+        self._done: list[Dispersion] = []
+
+    def add(self, rows: Encoded, weights: Floats | None, n_terms: int) -> None:
+        self._waiting.append((rows, weights))
+        if sum(len(each.numbers) for each, _ in self._waiting) > _WAITING_WORDS:
+            self._catch_up(n_terms, 0.0)
+
+    def of_features(self, places: Codes, weight: float) -> Dispersion:
+        """Return the dispersion once term t has become the feature ``places[t]``, if any."""
+        self._catch_up(len(places), weight)
+        known = np.flatnonzero(places != ABSENT)
+        whole, terms = self._done.pop(), known[np.argsort(places[known])]
+        products = None if whole.products is None else whole.products[terms]
+        return Dispersion(
+            Moments(whole.moments.fields.take(terms, axis=1)), whole.lengths, products
+        )
+
+    def _catch_up(self, n_terms: int, weight: float) -> None:
+        for rows, weights in self._waiting:
+            matrix = rows.as_matrix(n_terms)
+            if self._binary:
+                matrix = count_matrix([rows], np.arange(n_terms, dtype=np.uint32), n_terms, True, 1)
+            self._done.append(Dispersion.of(matrix, weights, self._with_lengths, self._n_threads))
+        self._done = [added_dispersion(self._done, [None] * len(self._done), n_terms, weight)]
+        self._waiting = []
+
+
+def _n_cells(tables: list[CountTable]) -> int:
     return sum(len(table.cells.columns) for table in tables)
 
 
-def require_terms(table: Table, ready_made: bool = False) -> Table:
-    """Raise if no document had a term, and say if other options would find better ones."""
+def check_size(table: CountTable, memory_limit: int | str | None) -> None:
+    """Raise if the vocabulary of a sum of tables has grown past the memory budget."""
+    if isinstance(table, TermTable) and table.names is not None:
+        lists = [table.names, table.forms.names] if table.forms else [table.names]
+        n_bytes = sum(len(names.content) for names in lists)
+        _check_memory(budget(memory_limit), sum(map(len, lists)), n_bytes, len(table.cells.columns))
+
+
+def _check_memory(limit: int, n_terms: int, n_bytes: int, n_cells: int) -> None:
+    if _TERM_COST * n_terms + _BYTE_COST * n_bytes + _CELL_COST * n_cells > limit:
+        raise MemoryError(
+            Message(
+                "The vocabulary has reached {n:,} terms and would pass the memory budget "
+                "of {mb:,.6g} MB. Raise {memory_limit}, or count fewer terms: narrow "
+                "{ngram_range}, or use {stop_words}.",
+                n=n_terms,
+                mb=limit / 1e6,
+            )
+        )
+
+
+def require_terms(table: CountTable) -> None:
+    """Raise if no document had a term."""
     if not table.n_features and table.weight:
         raise UsageError(
             "Empty vocabulary: no text has a term. By default a term has two or more letters or "
             "digits; check the texts, {stop_words} and {ngram_range}."
         )
-    if table.kind == "text" and table.names is not None and not ready_made:
-        rules = [table.settings[name] for name in ("analyzer", "tokenizer", "token_pattern")]
-        if rules == ["word", None, None] and table.settings["edition"] > 1:
-            advise_on_chinese(table.names)
-        advise_on_stop_words(table.settings["stop_words"])
-    return table

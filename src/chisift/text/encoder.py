@@ -8,7 +8,7 @@ import numpy as np
 
 from chisift.arrays import Floats, Offsets, offsets_of
 from chisift.errors import warn
-from chisift.inputs.documents import PIECE, Documents, Piece, Tokens, batches
+from chisift.inputs.documents import PIECE, Piece, Tokens
 from chisift.kernels.hashing import ABSENT
 from chisift.kernels.text import LETTERS, SIGNS, SYMBOLS
 from chisift.runtime.resources import budget, run, steps, thread_count
@@ -57,12 +57,6 @@ class Encoder:
         #: Whether any documents came as lists of tokens.
         self.ready_made = False
         self._clear_caches()
-
-    def batches(self, documents: Documents) -> Iterator[list[Piece]]:
-        """Yield batches that are the shorter, the more n-grams a text has."""
-        shortest, longest = self._analyzer.ngram_range
-        sizes = longest - shortest + 1
-        return batches(documents, sizes if self._analyzer.analyzer == "char_wb" else sizes // 2)
 
     def encode(self, pieces: Sequence[Piece], weights: Floats | None = None) -> Iterator[Encoded]:
         """Yield the rows of each piece. A user's tokenizer is called from one thread only."""

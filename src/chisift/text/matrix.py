@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from chisift.arrays import Array, Codes, Offsets, Plain
-from chisift.inputs.documents import as_documents
+from chisift.inputs.documents import as_documents, batches
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.text import tally_rows
 from chisift.runtime.resources import run, thread_count
@@ -98,7 +98,7 @@ class Terms:
         families = self._families
         numbering = families.longest_match if families else self.vocabulary.find
         encoder, parts = Encoder(self._checked_analyzer, numbering, n_threads), list[Encoded]()
-        for pieces in encoder.batches(as_documents(texts)):
+        for pieces in batches(as_documents(texts), self.analyzer.n_grams_a_word):
             rows = encoder.encode(pieces)
             parts += map(families.expanded, rows) if families else rows
         columns = np.arange(len(self.vocabulary), dtype=np.uint32)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Plain
-from chisift.counting.table import Table
+from chisift.counting.table import CountTable
 from chisift.errors import UsageError
 from chisift.strings import Strings
 from chisift.text.analyzer import Analyzer
@@ -18,7 +18,7 @@ from chisift.text.unicode import UNSPACED, kinds_of, points_of
 _FIRST_SCRIPT_WITH_SIGNS = "\u0900"
 
 
-def under_common_rules(tables: Sequence[Table]) -> list[Table]:
+def under_common_rules(tables: Sequence[CountTable]) -> list[CountTable]:
     """Return counts that are about to be added, under the newest rules for terms among them.
 
     Where their stemmers differ, all come under the installed one. Terms keep their columns, so
@@ -39,7 +39,7 @@ def under_common_rules(tables: Sequence[Table]) -> list[Table]:
     return tables
 
 
-def _in_edition_of(newest: Plain, table: Table) -> Table:
+def _in_edition_of(newest: Plain, table: CountTable) -> CountTable:
     settings = table.settings
     if settings["edition"] == newest["edition"]:
         return table
@@ -87,7 +87,7 @@ def _respelt(terms: Strings, old: Analyzer, new: Analyzer) -> Strings:
     return Strings.of(list(sources))
 
 
-def _under_installed_stemmer(table: Table) -> Table:
+def _under_installed_stemmer(table: CountTable) -> CountTable:
     """Raise unless the installed stemmer gives every form the stem that it was counted under."""
     stems, forms, language = table.names, table.forms, table.settings["stem"]
     if stems is None or forms is None or table.settings["stemmer"] == stemmer_release():

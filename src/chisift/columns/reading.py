@@ -1,0 +1,146 @@
+"""A whole table's cells as what they mean, for those who need rows and not counts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from chisift.arrays import Array, Codes, Floats
+from chisift.columns.cells import DAY, MOST_EXACT, Kind
+from chisift.columns.encoding import Encoded, take_apart
+from chisift.columns.options import ColumnOptions, Declarations, Declared
+from chisift.columns.types import ColumnTypes, infer_types
+from chisift.columns.values import Values
+from chisift.errors import DataError
+from chisift.strings import Strings
+
+_ARROW_TYPES = {
+    Kind.DATE: pa.timestamp("us"),
+    Kind.INSTANT: pa.timestamp("us", "UTC"),
+    Kind.TIME: pa.duration("us"),
+    Kind.DURATION: pa.duration("us"),
+}
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row i holds ``values[codes[i]]``. The values are distinct, in order, and read by the type."""
+
+    values: Values
+    codes: Codes
+    #: `Kind.NUMBER`, a kind of date or time, or `Kind.TEXT`.
+    quantity: int
+
+    @property
+    def numbers(self) -> Floats:
+        """Each row's number, or NaN where it has none."""
+        return np.where(self.values.is_quantity, self.values.numbers, np.nan)[self.codes]
+
+    @property
+    def is_whole(self) -> bool:
+        numbers = self.values.numbers[self.values.is_quantity]
+        return bool(((numbers == np.floor(numbers)) & (np.abs(numbers) < MOST_EXACT)).all())
+
+    def to_arrow(self, stored: pa.DataType) -> pa.Array:
+        """Return a measurement in one of the types that `arrow_type` gives."""
+        numbers = pa.array(self.numbers, from_pandas=True)
+        if pa.types.is_floating(stored):
+            return numbers
+        whole = numbers.cast(pa.int64(), safe=False)
+        return (whole.cast(pa.timestamp("us")) if stored == pa.date32() else whole).cast(stored)
+
+
+def arrow_type(quantity: int, values: Values) -> pa.DataType | None:
+    """Return the type that holds all that a column means, or ``None`` if only text can."""
+    numbers = values.numbers[values.is_quantity]
+    if quantity == Kind.TEXT or values.is_text.any():
+        return None
+    if quantity == Kind.NUMBER:
+        is_whole = ((numbers == np.floor(numbers)) & (np.abs(numbers) < MOST_EXACT)).all()
+        return pa.int64() if is_whole else pa.float64()
+    is_day = quantity == Kind.DATE and not (numbers % DAY).any()
+    return pa.date32() if is_day else _ARROW_TYPES[Kind(quantity)]
+
+
+@dataclass(frozen=True)
+class EncodedTable:
+    """A table whose rows are all at hand, with no value rounded."""
+
+    parts: list[Encoded]
+    declared: Declarations
+    names: Sequence[str] | None
+    options: ColumnOptions
+    n_rows: int
+
+    @classmethod
+    def of(cls, X: Any, names: Sequence[str] | None, options: ColumnOptions) -> "EncodedTable":
+        """Encode a frame or a dense array."""
+        stated, exactly = options.declarations(names, X.shape[1]), np.zeros(X.shape[1], np.bool_)
+        try:
+            matrices, strips, declared = take_apart(X, None, stated, exactly)
+        except DataError as error:
+            raise error.named(names) from None
+        strips += [s for m in matrices for s in m.strips(np.arange(len(m.features)), exactly)]
+        return cls([strip() for strip in strips], declared, names, options, X.shape[0])
+
+    def types(self) -> ColumnTypes:
+        """Decide what each column is, just as from its counts."""
+        values, moves = Values.stack([part.values for part in self.parts]).distinct()
+        weights = np.bincount(moves, np.concatenate(list(map(_occurrences, self.parts))))
+        names = None if self.names is None else Strings.of(self.names)
+        unrounded, settings = np.zeros_like(self.declared.types), self.options.settings
+        return infer_types(values, weights, self.n_rows, names, self.declared, unrounded, settings)
+
+    def columns(self, types: ColumnTypes) -> list[Column]:
+        """Return each column as its type reads it."""
+        found = dict(pair for part in self.parts for pair in _columns(part, types))
+        return [found[j] for j in range(len(found))]
+
+
+def _occurrences(part: Encoded) -> Array:
+    return np.bincount((part.codes + part.starts[:-1, None]).ravel(), minlength=len(part.values))
+
+
+def _columns(part: Encoded, types: ColumnTypes) -> Iterator[tuple[int, Column]]:
+    occurs = _occurrences(part) > 0  # a dictionary may list more
+    values, moves = types.read(part.values[occurs]).distinct()
+    moves = moves[np.maximum(np.cumsum(occurs) - 1, 0)]
+    firsts, stops = (
+        np.searchsorted(values.features, part.features, side) for side in ("left", "right")
+    )
+    for i, j in enumerate(part.features.tolist()):
+        own = (moves[part.starts[i] : part.starts[i + 1]] - firsts[i]).astype(np.uint32)
+        yield (
+            j,
+            Column(values[firsts[i] : stops[i]], own.take(part.codes[i]), int(types.quantities[j])),
+        )
+
+
+def read_column(cells: pa.ChunkedArray, name: str, declared: Declared = Declared.NOTHING) -> Column:
+    """Read one column by itself, such as labels or weights."""
+    options = ColumnOptions(numeric=0 if declared is Declared.NUMERIC else None)
+    table = EncodedTable.of(pa.table([cells], [name]), [name], options)
+    return table.columns(table.types())[0]
+
+
+def typed_table(table: pa.Table, options: ColumnOptions, keep: Iterable[str] = ()) -> pa.Table:
+    """Return a table whose text has become numbers and dates where that is what it means.
+
+    The columns in ``keep`` stay as they are. The result ranks as the table does.
+    """
+    kept, columns = set(keep), table.columns
+    at = [j for j, f in enumerate(table.schema) if "string" in str(f.type) and f.name not in kept]
+    if not (at and len(table)):
+        return table
+    part = table.select(at)
+    own = options.for_part(table.column_names, table.num_columns, np.array(at))
+    encoded = EncodedTable.of(part, part.column_names, own)
+    types, fields = encoded.types(), list(table.schema)
+    for i, (j, column) in enumerate(zip(at, encoded.columns(types), strict=True)):
+        stored = arrow_type(column.quantity, column.values)
+        if stored is not None and i not in types.in_doubt:
+            columns[j] = column.to_arrow(stored)
+            fields[j] = fields[j].with_type(stored)
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))

@@ -1,0 +1,107 @@
+"""One batch of data, encoded: blocks of features, and what is known of each row."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from chisift.arrays import Array, offsets_of, read_only
+from chisift.counting.cells import Needs
+from chisift.counting.merging import TableSum
+from chisift.counting.table import CountTable
+from chisift.counting.units import UNITS
+from chisift.inputs.classes import EncodedLabels
+from chisift.inputs.covariates import Covariates
+from chisift.inputs.matrices import Compressed
+
+
+class Block(ABC):
+    """Features of one kind in a batch of rows: counts, categories or text."""
+
+    @abstractmethod
+    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
+        """Return the counts of this batch alone."""
+
+    def counter(self, needs: Needs) -> "Counter":
+        """Return what adds up this batch and those that follow it."""
+        return Counter(needs)
+
+    @property
+    def values(self) -> Compressed | Array:
+        """The rows as a matrix whose columns are those of the counts."""
+        raise TypeError(f"A {type(self).__name__} must be encoded before its rows are read.")
+
+    def matrix_of(self, features: Array) -> Compressed:
+        """Return the CSR matrix of some features."""
+        from scipy.sparse import csr_array
+
+        values = self.values
+        matrix = values.to_scipy() if isinstance(values, Compressed) else values
+        chosen = csr_array(matrix[:, features])
+        chosen.sort_indices()
+        return Compressed.of(chosen)
+
+
+class Counter:
+    """Adds up the batches of one block, each of which is counted by itself."""
+
+    def __init__(self, needs: Needs) -> None:
+        self._needs = needs
+        self._total: TableSum | None = None
+        self._last: Block | None = None
+
+    def add(self, block: Block, labels: EncodedLabels) -> None:
+        """Count one more batch."""
+        more = TableSum.of(block.count(labels, self._needs))
+        self._total, self._last = more if self._total is None else self._total + more, block
+
+    def finish(self) -> tuple[CountTable, Block]:
+        """Return the counts, and the rows. Rows that are to be read again come in one batch."""
+        assert self._total is not None
+        assert self._last is not None
+        return self._total.table(), self._last
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Some rows. Every source of data yields these."""
+
+    blocks: tuple[Block, ...]
+    labels: EncodedLabels
+    given: Covariates | None = None
+    #: Each row's stratum and group, as its class in a finer partition: see `counting.units`.
+    units: EncodedLabels | None = None
+    has_sampling_weights: bool = False
+
+    @property
+    def values(self) -> Compressed | Array:
+        """The one block's matrix. For categories, it holds each row's level of each feature."""
+        (block,) = self.blocks
+        return block.values
+
+    @cached_property
+    def by_row(self) -> Compressed:
+        """The values in CSR form, which may be a copy."""
+        values = self.values
+        if isinstance(values, Compressed):
+            return values if values.by_row else Compressed.of(values.to_scipy().tocsr())
+        is_stored = np.ascontiguousarray(values != 0)
+        columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.uint32), values.shape)
+        indices, data = columns[is_stored], values[is_stored].astype(np.float64, copy=False)
+        indptr, (n_rows, n_columns) = offsets_of(is_stored.sum(axis=1)), values.shape
+        return Compressed(indptr, read_only(indices), read_only(data), (n_rows, n_columns))
+
+    def auxiliary_labels(self) -> dict[str, EncodedLabels]:
+        """Return the other ways to count these rows that a valid test needs, by name."""
+        labels = self.labels
+        others = {} if self.units is None else {UNITS: self.units}
+        if self.has_sampling_weights and labels.weights is not None:
+            weights = labels.weights
+            for power, name in WEIGHT_POWERS.items():
+                others[name] = replace(labels, weights=(weights > 0) * weights**power)
+        return others
+
+
+#: The names of the tables that are counted with powers of sampling weights, which files store.
+WEIGHT_POWERS = {power: f"weight_power_{power}" for power in (0, 2, 3, 4)}

@@ -1,0 +1,196 @@
+"""The levels and bins that a table's columns are tested in, and putting rows into them."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, own
+from chisift.columns.bins import bin_names
+from chisift.columns.cells import Kind
+from chisift.columns.encoding import Strip
+from chisift.columns.types import ColumnTypes
+from chisift.columns.values import Values, rounded
+from chisift.kernels.hashing import ABSENT
+from chisift.runtime.resources import run
+
+MISSING_NAME = "(missing)"
+
+
+@dataclass(frozen=True)
+class Levels:
+    """What the columns of a `LevelTable` stand for. Each feature's are together, and in order."""
+
+    #: Each level's value as `ColumnTypes.read` gives it. A bin has its greatest value.
+    keys: Values
+    #: Each level's commonest spelling.
+    spellings: Values
+    types: ColumnTypes
+    #: For each feature: how far its numbers were rounded, whether they are in bins, whether its
+    #: levels have an order, and whether both bins and levels were tried.
+    dropped_bits: Bytes
+    is_binned: Flags
+    is_ordered: Flags
+    was_tried_twice: Flags
+    #: For each level of a binned feature, whether it is a bin of one value that fills several.
+    is_single: Flags
+    #: The levels without cells, at most one a feature: see `Cells.filled`.
+    implied: Flags | None = None
+    #: What the reader should know, such as which spellings were joined.
+    notes: Sequence[str] = ()
+    #: How many of the last features are terms of free text, with the levels absent and present.
+    n_terms: int = 0
+    #: The levels' names, once some of them have been merged.
+    titles: Mapping[int, str] = field(default_factory=dict)
+
+    _FLAGS = ("is_binned", "is_ordered", "was_tried_twice", "is_single")
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "Levels":
+        """Undo `as_plain`."""
+        values = (Values.of_plain(plain[name]) for name in ("keys", "spellings"))
+        flags = (own(plain[name]).astype(np.bool_) for name in cls._FLAGS)
+        return cls(
+            *values, ColumnTypes.of_plain(plain["types"]), own(plain["dropped_bits"]), *flags
+        )  # type: ignore[call-arg,arg-type]
+
+    def as_plain(self) -> Plain:
+        """Return what `encode` and `names` need. The names in `_FLAGS` are part of the format."""
+        return {name: getattr(self, name) for name in self._FLAGS} | {
+            "keys": self.keys.as_plain(),
+            "spellings": self.spellings.as_plain(),
+            "types": self.types.as_plain(),
+            "dropped_bits": self.dropped_bits,
+        }
+
+    @property
+    def feature_indices(self) -> Codes:
+        """Each level's feature."""
+        return self.keys.features
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each feature's levels begin, followed by where the last one's end."""
+        return np.searchsorted(self.feature_indices, np.arange(len(self.is_binned) + 1))
+
+    @cached_property
+    def is_missing(self) -> Flags:
+        """Which levels are the missing value."""
+        return self.keys.is_a(Kind.MISSING)
+
+    @cached_property
+    def is_bin(self) -> Flags:
+        """Which levels are ranges of a measurement. A word among its numbers is not."""
+        return self.is_binned[self.feature_indices] & self.keys.is_quantity
+
+    @cached_property
+    def is_term(self) -> Flags:
+        """Which levels are those of a term."""
+        return self.feature_indices >= len(self.is_binned) - self.n_terms
+
+    @property
+    def is_absent_term(self) -> Flags:
+        return self.is_term & (self.keys.numbers == 0)
+
+    @property
+    def n_tests(self) -> int | Array:
+        """How many ways of reading each feature were tested."""
+        return 1 + self.was_tried_twice if self.was_tried_twice.any() else 1
+
+    def names(self, levels: Array) -> list[str]:
+        """Return the names of some levels, such as ``basic`` and ``(12, 24]``."""
+        if self.titles:
+            return [self.titles[level] for level in levels.tolist()]
+        spelt = self.spellings[levels].spelt().to_pylist()
+        names = [MISSING_NAME if name is None else name for name in spelt]
+        of_bins: dict[int, str] = {}
+        for j in np.unique(self.feature_indices[levels[self.is_bin[levels]]]).tolist():
+            bins = self.bins_of(j)
+            tops, kind = self.keys.numbers[bins].tolist(), self.types.quantities[j]
+            of_bins |= zip(bins.tolist(), bin_names(kind, tops, self.is_single[bins]), strict=True)
+        return list(map(of_bins.get, levels.tolist(), names))
+
+    def bins_of(self, feature: int) -> Array:
+        """Return the levels that are a feature's bins."""
+        first, stop = self.starts[feature : feature + 2]
+        return np.flatnonzero(self.is_bin[first:stop]) + int(first)
+
+    def descriptions(self, features: Array) -> list[str]:
+        """Say how some features were read, such as ``10 bins + missing``."""
+        count = self.keys.count
+        n_bins, n_missing = (
+            count(each, len(self.is_binned)) for each in (self.is_bin, self.is_missing)
+        )
+        n_levels = np.diff(self.starts) - n_bins - n_missing
+        traits = np.array([n_bins, n_levels, n_missing, self.was_tried_twice])[:, features]
+        distinct, kinds = np.unique(traits, axis=1, return_inverse=True)
+        words = np.array(list(itertools.starmap(_description, distinct.T.tolist())), object)
+        excluded = self.types.excluded
+        pairs = zip(features.tolist(), words[kinds].tolist(), strict=True)
+        first_term = len(self.is_binned) - self.n_terms
+        return [
+            "term"
+            if j >= first_term
+            else said
+            if j not in excluded
+            else "not ranked"
+            if excluded[j]
+            else "free text"
+            for j, said in pairs
+        ]
+
+    def assign(self, values: Values) -> Codes:
+        """Return the level of each value as it was encoded, or `ABSENT` for one that has none.
+
+        A number past the range that was counted falls in the outer bin.
+        """
+        values = self.types.read(values)
+        bits = self.dropped_bits[values.features] * values.is_quantity
+        values = replace(values, numbers=rounded(values.numbers, bits)) if bits.any() else values
+        is_left_out = np.isin(values.features, list(self.types.excluded))
+        values = replace(
+            values,
+            kinds=np.where(is_left_out, np.uint8(Kind.MISSING), values.kinds),
+            numbers=np.where(is_left_out, 0.0, values.numbers),
+        )
+        first, stop = self.starts[[values.features.min(), values.features.max() + 1]]
+        keys, is_bin = self.keys[first:stop], self.is_bin[first:stop]
+        is_last_bin = is_bin & ~np.append(is_bin[1:] & (np.diff(keys.features) == 0), False)
+        keys = replace(keys, numbers=np.where(is_last_bin, np.inf, keys.numbers))
+        both, moves = Values.stack([keys, values]).distinct()
+        # In the order of both, a number's bin is the first top at or after it.
+        level_at = np.full(len(both), ABSENT, np.uint32)
+        level_at[moves[: len(keys)]] = np.arange(first, stop)
+        next_top = np.minimum.accumulate(np.where(both.is_quantity, level_at, ABSENT)[::-1])[::-1]
+        in_bins = self.is_binned[both.features] & both.is_quantity
+        return np.where(in_bins, next_top, level_at).astype(np.uint32)[moves[len(keys) :]]
+
+    def encode(self, strips: Sequence[Strip], n_rows: int, threads: int) -> Codes:
+        """Return each row's level of each feature, of shape ``(n_rows, n_features)``."""
+        levels = np.empty((len(self.is_binned), n_rows), np.uint32)
+
+        def fill(strip: Strip) -> None:
+            encoded = strip()
+            places = encoded.codes + encoded.starts[:-1, None].astype(np.uint32)
+            levels[encoded.features] = self.assign(encoded.values).take(places)
+
+        run(fill, strips, threads)
+        return levels.T
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each level's place on a line, for a test of trend; NaN for one that has none."""
+        ranks = np.arange(len(self.keys)) - self.starts[self.feature_indices]
+        is_measured = self.types.is_measured[self.feature_indices]
+        has_place = np.where(is_measured, self.keys.is_quantity, ~self.is_missing)
+        return np.where(has_place, np.where(is_measured, self.keys.numbers, ranks), np.nan)
+
+
+def _description(n_bins: int, n_levels: int, n_missing: int, was_tried_twice: int) -> str:
+    sizes = [(n_bins, "bin"), (n_levels, "level")]
+    parts = [f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in sizes if n] + ["missing"] * n_missing
+    return (
+        " + ".join(parts) + f" (tried {'as levels' if n_bins else 'in bins'} too)" * was_tried_twice
+    )

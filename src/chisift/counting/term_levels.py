@@ -1,0 +1,67 @@
+"""The terms of a table's free text as further columns, each with two levels: absent and present."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from chisift.columns.cells import Kind
+from chisift.columns.values import Values
+from chisift.counting.cells import Cells
+from chisift.counting.levels import Levels
+from chisift.counting.table import CountTable, names_at, shown_names
+from chisift.strings import Strings
+
+
+def term_names(table: CountTable) -> list[str]:
+    """Return the names of a text column's terms among a table's features: ``body: refund``."""
+    terms = shown_names(table, np.arange(table.n_features)).tolist()
+    return [f"{table.settings['column']}: {term}" for term in terms]
+
+
+def with_terms(table: CountTable, texts: Sequence[CountTable]) -> CountTable:
+    """Return a table of levels, followed by the terms of the same rows' columns of text."""
+    assert table.levels is not None
+    own = names_at(table.names, np.arange(table.n_features)).tolist()
+    names = Strings.of([*map(str, own), *(name for text in texts for name in term_names(text))])
+    levels = _extended(table.levels, len(names) - table.n_features)
+    firsts = table.n_columns + 2 * np.cumsum([0, *(text.n_features for text in texts)])
+
+    def joined(columns: CountTable, terms: Sequence[CountTable]) -> CountTable:
+        parts = [
+            Cells(
+                each.starts, (first + 2 * each.columns + 1).astype(np.uint32), None, each.doc_freq
+            )
+            for each, first in zip((text.cells for text in terms), firsts, strict=False)
+        ]
+        n = columns.cells.n_rows
+        cells = Cells.stack([columns.cells, *parts]).added(
+            np.tile(np.arange(n), 1 + len(parts)), n, firsts[-1]
+        )
+        return replace(columns, cells=cells, n_features=len(names), names=names, levels=levels)
+
+    auxiliary = {
+        name: joined(each, [text.auxiliary[name] for text in texts])
+        for name, each in table.auxiliary.items()
+    }
+    return replace(joined(table, texts), auxiliary=auxiliary)
+
+
+def _extended(levels: Levels, n_terms: int) -> Levels:
+    n_features, types = len(levels.is_binned), levels.types
+    is_present = np.tile([0.0, 1.0], n_terms)
+    more = Values.of_numbers(n_features + np.arange(2 * n_terms) // 2, Kind.BOOLEAN, is_present)
+    implied = np.zeros(len(levels.keys), np.bool_) if levels.implied is None else levels.implied
+    arrays = {name: np.pad(getattr(types, name), (0, n_terms)) for name in types.ARRAYS}
+    arrays["quantities"][n_features:] = Kind.TEXT
+    traits = levels.dropped_bits, levels.is_binned, levels.is_ordered, levels.was_tried_twice
+    return Levels(
+        Values.stack([levels.keys, more]),
+        Values.stack([levels.spellings, more]),
+        replace(types, **arrays),
+        *(np.pad(each, (0, n_terms)) for each in traits),  # type: ignore[arg-type]
+        is_single=np.pad(levels.is_single, (0, 2 * n_terms)),
+        implied=np.append(implied, is_present == 0),
+        notes=levels.notes,
+        n_terms=n_terms,
+    )

@@ -1,0 +1,81 @@
+"""Counting by stratum and group, with the engine that counts by class.
+
+A unit is the rows that share a stratum, a group and a class. Each is labelled with those three as
+text, so tables of units add, save and run on a cluster as any other table does.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from chisift.arrays import Array, offsets_of
+from chisift.counting.table import CountTable
+from chisift.inputs.classes import EncodedLabels, Factor
+from chisift.significance.strata import TOTAL
+
+#: The name of the auxiliary table of units, which files store.
+UNITS = "units"
+#: What stands between the three parts of a label, and for the class of a unit that has them all.
+SEPARATOR, _ALL_CLASSES = "\x1e", "\x1f"
+
+
+def unit_labels(
+    labels: EncodedLabels, strata: Factor | None, groups: Factor | None
+) -> EncodedLabels:
+    """Return each row's unit as its class."""
+    absent = Factor(np.zeros(labels.n_rows, np.int64), [""])
+    strata, groups = strata or absent, groups or absent
+    subsets, rows = labels.memberships
+    classes = [*map(_class_name, labels.classes.tolist()), _ALL_CLASSES]
+    keys = strata.codes.astype(np.int64) * len(groups.names) + groups.codes
+    keys, codes = np.unique(
+        (keys if rows is None else keys[rows]) * len(classes) + subsets, return_inverse=True
+    )
+    places = np.unravel_index(keys, (len(strata.names), len(groups.names), len(classes)))
+    names = [
+        SEPARATOR.join((strata.names[s], groups.names[g], classes[c]))
+        for s, g, c in zip(*(each.tolist() for each in places), strict=True)
+    ]
+    indptr = None
+    if rows is not None:
+        codes, indptr = codes[np.argsort(rows, kind="stable")], offsets_of(np.bincount(rows))
+    return EncodedLabels(np.array(names, object), codes.astype(np.uint32), indptr, labels.weights)
+
+
+def _class_name(label: object) -> str:
+    """Spell a label so that it matches across batches, where 1, 1.0 and "1" are one class."""
+    if isinstance(label, bool | float) and label % 1 == 0:
+        return str(int(label))
+    return str(label)
+
+
+class Units(NamedTuple):
+    """The class, stratum and group of each row of a table of units, numbered from 0."""
+
+    classes: Array
+    strata: Array | None
+    groups: Array | None
+
+    @classmethod
+    def of(cls, units: CountTable, classes: Array) -> "Units":
+        """Read the labels of a table of units, beside the classes of the main table."""
+        number_of = {_class_name(label): c for c, label in enumerate(classes.tolist())}
+        number_of[_ALL_CLASSES] = TOTAL
+        strata, groups, own = zip(
+            *(name.split(SEPARATOR, 2) for name in units.classes), strict=True
+        )
+
+        def numbered(names: Sequence[str]) -> Array | None:
+            numbers = {name: i for i, name in enumerate(dict.fromkeys(names))}
+            return np.array(list(map(numbers.__getitem__, names))) if names[0] else None
+
+        return cls(np.array([number_of[name] for name in own]), numbered(strata), numbered(groups))
+
+    @staticmethod
+    def has_strata(units: CountTable) -> bool:
+        return bool(units.classes[0].split(SEPARATOR)[0])
+
+    @staticmethod
+    def has_groups(units: CountTable) -> bool:
+        return bool(units.classes[0].split(SEPARATOR)[1])

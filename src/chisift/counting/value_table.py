@@ -1,0 +1,129 @@
+"""The counts of a table's distinct values, before anyone has decided what its columns are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from chisift.arrays import Array, Bytes, Flags
+from chisift.columns.encoding import may_round
+from chisift.columns.options import Declarations, Declared
+from chisift.columns.values import Values, condensed
+from chisift.counting.cells import Cells
+from chisift.counting.table import CountTable, names_at
+from chisift.errors import Message, cannot_add
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueTable(CountTable):
+    """The columns of ``cells`` are the ``values``, in the order that `Values.distinct` gives."""
+
+    kind = "categories"
+    noun = "column"
+
+    values: Values
+    declared: Declarations
+    #: How far each column's numbers have been rounded to bound their number.
+    dropped_bits: Bytes
+    #: The values without cells, at most one a column: see `Cells.filled`.
+    implied: Flags | None = None
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.values)
+
+    def in_full(self) -> Self:
+        def filled(table: Self) -> Self:
+            cells = table.cells.filled(table.sizes, table.values.features, table.implied)
+            return replace(table, cells=cells, implied=None)
+
+        return self if self.implied is None else self.each(filled)
+
+    def tidied(self) -> Self:
+        """Return the table with its values distinct, in order, and bounded in number."""
+        table = self._with_values(self.values)
+        values, dropped_bits = condensed(table.values, table.dropped_bits, may_round(self.declared))
+        if values is table.values:
+            return table
+        return replace(table._with_values(values), dropped_bits=dropped_bits)
+
+    def _with_values(self, values: Values) -> Self:
+        values, moves = values.distinct()
+        cells, implied = self.cells.regrouped(moves, len(values)), None
+        if self.implied is not None:
+            implied = np.bincount(moves[self.implied], minlength=len(values)) > 0
+            cells = cells.without(implied)
+        return replace(self, cells=cells, values=values, implied=implied)
+
+    def aligned(self, tables: Sequence[Self], moves: Sequence[Array | None]) -> list[Self]:
+        """Return tables that are to be added with all their values, end to end, as their columns.
+
+        Column j of each table is column ``move[j]`` of the sum.
+        """
+        places = [np.arange(self.n_features) if move is None else move for move in moves]
+        pairs = list(zip(tables, places, strict=True))
+        values = Values.stack(
+            [replace(t.values, features=at[t.values.features].astype(np.uint32)) for t, at in pairs]
+        )
+        dropped_bits = np.max([t.dropped_bits[np.argsort(at)] for t, at in pairs], axis=0)
+        declared = self._agreed([t.declared.moved(at) for t, at in pairs], dropped_bits)
+        implied = np.concatenate([_implied(table) for table in tables])
+        firsts = np.cumsum([0, *(len(table.values) for table in tables)]).astype(np.uint32)
+        return [
+            replace(
+                table,
+                cells=replace(table.cells, columns=table.cells.columns + first),
+                values=values,
+                declared=declared,
+                dropped_bits=dropped_bits,
+                implied=implied if implied.any() else None,
+            )
+            for table, first in zip(tables, firsts, strict=False)
+        ]
+
+    def _agreed(self, parts: Sequence[Declarations], dropped_bits: Bytes) -> Declarations:
+        def refusal(template: str, j: int, remedy: str) -> ValueError:
+            (name,) = names_at(self.names, np.array([j])).tolist()
+            return cannot_add(Message(template, name=name), remedy)
+
+        types = np.array([part.types for part in parts])
+        is_measured = (types == Declared.NUMERIC).any(axis=0) | (dropped_bits > 0)
+        for j in np.flatnonzero(is_measured & (types > Declared.NUMERIC).any(axis=0)).tolist():
+            remedy = Message("Give it one type in both, and the same {numeric} and {nominal}.")
+            raise refusal("column {name!r} is not read in the same way", j, remedy)
+        edges, categories = dict[int, list[float]](), dict[int, list[str]]()
+        for part in parts:
+            for j, cuts in part.edges.items():
+                if edges.setdefault(j, cuts) != cuts:
+                    remedy = Message("Count both again, with the same {bins}.")
+                    raise refusal("the bins of column {name!r} differ", j, remedy)
+            for j, levels in part.categories.items():
+                categories[j] = list(dict.fromkeys([*categories.get(j, ()), *levels]))
+        return Declarations(types.max(axis=0), categories, edges)
+
+
+def _implied(table: ValueTable) -> Flags:
+    return np.zeros(len(table.values), np.bool_) if table.implied is None else table.implied
+
+
+def values_side_by_side(tables: Sequence[ValueTable], cells: Cells) -> ValueTable:
+    """Join the tables of runs of columns of the same rows, whose cells are joined already."""
+    firsts = np.cumsum([0, *(table.n_features for table in tables)]).tolist()
+    pairs = list(zip(tables, firsts, strict=False))
+    values = [replace(t.values, features=t.values.features + np.uint32(at)) for t, at in pairs]
+    declared = Declarations(
+        np.concatenate([table.declared.types for table in tables]),
+        {at + j: levels for t, at in pairs for j, levels in t.declared.categories.items()},
+        {at + j: edges for t, at in pairs for j, edges in t.declared.edges.items()},
+    )
+    implied = np.concatenate(list(map(_implied, tables)))
+    return replace(
+        tables[0],
+        cells=cells,
+        n_features=firsts[-1],
+        values=Values.stack(values),
+        declared=declared,
+        dropped_bits=np.concatenate([table.dropped_bits for table in tables]),
+        implied=implied if implied.any() else None,
+    ).tidied()

@@ -1,0 +1,233 @@
+"""From the counts of a table's values to the levels and bins that are tested.
+
+This happens when the counts are scored and not as they are made, so that batches add.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats
+from chisift.columns.bins import quantile_tops
+from chisift.columns.cells import Kind
+from chisift.columns.encoding import may_round
+from chisift.columns.options import MDL, Declared
+from chisift.columns.types import ColumnTypes, infer_types
+from chisift.columns.values import Values, condensed
+from chisift.counting.cells import remainder
+from chisift.counting.levels import Levels
+from chisift.counting.table import LevelTable, names_at
+from chisift.counting.value_table import ValueTable
+from chisift.errors import Message, UsageError
+from chisift.inputs.classes import group
+from chisift.kernels.bins import BELOW_A_TIE, mark_mdl_cuts
+from chisift.measures.categorical import best_against_the_rest, chi2_categorical
+from chisift.measures.contingency import LevelTables
+from chisift.significance.chi_squared import log10_pvalues
+
+
+def column_types(table: ValueTable) -> ColumnTypes:
+    """Decide what each column is."""
+    known = table.n_rows, table.names, table.declared, table.dropped_bits, table.settings
+    types = infer_types(table.values, _weights(table), *known)
+    return replace(types, excluded={**types.excluded, **table.excluded})
+
+
+def as_levels(table: ValueTable) -> LevelTable:
+    """Return the table with a level for each different thing that a column's cells mean."""
+    types, raw = column_types(table), table.values
+    values = types.read(raw)
+    if types.excluded:  # one level, so that none of their values can reach a result
+        is_out = np.isin(values.features, list(types.excluded))
+        kinds = np.where(is_out, np.uint8(Kind.MISSING), values.kinds)
+        values = replace(values, kinds=kinds, numbers=np.where(is_out, 0.0, values.numbers))
+    keys, moves, dropped_bits = values, np.arange(len(values)), table.dropped_bits
+    if values is not raw:
+        keys, moves = values.distinct()
+        may = may_round(table.declared) & types.is_measured
+        fewer, dropped_bits = condensed(keys, dropped_bits * may, may)
+        if fewer is not keys:
+            keys, further = fewer.distinct()
+            moves = further[moves]
+    spellings, notes = _spellings(table, keys, moves) if len(raw.texts) else (keys, [])
+    if table.declared.categories:
+        order = _declared_order(table, keys, types)
+        keys, spellings, moves = keys[order], spellings[order], np.argsort(order)[moves]
+
+    def zeros(n: int) -> Flags:
+        return np.zeros(n, np.bool_)
+
+    implied = table.implied
+    if implied is not None:
+        implied = np.bincount(moves[implied], minlength=len(keys)) > 0
+    is_ordered = types.is_measured | (table.declared.types == Declared.ORDERED)
+    traits = zeros(table.n_features), is_ordered, zeros(table.n_features), zeros(len(keys))
+    levels = Levels(keys, spellings, types, dropped_bits, *traits, implied, notes)
+
+    def converted(each: ValueTable) -> LevelTable:
+        cells = (
+            each.cells if values is raw and keys is raw else each.cells.regrouped(moves, len(keys))
+        )
+        rows = each.classes, each.multilabel, each.sizes, each.n_rows
+        cells = cells if implied is None else cells.without(implied)
+        return LevelTable(
+            *rows,
+            cells,
+            each.n_features,
+            each.names,
+            each.settings,
+            levels=levels,
+            excluded=types.excluded,
+        )
+
+    auxiliary = {name: converted(_like(each, table)) for name, each in table.auxiliary.items()}
+    return replace(converted(table), auxiliary=auxiliary)
+
+
+def _like(auxiliary: ValueTable, table: ValueTable) -> ValueTable:
+    """Return an auxiliary table with the main one's implied zeros, which depend on its size."""
+    if len(auxiliary.values) != len(table.values):
+        raise UsageError("{sample_weight} spans too wide a range. Leave out the lightest rows.")
+    return auxiliary.in_full()
+
+
+def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTable:
+    """Return the table in levels, with its measurements cut into bins.
+
+    Whole numbers may be codes or measurements. Both ways are tested, as ``missing`` and
+    ``combine`` will test them, and the one with the smaller p-value is kept.
+    """
+    unbinned, bins, edges = as_levels(table), table.settings["bins"], table.declared.edges
+    levels = _levels(unbinned)
+    n_values = levels.keys.count(levels.keys.is_quantity, table.n_features)
+    is_cut = n_values > (1 if bins == MDL else bins)
+    is_cut[list(edges)] = False
+    if not (is_cut.any() or edges):
+        return unbinned
+
+    unbinned = unbinned.in_full()
+    weights, marks = unbinned.doc_freq(), np.zeros(len(levels.keys), np.uint8)
+    at = np.flatnonzero(is_cut[levels.feature_indices] & levels.keys.is_quantity & (weights > 0))
+    starts = np.searchsorted(levels.feature_indices[at], np.arange(table.n_features + 1))
+    is_tried = np.zeros_like(is_cut)
+    if bins == MDL:
+        marks[at] = _mdl_tops(unbinned, at, starts)
+    else:
+        marks[at] = quantile_tops(starts, levels.keys.numbers[at], weights[at], bins)
+        is_cut &= levels.keys.count(marks > 0, table.n_features) > 0
+        is_tried = is_cut & levels.types.may_be_codes
+    tops = levels.keys.numbers.copy() if edges else levels.keys.numbers
+    for j, cuts in edges.items():
+        run = np.flatnonzero((levels.feature_indices == j) & levels.keys.is_quantity)
+        places = np.searchsorted(cuts, tops[run])
+        marks[run[:-1]], tops[run], is_cut[j] = (
+            np.diff(places) > 0,
+            np.append(cuts, np.inf)[places],
+            True,
+        )
+    if is_tried.any():
+        by_bins = _log10_p(_cut(unbinned, marks, tops, is_cut), missing, combine)
+        is_cut &= ~is_tried | (by_bins <= _log10_p(unbinned, missing, combine))
+    return _cut(unbinned, marks, tops, is_cut, is_tried)
+
+
+def _levels(table: LevelTable) -> Levels:
+    assert table.levels is not None
+    return table.levels
+
+
+def _weights(table: ValueTable) -> Floats:
+    """Return the weight of the rows that have each value."""
+    weights, features = table.doc_freq(), table.values.features
+    if table.implied is not None:
+        stored = np.bincount(features, weights, table.n_features)
+        weights[table.implied] = remainder(table.weight, stored)[features[table.implied]]
+    return weights
+
+
+def _spellings(table: ValueTable, keys: Values, moves: Array) -> tuple[Values, list[str]]:
+    """Return what each level is called, and a note on any spellings that were joined."""
+    raw, at = table.values, np.flatnonzero(keys.is_text[moves])
+    at = at[np.lexsort((-_weights(table)[at].astype(np.float32), moves[at]))]
+    is_first = np.diff(moves[at], prepend=-1) > 0
+    sources = np.arange(len(keys))
+    sources[moves[at[is_first]]] = len(keys) + np.arange(np.count_nonzero(is_first))
+    spellings = Values.stack([keys, raw[at[is_first]]])[sources]
+    others = at[~is_first]
+    features, firsts = np.unique(raw.features[others], return_index=True)
+    joined = [
+        f"{one!r:.40} with {other!r:.40} in {name!r}"
+        for name, one, other in zip(
+            names_at(table.names, features).tolist(),
+            raw[others[firsts]].spelt().to_pylist(),
+            spellings[moves[others[firsts]]].spelt().to_pylist(),
+            strict=True,
+        )
+        if one != other
+    ]
+    note = Message(
+        "Spellings that differ only in case, spacing or a final stop were joined, such as {some}. "
+        "To keep a column as it is typed, name it in {nominal}.",
+        some="; ".join(joined[:3]),
+    )
+    return spellings, [note] if joined else []
+
+
+def _declared_order(table: ValueTable, keys: Values, types: ColumnTypes) -> Array:
+    """Return the order that puts each categorical's levels as they were declared."""
+    import pyarrow as pa
+
+    listed = table.declared.categories
+    features = np.repeat(list(listed), list(map(len, listed.values())))
+    texts = pa.array([level for levels in listed.values() for level in levels], pa.large_string())
+    declared = types.read(Values.of_texts(features, texts, np.arange(len(texts))))
+    both, moves = Values.stack([keys, declared]).distinct()
+    places = np.full(len(both), len(texts))
+    np.minimum.at(places, moves[len(keys) :], np.arange(len(texts)))
+    return np.lexsort((places[moves[: len(keys)]], keys.is_a(Kind.MISSING), keys.features))
+
+
+def _mdl_tops(table: LevelTable, at: Array, starts: Array) -> Flags:
+    if table.multilabel:
+        raise UsageError("{bins:mdl} needs one class for each row. Give {bins} a number.")
+    cells, places = table.cells, np.full(table.n_columns, len(at), np.uint32)
+    assert cells.doc_freq is not None
+    places[at] = np.arange(len(at))
+    firsts, order = group(places[cells.columns], len(at) + 1)
+    classes = np.repeat(np.arange(cells.n_rows, dtype=np.uint32), np.diff(cells.starts))[order]
+    marks, scratch = np.zeros(len(at), np.bool_), np.empty((2, cells.n_rows))
+    mark_mdl_cuts(starts, firsts, classes, cells.doc_freq[order], scratch, marks)
+    return marks
+
+
+def _cut(
+    table: LevelTable, marks: Array, tops: Floats, is_cut: Flags, is_tried: Flags | None = None
+) -> LevelTable:
+    """Return the table with some features in bins, which end at the marked values."""
+    levels = _levels(table)
+    features = levels.feature_indices
+    is_value = is_cut[features] & levels.keys.is_quantity
+    goes_on = is_value[:-1] & is_value[1:] & (marks[:-1] == 0) & (features[1:] == features[:-1])
+    lasts, moves = np.flatnonzero(~np.append(goes_on, False)), np.append(0, np.cumsum(~goes_on))
+    is_single = np.append(False, marks[lasts[:-1]] == BELOW_A_TIE) & is_value[lasts]
+    binned = replace(
+        levels,
+        keys=replace(levels.keys[lasts], numbers=tops[lasts]),
+        spellings=levels.spellings[lasts],
+        is_binned=is_cut,
+        was_tried_twice=levels.was_tried_twice if is_tried is None else is_tried,
+        is_single=is_single,
+    )
+    return table.each(
+        lambda each: replace(each, cells=each.cells.regrouped(moves, len(lasts)), levels=binned)
+    )
+
+
+def _log10_p(table: LevelTable, missing: str, combine: str | None) -> Floats:
+    """Return the chi-squared test that settles between levels and bins."""
+    tables = LevelTables(table, missing)
+    if table.multilabel or combine == "max":
+        score, df = best_against_the_rest(tables, chi2_categorical)[0], tables.n_levels - 1
+        return log10_pvalues(score, np.maximum(df, 0))
+    whole = tables.joint()
+    return log10_pvalues(whole.pearson, whole.df)

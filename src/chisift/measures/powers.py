@@ -1,0 +1,150 @@
+"""The sums of powers of each feature's values, from which trends and group means are tested."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, read_only
+from chisift.counting.table import CountTable, names_at
+from chisift.errors import DataError
+from chisift.inputs.classes import EncodedLabels
+from chisift.inputs.matrices import Compressed, without_bool
+from chisift.kernels.powers import add_powers
+from chisift.measures.pvalues import doc_freq_of
+from chisift.runtime.resources import run, shares, steps, thread_count
+from chisift.significance.moments import Moments
+from chisift.significance.permutation import Sums, divide
+
+if TYPE_CHECKING:
+    from chisift.significance.strata import Sparse
+
+#: Columns whose sums stay in the cache together.
+_WIDTH = 512
+#: Beyond this, a sum of fourth powers would overflow.
+_LARGEST = 1e70
+
+
+@dataclass(frozen=True)
+class PowerSums:
+    """Tables with a row for each class or unit, and a column for each feature."""
+
+    #: The weight of the missing values, and then the sums of x to x⁴, for x = value - origin.
+    tables: list[Sums]
+    #: A typical value of each feature. Sums about it keep the digits of values like timestamps.
+    origins: Floats
+    #: The least x and the greatest.
+    bounds: Floats
+
+    def row(self, power: int, rows: slice) -> Floats:
+        """Return the sum of a run of rows of one table."""
+        starts, columns, values = self.tables[power]
+        cells = slice(starts[rows.start], starts[rows.stop])
+        return np.bincount(columns[cells], values[cells], len(self.origins)).astype(np.float64)
+
+    def moments(self, runs: list[slice], weight: float) -> Moments:
+        """Return the moments of x over some runs of rows, which have this weight in all."""
+        gaps, *sums = (np.sum([self.row(k, rows) for rows in runs], axis=0) for k in range(5))
+        n = np.where(gaps < weight * (1 - 1e-13), weight - gaps, 0.0)
+        mean = divide(sums[0], n)
+        second = sums[1] - mean * sums[0]
+        second *= second > 1e-13 * sums[1]
+        third = sums[2] - 3 * mean * sums[1] + 2 * mean**2 * sums[0]
+        fourth = sums[3] - 4 * mean * sums[2] + 6 * mean**2 * sums[1] - 3 * mean**3 * sums[0]
+        return Moments(np.array([n, mean, second, third, np.maximum(fourth, 0), *self.bounds]))
+
+
+def powers_of_rows(
+    values: Array | Compressed, labels: EncodedLabels, table: CountTable, n_threads: int | None
+) -> PowerSums:
+    """Sum a matrix by the subsets of ``labels``. ``table`` names its features."""
+    if isinstance(values, Compressed):
+        found = _of_sparse(values, labels)
+    else:
+        found = _of_dense(without_bool(values), labels, n_threads)
+    if len(wrong := np.flatnonzero(~(np.abs(found.bounds).max(axis=0) < _LARGEST))):
+        column = (
+            values.to_scipy()[:, wrong[:1]].toarray()
+            if isinstance(values, Compressed)
+            else values[:, wrong[:1]]
+        )
+        row = int(np.nanargmax(np.abs(column)))
+        problem, remedy = "X has a value too large to test", "Scale that column down."
+        if np.isinf(column[row, 0]):
+            problem, remedy = "X has infinity", "Replace it with a finite number, or drop the row."
+        raise DataError(problem, remedy, row, names_at(table.names, wrong[:1]).tolist()[0])
+    return found
+
+
+def _of_dense(values: Array, labels: EncodedLabels, n_threads: int | None) -> PowerSums:
+    (n_rows, n_columns), (starts, rows) = values.shape, labels.grouped
+    some = np.sort(values[:: -(-n_rows // 15)].astype(np.float64), axis=0)  # NaN comes last
+    middle = np.isfinite(some).sum(axis=0, keepdims=True) // 2
+    origins = np.nan_to_num(
+        np.take_along_axis(some, np.minimum(middle, len(some) - 1), 0)[0], posinf=0, neginf=0
+    )
+    sums, bounds = np.empty((5, labels.n_subsets, n_columns)), np.zeros((2, n_columns))
+
+    def add(part: slice) -> None:
+        own = np.zeros((labels.n_subsets, 5, part.stop - part.start))
+        ends = np.zeros((2, part.stop - part.start))
+        block = read_only(np.ascontiguousarray(values[:, part]))
+        add_powers(block, origins[part], starts, rows, labels.weights, own, ends)
+        sums[:, :, part], bounds[:, part] = own.transpose(1, 0, 2), ends
+
+    threads = thread_count(n_threads, values.size)
+    width = min(_WIDTH, shares(n_columns, threads)[0].stop, max((1 << 22) // n_rows, 16))
+    run(add, steps(n_columns, width), threads)
+    columns = np.tile(np.arange(n_columns, dtype=np.uint32), labels.n_subsets)
+    firsts = np.arange(labels.n_subsets + 1) * n_columns
+    return PowerSums([Sums(firsts, columns, each.ravel()) for each in sums], origins, bounds)
+
+
+def _of_sparse(values: Compressed, labels: EncodedLabels) -> PowerSums:
+    from scipy import sparse
+
+    matrix = sparse.csr_array(values.to_scipy(), dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    starts, rows = labels.grouped
+    weights = np.ones(len(rows)) if labels.weights is None else labels.weights[rows]
+    adding = sparse.csr_array(
+        (weights, rows.astype(np.int64), starts), (labels.n_subsets, labels.n_rows)
+    )
+    return _summed(adding, matrix, np.zeros(matrix.shape[1]))
+
+
+def powers_of_levels(counts: CountTable, table: CountTable) -> PowerSums:
+    """Sum the numbers that the levels of ``table`` stand for, by the rows of ``counts``."""
+    from scipy import sparse
+
+    from chisift.columns.conversion import unordered
+
+    assert table.levels is not None
+    levels, weights = table.levels, table.doc_freq()
+    features, scores = levels.feature_indices, levels.scores
+    n_levels = levels.keys.count(~levels.is_missing, table.n_features)
+    for j in np.flatnonzero(~levels.is_ordered & (n_levels > 2)):  # two have but one trend
+        raise unordered(names_at(table.names, j[None]).tolist()[0])
+    for j in features[np.isinf(scores)]:
+        name = names_at(table.names, j[None]).tolist()[0]
+        raise DataError("holds infinity", "Replace it with a finite number.", None, name)
+    known = np.where(np.isnan(scores), 0.0, weights)
+    origins = divide(
+        np.bincount(features, known * np.nan_to_num(scores)), np.bincount(features, known)
+    )
+    entries = scores - origins[features], features.astype(np.int64), np.arange(len(scores) + 1)
+    matrix = sparse.csr_array(entries, (len(scores), table.n_features))
+    return _summed(doc_freq_of(counts.cells).to_scipy(len(scores)), matrix, origins)
+
+
+def _summed(adding: "Sparse", matrix: "Sparse", origins: Floats) -> PowerSums:
+    """Return ``adding @ matrix**k``. Where a matrix leaves out zeros, 0 is among its values."""
+    x, bounds, tables = matrix.data, np.zeros((2, matrix.shape[1])), []
+    np.fmin.at(bounds[0], matrix.indices, x)
+    np.fmax.at(bounds[1], matrix.indices, x)
+    for k in range(5):
+        with np.errstate(over="ignore", invalid="ignore"):
+            matrix.data = np.where(np.isnan(x), float(k == 0), x**k * (k > 0))
+        sums = adding @ matrix
+        tables.append(Sums(sums.indptr.astype(np.int64), sums.indices.astype(np.uint32), sums.data))
+    return PowerSums(tables, origins, bounds)

@@ -1,0 +1,126 @@
+"""From counts to the table that a method scores: checked, with its columns read and binned."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from chisift.counting.counts import ClassCounts
+from chisift.counting.dataset import Dataset
+from chisift.counting.matrices import MatrixBlock
+from chisift.counting.table import CountTable, TermTable
+from chisift.errors import Option, UsageError, warn
+from chisift.inputs.matrices import Matrix
+from chisift.runtime.resources import thread_count
+from chisift.scoring.crosstab import Crosstab
+from chisift.scoring.method import Method
+from chisift.scoring.registry import Counted
+from chisift.scoring.task import Task
+
+#: Numbers look like a measurement if they make more classes than this, with fewer rows each.
+_MANY_CLASSES, _ROWS_EACH = 20, 40
+#: The fewest rows from which a matrix is taken for measurements.
+_FEW_ROWS = 20
+
+
+def prepare(counts: ClassCounts, method: Method) -> Task:
+    """Return what the method is to score, or raise if the counts cannot answer it."""
+    table, data = counts.table, counts.data
+    method.require_labels(table.labelled)
+    if table.weight == 0:
+        raise UsageError("Every {sample_weight} is zero. Give some row a positive weight.")
+    method.check_kind(table.kind)
+    method = replace(method, weight_type="sampling" if counts.has_sampling_weights else "frequency")
+    if table.kind == "categories":
+        table, data = _in_levels(counts, method)
+    return Task(table, method, data)
+
+
+def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset | None]:
+    from chisift.counting.categories import CategoricalBlock
+    from chisift.counting.term_levels import with_terms
+    from chisift.counting.value_table import ValueTable
+    from chisift.measures.discretisation import as_levels, discretise
+    from chisift.measures.merged_levels import with_merged_levels
+
+    values, *texts = counts.tables
+    assert isinstance(values, ValueTable)
+    missing, data = method.missing or values.settings["missing"], counts.data
+    table: CountTable = (
+        as_levels(values) if method.is_trend else discretise(values, missing, method.combine)
+    )
+    if method.merge:
+        table = with_merged_levels(table, np.arange(table.n_features), missing)
+    if texts:
+        if method.reads_rows or counts.has_measured_covariates or method.is_trend:
+            raise UsageError(
+                "This method cannot rank free text beside columns. Use TableSelector, or name the "
+                "text in {nominal} or leave it out."
+            )
+        return with_terms(table, texts), None
+    if data is None or not (
+        method.reads_rows or counts.has_measured_covariates or data.has_sampling_weights
+    ):
+        return table, None
+    table, (block,) = table.in_full(), data.blocks
+    assert isinstance(block, CategoricalBlock)
+    assert table.levels is not None
+    n_rows, threads = table.n_rows, thread_count(method.n_threads, table.n_rows * table.n_features)
+    codes = table.levels.encode(block.strips(), n_rows, threads)
+    if (weights := data.labels.weights) is not None and not weights.all():
+        # A value that only rows without weight have is in no level, and any will do for them.
+        codes[weights == 0] = table.levels.starts[:-1]
+    if method.is_trend:
+        numbers = table.levels.scores[codes]
+        return replace(table, levels=None), replace(data, blocks=(MatrixBlock(Matrix(numbers)),))
+    return table, replace(data, blocks=(MatrixBlock(Matrix(codes)),))
+
+
+def warn_of_labels(counts: ClassCounts, method: Method) -> None:
+    """Warn of data on which the method that the user named can say little.
+
+    This is for finished data: a batch may well have one class.
+    """
+    table, measure = counts.table, method.measure
+    if not (measure.needs_labels and table.labelled) or table.multilabel:
+        return
+    warn_of_one_class(table)
+    if _has_measured_labels(table):
+        warn(
+            "The labels are numbers, and make {classes:,} classes of {rows:,} rows. If they are a "
+            "measurement, cut them into a few classes with {label_bins}.",
+            classes=len(table.classes),
+            rows=table.n_rows,
+        )
+    if measure.counts not in (Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ):
+        return
+    if isinstance(table, TermTable) and 1 < table.n_rows == len(table.classes):
+        warn(
+            "Each class has one document, so {it} cannot tell its terms apart: they tie. Count "
+            "occurrences with {method:chi2_tokens}, or make each line a document with {lines:True}.",
+            it=measure.name,
+        )
+    elif table.kind == "matrix" and table.n_rows >= _FEW_ROWS:
+        is_everywhere = Crosstab.of(table, Counted.DOC_FREQ).totals >= table.weight * (1 - 1e-12)
+        if 2 * np.count_nonzero(is_everywhere) > table.n_features:
+            warn(
+                "Most columns are above 0 in every row, like measurements, and {it} sees only "
+                "whether a value is above 0. Use {method:chi2_categorical} or {method:chi2_trend}.",
+                it=Option("method", measure.name),
+            )
+
+
+def warn_of_one_class(table: CountTable) -> None:
+    """Say why every score is 0."""
+    if np.count_nonzero(table.sizes) == 1 and not table.multilabel:
+        warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
+
+
+def _has_measured_labels(table: CountTable) -> bool:
+    n_classes = len(table.classes)
+    if n_classes <= _MANY_CLASSES:
+        return False
+    try:
+        numbers = table.classes.astype(np.float64)
+    except (TypeError, ValueError):
+        return False
+    return table.n_rows < _ROWS_EACH * n_classes or bool((numbers % 1).any())
