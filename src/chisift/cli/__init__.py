@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from importlib import import_module
 from itertools import islice
 from typing import NoReturn
 
@@ -14,18 +15,28 @@ import click
 from chisift import __version__
 from chisift.atomic import TERMINATIONS
 from chisift.cli import messages
-from chisift.cli.compare import compare
-from chisift.cli.compile import compile_
-from chisift.cli.count import count
-from chisift.cli.methods import methods
-from chisift.cli.rank import rank
-from chisift.cli.select import select
 
 _MISTAKE, _INTERRUPTED, _CLOSED_PIPE = 2, 130, 141
+#: Each is defined under its own name, in the module of that name.
+COMMANDS = ("rank", "select", "pairs", "compare", "count", "methods", "compile")
+
+
+class _Commands(click.Group):
+    """Imports only the command that is run."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _command(cmd_name)
+
+
+def _command(name: str) -> click.Command | None:
+    return getattr(import_module(f"chisift.cli.{name}"), name) if name in COMMANDS else None
 
 
 @click.group(
-    commands=[rank, select, count, compare, methods, compile_],
+    cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="chisift")
@@ -37,6 +48,7 @@ def chisift() -> None:
       chisift rank reviews.csv --text review --label stars
       chisift rank posts/
       chisift select reviews.csv -k 1000 --output reduced.npz
+      chisift pairs customers.csv --label churn
       chisift compare reviews.csv --report comparison.html
     """
 
@@ -118,7 +130,7 @@ def _expanded(arguments: list[str]) -> list[str]:
 
     Options and their values stay as they are: ``--lookup "refund*"`` names no file.
     """
-    command = chisift.commands.get(arguments[0]) if arguments else None
+    command = _command(arguments[0]) if arguments else None
     options = [each for each in command.params if isinstance(each, click.Option)] if command else []
     take_values = {name for option in options if not option.is_flag for name in option.opts}
     expanded, rest = arguments[:1], iter(arguments[1:])
