@@ -48,34 +48,45 @@ def facts(findings: Findings, ranking: Ranking | None, held: Holdings) -> dict[s
     if table.kind == "text":
         found["Terms"] = _terms(table.settings)
     if table.levels is not None:
-        found["Columns"] = _columns(table, held.evidence.missing)
-    return found | {"Method": _method(findings, ranking, held)}
+        found["Columns"] = _columns(table, held.task.missing)
+    found["Method"] = _method(findings, ranking, held)
+    return found | {"Privacy": held.disclosure.statement(held.candidates, noun_of(table))}
 
 
-def coverage(held: Holdings, noun: str) -> str:
+def noun_of(table: Table) -> str:
+    """Return what the classes' lists are lists of."""
+    return "level" if table.levels else NOUNS[table.kind]
+
+
+def coverage(held: Holdings) -> str:
     """Say what a search reaches."""
-    left, n = np.setdiff1d(held.candidates, held.columns), len(held.candidates)
-    limits = "" if held.evidence.eligible is None else " that pass the limits on frequency"
+    left, noun = np.setdiff1d(held.candidates, held.columns), noun_of(held.table)
+    limits = "" if held.task.eligible is None else " that pass the limits on frequency"
+    every = display.counted(len(held.candidates), noun) + limits
     if not len(left):
-        return f"Search covers all {display.counted(n, noun)}{limits}."
-    said = f"Search covers {n - len(left):,} of the {n:,} {noun}s{limits}"
-    if held.crosstab is None:
-        return f"{said}: those that score best."
-    most = display.number(held.crosstab.totals[left].max())
-    return f"{said}. The others are left out for size, and none has a count above {most}."
+        return f"Search covers all {every}."
+    said = [f"Search covers {len(held.candidates) - len(left):,} of the {every}."]
+    if len(roomless := left[held.disclosure.columns[left]]) < len(left):
+        said.append("Rare ones are withheld.")
+    if len(roomless) and held.crosstab is not None:
+        most = display.number(held.crosstab.totals[roomless].max())
+        said.append(f"Some are left out for size, and none has a count above {most}.")
+    return " ".join(said)
 
 
-def cautions(held: Holdings, rows: Iterable[Plain], noun: str) -> list[str]:
-    """Return what may make the listed rows mislead."""
-    table, said = held.table, list[str]()
-    listed = held.lists.margins if held.lists else {}
-    if tiny := [label for label in listed if table.sizes[held.classes[label]] < _TINY]:
+def cautions(held: Holdings, bars: dict[object, list[Plain]]) -> list[str]:
+    """Return what may make each class's first rows mislead."""
+    table, said, noun = held.table, list[str](), noun_of(held.table)
+    if tiny := [label for label in bars if table.sizes[held.classes[label]] < _TINY]:
         said.append(
             f"Tiny classes, with fewer than {_TINY} rows: {_some(tiny)}. "
             "What seems to mark them may be chance."
         )
+    if held.crosstab is None:
+        return said
+    rows = [row for rows in bars.values() for row in rows]
     rare = [row["feature"] for row in rows if row["in_class"] + row["outside"] < _RARE]
-    if rare and held.crosstab is not None:
+    if rare:
         remedy = Message(" {it} leaves them out.", it=Option("min_df", _RARE))
         said.append(
             Message(
@@ -92,13 +103,15 @@ def cautions(held: Holdings, rows: Iterable[Plain], noun: str) -> list[str]:
 
 def _counted(held: Holdings) -> str:
     table, noun = held.table, NOUNS[held.table.kind]
-    sizes = [(table.n_rows, "row"), (len(held.classes), "class"), (table.n_features, noun)]
+    sizes = [(table.n_rows, "row"), (len(table.classes) * table.labelled, "class"), (table.n_features, noun)]
     said = [", ".join(display.counted(*size) for size in sizes if size[0]) + "."]
     if table.multilabel:
         said.append("A row may be in several classes; each is set against the rows without it.")
+    if held.by_class and len(held.classes) < np.count_nonzero(held.disclosure.classes):
+        said.append(f"The page has room for {len(held.classes):,} of the classes.")
     if table.weight != table.n_rows:
         said.append(f"Rows count by their weights, which add up to {display.number(table.weight)}.")
-    if (eligible := held.evidence.eligible) is not None and not eligible.all():
+    if (eligible := held.task.eligible) is not None and not eligible.all():
         said.append(f"{np.count_nonzero(eligible):,} pass the limits on frequency.")
     return " ".join(said)
 
@@ -138,7 +151,7 @@ def _method(findings: Findings, ranking: Ranking | None, held: Holdings) -> str:
         f"{measure.name}, {kind} {_READS[measure.counts].format(noun=noun)}.",
         ranking is not None and _COMBINED.get(ranking.combine or "", "").format(noun=noun),
         listing.against is not None and f"Each class is compared with {listing.against} alone.",
-        request.conditional and f"Scores allow for {_covariates(findings)}.",
+        request.conditional and f"Scores allow for {covariates(findings)}.",
         request.yates and "Yates' correction is applied.",
         request.exact and "P-values are Fisher's exact ones.",
         listing.direction == "absent" and "The lists show what each class lacks.",
@@ -147,10 +160,11 @@ def _method(findings: Findings, ranking: Ranking | None, held: Holdings) -> str:
     return " ".join(each for each in said if each)
 
 
-def _covariates(findings: Findings) -> str:
+def covariates(findings: Findings) -> str:
+    """Return what the scores allow for, by name if it has one."""
     given = findings.counted.rows and findings.counted.rows.given
     names = getattr(given, "column_names", getattr(given, "columns", None))
-    return "the covariates" + ("" if names is None else f" ({_some(names)})")
+    return "the covariates" if names is None else display.printable(_some(names))
 
 
 def _some(values: Iterable[object], most: int = 5) -> str:

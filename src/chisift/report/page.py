@@ -4,8 +4,9 @@ import base64
 import gzip
 import json
 import os
+import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
@@ -17,6 +18,14 @@ from chisift.atomic import replacing
 from chisift.errors import Option, spelt
 from chisift.files.archive import FilePath
 from chisift.report.names import check_page_name, without_folders
+
+#: A value as a message quotes it, and the words before it if they say that it is a column's name.
+_QUOTED = re.compile(
+    r"""(?P<of_column>(?:[Cc]olumn|sheet|attribute,) )?"""
+    r"""(?<!\w)(?P<mark>['"])(?P<value>(?:\\.|[^\\])*?)(?P=mark)(?!\w)"""
+)
+#: Flags whose values are cells of the data, or the address of a machine.
+_PRIVATE_FLAGS = ("--lookup", "--scheduler")
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Heading:
     files: Sequence[str] = ()
     #: How the front end writes an option.
     spell: Callable[[Option], str] = str
+    #: The names that the page shows anyway. Any other value that a message quotes is withheld.
+    public: Collection[str] = ()
 
 
 def write_page(
@@ -46,7 +57,7 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.filters |= {
-        name: getattr(display, name) for name in ("number", "pvalue", "printable")
+        name: getattr(display, name) for name in ("number", "pvalue", "printable", "counted")
     }
     environment.globals |= {"version": __version__, "address": _address}
     heading = _discreet(heading, [*heading.files, os.fspath(path)])
@@ -56,16 +67,33 @@ def write_page(
 
 
 def _discreet(heading: Heading, paths: list[str]) -> Heading:
-    def cut(lines: Sequence[str]) -> list[str]:
-        return [without_folders(line, paths) for line in lines]
+    """Return a heading without folders, and without the cells that messages give as examples."""
 
+    def withheld(found: re.Match[str]) -> str:
+        return found[0] if found["of_column"] or found["value"] in heading.public else "…"
+
+    def cut(messages: Sequence[str]) -> list[str]:
+        lines = (without_folders(spelt(each, heading.spell), paths) for each in messages)
+        return list(dict.fromkeys(_QUOTED.sub(withheld, line) for line in lines))
+
+    words = shlex.split(heading.command or "")
     return replace(
         heading,
         summary=cut(heading.summary),
         notes=cut(heading.notes),
-        warnings=list(dict.fromkeys(cut([spelt(w, heading.spell) for w in heading.warnings]))),
-        command=shlex.join(cut(shlex.split(heading.command or ""))),
+        warnings=cut(heading.warnings),
+        command=shlex.join(
+            without_folders(_without_value(word, before), paths)
+            for before, word in zip(["", *words], words, strict=False)
+        ),
     )
+
+
+def _without_value(word: str, before: str) -> str:
+    flag, is_joined, _ = word.partition("=")
+    if before in _PRIVATE_FLAGS:
+        return "..."
+    return f"{flag}=..." if is_joined and flag in _PRIVATE_FLAGS else word
 
 
 def _address(fields: Plain) -> str:

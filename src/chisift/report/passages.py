@@ -14,13 +14,13 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Flags, Plain
 from chisift.counting.table import names_at
-from chisift.display import printable, records, shortened
+from chisift.display import printable, shortened
 from chisift.errors import warn
 from chisift.inputs.documents import as_documents
 from chisift.inputs.frames import arrow_column
 from chisift.inputs.labels import read_labels
 from chisift.inputs.rows import Rows
-from chisift.listing.lists import Listing, Lists
+from chisift.listing.lists import Listing
 from chisift.report.findings import Findings
 from chisift.report.holdings import Holdings
 from chisift.strings import Strings
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 #: The characters shown on each side of a term.
 _CONTEXT = 70
 #: About how many bytes all the passages may take before they are packed, and each beside its text.
-_BUDGET, _OVERHEAD = 2_300_000, 30
+_BUDGET, _OVERHEAD = 1_700_000, 30
 #: Texts of more bytes are quoted last, as a term is slow to find in them.
 _LONG = 4000
 #: The passages in a class and outside it: for a term that has a bar, and for any other.
@@ -44,11 +44,10 @@ _OVERALL = 200
 
 
 class Passage(NamedTuple):
-    """A term as it was written, what stands around it, and the classes of its text."""
+    """A stretch of a text, and that text's classes."""
 
-    before: str
-    match: str
-    after: str
+    #: Every second piece is the term as it was written, and the others stand around it.
+    pieces: tuple[str, ...]
     classes: tuple[int, ...]
 
 
@@ -64,58 +63,63 @@ class PassageQuery:
 
 
 def passages_of(
-    findings: Findings, held: Holdings, best: Array, texts: Iterable[Rows]
+    findings: Findings,
+    held: Holdings,
+    listed: Mapping[object, list[Plain]],
+    best: Array,
+    texts: Iterable[Rows],
 ) -> Plain | None:
-    """Return the passages of as many terms as there is room for, by their places in the page."""
+    """Return the passages of as many terms as there is room for, by their places in the page.
+
+    ``listed`` has the rows of each class's list, and ``best`` the start of the one ranking.
+    """
     table = held.table
-    if table.kind != "text":
-        return None
     places = {label: c for c, label in enumerate(held.classes)}
     names = dict(zip(held.needed.tolist(), names_at(table.names, held.needed), strict=True))
-    wishes = list(_wishes(held.lists, best[:_OVERALL].tolist(), findings.listing, names, places))
+    queries = list(_queries(held, listed, best[:_OVERALL], findings.listing, names))
     options = Analyzer.of_settings(table.settings, findings.counted.tokenizer)
-    found = _find(texts, wishes, places, options, findings.request.n_threads)
+    found = _find(texts, queries, places, options, findings.request.n_threads)
     terms = zip(names.values(), held.terms(np.array(list(names), np.int64)), strict=True)
     return {str(term): found[name] for name, term in terms if name in found} or None
 
 
-def _wishes(
-    lists: Lists | None,
-    best: list[int],
+def _queries(
+    held: Holdings,
+    listed: Mapping[object, list[Plain]],
+    best: Array,
     listing: Listing,
     names: dict[int, str],
-    places: dict[object, int],
 ) -> Iterator[PassageQuery]:
     """Yield what passages are wanted: first for what has a bar, and then down the lists."""
-    at = lists.at.tolist() if lists else []
-    yield from (
-        PassageQuery(names[j], _FOR_BARS[0]) for j in sorted({*best} - {*at}, key=best.index)
-    )
-    if lists is None:
-        return
-    ranks, rows = lists.columns["rank"], records(lists.columns)
-    # A term of the one ranking opens in the class where it scores best.
-    rising = np.argsort(np.where(lists.absent, -np.inf, lists.columns["score"])).tolist()
-    row_of, has_bar = {at[i]: i for i in rising}, ranks <= max(listing.n, Listing.n)
-    has_bar[[row_of[j] for j in best if j in row_of]] = True
-    for i in np.lexsort((ranks, ~has_bar)).tolist():
-        (inside, outside), row = _FOR_BARS if has_bar[i] else _FOR_OTHERS, rows[i]
-        place = places[row["class"]]
-        other = (place, True) if listing.against is None else (places[listing.against], False)
-        if row["in_class"]:
-            yield PassageQuery(names[at[i]], min(inside, math.ceil(row["in_class"])), place)
-        if row["outside"]:
-            yield PassageQuery(names[at[i]], min(outside, math.ceil(row["outside"])), *other)
+    places = {label: c for c, label in enumerate(held.classes)}
+
+    def both_sides(column: int, place: int, n: tuple[int, int]) -> Iterator[PassageQuery]:
+        yield PassageQuery(names[column], n[0], place if place >= 0 else None)
+        if listing.against is not None:
+            yield PassageQuery(names[column], n[1], places[listing.against])
+        elif place >= 0:
+            yield PassageQuery(names[column], n[1], place, outside=True)
+
+    # A term of the one ranking opens in the class that it marks most.
+    opens_in = held.best_classes[held.terms(best)].tolist()
+    for column, place in zip(best.tolist(), opens_in, strict=True):
+        yield from both_sides(column, place, _FOR_BARS)
+    rows = [row for rows in listed.values() for row in rows]
+    for row in sorted(rows, key=lambda row: row["rank"]):
+        n = _FOR_BARS if row["rank"] <= max(listing.n, Listing.n) else _FOR_OTHERS
+        # Texts are read until every query is met, so none asks for more than there are.
+        inside, outside = (math.ceil(row[side]) for side in ("in_class", "outside"))
+        yield from both_sides(row["at"], places[row["class"]], (min(n[0], inside), min(n[1], outside)))
 
 
 def _find(
     batches: Iterable[Rows],
-    wishes: Sequence[PassageQuery],
+    queries: Sequence[PassageQuery],
     places: Mapping[object, int],
     options: Analyzer,
     n_threads: int | None,
 ) -> dict[str, list[Passage]]:
-    """Read texts until as many wishes as fit are met. ``places`` numbers the classes."""
+    """Read texts until as many queries as fit are met. ``places`` numbers the classes."""
     reader, pending, n_known = Reader(options), None, 0
     for batch in batches:
         texts = documents = arrow_column(as_documents(batch.X))
@@ -124,9 +128,9 @@ def _find(
         lengths = pc.binary_length(texts).fill_null(0).to_numpy()
         if pending is None:
             cost = _OVERHEAD + np.minimum(lengths, 2.5 * _CONTEXT).sum() / max(len(lengths), 1)
-            spent = itertools.accumulate(cost * wish.n for wish in wishes)
-            pending = list(itertools.compress(wishes, (each <= _BUDGET for each in spent)))
-        names = list(dict.fromkeys(wish.term for wish in pending))
+            spent = itertools.accumulate(cost * query.n for query in queries)
+            pending = list(itertools.compress(queries, (each <= _BUDGET for each in spent)))
+        names = list(dict.fromkeys(query.term for query in pending))
         matrix = Terms.of(Strings.of(names), options).matrix(documents, n_threads).to_scipy()
         classes = _classes_of_rows(batch.y, places, len(texts))
         order = np.argsort(lengths > _LONG, kind="stable")
@@ -134,9 +138,9 @@ def _find(
         n_known += len(order)
         holders = _holders(matrix[order].tocsc(), names, pending, [classes[i] or () for i in order])
         for i, wanting in sorted(holders.items()):
-            if wanting := [wish for wish in wanting if len(wish.found) < wish.n]:
+            if wanting := [query for query in wanting if len(query.found) < query.n]:
                 _quote(texts[order[i]].as_py(), classes[order[i]] or (), wanting, reader)
-        if not (pending := [wish for wish in pending if len(wish.found) < wish.n]):
+        if not (pending := [query for query in pending if len(query.found) < query.n]):
             break
     if places and not n_known:
         warn(
@@ -145,9 +149,9 @@ def _find(
             example=next(iter(places)),
         )
     found: dict[str, dict[Passage, None]] = defaultdict(dict)
-    for wish in wishes:
-        for passage in wish.found:
-            found[wish.term][passage] = None
+    for query in queries:
+        for passage in query.found:
+            found[query.term][passage] = None
     return {term: list(passages) for term, passages in found.items()}
 
 
@@ -172,23 +176,23 @@ def _classes_of_rows(
 def _holders(
     matrix: "csc_array",
     names: list[str],
-    wishes: list[PassageQuery],
+    queries: list[PassageQuery],
     classes: list[tuple[int, ...]],
 ) -> dict[int, list[PassageQuery]]:
-    """Return some rows, each with the wishes that it could meet."""
+    """Return some rows, each with the queries that it could meet."""
     column_of, members = {name: j for j, name in enumerate(names)}, defaultdict(list)
     for row, each in enumerate(classes):
         for place in (None, *each):
             members[place].append(row)
     groups, holders = defaultdict(list), defaultdict(list)
-    for wish in wishes:
-        groups[wish.place, wish.outside].append(wish)
+    for query in queries:
+        groups[query.place, query.outside].append(query)
     for (place, outside), group in groups.items():
         allowed = np.full(len(classes), outside)
         allowed[members[place]] = not outside
         # Some to spare, as texts repeat each other.
-        most = np.array([4 * wish.n for wish in group])
-        for i, row in _first(matrix[:, [column_of[wish.term] for wish in group]], allowed, most):
+        most = np.array([4 * query.n for query in group])
+        for i, row in _first(matrix[:, [column_of[query.term] for query in group]], allowed, most):
             holders[row].append(group[i])
     return holders
 
@@ -201,18 +205,41 @@ def _first(matrix: "csc_array", allowed: Flags, most: Array) -> Iterator[tuple[i
     return zip(columns[is_early].tolist(), rows[is_early].tolist(), strict=True)
 
 
-def _quote(text: str, classes: tuple[int, ...], wishes: list[PassageQuery], reader: Reader) -> None:
-    """Give each wish its term's first place in a text or, if it is respelt there, the start."""
-    spans = reader.spans(text, {wish.term for wish in wishes})
-    for wish in wishes:
-        start, end = next(iter(spans[wish.term]), (0, 0))
-        before = _first_words(text[max(0, start - 3 * _CONTEXT) : start][::-1])[::-1]
-        parts = before, _first_words(text[start:end]), _first_words(text[end : end + 3 * _CONTEXT])
-        passage = Passage(printable(parts[0]), printable(parts[1]), printable(parts[2]), classes)
-        if passage not in wish.found:
-            wish.found.append(passage)
+def _quote(text: str, classes: tuple[int, ...], queries: list[PassageQuery], reader: Reader) -> None:
+    """Give each query its term's first place in a text or, if it is respelt there, the start."""
+    spans = reader.spans(text, {query.term for query in queries})
+    for query in queries:
+        passage = Passage(_pieces(text, list(spans[query.term]) or [(0, 0)]), classes)
+        if passage not in query.found:
+            query.found.append(passage)
 
 
-def _first_words(text: str) -> str:
+def _pieces(text: str, spans: list[tuple[int, int]]) -> tuple[str, ...]:
+    """Cut what surrounds a term's first place at each of its places.
+
+    >>> _pieces("A cat  and a CAT.", [(2, 5), (13, 16)])
+    ('A ', 'cat', ' and a ', 'CAT', '.')
+    """
+    start, end = spans[0]
+    pieces = [_first_words(text[max(0, start - 3 * _CONTEXT) : start][::-1])[::-1]]
+    pieces.append(_first_words(text[start:end]))
+    room = _CONTEXT
+    for start, stop in spans[1:]:
+        if start < end:  # n-grams may overlap
+            continue
+        between, match = _one_line(text[end:start]), _one_line(text[start:stop])
+        if len(between) >= room:
+            break
+        pieces += [between, match]
+        end, room = stop, room - len(between) - len(match)
+    pieces.append(_first_words(text[end : end + 3 * _CONTEXT], max(room, 1)))
+    return tuple(map(printable, pieces))
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\s+", " ", text)
+
+
+def _first_words(text: str, most: int = _CONTEXT) -> str:
     """Return the start of a text on one line, cut between words where there are spaces."""
-    return re.sub(r" \S{0,20}…$", "…", shortened(re.sub(r"\s+", " ", text), _CONTEXT))
+    return re.sub(r" \S{0,20}…$", "…", shortened(_one_line(text), most))

@@ -67,13 +67,15 @@ def comparison_figure(trials: Trials) -> Figure:
         for axes, (metric, title) in zip(grid.flat, trials.metrics.items(), strict=True):
             for i, (name, (x, y, error)) in enumerate(trials.curves(metric).items()):
                 (line,) = axes.plot(x, y, marker="osD^v<>PXh"[i % 10], markersize=4, label=name)
+                line.set_zorder(2 + (name == trials.recommended["method"]))
                 axes.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.12, lw=0)
             baseline, chosen = trials.rows[0], trials.recommended
             name = "all features" + " (recommended)" * (chosen == baseline)
             axes.axhline(baseline[metric], color="grey", linestyle="--", label=name)
             if chosen != baseline:
                 at = chosen["k"], chosen[metric]
-                axes.scatter(*at, 160, "none", edgecolors="black", zorder=3, label="recommended")
+                name = f"recommended: {chosen['method']}"
+                axes.scatter(*at, 160, "none", edgecolors="black", zorder=4, label=name)
             axes.set(xscale="log", xlabel="features kept", title=title)
             sizes = x[:: -(-len(x) // 8)].tolist()
             axes.set_xticks(sizes, [f"{size:,.0f}" for size in sizes])

@@ -10,8 +10,8 @@ unpacked().then(({ rows, metrics }) => {
   ];
   follow(({ q }) => {
     const exact = rows.filter((row) => row.method === q);
-    const result = exact.length ? { found: exact } : matching(rows, (row) => folded(row.method), q);
-    drawTable(one("#settings .table"), columns, result, "comparison");
+    const result = exact.length ? { found: exact } : matching(rows, (row) => [folded(row.method)], q);
+    drawTable(one("#settings .table"), columns, result, "settings");
     for (const part of all("[data-method]")) {
       part.classList.toggle("faint", !result.found.some((row) => row.method === part.dataset.method));
       if (part.matches("a")) part.href = address({ q: q === part.dataset.method ? null : part.dataset.method });

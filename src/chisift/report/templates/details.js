@@ -1,17 +1,18 @@
 // What the panel shows of a term, and of a table's column.
-/** Return a name that may be broken across lines after its separators. */
-const named = (name) => element("bdi", name.split(/([_.]+)/).flatMap((piece, i) => (i % 2 && name.length > 16 ? [piece, element("wbr")] : piece)));
+/** Return a name that may be broken across lines after its separators, or anywhere in a word too long for one. */
+function named(name) {
+  const pieces = name.length > 16 ? name.match(/[^_.]{1,20}[_.]*|[_.]+/gsu) : [name];
+  return element("bdi", name.includes(" ") && !/\S{21}/.test(name) ? name : pieces.flatMap((piece, i) => (i ? [element("wbr"), piece] : piece)));
+}
 const link = (changes, ...children) => element("a", { href: address(changes) }, ...children);
 const termLink = (c, term, text = data.names[term]) =>
-  link({ class: data.classes[c]?.name, term: data.names[term], column: null }, named(text));
-const columnLink = (name) => link({ column: name, term: null }, named(name));
+  link({ class: data.classes[c]?.name, term: data.names[term], column: null, by: null }, named(text));
+const columnLink = (name) => link({ column: name, term: null, by: null }, named(name));
 const classLink = (name) => element("a", { href: address({ view: "class", class: name }, {}) }, named(name));
 const remark = (...text) => element("p.remark", ...text);
 const part = (title, ...children) => element("section", element("h3", title), ...children);
 const rowHeading = (...text) => element("th.name", { scope: "row" }, ...text);
 const headings = (titles) => element("thead", element("tr", titles.map((title) => element(title ? "th" : "td", { scope: "col" }, title))));
-const marked = (log10, isRough) => pvalue(log10) + (isRough && log10 != null ? "*" : "");
-const ROUGH = "* An expected count is under 5, so this p-value is only rough.";
 
 function bar(share) {
   const made = element("i");
@@ -26,50 +27,67 @@ function figures(...items) {
 
 function overall(name) {
   const row = rankedAs(name);
-  const change = row?.alone != null ? `, alone ${number(row.alone)}` : "";
-  return row && [data.isOrder ? "Taken" : "Over all classes", `#${grouped(row.rank)}`, `score ${number(row.score)}${change}`];
+  if (!row) return null;
+  const title = !data.isOrder ? "Over all classes" : row.rank <= data.nTaken ? "Taken" : `Not among the first ${data.nTaken}`;
+  return [title, `#${grouped(row.rank)}`, `score ${number(row.score)}${row.alone == null ? "" : `, alone ${number(row.alone)}`}`];
 }
 
-function verdict({ in_class: a, outside: b, in_rate, out_rate }) {
+/** Say which way a term points. That is the library's direction, which the bare rates may not share. */
+function verdict({ absent, score, log_ratio, in_class: a, outside: b, in_rate, out_rate }) {
   const there = data.rival === null ? "outside it" : others();
+  const plainly = absent ? `rarer in this class than ${there}` : `commoner in this class than ${there}`, sign = absent ? "▼" : "▲";
   if (!a && !b) return "Found on neither side.";
+  if (data.given) return score ? `${sign} Given ${data.given}, ${plainly}.` : `Given ${data.given}, as common in this class as ${there}.`;
   if (!a || !b) return a ? `▲ Found in this class, and never ${there}.` : `▼ Never found in this class, only ${there}.`;
-  const times = number(Math.max(in_rate / out_rate, out_rate / in_rate), 3);
-  if (times === "1") return `About as common in this class as ${there}.`;
-  return in_rate > out_rate ? `▲ ${times} times as common in this class as ${there}.` : `▼ ${times} times rarer in this class than ${there}.`;
+  if (log_ratio == null) return `${sign} By its sum, ${plainly}.`;
+  const ratio = number(absent ? out_rate / in_rate : in_rate / out_rate, 3);
+  if (ratio === "1") return `About as common in this class as ${there}.`;
+  return absent ? `▼ ${ratio} times rarer in this class than ${there}.` : `▲ ${ratio} times as common in this class as ${there}.`;
+}
+
+/** Say what the covariates do to a score. The cases are those of `Explained` in alone.py. */
+function explanation({ explained, alone, score }) {
+  const outcomes = [
+    "Most of the link with the class remains.",
+    `Most of the link with the class is explained by ${data.given}.`,
+    "The bare counts point the other way.",
+    "The bare counts show no clear link with the class.",
+  ];
+  return element("p", { id: "explained" }, `Alone it scores ${number(alone)}, and given ${data.given}, ${number(score)}. ${outcomes[explained]}`);
 }
 
 /** The counts that the measure read, each with what chance alone would give. */
-function countsPart({ c, term, in_class: a, outside: b }) {
-  const [size, rest] = sizesFor(c, term, data.readsSums ? "rows" : "size"), sums = data.sums && sides(c, term, "sums");
+function countsPart(row) {
+  const { c, in_class: a, outside: b } = row, ownRows = data.classes[c].rows;
+  const [size, rest] = data.readsSums ? [ownRows, data.classes[data.rival]?.rows ?? data.rows - ownRows] : [row.size, row.rest];
   const line = (title, observed) => {
     const expected = (margin) => ((observed[0] + observed[1]) * margin) / (size + rest);
     const cell = (margin, i) => element("td", element("b", number(observed[i])), element("small", `expected ${number(expected(margin))}`));
     return element("tr", rowHeading(title), [size, rest].map(cell));
   };
-  const [has, lacks] = data.unit === "token" ? [`this ${data.noun}`, `other ${data.units}`] : ["rows with it", "rows without"];
+  const [has, lacks] = data.unit === "token" ? [`this ${data.noun}`, `other ${data.unitNoun}s`] : ["rows with it", "rows without"];
   const lines = data.readsSums
-    ? [line(data.noun === "term" ? "occurrences" : "sum of values", sums)]
+    ? [line(data.noun === "term" ? "occurrences" : "sum of values", [row.in_sum, row.out_sum])]
     : [line(has, [a, b]), line(lacks, [Math.max(size - a, 0), Math.max(rest - b, 0)])];
   return part(
-    data.isConditional ? "Counts" : "The counts behind the score",
+    data.given ? "Bare counts" : "The counts behind the score",
     element("table", { id: "counts" }, headings(["", "in the class", others()]), element("tbody", lines)),
     remark(
       "Expected: if the class made no difference.",
-      sums && !data.readsSums && ` The score also weighs its occurrences in the class: ${number(sums[0])}.`,
-      data.isConditional && " The score allows for the covariates; these counts and the effect size do not.",
+      row.in_sum != null && !data.readsSums && ` The score also weighs its occurrences in the class: ${number(row.in_sum)}.`,
+      data.given && ` The score allows for ${data.given}; counts, rates and effects do not.`,
     ),
   );
 }
 
 function ratesPart(c, term) {
-  const FIRST = 8, rates = data.classes.map(({ size }, k) => ({ k, count: valueIn(k, term), share: valueIn(k, term) / size || 0 }));
+  const FIRST = 8, rates = data.classes.map((_, k) => countIn(k, term)).map(([count, size], k) => ({ k, count, size, share: count / size || 0 }));
   rates.sort((a, b) => b.share - a.share);
-  const line = ({ k, count, share }) => {
-    const { name, size, shown } = data.classes[k];
-    const sum = data.sums && data.unit === "row" && element("small", `sum ${number(valueIn(k, term, "sums"))}`);
+  const line = ({ k, count, size, share }) => {
+    const { name, results } = data.classes[k];
+    const sum = results?.in_sum && data.unit === "row" && element("small", `sum ${number(rowOf(k, term).in_sum)}`);
     const cells = [bar(share / rates[0].share), rate(share), [element("small", `${number(count)} of ${number(size)}`), sum]];
-    return element(k === c ? "tr.current" : "tr", rowHeading(shown ? termLink(k, term, name) : element("bdi", name)), cells.map((cell) => element("td", cell)));
+    return element(k === c ? "tr.current" : "tr", rowHeading(results ? termLink(k, term, name) : element("bdi", name)), cells.map((cell) => element("td", cell)));
   };
   const table = (some) => element("table.rates", element("tbody", some.map(line)));
   const isFirst = ({ k, count }, i) => rates.length <= 4 || (i < FIRST && count) || k === c;
@@ -86,12 +104,13 @@ function passagesParts(row, term) {
   if (!data.passages) return [];
   const held = data.passages[term] ?? [];
   if (!held.length) return [part("Passages", remark("To stay small, the page quotes only the stronger terms of each class."))];
-  const quote = ([before, match, after, classes]) => {
+  const quote = ([pieces, classes]) => {
     const names = classes.filter((c) => c !== row?.c).map((c) => data.classes[c].name);
-    return element("figure", element("blockquote", { dir: "auto" }, before, element("mark", match), after), names.length > 0 && element("figcaption", element("bdi", names.join(", "))));
+    const text = pieces.map((piece, i) => (i % 2 ? element("mark", piece) : piece));
+    return element("figure", element("blockquote", { dir: "auto" }, text), names.length > 0 && element("figcaption", element("bdi", names.join(", "))));
   };
   const side = (id, title, isHere) => {
-    const quotes = held.filter(([, , , classes]) => isHere(classes)).slice(0, 3).map(quote);
+    const quotes = held.filter(([, classes]) => isHere(classes)).slice(0, 3).map(quote);
     return Object.assign(part(title, quotes.length ? quotes : remark("The page holds none from here.")), { id });
   };
   if (!row) return [side("inside", "Passages", () => true)];
@@ -113,61 +132,63 @@ function termDetails(c, term, isPictured) {
   const name = data.names[term], title = element("bdi", name);
   if (c < 0) {
     const total = data.unit && ["Rows that have it", number(data.counts[term]), rate(data.counts[term] / data.size)];
-    return [title, [figures(overall(name), total), data.classes.length > 0 && ratesPart(c, term), ...passagesParts(null, term)]];
+    return [title, [figures(overall(name), total), ...passagesParts(null, term)]];
   }
-  const row = rowOf(c, term), owner = data.columns?.[data.owners[term]].name;
-  const interval = Number.isFinite(row.log_ratio_low) && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
-  const depth = grouped(data.classes[c].scored.term.length);
+  const row = rowOf(c, term), column = data.columnOf[term];
+  const interval = row.log_ratio != null && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
+  const lead = column
+    ? [["Rows", number(row.rows)], [`Rate of ${row.class}`, percent(row.class_rate), `${percent(row.usual_rate)} overall`], ["Lift", times(row.lift)]]
+    : [["Effect, log₂ ratio", signed(row.log_ratio), interval]];
   return [
     [title, element("small", " in "), classLink(row.class)],
     [
       data.unit && element(`p.verdict.${row.direction}`, verdict(row)),
       figures(
-        ["Effect, log₂ ratio", signed(row.log_ratio), interval],
-        ["Score", number(row.score), `#${row.rank} in this class${row.alone == null ? "" : `; alone ${number(row.alone)}`}`],
-        ["p", marked(row.log10_p, row.low_expected), row.log10_q != null && `adjusted ${pvalue(row.log10_q)}`],
-        !owner && overall(name),
+        ...lead,
+        ["Score", number(row.score), row.rank && `#${grouped(row.rank)} in this class`],
+        ["p", pvalue(row.log10_p), row.log10_q != null && `adjusted ${pvalue(row.log10_q)}`],
+        !column && overall(name),
       ),
-      row.low_expected && row.log10_p != null && Object.assign(remark(ROUGH), { id: "rough" }),
-      row.rank === null && remark(`The page holds scores only for the first ${depth} of this class's list.`),
-      interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
-      owner !== undefined && element("p", "All the levels of ", columnLink(owner)),
-      ...(data.unit ? [countsPart(row), ratesPart(c, term), ...passagesParts(row, term), isPictured && twinsPart(row)] : []),
+      data.given && explanation(row),
+      !column && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
+      column && element("p", "All the levels of ", columnLink(column.name)),
+      ...(data.unit ? [countsPart(row), !column && ratesPart(c, term), ...passagesParts(row, term), isPictured && twinsPart(row)] : []),
     ],
   ];
 }
 
-function columnDetails(j) {
-  const MOST = 200, { name, reading, levels: n } = data.columns[j], row = rankedAs(name);
-  let terms = data.owners.flatMap((owner, term) => (owner === j && data.counts[term] ? [term] : []));
-  if (terms.length > MOST) terms = terms.sort((a, b) => data.counts[b] - data.counts[a]).slice(0, MOST);
-  const line = (title, total, countIn) => {
-    const cell = ({ size }, c) => {
-      const [share, usual] = [countIn(c) / total, size / data.size];
-      const made = element("td", { title: `${number(countIn(c))} of ${number(total)}` }, rate(share), bar(share));
-      made.style.setProperty("--usual", `${100 * usual}%`);
-      return made;
-    };
-    return element("tr", rowHeading(title), element("td", number(total)), data.classes.map(cell));
+/** Draw a column's levels, in the library's order, with each class's rate and lift. */
+function drawLevels(box, column) {
+  const classes = scoredClasses(), keyed = (c, what) => `${what} of ${data.classes[c].name}`;
+  const rows = column.terms.map((term, place) => {
+    const each = classes.map((c) => rowOf(c, term)), numbers = each.flatMap((row) => [[keyed(row.c, "rate"), row.class_rate], [keyed(row.c, "lift"), row.lift]]);
+    return { term, place, each, level: data.levels[term], rows: data.counts[term], ...Object.fromEntries(numbers) };
+  });
+  const shown = ({ class_rate, usual_rate, lift }) => {
+    const track = bar(class_rate);
+    track.style.setProperty("--usual", `${100 * usual_rate}%`);
+    return [element("b", percent(class_rate)), " ", element("small", times(lift)), track];
   };
-  const level = (term) => line(termLink(bestClass(term), term, data.levels[term]), data.counts[term], (c) => valueIn(c, term));
-  const table = element(
-    "table", { id: "levels" },
-    headings(["", "rows", ...data.classes.map((each) => element("bdi", each.name))]),
-    element("tbody", terms.map(level)),
-    element("tfoot", line("all rows", data.size, (c) => data.classes[c].size)),
-  );
+  const columns = [
+    { key: "level", title: "level", kind: "name", order: "place", show: (row) => termLink(data.best[row.term], row.term, row.level) },
+    { key: "rows", title: "rows" },
+    ...classes.map((c, i) => ({ key: keyed(c, "rate"), title: data.classes[c].name, also: [keyed(c, "lift")], show: (row) => shown(row.each[i]) })),
+  ];
+  drawTable(box, columns, { found: rows }, `levels of ${column.name}`, "by");
+  one(".scroll", box).tabIndex = 0;
+}
+
+function columnDetails(column) {
+  const { name, reading, terms, size } = column, row = rankedAs(name), box = element("div", { id: "levels" });
+  if (terms.length) drawLevels(box, column);
+  const left = terms.length < size && ` The page holds ${grouped(terms.length)} of its ${counted(size, "level")}; the others are rare, or had no room.`;
   return [
     element("bdi", name),
     [
       element("p", `Read as ${reading}.`),
-      row && figures(overall(name), ["p", marked(row.log10_p, row.low_expected), row.df != null && `${counted(row.df, "degree")} of freedom`]),
-      row?.low_expected && remark(ROUGH),
-      part(
-        "Each class's share of the rows at each level",
-        element("div.scroll", { tabIndex: 0 }, table),
-        remark("A tick marks the class's share of all rows.", terms.length < n && ` These are the commonest ${grouped(terms.length)} of ${counted(n, "level")}.`),
-      ),
+      row && figures(overall(name), ["p", pvalue(row.log10_p), row.df != null && `${counted(row.df, "degree")} of freedom`]),
+      row?.alone != null && remark(one("#alone-means").textContent),
+      part("Rate and lift by level", box, remark(terms.length > 0 && "A rate is the class's share of the level's rows. A tick marks its share of all rows, and the lift (×) is the ratio of the two.", left)),
     ],
   ];
 }

@@ -24,7 +24,7 @@ async function unpacked() {
 // ---- Numbers, as chisift.display writes them ----
 
 const grouped = new Intl.NumberFormat("en", { maximumFractionDigits: 0, roundingMode: "halfEven" }).format;
-const counted = (n, noun) => `${grouped(n)} ${noun}${n === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
 
 function number(value, digits = 4) {
   if (value == null || Number.isNaN(value)) return "";
@@ -48,8 +48,10 @@ function pvalue(log10) {
 const fieldsOf = (hash) => Object.fromEntries(new URLSearchParams(hash.slice(1)));
 const here = () => fieldsOf(location.hash);
 
+/** Return the address of a changed view. A bare "#" would send the browser to the top of the page. */
 function address(changes, from = here()) {
-  return `#${new URLSearchParams(Object.entries({ ...from, ...changes }).filter(([, value]) => value != null))}`;
+  const fields = Object.entries({ ...from, ...changes }).filter(([, value]) => value != null);
+  return `#${String(new URLSearchParams(fields)) || "&"}`;
 }
 
 /** Go to a changed view. One that only refines the last takes its place in the history. */
@@ -78,10 +80,17 @@ function follow(show) {
 
 // ---- Search ----
 
-/** Return a name without case, accents or separators. */
+/** Return a name without case or accents, and with a space for each run of separators. */
 function folded(text) {
   const plain = /^[\0-\x7f]*$/.test(text) ? text : text.normalize("NFKD").replace(/[\u0300-\u036f\ufe0f]/g, "");
-  return plain.toLowerCase().replace(/[\s_\-./=:,'’]+/g, "");
+  return plain.toLowerCase().replace(/[\s_\-./=:,'’]+/g, " ").trim();
+}
+const joined = (key) => key.replaceAll(" ", "");
+
+/** Return whether a key holds a word: inside one of its own, or as several run together ("topup"). */
+function holds(key, word) {
+  if (key.includes(word) || !key.includes(" ")) return key.includes(word);
+  return key.split(" ").some((_, i, words) => words.slice(i).join("").startsWith(word));
 }
 
 /** Return whether at most `edits` letters must be added, dropped, changed or swapped. */
@@ -95,20 +104,24 @@ function isNear(a, b, edits) {
   return after(1, 1) || after(1, 0) || after(0, 1) || (a[i] === b[i + 1] && a[i + 1] === b[i] && after(2, 2));
 }
 
-/** Return the items whose folded key holds every word, closest first; or else some that come near. */
-function matching(items, keyOf, query = "") {
-  const whole = folded(query), words = query.split(/\s+/).map(folded).filter(Boolean);
+/** Scripts that put no spaces between words, so that a query may be several terms. */
+const UNSPACED = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Thai}\p{sc=Lao}\p{sc=Khmer}\p{sc=Myanmar}]/u;
+
+/** Return the items that have every word in one of their folded keys, closest first; or else some that come near. */
+function matching(items, keysOf, query = "") {
+  const words = folded(query).split(" "), whole = words.join("");
   if (!whole) return { found: items };
   const tiers = [[], [], []];
   for (const item of items) {
-    const key = keyOf(item);
-    if (words.every((word) => key.includes(word))) tiers[key === whole ? 0 : key.startsWith(whole) ? 1 : 2].push(item);
+    const keys = keysOf(item), key = joined(keys[0]);
+    if (words.every((word) => keys.some((each) => holds(each, word)))) tiers[key === whole ? 0 : key.startsWith(whole) ? 1 : 2].push(item);
   }
   if (tiers.some((tier) => tier.length)) return { found: tiers.flat() };
   const edits = whole.length > 7 ? 2 : whole.length > 3 ? 1 : 0;
   const isStem = (key) => key.length >= Math.max(3, whole.length - 4) && whole.startsWith(key);
-  const isClose = (key) => words.includes(key) || isStem(key) || isNear(key, whole, edits);
-  return { found: items.filter((item) => isClose(keyOf(item))), near: true };
+  const isPart = (key) => words.includes(key) || (UNSPACED.test(key) && whole.includes(key));
+  const isClose = (key) => isPart(key) || isStem(key) || isNear(key, whole, edits);
+  return { found: items.filter((item) => isClose(joined(keysOf(item)[0]))), near: true };
 }
 
 // ---- Tables ----
@@ -122,8 +135,9 @@ function delimited(columns, rows, separator) {
     const text = isFormula(value) && !isNumber(value) ? `'${value}` : value;
     return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
   }
-  const keys = columns.flatMap((column) => [column.key, ...(column.also ?? [])]);
-  return [keys, ...rows.map((row) => keys.map((key) => row[key]))]
+  // A p-value is saved as it is shown, since it may be too small for a number.
+  const keys = columns.flatMap(({ key, also = [] }) => [...(key === "log10_p" ? ["p"] : []), key, ...also]);
+  return [keys, ...rows.map((row) => keys.map((key) => (key === "p" ? pvalue(row.log10_p) : row[key])))]
     .map((cells) => cells.map(cell).join(separator) + "\r\n")
     .join("");
 }
@@ -139,18 +153,20 @@ function sorted(rows, key, sign) {
 /**
  * Fill a box with a table that can be sorted, copied and saved.
  * A column has a `key` of the rows and a `title`; perhaps a `kind` (name, or detail, which a narrow
- * table hides), a way to `show` a row, and keys that are `also` saved. One without a title is only saved.
+ * table hides), a way to `show` a row, another key to `order` by, and keys that are `also` saved.
+ * One without a title is only saved.
+ * The table's `name` ends that of its file, and the field `sortedBy` of the address holds its order.
  */
-function drawTable(box, columns, { found, near }, fileName) {
-  const { sort = "" } = here(), key = sort.replace(/^-/, ""), sign = sort.startsWith("-") ? -1 : 1;
+function drawTable(box, columns, { found, near }, name, sortedBy = "sort") {
+  const sort = here()[sortedBy] ?? "", key = sort.replace(/^-/, ""), sign = sort.startsWith("-") ? -1 : 1;
   const shown = columns.filter((column) => column.title);
-  const rows = shown.some((column) => column.key === key) ? sorted(found, key, sign) : found;
+  const rows = shown.some((column) => column.key === key) ? sorted(found, shown.find((column) => column.key === key).order ?? key, sign) : found;
   const [body, status] = [element("tbody"), element("span", { role: "status" })];
   const focused = box.contains(document.activeElement) && document.activeElement.name;
 
   function heading(column) {
     const rising = column.key === key ? sign < 0 : column.kind === "name" || column.rising;
-    const onclick = () => go({ sort: (rising ? "" : "-") + column.key }, true);
+    const onclick = () => go({ [sortedBy]: (rising ? "" : "-") + column.key }, true);
     const made = element("th", { scope: "col", className: column.kind ?? "" }, element("button", { name: column.key, onclick }, column.title));
     if (column.key === key) made.ariaSort = sign > 0 ? "ascending" : "descending";
     return made;
@@ -180,7 +196,8 @@ function drawTable(box, columns, { found, near }, fileName) {
 
   function save() {
     const href = URL.createObjectURL(new Blob(["\ufeff", delimited(columns, rows, ",")], { type: "text/csv" }));
-    element("a", { href, download: `${fileName}.csv` }).click();
+    const page = decodeURIComponent(location.pathname.split("/").pop()).replace(/\.html?$/i, "") || "report";
+    element("a", { href, download: `${page} ${name}.csv`.replace(/[\s<>:"/\\|?*]+/g, "-") }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
 

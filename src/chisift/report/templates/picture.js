@@ -7,7 +7,7 @@ const picture = (() => {
   function pointsOf(rows) {
     const byCounts = new Map();
     for (const row of rows) {
-      if (Number.isNaN(row.log_ratio)) continue;
+      if (row.log_ratio == null) continue;
       const key = `${row.in_class} ${row.outside}`;
       if (!byCounts.has(key)) byCounts.set(key, { rows: [], across: Math.log10(row.in_class + row.outside), up: row.log_ratio });
       byCounts.get(key).rows.push(row);
@@ -82,7 +82,7 @@ const picture = (() => {
     Object.assign(pen, { font: `12px ${style.fontFamily}`, textBaseline: "middle" });
     drawAxes(pen, colour, width, height);
     for (const point of points) {
-      const first = point.rows.find((row) => (found ? found.has(row) : row.chosen));
+      const first = point.rows.find((row) => (found ? found.has(row) : row.rank !== null));
       Object.assign(point, { isMarked: Boolean(first), first: first ?? point.rows[0], label: null });
     }
     Object.assign(pen, { fillStyle: colour("soft"), globalAlpha: points.length > 300 ? 0.3 : 0.55 });
@@ -120,7 +120,7 @@ const picture = (() => {
     return cheapest((point) => (point.label && isOn(point.label) ? -4 : Math.hypot(point.x - x, point.y - y) - 3 * point.isMarked), REACH);
   }
 
-  const open = (point) => point && go({ term: point.first.feature, column: null });
+  const open = (point) => point && go({ term: point.first.feature, column: null, by: null });
   canvas.onpointermove = (event) => event.pointerType === "mouse" && pointAt(under(event));
   canvas.onpointerleave = canvas.onblur = () => pointAt(null);
   canvas.onclick = (event) => open(under(event));

@@ -1,24 +1,41 @@
 // The views of a ranking's page, and the way from the address to them.
 const panel = one("dialog"), isWide = matchMedia("(min-width: 70rem)");
-const classNamed = (name) => data.classes.findIndex((each) => each.shown && each.name === name);
 const nameOf = (row) => [termLink(row.c, row.term), row.direction === "absent" && element("span.tag", "▼ absent")];
 
+/** Return the place of a name among some: as it is written, or else whatever its case and accents. */
+function placeOf(name, names, keyAt = (i) => folded(names[i])) {
+  const exact = names.indexOf(name), key = folded(name ?? "");
+  return exact >= 0 || !key ? exact : names.findIndex((_, i) => keyAt(i) === key);
+}
+
+function classNamed(name) {
+  const c = placeOf(name, data.classes.map((each) => each.name));
+  return data.classes[c]?.results ? c : -1;
+}
+
 function classColumns(withClass) {
-  const scored = (key) => data.classes.some((each) => each.scored[key].some((value) => value !== null));
-  const effect = (row) => [signed(row.log_ratio), row.log_ratio_low > -Infinity && element("small.wide", ` ±${(row.log_ratio - row.log_ratio_low).toFixed(2)}`)];
+  const has = (key) => data.classes.some((each) => each.results?.[key]?.some((value) => value !== null));
+  const effect = (row) => [signed(row.log_ratio), row.log_ratio != null && element("small.wide", ` ±${row.margin.toFixed(2)}`)];
+  const ofLevels = [
+    { key: "rows", title: "rows", kind: "detail" },
+    { key: "class_rate", title: "rate", show: (row) => percent(row.class_rate) },
+    { key: "lift", title: "lift", show: (row) => times(row.lift) },
+  ];
+  const ofTerms = [
+    { key: "in_class", title: "in class", kind: "detail" },
+    { key: "outside", title: "outside", kind: "detail", also: ["in_rate", "out_rate"] },
+    { key: "log_ratio", title: "effect", show: effect, also: ["log_ratio_low", "log_ratio_high"] },
+  ];
+  const isCrowded = withClass || data.columns;
   return present([
     { key: "class", title: withClass && "class", kind: "name", show: (row) => classLink(row.class) },
     { key: "rank" },
     { key: "feature", title: data.noun, kind: "name", show: nameOf, also: ["direction"] },
-    { key: "score", title: "score" },
-    scored("alone") && { key: "alone", title: "alone" },
-    scored("log10_p") && {
-      key: "log10_p", title: "p", kind: withClass ? "detail" : "", rising: true,
-      show: (row) => marked(row.log10_p, row.low_expected), also: ["low_expected", "log10_q"],
-    },
-    data.unit && { key: "in_class", title: "in class", kind: "detail" },
-    data.unit && { key: "outside", title: "outside", kind: "detail", also: ["in_rate", "out_rate"] },
-    data.unit && { key: "log_ratio", title: "effect", show: effect, also: ["log_ratio_low", "log_ratio_high"] },
+    data.columns && ofLevels,
+    { key: "score", title: "score", kind: withClass && data.columns ? "detail" : "" },
+    has("alone") && { key: "alone", title: "alone", kind: isCrowded ? "detail" : "" },
+    has("log10_p") && { key: "log10_p", title: "p", kind: isCrowded ? "detail" : "", rising: true, show: (row) => pvalue(row.log10_p), also: ["log10_q"] },
+    data.unit && !data.columns && ofTerms,
   ]);
 }
 
@@ -26,39 +43,41 @@ function rankedColumns() {
   const open = (row) => (data.columns ? columnLink(row.feature) : link({ term: row.feature, class: null }, element("bdi", row.feature)));
   return [
     { key: "rank", title: data.isOrder ? "turn" : "rank", rising: true },
-    { key: "feature", title: data.columns ? "column" : data.noun, kind: "name", show: open },
+    { key: "feature", title: data.columns ? "column" : data.noun, kind: "name", show: (row) => [open(row), data.isOrder && row.rank <= data.nTaken && element("span.tag.taken", "taken")] },
     { key: "score", title: "score" },
     { key: "alone", title: "alone" },
-    { key: "log10_p", title: "p", rising: true, show: (row) => marked(row.log10_p, row.low_expected), also: ["low_expected"] },
+    { key: "log10_p", title: "p", rising: true, show: (row) => pvalue(row.log10_p) },
     { key: "df", title: "df", kind: "detail" },
     { key: "read_as", title: "read as", kind: "detail", show: (row) => row.read_as },
   ].filter(({ key }) => data.ranked.some((row) => row[key] != null));
 }
 
 let commonestFirst;
+const termsMatching = (query) =>
+  matching((commonestFirst ??= data.names.map((_, term) => term).sort((a, b) => data.counts[b] - data.counts[a])), (term) => [keyOf(term)], query);
 
 /** Search every term that the page holds, and the names of classes and columns. */
 function showFound(query) {
   const MOST = 1000;
-  commonestFirst ??= data.names.map((_, term) => term).sort((a, b) => data.counts[b] - data.counts[a]);
   const nameOn = (card) => one("h3 bdi", card).textContent;
-  const cards = matching(all("#classes article"), (card) => folded(nameOn(card)), query);
-  const { found, near } = matching(commonestFirst, keyOf, query);
-  const columns = matching(data.columns ?? [], (column) => folded(column.name), query).found.slice(0, 50);
+  const cards = matching(all("#classes article"), (card) => [folded(nameOn(card))], query);
+  const { found, near } = termsMatching(query);
+  const columns = matching(data.columns ?? [], (column) => [folded(column.name)], query).found.slice(0, 50);
   const kept = cards.near && !near ? [] : cards.found;
   const areFew = kept.length <= 3; // more cards would push the terms out of sight
   kept.forEach((card) => (card.hidden = one("#classes").hidden = !areFew));
   const chips = element("p.chips", kept.slice(0, MOST).map((card) => classLink(nameOn(card))));
-  const summary = element("summary", `${counted(kept.length, "class")} match too`);
+  const summary = element("summary", `${counted(kept.length, "class")} match`);
   fill(one("#found-classes"), !areFew && element("details", { open: kept.length <= 8 }, summary, chips));
   fill(one("#found-columns"), columns.length > 0 && ["Columns: ", ...columns.map((column) => columnLink(column.name))]);
   one("#too-many").textContent = found.length > MOST ? `${grouped(found.length)} match; these are the closest and commonest.` : "";
-  const hasClasses = data.classes.some((each) => each.shown);
+  const hasClasses = scoredClasses().length > 0;
   const plain = (term) => ({ c: -1, term, feature: data.names[term], rows: data.counts[term] });
-  const rows = found.slice(0, MOST).map((term) => (hasClasses ? rowOf(bestClass(term), term) : plain(term)));
+  const rows = found.slice(0, MOST).map((term) => (hasClasses ? rowOf(data.best[term], term) : plain(term)));
   const [owner, rank, name, ...rest] = classColumns(true);
   const shown = hasClasses ? [name, { ...owner, title: "best class" }, rank, ...rest] : [name, { key: "rows", title: "rows" }];
-  drawTable(one("#found .table"), shown, { found: rows, near }, "search");
+  drawTable(one("#found .table"), shown, { found: rows, near }, `search for ${query}`);
+  one("#found .table").hidden = !rows.length && kept.length + columns.length > 0;
 }
 
 const VIEWS = {
@@ -69,21 +88,21 @@ const VIEWS = {
     if (isSearch) showFound(q);
   },
   ranking({ q }) {
-    drawTable(one("#ranking .table"), rankedColumns(), matching(data.ranked, (row) => row.key, q), "ranking");
+    drawTable(one("#ranking .table"), rankedColumns(), matching(data.ranked, (row) => [row.key], q), "ranking");
   },
   lists({ q }) {
-    const rows = data.classes.flatMap(({ scored }, c) => scored.term.slice(0, data.listed).map((term) => rowOf(c, term)));
-    drawTable(one("#lists .table"), classColumns(true), matching(rows, (row) => keyOf(row.term) + folded(row.class), q), "lists");
+    const rows = data.classes.flatMap(({ listed }, c) => listed.map((term) => rowOf(c, term)));
+    drawTable(one("#lists .table"), classColumns(true), matching(rows, (row) => [keyOf(row.term), folded(row.class)], q), "lists");
   },
   class(state) {
     const c = classNamed(state.class), { name, size } = data.classes[c];
-    const rows = rowsOfClass(c), result = matching(rows, (row) => keyOf(row.term), state.q);
-    fill(one("#class h2"), element("bdi", name), " ", element("small", `${number(size)} ${data.units}`));
-    one("#pictured").textContent = grouped(rows.length);
-    one("#standing-out").textContent = result.found === rows ? `the first ${rows.filter((row) => row.chosen).length} of its list` : "found by the search";
+    const rows = rowsOfClass(c), result = matching(rows, (row) => [keyOf(row.term)], state.q);
+    fill(one("#class h2"), element("bdi", name), " ", element("small", counted(size, data.unitNoun)));
+    one("#pictured").textContent = counted(rows.filter((row) => row.log_ratio != null).length, data.noun);
+    one("#standing-out").textContent = result.found === rows ? `the first ${data.classes[c].listed.length} of its list` : "found by the search";
     one("#picture").hidden = !data.unit;
     picture.show(rows, result.found === rows ? null : result.found);
-    drawTable(one("#class .table"), classColumns(false), result, "class");
+    drawTable(one("#class .table"), classColumns(false), result, `class ${name}`);
   },
 };
 
@@ -92,42 +111,67 @@ function viewOf(state) {
   return Object.hasOwn(exists, state.view) && exists[state.view] ? state.view : "overview";
 }
 
+const termNamed = (name) => placeOf(name, data.names, keyOf);
+
+/** Return the changes that lead from an address as someone typed it to the view that they meant. */
+function meant(state) {
+  if ("term" in state && termNamed(state.term) < 0) {
+    if (classNamed(state.term) >= 0) return { view: "class", class: state.term, term: null };
+    if (data.columns && placeOf(state.term, data.columns.map(({ name }) => name)) >= 0) return { column: state.term, term: null };
+  }
+  const isClassAlone = !["view", "term", "column"].some((field) => field in state) && classNamed(state.class) >= 0;
+  return isClassAlone ? { view: "class" } : null;
+}
+
 function detailsOf(state, view) {
-  const lacking = (name) => [element("bdi", name), [element("p", "This page does not hold it. ", data.coverage)]];
+  const lacking = (name) => {
+    const near = termsMatching(name).found.slice(0, 12).map((term) => termLink(data.best[term], term));
+    return [element("bdi", name), [element("p", "This page does not hold it. ", data.coverage), folded(name) && near.length > 0 && part("These come near", element("p.chips", near))]];
+  };
   if ("column" in state) {
-    const j = data.columns?.findIndex((column) => column.name === state.column) ?? -1;
-    return j < 0 ? lacking(state.column) : columnDetails(j);
+    const column = data.columns?.[placeOf(state.column, data.columns.map(({ name }) => name))];
+    return column ? columnDetails(column) : lacking(state.column);
   }
   if (!("term" in state)) return null;
-  const term = data.names.indexOf(state.term), c = classNamed(state.class);
-  return term < 0 ? lacking(state.term) : termDetails(c < 0 ? bestClass(term) : c, term, view === "class");
+  const term = termNamed(state.term), c = classNamed(state.class);
+  return term < 0 ? lacking(state.term) : termDetails(c < 0 ? data.best[term] : c, term, view === "class");
 }
 
 let opener;
+
+/** Make a change that reflows the page, and scroll so that what the reader looks at stays where it is. */
+function keepingPlace(change) {
+  const isInSight = (part) => part?.checkVisibility() && part.getBoundingClientRect().top >= 0 && part.getBoundingClientRect().bottom <= innerHeight;
+  const anchor = [opener, ...all("h1, main :is(h2, h3, a, canvas)")].find(isInSight), top = anchor?.getBoundingClientRect().top;
+  change();
+  if (anchor) scrollBy(0, anchor.getBoundingClientRect().top - top);
+}
 
 /** Open, refill or close the panel: beside the page where there is room, and else over it. */
 function showPanel(details, takesFocus) {
   if (!details) {
     if (!panel.open) return;
-    panel.close();
-    return opener?.focus();
+    const [left, top] = [scrollX, scrollY]; // closing gives the focus back, which may scroll
+    keepingPlace(() => (panel.close(), scrollTo(left, top)));
+    return (opener?.isConnected && opener.checkVisibility() ? opener : one("main > .view:not([hidden])")).focus({ preventScroll: true });
   }
-  if (takesFocus && !panel.contains(document.activeElement)) opener = document.activeElement;
+  const focused = document.activeElement, sortedBy = panel.contains(focused) && focused.name;
+  if (takesFocus && !panel.contains(focused)) opener = focused === document.body ? null : focused;
   fill(one("#chosen"), details[0]);
   fill(one("#details"), details[1]);
-  if (!panel.open) isWide.matches ? panel.show() : panel.showModal();
-  if (!takesFocus) return;
+  if (!panel.open) keepingPlace(() => (isWide.matches ? panel.show() : panel.showModal()));
+  if (!takesFocus) return all("th button", panel).find((button) => button.name === sortedBy)?.focus();
   panel.scrollTop = 0;
-  one("#chosen").focus();
-  if (isWide.matches && opener !== document.body) opener?.scrollIntoView({ block: "nearest" });
+  one("#chosen").focus({ preventScroll: true });
 }
 
-const closePanel = () => go({ term: null, column: null, ...(viewOf(here()) !== "class" && { class: null }) });
+const closePanel = () => go({ term: null, column: null, by: null, ...(viewOf(here()) !== "class" && { class: null }) });
 const scrolled = new Map(), pageTitle = document.title;
 let last = {};
 
 function show(state) {
-  const view = viewOf(state), inClass = view === "class" ? state.class : null;
+  if (meant(state)) return go(meant(state), true);
+  const view = viewOf(state), inClass = view === "class" ? data.classes[classNamed(state.class)].name : null;
   const key = (...parts) => JSON.stringify(parts);
   const now = { place: key(view, inClass, "q" in state), rows: key(view, inClass, state.q, state.sort), panel: key(state.class, state.term, state.column) };
   if (last.place) scrolled.set(last.place, scrollY);
@@ -136,7 +180,7 @@ function show(state) {
     all("nav a").forEach((tab) => (tab.ariaCurrent = (fieldsOf(tab.hash).view ?? "overview") === view ? "page" : null));
     all(".everywhere").forEach((each) => (each.hidden = !state.q));
     all(".everywhere a").forEach((each) => (each.href = address({ q: state.q }, {})));
-    if (one("nav select")) one("nav select").selectedIndex = data.classes.filter((each) => each.shown).findIndex((each) => each.name === inClass) + 1;
+    if (one("nav select")) one("nav select").selectedIndex = Math.max(all("nav option").findIndex((option) => fieldsOf(`#${option.value}`).class === inClass), 0);
     VIEWS[view](state);
   }
   showPanel(detailsOf(state, view), now.panel !== last.panel);
@@ -145,7 +189,7 @@ function show(state) {
     scrollTo(0, isTyping ? Math.min(scrollY, top) : (scrolled.get(now.place) ?? top));
     if (last.place && !panel.open && !one("nav").contains(document.activeElement)) one(`#${view}`).focus({ preventScroll: true });
   }
-  picture.mark(data.names.indexOf(state.term));
+  picture.mark(termNamed(state.term));
   document.title = present([state.term ?? state.column, state.class, pageTitle]).join(" · ");
   last = now;
 }
@@ -155,7 +199,8 @@ panel.oncancel = one("#close").onclick = (event) => (event.preventDefault(), clo
 panel.addEventListener("click", (event) => event.target === panel && closePanel()); // the backdrop
 document.addEventListener("keydown", (event) => event.key === "Escape" && panel.matches("[open]:not(:modal)") && closePanel());
 isWide.onchange = () => panel.open && (panel.close(), showPanel(detailsOf(here(), viewOf(here())), true));
-one("nav select")?.addEventListener("change", ({ target }) => (location.hash = target.value));
+// Each arrow key changes the choice, and a run of them is one step in the history.
+one("nav select")?.addEventListener("change", ({ target }) => go({ q: null, sort: null, term: null, column: null, class: null, ...fieldsOf(`#${target.value}`) }, here().view === "class"));
 // A bar's address is written without the search that may have led to it.
 one("#overview").addEventListener("click", (event) => {
   const chosen = event.target.closest("a.bar");
