@@ -1,6 +1,12 @@
+import base64
+import gzip
+import html
+import json
 import os
+import re
 import shlex
 import shutil
+import socket
 from pathlib import Path
 
 import pandas as pd
@@ -28,11 +34,66 @@ def news(headlines):
     return data.headline, data.topic
 
 
+@pytest.fixture
+def unpacked(tmp_path):
+    """Write a report and return all that can be read out of its file, and its script's data."""
+
+    def unpacked(maker, data=None):
+        page = write(maker, data, tmp_path / "report.html").read_text("utf-8")
+        markup, packed = re.match(r'(.*)<script id="data"[^>]*>(.*?)</script>', page, re.S).groups()
+        held = gzip.decompress(base64.b64decode(packed)).decode()
+        return html.unescape(
+            re.sub("<style>.*</style>", "", markup, flags=re.S)
+        ) + held, json.loads(held)
+
+    return unpacked
+
+
+def write(maker, data, path):
+    """Write a report by a command line and its data, or by a function of the path."""
+    if callable(maker):
+        maker(path)
+    else:
+        assert run([*shlex.split(maker), str(data), "--report", str(path)]) == 0
+    return path
+
+
+def installed(program):
+    if (path := shutil.which(program)) is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is absent")
+    return path
+
+
+@pytest.fixture
+def spreadsheet():
+    """Gnumeric's converter, which opens a CSV file as the spreadsheet itself does."""
+    return installed("ssconvert")
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """The stock Firefox, which Playwright cannot drive, through Mozilla's own client."""
+    binary, folder = installed("firefox-esr"), tmp_path_factory.mktemp("firefox")
+    from marionette_driver.marionette import Marionette
+
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    prefs = {"browser.download.folderList": 2, "browser.download.dir": str(folder)}
+    driver = Marionette(
+        bin=binary, port=port, headless=True, prefs=prefs, gecko_log=str(folder / "log")
+    )
+    driver.start_session()
+    driver.downloads = folder
+    yield driver
+    driver.quit(in_app=False, clean=True)
+    driver.cleanup()
+
+
 @pytest.fixture(scope="module")
 def browser():
     """Not of the whole session, since Playwright keeps an event loop running meanwhile."""
-    if (chromium := shutil.which("chromium")) is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is absent")
+    chromium = installed("chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
@@ -97,9 +158,10 @@ class Visit:
         )
 
     def saved(self, table):
-        """Return the bytes that a table's "Save as CSV" gives."""
+        """Return the bytes that a table's "Save as CSV" gives, and keep the file's name."""
         with self.page.expect_download() as download:
             self.choose(f"{table} button", "Save as CSV")
+        self.saved_as = download.value.suggested_filename
         return Path(download.value.path()).read_bytes()
 
     def scrolls_sideways(self):
@@ -114,10 +176,7 @@ def width(request):
 
 @pytest.fixture
 def report(browser, tmp_path):
-    """Open a report, which must ask for nothing else and raise no error or alert.
-
-    It is made by a command line and its data, or by a function of the path.
-    """
+    """Open a report, which must ask for nothing else and raise no error or alert."""
     path, page, faults = tmp_path / "report.html", browser.new_page(offline=True), []
     page.set_default_timeout(20_000)
     page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
@@ -125,10 +184,7 @@ def report(browser, tmp_path):
         page.on(event, lambda what: faults.append(what))
 
     def report(maker, data=None, width=1280):
-        if callable(maker):
-            maker(path)
-        else:
-            assert run([*shlex.split(maker), str(data), "--report", str(path)]) == 0
+        write(maker, data, path)
         page.set_viewport_size({"width": width, "height": 800})
         return Visit(page, path).open()
 

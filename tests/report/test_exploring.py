@@ -5,9 +5,11 @@ import io
 import math
 import pickle
 import re
+import subprocess
 from functools import partial
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -22,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_search_sort_and_more(report, headlines):
-    page = report("rank", headlines).choose("nav a", "Lists")
+    page = report("rank --passages", headlines).choose("nav a", "Lists")
     assert page.inner_text("#lists [role=status]") == "50 of 90 rows."
     for falling in (True, False):
         page.choose("#lists th button", "score").choose("#lists .more")
@@ -36,7 +38,10 @@ def test_search_sort_and_more(report, headlines):
 
 def test_search_reaches_every_term_and_forgives(report):
     texts = [f"Café top_up transfer w{i} {'card' if i % 2 else 'cash'}" for i in range(200)]
-    page = report(chisift.count_text(texts, ["card_arrival", "pin"] * 100).top().report)
+    labels = ["card_arrival", "pin"] * 100
+    page = report(
+        partial(chisift.count_text(texts, labels).top().report, texts=texts, labels=labels)
+    )
     for query, term in [
         *(("w199", "w199"), ("CAFE", "café"), ("top up", "top_up"), ("topup", "top_up")),
         *(("trasnfer", "transfer"), ("transferring", "transfer"), ("w1", "w1")),
@@ -48,7 +53,7 @@ def test_search_reaches_every_term_and_forgives(report):
 
 
 def test_search_says_what_it_leaves_out(report, monkeypatch):
-    monkeypatch.setattr(holdings, "_BUDGET", 1000)
+    monkeypatch.setattr(holdings, "_MOST_RESULTS", 200)
     texts = [" ".join(f"w{j}" for j in range(i + 1)) for i in range(400)]
     counts = chisift.count_text(texts * 2, [0] * 400 + [1] * 400)
     page = report(counts.top().report).search("w")
@@ -89,7 +94,7 @@ def test_by_keyboard_alone(report, headlines, width):
 
 
 def test_any_point_of_the_picture_opens(report, headlines, width):
-    page = report("rank", headlines, width)
+    page = report("rank --passages", headlines, width)
 
     def centre(term):
         page.open(f"#view=class&class=sports&term={term}")
@@ -129,7 +134,13 @@ def test_the_pages_numbers_are_the_librarys(report, method, kind):
     assert len(saved) == len(expected) > 80
     assert saved["direction"].tolist() == expected.pop("direction").tolist()
     for name in expected:
-        assert saved[name].tolist() == pytest.approx(expected[name].tolist(), rel=1e-5, abs=1e-4)
+        # The page rounds as it shows, and has no effect size that points against the counts.
+        is_log, held = name.startswith("log"), saved[name].notna().to_numpy()
+        close = pytest.approx(
+            expected[name][held].tolist(), rel=1e-3, abs=0.025 if is_log else 1e-9
+        )
+        assert saved[name][held].tolist() == close
+        assert held.mean() > 0.7 if name.startswith("log_ratio") else held.all()
 
 
 def test_the_script_writes_numbers_as_the_library_does(report, headlines):
@@ -152,7 +163,37 @@ def test_saved_and_copied_formulas_stay_text(report):
         rows = list(csv.DictReader(io.StringIO(text), delimiter=separator))
         assert [row["feature"] for row in rows] == list(map(spreadsheet_text, top["feature"]))
         assert {row["class"] for row in rows} == {"'=x"}
-        assert math.isclose(float(rows[0]["log10_p"]), top["log10_p"][0], rel_tol=1e-6)
+        assert math.isclose(float(rows[0]["log10_p"]), top["log10_p"][0], abs_tol=0.025)
+
+
+def test_a_saved_table_opens_in_a_spreadsheet(report, spreadsheet, tmp_path):
+    terms = [
+        "=1+1",
+        "+2+3",
+        "-4+5",
+        "@SUM(6,7)",
+        '=HYPERLINK("x")',
+        "猫",
+        "naïve",
+        "a,b",
+        'a"b',
+        "😀",
+    ]
+    top = chisift.count_text([terms, ["b"]] * 2, ["é", "y"] * 2).top(classes="é")
+    (tmp_path / "a.csv").write_bytes(report(top.report).choose("nav a", "Lists").saved("#lists"))
+    (tmp_path / "unguarded.csv").write_text("a,b\n=1+1,2\n")
+
+    def opened(name):
+        command = [spreadsheet, f"{name}.csv", f"{name}.xlsx"]
+        subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+        return list(openpyxl.load_workbook(tmp_path / f"{name}.xlsx").active.iter_rows())
+
+    assert opened("unguarded")[1][0].data_type == "f"
+    header, *rows = opened("a")
+    assert [cell.value for cell in header[:3]] == ["class", "rank", "feature"]
+    assert [row[2].value.removeprefix("'") for row in rows] == list(top["feature"])
+    assert {row[0].value for row in rows} == {"é"}
+    assert {cell.data_type for row in rows for cell in row} == {"s", "n"}
 
 
 def unusual(news):

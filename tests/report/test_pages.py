@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ BERKELEY = [
 
 
 def numbers(texts):
-    return [float(text.split()[-1].replace(",", "").rstrip("%*")) for text in texts]
+    return [float(text.split()[-1].replace(",", "").rstrip("%")) for text in texts]
 
 
 def test_the_page_says_what_was_done(report, headlines):
@@ -70,7 +71,7 @@ def test_a_warning_of_python_is_on_the_page(report):
 
 def test_the_overview_needs_no_script(browser, news, tmp_path):
     """As in the preview of a mail's attachment."""
-    chisift.count_text(*news).score().report(tmp_path / "a.html")
+    chisift.count_text(*news).score().report(tmp_path / "a.html", *news)
     page = browser.new_page(offline=True, java_script_enabled=False)
     page.goto((tmp_path / "a.html").as_uri())
     assert page.locator("#overall td.name").first.inner_text() == "basketball"
@@ -88,12 +89,11 @@ def test_the_overview_needs_no_script(browser, news, tmp_path):
     ],
 )
 def test_a_terms_counts_rates_and_passages(report, headlines, width, flags, chosen, observed):
-    page = report(f"rank --top 1 {flags}", headlines, width).choose(chosen, "basketball")
+    page = report(f"rank --top 1 --passages {flags}", headlines, width).choose(chosen, "basketball")
     assert page.inner_text("#chosen") == "basketball in sports"
     assert numbers(page.texts("#counts b")) == np.ravel(observed).tolist()
     expected = numbers(page.texts("#counts small"))
     assert expected == pytest.approx(expected_freq(observed).ravel(), rel=1e-3)
-    assert page.is_visible("#rough")
     assert page.texts(".rates th") == ["sports", "business", "science"]
     assert page.texts(".rates td:nth-child(3)") == ["50%", "6.25%", "0%"]
     assert page.texts("#inside mark") == ["basketball", "Basketball", "basketball"]
@@ -105,14 +105,14 @@ def test_a_terms_counts_rates_and_passages(report, headlines, width, flags, chos
 
 @pytest.mark.parametrize("is_text", [True, False])
 def test_chi2_shows_the_sums_that_it_read(report, is_text):
-    X, y = np.array([[5, 1], [4, 0], [0, 2], [1, 1], [0, 3]]), list("xxyyy")
+    X, y = np.array([[5, 1], [4, 0], [0, 2], [1, 1], [0, 3]] * 3), list("xxyyy" * 3)
     if is_text:
         result = chisift.count_text(["aa " * a + "bb " * b for a, b in X], y).top(method="chi2")
     else:
         result = chisift.score(X, y, feature_names=["aa", "bb"])
     page = report(result.report).choose(".bar", "aa")
     observed, expected = numbers(page.texts("#counts b")), numbers(page.texts("#counts small"))
-    assert (observed, expected) == ([9, 1], [4, 6])
+    assert (observed, expected) == ([27, 3], [12, 18])
     assert f"{chisquare(observed, expected).statistic:.4g}" in page.inner_text(".figures")
 
 
@@ -127,7 +127,7 @@ def test_chi2_shows_the_sums_that_it_read(report, is_text):
             "bank peru",
             "Bank of Peru",
         ),
-        ({"stem": "english"}, "Rune, Running to run and run", "run", "Running"),
+        ({"stem": "english"}, "Rune, Running to run and run", "run", "Running|run|run"),
         ({}, "😀😀 İİİ cats cat", "cat", "cat"),
     ],
 )
@@ -135,9 +135,9 @@ def test_passages_go_by_the_rules_that_made_the_term(report, options, text, term
     texts, labels = [text, "other words", text, "more words"], list("xyxy")
     top = chisift.count_text(texts, labels, **options).top()
     page = report(lambda path: top.report(path, texts, labels)).open(f"#class=x&term={term}")
-    assert (page.texts("mark"), page.texts("blockquote")) == ([written], [text])
+    assert (page.texts("mark"), page.texts("blockquote")) == (written.split("|"), [text])
     before = page.evaluate("document.querySelector('mark').previousSibling?.data ?? ''")
-    assert len(before) == text.rindex(written)
+    assert len(before) == text.rindex(written.split("|")[0])
 
 
 def test_absent_terms_are_marked_in_words(report, headlines, news):
@@ -149,12 +149,14 @@ def test_absent_terms_are_marked_in_words(report, headlines, news):
     assert page.inner_text(".verdict").startswith("▼")
 
 
-@pytest.mark.parametrize("flags", ["--text 1", "--text 1 --overall", "--method cramers_v"])
+@pytest.mark.parametrize(
+    "flags", ["--text 1 --passages", "--text 1 --passages --overall", "--method cramers_v"]
+)
 def test_markup_stays_text(report, tmp_path, flags):
     data, levels = tmp_path / "<b>.csv", flags.endswith("_v")
     with data.open("w", newline="") as file:
         rows = [("<i>x" if levels else f"zebra {MARKUP}", MARKUP), ("b", "<b>"), ("b", "<B>")]
-        csv.writer(file).writerows([(MARKUP, "label"), *rows * 3])
+        csv.writer(file).writerows([(MARKUP, "label"), *rows * 5])
     page = report(f"rank --label label {flags}", data, PHONE)
     assert MARKUP in page.texts("h3 bdi")
     assert "'<B>' and '<b>'" in page.inner_text(".warnings")
@@ -169,8 +171,8 @@ def test_markup_stays_text(report, tmp_path, flags):
 
 @pytest.mark.parametrize("method", ["doc_freq", "term_strength", "chi2_docs --combine cover"])
 def test_one_ranking_is_searchable_too(report, headlines, method):
-    page = report(f"rank --method {method}", headlines)
-    assert page.locator("#overall tbody tr").count() == 20
+    page = report(f"rank --passages --method {method}", headlines)
+    assert page.locator("#overall tbody a").count() == 20
     page.choose("nav a", "Ranking").search("basket")
     assert page.column("#ranking", "term") == ["basketball"]
     page.choose("#ranking a", "basketball")
@@ -191,16 +193,12 @@ def test_bars_follow_the_order_and_a_column_opens(report, shared, width):
     page = report("rank", shared / "weka" / "credit-g.arff", width)
     widths, strengths = page.widths("#overall td i"), -scores.log10_pvalue[scores.ranking]
     assert np.divide(widths, widths[0]) == pytest.approx(strengths / strengths[0], abs=0.01)
-    starred = ["*" in text for text in page.column("#overall", "p")]
-    assert starred == scores.low_expected[scores.ranking].tolist()
-    assert any(starred)
     page.choose("#overall a", "checking_status")
     shares = pd.crosstab(
         rows.X["checking_status"].to_pylist(), rows.y.to_pylist(), normalize="index"
     )
-    shown = dict(
-        zip(page.texts("#levels th.name"), numbers(page.column("#levels", "bad")), strict=False)
-    )
+    rates = [float(text.split("%")[0]) for text in page.column("#levels", "bad")]
+    shown = dict(zip(page.column("#levels", "level"), rates, strict=True))
     assert shown == pytest.approx(dict(100 * shares["bad"]), abs=0.05)
     page.open("#column=duration")
     assert sum(numbers(page.column("#levels", "rows"))) == 1000
@@ -229,12 +227,12 @@ def test_given_shows_the_scores_alone(report, method):
     department, male, admitted = np.repeat(cases, np.ravel(BERKELEY), axis=0).T
     given = pd.DataFrame({"department": department.astype(str)})
     page = report(chisift.score(pd.DataFrame({"male": male}), admitted, method, given=given).report)
-    assert "covariates (department)" in page.inner_text("header")
+    assert "Scores allow for department" in page.inner_text("header")
     assert page.column("#overall", "score") == ["1.527"]
     assert page.column("#overall", "alone") == ["92.21"]
     outline, bar = (page.widths(f".bar {tag}")[0] for tag in "ui")
     assert math.isclose(bar / outline, 1.527 / 92.21, abs_tol=0.01)
-    assert "alone 92.21" in page.choose(".bar").inner_text(".figures")
+    assert "Alone it scores 92.21" in page.choose(".bar").inner_text("#explained")
 
 
 def test_saved_counts_have_no_passages(report, headlines, tmp_path):
@@ -254,11 +252,11 @@ def test_saved_counts_have_no_passages(report, headlines, tmp_path):
     ],
 )
 def test_real_data_on_a_phone(report, shared, name, label, query, wanted, term):
-    page = report(f"rank --text text --label {label}", shared / f"{name}.parquet", PHONE)
+    page = report(f"rank --passages --text text --label {label}", shared / f"{name}.parquet", PHONE)
     assert page.path.stat().st_size < 3e6
     assert page.search(query).texts("#classes h3 bdi") == [wanted]
     page.choose(".bar", term)
-    assert [text.lower() for text in page.texts("#inside mark")] == [term] * 3
+    assert [text.lower() for text in page.texts("#inside mark:first-of-type")] == [term] * 3
     assert {text.lower() for text in page.texts("#outside mark")} == {term}
     assert not page.scrolls_sideways()
     page.choose("#chosen a").choose("#class tbody a")
@@ -271,12 +269,14 @@ def test_a_comparison(report, headlines, width):
     assert f" {k} features (macro-F1 {score[:5]}" in page.inner_text(".advice")
     assert page.locator(".chart .point").count() == 2 * 2 * 3
     chart, rows = page.locator(".chart").first, page.locator("#settings tbody tr")
-    points = chart.locator(".mark.baseline, .point").evaluate_all(
-        "all => all.map(each => each.getAttribute('transform'))"
-    )
-    for name in ("recommended", "best", "baseline"):
-        (row,) = (i for i, text in enumerate(rows.all_inner_texts()) if name in text)
-        assert chart.locator(f".mark.{name}").get_attribute("transform") == points[row - 1]
+    for name in ("recommended", "best"):
+        (row,) = (text for text in rows.all_inner_texts() if name in text)
+        method = re.sub("recommended|best", "", row.split()[0])
+        points = chart.locator(f'.mark.baseline, [data-method="{method}"] .point').evaluate_all(
+            "all => all.map(each => each.getAttribute('transform'))"
+        )
+        at = 3 if "baseline" in row else ["5", "20", "50"].index(row.split("\t")[1])
+        assert chart.locator(f".mark.{name}").get_attribute("transform") == points[at]
     assert not page.scrolls_sideways()
     page.choose(".legend a", "cover").choose("#settings th button", "features")
     assert page.column("#settings", "features") == ["50", "20", "5"]
@@ -296,17 +296,13 @@ def test_passages_of_labels_that_were_cut_into_classes(report, tmp_path):
     )
     reviews["stars"] += np.linspace(0, 0.4, 20)
     reviews.to_csv(tmp_path / "reviews.csv", index=False)
-    page = report("rank --text text --label stars --label-bins 2", tmp_path / "reviews.csv")
+    page = report(
+        "rank --passages --text text --label stars --label-bins 2", tmp_path / "reviews.csv"
+    )
     assert page.choose("article a", "superb").texts("dialog mark") == ["superb"]
     counts = chisift.count_text(reviews.text, reviews.stars, label_bins=2)
     with pytest.warns(UserWarning, match=r"no passages.*such as '\(-inf, "):
         counts.top().report(tmp_path / "other.html", reviews.text, reviews.stars.round())
-
-
-def test_forward_draws_a_column_and_its_outline_on_one_scale(report, headlines):
-    page = report("rank --combine forward --label 7", headlines.with_name("patients.csv"))
-    bars, outlines = page.widths("#overall td i"), page.widths("#overall td u")
-    assert bars[0] == pytest.approx(outlines[0], abs=3)
 
 
 def test_a_comparison_from_python_shows_its_warnings(report, news):

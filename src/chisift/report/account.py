@@ -20,7 +20,7 @@ _TINY, _RARE = 20, 5
 _READS = {
     Counted.SUMS: "each class's sum of a {noun}'s values with that class's share of the rows",
     Counted.DOC_FREQ: "how many rows have a {noun}, in a class and outside it",
-    Counted.DOC_AND_TERM_FREQ: "how many rows have a {noun}, and how often, in a class and outside it",
+    Counted.DOC_AND_TERM_FREQ: "how many rows have a {noun}, and how often, by class",
     Counted.TOKENS: "a {noun}'s share of all the tokens, in a class and outside it",
     Counted.LEVELS: "how the classes are spread over a column's levels",
     Counted.VALUES: "a {noun}'s values in a class and outside it, for a trend",
@@ -103,7 +103,11 @@ def cautions(held: Holdings, bars: dict[object, list[Plain]]) -> list[str]:
 
 def _counted(held: Holdings) -> str:
     table, noun = held.table, NOUNS[held.table.kind]
-    sizes = [(table.n_rows, "row"), (len(table.classes) * table.labelled, "class"), (table.n_features, noun)]
+    sizes = [
+        (table.n_rows, "row"),
+        (len(table.classes) * table.labelled, "class"),
+        (table.n_features, noun),
+    ]
     said = [", ".join(display.counted(*size) for size in sizes if size[0]) + "."]
     if table.multilabel:
         said.append("A row may be in several classes; each is set against the rows without it.")

@@ -13,7 +13,7 @@ from chisift.scoring.ranking import Ranking, best_first
 
 #: A feature has faded if it keeps less than this share of the score that it has alone.
 _KEPT = 0.5
-#: A score alone that chance would give more than one time in twenty leaves nothing to explain.
+#: A score that chance would give more than one time in twenty shows no clear link.
 _LOG10_ALPHA = np.log10(0.05)
 
 
@@ -53,11 +53,11 @@ def faded(ranking: Ranking, shown: Array) -> Array:
 
 def beside(given: Lists, plain: Lists) -> dict[str, Array]:
     """Return what a page says of the covariates, from the same rows with them and without."""
-    alone = plain.columns["score"]
+    alone, is_clear = plain.columns["score"], given.columns["log10_p"] <= _LOG10_ALPHA
     cases = {
         Explained.NOTHING_TO_EXPLAIN: plain.columns["log10_p"] > _LOG10_ALPHA,
+        Explained.REVERSED: is_clear & (given.absent != plain.absent),
         Explained.MOST: given.columns["score"] < _KEPT * alone,
-        Explained.REVERSED: given.absent != plain.absent,
     }
     explained = np.select([*cases.values()], [*cases], Explained.LITTLE)
-    return {"alone": alone, "absent_alone": plain.absent, "explained": explained}
+    return {"alone": alone, "absent_alone": plain.absent, "explained": explained, "clear": is_clear}

@@ -12,7 +12,7 @@ import numpy as np
 from chisift import pipeline
 from chisift.arrays import Array, Floats, Plain
 from chisift.counting.table import Table, names_at
-from chisift.display import printable
+from chisift.display import number, printable
 from chisift.listing.lists import Lists, in_every_class
 from chisift.report import alone
 from chisift.report.disclosure import Disclosure
@@ -22,10 +22,11 @@ from chisift.scoring.registry import Counted
 from chisift.scoring.task import Task
 
 #: The most terms, the most pairs of a term and a class, and the most distinct results among those.
-_MOST_TERMS, _MOST_PAIRS, _MOST_RESULTS = 60_000, 500_000, 50_000
-#: The numbers that are written to a few figures, and those that are written to a few decimals.
-_FIGURES = {"score": 5, "alone": 5, "log10_p": 7, "log10_q": 7}
-_DECIMALS = {"log10_p": 3, "log10_q": 3, "log_ratio": 2, "margin": 2}
+_MOST_TERMS, _MOST_PAIRS, _MOST_RESULTS = 60_000, 700_000, 90_000
+#: What a result without a score takes of the page, beside one that has it.
+_BLANK = 0.4
+#: The library's numbers that are held for each result.
+_SCORES = ("score", "log10_p", "log10_q")
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,10 @@ class Holdings:
         """The columns that are held, the needed ones first. A term is a position among them."""
         if not self._results:
             return self._wanted
-        # Results are numbered as they first occur, so the running maximum counts them.
-        spent = sum(np.maximum.accumulate(numbers) + 1 for numbers, _ in self._results.values())
+        costs = np.zeros(len(self._wanted))
+        for label, (_, firsts) in self._results.items():
+            costs[firsts] += np.where(np.isnan(self._scored[label]["score"][firsts]), _BLANK, 1)
+        spent = np.cumsum(costs)
         return self._wanted[: max(np.sum(spent <= _MOST_RESULTS), len(set(self.needed.tolist())))]
 
     def terms(self, columns: Array) -> list[int]:
@@ -141,7 +144,7 @@ class Holdings:
         if self.crosstab is not None:
             others = others[np.argsort(-self.crosstab.totals[others], kind="stable")]
         # A test that reads the rows gives each pair a result of its own.
-        pairs = _MOST_RESULTS if self.task.method.tests_rows else _MOST_PAIRS
+        pairs = _MOST_RESULTS // 2 if self.task.method.tests_rows else _MOST_PAIRS
         room = min(_MOST_TERMS, pairs // max(len(self.classes), 1))
         both = np.concatenate([self.needed, others[:room]])
         return both[np.sort(np.unique(both, return_index=True)[1])]
@@ -155,10 +158,12 @@ class Holdings:
         if not labels:
             return {}
         lists = self._looked_up(findings, labels)
-        columns = {name: lists.columns[name] for name in _FIGURES if name in lists.columns}
+        columns = {name: lists.columns[name] for name in _SCORES}
         columns |= {"absent": lists.absent, "merit": lists.lengths}
         if self.crosstab is not None:
             columns |= self._counted(lists, labels)
+        if self.crosstab is not None and findings.listing.direction == "present":
+            columns |= self._without_idle_scores(columns)
         if findings.request.conditional:
             plain = self._looked_up(alone.without_covariates(findings), labels)
             columns |= alone.beside(lists, plain)
@@ -199,6 +204,18 @@ class Holdings:
             columns |= self._sums(lists.at[::n], labels)
         return columns
 
+    def _without_idle_scores(self, columns: dict[str, Array]) -> dict[str, Array]:
+        """Blank the scores of terms that a class lacks, and that chance would not give it once.
+
+        They tell nothing, and with many classes they would fill the page.
+        """
+        if self.table.levels or self.task.method.tests_rows:
+            return {}
+        size, rest = columns["size"], columns["rest"]
+        is_idle = (columns["in_class"] == 0) & (columns["outside"] * size < size + rest)
+        blanked = (*_SCORES, "log_ratio", "margin")
+        return {name: np.where(is_idle, np.nan, columns[name]) for name in blanked}
+
     def _sums(self, columns: Array, labels: list[object]) -> dict[str, Array]:
         crosstab = Crosstab.of(self.table, Counted.SUMS)
 
@@ -209,7 +226,9 @@ class Holdings:
 
         totals, rival = crosstab.totals, self.by_class and self.by_class.listing.against
         inside = np.column_stack([of(label) for label in labels])
-        outside = totals[columns, None] - inside if rival is None else of(rival)[:, None] + 0 * inside
+        outside = (
+            totals[columns, None] - inside if rival is None else of(rival)[:, None] + 0 * inside
+        )
         return {"in_sum": inside.ravel(), "out_sum": np.maximum(outside, 0).ravel()}
 
     @cached_property
@@ -232,25 +251,31 @@ class Holdings:
         numbers, firsts = self._results[label]
         firsts, columns = firsts[firsts < len(self.columns)], self._scored[label]
         results = {
-            name: short(_rounded(name, column[firsts]), _FIGURES.get(name, 7))
+            name: short(_as_shown(name, column[firsts].astype(np.float64)))
             for name, column in columns.items()
             if name not in ("merit", "absent_alone")
         }
         return plain | {"resultOf": numbers[: len(self.columns)].tolist(), "results": results}
 
 
-def _rounded(name: str, values: Array) -> Floats:
-    numbers = values.astype(np.float64)
-    return numbers.round(_DECIMALS[name]) if name in _DECIMALS else numbers
+def _as_shown(name: str, values: Floats) -> Floats:
+    """Round a column as the page shows it. Further digits would double the size of the file."""
+    if name in ("score", "alone"):
+        return np.array([float(number(value).replace(",", "")) for value in values.tolist()])
+    if name in ("log10_p", "log10_q"):  # two figures of p itself
+        with np.errstate(invalid="ignore"):
+            mantissa = (10 ** (values - np.floor(values))).round(1)
+        return (np.floor(values) + np.log10(mantissa)).round(3)
+    return values.round(2) if name in ("log_ratio", "margin") else values
 
 
-def short(values: Floats, figures: int = 7) -> list[float | None]:
-    """Return numbers for JSON: whole ones as they are, others to some figures, and no NaN.
+def short(values: Floats) -> list[float | None]:
+    """Return numbers for JSON: whole ones as they are, others to nine figures, and no NaN.
 
     >>> short(np.array([2.0, 123456789])), short(np.array([1 / 3, np.nan]))
-    ([2, 123456789], [0.3333333, None])
+    ([2, 123456789], [0.333333333, None])
     """
     if np.isfinite(values).all() and not (values % 1).any() and (np.abs(values) < 2**53).all():
         return list(values.astype(np.int64).tolist())
     pairs = zip(values.tolist(), np.isfinite(values).tolist(), strict=True)
-    return [float(f"{value:.{figures}g}") if is_finite else None for value, is_finite in pairs]
+    return [float(f"{value:.9g}") if is_finite else None for value, is_finite in pairs]

@@ -79,7 +79,7 @@ def _discreet(heading: Heading, paths: list[str]) -> Heading:
     words = shlex.split(heading.command or "")
     return replace(
         heading,
-        summary=cut(heading.summary),
+        summary=[without_folders(line, paths) for line in heading.summary],
         notes=cut(heading.notes),
         warnings=cut(heading.warnings),
         command=shlex.join(

@@ -109,7 +109,9 @@ def _queries(
         n = _FOR_BARS if row["rank"] <= max(listing.n, Listing.n) else _FOR_OTHERS
         # Texts are read until every query is met, so none asks for more than there are.
         inside, outside = (math.ceil(row[side]) for side in ("in_class", "outside"))
-        yield from both_sides(row["at"], places[row["class"]], (min(n[0], inside), min(n[1], outside)))
+        yield from both_sides(
+            row["at"], places[row["class"]], (min(n[0], inside), min(n[1], outside))
+        )
 
 
 def _find(
@@ -205,7 +207,9 @@ def _first(matrix: "csc_array", allowed: Flags, most: Array) -> Iterator[tuple[i
     return zip(columns[is_early].tolist(), rows[is_early].tolist(), strict=True)
 
 
-def _quote(text: str, classes: tuple[int, ...], queries: list[PassageQuery], reader: Reader) -> None:
+def _quote(
+    text: str, classes: tuple[int, ...], queries: list[PassageQuery], reader: Reader
+) -> None:
     """Give each query its term's first place in a text or, if it is respelt there, the start."""
     spans = reader.spans(text, {query.term for query in queries})
     for query in queries:

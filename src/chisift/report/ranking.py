@@ -63,7 +63,11 @@ class _Page:
     def __init__(self, findings: Findings, ranking: Ranking | None, is_quoting: bool) -> None:
         self.findings, self.ranking, self.n = findings, ranking, findings.listing.n
         self.task = pipeline.evidence(findings.counted, findings.request)
-        self.table, self.by_class, self.is_quoting = self.task.table, _by_class(findings), is_quoting
+        self.table, self.by_class, self.is_quoting = (
+            self.task.table,
+            _by_class(findings),
+            is_quoting,
+        )
 
     def content(self) -> Plain:
         """Return the template's variables."""

@@ -20,7 +20,7 @@ function rowOf(c, term) {
   const { name, results, resultOf, rankOf } = data.classes[c];
   const row = { c, term, class: name, feature: data.names[term], rank: rankOf.get(term) ?? null, result: resultOf[term] };
   for (const key in results) row[key] = results[key][row.result];
-  row.direction = row.absent ? "absent" : "present";
+  row.direction = row.clear === 0 ? null : row.absent ? "absent" : "present";
   if (row.log_ratio != null) [row.log_ratio_low, row.log_ratio_high] = [row.log_ratio - row.margin, row.log_ratio + row.margin];
   if (!data.unit) return row;
   [row.rows, row.in_rate, row.out_rate] = [row.in_class + row.outside, row.in_class / row.size, row.outside / row.rest];
@@ -39,7 +39,7 @@ function countIn(c, term) {
 function rowsOfClass(c) {
   const each = data.classes[c];
   if (each.everything) return each.everything;
-  const others = data.names.map((_, term) => rowOf(c, term)).filter((row) => row.rank === null);
+  const others = data.names.map((_, term) => rowOf(c, term)).filter((row) => row.rank === null && row.score !== null);
   others.sort((a, b) => a.absent - b.absent || Math.abs(b.score) - Math.abs(a.score));
   return (each.everything = [...each.listed.map((term) => rowOf(c, term)), ...others]);
 }

@@ -12,7 +12,7 @@ const classLink = (name) => element("a", { href: address({ view: "class", class:
 const remark = (...text) => element("p.remark", ...text);
 const part = (title, ...children) => element("section", element("h3", title), ...children);
 const rowHeading = (...text) => element("th.name", { scope: "row" }, ...text);
-const headings = (titles) => element("thead", element("tr", titles.map((title) => element(title ? "th" : "td", { scope: "col" }, title))));
+const headings = (titles) => element("thead", element("tr", titles.map((title) => (title ? element("th", { scope: "col" }, title) : element("td")))));
 
 function bar(share) {
   const made = element("i");
@@ -33,11 +33,11 @@ function overall(name) {
 }
 
 /** Say which way a term points. That is the library's direction, which the bare rates may not share. */
-function verdict({ absent, score, log_ratio, in_class: a, outside: b, in_rate, out_rate }) {
+function verdict({ absent, clear, log_ratio, in_class: a, outside: b, in_rate, out_rate }) {
   const there = data.rival === null ? "outside it" : others();
   const plainly = absent ? `rarer in this class than ${there}` : `commoner in this class than ${there}`, sign = absent ? "▼" : "▲";
   if (!a && !b) return "Found on neither side.";
-  if (data.given) return score ? `${sign} Given ${data.given}, ${plainly}.` : `Given ${data.given}, as common in this class as ${there}.`;
+  if (data.given) return clear ? `${sign} Given ${data.given}, ${plainly}.` : `Given ${data.given}, no clear link with this class.`;
   if (!a || !b) return a ? `▲ Found in this class, and never ${there}.` : `▼ Never found in this class, only ${there}.`;
   if (log_ratio == null) return `${sign} By its sum, ${plainly}.`;
   const ratio = number(absent ? out_rate / in_rate : in_rate / out_rate, 3);
@@ -137,19 +137,20 @@ function termDetails(c, term, isPictured) {
   const row = rowOf(c, term), column = data.columnOf[term];
   const interval = row.log_ratio != null && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
   const lead = column
-    ? [["Rows", number(row.rows)], [`Rate of ${row.class}`, percent(row.class_rate), `${percent(row.usual_rate)} overall`], ["Lift", times(row.lift)]]
+    ? [["Rows", number(row.rows)], [`Rate of ${row.class}`, percent(row.class_rate), `${percent(row.usual_rate)} overall`], ["Lift", times(row.lift), data.given && "alone"]]
     : [["Effect, log₂ ratio", signed(row.log_ratio), interval]];
   return [
     [title, element("small", " in "), classLink(row.class)],
     [
-      data.unit && element(`p.verdict.${row.direction}`, verdict(row)),
+      data.unit && element(row.direction === "absent" ? "p.verdict.absent" : "p.verdict", verdict(row)),
       figures(
         ...lead,
-        ["Score", number(row.score), row.rank && `#${grouped(row.rank)} in this class`],
+        [data.given ? `Score given ${data.given}` : "Score", number(row.score), row.rank && `#${grouped(row.rank)} in this class`],
         ["p", pvalue(row.log10_p), row.log10_q != null && `adjusted ${pvalue(row.log10_q)}`],
         !column && overall(name),
       ),
       data.given && explanation(row),
+      row.score == null && remark("Chance alone would not put it in this class even once, so its absence tells nothing."),
       !column && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
       column && element("p", "All the levels of ", columnLink(column.name)),
       ...(data.unit ? [countsPart(row), !column && ratesPart(c, term), ...passagesParts(row, term), isPictured && twinsPart(row)] : []),
