@@ -4,6 +4,7 @@ The library scores every term that is held in every class, so that the script wo
 statistic. Many terms have the very same numbers in a class, and share one *result*.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,8 +24,6 @@ from chisift.scoring.task import Task
 
 #: The most terms, the most pairs of a term and a class, and the most distinct results among those.
 _MOST_TERMS, _MOST_PAIRS, _MOST_RESULTS = 60_000, 700_000, 90_000
-#: What a result without a score takes of the page, beside one that has it.
-_BLANK = 0.4
 #: The library's numbers that are held for each result.
 _SCORES = ("score", "log10_p", "log10_q")
 
@@ -72,10 +71,8 @@ class Holdings:
         """The columns that are held, the needed ones first. A term is a position among them."""
         if not self._results:
             return self._wanted
-        costs = np.zeros(len(self._wanted))
-        for label, (_, firsts) in self._results.items():
-            costs[firsts] += np.where(np.isnan(self._scored[label]["score"][firsts]), _BLANK, 1)
-        spent = np.cumsum(costs)
+        # Results are numbered as they first occur, so the running maximum counts them.
+        spent = sum(np.maximum.accumulate(numbers) + 1 for numbers, _ in self._results.values())
         return self._wanted[: max(np.sum(spent <= _MOST_RESULTS), len(set(self.needed.tolist())))]
 
     def terms(self, columns: Array) -> list[int]:
@@ -162,8 +159,8 @@ class Holdings:
         columns |= {"absent": lists.absent, "merit": lists.lengths}
         if self.crosstab is not None:
             columns |= self._counted(lists, labels)
-        if self.crosstab is not None and findings.listing.direction == "present":
-            columns |= self._without_idle_scores(columns)
+            if self._may_blank(findings):
+                columns |= _blanked(columns)
         if findings.request.conditional:
             plain = self._looked_up(alone.without_covariates(findings), labels)
             columns |= alone.beside(lists, plain)
@@ -204,17 +201,11 @@ class Holdings:
             columns |= self._sums(lists.at[::n], labels)
         return columns
 
-    def _without_idle_scores(self, columns: dict[str, Array]) -> dict[str, Array]:
-        """Blank the scores of terms that a class lacks, and that chance would not give it once.
-
-        They tell nothing, and with many classes they would fill the page.
-        """
-        if self.table.levels or self.task.method.tests_rows:
-            return {}
-        size, rest = columns["size"], columns["rest"]
-        is_idle = (columns["in_class"] == 0) & (columns["outside"] * size < size + rest)
-        blanked = (*_SCORES, "log_ratio", "margin")
-        return {name: np.where(is_idle, np.nan, columns[name]) for name in blanked}
+    def _may_blank(self, findings: Findings) -> bool:
+        """Return whether a count of 0 tells the script all else, and is in no list."""
+        listing = findings.listing
+        is_plain = listing.direction == "present" and listing.against is None
+        return is_plain and not (self.table.levels or findings.request.tests_rows)
 
     def _sums(self, columns: Array, labels: list[object]) -> dict[str, Array]:
         crosstab = Crosstab.of(self.table, Counted.SUMS)
@@ -258,6 +249,17 @@ class Holdings:
         return plain | {"resultOf": numbers[: len(self.columns)].tolist(), "results": results}
 
 
+def _blanked(columns: dict[str, Array]) -> dict[str, Array]:
+    """Give one blank result to the terms that a class lacks, and that chance would not give it.
+
+    Their scores tell nothing, and with many classes they would fill the page.
+    """
+    size, rest = columns["size"], columns["rest"]
+    is_idle = (columns["in_class"] == 0) & (columns["outside"] * size < size + rest)
+    blanked = {*_SCORES, "merit", "outside", "out_sum", "log_ratio", "margin"} & set(columns)
+    return {name: np.where(is_idle, np.nan, columns[name]) for name in blanked}
+
+
 def _as_shown(name: str, values: Floats) -> Floats:
     """Round a column as the page shows it. Further digits would double the size of the file."""
     if name in ("score", "alone"):
@@ -275,7 +277,10 @@ def short(values: Floats) -> list[float | None]:
     >>> short(np.array([2.0, 123456789])), short(np.array([1 / 3, np.nan]))
     ([2, 123456789], [0.333333333, None])
     """
-    if np.isfinite(values).all() and not (values % 1).any() and (np.abs(values) < 2**53).all():
-        return list(values.astype(np.int64).tolist())
-    pairs = zip(values.tolist(), np.isfinite(values).tolist(), strict=True)
-    return [float(f"{value:.9g}") if is_finite else None for value, is_finite in pairs]
+    return list(map(_short, values.astype(np.float64).tolist()))
+
+
+def _short(value: float) -> float | None:
+    if value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    return float(f"{value:.9g}") if math.isfinite(value) else None

@@ -23,6 +23,7 @@ function rowOf(c, term) {
   row.direction = row.clear === 0 ? null : row.absent ? "absent" : "present";
   if (row.log_ratio != null) [row.log_ratio_low, row.log_ratio_high] = [row.log_ratio - row.margin, row.log_ratio + row.margin];
   if (!data.unit) return row;
+  row.outside ??= data.counts[term]; // a blank result
   [row.rows, row.in_rate, row.out_rate] = [row.in_class + row.outside, row.in_class / row.size, row.outside / row.rest];
   [row.class_rate, row.usual_rate] = [row.in_class / row.rows, row.size / (row.size + row.rest)];
   row.lift = row.class_rate / row.usual_rate;

@@ -153,7 +153,7 @@ function termDetails(c, term, isPictured) {
       row.score == null && remark("Chance alone would not put it in this class even once, so its absence tells nothing."),
       !column && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
       column && element("p", "All the levels of ", columnLink(column.name)),
-      ...(data.unit ? [countsPart(row), !column && ratesPart(c, term), ...passagesParts(row, term), isPictured && twinsPart(row)] : []),
+      ...(data.unit ? [row.score != null && countsPart(row), !column && ratesPart(c, term), ...passagesParts(row, term), isPictured && twinsPart(row)] : []),
     ],
   ];
 }

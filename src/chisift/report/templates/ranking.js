@@ -43,7 +43,7 @@ function rankedColumns() {
   const open = (row) => (data.columns ? columnLink(row.feature) : link({ term: row.feature, class: null }, element("bdi", row.feature)));
   return [
     { key: "rank", title: data.isOrder ? "turn" : "rank", rising: true },
-    { key: "feature", title: data.columns ? "column" : data.noun, kind: "name", show: (row) => [open(row), data.isOrder && row.rank <= data.nTaken && element("span.tag.taken", "taken")] },
+    { key: "feature", title: data.columns ? "column" : data.noun, kind: "name", show: (row) => [open(row), data.isOrder && data.columns && row.rank <= data.nTaken && element("span.tag.taken", "taken")] },
     { key: "score", title: "score" },
     { key: "alone", title: "alone" },
     { key: "log10_p", title: "p", rising: true, show: (row) => pvalue(row.log10_p) },
