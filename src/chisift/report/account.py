@@ -1,20 +1,20 @@
 """What a ranking's page says in plain words: what was counted, how it was scored, and cautions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from chisift import display
 from chisift.arrays import Plain
-from chisift.counting.table import Table, names_at
+from chisift.counting.levels import Levels
+from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.errors import Message, Option
-from chisift.report.findings import Findings
+from chisift.pipeline import Analysis
 from chisift.report.holdings import Holdings
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted
 from chisift.text.analyzer import Analyzer
 
-NOUNS = {"text": "term", "matrix": "feature", "categories": "column"}
 #: A class with fewer rows is tiny, and a feature in fewer is rare.
 _TINY, _RARE = 20, 5
 _READS = {
@@ -42,56 +42,86 @@ _MISSING = {
 }
 
 
-def facts(findings: Findings, ranking: Ranking | None, held: Holdings) -> dict[str, str]:
+def facts(
+    analysis: Analysis, ranking: Ranking | None, held: Holdings, given: str
+) -> dict[str, str]:
     """Return the lines at the top of the page, by their titles."""
-    table, found = held.table, {"Counted": _counted(held)}
-    if table.kind == "text":
-        found["Terms"] = _terms(table.settings)
-    if table.levels is not None:
-        found["Columns"] = _columns(table, held.task.missing)
-    found["Method"] = _method(findings, ranking, held)
-    return found | {"Privacy": held.disclosure.statement(held.candidates, noun_of(table))}
+    entries, found = held.entries, {"Counted": _counted(held)}
+    if entries.levels is not None:
+        found["Columns"] = _columns(entries.table, entries.levels, entries.task.missing, analysis)
+    if texts := [table for table in analysis.counts.tables if isinstance(table, TermTable)]:
+        found["Terms"] = _terms(texts[0].settings)
+    found["Method"] = _method(analysis, ranking, entries.table.noun, given)
+    return found | {"Privacy": held.disclosure.statement()}
 
 
-def noun_of(table: Table) -> str:
-    """Return what the classes' lists are lists of."""
-    return "level" if table.levels else NOUNS[table.kind]
+def allowance(analysis: Analysis, covariates: Sequence[str]) -> str:
+    """Return what the scores allow for, if anything, by name where the covariates have one."""
+    method = analysis.method
+    given = display.printable(_some(covariates)) or "the covariates"
+    return " and ".join([given] * method.conditional + ["the groups"] * method.grouped)
+
+
+def has_bars_of_scores(ranking: Ranking) -> bool:
+    """Return whether a ranking's bars are in the units of its scores."""
+    is_log_p = ranking.is_by_p and ranking.test is not None and np.ndim(ranking.test.df) > 0
+    return ranking.merit is None and not is_log_p
+
+
+def bars(ranking: Ranking, noun: str) -> str:
+    """Say what decided a ranking's order, and what its bars show."""
+    if ranking.order is not None and ranking.merit is not None:
+        return (
+            f"Each turn went to the {noun} with the smallest p, given those before it. "
+            "A bar shows −log₁₀ p, which allows for the degrees of freedom."
+        )
+    if ranking.order is not None:
+        return f"A bar is the score that a {noun} had at its turn, so a later one may be longer."
+    if ranking.merit is not None:
+        return "The order and the bars allow for what chance gives to a column of so many levels."
+    if not has_bars_of_scores(ranking):
+        return "The tests differ in size, so the order goes by p, and a bar shows −log₁₀ p."
+    if ranking.is_by_p:
+        return "The order goes by p. A bar is the score, cut to what its p bears out."
+    return "A bar is the score."
 
 
 def coverage(held: Holdings) -> str:
     """Say what a search reaches."""
-    left, noun = np.setdiff1d(held.candidates, held.columns), noun_of(held.table)
-    limits = "" if held.task.eligible is None else " that pass the limits on frequency"
-    every = display.counted(len(held.candidates), noun) + limits
+    entries = held.entries
+    left, is_limited = np.setdiff1d(entries.candidates, held.at), _n_passing(held) is not None
+    every = display.counted(len(entries.candidates), entries.noun)
+    every += " and terms" * bool(entries.levels and entries.levels.n_terms)
+    every += " that pass the limits on frequency" * is_limited
     if not len(left):
         return f"Search covers all {every}."
-    said = [f"Search covers {len(held.candidates) - len(left):,} of the {every}."]
-    if len(roomless := left[held.disclosure.columns[left]]) < len(left):
+    said = [f"Search covers {len(entries.candidates) - len(left):,} of the {every}."]
+    if len(roomless := left[held.disclosure.allowed[left]]) < len(left):
         said.append("Rare ones are withheld.")
-    if len(roomless) and held.crosstab is not None:
-        most = display.number(held.crosstab.totals[roomless].max())
+    if len(roomless) and held.entries.crosstab is not None:
+        most = display.number(held.entries.crosstab.totals[roomless].max())
         said.append(f"Some are left out for size, and none has a count above {most}.")
     return " ".join(said)
 
 
-def cautions(held: Holdings, bars: dict[object, list[Plain]]) -> list[str]:
+def cautions(held: Holdings, first: dict[object, list[Plain]]) -> list[str]:
     """Return what may make each class's first rows mislead."""
-    table, said, noun = held.table, list[str](), noun_of(held.table)
-    if tiny := [label for label in bars if table.sizes[held.classes[label]] < _TINY]:
+    table, said, noun = held.entries.table, list[str](), held.entries.noun
+    if tiny := [label for label in first if table.sizes[held.classes[label]] < _TINY]:
         said.append(
             f"Tiny classes, with fewer than {_TINY} rows: {_some(tiny)}. "
             "What seems to mark them may be chance."
         )
-    if held.crosstab is None:
+    if held.entries.crosstab is None:
         return said
-    rows = [row for rows in bars.values() for row in rows]
+    rows = [row for rows in first.values() for row in rows]
     rare = [row["feature"] for row in rows if row["in_class"] + row["outside"] < _RARE]
     if rare:
         remedy = Message(" {it} leaves them out.", it=Option("min_df", _RARE))
         said.append(
             Message(
                 "Rare {noun}s, seen fewer than {n} times: {some}. "
-                "Chi-squared flatters rare {noun}s.{remedy}",
+                "Their scores and effects rest on little.{remedy}",
                 noun=noun,
                 n=_RARE,
                 some=_some(rare),
@@ -101,22 +131,32 @@ def cautions(held: Holdings, bars: dict[object, list[Plain]]) -> list[str]:
     return said
 
 
+def _n_passing(held: Holdings) -> int | None:
+    """Return how many features pass the limits on frequency, if those leave any out."""
+    task = held.entries.task
+    if task.eligible is None or task.table.excluded or task.eligible.all():
+        return None
+    return int(np.count_nonzero(task.eligible))
+
+
 def _counted(held: Holdings) -> str:
-    table, noun = held.table, NOUNS[held.table.kind]
+    table, levels = held.entries.table, held.entries.levels
+    n_terms = levels.n_terms if levels else 0
     sizes = [
         (table.n_rows, "row"),
         (len(table.classes) * table.labelled, "class"),
-        (table.n_features, noun),
+        (table.n_features - n_terms, table.noun),
+        (n_terms, "term"),
     ]
     said = [", ".join(display.counted(*size) for size in sizes if size[0]) + "."]
     if table.multilabel:
         said.append("A row may be in several classes; each is set against the rows without it.")
-    if held.by_class and len(held.classes) < np.count_nonzero(held.disclosure.classes):
+    if held.entries.has_classes and len(held.classes) < np.count_nonzero(held.disclosure.classes):
         said.append(f"The page has room for {len(held.classes):,} of the classes.")
     if table.weight != table.n_rows:
         said.append(f"Rows count by their weights, which add up to {display.number(table.weight)}.")
-    if (eligible := held.task.eligible) is not None and not eligible.all():
-        said.append(f"{np.count_nonzero(eligible):,} pass the limits on frequency.")
+    if (n_passing := _n_passing(held)) is not None:
+        said.append(f"{n_passing:,} pass the limits on frequency.")
     return " ".join(said)
 
 
@@ -138,37 +178,37 @@ def _terms(settings: Plain) -> str:
     return ", ".join(filter(None, parts)) + "."
 
 
-def _columns(table: Table, missing: str) -> str:
-    assert table.levels is not None
-    binned = names_at(table.names, np.array(table.levels.binned, np.int64)).tolist()
-    n_left = table.n_features - len(binned)
-    said = [f"{len(binned):,} cut into bins: {_some(binned, 8)}."] if binned else []
-    said += [f"{n_left:,} taken as categories, a level for each value."] if n_left else []
-    return " ".join([*said, *[_MISSING[missing]] * bool(table.levels.values.null_count)])
+def _columns(table: CountTable, levels: Levels, missing: str, analysis: Analysis) -> str:
+    features = np.setdiff1d(np.arange(table.n_features - levels.n_terms), list(table.excluded))
+    binned = names_at(table.names, features[levels.is_binned[features]]).tolist()
+    texts = [text.settings["column"] for text in analysis.counts.tables[1:]]
+    n_left = len(features) - len(binned)
+    said = [
+        binned and f"{len(binned):,} cut into bins: {_some(binned, 8)}.",
+        n_left and f"{n_left:,} taken as categories, a level for each value.",
+        texts
+        and f"{len(texts):,} read as text, with terms ranked beside the columns: {_some(texts)}.",
+        levels.is_missing[np.isin(levels.feature_indices, features)].any() and _MISSING[missing],
+    ]
+    return " ".join(sentence for sentence in said if isinstance(sentence, str))
 
 
-def _method(findings: Findings, ranking: Ranking | None, held: Holdings) -> str:
-    request, listing, noun = findings.request, findings.listing, NOUNS[held.table.kind]
-    measure = request.measure
+def _method(analysis: Analysis, ranking: Ranking | None, noun: str, given: str) -> str:
+    method, listing, measure = analysis.method, analysis.listing, analysis.method.measure
     kind = "a chi-squared test that compares" if measure.is_test else "a score that compares"
     said = [
         f"{measure.name}, {kind} {_READS[measure.counts].format(noun=noun)}.",
         ranking is not None and _COMBINED.get(ranking.combine or "", "").format(noun=noun),
         listing.against is not None and f"Each class is compared with {listing.against} alone.",
-        request.conditional and f"Scores allow for {covariates(findings)}.",
-        request.yates and "Yates' correction is applied.",
-        request.exact and "P-values are Fisher's exact ones.",
+        given and f"Scores allow for {given}.",
+        method.grouped and "A group whose rows share a class counts once.",
+        method.merge and "Levels that do not differ are merged, and joined by | in their name.",
+        method.yates and "Yates' correction is applied.",
+        measure.is_test and not method.exact and "P-values are the textbook approximation.",
         listing.direction == "absent" and "The lists show what each class lacks.",
         listing.direction == "both" and "The lists show what each class has, and what it lacks.",
     ]
     return " ".join(each for each in said if each)
-
-
-def covariates(findings: Findings) -> str:
-    """Return what the scores allow for, by name if it has one."""
-    given = findings.counted.rows and findings.counted.rows.given
-    names = getattr(given, "column_names", getattr(given, "columns", None))
-    return "the covariates" if names is None else display.printable(_some(names))
 
 
 def _some(values: Iterable[object], most: int = 5) -> str:

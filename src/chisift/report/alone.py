@@ -1,4 +1,4 @@
-"""What features score without the covariates, for a page to set beside their own scores."""
+"""What features score without the covariates or groups, to be set beside their own scores."""
 
 from dataclasses import replace
 from enum import IntEnum
@@ -8,7 +8,7 @@ import numpy as np
 from chisift import pipeline
 from chisift.arrays import Array
 from chisift.listing.lists import Lists
-from chisift.report.findings import Findings
+from chisift.pipeline import Analysis
 from chisift.scoring.ranking import Ranking, best_first
 
 #: A feature has faded if it keeps less than this share of the score that it has alone.
@@ -26,20 +26,21 @@ class Explained(IntEnum):
     NOTHING_TO_EXPLAIN = 3
 
 
-def without_covariates(findings: Findings) -> Findings:
-    """Return the findings of the same method when it allows for nothing."""
-    rows = findings.counted.rows and replace(findings.counted.rows, given=None)
-    request = replace(findings.request, conditional=False, combine=None)
-    return Findings(replace(findings.counted, rows=rows), request, findings.listing)
+def unadjusted(analysis: Analysis) -> Analysis:
+    """Return the analysis by the same method when it allows for no covariates and no groups."""
+    counts = analysis.counts
+    counts = replace(counts, data=counts.data and replace(counts.data, given=None))
+    method = replace(analysis.method, conditional=False, grouped=False)
+    return replace(analysis, counts=counts, method=method)
 
 
-def with_alone(findings: Findings, ranking: Ranking) -> Ranking:
+def with_alone(analysis: Analysis, ranking: Ranking) -> Ranking:
     """Return a ranking that has the scores standing alone, if it allows for anything."""
-    if ranking.alone is not None or not findings.request.conditional:
+    if ranking.alone is not None or not analysis.method.is_adjusted:
         return ranking
-    plain = without_covariates(findings)
-    request = replace(plain.request, combine=ranking.combine)
-    return replace(ranking, alone=pipeline.score(plain.counted, request).score)
+    plain = unadjusted(analysis)
+    method = replace(plain.method, combine=ranking.combine)
+    return replace(ranking, alone=pipeline.score(plain.counts, method).score)
 
 
 def faded(ranking: Ranking, shown: Array) -> Array:
@@ -53,7 +54,7 @@ def faded(ranking: Ranking, shown: Array) -> Array:
 
 def beside(given: Lists, plain: Lists) -> dict[str, Array]:
     """Return what a page says of the covariates, from the same rows with them and without."""
-    alone, is_clear = plain.columns["score"], given.columns["log10_p"] <= _LOG10_ALPHA
+    alone, is_clear = plain.columns["score"], ~(given.columns["log10_p"] > _LOG10_ALPHA)
     cases = {
         Explained.NOTHING_TO_EXPLAIN: plain.columns["log10_p"] > _LOG10_ALPHA,
         Explained.REVERSED: is_clear & (given.absent != plain.absent),

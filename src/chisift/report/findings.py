@@ -1,43 +1,16 @@
-"""What a result was found in, and how: all that its page needs."""
+"""What a result hands over for its page or its figure."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from chisift.arrays import Floats, Plain
-from chisift.counting.plan import Pass
-from chisift.files.saved import unpickled_table
 from chisift.inputs.rows import Rows
-from chisift.listing.lists import Listing
-from chisift.scoring.method import Method
+from chisift.pipeline import Analysis
 
 #: What `compare` measures, and how people write it.
 METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "roc_auc": "ROC AUC"}
-
-
-@dataclass(frozen=True)
-class Findings:
-    """A pass over some rows, the request that it answered, and the lists that were asked for."""
-
-    counted: Pass
-    request: Method
-    listing: Listing = field(default_factory=Listing)
-
-    def as_plain(self) -> Plain:
-        """Return the findings for a pickle, without any rows."""
-        table, request = self.counted.table, self.request
-        return {
-            "table": table.as_plain(),
-            "request": dict(vars(request)),
-            "listing": dict(vars(self.listing)),
-        }
-
-    @classmethod
-    def of_plain(cls, plain: Plain) -> "Findings":
-        """Undo `as_plain`."""
-        counted = Pass(unpickled_table(plain["table"]))
-        return cls(counted, Method(**plain["request"]), Listing(**plain["listing"]))
 
 
 @dataclass(frozen=True)
@@ -68,14 +41,14 @@ class Trials:
         return {name: np.array(each).T for name, each in points.items()}
 
 
-def required(findings: Findings | None) -> Findings:
+def required(analysis: Analysis | None) -> Analysis:
     """Raise for a result whose pickle has none."""
-    if findings is None:
+    if analysis is None:
         raise ValueError(
             "This result's pickle lacks what a report needs: it is from release 0.1.0, or its test "
             "reads the rows. Make it again from its counts or its data."
         )
-    return findings
+    return analysis
 
 
 def quotable(texts: object, labels: object) -> list[Rows] | None:

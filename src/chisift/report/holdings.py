@@ -5,22 +5,21 @@ statistic. Many terms have the very same numbers in a class, and share one *resu
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from chisift import pipeline
 from chisift.arrays import Array, Floats, Plain
-from chisift.counting.table import Table, names_at
+from chisift.counting.table import names_at
 from chisift.display import number, printable
-from chisift.listing.lists import Lists, in_every_class
+from chisift.listing.lists import Lists, term_numbers
 from chisift.report import alone
 from chisift.report.disclosure import Disclosure
-from chisift.report.findings import Findings
+from chisift.report.entries import Entries
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.registry import Counted
-from chisift.scoring.task import Task
+from chisift.text.family_counts import family_members
 
 #: The most terms, the most pairs of a term and a class, and the most distinct results among those.
 _MOST_TERMS, _MOST_PAIRS, _MOST_RESULTS = 60_000, 700_000, 90_000
@@ -30,90 +29,78 @@ _SCORES = ("score", "log10_p", "log10_q")
 
 @dataclass(frozen=True)
 class Holdings:
-    """The ``needed`` columns of a table and, as far as there is room, its commonest others."""
+    """The ``needed`` entries and, as far as there is room, the commonest others."""
 
-    task: Task
-    #: Findings whose request scores each class; ``None`` if the method knows of no classes.
-    by_class: Findings | None
+    entries: Entries
     disclosure: Disclosure
     #: Each class's number in the table, in the page's order.
     classes: dict[object, int]
     needed: Array
 
-    @property
-    def table(self) -> Table:
-        return self.task.table
-
     @cached_property
-    def reads(self) -> Counted:
-        """What the classes were scored from."""
-        return (self.by_class.request if self.by_class else self.task).measure.counts
-
-    @cached_property
-    def crosstab(self) -> Crosstab | None:
-        """What rates are worked out from, as in the lists; ``None`` if nothing was counted."""
-        if self.reads is Counted.VALUES:
-            return None
-        by_token = self.reads is Counted.TOKENS or self.table.cells.doc_freq is None
-        return Crosstab.of(self.table, Counted.TOKENS if by_token else Counted.DOC_FREQ)
-
-    @cached_property
-    def candidates(self) -> Array:
-        """The columns that occur, and that pass the limits on frequency."""
-        table, crosstab, eligible = self.table, self.crosstab, self.task.eligible
-        occurs = np.ones(table.n_columns, bool) if crosstab is None else crosstab.totals > 0
-        if table.levels is not None and self.task.missing != "level":
-            occurs &= ~table.levels.is_missing
-        return np.flatnonzero(occurs if eligible is None else occurs & eligible)
-
-    @cached_property
-    def columns(self) -> Array:
-        """The columns that are held, the needed ones first. A term is a position among them."""
+    def at(self) -> Array:
+        """The entries that are held, the needed ones first. A term is a position among them."""
         if not self._results:
             return self._wanted
         # Results are numbered as they first occur, so the running maximum counts them.
         spent = sum(np.maximum.accumulate(numbers) + 1 for numbers, _ in self._results.values())
         return self._wanted[: max(np.sum(spent <= _MOST_RESULTS), len(set(self.needed.tolist())))]
 
-    def terms(self, columns: Array) -> list[int]:
-        """Return where some of the held columns stand."""
-        terms: list[int] = self._term_of[columns].tolist()
+    def terms(self, at: Array) -> list[int]:
+        """Return where some of the held entries stand."""
+        terms: list[int] = self._term_of[at].tolist()
         return terms
 
-    def scored(self, label: object, columns: Array) -> dict[str, Array]:
-        """Return the numbers of some of the held columns in a class."""
-        terms = self.terms(columns)
+    def scored(self, label: object, at: Array) -> dict[str, Array]:
+        """Return the numbers of some of the held entries in a class."""
+        terms = self.terms(at)
         return {name: column[terms] for name, column in self._scored.get(label, {}).items()}
 
     def as_plain(self) -> Plain:
         """Return what ``counts.js`` reads."""
-        table, crosstab, held = self.table, self.crosstab, self.columns
+        table, crosstab, held = self.entries.table, self.entries.crosstab, self.at
         data = {
             "names": list(map(printable, self.disclosure.names(held).tolist())),
             "unit": crosstab and ("token" if crosstab.counts is Counted.TOKENS else "row"),
             "size": crosstab.n if crosstab else table.weight,
             "rows": table.weight,
             "counts": short(crosstab.totals[held]) if crosstab else [],
-            "readsSums": self.reads is Counted.SUMS,
+            "readsSums": self.entries.task.measure.counts is Counted.SUMS,
             "classes": [self._class(label, c) for label, c in self.classes.items()],
             "best": self.best_classes[: len(held)].tolist(),
+            "members": self._members(),
         }
-        if (levels := table.levels) is None:
-            return data
-        sizes = np.bincount(levels.feature_indices[self.candidates], minlength=table.n_features)
-        features, owners = levels.feature_indices[held], np.argsort(held)
-        names = names_at(table.names, np.arange(table.n_features)).tolist()
-        values = levels.values.take(held).to_pylist()
-        columns = [
-            {"name": printable(name), "reading": reading, "size": size, "terms": []}
-            for name, reading, size in zip(names, levels.readings, sizes.tolist(), strict=True)
-        ]
-        for term in owners.tolist():
-            columns[features[term]]["terms"].append(term)
-        return data | {
-            "columns": columns,
-            "levels": ["(missing)" if value is None else printable(value) for value in values],
+        return data | self._levels()
+
+    def _members(self) -> dict[str, list[str]]:
+        """Return the commonest words of each family, of those that may be named."""
+        table, found = self.entries.table, {}
+        for family, words in family_members(table, self.at).items():
+            members = term_numbers(table, words)
+            names = self.disclosure.names(members[self.disclosure.allowed[members]])
+            found[printable(family)] = list(map(printable, names.tolist()))
+        return found
+
+    def _levels(self) -> Plain:
+        """Return a table's columns, each with its levels' terms in order, and the levels' names."""
+        if (levels := self.entries.levels) is None:
+            return {}
+        table, held = self.entries.table, np.sort(self.at[~levels.is_term[self.at]])
+        features = np.setdiff1d(np.arange(table.n_features - levels.n_terms), list(table.excluded))
+        every = levels.feature_indices[self.entries.candidates]
+        sizes = np.bincount(every, minlength=table.n_features)[features].tolist()
+        names, readings = names_at(table.names, features).tolist(), levels.descriptions(features)
+        columns = {
+            j: {"name": printable(name), "reading": reading, "size": size, "terms": []}
+            for j, name, reading, size in zip(
+                features.tolist(), names, readings, sizes, strict=True
+            )
         }
+        terms = self.terms(held)
+        for j, term in zip(levels.feature_indices[held].tolist(), terms, strict=True):
+            columns[j]["terms"].append(term)
+        named = dict(zip(terms, map(printable, self.disclosure.level_names(held)), strict=True))
+        return {"columns": list(columns.values()), "levels": named}
 
     @cached_property
     def best_classes(self) -> Array:
@@ -127,100 +114,89 @@ class Holdings:
 
     @cached_property
     def _term_of(self) -> Array:
-        return self._places(self.columns)
+        return self._places(self.at)
 
-    def _places(self, columns: Array) -> Array:
-        places = np.full(self.table.n_columns, -1)
-        places[columns] = np.arange(len(columns))
+    def _places(self, at: Array) -> Array:
+        places = np.full(len(self.entries), -1)
+        places[at] = np.arange(len(at))
         return places
 
     @cached_property
     def _wanted(self) -> Array:
-        """The columns that are scored, in the order in which they are given room."""
-        others = self.candidates[self.disclosure.columns[self.candidates]]
-        if self.crosstab is not None:
-            others = others[np.argsort(-self.crosstab.totals[others], kind="stable")]
-        # A test that reads the rows gives each pair a result of its own.
-        pairs = _MOST_RESULTS // 2 if self.task.method.tests_rows else _MOST_PAIRS
+        """The entries that are scored, in the order in which they are given room."""
+        entries, method = self.entries, self.entries.analysis.method
+        others = entries.candidates[self.disclosure.allowed[entries.candidates]]
+        if entries.crosstab is not None:
+            others = others[np.argsort(-entries.crosstab.totals[others], kind="stable")]
+        if entries.levels is not None:  # a table's own levels come before the terms of its text
+            others = others[np.argsort(entries.levels.is_term[others], kind="stable")]
+        # An adjusted test gives each pair a result of its own.
+        pairs = _MOST_RESULTS // 2 if method.is_adjusted or method.is_trend else _MOST_PAIRS
         room = min(_MOST_TERMS, pairs // max(len(self.classes), 1))
         both = np.concatenate([self.needed, others[:room]])
         return both[np.sort(np.unique(both, return_index=True)[1])]
 
     @cached_property
     def _scored(self) -> dict[object, dict[str, Array]]:
-        """For each class but a rival, the library's numbers for each wanted column."""
-        if (findings := self.by_class) is None or not len(self._wanted):
+        """For each class but a rival, the library's numbers for each wanted entry."""
+        entries, analysis = self.entries, self.entries.analysis
+        labels = [label for label in self.classes if label != analysis.listing.against]
+        if not (labels and len(self._wanted)):
             return {}
-        labels = [label for label in self.classes if label != findings.listing.against]
-        if not labels:
-            return {}
-        lists = self._looked_up(findings, labels)
-        columns = {name: lists.columns[name] for name in _SCORES}
+        lists = entries.in_classes(self._wanted, labels)
+        columns = {
+            name: lists.columns[name] for name in (*_SCORES, "groups") if name in lists.columns
+        }
         columns |= {"absent": lists.absent, "merit": lists.lengths}
-        if self.crosstab is not None:
+        if entries.crosstab is not None:
             columns |= self._counted(lists, labels)
-            if self._may_blank(findings):
+            is_plain = analysis.listing.direction == "present" and analysis.listing.against is None
+            if is_plain and not (entries.levels or analysis.method.is_adjusted):
                 columns |= _blanked(columns)
-        if findings.request.conditional:
-            plain = self._looked_up(alone.without_covariates(findings), labels)
+        if analysis.method.is_adjusted:
+            plain = Entries(alone.unadjusted(analysis)).in_classes(self._wanted, labels)
             columns |= alone.beside(lists, plain)
-        # A lookup has a row for each class of one column, and then for each of the next.
+        # There is a row for each class of one entry, and then for each of the next.
         rows = self._places(lists.at[:: len(labels)])[self._wanted] * len(labels)
         return {
             label: {name: column[rows + i] for name, column in columns.items()}
             for i, label in enumerate(labels)
         }
 
-    def _looked_up(self, findings: Findings, labels: list[object]) -> Lists:
-        table, wanted = self.table, self._wanted
-        if table.levels is not None:
-            wanted = np.unique(table.levels.feature_indices[wanted])
-        named = names_at(table.names, wanted) if table.kind == "text" else wanted
-        listing = replace(findings.listing, classes=labels, details=True)
-        task = pipeline.evidence(findings.counted, findings.request)
-        return in_every_class(task, listing, named.tolist())
-
     def _counted(self, lists: Lists, labels: list[object]) -> dict[str, Array]:
-        """Return the counts of a lookup's rows, what they are out of, and their effect sizes."""
+        """Return the counts of some rows, what they are out of, and their effect sizes."""
         found, n = lists.columns, len(labels)
-        columns = {name: found[name] for name in ("in_class", "outside")}
+        inside, outside = found["in_class"], found["outside"]
         places = np.arange(len(lists.at)) % n
         size, rest = np.array([lists.margins[label] for label in labels])[places].T
-        if (levels := self.table.levels) is not None:  # rows without a value may be left out
-            tables = levels.feature_indices[lists.at].astype(np.int64) * n + places
-            size, rest = (np.bincount(tables, each)[tables] for each in columns.values())
-        # A half added to a zero count can turn the ratio round, and so can covariates or sums.
-        ratio = found["log_ratio"]
-        is_against = np.where(lists.absent, ratio > 0, ratio < 0)
-        is_against |= (found["in_class"] == 0) & (ratio >= 0)
-        is_against |= (found["outside"] == 0) & (ratio <= 0)
+        if (levels := self.entries.levels) is not None:  # rows without a value may be left out
+            tables, own = levels.feature_indices[lists.at] * n + places, ~levels.is_term[lists.at]
+            size[own], rest[own] = (
+                np.bincount(tables, each)[tables[own]] for each in (inside, outside)
+            )
+        # A half added to a zero count can turn the ratio round, and sums may point the other way.
+        ratio, low = (found.get(name, np.nan * size) for name in ("log_ratio", "log_ratio_low"))
+        is_against = np.where(lists.absent, ratio > 0, ratio < 0) | np.isinf(ratio)
+        is_against |= ((inside == 0) & (ratio >= 0)) | ((outside == 0) & (ratio <= 0))
         ratio = np.where(is_against, np.nan, ratio)
-        columns |= {"size": size, "rest": rest, "log_ratio": ratio}
-        columns["margin"] = ratio - found["log_ratio_low"]
-        if self.reads in (Counted.SUMS, Counted.DOC_AND_TERM_FREQ):
+        columns = {"in_class": inside, "outside": outside, "size": size, "rest": rest}
+        columns |= {"log_ratio": ratio, "margin": ratio - low}
+        if self.entries.task.measure.counts in (Counted.SUMS, Counted.DOC_AND_TERM_FREQ):
             columns |= self._sums(lists.at[::n], labels)
         return columns
 
-    def _may_blank(self, findings: Findings) -> bool:
-        """Return whether a count of 0 tells the script all else, and is in no list."""
-        listing = findings.listing
-        is_plain = listing.direction == "present" and listing.against is None
-        return is_plain and not (self.table.levels or findings.request.tests_rows)
-
-    def _sums(self, columns: Array, labels: list[object]) -> dict[str, Array]:
-        crosstab = Crosstab.of(self.table, Counted.SUMS)
+    def _sums(self, at: Array, labels: list[object]) -> dict[str, Array]:
+        crosstab = Crosstab.of(self.entries.table, Counted.SUMS)
+        totals, rival = crosstab.totals, self.entries.analysis.listing.against
 
         def of(label: object) -> Floats:
             cells = crosstab.cells_of(self.classes[label])
             sums = np.bincount(crosstab.features[cells], crosstab.values[cells], len(totals))
-            return np.asarray(sums[columns], np.float64)
+            return np.asarray(sums[at], np.float64)
 
-        totals, rival = crosstab.totals, self.by_class and self.by_class.listing.against
-        inside = np.column_stack([of(label) for label in labels])
-        outside = (
-            totals[columns, None] - inside if rival is None else of(rival)[:, None] + 0 * inside
-        )
-        return {"in_sum": inside.ravel(), "out_sum": np.maximum(outside, 0).ravel()}
+        inside = np.column_stack([of(label) for label in labels]).ravel()
+        outside = np.repeat(totals[at] if rival is None else of(rival), len(labels))
+        return {"in_sum": inside, "out_sum": np.maximum(outside - inside * (rival is None), 0)}
 
     @cached_property
     def _results(self) -> dict[object, tuple[Array, Array]]:
@@ -234,19 +210,19 @@ class Holdings:
         return found
 
     def _class(self, label: object, c: int) -> Plain:
-        rows = float(self.table.sizes[c])
-        size = float(self.crosstab.sizes[c]) if self.crosstab else rows
+        rows, crosstab = float(self.entries.table.sizes[c]), self.entries.crosstab
+        size = float(crosstab.sizes[c]) if crosstab else rows
         plain: Plain = {"name": printable(label), "rows": rows, "size": size}
         if label not in self._results:
             return plain
         numbers, firsts = self._results[label]
-        firsts, columns = firsts[firsts < len(self.columns)], self._scored[label]
+        firsts, columns = firsts[firsts < len(self.at)], self._scored[label]
         results = {
             name: short(_as_shown(name, column[firsts].astype(np.float64)))
             for name, column in columns.items()
             if name not in ("merit", "absent_alone")
         }
-        return plain | {"resultOf": numbers[: len(self.columns)].tolist(), "results": results}
+        return plain | {"resultOf": numbers[: len(self.at)].tolist(), "results": results}
 
 
 def _blanked(columns: dict[str, Array]) -> dict[str, Array]:

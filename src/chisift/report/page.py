@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import itertools
 import json
 import os
 import re
@@ -19,10 +20,10 @@ from chisift.errors import Option, spelt
 from chisift.files.archive import FilePath
 from chisift.report.names import check_page_name, without_folders
 
-#: A value as a message quotes it, and the words before it if they say that it is a column's name.
+#: A value that a message quotes, perhaps cut short, and what is before it if it is no cell.
 _QUOTED = re.compile(
-    r"""(?P<of_column>(?:[Cc]olumn|sheet|attribute,) )?"""
-    r"""(?<!\w)(?P<mark>['"])(?P<value>(?:\\.|[^\\])*?)(?P=mark)(?!\w)"""
+    r"""(?P<no_cell>(?:[Cc]olumn|sheet|attribute,) |\w=)?"""
+    r"""(?<!\w)(?P<mark>['"])(?P<value>(?:\\.|[^\\])*?)(?:(?P=mark)(?!\w)|$)"""
 )
 #: Flags whose values are cells of the data, or the address of a machine.
 _PRIVATE_FLAGS = ("--lookup", "--scheduler")
@@ -42,6 +43,19 @@ class Heading:
     spell: Callable[[Option], str] = str
     #: The names that the page shows anyway. Any other value that a message quotes is withheld.
     public: Collection[str] = ()
+
+    def values_of(self, flag: str) -> list[str]:
+        """Return what the command gave a flag, each time."""
+        words = [part for word in shlex.split(self.command or "") for part in word.split("=", 1)]
+        return [value for before, value in itertools.pairwise(words) if before == flag]
+
+    def discreet(self, message: str) -> str:
+        """Spell a message without folders, and without the cells that it gives as examples."""
+
+        def withheld(found: re.Match[str]) -> str:
+            return found[0] if found["no_cell"] or found["value"] in self.public else "…"
+
+        return _QUOTED.sub(withheld, without_folders(spelt(message, self.spell), self.files))
 
 
 def write_page(
@@ -67,14 +81,10 @@ def write_page(
 
 
 def _discreet(heading: Heading, paths: list[str]) -> Heading:
-    """Return a heading without folders, and without the cells that messages give as examples."""
-
-    def withheld(found: re.Match[str]) -> str:
-        return found[0] if found["of_column"] or found["value"] in heading.public else "…"
+    heading = replace(heading, files=paths)
 
     def cut(messages: Sequence[str]) -> list[str]:
-        lines = (without_folders(spelt(each, heading.spell), paths) for each in messages)
-        return list(dict.fromkeys(_QUOTED.sub(withheld, line) for line in lines))
+        return list(dict.fromkeys(map(heading.discreet, messages)))
 
     words = shlex.split(heading.command or "")
     return replace(

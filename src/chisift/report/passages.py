@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -21,10 +21,10 @@ from chisift.inputs.frames import arrow_column
 from chisift.inputs.labels import read_labels
 from chisift.inputs.rows import Rows
 from chisift.listing.lists import Listing
-from chisift.report.findings import Findings
 from chisift.report.holdings import Holdings
 from chisift.strings import Strings
 from chisift.text.analyzer import Analyzer
+from chisift.text.family_counts import family_members
 from chisift.text.matrix import Terms
 from chisift.text.reading import Reader
 
@@ -63,7 +63,6 @@ class PassageQuery:
 
 
 def passages_of(
-    findings: Findings,
     held: Holdings,
     listed: Mapping[object, list[Plain]],
     best: Array,
@@ -73,12 +72,14 @@ def passages_of(
 
     ``listed`` has the rows of each class's list, and ``best`` the start of the one ranking.
     """
-    table = held.table
+    table, analysis = held.entries.table, held.entries.analysis
     places = {label: c for c, label in enumerate(held.classes)}
     names = dict(zip(held.needed.tolist(), names_at(table.names, held.needed), strict=True))
-    queries = list(_queries(held, listed, best[:_OVERALL], findings.listing, names))
-    options = Analyzer.of_settings(table.settings, findings.counted.tokenizer)
-    found = _find(texts, queries, places, options, findings.request.n_threads)
+    queries = list(_queries(held, listed, best[:_OVERALL], analysis.listing, names))
+    analyzer = Analyzer.of_settings(table.settings, analysis.tokenizer)
+    prefixes = tuple(name.removesuffix("*") for name in family_members(table, held.needed))
+    analyzer = replace(analyzer, prefixes=prefixes)
+    found = _find(texts, queries, places, analyzer, analysis.method.n_threads)
     terms = zip(names.values(), held.terms(np.array(list(names), np.int64)), strict=True)
     return {str(term): found[name] for name, term in terms if name in found} or None
 
@@ -118,11 +119,11 @@ def _find(
     batches: Iterable[Rows],
     queries: Sequence[PassageQuery],
     places: Mapping[object, int],
-    options: Analyzer,
+    analyzer: Analyzer,
     n_threads: int | None,
 ) -> dict[str, list[Passage]]:
     """Read texts until as many queries as fit are met. ``places`` numbers the classes."""
-    reader, pending, n_known = Reader(options), None, 0
+    reader, pending, n_known = Reader(analyzer), None, 0
     for batch in batches:
         texts = documents = arrow_column(as_documents(batch.X))
         if pa.types.is_nested(documents.type):  # ready-made tokens
@@ -133,7 +134,8 @@ def _find(
             spent = itertools.accumulate(cost * query.n for query in queries)
             pending = list(itertools.compress(queries, (each <= _BUDGET for each in spent)))
         names = list(dict.fromkeys(query.term for query in pending))
-        matrix = Terms.of(Strings.of(names), options).matrix(documents, n_threads).to_scipy()
+        terms = Terms.of(Strings.of(names), analyzer, [f"{each}*" for each in analyzer.prefixes])
+        matrix = terms.matrix(documents, n_threads).to_scipy()
         classes = _classes_of_rows(batch.y, places, len(texts))
         order = np.argsort(lengths > _LONG, kind="stable")
         order = order[np.array([each is not None for each in classes], bool)[order]]

@@ -13,6 +13,7 @@ from chisift.display import printable, shortened
 from chisift.errors import UsageError, warn
 from chisift.files.archive import FilePath
 from chisift.listing.lists import Lists
+from chisift.report.account import has_bars_of_scores
 from chisift.report.findings import Trials
 from chisift.report.names import PICTURES
 from chisift.scoring.ranking import Ranking
@@ -44,7 +45,10 @@ class _Panel:
 def ranking_figure(ranking: Ranking, n: int) -> Figure:
     """Draw a bar for each of the best ``n`` features, as long as what the order follows."""
     names, lengths = ranking.columns(n)["feature"], ranking.strength[ranking.best(n)]
-    measure = "−log₁₀ p" if ranking.is_by_p else ranking.method
+    measure = ranking.method
+    if not has_bars_of_scores(ranking):
+        is_corrected = ranking.order is None and ranking.merit is not None
+        measure = f"{measure}, beyond chance" if is_corrected else "−log₁₀ p"
     measure += ", when it was taken" if ranking.order is not None else ""
     return _bar_charts([_Panel(ranking.title, names, lengths, np.zeros(len(names), bool))], measure)
 
@@ -54,7 +58,7 @@ def lists_figure(lists: Lists) -> Figure:
     labels, names, scores = lists.columns["class"], lists.columns["feature"], lists.lengths
     rows = {label: labels == label for label in dict.fromkeys(labels.tolist())}
     panels = [_Panel(label, names[at], scores[at], lists.absent[at]) for label, at in rows.items()]
-    return _bar_charts(panels, lists.method + ", given the covariates" * lists.is_given)
+    return _bar_charts(panels, lists.method + ", as its p bears it out" * lists.is_by_p)
 
 
 def comparison_figure(trials: Trials) -> Figure:

@@ -10,13 +10,14 @@ import numpy as np
 
 from chisift import display, pipeline
 from chisift.arrays import Array, Plain
-from chisift.counting.table import names_at
+from chisift.counting.table import TermTable, names_at
 from chisift.files.archive import FilePath
 from chisift.inputs.rows import Rows
-from chisift.listing.lists import Lists, has_top
+from chisift.listing.lists import Lists
+from chisift.pipeline import Analysis
 from chisift.report import account, alone
 from chisift.report.disclosure import Disclosure
-from chisift.report.findings import Findings
+from chisift.report.entries import Entries
 from chisift.report.holdings import Holdings, short
 from chisift.report.page import Heading, write_page
 from chisift.report.passages import passages_of
@@ -36,57 +37,65 @@ _NOTHING = np.empty(0, np.int64)
 
 def write_ranking(
     path: FilePath,
-    findings: Findings,
-    ranking: Ranking | None,
+    analysis: Analysis,
+    result: Ranking | Lists | None,
     texts: Iterable[Rows] | None,
     heading: Heading | None = None,
 ) -> None:
-    """Write the page of one ranking, or of the lists alone.
+    """Write the page of each class's list and, if the result is one, of a ranking.
 
+    ``result`` is what the user is shown; ``None`` stands for the first rows of each class's list.
     Without ``texts`` the page holds aggregates only: see `Disclosure`. With them it quotes them.
     """
     heading = heading or Heading()
-    texts = texts if findings.counted.table.kind == "text" else None
+    texts = texts if isinstance(analysis.counts.table, TermTable) else None
     with warnings.catch_warnings(action="ignore"):  # the result has given them already
-        ranking = None if ranking is None else alone.with_alone(findings, ranking)
-        page = _Page(findings, ranking, is_quoting=texts is not None)
+        given = account.allowance(analysis, heading.values_of("--given"))
+        page = _Page(analysis, result, given, is_quoting=texts is not None)
         content, data = page.content(), page.data()
     if texts is not None:
-        data["passages"] = passages_of(findings, page.held, page.listed, page.best, texts)
-    heading = replace(heading, warnings=[*heading.warnings, *page.warnings()], public=page.names())
+        data["passages"] = passages_of(page.held, page.listed, page.best, texts)
+    public = page.names() | set(data.get("levels", {}).values())
+    heading = replace(heading, warnings=[*heading.warnings, *page.warnings()], public=public)
     write_page(path, "ranking.html", heading, content, data)
 
 
 class _Page:
     """The lists of the classes and perhaps one ranking, each cut to what a page may hold."""
 
-    def __init__(self, findings: Findings, ranking: Ranking | None, is_quoting: bool) -> None:
-        self.findings, self.ranking, self.n = findings, ranking, findings.listing.n
-        self.task = pipeline.evidence(findings.counted, findings.request)
-        self.table, self.by_class, self.is_quoting = (
-            self.task.table,
-            _by_class(findings),
+    def __init__(
+        self, analysis: Analysis, result: Ranking | Lists | None, given: str, is_quoting: bool
+    ) -> None:
+        self.analysis, self.result, self.given, self.is_quoting = (
+            analysis,
+            result,
+            given,
             is_quoting,
         )
+        self.ranking = alone.with_alone(analysis, result) if isinstance(result, Ranking) else None
+        self.entries, self.listing = Entries.of(analysis), analysis.listing
+        self.table, self.n = self.entries.table, analysis.listing.n
 
     def content(self) -> Plain:
         """Return the template's variables."""
+        reasons = {j: why for j, why in self.table.excluded.items() if why}
+        unranked = names_at(self.table.names, np.array(list(reasons), np.int64)).tolist()
         return self.shared | {
-            "facts": account.facts(self.findings, self.ranking, self.held),
-            "whole": account.NOUNS[self.table.kind],
+            "facts": account.facts(self.analysis, self.ranking, self.held, self.given),
             "overall": self._overall(),
+            "unranked": list(zip(unranked, reasons.values(), strict=True)),
             "lists": self.lists,
             "charts": self.bars,
             "faded": {
-                label: self.disclosure.names(columns).tolist()
-                for label, columns in self._faded_by_class().items()
+                label: self.disclosure.names(at).tolist()
+                for label, at in self._faded_by_class().items()
             },
-            "listing": self.findings.listing,
+            "listing": self.listing,
         }
 
     def data(self) -> Plain:
         """Return the script's."""
-        data, against = self.held.as_plain() | self.shared, self.findings.listing.against
+        data, against = self.held.as_plain() | self.shared, self.listing.against
         for label, each in zip(self.classes, data["classes"], strict=True):
             rows = self.listed.get(label, [])
             each["listed"] = self.held.terms(np.array([row["at"] for row in rows], np.int64))
@@ -95,52 +104,65 @@ class _Page:
         return data | {"ranked": self._ranked(self.best), "rival": rival}
 
     def warnings(self) -> list[str]:
-        """Return all that was warned of, and the page's own cautions."""
-        sources = self.findings.counted, self.ranking, self.lists
-        given = [each for source in sources if source is not None for each in source.warnings]
-        return given + account.cautions(self.held, self.bars)
+        """Return all that was warned of or noted, and the page's own cautions."""
+        results = [each for each in (self.ranking, self.lists) if each is not None]
+        said = [*self.analysis.counts.warnings]
+        said += [message for each in results for message in (*each.warnings, *each.notes)]
+        # The columns that were not ranked have a section of their own.
+        reasons = list(filter(None, self.table.excluded.values()))
+        said = [message for message in said if not any(why in message for why in reasons)]
+        return said + account.cautions(self.held, self.bars)
 
     def names(self) -> set[str]:
         """Return the names that a message may quote, as they tell nothing new."""
-        table = self.table
-        columns = names_at(table.names, np.arange(table.n_features if table.levels else 0))
+        first = self.analysis.counts.table
+        columns = names_at(first.names, np.arange(first.n_features * (first.kind == "categories")))
         return {*map(str, [*MEASURES, *self.classes, *columns.tolist()])}
 
     @cached_property
     def shared(self) -> Plain:
         """What both the template and the script read."""
-        crosstab, is_text = self.held.crosstab, self.table.kind == "text"
-        is_by_token = crosstab is not None and crosstab.counts is Counted.TOKENS
+        crosstab, levels = self.entries.crosstab, self.entries.levels
+        unit = "row"
+        if crosstab is not None and crosstab.counts is Counted.TOKENS:
+            unit = "token" if isinstance(self.table, TermTable) else "count"
+        is_mixed = levels is not None and levels.n_terms > 0
         return {
-            "noun": account.noun_of(self.table),
-            "unitNoun": ("token" if is_text else "count") if is_by_token else "row",
+            "noun": "feature" if is_mixed else self.entries.noun,
+            "whole": "feature" if is_mixed else self.table.noun,
+            "hasLevels": levels is not None,
+            "unitNoun": unit,
             "coverage": account.coverage(self.held),
             "isOrder": self.ranking is not None and self.ranking.order is not None,
             "nTaken": self.n,
-            "given": self.findings.request.conditional and account.covariates(self.findings),
+            "given": self.given,
         }
 
     @cached_property
     def lists(self) -> Lists | None:
         """Each class's list, far enough down to make up for what is withheld."""
-        if (findings := self.by_class) is None:
+        if not self.entries.has_classes:
             return None
-        listing, request = findings.listing, findings.request
-        reach = _MOST_ROWS if request.tests_rows or listing.distinct else _REACH
+        analysis = self.entries.analysis
+        reach = _MOST_ROWS if analysis.method.is_adjusted or self.listing.distinct else _REACH
         n = max(reach // len(self.table.classes), 1)
-        return pipeline.top(findings.counted, request, replace(listing, n=n, details=False))
+        return pipeline.top(replace(analysis, listing=replace(self.listing, n=n, details=False)))
 
     @cached_property
     def disclosure(self) -> Disclosure:
-        """What the page may name, given what the result prints: the ranking, or else the lists."""
+        """What the page may name, given what the result prints."""
         printed, classes = _NOTHING, _NOTHING
         if self.ranking is not None:
-            printed = _NOTHING if self.table.levels else self.ranking.best(self.n)
-        elif self.lists is not None:
-            printed = self.lists.at[self.lists.columns["rank"] <= self.n]
-            named = {*self.lists.margins, self.findings.listing.against}
+            printed = self.entries.of_features(self.ranking.best(self.n))
+        elif (lists := self.result if isinstance(self.result, Lists) else self.lists) is not None:
+            if "rank" in lists.columns:
+                printed = lists.at[lists.columns["rank"] <= self.n]
+            elif not self.analysis.method.merge:  # a lookup numbers merged levels in its own way
+                printed = lists.at
+            named = {*lists.margins, self.listing.against}
             classes = np.flatnonzero([label in named for label in self.table.classes.tolist()])
-        return Disclosure(self.table, printed, classes, self.is_quoting)
+        printed = printed[(printed >= 0) & (printed < len(self.entries))]
+        return Disclosure(self.entries, printed, classes, self.is_quoting)
 
     @cached_property
     def classes(self) -> dict[object, int]:
@@ -149,18 +171,18 @@ class _Page:
             return {}
         numbers = {label: c for c, label in enumerate(self.table.classes.tolist())}
         allowed = [label for label, c in numbers.items() if self.disclosure.classes[c]]
-        first = {*self.lists.margins, self.findings.listing.against}
+        first = {*self.lists.margins, self.listing.against}
         allowed.sort(key=lambda label: (label not in first, -self.table.sizes[numbers[label]]))
-        kept = {*allowed[:_MOST_CLASSES], self.findings.listing.against}
+        kept = {*allowed[:_MOST_CLASSES], self.listing.against}
         return {label: numbers[label] for label in [*self.lists.margins, *numbers] if label in kept}
 
     @cached_property
     def listed(self) -> dict[object, list[Plain]]:
-        """The rows of each class's list that the page holds. Each is ``at`` a column."""
+        """The rows of each class's list that the page holds. Each is ``at`` an entry."""
         if (lists := self.lists) is None:
             return {}
         columns = lists.columns | {"absent": lists.absent, "length": lists.lengths, "at": lists.at}
-        allowed, rows = self.disclosure.columns[lists.at], defaultdict(list)
+        allowed, rows = self.disclosure.allowed[lists.at], defaultdict(list)
         columns = {name: column[allowed] for name, column in columns.items()}
         for row in display.records(columns | {"feature": self.disclosure.names(columns["at"])}):
             rows[row["class"]].append(row)
@@ -185,7 +207,7 @@ class _Page:
     @cached_property
     def first(self) -> Array:
         """Those that have bars."""
-        return self.best[: max(self.n, _BARS_OF_COLUMNS if self.table.levels else _BARS)]
+        return self.best[: max(self.n, _BARS_OF_COLUMNS if self.entries.levels else _BARS)]
 
     @cached_property
     def faded(self) -> Array:
@@ -195,9 +217,9 @@ class _Page:
     @cached_property
     def held(self) -> Holdings:
         needed = [row["at"] for rows in self.listed.values() for row in rows]
-        ranked = [] if self.table.levels else [self.best, self.faded]
-        columns = np.concatenate([np.array(needed, np.int64), *ranked])
-        return Holdings(self.task, self.by_class, self.disclosure, self.classes, columns)
+        ranked = self.entries.of_features(np.concatenate([self.best, self.faded]))
+        at = np.concatenate([np.array(needed, np.int64), ranked[ranked >= 0]])
+        return Holdings(self.entries, self.disclosure, self.classes, at)
 
     @cached_property
     def _order(self) -> Array:
@@ -209,42 +231,45 @@ class _Page:
 
     def _allowed(self, features: Array) -> Array:
         """Return those of some features that may be named. A table's columns all may."""
-        return features if self.table.levels else features[self.disclosure.columns[features]]
+        at = self.entries.of_features(features)
+        return features[(at < 0) | self.disclosure.allowed[at]]
 
     def _faded_by_class(self) -> dict[object, Array]:
-        """Return, for each class, the columns that only the covariates keep from having bars."""
-        found, columns = {}, self.held.columns
+        """Return, for each class, the entries that only the covariates keep from having bars."""
+        found, at = {}, self.held.at
         for label, rows in self.bars.items():
-            if "alone" not in (scored := self.held.scored(label, columns)):
+            if "alone" not in (scored := self.held.scored(label, at)):
                 continue
             wanted = {"present": ~scored["absent_alone"], "absent": scored["absent_alone"]}
-            merit = scored["alone"] * wanted.get(self.findings.listing.direction, True)
+            merit = scored["alone"] * wanted.get(self.listing.direction, True)
             leaders = np.argsort(-merit, kind="stable")[: min(self.n, np.count_nonzero(merit))]
             leaders = leaders[scored["explained"][leaders] == alone.Explained.MOST]
-            found[label] = columns[leaders][~np.isin(columns[leaders], [row["at"] for row in rows])]
+            found[label] = at[leaders][~np.isin(at[leaders], [row["at"] for row in rows])]
         return found
 
     def _ranked(self, features: Array) -> list[Plain]:
         """Return some rows of the one ranking."""
         if (ranking := self.ranking) is None:
             return []
-        table, ranks = self.table, np.zeros(self.table.n_features, np.int64)
+        ranks, at = np.zeros(len(ranking.score), np.int64), self.entries.of_features(features)
         ranks[self._order] = np.arange(1, len(self._order) + 1)
-        names = names_at(table.names, features) if table.levels else self.disclosure.names(features)
+        names = names_at(self.table.names, features).astype(object)
+        names[at >= 0] = self.disclosure.names(at[at >= 0])
         numbers = {"score": ranking.score[features]}
         columns = {
             "rank": ranks[features],
             "feature": np.array(list(map(display.printable, names.tolist())), object),
+            "opens": np.where(at < 0, "column", "term"),
         }
         if ranking.alone is not None:
             numbers["alone"] = ranking.alone[features]
-        if ranking.taken_by is not None:
-            numbers["log10_p"] = -ranking.taken_by[features]
+        if ranking.order is not None and ranking.merit is not None:
+            numbers["log10_p"] = -ranking.merit[features]
         elif ranking.test is not None:
-            numbers["log10_p"] = ranking.log10_p(features)
-            columns["df"] = np.full(len(features), ranking.test.df_of(features))
-        if ranking.readings is not None:
-            columns["read_as"] = np.array(ranking.readings, object)[features]
+            numbers["log10_p"] = ranking.log10_p[features]
+            columns["df"] = np.broadcast_to(ranking.test.df, len(ranks))[features]
+        if ranking.describe is not None and self.entries.levels is not None:
+            columns["read_as"] = np.array(ranking.describe(features), object)
         columns |= {name: np.array(short(values), object) for name, values in numbers.items()}
         return display.records(columns)
 
@@ -252,9 +277,8 @@ class _Page:
         """Return the first rows of the one ranking, with the lengths of their bars out of 100."""
         if (ranking := self.ranking) is None or not len(self.first):
             return None
-        is_by_p = ranking.is_by_p or ranking.taken_by is not None
         lengths = {"length": np.nan_to_num(ranking.strength[self.first])}
-        if ranking.alone is not None and not is_by_p:  # an outline is in the score's units
+        if ranking.alone is not None and account.has_bars_of_scores(ranking):
             lengths["length_alone"] = np.abs(ranking.alone[self.first])
         longest = max(each.max() for each in lengths.values()) or 1
         bars = display.records({name: 100 * (each / longest) for name, each in lengths.items()})
@@ -262,20 +286,9 @@ class _Page:
         return {
             "rows": rows,
             "faded": self._ranked(self.faded),
-            "is_by_p": is_by_p,
+            "explained": account.bars(ranking, self.shared["whole"]),
             "has_p": "log10_p" in rows[0],
             "has_alone": ranking.alone is not None,
             "held": len(self.best),
             "size": len(ranking),
         }
-
-
-def _by_class(findings: Findings) -> Findings | None:
-    """Return the findings with a request that scores each class, if there can be one."""
-    request = findings.request
-    if not request.measure.needs_labels:
-        return None
-    method = request.method if has_top(request.measure.name) else None
-    request = replace(request, method=method, combine=None)
-    kind = pipeline.kind_of_lists(findings.counted.table)
-    return replace(findings, request=pipeline.settle(request, kind))

@@ -21,7 +21,7 @@ function rowOf(c, term) {
   const row = { c, term, class: name, feature: data.names[term], rank: rankOf.get(term) ?? null, result: resultOf[term] };
   for (const key in results) row[key] = results[key][row.result];
   row.direction = row.clear === 0 ? null : row.absent ? "absent" : "present";
-  if (row.log_ratio != null) [row.log_ratio_low, row.log_ratio_high] = [row.log_ratio - row.margin, row.log_ratio + row.margin];
+  if (row.margin != null) [row.log_ratio_low, row.log_ratio_high] = [row.log_ratio - row.margin, row.log_ratio + row.margin];
   if (!data.unit) return row;
   row.outside ??= data.counts[term]; // a blank result
   [row.rows, row.in_rate, row.out_rate] = [row.in_class + row.outside, row.in_class / row.size, row.outside / row.rest];

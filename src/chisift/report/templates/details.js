@@ -75,7 +75,7 @@ function countsPart(row) {
     remark(
       "Expected: if the class made no difference.",
       row.in_sum != null && !data.readsSums && ` The score also weighs its occurrences in the class: ${number(row.in_sum)}.`,
-      data.given && ` The score allows for ${data.given}; counts, rates and effects do not.`,
+      data.given && ` The score allows for ${data.given}; these counts and the rates do not.`,
     ),
   );
 }
@@ -128,14 +128,22 @@ function twinsPart(row) {
   return twins.length > 0 && part("At the same point", element("p.chips", twins.slice(0, MOST).map(({ c, term }) => termLink(c, term))), more);
 }
 
+/** The commonest words of a family such as refund*. Those that the page holds open. */
+function membersPart(c, name) {
+  if (!Object.hasOwn(data.members, name)) return null;
+  const chip = (word) => (data.names.includes(word) ? termLink(c, data.names.indexOf(word)) : element("bdi", word));
+  const words = data.members[name], chips = element("p.chips", { id: "members" }, words.map(chip));
+  return part("Its commonest words", words.length ? chips : remark("Each of them is too rare to be named."));
+}
+
 function termDetails(c, term, isPictured) {
   const name = data.names[term], title = element("bdi", name);
   if (c < 0) {
     const total = data.unit && ["Rows that have it", number(data.counts[term]), rate(data.counts[term] / data.size)];
-    return [title, [figures(overall(name), total), ...passagesParts(null, term)]];
+    return [title, [figures(overall(name), total), membersPart(c, name), ...passagesParts(null, term)]];
   }
   const row = rowOf(c, term), column = data.columnOf[term];
-  const interval = row.log_ratio != null && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
+  const interval = row.margin != null && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
   const lead = column
     ? [["Rows", number(row.rows)], [`Rate of ${row.class}`, percent(row.class_rate), `${percent(row.usual_rate)} overall`], ["Lift", times(row.lift), data.given && "alone"]]
     : [["Effect, log₂ ratio", signed(row.log_ratio), interval]];
@@ -147,11 +155,13 @@ function termDetails(c, term, isPictured) {
         ...lead,
         [data.given ? `Score given ${data.given}` : "Score", number(row.score), row.rank && `#${grouped(row.rank)} in this class`],
         ["p", pvalue(row.log10_p), row.log10_q != null && `adjusted ${pvalue(row.log10_q)}`],
+        row.groups != null && ["Groups", number(row.groups), "that have it"],
         !column && overall(name),
       ),
       data.given && explanation(row),
       row.score == null && remark("Chance alone would not put it in this class even once, so its absence tells nothing."),
-      !column && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
+      !column && !data.given && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
+      membersPart(c, name),
       column && element("p", "All the levels of ", columnLink(column.name)),
       ...(data.unit ? [row.score != null && countsPart(row), !column && ratesPart(c, term), ...passagesParts(row, term), isPictured && twinsPart(row)] : []),
     ],

@@ -15,11 +15,11 @@ function classNamed(name) {
 
 function classColumns(withClass) {
   const has = (key) => data.classes.some((each) => each.results?.[key]?.some((value) => value !== null));
-  const effect = (row) => [signed(row.log_ratio), row.log_ratio != null && element("small.wide", ` ±${row.margin.toFixed(2)}`)];
+  const effect = (row) => [signed(row.log_ratio), row.margin != null && element("small.wide", ` ±${row.margin.toFixed(2)}`)];
   const ofLevels = [
     { key: "rows", title: "rows", kind: "detail" },
     { key: "class_rate", title: "rate", show: (row) => percent(row.class_rate) },
-    { key: "lift", title: "lift", show: (row) => times(row.lift) },
+    { key: "lift", title: data.given ? "lift alone" : "lift", show: (row) => times(row.lift) },
   ];
   const ofTerms = [
     { key: "in_class", title: "in class", kind: "detail" },
@@ -35,15 +35,16 @@ function classColumns(withClass) {
     { key: "score", title: "score", kind: withClass && data.columns ? "detail" : "" },
     has("alone") && { key: "alone", title: "alone", kind: isCrowded ? "detail" : "" },
     has("log10_p") && { key: "log10_p", title: "p", kind: isCrowded ? "detail" : "", rising: true, show: (row) => pvalue(row.log10_p), also: ["log10_q"] },
+    has("groups") && { key: "groups", title: "groups", kind: "detail" },
     data.unit && !data.columns && ofTerms,
   ]);
 }
 
 function rankedColumns() {
-  const open = (row) => (data.columns ? columnLink(row.feature) : link({ term: row.feature, class: null }, element("bdi", row.feature)));
+  const open = (row) => (row.opens === "column" ? columnLink(row.feature) : link({ term: row.feature, class: null }, element("bdi", row.feature)));
   return [
     { key: "rank", title: data.isOrder ? "turn" : "rank", rising: true },
-    { key: "feature", title: data.columns ? "column" : data.noun, kind: "name", show: (row) => [open(row), data.isOrder && data.columns && row.rank <= data.nTaken && element("span.tag.taken", "taken")] },
+    { key: "feature", title: data.whole, kind: "name", show: (row) => [open(row), data.isOrder && data.columns && row.rank <= data.nTaken && element("span.tag.taken", "taken")] },
     { key: "score", title: "score" },
     { key: "alone", title: "alone" },
     { key: "log10_p", title: "p", rising: true, show: (row) => pvalue(row.log10_p) },
@@ -83,7 +84,7 @@ function showFound(query) {
 const VIEWS = {
   overview({ q }) {
     const isSearch = Boolean(q && folded(q));
-    all("#overall, #classes, #classes article").forEach((part) => (part.hidden = isSearch));
+    all("#overall, #unranked, #classes, #classes article").forEach((part) => (part.hidden = isSearch));
     one("#found").hidden = !isSearch;
     if (isSearch) showFound(q);
   },
