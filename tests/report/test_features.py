@@ -1,0 +1,110 @@
+"""What a report shows of tables, groups and families."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import chisift
+from chisift.pipeline import Analysis
+from chisift.report.ranking import write_ranking
+
+pytestmark = pytest.mark.slow
+
+N = 600
+
+
+@pytest.fixture
+def tickets():
+    rng = np.random.default_rng(0)
+    plan = rng.choice(["basic", "plus", "pro"], N)
+    left = rng.random(N) < np.where(plan == "basic", 0.6, 0.15)
+    asks = rng.random(N) < np.where(left, 0.7, 0.05)
+    table = pd.DataFrame(
+        {
+            "customer": [f"Surname{i}x" for i in range(N)],
+            "plan": plan,
+            "body": [f"please {'refund' if each else 'help'} me" for each in asks],
+            "churn": np.where(left, "left", "stayed"),
+        }
+    )
+    table.loc[0, "body"] += " 0700123456"
+    table.loc[[1, 2], "plan"] = "bespoke"
+    return table
+
+
+def test_columns_that_were_not_ranked_come_with_their_reasons(report, tickets):
+    scores = chisift.score(tickets.drop(columns="body"), "churn")
+    page = report(scores.report)
+    assert page.texts("#unranked li") == [f"customer, since {scores.not_ranked['customer']}."]
+    assert page.inner_text("body").count("like an identifier") == 1
+    assert page.texts("#overall td a") == ["plan"]
+
+
+def test_a_levels_rows_rate_and_lift_are_the_librarys(report, tickets):
+    counts = chisift.count(tickets[["plan"]], tickets.churn, categorical=True)
+    page = report(counts.score().report).open("#view=class&class=left")
+    assert page.texts("#class th")[:4] == ["level", "rows", "rate", "lift"]
+    saved = pd.read_csv(io.BytesIO(page.saved("#class"))).set_index("feature")
+    expected = counts.lookup("plan").to_pandas().query("`class` == 'left'").set_index("feature")
+    assert len(saved) == 3
+    for name in ("rows", "class_rate", "lift"):
+        assert saved[name].tolist() == pytest.approx(expected[name][saved.index].tolist())
+
+
+def test_merged_levels_do_not_name_a_rare_one(report, unpacked, tickets):
+    scores = chisift.score(tickets[["plan"]], tickets.churn, merge=True)
+    levels = report(scores.report).open("#column=plan").column("#levels", "level")
+    assert [level.replace(" | 1 rare level", "") for level in sorted(levels)] == [
+        "basic",
+        "plus | pro",
+    ]
+    assert "bespoke" not in unpacked(scores.report)[0]
+
+
+def test_a_table_with_text_is_one_page(report, unpacked, tickets):
+    tickets["body"] += [f" about {i % 20:02}th order" for i in range(N)]
+    scores = chisift.score(tickets, "churn", text=["body"])
+    page = report(scores.report)
+    assert set(page.texts("#overall td a")[:3]) == {"body: refund", "body: help", "plan"}
+    page.choose("#overall a", "refund")
+    assert page.inner_text("#chosen") == "body: refund in left"
+    counts = pd.crosstab(~tickets.body.str.contains("refund"), tickets.churn)
+    assert page.texts("#counts b") == list(map(str, counts.to_numpy().ravel()))
+    assert page.choose("#overall a", "plan").column("#levels", "level") == ["basic", "plus", "pro"]
+    assert not any(each in unpacked(scores.report)[0] for each in ("0700123456", "Surname"))
+
+
+def test_a_term_says_how_many_groups_stand_behind_it(report):
+    speakers = np.repeat(np.arange(20), 10)
+    texts = [f"{'tax' if s < 8 else 'care'} {'folks' * (s == 0)} and" for s in speakers]
+    top = chisift.count_text(texts, np.where(speakers < 10, "x", "y"), groups=speakers).top()
+    page = report(top.report)
+    for term, n_groups in [("tax", "8"), ("folks", "1")]:
+        page.open(f"#class=x&term={term}")
+        figures = dict(zip(page.texts(".figures dt"), page.texts(".figures dd"), strict=True))
+        assert figures["Groups"].split()[0] == n_groups
+    assert page.inner_text(".verdict") == "Given the groups, no clear link with this class."
+
+
+def test_a_family_shows_its_words(report, unpacked):
+    from chisift import pipeline
+    from chisift.inputs.rows import Rows
+    from chisift.scoring.method import Method
+    from chisift.sources import Features
+    from chisift.text.analyzer import Analyzer
+    from chisift.text.family_counts import with_families
+
+    words = ["refund"] * 12 + ["refunds"] * 9 + ["refunded"] * 6 + ["refundxyz"]
+    rows = Rows([*words, *["thanks"] * 28], ["x"] * 28 + ["y"] * 28)
+    method = Method("chi2_docs", families=True)
+    counts = pipeline.count(rows, Features("text", analyzer=Analyzer()), method)
+    analysis = Analysis(with_families(counts, Analyzer()), method, pipeline.Listing(n=2))
+    page = report(lambda path: write_ranking(path, analysis, None, None)).choose(".bar", "*")
+    assert page.texts("#members a") == ["refund", "refunds", "refunded"]
+    assert "xyz" not in unpacked(lambda path: write_ranking(path, analysis, None, None))[0]
+    page = report(lambda path: write_ranking(path, analysis, None, [rows])).choose(".bar", "*")
+    assert (
+        page.texts("#inside mark") == ["refund", "refunds", "refunded"][: len(page.texts("mark"))]
+    )
