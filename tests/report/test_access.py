@@ -15,6 +15,7 @@ VIEWS = {
     ],
     "rank --label readmitted --combine forward -n 2": ["#column=ward"],
     "rank --label readmitted --given age": ["#class=yes&term=lives_alone = yes"],
+    "pairs --label readmitted": ["#pair=1"],
     "compare --methods chi2,g2 -k 5,20": ["#q=g2"],
 }
 

@@ -133,7 +133,7 @@ def test_the_pages_numbers_are_the_librarys(report, method, kind):
     expected = top.to_pandas().query("`class` == 1")
     assert len(saved) == len(expected) > 80
     assert saved["direction"].tolist() == expected.pop("direction").tolist()
-    for name in expected:
+    for name in expected.dropna(axis="columns", how="all"):
         # The page rounds as it shows, and has no effect size that points against the counts.
         is_log, held = name.startswith("log"), saved[name].notna().to_numpy()
         close = pytest.approx(

@@ -78,7 +78,7 @@ def test_a_table_with_text_is_one_page(report, unpacked, tickets):
 
 def test_a_term_says_how_many_groups_stand_behind_it(report):
     speakers = np.repeat(np.arange(20), 10)
-    texts = [f"{'tax' if s < 8 else 'care'} {'folks' * (s == 0)} and" for s in speakers]
+    texts = [f"{'tax' if s < 8 else 'care'} {'folks' if s == 0 else ''} and" for s in speakers]
     top = chisift.count_text(texts, np.where(speakers < 10, "x", "y"), groups=speakers).top()
     page = report(top.report)
     for term, n_groups in [("tax", "8"), ("folks", "1")]:
@@ -86,6 +86,41 @@ def test_a_term_says_how_many_groups_stand_behind_it(report):
         figures = dict(zip(page.texts(".figures dt"), page.texts(".figures dd"), strict=True))
         assert figures["Groups"].split()[0] == n_groups
     assert page.inner_text(".verdict") == "Given the groups, no clear link with this class."
+
+
+@pytest.fixture
+def crossed():
+    """The class is common only where the two columns agree. One level is rare."""
+    rng = np.random.default_rng(0)
+    a, b = rng.choice(["on", "off"], (2, N))
+    table = pd.DataFrame({"a": a, "b": b, "noise": rng.choice(["<i>", "q", "r"], N)})
+    table["a"] = table.a.mask(table.index < 2, "Tinyham")
+    return table.assign(y=np.where(rng.random(N) < np.where(a == b, 0.7, 0.1), "yes", "no"))
+
+
+def test_a_pair_is_a_heat_map_of_its_rates(report, unpacked, crossed, width):
+    found = chisift.pairs(crossed.drop(index=[0, 1]), "y")
+    page = report(found.report, width=width).choose("#pairs a", "a × b")
+    known = crossed.drop(index=[0, 1])
+    rates = (known.y == found["class"][0]).groupby([known.a, known.b]).mean().unstack()
+    down, across = page.texts("#pair-1 tbody th"), page.texts("#pair-1 thead tr + tr th")[1:]
+    shown = [float(text.rstrip("%")) for text in page.texts("#pair-1 td b")]
+    assert shown == pytest.approx(100 * rates.loc[down, across].to_numpy().ravel(), abs=0.06)
+    assert float(page.inner_text("#pair-1 .segment b")[:-1]) == pytest.approx(
+        100 * found["class_rate"][0], abs=0.06
+    )
+    assert page.locator("i").count() == 0
+    assert not page.scrolls_sideways()
+    assert page.search("zzz").texts("#maps h3") == []
+    assert "Tinyham" not in unpacked(chisift.pairs(crossed, "y").report)[0]
+
+
+def test_a_pairs_figure_has_its_rates(crossed):
+    known = crossed.drop(index=[0, 1])
+    found = chisift.pairs(known, "y")
+    rates = (known.y == found["class"][0]).groupby([known.a, known.b]).mean()
+    drawn = found.plot(1).axes[0].images[0].get_array()
+    assert sorted(drawn.ravel()) == pytest.approx(sorted(rates))
 
 
 def test_a_family_shows_its_words(report, unpacked):

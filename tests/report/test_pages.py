@@ -61,11 +61,11 @@ def test_a_page_from_python_says_so_too(report, news):
 
 
 def test_a_warning_of_python_is_on_the_page(report):
-    frame = pd.DataFrame({"id": list(map(str, range(40))), "dose": np.linspace(0, 1, 40)})
-    with pytest.warns(UserWarning, match="like an identifier"):
-        scores = chisift.score(frame, np.arange(40) % 2, "chi2_categorical")
+    frame = pd.DataFrame({"dose": np.linspace(0, 1, 60)})
+    with pytest.warns(UserWarning, match="The labels are numbers"):
+        scores = chisift.score(frame, np.arange(60) // 2 / 7)
     page = report(scores.report)
-    assert page.inner_text(".warnings").count("like an identifier") == 1
+    assert page.inner_text(".warnings").count("The labels are numbers") == 1
     assert "1 cut into bins: dose" in page.inner_text("header")
 
 
@@ -227,7 +227,7 @@ def test_given_shows_the_scores_alone(report, method):
     department, male, admitted = np.repeat(cases, np.ravel(BERKELEY), axis=0).T
     given = pd.DataFrame({"department": department.astype(str)})
     page = report(chisift.score(pd.DataFrame({"male": male}), admitted, method, given=given).report)
-    assert "Scores allow for department" in page.inner_text("header")
+    assert "Scores allow for the covariates" in page.inner_text("header")
     assert page.column("#overall", "score") == ["1.527"]
     assert page.column("#overall", "alone") == ["92.21"]
     outline, bar = (page.widths(f".bar {tag}")[0] for tag in "ui")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,13 +17,18 @@ from chisift.listing.lists import Lists
 from chisift.report.account import has_bars_of_scores
 from chisift.report.findings import Trials
 from chisift.report.names import PICTURES
+from chisift.report.pairs import HeatMap
 from chisift.scoring.ranking import Ranking
+
+if TYPE_CHECKING:
+    from chisift.interactions.pair_list import PairList
 
 try:
     import matplotlib.pyplot as plt
     from matplotlib import font_manager
     from matplotlib.figure import Figure
-    from matplotlib.patches import Patch
+    from matplotlib.patches import Patch, Rectangle
+    from matplotlib.ticker import PercentFormatter
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "Plots need Matplotlib. Install it with: pip install matplotlib"
@@ -89,6 +95,42 @@ def comparison_figure(trials: Trials) -> Figure:
     return figure
 
 
+def pairs_figure(found: "PairList", n: int) -> Figure:
+    """Draw a heat map of the class's rate for each of the best ``n`` pairs."""
+    maps = [HeatMap.of(line, found.classes) for line in found.lines[: min(n, _MOST_PANELS)]]
+    if not maps:
+        raise ValueError("There is no pair to draw.")
+    words = [
+        [str(each.line.first), str(each.line.second), each.label, *each.down, *each.across]
+        for each in maps
+    ]
+    texts, fonts = _drawable(words)
+    across = min(len(maps), 3)
+    down = -(-len(maps) // across)
+    with _style(fonts):
+        size = (5.2 * across, 4.4 * down)
+        figure, grid = plt.subplots(down, across, figsize=size, squeeze=False, layout="constrained")
+        for axes, each, (first, second, label, *levels) in zip(
+            grid.flat, maps, texts, strict=False
+        ):
+            image = axes.imshow(each.rates, cmap="Blues", vmin=0, aspect="auto")
+            figure.colorbar(image, format=PercentFormatter(1))
+            axes.add_patch(
+                Rectangle((each.segment[1] - 0.5, each.segment[0] - 0.5), 1, 1, fill=False, lw=2)
+            )
+            height, width = each.rates.shape
+            axes.set_yticks(range(height), levels[:height], parse_math=False)
+            axes.set_xticks(
+                range(width), levels[height:], parse_math=False, rotation=30, ha="right"
+            )
+            axes.set_ylabel(first, parse_math=False)
+            axes.set_xlabel(second, parse_math=False)
+            axes.set_title(f"rate of {label}", loc="left", parse_math=False)
+        for unused in grid.flat[len(maps) :]:
+            unused.remove()
+    return figure
+
+
 def save_figure(figure: Figure, path: FilePath) -> None:
     """Write a figure in the format of the path's name, whole or not at all, and close it."""
     try:
@@ -110,18 +152,12 @@ def _bar_charts(panels: Sequence[_Panel], measure: str) -> Figure:
         )
     across = min(len(panels), _PANELS_A_ROW)
     down, bars = -(-len(panels) // across), max(len(panel.names) for panel in panels)
-    texts = [
-        [shortened(printable(each), 32) for each in (panel.title, *panel.names.tolist())]
-        for panel in panels
-    ]
-    fonts, lacking = _fonts_for("".join(map("".join, texts)))
-    blanks = dict.fromkeys(map(ord, lacking), "\N{REPLACEMENT CHARACTER}")
+    texts, fonts = _drawable([[panel.title, *panel.names.tolist()] for panel in panels])
     weight = "normal" if fonts else "bold"  # Matplotlib complains of a font that has no bold
     with _style(fonts):
         size = (max(3.2 * across, 6), down * (0.7 + 0.21 * bars) + 0.3)
         figure, grid = plt.subplots(down, across, figsize=size, squeeze=False, layout="constrained")
-        for axes, panel, written in zip(grid.flat, panels, texts, strict=False):
-            title, *names = (text.translate(blanks) for text in written)
+        for axes, panel, (title, *names) in zip(grid.flat, panels, texts, strict=False):
             drawn = axes.barh(range(len(names)), panel.lengths, color=_PRESENT)
             for i in np.flatnonzero(panel.absent):
                 drawn[i].set(facecolor="none", edgecolor=_ABSENT, hatch=_HATCH)
@@ -138,6 +174,14 @@ def _bar_charts(panels: Sequence[_Panel], measure: str) -> Figure:
             meaning = "absent: rarer in the class than outside it"
             figure.legend([key], [meaning], loc="outside upper right", frameon=False)
     return figure
+
+
+def _drawable(panels: Sequence[Sequence[object]]) -> tuple[list[list[str]], list[str]]:
+    """Return each panel's texts as they can be drawn, and the further fonts that they need."""
+    texts = [[shortened(printable(each), 32) for each in panel] for panel in panels]
+    fonts, lacking = _fonts_for("".join(map("".join, texts)))
+    blanks = dict.fromkeys(map(ord, lacking), "\N{REPLACEMENT CHARACTER}")
+    return [[text.translate(blanks) for text in panel] for panel in texts], fonts
 
 
 def _style(more_fonts: Iterable[str] = ()) -> AbstractContextManager[None]:

@@ -45,7 +45,6 @@ function rowsOfClass(c) {
   return (each.everything = [...each.listed.map((term) => rowOf(c, term)), ...others]);
 }
 
-const percent = (share) => (Number.isNaN(share) ? "" : `${number(100 * share, 3)}%`);
 const rate = (share) => (data.unit === "row" ? percent(share) : number(1e4 * share, 3));
 const rateUnit = () => (data.unit === "row" ? "share of rows" : `per 10,000 ${data.unitNoun}s`);
 const signed = (value) => (value == null ? "" : ((value > 0 ? "+" : "") + value.toFixed(2)).replace("-", "−"));

@@ -35,6 +35,8 @@ function number(value, digits = 4) {
   return size < 1e-4 || size >= 1e15 ? short.toExponential().replace(/e-(\d)$/, "e-0$1") : String(short);
 }
 
+const percent = (share) => (Number.isNaN(share) ? "" : `${number(100 * share, 3)}%`);
+
 function pvalue(log10) {
   if (log10 == null) return "";
   if (log10 >= -3) return number(10 ** log10, 2);
