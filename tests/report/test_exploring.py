@@ -211,15 +211,22 @@ def unusual(news):
         data = table if measure.counts is Counted.LEVELS else X
         yield method, chisift.score(data, y if measure.needs_labels else None, method).report
     counts, tokens = chisift.count_text(texts, labels, ngram_range=(1, 2)), list(texts.str.split())
-    yield "pickled", pickle.loads(pickle.dumps(counts.score("doc_freq"))).report
     yield "distinct", counts.top(distinct=True, classes="sports", min_df=2).report
-    yield "exact", counts.top(exact=True, direction="absent").report
+    yield "textbook", counts.top(exact=False, direction="absent").report
     yield "one class", chisift.score(X, np.zeros(60), "chi2_docs").report
     yield "all zero", chisift.score(0 * X, y).report
     yield "weightless", chisift.score(X, y, sample_weight=1.0 * (y > 0)).report
     yield "huge", chisift.score(X * 1e30, y).report
     yield "many classes", chisift.score(X.repeat(70, 0), np.arange(4200), "chi2_docs").report
     yield "dropped", chisift.score(table, y, "chi2_categorical", missing="drop", bins="mdl").report
+    yield "trend of a table", chisift.count(table, y, categorical=True).score("chi2_trend").report
+    yield "merged", chisift.count(table, y, categorical=True).lookup("x1", merge=True).report
+    yield "groups", chisift.score(table, y, groups=np.arange(60) // 3).report
+    strata, weights = rng.choice(["p", "q"], 60), rng.gamma(2, 1, 60)
+    yield "strata, groups", chisift.score(X, y, given=strata, groups=np.arange(60) // 3).report
+    yield "sampling", chisift.score(table, y, sample_weight=weights).report
+    yield "mixed", chisift.score(table[:48].assign(text=texts), labels, text=["text"]).report
+    yield "forward of a table", chisift.score(table, y, combine="forward", given=strata).report
     given = chisift.score(X, y, "chi2_docs", given=rng.normal(size=60), combine="forward")
     yield "forward, given", given.report
     top = chisift.count_text(texts, labels, stem="english", given=rng.normal(size=48)).top()
@@ -230,6 +237,7 @@ def unusual(news):
     )
     top = chisift.count_text(texts, labels, analyzer="char_wb", ngram_range=(2, 3)).top()
     yield "characters", partial(top.report, texts=texts, labels=labels)
+    yield "pickled", pickle.loads(pickle.dumps(counts.score("doc_freq"))).report
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -107,6 +107,17 @@ def test_a_weight_is_not_a_row(unpacked, messages, weights):
     assert phones_in(unpacked(counts.top(3).report)[0]) == set()
 
 
+def test_sampling_weights_withhold_no_common_term(unpacked, messages):
+    counts = chisift.count_text(messages.text, messages.label, sample_weight=np.full(N, 1e-3))
+    assert len(unpacked(counts.top(1).report)[1]["names"]) == 25
+
+
+def test_a_lookup_prints_no_list_and_so_the_page_has_no_rare_term(unpacked, messages):
+    texts = [f"call {phone}" for phone in PHONES]
+    counts = chisift.count_text(texts, messages.label[:60])
+    assert phones_in(unpacked(counts.lookup(["call", PHONES[7]]).report)[0]) == {PHONES[7]}
+
+
 def test_a_heavy_row_does_not_name_its_class_or_its_level(unpacked, patients):
     weights = np.where((patients.diagnosis == "kuru") | (patients.town == "Tinyham"), 50, 1)
     X, y = patients[["town", "site"]], patients.diagnosis
@@ -119,7 +130,9 @@ def test_an_occurrence_is_not_a_row(unpacked, messages):
 
     X = (vectorizer := CountVectorizer()).fit_transform(messages.text)
     scores = chisift.score(X, messages.label, feature_names=vectorizer.get_feature_names_out())
-    assert phones_in(unpacked(scores.report)[0]) == set()
+    page, data = unpacked(scores.report)
+    assert phones_in(page) == set()
+    assert "call" in data["names"]
 
 
 def test_a_common_stem_does_not_show_a_rare_spelling(unpacked, messages):
@@ -135,7 +148,10 @@ def test_messages_and_the_command_keep_their_examples_back(unpacked):
     heading = Heading(
         summary=["Read a.csv."],
         notes=["Column 'pay' is read as categories, since \"O'Neil's\" isn't a number."],
-        warnings=["'Smith' and 'smith' in 'town' differ only in a letter's case."],
+        warnings=[
+            "'Smith' and 'smith' in 'town' differ only in a letter's case.",
+            "It has 'Smithers, cut sh",
+        ],
         command="chisift rank --lookup Smith --scheduler=tcp://me:secret@host a.csv",
         public={"town"},
     )

@@ -91,7 +91,6 @@ def coverage(held: Holdings) -> str:
     entries = held.entries
     left, is_limited = np.setdiff1d(entries.candidates, held.at), _n_passing(held) is not None
     every = display.counted(len(entries.candidates), entries.noun)
-    every += " and terms" * bool(entries.levels and entries.levels.n_terms)
     every += " that pass the limits on frequency" * is_limited
     if not len(left):
         return f"Search covers all {every}."

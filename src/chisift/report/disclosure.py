@@ -89,7 +89,9 @@ class Disclosure:
             kept = [part for part in parts[n_bins:] if (feature, part) in self._common_levels]
             n_rare = len(parts) - n_bins - len(kept)
             rare = [counted(n_rare, "rare level")] if n_rare else []
-            names.append(_MERGED.join([*parts[:n_bins], *kept, *rare]))
+            # A name is also an address, so two levels must not share one.
+            number = "" if n_bins or kept else f" (no. {level - levels.starts[feature] + 1})"
+            names.append(_MERGED.join([*parts[:n_bins], *kept, *rare]) + number)
         return names
 
     def statement(self) -> str:

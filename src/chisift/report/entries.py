@@ -63,7 +63,9 @@ class Entries:
 
     @property
     def noun(self) -> str:
-        return "level" if self.levels else self.table.noun
+        if self.levels is None:
+            return self.table.noun
+        return "feature" if self.levels.n_terms else "level"
 
     @property
     def values(self) -> Compressed | None:

@@ -128,7 +128,7 @@ class _Page:
             unit = "token" if isinstance(self.table, TermTable) else "count"
         is_mixed = levels is not None and levels.n_terms > 0
         return {
-            "noun": "feature" if is_mixed else self.entries.noun,
+            "noun": self.entries.noun,
             "whole": "feature" if is_mixed else self.table.noun,
             "hasLevels": levels is not None,
             "unitNoun": unit,
@@ -136,6 +136,7 @@ class _Page:
             "isOrder": self.ranking is not None and self.ranking.order is not None,
             "nTaken": self.n,
             "given": self.given,
+            "isGrouped": self.analysis.method.grouped,
         }
 
     @cached_property

@@ -49,7 +49,7 @@ function verdict({ absent, clear, log_ratio, in_class: a, outside: b, in_rate, o
 function explanation({ explained, alone, score }) {
   const outcomes = [
     "Most of the link with the class remains.",
-    `Most of the link with the class is explained by ${data.given}.`,
+    data.isGrouped ? "Rows of one group are no separate evidence." : `Most of the link with the class is explained by ${data.given}.`,
     "The bare counts point the other way.",
     "The bare counts show no clear link with the class.",
   ];
