@@ -13,19 +13,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Offsets, Plain
+from chisift.arrays import Array, Plain
 from chisift.atomic import replacing
 from chisift.errors import Message
+from chisift.files.header import from_json, to_json
+from chisift.files.validation import check_number, require
 from chisift.runtime.resources import budget
-from chisift.strings import Strings
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
 #: Raise this with any change to what is written, and keep a file of the old version in the tests.
-#: A file has the lowest version whose reader would get its meaning right.
-VERSION = 2
-#: Features are numbered in 32 bits, and the last number means "absent".
-MOST_FEATURES = 2**32 - 2
+VERSION = 3
 _HEADER = "chisift.json"
 #: Deflate cannot shrink anything by more than this.
 _MOST_RATIO = 1032
@@ -41,23 +39,17 @@ class _Refusal(ValueError):
     """A sound file that this release, or this machine, cannot open."""
 
 
-def write_archive(path: FilePath, version: int, header: Plain, members: Plain) -> None:
-    """Write arrays and `Strings`, whole or not at all. Members that are ``None`` are left out."""
-    arrays = {}
-    for name, member in members.items():
-        if isinstance(member, Strings):
-            arrays[name] = member.content
-            arrays[f"{name}_offsets"] = member.offsets - member.offsets[0]
-        elif member is not None:
-            arrays[name] = member
-    described = json.dumps({"version": version} | header, indent=1, default=np.generic.item)
-    contents: Plain = {_HEADER: described}
-    for name, array in arrays.items():
+def write_archive(path: FilePath, content: str, state: Plain) -> None:
+    """Write built-in values and arrays, nested to any depth, whole or not at all."""
+    members = dict[str, Array]()
+    header = {"version": VERSION, "content": content} | to_json(state, members)
+    contents: Plain = {_HEADER: json.dumps(header, indent=1)}
+    for name, array in members.items():
         little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-        contents[f"{name}.{array.dtype.name}"] = little.view(np.uint8).data
+        contents[name] = little.ravel().view(np.uint8).data
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as file:
-        for name, content in contents.items():  # a ZipInfo carries no time of writing
-            file.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
+        for name, data in contents.items():  # a ZipInfo carries no time of writing
+            file.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
 def is_archive(path: FilePath) -> bool:
@@ -69,15 +61,9 @@ def is_archive(path: FilePath) -> bool:
     return start.startswith(b"PK") and start.endswith(_HEADER.encode())
 
 
-def require(condition: object, what: str) -> None:
-    """Raise if a part of the file is not as it was written."""
-    if not condition:
-        raise ValueError(f"{what} is not as it should be")
-
-
 @dataclass(frozen=True)
 class Archive:
-    """An open file. Whatever it returns is safe to hand to a kernel."""
+    """An open file. What it returns must pass `validation` before a kernel sees it."""
 
     header: Plain
     file: zipfile.ZipFile
@@ -105,62 +91,23 @@ class Archive:
         require(len(content) == member.file_size, f"the length of {name}")
         return content
 
-    def number(self, name: str, least: int, most: int) -> int:
-        """Return a whole number of the header."""
-        value: int = self.header[name]
-        require(type(value) is int and least <= value <= most, name)
-        return value
+    def array(self, name: str) -> Array:
+        """Return a member, whose name ends in the type of its numbers."""
+        dtype = np.dtype(name.rpartition(".")[2])
+        require(dtype.kind in "biuf", f"the type of {name}")
+        stored = np.uint8 if dtype.kind == "b" else dtype.newbyteorder("<")
+        return np.frombuffer(self.read(name), stored).astype(dtype)
 
-    def flag(self, name: str) -> bool:
-        """Return a truth value of the header."""
-        require(isinstance(self.header[name], bool), name)
-        return bool(self.header[name])
+    def state(self) -> Plain:
+        """Return the state that `write_archive` was given."""
+        unread = set(self.file.namelist())
 
-    def array(self, name: str, dtype: str, length: int | None = None) -> Array:
-        """Return a member, which must be this long."""
-        stored = np.dtype(dtype).newbyteorder("<")
-        array = np.frombuffer(self.read(f"{name}.{dtype}"), stored).astype(dtype)
-        require(length in (None, len(array)), f"the length of {name}")
-        return array
+        def array_once(name: str) -> Array:
+            unread.remove(name)  # so that a small file cannot ask for one array many times
+            return self.array(name)
 
-    def counts(self, name: str, length: int) -> Floats:
-        """Return finite, non-negative numbers."""
-        values = self.array(name, "float64", length)
-        require(((values >= 0) & (values < np.inf)).all(), name)
-        return values
-
-    def codes(self, name: str, limit: int, length: int | None = None) -> Array:
-        """Return numbers below a limit."""
-        codes = self.array(name, "uint32", length)
-        require((codes < limit).all(), name)
-        return codes
-
-    def offsets(self, name: str, n_runs: int, end: int) -> Offsets:
-        """Return the bounds of runs that fill ``range(end)``."""
-        offsets = self.array(name, "int64", n_runs + 1)
-        require(
-            offsets[0] == 0 and offsets[-1] == end and (offsets[1:] >= offsets[:-1]).all(), name
-        )
-        return offsets
-
-    def terms(self, name: str, length: int) -> Strings:
-        """Return distinct strings in code-point order."""
-        import pyarrow as pa
-        import pyarrow.compute as pc
-
-        terms = self.strings(name, length)
-        buffers = [None, pa.py_buffer(terms.offsets), pa.py_buffer(terms.data)]
-        array = pa.Array.from_buffers(pa.large_binary(), length, buffers)
-        require(length < 2 or pc.all(pc.less(array[:-1], array[1:])).as_py(), "the list of terms")
-        return terms
-
-    def strings(self, name: str, length: int) -> Strings:
-        """Return strings that are each valid UTF-8."""
-        data = self.array(name, "uint8")
-        offsets = self.offsets(f"{name}_offsets", length, len(data))
-        str(data.data, "utf-8")
-        require((data[offsets[offsets < len(data)]] >> 6 != 0b10).all(), name)
-        return Strings(data, offsets)
+        state: Plain = from_json(self.header, array_once)
+        return {key: value for key, value in state.items() if key not in ("version", "content")}
 
 
 def _unpacked_size(file: zipfile.ZipFile, n_bytes: int) -> int:
@@ -183,7 +130,8 @@ def open_archive(path: FilePath, memory_limit: int | str | None) -> Iterator[Arc
                 archive.check_size(2 * _unpacked_size(file, os.fstat(stream.fileno()).st_size))
                 archive.check_size(_JSON_COST * file.getinfo(_HEADER).file_size)
                 archive.header.update(json.loads(archive.read(_HEADER)))
-                if archive.number("version", 1, 2**63) > VERSION:
+                check_number(archive.header["version"], "version", 1, 2**63)
+                if archive.header["version"] > VERSION:
                     raise _Refusal(
                         f"{path} is in format version {archive.header['version']}, newer than the "
                         f"{VERSION} that this chisift reads. Upgrade chisift."

@@ -1,0 +1,134 @@
+"""The counts and options of the releases before 0.3, from their files or their pickles.
+
+They kept each level of a table as text, with a *scale* that said what a column's texts were, and
+they cut floats into bins as they counted. Now a table keeps typed values.
+"""
+
+import numpy as np
+
+from chisift.arrays import Array, Bytes, Floats, Plain
+from chisift.counting.counts import ClassCounts
+from chisift.files.plain import completed_settings, table_of_plain
+
+#: The scales. From `SECONDS` to `NANOSECONDS` are durations, each unit a thousandth of the last.
+WHOLE, NUMERIC, FLOAT, DATE, SECONDS, NANOSECONDS, NOMINAL, LEVELS = 1, 2, 3, 4, 5, 8, 9, 10
+_TIMESTAMP = r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d+)?$"
+
+
+def migrated_options(options: Plain) -> Plain:
+    """Return a selector's parameters with the meaning that they had."""
+    exact = options.get("exact")
+    if exact and options["method"] is None:  # asking for exact p-values chose a test
+        options = options | {"method": "chi2_docs"}
+    return options | {"exact": exact is None or exact}
+
+
+def migrated_counts(table: Plain) -> ClassCounts:
+    """Return the counts of one table, given in the form that the second release pickled."""
+    plain = {"forms": None} | table | {"excluded": {}, "dispersion": None, "auxiliary": {}}
+    if table["kind"] != "categories":
+        return ClassCounts((table_of_plain(plain),))
+    return ClassCounts((table_of_plain(plain | _typed(table)).tidied(),))
+
+
+def _typed(table: Plain) -> Plain:
+    """Return what a table of values has in place of levels."""
+    import pyarrow as pa
+
+    from chisift.columns.cells import MOST_EXACT, Kind, flags_of, matches, read_cells
+    from chisift.columns.options import Declared
+    from chisift.columns.values import Values
+
+    levels, cells, n_features = table["levels"], table["cells"], table["n_features"]
+    # A level without rows, such as the missing value beside every set of bins, is left out.
+    implied = levels.get("implied")
+    occurs = np.bincount(cells["columns"], minlength=len(levels["owners"])) > 0
+    occurs |= False if implied is None else implied
+    features, implied = levels["owners"][occurs], None if implied is None else implied[occurs]
+    texts = pa.array(levels["values"], pa.large_string()).filter(occurs)
+    columns = (np.cumsum(occurs) - 1).astype(np.uint32)[cells["columns"]]
+
+    scales = np.array(levels.get("scales", np.full(n_features, LEVELS, np.uint8)))
+    edges, is_known = levels["edges"], flags_of(texts.is_valid())
+    scales[list(edges)] = 0
+    scale, values = scales[features], Values.of_texts(features, texts, np.arange(len(texts)))
+    kinds, numbers = values.kinds, values.numbers
+
+    at = is_known & (scale >= WHOLE) & (scale <= NANOSECONDS) & (scale != DATE)
+    kinds[at], numbers[at] = Kind.NUMBER, texts.filter(at).cast(pa.float64()).to_numpy()
+    at &= scale >= SECONDS
+    kinds[at], numbers[at] = Kind.DURATION, numbers[at] * 1e6 / 1000.0 ** (scale[at] - SECONDS)
+    at = np.flatnonzero(is_known & (scale == WHOLE) & (np.abs(numbers) > MOST_EXACT))
+    kinds[at], numbers[at] = Kind.TEXT, at  # as floats, they would not be told apart
+
+    # The first release had no scales, and its dates are known by Arrow's way of writing them.
+    is_date = matches(texts, _TIMESTAMP)
+    is_date &= (np.bincount(features, is_known & ~is_date, n_features) == 0)[features]
+    at = np.flatnonzero((is_known & (scale == DATE)) | (is_date & ("scales" not in levels)))
+    dates = read_cells(texts.take(at))
+    is_read = dates.kinds <= Kind.DURATION
+    kinds[at[is_read]], numbers[at[is_read]] = dates.kinds[is_read], dates.numbers[is_read]
+
+    # A bin becomes one value inside it, and the column keeps its edges.
+    cuts = {j: _increasing(listed) for j, listed in edges.items()}
+    inside = {j: dict(zip(_bin_names(edges[j]), _inside(cuts[j]), strict=True)) for j in edges}
+    at = np.flatnonzero(is_known & np.isin(features, list(edges)))
+    bins = zip(features[at].tolist(), texts.take(at).to_pylist(), strict=True)
+    kinds[at], numbers[at] = Kind.NUMBER, [inside[j][name] for j, name in bins]
+
+    if implied is not None:  # a sparse matrix's zeros, which must match those counted now
+        is_false = matches(texts.filter(implied), "^false$")
+        kinds[implied], numbers[implied] = np.where(is_false, Kind.BOOLEAN, Kind.NUMBER), 0.0
+
+    # Levels stay exactly as they were spelt, and floats are not tried as codes.
+    types = np.where(scales >= NOMINAL, Declared.NOMINAL, Declared.NOTHING).astype(np.uint8)
+    is_whole = np.bincount(features, numbers != np.floor(numbers), n_features) == 0
+    types[(scales == NUMERIC) | ((scales == FLOAT) & is_whole)] = Declared.NUMERIC
+    types[list(edges)] = Declared.NUMERIC
+
+    missing = completed_settings(table["settings"], "categories")["missing"]
+    spellings = values.texts.to_pylist()
+    for i in _blanks_apart(features, kinds, matches(texts, r"^\s*$"), missing).tolist():
+        spellings[i] = repr(spellings[i])
+    values = Values(features, kinds, numbers + 0.0, pa.array(spellings, pa.large_string()))
+    return {
+        "cells": cells | {"columns": columns},
+        "values": values.as_plain(),
+        "declared": {"types": types, "categories": {}, "edges": cuts},
+        "dropped_bits": np.zeros(n_features, np.uint8),
+        "implied": implied,
+    }
+
+
+def _blanks_apart(features: Array, kinds: Bytes, is_blank: Array, missing: str) -> Array:
+    """Return the blank levels whose column would score differently now that a blank is missing."""
+    from chisift.columns.cells import Kind
+
+    n_missing = np.bincount(features, is_blank | (kinds == Kind.MISSING))
+    return np.flatnonzero(is_blank & ((n_missing[features] > 1) | (missing != "level")))
+
+
+def _increasing(edges: list[float]) -> list[float]:
+    """Return distinct edges. One that was listed twice was a bin of that value alone."""
+    cuts: Floats = np.array(edges, np.float64)
+    twice = np.flatnonzero(cuts[:-1] == cuts[1:])
+    cuts[twice] = np.nextafter(cuts[twice], -np.inf)
+    return list(map(float, cuts))
+
+
+def _inside(cuts: list[float]) -> list[float]:
+    return [*cuts, float(np.nextafter(max(cuts, default=0.0), np.inf))]
+
+
+def _bin_names(edges: list[float]) -> list[str]:
+    """Return the names under which those releases stored the bins."""
+    for digits in (4, 8, 17):
+        texts = [f"{edge:.{digits}g}" for edge in edges]
+        if len(set(texts)) == len(set(edges)):
+            break
+    lows = ["-inf", *texts]
+    names = [f"({low}, {high}]" for low, high in zip(lows, texts, strict=False)]
+    for i in range(1, len(edges)):
+        if edges[i - 1] == edges[i]:
+            names[i - 1], names[i] = names[i - 1].replace("]", ")"), texts[i]
+    return [*names, f"({lows[-1]}, inf)"]
