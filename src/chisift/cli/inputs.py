@@ -4,181 +4,170 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from chisift import pipeline
+import pyarrow as pa
+
+from chisift import defaults, pipeline
 from chisift.cli import ahead, messages
 from chisift.cli.flags import Flags
-from chisift.counting.merging import merge
-from chisift.counting.plan import LevelOptions, Pass
-from chisift.counting.table import Table
+from chisift.columns.options import ColumnOptions
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts
 from chisift.display import counted, progress_bar
-from chisift.errors import Option, UsageError
+from chisift.errors import Message, Option, UsageError
 from chisift.files.archive import is_archive, open_archive
-from chisift.files.batches import stream, whole, with_covariates_as
-from chisift.files.readers import Dataset, open_dataset
-from chisift.files.saved import read_table
+from chisift.files.batches import Survey, stream, whole
+from chisift.files.readers import Reader, Roles, open_dataset
+from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
 from chisift.runtime.jit import on_compile
 from chisift.scoring.method import Method
-from chisift.scoring.ranking import SelectionRule
-from chisift.text.analyzer import LANGUAGES, Analyzer
+from chisift.selection.rules import SelectionRule
+from chisift.sources import Features, Kind
 
-_FOR_TERMS = ("ngrams", "stop_words", "keep_case", "strip_accents", "stem", "emoji", "tokenizer")
-_FOR_LEVELS = ("bins", "missing", "numeric", "nominal")
+_FOR_TERMS = (
+    *("ngrams", "stop_words", "keep_case", "strip_accents", "strip_markup"),
+    *("stem", "emoji", "tokenizer"),
+)
+#: The flags that say how cells are read, and those that say how a table's values become levels.
+_FOR_CELLS = ("numeric", "nominal", "decimal", "dayfirst")
+_FOR_LEVELS = ("bins", "missing", "merge")
 _FOR_RAW_FILES = (
-    "text",
-    "label",
-    "label_separator",
-    "exclude",
-    "weight",
-    "bins",
-    "scheduler",
-    "numeric",
-    "nominal",
-    "label_bins",
-    "label_from",
-    "lines",
-    "skip_rows",
-    "given",
+    *("text", "label", "label_separator", "label_bins", "label_from", "exclude", "lines"),
+    *("weight", "weight_type", "given", "groups", "bins", "skip_rows", "scheduler"),
 )
 _NOUNS = {"text": "term", "matrix": "feature", "categories": "column"}
 
 
 class Inputs:
-    """Open files. ``saved`` is the sum of their counts or, if that is None, ``dataset`` their rows.
+    """Open files. ``saved`` is the sum of their counts or, if that is None, ``reader`` reads them.
 
-    Args:
-        needs_rows: The command's name, if saved counts will not do for it.
+    Parameters
+    ----------
+    flags : Flags
+    needs_rows : str, optional
+        The command's name, if saved counts will not do for it.
+    prefers_text : bool, default=False
+        Whether the command was asked for what only terms can give, so that a file's one column of
+        free text is taken alone.
     """
 
-    def __init__(self, flags: Flags, needs_rows: str | None = None) -> None:
+    kind: Kind
+    saved: ClassCounts | None = None
+    reader: Reader
+
+    def __init__(
+        self, flags: Flags, needs_rows: str | None = None, prefers_text: bool = False
+    ) -> None:
         on_compile.add(messages.compiling)
-        self.flags, self.saved, files = flags, None, flags.files
-        self._stop_words = _stop_words(flags.stop_words)
+        self.flags, self._asked, files = flags, flags.as_method(), flags.files
         _warn_of_repeats(files)
         if _holds_counts(files, needs_rows):
-            self._refuse(_FOR_TERMS + _FOR_RAW_FILES, "saved counts")
-            self.saved = merge([_saved_table(name, flags.memory_limit) for name in files])
-            self.kind = self.saved.kind
+            self._refuse(_FOR_TERMS + _FOR_CELLS + _FOR_RAW_FILES, "saved counts")
+            parts = [_saved_counts(name, flags.memory_limit) for name in files]
+            self.saved = pipeline.add(parts, flags.memory_limit)
+            self.kind = self.saved.table.kind
             return
-        self.dataset = open_dataset(
-            files[:1] if flags.scheduler else files, flags.layout, flags.roles
-        )
-        self.kind = {"table": "categories"}.get(self.dataset.kind, self.dataset.kind)
-        if self.kind == "text":
-            self._refuse(self._for_levels, "text")
+        self._analyzer, roles = flags.as_analyzer(), self._roles(prefers_text)
+        self.reader = open_dataset(files[:1] if flags.scheduler else files, flags.layout, roles)
+        if self.reader.kind == "text":
+            self.kind = "text"
+            self._refuse(_FOR_LEVELS, "text")
+            self._refuse(self._idle_for_text(), "text")
             on_compile.add(partial(ahead.start, flags.threads))
-        else:
-            self._refuse(_FOR_TERMS, "input without --text")
+            return
+        if roles.prefer == "text" and len(texts := self.reader.free_text) > 1:
+            raise UsageError(
+                "{name}: several columns hold text: {texts}. Choose with {text}.",
+                name=files[0],
+                texts=", ".join(map(repr, texts)),
+            )
+        is_table = self.reader.kind == "table"
+        like = pa.table({"any column": [0]}) if is_table else whole(self.reader).X
+        self.kind = defaults.kind_for(like, self._asked, self._column_options)
+        if not (flags.text or (self._finds_text and self.reader.free_text)):
+            self._refuse(_FOR_TERMS, Message("input without {text}"))
 
     @property
     def noun(self) -> str:
         """What a feature of these files is called."""
         return _NOUNS[self.kind]
 
-    @property
-    def _for_levels(self) -> tuple[str, ...]:
-        """The flags that only a categorical method heeds; two of them also serve covariates."""
-        return _FOR_LEVELS[:2] if self.flags.given else _FOR_LEVELS
+    @cached_property
+    def features(self) -> Features:
+        """What is counted in the rows of these files."""
+        flags, text = self.flags, None if self._finds_text else ()
+        if self.kind == "categories" and flags.text:
+            text = tuple(self.names(flags.text))
+        return Features(
+            self.kind,
+            self._column_options,
+            None if self.saved or self.kind == "matrix" else self._analyzer,
+            text,
+            flags.label_bins,
+        )
+
+    def method(self, rule: SelectionRule | None = None, resolve: bool = True) -> Method:
+        """Return the method that the flags ask for, if these files can serve it."""
+        method = defaults.resolve(self._asked, self.kind, rule, has_rows=not self.saved)
+        method.check_kind(self.kind)
+        if self.saved:
+            method.refuse_without_rows("a file of counts")
+        if not method.categorical:
+            self._refuse(_FOR_LEVELS, Option("method", method.name))
+        return method if resolve else self._asked
+
+    def count(self, method: Method, needs: Needs | None = None) -> ClassCounts:
+        """Count the files for a method or for the given needs, a batch at a time if possible."""
+        if self.saved:
+            return self.saved
+        method = defaults.resolve(method, self.kind)
+        needs = method.needs if needs is None else needs
+        if self.flags.scheduler:
+            return self._count_on_cluster(self.flags.scheduler, method, needs)
+        if self._needs_all_rows(method, needs):
+            return pipeline.count(self.whole(), self.features, method, needs)
+        counts = self._count_batches(method, needs)
+        messages.hold(self.reader.notes, self.reader.warnings)
+        return counts
 
     def whole(self) -> Rows:
-        """Return all the rows at once."""
-        rows = whole(self.dataset)
-        numeric = self.features(self.flags.numeric)
-        return rows if rows.given is None else with_covariates_as(rows, numeric, ())
+        """Return all the rows at once, with the cells as the files have them."""
+        rows = whole(self.reader)
+        messages.hold(self.reader.notes, self.reader.warnings)
+        return rows
 
-    def options(self, rule: SelectionRule | None = None) -> pipeline.Options:
-        """Return what the flags ask of these files, if they can serve it."""
-        flags = self.flags
-        request = Method(
-            flags.method,
-            flags.combine,
-            flags.yates,
-            flags.min_df,
-            flags.max_df,
-            flags.missing,
-            exact=flags.exact,
-            conditional=bool(flags.given),
-            memory_limit=flags.memory_limit,
-            n_threads=flags.threads,
-        )
-        lacking = "a file of counts" if self.saved else None
-        request = pipeline.settle(request, self.kind, rule, lacking)
-        if self.saved or self.kind == "text":
-            request.check_kind(self.kind)
-        if not request.categorical:
-            self._refuse(self._for_levels, f"--method {request.method}")
-        return pipeline.Options(request, self.terms(), self.levels(), flags.label_bins)
-
-    def terms(self) -> Analyzer | None:
-        """Return what a term is, if these files are texts."""
-        flags = self.flags
-        if self.kind != "text":
-            return None
-        return Analyzer(
-            flags.ngrams or Analyzer.ngram_range,
-            self._stop_words,
-            not flags.keep_case,
-            "unicode" if flags.strip_accents else None,
-            tokenizer=flags.tokenizer,
-            stem=flags.stem,
-            emoji=flags.emoji,
-        )
-
-    def levels(self) -> LevelOptions:
-        """Return how columns become levels."""
-        flags = self.flags
-        given = () if self.saved else self.dataset.roles.given
-        numeric, nominal = (
-            [name for name in self.features(names) if name not in given]
-            for names in (flags.numeric, flags.nominal)
-        )
-        return LevelOptions(
-            flags.bins or LevelOptions.bins, flags.missing or LevelOptions.missing, numeric, nominal
-        )
-
-    def open_alike(self, name: str, need_label: bool = False) -> Dataset:
-        """Open another file with the same columns."""
-        other = open_dataset([name], self.flags.layout, self.dataset.roles, need_label=need_label)
-        if other.kind != self.dataset.kind:
+    def open_alike(self, name: str, need_label: bool = False) -> Reader:
+        """Open another file with the same columns, and the same spellings of labels."""
+        other = open_dataset([name], self.flags.layout, self.reader.roles, need_label=need_label)
+        if other.kind != self.reader.kind:
             raise ValueError(f"{name} is not of the same kind as the other input. Convert it.")
+        other.spelt_like = self.reader
         return other
 
-    def count(
-        self, options: pipeline.Options, everything: bool = False, seen: list[Rows] | None = None
-    ) -> Pass:
-        """Read the files once. ``seen`` gets their batches, without any texts."""
-        flags = self.flags
-        if self.saved:
-            return Pass(self.saved)
-        if flags.scheduler:
-            try:
-                from chisift.distributed.files import ClusterFiles
-            except ModuleNotFoundError as error:
-                remedy = "Install it with: pip install 'dask[array,distributed]'"
-                raise ModuleNotFoundError(f"--scheduler needs Dask. {remedy}") from error
+    def names(self, typed: Iterable[str]) -> list[str]:
+        """Return the file's own names for columns that were given in any case, or by number."""
+        if self.saved or not (typed := list(typed)) or self.reader.kind == "matrix":
+            return list(typed)
+        columns = list(self.reader.columns)
+        known = {str(number): name for number, name in enumerate(columns, 1)}
+        known |= {name.strip().casefold(): name for name in columns} | {n: n for n in columns}
+        if self.kind == "text":  # whose features are terms
+            known = {key: name for key, name in known.items() if name in self.reader.roles.given}
+        return [known.get(name) or known.get(name.strip().casefold(), name) for name in typed]
 
-            layout = replace(flags.layout, among_others=len(flags.files) > 1)
-            files = ClusterFiles(
-                flags.scheduler, flags.files, layout, self.dataset.roles, messages.note
-            )
-            result = pipeline.count(files, options, everything=everything)
-            messages.hold(files.notes, files.warnings)
-        else:
-            batches, keep = self._batches(seen), seen is not None
-            result = pipeline.count(batches, options, everything=everything, keep_terms=keep)
-        messages.hold(self.dataset.notes, self.dataset.warnings)
-        return result
-
-    def summary(self, table: Table, method: str | None = None) -> list[str]:
+    def summary(self, counts: ClassCounts, method: str | None = None) -> list[str]:
         """Say what was read, how much it came to, and how it was scored."""
-        sizes = (
+        table = counts.table
+        sizes = [
             (table.n_rows, "row"),
             (len(table.classes), "class"),
             (table.n_features, self.noun),
-        )
+        ]
+        if counts.tables[1:]:
+            sizes.append((sum(terms.n_features for terms in counts.tables[1:]), "term"))
         scored = f" Method: {method}." if method else ""
         return [self.source(), f"{', '.join(counted(*size) for size in sizes)}.{scored}"]
 
@@ -186,14 +175,15 @@ class Inputs:
         """Say which files and columns were read."""
         files = ["standard input" if name == "-" else name for name in self.flags.files]
         read = "Read " + (", ".join(files) if len(files) <= 3 else counted(len(files), "file"))
-        if self.saved or not self.dataset.names_columns:
+        if self.saved or not self.reader.names_columns:
             return f"{read}."
-        roles = self.dataset.roles
+        roles = self.reader.roles
         used = {
             "text": roles.text,
             "labels": [roles.label],
             "weights": [roles.weight],
             "covariates": roles.given,
+            "groups": [roles.groups],
         }
         parts = (
             f"{role} from {', '.join(map(repr, names))}"
@@ -202,41 +192,112 @@ class Inputs:
         )
         return f"{read}: {'; '.join(parts)}."
 
-    def _batches(self, seen: list[Rows] | None) -> Iterator[Rows]:
-        is_text, n_rows = self.kind == "text", 0
-        size = _bytes_of_text(self.flags.files)
-        with progress_bar("Counting", size, None if is_text else False) as advance:
-            flags = self.flags
-            at_once = flags.given or flags.label_bins
-            ahead = is_text and flags.threads != 1
-            for rows in [self.whole()] if at_once else stream(self.dataset, ahead):
-                yield rows
-                n_rows += len(rows.y)
-                advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
-                if seen is not None:
-                    seen.append(Rows(None, rows.y) if is_text else rows)
-
     def quotable(self) -> Iterable[Rows] | None:
         """Return the texts once more, with the classes that they were counted in."""
         if self.saved or self.kind != "text":
             return None
         if n_bins := self.flags.label_bins:
-            return [pipeline.with_binned_labels(self.whole(), n_bins)]
-        return stream(self.dataset)
+            from chisift.columns.conversion import binned_labels
 
-    def features(self, typed: tuple[str, ...]) -> list[str]:
-        """Return the names of features or covariates as the file has them, whatever their case."""
+            rows = whole(self.reader)
+            return [replace(rows, y=binned_labels(rows.y, rows.sample_weight, n_bins))]
+        return self.reader.batches()
+
+    def _roles(self, prefers_text: bool) -> Roles:
+        """Return the columns' roles, and which kind of data the other flags call for."""
+        flags, asked = self.flags, self._asked
+        if asked.name is not None and asked.categorical:  # any text is ranked beside the columns
+            return replace(flags.roles, text=(), prefer="table")
+        is_for_terms = (
+            asked.name is not None
+            or asked.combine in ("round_robin", "cover")
+            or any(map(self._is_given, ("yates", "families", "min_df", "max_df")))
+        )
+        return replace(flags.roles, prefer="text" if prefers_text or is_for_terms else None)
+
+    @property
+    def _finds_text(self) -> bool:
+        return self.kind == "categories" and self._asked.name is None
+
+    @cached_property
+    def _column_options(self) -> ColumnOptions:
+        options = self.flags.as_column_options(lambda name: self.names([name])[0])
         if self.saved:
-            return list(typed)
-        names = [*self.dataset.feature_columns, *self.dataset.roles.given] if typed else []
-        known = {name.strip().casefold(): name for name in names} | {name: name for name in names}
-        return [known.get(name) or known.get(name.strip().casefold(), name) for name in typed]
+            return options
+        # The reader has heeded what these flags say of the label.
+        label = self.reader.roles.label
+        typed = [n for n in self.flags.nominal if label and folded(n) == folded(label)]
+        return options.without([label, *typed]) if label in self.reader.roles.nominal else options
 
-    def _refuse(self, names: Iterable[str], what: str) -> None:
-        for name in names:
-            if getattr(self.flags, name):
-                template = "{flag} has no meaning for {what}. Leave it out."
-                raise UsageError(template, flag=Option(name), what=what)
+    def _idle_for_text(self) -> Iterator[str]:
+        """Yield the flags for cells that would do nothing, as only other columns can heed them."""
+        roles = self.reader.roles
+        if not roles.given:
+            yield from ("numeric", "dayfirst")
+            if not roles.weight:
+                yield "decimal"
+            if roles.nominal != (roles.label,):
+                yield "nominal"
+
+    def _needs_all_rows(self, method: Method, needs: Needs) -> bool:
+        roles = self.reader.roles
+        # Only all of a covariate's cells show whether it is strata or a measurement; and only the
+        # rows can test sums under sampling weights.
+        if roles.given or (roles.weight and needs.sums and needs.pvalues and needs != Needs()):
+            return True
+        if self.reader.kind == "matrix":
+            return True
+        return pipeline.needs_all_rows(Rows(None), self.features, method, needs)
+
+    def _count_batches(self, method: Method, needs: Needs) -> ClassCounts:
+        """Count by what the first batch shows, and once more if later ones show otherwise."""
+        features, survey = self.features, Survey()
+        counts = pipeline.count(self._batches(survey), features, method, needs)
+        is_wrong = self.reader.join_labels()
+        if method.weight_type is None and len(survey.are_weights_whole) > 1:
+            is_wrong, method = True, replace(method, weight_type="sampling")
+        if features.text is None and (found := survey.free_text()) is not None:
+            texts = [name for name in found if name not in features.columns.named]
+            if texts != [terms.settings["column"] for terms in counts.tables[1:]]:
+                is_wrong, features = True, replace(features, text=texts)
+        if not is_wrong:
+            return counts
+        del counts
+        return pipeline.count(self._batches(Survey()), features, method, needs)
+
+    def _batches(self, survey: Survey) -> Iterator[Rows]:
+        is_text = self.kind == "text"
+        size = _bytes_of_text(self.flags.files) if is_text else None
+        with progress_bar("Counting", size) as advance:
+            for rows in stream(self.reader, read_ahead=self.flags.threads != 1):
+                yield rows
+                survey.add(rows)
+                advance(rows.X.nbytes if is_text else 0, f"{survey.n_rows:,} rows")
+
+    def _count_on_cluster(self, address: str, method: Method, needs: Needs) -> ClassCounts:
+        try:
+            from chisift.distributed.files import ClusterFiles
+        except ModuleNotFoundError as error:
+            remedy = "Install it with: pip install 'dask[array,distributed]'"
+            raise ModuleNotFoundError(f"--scheduler needs Dask. {remedy}") from error
+
+        flags, features = self.flags, self.features
+        if features.text is None:  # every worker must take the same columns
+            named = features.columns.named
+            features = replace(features, text=[n for n in self.reader.free_text if n not in named])
+        layout = replace(flags.layout, among_others=len(flags.files) > 1)
+        files = ClusterFiles(address, flags.files, layout, self.reader.roles, messages.note)
+        counts = pipeline.count(files, features, method, needs)
+        messages.hold([*files.notes, *self.reader.notes], [*files.warnings, *self.reader.warnings])
+        return counts
+
+    def _is_given(self, flag: str) -> bool:
+        return bool(getattr(self.flags, flag) != getattr(Flags, flag))
+
+    def _refuse(self, flags: Iterable[str], what: str | Option) -> None:
+        for name in filter(self._is_given, flags):
+            template = "{flag} has no meaning for {what}. Leave it out."
+            raise UsageError(template, flag=Option(name), what=what)
 
 
 def _holds_counts(files: tuple[str, ...], needs_rows: str | None) -> bool:
@@ -249,27 +310,13 @@ def _holds_counts(files: tuple[str, ...], needs_rows: str | None) -> bool:
     return bool(saved)
 
 
-def _saved_table(name: str, memory_limit: str | None) -> Table:
+def _saved_counts(name: str, memory_limit: str | None) -> ClassCounts:
+    from chisift.files.saved import read_counts
+
     with open_archive(name, memory_limit) as archive:
         if archive.header["content"] == "counts":
-            return read_table(archive)
+            return read_counts(archive)
     raise ValueError(f"{name} holds a saved selector, not counts. Open it with chisift.load.")
-
-
-def _stop_words(given: str | None) -> str | list[str] | None:
-    """Return the words in the file that ``--stop-words`` names, if it names one."""
-    if given is None or given.lower() == "english":
-        return given and "english"
-    if given.lower() in LANGUAGES and not Path(given).is_file():
-        return given.lower()
-    try:
-        return Path(given).read_text("utf-8-sig").replace(",", " ").split()
-    except (FileNotFoundError, IsADirectoryError):
-        raise ValueError(
-            f"--stop-words takes a language such as english or a file, and {given} is neither."
-        ) from None
-    except UnicodeError:
-        raise ValueError(f"{given} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _warn_of_repeats(files: Iterable[str]) -> None:

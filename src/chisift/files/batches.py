@@ -1,57 +1,89 @@
-"""An open dataset as the rows that the pipeline counts."""
+"""Open files as the rows that the pipeline counts."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
+from chisift.columns.prose import free_text_columns
 from chisift.errors import UsageError
-from chisift.files.readers import Batch, Dataset
-from chisift.files.readers.cells import stacked, typed_table
-from chisift.inputs.frames import MEASURED
+from chisift.files.readers import Reader
+from chisift.files.readers.cells import stacked
 from chisift.inputs.rows import Rows
 
-
-def stream(dataset: Dataset, read_ahead: bool = False) -> Iterator[Rows]:
-    """Yield text a few megabytes at a time, and anything else whole."""
-    batches = _read_ahead(dataset.batches()) if read_ahead else dataset.batches()
-    for batch in batches:
-        yield Rows(
-            _declared(batch.data, dataset), batch.labels, batch.weights, None, _names(dataset)
-        )
+#: A survey keeps between this many rows and twice as many, unless a table has too many columns.
+_SAMPLE_ROWS, _MOST_SURVEYED = 500, 1000
 
 
-def whole(dataset: Dataset) -> Rows:
-    """Return all the rows at once."""
-    batches = list(dataset.batches())
-    X, labels = (
-        _declared(batches[0].data, dataset),
-        pa.concat_arrays([batch.labels for batch in batches]),
+def stream(reader: Reader, read_ahead: bool = False) -> Iterator[Rows]:
+    """Yield the rows a few megabytes at a time, in the form that is quickest to count."""
+    batches = reader.batches(encoded=True)
+    return _read_ahead(batches) if read_ahead else batches
+
+
+def whole(reader: Reader) -> Rows:
+    """Return all the rows at once, with labels that differ only in spelling joined."""
+    parts = list(reader.batches())
+    if reader.join_labels():
+        parts.clear()
+        parts += reader.batches()
+    first = parts[0]
+    if reader.kind == "text":
+        X = _end_to_end([part.X for part in parts])
+    else:
+        X = first.X if len(parts) == 1 else stacked([part.X for part in parts])
+    return Rows(
+        X,
+        pa.concat_arrays([part.y for part in parts]),
+        None if first.sample_weight is None else np.concatenate([p.sample_weight for p in parts]),
+        None if first.given is None else stacked([part.given for part in parts]),
+        first.feature_names,
+        tuple(reader.notes),
+        None if first.groups is None else _end_to_end([part.groups for part in parts]),
     )
-    if dataset.kind == "text":
-        columns = [pa.chunked_array(batch.data).cast(pa.large_string()) for batch in batches]
-        X = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-    parts = [batch.weights for batch in batches if batch.weights is not None]
-    weights = np.concatenate(parts) if parts else None
-    given = batches[0].given
-    if given is not None and dataset.kind == "text":
-        given = typed_table(stacked([batch.given for batch in batches]))
-    rows = Rows(X, labels, weights, given, _names(dataset), tuple(dataset.notes))
-    numeric = [name for name, kind in dataset.style.declared.items() if not isinstance(kind, list)]
-    return rows if given is None else with_covariates_as(rows, numeric, dataset.roles.nominal)
 
 
-def with_covariates_as(rows: Rows, numeric: Collection[str], nominal: Collection[str]) -> Rows:
-    """Return rows whose named covariates are measurements, or levels, whatever their types."""
-    columns = {name: rows.given[name] for name in rows.given.column_names}
-    for name, column in columns.items():
-        if name in nominal:
-            columns[name] = column.cast(pa.string())
-        elif name in numeric and pa.types.is_integer(column.type):
-            columns[name] = column.cast(pa.float64(), safe=False)
-    return replace(rows, given=pa.table(columns))
+def _end_to_end(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([c for each in columns for c in each.cast(pa.large_string()).chunks])
+
+
+@dataclass
+class Survey:
+    """What a pass shows that its first batch could not, and that changes how rows are counted."""
+
+    n_batches: int = 0
+    n_rows: int = 0
+    #: For each batch with weights, whether they were all whole.
+    are_weights_whole: set[bool] = field(default_factory=set)
+    _sample: list[pa.Table] = field(default_factory=list)
+    _step: int = 1
+
+    def add(self, rows: Rows) -> None:
+        """Take in a batch. Of a table, every so many rows are kept."""
+        if rows.sample_weight is not None:
+            self.are_weights_whole.add(not (rows.sample_weight % 1).any())
+        first, self.n_rows = self.n_rows, self.n_rows + len(rows.y)
+        self.n_batches += 1
+        if not isinstance(rows.X, pa.Table) or rows.X.num_columns > _MOST_SURVEYED:
+            return
+        while self.n_rows > 2 * _SAMPLE_ROWS * self._step:
+            self._step *= 2
+            if self._sample:
+                kept = stacked(self._sample)
+                self._sample = [kept.take(np.arange(0, len(kept), 2))]
+        part = rows.X.take(np.arange(-first % self._step, len(rows.X), self._step))
+        # A dictionary would hold on to all of its batch's values.
+        kinds = [getattr(kind, "value_type", kind) for kind in part.schema.types]
+        self._sample.append(part.cast(pa.schema(zip(part.column_names, kinds, strict=True))))
+
+    def free_text(self) -> list[str] | None:
+        """Return the columns that all the batches show to be free text, if that may be news."""
+        if self.n_batches < 2 or not self._sample:
+            return None
+        sample = stacked(self._sample)
+        return [sample.field(j).name for j in free_text_columns(sample)]
 
 
 def with_columns(rows: Rows, names: Sequence[str]) -> Rows:
@@ -71,21 +103,7 @@ def with_columns(rows: Rows, names: Sequence[str]) -> Rows:
     return replace(rows, X=padded[:, columns], feature_names=names)
 
 
-def _declared(data: pa.Table, dataset: Dataset) -> pa.Table:
-    """Mark the columns that the file declares numeric, so that a table carries it along."""
-    if not (numeric := set(dataset.declared_numeric)):
-        return data
-    fields = [
-        each.with_metadata(MEASURED) if each.name in numeric else each for each in data.schema
-    ]
-    return pa.Table.from_arrays(data.columns, schema=pa.schema(fields))
-
-
-def _names(dataset: Dataset) -> list[str] | None:
-    return None if dataset.kind == "text" else dataset.feature_columns
-
-
-def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+def _read_ahead(batches: Iterator[Rows]) -> Iterator[Rows]:
     """Yield each batch while another thread reads the next."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)

@@ -1,5 +1,22 @@
 """`chisift.read`."""
 
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from chisift.checks import public
+from chisift.columns.encoding import categorical_field
+from chisift.columns.options import ColumnOptions
+from chisift.columns.reading import typed_table
+from chisift.errors import Message, warn
+from chisift.files.archive import FilePath
+from chisift.files.batches import whole
+from chisift.files.readers import Reader, ReadOptions, Roles, open_dataset
+from chisift.files.readers.cells import trimmed
+from chisift.inputs.rows import Rows
+
 
 @public
 def read(
@@ -10,6 +27,7 @@ def read(
     weight: str | None = None,
     exclude: str | Sequence[str] = (),
     given: str | Sequence[str] = (),
+    groups: str | None = None,
     nominal: str | Sequence[str] = (),
     label_separator: str | None = None,
     label_from: str | None = None,
@@ -21,46 +39,98 @@ def read(
     delimiter: str | None = None,
     quote: str | None = None,
     sheet: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
 ) -> Rows:
     """Read files as the commands do; each argument is the flag of that name in docs/files.md.
 
-    Columns go by name, or by number from 1. The text and the label are chosen, with a note, if
-    only one choice is plausible. Rows without a label are left out.
+    Columns go by name, or by number from 1. Rows without a label are left out.
 
+    Parameters
+    ----------
+    paths : path or list of paths
+        Files, folders or ZIP archives, which are read as one.
+    text : column or columns, optional
+        The columns whose cells make each row's text. By default, the one column of free text is
+        taken; with none, or several, the result is a table.
+    label : column, optional
+        The column of classes. By default it is chosen, with a note, if only one is plausible.
+    weight, groups : column, optional
+        The columns of each row's weight and of its group.
+    exclude, given : column or columns, optional
+        The columns to leave out, and the covariates.
+    nominal : column or columns, optional
+        Columns whose cells stay as they are typed. The label may be one.
+    label_separator : str, optional
+        What stands between several labels in one cell.
+    label_from : {"file", "folder"}, optional
+        Name each row's class after its file or its folder.
+    lines : bool, default=False
+        Take each line of a text file as a document.
+    skip_rows : int, default=0
+        Leave out this many rows below the header.
+    header : bool, default=True
+        Whether the columns have names.
+    input_format, encoding, delimiter, quote, sheet : str, optional
+        The layout, where a file does not show it.
+    decimal : {".", ","}, optional
+        The decimal mark, for text such as ``1.402`` where the table does not show it.
+    dayfirst : bool, optional
+        Whether ``5/6/2023`` is in June, where the table does not show it.
+
+    Returns
+    -------
+    Rows
+        In a table, text that means numbers or dates has become those.
+
+    Examples
+    --------
+    >>> from chisift import count_text
     >>> rows = read("examples/headlines.csv", text="headline", label="topic")
     >>> count_text(rows.X, rows.y)
     <Counts of text: 48 rows, 3 classes, 236 features>
     """
-    from chisift.files.batches import whole
-    from chisift.files.readers import ReadOptions, Roles, open_dataset
-
+    conventions = ColumnOptions(decimal=decimal, dayfirst=dayfirst)
     files = [paths] if isinstance(paths, str | os.PathLike) else paths
-    one = [None if name is None else str(name) for name in (label, weight, sheet)]
+    label, weight, groups, sheet = (
+        None if name is None else str(name) for name in (label, weight, groups, sheet)
+    )
     layout = ReadOptions(
-        input_format,
-        header,
-        encoding,
-        delimiter,
-        quote,
-        one[2],
+        *(input_format, header, encoding, delimiter, quote, sheet),
         label_from=label_from,
         lines=lines,
         skip_rows=skip_rows,
+        decimal=decimal,
     )
     roles = Roles(
-        _columns(text),
-        one[0],
-        one[1],
-        _columns(exclude),
-        label_separator,
+        *(_columns(text), label, weight, _columns(exclude), label_separator),
         given=_columns(given),
         nominal=_columns(nominal),
+        groups=groups,
+        prefer="text",
     )
-    dataset = open_dataset([os.fspath(file) for file in files], layout, roles)
-    rows = whole(dataset)
-    for warning in dataset.warnings:
+    reader = open_dataset([os.fspath(file) for file in files], layout, roles)
+    rows = whole(reader)
+    for warning in reader.warnings:
         warn(Message.of([warning]))
-    return rows
+    return replace(
+        rows,
+        X=_typed(rows.X, reader, conventions) if reader.kind == "table" else rows.X,
+        given=None if rows.given is None else _typed(rows.given, reader, conventions),
+    )
+
+
+def _typed(table: pa.Table, reader: Reader, conventions: ColumnOptions) -> pa.Table:
+    """Return a table as other libraries expect it, with numbers, dates and null for empty cells."""
+    nominal = set(reader.roles.nominal)
+    table = typed_table(table, conventions, nominal)
+    columns, fields = table.columns, list(table.schema)
+    for j, field in enumerate(fields):
+        if field.name in nominal:  # or else they would be read as numbers when they are scored
+            fields[j] = field.with_metadata(categorical_field([]))
+        elif field.type == pa.string() and not reader.style.typed:
+            columns[j] = trimmed(columns[j])
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
 def _columns(given: object) -> tuple[str, ...]:

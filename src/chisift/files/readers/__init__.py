@@ -8,8 +8,7 @@ from collections.abc import Sequence
 
 from chisift.files.readers.dataset import (
     FORMATS,
-    Batch,
-    Dataset,
+    Reader,
     ReadOptions,
     Roles,
     compression_of,
@@ -18,9 +17,8 @@ from chisift.files.readers.dataset import (
 
 __all__ = [
     "FORMATS",
-    "Batch",
-    "Dataset",
     "ReadOptions",
+    "Reader",
     "Roles",
     "compression_of",
     "format_of",
@@ -30,10 +28,10 @@ __all__ = [
 
 def open_dataset(
     paths: Sequence[str], options: ReadOptions, roles: Roles, *, need_label: bool = True
-) -> Dataset:
+) -> Reader:
     """Open files, folders, ZIP archives, or ``-`` for standard input.
 
-    ``need_label=False`` opens further files with the ``roles`` of another dataset: nothing is
+    ``need_label=False`` opens further files with the ``roles`` of another reader: nothing is
     chosen automatically, and the label, weight and excluded columns may be absent.
     """
     from chisift.files.readers.opening import open_paths

@@ -75,6 +75,9 @@ class ArffSource(Source):
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         yield self._table.select(columns)
 
+    def where(self, row: int) -> str:
+        return f"line {self._lines[row]}"
+
     def _error(self, line: int, problem: str) -> ValueError:
         return UsageError(
             "{name}, line {line}: {problem}. Mend the file, or check {input_format}.",

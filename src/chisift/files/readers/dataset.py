@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    import numpy as np
     import pyarrow as pa
-    from numpy.typing import NDArray
-    from scipy.sparse import csr_array
+
+    from chisift.inputs.rows import Rows
 
 _EXTENSIONS = {
     "csv": (".csv",),
@@ -67,6 +67,8 @@ class ReadOptions:
     skip_rows: int = 0
     #: Whether there are other inputs, opened apart, so that a lone folder is still one class.
     among_others: bool = False
+    #: The decimal mark of the weights, where their column does not show it.
+    decimal: str | None = None
 
 
 @dataclass(frozen=True)
@@ -82,8 +84,19 @@ class Roles:
     given: tuple[str, ...] = ()
     #: Whether the label will be cut into bins, so that it may have any number of values.
     label_is_measured: bool = False
-    #: Features whose cells stay as they are typed, even if they look like numbers.
+    #: Columns whose cells stay as they are typed, which may include the label.
     nominal: tuple[str, ...] = ()
+    #: The column that says which rows share a source.
+    groups: str | None = None
+    #: Without ``text``: whether the one column of free text is taken alone, or the whole table. By
+    #: default it is taken alone only if no other column could be ranked.
+    prefer: Literal["text", "table"] | None = None
+
+    @property
+    def assigned(self) -> list[str]:
+        """The columns that are not a table's features, each as often as it has a role."""
+        single = (name for name in (self.label, self.weight, self.groups) if name is not None)
+        return [*self.text, *self.given, *self.exclude, *single]
 
 
 @dataclass(frozen=True)
@@ -104,24 +117,11 @@ class Style:
     weights: str | None = None
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Some rows: Arrow strings, an Arrow table or a CSR matrix, with labels and weights.
-
-    ``labels`` holds trimmed strings, or lists of them where a row may have several.
-    """
-
-    data: pa.Array | pa.Table | csr_array
-    labels: pa.Array
-    weights: NDArray[np.float64] | None
-    given: pa.Table | None = None
-
-
-class Dataset(ABC):
+class Reader(ABC):
     """One or more files, read as one.
 
     ``roles`` holds the real column names, so it makes the same choice in other files.
-    ``notes`` and ``warnings`` are complete once ``batches`` is exhausted.
+    ``notes``, ``warnings`` and ``classes`` are complete once `batches` is exhausted.
     """
 
     kind: Literal["text", "table", "matrix"]
@@ -129,10 +129,17 @@ class Dataset(ABC):
     style: Style
     notes: list[str]
     warnings: list[str]
-    #: The feature columns that their file declares to be measurements.
-    declared_numeric: tuple[str, ...] = ()
+    #: The number of rows with each label, as it is typed.
+    classes: Counter[str]
+    #: The labels that `batches` replaces, each by another or by none.
+    respelt: Mapping[str, str | None] = {}
+    #: Another reader, such as that of the training rows, whose spellings of labels come first.
+    spelt_like: Reader | None = None
     #: Whether the text and the label have column names of the user's own.
     names_columns: bool = False
+    #: All the columns of a table or of labelled texts, and those features that begin as free text.
+    columns: Sequence[str] = ()
+    free_text: Sequence[str] = ()
 
     @property
     @abstractmethod
@@ -140,12 +147,22 @@ class Dataset(ABC):
         """A table's feature columns, or a matrix's indices as its file numbers them."""
 
     @abstractmethod
-    def batches(self, keep_unlabelled: bool = False) -> Iterator[Batch]:
-        """Read from the start: text a few megabytes at a time, anything else in one batch.
+    def batches(self, keep_unlabelled: bool = False, encoded: bool = False) -> Iterator[Rows]:
+        """Read from the start, a few megabytes at a time, with the cells as the files have them.
 
-        Rows without a label are left out and counted in a note, or kept with a null label.
+        Labels are trimmed strings, or lists of them where a row may have several. Rows without one
+        are left out and counted in a note, or kept with a null label. With ``encoded``, labels and
+        a table's strings may be dictionary-encoded, which is quicker to count.
         """
 
-    @abstractmethod
-    def whole_table(self) -> pa.Table:
-        """Every column and row of a table as in its file, for writing back."""
+    def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Read every row of some columns as the files have them, for writing back."""
+        raise TypeError(f"The {self.kind} has no named columns.")
+
+    def join_labels(self) -> bool:
+        """After a pass, set ``respelt``; return whether another pass would give other labels.
+
+        Which spellings are one class depends on all the labels. Most files have no such spellings,
+        so reading those that do again costs less than reading every file's labels ahead.
+        """
+        return False

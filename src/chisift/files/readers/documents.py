@@ -127,7 +127,10 @@ class OneClassSource(Source):
         self.columns = [*table.columns, self.label_column]
         self.style = table.style
         self.notes, self.warnings = table.notes, table.warnings
-        self.aside, self.advice = table.aside, table.advice
+        self.aside, self.advice, self.categoricals = table.aside, table.advice, table.categoricals
+
+    def where(self, row: int) -> str:
+        return self._table.where(row)
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         return self._labelled(self._table.tables, columns)

@@ -72,7 +72,7 @@ def _read_sheet(file: InputFile, sheet: str | None, named: list[str]) -> pa.Tabl
         "ARROW_DEFAULT_MEMORY_POOL": "system",
     }
     done = subprocess.run(
-        [sys.executable, "-P", workbook.__file__],
+        [sys.executable, "-P", "-m", workbook.__name__],
         input=json.dumps(request).encode() + b"\n" + content,
         capture_output=True,
         env=os.environ | settings,

@@ -34,6 +34,8 @@ class GridSource(Source):
         if (header := find_header(sample, options, named_columns(roles))) is None:
             raise file.empty()
         self.header, self.width, self.columns = header, len(header.cells), header.columns
+        #: The indices in `grids` of the rows that are no data, as far as they have been read.
+        self._left_out: set[int] = set()
         self._texts = set(map(folded, roles.text))
         if header.numbers_rows:
             self.aside = (self.columns[0],)
@@ -56,6 +58,11 @@ class GridSource(Source):
     def locate(self, row: int) -> str:
         """Where the user finds the row with that index in `grids`, such as "line 7"."""
 
+    def where(self, row: int) -> str:
+        for index in sorted(self._left_out):
+            row += index <= row
+        return self.locate(row)
+
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         return self._tables(columns, ())
 
@@ -75,9 +82,12 @@ class GridSource(Source):
             repeats = _rows_with(grid, names) if names else blank[:0]
             others = np.r_[blank, remarks, repeats]
             grid, n_joined = self._with_texts_joined(grid, others, n_rows)
+            indices = np.arange(n_rows, n_rows + len(grid))
             n_rows += len(grid)
             grid = _without(grid, others)
             totals = finder.find(grid, is_last)
+            if len(others) or len(totals):
+                self._left_out.update(np.r_[indices[others], np.delete(indices, others)[totals]])
             counts.update(
                 remarks=len(remarks), repeats=len(repeats), joined=n_joined, totals=len(totals)
             )

@@ -14,7 +14,7 @@ from chisift.files.readers.arff import ArffSource
 from chisift.files.readers.columns import listed
 from chisift.files.readers.dataset import (
     FORMATS,
-    Dataset,
+    Reader,
     ReadOptions,
     Roles,
     format_of,
@@ -31,7 +31,7 @@ from chisift.files.readers.excel import ExcelSource
 from chisift.files.readers.foreign import refuse_foreign_format
 from chisift.files.readers.parquet import ParquetSource
 from chisift.files.readers.records import JsonSource
-from chisift.files.readers.rows import RowDataset
+from chisift.files.readers.rows import RowReader
 from chisift.files.readers.sources import InputFile, Source
 
 _SVMLIGHT_START = re.compile(
@@ -44,7 +44,7 @@ _DESCRIPTIONS = (".md", ".pdf", ".names")
 
 def open_paths(
     paths: Sequence[str], options: ReadOptions, roles: Roles, need_label: bool
-) -> Dataset:
+) -> Reader:
     """Do the work of `open_dataset`."""
     _check(paths, options)
     files = [InputFile.named(path, options.encoding) for path in paths]
@@ -54,16 +54,16 @@ def open_paths(
         found = [_open(file, options, roles) for file in files]
     sources = [each for each in found if isinstance(each, Source)]
     if matrices := [each for each in found if isinstance(each, InputFile)]:
-        from chisift.files.readers.svmlight import MatrixDataset
+        from chisift.files.readers.svmlight import MatrixReader
 
         if sources:
             name = matrices[0].name
             raise ValueError(f"{name} is svmlight and other inputs are not. Read it separately.")
-        return MatrixDataset(matrices, roles)
+        return MatrixReader(matrices, roles)
     _agree(sources)
     if options.label_from and need_label and roles.label not in (None, sources[0].label_column):
         raise UsageError("{label} and {label_from} both say what the label is. Give one of them.")
-    return RowDataset(sources, roles, need_label, options.skip_rows)
+    return RowReader(sources, roles, need_label, options.decimal)
 
 
 def _check(paths: Sequence[str], options: ReadOptions) -> None:

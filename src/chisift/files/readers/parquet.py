@@ -37,7 +37,9 @@ class ParquetSource(Source):
         super().__init__(name)
         self._parts = sorted(parts, key=_numerically)
         with _open_parquet(self._parts[0]) as parquet:
-            names = parquet.schema_arrow.names
+            schema = parquet.schema_arrow
+        names = schema.names
+        self.categoricals = frozenset(f.name for f in schema if pa.types.is_dictionary(f.type))
         if len(set(names)) < len(names):
             raise ValueError(f"{name} has two columns of the same name. Rename one.")
         names = dict.fromkeys([*names, *_partition(self._parts[0])])

@@ -204,7 +204,7 @@ def folded(name: str | None) -> str:
 
 def named_columns(roles: Roles) -> set[str]:
     """The folded names by which the user asks for columns, without those that are numbers."""
-    names = (*roles.text, roles.label, roles.weight, *roles.given, *roles.exclude, *roles.nominal)
+    names = (*roles.assigned, *roles.nominal)
     return {name for name in map(folded, names) if name and not name.isdecimal()}
 
 
@@ -218,6 +218,8 @@ class Source(ABC):
     label_column: str | None = None
     #: Columns that are no features, though they can be given a role: row numbers, rows' weights.
     aside: tuple[str, ...] = ()
+    #: Columns that the file itself stores as categoricals.
+    categoricals: frozenset[str] = frozenset()
     #: What to try if the columns are not as the user expects.
     advice: str = ""
 
@@ -236,6 +238,10 @@ class Source(ABC):
         Each chunk of such a column has its own dictionary, which may hold values that no row uses.
         """
         return self.tables(columns)
+
+    def where(self, row: int) -> str:
+        """Where the user finds the row with that index in `tables`, once it has been read."""
+        return f"data row {row + 1}"
 
     @cached_property
     def spellings(self) -> dict[str, list[str]]:

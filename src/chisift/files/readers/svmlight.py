@@ -12,23 +12,24 @@ from chisift.arrays import Array, Floats, offsets_of
 from chisift.display import counted
 from chisift.errors import UsageError
 from chisift.files.readers import limits
-from chisift.files.readers.columns import LabelCounts
-from chisift.files.readers.dataset import Batch, Dataset, Roles, Style
+from chisift.files.readers.dataset import Reader, Roles, Style
+from chisift.files.readers.labels import LabelCounts
 from chisift.files.readers.sources import InputFile
+from chisift.inputs.rows import Rows
 
 #: Unused indices are features too, up to this many and four for each entry.
 _SPARE_INDICES = 1 << 18
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Lines:
     labels: list[list[str]]
     lengths: Array
     indices: Array
     values: Floats
 
 
-class MatrixDataset(Dataset):
+class MatrixReader(Reader):
     """Files whose features are numbered from 1, unless one of them uses index 0."""
 
     kind = "matrix"
@@ -36,10 +37,10 @@ class MatrixDataset(Dataset):
 
     def __init__(self, files: Sequence[InputFile], roles: Roles) -> None:
         self._name = ", ".join(file.name for file in files)
-        if roles != Roles(label_is_measured=roles.label_is_measured, nominal=roles.nominal):
+        if roles.assigned or roles.label_separator:
             raise UsageError(
-                "{name}: svmlight has no named columns. "
-                "Leave out {text}, {label}, {weight}, {given}, {exclude} and {label_separator}.",
+                "{name}: svmlight has no named columns. Leave out {text}, {label}, {weight}, "
+                "{given}, {groups}, {exclude} and {label_separator}.",
                 name=self._name,
             )
         self.roles, self.notes, self.warnings = roles, [], []
@@ -50,9 +51,11 @@ class MatrixDataset(Dataset):
             self._labels = pa.array(rows, pa.list_(pa.string()))
         else:
             self._labels = pa.array(["".join(each) or None for each in rows], pa.string())
-        LabelCounts(roles).add(self._labels, self._name)
+        label_counts = LabelCounts(roles)
+        label_counts.add(self._labels, self._name)
+        self.classes = label_counts.classes
 
-    def _number_columns(self, parts: list[_Rows]) -> sparse.csr_array:
+    def _number_columns(self, parts: list[_Lines]) -> sparse.csr_array:
         indices = np.concatenate([part.indices for part in parts])
         first, last = int(indices.min(initial=1)), int(indices.max(initial=0))
         if last > _SPARE_INDICES + 4 * len(indices):
@@ -74,20 +77,17 @@ class MatrixDataset(Dataset):
     def feature_columns(self) -> list[str]:
         return list(map(str, self._indices.tolist()))
 
-    def batches(self, keep_unlabelled: bool = False) -> Iterator[Batch]:
+    def batches(self, keep_unlabelled: bool = False, encoded: bool = False) -> Iterator[Rows]:
         matrix, labels = self._matrix, self._labels
         if labels.null_count and not keep_unlabelled:
             note = f"{self._name}: left out {counted(labels.null_count, 'row')} without a label."
             self.notes = list(dict.fromkeys([*self.notes, note]))
             matrix = matrix[np.from_dlpack(pc.indices_nonzero(labels.is_valid())).astype(np.int64)]
             labels = labels.drop_null()
-        yield Batch(matrix, labels, None)
-
-    def whole_table(self) -> pa.Table:
-        raise TypeError("A sparse matrix is not a table.")
+        yield Rows(matrix, labels, feature_names=self.feature_columns)
 
 
-def _read(file: InputFile) -> list[_Rows]:
+def _read(file: InputFile) -> list[_Lines]:
     parts, size = [], 0
     lines: dict[int, str] = {}
     for number, line in enumerate(file.lines(), 1):
@@ -104,7 +104,7 @@ def _read(file: InputFile) -> list[_Rows]:
     return parts
 
 
-def _parse_or_refuse(file: InputFile, lines: list[str], numbers: list[int]) -> _Rows:
+def _parse_or_refuse(file: InputFile, lines: list[str], numbers: list[int]) -> _Lines:
     try:
         return _parse(lines)
     except ValueError:
@@ -119,7 +119,7 @@ def _parse_or_refuse(file: InputFile, lines: list[str], numbers: list[int]) -> _
         ) from None
 
 
-def _parse(lines: list[str]) -> _Rows:
+def _parse(lines: list[str]) -> _Lines:
     labels, rests = [], []
     for line in lines:
         first, *rest = ["", line] if ":" in line[:64].split(None, 1)[0] else line.split(None, 1)
@@ -142,4 +142,4 @@ def _parse(lines: list[str]) -> _Rows:
         indices, values = indices[order], values[order]
     if (indices < 0).any() or (in_a_row & (np.diff(indices) == 0)).any():
         raise ValueError("a negative or repeated index")
-    return _Rows(labels, lengths, indices, values)
+    return _Lines(labels, lengths, indices, values)

@@ -1,0 +1,91 @@
+"""A file's labels: cleaning them, counting them, and refusing a column that cannot be classes."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chisift.columns.cells import Kind, flags_of, read_cells
+from chisift.errors import Message, UsageError
+from chisift.files.readers import limits
+from chisift.files.readers.cells import as_strings, distinct_strings, only_where
+from chisift.files.readers.dataset import Roles
+
+_ROWS_TO_TELL_AN_IDENTIFIER = 2000
+
+
+def clean_labels(column: pa.ChunkedArray, separator: str | None) -> pa.Array:
+    """Return trimmed strings, dictionary-encoded or in lists, with null for a row without any."""
+    if isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        lists = column.combine_chunks()
+    elif separator:
+        lists = pc.split_pattern(as_strings(column).cast(pa.string()).combine_chunks(), separator)
+    else:
+        return _with_null_rows(distinct_strings(column))
+    return _with_items(lists, distinct_strings(pa.chunked_array([lists.flatten()])))
+
+
+def respell(labels: pa.Array, respelt: Mapping[str, str | None]) -> pa.Array:
+    """Replace some of the labels that `clean_labels` gave, each by another or by none."""
+    is_list = pa.types.is_list(labels.type)
+    items = labels.flatten().dictionary_encode() if is_list else labels
+    words = pa.array([respelt.get(w, w) for w in items.dictionary.to_pylist()], pa.string())
+    items = pa.DictionaryArray.from_arrays(items.indices, words)
+    return _with_items(labels, items) if is_list else _with_null_rows(items)
+
+
+def _with_null_rows(labels: pa.DictionaryArray) -> pa.DictionaryArray:
+    """Move the dictionary's nulls to the rows, where Arrow counts them."""
+    if not labels.dictionary.null_count:
+        return labels
+    words = labels.dictionary.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(words.indices.take(labels.indices), words.dictionary)
+
+
+def _with_items(lists: pa.Array, items: pa.DictionaryArray) -> pa.Array:
+    """Fill lists with other items. Null items are left out, and an empty list is null."""
+    values = items.cast(pa.string())
+    rows = pc.list_parent_indices(lists).to_numpy()[flags_of(values.is_valid())]
+    offsets = np.searchsorted(rows, np.arange(len(lists) + 1)).astype(np.int32)
+    filled = pa.ListArray.from_arrays(offsets, values.drop_null())
+    return only_where(pc.list_value_length(filled).cast(pa.bool_()), filled)
+
+
+class LabelCounts:
+    """The classes of a label column so far; refuses one that cannot be a label column."""
+
+    def __init__(self, roles: Roles) -> None:
+        self.classes: Counter[str] = Counter()
+        self._column = "the label column" + ("" if roles.label is None else f" {roles.label!r}")
+        self._is_measured = roles.label_is_measured
+
+    def add(self, labels: pa.Array, file: str) -> None:
+        """Take in a batch of clean labels."""
+        if self._is_measured:
+            return
+        values = labels.flatten() if pa.types.is_list(labels.type) else labels.drop_null()
+        values = values.dictionary_encode()
+        counts = np.bincount(values.indices.to_numpy())
+        used = np.flatnonzero(counts)[: 2 * limits.MAX_CLASSES]
+        words = values.dictionary.take(used).to_pylist()
+        for word, count in zip(words, counts[used].tolist(), strict=True):
+            self.classes[word] += count
+        n_classes, n_rows = len(self.classes), self.classes.total()
+        if n_classes > limits.MAX_CLASSES:
+            cause = f"has more than {limits.MAX_CLASSES:,} classes, which is the limit"
+        elif n_rows >= _ROWS_TO_TELL_AN_IDENTIFIER and n_classes > 0.9 * n_rows:
+            cause = f"has {n_classes:,} classes in {n_rows:,} rows"
+        else:
+            return
+        is_measurement = (read_cells(pa.array(self.classes)).kinds <= Kind.DURATION).mean() >= 0.9
+        bins = ", or cut a measurement into classes with {label_bins}"
+        raise UsageError(
+            "{file}: {column} {cause}. It looks like an identifier or a measurement; "
+            "choose a column of classes with {label}{bins}.",
+            file=file,
+            column=self._column,
+            cause=cause,
+            bins=Message(bins) if is_measurement else "",
+        )
