@@ -10,9 +10,9 @@ from pathlib import Path
 import joblib
 import numpy as np
 
+import chisift
 from benchmarks.tables import faster, megabytes, within
 from benchmarks.timing import allocated, race
-from chisift.interactions.search import find_pairs
 
 _SIZE, _N_PLANTED, _N_BEST = 5000, 5, 20
 
@@ -44,9 +44,8 @@ def rows():
 
 def _best_pairs(genotypes, is_case, threads):
     """Return the scores of the best pairs of columns, best first."""
-    n_levels = np.full(genotypes.shape[1], 3)
-    found = find_pairs(genotypes, n_levels, is_case, _N_BEST, n_threads=threads)
-    return {(pair.first, pair.second): pair.score for pair in found.pairs}
+    found = chisift.pairs(genotypes, is_case, _N_BEST, n_threads=threads)
+    return {(pair["first"], pair["second"]): pair["score"] for pair in found}
 
 
 def _genotypes():

@@ -11,13 +11,16 @@ from chisift.pickles import admit_released
 if TYPE_CHECKING:
     from chisift.api import chi2, count, count_text, score
     from chisift.estimators.selector import Selector
+    from chisift.estimators.table_selector import TableSelector
     from chisift.estimators.text_selector import TextSelector
     from chisift.evaluation.compare import compare
     from chisift.files.reading import read
     from chisift.inputs.rows import Rows
     from chisift.loading import load
+    from chisift.pairing import pairs
     from chisift.results.comparison import Comparison
     from chisift.results.counts import Counts
+    from chisift.results.pairs import Pairs
     from chisift.results.scores import Scores
     from chisift.results.top import TopFeatures
 
@@ -25,9 +28,11 @@ __version__ = "0.3.0"
 __all__ = [
     "Comparison",
     "Counts",
+    "Pairs",
     "Rows",
     "Scores",
     "Selector",
+    "TableSelector",
     "TextSelector",
     "TopFeatures",
     "chi2",
@@ -35,6 +40,7 @@ __all__ = [
     "count",
     "count_text",
     "load",
+    "pairs",
     "read",
     "score",
 ]
@@ -43,13 +49,16 @@ __all__ = [
 _HOMES = {
     "Comparison": "results.comparison",
     "Counts": "results.counts",
+    "Pairs": "results.pairs",
     "Rows": "inputs.rows",
     "Scores": "results.scores",
     "Selector": "estimators.selector",
+    "TableSelector": "estimators.table_selector",
     "TextSelector": "estimators.text_selector",
     "TopFeatures": "results.top",
     "compare": "evaluation.compare",
     "load": "loading",
+    "pairs": "pairing",
     "read": "files.reading",
 }
 

@@ -1,6 +1,7 @@
 """From counts to the table that a method scores: checked, with its columns read and binned."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,9 +31,37 @@ def prepare(counts: ClassCounts, method: Method) -> Task:
         raise UsageError("Every {sample_weight} is zero. Give some row a positive weight.")
     method.check_kind(table.kind)
     method = replace(method, weight_type="sampling" if counts.has_sampling_weights else "frequency")
+    if len(counts.tables) > 1 and method.combine == "forward" and method.categorical:
+        return _of_indicators(counts, method)
     if table.kind == "categories":
         table, data = _in_levels(counts, method)
     return Task(table, method, data)
+
+
+@dataclass(frozen=True)
+class _IndicatorTask(Task):
+    """The features are levels, thresholds and terms, so the notes are the table's own."""
+
+    of_table: Sequence[str] = ()
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.of_table, *super().notes]
+
+
+def _of_indicators(counts: ClassCounts, method: Method) -> Task:
+    """Return the task of choosing among a table's terms and levels, as `TableSelector` does."""
+    from chisift.indicators.candidates import offer
+
+    if method.merge or (method.missing or counts.table.settings["missing"]) != "level":
+        raise UsageError(
+            "Beside free text, {combine:forward} takes one level at a time, so {it} has no "
+            "meaning. Leave it out.",
+            it=Option("merge" if method.merge else "missing"),
+        )
+    method = replace(method, name="chi2_docs")
+    offered = offer(counts, method)
+    return _IndicatorTask(offered.counts.table, method, offered.counts.data, of_table=offered.notes)
 
 
 def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset | None]:

@@ -1,0 +1,90 @@
+"""``chisift pairs``: find the pairs of columns that matter together."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from chisift.cli import flags as shared
+from chisift.cli import messages
+from chisift.cli.flags import Flags, option, whole
+from chisift.cli.outputs import Result, deliver, destination
+from chisift.display import records
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from chisift.cli.inputs import Inputs
+    from chisift.interactions.pair_list import PairList
+
+#: How many pairs a picture shows.
+_DRAWN = 6
+
+
+@shared.command()
+@shared.reading
+@option("-n --top N", "How many pairs to list; by default 20.", type=whole(1), default=20)
+@option(
+    "--shortlist N",
+    "How many of the commonest terms of a text to search; by default 1,000.",
+    type=whole(2),
+)
+@shared.results
+@shared.weight
+@shared.terms
+@shared.levels
+@shared.resources
+@shared.gathered
+def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
+    """Find pairs of columns, or of terms, that matter together.
+
+    Each pair is tested for what it says of the label beyond what its two columns say alone. Its
+    segment is where a class most exceeds the rate that those separate effects predict.
+
+    \b
+    Examples:
+      chisift pairs customers.csv --label churn
+      chisift pairs customers.csv --label churn --report pairs.html
+      chisift pairs reviews.csv --text review --label stars --shortlist 2000
+    """
+    from chisift.cli.inputs import Inputs
+    from chisift.interactions.search import check_width
+    from chisift.interactions.tables import NEEDS, SHORTLIST, search_pairs
+
+    if flags.missing not in (None, "level"):
+        raise ValueError("In a pair, an empty cell is always a level. Leave out --missing.")
+    to, inputs = destination(flags), Inputs(flags, needs_rows="pairs")
+    if inputs.kind == "categories":
+        check_width(len(inputs.reader.feature_columns))
+    counts = inputs.count(inputs.method(), NEEDS)
+    with messages.progress("Testing pairs", 1.0) as advance:
+        found = search_pairs(counts, top, shortlist or SHORTLIST, flags.threads, advance)
+    summary = inputs.summary(counts, f"{found.n_tests:,} pairs tested")
+    deliver(_result(found, summary, inputs), to)
+
+
+def _result(found: PairList, summary: list[str], inputs: Inputs) -> Result:
+    """Return the pairs, in every form that they can be written in."""
+    from chisift.cli.terminal import overall_table
+    from chisift.results.pairs import printed_pairs
+
+    def figure() -> Figure:
+        from chisift.report.plots import pairs_figure
+
+        return pairs_figure(found, _DRAWN)
+
+    def report(path: str) -> None:
+        from chisift.report.pairs import write_pairs
+
+        write_pairs(path, found, messages.heading([inputs.source()], inputs.flags.paths))
+
+    printed = printed_pairs(found)
+    return Result(
+        summary=summary,
+        columns=list(printed.columns),
+        rows=records(printed.columns),
+        page=partial(overall_table, printed=printed, noun="pair"),
+        figure=figure,
+        report=report,
+        notes=printed.remarks,
+    )

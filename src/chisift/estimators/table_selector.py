@@ -1,0 +1,293 @@
+"""The transformer for a raw table."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from chisift import pipeline
+from chisift.arrays import Array, Plain
+from chisift.checks import one_of, public
+from chisift.columns.options import Bins, ColumnOptions, Columns, listed_columns
+from chisift.estimators.base import BaseSelector
+from chisift.files.archive import FilePath, write_archive
+from chisift.files.saved import storable_options
+from chisift.files.validation import check_array, check_codes, check_number, require
+from chisift.indicators.candidates import NEEDS, Candidates, indicator_method, offer
+from chisift.indicators.chosen import Indicators, as_table
+from chisift.inputs.rows import Rows, with_named_columns
+from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
+from chisift.preparation import warn_of_labels
+from chisift.selection.rules import SelectionRule
+from chisift.sources import Features
+from chisift.text.analyzer import Analyzer, Tokenizer
+
+#: How many features are kept unless a rule says otherwise.
+_KEPT = 200
+
+
+@public
+class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+    """Turn a table of text, categories, numbers and dates into a CSR matrix of its best features.
+
+    Each level of a column is a candidate, such as ``plan = basic``. So are thresholds such as
+    ``tenure <= 6``, missing cells, and the terms of free text, such as ``body: refund``. Terms
+    are counted, and the rest are 0 or 1. Identifiers offer nothing. Give one rule: ``k``,
+    ``percentile``, ``threshold`` or ``alpha``. Without any, k is 200.
+
+    Parameters
+    ----------
+    k, percentile, threshold, alpha, control
+        As for `Selector`.
+    method, combine : str, optional
+        A measure of counts, and its way of combining classes. If both are left out, they are
+        ``chi2_docs`` and ``"forward"``, which tests each feature given those before it. With
+        ``threshold``, ``alpha`` or ``groups``, each feature is tested alone.
+    text : column names or positions, optional
+        The columns of free text. By default they are found.
+    pairs : bool, default=False
+        Also offer the segments of pairs that interact, such as ``plan = basic and tenure <= 6``:
+        those of the 20 best pairs that `chisift.pairs` finds, if their q is under 0.05.
+    families : bool, default=False
+        Also offer families of words, such as ``body: refund*``.
+    bins, numeric, nominal, decimal, dayfirst, label_bins, weight_type
+        As for `chisift.score`. The edges of the bins are the thresholds.
+    min_df, max_df : int or float, optional
+        Set aside features in fewer, or more, rows than this. A float is a share of the rows.
+    ngram_range, stop_words, lowercase, strip_accents, strip_markup, binary, analyzer
+        As for `chisift.count_text`.
+    token_pattern, tokenizer, stem, emoji, memory_limit, n_threads
+        As for `chisift.count_text`.
+
+    Attributes
+    ----------
+    scores_, pvalues_ : ndarray of shape (n_features_out,)
+        Each chosen feature's score and p-value, in the order of the output's columns.
+        ``pvalues_`` is ``None`` where there is no test, as with ``"forward"``.
+    ranking_ : ndarray of shape (n_features_out,)
+        The output's column numbers, best first.
+    families_ : dict
+        Each chosen family's commonest members.
+    notes_ : list of str
+        Which columns were left out, and why.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"plan": ["basic", "basic", "plus", "gold"], "left": [1, 1, 0, 0]})
+    >>> selector = TableSelector(k=1).fit(frame, "left")
+    >>> selector.get_feature_names_out().tolist()
+    ['plan = basic']
+    >>> selector.transform(pd.DataFrame({"plan": ["basic", "new", None]})).toarray().tolist()
+    [[1], [0], [0]]
+    """
+
+    def __init__(
+        self,
+        k: int | str | None = None,
+        *,
+        method: str | None = None,
+        combine: str | None = None,
+        percentile: float | None = None,
+        threshold: float | None = None,
+        alpha: float | None = None,
+        control: str = SelectionRule.control,
+        text: Columns = None,
+        pairs: bool = False,
+        families: bool = False,
+        bins: Bins = ColumnOptions.bins,
+        numeric: Columns = None,
+        nominal: Columns = None,
+        decimal: str | None = None,
+        dayfirst: bool | None = None,
+        label_bins: int | None = None,
+        weight_type: str | None = None,
+        min_df: float | None = None,
+        max_df: float | None = None,
+        ngram_range: tuple[int, int] = (1, 1),
+        stop_words: str | Iterable[str] | None = None,
+        lowercase: bool = True,
+        strip_accents: str | None = None,
+        strip_markup: bool = False,
+        binary: bool = False,
+        analyzer: str = "word",
+        token_pattern: str | None = None,
+        tokenizer: Tokenizer | None = None,
+        stem: str | None = None,
+        emoji: bool = False,
+        memory_limit: int | str | None = None,
+        n_threads: int | None = None,
+    ) -> None:
+        self.k = k
+        self.method = method
+        self.combine = combine
+        self.percentile = percentile
+        self.threshold = threshold
+        self.alpha = alpha
+        self.control = control
+        self.text = text
+        self.pairs = pairs
+        self.families = families
+        self.bins = bins
+        self.numeric = numeric
+        self.nominal = nominal
+        self.decimal = decimal
+        self.dayfirst = dayfirst
+        self.label_bins = label_bins
+        self.weight_type = weight_type
+        self.min_df = min_df
+        self.max_df = max_df
+        self.ngram_range = ngram_range
+        self.stop_words = stop_words
+        self.lowercase = lowercase
+        self.strip_accents = strip_accents
+        self.strip_markup = strip_markup
+        self.binary = binary
+        self.analyzer = analyzer
+        self.token_pattern = token_pattern
+        self.tokenizer = tokenizer
+        self.stem = stem
+        self.emoji = emoji
+        self.memory_limit = memory_limit
+        self.n_threads = n_threads
+
+    def fit(
+        self,
+        X: TableLike,
+        y: LabelsLike | str | None = None,
+        sample_weight: WeightsLike | str | None = None,
+        given: CovariatesLike | str | None = None,
+        groups: ColumnLike | str | None = None,
+    ) -> Self:
+        """Choose among the features of the table ``X``. The others may name its columns."""
+        self._fit(Rows(X, y, sample_weight, given, groups=groups))
+        return self
+
+    def fit_transform(
+        self,
+        X: TableLike,
+        y: LabelsLike | str | None = None,
+        sample_weight: WeightsLike | str | None = None,
+        given: CovariatesLike | str | None = None,
+        groups: ColumnLike | str | None = None,
+    ) -> Any:
+        """Fit, and return the matrix of the same rows without reading them again."""
+        offered, kept = self._fit(Rows(X, y, sample_weight, given, groups=groups))
+        return _as_output(offered.matrix(kept))
+
+    def transform(self, X: TableLike) -> Any:
+        """Return a CSR matrix of shape ``(n_rows, n_features_out)``.
+
+        A frame's columns are found by name, and any others are ignored. A level that `fit` never
+        saw meets no condition, and a new extreme is on its side of every threshold.
+        """
+        check_is_fitted(self)
+        return _as_output(self._indicators.matrix(X, self.n_threads))
+
+    def get_feature_names_out(self, input_features: object = None) -> Array:
+        """Return the chosen features' names, one for each column of the output."""
+        check_is_fitted(self)
+        return np.array(self._indicators.names, object)
+
+    def save(self, path: FilePath) -> None:
+        """Write the options and the chosen features, without pickle; `chisift.load` reads them."""
+        state, options = self._fitted_state(), storable_options(self.get_params())
+        for terms in self._indicators.texts.values():  # the parameter may have changed since
+            storable_options({"tokenizer": terms.analyzer.tokenizer})
+        for name in ("text", "numeric", "nominal"):
+            if not isinstance(options[name], str | int | None):
+                options[name] = listed_columns(options[name])
+        write_archive(path, "table_selector", {"options": options} | state)
+
+    def _fitted_state(self) -> Plain:
+        """Return all that `fit` found, in built-in and NumPy types."""
+        check_is_fitted(self)
+        return {
+            "indicators": self._indicators.as_plain(),
+            "scores": self.scores_,
+            "pvalues": self.pvalues_,
+            "ranking": self.ranking_,
+            "families": self.families_,
+            "notes": self.notes_,
+        }
+
+    def _restore(self, state: Plain) -> None:
+        self._keep(Indicators.of_plain(state["indicators"]))
+        self.scores_, self.pvalues_ = state["scores"], state["pvalues"]
+        self.ranking_, self.families_ = state["ranking"], state["families"]
+        self.notes_ = state["notes"]
+
+    def _keep(self, indicators: Indicators) -> None:
+        self._indicators, self.n_features_in_ = indicators, indicators.n_columns
+        vars(self).pop("feature_names_in_", None)
+        if indicators.columns is not None:
+            self.feature_names_in_ = np.array(indicators.columns, object)
+
+    def _fit(self, rows: Rows) -> tuple[Candidates, Array]:
+        """Keep the best features. Return all the candidates, and the numbers of those."""
+        one_of("pairs", self.pairs, (True, False))
+        rule, analyzer = self._options(SelectionRule, default_k=_KEPT), self._options(Analyzer)
+        method = indicator_method(self._method(rows), rule)
+        method.require_labels(rows.y is not None)
+        columns = self._options(ColumnOptions)
+        features = Features("categories", columns, analyzer, self.text, self.label_bins)
+        rows = with_named_columns(replace(rows, X=as_table(rows.X)))
+        offered = offer(pipeline.count(rows, features, method, NEEDS), method, analyzer, self.pairs)
+        warn_of_labels(offered.counts, method)
+        ranking, best = pipeline.select(offered.counts, method, rule)
+        kept = np.sort(best)
+        self._keep(offered.keep(kept))
+        self.scores_, self.ranking_ = ranking.score[kept], np.searchsorted(kept, best)
+        self.pvalues_ = None if ranking.test is None else 10 ** ranking.log10_p[kept]
+        self.families_, self.notes_ = offered.families(kept), list(map(str, offered.notes))
+        return offered, kept
+
+    def __getstate__(self) -> Plain:
+        state = dict(BaseEstimator.__getstate__(self))
+        if state.pop("_indicators", None) is None:
+            return state
+        plain = {name: value for name, value in state.items() if not name.endswith("_")}
+        return plain | {"fitted": self._fitted_state()}
+
+    def __setstate__(self, state: Plain) -> None:
+        parameters = {name: value for name, value in state.items() if name != "fitted"}
+        BaseEstimator.__setstate__(self, type(self)().get_params() | parameters)
+        if "fitted" in state:
+            self._restore(state["fitted"])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def restored(state: Plain) -> TableSelector:
+    """Return the selector that `TableSelector.save` wrote, or raise if the file is damaged."""
+    options = state["options"]
+    selector = TableSelector(**options | {"ngram_range": tuple(options["ngram_range"])})
+    selector._restore(state)
+    chosen, n_kept = selector._indicators, len(selector._indicators.features)
+    check_array(selector.scores_, "scores", "float64", n_kept)
+    check_codes(selector.ranking_, "ranking", n_kept, n_kept, "int64")
+    for name in chosen.types.ARRAYS:
+        require(getattr(chosen.types, name).shape == (chosen.n_columns,), "the columns' types")
+    require(chosen.columns is None or len(chosen.columns) == chosen.n_columns, "the columns")
+    for j in [*chosen.texts, *(each.column for feature in chosen.features for each in feature)]:
+        check_number(j, "a feature's column", 0, chosen.n_columns - 1)
+    require(all(chosen.factors), "the list of features")
+    return selector
+
+
+def _as_output(matrix: sparse.csr_array) -> Any:
+    """Return the kind of sparse matrix that scikit-learn's own transformers would."""
+    return (
+        matrix if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix(matrix)
+    )

@@ -1,0 +1,1 @@
+"""A whole table as one sparse matrix: its levels, thresholds, segments and terms."""

@@ -1,0 +1,221 @@
+"""The features that a table offers, counted as one sparse matrix for any method to rank."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+
+from chisift.arrays import Array, Floats
+from chisift.columns.bins import quantile_tops
+from chisift.columns.options import ColumnOptions
+from chisift.counting.categories import CategoricalBlock
+from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
+from chisift.counting.counts import ClassCounts, count_batches
+from chisift.counting.matrices import MatrixBlock
+from chisift.counting.table import CountTable
+from chisift.counting.term_levels import term_names
+from chisift.counting.value_table import ValueTable
+from chisift.errors import Option, UsageError
+from chisift.indicators.chosen import (
+    Feature,
+    Indicators,
+    as_table,
+    combined,
+    condition_matrix,
+    distinct_of_cells,
+    factors_of,
+    name_of,
+    side_by_side,
+)
+from chisift.inputs.matrices import Compressed, Matrix
+from chisift.interactions.tables import NEEDS, search_pairs
+from chisift.measures.discretisation import discretise
+from chisift.scoring.method import Method
+from chisift.scoring.task import Task
+from chisift.selection.rules import SelectionRule
+from chisift.strings import Strings
+from chisift.text.analyzer import Analyzer
+from chisift.text.families import check_families
+from chisift.text.family_counts import family_members, with_families
+from chisift.text.matrix import Terms
+
+__all__ = ["NEEDS", "Candidates", "indicator_method", "offer"]
+
+#: The segments that are offered are those of at most so many pairs, whose q is under this level.
+_MOST_PAIRS, _LEVEL = 20, 0.05
+
+
+def indicator_method(method: Method, rule: SelectionRule | None = None) -> Method:
+    """Return the method that ranks indicators: ``forward``, wherever nothing else is asked for."""
+    if method.name is not None:
+        if method.categorical or method.is_trend:
+            raise UsageError(
+                "{it} ranks whole columns, and these features are levels, thresholds and terms. "
+                "Leave it out, or choose columns with Selector.",
+                it=Option("method", method.name),
+            )
+        return method
+    is_free = (rule is None or rule.by_rank) and not (method.grouped or method.yates)
+    return replace(
+        method, name="chi2_docs", combine=method.combine or ("forward" if is_free else None)
+    )
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """A table's levels, thresholds and segments, and then the terms of each column of text."""
+
+    #: The counts and rows of one matrix, which has a column for each candidate.
+    counts: ClassCounts
+    #: What the reader should know, such as which columns are identifiers.
+    notes: Sequence[str]
+    _table: CountTable
+    _features: Sequence[Feature]
+    #: The terms of each column of free text, with any families.
+    _texts: dict[int, CountTable]
+    _analyzer: Analyzer
+
+    def matrix(self, kept: Array) -> sparse.csr_array:
+        """Return some features of the rows that were counted."""
+        assert self.counts.data is not None
+        return self.counts.data.blocks[0].matrix_of(kept).to_scipy()
+
+    def keep(self, kept: Array) -> Indicators:
+        """Return what finds some features, in this order, in new rows."""
+        found = {i: self._features[i] for i in kept[kept < len(self._features)].tolist()}
+        for j, table, first, terms in self._terms_among(kept):
+            presences = zip(term_conditions(table, terms, j), strict=True)
+            found |= zip((first + terms).tolist(), presences, strict=True)
+        features, texts = [found[i] for i in kept.tolist()], {}
+        for j, table, _, terms in self._terms_among(kept):
+            used = {c.term for each in features for c in each if c.column == j and c.term}
+            if used:
+                families = family_members(table, terms)
+                texts[j] = Terms.of(Strings.of(sorted(used)), self._analyzer, families)
+        names, levels = self._table.names, self._table.levels
+        assert levels is not None
+        # The reasons for leaving columns out quote their cells, which a saved selector must not.
+        types = replace(levels.types, excluded={}, in_doubt=frozenset())
+        return Indicators(features, None if names is None else names.to_list(), types, texts)
+
+    def families(self, kept: Array) -> dict[str, list[str]]:
+        """Return the commonest members of each of some features that is a family of words."""
+        return {
+            f"{table.settings['column']}: {name}": members
+            for _, table, _, terms in self._terms_among(kept)
+            for name, members in family_members(table, terms).items()
+        }
+
+    def _terms_among(self, kept: Array) -> Iterator[tuple[int, CountTable, int, Array]]:
+        """Yield each column of text, with its table, its first candidate and its kept terms."""
+        first = len(self._features)
+        for j, table in self._texts.items():
+            yield j, table, first, kept[(kept >= first) & (kept < first + table.n_features)] - first
+            first += table.n_features
+
+
+def offer(
+    counts: ClassCounts, method: Method, analyzer: Analyzer | None = None, pairs: bool = False
+) -> Candidates:
+    """Return the candidates of a table that was counted with `NEEDS`, as ``method`` needs them."""
+    values, data, analyzer = counts.table, counts.data, analyzer or Analyzer()
+    if data is None:
+        raise UsageError(
+            "Choosing among a table's levels and terms needs all its rows in memory. Give a sample."
+        )
+    block = data.blocks[0]
+    assert isinstance(values, ValueTable)
+    assert isinstance(block, CategoricalBlock)
+    table = discretise(values, "level", None).in_full()
+    assert table.levels is not None
+    texts, matrices = {}, []
+    for j, terms, rows in zip(block.text_columns, counts.tables[1:], data.blocks[1:], strict=True):
+        own = ClassCounts((terms,), replace(data, blocks=(rows,)))
+        if method.families and terms.n_features:
+            check_families(analyzer)
+            own = with_families(own, analyzer)
+        assert own.data is not None
+        texts[j] = own.table
+        matrices.append(own.data.by_row.to_scipy())
+
+    features: list[Feature] = [(each,) for each in _conditions(table)]
+    features += _segments(counts, method) if pairs else []
+    cells = _matrix_of(features, table, block, texts, matrices)
+    names = [*map(name_of, features), *(name for t in texts.values() for name in term_names(t))]
+    notes = Task(table, Method("chi2_categorical", exact=False)).notes
+    if not names:
+        raise UsageError(
+            "No column offers a feature, since each has one value or is left out. {notes}",
+            notes=" ".join(notes),
+        )
+    matrix = Matrix(Compressed.of(side_by_side([cells, *matrices])), names)
+    whole = count_batches(
+        [replace(data, blocks=(MatrixBlock(matrix, method.n_threads),))],
+        replace(method.needs, rows=True),
+    )
+    whole = replace(whole, warnings=counts.warnings)
+    return Candidates(whole, notes, table, features, texts, analyzer)
+
+
+def _conditions(table: CountTable) -> Iterator[Condition]:
+    """Yield the conditions of every column but identifiers and free text."""
+    assert table.levels is not None
+    weights, starts = table.doc_freq(), table.levels.starts
+    bins = table.settings["bins"] if isinstance(table.settings["bins"], int) else ColumnOptions.bins
+    for j in np.flatnonzero(np.diff(starts) > 1).tolist():
+        n_bins = None if table.levels.is_binned[j] else bins
+        yield from _of_column(ColumnLevels(table, j), weights[starts[j] : starts[j + 1]], n_bins)
+
+
+def _of_column(column: ColumnLevels, weights: Floats, n_bins: int | None) -> Iterator[Condition]:
+    """Yield a column's thresholds and levels. Of a split in two, the smaller side is enough."""
+    n = column.n_ordered
+    if len(weights) == 2 and column.is_value.all():
+        yield column.one(int(weights[1] <= weights[0]))
+        return
+    cuts = np.arange(max(n - 1, 0))
+    if n_bins is not None and n > n_bins:  # codes, which may have an order all the same
+        places = np.arange(n, dtype=np.float64)
+        cuts = np.flatnonzero(quantile_tops(np.array([0, n]), places, weights[:n], n_bins))
+    below, covered = np.cumsum(weights[:n]), set()
+    for cut in cuts.tolist():
+        first, last = (0, cut) if 2 * below[cut] <= below[-1] else (cut + 1, n - 1)
+        covered |= {first} if first == last else set()
+        yield column.between(first, last)
+    for level in np.flatnonzero(column.is_value & (weights > 0)).tolist():
+        if level not in covered:
+            yield column.one(level)
+
+
+def _segments(counts: ClassCounts, method: Method) -> list[Feature]:
+    """Return every segment of the pairs that interact."""
+    n_features = sum(table.n_features for table in counts.tables)
+    if n_features < 2 or np.count_nonzero(counts.table.sizes) < 2:
+        return []
+    lines = search_pairs(counts, _MOST_PAIRS, n_threads=method.n_threads).lines
+    return [
+        (line.first_conditions[i], line.second_conditions[j])
+        for line in itertools.takewhile(lambda each: each.pair.log10_q < math.log10(_LEVEL), lines)
+        for i, j in np.argwhere(line.pair.table.any(axis=2)).tolist()
+    ]
+
+
+def _matrix_of(
+    features: Sequence[Feature],
+    table: CountTable,
+    block: CategoricalBlock,
+    texts: dict[int, CountTable],
+    matrices: Sequence[sparse.csr_array],
+) -> sparse.csr_array:
+    """Work out features just as new rows' are, so that the two cannot disagree."""
+    assert table.levels is not None
+    X = as_table(block.X if block.mask is None else np.ma.array(block.X, mask=block.mask))
+    of_cells = distinct_of_cells(features)
+    base = condition_matrix(of_cells, X, np.arange(table.n_features), table.levels.types)
+    if all(len(feature) == 1 for feature in features):
+        return base
+    terms = [(j, term) for j, each in texts.items() if each.names for term in each.names.to_list()]
+    return combined(side_by_side([base, *matrices]), factors_of(features, of_cells, terms))

@@ -1,0 +1,111 @@
+"""The best pairs of a table, with the names of their columns and levels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from chisift.arrays import Array, Plain
+from chisift.counting.conditions import Condition
+from chisift.interactions.pair import Pair
+
+
+@dataclass(frozen=True)
+class PairLine:
+    """One pair. Its columns go by name or, if they have none, by number."""
+
+    first: str | int
+    second: str | int
+    #: What each pooled level of the first column stands for, and of the second.
+    first_conditions: Sequence[Condition]
+    second_conditions: Sequence[Condition]
+    pair: Pair
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "PairLine":
+        """Undo `as_plain`."""
+        first, second = (list(map(Condition.of_plain, each)) for each in plain["conditions"])
+        test = plain["score"], plain["df"], plain["log10_p"], plain["log10_q"]
+        one, other = plain["positions"]
+        pair = Pair(one, other, *test, plain["table"], plain["expected"])
+        return cls(plain["first"], plain["second"], first, second, pair)
+
+    def as_plain(self) -> Plain:
+        """Return the line in built-in and NumPy types."""
+        pair, sides = self.pair, (self.first_conditions, self.second_conditions)
+        return {
+            "first": self.first,
+            "second": self.second,
+            "conditions": [[each.as_plain() for each in side] for side in sides],
+            "positions": [pair.first, pair.second],
+            "score": pair.score,
+            "df": pair.df,
+            "log10_p": pair.log10_p,
+            "log10_q": pair.log10_q,
+            "table": pair.table,
+            "expected": pair.expected,
+        }
+
+    @property
+    def first_levels(self) -> list[str]:
+        return [each.short_name for each in self.first_conditions]
+
+    @property
+    def second_levels(self) -> list[str]:
+        return [each.short_name for each in self.second_conditions]
+
+    @property
+    def segment_name(self) -> str:
+        """The most telling segment, such as ``plan = basic and tenure <= 6``."""
+        segment = self.pair.segment
+        first = self.first_conditions[segment.first_level]
+        return f"{first.name} and {self.second_conditions[segment.second_level].name}"
+
+
+@dataclass(frozen=True)
+class PairList:
+    """The best pairs, in order of their p-values. `chisift.Pairs` is its public face."""
+
+    lines: list[PairLine]
+    classes: list[object]
+    n_rows: int
+    #: The columns and terms that were searched, and the pairs of them that q allows for.
+    n_columns: int
+    n_tests: int
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "PairList":
+        """Undo `as_plain`."""
+        sizes = plain["n_rows"], plain["n_columns"], plain["n_tests"]
+        lines = list(map(PairLine.of_plain, plain["lines"]))
+        return cls(lines, plain["classes"], *sizes, plain["notes"])
+
+    def as_plain(self) -> Plain:
+        """Return the list in built-in and NumPy types."""
+        return {
+            "lines": [line.as_plain() for line in self.lines],
+            "classes": self.classes,
+            "n_rows": self.n_rows,
+            "n_columns": self.n_columns,
+            "n_tests": self.n_tests,
+            "notes": list(map(str, self.notes)),
+        }
+
+    def columns(self) -> dict[str, Array]:
+        """Return the table, with a row for each pair."""
+        lines, pairs = self.lines, [line.pair for line in self.lines]
+        segments = [pair.segment for pair in pairs]
+        return {
+            "first": np.array([line.first for line in lines], object),
+            "second": np.array([line.second for line in lines], object),
+            "score": np.array([pair.score for pair in pairs]),
+            "df": np.array([pair.df for pair in pairs], np.int64),
+            "log10_p": np.array([pair.log10_p for pair in pairs]),
+            "log10_q": np.array([pair.log10_q for pair in pairs]),
+            "segment": np.array([line.segment_name for line in lines], object),
+            "class": np.array([self.classes[each.label] for each in segments], object),
+            "rows": np.array([each.rows for each in segments], np.int64),
+            "class_rate": np.array([each.class_rate for each in segments]),
+            "expected_rate": np.array([each.expected_rate for each in segments]),
+        }

@@ -1,0 +1,72 @@
+"""The pairs of columns that matter together."""
+
+from typing import TYPE_CHECKING
+
+from chisift.arrays import Plain
+from chisift.checks import public, whole_number
+from chisift.files.archive import FilePath
+from chisift.interactions.pair_list import PairList
+from chisift.results.printing import Printed
+from chisift.results.tabular import Listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@public
+class Pairs(Listed):
+    """A table of the pairs that interact most, in order of p. Made by `chisift.pairs`.
+
+    ``first`` and ``second`` are the columns. ``score``, ``df`` and ``log10_p`` are their test, and
+    ``log10_q`` allows for all the pairs that were tested. ``segment`` is where a ``class`` most
+    exceeds what the columns' separate effects predict: ``class_rate`` is its share of the
+    segment's ``rows``, and ``expected_rate`` is that prediction.
+
+    ``pairs["first"]`` gives a column as an array, and iterating gives the rows as dictionaries.
+    """
+
+    def __init__(self, found: PairList) -> None:
+        super().__init__(found.columns())
+        self._found = found
+
+    def __getstate__(self) -> Plain:
+        return self._found.as_plain()
+
+    def __setstate__(self, state: Plain) -> None:
+        Pairs.__init__(self, PairList.of_plain(state))
+
+    @property
+    def n_tests(self) -> int:
+        """The number of pairs that were tested."""
+        return self._found.n_tests
+
+    @property
+    def notes(self) -> list[str]:
+        """What is printed below the table: what was left out, and the size of any shortlist."""
+        return list(map(str, self._found.notes))
+
+    def plot(self, n: int = 4) -> "Figure":
+        """Return a Matplotlib figure with a heat map of rates for each of the best ``n`` pairs."""
+        from chisift.report.plots import pairs_figure
+
+        return pairs_figure(self._found, whole_number("n", n, least=1))
+
+    def report(self, path: FilePath) -> None:
+        """Write an HTML page with the table, and a heat map of rates for each pair."""
+        from chisift.report.pairs import write_pairs
+
+        write_pairs(path, self._found)
+
+    def _printed(self) -> Printed:
+        return printed_pairs(self._found)
+
+    def _title(self) -> str:
+        return f"The best {len(self):,} of {self.n_tests:,} pairs, by G² of their interaction"
+
+
+def printed_pairs(found: PairList) -> Printed:
+    """Show pairs, and say so if none of them is a finding."""
+    columns, remarks = found.columns(), []
+    if not (10 ** columns["log10_q"] < 0.05).any():
+        remarks.append("No pair has q under 0.05, so chance alone could give these.")
+    return Printed(columns, -columns["log10_p"], [*remarks, *found.notes])
