@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.errors import DataError, Message, UsageError, warn
+from chisift.inputs.classes import group
 from chisift.inputs.frames import (
     UNCONVERTIBLE,
     arrow_column,
@@ -23,32 +25,75 @@ from chisift.inputs.frames import (
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from scipy.sparse import csr_array
 
 #: Whole numbers are levels if there are this few, or up to the second number with enough rows each.
 _FEW_LEVELS, _MOST_LEVELS, _ROWS_FOR_A_LEVEL = 10, 30, 10
 
 
+class Covariates(NamedTuple):
+    """The covariates of ``given``, read and checked."""
+
+    #: Each row's code, from 0, in the cross-classification of all the categorical covariates.
+    strata: Array
+    #: Finite numbers, of shape ``(n_measurements, n_rows)``.
+    measurements: Floats
+
+
 @dataclass(frozen=True)
 class Design:
-    """The terms of a model: a constant for each stratum, and the others."""
+    """The terms of a logistic model: a constant for each stratum, and the measurements."""
 
-    #: Each row's level, from 0, in the covariate that has the most; all 0 if none has levels.
-    strata: Array
-    #: A row for each measurement, and for each level but the first of any other covariate.
-    others: Floats
-    n_terms: int
+    strata: Offsets
+    n_strata: int
+    #: A row for each measurement, scaled to lie between -1 and 1.
+    measurements: Floats
 
-    def by_stratum(self, values: Floats) -> Floats:
-        """Return the sum of some values in each stratum."""
-        if self.n_terms == len(self.others) + 1:
+    @property
+    def is_constant(self) -> bool:
+        """Whether the model has no term but one constant."""
+        return self.n_strata == 1 and not len(self.measurements)
+
+    @cached_property
+    def members(self) -> tuple[Offsets, Codes]:
+        """``starts, rows`` such that stratum s has ``rows[starts[s] : starts[s + 1]]``."""
+        return group(self.strata.astype(np.uint32), self.n_strata)
+
+    def totals(self, values: Floats) -> Floats:
+        """Return the sum of the rows' values in each stratum."""
+        if self.n_strata == 1:
             return np.array([values.sum()])
         return np.asarray(np.bincount(self.strata, values), np.float64)
 
+    def ratios(self, values: Floats, weights: Floats) -> Floats:
+        """Return, for each row, its stratum's total value over its total weight, or 0."""
+        totals = self.totals(weights)
+        return (self.totals(values) / np.where(totals > 0, totals, np.inf)).take(self.strata)
 
-def design(given: object, n_rows: int, most_terms: int) -> Design:
+    def summing(self, weights: Floats) -> "csr_array[np.float64]":
+        """Return the matrix whose product with X holds the weighted sums of X in each stratum."""
+        from scipy.sparse import csr_array
+
+        starts, rows = self.members
+        return csr_array((weights[rows], rows, starts), (self.n_strata, len(rows)))
+
+
+def design(given: Covariates | None, n_rows: int) -> Design:
     """Return the terms for some covariates, or for none."""
-    strata: Array = np.zeros(n_rows, np.intp)
-    others, so_far = [np.empty((0, n_rows))], 1
+    if given is None:
+        return Design(np.zeros(n_rows, np.int64), 1, np.empty((0, n_rows)))
+    if not isinstance(given, Covariates):
+        given = _read(given, n_rows)
+    # Halving first keeps the differences of huge values finite.
+    centred = given.measurements / 2 - np.median(given.measurements / 2, axis=1, keepdims=True)
+    sizes = np.abs(centred).max(axis=1, keepdims=True)
+    strata = given.strata.astype(np.int64)
+    return Design(strata, int(strata.max()) + 1, centred / np.where(sizes > 0, sizes, 1))
+
+
+def _read(given: object, n_rows: int) -> Covariates:
+    strata: Array = np.zeros(n_rows, np.int64)
+    measurements = [np.empty((0, n_rows))]
     for name, column in _columns(given):
         what = Message("{given}" if name is None else "Column {name!r} of {given}", name=name)
         values = _as_arrow(column, what)
@@ -59,29 +104,17 @@ def design(given: object, n_rows: int, most_terms: int) -> Design:
                 n=len(values),
                 n_rows=n_rows,
             )
-        codes = _levels(values, what)
-        n_terms = 1 if codes is None else int(codes.max())
-        if n_terms > max(n_rows // 2, _FEW_LEVELS):
+        if (codes := _levels(values, what)) is None:
+            measurements.append(_measurement(values, what)[None])
+        elif codes.max() > max(n_rows // 2, _FEW_LEVELS):
             raise UsageError(
                 "{what} has a new level in most rows, like an identifier, so nothing is left to "
                 "test. Leave it out or, if it is a measurement, give it as numbers.",
                 what=what,
             )
-        if (so_far := so_far + n_terms) > most_terms:
-            raise MemoryError(
-                Message(
-                    "{what} needs more memory than {memory_limit} allows. Raise that, or give "
-                    "fewer covariates or levels.",
-                    what=what,
-                )
-            )
-        if codes is None:
-            others.append(_measurement(values, what)[None])
-            continue
-        if n_terms > strata.max():
-            strata, codes = codes.astype(np.intp), strata
-        others.append(codes == np.arange(1, codes.max() + 1)[:, None])
-    return Design(strata, np.concatenate(others), so_far)
+        else:
+            strata = np.unique(strata * (int(codes.max()) + 1) + codes, return_inverse=True)[1]
+    return Covariates(strata, np.concatenate(measurements))
 
 
 def _columns(given: object) -> list[tuple[object, object]]:
@@ -153,15 +186,13 @@ def _levels(values: "pa.ChunkedArray", what: Message) -> Array | None:
 
 
 def _measurement(values: "pa.ChunkedArray", what: Message) -> Floats:
-    """Return the values between -1 and 1, which changes no test."""
     numbers = _floats(values)
     if not np.isfinite(numbers).all():
         problem = Message("{what} has a missing or infinite value", what=what)
         raise DataError(
             problem, "Fill it in, or drop the row.", int(np.argmin(np.isfinite(numbers)))
         )
-    centred: Floats = numbers / 2 - np.median(numbers / 2)
-    return centred / float(np.abs(centred).max() or 1)
+    return numbers
 
 
 def _floats(values: "pa.ChunkedArray") -> Floats:

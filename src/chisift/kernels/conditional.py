@@ -1,22 +1,29 @@
 """Loops for the score test. Each sums in one fixed order, which a threaded BLAS would not."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Offsets
+from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.runtime.instructions import multiply_add
 from chisift.runtime.jit import inlined, kernel
 from chisift.runtime.lanes import LANES, add_scaled, load
 
 #: Rows of the tile in which `dense_sums` holds values as floats.
 TILE_ROWS = 8
+#: Rows that stay in the cache while they are read column by column.
+_SQUARE = 128
 #: Columns of codes that are read side by side, so that no sum waits for the last.
 _ABREAST = 16
 #: The chi-squared tail stands where the next terms of its series change it by less than this.
 CLOSE_ENOUGH = 0.05
 #: A share of a variance that is no more than rounding.
 ROUNDING = 1e-10
+#: The most rows in a stratum that is conditioned on exactly, at a cost of their square.
+EXACT_SIZE = 64
+
+_Known: TypeAlias = tuple[Offsets, Floats, Floats, Floats, Floats, Floats]
 
 
 @kernel
@@ -79,6 +86,23 @@ def _add_tile(v: Floats, tile: Floats, sums: Floats) -> None:
 
 
 @kernel
+def compress_columns(
+    values: Array, order: Codes, cursors: Offsets, rows: Codes, x: Floats | None
+) -> None:
+    """List each column's non-zero entries from its place in ``cursors``, by rows in this order."""
+    for top in range(0, len(order), _SQUARE):
+        for j in range(values.shape[1]):
+            at = np.uint64(cursors[j])
+            for i in order[top : top + _SQUARE]:
+                if values[i, j] != 0:
+                    rows[at] = i
+                    if x is not None:
+                        x[at] = values[i, j]
+                    at += np.uint64(1)
+            cursors[j] = at
+
+
+@kernel
 def level_sums(codes: Array, vectors: Floats, out: Floats) -> None:
     """Do ``np.add.at(out, column, vectors)`` for each column; their widths are whole lanes."""
     for t in range(0, vectors.shape[1], LANES):
@@ -90,6 +114,65 @@ def level_sums(codes: Array, vectors: Floats, out: Floats) -> None:
 
 
 @kernel
+def stratum_sums(
+    values: Array, origins: Floats | None, strata: Offsets, weights: Floats, left: int, out: Floats
+) -> None:
+    """Do ``np.add.at(out, strata, weights * x[:, left:])``, with x as in `dense_sums`."""
+    for i in range(len(values)):
+        sums, row, weight = out[strata[i]], values[i][left:], weights[i]
+        for j in range(len(sums)):
+            sums[j] += weight * (row[j] > 0 if origins is None else row[j] - origins[left:][j])
+
+
+@kernel
+def condition_on_totals(
+    starts: Offsets,
+    members: Codes,
+    counts: Floats,
+    y: Floats,
+    chances: Floats,
+    table: Floats,
+    out: Floats,
+) -> None:
+    """Put in ``out`` each row's chance given its stratum's cases, where `EXACT_SIZE` allows.
+
+    Row i stands for ``counts[i]`` independent rows. ``table[r, k]`` is the chance of k cases among
+    the first r of them, and its last row is that among the rows already conditioned. No step
+    subtracts, so none loses digits.
+    """
+    after = table[-1]
+    for s in range(len(starts) - 1):
+        rows, size, cases, are_whole = members[starts[s] : starts[s + 1]], 0.0, 0.0, True
+        for i in rows:
+            size, cases = size + counts[i], cases + counts[i] * y[i]
+            are_whole &= counts[i] % 1 == 0
+        if not (are_whole and 0 < cases < size <= EXACT_SIZE):
+            continue
+        k, r = int(cases), 0
+        for j in range(k + 1):
+            table[0, j] = after[j] = j == 0
+        for i in rows:
+            for _ in range(int(counts[i])):
+                _add_trial(table[r], chances[i], k, table[r + 1])
+                r += 1
+        whole = table[r, k]
+        for i in rows[::-1]:
+            for _ in range(int(counts[i])):
+                r, others = r - 1, 0.0
+                for j in range(k):
+                    others += table[r, j] * after[k - 1 - j]
+                out[i] = min(chances[i] * others / whole, 1.0)
+                _add_trial(after, chances[i], k, after)
+
+
+@inlined
+def _add_trial(before: Floats, chance: float, most: int, out: Floats) -> None:
+    for j in range(most, 0, -1):
+        out[j] = before[j] * (1 - chance) + before[j - 1] * chance
+    out[0] = before[0] * (1 - chance)
+
+
+@kernel
 def saddlepoint_tails(
     indptr: Offsets,
     rows: Array,
@@ -98,37 +181,45 @@ def saddlepoint_tails(
     excess: Floats,
     variance: Floats,
     steps: Floats,
+    strata: Offsets,
+    starts: Offsets,
+    members: Codes,
     basis: Floats,
-    mean: Floats,
-    weights: Floats,
+    trials: Floats,
     scratch: Floats,
+    means: Floats,
+    stamps: Codes,
     logs: Floats,
 ) -> None:
     """Correct ``logs``, the log p-values of some sparse columns, for the skew of Σ g (y - mean).
 
-    Column j's g is its x less ``basis @ projections[j]``. The rows that lack it add a normal term if
-    they hold little of its ``variance``, and are otherwise summed one by one as well. ``steps`` is
-    the gap between the values that its ``excess`` can take.
+    Column j's g is its x less its stratum's mean and ``basis @ projections[j]``. The rows that hold
+    it are summed one by one; then the rest of their strata, and then all rows, for as long as those
+    left hold much of its ``variance``. What is left adds a normal term. ``steps`` is the gap between
+    the values that its ``excess`` can take. ``trials`` is `Model.trials`. ``means``, by stratum,
+    and ``stamps``, by row and then by stratum, start as zeros.
     """
-    g, mu, w = scratch[0], scratch[1], scratch[2]
     for j in range(len(logs)):
-        held, rest = rows[indptr[j] : indptr[j + 1]], variance[j]
-        values, n = x[indptr[j] : indptr[j + 1]], len(held)
+        held, values = rows[indptr[j] : indptr[j + 1]], x[indptr[j] : indptr[j + 1]]
+        known = strata, means, basis, projections[j], trials, scratch
+        n, rest, stamp = len(held), variance[j], np.uint32(j + 1)
         for k in range(n):
-            i = held[k]
-            g[k], mu[k], w[k] = values[k], mean[i], weights[i]
-            for t in range(len(basis)):
-                g[k] -= basis[t, i] * projections[j, t]
-            rest -= w[k] * mu[k] * (1 - mu[k]) * g[k] ** 2
+            means[strata[held[k]]] += trials[3, held[k]] * values[k]
+            stamps[held[k]] = stamp
+        for k in range(n):
+            rest -= _put_term(known, held[k], values[k], k)
         if rest > variance[j] / 10:
-            n, rest = len(mean), 0.0
-            for i in range(n):
-                g[i], mu[i], w[i] = 0.0, mean[i], weights[i]
-            for k in range(len(held)):
-                g[held[k]] = values[k]
-            for t in range(len(basis)):
-                for i in range(n):
-                    g[i] -= basis[t, i] * projections[j, t]
+            for i in held:
+                s = strata[i]
+                if stamps[len(strata) + s] != stamp:
+                    stamps[len(strata) + s] = stamp
+                    n, rest = _put_zeros(
+                        known, members[starts[s] : starts[s + 1]], stamps, stamp, n, rest
+                    )
+        if rest > variance[j] / 10:
+            n, rest = _put_zeros(known, members, stamps, stamp, n, rest)
+        for i in held:
+            means[strata[i]] = 0.0
         terms, u = scratch[:, :n], abs(excess[j])
         if _is_nearly_normal(terms, u / variance[j]):
             continue
@@ -139,6 +230,31 @@ def saddlepoint_tails(
         above = _log_tail(terms, rest, u, u / variance[j], steps[j])
         below = _log_tail(terms, rest, -u, -u / variance[j], steps[j])
         logs[j] = min(max(above, below) + math.log1p(math.exp(-abs(above - below))), 0.0)
+
+
+@inlined
+def _put_term(known: _Known, i: int, x: float, at: int) -> float:
+    """Write row i's g, mean and number of trials in a column of the scratch; return its variance."""
+    strata, means, basis, projections, trials, terms = known
+    g, mean, count = x - means[strata[i]], trials[0, i], trials[1, i]
+    for t in range(len(basis)):
+        g -= basis[t, i] * projections[t]
+    g *= trials[2, i]
+    terms[0, at], terms[1, at], terms[2, at] = g, mean, count
+    return float(count * mean * (1 - mean) * g * g)
+
+
+@inlined
+def _put_zeros(
+    known: _Known, rows: Codes, stamps: Codes, stamp: np.uint32, n: int, rest: float
+) -> tuple[int, float]:
+    """Append the terms of those rows that have none yet."""
+    for i in rows:
+        if stamps[i] != stamp:
+            stamps[i] = stamp
+            rest -= _put_term(known, i, 0.0, n)
+            n += 1
+    return n, rest
 
 
 @inlined

@@ -157,3 +157,20 @@ def add_rows(
             if data is not None:
                 total += value
     return total
+
+
+@kernel
+def add_dense_rows(values: Array, rows: Codes, weights: Floats, sums: Floats) -> None:
+    """Do ``sums += weights @ values[rows]``, rounding in the same order as `add_rows`."""
+    whole = len(rows) - len(rows) % 4
+    for i in range(0, whole, 4):
+        for row in rows[i + 4 : i + 8]:
+            for j in range(0, len(sums), 64 // values.itemsize):
+                prefetch(values[row], j)
+        a, b, c, d = values[rows[i]], values[rows[i + 1]], values[rows[i + 2]], values[rows[i + 3]]
+        wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
+        for j in range(len(sums)):
+            sums[j] = sums[j] + wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
+    for i in range(whole, len(rows)):
+        for j in range(len(sums)):
+            sums[j] += weights[i] * values[rows[i], j]

@@ -10,21 +10,18 @@ from collections import deque
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
+from chisift.arrays import Array, Flags, Floats, Offsets
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.turns import (
     BEHIND,
-    NOWHERE,
-    add_rows,
     find_front,
     keep_leaders,
-    list_holders,
-    place_rows,
 )
-from chisift.runtime.resources import run, shares, thread_count
+from chisift.runtime.resources import run, thread_count
 from chisift.scoring.crosstab import Crosstab, Formula
 from chisift.scoring.registry import Counted
+from chisift.selection.class_rows import rows_by_class
 
 #: The share by which a bound is widened, so that it holds in spite of rounding.
 _SLACK = 1e-11
@@ -36,17 +33,20 @@ def cover(
     crosstab: Crosstab,
     formula: Formula,
     closed: Flags,
-    rows: Compressed,
-    labelling: EncodedLabels,
+    rows: Compressed | Array,
+    labels: EncodedLabels,
     k: int,
 ) -> tuple[Array, Floats]:
-    """Return up to ``k`` features that are not ``closed``, in the order taken, and their scores."""
+    """Return up to ``k`` features that are not ``closed``, in the order taken, and their scores.
+
+    ``rows`` is a CSR or CSC matrix, or a dense one, which is best left dense.
+    """
     picks, scores = list[int](), list[float]()
     waiting = deque(
         c for c in crosstab.classes.tolist() if crosstab.starts[c] < crosstab.starts[c + 1]
     )
     if waiting and k:
-        board = _Board(crosstab, formula, closed.copy(), rows, labelling)
+        board = _Board(crosstab, formula, closed.copy(), rows, labels)
     while waiting and len(picks) < k:
         turns = [waiting.popleft() for _ in range(min(len(waiting), k - len(picks)))]
         for c, (cell, score) in zip(turns, board.best(turns), strict=True):
@@ -56,6 +56,7 @@ def cover(
                 picks.append(board.take(c, cell))
                 scores.append(score)
                 waiting.append(c)
+        board.end_round()
     return np.array(picks, np.int64), np.array(scores, np.float64)
 
 
@@ -67,8 +68,8 @@ class _Board:
         crosstab: Crosstab,
         formula: Formula,
         closed: Flags,
-        rows: Compressed,
-        labelling: EncodedLabels,
+        rows: Compressed | Array,
+        labels: EncodedLabels,
     ) -> None:
         self._crosstab, self._formula, self.closed = crosstab, formula, closed
         self._sizes, self._rests = crosstab.sizes.copy(), crosstab.n - crosstab.sizes
@@ -78,19 +79,11 @@ class _Board:
         #: A, and below it the occurrences if the measure reads both.
         self._inside = np.empty((1 + (crosstab.counts is Counted.DOC_AND_TERM_FREQ), n_cells))
         self._front = np.empty((n_cells, 5), np.int64)
-        self._rows = dict[int, _Rows]()
-        starts, members = labelling.grouped
-
-        def arrange(classes: slice) -> None:
-            places = np.full(len(closed), NOWHERE, np.uint32)
-            for c in range(n_classes)[classes]:
-                features, mine = self._arrange(c), members[starts[c] : starts[c + 1]]
-                places[features] = np.arange(len(features), dtype=np.uint32)
-                self._rows[c] = _Rows(rows, mine, labelling, places, len(features), crosstab.counts)
-                places[features] = NOWHERE
-
-        threads = thread_count(crosstab.n_threads, len(rows.indices))
-        run(arrange, shares(n_classes, 2 * threads), threads)
+        #: The classes whose rows are still to be halved, each with the cell that it took.
+        self._owed = list[tuple[int, int]]()
+        threads = thread_count(crosstab.n_threads, 20 * n_cells)
+        features = run(self._arrange, range(n_classes), threads)
+        self._rows = rows_by_class(rows, labels, features, crosstab)
 
     def _arrange(self, c: int) -> Offsets:
         """Put a class's cells in order; return their features."""
@@ -143,56 +136,22 @@ class _Board:
         return tables.marking(self._formula)
 
     def take(self, c: int, cell: int) -> int:
-        """Close a cell's feature and return it; halve the weight of the class's rows with it."""
-        cells, rows, feature = self._crosstab.cells_of(c), self._rows[c], int(self.features[cell])
+        """Close a cell's feature and return it."""
+        feature = int(self.features[cell])
         self.closed[feature] = True
+        self._owed.append((c, cell))
+        return feature
+
+    def end_round(self) -> None:
+        """Halve the weight of the rows that hold their class's pick. No class reads another's."""
+        owed, self._owed = self._owed, []
+        work = sum(self._rows[c].cost for c, _ in owed)
+        run(self._halve, owed, thread_count(self._crosstab.n_threads, work))
+
+    def _halve(self, pick: tuple[int, int]) -> None:
+        c, cell = pick
+        cells, rows = self._crosstab.cells_of(c), self._rows[c]
         inside = self._inside[:, cells]
         self._sizes[c] += rows.halve(cell - cells.start, inside)
         if self._sizes[c] < self._sizes_when_counted[c] / 1024:  # the rounding would show
             self._sizes[c] = self._sizes_when_counted[c] = rows.count(inside)
-        return feature
-
-
-class _Rows:
-    """One class's rows, with their weights and the places of their entries among its cells."""
-
-    def __init__(
-        self,
-        matrix: Compressed,
-        rows: Codes,
-        labelling: EncodedLabels,
-        places: Codes,
-        n_cells: int,
-        counts: Counted,
-    ) -> None:
-        whole, self._in_tokens = labelling.weights, counts is Counted.TOKENS
-        self._weights = np.ones(len(rows)) if whole is None else whole[rows]
-        room = int((matrix.indptr[1:].take(rows) - matrix.indptr.take(rows)).sum()) + 1
-        #: A CSR matrix for each row of `_Board._inside`.
-        self._matrices = list[tuple[Offsets, Codes, Floats | None]]()
-        for is_sum in [False] * counts.needs.doc_freq + [True] * counts.needs.sums:
-            indptr, cells = np.zeros(len(rows) + 1, np.int64), np.empty(room, np.uint32)
-            data, seen = np.empty(room) if is_sum else None, np.zeros((n_cells, 2), np.uint32)
-            source = (matrix.indptr, matrix.indices, matrix.data)
-            place_rows(*source, rows, places, seen, indptr, cells, data)
-            self._matrices.append((indptr, cells, data))
-        #: Cell j is in the rows ``_holders[_starts[j] : _starts[j + 1]]``, perhaps repeatedly.
-        self._starts, self._holders = offsets_of(seen[:, 1]), np.empty(indptr[-1], np.uint32)
-        list_holders(indptr, cells, self._starts[:-1].copy(), self._holders)
-
-    def halve(self, cell: int, inside: Floats) -> float:
-        """Halve the rows that hold a cell, here and in ``inside``; return the change in size."""
-        rows = self._holders[self._starts[cell] : self._starts[cell + 1]]
-        rows = rows if self._matrices[-1][2] is None else np.unique(rows)
-        self._weights[rows] = halves = self._weights.take(rows) / 2
-        return self._add(rows, -halves, inside)
-
-    def count(self, inside: Floats) -> float:
-        """Fill ``inside`` afresh; return the class's size."""
-        inside[:] = 0.0
-        return self._add(np.arange(len(self._weights), dtype=np.uint32), self._weights, inside)
-
-    def _add(self, rows: Codes, weights: Floats, inside: Floats) -> float:
-        for i, (indptr, cells, data) in enumerate(self._matrices):
-            tokens = add_rows(indptr, cells, data, rows, weights, inside[i])
-        return tokens if self._in_tokens else float(weights.sum())

@@ -4,13 +4,17 @@ import heapq
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, offsets_of
+from chisift.arrays import Array, Flags, Floats
+from chisift.errors import Message
+from chisift.inputs.matrices import Compressed
 from chisift.measures.conditional import Labels
-from chisift.runtime.resources import run, steps, thread_count
-from chisift.scoring.ranking import Ranking, best_first
+from chisift.measures.features import Columns
+from chisift.runtime.resources import budget, run, shares, thread_count
+from chisift.scoring.ranking import Combined, best_first
 from chisift.scoring.registry import TWO_BY_TWO, Counted, combiner
 from chisift.scoring.task import Task
-from chisift.selection.predictors import Models, Predictors, check_memory
+from chisift.selection.models import ClassModels
+from chisift.selection.predictors import MatrixPredictors, TablePredictors
 from chisift.significance.chi_squared import log10_pvalues
 
 #: After so many terms, or other features, the rest follow by their last scores.
@@ -22,8 +26,6 @@ _SMALL_JOB, _SHORTEST = 2_000_000, 16
 _ALSO_ENTERS = 0.1
 #: A merit that is only rounding.
 _NOTHING = 1e-12
-#: Pairs of a feature and a class that are tested at a time.
-_BLOCK = 1 << 15
 
 
 @combiner(
@@ -33,17 +35,38 @@ _BLOCK = 1 << 15
     gives_order=True,
     takes_given=True,
 )
-def forward(task: Task) -> Ranking:
+def forward(task: Task) -> Combined:
     """Each feature is tested given those already chosen."""
     labels, n_features = Labels(task), task.table.n_features
-    check_memory(task, labels)
+    _check_memory(task, labels)
     if not labels.modelled:
-        return Ranking(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
+        return Combined(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
     search = _Search(task, labels)
-    alone = search.score.copy()
+    predictors = search.predictors
+    alone = predictors.score.copy()
     search.take(task.k)
-    order, taken_by = search.order(), search.merit if task.table.levels else None
-    return Ranking(search.score, None, order, alone, alone > 0, taken_by)
+    order, taken_by = search.order(), predictors.merit if task.table.levels else None
+    return Combined(predictors.score, None, order, alone, alone > 0, taken_by)
+
+
+def _check_memory(task: Task, labels: Labels) -> None:
+    """Refuse a job that will not fit, before any of it is done."""
+    values, n_rows = task.data.values, len(labels.weights)
+    if isinstance(values, Compressed):
+        needed = 36 * len(values.indices)
+    else:
+        needed = 4 * values.size if task.table.levels else 12 * int(np.count_nonzero(values))
+    per_row = 8 * (len(labels.terms.measurements) + 4) * len(labels.modelled) + 160
+    needed += per_row * n_rows + 120 * task.table.n_columns
+    if needed > (limit := budget(task.memory_limit)):
+        raise MemoryError(
+            Message(
+                "{combine:forward} needs about {needed:,.1f} MB, and {memory_limit} allows "
+                "{limit:,.1f} MB. Raise that, or give it a sample of the rows.",
+                needed=needed / 1e6,
+                limit=limit / 1e6,
+            )
+        )
 
 
 class _Search:
@@ -57,26 +80,17 @@ class _Search:
         table, self._n_threads = task.table, task.method.n_threads
         # Against the ridge, weights that sum to 1 would be no evidence at all.
         weights = labels.weights / min(labels.weights[labels.weights > 0].mean(), 1)
-        self._predictors = predictors = Predictors(task, weights)
-        self._models = Models(predictors, labels, weights)
-        shares = self._models.shares
-        #: With these, the classes' statistics add up to Pearson's.
-        self._parts = np.ones(len(shares)) if table.multilabel or len(shares) == 1 else 1 - shares
-        #: For a table, where each feature's levels begin among the columns.
-        self._starts: Array | None = None
-        if table.levels:
-            self._starts = offsets_of(
-                np.bincount(table.levels.feature_indices, None, table.n_features)
-            )
+        kind = TablePredictors if table.levels else MatrixPredictors
+        self.predictors = predictors = kind(Columns(task), labels.terms, weights)
+        self._models = ClassModels(predictors, labels, weights, self._n_threads)
         eligible = task.eligible
         self._open = np.ones(table.n_features, np.bool_) if eligible is None else eligible.copy()
         self._candidates, self._most = self._open.copy(), _MOST_FEATURES
-        if predictors.are_terms:
+        if isinstance(predictors, MatrixPredictors) and predictors.are_terms:
             self._candidates &= predictors.fill * weights.sum() > 1.5  # in two rows
             self._most = _MOST_TERMS
-        self._work = len(predictors.x) * len(shares)
+        self._work = predictors.n_entries * len(labels.modelled)
         self._taken: list[int] = []
-        self.score, self.merit = np.zeros((2, table.n_features))
         self._test_all(self._open)
 
     def take(self, k: int) -> None:
@@ -86,6 +100,9 @@ class _Search:
             is_small = self._work <= _SMALL_JOB
             length = max(1, before // 10) if is_small else max(_SHORTEST, before)
             self._round(1000 + 10 * length, min(before + length, k))
+            if not self._open.any():
+                return
+            self.predictors.end_round()
             self._models.refit()
             if len(self._taken) in (before, k):
                 self._test_all(self._open)
@@ -93,66 +110,45 @@ class _Search:
             self._test_all(self._candidates)
 
     def _round(self, n_queued: int, k: int) -> None:
-        merits = np.where(self._candidates, self.merit, 0)
-        best = best_first(merits, n_queued)
+        predictors, residuals = self.predictors, self._models.residuals
+        merits, merit_of = np.where(self._candidates, predictors.merit, 0), predictors.merit.item
+        best, one = best_first(merits, n_queued), np.zeros(1, np.int64)
         queue = list(zip((-merits[best]).tolist(), best.tolist(), strict=True))
-        while queue and -queue[0][0] > _NOTHING and len(self._taken) < k:
-            feature = heapq.heappop(queue)[1]
-            lead, one = min([*queue[:1], (-_NOTHING, 0)]), np.array([feature])
-            by_class = self._test(one)
-            if (-self.merit[feature], feature) < lead:
-                self._predictors.compare(self._columns(one))
-                by_class = self._test(one)
-            if (entry := (-float(self.merit[feature]), feature)) < lead:
-                self._add(feature, by_class[0])
+        heapq.heappush(queue, end := (-_NOTHING, -1))
+        while queue[0] != end and len(self._taken) < k:
+            one[0] = feature = heapq.heappop(queue)[1]
+            by_class = predictors.test(one, residuals)
+            if (-merit_of(feature), feature) < queue[0] and predictors.compare(feature):
+                by_class = predictors.test(one, residuals)
+            if (entry := (-merit_of(feature), feature)) < queue[0]:
+                self._add(feature, by_class)
             else:
                 heapq.heappush(queue, entry)
 
     def order(self) -> Array:
         """Return the features taken, and then the rest by their last scores."""
-        leaders = best_first(np.where(self._open, self.merit, 0), 100)
+        merit = self.predictors.merit
+        leaders = best_first(np.where(self._open, merit, 0), 100)
         leaders = leaders[self._open[leaders]]
+        for feature in leaders.tolist():
+            self.predictors.compare(feature)
         if len(leaders):
-            self._predictors.compare(self._columns(leaders))
-            self._test(leaders)
+            self.predictors.test(leaders, self._models.residuals)
         rest = np.flatnonzero(self._open)
-        return np.concatenate([np.array(self._taken, np.int64), rest[best_first(self.merit[rest])]])
+        return np.concatenate([np.array(self._taken, np.int64), rest[best_first(merit[rest])]])
 
     def _add(self, feature: int, by_class: Floats) -> None:
-        columns = self._columns(np.array([feature]))
-        least = _ALSO_ENTERS * by_class.max() if self._predictors.are_terms else 0
-        self._models.add(columns, np.flatnonzero(by_class >= least))
-        self._predictors.take(columns)
+        least = _ALSO_ENTERS * by_class.max() if self.predictors.are_terms else 0
+        self._models.add(feature, (by_class >= least).nonzero()[0])
+        self.predictors.take(feature)
         self._open[feature] = self._candidates[feature] = False
         self._taken.append(feature)
 
-    def _columns(self, features: Array) -> Array:
-        if (starts := self._starts) is None:
-            return features
-        return np.concatenate([np.arange(starts[j], starts[j + 1]) for j in features.tolist()])
-
-    def _test_all(self, which: Array) -> None:
-        features = np.flatnonzero(which)
-        blocks = steps(len(features), max(_BLOCK // len(self._parts), 1))
-        threads = thread_count(self._n_threads, self._work)
-        run(lambda block: self._test(features[block]).size, blocks, threads)
-
-    def _test(self, features: Array) -> Floats:
-        """Score some features afresh, and return their statistics by class."""
-        df = None
-        if self._starts is not None:
-            lengths = self._starts[features + 1] - self._starts[features]
-            feature_indices = np.repeat(np.arange(len(features)), lengths)
-            by_class, df = self._models.test_levels(self._columns(features), feature_indices)
-        elif self._predictors.are_terms and len(self._parts) > 1:
-            by_class = np.maximum(self._models.test(features)[0], 0)
-        else:
-            by_class = np.abs(self._models.test(features)[0])
-        if self._predictors.are_terms:  # between the best class's statistic and the sum of all
-            score = np.sqrt(np.add.reduce(by_class * by_class, axis=1))
-        else:
-            score = np.add.reduce(by_class * self._parts, axis=1)
-        self.score[features] = self.merit[features] = score
-        if df is not None:
-            self.merit[features] = -log10_pvalues(score, (df * self._parts).sum(axis=1), 1)
-        return by_class
+    def _test_all(self, which: Flags) -> None:
+        features, residuals = np.flatnonzero(which), self._models.residuals
+        threads = thread_count(self._n_threads, self._work // 4)
+        # The first terms of a text are its commonest, so equal shares would be unequal work.
+        parts = [
+            features[part] for part in shares(len(features), 1 if threads == 1 else 16 * threads)
+        ]
+        run(lambda part: self.predictors.test(part, residuals).size, parts, threads)

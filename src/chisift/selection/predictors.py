@@ -1,24 +1,41 @@
-"""The features as terms of a logistic model, and the models that `forward` adds them to."""
+"""The features as terms of logistic models: a matrix's columns, or a table's levels.
+
+The score test allows exactly for the constant and the covariates. To allow for the features taken
+would cost the cube of their number, so a column's statistic is multiplied by its *novelty*: 1 - r²
+with the most alike of them.
+"""
+
+import threading
+from abc import ABC, abstractmethod
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Offsets
-from chisift.errors import Message
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
+from chisift.inputs.covariates import Design
 from chisift.inputs.matrices import Compressed
+from chisift.kernels.arithmetic import add_at
 from chisift.kernels.conditional import ROUNDING
 from chisift.kernels.forward import (
     append_column,
     column_means,
-    descend,
-    restate,
-    row_sums,
+    compare_by_columns,
+    compare_by_rows,
+    compare_levels,
+    descend_columns,
+    descend_levels,
     score_columns,
+    standardise,
+    sum_levels,
 )
-from chisift.measures.conditional import Columns, Labels
-from chisift.measures.logistic import Model, Sums, in_lanes
-from chisift.runtime.resources import budget
+from chisift.measures.features import BLOCK, Columns, in_lanes, one_hot
+from chisift.measures.logistic import Sums
+from chisift.runtime.resources import steps
 from chisift.scoring.registry import Counted
-from chisift.scoring.task import Task
+from chisift.significance.chi_squared import log10_pvalues
+
+#: A class's labels, weights and log odds, and scratch as long as they are.
+ClassState: TypeAlias = tuple[Flags, Floats, Floats, Floats]
 
 #: The penalty on a slope's square, for a column of values near 1. For a term it adds to V too.
 _RIDGE, _RIDGE_FOR_TERMS = 0.3, 8.0
@@ -29,200 +46,263 @@ _CROWDED = 700
 _SPARSE = 0.1
 #: A column in more than this share of the rows is fitted about its mean, which is slower but surer.
 _COMMON, _COMMON_FOR_TERMS = 1 / 7, 0.51
-_SWEEPS = 2
+#: Pairs of a level and a class that are tested at a time.
+_PAIRS = 1 << 15
 
 
-def check_memory(task: Task, labels: Labels) -> None:
-    """Refuse a job that will not fit, before any of it is done."""
-    values, n_rows = task.data.values, len(labels.weights)
-    n_entries = len(values.indices) if isinstance(values, Compressed) else np.count_nonzero(values)
-    per_class = 8 * n_rows * (labels.terms.n_terms + 3)
-    needed = 48 * n_entries + per_class * len(labels.modelled) + 80 * task.table.n_columns
-    if needed > (limit := budget(task.memory_limit)):
-        raise MemoryError(
-            Message(
-                "{combine:forward} needs about {needed:,.1f} MB, and {memory_limit} allows "
-                "{limit:,.1f} MB. Raise that, or give it a sample of the rows.",
-                needed=needed / 1e6,
-                limit=limit / 1e6,
-            )
-        )
+class Residuals(NamedTuple):
+    """What the classes' models leave unexplained, as the test reads it."""
+
+    #: For each row: every class's variance W, then every class's residual, and then the same for W
+    #: times each row of `Model.basis`.
+    vectors: Floats
+    #: For each class: its total residual over its total W, and then 1 / ΣW in each stratum.
+    totals: Floats
+    #: With these factors, the classes' statistics add up to Pearson's.
+    parts: Floats
 
 
-class Predictors:
-    """The table's columns in CSC form, on a common scale, and their likeness to those taken."""
+class Predictors(ABC):
+    """Features that can be tested, fitted, and compared with those taken."""
 
-    def __init__(self, task: Task, weights: Floats) -> None:
-        columns, counts = Columns(task), task.measure.counts
-        by_row = columns.by_row
-        matrix, lengths = by_row.tocsc(), np.diff(by_row.indptr)
-        self._starts = by_row.indptr[:-1].astype(np.int64)
-        self._ends, self._values = self._starts.copy(), by_row.data
-        self._numbers = np.empty(matrix.nnz, np.uint32)
-        self.indptr, self.rows = matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32)
-        self.x, self._shares = matrix.data, weights / weights.sum()
+    #: Whether the rows are like documents, and the columns like their terms.
+    are_terms = False
+
+    def __init__(self, n_features: int, n_entries: int, means: Floats, squares: Floats) -> None:
+        #: Each feature's last score, and the merit by which it is taken.
+        self.score, self.merit = np.zeros((2, n_features))
+        self.n_entries, self.n_taken = n_entries, 0
+        self._taken, self._n_compared = np.zeros((2, n_features), np.int64)
+        spreads = squares - means**2
+        scales = np.where(spreads > ROUNDING * squares, spreads, np.inf) ** -0.5
+        self._moments, self._novelty = np.column_stack([means, scales]), np.ones(len(means))
+
+    def take(self, feature: int) -> None:
+        """Count a feature among those taken."""
+        self._taken[self.n_taken] = feature
+        self.n_taken += 1
+
+    def compare(self, feature: int) -> bool:
+        """Bring a feature's novelty up to date; return whether it may have changed."""
+        if (since := self._n_compared[feature]) == self.n_taken:
+            return False
+        self._compare(feature, self._taken[since : self.n_taken])
+        self._n_compared[feature] = self.n_taken
+        return True
+
+    @abstractmethod
+    def _compare(self, feature: int, newly_taken: Offsets) -> None: ...
+
+    @abstractmethod
+    def test(self, features: Offsets, residuals: Residuals) -> Floats:
+        """Score some features afresh, and return the last one's statistic in each class."""
+
+    @abstractmethod
+    def descend(self, features: Offsets, slopes: Floats, sweeps: int, state: ClassState) -> None:
+        """Improve some features' slopes in one class's model, and move its log odds with them."""
+
+    @abstractmethod
+    def n_slopes(self, feature: int) -> int: ...
+
+    def rows_moved(self, feature: int) -> Codes | None:
+        """Return the rows whose log odds a feature moves, or ``None`` for all."""
+        return None
+
+    def end_round(self) -> None:  # noqa: B027 - most features need nothing
+        """Prepare for every feature to be tested again."""
+
+
+class MatrixPredictors(Predictors):
+    """A matrix's columns in CSC form, on a common scale."""
+
+    def __init__(self, columns: Columns, terms: Design, weights: Floats) -> None:
+        counts, self._weight = columns.task.measure.counts, weights.sum()
+        self._indptr, self._rows, self._x = columns.by_column(terms)
+        self._shares = weights / self._weight
+        self._strata = terms.strata if terms.n_strata > 1 else None
+        moments = self._column_means()
         #: The share of the rows that hold each column.
-        self.fill = fill = self._moments()[0]
+        self.fill = fill = moments[0]
         is_sparse = bool(fill.sum() < _SPARSE * np.count_nonzero(fill))
-        #: Whether the rows are like documents, and the columns like their terms.
-        self.are_terms = is_sparse and counts not in (Counted.LEVELS, Counted.VALUES)
-        self.is_common = fill > (_COMMON_FOR_TERMS if self.are_terms else _COMMON)
-        if not columns.are_flags:
-            self._rescale(are_counts=counts is not Counted.VALUES)
+        self.are_terms = is_sparse and counts is not Counted.VALUES
+        self._is_common = fill > (_COMMON_FOR_TERMS if self.are_terms else _COMMON)
+        self._ridge = _RIDGE_FOR_TERMS if self.are_terms else _RIDGE
+        self._ridges = np.full(len(fill), self._ridge if self.are_terms else 0.0)
+        if self._x is not None:
+            self._rescale(self._x, moments[3], are_counts=counts is not Counted.VALUES)
         if self.are_terms:
-            squares = lengths if columns.are_flags else np.bincount(self.rows, self.x**2)
-            self.x *= (1 / np.sqrt(np.maximum(squares, 1e-300))).take(self.rows)
-            self.x *= fill.sum() / self._moments()[1].sum()
-        _, self._means, squares = self._moments()
-        spreads = squares - self._means**2
-        self._scales = np.where(spreads > ROUNDING * squares, spreads, np.inf) ** -0.5
-        #: The share of each column's variance that the most alike of those taken leaves.
-        self.novelty = np.ones(len(spreads))
-        self._taken = np.empty((2, 0))  # their means and scales
+            self._x = self._of_unit_rows(self._x)
+        moments = moments if self._x is None else self._column_means()
+        super().__init__(len(fill), len(self._rows), moments[1], moments[2])
+        self.merit, self._matrix = self.score, (self._indptr, self._rows, self._x)
+        self._scratch = np.empty(max(len(weights), len(fill)))
+        self._of_thread = threading.local()
+        #: The columns taken, in CSR form with room for all, since few of them are in any one row.
+        self._by_row: tuple[Offsets, Offsets, Codes, Floats] | None = None
+        if is_sparse:
+            starts = offsets_of(self._row_sums(None).astype(np.int64))
+            room = np.empty(self.n_entries, np.uint32), np.empty(self.n_entries)
+            self._by_row = starts, starts.copy(), *room
 
-    def _moments(self, x: Floats | None = None) -> Floats:
-        means = np.empty((3, len(self.indptr) - 1))
-        column_means(self.indptr, self.rows, self.x if x is None else x, self._shares, means)
+    def _column_means(self) -> Floats:
+        means = np.empty((4, len(self._indptr) - 1))
+        column_means(self._indptr, self._rows, self._x, self._shares, means)
         return means
 
-    def _rescale(self, are_counts: bool) -> None:
+    def _row_sums(self, values: Floats | None) -> Floats:
+        sums = np.zeros(len(self._shares))
+        add_at(sums, None, self._rows, values)
+        return sums
+
+    def _rescale(self, x: Floats, sizes: Floats, are_counts: bool) -> None:
         """Damp counts. Give a column that is not a term the variance of a flag that is as full."""
-        lengths, fill = np.diff(self.indptr), np.minimum(self.fill, 0.5)
-        sizes = self._moments(np.abs(self.x))[1]
-        self.x *= np.repeat(self.fill / np.where(sizes > 1e-300, sizes, np.inf), lengths)
+        indptr, zeros, fill = self._indptr, np.zeros(len(sizes)), np.minimum(self.fill, 0.5)
+        standardise(indptr, x, zeros, self.fill / np.where(sizes > 1e-300, sizes, np.inf))
         if are_counts:
-            np.log1p(self.x, out=self.x)
-        if not self.are_terms:
-            self.x -= np.repeat(self._moments()[1] * (lengths == len(self._shares)), lengths)
-            _, means, squares = self._moments()
-            spreads = np.where(squares - means**2 > 1e-26, squares - means**2, np.inf)
-            self.x *= np.repeat(np.sqrt(fill * (1 - fill) / spreads), lengths)
+            np.log1p(x, out=x)
+        if self.are_terms:
+            return
+        _, means, squares, _ = self._column_means()
+        if (is_full := np.diff(indptr) == len(self._shares)).any():
+            standardise(indptr, x, means * is_full, zeros + 1)
+            _, means, squares, _ = self._column_means()
+        spreads = np.where(squares - means**2 > 1e-26, squares - means**2, np.inf)
+        standardise(indptr, x, zeros, np.sqrt(fill * (1 - fill) / spreads))
 
-    def entries(self, column: int) -> tuple[Array, Floats]:
-        """Return the rows that hold a column, and its values there."""
-        run = slice(self.indptr[column], self.indptr[column + 1])
-        return self.rows[run], self.x[run]
+    def _of_unit_rows(self, x: Floats | None) -> Floats:
+        """Return the entries with every row at one length, and 1 as their mean."""
+        squares = self._row_sums(None if x is None else x * x)
+        scales = 1 / np.sqrt(np.maximum(squares, 1e-300))
+        scales *= self.fill.sum() / (self._row_sums(x) * scales * self._shares).sum()
+        x = np.ones(len(self._rows)) if x is None else x
+        for part in steps(len(x), BLOCK):
+            x[part] *= scales.take(self._rows[part])
+        return x
 
-    def take(self, columns: Offsets) -> None:
-        """Count some columns among those taken."""
-        for number, column in enumerate(columns.tolist(), self.n_taken):
-            append_column(*self.entries(column), number, self._ends, self._numbers, self._values)
-        self._taken = np.hstack([self._taken, [self._means[columns], self._scales[columns]]])
+    def take(self, feature: int) -> None:
+        if self._by_row:
+            run = slice(self._indptr[feature], self._indptr[feature + 1])
+            x = None if self._x is None else self._x[run]
+            append_column(self._rows[run], x, self.n_taken, *self._by_row[1:])
+        super().take(feature)
 
-    @property
-    def n_taken(self) -> int:
-        return int(self._taken.shape[1])
+    def _compare(self, feature: int, newly_taken: Offsets) -> None:
+        known = *self._matrix, self._shares, self._moments, feature
+        if self._by_row:
+            taken = self._taken[: self.n_taken]
+            compare_by_rows(*known, taken, *self._by_row, self._scratch, self._novelty)
+        else:
+            spread = self._scratch[: len(self._shares)]
+            compare_by_columns(*known, newly_taken, spread, self._novelty)
 
-    def compare(self, columns: Offsets) -> None:
-        """Bring the ``novelty`` of some columns up to date."""
-        means, scales = self._taken
-        taken = self._starts, self._ends, self._numbers, self._values
-        for column in columns.tolist():
-            rows, x = self.entries(column)
-            covariances = means * -self._means[column]
-            row_sums(rows, x * self._shares[rows], *taken, covariances)
-            nearest = np.abs(covariances * scales).max(initial=0)
-            left = 1 - (nearest * self._scales[column]) ** 2
-            self.novelty[column] = left if left > ROUNDING else 0.0
+    def test(self, features: Offsets, residuals: Residuals) -> Floats:
+        vectors, totals, parts = residuals
+        if (scratch := getattr(self._of_thread, "scratch", None)) is None:
+            scratch = self._of_thread.scratch = in_lanes(4, vectors.shape[1])
+        state = vectors, totals, self._strata, self._novelty, self._ridges
+        factors = None if self.are_terms else parts
+        score_columns(*self._matrix, features, *state, factors, scratch, self.score)
+        return np.asarray(scratch[0, : len(parts)])
+
+    def descend(self, features: Offsets, slopes: Floats, sweeps: int, state: ClassState) -> None:
+        which = self._is_common, features, slopes, self._ridge, sweeps
+        descend_columns(*self._matrix, *which, *state)
+
+    def n_slopes(self, feature: int) -> int:
+        return 1
+
+    def rows_moved(self, feature: int) -> Codes | None:
+        rows = self._rows[self._indptr[feature] : self._indptr[feature + 1]]
+        return None if self._is_common[feature] else rows
+
+    def end_round(self) -> None:
+        """The ridge penalty on frequent terms grows as features are selected."""
+        if self.are_terms:
+            self._ridges = self._ridge + (self.n_taken / _CROWDED) ** 2 * self._weight * self.fill
 
 
-class Models:
-    """A ridge-penalised logistic model of each class against the rest."""
+class TablePredictors(Predictors):
+    """A table's features, each of which is tested and fitted with all its levels."""
 
-    def __init__(self, predictors: Predictors, labels: Labels, weights: Floats) -> None:
-        self._predictors, self._terms = predictors, labels.terms
-        self._matrix = predictors.indptr, predictors.rows, predictors.x
-        fitted = [(model.y, model.log_odds) for model in labels.models(labels.modelled)]
-        self._y, self._log_odds = ([each[i] for each in fitted] for i in (0, 1))
-        sizes = np.array([(weights * y).sum() for y in self._y])
-        #: Each class's share of the rows.
-        self.shares = sizes / weights.sum()
-        self._ridges = np.zeros(len(predictors.fill))
-        self._weights, self._ridge = weights, _RIDGE_FOR_TERMS if predictors.are_terms else _RIDGE
-        if predictors.are_terms:
-            self._weights = weights * self._balance(sizes, weights.sum())
-            self._weights *= weights.sum() / self._weights.sum()
-        n_classes = len(sizes)
-        self._columns = [np.empty(0, np.int64) for _ in range(n_classes)]
-        self._slopes = [np.empty(0) for _ in range(n_classes)]
-        self._width = (self._terms.n_terms + 1) * n_classes
-        self._vectors = in_lanes(len(weights), self._width)  # as `score_columns` reads them
-        self._room = self._vectors.shape[1] + in_lanes(0, n_classes).shape[1]
-        self._totals = np.zeros((2, n_classes))
-        self._every_row = np.arange(len(weights), dtype=np.uint32)
-        self.refit()
-
-    def _balance(self, sizes: Floats, total: float) -> Floats:
-        """Weigh a row by its classes' sizes to the power -½, so that small classes get terms."""
-        n_labels = sum(self._y, np.zeros(len(self._weights)))
-        summed = sum(y * size**-0.5 for y, size in zip(self._y, sizes, strict=True))
-        others = (self._weights * (n_labels == 0)).sum() or total
-        balance: Floats = np.where(n_labels > 0, summed / np.maximum(n_labels, 1), others**-0.5)
-        return balance
-
-    def refit(self) -> None:
-        """Improve every slope and the constant, and raise the price of frequent terms."""
-        if (predictors := self._predictors).are_terms:
-            price = (predictors.n_taken / _CROWDED) ** 2 * self._weights.sum()
-            self._ridges = self._ridge + price * predictors.fill
-        for c, (columns, slopes) in enumerate(zip(self._columns, self._slopes, strict=True)):
-            self._descend(c, columns, slopes, _SWEEPS)
-            self._settle(c)
-
-    def add(self, columns: Offsets, classes: Array) -> None:
-        """Put a feature's columns in some classes' models."""
-        rows = self._predictors.entries(columns[0])[0]
-        if len(columns) > 1 or self._predictors.is_common[columns[0]]:
-            rows = self._every_row
-        for c in classes.tolist():
-            slopes = np.zeros(len(columns))
-            self._descend(c, columns, slopes, 2 * _SWEEPS)
-            self._columns[c] = np.concatenate([self._columns[c], columns])
-            self._slopes[c] = np.concatenate([self._slopes[c], slopes])
-            if self._terms.n_terms > 1:
-                self._settle(c)
-            else:
-                self._restate(c, rows)
-
-    def _descend(self, c: int, columns: Offsets, slopes: Floats, sweeps: int) -> None:
-        which = self._predictors.is_common, columns, slopes, self._ridge, sweeps
-        descend(*self._matrix, *which, self._y[c], self._weights, self._log_odds[c])
-
-    def _restate(self, c: int, rows: Array) -> None:
-        restate(rows, self._y[c], self._weights, self._log_odds[c], c, self._vectors, self._totals)
-
-    def _settle(self, c: int) -> None:
-        """Refit the constant and the covariates."""
-        close_enough = 0.1 if self._terms.n_terms == 1 else 1e-3
-        model = Model.fit(self._terms, self._y[c], self._weights, self._log_odds[c], close_enough)
-        self._log_odds[c] = model.log_odds
-        self._restate(c, self._every_row)
-        if self._terms.n_terms > 1:
-            projections = self._vectors[:, c : self._width : len(self._y)][:, 2:]
-            projections[:, len(model.basis) - 1 :] = 0
-            projections[:, : len(model.basis) - 1] = model.vectors[2:].T
-
-    def test(self, columns: Offsets) -> tuple[Floats, Floats]:
-        """Return the signed statistics of some columns by class, and the sums behind them.
-
-        V allows for the constant and the covariates. For the columns taken, which would cost the
-        cube of their number, the statistic is cut by the column's ``novelty``.
-        """
-        n_columns = len(columns)
-        sums, statistic = np.zeros((n_columns, self._room)), np.empty((n_columns, len(self._y)))
-        state = self._vectors, self._totals, self._predictors.novelty, self._ridges
-        score_columns(*self._matrix, columns, *state, sums, statistic)
-        return statistic, sums
-
-    def test_levels(self, columns: Offsets, feature_indices: Array) -> tuple[Floats, Array]:
-        """Return the statistics of whole features by class, and their degrees of freedom."""
-        n_classes, sums = len(self._y), self.test(columns)[1]
-        by_vector = np.hsplit(sums[:, : self._width], self._width // n_classes)
-        constant, excess, *others = (each.ravel() for each in by_vector)
-        squares = sums[:, self._vectors.shape[1] :][:, :n_classes].ravel()
-        flat = Sums(excess, squares, np.stack([constant, *others]))
-        pairs = (feature_indices[:, None] * n_classes + np.arange(n_classes)).ravel()
-        statistic, df = flat.together(
-            pairs, (feature_indices[-1] + 1) * n_classes, flat.variance > 0
+    def __init__(self, columns: Columns, terms: Design, weights: Floats) -> None:
+        task, self._terms, self._shares = columns.task, terms, weights / weights.sum()
+        assert columns.levels is not None
+        assert not isinstance(task.data.values, Compressed)
+        features, held = columns.levels.feature_indices, task.data.values.T
+        lengths = np.bincount(features, minlength=task.table.n_features)
+        #: Where each feature's levels begin, among all the levels in the order of their features.
+        self._starts = starts = offsets_of(lengths)
+        order = np.argsort(features, kind="stable")
+        within = np.empty(len(order), np.uint8 if lengths.max() <= 256 else np.uint32)
+        within[order] = np.arange(len(order)) - starts[features[order]]
+        #: A row for each feature, with its levels numbered from 0.
+        self._codes = np.empty(held.shape, within.dtype)
+        for part in steps(len(held), BLOCK // held.shape[1] + 1):
+            self._codes[part] = within.take(held[part])
+        fill = np.concatenate(
+            [
+                np.bincount(each, self._shares, n)
+                for each, n in zip(self._codes, lengths, strict=True)
+            ]
         )
-        return statistic.reshape(-1, n_classes), df.reshape(-1, n_classes)
+        self._is_common, self._table = fill > _COMMON, np.empty(max(BLOCK, lengths.max()))
+        super().__init__(len(lengths), held.size, fill, fill)
+
+    def _compare(self, feature: int, newly_taken: Offsets) -> None:
+        known = self._codes, self._starts, self._shares, self._moments
+        compare_levels(*known, feature, newly_taken, self._table, self._novelty)
+
+    def test(self, features: Offsets, residuals: Residuals) -> Floats:
+        for part in steps(len(features), max(_PAIRS // len(residuals.parts), 1)):
+            some = features[part]
+            statistic, df = self._statistics(some, residuals)
+            self.score[some] = score = (statistic * residuals.parts).sum(axis=1)
+            self.merit[some] = -log10_pvalues(score, (df * residuals.parts).sum(axis=1), 1)
+        return np.asarray(statistic[-1])
+
+    def _statistics(self, features: Offsets, residuals: Residuals) -> tuple[Floats, Array]:
+        """Return some features' statistics by class, and their degrees of freedom."""
+        (vectors, totals, _), starts, terms = residuals, self._starts, self._terms
+        lengths, n_classes = starts[features + 1] - starts[features], totals.shape[1]
+        owners, firsts = np.repeat(np.arange(len(features)), lengths), offsets_of(lengths)[:-1]
+        novelty = self._novelty[np.arange(len(owners)) + (starts[features] - firsts)[owners]]
+        sums = in_lanes(len(owners), vectors.shape[1])
+        sum_levels(self._codes, starts, features, vectors, sums)
+        # From here, each pair of a class and a feature is tested as a feature of its own.
+        sums = sums.T[: (2 + len(terms.measurements)) * n_classes].reshape(
+            -1, n_classes, len(owners)
+        )
+        pairs = (np.arange(n_classes)[:, None] * len(features) + owners).ravel()
+        squares, projections = sums[0].ravel(), sums[2:].reshape(-1, len(pairs))
+        score = sums[1] - sums[0] * totals[0, :, None]
+        if terms.n_strata == 1:
+            table, score = (
+                (sums[0] * totals[1, :, None] ** 0.5).reshape(1, -1),
+                score * novelty**0.5,
+            )
+        else:
+            from scipy.sparse import hstack
+
+            levels = one_hot(self._codes[features].T + firsts, len(owners))
+            scaled = vectors.T[:n_classes] * totals[1:][terms.strata].T ** 0.5
+            table = hstack([terms.summing(each) @ levels for each in scaled], format="csr")
+        flat = Sums.of(score.ravel(), squares, projections, (table * table).sum(axis=0), table)
+        statistic, df = flat.together(pairs, len(features) * n_classes, flat.variance > 0)
+        if terms.n_strata > 1:
+            # Iterating needs scores that sum to 0, so the levels' novelty is averaged instead.
+            each = flat.statistic()
+            whole, new = (np.bincount(pairs, each * w) for w in (1, np.tile(novelty, n_classes)))
+            statistic *= new / np.where(whole > 0, whole, np.inf)
+        return statistic.reshape(n_classes, -1).T, df.reshape(n_classes, -1).T
+
+    def descend(self, features: Offsets, slopes: Floats, sweeps: int, state: ClassState) -> None:
+        starts = self._starts
+        firsts = offsets_of(starts[features + 1] - starts[features]).tolist()
+        for _ in range(sweeps):
+            for at, j in enumerate(features.tolist()):
+                is_common = self._is_common[starts[j] : starts[j + 1]]
+                ours, scratch = slopes[firsts[at] : firsts[at + 1]], np.empty((3, len(is_common)))
+                descend_levels(self._codes[j], is_common, ours, _RIDGE, *state, scratch)
+
+    def n_slopes(self, feature: int) -> int:
+        return int(self._starts[feature + 1] - self._starts[feature])
