@@ -1,20 +1,22 @@
-"""Loops for choosing features one after another: columns of a CSC matrix, or a table's levels."""
+"""Loops for choosing features one after another: columns of a CSC matrix, or a table's levels.
+
+Hot loops count in unsigned integers, since a check for negative indices stops them vectorising.
+"""
 
 import math
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Flags, Floats, Offsets
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import value_at
 from chisift.kernels.conditional import ROUNDING
+from chisift.runtime.accumulate import plus_scaled
 from chisift.runtime.instructions import multiply_add, prefetch
 from chisift.runtime.jit import inlined, kernel
 from chisift.runtime.lanes import LANES, add_scaled, load
 
-#: Taylor's coefficients for eˣ, highest first.
-_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
-#: How many entries ahead of its use a row is fetched.
-_AHEAD = 6
+#: How many entries ahead of its use a row is fetched, and how many stay in the cache together.
+_AHEAD, _RUN = 12, 64
 
 
 @kernel
@@ -36,7 +38,7 @@ def standardise(indptr: Offsets, x: Floats, origins: Floats, factors: Floats) ->
     """Replace each entry of a column by ``(x - origin) * factor``."""
     for j in range(len(indptr) - 1):
         values, origin, factor = x[indptr[j] : indptr[j + 1]], origins[j], factors[j]
-        for k in range(len(values)):
+        for k in range(np.uint64(len(values))):
             values[k] = (values[k] - origin) * factor
 
 
@@ -48,6 +50,7 @@ def score_columns(
     columns: Offsets,
     vectors: Floats,
     totals: Floats,
+    n_measurements: int,
     strata: Offsets | None,
     novelty: Floats,
     ridges: Floats,
@@ -57,34 +60,34 @@ def score_columns(
 ) -> None:
     """Fill in the ``scores`` of some columns, and leave the last one's statistics in ``scratch[0]``.
 
-    ``vectors`` and ``totals`` are those of `ClassModels`. A score is the sum of the classes'
+    ``vectors`` and ``totals`` are those of `Residuals`. A score is the sum of the classes'
     statistics times ``parts``. Without those it is their Euclidean norm, which lies between the best
     and the sum, and among several classes only those count that the column marks.
     """
-    n_classes, width = totals.shape[1], vectors.shape[1]
-    statistic, sums, squares, between = scratch[0], scratch[1], scratch[2], scratch[3]
+    n_classes = totals.shape[1]
+    statistic, sums, residuals, squares, between = (
+        scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    )
     for j in columns:
-        start, stop = np.uint64(indptr[j]), np.uint64(indptr[j + 1])
-        for t in range(width):
-            sums[t] = squares[t] = 0.0
-        for k in range(start, stop):
-            row, value = vectors[rows[k]], value_at(x, k)
-            coming = vectors[rows[min(np.int64(k) + _AHEAD, len(rows) - 1)]]
-            for t in range(0, width, LANES):
-                prefetch(coming, t)
-                add_scaled(sums, t, load(row, t, LANES), value)
-            for t in range(0, n_classes, LANES):
-                add_scaled(squares, t, load(row, t, LANES), value * value)
+        start, stop = indptr[j], indptr[j + 1]
+        for c in range(np.uint64(len(sums))):
+            sums[c] = residuals[c] = squares[c] = 0.0
+        for first in range(start, stop, _RUN):
+            for c in range(0, n_classes, LANES):
+                _add_run(first, min(first + _RUN, stop), rows, x, vectors, n_classes, c, scratch)
         if strata is None:
-            for c in range(n_classes):
+            for c in range(np.uint64(n_classes)):
                 between[c] = sums[c] * sums[c] * totals[1, c]
         else:
             _between_strata(start, stop, rows, x, vectors, totals, strata, statistic, between)
-        for t in range(2 * n_classes, width - n_classes + 1, n_classes):
+        for t in range(2 * n_classes, (2 + n_measurements) * n_classes, n_classes):
+            statistic[:] = 0.0
+            for k in range(start, stop):
+                _add_row(vectors[rows[k]], t, n_classes, value_at(x, k), statistic)
             for c in range(n_classes):
-                between[c] += sums[t:][c] ** 2
-        share, ridge, residuals = novelty[j], ridges[j], sums[n_classes:]
-        for c in range(n_classes):
+                between[c] += statistic[c] ** 2
+        share, ridge = novelty[j], ridges[j]
+        for c in range(np.uint64(n_classes)):
             score, variance = residuals[c] - sums[c] * totals[0, c], squares[c] - between[c]
             signed = share * score * abs(score) / (variance + ridge)
             statistic[c] = signed if variance > ROUNDING * squares[c] else 0.0
@@ -92,9 +95,42 @@ def score_columns(
 
 
 @inlined
+def _add_run(
+    start: int,
+    stop: int,
+    rows: Codes,
+    x: Floats | None,
+    vectors: Floats,
+    n_classes: int,
+    c: int,
+    scratch: Floats,
+) -> None:
+    """Add some entries to x′W, to x′ times the residuals and to x′Wx, in eight classes from c."""
+    sums = residuals = squares = load(scratch[0], 0, 0)
+    for k in range(np.uint64(start), np.uint64(stop)):
+        row, value = vectors[rows[k]], value_at(x, k)
+        coming = vectors[rows[min(k + np.uint64(_AHEAD), np.uint64(len(rows) - 1))]]
+        prefetch(coming, c)
+        prefetch(coming, n_classes + c + LANES - 1)
+        variances = load(row, c, LANES)
+        sums = plus_scaled(sums, variances, value)
+        squares = plus_scaled(squares, variances, value * value)
+        residuals = plus_scaled(residuals, load(row, n_classes + c, n_classes - c), value)
+    add_scaled(scratch[1], c, sums, 1.0)
+    add_scaled(scratch[2], c, residuals, 1.0)
+    add_scaled(scratch[3], c, squares, 1.0)
+
+
+@inlined
+def _add_row(row: Floats, first: int, length: int, weight: float, sums: Floats) -> None:
+    for t in range(0, length, LANES):
+        add_scaled(sums, t, load(row, first + t, length - t), weight)
+
+
+@inlined
 def _between_strata(
-    start: np.uint64,
-    stop: np.uint64,
+    start: int,
+    stop: int,
     rows: Codes,
     x: Floats | None,
     vectors: Floats,
@@ -106,10 +142,9 @@ def _between_strata(
     """Find the part of x′Wx that the strata explain. A stratum's entries lie side by side."""
     for c in range(totals.shape[1]):
         sums[c] = between[c] = 0.0
-    for k in range(np.int64(start), np.int64(stop)):
-        for t in range(0, totals.shape[1], LANES):
-            add_scaled(sums, t, load(vectors[rows[k]], t, LANES), value_at(x, k))
-        if k + 1 == np.int64(stop) or strata[rows[k + 1]] != strata[rows[k]]:
+    for k in range(start, stop):
+        _add_row(vectors[rows[k]], 0, totals.shape[1], value_at(x, k), sums)
+        if k + 1 == stop or strata[rows[k + 1]] != strata[rows[k]]:
             inverses = totals[1 + strata[rows[k]]]
             for c in range(len(inverses)):
                 between[c] += sums[c] * sums[c] * inverses[c]
@@ -119,7 +154,7 @@ def _between_strata(
 @inlined
 def _combined(statistic: Floats, parts: Floats | None) -> float:
     total = 0.0
-    for c in range(len(statistic)):
+    for c in range(np.uint64(len(statistic))):
         is_directed = parts is None and len(statistic) > 1
         statistic[c] = max(statistic[c], 0.0) if is_directed else abs(statistic[c])
         total += statistic[c] * (statistic[c] if parts is None else parts[c])
@@ -134,7 +169,7 @@ def sum_levels(
     first = 0
     for j in features:
         levels, sums = codes[j], out[first:]
-        for i in range(len(levels)):
+        for i in range(np.uint64(len(levels))):
             for t in range(0, vectors.shape[1], LANES):
                 add_scaled(sums[levels[i]], t, load(vectors[i], t, LANES), 1.0)
         first += starts[j + 1] - starts[j]
@@ -142,42 +177,47 @@ def sum_levels(
 
 @inlined
 def _chance(log_odds: float) -> float:
-    """Return the logistic function to 14 digits, in a form that vectorises as `exp` does not."""
-    small, power = min(max(log_odds, -40.0), 40.0) * (-1 / 128), 0.0
-    for coefficient in _SERIES:
-        power = multiply_add(power, small, coefficient)
-    for _ in range(7):
-        power *= power
-    return 1 / (1 + power)
+    """Return the logistic function to within 1e-14, in a form that vectorises as `exp` does not.
+
+    eˣ is the 32nd power of Padé's [5/5] approximant at x / 32, which is ``above / below``.
+    """
+    t = min(max(log_odds, -40.0), 40.0) / 32
+    square = t * t
+    even = multiply_add(square, multiply_add(square, 1 / 1008, 1 / 9), 1.0)
+    odd = t * multiply_add(square, multiply_add(square, 1 / 30240, 1 / 72), 0.5)
+    above, below = even + odd, even - odd
+    for _ in range(5):
+        above, below = above * above, below * below
+    return float(above / (above + below))
 
 
 @inlined
 def _find_chances(log_odds: Floats, chances: Floats) -> None:
-    for i in range(len(log_odds)):
+    for i in range(np.uint64(len(log_odds))):
         chances[i] = _chance(log_odds[i])
 
 
 @inlined
 def _gather_chances(log_odds: Floats, rows: Codes, chances: Floats) -> None:
-    for k in range(len(rows)):
+    for k in range(np.uint64(len(rows))):
         chances[k] = log_odds[rows[k]]
-    for k in range(len(rows)):
+    for k in range(np.uint64(len(rows))):
         chances[k] = _chance(chances[k])
 
 
 @inlined
-def _totals(y: Flags, weights: Floats, log_odds: Floats, chances: Floats) -> tuple[float, float]:
+def _totals(y: Bytes, weights: Floats, log_odds: Floats, chances: Floats) -> tuple[float, float]:
     """Fill in every row's chance; return the sums of the variances and of the residuals."""
     _find_chances(log_odds, chances)
     mass = residual = 0.0
-    for i in range(len(y)):
+    for i in range(np.uint64(len(y))):
         mass += weights[i] * chances[i] * (1 - chances[i])
         residual += weights[i] * (y[i] - chances[i])
     return mass, residual
 
 
 @kernel
-def constant_step(y: Flags, weights: Floats, log_odds: Floats, chances: Floats) -> float:
+def constant_step(y: Bytes, weights: Floats, log_odds: Floats, chances: Floats) -> float:
     """Return Newton's change in the constant of a logistic model. ``chances`` is scratch."""
     mass, residual = _totals(y, weights, log_odds, chances)
     return residual / mass
@@ -202,7 +242,7 @@ def descend_columns(
     slopes: Floats,
     ridge: float,
     sweeps: int,
-    y: Flags,
+    y: Bytes,
     weights: Floats,
     log_odds: Floats,
     chances: Floats,
@@ -234,7 +274,7 @@ def descend_columns(
         for k in range(start, stop):
             log_odds[rows[k]] += step * value_at(x, k)
         if is_centred and step != 0:
-            for i in range(len(y)):
+            for i in range(np.uint64(len(y))):
                 log_odds[i] -= step * centre
 
 
@@ -244,7 +284,7 @@ def descend_levels(
     is_common: Flags,
     slopes: Floats,
     ridge: float,
-    y: Flags,
+    y: Bytes,
     weights: Floats,
     log_odds: Floats,
     chances: Floats,
@@ -263,7 +303,7 @@ def descend_levels(
                 _apply_steps(codes, pending, log_odds)
             _find_chances(log_odds, chances)
             scratch[:] = 0.0
-            for i in range(len(codes)):
+            for i in range(np.uint64(len(codes))):
                 masses[codes[i]] += weights[i] * chances[i] * (1 - chances[i])
                 scores[codes[i]] += weights[i] * (y[i] - chances[i])
             whole, residual = masses.sum(), scores.sum()
@@ -282,7 +322,7 @@ def descend_levels(
 
 @inlined
 def _apply_steps(codes: Array, steps: Floats, log_odds: Floats) -> None:
-    for i in range(len(codes)):
+    for i in range(np.uint64(len(codes))):
         log_odds[i] += steps[codes[i]]
 
 
@@ -290,7 +330,7 @@ def _apply_steps(codes: Array, steps: Floats, log_odds: Floats) -> None:
 def restate(
     rows: Codes,
     classes: Offsets,
-    y: Flags,
+    y: Bytes,
     weights: Floats,
     log_odds: Floats,
     chances: Floats,
@@ -298,7 +338,7 @@ def restate(
     sums: Floats,
     totals: Floats,
 ) -> None:
-    """Bring some classes' variances and residuals up to date in some rows, as `ClassModels` has them.
+    """Bring some classes' variances and residuals up to date in some rows, as `Residuals` has them.
 
     The rows are taken ``len(chances)`` at a time, so that their vectors stay in the cache.
     """
@@ -306,13 +346,14 @@ def restate(
         some = rows[first : first + len(chances)]
         for c in classes:
             _gather_chances(log_odds[c], some, chances)
-            mass, whole, other = sums[0, c], sums[1, c], len(y) + c
-            for k in range(len(some)):
+            mass, whole, labels = sums[0, c], sums[1, c], y[c]
+            own, other = np.uint64(c), np.uint64(len(y) + c)
+            for k in range(np.uint64(len(some))):
                 i, mean = some[k], chances[k]
-                variance, residual = weights[i] * mean * (1 - mean), weights[i] * (y[c, i] - mean)
-                mass += variance - vectors[i, c]
+                variance, residual = weights[i] * mean * (1 - mean), weights[i] * (labels[i] - mean)
+                mass += variance - vectors[i, own]
                 whole += residual - vectors[i, other]
-                vectors[i, c], vectors[i, other] = variance, residual
+                vectors[i, own], vectors[i, other] = variance, residual
             sums[0, c], sums[1, c] = mass, whole
             totals[0, c], totals[1, c] = whole / mass, 1 / mass
 
@@ -328,7 +369,7 @@ def append_column(
     rows: Codes, x: Floats | None, number: int, ends: Offsets, numbers: Codes, values: Floats
 ) -> None:
     """Add a column to a CSR matrix whose rows have room past their ``ends``."""
-    for k in range(len(rows)):
+    for k in range(np.uint64(len(rows))):
         end = ends[rows[k]]
         numbers[end], values[end], ends[rows[k]] = number, value_at(x, k), end + 1
 
@@ -415,7 +456,7 @@ def compare_levels(
         for top in range(0, n_levels, len(table) // width):
             height = min(len(table) // width, n_levels - top)
             table[: height * width] = 0.0
-            for i in range(len(ours)):
+            for i in range(np.uint64(len(ours))):
                 cell = np.uint64((ours[i] - top) * width + theirs[i])
                 if cell < np.uint64(height * width):
                     table[cell] += shares[i]

@@ -169,7 +169,7 @@ def add_dense_rows(values: Array, rows: Codes, weights: Floats, sums: Floats) ->
                 prefetch(values[row], j)
         a, b, c, d = values[rows[i]], values[rows[i + 1]], values[rows[i + 2]], values[rows[i + 3]]
         wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
-        for j in range(len(sums)):
+        for j in range(np.uint64(len(sums))):
             sums[j] = sums[j] + wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
     for i in range(whole, len(rows)):
         for j in range(len(sums)):

@@ -26,7 +26,7 @@ class ClassModels:
     ) -> None:
         self._predictors, self._terms, self._n_threads = predictors, labels.terms, n_threads
         self._is_sampled, n_classes = labels.is_sampled, len(labels.modelled)
-        self._y = np.array([labels.members(c) for c in labels.modelled])
+        self._y = np.array([labels.members(c) for c in labels.modelled], np.uint8)
         self._log_odds = np.empty(self._y.shape)
         for c, fitted in enumerate(labels.fits(labels.modelled)):
             self._log_odds[c] = fitted.log_odds

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
+from chisift.arrays import Array, Bytes, Codes, Floats, Offsets, offsets_of
 from chisift.inputs.covariates import Design
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.arithmetic import add_at
@@ -35,7 +35,7 @@ from chisift.scoring.registry import Counted
 from chisift.significance.chi_squared import log10_pvalues
 
 #: A class's labels, weights and log odds, and scratch as long as they are.
-ClassState: TypeAlias = tuple[Flags, Floats, Floats, Floats]
+ClassState: TypeAlias = tuple[Bytes, Floats, Floats, Floats]
 
 #: The penalty on a slope's square, for a column of values near 1. For a term it adds to V too.
 _RIDGE, _RIDGE_FOR_TERMS = 0.3, 8.0
@@ -119,7 +119,7 @@ class MatrixPredictors(Predictors):
         counts, self._weight = columns.task.measure.counts, weights.sum()
         self._indptr, self._rows, self._x = columns.by_column(terms)
         self._shares = weights / self._weight
-        self._strata = terms.strata if terms.n_strata > 1 else None
+        self._covariates = len(terms.measurements), terms.strata if terms.n_strata > 1 else None
         moments = self._column_means()
         #: The share of the rows that hold each column.
         self.fill = fill = moments[0]
@@ -198,8 +198,8 @@ class MatrixPredictors(Predictors):
     def test(self, features: Offsets, residuals: Residuals) -> Floats:
         vectors, totals, parts = residuals
         if (scratch := getattr(self._of_thread, "scratch", None)) is None:
-            scratch = self._of_thread.scratch = in_lanes(4, vectors.shape[1])
-        state = vectors, totals, self._strata, self._novelty, self._ridges
+            scratch = self._of_thread.scratch = in_lanes(5, len(parts))
+        state = vectors, totals, *self._covariates, self._novelty, self._ridges
         factors = None if self.are_terms else parts
         score_columns(*self._matrix, features, *state, factors, scratch, self.score)
         return np.asarray(scratch[0, : len(parts)])
