@@ -10,7 +10,7 @@ from chisift.counting.cells import Cells, Needs
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.dense import COPIES
-from chisift.kernels.sparse import count_columns, count_rows
+from chisift.kernels.sparse import count_columns, count_entries, count_rows
 from chisift.runtime.resources import run, thread_count
 
 #: Entries of a CSC matrix that are turned into rows at a time, where they must be.
@@ -40,7 +40,8 @@ def count_subsets(
 ) -> Cells | None:
     """Return a row of cells for each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix."""
     n_subsets, n_features = len(starts) - 1, matrix.shape[1]
-    entries = offsets_of(np.diff(matrix.indptr).take(rows))
+    entries = np.zeros(len(rows) + 1, np.int64)
+    count_entries(matrix.indptr, rows, entries)
     # Threads get equal numbers of entries, so a large group may be cut into pieces.
     bounds, owners, firsts = _pieces(starts, entries, threads)
     rooms = offsets_of(np.minimum(np.diff(entries[bounds]), n_features))[firsts]

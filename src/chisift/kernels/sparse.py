@@ -15,6 +15,8 @@ from chisift.runtime.jit import inlined, kernel
 
 #: How far ahead of their use the rows of a CSR matrix, and the entries of a CSC one, are fetched.
 _ROWS_AHEAD, _ENTRIES_AHEAD = 3, 256
+#: Values of eight bytes in a cache line.
+_LINE = np.uint64(8)
 
 
 @inlined
@@ -74,25 +76,42 @@ def count_rows(
         entries = 0
         for turn in range(starts[group], starts[group + 1]):
             row = rows[turn]
-            # A group's rows lie apart, so each entry fetches its counterpart in a coming row.
+            # A group's rows lie apart, so each line of entries fetches its like in a coming row.
             prefetch(indptr, rows[min(turn + 4 * _ROWS_AHEAD, len(rows) - 1)])
             ahead = indptr[rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]] - indptr[row]
             weight, stamp = weight_of(weights, row), np.uint32(turn + 1)
-            for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            k, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+            while k + _LINE <= stop:  # a loop of fixed length is unrolled
                 _prefetch_entry(indices, data, np.int64(k) + ahead)
-                j, value = indices[k], value_at(data, k)
+                for step in range(_LINE):
+                    j, value = indices[k + step], value_at(data, k + step)
+                    if j >= n_features or not _is_count(value):
+                        return False
+                    _add_entry(
+                        j,
+                        value,
+                        weight,
+                        stamp,
+                        stamps,
+                        sums,
+                        sum_carries,
+                        doc_freq,
+                        doc_freq_carries,
+                    )
+                k += _LINE
+            _prefetch_entry(indices, data, np.int64(k) + ahead)
+            for last in range(k, stop):
+                j, value = indices[last], value_at(data, last)
                 if j >= n_features or not _is_count(value):
                     return False
-                if sums is not None:
-                    accumulate(sums, sum_carries, j, weight * value)
-                if doc_freq is not None and value > 0:
-                    accumulate(doc_freq, doc_freq_carries, j, _if_new(weight, stamps[j], stamp))
-                    stamps[j] = stamp
+                _add_entry(
+                    j, value, weight, stamp, stamps, sums, sum_carries, doc_freq, doc_freq_carries
+                )
             entries += indptr[row + 1] - indptr[row]
 
         first = n_cells
         if 2 * entries >= len(stamps):
-            for j in range(len(stamps)):
+            for j in range(n_features):
                 at = np.uint64(n_cells)
                 cell_features[at] = j
                 n_cells += _move(sums, j, cell_sums, at) | _move(doc_freq, j, cell_doc_freq, at)
@@ -108,6 +127,34 @@ def count_rows(
                     _forget(doc_freq_carries, j)
         lengths[group] = n_cells - first
     return True
+
+
+@inlined
+def _add_entry(
+    j: int,
+    value: float,
+    weight: float,
+    stamp: np.uint32,
+    stamps: Codes,
+    sums: Floats | None,
+    sum_carries: Floats | None,
+    doc_freq: Floats | None,
+    doc_freq_carries: Floats | None,
+) -> None:
+    if sums is not None:
+        accumulate(sums, sum_carries, j, weight * value)
+    if doc_freq is not None and value > 0:
+        accumulate(doc_freq, doc_freq_carries, j, _if_new(weight, stamps[j], stamp))
+        stamps[j] = stamp
+
+
+@kernel
+def count_entries(indptr: Offsets, rows: Codes, before: Offsets) -> None:
+    """Do ``before[1:] = np.cumsum(np.diff(indptr)[rows])``."""
+    total = 0
+    for turn in range(len(rows)):
+        total += indptr[rows[turn] + np.uint64(1)] - indptr[rows[turn]]
+        before[turn + 1] = total
 
 
 @inlined
