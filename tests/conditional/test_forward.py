@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -144,7 +145,7 @@ def test_texts_and_min_df():
 def test_a_job_past_the_memory_limit_is_refused():
     X, y = planted(12)
     with pytest.raises(MemoryError, match="memory_limit"):
-        chisift.Selector("chi2_docs", combine="forward", memory_limit="200kB").fit(X, y)
+        chisift.Selector("chi2_docs", combine="forward", memory_limit="100kB").fit(X, y)
 
 
 SCRIPT = """
@@ -174,3 +175,65 @@ def test_a_column_that_only_follows_one_taken_is_not_significant():
     X = np.column_stack([age, np.clip(age + rng.integers(-1, 2, 1200), 0, 9)])
     ours = chisift.score(X, y, "chi2_categorical", combine="forward").score[1]
     assert ours <= chisift.score(X, y, "chi2_categorical", given=age).score[1]
+
+
+def matched(size, n=1200):
+    """Column 0 follows the stratum and the measurement, 1 matters, and 2 copies it."""
+    rng = np.random.default_rng(size)
+    stratum, z = rng.permutation(n) // size, rng.normal(size=n)
+    risk = 2 * rng.normal(size=n)[stratum] + z
+    X = rng.binomial(2, special.expit(risk[:, None] * [2, 0, 0, 0, 0] - 1))
+    X[:, 2] = X[:, 1]
+    y = rng.random(n) < special.expit(risk + 1.6 * X[:, 1] + 0.7 * X[:, 3] - 1)
+    return X, y, {"stratum": stratum.astype(str), "z": z}
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("size", [2, 200])
+def test_strata_are_conditioned_on(method, size):
+    X, y, given = matched(size)
+    ours = chisift.score(X, y, method, combine="forward", given=given)
+    assert ours.ranking[:2].tolist() == [1, 3]
+    assert ours.score[1] == pytest.approx(chisift.score(X, y, method, given=given).score[1], 1e-3)
+    assert ours.score[2] == 0
+
+
+@pytest.mark.parametrize("method", ["chi2_docs", "chi2_categorical"])
+def test_the_order_of_the_rows_makes_no_difference_given_strata(method):
+    X, y, given = matched(6)
+    y, given = y + (X[:, 4] > 0), pd.DataFrame(given)
+    rows, form = np.argsort(given.stratum), sparse.csr_array if method == "chi2_docs" else np.array
+    expected = chisift.score(X[rows], y[rows], method, combine="forward", given=given.iloc[rows])
+    ours = chisift.score(form(X), y, method, combine="forward", given=given)
+    np.testing.assert_allclose(ours.score, expected.score, 1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array])
+def test_a_missing_value_counts_as_the_features_mean(form):
+    X, y = planted(14)
+    X = np.where(np.random.default_rng(14).random(X.shape) < 0.1, np.nan, X)
+    filled = np.where(np.isnan(X), np.nanmean(X, axis=0), X)
+    ours, expected = (chisift.score(x, y, "chi2_trend", "forward", k=5) for x in (form(X), filled))
+    np.testing.assert_allclose(ours.score, expected.score, 1e-9)
+
+
+def test_a_table_of_mixed_types_keeps_each_features_levels_together():
+    X, y = planted(15, n_noise=3)
+    X[:, 8] = np.random.default_rng(15).integers(0, 400, len(y))
+    frame = pd.DataFrame(X).astype(str).astype({0: float, 2: int, 5: float, 7: int})
+    ours, expected = (
+        chisift.score(each, y, "chi2_categorical", "forward") for each in (frame, frame.astype(str))
+    )
+    np.testing.assert_array_equal(ours.ranking[:3], expected.ranking[:3])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_dense_matrix_takes_under_twice_its_memory(method):
+    rng = np.random.default_rng(16)
+    X, y = rng.integers(0, 10, (8000, 100)).astype(float), rng.integers(0, 3, 8000)
+    order(X[:500], y[:500], method, k=3)
+    tracemalloc.start()
+    order(X, y, method, k=3)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * X.nbytes

@@ -51,6 +51,18 @@ def test_the_front_gives_what_every_cell_does(method, monkeypatch):
         np.testing.assert_array_equal(ours.score, expected.score)
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("scale", [1, 0.25, 100])
+def test_a_dense_matrix_gives_what_a_sparse_one_does(method, scale):
+    for X, y, weights in map(data, (0, 1, 3, 4)):
+        expected = chisift.score(X * scale, y, method, "cover", k=100, sample_weight=weights)
+        for order in "CF":
+            dense = X.toarray(order) * scale
+            ours = chisift.score(dense, y, method, "cover", k=100, sample_weight=weights)
+            np.testing.assert_array_equal(ours.ranking, expected.ranking)
+            np.testing.assert_allclose(ours.score, expected.score, 1e-12)
+
+
 @pytest.mark.parametrize("yates", [False, True])
 @pytest.mark.parametrize("method", METHODS)
 def test_a_marking_score_rises_with_a_and_falls_with_b(method, yates):

@@ -120,7 +120,7 @@ def stratum_sums(
     """Do ``np.add.at(out, strata, weights * x[:, left:])``, with x as in `dense_sums`."""
     for i in range(len(values)):
         sums, row, weight = out[strata[i]], values[i][left:], weights[i]
-        for j in range(len(sums)):
+        for j in range(np.uint64(len(sums))):
             sums[j] += weight * (row[j] > 0 if origins is None else row[j] - origins[left:][j])
 
 

@@ -66,7 +66,11 @@ def score_columns(
     """
     n_classes = totals.shape[1]
     statistic, sums, residuals, squares, between = (
-        scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+        scratch[0],
+        scratch[1],
+        scratch[2],
+        scratch[3],
+        scratch[4],
     )
     for j in columns:
         start, stop = indptr[j], indptr[j + 1]

@@ -32,6 +32,8 @@ Sparse: TypeAlias = "csr_array[np.float64]"
 #: Values that are held at a time, where all of them would take much memory.
 BLOCK = 1 << 17
 _TILE_COLUMNS = 256
+#: The parts in which a sparse matrix is summed by stratum, so that no table is as large as it is.
+_PARTS = 8
 #: A value whose square, summed over the rows, could overflow.
 _HUGE = 1e140
 
@@ -93,12 +95,6 @@ class Columns:
     @cached_property
     def _sparse(self) -> "csc_array[np.float64]":
         return self._compressed()
-
-    @cached_property
-    def _by_row(self) -> Sparse:
-        if self._dense is None:
-            return self._sparse.tocsr()
-        return one_hot(self._dense, self.task.table.n_columns)
 
     def by_column(self, terms: Design) -> tuple[Offsets, Codes, Floats | None]:
         """Return a CSC copy, with each column's rows in order of stratum; no data means ones.
@@ -170,7 +166,7 @@ class Columns:
         if terms.n_strata == 1:
             by_stratum = products[:1] * scales
         elif self.levels:
-            by_stratum = terms.summing(model.variances * scales[terms.strata]) @ self._by_row
+            by_stratum = self._level_table(terms, model.variances * scales[terms.strata])
         if by_stratum is None:
             between = self._between(model, model.variances)
         else:
@@ -203,15 +199,29 @@ class Columns:
 
     def _stratum_sums(self, terms: Design, weights: Floats) -> Iterator["Floats | Sparse"]:
         """Yield the table of each stratum's weighted sums, a run of columns at a time."""
-        if self._dense is None or self.levels:
-            yield terms.summing(weights) @ self._by_row
+        if self._dense is None:
+            summing = terms.summing(weights).T.tocsr()
+            for part in shares(self._sparse.shape[1], _PARTS):
+                yield (self._sparse[:, part].T @ summing).T.tocsr()
+            return
+        if self.levels:
+            yield self._level_table(terms, weights)
             return
         values = read_only(self._dense)
-        for part in steps(values.shape[1], max(BLOCK // terms.n_strata, LANES)):
-            for left in range(part.start, part.stop, _TILE_COLUMNS):
-                table = np.zeros((terms.n_strata, min(_TILE_COLUMNS, part.stop - left)))
-                stratum_sums(values, self._origins, terms.strata, weights, left, table)
-                yield table
+        for part in steps(values.shape[1], min(BLOCK // terms.n_strata + LANES, _TILE_COLUMNS)):
+            table = np.zeros((terms.n_strata, part.stop - part.start))
+            stratum_sums(values, self._origins, terms.strata, weights, part.start, table)
+            yield table
+
+    def _level_table(self, terms: Design, weights: Floats) -> Sparse:
+        """Return the weight of each level in each stratum."""
+        return terms.summing(weights) @ self._indicators
+
+    @cached_property
+    def _indicators(self) -> Sparse:
+        if self._dense is None:
+            return self._sparse.tocsr()
+        return one_hot(self._dense, self.task.table.n_columns)
 
     def _products(self, vectors: Floats) -> tuple[Floats, Floats]:
         """Return ``vectors @ x`` and ``vectors[0] @ x**2``, the same on any number of threads."""
