@@ -185,7 +185,7 @@ def matched(size, n=1200):
     X = rng.binomial(2, special.expit(risk[:, None] * [2, 0, 0, 0, 0] - 1))
     X[:, 2] = X[:, 1]
     y = rng.random(n) < special.expit(risk + 1.6 * X[:, 1] + 0.7 * X[:, 3] - 1)
-    return X, y, {"stratum": stratum.astype(str), "z": z}
+    return X, y, {"stratum": pd.Categorical(stratum), "z": z}
 
 
 @pytest.mark.parametrize("method", METHODS[1:])

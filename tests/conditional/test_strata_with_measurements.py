@@ -21,7 +21,7 @@ def matched(sizes, seed=0, base=-1.0, slope=1.5):
     z = rng.normal(size=len(stratum))
     risk = rng.normal(size=len(sizes))[stratum] + slope * z
     y = (rng.random(len(z)) < special.expit(base + risk)).astype(int)
-    return y, pd.DataFrame({"stratum": stratum.astype(str), "z": z}), risk, rng
+    return y, pd.DataFrame({"stratum": pd.Categorical(stratum.astype(str)), "z": z}), risk, rng
 
 
 def conditional_score_test(x, y, given):
@@ -98,7 +98,7 @@ def test_a_function_of_the_measurement_is_no_finding_in_thousands_of_small_strat
 def test_levels_that_the_strata_explain_lose_their_degrees_of_freedom(n_strata):
     y, given, _, rng = matched([30] * n_strata, base=0)
     extra = (given.stratum == "0") & (rng.random(len(y)) < 0.5)
-    X = pd.DataFrame({"copy": given.stratum, "finer": given.stratum.where(~extra, "new")})
+    X = pd.DataFrame({"copy": given.stratum, "finer": given.stratum.astype(str).where(~extra, "new")})
     ours = chisift.score(X, y, "chi2_categorical", given=given)
     expected = chisift.score(extra.to_numpy()[:, None], y, "chi2_docs", given=given).score[0]
     np.testing.assert_allclose(ours.score, [0, expected], 1e-7)

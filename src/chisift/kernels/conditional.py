@@ -178,7 +178,7 @@ def saddlepoint_tails(
     rows: Array,
     x: Floats,
     projections: Floats,
-    excess: Floats,
+    score_vector: Floats,
     variance: Floats,
     steps: Floats,
     strata: Offsets,
@@ -195,8 +195,8 @@ def saddlepoint_tails(
 
     Column j's g is its x less its stratum's mean and ``basis @ projections[j]``. The rows that hold
     it are summed one by one; then the rest of their strata, and then all rows, for as long as those
-    left hold much of its ``variance``. What is left adds a normal term. ``steps`` is the gap between
-    the values that its ``excess`` can take. ``trials`` is `Model.trials`. ``means``, by stratum,
+    left hold much of its ``variance``. What is left adds a normal term. ``steps`` is the gap
+    between the values that its score can take. ``trials`` is `Model.trials`. ``means``, by stratum,
     and ``stamps``, by row and then by stratum, start as zeros.
     """
     for j in range(len(logs)):
@@ -220,7 +220,7 @@ def saddlepoint_tails(
             n, rest = _put_zeros(known, members, stamps, stamp, n, rest)
         for i in held:
             means[strata[i]] = 0.0
-        terms, u = scratch[:, :n], abs(excess[j])
+        terms, u = scratch[:, :n], abs(score_vector[j])
         if _is_nearly_normal(terms, u / variance[j]):
             continue
         u, rest = u - steps[j] / 2, max(rest, 0.0)
@@ -234,7 +234,7 @@ def saddlepoint_tails(
 
 @inlined
 def _put_term(known: _Known, i: int, x: float, at: int) -> float:
-    """Write row i's g, mean and number of trials in a column of the scratch; return its variance."""
+    """Write row i's g, mean and number of trials in a column of scratch; return its variance."""
     strata, means, basis, projections, trials, terms = known
     g, mean, count = x - means[strata[i]], trials[0, i], trials[1, i]
     for t in range(len(basis)):

@@ -58,11 +58,11 @@ def score_columns(
     scratch: Floats,
     scores: Floats,
 ) -> None:
-    """Fill in the ``scores`` of some columns, and leave the last one's statistics in ``scratch[0]``.
+    """Fill in some columns' ``scores``, and leave the last one's statistics in ``scratch[0]``.
 
     ``vectors`` and ``totals`` are those of `Residuals`. A score is the sum of the classes'
-    statistics times ``parts``. Without those it is their Euclidean norm, which lies between the best
-    and the sum, and among several classes only those count that the column marks.
+    statistics times ``parts``. Without those it is their Euclidean norm, which lies between the
+    best and the sum, and among several classes only those count that the column marks.
     """
     n_classes = totals.shape[1]
     statistic, sums, residuals, squares, between = (

@@ -11,8 +11,7 @@ from chisift.arrays import Array, Flags, Floats, Offsets
 from chisift.errors import Message, UsageError, warn
 from chisift.inputs.covariates import design
 from chisift.kernels.conditional import CLOSE_ENOUGH, saddlepoint_tails
-from chisift.measures.features import BLOCK
-from chisift.measures.features import Columns as Columns
+from chisift.measures.features import BLOCK, FeatureMatrix
 from chisift.measures.logistic import Model, Sums
 from chisift.runtime.resources import budget, run, thread_count
 from chisift.scoring.task import Task
@@ -27,17 +26,21 @@ _FINISHED = 1e-6
 _COMMON = 10
 #: The normal quantile of a 95% interval.
 _Z95 = 1.959963984540054
+FIXES_THE_CLASS = Message(
+    "{given} alone tells the classes apart, so no feature can add to it. If it names a speaker, "
+    "a patient or another source of several rows, pass it as {groups}; otherwise leave it out."
+)
 
 
 def class_tests(
     task: Task, classes: Sequence[int], against: int | None = None
 ) -> Iterator["ClassTest"]:
     """Test the table's columns for each of some classes, against the rest or one other class."""
-    columns = Columns(task)
-    return (ClassTest(columns, model) for model in Labels(task).models(classes, against))
+    columns = FeatureMatrix(task)
+    return (ClassTest(columns, model) for model in NullModels(task).models(classes, against))
 
 
-class Labels:
+class NullModels:
     """The model of each class under the null hypothesis, in which only the covariates count."""
 
     def __init__(self, task: Task) -> None:
@@ -45,7 +48,7 @@ class Labels:
         n_rows, sizes = labels.n_rows, task.table.class_sizes
         self.weights = np.ones(n_rows) if labels.weights is None else labels.weights
         self.multilabel = labels.multilabel
-        self.is_sampled = getattr(task.method, "weight_type", None) == "sampling"
+        self.is_sampled = task.has_sampling_weights
         self.terms = design(task.data.given, n_rows)
         per_term = 8 * (6 * n_rows + 2 * max(n_rows, task.table.n_columns))
         if per_term * len(self.terms.measurements) > budget(task.memory_limit):
@@ -91,10 +94,7 @@ class Labels:
                 separated.append(self._labels.classes.tolist()[c])
             yield fitted
         if separated and len(separated) == len(classes):
-            raise UsageError(
-                "{given} alone tells the classes apart, so no feature can add to it. Leave out "
-                "the covariate that does so."
-            )
+            raise UsageError(FIXES_THE_CLASS)
         if separated:
             warn(
                 "{given} alone tells {names!r:.200} from the other classes, so no feature is "
@@ -107,7 +107,7 @@ class Labels:
 class ClassTest:
     """Every column of the table against one class, each in the rows where it is not missing."""
 
-    columns: Columns
+    columns: FeatureMatrix
     model: Model
 
     @cached_property
@@ -116,7 +116,7 @@ class ClassTest:
         sums = self.columns.sums(self.model)
         for columns, missing in gaps:
             part = self._without(missing, columns).sums
-            sums.excess[columns], sums.variance[columns] = part.excess, part.variance
+            sums.score_vector[columns], sums.variance[columns] = part.score_vector, part.variance
             sums.information[columns] = part.information
         return sums
 
@@ -128,9 +128,11 @@ class ClassTest:
         return ClassTest(self.columns.filled(columns, missing), fitted.conditioned())
 
     @property
-    def excess(self) -> Floats:
-        """O - E, which is positive where a column marks the class."""
-        return self.sums.excess
+    def score_vector(self) -> Floats:
+        """U = O - E, which is positive where a column marks the class."""
+        return self.sums.score_vector
+
+    excess = score_vector
 
     @cached_property
     def statistic(self) -> Floats:
@@ -156,7 +158,7 @@ class ClassTest:
         """
         sums = self.sums
         scales = math.log(2) * np.where(sums.variance > 0, sums.information, np.nan)[columns]
-        estimate = sums.excess[columns] / scales
+        estimate = sums.score_vector[columns] / scales
         margin = _Z95 * np.sqrt(sums.variance[columns]) / scales
         return Interval(estimate, estimate - margin, estimate + margin)
 
@@ -189,7 +191,12 @@ class ClassTest:
             steps = np.ones(len(some))
             if not self.columns.are_flags:
                 steps = np.minimum.reduceat(np.where(x == 0, np.inf, np.abs(x)), indptr[:-1])
-            tested = sums.projections.T[some].copy(), sums.excess[some], sums.variance[some], steps
+            tested = (
+                sums.projections.T[some].copy(),
+                sums.score_vector[some],
+                sums.variance[some],
+                steps,
+            )
             stamps = np.zeros(n_rows + terms.n_strata, np.uint32)
             scratch = np.empty((3, n_rows)), np.zeros(terms.n_strata), stamps
             saddlepoint_tails(indptr, rows, x, *tested, *known, *scratch, logs[block])

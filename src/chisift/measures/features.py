@@ -55,7 +55,7 @@ def one_hot(codes: Array, n_columns: int) -> Sparse:
     return csr_array(entries, (len(codes), n_columns))
 
 
-class Columns:
+class FeatureMatrix:
     """The x of the test for each column of the table: a presence, a level or a value.
 
     ``values`` stands in for the task's own, to test some of its columns apart.
@@ -66,7 +66,8 @@ class Columns:
         self._values = values = task.data.values if values is None else values
         self.are_flags = task.measure.counts in (Counted.DOC_FREQ, Counted.LEVELS)
         self._dense = None if isinstance(values, Compressed) else _native(values)
-        if self.levels and task.missing != "level" and self.levels.is_missing.any():
+        gaps = self.levels.feature_indices[self.levels.is_missing] if self.levels else []
+        if task.missing != "level" and len(np.setdiff1d(gaps, list(task.table.excluded))):
             raise UsageError(
                 "With {given} or {combine:forward}, a missing value can only be a level of its "
                 "own. Use {missing:level}, or drop those rows."
@@ -139,23 +140,15 @@ class Columns:
                 patterns.setdefault(rows.astype(np.int64).tobytes(), []).append(j)
         return [(np.array(some), np.frombuffer(key, np.int64)) for key, some in patterns.items()]
 
-    def filled(self, columns: Offsets, missing: Offsets) -> "Columns":
+    def filled(self, columns: Offsets, missing: Offsets) -> "FeatureMatrix":
         """Return some columns, with stand-ins in the rows that they lack."""
         if self._dense is None:
             matrix = self._sparse[:, columns]
             matrix.data[np.isnan(matrix.data)] = 0
-            return Columns(self.task, Compressed.of(matrix))
+            return FeatureMatrix(self.task, Compressed.of(matrix))
         block = np.ascontiguousarray(self._dense[:, columns])
         block[missing] = np.nan_to_num(block[np.argmin(np.isnan(block[:, 0]))])
-        return Columns(self.task, block)
-
-    @cached_property
-    def fill(self) -> Floats:
-        """The share of the rows in which each value is not 0, from a sample if they are dense."""
-        if self._dense is None:
-            return np.diff(self._sparse.indptr) / self._sparse.shape[0]
-        shares: Floats = (self._dense[:: -(-len(self._dense) // 2000)] != 0).mean(axis=0)
-        return shares
+        return FeatureMatrix(self.task, block)
 
     def sums(self, model: Model) -> Sums:
         """Return what the test needs of every column; they are void where it has `gaps`."""

@@ -114,7 +114,7 @@ class Model:
         return model
 
     def settled(self) -> "Model":
-        """Return the model without the rows that are as good as certain, and with Hájek's variances."""
+        """Return the model with Hájek's variances, less the rows that are as good as certain."""
         return replace(self, is_fitted=True)
 
     def conditioned(self) -> "Model":
@@ -235,7 +235,7 @@ class Sums:
     """What the test needs of some columns x, under a model with variances W."""
 
     #: The score vector U, which is O - E.
-    excess: Floats
+    score_vector: Floats
     #: x′Wx.
     squares: Floats
     #: x′W times each row of the model's basis; a column for each x.
@@ -250,7 +250,7 @@ class Sums:
     @classmethod
     def of(
         cls,
-        excess: Floats,
+        score_vector: Floats,
         squares: Floats,
         projections: Floats,
         between: Floats,
@@ -259,11 +259,11 @@ class Sums:
         """Take the sums, where ``between`` is the part of x′Wx that the strata explain."""
         left = squares - between - np.einsum("tj,tj->j", projections, projections)
         left = np.where(left > ROUNDING * squares, left, 0.0)
-        return cls(excess, squares, projections, left, left, by_stratum)
+        return cls(score_vector, squares, projections, left, left, by_stratum)
 
     def statistic(self) -> Floats:
         """Return U² / V for each column."""
-        return self.excess**2 / np.where(self.variance > 0, self.variance, np.inf)
+        return self.score_vector**2 / np.where(self.variance > 0, self.variance, np.inf)
 
     def together(self, features: Array, n_features: int, used: Flags) -> tuple[Floats, Array]:
         """Return U′V⁻U and the rank of V for each feature, over those of its levels ``used``."""
@@ -294,7 +294,7 @@ class Sums:
             alike = np.flatnonzero(counts == count)
             at = columns[ends[alike, None] - np.arange(count, 0, -1)]
             scales = np.sqrt(self.squares[at])
-            u, projections = self.excess[at] / scales, terms[at] / scales[..., None]
+            u, projections = self.score_vector[at] / scales, terms[at] / scales[..., None]
             axes, cosines, _ = np.linalg.svd(projections, full_matrices=False)
             left, along = 1 - cosines**2, np.einsum("glt,gl->gt", axes, u)
             gains = 1 / np.where(left > ROUNDING, left, np.inf) - 1
@@ -311,6 +311,6 @@ class Sums:
         tables = by_stratum, csr_array(self.projections)
         parts = [(table, np.full(table.shape[0], -1.0)) for table in tables]
         whole, of_strata = (Covariance.of(features, self.squares, p) for p in (parts, parts[:1]))
-        statistic = whole.statistic(self.excess, self.information, used)
+        statistic = whole.statistic(self.score_vector, self.information, used)
         df, lacking = of_strata.df(self.information, used), (0, n_features - len(statistic))
         return np.pad(statistic, lacking), np.pad(df, lacking)

@@ -81,7 +81,7 @@ def rows_by_class(
 
 def _sums(counts: Counted) -> list[bool]:
     """Return, for each row of ``inside``, whether it has sums and not document frequencies."""
-    return [False] * counts.wanted.doc_freq + [True] * counts.wanted.sums
+    return [False] * counts.needs.doc_freq + [True] * counts.needs.sums
 
 
 def _compact(values: Array, is_sum: bool, n_threads: int | None) -> Array:
@@ -149,7 +149,7 @@ class _SparseRows(ClassRows):
             source = (matrix.indptr, matrix.indices, matrix.data)
             place_rows(*source, rows, places, seen, indptr, cells, data)
             self._matrices.append((indptr, cells, data))
-        #: Cell j is in the rows ``_rows[_starts[j] : _starts[j + 1]]``, in order, perhaps repeatedly.
+        #: Cell j is in the rows ``_rows[_starts[j] : _starts[j + 1]]``, in order, perhaps twice.
         self._starts, self._rows = offsets_of(seen[:, 1]), np.empty(indptr[-1], np.uint32)
         list_holders(indptr, cells, self._starts[:-1].copy(), self._rows)
 

@@ -7,15 +7,14 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats
 from chisift.errors import Message
 from chisift.inputs.matrices import Compressed
-from chisift.measures.conditional import Labels
-from chisift.measures.features import Columns
+from chisift.measures.conditional import NullModels
+from chisift.measures.features import FeatureMatrix
 from chisift.runtime.resources import budget, run, shares, thread_count
-from chisift.scoring.ranking import Combined, best_first
+from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import TWO_BY_TWO, Counted, combiner
 from chisift.scoring.task import Task
 from chisift.selection.models import ClassModels
 from chisift.selection.predictors import MatrixPredictors, TablePredictors
-from chisift.significance.chi_squared import log10_pvalues
 
 #: After so many terms, or other features, the rest follow by their last scores.
 _MOST_TERMS, _MOST_FEATURES = 5000, 200
@@ -35,28 +34,28 @@ _NOTHING = 1e-12
     gives_order=True,
     takes_given=True,
 )
-def forward(task: Task) -> Combined:
+def forward(task: Task) -> Ranking:
     """Each feature is tested given those already chosen."""
-    labels, n_features = Labels(task), task.table.n_features
-    _check_memory(task, labels)
-    if not labels.modelled:
-        return Combined(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
-    search = _Search(task, labels)
+    nulls, n_features = NullModels(task), task.table.n_features
+    _check_memory(task, nulls)
+    if not nulls.modelled:
+        return Ranking(np.zeros(n_features), tested=np.zeros(n_features, np.bool_))
+    search = _Search(task, nulls)
     predictors = search.predictors
     alone = predictors.score.copy()
     search.take(task.k)
-    order, taken_by = search.order(), predictors.merit if task.table.levels else None
-    return Combined(predictors.score, None, order, alone, alone > 0, taken_by)
+    order, merit = search.order(), predictors.merit if task.table.levels else None
+    return Ranking(predictors.score, order=order, alone=alone, tested=alone > 0, merit=merit)
 
 
-def _check_memory(task: Task, labels: Labels) -> None:
+def _check_memory(task: Task, nulls: NullModels) -> None:
     """Refuse a job that will not fit, before any of it is done."""
-    values, n_rows = task.data.values, len(labels.weights)
+    values, n_rows = task.data.values, len(nulls.weights)
     if isinstance(values, Compressed):
         needed = 36 * len(values.indices)
     else:
         needed = 4 * values.size if task.table.levels else 12 * int(np.count_nonzero(values))
-    per_row = 8 * (len(labels.terms.measurements) + 4) * len(labels.modelled) + 160
+    per_row = 8 * (len(nulls.terms.measurements) + 4) * len(nulls.modelled) + 160
     needed += per_row * n_rows + 120 * task.table.n_columns
     if needed > (limit := budget(task.memory_limit)):
         raise MemoryError(
@@ -76,20 +75,20 @@ class _Search:
     keeps its lead.
     """
 
-    def __init__(self, task: Task, labels: Labels) -> None:
+    def __init__(self, task: Task, nulls: NullModels) -> None:
         table, self._n_threads = task.table, task.method.n_threads
         # Against the ridge, weights that sum to 1 would be no evidence at all.
-        weights = labels.weights / min(labels.weights[labels.weights > 0].mean(), 1)
+        weights = nulls.weights / min(nulls.weights[nulls.weights > 0].mean(), 1)
         kind = TablePredictors if table.levels else MatrixPredictors
-        self.predictors = predictors = kind(Columns(task), labels.terms, weights)
-        self._models = ClassModels(predictors, labels, weights, self._n_threads)
+        self.predictors = predictors = kind(FeatureMatrix(task), nulls.terms, weights)
+        self._models = ClassModels(predictors, nulls, weights, self._n_threads)
         eligible = task.eligible
         self._open = np.ones(table.n_features, np.bool_) if eligible is None else eligible.copy()
         self._candidates, self._most = self._open.copy(), _MOST_FEATURES
         if isinstance(predictors, MatrixPredictors) and predictors.are_terms:
             self._candidates &= predictors.fill * weights.sum() > 1.5  # in two rows
             self._most = _MOST_TERMS
-        self._work = predictors.n_entries * len(labels.modelled)
+        self._work = predictors.n_entries * len(nulls.modelled)
         self._taken: list[int] = []
         self._test_all(self._open)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from chisift.arrays import Codes, Floats, Offsets
 from chisift.kernels.forward import constant_step, restate
-from chisift.measures.conditional import Labels
+from chisift.measures.conditional import NullModels
 from chisift.measures.features import in_lanes
 from chisift.measures.logistic import Model
 from chisift.runtime.resources import run, thread_count
@@ -22,13 +22,13 @@ class ClassModels:
     """A ridge-penalised logistic model of each class against the rest."""
 
     def __init__(
-        self, predictors: Predictors, labels: Labels, weights: Floats, n_threads: int | None
+        self, predictors: Predictors, nulls: NullModels, weights: Floats, n_threads: int | None
     ) -> None:
-        self._predictors, self._terms, self._n_threads = predictors, labels.terms, n_threads
-        self._is_sampled, n_classes = labels.is_sampled, len(labels.modelled)
-        self._y = np.array([labels.members(c) for c in labels.modelled], np.uint8)
+        self._predictors, self._terms, self._n_threads = predictors, nulls.terms, n_threads
+        self._is_sampled, n_classes = nulls.is_sampled, len(nulls.modelled)
+        self._y = np.array([nulls.members(c) for c in nulls.modelled], np.uint8)
         self._log_odds = np.empty(self._y.shape)
-        for c, fitted in enumerate(labels.fits(labels.modelled)):
+        for c, fitted in enumerate(nulls.fits(nulls.modelled)):
             self._log_odds[c] = fitted.log_odds
         del fitted  # it holds several numbers a row
         sizes = np.array([(weights * y).sum() for y in self._y])
@@ -37,7 +37,7 @@ class ClassModels:
         self._slopes = [np.empty(0) for _ in range(n_classes)]
         self._every_row = np.arange(len(weights), dtype=np.uint32)
         self._sums = np.zeros((2, n_classes))
-        is_pearson = n_classes > 1 and not labels.multilabel
+        is_pearson = n_classes > 1 and not nulls.multilabel
         self.residuals = Residuals(
             in_lanes(len(weights), (2 + len(self._terms.measurements)) * n_classes),
             np.zeros((1 + self._terms.n_strata, n_classes)),

@@ -28,7 +28,7 @@ from chisift.kernels.forward import (
     standardise,
     sum_levels,
 )
-from chisift.measures.features import BLOCK, Columns, in_lanes, one_hot
+from chisift.measures.features import BLOCK, FeatureMatrix, in_lanes, one_hot
 from chisift.measures.logistic import Sums
 from chisift.runtime.resources import steps
 from chisift.scoring.registry import Counted
@@ -115,7 +115,7 @@ class Predictors(ABC):
 class MatrixPredictors(Predictors):
     """A matrix's columns in CSC form, on a common scale."""
 
-    def __init__(self, columns: Columns, terms: Design, weights: Floats) -> None:
+    def __init__(self, columns: FeatureMatrix, terms: Design, weights: Floats) -> None:
         counts, self._weight = columns.task.measure.counts, weights.sum()
         self._indptr, self._rows, self._x = columns.by_column(terms)
         self._shares = weights / self._weight
@@ -224,21 +224,15 @@ class MatrixPredictors(Predictors):
 class TablePredictors(Predictors):
     """A table's features, each of which is tested and fitted with all its levels."""
 
-    def __init__(self, columns: Columns, terms: Design, weights: Floats) -> None:
+    def __init__(self, columns: FeatureMatrix, terms: Design, weights: Floats) -> None:
         task, self._terms, self._shares = columns.task, terms, weights / weights.sum()
         assert columns.levels is not None
         assert not isinstance(task.data.values, Compressed)
-        features, held = columns.levels.feature_indices, task.data.values.T
-        lengths = np.bincount(features, minlength=task.table.n_features)
-        #: Where each feature's levels begin, among all the levels in the order of their features.
-        self._starts = starts = offsets_of(lengths)
-        order = np.argsort(features, kind="stable")
-        within = np.empty(len(order), np.uint8 if lengths.max() <= 256 else np.uint32)
-        within[order] = np.arange(len(order)) - starts[features[order]]
+        self._starts, held = columns.levels.starts, task.data.values.T
+        lengths = np.diff(self._starts)
         #: A row for each feature, with its levels numbered from 0.
-        self._codes = np.empty(held.shape, within.dtype)
-        for part in steps(len(held), BLOCK // held.shape[1] + 1):
-            self._codes[part] = within.take(held[part])
+        self._codes = np.empty(held.shape, np.uint8 if lengths.max() <= 256 else np.uint32)
+        np.subtract(held, self._starts[:-1, None], out=self._codes, casting="unsafe")
         fill = np.concatenate(
             [
                 np.bincount(each, self._shares, n)

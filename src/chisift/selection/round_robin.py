@@ -22,7 +22,7 @@ def in_turn(task: Task) -> Ranking:
 def covering(task: Task) -> Ranking:
     """As round_robin, but a class's rows that hold its pick then count half as much."""
     rows, formula = task.data, task.measure.formula
-    found = cover(task.crosstab, formula, _closed(task), rows.by_row, rows.labels, task.k)
+    found = cover(task.crosstab, formula, _closed(task), rows.values, rows.labels, task.k)
     return _continued(task, *found)
 
 
