@@ -1,4 +1,4 @@
-"""`chisift rank`, as a whole process."""
+"""`chisift rank` and `chisift select`, as whole processes."""
 
 import compileall
 import csv
@@ -8,6 +8,9 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
 
 import chisift
 from benchmarks import data, peers
@@ -22,6 +25,7 @@ def rows():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "posts.csv")
         yield from _short_texts(path)
+        yield _select_to_csv(Path(folder))
         _check_agreement(data.write_posts(path, 1))
         ours, theirs = process(*_RANK, path, rounds=5), process("-c", peers.RANK_SCRIPT, path)
         yield faster("20 Newsgroups as CSV", ours[0], _PEER, theirs[0], 4)
@@ -54,6 +58,18 @@ def _short_texts(path):
     ours = min(process(*_RANK, path, rounds=1, env=env)[0] for env in empty)
     work = "The same, with nothing compiled yet"
     yield headline(work, faster(work, ours, _PEER, theirs, 0.5))
+
+
+def _select_to_csv(folder, n_rows=2_000_000):
+    """Time the writing of text, which must spell out every number, beside that of Parquet."""
+    bank, source = pq.read_table(data.FOLDER / "bank.parquet"), folder / "bank.parquet"
+    pq.write_table(bank.take(np.random.default_rng(0).integers(len(bank), size=n_rows)), source)
+    select = ("-m", "chisift", "select", source, "--label", "y", "-k", 10, "--output")
+    as_csv, as_parquet = (process(*select, folder / name)[0] for name in ("a.csv", "a.parquet"))
+    assert pq.read_metadata(folder / "a.parquet").num_rows == n_rows
+    with (folder / "a.csv").open("rb") as file:
+        assert sum(1 for _ in file) == n_rows + 1
+    return within("`select`, two million rows to CSV", as_csv, "to Parquet", as_parquet, 1.3)
 
 
 def _check_agreement(path):

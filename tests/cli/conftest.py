@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from chisift.cli import run
@@ -62,6 +63,29 @@ def news():
 
 
 @pytest.fixture
+def tickets():
+    """tickets.csv: free text beside an identifier and two columns, of which `plan` matters."""
+    random, n = np.random.default_rng(0), 300
+    escalated = random.random(n) < 0.4
+    filler = [f"word{i}" for i in range(150)]
+    wants_refund = random.random(n) < np.where(escalated, 0.7, 0.05)
+    frame = pd.DataFrame(
+        {
+            "id": np.arange(n),
+            "body": [
+                " ".join([*random.choice(filler, 8), *["refund"] * w])
+                for w in wants_refund.tolist()
+            ],
+            "plan": np.where(random.random(n) < np.where(escalated, 0.8, 0.3), "basic", "gold"),
+            "age": random.integers(18, 80, n),
+            "escalated": np.where(escalated, "yes", "no"),
+        }
+    )
+    frame.to_csv("tickets.csv", index=False)
+    return frame
+
+
+@pytest.fixture
 def save_rows():
     """Write rows as CSV."""
 
@@ -83,4 +107,6 @@ def chisift(capsys):
         said = (line for line in err.splitlines(True) if not line.startswith("Compiling"))
         return Outcome(found, out, "".join(said))
 
-    return chisift
+    n_threads = pa.cpu_count()
+    yield chisift
+    pa.set_cpu_count(n_threads)  # --threads sets it for the whole process

@@ -30,7 +30,8 @@ def test_each_line_says_which_way_it_points(chisift, save_rows):
 @pytest.mark.parametrize(
     ("flags", "call"),
     [
-        ("--details --exact", lambda counts: counts.top(details=True, exact=True)),
+        ("--details --exact", lambda counts: counts.top(details=True)),
+        ("--details --no-exact", lambda counts: counts.top(details=True, exact=False)),
         ("--distinct", lambda counts: counts.top(distinct=True)),
         ("--lookup bank --lookup coach", lambda counts: counts.lookup(["bank", "coach"])),
         ("--overall --details -n 999", lambda counts: counts.score(details=True)),
@@ -131,3 +132,47 @@ def test_two_files_of_text_lead_to_the_right_flags(chisift):
     assert "--label-from file --lines" in chisift("rank good.txt bad.txt", status=2).err
     top = chisift("rank good.txt bad.txt --label-from file --lines -n 1 --format csv").frame
     assert top.feature.tolist() == top["class"].tolist() == ["bad", "good"]
+
+
+def test_a_table_with_free_text_is_ranked_whole(chisift, tickets):
+    line = "rank tickets.csv --label escalated"
+    found = pd.DataFrame(chisift(f"{line} --format json").records)
+    assert found.feature[:2].tolist() == ["body: refund", "plan"]
+    expected = library.score(tickets, "escalated").to_pandas()[: len(found)]
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False)
+    alone = chisift(f"{line} --text body --overall --format csv").frame.feature
+    assert (alone[0], "plan" in set(alone)) == ("refund", False)
+
+
+@pytest.mark.parametrize("flags", ["", "--format csv", "-o top.xlsx"])
+def test_a_column_that_is_not_ranked_is_named_once(chisift, tickets, flags):
+    shown = chisift(f"rank tickets.csv --label escalated {flags}")
+    (note,) = library.score(tickets, "escalated").not_ranked.items()
+    assert note[0] == "id"
+    assert (shown.out + shown.err).count("'id'") == 1
+
+
+def test_a_table_shows_corrected_strength_beside_p(chisift):
+    shown = lines(chisift("rank patients.csv --label outcome"))
+    assert shown[3] == "column score p corrected V df read as"
+    patients = pd.read_csv("patients.csv")
+    phi2 = np.corrcoef(patients.smoker == "yes", patients.outcome == "ill")[0, 1] ** 2
+    bergsma = np.sqrt((phi2 - 1 / 59) / (1 - 1 / 59))
+    assert shown[4].startswith("smoker")
+    assert f" {bergsma:.3f} " in shown[4]
+
+
+def test_levels_lead_with_rows_rate_and_lift(chisift):
+    shown = lines(chisift("rank patients.csv --label outcome --class ill -n 1"))
+    smokers = pd.read_csv("patients.csv").query("smoker == 'yes'")
+    rate = (smokers.outcome == "ill").mean()
+    assert shown[4] == "level rows % in class lift score p"
+    assert shown[5].startswith(f"smoker = yes {len(smokers)} {100 * rate:.3g}% {2 * rate:.2f} ")
+
+
+def test_one_document_a_class_is_ranked_by_its_tokens(chisift):
+    Path("a.txt").write_text("sea " * 30 + "sand town")
+    Path("b.txt").write_text("town " * 30 + "sea road")
+    shown = chisift("rank a.txt b.txt --label-from file -n 1 --format csv")
+    assert "Method: chi2_tokens" in shown.err
+    assert shown.frame.feature.tolist() == ["sea", "town"]

@@ -47,6 +47,6 @@ def test_the_examples_are_what_their_script_writes(tmp_path):
 
 def test_the_manual_names_every_flag():
     pages = "".join((ROOT / "docs" / n).read_text("utf-8") for n in ("command-line.md", "files.md"))
-    options = (p for c in cli.chisift.commands.values() for p in c.params)
+    options = (p for name in cli.COMMANDS for p in cli._command(name).params)
     flags = {max(each.opts, key=len) for each in options if isinstance(each, click.Option)}
     assert {flag for flag in flags if not re.search(rf"{flag}(?![\w-])", pages)} == set()

@@ -7,7 +7,7 @@ from chisift.results.printing import Printed
 
 def lines(screen, **columns):
     arrays = {name: np.array(values) for name, values in columns.items()}
-    printed = Printed(arrays, np.zeros(2, bool), arrays["score"], [])
+    printed = Printed(arrays, arrays["score"], [])
     return list(overall_table(screen, printed, "term"))[1:]
 
 

@@ -49,7 +49,7 @@ def on_terminal(line, stream, **env):
     return re.sub(r"\x1b\[[\d;]*m", "", shown.decode())
 
 
-@pytest.mark.parametrize("command", ["", "rank", "select", "count", "compare"])
+@pytest.mark.parametrize("command", ["", "rank", "select", "count", "compare", "pairs"])
 def test_help_has_examples(chisift, command):
     assert f"Examples:\n    chisift {command}" in chisift(f"{command} --help").out
 
@@ -95,6 +95,9 @@ def test_after_compile_the_usual_commands_compile_nothing(folder):
         "rank patients.csv --label outcome --weight visits",
         "rank patients.csv --label outcome --bins mdl",
         "rank patients.csv --label outcome --method chi2_trend --exclude town --given smoker",
+        "rank patients.csv --label outcome --merge --details",
+        "pairs patients.csv --label outcome",
+        "select patients.csv --label outcome -o a.npz",
         "rank counts.svm",
     ):
         process = start(line, env=cold)
@@ -110,7 +113,7 @@ def test_progress_shows_only_on_a_terminal():
 
 def test_a_narrow_ascii_terminal_cuts_no_number(save_rows):
     save_rows("odd.csv", [("text", "label"), *[("é" + "x" * 70, "中"), ("ab", "b")] * 1000])
-    shown = on_terminal("rank odd.csv --text 1", "stdout", COLUMNS="50", PYTHONIOENCODING="ascii")
+    shown = on_terminal("rank odd.csv --text 1 --no-exact", "stdout", COLUMNS="50", PYTHONIOENCODING="ascii")
     assert shown.isascii()
     assert r"\u4e2d  1,000 rows" in shown
     assert len(re.findall(r"2,000 +9.1e-437 +1,000 +0", shown)) == 2

@@ -7,7 +7,7 @@ import mpmath
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2_contingency, fisher_exact
 from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
@@ -26,7 +26,7 @@ def vectorised(texts, **options):
 
 @pytest.mark.parametrize("flags", ["", "--yates", "--against science", "--direction both"])
 def test_each_class_has_scipys_tests(chisift, news, flags):
-    top = chisift(f"rank news.csv --format csv {flags}").frame
+    top = chisift(f"rank news.csv --no-exact --format csv {flags}").frame
     assert list(top) == COLUMNS
     assert set(top.groupby("class").size()) == {10}
     present = vectorised(news.headline) > 0
@@ -55,7 +55,8 @@ def test_overall_equals_scikit_learn(chisift, news, flags, options):
     news.loc[0, "headline"] += " café cafe"
     news.to_csv("news.csv", index=False)
     Path("stop.txt").write_text("\ufeffThe, of\r\nbank\n", "utf-8")
-    found = chisift(f"rank news.csv --method chi2 --overall --top 9999 --format csv {flags}").frame
+    line = "rank news.csv --method chi2 --no-exact --overall --top 9999 --format csv"
+    found = chisift(f"{line} {flags}").frame
     X = vectorised(news.headline, **options)
     scores, p = chi2(X, news.topic)
     assert found.score.is_monotonic_decreasing
@@ -72,9 +73,9 @@ def test_the_table_for_people(chisift):
         "",
         "sports 16 rows",
         "term score p in class outside",
-        f"basketball 15.38 {'█' * 16} 8.8e-5* 8 1",
-        "",
-        "* An expected count is under 5, so this p-value is only rough.",
+        f"basketball 15.38 {'█' * 16} {fisher_exact([[8, 8], [1, 31]]).pvalue:.1e} 8 1".replace(
+            "e-0", "e-"
+        ),
     ]
     assert "took column 'headline' as the text" in shown.err
     assert "took column 'topic' as the label" in shown.err
@@ -84,11 +85,15 @@ def test_a_p_value_too_small_for_a_float(chisift, save_rows):
     save_rows("big.csv", [("text", "label"), *[("aa", "x"), ("bb", "y")] * 2100])
     shown = mpmath.nstr(mpmath.erfc(mpmath.sqrt(4200 / 2)), 2)
     assert shown.endswith("e-914")
-    assert shown in chisift("rank big.csv --text text").out
+    assert shown in chisift("rank big.csv --text text --no-exact").out
+    exactly = mpmath.nstr(2 / mpmath.binomial(4200, 2100), 2)
+    assert exactly in chisift("rank big.csv --text text").out
 
 
 def test_a_table_ranks_all_its_columns(chisift):
-    found = chisift("rank patients.csv --label outcome --exclude dose --format csv").frame
+    found = chisift(
+        "rank patients.csv --label outcome --exclude dose --no-exact --format csv"
+    ).frame
     patients = pd.read_csv("patients.csv")
     assert list(found)[:4] == ["rank", "feature", "score", "log10_p"]
     assert found.feature.tolist() == ["smoker", "visits", "town"]
@@ -144,7 +149,7 @@ def test_classes_that_are_numbers_come_in_order(chisift, save_rows):
 
 @pytest.mark.parametrize("method", MEASURES)
 def test_every_listed_method_ranks(chisift, method):
-    assert f"\n{method} " in "\n" + chisift("methods").out
+    assert f"\n  {method} " in chisift("methods").out
     data = (
         "patients.csv --label outcome" if MEASURES[method].counts is Counted.LEVELS else "news.csv"
     )

@@ -52,7 +52,7 @@ def test_svmlight_numbers_classes_alike_in_both_files(chisift, news):
 )
 def test_rules_equal_scikit_learn(chisift, flags, reference):
     Path("narrow.svm").write_text("1 1:4 2:5\n")
-    chisift(f"select counts.svm {flags} --output out.npz --apply-to narrow.svm")
+    chisift(f"select counts.svm {flags} --no-exact --output out.npz --apply-to narrow.svm")
     expected = reference.fit_transform(*load_svmlight_file("counts.svm"))
     kept = reference.get_support()
     assert (sparse.load_npz("out.npz") != expected).nnz == 0
@@ -92,3 +92,57 @@ def test_a_file_beside_the_matrix_never_replaces_an_input(chisift):
     Path("news.csv").rename("out.labels.txt")
     assert "would replace" in chisift("select out.labels.txt -o out.npz", status=2).err
     assert lines("out.labels.txt") == lines("examples/headlines.csv")
+
+
+@pytest.mark.parametrize(("flags", "options"), [("", {}), ("--pairs", {"pairs": True})])
+def test_a_table_with_text_becomes_the_table_selectors_matrix(chisift, tickets, flags, options):
+    from chisift import TableSelector
+
+    X = tickets.drop(columns="escalated")
+    X[:7].to_csv("new.csv", index=False)
+    chisift(f"select tickets.csv --label escalated -k 5 {flags} -o a.npz --apply-to new.csv")
+    selector = TableSelector(5, **options).fit(X, tickets.escalated)
+    assert lines("a.terms.txt") == selector.get_feature_names_out().tolist()
+    assert "body: refund" in lines("a.terms.txt")
+    assert lines("a.labels.txt") == tickets.escalated.tolist()
+    assert (sparse.load_npz("a.npz") != selector.transform(X)).nnz == 0
+    assert (sparse.load_npz("a-new.npz") != selector.transform(X[:7])).nnz == 0
+
+
+def test_free_text_is_kept_whole_in_a_table(chisift, tickets):
+    said = chisift("select tickets.csv --label escalated -k 2 -o kept.csv").err
+    assert "end --output in .npz" in said
+    pd.testing.assert_frame_equal(pd.read_csv("kept.csv"), tickets[["body", "plan", "escalated"]])
+
+
+def test_no_cell_is_lost_when_text_is_given_types(chisift, save_rows):
+    rows = [(i % 20, f"{i % 3:03}", ["1.1", "1.10"][i % 2], i % 2) for i in range(200)]
+    rows[150] = ("see notes", *rows[150][1:])
+    save_rows("t.csv", [("age", "zip", "code", "y"), *rows])
+    chisift("select t.csv --label y -k 3 -o kept.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("kept.parquet"), pd.read_csv("t.csv", dtype=str))
+
+
+@pytest.mark.parametrize("output", ["kept.csv", "kept.parquet"])
+def test_a_tall_table_is_written_a_batch_at_a_time(chisift, monkeypatch, output):
+    from chisift.cli import reducing
+
+    n_rows, sizes = 1_200_000, []
+
+    def write_table(path, tables, *more, write=reducing.write_table):
+        return write(path, (sizes.append(len(table)) or table for table in tables), *more)
+
+    monkeypatch.setattr(reducing, "write_table", write_table)
+    y = np.arange(n_rows) % 2
+    frame = pd.DataFrame({"a": y + np.arange(n_rows) % 3, "b": np.arange(n_rows) % 5, "y": y})
+    frame.to_parquet("tall.parquet", row_group_size=100_000)
+    chisift(f"select tall.parquet --label y -k 1 -o {output}")
+    assert max(sizes) < sum(sizes) == n_rows
+    read = pd.read_csv if output.endswith("csv") else pd.read_parquet
+    pd.testing.assert_frame_equal(read(output), frame[["a", "y"]])
+
+
+def test_several_labels_a_row_are_written_beside_the_matrix(chisift, save_rows):
+    save_rows("t.csv", [("text", "tags"), ("aa bb", "x|y"), ("aa", "x"), ("cc", "z")])
+    chisift("select t.csv --text text --label tags --label-separator '|' -k 2 -o a.npz")
+    assert lines("a.labels.txt") == ["x\ty", "x", "z"]

@@ -6,6 +6,7 @@ from scipy import sparse
 
 from chisift.atomic import together
 from chisift.files.readers import ReadOptions, Roles, open_dataset
+from chisift.files.readers.cells import stacked
 from chisift.files.writers import check_output, matrix_paths, write_matrix, write_table
 
 MATRIX = sparse.csr_array(np.array([[1, 0], [0, 0], [3, 2]]))
@@ -18,7 +19,7 @@ def opened(path, **roles):
 
 def copy(source, target, **roles):
     dataset = opened(source, **roles)
-    table = dataset.whole_table()
+    table = stacked(list(dataset.tables(dataset.columns)))
     write_table(target, (table.slice(row, 1) for row in range(len(table))), dataset.style)
 
 
@@ -48,8 +49,8 @@ def test_npz(tmp_path):
 def test_svmlight(tmp_path, name, labels, numbers):
     write(tmp_path / name, ["a", "b"], labels)
     (batch,) = opened(tmp_path / name).batches()
-    assert batch.labels.to_pylist() == numbers
-    assert (batch.data != MATRIX).nnz == 0
+    assert batch.y.to_pylist() == numbers
+    assert (batch.X != MATRIX).nnz == 0
 
 
 def test_a_test_file_is_numbered_like_its_training_file(tmp_path):
@@ -73,13 +74,13 @@ def test_tables_read_back_the_same(tmp_path, extension):
     source, target = tmp_path / "in.csv", tmp_path / f"out.{extension}"
     source.write_text('n;x;town;y\n-1;0.5;"Ro;mé";01\n2;;Oslo;NA\n', "utf-8")
     dataset = opened(source, label="y")
-    table = dataset.whole_table()
+    table = stacked(list(dataset.tables(dataset.columns)))
     if extension.startswith(("jsonl", "parquet", "xlsx", "arff")):
         table = pa.table(TYPED)
     write_table(target, [table[:1], table[1:]], dataset.style)
     (before,), (after,) = (opened(path, label="y").batches() for path in (source, target))
-    assert after.data.to_pydict() == before.data.to_pydict()
-    assert after.labels == before.labels
+    assert after.X.to_pydict() == before.X.to_pydict()
+    assert after.y == before.y
 
 
 def test_no_cell_becomes_a_formula_and_the_delimiter_stays(tmp_path):

@@ -12,13 +12,13 @@ import numpy as np
 
 from chisift import pipeline
 from chisift.arrays import read_only
-from chisift.counting.cells import Wanted
-from chisift.counting.plan import Pass
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts
 from chisift.counting.sparse import count_subsets
-from chisift.counting.table import Table
+from chisift.counting.table import TermTable
+from chisift.defaults import METHODS
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
-from chisift.listing.lists import Listing
 from chisift.runtime.jit import cache_folder
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
@@ -38,15 +38,15 @@ def start(n_threads: int | None) -> None:
 def _rehearse() -> None:
     """Count, sort and list the terms of two texts that are already cut."""
     codes = np.arange(2, dtype=np.uint32)
-    labelling, rows = (
+    labels, rows = (
         EncodedLabels(codes, codes),
         Compressed(np.arange(3), read_only(codes), None, (2, 2)),
     )
-    cells = count_subsets(rows, *labelling.grouped, None, Wanted(sums=False), threads=1)
+    cells = count_subsets(rows, *labels.grouped, None, Needs(sums=False), threads=1)
     assert cells is not None
     names, _ = in_order(Strings.of(["one", "other"]), np.arange(2))
-    table = Table.of(labelling, cells, 2, names=names, kind="text")
-    pipeline.top(Pass(table), Method(), Listing())
+    table = TermTable.of(labels, cells, 2, names=names)
+    pipeline.top(pipeline.Analysis(ClassCounts((table,)), Method(METHODS["text"])))
 
 
 if __name__ == "__main__":

@@ -1,82 +1,122 @@
-"""``chisift compile``."""
+"""``chisift compile``: put small inputs of the usual kinds through the public functions."""
+
+from __future__ import annotations
 
 import tempfile
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
+import chisift
 from chisift.cli import messages
 
+if TYPE_CHECKING:
+    from chisift.arrays import Array
 
-@click.command("compile", short_help="Fill the cache of compiled code ahead of time.")
-def compile_() -> None:
+_ROWS = 60
+
+
+@click.command(short_help="Fill the cache of compiled code ahead of time.")
+def compile() -> None:
     """Fill the cache of compiled code, so that no later run of a usual kind waits for it.
 
     Run it when a container image is built. NUMBA_CACHE_DIR moves the cache. It covers text,
     tables, and matrices of float64, float32 and int64; a rarer type, or mix of type and
     options, compiles when it is first met.
     """
+    import numpy as np
+
     from chisift.runtime.jit import cache_folder
 
     if (folder := cache_folder()) is None:
         raise ValueError("No folder for the cache can be written. Name one in NUMBA_CACHE_DIR.")
+    random = np.random.default_rng(0)
+    y, counts = np.arange(_ROWS) % 3, random.poisson(1, (_ROWS, 600))
+    floats, words = random.random(_ROWS), ["goal", "goals", "café", "unconstitutional", "足球"]
+    texts = [" ".join(random.choice(words, 4)) for _ in y]
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
-        _use_everything(Path(scratch))
+        _use_text(texts, y, floats, Path(scratch, "page.html"))
+        _use_matrices(counts, y, floats)
+        _use_tables(texts, counts[:, :8], y, floats)
     messages.note(f"The compiled code is in {folder}.")
 
 
-def _use_everything(scratch: Path) -> None:
-    """Put small inputs of the usual types through the public functions."""
+def _designs(floats: Array) -> list[dict[str, Array]]:
+    """Return the arguments that each lead to a test of its own."""
+    import numpy as np
+
+    rows = np.arange(_ROWS)
+    return [
+        {},
+        {"sample_weight": rows % 2 + 1.0},
+        {"sample_weight": floats},
+        {"given": rows // 15},
+        {"given": floats},
+        {"groups": rows % 12},
+        {"groups": rows // 4},
+    ]
+
+
+def _use_text(texts: list[str], y: Array, floats: Array, page: Path) -> None:
     import numpy as np
     import pyarrow as pa
-    from scipy import sparse
 
-    import chisift
-    from chisift.counting.bins import TALL
-
-    random = np.random.default_rng(0)
-    y, counts, shares = np.arange(60) % 3, random.poisson(1, (60, 600)), random.random(60)
-    words = np.array(["goal", "café", "unconstitutional", "足球"])
-    texts = [" ".join(random.choice(words, 4)) for _ in y]
-    for labels, weights in ((y, None), (y, shares), (np.eye(3)[y], None)):
+    for labels, weights in ((y, None), (y, floats), (np.eye(3)[y], None)):
         for column in (texts, pa.array(texts)):
             found = chisift.count_text(column, labels, sample_weight=weights, ngram_range=(1, 2))
             (found + chisift.count_text(["more"], labels[:1], ngram_range=(1, 2))).top(details=True)
         for combine in (None, "round_robin", "forward"):
             chisift.TextSelector(k=2, combine=combine).fit_transform(texts, labels, weights)
-    chisift.TextSelector(alpha=0.5).fit(texts, y).transform(iter(texts))
+    for design in _designs(floats):
+        found = chisift.count_text(texts, y, **design)
+        found.top(details=True)
+        found.score(details=True).to_dicts()
+    for method in ("chi2", "chi2_docs", "chi2_tokens"):
+        chisift.TextSelector(method, alpha=0.5).fit(texts, y).transform(iter(texts))
+    related = [f"{text} refund{'s' * (i % 2)}" if i % 3 else text for i, text in enumerate(texts)]
+    chisift.TextSelector(k=2, families=True).fit(related, y).transform(iter(related))
     many = [f"{text} the word{i}" for i, text in enumerate(texts * 500)]
     chisift.count_text(many, np.resize(y, len(many)), stop_words=["the"], stem="english").top()
-    chisift.count_text(texts, y, analyzer="char_wb", ngram_range=(2, 3)).score().pvalue  # noqa: B018
-    chisift.count_text(texts, y).top().report(scratch / "page.html", texts, y)
-    X: Any
+    chisift.count_text(texts, y, analyzer="char_wb", ngram_range=(2, 3)).score().to_dicts()
+    chisift.count_text(texts, y).top().report(page, texts, y)
+
+
+def _use_matrices(counts: Array, y: Array, floats: Array) -> None:
+    import numpy as np
+    from scipy import sparse
+
     for X in (counts.astype(dtype) for dtype in (np.float64, np.float32, np.int64)):
-        for each in (
-            X,
-            X[:, :8].copy(),
-            np.asfortranarray(X),
-            sparse.csr_array(X),
-            sparse.csc_array(X),
-        ):
+        dense = (X, X[:, :8].copy(), np.asfortranarray(X))
+        for each in (*dense, sparse.csr_array(X), sparse.csc_array(X)):
             chisift.chi2(each, y)
-            chisift.score(each, y, "chi2_docs")
-            chisift.count(each, y)
-            chisift.score(each, y, "chi2_trend")
-            chisift.score(each, y, "chi2_docs", given=shares)
-    for X in (counts / 1, sparse.csr_array(counts), sparse.csr_array(counts / 1)):
-        chisift.score(X, y, "chi2_docs", sample_weight=shares)
+            chisift.count(each, y, categorical=False).top()
+            for method in ("chi2", "chi2_docs", "chi2_trend"):
+                chisift.score(each, y, method).to_dicts(1)  # which works out the p-values
+            chisift.score(each, y, "chi2_docs", given=floats).to_dicts(1)
+    for each in (counts / 1, sparse.csr_array(counts), sparse.csr_array(counts / 1)):
+        for design in _designs(floats):
+            for method in ("chi2_docs", "chi2_trend", *["chi2"] * ("given" not in design)):
+                chisift.score(each, y, method, **design).to_dicts(1)
         for combine in ("cover", "forward"):
-            chisift.score(X, y, "chi2_docs", combine, k=3)
-    table = pa.table({"dose": random.random(60), "age": np.arange(60), "town": texts})
-    codes = counts[:, :8].copy()
-    for X in (table, counts[:, :8], codes, np.asfortranarray(codes), np.ma.masked_equal(codes, 0)):
-        chisift.score(X, y, "chi2_categorical").select(alpha=0.5)
-        chisift.score(X, y, "chi2_categorical", "forward", k=2)
-        chisift.score(X, y, "chi2_categorical", given=y % 2 + counts[:, 0]).to_dicts()
-        chisift.score(X, y, "chi2_categorical", sample_weight=shares)
-    chisift.score(table, y, "chi2_categorical", bins="mdl")
+            chisift.score(each, y, "chi2_docs", combine, k=3)
     chisift.score(sparse.csr_array(counts / 1), y, "chi2_categorical")
-    tall = pa.table({"dose": random.random(TALL)})
-    chisift.score(tall, np.resize(y, TALL), "chi2_categorical")
+
+
+def _use_tables(texts: list[str], codes: Array, y: Array, floats: Array) -> None:
+    import numpy as np
+    import pyarrow as pa
+
+    table = pa.table({"dose": floats, "age": codes.sum(axis=1), "town": [t[:4] for t in texts]})
+    for X in (table, codes, codes.copy(), np.asfortranarray(codes), np.ma.masked_equal(codes, 0)):
+        for design in _designs(floats):
+            chisift.score(X, y, "chi2_categorical", details=True, **design).to_dicts()
+        chisift.score(X, y, "chi2_categorical", "forward", k=2)
+        chisift.pairs(X, y).to_dicts()
+    chisift.score(table, y, bins="mdl").to_dicts()
+    chisift.score(table, y, merge=True).to_dicts()
+    with_text = table.append_column("note", [texts])
+    chisift.TableSelector(k=3, text="note", pairs=True).fit(with_text, y).transform(with_text)
+    tall = np.random.default_rng(0).random(100_000)  # so many distinct values are rounded
+    chisift.score(pa.table({"dose": tall}), np.resize(y, len(tall))).to_dicts()

@@ -1,6 +1,4 @@
-"""``chisift count``."""
-
-import click
+"""``chisift count``: count the files, and save the counts."""
 
 from chisift.atomic import SAVED, check_format
 from chisift.cli import flags as shared
@@ -8,18 +6,24 @@ from chisift.cli import messages
 from chisift.cli.outputs import check_outputs
 
 
-@click.command()
+@shared.command()
 @shared.reading
-@shared.weight
 @shared.option("-o --output FILE", "Where to save the counts.", required=True)
-@shared.option("--method NAME", "Count for this kind of measure, if not the default kind.")
+@shared.option(
+    "--method NAME",
+    "Count for this statistic and its like: chi2 for a table of counts, or chi2_categorical for "
+    "svmlight.",
+)
+@shared.given
+@shared.groups
+@shared.weight
 @shared.terms
 @shared.levels
 @shared.resources
 @shared.scheduler
 @shared.gathered
 def count(flags: shared.Flags) -> None:
-    """Save counts, to merge and rank later.
+    """Save counts, to add up and rank later.
 
     \b
     Examples:
@@ -28,14 +32,20 @@ def count(flags: shared.Flags) -> None:
       chisift count parts/*.parquet --scheduler tcp://head:8786 --output all.counts
     """
     from chisift.cli.inputs import Inputs
-    from chisift.files.saved import save_table
+    from chisift.counting.cells import Needs
+    from chisift.files.saved import save_counts
 
     assert flags.output is not None
     check_outputs(flags, [flags.output])
     check_format(flags.output, SAVED)
     inputs = Inputs(flags)
-    options = inputs.options()
-    options.request.refuse_if_rows_needed("a file of counts")
-    table = inputs.count(options, everything=True).table
-    save_table(flags.output, table)
-    messages.conclude(*inputs.summary(table), f"Wrote {flags.output}.")
+    method = inputs.method()
+    method.refuse_without_rows("a file of counts")
+    counts = inputs.count(method, Needs())  # all that any method may need later
+    if counts.has_measured_covariates:
+        raise ValueError(
+            "A covariate in --given is a measurement, whose test needs the rows and cannot be "
+            "saved as counts. Give the files to chisift rank, or name the column in --nominal."
+        )
+    save_counts(flags.output, counts)
+    messages.conclude(*inputs.summary(counts), f"Wrote {flags.output}.")

@@ -103,6 +103,7 @@ class Flags:
             label_from=self.label_from,
             lines=self.lines,
             skip_rows=self.skip_rows,
+            decimal=self.decimal,
         )
 
     @property
@@ -116,7 +117,8 @@ class Flags:
             label_separator=self.label_separator,
             given=self.given,
             label_is_measured=bool(self.label_bins),
-            **({"groups": self.groups} if self.groups else {}),
+            groups=self.groups,
+            nominal=self.nominal,
         )
 
     def as_method(self) -> "Method":

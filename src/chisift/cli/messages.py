@@ -28,6 +28,7 @@ _SPELLINGS = {
     "n_threads": "--threads",
     "n_jobs": "--threads",
     "count_text": "--text",
+    "random_state": "--seed",
     "X": "the file",
     "y": "the file",
     "categorical": "a --method for categories",

@@ -41,6 +41,8 @@ class Result:
     figure: Callable[[], "Figure"]
     #: Writes the HTML page to a path.
     report: Callable[[str], None]
+    #: What the page says below its table. Beside any other form, these are messages.
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,9 @@ class Destination:
 
 
 def destination(flags: Flags, *other_inputs: str | None) -> Destination:
-    """Return where the result of ``rank`` or ``compare`` goes."""
+    """Return where the result of ``rank``, ``pairs`` or ``compare`` goes."""
+    if flags.passages and not flags.report:
+        raise ValueError("--passages are quoted in a report. Name one with --report.")
     path = None if flags.output == "-" else flags.output
     check_outputs(flags, [path, flags.report], other_inputs)
     if flags.report:
@@ -132,6 +136,7 @@ def deliver(result: Result, to: Destination) -> None:
             if to.path:
                 with replacing(to.path) as scratch:
                     scratch.write_bytes(text.encode())
+    messages.hold([] if is_table else result.notes)
     written = [f"Wrote {path}." for path in (to.path, to.report) if path]
     messages.conclude(*([] if is_table else result.summary), *written)
     if to.path is None and is_table:

@@ -1,49 +1,69 @@
-"""``chisift rank``."""
+"""``chisift rank``: count the files, score the features, and show the best."""
+
+from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import click
-
 from chisift.checks import one_of
 from chisift.cli import flags as shared
 from chisift.cli import messages
-from chisift.cli.flags import choice, option, whole
+from chisift.cli.flags import Flags, choice, option, whole
 from chisift.cli.outputs import Result, deliver, destination
 from chisift.display import records
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-#: Rows of one ranking that are shown by default, and that a report orders with care.
-_OVERALL, _IN_REPORT = 20, 200
+    from chisift.cli.inputs import Inputs
+    from chisift.counting.counts import ClassCounts
+    from chisift.listing.lists import Lists
+    from chisift.pipeline import Analysis
+    from chisift.scoring.method import Method
+    from chisift.scoring.ranking import Ranking
+
+#: How many features one ranking shows by default.
+_SHOWN = 20
+#: How many features ``cover`` and ``forward`` choose for a report, which lists more.
+_IN_REPORT = 200
 
 
-@click.command()
+@shared.command()
 @shared.reading
-@shared.weight
 @option(
-    "-n --top N", "By default 10 a class, 20 overall, or all of a table's columns.", type=whole(1)
+    "-n --top N",
+    "How many to list: by default 10 a class, 20 overall, or all of a table's columns.",
+    type=whole(1),
 )
-@option("--overall", "One ranking, not one for each class.")
+@option("--overall", "One ranking, and not a list for each class.")
 @option("--class classes LABEL", "List only this class; may be repeated.", multiple=True)
-@option("--against LABEL", "Compare with this class, not with all the rest.")
-@choice("--direction", ("present", "absent", "both"), "List what marks a class by being so.")
-@option("--details", "Add the rates, the log ratio with its interval, and the adjusted p.")
-@option("--distinct", "Fold the overlapping n-grams of one phrase into one line.")
-@option(
-    "--lookup FEATURE", "Show this term, or column, in every class; may be repeated.", multiple=True
+@option("--against LABEL", "Compare with this class, and not with all the others.")
+@choice(
+    "--direction",
+    ("present", "absent", "both"),
+    "List features that are commoner in the class (the default), rarer in it, or either.",
 )
-@shared.scoring
-@shared.terms
-@shared.levels
+@option("--details", "Add effect sizes, and p-values adjusted for the false-discovery rate (q).")
+@option("--distinct", "Show the overlapping n-grams of one phrase as one line.")
+@option(
+    "--lookup FEATURE",
+    "Show this term, or each level of this column, in every class; may be repeated.",
+    multiple=True,
+)
 @shared.results
+@shared.passages
+@shared.scoring
+@shared.weight
+@shared.terms
+@shared.families
+@shared.levels
+@shared.merge
 @shared.resources
 @shared.scheduler
 @shared.gathered
 def rank(
-    flags: shared.Flags,
+    flags: Flags,
     top: int | None,
     overall: bool,
     classes: tuple[str, ...],
@@ -61,74 +81,73 @@ def rank(
     \b
     Examples:
       chisift rank reviews.csv --text review --label stars
+      chisift rank customers.csv --label churn --details
+      chisift rank customers.csv --label churn --lookup tenure --bins tenure=12,24,48
+      chisift rank speeches.csv --text speech --label party --groups speaker
       chisift rank posts/ --ngrams 2 --min-df 5 --report posts.html
-      chisift rank ours.txt theirs.txt --label-from file --lines --details
-      chisift rank patients.parquet --label outcome --given hospital
-      chisift rank news.tsv --no-header --label 1 --text 2 --format csv
       chisift rank day1.counts day2.counts --method info_gain --overall
     """
     from chisift import pipeline
-    from chisift.cli import terminal
     from chisift.cli.inputs import Inputs
     from chisift.listing.lists import Listing, has_top
-    from chisift.report.findings import Findings
-    from chisift.results.printing import printed_ranking, ranking_columns
 
-    to, inputs = destination(flags), Inputs(flags)
-    options = replace(inputs.options(), for_lists=True)
-    request, by_class = options.request, bool(classes or against or direction or distinct or lookup)
-    overall, has_lists = overall or bool(flags.combine), has_top(request.measure.name)
+    by_class = bool(classes or against or direction or distinct or lookup)
+    overall = overall or bool(flags.combine)
     if by_class and overall:
         raise ValueError(
             "--class, --against, --direction, --distinct and --lookup list by class, while "
             "--overall and --combine make one ranking. Use one kind."
         )
-    if by_class and not has_lists:
-        raise ValueError(f"{request.method} has no score for one class. Choose another --method.")
-    counted = inputs.count(options)
-    labels = _labels(counted.table.classes.tolist(), [*classes, *filter(None, [against])])
-    listed = [labels[name] for name in classes or labels]
-    rival = labels.get(against or "")
+    to, inputs = destination(flags), Inputs(flags, prefers_text=distinct)
+    method = inputs.method()
+    if has_top(method.measure.name):
+        by_class = by_class or not (overall or method.categorical)
+    elif by_class:
+        raise ValueError(f"{method.name} has no score for one class. Choose another --method.")
+    if flags.passages and (inputs.saved or inputs.kind != "text"):
+        raise ValueError("--passages quotes texts, so it needs files of text and --text.")
+
+    counts, method = _count(inputs, method)
+    labels = _labels(counts.table.classes.tolist(), [*classes, *filter(None, [against])])
     listing = Listing(
-        top or Listing.n, listed, rival, direction or Listing.direction, details, distinct
+        n=top or Listing.n,
+        classes=[labels[name] for name in classes or labels],
+        against=labels.get(against or ""),
+        direction=direction or Listing.direction,
+        details=details,
+        distinct=distinct,
     )
-    findings = Findings(counted, request, listing)
-    if by_class or (has_lists and not (overall or request.categorical)):
-        noun, by = "term" if inputs.kind == "text" else "feature", "class"
-        if lookup:
-            lists = pipeline.lookup(
-                counted, request, inputs.features(lookup), replace(listing, details=True)
-            )
-            by = "class" if request.categorical else "feature"
-        else:
-            lists = pipeline.top(counted, request, listing)
-        title, columns = lists.method + (f", against {against}" if against else ""), lists.columns
-        page, ranking = (
-            partial(terminal.lists_tables, lists=lists, findings=findings, noun=noun, by=by),
-            None,
-        )
+    analysis = pipeline.Analysis(counts, method, listing)
+    if lookup:
+        in_detail = replace(analysis, listing=replace(listing, details=True))
+        result = _of_lists(pipeline.lookup(in_detail, inputs.names(lookup)), analysis, inputs)
+    elif by_class:
+        result = _of_lists(pipeline.top(analysis), analysis, inputs)
     else:
-        ranking = pipeline.score(
-            counted, request, max(top or _OVERALL, _IN_REPORT * bool(to.report))
-        )
-        n = top or (None if inputs.kind == "categories" else _OVERALL)
-        title, columns = ranking.title, ranking_columns(ranking, findings, n)
-        printed = printed_ranking(ranking, findings, n)
-        page = partial(terminal.overall_table, printed=printed, noun=inputs.noun)
+        ranking = pipeline.score(counts, method, k=max(top or _SHOWN, _IN_REPORT * bool(to.report)))
+        result = _of_ranking(ranking, analysis, inputs, top)
+    deliver(result, to)
 
-    def figure() -> "Figure":
-        from chisift.report.plots import lists_figure, ranking_figure
 
-        return lists_figure(lists) if ranking is None else ranking_figure(ranking, top or _OVERALL)
+def _count(inputs: Inputs, method: Method) -> tuple[ClassCounts, Method]:
+    """Count the files. Return the method too, whose default depends on what they hold."""
+    from chisift import pipeline
+    from chisift.counting.cells import Needs
+    from chisift.preparation import warn_of_labels
 
-    def report(path: str) -> None:
-        from chisift.report.ranking import write_ranking
+    # Whatever the method reads, a result shows in how many rows each feature is.
+    needs = method.needs if method.is_trend else replace(method.needs, doc_freq=True)
+    counts = inputs.count(method, needs)
+    if inputs.kind == "text" and inputs.flags.method is None and not method.reads_rows:
+        if counts.table.n_rows == len(counts.table.classes):
+            counts = inputs.count(method, Needs())  # one document a class is ranked by its tokens
+        method = pipeline.for_lists(counts, replace(method, name=None))
+    warn_of_labels(counts, method)
+    if method.families:
+        from chisift.text.family_counts import with_families
 
-        heading = messages.heading([inputs.source()], flags.paths)
-        write_ranking(path, findings, ranking, inputs.quotable(), heading)
-
-    summary = inputs.summary(counted.table, title)
-    deliver(Result(summary, list(columns), records(columns), page, figure, report), to)
+        counts = with_families(counts, inputs.flags.as_analyzer())
+    return counts, method
 
 
 def _labels(classes: list[object], named: list[str]) -> dict[str, object]:
@@ -139,3 +158,58 @@ def _labels(classes: list[object], named: list[str]) -> dict[str, object]:
     if all(name.removeprefix("-").replace(".", "", 1).isdecimal() for name in labels):
         return {name: labels[name] for name in sorted(labels, key=float)}
     return labels
+
+
+def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Result:
+    """Return each class's list, in every form that it can be written in."""
+    from chisift.cli.terminal import lists_tables
+
+    def figure() -> Figure:
+        from chisift.report.plots import lists_figure
+
+        return lists_figure(lists)
+
+    against = analysis.listing.against
+    title = lists.method if against is None else f"{lists.method}, against {against}"
+    return Result(
+        summary=inputs.summary(analysis.counts, title),
+        columns=list(lists.columns),
+        rows=records(lists.columns),
+        page=partial(lists_tables, lists=lists, analysis=analysis),
+        figure=figure,
+        report=partial(_write_report, result=lists, analysis=analysis, inputs=inputs),
+        notes=lists.notes,
+    )
+
+
+def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int | None) -> Result:
+    """Return one ranking, in every form that it can be written in."""
+    from chisift.cli.terminal import ranking_table
+    from chisift.results.printing import ranking_columns
+
+    def figure() -> Figure:
+        from chisift.report.plots import ranking_figure
+
+        return ranking_figure(ranking, top or _SHOWN)
+
+    n, (table, *texts) = top or _SHOWN, analysis.counts.tables
+    if top is None and table.kind == "categories":
+        n = table.n_features + _SHOWN * bool(texts)
+    columns = ranking_columns(ranking, analysis, n)
+    return Result(
+        summary=inputs.summary(analysis.counts, ranking.title),
+        columns=list(columns),
+        rows=records(columns),
+        page=partial(ranking_table, ranking=ranking, analysis=analysis, n=n),
+        figure=figure,
+        report=partial(_write_report, result=ranking, analysis=analysis, inputs=inputs),
+        notes=ranking.notes,
+    )
+
+
+def _write_report(path: str, result: Ranking | Lists, analysis: Analysis, inputs: Inputs) -> None:
+    from chisift.report.ranking import write_ranking
+
+    texts = inputs.quotable() if inputs.flags.passages else None
+    heading = messages.heading([inputs.source()], inputs.flags.paths)
+    write_ranking(path, analysis, result, texts, heading)

@@ -1,91 +1,229 @@
-"""Writing the data of ``chisift select`` with only the features that were kept."""
+"""What ``chisift select`` keeps, and how it writes the data with only that.
 
+A table that is written as a table keeps whole columns. Anything that is written as a matrix keeps
+terms, the columns of a matrix, or the indicators of a table's levels, bins and words.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
+from chisift import pipeline
 from chisift.arrays import Array
 from chisift.cli import messages
-from chisift.counting.plan import Pass
+from chisift.cli.inputs import Inputs
+from chisift.columns.options import ColumnOptions
+from chisift.columns.reading import typed_table
+from chisift.counting.counts import ClassCounts
 from chisift.counting.table import names_at
+from chisift.defaults import TERMS_KEPT
 from chisift.files.batches import with_columns
-from chisift.files.readers import Dataset
-from chisift.files.readers.cells import Doubts, typed_table
+from chisift.files.readers import Reader
+from chisift.files.readers.cells import stacked
 from chisift.files.writers import check_rows, table_format, write_matrix, write_table
 from chisift.inputs.rows import Rows
-from chisift.pipeline import Options
-from chisift.strings import Strings
-from chisift.text.matrix import Terms
+from chisift.preparation import warn_of_labels
+from chisift.scoring.method import Method
+from chisift.selection.rules import SelectionRule
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
-class Reduction:
-    """Some features of a pass over files, in the data's own order."""
+class Selection(ABC):
+    """The features of some files that pass a rule. Making one counts the files and chooses."""
 
-    def __init__(self, counted: Pass, kept: Array, options: Options) -> None:
-        self._counted, self._kept, self._options = counted, kept, options
-        self._names: list[str] = list(names_at(counted.table.names, kept))
+    #: What was counted, and the name of the method that scored it.
+    counts: ClassCounts
+    title: str
+    #: The names of what is kept, in the order in which it is written; and what one is called.
+    names: list[str]
+    noun: str
 
-    def write(self, path: Path, dataset: Dataset, seen: list[Rows]) -> None:
-        """Write the rows that were counted."""
-        matrix_of, kept = self._counted.matrix_of, self._kept
-        if dataset.kind == "table":
-            self._write_table(path, dataset)
-        else:
-            matrix = matrix_of(kept).to_scipy() if matrix_of else seen[0].X[:, kept]
-            self._write_matrix(path, matrix, seen)
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self.noun = inputs, inputs.noun
 
-    def write_other(self, path: Path, other: Dataset) -> None:
-        """Write all the rows of another file, with or without labels."""
-        if other.kind == "table":
-            self._write_table(path, other)
-            return
-        options, parts = self._options, []
-        terms = options.terms and Terms.of(Strings.of(self._names), options.terms)
-        for batch in other.batches(keep_unlabelled=True):
-            if terms:
-                matrix = terms.matrix(batch.data, options.request.n_threads).to_scipy()
-            else:
-                matrix = with_columns(
-                    Rows(batch.data, feature_names=other.feature_columns), self._names
-                ).X
-            parts.append(Rows(matrix, batch.labels))
-        messages.hold(other.notes, other.warnings)
-        self._write_matrix(path, sparse.vstack([part.X for part in parts], "csr"), parts)
+    @abstractmethod
+    def write(self, path: Path) -> None:
+        """Write the files that were counted."""
 
-    def _write_matrix(self, path: Path, matrix: sparse.csr_array, parts: list[Rows]) -> None:
-        labels = [label for part in parts for label in part.y.to_pylist()]
-        classes = self._counted.table.classes.tolist()
-        write_matrix(path, matrix, self._names, labels, classes=classes)
+    @abstractmethod
+    def write_other(self, path: Path, other: Reader) -> None:
+        """Write every row of another file, with or without labels."""
 
-    def _write_table(self, path: Path, dataset: Dataset) -> None:
-        """Keep the chosen columns, and the label and weight, in the file's own order."""
-        table, roles = dataset.whole_table(), dataset.roles
-        own = {name.strip().casefold(): name for name in table.column_names}
-        own |= {name: name for name in table.column_names}
-        found = {name: own.get(name, own.get(name.strip().casefold())) for name in self._names}
+    def _choose(self, counts: ClassCounts, method: Method, rule: SelectionRule) -> Array:
+        """Return the features that pass, in the data's own order."""
+        warn_of_labels(counts, method)
+        ranking, best = pipeline.select(counts, method, rule)
+        if not len(best):
+            raise ValueError("No feature passes the rule, so there is nothing to write. Loosen it.")
+        messages.hold(ranking.notes)
+        self.counts, self.title = counts, ranking.title
+        return np.sort(best)
+
+
+class KeptColumns(Selection):
+    """Columns of a table, which are copied from the file with its label, weights and groups."""
+
+    def __init__(self, inputs: Inputs, rule: SelectionRule) -> None:
+        super().__init__(inputs)
+        method = inputs.method(rule)
+        kept = self._choose(inputs.count(method), method, rule)
+        table, *texts = self.counts.tables
+        # The words of each column of free text are numbered after the table's own columns.
+        ends = np.cumsum([each.n_features for each in self.counts.tables])
+        blocks = np.searchsorted(ends, kept, side="right")
+        of_text = [texts[block - 1].settings["column"] for block in np.unique(blocks) if block]
+        self.names, self.noun = [*names_at(table.names, kept[blocks == 0]), *of_text], "column"
+        if of_text:
+            note = f"Column {of_text[0]!r} is kept whole, since some of its words were chosen."
+            messages.hold([f"{note} To get the words as features, end --output in .npz."])
+
+    def write(self, path: Path) -> None:
+        check_rows(path, self._inputs.reader.style, self.counts.table.n_rows)
+        self.write_other(path, self._inputs.reader)
+
+    def write_other(self, path: Path, other: Reader) -> None:
+        flags, style = self._inputs.flags, other.style
+        tables: Iterable[pa.Table] = other.tables(self._columns_in(other))
+        format = table_format(path, style)
+        has_one_schema = style.format == "parquet" and len(flags.files) == 1
+        if not (format in ("csv", "tsv") or has_one_schema):
+            # These formats store one type for a column, which its last row may yet change.
+            table = stacked(list(tables))
+            tables = [table if style.typed else self._with_types(table, other, format)]
+        messages.hold(write_table(path, tables, style, flags.threads))
+
+    def _columns_in(self, reader: Reader) -> list[str]:
+        """Return the columns to write, in the file's own order and spelling."""
+        own = {name.strip().casefold(): name for name in reader.columns}
+        own |= {name: name for name in reader.columns}
+        found = {name: own.get(name, own.get(name.strip().casefold())) for name in self.names}
         if lacking := [name for name, column in found.items() if column is None]:
             raise ValueError(
                 f"The file of --apply-to lacks the kept column {lacking[0]!r}. Add it."
             )
-        wanted = {*found.values(), roles.label, roles.weight}
-        table = table.select([name for name in table.column_names if name in wanted])
-        check_rows(path, dataset.style, len(table))
-        format = table_format(path, dataset.style)
-        if not (dataset.style.typed or format in ("csv", "tsv")):
-            table = _with_types(table, dataset, dates=format != "jsonl")
-        messages.hold(write_table(path, [table], dataset.style, self._options.request.n_threads))
+        roles = reader.roles
+        wanted = {*found.values(), roles.label, roles.weight, roles.groups}
+        return [name for name in reader.columns if name in wanted]
+
+    def _with_types(self, table: pa.Table, reader: Reader, format: str) -> pa.Table:
+        """Turn cells that were read as text into the numbers and dates that they were ranked as."""
+        flags, stored = self._inputs.flags, reader.style.stored
+        as_typed = [reader.roles.label, reader.roles.groups, *stored]
+        as_typed += self._inputs.names(flags.nominal)
+        conventions = ColumnOptions(decimal=flags.decimal, dayfirst=flags.dayfirst)
+        typed = typed_table(table, conventions, keep=filter(None, as_typed))
+        for place, (name, column) in enumerate(zip(table.column_names, typed.columns, strict=True)):
+            if format == "jsonl" and pa.types.is_temporal(column.type):  # JSON has no dates
+                typed = typed.set_column(place, name, table[place])
+            elif stored.get(name) is bool and {"true", "false", None} >= set(column.to_pylist()):
+                typed = typed.set_column(place, name, column.cast("bool"))
+        return typed
 
 
-def _with_types(table: pa.Table, dataset: Dataset, dates: bool) -> pa.Table:
-    """Type what was read as text, but for the label, a workbook's own text, and codes."""
-    doubts, stored, roles = Doubts(), dataset.style.stored, dataset.roles
-    typed = typed_table(
-        table, doubts, keep=[roles.label or "", *roles.nominal, *stored], dates=dates
-    )
-    for place, name in enumerate(table.column_names):
-        if name in doubts.merged or name == roles.label:
-            typed = typed.set_column(place, name, table[name])
-        elif stored.get(name) is bool and {"true", "false", None} >= set(typed[name].to_pylist()):
-            typed = typed.set_column(place, name, typed[name].cast("bool"))
-    return typed
+class _KeptInMatrix(Selection):
+    """Features that are written as a sparse matrix, with the labels and names beside it."""
+
+    _matrix: "csr_array"
+
+    @abstractmethod
+    def _transform(self, rows: Rows) -> "csr_array":
+        """Return the kept features of other rows."""
+
+    def write(self, path: Path) -> None:
+        self._write(path, self._matrix, self._labels())
+
+    def write_other(self, path: Path, other: Reader) -> None:
+        from scipy.sparse import vstack
+
+        matrices, labels = [], []
+        for rows in other.batches(keep_unlabelled=True):
+            matrices.append(self._transform(rows))
+            labels += rows.y.to_pylist()
+        messages.hold(other.notes, other.warnings)
+        self._write(path, vstack(matrices, "csr"), labels)
+
+    def _labels(self) -> list[str | list[str] | None]:
+        """Return the label, or the labels, of each row that was counted."""
+        if self._inputs.flags.label_bins:  # the measurements themselves, as --apply-to writes them
+            return list(self._inputs.whole().y.to_pylist())
+        assert self.counts.data is not None
+        labels = self.counts.data.labels
+        named = labels.classes[labels.codes]
+        if labels.indptr is None:
+            return list(named)
+        return [list(each) for each in np.split(named, labels.indptr[1:-1])]
+
+    def _write(self, path: Path, matrix: "csr_array", labels: list[str | list[str] | None]) -> None:
+        classes = [] if self._inputs.flags.label_bins else self.counts.table.classes.tolist()
+        write_matrix(path, matrix, self.names, labels, classes=classes)
+
+
+class KeptTerms(_KeptInMatrix):
+    """Terms of text, and families of them: what `TextSelector` keeps."""
+
+    def __init__(self, inputs: Inputs, rule: SelectionRule) -> None:
+        from chisift.text.family_counts import family_members, in_name_order, with_families
+        from chisift.text.matrix import Terms
+
+        super().__init__(inputs)
+        method, analyzer = inputs.method(rule), inputs.flags.as_analyzer()
+        counts = inputs.count(method, replace(method.needs, rows=True))
+        if method.families:
+            counts = with_families(counts, analyzer)
+        table, rule = counts.table, replace(rule, default_k=TERMS_KEPT)
+        kept = in_name_order(table, self._choose(counts, method, rule))
+        assert table.names is not None
+        self.names, self._matrix = table.names.to_list(kept), _matrix_of(counts, kept)
+        self._terms = Terms.of(table.names.take(kept), analyzer, family_members(table, kept))
+
+    def _transform(self, rows: Rows) -> "csr_array":
+        return self._terms.matrix(rows.X, self._inputs.flags.threads).to_scipy()
+
+
+class KeptCounts(_KeptInMatrix):
+    """Columns of a matrix, such as svmlight holds."""
+
+    def __init__(self, inputs: Inputs, rule: SelectionRule) -> None:
+        super().__init__(inputs)
+        method, self._rows = inputs.method(rule), inputs.whole()
+        counts = pipeline.count(self._rows, inputs.features, method)
+        kept = self._choose(counts, method, rule)
+        self.names = list(names_at(counts.table.names, kept))
+        self._matrix = self._rows.X[:, kept]
+
+    def _labels(self) -> list[str | list[str] | None]:
+        return list(self._rows.y.to_pylist())
+
+    def _transform(self, rows: Rows) -> "csr_array":
+        return with_columns(rows, self.names).X
+
+
+class KeptIndicators(_KeptInMatrix):
+    """A table's levels, bins and words as features of 0 and 1: what `TableSelector` keeps."""
+
+    def __init__(self, inputs: Inputs, rule: SelectionRule, pairs: bool) -> None:
+        from chisift.indicators.candidates import NEEDS, indicator_method, offer
+
+        super().__init__(inputs)
+        method, features = indicator_method(inputs.flags.as_method(), rule), inputs.features
+        counts = pipeline.count(inputs.whole(), features, method, NEEDS)
+        offered = offer(counts, method, features.analyzer, pairs=pairs)
+        messages.hold(offered.notes)
+        kept = self._choose(offered.counts, method, rule)
+        self._indicators, self._matrix = offered.keep(kept), offered.matrix(kept)
+        self.names, self.noun = self._indicators.names, "feature"
+
+    def _transform(self, rows: Rows) -> "csr_array":
+        return self._indicators.matrix(rows.X, self._inputs.flags.threads)
+
+
+def _matrix_of(counts: ClassCounts, features: Array) -> "csr_array":
+    assert counts.data is not None
+    return counts.data.blocks[0].matrix_of(features).to_scipy()

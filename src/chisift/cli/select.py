@@ -1,8 +1,6 @@
-"""``chisift select``."""
+"""``chisift select``: choose features, and write the data with only those."""
 
 from pathlib import Path
-
-import click
 
 from chisift.atomic import together
 from chisift.cli import flags as shared
@@ -10,23 +8,30 @@ from chisift.cli import messages
 from chisift.cli.flags import Flags, choice, option, up_to, whole
 from chisift.cli.outputs import check_outputs
 from chisift.display import counted
-from chisift.files.writers import is_unsigned_set, matrix_paths, table_paths
+from chisift.files.writers import is_unsigned_set, matrix_paths, names_a_matrix, table_paths
 
 
-@click.command()
+@shared.command()
 @shared.reading
-@shared.weight
-@option("-k N", "Keep this many: by default 1000 terms, or 10 features.", type=whole(1))
-@option("--percentile P", "Or keep this percentage.", type=up_to(100))
+@option("-o --output FILE", "Where to write the reduced data.", required=True)
+@option("-k N", "Keep the best N: by default 1000 terms, or 10 other features.", type=whole(1))
+@option("--percentile P", "Or keep this percentage of the features.", type=up_to(100))
 @option("--threshold SCORE", "Or keep what scores at least this.", type=float)
 @option("--alpha LEVEL", "Or keep what is significant at this level.", type=up_to(1))
-@choice("--control", ("fpr", "fdr", "fwe"), "The error rate that --alpha bounds; by default fdr.")
-@option("-o --output FILE", "Where to write the reduced data.", required=True)
-@option("--apply-to FILE", "Also reduce this file to the same features.")
+@choice(
+    "--control",
+    ("fpr", "fdr", "fwe"),
+    "The error rate that --alpha bounds, as in SelectFpr, SelectFdr (the default) and SelectFwe.",
+)
+@option("--pairs", "For a table written as a matrix: also offer pairs of levels as features.")
+@option("--apply-to FILE", "Also reduce this file, such as a test set, to the same features.")
 @option("--apply-output FILE", "Where to write that; by default beside --output.")
 @shared.scoring
+@shared.weight
 @shared.terms
+@shared.families
 @shared.levels
+@shared.merge
 @shared.resources
 @shared.gathered
 def select(
@@ -36,49 +41,58 @@ def select(
     threshold: float | None,
     alpha: float | None,
     control: str | None,
+    pairs: bool,
     apply_to: str | None,
     apply_output: str | None,
 ) -> None:
     """Keep the best features, and write the reduced data.
 
-    Text and svmlight go to .npz or .svmlight, with the terms and labels in text files beside it.
-    A table goes to any table format, with its label and the kept columns.
+    Text and svmlight become a sparse matrix, in .npz or .svmlight, with the features' names and
+    the labels in text files beside it. A table keeps its best columns, in any table format; or,
+    as a matrix, its best levels, bins and words, such as "plan = basic" and "body: refund".
 
     \b
     Examples:
       chisift select reviews.csv --text review --label stars -k 1000 --output reduced.npz
       chisift select train.csv -k 500 --output small.svmlight --apply-to test.csv
       chisift select patients.csv --label outcome --alpha 0.01 --output kept.csv
+      chisift select tickets.csv --label escalated -k 200 --output features.npz
     """
-    from chisift import pipeline
+    from chisift.cli import reducing
     from chisift.cli.inputs import Inputs
-    from chisift.cli.reducing import Reduction
-    from chisift.inputs.rows import Rows
-    from chisift.scoring.ranking import SelectionRule
+    from chisift.selection.rules import SelectionRule
 
     rule = SelectionRule(k, percentile, threshold, alpha, control or SelectionRule.control)
     if control and alpha is None:
         raise ValueError("--control needs a level. Give it with --alpha.")
     inputs = Inputs(flags, needs_rows="select")
     paths = _outputs(Path(str(flags.output)), apply_to, apply_output)
-    files_of = table_paths if inputs.kind == "categories" else matrix_paths
-    sets = [files_of(path) for path in paths]
+    is_table = inputs.reader.kind == "table"
+    keeps_indicators = is_table and inputs.kind == "categories" and names_a_matrix(paths[0])
+    if pairs and not keeps_indicators:
+        raise ValueError("--pairs needs a table, and an --output that ends in .npz or .svmlight.")
+    keeps_columns = is_table and not keeps_indicators
+    sets = [table_paths(path) if keeps_columns else matrix_paths(path) for path in paths]
     files = [file for each in sets for file in each]
     check_outputs(flags, files, [apply_to])
-    other = apply_to and inputs.open_alike(apply_to)
-    options, seen = inputs.options(rule), list[Rows]()
-    result = inputs.count(options, seen=seen)
-    selection = pipeline.choose(result, options.request, rule)
-    if not len(selection.best):
-        raise ValueError("No feature passes the rule, so there is nothing to write. Loosen it.")
-    reduction = Reduction(result, selection.columns, options)
+    other = inputs.open_alike(apply_to) if apply_to else None
+
+    kept: reducing.Selection
+    if keeps_columns:
+        kept = reducing.KeptColumns(inputs, rule)
+    elif keeps_indicators:
+        kept = reducing.KeptIndicators(inputs, rule, pairs)
+    elif inputs.kind == "text":
+        kept = reducing.KeptTerms(inputs, rule)
+    else:
+        kept = reducing.KeptCounts(inputs, rule)
     with together(_unnamed(sets, paths if apply_output else paths[:1])):
-        reduction.write(paths[0], inputs.dataset, seen)
+        kept.write(paths[0])
         if other:
-            reduction.write_other(paths[1], other)
+            kept.write_other(paths[1], other)
     messages.conclude(
-        *inputs.summary(result.table, selection.ranking.title),
-        f"Kept {counted(len(selection.best), inputs.noun)}. Wrote {', '.join(map(str, files))}.",
+        *inputs.summary(kept.counts, kept.title),
+        f"Kept {counted(len(kept.names), kept.noun)}. Wrote {', '.join(map(str, files))}.",
     )
 
 

@@ -4,74 +4,106 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from chisift import display
 from chisift.arrays import Array
+from chisift.cli import messages
 from chisift.cli.screen import Screen
 from chisift.display import GAP, Column
 from chisift.listing.effects import EFFECTS
 from chisift.listing.lists import Lists
-from chisift.report.findings import Findings, Trials
-from chisift.results.printing import Printed, printed_lists
+from chisift.pipeline import Analysis
+from chisift.results.printing import Printed, printed_lists, printed_ranking
+from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import MEASURES, Counted
 
+if TYPE_CHECKING:
+    from chisift.report.findings import Trials
+
 _BAR, _SHORTEST_BAR = 16, 4
+#: How many of a family's words are shown.
+_MEMBERS = 3
 
 
 def _percentage(rate: float) -> str:
     return f"{100 * rate:.3g}%"
 
 
-#: The columns that have a heading, a way of writing numbers or a place of their own, in the order
-#: of those places. Any other is headed by its name, and follows the column that it was given after.
+#: The headings of columns, and how their numbers are written. Any other is headed by its name.
 _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "score": ("score", display.number),
     "log10_p": ("p", display.pvalue),
-    "df": ("df", display.number),
-    "in_class": ("in class", display.number),
-    "outside": ("outside", display.number),
+    "log10_q": ("q", display.pvalue),
+    "corrected_v": ("corrected V", "{:.3f}".format),
     "class_rate": ("% in class", _percentage),
+    "lift": ("lift", "{:.2f}".format),
+    "woe": ("WoE", "{:.2f}".format),
     "in_rate": ("rate in", _percentage),
     "out_rate": ("rate out", _percentage),
     "log_ratio": ("log2 ratio", "{:.2f}".format),
     "log_ratio_low": ("95% interval", "{:.2f}".format),
-    "log10_q": ("q", display.pvalue),
-    "direction": ("direction", str),
-    "marks": ("marks", str),
-    "read_as": ("read as", str),
 }
 #: The order of the lines shows the rank, and an interval's two ends share a column.
 _UNSHOWN = ("rank", "log_ratio_high")
 
 
-def lists_tables(
-    screen: Screen, lists: Lists, findings: Findings, noun: str, by: str = "class"
-) -> Iterator[str]:
-    """Yield a heading and a table for each class or, ``by`` feature, for each of those."""
+def lists_tables(screen: Screen, lists: Lists, analysis: Analysis) -> Iterator[str]:
+    """Yield a heading and a table for each class; or, for terms that were looked up, for each."""
     unit = "token" if MEASURES[lists.method].counts is Counted.TOKENS else "row"
-    printed = printed_lists(lists, findings)
-    columns = printed.columns
-    if "class_rate" in columns and not findings.listing.details:  # a look-up, in brief
-        for name in ("log10_q", *(EFFECTS if by == "class" else ["class_rate"])):
-            del columns[name]
-    groups = defaultdict(list)
-    for row, name in enumerate(columns.pop(by).tolist()):
-        groups[name].append(row)
-    layout = _Layout(screen, printed, noun)
-    for name in lists.margins if by == "class" else groups:
-        rows = groups[name]
+    is_lookup, has_levels = "rank" not in lists.columns, analysis.method.categorical
+    by = "feature" if is_lookup and not has_levels else "class"
+    if is_lookup and not analysis.listing.details:
+        hidden = {"log10_q", *(EFFECTS if has_levels else ["class_rate"])}
+        lists = replace(lists, columns={k: v for k, v in lists.columns.items() if k not in hidden})
+    printed = _with_members(printed_lists(lists, analysis), analysis, lists.at)
+    lines_of = defaultdict(list)
+    for line, name in enumerate(printed.columns.pop(by).tolist()):
+        lines_of[name].append(line)
+    layout = _Layout(screen, printed, "level" if has_levels else _noun(analysis))
+    for name in lists.margins if by == "class" else lines_of:
+        lines = lines_of[name]
         if by == "class":
             size = lists.margins[name][0]
         else:
-            size = columns["in_class"][rows[0]] + columns["outside"][rows[0]]
-        is_whole = size % 1 == 0
-        total = display.counted(int(size), unit) if is_whole else f"weight {display.number(size)}"
-        yield from (
-            "",
-            screen.styled(screen.name(name), "bold") + screen.styled(GAP + total, "dim"),
-        )
-        yield from layout.table(rows) if rows else [screen.styled("  nothing marks it", "dim")]
+            size = lists.columns["in_class"][lines[0]] + lists.columns["outside"][lines[0]]
+        yield ""
+        yield screen.styled(screen.name(name), "bold") + screen.styled(_size(size, unit), "dim")
+        yield from layout.table(lines) if lines else [screen.styled("  nothing marks it", "dim")]
     yield from _remarks(screen, printed)
+
+
+def ranking_table(screen: Screen, ranking: Ranking, analysis: Analysis, n: int) -> Iterator[str]:
+    """Yield the best ``n`` features of a ranking."""
+    printed = _with_members(printed_ranking(ranking, analysis, n), analysis, ranking.best(n))
+    return overall_table(screen, printed, _noun(analysis))
+
+
+def _noun(analysis: Analysis) -> str:
+    table, *texts = analysis.counts.tables
+    return "feature" if texts else table.noun
+
+
+def _size(size: float, unit: str) -> str:
+    if math.isnan(size):
+        return ""
+    is_whole = size % 1 == 0
+    return GAP + (
+        display.counted(int(size), unit) if is_whole else f"weight {display.number(size)}"
+    )
+
+
+def _with_members(printed: Printed, analysis: Analysis, features: Array) -> Printed:
+    """Add the commonest words of each feature that is a family."""
+    if not analysis.method.families:
+        return printed
+    from chisift.text.family_counts import family_members
+
+    table = analysis.counts.table
+    members = family_members(table, features[features < table.n_features])
+    words = [", ".join(members.get(name, ())[:_MEMBERS]) for name in printed.columns["feature"]]
+    return replace(printed, columns=printed.columns | {"members": np.array(words, object)})
 
 
 def overall_table(screen: Screen, printed: Printed, noun: str) -> Iterator[str]:
@@ -80,7 +112,7 @@ def overall_table(screen: Screen, printed: Printed, noun: str) -> Iterator[str]:
     yield from _remarks(screen, printed)
 
 
-def comparison_table(screen: Screen, trials: Trials) -> Iterator[str]:
+def comparison_table(screen: Screen, trials: "Trials") -> Iterator[str]:
     """Yield each setting's scores, and the recommendation."""
     sign, rows = "+-" if screen.is_ascii else " ± ", trials.rows
     columns = [
@@ -98,13 +130,14 @@ def comparison_table(screen: Screen, trials: Trials) -> Iterator[str]:
 
 
 def _remarks(screen: Screen, printed: Printed) -> list[str]:
-    lines = [line for remark in printed.remarks for line in screen.paragraph(remark, "dim")]
+    remarks = map(messages.worded, printed.remarks)
+    lines = [line for remark in remarks for line in screen.paragraph(remark, "dim")]
     return ["", *lines] if lines else []
 
 
 def _shown_columns(screen: Screen, columns: dict[str, Array], noun: str) -> dict[str, Column]:
-    """Write out the columns that have something to say, in the order in which they are printed."""
-    places, place, shown = {}, -1, {}
+    """Write out the columns that have something to say."""
+    shown: dict[str, Column] = {}
     for key, values in columns.items():
         if key in _UNSHOWN or (key == "df" and (values == 1).all()):
             continue
@@ -116,10 +149,9 @@ def _shown_columns(screen: Screen, columns: dict[str, Array], noun: str) -> dict
             highs = Column.of(heading, columns["log_ratio_high"], write).texts
             ends = zip(column.texts[1:], highs[1:], strict=True)
             column = replace(column, texts=[heading, *(a and f"{a} to {b}" for a, b in ends)])
-        place = list(_COLUMNS).index(key) if key in _COLUMNS else place
-        if place < 0 or key == "score" or any(column.texts[1:]):
-            places[key], shown[key] = place, column
-    return {key: shown[key] for key in sorted(shown, key=places.__getitem__)}
+        if not shown or key == "score" or any(column.texts[1:]):
+            shown[key] = column
+    return shown
 
 
 class _Layout:

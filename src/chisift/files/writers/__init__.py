@@ -1,6 +1,11 @@
 """Reduced data to files. Each format's library is loaded only when that format is written."""
 
-from chisift.files.writers.matrices import is_unsigned_set, matrix_paths, write_matrix
+from chisift.files.writers.matrices import (
+    is_unsigned_set,
+    matrix_paths,
+    names_a_matrix,
+    write_matrix,
+)
 from chisift.files.writers.outputs import check_output, spreadsheet_text
 from chisift.files.writers.tables import (
     check_rows,
@@ -15,6 +20,7 @@ __all__ = [
     "check_rows",
     "is_unsigned_set",
     "matrix_paths",
+    "names_a_matrix",
     "spreadsheet_text",
     "table_format",
     "table_paths",

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+def names_a_matrix(path: Path) -> bool:
+    """Return whether a file's name calls for one of the formats of a matrix."""
+    return path.suffix.lower() == ".npz" or format_of(path.name) == "svmlight"
+
+
 def matrix_paths(path: str | os.PathLike[str]) -> list[Path]:
     """Every file that ``write_matrix`` writes, the matrix first.
 
@@ -26,14 +31,11 @@ def matrix_paths(path: str | os.PathLike[str]) -> list[Path]:
     ['reduced.npz', 'reduced.terms.txt', 'reduced.labels.txt']
     """
     path = Path(path)
-    if path.suffix.lower() == ".npz":
-        beside = ["terms", "labels"]
-    elif format_of(path.name) == "svmlight":
-        beside = ["terms", "labels", "classes"]
-    else:
+    if not names_a_matrix(path):
         raise UsageError(
             "Cannot write a matrix to {path}. End {output} in .npz or .svmlight.", path=path
         )
+    beside = ["terms", "labels", *["classes"] * (format_of(path.name) == "svmlight")]
     plain = path.with_suffix("") if compression_of(path.name) else path
     return [path, *(plain.with_suffix(f".{name}.txt") for name in beside)]
 
