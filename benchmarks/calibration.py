@@ -1,65 +1,169 @@
-"""Whether ``alpha`` keeps its promise: what it keeps under shuffled labels, and under true ones."""
+"""Whether ``alpha`` keeps its promise: how often it keeps anything when the labels are shuffled.
 
-import warnings
+Every method that has a p-value meets every setting that it accepts. `benchmarks.power` shows that
+the same tests still find what is real.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import sparse
-from scipy.stats import false_discovery_control
 
-import chisift
-from benchmarks import data
-from chisift.significance.fisher import log10_fisher
+from chisift import score
+from chisift.scoring.registry import MEASURES
 
-_CORPORA = {"banking": "Banking77", "thai": "Wisesight", "20news": "20 Newsgroups"}
-_SHUFFLES, _ALPHA = 100, 0.05
+ALPHA, SHUFFLES, MOST_KEEPING = 0.05, 100, 10
+METHODS = [name for name, measure in MEASURES.items() if measure.is_test]
+_OF_TABLES = ("chi2_categorical", "chi2_trend")
+_WITH_STRATA = tuple(name for name in METHODS if MEASURES[name].takes_given)
+_WITH_GROUPS = tuple(name for name in METHODS if MEASURES[name].takes_groups)
+_ROWS, _FEATURES = 1000, 100
+
+
+@dataclass
+class Noise:
+    """Features that have nothing to do with the labels, once those are shuffled by the design."""
+
+    X: np.ndarray
+    y: np.ndarray
+    options: dict = field(default_factory=dict)
+    #: Labels are shuffled only inside each block, and rows of one unit share their label.
+    blocks: np.ndarray | None = None
+    units: np.ndarray | None = None
+    #: Gives the rows' weights from their labels.
+    weights: Callable | None = None
+
+    def shuffled(self, random):
+        n_rows = len(self.y)
+        units = np.arange(n_rows) if self.units is None else self.units
+        blocks = np.zeros(n_rows) if self.blocks is None else self.blocks
+        _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
+        blocks, y = blocks[firsts], self.y[firsts]
+        y[np.argsort(blocks, kind="stable")] = y[np.lexsort((random.random(len(y)), blocks))]
+        weights = {} if self.weights is None else {"sample_weight": self.weights(y[units])}
+        return {"X": self.X, "y": y[units]} | self.options | weights
+
+
+def _counts(random, rates=1.0):
+    """Counts that come in bursts, from features in a few rows to features in most."""
+    means = np.geomspace(0.005, 3, _FEATURES) * rates
+    return random.negative_binomial(0.5, 0.5 / (0.5 + means), (_ROWS, _FEATURES))
+
+
+def _rare(random):
+    return (random.random((_ROWS, _FEATURES)) < np.geomspace(0.001, 0.02, _FEATURES)) * 1
+
+
+def _heavy(random):
+    """Log-normal values with σ from 1 to 2, of which half are 0."""
+    shape = _ROWS, _FEATURES
+    return random.lognormal(0, np.linspace(1, 2, _FEATURES), shape) * (random.random(shape) < 0.5)
+
+
+def _classes(n_classes):
+    return np.char.add("class ", (np.arange(_ROWS) % n_classes).astype(str))
+
+
+def _cases(share):
+    return (np.arange(_ROWS) < share * _ROWS) * 1
+
+
+def _with_gaps(random, **options):
+    X = np.where(random.random((_ROWS, _FEATURES)) < 0.3, np.nan, _counts(random))
+    return Noise(X, _cases(0.1), options)
+
+
+def _levels(random):
+    """Codes with up to 200 levels, of which most are rare."""
+    most = np.geomspace(2, 200, _FEATURES).astype(int)
+    X = np.minimum(random.zipf(1.3, (_ROWS, _FEATURES)), most)
+    return Noise(X, _cases(0.03), {"nominal": range(_FEATURES)})
+
+
+def _whole_numbers(random, **options):
+    """Columns that may be codes or measurements, and so are tested both ways."""
+    X = random.integers(0, np.linspace(8, 60, _FEATURES).astype(int), (_ROWS, _FEATURES))
+    return Noise(X, _cases(0.3), options)
+
+
+def _weighted(random, weights):
+    return Noise(_counts(random), _cases(0.1), weights=weights)
+
+
+def _unequal(random):
+    weights = random.lognormal(0, 1, _ROWS)
+    return _weighted(random, lambda y: weights)
+
+
+def _stratified(random, size, with_age=False, with_weights=False):
+    """Each stratum has its own rates of the features, and of the class."""
+    strata = np.arange(_ROWS) // size
+    risk = random.normal(size=strata.max() + 1)[strata]
+    y = _classes(2) if size == 2 else (random.logistic(size=_ROWS) < risk - 1) * 1
+    given = {"stratum": strata.astype(str)}
+    options = {"given": given | ({"age": random.normal(size=_ROWS)} if with_age else {})}
+    options |= {"sample_weight": random.lognormal(0, 1, _ROWS)} if with_weights else {}
+    return Noise(_counts(random, np.exp(risk)[:, None]), y, options, blocks=strata)
+
+
+def _grouped(random, n_groups, n_classes=2, within=False, n_strata=1):
+    """Groups of very different sizes, each with its own rate of each feature."""
+    sizes = random.lognormal(0, 1, n_groups)
+    groups = random.choice(n_groups, _ROWS, p=sizes / sizes.sum())
+    X = _counts(random, random.lognormal(0, 1, (n_groups, _FEATURES))[groups])
+    if within:
+        y = (random.random(_ROWS) < random.beta(0.3, 0.3, n_groups)[groups]) * 1
+        return Noise(X, y, {"groups": groups}, blocks=groups)
+    strata = groups // n_classes % n_strata
+    options = {"groups": groups} | ({"given": strata} if n_strata > 1 else {})
+    return Noise(X, groups % n_classes, options, blocks=strata, units=groups)
+
+
+#: How each setting is made, and the methods that accept it.
+SETTINGS = {
+    "Rare features": (lambda r: Noise(_rare(r), _classes(2)), METHODS),
+    "Rare features, a class of 3%": (lambda r: Noise(_rare(r), _cases(0.03)), METHODS),
+    "Bursts, a class of 3%": (lambda r: Noise(_counts(r), _cases(0.03)), METHODS),
+    "Bursts, 40 classes": (lambda r: Noise(_counts(r), _classes(40)), METHODS),
+    "Bursts, 3 classes, `joint`": (
+        lambda r: Noise(_counts(r), _classes(3), {"combine": "joint"}),
+        [name for name in METHODS if "joint" in MEASURES[name].combines],
+    ),
+    "Heavy tails": (lambda r: Noise(_heavy(r), _classes(2)), METHODS),
+    "Heavy tails, a class of 3%": (lambda r: Noise(_heavy(r), _cases(0.03)), METHODS),
+    "Heavy tails, 40 classes": (lambda r: Noise(_heavy(r), _classes(40)), METHODS),
+    "Missing values": (_with_gaps, _OF_TABLES),
+    "Missing values, `drop`": (lambda r: _with_gaps(r, missing="drop"), _OF_TABLES[:1]),
+    "Missing values, `spread`": (lambda r: _with_gaps(r, missing="spread"), _OF_TABLES[:1]),
+    "Many levels, a class of 3%": (_levels, _OF_TABLES[:1]),
+    "Whole numbers, as bins and as levels": (_whole_numbers, _OF_TABLES),
+    "Merged levels": (lambda r: _whole_numbers(r, merge=True), _OF_TABLES[:1]),
+    "Weights that balance the classes": (
+        lambda r: _weighted(r, lambda y: (len(y) / 2 / np.bincount(y))[y]),
+        METHODS,
+    ),
+    "Log-normal weights": (_unequal, METHODS),
+    "Strata of 2 rows": (lambda r: _stratified(r, 2), _WITH_STRATA),
+    "Strata of 5 rows": (lambda r: _stratified(r, 5), _WITH_STRATA),
+    "Strata of 50 rows": (lambda r: _stratified(r, 50), _WITH_STRATA),
+    "Strata of 2 rows and a measurement": (lambda r: _stratified(r, 2, True), _WITH_STRATA),
+    "Strata of 5 rows and weights": (lambda r: _stratified(r, 5, with_weights=True), _WITH_STRATA),
+    "20 groups": (lambda r: _grouped(r, 20), _WITH_GROUPS),
+    "100 groups, 5 classes": (lambda r: _grouped(r, 100, 5), _WITH_GROUPS),
+    "100 groups, classes vary inside": (lambda r: _grouped(r, 100, within=True), _WITH_GROUPS),
+    "100 groups in 5 strata": (lambda r: _grouped(r, 100, n_strata=5), _WITH_STRATA),
+}
+
+
+def shuffles_that_keep_anything(setting, method, n_shuffles=SHUFFLES):
+    random = np.random.default_rng(0)
+    noise = SETTINGS[setting][0](random)
+    runs = (score(**noise.shuffled(random), method=method) for _ in range(n_shuffles))
+    return sum(len(scores.select(alpha=ALPHA)) > 0 for scores in runs)
 
 
 def rows():
-    warnings.simplefilter("ignore")
-    for name, title in _CORPORA.items():
-        texts, labels = data.corpus(name)
-        X = chisift.TextSelector("doc_freq", "all").fit_transform(texts)
-        yield from _studied(title, X, np.unique(labels, return_inverse=True)[1], "chi2_docs")
-    yield from _studied("Rare genotypes", *_genotypes(), "chi2_docs", "chi2_categorical")
-
-
-def _genotypes(n_rows=5000, n_columns=5000, n_real=200):
-    """The minor allele has a frequency of 1%, and of 3 to 8% in the cases where it matters."""
-    random = np.random.default_rng(0)
-    y, frequency = np.arange(n_rows) < 0.03 * n_rows, np.full((2, n_columns), 0.01)
-    frequency[1, :n_real] = np.linspace(0.03, 0.08, n_real)
-    return random.binomial(2, frequency[y.astype(int)]).astype(np.int8), y.astype(int)
-
-
-def _studied(title, X, y, *methods):
-    for method in methods:
-        random, found = np.random.default_rng(1), np.zeros(3, int)
-        for _ in range(_SHUFFLES):
-            shuffled = random.permutation(y)
-            scores, textbook = (chisift.score(X, shuffled, method, exact=e) for e in (None, False))
-            rules = ((scores, "fdr"), (scores, "fwe"), (textbook, "fdr"))
-            found += [len(each.select(alpha=_ALPHA, control=c)) > 0 for each, c in rules]
-        kept, fishers = len(chisift.score(X, y, method).select(alpha=_ALPHA)), _by_fisher(X, y)
-        assert found[:2].max() <= _SHUFFLES / 10 and kept >= 0.95 * fishers, (title, found, kept)  # noqa: PT018
-        yield {
-            "Data": title,
-            "Method": f"`{method}`",
-            "Shuffles that keep any: `fdr`": str(found[0]),
-            "`fwe`": str(found[1]),
-            "`fdr` with `exact=False`": str(found[2]),
-            "Kept under the true labels": f"{kept:,}",
-            "By Fisher's test on every table": f"{fishers:,}",
-        }
-
-
-def _by_fisher(X, y):
-    """Test each feature's presence against each class, with no short cut."""
-    sizes, present = np.bincount(y), sparse.csr_array(X > 0).astype(np.int64)
-    inside = (sparse.csr_array(np.eye(len(sizes), dtype=np.int64)[y].T) @ present).toarray()
-    totals, n = inside.sum(axis=0), len(y)
-    logs = [
-        log10_fisher(a, totals - a, size - a, n - size - totals + a)
-        for a, size in zip(inside, sizes, strict=True)
-    ]
-    p = np.minimum(10 ** np.min(logs, axis=0) * (len(sizes) if len(sizes) > 2 else 1), 1)
-    return np.count_nonzero(false_discovery_control(p[totals > 0]) <= _ALPHA)
+    for setting, (_, methods) in SETTINGS.items():
+        found = {method: shuffles_that_keep_anything(setting, method) for method in methods}
+        assert max(found.values()) <= MOST_KEEPING, (setting, found)
+        yield {"Setting": setting} | {f"`{name}`": str(found.get(name, "")) for name in METHODS}

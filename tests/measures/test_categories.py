@@ -89,7 +89,7 @@ FORMS = {
 def test_levels_of_any_type_score_as_in_scipy(form):
     tables = [stats.contingency.crosstab(x, Y).count for x in CODES.T]
     expected = [stats.chi2_contingency(table, correction=False)[:3] for table in tables]
-    found = score(FORMS[form]())
+    found = score(FORMS[form](), exact=False)
     assert_close(np.transpose([found.score, found.pvalue, found.df]), expected)
     cramer = [stats.contingency.association(table) for table in tables]
     assert_close(score(FORMS[form](), method="cramers_v").score, cramer)
@@ -122,7 +122,9 @@ def test_missing_values(method, combine, missing):
     lopsided = [np.where(Y == 0, None, HOLES[:, 0]), np.where(Y == 1, None, Y), np.full(60, None)]
     X, weights = np.column_stack([HOLES, *lopsided]), np.arange(60) % 4 / 3
     expected, p = plain.level_scores(X, Y, method, combine, weights, missing)
-    found = score(X, Y, method, combine=combine, missing=missing, sample_weight=weights)
+    found = score(
+        X, Y, method, combine=combine, missing=missing, sample_weight=weights, exact=False
+    )
     assert_close(found.score, expected)
     if found.pvalue is not None:
         assert_close(found.pvalue, p)
@@ -190,8 +192,8 @@ def test_an_identifier_is_named_and_costs_no_dense_table(method):
     frame, y = pd.DataFrame({"colour": np.arange(n) % 3, "id": np.arange(n)}), np.arange(n) % 500
     score(frame[["colour"]], y, method)
     tracemalloc.start()
-    with pytest.warns(UserWarning, match="'id'.*identifier"):
-        score(frame, y, method)
+    assert "identifier" in score(frame, y, method).not_ranked["id"]
+    assert score(frame, y, method, nominal="id").score[1] > 0
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < n * 500 * 8 / 5

@@ -1,5 +1,7 @@
 """Every registered measure, in every way of combining, against the plain references."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import references as plain
@@ -14,8 +16,8 @@ import chisift.pipeline
 from chisift.measures import term_strength as strength
 from chisift.scoring.registry import MEASURES
 
-# The score test, which is chi2_trend and forward, has its references in tests/conditional.
-COUNTING = [name for name in MEASURES if name != "chi2_trend"]
+# These two and forward have their references in tests/conditional and tests/significance.
+COUNTING = [name for name in MEASURES if name not in ("chi2_trend", "information_value")]
 PAIRS = [(name, way) for name in COUNTING for way in MEASURES[name].combines if way != "forward"]
 SCORED = [pair for pair in PAIRS if pair[1] in ("joint", "max", "avg")]
 TURNS = [pair for pair in PAIRS if pair not in SCORED]
@@ -43,8 +45,10 @@ def check(X, y, weights, method, combine, **options):
     reference = plain.level_scores if method in plain.OF_LEVELS else plain.scores
     score, p = reference(X, y, method, combine, weights, **options)
     for container in CONTAINERS:
-        found = chisift.score(container(X), y, method, combine, sample_weight=weights, **options)
+        scores = partial(chisift.score, container(X), y, method, combine, sample_weight=weights)
+        found = scores(exact=False, **options)
         assert_close(found.score, score)
+        assert_close(scores(**options).score, score)
         if method in plain.TESTS and combine != "avg":
             np.testing.assert_allclose(found.pvalue, p, rtol=1e-6)
             np.testing.assert_allclose(10**found.log10_pvalue, p, rtol=1e-6)
@@ -70,7 +74,7 @@ def test_yates(method, combine):
 def test_yates_is_scipys():
     X, y = sample(n_classes=2)
     table = stats.contingency.crosstab(X[:, 0] > 0, y).count
-    found = chisift.score(X, y, "chi2_docs", "joint", yates=True)
+    found = chisift.score(X, y, "chi2_docs", "joint", yates=True, exact=False)
     assert_close([found.score[0], found.pvalue[0]], stats.chi2_contingency(table)[:2])
 
 

@@ -45,7 +45,7 @@ def scipys(X, inside):
 )
 @pytest.mark.parametrize("method", ["chi2_docs", "g2"])
 def test_the_reference_values(cells, p, method):
-    exact, plain = (chisift.score(**rows_of(*cells), method=method, exact=e) for e in (True, None))
+    exact, plain = (chisift.score(**rows_of(*cells), method=method, exact=e) for e in (True, False))
     assert exact.pvalue[0] == pytest.approx(p, 1e-5, 0)
     assert exact.score == plain.score
 
@@ -110,12 +110,12 @@ def test_alpha_bounds_each_tests_false_positives_and_the_textbook_value_does_not
     X = sparse.random_array((3000, 20_000), density=0.004, random_state=random)
     kept = [
         len(chisift.score(X, y, "chi2_docs", exact=e).select(alpha=0.001, control="fpr"))
-        for e in (None, False)
+        for e in (True, False)
     ]
     assert kept[0] <= 0.001 * 20_000 < kept[1] / 4
 
 
-def test_alpha_keeps_what_fishers_test_would_while_pvalue_stays():
+def test_alpha_keeps_what_fishers_test_would():
     X, y = rare(1)[0], np.arange(400) < 80
     X[:80, :60] |= np.random.default_rng(2).random((80, 60)) < 0.12
     scores = chisift.score(X, y, "chi2_docs")
@@ -124,27 +124,4 @@ def test_alpha_keeps_what_fishers_test_would_while_pvalue_stays():
     assert len(expected) > 10
     for each in (scores, pickle.loads(pickle.dumps(scores))):
         assert sorted(each.select(alpha=0.05)) == expected.tolist()
-    np.testing.assert_array_equal(
-        scores.pvalue, chisift.score(X, y, "chi2_docs", exact=False).pvalue
-    )
-
-
-def test_fractional_counts():
-    rows = rows_of(30.5, 1, 7, 90)
-    with pytest.raises(ValueError, match="needs whole counts"):
-        chisift.score(**rows, method="g2", exact=True)
-    with pytest.warns(UserWarning, match="not whole"):
-        assert chisift.score(**rows, method="g2").select(alpha=0.05).tolist() == [0]
-
-
-def test_alpha_on_occurrences_warns_of_small_counts():
-    with pytest.warns(UserWarning, match="1 of the features that alpha keeps"):
-        chisift.score([[9, 50], [0, 0]], [0, 1]).select(alpha=0.05)
-
-
-@pytest.mark.parametrize(
-    ("method", "combine", "message"), [("chi2", None, "chi2_docs"), ("g2", "joint", "max")]
-)
-def test_exact_is_for_tables_of_two_by_two_rows(method, combine, message):
-    with pytest.raises(ValueError, match=f"exact=True has no meaning.*{message}"):
-        chisift.score(np.eye(3), [0, 1, 2], method, combine, exact=True)
+    np.testing.assert_allclose(scores.pvalue, scipys(X, y), 1e-9)

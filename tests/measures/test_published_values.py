@@ -59,7 +59,7 @@ def test_the_low_frequency_defect(method, values):
 @pytest.mark.parametrize("codes", [(0, 1, 2), (9, -400, 10**12), ("b", "", "a"), (0.5, -1.5, 2.0)])
 def test_levels_are_not_quantities(codes):
     x = [codes[i] for i in (0, 2, 0, 2, 1, 1, 1, 1)]
-    scores = chisift.score(columns(x), Y8, "chi2_categorical")
+    scores = chisift.score(columns(x), Y8, "chi2_categorical", exact=False)
     assert (scores.score[0], scores.df[0], scores.pvalue[0]) == approx((8, 2, 0.0183156), rel=1e-5)
 
 
@@ -69,7 +69,9 @@ def test_absence_counts_as_much_as_presence():
 
 
 def test_empty_margins():
-    scores = chisift.score(columns([0, 0, 0, 0], [1, 1, 1, 1], [1, 1, 0, 0]), Y4, "chi2_docs")
+    X = columns([0, 0, 0, 0], [1, 1, 1, 1], [1, 1, 0, 0])
+    assert chisift.score(X, Y4, "chi2_docs").pvalue == approx([1, 1, 1 / 3])
+    scores = chisift.score(X, Y4, "chi2_docs", exact=False)
     assert scores.score.tolist() == [0, 0, 4]
     assert scores.pvalue == approx([1, 1, 0.0455003], abs=1e-7)
     assert chisift.score(np.ones((8, 1)), Y8, "info_gain").score.tolist() == [0]
@@ -78,12 +80,12 @@ def test_empty_margins():
 def test_margins_whose_product_overflows_an_integer():
     cells = [60000, 40000, 40000, 60000]
     X, y = np.repeat([1, 1, 0, 0], cells)[:, None], np.repeat([0, 1, 0, 1], cells)
-    scores = chisift.score(X, y, "chi2_docs")
+    scores = chisift.score(X, y, "chi2_docs", exact=False)
     assert (scores.score[0], scores.log10_pvalue[0]) == approx((8000, -1739.2276), abs=1e-4)
 
 
 def test_ranking_past_underflow():
-    scores = chisift.score([[2000, 3000], [0, 0]], [0, 1])
+    scores = chisift.score([[2000, 3000], [0, 0]], [0, 1], exact=False)
     assert_close(scores.score, [2000, 3000])
     assert scores.log10_pvalue == approx([-436.0433, -653.2785], abs=1e-4)
     assert scores.ranking.tolist() == [1, 0]
@@ -92,7 +94,8 @@ def test_ranking_past_underflow():
 @pytest.mark.parametrize("width", [3, 4])
 def test_an_empty_column_is_not_a_test(width):
     X = np.array([[6, 3, 2, 0], [0, 1, 2, 0]])[:, :width]
-    assert chisift.Selector(alpha=0.05).fit(X, [0, 1]).get_support(indices=True).tolist() == [0]
+    selector = chisift.Selector(alpha=0.05, exact=False).fit(X, [0, 1])
+    assert selector.get_support(indices=True).tolist() == [0]
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, sparse.csc_array])

@@ -34,7 +34,7 @@ def test_counts_of_parts_add_up_to_the_whole(cuts, categorical, several):
 
 
 def test_features_are_matched_by_name_and_the_parts_are_left_alone():
-    one = count(pd.DataFrame({"goal": [2, 1], "cup": [1, 0]}), ["sport", "sport"])
+    one = count(pd.DataFrame({"goal": [2, 1], "cup": [1, 0]}), ["sport"] * 2, categorical=False)
     other = count([[3, 1], [1, 0]], ["news", "news"], feature_names=["vote", "goal"])
     before = pickle.dumps((one, other))
     total = one + other
@@ -76,7 +76,6 @@ def levels(X, **options):
         (lambda: (count(X, Y), count(X, Y, feature_names=range(12))), "one has feature names"),
         (lambda: (count(X, Y), count(X, np.char.add("c", Y.astype(str)))), "mix int and str"),
         (lambda: (levels(X), levels(X, bins=3)), "bins is 10 in one and 3"),
-        (lambda: (levels(X / 2, bins=3), levels(X / 3, bins=3)), "bins of column . differ"),
         (lambda: [levels(pd.DataFrame({name: Y})) for name in "ab"], "only one has the column"),
         (lambda: [count([[1, 2]], [0], feature_names=["a", n]) for n in "ab"], "occurs twice"),
     ],
@@ -93,7 +92,7 @@ def test_counts_that_cannot_be_added(pair, message):
 def test_top(method, direction, against):
     weights, signs = np.arange(40) % 3 + 1, {"present": [1], "absent": [-1], "both": [1, -1]}
     counts = count(sparse.csr_array(X), Y, sample_weight=weights)
-    top = counts.top(4, method, against=against, direction=direction)
+    top = counts.top(4, method, against=against, direction=direction, exact=False)
     assert set(top["class"]) == {0, 1, 2} - {against}
     for label in set(top["class"]):
         rest = label != Y if against is None else against == Y

@@ -47,9 +47,8 @@ def test_marks_are_in_print_alone():
     lines = {line.split()[2]: line for line in repr(top).splitlines()[2:4]}
     assert (lines["bad"].split()[-1], lines["good"].split()[-1]) == ("absent", "present")
     for shown in (repr(top), top._repr_html_()):
-        assert "-4.198*" in shown
-        assert "only rough" in shown
-    assert "*" not in repr(chisift.count_text(*REVIEWS).top(exact=True))
+        assert f"{np.log10(fisher_exact([[8, 0], [0, 8]]).pvalue):.3f}" in shown
+    assert "*" not in repr(top)
 
 
 def test_one_ranking_says_which_class_a_term_marks():

@@ -70,9 +70,9 @@ def test_labels_that_are_a_measurement(y):
         chisift.score(np.eye(2), [0.5, 1.5])
 
 
-@pytest.mark.parametrize("method", ["chi2", "info_gain", "chi2_docs"])
+@pytest.mark.parametrize("method", ["info_gain", "chi2_docs"])
 @pytest.mark.parametrize("container", [np.asarray, pd.DataFrame, sparse.csr_array])
-def test_measurements_under_a_measure_of_counts(method, container):
+def test_measurements_under_a_measure_of_presence(method, container):
     X, y = load_iris(return_X_y=True)
     with pytest.warns(UserWarning, match="like measurements.*chi2_categorical"):
         chisift.score(container(X), y, method)
@@ -81,12 +81,18 @@ def test_measurements_under_a_measure_of_counts(method, container):
         chisift.score(container(load_digits().data / 16), load_digits().target, method)
 
 
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
+def test_measurements_are_not_taken_for_counts_by_default(container):
+    X, y = load_iris(return_X_y=True)
+    assert chisift.score(container(X), y).method == "chi2_categorical"
+
+
 def test_one_document_for_each_class():
     counts = chisift.count_text(["aa aa bb", "bb cc"], ["ours", "theirs"])
     with pytest.warns(UserWarning, match="one document.*chi2_tokens.*lines=True"):
-        counts.top()
+        counts.top(method="chi2_docs")
     with warnings.catch_warnings(action="error"):
-        counts.top(method="chi2_tokens")
+        assert counts.top().method == "chi2_tokens"
 
 
 def test_an_anndata_object(monkeypatch):

@@ -1,4 +1,4 @@
-"""The p-values that ``alpha`` goes by, for tables of levels."""
+"""The p-values of tables of levels that have small counts."""
 
 import itertools
 
@@ -8,14 +8,10 @@ import pytest
 from scipy import stats
 
 import chisift
-from chisift import pipeline
-from chisift.counting.plan import Pass
-from chisift.scoring.method import Method
 
 
 def valid(X, y, combine=None, **options):
-    table = chisift.count(X, y, categorical=True, **options)._table
-    return 10 ** pipeline.score(Pass(table), Method("chi2_categorical", combine)).log10_valid
+    return chisift.score(X, y, "chi2_categorical", combine, **options).pvalue
 
 
 def every_table(totals, n_cases, most):
@@ -44,7 +40,7 @@ def test_the_exact_error_rate_holds_far_into_the_tail(totals, n_cases):
     p = valid(X, y)
     for alpha in (0.05, 1e-3, 1e-5, 1e-8):
         assert alpha / 100 < chances[p <= alpha].sum() <= alpha
-    assert chances[chisift.score(X, y, "chi2_categorical").pvalue <= 1e-8].sum() > 1e-7
+    assert chances[valid(X, y, exact=False) <= 1e-8].sum() > 1e-7
 
 
 @pytest.mark.parametrize(("combine", "n_classes"), [("joint", 2), ("joint", 4), ("max", 4)])
@@ -77,12 +73,10 @@ def test_a_column_tried_both_ways_pays_for_both():
     np.testing.assert_allclose(valid(X, y, bins=2), 2 * stats.fisher_exact(20 * np.eye(2)).pvalue)
 
 
-@pytest.mark.parametrize("options", [{"missing": "spread"}, {"sample_weight": np.full(8, 1.1)}])
-def test_fractional_counts_take_the_textbook_value_and_warn(options):
+def test_rows_that_are_spread_are_no_evidence():
     X, y = np.array([[0, 0, 0, np.nan, 1, 1, 1, 1]]).T, np.arange(8) < 4
-    with pytest.warns(UserWarning, match="not whole"):
-        found = valid(X, y, **options)
-    np.testing.assert_allclose(found, chisift.score(X, y, "chi2_categorical", **options).pvalue)
+    expected = stats.fisher_exact([[3, 0], [0, 4]]).pvalue
+    np.testing.assert_allclose(valid(X, y, missing="spread"), expected)
 
 
 def test_dropped_rows_and_whole_weights_are_whole_counts():

@@ -72,6 +72,11 @@ class Units(NamedTuple):
 
         return cls(np.array([number_of[name] for name in own]), numbered(strata), numbered(groups))
 
+    @property
+    def has_mixed_groups(self) -> bool:
+        """Whether a group may have rows on both sides of a class's test."""
+        return self.groups is None or len(np.unique(self.groups)) < len(self.groups)
+
     @staticmethod
     def has_strata(units: CountTable) -> bool:
         return bool(units.classes[0].split(SEPARATOR)[0])

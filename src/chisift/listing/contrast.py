@@ -1,5 +1,6 @@
 """One class against the rest, or against one other class, for each column of a table."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -95,6 +96,11 @@ class Contrast:
         _, shown, row = self._crosstabs
         return float(shown.sizes[row]), shown.n - float(shown.sizes[row])
 
+    @property
+    def least_log10_p(self) -> float:
+        """The limit that strata or groups put on the p-values."""
+        return -math.inf
+
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
         """Return columns that point in a direction, the best ``n`` among them, and their merit."""
         crosstab, _, row = self._crosstabs
@@ -138,7 +144,8 @@ class Contrast:
             log10_q = log10_adjusted(self._log10_p(np.arange(len(tested))), tested)
             lines |= {"direction": direction} | self.effects(columns)
             lines["log10_q"] = np.append(log10_q, np.nan)[columns]
-        return lines | (self.segments(columns) if self._shared.has_levels else {})
+        segments = self.segments(columns) if self._shared.has_levels else {}
+        return lines | {name: segments[name] for name in segments if details or name != "rest_rate"}
 
     def _counted(self, columns: Array) -> dict[str, Array]:
         shown = self.shown(columns)
@@ -159,11 +166,14 @@ class Contrast:
         shared, task = self._shared, self._shared.task
         if not shared.measure.is_test or shared.why_no_pvalues:
             return np.full(len(columns), np.nan)
-        return (
-            self._exact(columns)
-            if task.method.exact
-            else log10_pvalues(self._scores(columns)[0], 1, 1)
-        )
+        if not task.method.exact:
+            return log10_pvalues(self._scores(columns)[0], 1, 1)
+        logs, levels = self._exact(columns), task.table.levels
+        if levels is None or not shared.has_levels:
+            return logs
+        # A column that was read in the better of two ways pays for both in each of its levels.
+        n_readings = 1 + levels.was_tried_twice[levels.feature_indices[columns]]
+        return np.minimum(logs + np.log10(n_readings), 0.0)
 
     def _exact(self, columns: Array) -> Floats:
         if (
@@ -215,6 +225,10 @@ class AdjustedContrast(Contrast):
         table, rival = self._shared.task.table, self._shared.rival
         size = float(table.sizes[self._class])
         return size, table.weight - size if rival is None else float(table.sizes[rival])
+
+    @property
+    def least_log10_p(self) -> float:
+        return self._test.least_log10_p
 
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
         root, shared = self._root[:-1], self._shared

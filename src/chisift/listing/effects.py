@@ -35,12 +35,14 @@ def effects(tables: TwoByTwo) -> dict[str, Array]:
 
 
 def segments(tables: TwoByTwo) -> dict[str, Array]:
-    """Return what an analyst reads of a level: its rows, the class's rate, lift and weight of evidence.
+    """Return what an analyst reads of a level: its rows, rates, lift and weight of evidence.
 
-    Where a level lacks the class or the rest, a half is added to both of its counts for the last.
+    ``rest_rate`` is the class's rate in the other levels. Where a level lacks the class or the rest,
+    a half is added to both of its counts for the weight of evidence.
     """
     a, b, size, rest = tables.a, tables.b, tables.a + tables.c, tables.b + tables.d
     half = 0.5 * ((a == 0) | (b == 0))
     with np.errstate(divide="ignore", invalid="ignore"):
         rate, woe = a / (a + b), np.log((a + half) * rest / ((b + half) * size))
-        return {"rows": a + b, "class_rate": rate, "lift": rate * (size + rest) / size, "woe": woe}
+        rates = {"class_rate": rate, "rest_rate": tables.c / (tables.c + tables.d)}
+        return {"rows": a + b, **rates, "lift": rate * (size + rest) / size, "woe": woe}

@@ -12,7 +12,7 @@ from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.errors import UsageError, warn
 from chisift.listing.contrast import FOR_LEVELS, AdjustedContrast, Contrast, Contrasts
 from chisift.listing.phrases import longest_of_each
-from chisift.measures.adjusted import adjusted_tests
+from chisift.measures.adjusted import adjusted_tests, too_few
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.method import methods_where
 from chisift.scoring.ranking import best_first
@@ -138,7 +138,7 @@ def telling_levels(task: Task, features: Array) -> dict[str, Array]:
     listed = [int(sizes.argmin())] if task.n_tests == 1 else list(range(len(sizes)))
     best, marked = np.zeros(len(at)), np.zeros(len(at), np.int64)
     found: dict[str, Array] = {
-        name: np.full(len(at), np.nan) for name in ("rows", "class_rate", "lift")
+        name: np.full(len(at), np.nan) for name in ("rows", "class_rate", "rest_rate", "lift")
     }
 
     def marking(contrast: Contrast) -> tuple[Floats, dict[str, Array]]:
@@ -186,12 +186,13 @@ def _lists(
     rival = None if listing.against is None else _rival(table, listing.against, chosen)
     chosen, shared = [c for c in chosen if c != rival], Contrasts(task, rival)
 
-    def listed(contrast: Contrast) -> tuple[dict[str, Array], tuple[float, float]]:
+    def listed(contrast: Contrast) -> tuple[dict[str, Array], tuple[float, float], float]:
         columns = pick(contrast)
         lines = {"rank": np.arange(1, len(columns) + 1), "feature": columns}
-        return lines | contrast.lines(columns, listing.details), contrast.margins
+        lines |= contrast.lines(columns, listing.details)
+        return lines, contrast.margins, contrast.least_log10_p
 
-    parts, margins = zip(*_for_each(shared, chosen or [0], listed), strict=True)
+    parts, margins, least = zip(*_for_each(shared, chosen or [0], listed), strict=True)
     lengths = [len(part["rank"]) for part in parts[: len(chosen)]]
     found = {
         name: np.concatenate([part[name] for part in parts])[: sum(lengths)] for name in parts[0]
@@ -209,13 +210,14 @@ def _lists(
             if name in found
         }
     absent, labels = found.pop("absent"), table.classes[chosen]
+    notes = [*task.notes, *filter(None, [shared.why_no_pvalues]), *too_few(task, min(least))]
     return Lists(
         task.measure.name,
         {"class": np.repeat(labels, lengths)} | found,
         dict(zip(labels.tolist(), margins, strict=False)),
         absent,
         at,
-        list(dict.fromkeys([*task.notes, *filter(None, [shared.why_no_pvalues])])),
+        list(dict.fromkeys(notes)),
         is_by_p=method.is_adjusted and method.exact and not shared.why_no_pvalues,
     )
 

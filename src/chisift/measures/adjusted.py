@@ -14,15 +14,17 @@ import numpy as np
 from chisift.arrays import Array, Floats
 from chisift.counting.table import CountTable
 from chisift.counting.units import UNITS, Units
-from chisift.errors import Message, UsageError
+from chisift.errors import Message, Option, UsageError
 from chisift.measures import conditional
 from chisift.measures.powers import PowerSums, powers_of_levels, powers_of_rows
-from chisift.measures.pvalues import doc_freq_of, log10_of_rows
+from chisift.measures.pvalues import doc_freq_of, log10_of_rows, log10_of_scored_levels
+from chisift.scoring.crosstab import quantity
 from chisift.scoring.ranking import Ranking, Test
 from chisift.scoring.registry import Counted, combiner, measure
 from chisift.scoring.task import Task
 from chisift.significance.chi_squared import log10_pvalues
-from chisift.significance.permutation import divide, log10_tails, nulls_of
+from chisift.significance.moments import Moments
+from chisift.significance.permutation import Sums, divide, log10_tails, nulls_of
 from chisift.significance.strata import Design
 
 _Z95 = 1.959963984540054
@@ -86,11 +88,12 @@ def best_class(task: Task) -> Ranking:
 
     expected = np.full(table.n_features, np.inf)
     test_of_all = Test(df if has_levels else 1, expected, n_tests, exact, method.is_adjusted)
-    notes = _too_few(task, least + math.log10(task.n_tests)) if classes else []
+    notes = too_few(task, least + math.log10(task.n_tests)) if classes else []
     return Ranking(score, test_of_all, tested=df > 0, notes=notes)
 
 
-def _too_few(task: Task, least_log10_p: float) -> list[str]:
+def too_few(task: Task, least_log10_p: float) -> list[str]:
+    """Return a note if the ways to shuffle the labels are too few for any p to reach 0.05."""
     if not task.method.is_adjusted or least_log10_p <= math.log10(0.05):
         return []
     noun = "groups" if task.method.grouped else "rows that share a stratum with another class"
@@ -107,8 +110,7 @@ def adjusted_tests(
         return map(_by_model, conditional.class_tests(task, classes, rival))
     if task.method.is_adjusted:
         return _from_units(task, classes, rival)
-    powers = _powers(task, task.table)
-    return (_trend(task, powers, c, rival) for c in classes)
+    return _trends(task, classes, rival)
 
 
 def _by_model(test: conditional.ClassTest) -> AdjustedTest:
@@ -126,21 +128,36 @@ def _powers(task: Task, counts: CountTable) -> PowerSums:
         return powers_of_levels(counts, task.table)
     if task.rows is None:
         raise UsageError(
-            "{it!r} needs each row's own values, which these counts do not keep. Count with "
-            "{categorical:True}, or score the rows themselves.",
+            "{it!r} needs each row's own values here, which these counts do not keep. Score the "
+            "rows themselves, or use {other}.",
             it=task.method.name,
+            other=Option("categorical", True)
+            if task.method.is_trend
+            else Option("method", "chi2_docs"),
         )
     labels = task.data.labels if counts is task.table else task.data.units
     assert labels is not None
-    return powers_of_rows(task.data.values, labels, task.table, task.method.n_threads)
+    is_centred = task.method.is_trend  # counts lie near 0 as they are
+    return powers_of_rows(task.data.values, labels, task.table, is_centred, task.method.n_threads)
 
 
-def _trend(task: Task, powers: PowerSums, c: int, rival: int | None) -> AdjustedTest:
+def _trends(task: Task, classes: Sequence[int], rival: int | None) -> Iterator[AdjustedTest]:
+    table, powers = task.table, _powers(task, task.table)
+
+    def moments_in(*runs: slice) -> Moments:
+        return powers.moments(runs, float(sum(table.sizes[rows].sum() for rows in runs)))
+
+    whole = moments_in(slice(len(table.classes) * table.multilabel, len(table.sizes)))
+    for c in classes:
+        moments = whole if rival is None else moments_in(slice(c, c + 1), slice(rival, rival + 1))
+        yield _trend(task, powers, moments, c, rival)
+
+
+def _trend(
+    task: Task, powers: PowerSums, moments: Moments, c: int, rival: int | None
+) -> AdjustedTest:
     """Test N r². A row whose value is missing is left out for that feature."""
     table, own = task.table, slice(c, c + 1)
-    everyone = slice(len(table.classes) * table.multilabel, len(table.sizes))
-    runs = [everyone] if rival is None else [own, slice(rival, rival + 1)]
-    moments = powers.moments(runs, float(sum(table.sizes[rows].sum() for rows in runs)))
     size, spread = np.maximum(table.sizes[c] - powers.row(0, own), 0), moments.fields[2]
     balance = divide(size * np.maximum(moments.n - size, 0), moments.n)
     variance = divide(spread * balance, moments.n)
@@ -148,6 +165,8 @@ def _trend(task: Task, powers: PowerSums, c: int, rival: int | None) -> Adjusted
     statistic = chi2_trend(score_vector, variance)
 
     def log10_p(columns: Array) -> Floats:
+        if task.has_sampling_weights and table.levels is not None:
+            return log10_of_scored_levels(task, c, rival)[columns]
         if task.has_sampling_weights:
             return log10_of_rows(task, c, rival)[columns]
         nulls = nulls_of(moments, size, np.ones(len(size)))[columns]
@@ -180,7 +199,13 @@ def _from_units(task: Task, classes: Sequence[int], rival: int | None) -> Iterat
     counts = table.auxiliary[UNITS]
     units, levels = Units.of(counts, table.classes), table.levels
     features, bounds, origins = None, None, None
-    if task.measure.counts in (Counted.VALUES, Counted.SUMS):
+    of_sums = task.measure.counts is Counted.SUMS
+    if of_sums and not units.has_mixed_groups:
+        # Only the groups' means are compared, which the counts of a matrix or of text give.
+        cells, origins = counts.cells, np.zeros(table.n_features)
+        tables = [Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))]
+        bounds = np.array([origins, origins + np.inf])
+    elif of_sums or task.method.is_trend:
         powers = _powers(task, counts)
         tables, bounds, origins = powers.tables[1:], powers.bounds, powers.origins
     else:
@@ -212,7 +237,7 @@ def _from_units(task: Task, classes: Sequence[int], rival: int | None) -> Iterat
     whole, n_settled = design_of(np.flatnonzero(has_rows)) if rival is None else None, 0
     for c in classes:
         design = whole or design_of(np.flatnonzero(has_rows & np.isin(units.classes, (c, rival))))
-        test = _of_design(design, c, origins, units.groups is not None)
+        test = _of_design(design, c, origins, task.method.grouped and not task.method.is_trend)
         n_settled += test.least_log10_p == 0
         if n_settled == len(classes) and units.groups is None and table.weight > table.sizes[c] > 0:
             raise UsageError(FIXES_THE_CLASS)
@@ -225,7 +250,7 @@ FIXES_THE_CLASS = Message(
 )
 
 
-def _of_design(design: Design, c: int, origins: Floats | None, has_groups: bool) -> AdjustedTest:
+def _of_design(design: Design, c: int, origins: Floats | None, counts_groups: bool) -> AdjustedTest:
     found = design.compare(c)
 
     def effects(columns: Array) -> dict[str, Array]:
@@ -238,7 +263,7 @@ def _of_design(design: Design, c: int, origins: Floats | None, has_groups: bool)
         else:
             named = {"mean_in": means[0] + origins, "mean_out": means[1] + origins}
             named |= zip(DIFFERENCE, found.difference(), strict=True)
-        if has_groups and origins is None:
+        if counts_groups:
             named["groups"] = design.n_groups()
         return {name: values[columns] for name, values in named.items()}
 

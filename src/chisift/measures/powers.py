@@ -1,5 +1,6 @@
 """The sums of powers of each feature's values, from which trends and group means are tested."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -42,7 +43,7 @@ class PowerSums:
         cells = slice(starts[rows.start], starts[rows.stop])
         return np.bincount(columns[cells], values[cells], len(self.origins)).astype(np.float64)
 
-    def moments(self, runs: list[slice], weight: float) -> Moments:
+    def moments(self, runs: Sequence[slice], weight: float) -> Moments:
         """Return the moments of x over some runs of rows, which have this weight in all."""
         gaps, *sums = (np.sum([self.row(k, rows) for rows in runs], axis=0) for k in range(5))
         n = np.where(gaps < weight * (1 - 1e-13), weight - gaps, 0.0)
@@ -55,13 +56,18 @@ class PowerSums:
 
 
 def powers_of_rows(
-    values: Array | Compressed, labels: EncodedLabels, table: CountTable, n_threads: int | None
+    values: Array | Compressed,
+    labels: EncodedLabels,
+    table: CountTable,
+    is_centred: bool,
+    n_threads: int | None,
 ) -> PowerSums:
     """Sum a matrix by the subsets of ``labels``. ``table`` names its features."""
     if isinstance(values, Compressed):
         found = _of_sparse(values, labels)
     else:
-        found = _of_dense(without_bool(values), labels, n_threads)
+        origins = _typical(values) if is_centred else np.zeros(values.shape[1])
+        found = _of_dense(without_bool(values), labels, origins, n_threads)
     if len(wrong := np.flatnonzero(~(np.abs(found.bounds).max(axis=0) < _LARGEST))):
         column = (
             values.to_scipy()[:, wrong[:1]].toarray()
@@ -76,13 +82,17 @@ def powers_of_rows(
     return found
 
 
-def _of_dense(values: Array, labels: EncodedLabels, n_threads: int | None) -> PowerSums:
+def _typical(values: Array) -> Floats:
+    """Return each column's median among a few rows."""
+    some = np.sort(values[:: -(-len(values) // 15)].astype(np.float64), axis=0)  # NaN comes last
+    middle = np.minimum(np.isfinite(some).sum(axis=0, keepdims=True) // 2, len(some) - 1)
+    return np.nan_to_num(np.take_along_axis(some, middle, 0)[0], posinf=0, neginf=0)
+
+
+def _of_dense(
+    values: Array, labels: EncodedLabels, origins: Floats, n_threads: int | None
+) -> PowerSums:
     (n_rows, n_columns), (starts, rows) = values.shape, labels.grouped
-    some = np.sort(values[:: -(-n_rows // 15)].astype(np.float64), axis=0)  # NaN comes last
-    middle = np.isfinite(some).sum(axis=0, keepdims=True) // 2
-    origins = np.nan_to_num(
-        np.take_along_axis(some, np.minimum(middle, len(some) - 1), 0)[0], posinf=0, neginf=0
-    )
     sums, bounds = np.empty((5, labels.n_subsets, n_columns)), np.zeros((2, n_columns))
 
     def add(part: slice) -> None:

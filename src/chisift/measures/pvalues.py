@@ -15,7 +15,12 @@ from chisift.scoring.task import Task
 from chisift.significance import permutation
 from chisift.significance.fisher import log10_least_fisher
 from chisift.significance.permutation import Sums
-from chisift.significance.sampling import ClassWeights, log10_of_counts, log10_of_values
+from chisift.significance.sampling import (
+    ClassWeights,
+    log10_of_counted_values,
+    log10_of_counts,
+    log10_of_values,
+)
 
 
 def log10_of_best_class(task: Task) -> Floats:
@@ -86,11 +91,23 @@ def log10_under_sampling(
     table: CountTable, features: Array | None, n_threads: int | None
 ) -> Floats:
     """Test document frequencies, or with ``features`` their levels, by Rao and Scott's variance."""
+    powers, weights = _by_powers_of_weights(table)
+    return log10_of_counts(powers, table.n_columns, weights, features, n_threads)
+
+
+def log10_of_scored_levels(task: Task, c: int, rival: int | None) -> Floats:
+    """Test the trend of a table's columns under sampling weights, from the counts of values."""
+    table, levels = task.table.in_full().one_against(c, rival), task.table.levels
+    assert levels is not None
+    known = levels.feature_indices, levels.scores, table.n_features, task.method.n_threads
+    return log10_of_counted_values(*_by_powers_of_weights(table), *known)
+
+
+def _by_powers_of_weights(table: CountTable) -> tuple[list[Sums], ClassWeights]:
     table = table.in_full()
     tables = [table if k == 1 else table.auxiliary[WEIGHT_POWERS[k]] for k in range(5)]
     weights = ClassWeights(np.array([each.class_sizes for each in tables]))
-    powers = [doc_freq_of(each.cells) for each in tables[1:]]
-    return log10_of_counts(powers, table.n_columns, weights, features, n_threads)
+    return [doc_freq_of(each.cells) for each in tables[1:]], weights
 
 
 def doc_freq_of(cells: Cells) -> Sums:

@@ -19,6 +19,9 @@ from chisift.significance.permutation import count_tests
 
 #: How many features `cover` and `forward` choose unless a rule says.
 CHOSEN = 1000
+#: The fewest levels or bins of a column that may name the rows' sources.
+_MANY_LEVELS = 10
+_LAST = "Columns whose χ² is no more than chance gives to their levels come last."
 _TEXTBOOK = Message("{exact:False} gives the textbook values, which are too small.")
 
 
@@ -110,7 +113,7 @@ class Task:
                 reason = "these counts lack the features' variances; count the rows again"
         elif table.multilabel or method.grouped:
             reason = "sampling weights need one label a row, and no {groups}; give whole weights"
-        elif of_sums or method.is_trend or method.conditional:
+        elif of_sums or method.conditional or (method.is_trend and table.levels is None):
             if self.rows is None:
                 reason = "with sampling weights this test needs the rows; score them all at once"
         elif WEIGHT_POWERS[0] not in table.auxiliary:
@@ -139,7 +142,26 @@ class Task:
         return [
             *notes,
             *(table.levels.notes if table.levels else ()),
+            *self._notes_of_identifiers(),
             *filter(None, [self.why_no_pvalues]),
+        ]
+
+    def _notes_of_identifiers(self) -> list[str]:
+        """Point to ``groups`` for a column that is named like an identifier, and yet is ranked."""
+        table, levels = self.table, self.table.levels
+        if levels is None or table.names is None or self.method.grouped:
+            return []
+        from chisift.columns.types import has_identifier_name
+
+        has_codes = levels.types.may_be_codes | ~levels.types.is_measured
+        at = np.flatnonzero(has_codes & (np.diff(levels.starts) >= _MANY_LEVELS))
+        template = (
+            "{name!r} is named like an identifier; if its rows are related, name it in {groups}."
+        )
+        return [
+            Message(template, name=name)
+            for j, name in zip(at.tolist(), table.names.to_list(at), strict=True)
+            if j not in table.excluded and has_identifier_name(name)
         ]
 
     def ranking(self) -> Ranking:
@@ -153,15 +175,15 @@ class Task:
             test = replace(
                 test, exact=None, sets_order=bool(np.ptp(test.df) or np.ptp(test.n_tests))
             )
+        notes = [*found.notes, *(note for note in self.notes if why or note != self.why_no_pvalues)]
+        if found.merit is not None and found.corrected is not None:
+            notes += [_LAST] * bool(((found.merit < 0) & (found.corrected() > 0)).any())
         ranking = replace(
             found,
             score=found.score if eligible is None else np.where(eligible, found.score, 0.0),
             test=test,
             tested=self.crosstab.totals > 0 if found.tested is None else found.tested,
-            notes=[
-                *found.notes,
-                *(note for note in self.notes if why or note != self.why_no_pvalues),
-            ],
+            notes=notes,
             method=measure.name,
             combine=combiner.name if combiner else None,
             names=table.names,

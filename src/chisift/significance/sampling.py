@@ -5,9 +5,9 @@ feature is then replaced by its linearised value, x̄ + weight · (x - x̄), who
 in Rao and Scott's correction, and is tested by shuffling. Weights that only balance the classes
 thus give the unweighted test.
 
-Document frequencies and levels are tested from counts, by `log10_of_counts`. Sums, tokens and
-trends need the rows, and `log10_of_values`. Every row must have exactly one class, and rows of
-weight 0 are left out.
+Document frequencies and levels are tested from counts, by `log10_of_counts`, and so are the trends
+of a table, by `log10_of_counted_values`. A matrix's sums need the rows, and `log10_of_values`.
+Every row must have exactly one class, and rows of weight 0 are left out.
 
 References
 ----------
@@ -194,8 +194,47 @@ def log10_of_values(
         sums, moments = _dense(values, *known)
     else:
         sums, moments = _sparse(values, *known)
-    moments = _widened(moments, plain.fields[2] / weights.sum() * of_classes.uneven_squares)
-    columns = np.arange(len(centres), dtype=np.uint32)
+    return _log10_of_linearised(sums, moments, plain.fields[2], of_classes, n_threads)
+
+
+def log10_of_counted_values(
+    powers: Sequence[Sums],
+    weights: ClassWeights,
+    features: Array,
+    values: Floats,
+    n_features: int,
+    n_threads: int | None = None,
+) -> Floats:
+    """Do as `log10_of_values` does, from tables like those of `log10_of_counts`.
+
+    Each of their columns is one of the ``values`` of one of the ``features``.
+    """
+
+    def by_feature(table: Floats) -> Floats:
+        return np.array([np.bincount(features, row, n_features) for row in table])
+
+    scaled = (weights.scaled(each, k) for k, each in enumerate(powers, 1))
+    tables = [each.to_scipy(len(values)).toarray() for each in scaled]
+    whole, is_known = np.sum(tables, axis=1), ~np.isnan(values)
+    centres = divide(*by_feature(whole[0] * np.array([np.nan_to_num(values), is_known])))
+    x = np.where(is_known, values - centres[features], 0.0)
+    sums = np.array([by_feature(tables[k] * x**power) for k, power in ((0, 1), (1, 2), (0, 2))])
+    # Σ w⁴ / Σ w³ stands in for the greatest weight, which does not add over batches.
+    heavy = np.maximum(divide(whole[3], whole[2]), whole[3].sum() / whole[2].sum())
+    fields = np.zeros((7, n_features))
+    fields[0], fields[2:5] = weights.sizes.sum(), by_feature(whole[1:] * x ** np.c_[2:5])
+    np.minimum.at(fields[5], features, x * heavy * (whole[0] > 0))
+    np.maximum.at(fields[6], features, x * heavy * (whole[0] > 0))
+    return _log10_of_linearised(sums, Moments(fields), sums[2].sum(axis=0), weights, n_threads)
+
+
+def _log10_of_linearised(
+    sums: Floats, moments: Moments, squares: Floats, of_classes: ClassWeights, n_threads: int | None
+) -> Floats:
+    """Test what `_dense` returns, given each feature's Σ weight · (x - x̄)²."""
+    n_classes = len(of_classes.sizes)
+    moments = _widened(moments, squares / of_classes.sizes.sum() * of_classes.uneven_squares)
+    columns = np.arange(len(squares), dtype=np.uint32)
     starts = np.arange(n_classes + 1) * len(columns)
     cells = Sums(starts, np.tile(columns, n_classes), sums[0].ravel())
 

@@ -1,0 +1,42 @@
+"""What ``alpha`` keeps of real corpora under their true labels, and under shuffled ones."""
+
+import numpy as np
+import pyarrow.parquet as pq
+
+import chisift
+from benchmarks import data
+from benchmarks.calibration import ALPHA, MOST_KEEPING, SHUFFLES, Noise
+
+
+def rows():
+    banking = data.corpus("banking")
+    yield _row("Banking77", *banking, "chi2_docs", at_least=1000)
+    yield _row("Banking77", *banking, "chi2", at_least=800)
+    speeches = pq.read_table(data.FOLDER / "convention.parquet").to_pydict()
+    yield _row(
+        "Party conventions, `groups` of speakers",
+        *(speeches["text"], speeches["party"], "chi2_docs"),
+        at_least=15,
+        groups=np.array(speeches["speaker"]),
+    )
+
+
+def _row(title, texts, labels, method, at_least, groups=None):
+    X = chisift.TextSelector("doc_freq", "all").fit_transform(texts)
+    y, random = np.unique(labels, return_inverse=True)[1], np.random.default_rng(0)
+
+    def n_kept(X, y, groups=groups, exact=True):
+        return len(chisift.score(X, y, method, groups=groups, exact=exact).select(alpha=ALPHA))
+
+    shuffles = [Noise(X, y, units=groups).shuffled(random) for _ in range(SHUFFLES)]
+    kept, keeping = n_kept(X, y), sum(n_kept(**each) > 0 for each in shuffles)
+    textbook = sum(n_kept(**each, groups=None, exact=False) > 0 for each in shuffles)
+    assert kept >= at_least, (title, method, kept)
+    assert keeping <= MOST_KEEPING, (title, method, keeping)
+    return {
+        "Data": title,
+        "Method": f"`{method}`",
+        "Terms kept under the true labels": f"{kept:,}",
+        "Shuffles that keep any": str(keeping),
+        "The same by the textbook test": str(textbook),
+    }

@@ -1,0 +1,147 @@
+"""Rows that share a source, through the public functions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+from scipy import sparse
+from sklearn.model_selection import GroupKFold, cross_validate
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.pipeline import make_pipeline
+
+import chisift
+
+METHODS = ["chi2", "chi2_docs", "g2", "chi2_categorical", "chi2_trend"]
+RANDOM = np.random.default_rng(0)
+# Each of 40 speakers has habits of their own. Only word 0 goes with the class.
+SPEAKERS = np.repeat(np.arange(40), RANDOM.integers(10, 40, 40))
+Y = SPEAKERS % 2
+RATES = RANDOM.beta(0.5, 2, (40, 30))
+RATES[:, 0] = np.where(np.arange(40) % 2, 0.7, 0.2)
+X = (RANDOM.random((len(Y), 30)) < RATES[SPEAKERS]) * RANDOM.integers(1, 3, (len(Y), 30))
+WORDS = [f"w{j:02}" for j in range(30)]
+TEXTS = [" ".join(np.repeat(WORDS, row)) for row in X]
+
+
+def trend_of_means(values):
+    means = pd.DataFrame(values).groupby(SPEAKERS).mean()
+    return 40 * means.corrwith(pd.Series(np.arange(40) % 2)).to_numpy() ** 2
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_a_group_counts_once(method, container):
+    values = X if method in ("chi2", "chi2_trend") else (X > 0) * 1
+    scores = chisift.score(container(values), Y, method, groups=SPEAKERS)
+    # Mantel and Haenszel's variance divides by N - 1, and that of a trend by N.
+    assert scores.score / trend_of_means(values) == pytest.approx(39 / 40, rel=0.1)
+    assert scores.select(alpha=0.05).tolist() == [0]
+    assert len(chisift.score(container(values), Y, method).select(alpha=0.05)) > 10
+    assert (np.diff(scores.to_pandas().log10_p) >= 0).all()
+
+
+def test_groups_of_one_row_are_nearly_the_plain_test():
+    grouped = chisift.score(X, Y, "chi2_docs", groups=np.arange(len(Y)))
+    plain = chisift.score(X, Y, "chi2_docs")
+    np.testing.assert_allclose(grouped.score, plain.score * (1 - 1 / len(Y)))
+
+
+def test_classes_that_vary_inside_every_group_are_compared_there():
+    y = np.arange(len(Y)) % 2
+    grouped = chisift.score(X, y, "chi2_docs", groups=SPEAKERS)
+    np.testing.assert_allclose(grouped.pvalue, chisift.score(X, y, given=SPEAKERS).pvalue)
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_docs"])
+def test_text_matrices_and_selectors_agree(method):
+    expected = chisift.score(X, Y, method, groups=SPEAKERS).pvalue
+    names = np.char.add("speaker ", SPEAKERS.astype(str)).tolist()
+    for found in (
+        chisift.count_text(TEXTS, Y, groups=names).score(method).pvalue,
+        chisift.count(X, Y, groups=names).score(method).pvalue,
+        chisift.Selector(method).fit(X, Y, groups=names).pvalues_,
+    ):
+        np.testing.assert_allclose(found, expected, 1e-6)
+    selector = chisift.TextSelector(method, alpha=0.05).fit(TEXTS, Y, groups=names)
+    assert selector.get_feature_names_out().tolist() == ["w00"]
+
+
+def test_a_group_may_span_batches_and_files(tmp_path):
+    halves = (slice(0, None, 2), slice(1, None, 2))
+    total = sum(chisift.count_text(TEXTS[at], Y[at], groups=SPEAKERS[at]) for at in halves)
+    total.save(tmp_path / "counts")
+    expected = chisift.score(X, Y, "chi2_docs", groups=SPEAKERS).pvalue
+    for counts in (total, chisift.load(tmp_path / "counts")):
+        np.testing.assert_allclose(counts.score().pvalue, expected, 1e-6)
+
+
+def test_details_count_the_groups_that_have_each_feature():
+    counts = chisift.count_text(TEXTS, Y, groups=SPEAKERS)
+    having = dict(zip(WORDS, pd.DataFrame(X > 0).groupby(SPEAKERS).any().sum(), strict=True))
+    top = counts.top(30, details=True)
+    assert top["feature"][top["class"] == 1][0] == "w00"
+    assert (top["log_ratio"] > 0).all()
+    for table in (top, counts.score(details=True), counts.lookup(WORDS[:3])):
+        assert all(row["groups"] == having[row["feature"]] for row in table.to_dicts())
+    means = chisift.score(X, Y, "chi2", groups=SPEAKERS, feature_names=WORDS, details=True)
+    assert all(row["groups"] == having[row["feature"]] for row in means.to_dicts())
+
+
+def test_a_table_names_its_column_of_groups():
+    frame = pd.DataFrame(X[:, :9], columns=WORDS[:9]).assign(y=Y, speaker=SPEAKERS)
+    scores = chisift.score(frame, "y", groups="speaker", details=True)
+    assert scores.features.tolist() == WORDS[:9]
+    assert scores.select(alpha=0.05).tolist() == [0]
+    top = chisift.count(frame, "y", groups="speaker").top(1, classes=0, details=True)
+    assert (top["feature"][0], top["groups"][0]) == ("w00 = 0", 40)
+
+
+@pytest.mark.parametrize(
+    ("selector", "data"),
+    [(chisift.Selector, X), (chisift.TextSelector, TEXTS)],
+    ids=["matrix", "text"],
+)
+def test_metadata_routing_hands_groups_to_the_selectors(selector, data):
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make_pipeline(selector(alpha=0.01).set_fit_request(groups=True), MultinomialNB())
+        found = cross_validate(
+            model, data, Y, cv=GroupKFold(4), params={"groups": SPEAKERS}, return_estimator=True
+        )
+    assert [len(each[0].get_feature_names_out()) for each in found["estimator"]] == [1] * 4
+
+
+def test_an_identifier_that_repeats_points_to_groups():
+    scores = chisift.score(pd.DataFrame({"patient_id": SPEAKERS + 1000, "x": X[:, 0]}), Y)
+    assert "'patient_id' is named like an identifier" in scores.notes[0]
+    assert "groups" in scores.notes[0]
+    visits = pd.DataFrame({"patient_id": np.arange(len(Y)) // 3 + 1000, "x": X[:, 0]})
+    assert "groups" in chisift.score(visits, Y).not_ranked["patient_id"]
+
+
+def test_too_few_groups_is_said():
+    at = SPEAKERS < 4
+    counts = chisift.count(X[at], Y[at], groups=SPEAKERS[at])
+    assert counts.score().pvalue.min() == pytest.approx(1 / 3, 0.02)
+    for result in (counts.score(), counts.top(), counts.lookup(0)):
+        assert "too few groups to show anything: no p-value can be under 0.33" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"groups": [0, 1, 0]}, "groups has 3 values for 4 rows"),
+        ({"groups": ["a", None, "b", "b"]}, "groups has a missing value.*row 1"),
+        ({"groups": [1, np.nan, 2, 2]}, "groups has a missing value.*row 1"),
+        ({"groups": np.eye(4)}, "Give one"),
+        ({"groups": [0, 0, 1, 1], "method": "pmi"}, "no meaning.*chi2_docs"),
+    ],
+)
+def test_bad_groups(options, message):
+    with pytest.raises(ValueError, match=message):
+        chisift.score(np.eye(4), [0, 0, 1, 1], **options)
+
+
+def test_convention_speeches_by_speaker(shared):
+    rows = pd.read_parquet(shared / "convention.parquet")
+    scores = chisift.count_text(rows.text, rows.party, groups=rows.speaker).score()
+    assert len(scores.select(alpha=0.05)) >= 15
