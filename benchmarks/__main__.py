@@ -12,13 +12,18 @@ SPEED = [
     "text",
     "categories",
     "conditional",
+    "pvalues",
+    "mixed",
+    "pairs",
     "command",
+    "tall",
     "scale",
     "comparison",
 ]
 #: Each study, and the page that has its table.
 STUDIES = {
     "calibration": "methods",
+    "power": "methods",
     "defaults": "text",
     "stems": "text",
     "quality": "conditional",

@@ -84,26 +84,42 @@ def count(
     source: Source, features: Features, method: Method, needs: Needs | None = None
 ) -> ClassCounts:
     """Read the rows once, for what the method needs unless ``needs`` asks for other counts."""
-    needs = method.needs if needs is None else needs
     with noting_warnings() as heard:
-        if isinstance(source, Rows) and is_dask(source.X):
-            from chisift.distributed.counting import Collection
-
-            source = Collection(with_named_columns(source))
-        elif isinstance(source, Rows) and is_stream(source.X):
-            source = _streamed(source, features, method, needs)
-
-        if isinstance(source, Rows):
-            # Only the rows can test sums under sampling weights, or allow for covariates there.
-            is_weighted = source.sample_weight is not None and needs.pvalues and needs != Needs()
-            needs = replace(
-                needs, rows=needs.rows or (is_weighted and (needs.sums or method.conditional))
-            )
-            counts = count_batches(encode(source, features, method), needs)
-        else:
-            counts = _count_parts(source, features, method, needs)
-        require_terms(counts.table)
+        counts = _count(source, features, method, method.needs if needs is None else needs)
+    require_terms(counts.table)
     return replace(counts, warnings=heard)
+
+
+def count_more(
+    earlier: ClassCounts | None, rows: Rows, features: Features, method: Method
+) -> ClassCounts:
+    """Return the counts of one more batch and those before it, whose columns it has."""
+    parts = arrow_batches(rows.X) if is_stream(rows.X) else [rows.X]
+    source = rows if is_dask(rows.X) else (replace(rows, X=X) for X in parts)
+    counts = _count(source, features, method, replace(method.needs, rows=False)).detached()
+    if earlier is not None:
+        first, *texts = counts.tables
+        if not isinstance(first, TermTable):  # an array may follow a frame
+            first = first.each(lambda table: replace(table, names=earlier.table.names))
+        counts = add([earlier, ClassCounts((first, *texts))], method.memory_limit)
+    require_terms(counts.table)
+    return counts
+
+
+def _count(source: Source, features: Features, method: Method, needs: Needs) -> ClassCounts:
+    if isinstance(source, Rows) and is_dask(source.X):
+        from chisift.distributed.counting import Collection
+
+        source = Collection(with_named_columns(source))
+    elif isinstance(source, Rows) and is_stream(source.X):
+        source = _streamed(source, features, method, needs)
+    if not isinstance(source, Rows):
+        return _count_parts(source, features, method, needs)
+    # Only the rows can test sums under sampling weights, or allow for covariates there.
+    is_weighted = source.sample_weight is not None and needs.pvalues and needs != Needs()
+    if is_weighted and (needs.sums or method.conditional):
+        needs = replace(needs, rows=True)
+    return count_batches(encode(source, features, method), needs)
 
 
 def _count_parts(
@@ -111,10 +127,8 @@ def _count_parts(
 ) -> ClassCounts:
     if method.is_trend and features.kind == "matrix":
         # The counts of each column's values add, and hold all that a trend needs.
-        features, needs = (
-            replace(features, kind="categories"),
-            replace(needs, rows=method.reads_rows),
-        )
+        features = replace(features, kind="categories")
+        needs = replace(needs, rows=method.reads_rows)
     if not isinstance(source, Remote):
         needs = replace(needs, rows=needs.rows and features.kind == "text")
         return count_batches(encode_parts(source, features, method), needs)

@@ -220,7 +220,7 @@ def _with_design(dataset: Dataset, rows: Rows, features: Features, is_part: bool
     """Add the rows' covariates and groups."""
     if rows.given is None and rows.groups is None:
         return dataset
-    from chisift.columns.conversion import read_covariates, read_groups
+    from chisift.columns.conversion import named_columns, read_covariates, read_groups
     from chisift.inputs.shuffles import check_same_order
 
     check_same_order(rows.given, None, "covariates")
@@ -229,6 +229,8 @@ def _with_design(dataset: Dataset, rows: Rows, features: Features, is_part: bool
     strata, given = None, None
     groups = None if rows.groups is None else read_groups(rows.groups, labels.n_rows)
     if rows.given is not None:
+        names = tuple(name for name in named_columns(rows.given) if isinstance(name, str))
+        dataset = replace(dataset, covariate_names=names)
         strata, measurements = read_covariates(rows.given, labels.n_rows, features.columns, is_part)
         given = Covariates(
             strata.codes if strata else np.zeros(labels.n_rows, np.int64), measurements

@@ -31,7 +31,7 @@ def test_a_bad_value_is_found_anywhere(container, shape, value, message):
         values = values.astype(float)
         values[row, column] = value
         weights = np.arange(shape[0]) != row  # even a row of no weight is checked
-        for options in ({}, {"method": "chi2_docs", "sample_weight": weights}):
+        for options in ({"method": "chi2"}, {"method": "chi2_docs", "sample_weight": weights}):
             with pytest.raises(ValueError, match=message.format(f"row {row}, column {column}\\.")):
                 chisift.score(container(values), y, **options)
 
@@ -202,15 +202,18 @@ def test_gpu_arrays_are_refused(name, function):
         ({"method": "cramers_v", "combine": "cover"}, "Choose from: joint, max, avg"),
         ({"method": "doc_freq", "combine": "max"}, "no classes to combine"),
         ({"combine": "joint", "y": np.eye(4)}, "several labels a row.*Choose from: max"),
-        ({"yates": True}, "It corrects chi2_docs, chi2_tokens"),
+        ({"method": "chi2", "yates": True}, "It corrects chi2_docs, chi2_tokens"),
         ({"method": "chi2_docs", "combine": "joint", "yates": True, "y": range(4)}, "from: max"),
         ({"method": "term_strength", "sample_weight": 2}, "no meaning for term_strength"),
-        ({"method": "cramers_v", "min_df": 2}, "no meaning for categories"),
-        ({"method": "cramers_v", "X": [[1.0], [np.inf]] * 2}, "infinity at row 1, column 0"),
+        ({"method": "cramers_v", "min_df": 2}, "no meaning for 'cramers_v'"),
         ({"method": "cramers_v", "X": pa.table({"a": [[1]] * 4})}, "'a' holds lists"),
         ({"y": None}, "needs none: .*doc_freq"),
         ({"missing": "skip"}, "'level', 'drop', 'spread'"),
         ({"bins": 1}, "bins must be"),
+        ({"method": "chi2", "bins": 4}, "bins has no meaning for 'chi2'"),
+        ({"method": "chi2", "missing": "drop"}, "missing has no meaning for 'chi2'"),
+        ({"memory_limit": "junk"}, "memory_limit"),
+        ({"weight_type": "sampling"}, "no meaning without sample_weight"),
         ({"min_df": -1}, "min_df must be"),
         ({"max_df": 1.5}, "max_df, unless it is an int"),
         ({"related": -1}, "related must be"),

@@ -28,7 +28,7 @@ SEVERAL = np.random.default_rng(0).random((43, 3)) < 0.5
 
 def check(container, values=X, y=Y, weights=None):
     """Compare both sums and presence with NumPy's."""
-    counts = chisift.count(container, y, sample_weight=weights)
+    counts = chisift.count(container, y, categorical=False, sample_weight=weights)
     members = plain.indicator(y).T * (1.0 if weights is None else weights)
     everyone = np.ones(len(values)) if weights is None else weights
     for method, counted in (("chi2_tokens", values.astype(float)), ("chi2_docs", values > 0)):

@@ -15,8 +15,8 @@ Y = np.arange(90) % 3
 X = RNG.poisson(2 + np.outer(Y, np.linspace(0, 0.9, 101))) + RNG.random((90, 101))
 
 
-def kept(X=X, y=Y, **options):
-    return chisift.Selector(**options).fit(X, y).get_support(indices=True).tolist()
+def kept(X=X, y=Y, method="chi2", **options):
+    return chisift.Selector(method, **options).fit(X, y).get_support(indices=True).tolist()
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def kept(X=X, y=Y, **options):
     ],
 )
 def test_rules_are_scikit_learns(options, theirs):
-    assert kept(**options) == theirs.fit(X, Y).get_support(indices=True).tolist()
+    assert kept(**options, exact=False) == theirs.fit(X, Y).get_support(indices=True).tolist()
 
 
 @settings(max_examples=150)
@@ -51,7 +51,7 @@ def test_percentile_is_scikit_learns(width, percentile):
 
 
 def test_threshold_keeps_scores_of_at_least_that():
-    scores = chisift.score(X, Y)
+    scores = chisift.score(X, Y, "chi2")
     assert scores.select(threshold=scores.score[scores.ranking[4]]).tolist() == [
         *scores.ranking[:5]
     ]
@@ -61,7 +61,7 @@ def test_threshold_keeps_scores_of_at_least_that():
 @pytest.mark.parametrize("method", ["chi2", "chi2_docs", "g2_tokens", "chi2_categorical"])
 def test_the_false_discovery_rate_counts_only_features_that_occur(method):
     values = np.floor(X / 3)
-    p = chisift.score(values, Y, method).pvalue
+    p = chisift.score(values, Y, method, exact=False).pvalue
     expected = np.flatnonzero(stats.false_discovery_control(p) <= 0.2).tolist()
     assert expected
     assert (
@@ -106,7 +106,8 @@ def test_features_set_aside_stay_aligned(options, expected):
 @pytest.mark.parametrize("rule", [{"k": 6}, {"percentile": 50}])
 def test_the_selector_keeps_the_head_of_the_ranking(combine, rule):
     values, y = sample()
-    ranking = chisift.score(values, y, "chi2_docs", combine, k=6).ranking
+    how_many = {"k": 6} if combine == "cover" else {}
+    ranking = chisift.score(values, y, "chi2_docs", combine, **how_many).ranking
     selector = chisift.Selector("chi2_docs", combine=combine, **rule).fit(values, y)
     assert selector.ranking_.tolist() == ranking.tolist()
     assert selector.get_support(indices=True).tolist() == sorted(ranking[:6])
@@ -122,6 +123,7 @@ def test_the_selector_keeps_the_head_of_the_ranking(combine, rule):
         ({"percentile": 101}, "percentile must be"),
         ({"threshold": np.nan}, "threshold must be"),
         ({"alpha": 2}, "alpha must be"),
+        ({"control": "fwe"}, "control needs a level"),
         ({"alpha": 0.1, "control": "fwer"}, "Did you mean 'fwe'"),
         ({"alpha": 0.1, "method": "info_gain"}, "no p-values"),
         ({"alpha": 0.1, "combine": "avg"}, "no p-values"),

@@ -23,7 +23,10 @@ from chisift import Selector
 X, Y = sample()
 NAMES = [f"f{j}" for j in range(12)]
 BEST = np.sort(np.argsort(-np.nan_to_num(chisift.chi2(X, Y)[0]))[:4])
-SELECTORS = [Selector(method, k=1) for method in ("chi2", "chi2_docs", "chi2_categorical")]
+SELECTORS = [
+    Selector(method, k=1)
+    for method in (None, "chi2", "chi2_docs", "chi2_trend", "chi2_categorical")
+]
 
 
 @pytest.mark.slow
@@ -102,7 +105,7 @@ def test_fitted_without_names_it_gives_an_array():
 
 def test_a_pandas_index_is_kept():
     frame = pd.DataFrame(X, index=np.arange(40)[::-1] * 2)
-    assert Selector(k=4).fit_transform(frame, Y).equals(frame[BEST])
+    assert Selector("chi2", k=4).fit_transform(frame, Y).equals(frame[BEST])
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, pd.DataFrame, pl.DataFrame])
@@ -137,11 +140,11 @@ def test_batches_equal_one_pass_though_classes_come_late(method):
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array, pd.DataFrame])
 @pytest.mark.parametrize("dtype", [float, int])
-def test_later_batches_are_cut_at_the_first_ones_edges(container, dtype):
+def test_bins_do_not_depend_on_the_batches(container, dtype):
     first, later = np.arange(10.0)[:, None], np.arange(3, 33)[:, None].astype(dtype)
     selector = Selector("chi2_categorical", k=1, bins=2).partial_fit(first, Y[:10])
     selector.partial_fit(container(later), Y[10:])
-    expected = chisift.score(np.vstack([first, later]) > 4, Y, "chi2_categorical")
+    expected = chisift.score(np.vstack([first, later]), Y, "chi2_categorical", bins=2)
     assert_close(selector.scores_, expected.score)
 
 
@@ -157,7 +160,7 @@ def test_later_batches_are_cut_at_the_first_ones_edges(container, dtype):
     ],
 )
 def test_a_rejected_batch_changes_nothing(batch, message):
-    selector = Selector(k=4).partial_fit(X, Y)
+    selector = Selector("chi2", k=4).partial_fit(X, Y)
     before = pickle.dumps(selector)
     with pytest.raises(ValueError, match=message):
         selector.partial_fit(*batch)
@@ -165,7 +168,7 @@ def test_a_rejected_batch_changes_nothing(batch, message):
 
 
 def test_a_rejected_first_batch_leaves_it_unfitted():
-    selector = Selector()
+    selector = Selector("chi2")
     with pytest.raises(ValueError, match="Negative"):
         selector.partial_fit(-X, Y)
     with pytest.raises(NotFittedError):
@@ -179,7 +182,7 @@ def test_batches_cannot_serve_what_needs_all_the_rows(options):
 
 
 def test_fit_forgets_earlier_batches():
-    selector = Selector().partial_fit(X[:, :5], Y).fit(X, Y)
+    selector = Selector(exact=False).partial_fit(X[:, :5], Y).fit(X, Y)
     assert_close([selector.scores_, selector.pvalues_], chisift.chi2(X, Y))
 
 

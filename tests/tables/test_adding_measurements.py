@@ -14,7 +14,6 @@ from scipy import sparse
 
 import chisift
 from chisift.counting import categories
-from chisift.counting.merging import check_addable
 
 RANDOM = np.random.default_rng(0)
 Y = RANDOM.integers(0, 3, 240)
@@ -34,10 +33,10 @@ def count(X, y=Y, **options):
 
 
 def assert_alike(found, expected):
-    assert_close(
-        [found.score, found.log10_pvalue, found.df],
-        [expected.score, expected.log10_pvalue, expected.df],
-    )
+    assert_close(found.score, expected.score)
+    assert (found.pvalue is None) == (expected.pvalue is None)
+    if expected.pvalue is not None:
+        assert_close([found.log10_pvalue, found.df], [expected.log10_pvalue, expected.df])
 
 
 def listed(counts):
@@ -58,13 +57,13 @@ def test_whole_numbers_and_dates_add_exactly(options, tmp_path):
     for counts in (sum(parts), count(lazy[list(FRAME)], lazy.y, **options)):
         assert_alike(counts.score(), whole.score())
         assert listed(counts) == listed(whole)
-    assert_close(selector.log10_pvalues_, whole.score().log10_pvalue)
+    assert_close(selector.scores_, whole.score().score)
 
 
 def test_named_columns_of_a_dask_array_in_strips():
     X, options = (
         FRAME[["zip", "age", "age"]].to_numpy(),
-        {"numeric": "c", "feature_names": [*"abc"]},
+        {"numeric": "c", "nominal": "b", "feature_names": [*"abc"]},
     )
     found = count(da.from_array(X, (100, 2)), **options).score()
     assert_alike(found, count(X, **options).score())
@@ -91,29 +90,34 @@ def test_a_tied_value_keeps_its_own_bin_in_a_sum():
 @pytest.mark.parametrize(
     ("pair", "message"),
     [
-        (lambda: (count(FRAME), count(FRAME, nominal="age")), "'age' is not read in the same way"),
         (
-            lambda: [count(FRAME[["zip"]].astype(f"m8[{unit}]")) for unit in ("s", "ms")],
-            "one type and unit",
+            lambda: (count(FRAME, numeric="age"), count(FRAME, nominal="age")),
+            "'age' is not read in the same way",
         ),
         (lambda: (count(FRAME), count(FRAME.iloc[:, 1:])), "only one has the column 'age'"),
-        (lambda: [count(FRAME[["age"]] / n) for n in (2, 3)], "bins of column 'age' differ"),
+        (
+            lambda: [count(FRAME, bins={"age": [n]}) for n in (20, 30)],
+            "bins of column 'age' differ",
+        ),
         (lambda: (count(FRAME), count(FRAME, np.array([*"abc"])[Y])), "mix int and str"),
     ],
 )
-def test_what_cannot_be_added_is_found_without_adding(pair, message):
+def test_what_cannot_be_added(pair, message):
     one, other = pair()
-    with pytest.raises(ValueError, match=message):
-        check_addable(one._table, other._table)
     with pytest.raises(ValueError, match=message):
         (one + other).score()
 
 
-@pytest.mark.parametrize(("later", "message"), [("high", "'x' holds 'high'"), (FRAME.day, "dates")])
-def test_a_batch_that_cannot_be_cut_at_the_earlier_edges(later, message):
-    first = pd.DataFrame({"x": FRAME.age / 2})
-    with pytest.raises(ValueError, match=message):
-        chisift.Selector("cramers_v", 1).partial_fit(first, Y).partial_fit(first.assign(x=later), Y)
+@pytest.mark.parametrize(
+    "later", ["high", FRAME.day, FRAME.age / 3], ids=["text", "days", "floats"]
+)
+def test_a_batch_that_changes_a_columns_type_gives_the_result_of_one_pass(later):
+    batches = [pd.DataFrame({"x": x}, FRAME.index) for x in (FRAME.age / 2, later)]
+    whole = pd.DataFrame({"x": [*batches[0].x.astype(str), *batches[1].x.astype(str)]})
+    expected = chisift.score(whole, np.r_[Y, Y])
+    for first, second in (batches, batches[::-1]):
+        selector = chisift.Selector(k=1).partial_fit(first, Y).partial_fit(second, Y)
+        assert_close(selector.scores_, expected.score)
 
 
 def thin():
@@ -131,7 +135,7 @@ def test_implied_zeros_change_no_score(missing, weights, monkeypatch):
     found, expected = (
         count(each, y, missing=missing, sample_weight=weights) for each in (sparse.csr_array(X), X)
     )
-    assert found._table.levels.implied.any()
+    assert found._counts.table.implied.any()
     assert_alike(found.score(), expected.score())
     assert listed(found) == listed(expected)
     for method in OF_LEVELS:
@@ -188,15 +192,14 @@ def test_equal_dates_are_one_level_in_any_unit_or_zone(one, other, n_days):
     assert (added.score, added.df) == (pytest.approx(whole.score), whole.df)
 
 
-def test_times_and_truths_add_by_value_and_dates_of_two_kinds_do_not():
+def test_times_truths_and_dates_add_by_value():
     def counted(stored):
         values = pa.array([0, 1], pa.int32() if stored == pa.time32("s") else pa.int64())
         return chisift.count(pa.table({"x": values.cast(stored)}), [0, 1], categorical=True)
 
     assert (counted(pa.bool_()) + counted(pa.int64()) + counted(pa.float64())).score().df == [1]
     assert (counted(pa.time32("s")) + counted(pa.time64("us"))).score().df == [2]
-    with pytest.raises(ValueError, match="'x' has a day or a time zone in only one"):
-        (counted(pa.timestamp("s")) + counted(pa.timestamp("s", "UTC"))).score()
+    assert (counted(pa.timestamp("s")) + counted(pa.timestamp("s", "UTC"))).score().df == [1]
 
 
 @pytest.mark.parametrize("missing", ["drop", "spread"])

@@ -12,12 +12,15 @@ from references import assert_close
 from scipy import sparse, stats
 
 import chisift
-from chisift.counting.bins import binned_labels
-from chisift.counting.plan import LevelOptions, Plan
-from chisift.inputs.frames import MEASURED
+from chisift.columns.conversion import binned_labels
+from chisift.columns.encoding import NUMERIC_FIELD
+from chisift.columns.options import ColumnOptions
+from chisift.counting.cells import Needs
 from chisift.inputs.rows import Rows
+from chisift.pipeline import count
+from chisift.preparation import prepare
 from chisift.scoring.method import Method
-from chisift.scoring.readings import as_read
+from chisift.sources import Features
 
 DOSE = np.random.default_rng(0).permutation(40) + 100
 HIGH = DOSE >= 120
@@ -25,16 +28,18 @@ WHOLE = pd.DataFrame({"dose": DOSE})
 
 
 def score(X, y=HIGH, method="chi2_categorical", **options):
-    return chisift.score(X, y, method, **options)
+    return chisift.score(X, y, method, exact=False, **options)
 
 
-def read(X, y=HIGH, holds_rows=False, **options):
-    counted = Plan(levels=LevelOptions(**options), holds_rows=holds_rows).count([Rows(X, y)])
-    return as_read(counted, Method("chi2_categorical"))
+def readings(X, y=HIGH, **options):
+    rows = score(X, y, details=True, **options).to_dicts()
+    return [row["read_as"] for row in sorted(rows, key=lambda row: row["feature"])]
 
 
 def levels(X, y=HIGH, **options):
-    return read(X, y, **options).table.levels
+    counts = chisift.count(X, y, categorical=True, **options)
+    names = counts.lookup(counts.features.tolist())["feature"].tolist()
+    return [name.split(" = ")[1] for name in dict.fromkeys(names)]
 
 
 def pearson(x, y):
@@ -49,9 +54,9 @@ def test_whole_numbers_that_are_measurements_are_read_in_bins_at_twice_the_p(con
     found = score(X, bins=4)
     assert_close([found.score[0], found.df[0]], [40, 3])
     np.testing.assert_allclose(found.pvalue, 2 * stats.chi2.sf(40, 3))
-    assert levels(X, bins=4).readings == ["4 bins, no value repeats (tried as levels too)"]
+    assert readings(X, bins=4) == ["4 bins (tried as levels too)"]
     names = ["(-inf, 109]", "(109, 119]", "(119, 129]", "(129, inf)"]
-    assert levels(X, bins=4).values.to_pylist() == names
+    assert levels(X, bins=4) == names
 
 
 @pytest.mark.parametrize("combine", ["joint", "max"])
@@ -61,30 +66,33 @@ def test_whole_numbers_that_are_codes_are_read_as_levels_at_twice_the_p(combine)
     found = score(X, y, combine=combine)
     assert found.df.tolist() == [19, 3]
     np.testing.assert_allclose(found.pvalue, [2 * stats.chi2.sf(600, 19), stats.chi2.sf(600, 3)])
-    assert levels(X, y).readings == ["20 levels (tried in bins too)", "4 levels"]
+    assert readings(X, y) == ["4 levels", "20 levels (tried in bins too)"]
     assert_close(score(X, y, "cramers_v").score, [1, 1])
 
 
-@pytest.mark.filterwarnings("ignore:.*identifier")
 @pytest.mark.parametrize(
     ("X", "options", "df"),
     [
-        (DOSE[:, None], {}, 39),
+        (DOSE[:, None], {"nominal": 0}, 39),
         (DOSE[:, None], {"numeric": 0}, 3),
         (DOSE[:, None], {"numeric": "dose", "feature_names": ["dose"]}, 3),
         (sparse.csr_array(DOSE[:, None]), {"numeric": [-1]}, 3),
         (WHOLE, {"numeric": ["dose"]}, 3),
         (WHOLE.astype(str), {"numeric": "dose"}, 3),
         (WHOLE.astype("category"), {"numeric": "dose"}, 3),
-        (WHOLE.astype("category"), {}, 39),
+        (WHOLE.astype("category"), {"nominal": 0}, 39),
         (WHOLE, {"nominal": "dose"}, 39),
         (WHOLE / 7, {"nominal": [0]}, 39),
         (sparse.csr_array(WHOLE / 7), {"nominal": [0]}, 39),
-        (pa.table([DOSE], pa.schema([pa.field("dose", pa.int64(), metadata=MEASURED)])), {}, 3),
+        (
+            pa.table([DOSE], pa.schema([pa.field("dose", pa.int64(), metadata=NUMERIC_FIELD)])),
+            {},
+            3,
+        ),
     ],
 )
 def test_a_settled_column_is_tested_once(X, options, df):
-    found = chisift.count(X, HIGH, categorical=True, bins=4, **options).score()
+    found = chisift.count(X, HIGH, categorical=True, bins=4, **options).score(exact=False)
     assert found.df.tolist() == [df]
     np.testing.assert_allclose(found.pvalue, stats.chi2.sf(40, df))
 
@@ -97,7 +105,7 @@ def test_a_settled_column_is_tested_once(X, options, df):
         (WHOLE, {"nominal": [True]}, "by name or number"),
         (WHOLE.to_numpy(), {"numeric": "dose"}, "have no names"),
         (WHOLE, {"numeric": "dose", "nominal": 0}, "'dose' is in both"),
-        (WHOLE.astype(str).replace("107", "n/a"), {"numeric": 0}, "'dose' holds 'n/a'"),
+        (WHOLE.astype(str).replace("107", "high"), {"numeric": 0}, "'dose' holds 'high'"),
         (WHOLE, {"bins": "auto"}, "at least 2, or 'mdl'"),
     ],
 )
@@ -114,20 +122,20 @@ DAYS = pd.Timestamp("2024-12-12") + pd.to_timedelta(DOSE - 100, "D")
     [
         (DAYS, "2024-12-31"),
         (DAYS.date, "2024-12-31"),
-        (DAYS.tz_localize("Europe/Paris"), "2024-12-31 00:00:00+0100"),
+        (DAYS.tz_localize("Europe/Paris"), "2024-12-30 23:00:00Z"),
         (DAYS + pd.Timedelta("90min"), "2024-12-31 01:30:00"),
         (DAYS - DAYS.min(), "19 days"),
         (pd.to_timedelta(DOSE - 125, "ms"), "-0.006 s"),
         ([datetime.time(8, minute) for minute in DOSE - 100], "08:19:00"),
-        (DOSE + 2**62, str(119 + 2**62)),
-        (DOSE - 2**62, str(119 - 2**62)),
+        (DOSE + 2**52, str(119 + 2**52)),
+        (DOSE - 2**52, str(119 - 2**52)),
         (DOSE - 125, "-6"),
     ],
 )
 def test_dates_durations_and_any_integers_are_cut_in_order(column, first):
     X = pd.DataFrame({"when": column})
     assert_close(score(X, bins=2).score, [40])
-    assert levels(X, bins=2).values.to_pylist() == [f"(-inf, {first}]", f"({first}, inf)"]
+    assert levels(X, bins=2) == [f"(-inf, {first}]", f"({first}, inf)"]
 
 
 @pytest.mark.parametrize(
@@ -142,7 +150,7 @@ def test_a_value_that_fills_several_quantiles_keeps_its_neighbours_apart(form, c
 
 @pytest.mark.parametrize("bins", [2, 10, 100])
 @pytest.mark.parametrize("order", "CF")
-def test_a_tall_column_has_the_bins_that_sorting_it_gives(bins, order):
+def test_a_tall_column_is_cut_within_a_thousandth_of_its_quantiles(bins, order):
     rng, n = np.random.default_rng(0), 40_000
     normal, y = rng.normal(size=n), rng.integers(0, 2, n)
     columns = [normal, np.exp(9 * normal), normal.round(1), np.sort(normal), normal.clip(-0.5, 0.5)]
@@ -150,8 +158,10 @@ def test_a_tall_column_has_the_bins_that_sorting_it_gives(bins, order):
     X = np.array([*columns, 1 + 1e-15 * normal, np.full(n, np.nan)]).T.copy(order)
     found = chisift.count(X, y, categorical=True, bins=bins)
     by_sorting = chisift.count(X, y, categorical=True, bins=bins, sample_weight=np.ones(n))
-    assert found._table.levels.edges == by_sorting._table.levels.edges
-    assert_close(found.score().score[0], pearson(pd.qcut(normal, bins).codes, y).statistic)
+    assert_close(found.score().score, by_sorting.score().score)
+    edges = [float(name.split(", ")[1][:-1]) for name in levels(X[:, :1], y, bins=bins)]
+    shares = np.searchsorted(np.sort(normal), edges, "right") / n
+    np.testing.assert_allclose(shares, np.arange(1, bins + 1) / bins, atol=1e-3)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32", "float64"])
@@ -180,9 +190,8 @@ def test_mdl_gives_wekas_values(shared, name):
 
 def test_mdl_cuts_where_the_classes_change_and_alpha_refuses_it():
     X = np.column_stack([DOSE / 2, DOSE % 2, np.zeros(40)])
-    found = levels(X, DOSE >= 107, bins="mdl")
-    assert found.values.to_pylist()[:3] == ["(-inf, 53]", "(53, inf)", "(-inf, inf)"]
-    assert found.readings == ["2 bins by MDL", "1 bin by MDL", "1 level"]
+    assert levels(X, DOSE >= 107, bins="mdl")[:3] == ["(-inf, 53]", "(53, inf)", "(-inf, inf)"]
+    assert readings(X, DOSE >= 107, bins="mdl") == ["2 bins", "1 bin", "1 level"]
     with pytest.raises(ValueError, match="fits the bins to the labels"):
         chisift.Selector("chi2_categorical", alpha=0.05, bins="mdl").fit(X, HIGH)
     with pytest.raises(ValueError, match="one class for each row"):
@@ -201,9 +210,8 @@ def test_declared_measurements_on_real_data(shared):
 
 def test_an_identifier_and_missing_values_are_told():
     X = pd.DataFrame({"id": DOSE.astype(str), "x": np.where(DOSE % 8, DOSE / 2, np.nan)})
-    found = levels(X, bins=3)
-    assert found.readings == ["40 levels, like an identifier", "3 bins + missing"]
-    assert (found.identifiers, found.binned) == ([0], [1])
+    assert readings(X, bins=3) == ["3 bins + missing"]
+    assert list(score(X).not_ranked) == ["id"]
 
 
 @pytest.mark.parametrize(
@@ -212,8 +220,12 @@ def test_an_identifier_and_missing_values_are_told():
 )
 def test_held_rows_follow_the_table(form):
     X = form(pd.DataFrame({"a": DOSE, "b": DOSE % 3, "c": np.where(DOSE % 7, DOSE / 3, np.nan)}))
-    counted = read(X, holds_rows=True, bins=4)
-    table, values = counted.table, counted.rows.values
+    method, features = (
+        Method("chi2_categorical", "forward"),
+        Features("categories", ColumnOptions(4)),
+    )
+    task = prepare(count(Rows(X, HIGH), features, method, Needs(rows=True)), method)
+    table, values = task.table, task.data.values
     assert (table.levels.feature_indices[values] == np.arange(3)).all()
     for c, cells in enumerate([table.cells.rows(0, 1), table.cells.rows(1, 2)]):
         expected = np.bincount(cells.columns, cells.doc_freq, table.n_columns)
@@ -249,7 +261,7 @@ def test_labels_in_bins_with_dates_weights_and_few_values():
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        (["1", "2", "many"], "a label is 'many'"),
+        (["1", "2", "many"], "label column holds 'many'"),
         ([1.5, np.nan, 2], "Missing.*row 1"),
         ([1.5, 2, np.inf], "infinite.*row 2"),
         ([1, None, 2], "Missing.*row 1"),

@@ -15,7 +15,7 @@ import chisift.pipeline
 from chisift.inputs import documents
 from chisift.listing.lists import has_top
 from chisift.scoring.registry import MEASURES, Counted
-from chisift.text import encoder
+from chisift.text import counting, encoder
 
 TEXTS = ["Goal, goal and café", None, "a late vote", "", "late goal", "vote on tax and café"] * 4
 LABELS = ["sport", "sport", "news", "news", "sport", "money"] * 4
@@ -24,7 +24,8 @@ WEIGHTS = [1, 2, 0, 3, 1, 2] * 4
 
 def contents(counts):
     tops = (counts.top(100, method, direction="both") for method in ("chi2_docs", "chi2_tokens"))
-    return counts.features.tolist(), counts.class_sizes.sum(), [top.to_dicts() for top in tops]
+    rows = [top.to_pandas().round(9).to_dict("records") for top in tops]
+    return counts.features.tolist(), counts.class_sizes.sum(), rows
 
 
 @pytest.mark.parametrize(
@@ -92,6 +93,7 @@ def test_threads_and_forgetting_chunks_change_nothing(posts, monkeypatch):
 
     expected = top(1)
     monkeypatch.setattr(documents, "_PIECES_A_BATCH", 4)
+    monkeypatch.setattr(counting, "_WAITING_WORDS", 1 << 18)
     monkeypatch.setattr(encoder, "_CACHE_BYTES", 0)
     assert top(5) == expected
 
@@ -124,6 +126,7 @@ def test_memory_follows_the_vocabulary_not_the_corpus(posts, monkeypatch):
         return most
 
     monkeypatch.setattr(documents, "_PIECES_A_BATCH", 4)
+    monkeypatch.setattr(counting, "_WAITING_WORDS", 1 << 18)
     chisift.count_text(*posts)
     assert peak(12) < 1.3 * peak(3)
 
@@ -149,7 +152,7 @@ def test_a_vocabulary_past_the_budget_stops_an_endless_stream():
         ((TEXTS, LABELS[1:]), {}, "24 rows but 23 labels"),
         ((iter(TEXTS), LABELS[1:]), {}, "at least 24 rows but 23 labels"),
         ((iter(TEXTS), [*LABELS, "x"]), {}, "24 rows but 25 labels"),
-        ((TEXTS, iter([*LABELS, "x"])), {}, "24 rows but more labels"),
+        ((TEXTS, iter([*LABELS, "x"])), {}, "24 rows but (25|more) labels"),
         ((TEXTS, iter([*LABELS[1:], None])), {}, "Missing label .* at row 23"),
         ((TEXTS, LABELS), {"sample_weight": [1]}, "24 rows but 1 weights"),
         (([], []), {}, "no texts"),

@@ -13,6 +13,7 @@ from scipy.stats import chi2_contingency
 from chisift import pipeline
 from chisift.inputs.rows import Rows
 from chisift.scoring.method import Method
+from chisift.sources import Features
 from chisift.strings import Strings
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families, shortlist_families
@@ -22,13 +23,13 @@ from chisift.text.reading import Reader
 
 def shortlisted(texts, y, analyzer):
     """Return the vocabulary, its families, and the matrix of both."""
-    options = pipeline.Options(Method("chi2_docs"), analyzer)
-    counted = pipeline.count(Rows(texts, y), options, keep_terms=True)
+    features = Features("text", analyzer=analyzer)
+    counted = pipeline.count(Rows(texts, y), features, Method("chi2_docs", "forward"))
     table = counted.table
     families = shortlist_families(
         table.names, table.cells, table.sizes, analyzer, multilabel=table.multilabel
     )
-    return table.names, families, families.appended_to(counted.matrix_of(None)).to_scipy()
+    return table.names, families, families.appended_to(counted.data.by_row).to_scipy()
 
 
 REFUNDS = ["refund me", "refunds", "refunded refunds", "card", "my card", "cards"], [*"aaabbb"]

@@ -24,7 +24,7 @@ LABELS = ["sport", "sport", "news", "news", "weather", "weather"]
 
 def test_it_equals_the_scikit_learn_pipeline(posts):
     theirs = make_pipeline(CountVectorizer(), SelectKBest(chi2, k=300)).fit(*posts)
-    ours = TextSelector("chi2", k=300).fit(*posts)
+    ours = TextSelector("chi2", k=300, exact=False).fit(*posts)
     assert ours.get_feature_names_out().tolist() == theirs.get_feature_names_out().tolist()
     assert (ours.transform(posts[0]) != theirs.transform(posts[0])).nnz == 0
     np.testing.assert_allclose(ours.scores_, theirs[1].scores_[theirs[1].get_support()], 1e-9)

@@ -87,6 +87,8 @@ def _numbers(
     known = [level for level in levels if level is not None]
     if column.quantity == Kind.TEXT and set(known) <= {"false", "true"}:
         known = ["false", "true"]
+    elif not any_order and (values.is_a(Kind.NUMBER) | values.is_a(Kind.MISSING)).all():
+        return column.numbers  # a categorical of counts
     elif not any_order:
         raise not_numbers(name, "text" if values.is_text.any() else "dates or times")
     elif column.quantity != Kind.TEXT:

@@ -268,10 +268,11 @@ def _encode_numbers(features: Array, kind: Kind, numbers: Floats, may_round: Fla
             # A sample never asks for more bits than its column, so it is a safe first guess.
             for sample in (column[:: n_rows // (4 * MOST_ROUNDED)], column):
                 dropped_bits[j] = bits_to_drop(sample) if may_round[features[j]] else 0
-                room = MOST_ROUNDED + 1 if dropped_bits[j] else most
+                room = MOST_ROUNDED + 2 if dropped_bits[j] else most
                 found, starts = _number(column[None], int(dropped_bits[j]), room, codes[j : j + 1])
                 if starts[-1] >= 0:
                     break
+            assert starts[-1] >= 0, "there is room for every number that is left, NaN and -0"
             parts.append(found)
         found, starts = np.concatenate(parts), offsets_of(np.array(list(map(len, parts))))
     values = Values.of_numbers(np.repeat(features, np.diff(starts)), kind, found)

@@ -42,6 +42,8 @@ class _Part(NamedTuple):
 class CategoricalBlock(Block):
     """Columns of any types, in a frame or an array. ``mask`` marks an array's missing values."""
 
+    names_values = True
+
     X: Any
     mask: Flags | None
     names: list[str] | None

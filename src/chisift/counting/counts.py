@@ -26,6 +26,7 @@ class ClassCounts:
     data: Dataset | None = None
     #: What the user was warned of meanwhile.
     warnings: Sequence[str] = ()
+    covariate_names: tuple[str, ...] = ()
 
     @property
     def table(self) -> CountTable:
@@ -52,7 +53,7 @@ class ClassCounts:
 
     def detached(self) -> "ClassCounts":
         """Return the counts alone, without any hold on the rows."""
-        return ClassCounts(tuple(table.detached() for table in self.tables), None, self.warnings)
+        return replace(self, tables=tuple(table.detached() for table in self.tables), data=None)
 
 
 def has_sampling_weights(table: CountTable) -> bool:
@@ -92,10 +93,11 @@ def count_batches(datasets: Iterable[Dataset], needs: Needs) -> ClassCounts:
         )
         for i, table in enumerate(tables)
     )
+    counts = ClassCounts(tables, covariate_names=last.covariate_names)
     if not needs.rows:
-        return ClassCounts(tables)
+        return counts
     labels = stacked(kept) if n_batches > 1 else last.labels
-    return ClassCounts(tables, replace(last, blocks=blocks, labels=labels))
+    return replace(counts, data=replace(last, blocks=blocks, labels=labels))
 
 
 def add_counts(parts: Sequence[ClassCounts]) -> ClassCounts:

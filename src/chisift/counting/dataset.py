@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from chisift.inputs.matrices import Compressed
 
 class Block(ABC):
     """Features of one kind in a batch of rows: counts, categories or text."""
+
+    #: Whether the features' names are taken from the rows, as words and levels are.
+    names_values: ClassVar[bool] = False
 
     @abstractmethod
     def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
@@ -73,6 +77,7 @@ class Dataset:
     #: Each row's stratum and group, as its class in a finer partition: see `counting.units`.
     units: EncodedLabels | None = None
     has_sampling_weights: bool = False
+    covariate_names: tuple[str, ...] = ()
 
     @property
     def values(self) -> Compressed | Array:
@@ -93,15 +98,21 @@ class Dataset:
         return Compressed(indptr, read_only(indices), read_only(data), (n_rows, n_columns))
 
     def auxiliary_labels(self) -> dict[str, EncodedLabels]:
-        """Return the other ways to count these rows that a valid test needs, by name."""
+        """Return the other ways to count these rows that a test or a report needs, by name."""
         labels = self.labels
         others = {} if self.units is None else {UNITS: self.units}
-        if self.has_sampling_weights and labels.weights is not None:
-            weights = labels.weights
+        if (weights := labels.weights) is None:
+            return others
+        if self.has_sampling_weights:
             for power, name in WEIGHT_POWERS.items():
                 others[name] = replace(labels, weights=(weights > 0) * weights**power)
+        elif self.blocks[0].names_values:
+            # A report names a value only if several rows have it, whatever they weigh.
+            others[ROWS] = replace(labels, weights=(weights > 0) * 1.0)
         return others
 
 
 #: The names of the tables that are counted with powers of sampling weights, which files store.
 WEIGHT_POWERS = {power: f"weight_power_{power}" for power in (0, 2, 3, 4)}
+#: The name of the table in which each row counts once, beside one with frequency weights.
+ROWS = "rows"

@@ -9,12 +9,9 @@ from sklearn.base import BaseEstimator
 
 from chisift import pipeline
 from chisift.arrays import Plain
-from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
-from chisift.inputs.frames import is_dask
 from chisift.inputs.labels import in_form, list_form
 from chisift.inputs.rows import Rows
-from chisift.inputs.streams import arrow_batches, is_stream
 from chisift.scoring.method import Method
 from chisift.sources import Features
 
@@ -48,19 +45,7 @@ class BaseSelector(BaseEstimator):  # type: ignore[misc]
         form = None if earlier is None else self._label_form
         form = list_form(y) if form is None else form
         rows = replace(rows, y=in_form(y, form))
-        parts = (
-            replace(rows, X=X) for X in (arrow_batches(rows.X) if is_stream(rows.X) else [rows.X])
-        )
-        needs: Needs = replace(method.needs, rows=False)
-        counts = pipeline.count(
-            rows if is_dask(rows.X) else parts, features, method, needs
-        ).detached()
-        if earlier is None:
-            return counts, form
-        if earlier.table.kind != "text":  # scikit-learn has checked that the columns are the same
-            named = counts.table.each(lambda table: replace(table, names=earlier.table.names))
-            counts = replace(counts, tables=(named, *counts.tables[1:]))
-        return pipeline.add([earlier, counts], method.memory_limit), form
+        return pipeline.count_more(earlier, rows, features, method), form
 
     def __getstate__(self) -> Plain:
         from chisift.estimators.pickling import selector_state

@@ -120,11 +120,11 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
     for j, cuts in edges.items():
         run = np.flatnonzero((levels.feature_indices == j) & levels.keys.is_quantity)
         places = np.searchsorted(cuts, tops[run])
-        marks[run[:-1]], tops[run], is_cut[j] = (
-            np.diff(places) > 0,
-            np.append(cuts, np.inf)[places],
-            True,
-        )
+        marks[run[:-1]], is_cut[j] = np.diff(places) > 0, True
+        tops[run] = np.append(cuts, np.inf)[places]
+        # Between two neighbouring floats lies one value, which is named as such.
+        is_alone = np.isin(np.nextafter(tops[run[1:]], -np.inf), cuts) & (tops[run[1:]] < np.inf)
+        marks[run[:-1][is_alone & (marks[run[:-1]] > 0)]] = BELOW_A_TIE
     if is_tried.any():
         by_bins = _log10_p(_cut(unbinned, marks, tops, is_cut), missing, combine)
         is_cut &= ~is_tried | (by_bins <= _log10_p(unbinned, missing, combine))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array
+from chisift.counting.counts import has_sampling_weights
 from chisift.counting.table import CountTable
 from chisift.errors import UsageError
 from chisift.measures.chaid import merge_levels
@@ -20,7 +21,7 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
     assert levels is not None
     counts = doc_freq_of(table.cells).to_scipy(table.n_columns).tocsc()
     # The test is of rows, whatever the scale of sampling weights.
-    scale = table.n_rows / table.weight if table.auxiliary or (table.sizes % 1).any() else 1.0
+    scale = table.n_rows / table.weight if has_sampling_weights(table) else 1.0
     leaders, titles = np.arange(table.n_columns), dict[int, str]()
     for j in features.tolist():
         at = np.arange(*levels.starts[j : j + 2])

@@ -65,7 +65,7 @@ class TopFeatures(Listed):
         from chisift.report.findings import quotable, required
         from chisift.report.ranking import write_ranking
 
-        write_ranking(path, required(self._analysis), None, quotable(texts, labels))
+        write_ranking(path, required(self._analysis), self._lists, quotable(texts, labels))
 
     def _printed(self) -> Printed:
         return printed_lists(self._lists, self._analysis)

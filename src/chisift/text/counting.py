@@ -41,6 +41,8 @@ _WAITING_WORDS = 1 << 23
 class TextBlock(Block):
     """Documents, and the rules that find their terms."""
 
+    names_values = True
+
     #: Gives the documents afresh, in the batches that are held in memory together.
     batches: Callable[[], Iterable[list[Piece]]]
     analyzer: Analyzer
