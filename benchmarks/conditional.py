@@ -1,36 +1,85 @@
-"""What the score test costs."""
+"""What covariates cost, and choosing features one after another."""
 
 from functools import partial
 
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.feature_selection import SelectKBest, chi2
-from sklearn.pipeline import make_pipeline
+import numpy as np
+import pandas as pd
+import scanpy
+from scipy import sparse
 
 import chisift
 from benchmarks import data
-from benchmarks.tables import faster, headline, within
-from benchmarks.timing import race
+from benchmarks.tables import faster, headline, megabytes, within
+from benchmarks.timing import allocated, race
 
 _N_REAL, _RATE = 10, 0.05
 
 
 def rows():
-    texts, labels = data.corpus("20news")
-    ours = chisift.TextSelector(k=1000, combine="forward")
-    theirs = make_pipeline(CountVectorizer(), SelectKBest(chi2, k=1000))
-    times, _ = race(*(partial(each.fit, texts, labels) for each in (ours, theirs)))
-    row = faster("`forward`, 1,000 terms of 20 Newsgroups", times[0], "scikit-learn", times[1], 2)
-    yield headline("The same choice by `forward`, `fit` only", row)
+    yield _donors()
+    yield from _populations()
+    yield from _many_strata()
+    yield from _one_after_another()
 
+
+def _donors():
+    cells = pd.read_parquet(data.FOLDER / "cells.parquet")
+    kind, donor = cells.pop("cell_type").to_numpy(), cells.pop("donor").to_numpy()
+    repeated = np.arange(50_000) % len(cells)
+    X, y = sparse.csr_matrix(cells.to_numpy(np.float32))[repeated], kind[repeated]
+    annotated = scanpy.AnnData(X.log1p(), obs={"cell_type": pd.Categorical(y)})
+    times, _ = race(
+        partial(chisift.Selector("chi2_docs", alpha=_RATE).fit, X, y, given=donor[repeated]),
+        partial(scanpy.tl.rank_genes_groups, annotated, "cell_type", method="wilcoxon"),
+    )
+    work = "`alpha` given 8 donors, 50,000 cells"
+    return headline(work, faster(work, times[0], "scanpy's Wilcoxon test", times[1], 5))
+
+
+def _populations():
     X, (y,), population = data.two_populations(_N_REAL, 1)
+    ancestry = population + np.random.default_rng(0).normal(0, 0.1, len(y))
     for method in ("chi2_trend", "chi2_docs", "chi2_categorical"):
-        fit = chisift.Selector(method, alpha=_RATE).fit
-        times, _ = race(partial(fit, X, y, given=population), partial(fit, X, y))
-        work = f"`{method}` with `given` and `alpha`, 2,000 × 10,000"
-        yield within(work, times[0], "no `given`", times[1], 5)
-        times, _ = race(*(partial(_pvalues, X, y, method, given) for given in (population, None)))
-        yield within("the same, scores and p-values only", times[0], "no `given`", times[1], 5)
+        fit = partial(chisift.Selector(method, alpha=_RATE).fit, X, y)
+        covariates = {
+            "strata": population,
+            "a measurement": ancestry,
+            "both": {"population": population, "ancestry": ancestry},
+        }
+        (plain, *times), _ = race(fit, *(partial(fit, given=each) for each in covariates.values()))
+        for name, time in zip(covariates, times, strict=True):
+            work = f"`{method}` with `alpha`, 2,000 × 10,000, given {name}"
+            yield within(work, time, "no `given`", plain, 5)
 
 
-def _pvalues(X, y, method, given):
-    return chisift.score(X, y, method, given=given).pvalue
+def _many_strata():
+    X, y = data.zipf(100_000, 50_000, 3_000_000), data.labels(100_000, 2)
+    stratum, age = np.arange(len(y)) // 50, np.random.default_rng(0).random(len(y))
+    fit = partial(chisift.Selector("chi2_docs", alpha=_RATE).fit, X, y)
+    n_bytes = X.data.nbytes + X.indices.nbytes
+    for name, given in (("alone", stratum), ("and a measurement", {"site": stratum, "age": age})):
+        fit(given=given)  # so that compiling is not counted
+        work = f"100,000 rows in 2,000 strata {name}, extra memory"
+        extra = allocated(partial(fit, given=given))
+        yield within(work, extra, "the matrix", n_bytes, 3, megabytes)
+
+
+def _one_after_another():
+    table = pd.DataFrame(np.random.default_rng(0).random((200_000, 20)))
+    matrix = data.dense(50_000, 400, "float64")
+    for X, n_classes, method, combine, k in (
+        (table, 3, "chi2_categorical", "forward", 20),
+        (matrix, 4, "chi2_docs", "forward", 50),
+        (matrix, 4, "chi2_trend", "forward", 50),
+        (matrix, 4, "chi2_docs", "cover", 200),
+        (matrix, 4, "chi2", "cover", 200),
+    ):
+        y = data.labels(len(X), n_classes)
+        ours, plain = (
+            partial(chisift.Selector(method, k, combine=way).fit, X, y) for way in (combine, None)
+        )
+        times, _ = race(ours, plain)
+        work = f"`{method}` by `{combine}`, {k} of {X.shape[0]:,} × {X.shape[1]}"
+        yield within(work, times[0], "each feature alone", times[1])
+        n_bytes = np.asarray(X).nbytes
+        yield within("the same, extra memory", allocated(ours), "the input", n_bytes, 2, megabytes)

@@ -26,13 +26,13 @@ def rows():
 
     docs = partial(chisift.score, X, y, "chi2_docs")
     calls = (
+        lambda: docs(exact=False).pvalue,
         lambda: docs().pvalue,
-        lambda: docs(exact=True).pvalue,
         lambda: docs().select(alpha=0.05),
     )
     (plain, exact, alpha), _ = race(*calls, rounds=15)
-    yield within("`exact=True`", exact, "`chi2_docs`", plain, 3)
-    yield within("`alpha=0.05`", alpha, "`chi2_docs`", plain, 3)
+    yield within("`chi2_docs` with p-values", exact, "`exact=False`", plain, 3)
+    yield within("`alpha=0.05`", alpha, "`exact=False`", plain, 3)
 
     columns = np.random.default_rng(0).choice(X.shape[1], 2000, replace=False)
     sample = (X[:, columns] > 0).astype(np.int64)

@@ -55,7 +55,7 @@ def _counting(texts, labels):
     def top(**options):
         return chisift.count_text(texts, labels, **options).top(20)
 
-    row = _top("`count_text(...).top(20)`", texts, labels, 20)
+    row = _top("`count_text(...).top(20)`", texts, labels, 25)
     yield headline("`count_text(...).top(20)`, the posts", row)
     times, (ours, theirs) = race(top, partial(peers.polars_top, texts, labels, 20))
     np.testing.assert_allclose(
@@ -97,10 +97,17 @@ def _selecting(texts, labels):
         "`TextSelector(k=1000).fit_transform`, the posts",
         _once(theirs.fit_transform, texts, labels),
     )
-    yield headline(work, faster(work, default, "scikit-learn", once[0], 12))
+    yield headline(work, faster(work, default, "scikit-learn", once[0], 16))
     work = "The same, beside the fastest vectoriser"
     yield headline(work, faster(work, default, "lenlp, with no selection", rust, 2))
     yield within('the same with `k="all"`', every, "k = 1,000", default, 2)
+    for work, families, target in (
+        ("The same choice by `forward`", False, 5),
+        ("The same with families of words", True, 3),
+    ):
+        forward = chisift.TextSelector(combine="forward", families=families)
+        (time,), _ = race(partial(forward.fit_transform, texts, labels))
+        yield headline(work, faster(work, time, "scikit-learn", once[0], target))
 
     theirs = CountVectorizer(vocabulary=ours.get_feature_names_out())
     peer = "`CountVectorizer` with the chosen terms"

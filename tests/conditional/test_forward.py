@@ -54,7 +54,7 @@ def test_copies_of_a_feature_that_separates_the_classes_add_nothing(method):
 def test_the_first_score_is_pearsons(labels):
     X, y = planted(2, labels=labels)
     X[:, 0] += X[:, 1]
-    plain = chisift.score(X, y, "chi2_categorical")
+    plain = chisift.score(X, y, "chi2_categorical", exact=False)
     ours = chisift.score(X, y, "chi2_categorical", combine="forward")
     assert ours.to_pandas()["feature"][0] == plain.to_pandas()["feature"][0]
     assert ours.to_pandas()["score"][0] == pytest.approx(plain.to_pandas()["score"][0])

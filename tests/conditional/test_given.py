@@ -12,8 +12,14 @@ import statsmodels.api as sm
 from scipy import sparse, special, stats
 
 import chisift
+from chisift import pipeline
 from chisift.inputs.covariates import Covariates, design
+from chisift.inputs.rows import Rows
+from chisift.measures.conditional import class_tests
 from chisift.measures.logistic import Model
+from chisift.preparation import prepare
+from chisift.scoring.method import Method
+from chisift.sources import Features
 
 BERKELEY = [
     (512, 313, 89, 19),
@@ -97,7 +103,7 @@ def test_several_labels_take_the_best():
 def test_a_constant_covariate_changes_no_score():
     X, y, *_ = confounded(2)
     for method in ("chi2_docs", "chi2_categorical"):
-        ours = chisift.score(X, y, method, given=["same"] * len(y))
+        ours = chisift.score(X, y, method, given=np.full(len(y), 0.5))
         np.testing.assert_allclose(ours.score, chisift.score(X, y, method).score)
 
 
@@ -126,15 +132,14 @@ def test_covariates_in_any_container_and_however_collinear(container):
     assert ours.score[0] == pytest.approx(1.52460666)
 
 
-def test_dates_and_many_whole_numbers_are_measurements():
+def test_dates_and_huge_numbers_are_measurements():
     X, y, given, *_ = confounded(4, n=1000)
-    age = given.age.to_numpy().astype(int)
+    age = (given.age.to_numpy() * 100).astype(int)
     expected = chisift.score(X, y, "chi2_docs", given=age * 1e200).score
     assert expected[0] == pytest.approx(reference(X[:, :1] > 0, y, age[:, None]))
     dates = np.datetime64("2020-01-01") + age
     np.testing.assert_allclose(chisift.score(X, y, "chi2_docs", given=dates).score, expected)
-    with pytest.warns(UserWarning, match="taken as a measurement"):
-        np.testing.assert_allclose(chisift.score(X, y, "chi2_docs", given=age).score, expected)
+    np.testing.assert_allclose(chisift.score(X, y, "chi2_docs", given=age).score, expected)
 
 
 @pytest.mark.parametrize(
@@ -143,10 +148,10 @@ def test_dates_and_many_whole_numbers_are_measurements():
         (lambda y: y, "tells the classes apart"),
         (lambda y: y * 3 + np.linspace(0, 2.9, len(y)), "tells the classes apart"),
         (lambda y: y[1:], "299 values for 300 rows"),
-        (lambda y: "site", "must hold the covariates' values"),
-        (lambda y: {"age": np.where(np.arange(len(y)) == 7, np.nan, 1.0)}, "'age'.*row 7"),
-        (lambda y: np.arange(len(y)).astype(str), "identifier"),
-        (lambda y: [1, "a"] * (len(y) // 2), "mixed"),
+        (lambda y: "site", "must hold a value for each row"),
+        (lambda y: {"age": np.where(np.arange(len(y)) == 7, np.nan, 1.5)}, "'age'.*row 7"),
+        (lambda y: [f"row {i}" for i in range(len(y))], "identifier"),
+        (lambda y: pd.Series([[1]] * len(y)), "lists"),
     ],
 )
 def test_unusable_covariates(given, message):
@@ -160,7 +165,7 @@ def test_nearly_collinear_covariates_keep_the_degrees_of_freedom(seed):
     rng = np.random.default_rng(seed)
     level, y, age = rng.integers(0, 4, 400), rng.random(400) < 0.4, rng.normal(size=400)
     X = level.astype(str)[:, None]
-    apart = chisift.score(X, y, "chi2_categorical", given={"a": age, "b": 1.0 * level})
+    apart = chisift.score(X, y, "chi2_categorical", given={"a": age, "b": 0.1 * level})
     close = chisift.score(X, y, "chi2_categorical", given={"a": age, "b": age + 1e-5 * level})
     assert close.df.tolist() == apart.df.tolist() == [2]
     np.testing.assert_allclose(close.score, apart.score, 1e-6)
@@ -176,10 +181,10 @@ def test_an_unfinished_fit_does_not_pass_its_own_terms_off_as_findings():
 @pytest.mark.parametrize("seed", [15, 113, 240, 246])
 def test_separation_is_found_beside_rare_levels(seed):
     rng = np.random.default_rng(seed)
-    number, (a, b) = rng.permutation(80) * 1.0, rng.geometric(0.5, (2, 80)).astype(str)
-    X, given = rng.random((80, 1)) < 0.5, {"number": number, "a": a, "b": b}
+    dose, (a, b) = rng.permutation(80) + 0.5, rng.geometric(0.5, (2, 80)).astype(str)
+    X, given = rng.random((80, 1)) < 0.5, {"dose": dose, "a": a, "b": b}
     with pytest.raises(ValueError, match="tells the classes apart"):
-        chisift.score(X, number >= 44, "chi2_docs", given=given)
+        chisift.score(X, dose >= 44, "chi2_docs", given=given)
 
 
 def one_far_value(label, value):
@@ -296,12 +301,13 @@ def test_trend_says_where_a_bad_value_is(form, combine, value, said, row):
         chisift.score(form(X), y, "chi2_trend", combine=combine)
 
 
-def test_a_plain_trend_has_the_textbook_p_and_alpha_a_valid_one():
+def test_a_plain_trend_has_a_valid_p_and_on_request_the_textbook_one():
     x, y = np.c_[[1, 2, 3, 4] * 2], [1] * 4 + [0] * 4
-    scores = chisift.score(x, y, "chi2_trend", sample_weight=[83, 90, 129, 70, 3, 3, 7, 12])
+    weights = [83, 90, 129, 70, 3, 3, 7, 12]
+    scores = chisift.score(x, y, "chi2_trend", sample_weight=weights, exact=False)
     assert scores.pvalue[0] == pytest.approx(stats.chi2.sf(8.22492229, 1))
     once = chisift.score(np.c_[np.arange(1000) == 0], np.arange(1000) < 20, "chi2_trend")
-    assert (once.pvalue[0] < 1e-10, once.low_expected[0]) == (True, True)
+    assert once.pvalue[0] >= 0.02 * (1 - 1e-9)
     assert not len(once.select(alpha=0.001))
 
 
@@ -341,7 +347,7 @@ def test_too_many_measurements_for_the_memory():
 def test_a_missing_value_leaves_its_row_out_for_that_feature(form, stratum_size):
     X, y, given, _, rng = confounded(12)
     X = X * rng.random(X.shape) + (y[:, None] & (rng.random(X.shape) < 0.2))
-    given["stratum"] = (np.arange(len(y)) // stratum_size).astype(str)
+    given["stratum"] = pd.Categorical(np.arange(len(y)) // stratum_size)
     X[(given.age > 50) & (y == 1), :2], X[::2, 2], X[:, 3] = np.nan, np.nan, np.nan
     ours = chisift.score(form(X), y, "chi2_trend", given=given)
     for j in (0, 1, 2, 4):
@@ -350,3 +356,24 @@ def test_a_missing_value_leaves_its_row_out_for_that_feature(form, stratum_size)
         assert ours.score[j] == pytest.approx(alone.score[0])
         assert ours.pvalue[j] == pytest.approx(alone.pvalue[0], rel=0.2)
     assert ours.score[3] == 0
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_effect_is_one_newton_step_towards_the_log_odds_ratio(sign):
+    X, y, given, known, rng = confounded(13, n=2000)
+    x = sign * (X[:, 0] + y * (rng.random(len(y)) < 0.1)) + 2
+    null = sm.Logit(y, sm.add_constant(known)).fit(disp=0).params
+    full, start = sm.Logit(y, np.c_[sm.add_constant(known), x]), np.r_[null, 0]
+    covariance = np.linalg.inv(-full.hessian(start))
+    step, error = (covariance @ full.score(start))[-1], covariance[-1, -1] ** 0.5
+    method = Method("chi2_trend", conditional=True)
+    counts = pipeline.count(
+        Rows(np.c_[x, np.ones(len(y))], y, given=given), Features("matrix"), method
+    )
+    (test,) = class_tests(prepare(counts, method), [1])
+    varying, constant = np.transpose(test.effect(np.arange(2)))
+    np.testing.assert_allclose(
+        varying * np.log(2), step + error * stats.norm.ppf([0.5, 0.025, 0.975]), 1e-4
+    )
+    assert np.sign(varying[0]) == np.sign(test.score_vector[0]) == sign
+    assert np.isnan(constant).all()

@@ -98,7 +98,9 @@ def test_a_function_of_the_measurement_is_no_finding_in_thousands_of_small_strat
 def test_levels_that_the_strata_explain_lose_their_degrees_of_freedom(n_strata):
     y, given, _, rng = matched([30] * n_strata, base=0)
     extra = (given.stratum == "0") & (rng.random(len(y)) < 0.5)
-    X = pd.DataFrame({"copy": given.stratum, "finer": given.stratum.astype(str).where(~extra, "new")})
+    X = pd.DataFrame(
+        {"copy": given.stratum, "finer": given.stratum.astype(str).where(~extra, "new")}
+    )
     ours = chisift.score(X, y, "chi2_categorical", given=given)
     expected = chisift.score(extra.to_numpy()[:, None], y, "chi2_docs", given=given).score[0]
     np.testing.assert_allclose(ours.score, [0, expected], 1e-7)

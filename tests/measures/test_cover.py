@@ -5,7 +5,6 @@ import pytest
 from scipy import sparse
 
 import chisift
-import chisift.pipeline
 from chisift import pipeline
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.registry import MEASURES, Counted
@@ -92,7 +91,8 @@ def corpus():
 @pytest.mark.parametrize("k", [0, 1, 25, 70])
 def test_the_terms_kept_are_the_start_of_the_whole_order(corpus, combine, k):
     X = chisift.TextSelector(k="all").fit_transform(*corpus)
-    whole = chisift.score(X, corpus[1], "info_gain", combine, k=k)
+    options = {"k": k} if combine == "cover" else {}
+    whole = chisift.score(X, corpus[1], "info_gain", combine, **options)
     selector = chisift.TextSelector("info_gain", k, combine=combine).fit(*corpus)
     np.testing.assert_array_equal(
         selector.scores_[selector.ranking_], whole.score[whole.ranking[:k]]
@@ -100,7 +100,7 @@ def test_the_terms_kept_are_the_start_of_the_whole_order(corpus, combine, k):
 
 
 def test_discounts_end_early_only_if_every_feature_is_kept(monkeypatch):
-    monkeypatch.setattr(pipeline, "ORDERED", 7)
+    monkeypatch.setattr(pipeline, "CHOSEN", 7)
     X, y, _ = data(1)
     for k, discounted in [("all", 7), (120, 7), (119, 119)]:
         selector = chisift.Selector("g2", k, combine="cover").fit(X, y)

@@ -78,7 +78,9 @@ class _Search:
     def __init__(self, task: Task, nulls: NullModels) -> None:
         table, self._n_threads = task.table, task.method.n_threads
         # Against the ridge, weights that sum to 1 would be no evidence at all.
-        weights = nulls.weights / min(nulls.weights[nulls.weights > 0].mean(), 1)
+        weights = nulls.weights
+        if (mean := weights[weights > 0].mean()) < 1:
+            weights = weights / mean
         kind = TablePredictors if table.levels else MatrixPredictors
         self.predictors = predictors = kind(FeatureMatrix(task), nulls.terms, weights)
         self._models = ClassModels(predictors, nulls, weights, self._n_threads)

@@ -28,10 +28,12 @@ class ClassModels:
         self._is_sampled, n_classes = nulls.is_sampled, len(nulls.modelled)
         self._y = np.array([nulls.members(c) for c in nulls.modelled], np.uint8)
         self._log_odds = np.empty(self._y.shape)
-        for c, fitted in enumerate(nulls.fits(nulls.modelled)):
-            self._log_odds[c] = fitted.log_odds
-        del fitted  # it holds several numbers a row
         sizes = np.array([(weights * y).sum() for y in self._y])
+        if self._terms.is_constant:
+            self._log_odds[:] = np.log(sizes / (weights.sum() - sizes))[:, None]
+        else:
+            for c, fitted in enumerate(nulls.fits(nulls.modelled)):
+                self._log_odds[c] = fitted.log_odds
         self._weights = self._balanced(weights, sizes) if predictors.are_terms else weights
         self._features = [np.empty(0, np.int64) for _ in range(n_classes)]
         self._slopes = [np.empty(0) for _ in range(n_classes)]
