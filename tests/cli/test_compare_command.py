@@ -47,3 +47,24 @@ def test_the_table_for_people(chisift, flags):
 def test_a_table_is_compared_by_the_methods_for_columns(chisift):
     line = "compare patients.csv --label outcome -k 1 --format csv"
     assert chisift(line).frame.method.tolist()[:2] == ["all", "chi2_categorical"]
+
+
+def test_groups_and_families_reach_the_library(chisift, news):
+    news = news.assign(desk=[f"desk {row % 8}" for row in range(len(news))])
+    news.to_csv("desks.csv", index=False)
+    found = chisift(
+        "compare desks.csv --text headline --label topic --groups desk --families --strip-markup "
+        "--methods chi2_docs -k 5 --folds 2 --format csv"
+    )
+    options = {"groups": news.desk, "families": True, "strip_markup": True}
+    assert_same(found.frame, compare(news.headline, news.topic, "chi2_docs", 5, cv=2, **options))
+
+
+def test_a_table_with_free_text_is_compared_whole(chisift, news):
+    table = news[["headline", "topic"]].assign(
+        desk=news.topic.str[0], story_id=[f"s{row}" for row in range(len(news))]
+    )
+    table.to_csv("whole.csv", index=False)
+    found = chisift("compare whole.csv --label topic -k 4 --folds 2 --format csv")
+    assert_same(found.frame, compare(table, "topic", k=4, cv=2))
+    assert "Not used: 'story_id'" in found.err

@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import dask
 import dask.array as da
@@ -11,9 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import chisift
-from chisift.counting.plan import Pass
+from chisift.counting.cells import Needs
 from chisift.distributed.blocks import aligned
-from chisift.distributed.tree import Part
+from chisift.distributed.tree import Part, count_part
+from chisift.inputs.rows import Rows
+from chisift.scoring.method import Method
+from chisift.sources import Features
 
 BLOCKS = [np.asarray, sparse.csr_array, sparse.csc_matrix, pydata.COO.from_numpy]
 CHUNKS = [(60, 7), (5, 7), (60, 2), (25, 3), ((0, 20, 0, 0, 40, 0), (3, 0, 4))]
@@ -102,7 +106,7 @@ def test_partial_fit_takes_dask_batches(data):
     assert_allclose(selector.partial_fit(lazy(X[30:], 9), y[30:]).scores_, chisift.chi2(X, y)[0])
 
 
-def test_partial_fit_cuts_dask_blocks_at_the_first_batchs_bins(data):
+def test_partial_fit_adds_the_floats_of_dask_blocks(data):
     X, y = data[0] + np.outer(data[2], np.arange(7)), data[1]
     found, expected = (
         chisift.Selector("cramers_v", 2, bins=3).partial_fit(X[::2], y[::2]).partial_fit(more, y)
@@ -121,12 +125,19 @@ def test_a_source_with_a_layer_for_each_block_is_read_once():
     source = da.concatenate(
         [da.from_delayed(dask.delayed(read)(i), (1, 3), int) for i in range(99)]
     )
-    assert chisift.count(source[:, :2], source[:, 2]).class_sizes.tolist() == [50, 49]
+    counts = chisift.count(source[:, :2], source[:, 2], categorical=False)
+    assert counts.class_sizes.tolist() == [50, 49]
     assert sorted(reads) == list(range(99))
 
 
 @pytest.mark.parametrize(
-    "fit", [chisift.chi2, chisift.score, chisift.count, chisift.Selector(k=2).fit_transform]
+    "fit",
+    [
+        chisift.chi2,
+        partial(chisift.score, method="chi2"),
+        partial(chisift.count, categorical=False),
+        chisift.Selector("chi2", 2).fit_transform,
+    ],
 )
 def test_rows_and_labels_from_one_source_are_read_once(fit, data):
     (X, y, weights), reads = data, []
@@ -166,7 +177,8 @@ def test_a_bad_label_or_weight_is_placed_in_the_whole(wrap, data):
     ("call", "message"),
     [
         (lambda X, y: chisift.score(X, y, "term_strength"), "needs all the rows at once"),
-        (lambda X, y: chisift.score(X, y, "chi2_docs", given=y), "all the rows"),
+        (lambda X, y: chisift.score(X, y, "chi2_docs", given=np.arange(60) / 7), "all the rows"),
+        (lambda X, y: chisift.score(X, y, "chi2", groups=np.arange(60) // 2), "rows"),
         (lambda X, y: chisift.compare(X, y), "all the rows at once"),
         (lambda X, y: chisift.chi2(X[:0], y[:0]), "no rows"),
         (lambda X, y: chisift.chi2(X[:, :0], y), "no columns"),
@@ -187,23 +199,27 @@ def test_what_cannot_be_done_is_said(call, message, data):
 
 
 @pytest.mark.parametrize("height", [3, 30, 60])
-def test_floats_that_need_bins_are_refused_by_their_column(height, data):
+def test_floats_are_cut_at_the_quantiles_of_all_the_rows(height, data):
     X, y, weights = data
     X = np.column_stack([X, weights])
-    with pytest.raises(ValueError, match=r"Column 7 holds floats.*Cut it into bins first"):
-        chisift.count(lazy(X, (height, 3)), y, categorical=True)
+    found, expected = (
+        chisift.count(each, y, categorical=True).score() for each in (lazy(X, (height, 3)), X)
+    )
+    assert_allclose(found.score, expected.score)
+    assert_allclose(found.pvalue, expected.pvalue)
 
 
-def test_a_table_from_unaligned_read_only_buffers_is_fit_for_the_kernels(posts):
-    counts, buffers = chisift.count_text(posts["text"], posts["label"]), []
-    message = pickle.dumps(Part(counts._table), protocol=5, buffer_callback=buffers.append)
+def test_counts_from_unaligned_read_only_buffers_are_fit_for_the_kernels(posts):
+    rows, buffers = Rows(posts["text"], posts["label"]), []
+    sent = Part(count_part([rows], Features("text"), Method("chi2_docs"), Needs()))
+    message = pickle.dumps(sent, protocol=5, buffer_callback=buffers.append)
     part = pickle.loads(message, buffers=[memoryview(b"." + bytes(b))[1:] for b in buffers])
-    arrays = [*vars(part.table.cells).values(), *vars(part.table.names).values(), part.table.sizes]
+    table = part.counts.table
+    arrays = [*vars(table.cells).values(), table.names.data, table.names.offsets, table.sizes]
     assert all(array.flags.aligned and array.flags.writeable for array in arrays)
+    counts = chisift.count_text(rows.X, rows.y)
     more = chisift.count_text(["new words"], ["news"])
-    assert (chisift.Counts(Pass(part.table)) + more).top().to_dicts() == (
-        counts + more
-    ).top().to_dicts()
+    assert (chisift.Counts(part.counts) + more).top().to_dicts() == (counts + more).top().to_dicts()
     assert dask.sizeof.sizeof(part) > 20 * counts.n_features
 
 

@@ -92,17 +92,16 @@ def test_a_large_array_does_not_pile_up_on_the_workers(labels, client, tmp_path)
 
 
 def test_the_default_budget_is_half_of_the_workers_limit(client):
-    def plan_on_worker():
+    def method_on_worker():
         from distributed import get_worker
 
         from chisift.distributed.tree import for_this_worker
-        from chisift.text.analyzer import Analyzer
-        from chisift.text.counting import TextPlan
+        from chisift.scoring.method import Method
 
-        plan = for_this_worker(TextPlan(Analyzer()))
-        return plan.n_threads, get_worker().memory_manager.memory_limit / plan.memory_limit
+        method = for_this_worker(Method())
+        return method.n_threads, get_worker().memory_manager.memory_limit / method.memory_limit
 
-    assert client.submit(plan_on_worker).result() == (1, 2)
+    assert client.submit(method_on_worker).result() == (1, 2)
 
 
 def test_a_worker_killed_midway_changes_nothing(client, posts, tmp_path):

@@ -1,3 +1,4 @@
+import io
 import socket
 import subprocess
 import sys
@@ -42,7 +43,10 @@ def same(command, on_cluster):
             call("rank", *arguments, "--format", "csv") for call in (command, on_cluster)
         )
         assert (local[0], remote[0]) == (0, 0), (local[2], remote[2])
-        assert remote[1] == local[1]
+        # The last digits depend on the order of adding.
+        pd.testing.assert_frame_equal(
+            *(pd.read_csv(io.StringIO(run[1])) for run in (remote, local))
+        )
         return remote[2]
 
     return check
@@ -93,10 +97,30 @@ def test_the_first_table_decides_the_columns(same):
     same(*written(first, second), "--label", "y", "--exclude", "sky", "--method", "chi2")
 
 
+@pytest.mark.parametrize(
+    "flags",
+    ["", "--given site", "--groups agent", "--weight w", "--exclude body --combine forward"],
+)
+def test_tables_with_floats_and_free_text(flags, posts, same):
+    table = posts.rename(columns={"text": "body", "weight": "w"}).assign(
+        spend=[row**2 % 37 / 7 + row / 9 for row in range(60)],
+        site=list("abc") * 20,
+        agent=[f"agent {row // 4}" for row in range(60)],
+    )
+    files = written(*(table[start::3] for start in range(3)))
+    same(*files, "--label", "label", "--top", "3", *flags.split())
+
+
+def test_spellings_of_a_label_are_joined_across_files(same):
+    files = written({"n": [1, 1, 2], "y": ["Yes", "Yes", "No"]}, {"n": [1, 2], "y": ["yes", "No"]})
+    assert "2 classes" in same(*files, "--label", "y")
+
+
 def test_svmlight_files_of_different_widths(same, tmp_path):
     (tmp_path / "a.svm").write_text("1 1:2 2:2\n2 1:1\n")
     (tmp_path / "b.svm").write_text("1 0:2 4:1\n2 3:5\n")
     same("a.svm", "b.svm", "--overall", "--method", "chi2_docs")
+    same("a.svm", "b.svm", "--overall", "--method", "chi2")
 
 
 @pytest.mark.parametrize(
@@ -105,7 +129,6 @@ def test_svmlight_files_of_different_widths(same, tmp_path):
         ({"n": [1, -1], "y": ["a", "b"]}, ["--method", "chi2"], "at row 4, column 'n'"),
         ({"m": [1, 2], "y": ["a", "b"]}, [], "1.csv: there is no column 'n'"),
         ({"n": [1, 2], "z": ["a", "b"]}, [], "1.csv: there is no column 'y'"),
-        ({"n": [0.1, 0.2], "y": ["a", "b"]}, ["--bins", "2"], "Column 'n' holds floats"),
         ({"n": [1], "y": ["a"]}, ["--method", "term_strength"], "needs all the rows at once"),
         ({"n": [1], "y": ["a"]}, ["absent.csv"], "absent.csv does not exist"),
         ({"n": [1], "y": ["a"]}, ["-"], "cannot read standard input"),

@@ -24,7 +24,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import chisift
-from chisift import pipeline
+from chisift.evaluation.methods import RIVALS
 
 pytestmark = pytest.mark.slow
 
@@ -50,7 +50,8 @@ def assert_agrees(row, steps, X, y, cv=FOLDS):
 def selector_of(row, kind=chisift.TextSelector, **options):
     if row["method"] == "all":
         return kind("doc_freq", "all", **options | {"min_df": None})
-    method, _, combine = row["method"].partition(":")
+    method, _, combine = row["method"].removesuffix("+families").partition(":")
+    options |= {"families": True} if row["method"].endswith("+families") else {}
     return kind(method, row["k"], combine=combine or None, **options)
 
 
@@ -61,11 +62,12 @@ def selector_of(row, kind=chisift.TextSelector, **options):
         (["pmi", "doc_freq", "term_strength", "chi2_docs:round_robin"], {}),
         (["chi2_docs"], {"ngram_range": (1, 2), "stop_words": "english", "min_df": 3}),
         (["chi2"], {"binary": True, "min_df": 0.02}),
+        (["chi2_docs+families"], {"binary": True, "ngram_range": (1, 2), "strip_markup": True}),
     ],
 )
 def test_texts(methods, options, news):
     result = chisift.compare(*news, methods, [20, 100], cv=3, **options)
-    assert len(result) == 1 + 2 * len(methods or pipeline.RIVALS)
+    assert len(result) == 1 + 2 * len(methods or [*RIVALS, "with families"])
     for row in result:
         assert_agrees(row, [selector_of(row, **options), TFIDF, SVM], *news)
 
@@ -203,5 +205,5 @@ def test_an_error_names_its_column():
         chisift.compare(frame, [0, 1] * 6, ["chi2"], cv=2)
     frame["id"] = [f"id{row}" for row in range(12)]
     many = pd.concat([frame.assign(id=frame.id + str(copy)) for copy in range(5)])
-    with pytest.warns(UserWarning, match="Column 'id'"):
-        chisift.compare(many, [0, 1] * 30, ["cramers_v"], cv=2)
+    (note,) = chisift.compare(many, [0, 1] * 30, ["cramers_v"], cv=2).notes
+    assert note.startswith("Not used: 'id'")

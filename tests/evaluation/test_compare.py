@@ -9,7 +9,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import MultinomialNB
 
 import chisift
-from chisift.counting.plan import Plan
+from chisift import pipeline
+from chisift.evaluation.methods import RIVALS
 
 TEXTS, LABELS = ["late goal", "late vote"] * 6, ["sport", "news"] * 6
 
@@ -23,18 +24,18 @@ def test_shuffled_labels_score_at_chance(news):
 
 
 def test_text_is_tokenised_once_and_each_fold_counted_once(news, monkeypatch):
-    tokenised, counted, count = [], [], Plan.count
+    tokenised, counted, count = [], [], pipeline.count
 
     def tokenizer(text):
         tokenised.append(text)
         return text.split()
 
-    def spy(plan, batches):
-        counted.extend(len(rows.y) for rows in batches)
-        return count(plan, batches)
+    def spy(rows, features, *options):
+        counted.extend([len(rows.y)] if features.kind == "matrix" else [])
+        return count(rows, features, *options)
 
-    monkeypatch.setattr(Plan, "count", spy)
-    chisift.compare(iter(news[0]), iter(news[1]), k=[5, 10], cv=3, tokenizer=tokenizer)
+    monkeypatch.setattr(pipeline, "count", spy)
+    chisift.compare(iter(news[0]), iter(news[1]), RIVALS, [5, 10], cv=3, tokenizer=tokenizer)
     del tokenised[0]  # a sample, by which functions of one name are told apart
     assert (len(tokenised), counted) == (300, [200, 200, 200])
 
@@ -69,7 +70,7 @@ def wide_indices(X):
 def test_any_container_of_a_matrix(container, like, counts):
     X, y = counts
     found, expected = (
-        chisift.compare(each(X[:60]), y[:60], k=3, test=(each(X[60:]), y[60:]))
+        chisift.compare(each(X[:60]), y[:60], RIVALS, 3, test=(each(X[60:]), y[60:]))
         for each in (container, like)
     )
     assert found.to_dicts() == expected.to_dicts()
@@ -103,6 +104,14 @@ def test_a_table_of_mixed_columns_with_gaps(container):
 def test_negative_numbers_go_with_categorical_methods(counts):
     X, y = counts
     assert chisift.compare(X - 1.5, y, "cramers_v", 6, cv=2).best["micro_f1"] > 0.45
+
+
+def test_an_array_that_cannot_be_counts_is_compared_as_a_table(counts):
+    X, y = counts[0] - 1.5, counts[1]
+    X[3, 4], X[5, 6] = np.nan, np.inf
+    result = chisift.compare(X, y, k=6, cv=2)
+    assert result["method"][1] == "chi2_categorical"
+    assert result.best["micro_f1"] > 0.45
 
 
 def test_the_grid(counts):
@@ -194,9 +203,9 @@ def test_a_bad_value_is_placed_in_the_whole_and_not_in_a_fold(value, container, 
     X, y = counts[0].astype(float), counts[1]
     X[77, 4] = value
     with pytest.raises(ValueError, match="at row 77, column 4"):
-        chisift.compare(container(X), y)
+        chisift.compare(container(X), y, "chi2")
     with pytest.raises(ValueError, match="at row 17, column 4"):
-        chisift.compare(X[:60], y[:60], test=(container(X[60:]), y[60:]))
+        chisift.compare(X[:60], y[:60], "chi2", test=(container(X[60:]), y[60:]))
 
 
 def test_a_test_frame_with_its_columns_in_another_order_is_refused(counts):

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-import click
-
 from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.flags import choice, option, whole
@@ -25,9 +23,11 @@ def _sizes(text: str) -> list[int]:
     return list(map(whole(1), _words(text)))
 
 
-@click.command(short_help="Find which method and how many features work best.")
+@shared.command(short_help="Find which method and how many features work best.")
 @shared.reading
-@option("--methods LIST", "Such as chi2,chi2_docs:cover,info_gain.", type=_words, multiple=True)
+@option(
+    "--methods LIST", "Such as chi2,info_gain:cover,chi2_docs+families.", type=_words, multiple=True
+)
 @option("-k LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)
 @option("--folds N", "The folds of cross-validation; by default 5.", type=whole(2))
 @option("--test FILE", "Score on this file, in place of folds.")
@@ -36,8 +36,10 @@ def _sizes(text: str) -> list[int]:
 )
 @option("--seed N", "The seed of the folds.", type=whole(0), default=0)
 @shared.given
+@shared.groups
 @shared.min_df
 @shared.terms
+@shared.families
 @shared.levels
 @shared.results
 @shared.resources
@@ -53,11 +55,13 @@ def compare(
 ) -> None:
     """Find which method, and how many features, serve a classifier best.
 
-    It cross-validates a linear classifier, choosing the features inside each fold.
+    It cross-validates a linear classifier, choosing the features inside each fold. Without
+    --text, a table with free text is compared whole. With --groups, no group is split by a fold.
 
     \b
     Examples:
       chisift compare reviews.csv --text review --label stars
+      chisift compare speeches.csv --text text --label party --groups speaker
       chisift compare train.csv --test test.csv --methods chi2,chi2_docs:cover -k 100,1000
     """
     if folds and test:
@@ -70,23 +74,25 @@ def compare(
     from chisift.files.batches import whole, with_columns
     from chisift.results.comparison import as_trials
 
-    inputs = Inputs(flags, needs_rows="compare")
-    datasets = [inputs.dataset, *([inputs.open_alike(test, need_label=True)] if test else [])]
-    parts = [inputs.whole(), *map(whole, datasets[1:])]
-    for dataset in datasets:
-        messages.hold(dataset.notes, dataset.warnings)
-    if test and (names := parts[0].feature_names):
-        parts[1] = with_columns(parts[1], names)
+    # These two would have a table's text taken alone, but here they serve the whole table.
+    inputs = Inputs(replace(flags, families=False, min_df=None), needs_rows="compare")
+    parts = [inputs.whole()]
+    if test:
+        rows = whole(reader := inputs.open_alike(test, need_label=True))
+        messages.hold(reader.notes, reader.warnings)
+        names = parts[0].feature_names
+        parts.append(with_columns(rows, names) if names else rows)
     contest = Contest(
         [name for names in methods for name in names] or None,
         [size for sizes in k for size in sizes] or None,
         folds or Contest.cv,
         metric=metric or Contest.metric,
-        kind=inputs.kind,
     )
-    options = inputs.options()
-    request = replace(options.request, method=None, random_state=seed)
-    trials = as_trials(run_contest(parts, contest, replace(options, request=request)))
+    result = run_contest(
+        parts, contest, inputs.features, replace(flags.as_method(), random_state=seed)
+    )
+    messages.hold(result.notes)
+    trials = as_trials(result)
     summary = [inputs.source(), f"{counted(len(parts[0].y), 'row')}. {trials.title}."]
 
     def report(path: str) -> None:
@@ -95,7 +101,7 @@ def compare(
         heading = messages.heading(summary, [*flags.paths, *filter(None, [test])])
         write_comparison(path, trials, heading)
 
-    rows = [row | {"recommended": row == trials.recommended} for row in trials.rows]
+    lines = [row | {"recommended": row == trials.recommended} for row in trials.rows]
 
     def figure() -> "Figure":
         from chisift.report.plots import comparison_figure
@@ -103,4 +109,4 @@ def compare(
         return comparison_figure(trials)
 
     page = partial(comparison_table, trials=trials)
-    deliver(Result(summary, list(rows[0]), rows, page, figure, report), to)
+    deliver(Result(summary, list(lines[0]), lines, page, figure, report), to)

@@ -1,27 +1,51 @@
-"""Counting a Dask collection in one pass. Only tables travel; rows stay where they are."""
+"""Counting a Dask collection in one pass. Only counts travel; rows stay where they are."""
 
-import itertools
-import sys
-from collections.abc import Sequence, Sized
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
-import numpy as np
+from dask.delayed import Delayed
 
-from chisift.counting.columns import stated_scales
-from chisift.counting.merging import merge, side_by_side
-from chisift.counting.plan import MDL, Plan
-from chisift.counting.table import Scale, Table, names_at
-from chisift.distributed.blocks import aligned, block_rows, is_array, pruned, text_blocks
-from chisift.distributed.sampling import Cut, collection_sample
-from chisift.distributed.tree import Part, for_this_worker, total
-from chisift.errors import DataError, UsageError
-from chisift.inputs.frames import feature_names
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts
+from chisift.counting.merging import side_by_side
+from chisift.distributed.blocks import (
+    RowValues,
+    aligned,
+    block_rows,
+    is_array,
+    pruned,
+    text_blocks,
+)
+from chisift.distributed.lazy import take_lazily
+from chisift.distributed.sampling import Sampler, rank_on_sample, require_counts_or_sample
+from chisift.distributed.tree import Part, count_part, total
+from chisift.errors import DataError
 from chisift.inputs.labels import mismatch
 from chisift.inputs.rows import Rows
-from chisift.text.counting import TextPlan
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import Ranking
+from chisift.scoring.task import Task
+from chisift.sources import Features, text_columns
+
+#: The fields of `Rows` that have a value for each row, and what a message calls them.
+_ROLES: dict[str, RowValues] = {
+    "y": "labels",
+    "sample_weight": "weights",
+    "given": "covariates",
+    "groups": "groups",
+}
+#: The rows that are enough to tell free text from levels.
+_ROWS_TO_TELL_TEXT = 500
+
+
+class _Run(NamedTuple):
+    """A run of rows: its blocks from left to right, and its part of each role."""
+
+    blocks: list[Delayed]
+    roles: dict[str, Delayed]
 
 
 @dataclass(frozen=True)
@@ -30,77 +54,115 @@ class Collection:
 
     rows: Rows
 
-    def counted_by(self, plan: Plan | TextPlan) -> Table:
-        """Return the table that the same rows would give in memory."""
-        return _counted(plan, self.rows).named(self.rows.feature_names)
+    def count(self, features: Features, method: Method, needs: Needs) -> ClassCounts:
+        """Return the counts that the same rows would give in memory."""
+        require_counts_or_sample(method)
+        rows, options = self.rows, features.columns
+        if features.kind != "text":
+            _check_shape(rows.X)
+            # A row's length needs all its columns, and so do options that pick some out.
+            if method.needs.lengths or options.named or isinstance(options.bins, Mapping):
+                rows = replace(rows, X=_in_whole_rows(rows.X))
+        runs = _runs(rows, features.kind == "text")
+        features = _with_text_columns(features, rows.X, runs)
+        names = rows.feature_names if len(runs[0].blocks) == 1 else None
 
-    def sampled(self, cut: Cut) -> Rows:
-        """Read the collection once more, for a sample."""
-        return collection_sample(self.rows, cut)
+        def parts(method: Method) -> list[Delayed]:
+            count = dask.delayed(partial(_count_block, features, method, needs, names))
+            bands = [[count(block, **run.roles) for block in run.blocks] for run in runs]
+            return [dask.delayed(_side_by_side)(*band) if band[1:] else band[0] for band in bands]
 
+        if (counts := total(parts, method).counts) is None:
+            raise ValueError("The Dask collection has no rows. Give at least one.")
+        return ClassCounts((counts.table.named(rows.feature_names), *counts.tables[1:]))
 
-def _counted(plan: Plan | TextPlan, source: Rows) -> Table:
-    X, y, sample_weight = pruned(source.X, source.y, source.sample_weight)
-    runs = block_rows(X) if isinstance(plan, Plan) else [[each] for each in text_blocks(X)]
-    if isinstance(plan, Plan) and getattr(X, "ndim", 1) != 2:
-        raise ValueError("X must have rows and columns. For texts, use count_text or TextSelector.")
-    if isinstance(plan, Plan) and X.shape[1] == 0:
-        raise ValueError("X has no columns. Give at least one.")
-    labels = aligned(y, X, len(runs), "labels")
-    weights = aligned(sample_weight, X, len(runs), "weights")
-    plans = _strips(plan, X, source.feature_names)
-    counters, parts = [dask.delayed(partial(_count_block, each)) for each in plans], []
-    for blocks, *rows in zip(runs, labels, weights, strict=True):
-        rows = [each if each is None else dask.delayed(each, traverse=False) for each in rows]
-        beside = [count(block, *rows) for count, block in zip(counters, blocks, strict=True)]
-        parts.append(dask.delayed(_side_by_side)(*beside) if len(beside) > 1 else beside[0])
-    if_empty = "The Dask collection has no rows. Give at least one."
-    table, _ = total(parts, partial(add_tables, plan), if_empty)
-    refuse_bins(plan, table)
-    return table
+    def rank(self, task: Task, features: Features) -> Ranking:
+        """Read the collection once more, and choose on as many rows as memory allows."""
+        return rank_on_sample(task, features, self._sample)
 
-
-def add_tables(plan: Plan | TextPlan, tables: list[Table]) -> Table:
-    """Merge the tables of runs of rows, within the memory budget of a vocabulary."""
-    plan = for_this_worker(plan)
-    if isinstance(plan, TextPlan):
-        return plan.within_budget(merge(tables))
-    for table in tables:
-        refuse_bins(plan, table)
-    return merge(tables)
-
-
-def _strips(plan: Plan | TextPlan, X: Any, names: Sequence[str] | None) -> list[Plan | TextPlan]:
-    """Return a plan for each run of columns, with the columns numbered from its start."""
-    widths: list[int] = X.chunks[1] if is_array(X) and X.ndim == 2 else [sys.maxsize]
-    if isinstance(plan, TextPlan) or plan.levels is None:
-        return [plan] * len(widths)
-    if names is None and not is_array(X):
-        names = feature_names(X)
-    levels, plans = plan.levels, list[Plan | TextPlan]()
-    stated = stated_scales(levels.numeric, levels.nominal, names, X.shape[1])
-    for start, stop in itertools.pairwise(itertools.accumulate(widths, initial=0)):
-        numeric, nominal = (
-            np.flatnonzero(stated[start:stop] == each).tolist()
-            for each in (Scale.NUMERIC, Scale.NOMINAL)
+    def _sample(self, sampler: Sampler) -> list[Rows | None]:
+        X, is_text = self.rows.X, sampler.terms is not None
+        X = X if is_text else _in_whole_rows(take_lazily(X, sampler.features))
+        draw = dask.delayed(partial(_sample_block, sampler))
+        runs = _runs(replace(self.rows, X=X), is_text)
+        return list(
+            dask.compute(*(draw(i, *run.blocks, **run.roles) for i, run in enumerate(runs)))
         )
-        edges = plan.edges and {j - start: e for j, e in plan.edges.items() if start <= j < stop}
-        own = replace(levels, numeric=numeric, nominal=nominal)
-        plans.append(replace(plan, levels=own, edges=edges))
-    return plans
 
 
-def _count_block(plan: Plan | TextPlan, block: object, y: object, sample_weight: object) -> Part:
+def _check_shape(X: Any) -> None:
+    if isinstance(X, Delayed):  # which `block_rows` refuses
+        return
+    if getattr(X, "ndim", 1) != 2:
+        raise ValueError("X must have rows and columns. For texts, use count_text or TextSelector.")
+    if X.shape[1] == 0:
+        raise ValueError("X has no columns. Give at least one.")
+
+
+def _in_whole_rows(X: Any) -> Any:
+    return X.rechunk({1: -1}) if is_array(X) else X
+
+
+def _runs(rows: Rows, is_text: bool) -> list[_Run]:
+    X, *values = pruned(rows.X, *(getattr(rows, role) for role in _ROLES))
+    bands = [[block] for block in text_blocks(X)] if is_text else block_rows(X)
+    parts = {
+        role: aligned(own, X, len(bands), what)
+        for (role, what), own in zip(_ROLES.items(), values, strict=True)
+        if own is not None
+    }
+    return [
+        _Run(band, {role: dask.delayed(own[i], traverse=False) for role, own in parts.items()})
+        for i, band in enumerate(bands)
+    ]
+
+
+def _with_text_columns(features: Features, X: Any, runs: list[_Run]) -> Features:
+    """Find a frame's columns of free text, once for all its partitions.
+
+    The first, the middle and the last partition are read for this, or all if those are too short.
+    """
+    if features.kind != "categories" or features.text is not None:
+        return features
+    if is_array(X) or not any(dtype.kind in "OUT" for dtype in X.dtypes):
+        return replace(features, text=())
+    import pandas as pd
+
+    for chosen in (sorted({0, len(runs) // 2, len(runs) - 1}), range(len(runs))):
+        samples = dask.compute(*(dask.delayed(_some_rows)(*runs[i].blocks) for i in chosen))
+        if len(chosen) == len(runs) or sum(map(len, samples)) >= _ROWS_TO_TELL_TEXT:
+            break
+    sample = pd.concat([each for each in samples if len(each)] or samples[:1])
+    return replace(features, text=text_columns(sample, None, features.columns))
+
+
+def _some_rows(partition: Any) -> Any:
+    return partition.iloc[:: max(len(partition) // _ROWS_TO_TELL_TEXT, 1)]
+
+
+def _count_block(
+    features: Features,
+    method: Method,
+    needs: Needs,
+    names: list[str] | None,
+    block: object,
+    **roles: Any,
+) -> Part:
     shape = _shape(block)
     try:
         if 0 not in shape:
-            return Part(for_this_worker(plan).count([Rows(block, y, sample_weight)]).table)
-        for what, values in (("labels", y), ("weights", sample_weight)):
-            if _shape(values)[:1] not in ((), shape[:1]):
-                raise mismatch(shape[0], _shape(values)[0], what)
+            rows = Rows(block, feature_names=names, **roles)
+            return Part(count_part([rows], features, method, needs))
+        for role, values in roles.items():
+            if not isinstance(values, Mapping) and _shape(values)[:1] not in ((), shape[:1]):
+                raise mismatch(shape[0], _shape(values)[0], _ROLES[role])
         return Part()
     except (ValueError, MemoryError) as error:
         return Part(error=error)
+
+
+def _sample_block(sampler: Sampler, i: int, block: object, **roles: Any) -> Rows | None:
+    return None if 0 in _shape(block) else sampler.draw(Rows(block, **roles), i)
 
 
 def _shape(values: object) -> tuple[int, ...]:
@@ -110,26 +172,11 @@ def _shape(values: object) -> tuple[int, ...]:
 
 
 def _side_by_side(*parts: Part) -> Part:
-    tables: list[Table] = []
+    tables = []
     for part in parts:
         if isinstance(part.error, DataError):
             return Part(error=part.error.shifted(0, sum(table.n_features for table in tables)))
         if part.error is not None:
             return part
-        tables += [part.table] if part.table is not None else []
-    return Part(side_by_side(tables) if tables else None)
-
-
-def refuse_bins(plan: Plan | TextPlan, table: Table) -> None:
-    """Raise if a column was cut into bins by itself, or would be if all its rows were at hand."""
-    levels, bins = table.levels, table.settings.get("bins")
-    if levels is None or bins == MDL or isinstance(plan, TextPlan) or plan.edges is not None:
-        return
-    many = np.flatnonzero((levels.scales == Scale.FLOAT) & (levels.n_known > bins))
-    if columns := [*levels.edges, *many]:
-        raise UsageError(
-            "Column {name!r} holds floats, and quantile bins need all the rows at once, which a "
-            "Dask worker does not have. Cut it into bins first, at edges of your choice, or "
-            "scale it to whole numbers and name it in {numeric}.",
-            name=names_at(table.names, np.array(columns[:1])).tolist()[0],
-        )
+        tables += [part.counts.table] if part.counts else []
+    return Part(ClassCounts((side_by_side(tables),)) if tables else None)

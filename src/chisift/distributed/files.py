@@ -1,6 +1,6 @@
 """Files on a cluster: each is read and counted by one task."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -9,26 +9,59 @@ from pathlib import Path
 
 import numpy as np
 from dask import compute, delayed
+from dask.delayed import Delayed
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
-from chisift.counting.plan import Plan
-from chisift.counting.table import Table
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts
+from chisift.counting.dispersion import added_dispersion
+from chisift.counting.table import CountTable
 from chisift.display import counted
-from chisift.distributed.counting import add_tables, refuse_bins
-from chisift.distributed.sampling import Cut, joined
-from chisift.distributed.tree import Part, Said, for_this_worker, total
-from chisift.errors import Message, UsageError
+from chisift.distributed.sampling import Sampler, rank_on_sample, require_counts_or_sample
+from chisift.distributed.tree import Part, count_part, total
+from chisift.errors import UsageError
 from chisift.files.batches import stream, with_columns
-from chisift.files.readers import Dataset, ReadOptions, Roles, open_dataset
+from chisift.files.readers import Reader, ReadOptions, Roles, open_dataset
+from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
-from chisift.text.counting import TextPlan
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import Ranking
+from chisift.scoring.task import Task
+from chisift.sources import Features
 
 #: Seconds to wait for the scheduler to answer.
 _PATIENCE = 10
 
 
 @dataclass(frozen=True)
+class _Reading:
+    """How every file is read, so that it matches the first."""
+
+    layout: ReadOptions
+    roles: Roles
+    #: A table's features. Further columns are left out.
+    columns: list[str]
+    respelt: Mapping[str, str | None] = field(default_factory=dict)
+
+    def open(self, name: str) -> Reader:
+        reader = open_dataset([name], self.layout, self.roles, need_label=False)
+        found = {folded(column) for column in reader.roles.assigned}
+        found |= {folded(column) for column in reader.feature_columns if self.columns}
+        needed = [*self.columns, *replace(self.roles, exclude=()).assigned]
+        if lacking := [column for column in needed if folded(column) not in found]:
+            raise ValueError(
+                f"{name}: there is no column {lacking[0]!r}, as in the first file. Add it."
+            )
+        reader.respelt = self.respelt
+        return reader
+
+    def batches(self, reader: Reader) -> Iterator[Rows]:
+        for rows in stream(reader):
+            yield with_columns(rows, self.columns) if self.columns else rows
+
+
+@dataclass
 class ClusterFiles:
     """Files that the workers see at the same paths. Counting fills in the notes and warnings."""
 
@@ -40,101 +73,97 @@ class ClusterFiles:
     say: Callable[[str], None]
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    _reading: _Reading = field(init=False)
 
-    def counted_by(self, plan: Plan | TextPlan) -> Table:
-        """Return the table of all the files."""
-        files, layout, roles = self.files, self.layout, self.roles
-        if "-" in files:
+    def count(self, features: Features, method: Method, needs: Needs) -> ClassCounts:
+        """Return the counts of all the files."""
+        require_counts_or_sample(method)
+        if "-" in self.files:
             raise UsageError("Workers cannot read standard input. Give {scheduler} files.")
-        is_table = roles.label is not None and not roles.text
-        columns = open_dataset(files[:1], layout, roles).feature_columns if is_table else []
-        count = delayed(partial(_count_file, layout, roles, columns, plan))
+        first = open_dataset(self.files[:1], self.layout, self.roles)
+        columns = first.feature_columns if first.kind == "table" else []
+        self._reading = _Reading(self.layout, self.roles, columns)
+
+        def parts(method: Method) -> list[Delayed]:
+            count = delayed(partial(_count_file, self._reading, features, method, needs))
+            return list(map(count, self._paths))
+
         with connected(self.address) as n_workers:
             if not n_workers:
                 self.say(f"The scheduler at {self.address} has no workers yet. Waiting for one.")
-            parts = [count(str(Path(name).absolute())) for name in files]
-            if_empty = Message("No row has a label. Choose another column with {label}.")
-            table, said = total(parts, partial(add_tables, plan), if_empty)
-        self.notes.extend(note for each in said for note in each.notes)
-        self.warnings.extend(warning for each in said for warning in each.warnings)
-        if isinstance(plan, TextPlan) or table.names is None or len(files) == 1:
-            return table
-        refuse_bins(plan, table)
-        if not plan.levels and not is_table:  # only some files may use svmlight's index 0
-            order = np.argsort(np.array(table.names.to_list(), np.int64))
-            cells = table.cells.renumbered(np.argsort(order))
-            table = replace(table, names=table.names.take(order), cells=cells)
-        return table
+            whole = total(parts, method)
+            # Which spellings of a label are one class depends on the labels of all the files.
+            first.classes = whole.labels
+            if first.join_labels():
+                self._reading = replace(self._reading, respelt=first.respelt)
+                whole = total(parts, method)
+        if whole.counts is None:
+            raise UsageError("No row has a label. Choose another column with {label}.")
+        self.notes += whole.notes
+        self.warnings += whole.warnings
+        if first.kind == "matrix" and features.kind == "matrix":
+            return ClassCounts((whole.counts.table.each(_in_order_of_indices),))
+        return whole.counts
 
-    def sampled(self, cut: Cut) -> Rows:
-        """Read the files once more, for a sample."""
-        draw = delayed(partial(_file_sample, self.layout, self.roles, cut))
+    def rank(self, task: Task, features: Features) -> Ranking:
+        """Read the files once more, and choose on as many rows as memory allows."""
+        return rank_on_sample(task, features, self._sample)
+
+    @property
+    def _paths(self) -> list[str]:
+        return [str(Path(name).absolute()) for name in self.files]
+
+    def _sample(self, sampler: Sampler) -> list[Rows]:
+        draw = delayed(partial(_sample_file, self._reading, sampler))
         with connected(self.address):
-            tasks = [draw(str(Path(name).absolute()), i) for i, name in enumerate(self.files)]
-            return joined(part for parts in compute(*tasks) for part in parts)
-
-
-def _file_sample(
-    layout: ReadOptions, roles: Roles, cut: Cut, name: str, i: int
-) -> list[Rows | None]:
-    dataset = open_dataset([name], layout, roles, need_label=False)
-    if _rows_if_unlabelled(dataset):
-        return []
-    batches = stream(dataset)
-    if not cut.terms:
-        batches = (with_columns(rows, cut.names) for rows in batches)
-    return [cut.of(rows, i, j) for j, rows in enumerate(batches)]
+            samples = compute(*(draw(name, i) for i, name in enumerate(self._paths)))
+        return [rows for sample in samples for rows in sample]
 
 
 def _count_file(
-    layout: ReadOptions, roles: Roles, columns: list[str], plan: Plan | TextPlan, name: str
+    reading: _Reading, features: Features, method: Method, needs: Needs, name: str
 ) -> Part:
     try:
-        dataset, columns = _open_like_the_first(name, layout, roles, columns)
+        reader = reading.open(name)
         try:
-            batches = stream(dataset) if dataset.kind == "text" else list(stream(dataset))
-            if columns:  # options go by the first file's names
-                batches = [replace(each, feature_names=columns) for each in batches]
-            table = for_this_worker(plan).count(batches).table
+            counts = count_part(reading.batches(reader), features, method, needs)
         except ValueError:
-            if not (n_rows := _rows_if_unlabelled(dataset)):
+            if not (n_rows := _rows_if_unlabelled(reader)):
                 raise
-            note = f"{name}: left out {counted(n_rows, 'row')} without a label."
-            return Part(notes=(Said([note], []),))
+            return Part(notes=(f"{name}: left out {counted(n_rows, 'row')} without a label.",))
     except (ValueError, OSError, MemoryError) as error:
         return Part(error=error)
-    table = table.named(columns or dataset.feature_columns or None)
-    return Part(table, notes=(Said(dataset.notes, dataset.warnings),))
+    return Part(counts, None, tuple(reader.notes), tuple(reader.warnings), reader.classes)
 
 
-def _open_like_the_first(
-    name: str, layout: ReadOptions, roles: Roles, columns: list[str]
-) -> tuple[Dataset, list[str]]:
-    """Open a file with the first file's columns and no others; also return their names there."""
-    dataset = open_dataset([name], layout, roles, need_label=False)
-    found = (dataset.roles.label, dataset.roles.weight)
-    lacking = [a for a, b in zip((roles.label, roles.weight), found, strict=True) if a and not b]
-    first = {column.strip().casefold(): column for column in columns}
-    own = dataset.feature_columns if columns else []
-    known = {each: each if each in columns else first.get(each.strip().casefold()) for each in own}
-    if lacking := lacking + [column for column in columns if column not in known.values()]:
-        raise ValueError(
-            f"{name}: there is no column {lacking[0]!r}, as in the first file. Add it."
-        )
-    if extra := [column for column in own if known[column] is None]:
-        roles = replace(roles, exclude=(*roles.exclude, *extra))
-        dataset = open_dataset([name], layout, roles, need_label=False)
-    return dataset, [column for column in known.values() if column is not None]
+def _sample_file(reading: _Reading, sampler: Sampler, name: str, i: int) -> list[Rows]:
+    if _rows_if_unlabelled(reader := reading.open(name)):
+        return []
+    batches = reading.batches(reader)
+    if sampler.terms is None:
+        batches = (with_columns(rows, sampler.names) for rows in batches)
+    return [sampler.draw(rows, i, j) for j, rows in enumerate(batches)]
 
 
-def _rows_if_unlabelled(dataset: Dataset) -> int:
+def _rows_if_unlabelled(reader: Reader) -> int:
     """Return a file's rows if none has a label, which is no fault in one file of many; else 0."""
     n_rows = 0
-    for batch in dataset.batches(keep_unlabelled=True):
-        if batch.labels.null_count < len(batch.labels):
+    for rows in reader.batches(keep_unlabelled=True):
+        if rows.y.null_count < len(rows.y):
             return 0
-        n_rows += len(batch.labels)
+        n_rows += len(rows.y)
     return n_rows
+
+
+def _in_order_of_indices(table: CountTable) -> CountTable:
+    """Sort the features of svmlight files, of which only some may have used the index 0."""
+    assert table.names is not None
+    order = np.argsort(np.array(table.names.to_list(), np.int64))
+    places, dispersion = np.argsort(order), table.dispersion
+    if dispersion is not None:
+        dispersion = added_dispersion([dispersion()], [places], len(order), table.weight).known
+    cells = table.cells.renumbered(places)
+    return replace(table, names=table.names.take(order), cells=cells, dispersion=dispersion)
 
 
 @contextmanager

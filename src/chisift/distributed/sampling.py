@@ -1,79 +1,138 @@
-"""A seeded sample of a cluster's rows, cut to a shortlist of features, brought to the client."""
+"""``cover`` and ``forward`` on a cluster: a seeded sample of a shortlist is brought to the client."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
-import dask
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from chisift.arrays import Array
-from chisift.distributed.blocks import aligned, block_rows, is_array, pruned, text_blocks
-from chisift.distributed.lazy import take_lazily
+from chisift.columns.conversion import named_columns, numeric_matrix
+from chisift.columns.encoding import arrow_table, as_arrow
+from chisift.columns.options import ColumnOptions
+from chisift.counting.counts import count_batches
+from chisift.counting.table import names_at
+from chisift.errors import Option, warn
 from chisift.inputs.feed import stacked
-from chisift.inputs.frames import arrow_column, columns_of, is_frame, is_sparse
+from chisift.inputs.frames import is_frame, is_sparse
 from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import Compressed, as_container, as_matrix, take_rows
 from chisift.inputs.rows import Rows
+from chisift.preparation import prepare
+from chisift.scoring.method import Method
+from chisift.scoring.ranking import Ranking
+from chisift.scoring.registry import Counted
+from chisift.scoring.task import Task
+from chisift.selection.shortlist import shortlist, spread
+from chisift.sources import Features, encode
 from chisift.text.matrix import Terms
 
 
 @dataclass(frozen=True)
-class Cut:
-    """Which features, in rising order, and what share of the rows. ``terms`` are those of texts."""
+class Sampler:
+    """Which features to bring, in rising order, and what share of the rows."""
 
     features: Array
     names: list[str]
     share: float
     seed: int
-    terms: Terms | None = None
-    categorical: bool = False
+    #: For texts, the terms that the features are. A table's cells are brought as they are.
+    terms: Terms | None
+    is_table: bool
+    #: The options for these columns alone, which they are given by position.
+    columns: ColumnOptions
 
-    def of(self, rows: Rows, *place: int) -> Rows | None:
+    def draw(self, rows: Rows, *place: int) -> Rows:
         """Return the sample of one block, whose columns are those wanted unless it holds texts."""
-        if not (rows.X.shape[0] if hasattr(rows.X, "shape") else len(rows.X)):
-            return None
-        if self.terms:
-            X = self.terms.matrix(rows.X, n_threads=1).to_scipy()
-        elif self.categorical:
-            X = as_container(rows.X, objects=True)
+        X = self._matrix(rows.X)
+        is_drawn = np.random.default_rng([self.seed, *place]).random(X.shape[0]) < self.share
+        labels = encode_labels(rows.y, X.shape[0], rows.sample_weight).keeping(is_drawn)
+        drawn, given = np.flatnonzero(is_drawn), None
+        if rows.given is not None:
+            columns = named_columns(rows.given)
+            given = pa.table(list(map(as_arrow, columns.values())), list(map(str, columns)))
+            given = given.take(drawn)
+        return Rows(take_rows(X, drawn), labels, given=given)
+
+    def _matrix(self, X: Any) -> Any:
+        if self.terms is not None:
+            return self.terms.matrix(X, n_threads=1).to_scipy()
+        if self.is_table:
+            X = as_container(X, objects=True)
+            return arrow_table(X) if is_frame(X) else X
+        if is_frame(X):
+            # No column of a shortlist is an identifier, whatever it looks like in this block.
+            options = replace(self.columns, numeric=range(X.shape[1]))
+            values = numeric_matrix(X, None, options, any_order=False)[0].values
         else:
-            values = as_matrix(rows.X).values
-            X = (
-                values.to_scipy()
-                if isinstance(values, Compressed)
-                else sparse.csr_array(values[:, :])
-            )
-        drawn = np.random.default_rng([self.seed, *place]).random(X.shape[0]) < self.share
-        labelling = encode_labels(rows.y, X.shape[0], rows.sample_weight).keeping(drawn)
-        return Rows(take_rows(X, np.flatnonzero(drawn)), labelling)
+            values = as_matrix(X).values
+        return (
+            values.to_scipy() if isinstance(values, Compressed) else sparse.csr_array(values[:, :])
+        )
 
 
-def collection_sample(rows: Rows, cut: Cut) -> Rows:
-    """Return the sample of a Dask collection, which is read once more for it."""
-    X = rows.X if cut.terms else take_lazily(rows.X, cut.features)
-    X, y, weights = pruned(
-        X.rechunk({1: -1}) if is_array(X) and X.ndim == 2 else X, rows.y, rows.sample_weight
+def require_counts_or_sample(method: Method) -> None:
+    """Refuse, before any work, a method that a sample of a shortlist cannot serve either."""
+    if method.families or method.measure.counts is Counted.ROWS:
+        method.refuse_without_rows("a Dask worker")
+
+
+def rank_on_sample(
+    task: Task, features: Features, gather: Callable[[Sampler], Iterable[Rows | None]]
+) -> Ranking:
+    """Shortlist features by their counts, and choose among them on the rows that are gathered."""
+    table, method = task.table, task.method
+    alone, chosen, share = shortlist(task)
+    names = None if table.names is None else table.names.to_list()
+    terms, columns, is_table = None, ColumnOptions(), features.kind == "categories"
+    if features.analyzer is not None and table.names is not None and features.kind == "text":
+        terms = Terms.of(table.names.take(chosen), features.analyzer)
+    else:
+        own = features.columns.without(set(features.columns.named) - set(names or ()))
+        columns = own.for_part(names, table.n_features, chosen)
+    wanted = names_at(table.names, chosen).tolist()
+    rows = _joined(
+        gather(Sampler(chosen, wanted, share, method.random_state, terms, is_table, columns))
     )
-    blocks = text_blocks(X) if cut.terms else [block for (block,) in block_rows(X)]
-    beside = (aligned(y, X, len(blocks), "labels"), aligned(weights, X, len(blocks), "weights"))
-    draw: Callable[..., object] = dask.delayed(lambda i, *parts: cut.of(Rows(*parts), i))
-    tasks = [
-        draw(i, *(dask.delayed(each, traverse=False) for each in parts))
-        for i, parts in enumerate(zip(blocks, *beside, strict=True))
-    ]
-    return joined(dask.compute(*tasks))
+    if share < 1:
+        warn(
+            "{how} chose among the best {features:,} features on a sample of {n:,} of the {all:,} "
+            "rows ({seed}), which {memory_limit} sets.",
+            how=Option("combine", method.combine),
+            features=len(chosen),
+            n=rows.y.n_rows,
+            all=table.n_rows,
+            seed=Option("random_state", method.random_state),
+        )
+    method = replace(method, min_df=None, max_df=None, weight_type=None)
+    sampled = Features("categories", columns) if is_table else Features("matrix")
+    counts = count_batches(encode(rows, sampled, method), method.needs)
+    k = min(task.k, len(chosen))
+    among_them = replace(prepare(counts, method), k=k, n_ranked=task.n_ranked and k)
+    return spread(among_them.ranking(), chosen, alone)
 
 
-def joined(samples: Iterable[Rows | None]) -> Rows:
+def _joined(samples: Iterable[Rows | None]) -> Rows:
     """Put the samples of blocks one after another."""
-    parts: Sequence[Rows] = [part for part in samples if part is not None]
-    labelling, blocks = stacked([part.y for part in parts]), [part.X for part in parts]
+    parts = [part for part in samples if part is not None]
+    blocks, labels = [part.X for part in parts], stacked([part.y for part in parts])
+    given = None if parts[0].given is None else _stacked_tables([part.given for part in parts])
     if is_frame(blocks[0]):
-        import pyarrow as pa
+        names = [f"x{j}" for j in range(blocks[0].shape[1])]
+        X = _stacked_tables([block.rename_columns(names) for block in blocks])
+    else:
+        X = sparse.vstack(blocks, "csr") if is_sparse(blocks[0]) else np.concatenate(blocks)
+    return Rows(X, labels, given=given)
 
-        names = list(map(str, range(blocks[0].shape[1])))
-        tables = [pa.table(list(map(arrow_column, columns_of(each))), names) for each in blocks]
-        return Rows(pa.concat_tables(tables, promote_options="permissive"), labelling)
-    X = sparse.vstack(blocks, "csr") if is_sparse(blocks[0]) else np.concatenate(blocks)
-    return Rows(X, labelling)
+
+def _stacked_tables(tables: list[pa.Table]) -> pa.Table:
+    """Join tables. A column whose types cannot be joined becomes text, which is read as before."""
+    for j, name in enumerate(tables[0].column_names):
+        try:
+            schemas = [pa.schema([table.field(j)]) for table in tables]
+            pa.unify_schemas(schemas, promote_options="permissive")
+        except (pa.ArrowTypeError, pa.ArrowInvalid):
+            tables = [t.set_column(j, name, t.column(j).cast(pa.large_string())) for t in tables]
+    return pa.concat_tables(tables, promote_options="permissive")

@@ -1,93 +1,150 @@
-"""Adding up, in a tree, the tables of runs of rows."""
+"""Counting runs of rows apart, and adding their counts in a tree."""
 
+import pickle
 import sys
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 import dask
 from dask.delayed import Delayed
 
-from chisift.arrays import Plain
-from chisift.counting.plan import Plan
-from chisift.counting.table import Table
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts, add_counts, count_batches
+from chisift.counting.dataset import WEIGHT_POWERS
 from chisift.errors import DataError
+from chisift.inputs.rows import Rows
 from chisift.runtime.resources import steps
-from chisift.text.counting import TextPlan
+from chisift.scoring.method import Method
+from chisift.sources import Features, encode_parts
+from chisift.text.counting import check_size
 
-#: Tables that one task adds.
+#: The parts that one task adds.
 _FAN_IN = 8
-
-
-class Said(NamedTuple):
-    """What reading a file had to say."""
-
-    notes: list[str]
-    warnings: list[str]
 
 
 @dataclass(frozen=True)
 class Part:
-    """What a run of rows gave: a table, an error, or neither if it was empty.
+    """What a run of rows gave: counts, an error, or neither if it was empty.
 
     An error travels as a value, because only the tree knows how many rows came before it.
     """
 
-    table: Table | None = None
+    counts: ClassCounts | None = None
     error: Exception | None = None
-    notes: tuple[Said, ...] = ()
+    #: What reading its files had to say, and how many rows had each spelling of a label.
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    labels: Counter[str] = field(default_factory=Counter)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _received, (self.table and self.table.as_plain(), self.error, self.notes)
+        # Dask would hand over arrays as read-only, unaligned views of its messages, which the
+        # kernels do not take. Under protocol 4 each array gets memory of its own.
+        return _received, (pickle.dumps(vars(self), 4),)
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it chooses what to move and what to spill to disk."""
-        if self.table is None:
-            return 0
-        names = self.table.names
-        return self.table.cells.nbytes + (names.data.nbytes + names.offsets.nbytes if names else 0)
+        tables = self.counts.tables if self.counts else ()
+        names = [table.names for table in tables if table.names is not None]
+        return sum(
+            each.cells.nbytes for table in tables for each in (table, *table.auxiliary.values())
+        ) + sum(each.data.nbytes + each.offsets.nbytes for each in names)
 
 
-def _received(table: Plain | None, error: Exception | None, notes: tuple[Said, ...]) -> Part:
-    return Part(None if table is None else Table.of_plain(table), error, notes)
+def _received(fields: bytes) -> Part:
+    return Part(**pickle.loads(fields))
 
 
-def total(
-    parts: list[Delayed], add: Callable[[list[Table]], Table], if_empty: str
-) -> tuple[Table, tuple[Said, ...]]:
-    """Compute delayed `Part`s and return their table and notes, or raise the first error."""
+def count_part(
+    batches: Iterable[Rows], features: Features, method: Method, needs: Needs
+) -> ClassCounts:
+    """Count one run of rows on a worker, just as batches are counted anywhere else."""
+    if features.kind != "matrix":
+        return _count(batches, features, method, needs)
+    found: list[ClassCounts] = []
+    for rows in batches:
+        try:
+            found = [add_counts([*found, _count_matrix(rows, features, method, needs)])]
+        except DataError as error:
+            raise error.shifted(found[0].table.n_rows if found else 0) from None
+    return found[0]
+
+
+def _count(
+    batches: Iterable[Rows], features: Features, method: Method, needs: Needs
+) -> ClassCounts:
+    datasets = encode_parts(batches, features, for_this_worker(method))
+    return count_batches(datasets, needs).detached()
+
+
+def _count_matrix(rows: Rows, features: Features, method: Method, needs: Needs) -> ClassCounts:
+    """Count every column of numbers, even one that looks like an identifier in these rows.
+
+    The first rows say which columns are not ranked, and the others' sums must be complete.
+    """
+    counts = _count([rows], features, method, needs)
+    if not (excluded := counts.table.excluded):
+        return counts
+    import pyarrow as pa
+
+    from chisift.columns.encoding import arrow_columns
+    from chisift.columns.options import listed_columns
+
+    columns, numeric = arrow_columns(rows.X), listed_columns(features.columns.numeric)
+    for j in excluded:
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            columns[j].cast(pa.float64(), safe=False)
+            numeric.append(j)
+    features = replace(features, columns=replace(features.columns, numeric=numeric))
+    table = _count([rows], features, method, needs).table
+    return ClassCounts((table.each(lambda each: replace(each, excluded=excluded)),))
+
+
+def total(count: Callable[[Method], list[Delayed]], method: Method) -> Part:
+    """Compute the sum of the delayed `Part`s that ``count`` gives, or raise the first error."""
+    parts = count(method)
     while len(parts) > 1:
         join = dask.delayed(_joined)
-        parts = [join(add, *parts[run]) for run in steps(len(parts), _FAN_IN)]
-    whole = parts[0].compute()
+        parts = [join(method.memory_limit, *parts[run]) for run in steps(len(parts), _FAN_IN)]
+    whole: Part = parts[0].compute()
     if whole.error is not None:
         raise whole.error
-    if whole.table is None:
-        raise ValueError(if_empty)
-    return whole.table, whole.notes
+    counts = whole.counts
+    if counts and counts.has_sampling_weights and WEIGHT_POWERS[0] not in counts.table.auxiliary:
+        # Some part had only whole weights, took them for frequencies, and counted too little.
+        assert method.weight_type is None
+        return total(count, replace(method, weight_type="sampling"))
+    return whole
 
 
-def _joined(add: Callable[[list[Table]], Table], *parts: Part) -> Part:
-    tables: list[Table] = []
+def _joined(memory_limit: int | str | None, *parts: Part) -> Part:
+    found: list[ClassCounts] = []
     for part in parts:
         if isinstance(part.error, DataError):
-            return Part(error=part.error.shifted(sum(table.n_rows for table in tables)))
+            return Part(error=part.error.shifted(sum(each.table.n_rows for each in found)))
         if part.error is not None:
             return part
-        tables += [part.table] if part.table is not None else []
-    notes = tuple(note for part in parts for note in part.notes)
+        found += [part.counts] if part.counts else []
     try:
-        return Part(add(tables) if tables else None, notes=notes)
+        counts = add_counts(found) if found else None
+        for table in counts.tables if counts else ():
+            check_size(table, memory_limit or _half_of_this_worker())
     except (ValueError, MemoryError) as error:
         return Part(error=error)
+    notes = tuple(note for part in parts for note in part.notes)
+    warnings = tuple(each for part in parts for each in part.warnings)
+    return Part(counts, None, notes, warnings, sum((part.labels for part in parts), Counter()))
 
 
-def for_this_worker(plan: Plan | TextPlan) -> Plan | TextPlan:
-    """Return the plan for one thread. Its default budget is half of the worker's memory limit."""
-    plan = replace(plan, n_threads=1)
-    if isinstance(plan, TextPlan) and plan.memory_limit is None and "distributed" in sys.modules:
+def for_this_worker(method: Method) -> Method:
+    """Return the method for one thread. Its default budget is half of the worker's memory limit."""
+    return replace(method, n_threads=1, memory_limit=method.memory_limit or _half_of_this_worker())
+
+
+def _half_of_this_worker() -> int | None:
+    if "distributed" in sys.modules:
         with suppress(ValueError):  # not on a worker
             limit = sys.modules["distributed"].get_worker().memory_manager.memory_limit
-            return replace(plan, memory_limit=limit // 2 if limit else None)
-    return plan
+            return limit // 2 if limit else None
+    return None

@@ -10,26 +10,32 @@ from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator
 
 from chisift import pipeline
-from chisift.arrays import Array
+from chisift.arrays import Array, Floats
 from chisift.checks import one_of, public, whole_number
-from chisift.counting.plan import Columns, LevelOptions, Pass
+from chisift.columns.encoding import arrow_columns
+from chisift.columns.options import Bins, ColumnOptions, Columns
+from chisift.defaults import kind_for
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError, noting_warnings
-from chisift.evaluation.data import Data, folds_of, is_text
+from chisift.evaluation.data import Data, Offer, read_data, way_of_counting
+from chisift.evaluation.folds import Fold, Targets, folds_of, labels_of
+from chisift.evaluation.methods import named_methods, rivals
 from chisift.evaluation.trials import (
     check_classifier,
     default_classifier,
     for_several_labels,
     run_trial,
 )
-from chisift.inputs.rows import Rows
-from chisift.pipeline import Options
+from chisift.inputs.frames import column_names, is_dask, is_frame, refuse_device
+from chisift.inputs.matrices import as_container, take_columns
+from chisift.inputs.rows import Rows, check_indexes, role_columns, with_named_columns
+from chisift.inputs.streams import is_stream
+from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, TextsLike
 from chisift.report.findings import METRICS
 from chisift.results.comparison import Comparison
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
-from chisift.scoring.ranking import SelectionRule
-from chisift.scoring.registry import Counted
+from chisift.sources import Features, Kind, text_columns
 from chisift.text.analyzer import OPTIONS, Analyzer
 
 #: The default grid is the largest few of these that are below the number of features.
@@ -46,27 +52,30 @@ class Contest:
     classifier: BaseEstimator | None = None
     metric: str = "macro_f1"
     progress: bool | None = None
-    #: The kind of data, where a file has told it.
-    kind: str | None = None
 
 
 @public
 def compare(
-    X: object,
-    y: object,
+    X: TextsLike | TableLike,
+    y: LabelsLike | str,
     methods: Iterable[str] | None = None,
     k: Iterable[int] | int | None = None,
     *,
     cv: object = Contest.cv,
-    test: tuple[Any, Any] | None = None,
+    test: tuple[TextsLike | TableLike, LabelsLike | str] | None = None,
     classifier: BaseEstimator | None = None,
     metric: str = Contest.metric,
-    given: object = None,
+    given: CovariatesLike | str | None = None,
+    groups: ColumnLike | str | None = None,
+    families: bool = False,
     min_df: float | None = None,
-    bins: int | str = LevelOptions.bins,
-    missing: str = LevelOptions.missing,
+    bins: Bins = ColumnOptions.bins,
+    missing: str = ColumnOptions.missing,
     numeric: Columns = None,
     nominal: Columns = None,
+    text: Columns = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
     label_bins: int | None = None,
     random_state: int = 0,
     progress: bool | None = None,
@@ -75,31 +84,58 @@ def compare(
 ) -> Comparison:
     """Find which method, and how many features, serve a classifier best.
 
-    Features are chosen inside each fold, from its training rows alone.
+    Features are chosen inside each fold, from its training rows alone. Identifiers are not used.
 
-    Args:
-        X: Texts, or a matrix or table of shape ``(n_rows, n_features)``.
-        y: A label, or several, for each row.
-        methods: Names of measures, each perhaps with a ``combine``: ``"chi2_docs:cover"``. By
-            default seven for texts and counts, or the categorical ones for a table with strings.
-        k: The numbers of features to try; by default six, up to 5,000.
-        cv: The number of folds, or a scikit-learn splitter, or pairs of row numbers.
-        test: ``(X_test, y_test)``, to be used in place of folds.
-        classifier: Any scikit-learn classifier; it gets the chosen columns unscaled, and dense if
-            it must. By default ``LinearSVC``: after sublinear TF-IDF for texts and sparse counts,
-            one-hot encoding for a table with strings or missing values, and else scaling.
-        metric: What the recommendation goes by: ``"macro_f1"``, ``"micro_f1"`` or ``"roc_auc"``,
-            each class's against the rest, averaged. Macro-F1 leaves out a class that no test row
-            has and that is never predicted.
-        given: Covariates of the rows of ``X``, for choosing; the classifier does not see them.
-        min_df: Set aside features in fewer training rows than this; a float is a share of them.
-        random_state: The seed of the folds and of the default classifier.
-        progress: Whether to show a progress bar; by default, on a terminal or in a notebook.
-        n_jobs: Classifiers to fit at once; by default one a core, unless the problem is small.
-        text_options: The options for terms of `count_text`, such as ``ngram_range``.
+    Parameters
+    ----------
+    X : texts, or array-like or table of shape (n_rows, n_features)
+        All in memory. A table with free text is compared whole: its features are then terms,
+        levels and thresholds, as for `TableSelector`.
+    y : array-like or str
+        A label, or several, for each row. Like ``given`` and ``groups``, it may name a column.
+    methods : list of str, optional
+        Measures, each perhaps with a ``combine``, as in ``"chi2_docs:cover"``, and with families
+        of words, as in ``"chi2_docs:forward+families"``. By default eight where there is text,
+        seven for counts, and four categorical ones for any other table.
+    k : int or list of int, optional
+        The numbers of features to try; by default six, up to 5,000.
+    cv : int, splitter or iterable, default=5
+        The number of folds, or a scikit-learn splitter, or pairs of row numbers.
+    test : (X_test, y_test), optional
+        A fixed test set, to be used in place of folds.
+    classifier : scikit-learn classifier, optional
+        It gets the chosen columns unscaled, and dense if it must. By default ``LinearSVC``: after
+        sublinear TF-IDF for text and sparse counts, one-hot encoding for a table with levels or
+        missing values, and else scaling.
+    metric : {"macro_f1", "micro_f1", "roc_auc"}, default="macro_f1"
+        What the recommendation goes by. ROC AUC is each class's against the rest, averaged.
+        Macro-F1 leaves out a class that no test row has and that is never predicted.
+    given : array-like, table or column names, optional
+        Covariates of the rows of ``X``, for choosing. The classifier does not see them.
+    groups : array-like or str, optional
+        Which rows share a speaker, a patient or a customer. A group stays on one side of each
+        fold, and the methods that can allow for groups do so.
+    families : bool, default=False
+        Offer families of words to every method.
+    min_df : int or float, optional
+        Set aside features in fewer training rows than this. A float is a share of them.
+    bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins
+        As for `chisift.score`.
+    random_state : int, default=0
+        The seed of the folds and of the default classifier.
+    progress : bool, optional
+        Whether to show a progress bar; by default, on a terminal or in a notebook.
+    n_jobs : int, optional
+        Classifiers to fit at once; by default one a core, unless the problem is small.
+    **text_options
+        The options for terms of `count_text`, such as ``ngram_range`` and ``strip_markup``.
 
-    The other arguments are those of `chisift.score`.
+    Returns
+    -------
+    Comparison
 
+    Examples
+    --------
     >>> texts, labels = ["a late goal", "the late vote"] * 5, ["sport", "news"] * 5
     >>> compare(texts, labels, methods=["chi2"], k=[2, 3]).advice
     'Recommended: chi2 with 2 features (macro-F1 1.000: the best score).'
@@ -108,91 +144,131 @@ def compare(
         whole_number(Message("{n_jobs}, unless it is -1,"), n_jobs, least=1)
     for name in text_options:
         one_of("option", name, [*OPTIONS, "memory_limit"])
-    if text_options and not is_text(X, None):
-        raise ValueError(
-            f"{next(iter(text_options))} is for texts, and X is a matrix. Leave it out."
-        )
-    if not (test is None or (isinstance(test, tuple | list) and len(test) == 2)):
-        raise ValueError("test must be a pair. Give it as (X_test, y_test).")
-    limit = text_options.pop("memory_limit", None)
-    request = Method(
+    shared = Method(
         min_df=min_df,
+        families=families,
         random_state=random_state,
-        memory_limit=limit,
+        memory_limit=text_options.pop("memory_limit", None),
         n_threads=n_jobs,
         conditional=given is not None,
+        grouped=groups is not None,
     )
-    parts = [Rows(X, y, given=given), *([Rows(test[0], test[1])] if test else [])]
-    contest = Contest(methods, k, cv, classifier, metric, progress)
-    levels = LevelOptions(bins, missing, numeric, nominal)
+    parts = _parts(Rows(X, y, given=given, groups=groups), test)
+    named = {} if methods is None else named_methods(methods, shared)
+    columns = ColumnOptions(bins, missing, numeric, nominal, decimal, dayfirst)
+    kind = "categories" if text else _kind(parts[0].X, list(named.values()), columns)
+    if text_options and kind != "text" and not text_columns(parts[0].X, text, columns):
+        option = next(iter(text_options))
+        raise ValueError(f"{option} is for texts, and X holds none. Leave it out.")
+    features = Features(kind, columns, Analyzer(**text_options), text, label_bins)
+    contest = Contest(list(named) or None, k, cv, classifier, metric, progress)
+    return run_contest(parts, contest, features, shared)
+
+
+def _parts(rows: Rows, test: object) -> list[Rows]:
+    """Return the training set and any test set, without the columns that have other roles."""
+    parts = [rows]
+    if test is not None:
+        if not (isinstance(test, tuple | list) and len(test) == 2):
+            raise ValueError("test must be a pair. Give it as (X_test, y_test).")
+        parts.append(Rows(*test))
+    if any(is_dask(part.X) for part in parts):
+        raise ValueError("compare needs all the rows at once. Give it a sample, computed.")
+    if any(part.y is None for part in parts):
+        raise ValueError("compare needs labels for all the rows. Give y.")
+    named = role_columns(rows, column_names(rows.X)) if is_frame(rows.X) else {}
+    parts = list(map(with_named_columns, parts))
+    for part in parts:
+        refuse_device(part.X, "X")
+        check_indexes(part)
+    if named and test is not None and is_frame(X := parts[1].X):
+        used = {name for names in named.values() for name in names}
+        others = np.flatnonzero([name not in used for name in column_names(X)])
+        parts[1] = replace(parts[1], X=take_columns(X, others))
+    return parts
+
+
+def _kind(X: Any, methods: Sequence[Method], columns: ColumnOptions) -> Kind:
+    """Tell texts by their shape or, for lists, by whether they hold strings."""
+    are_levels = bool(methods) and all(method.categorical for method in methods)
+    if is_frame(X) or len(getattr(X, "shape", ())) > 1:
+        is_one_column = X.shape[1] == 1 and (is_frame(X) or isinstance(X, np.ndarray))
+        if is_one_column and not are_levels and "string" in str(arrow_columns(X)[0].type):
+            return "text"
+    elif isinstance(X, list | tuple):
+        rows = (row for row in X if isinstance(row, list | tuple | np.ndarray) and len(row))
+        first = next(rows, None)
+        if first is None or (not are_levels and all(isinstance(each, str) for each in first)):
+            return "text"
+    elif not is_stream(X):
+        return "text"
+    return kind_for(as_container(X, objects=True), Method(), columns)
+
+
+def run_contest(
+    parts: list[Rows], contest: Contest, features: Features, shared: Method
+) -> Comparison:
+    """Compare methods, with the options in ``shared``, on a training set and any test set."""
+    one_of("metric", contest.metric, METRICS)
+    if contest.classifier is not None:
+        check_classifier(contest.classifier)
+    names, kind = contest.methods, features.kind
+    if names is None:
+        has_text = kind == "text" or bool(text_columns(parts[0].X, features.text, features.columns))
+        analyzer = (features.analyzer or Analyzer()) if has_text else None
+        names = rivals(kind == "categories" and not has_text, analyzer, shared)
+    methods = named_methods(names, shared)
+    if kind != "text" and contest.methods is not None:
+        has_levels = any(method.categorical for method in methods.values())
+        features = replace(features, kind="categories" if has_levels else "matrix")
     with noting_warnings() as heard:
-        result = run_contest(
-            parts, contest, Options(request, Analyzer(**text_options), levels, label_bins)
-        )
-    return Comparison(
-        {name: result[name] for name in result.baseline}, metric, result.n_folds, heard
-    )
+        labels = labels_of([part.y for part in parts], features.label_bins)
+        if kind == "text" and not all(each.n_rows for each in labels):
+            raise ValueError("The training or the test set has no texts. Give each at least one.")
+        targets = Targets.of(labels)
+        values = np.split(targets.values, [labels[0].n_rows])
+        parts = [replace(part, y=own) for part, own in zip(parts, values, strict=False)]
+        data = read_data(parts, replace(features, label_bins=None), list(methods.values()))
+        settings, scores = _cross_validate(data, targets, methods, contest, shared)
+    return Comparison.of(settings, scores, contest.metric, heard, data.notes)
 
 
-def run_contest(parts: list[Rows], contest: Contest, options: Options) -> Comparison:
-    """Compare methods on a training set and any test set. They share the request's options."""
-    shared, classifier, metric = options.request, contest.classifier, contest.metric
-    random_state, n_jobs, methods = shared.random_state, shared.n_threads, contest.methods
-    one_of("metric", metric, METRICS)
-    if classifier is not None:
-        check_classifier(classifier)
-    named = None if methods is None else _requests(methods, shared)
-    reads = {each.measure.counts for each in named.values()} if named else set()
-    data = Data.of(
-        parts, options, reads or ({Counted.LEVELS} if contest.kind == "categories" else None)
-    )
-    is_table = data.holds_categories or contest.kind == "categories"
-    named = named or _requests(pipeline.rivals(is_table, shared.conditional), shared)
-    names, requests = list(named), list(named.values())
-    sizes, folds = _sizes(contest.k, data.X.shape[1]), folds_of(data, contest.cv, random_state)
-    classes = None if classifier is None else data.plain_classes
-    if classifier is None:
-        classifier = default_classifier(data, random_state)
-    if data.targets.ndim == 2:
-        classifier = for_several_labels(classifier)
+def _cross_validate(
+    data: Data, targets: Targets, methods: dict[str, Method], contest: Contest, shared: Method
+) -> tuple[list[tuple[str, int]], Floats]:
+    """Return each method and size that was tried, and the scores that `Comparison.of` takes."""
+    rows, seed, y = data.rows, shared.random_state, targets.values
+    sizes = _sizes(contest.k, max(data.n_features, 1))
+    folds = folds_of(rows.X, y, len(rows.y), rows.groups, contest.cv, seed)
+    classes = None if contest.classifier is None else targets.plain_classes
+    how = classes, seed if len(folds) == 1 else None, contest.metric == "roc_auc"
     n_kept: list[int] = []
 
     def trials() -> Iterator[object]:
-        seed = random_state if len(folds) == 1 else None
-        for rows in folds:
-            parts = [(data.X[each], data.targets[each]) for each in rows]
-            for columns in _choices(data, rows[0], requests, sizes, options):
-                if not len(columns):
-                    remedy = Message("Lower {min_df}.") if shared.min_df else "Give them more text."
-                    raise UsageError(
-                        "No feature is left in a fold's training rows. {remedy}", remedy=remedy
-                    )
+        for fold in folds:
+            for offer, columns in _choices(data, fold, list(methods.values()), sizes):
+                classifier = contest.classifier
+                if classifier is None:
+                    classifier = default_classifier(offer.train, seed)
+                if y.ndim == 2:
+                    classifier = for_several_labels(classifier)
                 n_kept.append(len(columns))
-                reduced = [(matrix[:, columns], targets) for matrix, targets in parts]
-                yield delayed(run_trial)(classifier, *reduced, classes, seed, metric == "roc_auc")
+                train = offer.train[:, columns], y[fold.train]
+                test = offer.test[:, columns], y[fold.test]
+                yield delayed(run_trial)(classifier, train, test, *how)
 
-    settings = [("all", 0)] + [(name, size) for name in names for size in sizes]
+    settings = [("all", 0)] + [(name, size) for name in methods for size in sizes]
+    n_trials = len(settings) * len(folds)
     # Starting processes costs a second or two, which small problems would not repay.
-    work = data.X.size * len(settings) * len(folds) / 100 if n_jobs is None else sys.maxsize
-    jobs = min(thread_count(n_jobs, work), len(settings) * len(folds))
-    with progress_bar("Comparing", len(settings) * len(folds), contest.progress) as advance:
+    work = data.n_cells * n_trials / 100 if shared.n_threads is None else sys.maxsize
+    jobs = min(thread_count(shared.n_threads, work), n_trials)
+    with progress_bar("Comparing", n_trials, contest.progress) as advance:
         results = []
         for result in Parallel(jobs, return_as="generator", max_nbytes=None)(trials()):
             results.append(result)
             advance(1, f"fold {(len(results) - 1) // len(settings) + 1} of {len(folds)}")
     settings[0] = ("all", max(n_kept[:: len(settings)]))
-    scores = np.array(results).reshape(len(folds), len(settings), -1, results[0].shape[1])
-    return Comparison.of(settings, scores, metric)
-
-
-def _requests(names: Iterable[str], shared: Method) -> dict[str, Method]:
-    requests = {}
-    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
-        method, _, combine = str(name).partition(":")
-        requests[str(name)] = replace(shared, method=method, combine=combine or None)
-    if not requests:
-        raise ValueError("methods is empty. Give at least one method.")
-    return requests
+    return settings, np.array(results).reshape(len(folds), len(settings), -1, results[0].shape[1])
 
 
 def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
@@ -206,36 +282,21 @@ def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
 
 
 def _choices(
-    data: Data, rows: Array, requests: Sequence[Method], sizes: Sequence[int], options: Options
-) -> Iterator[Array]:
-    """Yield all of a fold's columns, then those of each method and size, counting it only once.
+    data: Data, fold: Fold, methods: Sequence[Method], sizes: Sequence[int]
+) -> Iterator[tuple[Offer, Array]]:
+    """Yield all of a fold's features, then those of each method and size. Methods share counts."""
+    offers: dict[object, Offer] = {}
 
-    A term that only the test rows have is not among them.
-    """
-    passes: dict[object, Pass] = {}
+    def offer_to(method: Method) -> Offer:
+        if (way := way_of_counting(method)) not in offers:
+            offers[way] = data.offer(fold, replace(method, min_df=None))
+        return offers[way]
 
-    def counted(request: Method) -> Pass:
-        counts = request.measure.counts
-        if (key := counts in (Counted.LEVELS, Counted.VALUES) and counts) not in passes:
-            each = Options(
-                replace(request, min_df=None),
-                None,
-                options.levels if request.categorical else LevelOptions(),
-            )
-            passes[key] = pipeline.count(
-                data.rows(rows, request.categorical), each, everything=True
-            )
-        return passes[key]
-
-    for request in sorted(requests, key=lambda each: not each.needs_rows):
-        counted(request)
-    yield np.flatnonzero(data.X[rows].sum(axis=0)) if data.is_text else np.arange(data.X.shape[1])
-    for request in requests:
-        counts_terms = data.is_text and request.measure.counts not in (
-            Counted.LEVELS,
-            Counted.VALUES,
-        )
-        request = replace(request, min_df=request.min_df or (1 if counts_terms else None))
-        ranking = pipeline.score(counted(request), request, sizes[-1], only_k=True)
-        best = ranking.keep(SelectionRule(), default=sizes[-1])
-        yield from (np.sort(best[:size]) for size in sizes)
+    plain = offer_to(replace(methods[0], families=False))
+    yield plain, np.arange(plain.train.shape[1])
+    for method in methods:
+        offer = offer_to(method)
+        best = pipeline.score(offer.counts, method, sizes[-1], sizes[-1]).best(sizes[-1])
+        if not len(best):
+            raise UsageError("No feature is left in a fold's training rows. Lower {min_df}.")
+        yield from ((offer, np.sort(best[:size])) for size in sizes)

@@ -1,213 +1,314 @@
-"""Texts, a matrix or a table, with any fixed test set, as one matrix with its targets and folds."""
+"""Texts, a matrix or a table, and the features that each offers in a fold.
 
-import datetime
-import itertools
-from collections.abc import Iterable
+Only which columns are identifiers or free text is settled beforehand, and without the labels.
+Terms, families, column types, bins and indicators all come from a fold's training rows.
+"""
+
+import bisect
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from chisift import pipeline
-from chisift.arrays import Array
-from chisift.checks import whole_number
-from chisift.counting.matrices import find_fault
-from chisift.counting.plan import LevelOptions, Plan
-from chisift.errors import DataError, UsageError
-from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.feed import stacked
-from chisift.inputs.frames import (
-    columns_of,
-    feature_names,
-    is_a,
-    is_dask,
-    is_frame,
-    is_missing,
-    is_sparse,
-    refuse_device,
-)
-from chisift.inputs.labels import encode_labels, read_labels
-from chisift.inputs.matrices import Compressed, as_container, as_matrix, native_type, take_rows
+from chisift.arrays import Array, offsets_of
+from chisift.columns.conversion import named_columns, read_covariates, read_groups
+from chisift.columns.encoding import as_arrow
+from chisift.columns.options import ColumnOptions
+from chisift.counting.cells import Needs
+from chisift.counting.counts import ClassCounts
+from chisift.counting.value_table import ValueTable
+from chisift.errors import Message, Option, UsageError
+from chisift.evaluation.columns import as_csr, plain_numbers, typed_arrays
+from chisift.evaluation.folds import Fold
+from chisift.indicators.candidates import NEEDS, offer
+from chisift.inputs.frames import feature_names, is_frame, is_sparse
+from chisift.inputs.matrices import as_container, take_columns, take_rows
 from chisift.inputs.rows import Rows
-from chisift.pipeline import Options
-from chisift.scoring.registry import Counted
+from chisift.measures.discretisation import column_types
+from chisift.scoring.method import Method
+from chisift.sources import Features, text_columns
+from chisift.strings import Strings
+from chisift.text.analyzer import Analyzer
+from chisift.text.family_counts import FamilyTable, with_families
 
-#: Whole numbers with more values than this reach the classifier as a measurement.
-_MOST_CODES = 10
+_EVERYTHING = replace(Needs(), rows=True)
+#: A guess, for judging the work in a table with text.
+_TERMS_IN_A_ROW = 50
+
+
+class Offer(NamedTuple):
+    """A fold's features: their counts in its training rows, and what a classifier gets of them."""
+
+    counts: ClassCounts
+    train: Any
+    test: Any
 
 
 @dataclass(frozen=True)
-class Data:
-    """All the rows; the first ``n_training`` are not of a fixed test set."""
+class Data(ABC):
+    """The training set, whose labels are `Targets.values`, and the features of any fixed test set."""
 
-    #: A CSR matrix or an array of numbers; for a table of categories, an array of objects.
-    X: Any
-    #: Each row's class number, or an indicator matrix.
-    targets: Array
-    classes: Array
-    n_training: int
-    is_text: bool
-    #: The training set as it was given.
-    source: Rows
+    rows: Rows
+    test: Any
+    features: Features
+    n_features: int
+    notes: Sequence[str] = ()
+
+    @property
+    def n_cells(self) -> int:
+        """About how many values a classifier reads, if it is given every feature."""
+        X = self.rows.X
+        if is_sparse(X):
+            return int(X.nnz)
+        return int(X.shape[0] * max(X.shape[1], min(self.n_features, _TERMS_IN_A_ROW)))
+
+    @abstractmethod
+    def offer(self, fold: Fold, method: Method) -> Offer:
+        """Count a fold's training rows, for all the methods with the same `way_of_counting`."""
+
+    @property
+    def _of_features(self) -> ColumnOptions:
+        """The options without the covariates, which are the only columns that they give by name."""
+        return self.features.columns.without(self.features.columns.named)
+
+    def _sides(self, X: Any, test: Any, fold: Fold) -> tuple[Any, Any]:
+        if test is not None:
+            return X, test
+        return take_rows(X, fold.train), take_rows(X, fold.test)
+
+    def _training(self, X: Any, fold: Fold, method: Method) -> Rows:
+        rows, at = self.rows, fold.train
+        given = None if rows.given is None else take_rows(rows.given, at)
+        groups = rows.groups[at] if method.grouped else None
+        return Rows(X, rows.y[at], None, given, rows.feature_names, groups=groups)
+
+    def _count(self, rows: Rows, method: Method) -> ClassCounts:
+        options = self.features.columns
+        if self.features.kind == "categories" and not method.categorical:
+            options = _for_numbers(options, rows)  # the rest are for the other methods
+        return _count(rows, options, method)
+
+
+def _count(rows: Rows, options: ColumnOptions, method: Method) -> ClassCounts:
+    features = Features("categories" if method.categorical else "matrix", options)
+    return pipeline.count(rows, features, method, None if method.is_trend else _EVERYTHING)
+
+
+def way_of_counting(method: Method) -> tuple[bool, ...]:
+    """Return what methods must have in common to be scored from the same counts."""
+    return method.categorical, method.is_trend, method.grouped, method.families
+
+
+def read_data(parts: list[Rows], features: Features, methods: Sequence[Method]) -> Data:
+    """Read the training set and any test set, whose labels are `Targets.values`."""
+    rows = parts[0]
+    if rows.given is not None:
+        rows = replace(rows, given=_as_table(rows.given, len(rows.y), features.columns))
+    if rows.groups is not None:
+        rows = replace(rows, groups=read_groups(rows.groups, len(rows.y)).codes)
+    if features.kind == "text":
+        return Texts.of([rows, *parts[1:]], features, methods[0])
+    return _read_columns(rows, parts[1] if parts[1:] else None, features, methods)
+
+
+def _as_table(given: object, n_rows: int, options: ColumnOptions) -> pa.Table:
+    read_covariates(given, n_rows, options, is_part=False)  # a fault is placed among all the rows
+    if isinstance(given, pa.Table):
+        return given
+    columns = named_columns(given)
+    return pa.table(list(map(as_arrow, columns.values())), list(map(str, columns)))
+
+
+@dataclass(frozen=True)
+class Texts(Data):
+    """Texts as the matrix of their terms, so that they are tokenised once for all the folds."""
+
+    terms: Strings | None = None
 
     @classmethod
-    def of(cls, parts: list[Rows], options: Options, reads: set[Counted] | None) -> "Data":
-        """Read the training set and then any test set. Texts are tokenised here only.
+    def of(cls, parts: list[Rows], features: Features, method: Method) -> "Texts":
+        """Tokenise the training set and any test set, over one vocabulary."""
+        plain = Method("doc_freq", memory_limit=method.memory_limit, n_threads=method.n_threads)
+        needs = Needs(sums=False, pvalues=False, rows=True)
+        counts = pipeline.count([Rows(part.X, part.y) for part in parts], features, plain, needs)
+        assert counts.data is not None
+        whole, n_rows = as_csr(counts.data.by_row.to_scipy()), len(parts[0].y)
+        X, test = (whole[:n_rows], whole[n_rows:]) if parts[1:] else (whole, None)
+        n_terms = len(np.unique(X.indices))
+        return cls(replace(parts[0], X=X), test, features, n_terms, terms=counts.table.names)
 
-        ``reads`` is what the methods read, or ``None`` if none is chosen yet.
-        """
-        if any(is_dask(part.X) for part in parts):
-            raise ValueError("compare needs all the rows at once. Give it a sample, computed.")
-        if any(part.y is None for part in parts):
-            raise ValueError("compare needs labels for all the rows. Give y.")
-        if options.label_bins is not None:
-            parts = _in_bins(parts, options.label_bins)
-        categorical = None if reads is None else reads == {Counted.LEVELS}
-        has_texts = is_text(parts[0].X, categorical)
-        are_counts = not (reads and reads <= {Counted.LEVELS, Counted.VALUES})
-        read = (
-            _from_texts(parts, options)
-            if has_texts
-            else _from_matrices(parts, categorical, are_counts)
+    def offer(self, fold: Fold, method: Method) -> Offer:
+        assert self.terms is not None
+        train, test = self._sides(self.rows.X, self.test, fold)
+        known = np.flatnonzero(np.bincount(train.indices, minlength=train.shape[1]))
+        if not len(known):
+            raise UsageError("No feature is left in a fold's training rows. Give them more text.")
+        counts = self._count(self._training(own := train[:, known], fold, method), method)
+        if not method.families:
+            return Offer(counts, own, test[:, known])
+        analyzer = self.features.analyzer or Analyzer()
+        names = self.terms.take(known)
+        named = counts.table.each(lambda table: replace(table, names=names))
+        counts = with_families(replace(counts, tables=(named,)), analyzer)
+        assert isinstance(counts.table, FamilyTable)
+        # A family counts every word that begins like it, even one that training never saw.
+        members = _members(self.terms.to_list(), counts.table.families.names.to_list())
+        train, test = (as_csr(sparse.hstack([X[:, known], X @ members])) for X in (train, test))
+        if analyzer.binary:
+            train.data[:], test.data[:] = 1, 1
+        return Offer(counts, train, test)
+
+
+def _members(terms: list[str], families: list[str]) -> sparse.csc_array:
+    """Return which of some sorted terms belong to each family, such as ``refund*``."""
+    found = []
+    for family in families:
+        ends = (bisect.bisect_left(terms, family[:-1] + last) for last in ("", "\U0010ffff"))
+        found.append([term for term in range(*ends) if " " not in terms[term]])
+    indices = np.array([term for each in found for term in each], np.int64)
+    starts = offsets_of(np.array(list(map(len, found)), np.int64))
+    return sparse.csc_array((np.ones_like(indices), indices, starts), (len(terms), len(families)))
+
+
+@dataclass(frozen=True)
+class Columns(Data):
+    """A matrix or a table, whose features are its columns."""
+
+    #: The training set and any test set as numbers, if they hold nothing else.
+    numbers: tuple[Any, Any] | None = None
+
+    def offer(self, fold: Fold, method: Method) -> Offer:
+        train, test = self._sides(self.rows.X, self.test, fold)
+        counts = self._count(self._training(train, fold, method), method)
+        if self.numbers is not None:
+            return Offer(counts, *self._sides(*self.numbers, fold))
+        return Offer(counts, *typed_arrays(train, test, self._of_features))
+
+
+@dataclass(frozen=True)
+class TableWithText(Data):
+    """A table whose features are its terms, levels and thresholds, as in `TableSelector`."""
+
+    def offer(self, fold: Fold, method: Method) -> Offer:
+        train, test = self._sides(self.rows.X, self.test, fold)
+        plain = Method(
+            "chi2_docs",
+            families=method.families,
+            memory_limit=method.memory_limit,
+            n_threads=method.n_threads,
         )
-        X, labelling, n_training = read
-        if len(labelling.classes) < 2:
-            raise UsageError(
-                "{y} has only one class, so there is nothing to predict. Give two or more."
-            )
-        targets = labelling.codes.astype(np.int64)
-        if labelling.indptr is not None:
-            entries = (np.ones(len(targets), np.int8), targets, labelling.indptr)
-            targets = sparse.csr_array(entries, (X.shape[0], len(labelling.classes))).toarray()
-        return cls(X, targets, labelling.classes, n_training, has_texts, parts[0])
-
-    def rows(self, rows: Array, categorical: bool) -> Rows:
-        """Return some training rows to choose features from. A table keeps its columns' types."""
-        X, given, names = self.source.X, self.source.given, self.source.feature_names
-        names = feature_names(X) if is_frame(X) and not self.is_text else names
-        X = take_rows(X, rows) if categorical and is_frame(X) else self.X[rows]
-        given = None if given is None else take_rows(given, rows)
-        return Rows(X, encode_labels(self.targets[rows], len(rows)), None, given, names)
-
-    @property
-    def holds_counts(self) -> bool:
-        """Whether this is a sparse matrix of non-negative whole numbers, as texts give."""
-        return is_sparse(self.X) and bool(((self.X.data % 1 == 0) & (self.X.data >= 0)).all())
-
-    @property
-    def holds_categories(self) -> bool:
-        """Whether this is a table with strings or missing values."""
-        return bool(self.X.dtype == object)
-
-    @property
-    def plain_classes(self) -> Array | None:
-        """The classes, if there is one a row and scikit-learn knows their type."""
-        labels = self.classes.tolist()
-        is_plain = self.classes.dtype != object or all(isinstance(each, str) for each in labels)
-        return self.classes if self.targets.ndim == 1 and is_plain else None
+        rows = self._training(train, fold, method)
+        # Covariates and groups have no say in which features are offered.
+        features = replace(self.features, columns=self._of_features)
+        counts = pipeline.count(replace(rows, given=None, groups=None), features, plain, NEEDS)
+        offered = offer(counts, plain, features.analyzer)
+        everything = np.arange(offered.counts.table.n_features)
+        X = as_csr(offered.matrix(everything))
+        rows = replace(rows, X=X.sign() if method.categorical else X, feature_names=None)
+        counts = _count(rows, _for_numbers(self.features.columns, rows), method)
+        return Offer(counts, X, as_csr(offered.keep(everything).matrix(test, method.n_threads)))
 
 
-def _in_bins(parts: list[Rows], n_bins: int) -> list[Rows]:
-    """Cut the labels of the training and the test set at the same edges."""
-    from chisift.counting.bins import binned_labels
-
-    columns = [_listed(part.y) for part in parts]
-    labelling = binned_labels([label for column in columns for label in column], None, n_bins)
-    ends = itertools.pairwise(itertools.accumulate(map(len, columns), initial=0))
-    return [replace(part, y=labelling[a:b]) for part, (a, b) in zip(parts, ends, strict=True)]
-
-
-def _from_texts(parts: list[Rows], options: Options) -> tuple[Any, EncodedLabels, int]:
-    parts = [replace(part, y=read_labels(part.y)) for part in parts]
-    if not all(part.y.n_rows for part in parts):
-        raise ValueError("The training or the test set has no texts. Give each at least one.")
-    request = pipeline.settle(replace(options.request, conditional=False), "text")
-    options = Options(request, options.terms)
-    counted = pipeline.count(parts, options, keep_terms=True)
-    assert counted.matrix_of is not None
-    matrix = counted.matrix_of(np.arange(counted.table.n_features)).to_scipy()
-    return matrix, stacked([part.y for part in parts]), parts[0].y.n_rows
-
-
-def _from_matrices(
-    parts: list[Rows], categorical: bool | None, are_counts: bool
-) -> tuple[Any, EncodedLabels, int]:
-    try:
-        matrices = matrices_of([part.X for part in parts], categorical, are_counts)
-    except DataError as error:
-        raise error.named(parts[0].feature_names) from None
-    labels = [encode_labels(part.y, X.shape[0]) for X, part in zip(matrices, parts, strict=True)]
-    if not any(map(is_sparse, matrices)):
-        return np.vstack(matrices), stacked(labels), matrices[0].shape[0]
-    X = sparse.vstack([sparse.csr_array(each) for each in matrices], "csr")
-    X.sum_duplicates()
-    if max(X.nnz, *X.shape) < 2**31:  # scikit-learn's linear models take no wider indices
-        X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
-    return X, stacked(labels), matrices[0].shape[0]
-
-
-def folds_of(data: Data, cv: Any, seed: int) -> list[tuple[Array, Array]]:
-    """Return the training and the test rows of each fold; a fixed test set is the only fold."""
-    rows, is_single = np.arange(len(data.targets)), data.targets.ndim == 1
-    if data.n_training < len(rows):
-        cv = [(rows[: data.n_training], rows[data.n_training :])]
-    elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
-        n_folds = whole_number("cv", cv, least=2)
-        if n_folds > (np.bincount(data.targets).max() if is_single else len(rows)):
-            raise UsageError("No class has {n} rows, one for each fold. Lower {cv}.", n=n_folds)
-        cv = (StratifiedKFold if is_single else KFold)(n_folds, shuffle=True, random_state=seed)
-    pairs = list(cv.split(data.X, data.targets) if hasattr(cv, "split") else cv)
-    try:
-        folds = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in pairs]
-    except (IndexError, TypeError, ValueError):
-        folds = []
-    if not folds or not all(side.ndim == 1 and len(side) for fold in folds for side in fold):
-        raise ValueError(
-            f"cv must give pairs of training and test rows, none empty and all below {len(rows)}."
+def _read_columns(
+    rows: Rows, other: Rows | None, features: Features, methods: Sequence[Method]
+) -> Data:
+    """Check all the rows, so that a fault is placed among them, and leave out the identifiers."""
+    X = _container(rows.X)
+    test = None if other is None else _container(other.X)
+    if test is not None:
+        _check_same_columns(X, test)
+    names = rows.feature_names or (feature_names(X) if is_frame(X) else None)
+    rows = replace(rows, X=X, feature_names=names)
+    text = text_columns(X, features.text, features.columns)
+    excluded = dict[int, str]()
+    checker = Columns(rows, test, features, X.shape[1])
+    for method in {way_of_counting(each)[:2]: each for each in methods}.values():
+        method = replace(method, grouped=False, families=False)
+        if text:
+            whole = replace(features, kind="categories", text=text)
+            table = pipeline.count(
+                replace(rows, groups=None), whole, Method("chi2_categorical"), Needs(sums=False)
+            ).table
+        else:
+            table = checker._count(replace(rows, groups=None), method).table
+            if other is not None:
+                plain = replace(method, conditional=False)
+                checker._count(Rows(test, other.y, feature_names=names), plain)
+        excluded |= (
+            column_types(table).excluded if isinstance(table, ValueTable) else table.excluded
         )
-    if is_single and any(np.ptp(data.targets[train]) == 0 for train, _ in folds):
-        raise ValueError(
-            "The training rows of a fold hold only one class. Give the others more rows."
+    reasons = {j: why for j, why in excluded.items() if j not in text}
+    notes = [
+        Message("Not used: {name!r}, since {why}.", name=names[j] if names else j, why=why)
+        for j, why in reasons.items()
+    ]
+    kept = np.setdiff1d(np.arange(X.shape[1]), list(reasons))
+    if not len(kept):
+        raise UsageError(
+            "Every column is an identifier. To use one, name it in {numeric} or {nominal}."
         )
-    return folds
+    options = _for_columns(features.columns, rows, kept)
+    if reasons:
+        X, test = take_columns(X, kept), None if test is None else take_columns(test, kept)
+    rows = replace(rows, X=X, feature_names=names and [names[j] for j in kept])
+    features = replace(features, columns=options, text=np.searchsorted(kept, text).tolist())
+    if text:
+        data = TableWithText(rows, test, replace(features, kind="categories"), 0, notes)
+        first = replace(methods[0], name="chi2_docs", combine=None, grouped=False, families=False)
+        fold = Fold(np.arange(X.shape[0]), np.arange(1))
+        return replace(data, n_features=data.offer(fold, first).train.shape[1])
+    if any(method.families for method in methods):
+        raise UsageError("{it} is for text, and X has none. Leave it out.", it=Option("families"))
+    numbers = [plain_numbers(each) for each in (X, test) if each is not None]
+    if any(each is None for each in numbers) or (options.nominal and not is_sparse(X)):
+        return Columns(rows, test, features, len(kept), notes)
+    numbers = list(map(as_csr, numbers)) if any(map(is_sparse, numbers)) else numbers
+    return Columns(rows, test, features, len(kept), notes, (*numbers, None)[:2])
 
 
-def is_text(X: Any, categorical: bool | None) -> bool:
-    """Tell texts by their shape or, for lists, by whether they hold strings."""
-    refuse_device(X, "X")
-    if is_a(X, "polars", "LazyFrame"):
-        return False
-    if is_frame(X) or len(getattr(X, "shape", ())) > 1:
-        is_one_column = X.shape[1] == 1 and (is_frame(X) or isinstance(X, np.ndarray))
-        return is_one_column and not categorical and _holds_strings(X)
-    if isinstance(X, list | tuple):
-        rows = (row for row in X if isinstance(row, list | tuple | np.ndarray) and len(row))
-        first = next(rows, None)
-        return first is None or (not categorical and all(isinstance(each, str) for each in first))
-    return True
+def _container(X: object) -> Any:
+    X = as_container(X, objects=True)
+    if is_sparse(X):
+        return plain_numbers(X)
+    return X if is_frame(X) else np.asarray(X[:, :])
 
 
-def matrices_of(containers: list[Any], categorical: bool | None, are_counts: bool) -> list[Any]:
-    """Return each container as a SciPy or NumPy array. A bad value is placed in its own one."""
-    containers = [as_container(X, objects=categorical is not False) for X in containers]
-    _check_same_columns(containers[0], containers[-1])
-    if categorical is None:
-        categorical = _holds_strings(containers[0])
-    if not categorical:
-        return [_as_numbers(X, are_counts) for X in containers]
-    for X in containers:
-        Plan(levels=LevelOptions()).count([Rows(X)])  # raises for what cannot be a level
-    if not any(map(_holds_strings, containers)):
-        numbers = [_as_numbers(X, must_be_counts=False) for X in containers]
-        if all(is_sparse(X) or not np.isnan(X).any() for X in numbers):
-            return numbers
-    columns = zip(*map(_cells, containers), strict=True)
-    whole = np.column_stack([_as_levels(np.concatenate(parts)) for parts in columns])
-    return np.split(whole, np.cumsum([X.shape[0] for X in containers])[:-1])
+def _of_covariates(options: ColumnOptions, rows: Rows) -> dict[str, Any]:
+    """Return what ``numeric`` and ``nominal`` say of the covariates, which go by name."""
+    given = [] if rows.given is None else rows.given.column_names
+    return {
+        option: [name for name in getattr(options, option) or () if name in given]
+        for option in ("numeric", "nominal")
+    }
+
+
+def _for_columns(options: ColumnOptions, rows: Rows, kept: Array) -> ColumnOptions:
+    """Return the options for some of the columns, which they then give by position."""
+    theirs = _of_covariates(options, rows)
+    own = options.without([*theirs["numeric"], *theirs["nominal"]])
+    own = own.for_part(rows.feature_names, rows.X.shape[1], kept)
+    both: dict[str, Any] = {
+        option: [*(getattr(own, option) or ()), *names] for option, names in theirs.items()
+    }
+    return replace(own, **both)
+
+
+def _for_numbers(options: ColumnOptions, rows: Rows) -> ColumnOptions:
+    """Return those of a table's options that have a meaning for a method that reads numbers."""
+    theirs = _of_covariates(options, rows)
+    if not is_frame(rows.X):
+        return ColumnOptions(**theirs)
+    return ColumnOptions(
+        numeric=options.numeric,
+        nominal=theirs["nominal"],
+        decimal=options.decimal,
+        dayfirst=options.dayfirst,
+    )
 
 
 def _check_same_columns(X: Any, test: Any) -> None:
@@ -222,57 +323,3 @@ def _check_same_columns(X: Any, test: Any) -> None:
                 f"X has the column {ours!r} where the test set has {theirs!r}. "
                 "Give both the same, in one order."
             )
-
-
-def _as_numbers(X: object, must_be_counts: bool) -> Any:
-    matrix = as_matrix(X)
-    if isinstance(matrix.values, Compressed):
-        matrix.values.checked()
-        numbers = matrix.values.to_scipy()
-    else:
-        numbers = np.asarray(matrix.values[:, :], native_type(matrix.values.dtype))
-    values = numbers.data if is_sparse(numbers) else numbers
-    if must_be_counts and not 0 <= values.min(initial=0) <= values.max(initial=0) < np.inf:
-        raise find_fault(matrix)
-    return numbers
-
-
-def _holds_strings(X: Any) -> bool:
-    if not is_frame(X) and X.dtype.kind not in "OUST":
-        return False
-    columns = columns_of(X) if is_frame(X) else np.asarray(X).T
-    others = (column for column in columns if not _is_numeric(column))
-    kinds = (str, datetime.date, datetime.timedelta)
-    return any(isinstance(cell, kinds) for column in others for cell in _listed(column))
-
-
-def _is_numeric(column: Any) -> bool:
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        return pa.types.is_primitive(column.type) and not pa.types.is_temporal(column.type)
-    if is_a(column, "polars", "Series"):
-        return bool(column.dtype.is_numeric())
-    return column.dtype.kind in "biuf"
-
-
-def _cells(X: Any) -> list[Array]:
-    columns = columns_of(X) if is_frame(X) else (X.toarray() if is_sparse(X) else np.asarray(X)).T
-    return [np.fromiter(_listed(column), object, len(column)) for column in columns]
-
-
-def _listed(column: Any) -> Any:
-    return column.to_pylist() if isinstance(column, pa.Array | pa.ChunkedArray) else list(column)
-
-
-def _as_levels(cells: Array) -> Array:
-    """Return a column of measurements as floats and NaN, and any other as strings and None."""
-    known = np.array([not is_missing(cell) for cell in cells])
-    values = cells[known].tolist()
-    if values and all(isinstance(cell, datetime.date | datetime.timedelta) for cell in values):
-        values = [(cell - values[0]).total_seconds() for cell in values]
-    is_whole = all(isinstance(cell, int | np.integer) for cell in values)
-    is_measured = all(isinstance(cell, float | np.floating | Decimal) for cell in values) or (
-        is_whole and len(set(values)) > _MOST_CODES
-    )
-    column = np.full(len(cells), np.nan if is_measured else None, object)
-    column[known] = list(map(float if is_measured else str, values))
-    return column

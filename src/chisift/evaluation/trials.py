@@ -17,7 +17,6 @@ from sklearn.utils import get_tags
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.errors import UsageError
-from chisift.evaluation.data import Data
 from chisift.inputs.frames import is_sparse
 from chisift.runtime.resources import budget
 
@@ -111,12 +110,12 @@ def _f1(hits: sparse.csr_array, chances: sparse.csr_array, repeats: Array) -> tu
     return (above[below > 0] / below[below > 0]).mean(), above.sum() / below.sum()
 
 
-def default_classifier(data: Data, seed: int) -> BaseEstimator:
+def default_classifier(X: Any, seed: int) -> BaseEstimator:
     """Return a linear support-vector machine, after the preparation that suits the columns."""
-    if data.holds_counts:
+    if is_sparse(X) and ((X.data % 1 == 0) & (X.data >= 0)).all():
         scaler = TfidfTransformer(sublinear_tf=True)
         return make_pipeline(scaler, LinearSVC(dual=True, random_state=seed))
-    if data.holds_categories:
+    if X.dtype == object:
         encoder = make_column_transformer(
             (make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), _measured),
             remainder=OneHotEncoder(handle_unknown="ignore"),

@@ -27,22 +27,47 @@ class Comparison(Listed):
     the method ``"all"``, is the baseline without selection. A standard error is the folds' standard
     deviation over the root of their number or, for a fixed test set, comes from resampling it.
 
-    Attributes:
-        metric: The column that `best` and `recommended` go by.
-        n_folds: The number of folds; 1 for a fixed test set.
+    Attributes
+    ----------
+    metric : str
+        The column that `best` and `recommended` go by.
+    n_folds : int
+        The number of folds; 1 for a fixed test set.
+    notes : list of str
+        What a reader should know, such as which columns were left out as identifiers.
     """
 
-    #: What the user was warned of meanwhile, which a pickle may lack.
-    _warnings: Sequence[str] = ()
-
     def __init__(
-        self, columns: dict[str, Array], metric: str, n_folds: int, warnings: Sequence[str] = ()
+        self,
+        columns: dict[str, Array],
+        metric: str,
+        n_folds: int,
+        warnings: Sequence[str] = (),
+        notes: Sequence[str] = (),
     ) -> None:
         super().__init__(columns)
         self.metric, self.n_folds, self._warnings = metric, n_folds, list(map(str, warnings))
+        self.notes = list(notes)
+
+    def __getstate__(self) -> Plain:
+        told = {"warnings": self._warnings, "notes": list(map(str, self.notes))}
+        return {"columns": self._data, "metric": self.metric, "n_folds": self.n_folds} | told
+
+    def __setstate__(self, state: Plain) -> None:
+        # The releases before 0.3 pickled their attributes, and the first had no warnings.
+        columns = state.get("columns") or state["_data"]
+        told = state.get("warnings") or state.get("_warnings", ()), state.get("notes", ())
+        Comparison.__init__(self, columns, state["metric"], state["n_folds"], *told)
 
     @classmethod
-    def of(cls, settings: Sequence[tuple[str, int]], scores: Floats, metric: str) -> "Comparison":
+    def of(
+        cls,
+        settings: Sequence[tuple[str, int]],
+        scores: Floats,
+        metric: str,
+        warnings: Sequence[str] = (),
+        notes: Sequence[str] = (),
+    ) -> "Comparison":
         """Summarise scores of the shape (folds, settings, 1 + resamples, metrics)."""
         if len(scores) == 1:
             errors = scores[0, :, 1:].std(axis=1, ddof=1)
@@ -52,7 +77,7 @@ class Comparison(Listed):
         columns = {"method": np.array(methods, object), "k": np.array(sizes)}
         for i, name in enumerate(list(METRICS)[: scores.shape[-1]]):
             columns |= {name: scores[:, :, 0, i].mean(axis=0), f"{name}_se": errors[:, i]}
-        return cls(columns, metric, len(scores))
+        return cls(columns, metric, len(scores), warnings, notes)
 
     @property
     def baseline(self) -> Plain:
@@ -82,13 +107,13 @@ class Comparison(Listed):
         from chisift.report.comparison import write_comparison
         from chisift.report.page import Heading
 
-        write_comparison(path, as_trials(self), Heading(warnings=self._warnings))
+        write_comparison(path, as_trials(self), Heading(notes=self.notes, warnings=self._warnings))
 
     def _title(self) -> str:
         return as_trials(self).title
 
     def _printed(self) -> Printed:
-        return replace(super()._printed(), remarks=[self.advice])
+        return replace(super()._printed(), remarks=[*self.notes, self.advice])
 
     @property
     def advice(self) -> str:

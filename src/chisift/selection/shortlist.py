@@ -19,15 +19,19 @@ _ENTRY_COST, _CLASS_COST = 100, 80
 
 def shortlist(task: Task) -> tuple[Ranking, Array, float]:
     """Return a ranking from the counts alone, its best features, and the share of rows that fit."""
-    table, request = task.table, task.method
-    way = "max" if request.categorical else "round_robin"
-    alone = replace(task, method=replace(request, combine=way), n_ranked=None).ranking()
+    table, method = task.table, task.method
+    is_table = table.kind == "categories"
+    way = "max" if is_table or method.is_adjusted else "round_robin"
+    name = method.name
+    if method.is_adjusted and not method.measure.takes_given:  # only its combiner allows for them
+        name = "chi2_categorical" if is_table else "chi2_docs"
+    alone = replace(task, method=replace(method, name=name, combine=way), n_ranked=None).ranking()
     features = np.sort(alone.best(max(_CANDIDATES * task.k, _FEWEST)))
     entries = float(len(features))
-    if not request.categorical:
+    if not is_table:
         entries = Crosstab.of(table, Counted.DOC_FREQ).totals[features].sum() / table.weight
     n_bytes = table.n_rows * (_ENTRY_COST * entries + _CLASS_COST * len(table.classes))
-    return alone, features, min(budget(request.memory_limit) / n_bytes, 1.0)
+    return alone, features, min(budget(method.memory_limit) / n_bytes, 1.0)
 
 
 def spread(chosen: Ranking, features: Array, alone: Ranking) -> Ranking:
@@ -36,4 +40,13 @@ def spread(chosen: Ranking, features: Array, alone: Ranking) -> Ranking:
     score[features] = chosen.score
     rest = alone.best()
     order = np.concatenate([first, rest[~np.isin(rest, first)]])
-    return replace(alone, combine=chosen.combine, score=score, test=None, order=order)
+    return replace(
+        alone,
+        method=chosen.method,
+        combine=chosen.combine,
+        score=score,
+        order=order,
+        test=None,
+        merit=None,
+        why_no_pvalues=None,
+    )
