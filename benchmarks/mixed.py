@@ -18,22 +18,26 @@ from benchmarks.tables import faster, judged
 from benchmarks.timing import race
 
 #: The macro-F1 to reach with each number of features.
-_TARGETS = {50: 0.640, 200: 0.708}
+TARGETS = {50: 0.640, 200: 0.708}
 _PEER = "ColumnTransformer and SelectKBest"
 
 
 def rows():
-    X = pd.read_parquet(data.FOLDER / "airline.parquet").drop(columns="tweet_created")
-    y = X.pop("airline_sentiment").to_numpy()
-    for k, target in _TARGETS.items():
+    X, y = tweets(data.FOLDER)
+    for k, target in TARGETS.items():
         selectors = chisift.TableSelector(k), _by_hand(k)
-        ours, theirs = (_macro_f1(each, X, y) for each in selectors)
+        ours, theirs = (macro_f1(each, X, y) for each in selectors)
         work, gain = f"Macro-F1 of {k} features of airline tweets", f"{ours - theirs:+.3f}"
         yield judged(
             work, f"{ours:.3f}", f"{_PEER}: {theirs:.3f}", gain, f"{target:.3f}", ours >= target
         )
         times, _ = race(*(partial(each.fit, X, y) for each in selectors))
         yield faster("the same, time to fit", times[0], _PEER, times[1], 3)
+
+
+def tweets(folder):
+    X = pd.read_parquet(folder / "airline.parquet").drop(columns="tweet_created")
+    return X, X.pop("airline_sentiment").to_numpy()
 
 
 def _by_hand(k):
@@ -44,7 +48,7 @@ def _by_hand(k):
     return make_pipeline(columns, SelectKBest(chi2, k=k))
 
 
-def _macro_f1(selector, X, y):
+def macro_f1(selector, X, y):
     model = make_pipeline(selector, TfidfTransformer(sublinear_tf=True), LinearSVC(random_state=0))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
     return np.mean(cross_val_score(model, X, y, cv=folds, scoring="f1_macro", error_score="raise"))

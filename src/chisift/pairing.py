@@ -1,6 +1,6 @@
 """The public search for pairs. A module named ``pairs`` would hide the function of that name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -41,7 +41,6 @@ def pairs(
     stem: str | None = None,
     strip_markup: bool = False,
     feature_names: Sequence[str] | None = None,
-    progress: Callable[[float], None] | None = None,
     n_threads: int | None = None,
 ) -> Pairs:
     """Find the pairs of columns that matter together, beyond what each does alone.
@@ -64,9 +63,6 @@ def pairs(
         How many of the commonest terms of each column of text are searched.
     stop_words, stem, strip_markup
         As for `count_text`.
-    progress : callable, optional
-        Is called with the share of all pairs that has just been tested, as the ``update`` of a
-        ``tqdm(total=1)`` can be.
 
     Returns
     -------
@@ -79,6 +75,8 @@ def pairs(
     regression. Rare levels and neighbouring bins are first pooled, without looking at the labels.
     Pairs are screened by a bound, as in BOOST [2]_. q is Benjamini and Hochberg's over all the
     pairs, with those that are not kept counted as p = 1.
+
+    A long search shows its progress in a terminal or a notebook.
 
     References
     ----------
@@ -112,7 +110,7 @@ def pairs(
     counts = pipeline.count(
         rows, Features(kind, columns, analyzer, text, label_bins), method, NEEDS
     )
-    return Pairs(search_pairs(counts, n, shortlist, n_threads, progress))
+    return Pairs(search_pairs(counts, n, shortlist, n_threads))
 
 
 def _kind(X: object) -> Kind:

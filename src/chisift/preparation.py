@@ -125,7 +125,8 @@ def warn_of_labels(counts: ClassCounts, method: Method) -> None:
     if isinstance(table, TermTable) and 1 < table.n_rows == len(table.classes):
         warn(
             "Each class has one document, so {it} cannot tell its terms apart: they tie. Count "
-            "occurrences with {method:chi2_tokens}, or make each line a document with {lines:True}.",
+            "occurrences with {method:chi2_tokens}, or make each line a document with "
+            "{lines:True}.",
             it=measure.name,
         )
     elif table.kind == "matrix" and table.n_rows >= _FEW_ROWS:

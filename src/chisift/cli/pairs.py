@@ -57,8 +57,7 @@ def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
     if inputs.kind == "categories":
         check_width(len(inputs.reader.feature_columns))
     counts = inputs.count(inputs.method(), NEEDS)
-    with messages.progress("Testing pairs", 1.0) as advance:
-        found = search_pairs(counts, top, shortlist or SHORTLIST, flags.threads, advance)
+    found = search_pairs(counts, top, shortlist or SHORTLIST, flags.threads)
     summary = inputs.summary(counts, f"{found.n_tests:,} pairs tested")
     deliver(_result(found, summary, inputs), to)
 

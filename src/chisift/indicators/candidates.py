@@ -18,7 +18,7 @@ from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
 from chisift.counting.term_levels import term_names
 from chisift.counting.value_table import ValueTable
-from chisift.errors import Option, UsageError
+from chisift.errors import Message, Option, UsageError
 from chisift.indicators.chosen import (
     Feature,
     Indicators,
@@ -126,6 +126,8 @@ def offer(
         raise UsageError(
             "Choosing among a table's levels and terms needs all its rows in memory. Give a sample."
         )
+    if values.weight == 0:
+        raise UsageError("Every {sample_weight} is zero. Give some row a positive weight.")
     block = data.blocks[0]
     assert isinstance(values, ValueTable)
     assert isinstance(block, CategoricalBlock)
@@ -144,19 +146,24 @@ def offer(
     features: list[Feature] = [(each,) for each in _conditions(table)]
     features += _segments(counts, method) if pairs else []
     cells = _matrix_of(features, table, block, texts, matrices)
-    names = [*map(name_of, features), *(name for t in texts.values() for name in term_names(t))]
+    names = Strings.of(
+        [*map(name_of, features), *itertools.chain(*map(term_names, texts.values()))]
+    )
     notes = Task(table, Method("chi2_categorical", exact=False)).notes
-    if not names:
+    if not len(names):
         raise UsageError(
-            "No column offers a feature, since each has one value or is left out. {notes}",
-            notes=" ".join(notes),
+            "No column offers a feature: in these {n:,} sample(s), each has one value or is left "
+            "out. {notes}",
+            n=table.n_rows,
+            notes=Message.of([part for note in notes for part in (note, " ")]),
         )
-    matrix = Matrix(Compressed.of(side_by_side([cells, *matrices])), names)
+    matrix = Matrix(Compressed.of(side_by_side([cells, *matrices])))
     whole = count_batches(
         [replace(data, blocks=(MatrixBlock(matrix, method.n_threads),))],
         replace(method.needs, rows=True),
     )
-    whole = replace(whole, warnings=counts.warnings)
+    named = whole.table.each(lambda each: replace(each, names=names))
+    whole = ClassCounts((named,), whole.data, counts.warnings)
     return Candidates(whole, notes, table, features, texts, analyzer)
 
 

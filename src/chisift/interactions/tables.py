@@ -17,6 +17,7 @@ from chisift.counting.dataset import Block
 from chisift.counting.levels import Levels
 from chisift.counting.table import CountTable, names_at
 from chisift.counting.value_table import ValueTable
+from chisift.display import progress_bar
 from chisift.errors import Message, UsageError
 from chisift.inputs.frames import single_block
 from chisift.interactions.pair_list import PairLine, PairList
@@ -33,6 +34,8 @@ NEEDS = Needs(sums=False, pvalues=False, rows=True)
 SHORTLIST = 1000
 #: The most whole numbers that the values of a matrix may span, to be used as their own codes.
 _WIDEST_SPAN = 16
+#: From this many rows × columns², a search shows its progress in a terminal or a notebook.
+_LONG_SEARCH = 10**11
 #: The values that are converted at a time.
 _BLOCK = 1 << 18
 
@@ -56,7 +59,6 @@ def search_pairs(
     n: int = 20,
     shortlist: int = SHORTLIST,
     n_threads: int | None = None,
-    progress: Callable[[float], None] | None = None,
 ) -> PairList:
     """Return the ``n`` best pairs of rows that were counted with `NEEDS`."""
     table, data = counts.table, counts.data
@@ -72,17 +74,20 @@ def search_pairs(
         else _coded_terms(each, block, next(text_columns), shortlist)
         for each, block in zip(counts.tables, data.blocks, strict=True)
     ]
-    found = find_pairs(
-        parts[0].codes if len(parts) == 1 else np.hstack([part.codes for part in parts]),
-        np.concatenate([part.n_levels for part in parts]),
-        data.labels.codes,
-        n,
-        ordered=np.concatenate([part.ordered for part in parts]),
-        missing_last=np.concatenate([part.missing_last for part in parts]),
-        weights=data.labels.weights,
-        n_threads=n_threads,
-        progress=progress,
-    )
+    codes = parts[0].codes if len(parts) == 1 else np.hstack([part.codes for part in parts])
+    is_long = codes.shape[1] * codes.size > _LONG_SEARCH
+    with progress_bar("Testing pairs", 1.0, None if is_long else False) as advance:
+        found = find_pairs(
+            codes,
+            np.concatenate([part.n_levels for part in parts]),
+            data.labels.codes,
+            n,
+            ordered=np.concatenate([part.ordered for part in parts]),
+            missing_last=np.concatenate([part.missing_last for part in parts]),
+            weights=data.labels.weights,
+            n_threads=n_threads,
+            progress=lambda share: advance(share, ""),
+        )
     names = [name for part in parts for name in part.names]
     firsts = np.cumsum([0, *(len(part.names) for part in parts)])
 
