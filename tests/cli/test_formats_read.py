@@ -66,7 +66,8 @@ def test_nothing_is_dropped_or_doubled_silently(chisift, news):
     news.to_csv("news.csv", index=False)
     said = chisift("rank news.csv ./news.csv").err
     assert "left out 1 row without a label" in said
-    assert "'Sports' and 'sports'; 'science' and 'science.'" in said
+    assert "'Sports' as 'sports'" in said
+    assert "'science.' as 'science'" in said
     assert "news.csv is named more than once" in said
     assert chisift("rank examples/headlines.csv --text 1 --label 2").err == ""
 

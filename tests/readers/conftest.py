@@ -2,8 +2,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from chisift.columns.options import ColumnOptions
 from chisift.errors import UsageError, spelt
+from chisift.files.batches import whole
 from chisift.files.readers import ReadOptions, Roles, open_dataset
+from chisift.files.readers.cells import stacked
+from chisift.files.reading import _typed
 
 
 def as_flag(option):
@@ -34,15 +38,16 @@ def read():
         roles = {key: flags.pop(key) for key in Roles.__dataclass_fields__ if key in flags}
         try:
             dataset = open_dataset(list(map(str, paths)), ReadOptions(**flags), Roles(**roles))
-            batches = list(dataset.batches())
+            rows = whole(dataset)
         except UsageError as error:
             raise ValueError(spelt(error, as_flag)) from error
-        texts = [batch.data.to_pylist() for batch in batches if dataset.kind == "text"]
         return SimpleNamespace(
             dataset=dataset,
-            batches=batches,
-            texts=[text for part in texts for text in part],
-            labels=[label for batch in batches for label in batch.labels.to_pylist()],
+            X=_typed(rows.X, dataset, ColumnOptions()) if dataset.kind == "table" else rows.X,
+            raw=lambda: stacked(list(dataset.tables(dataset.columns))),
+            weights=rows.sample_weight,
+            texts=rows.X.to_pylist() if dataset.kind == "text" else [],
+            labels=rows.y.to_pylist(),
             notes=" ".join(spelt(note, as_flag) for note in dataset.notes),
             warnings=" ".join(spelt(warning, as_flag) for warning in dataset.warnings),
         )

@@ -10,8 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.io import arff
 
+from chisift.columns.encoding import NUMERIC_FIELD
 from chisift.files.readers import ReadOptions, Roles, limits, open_dataset
-from chisift.files.writers import Outputs, write_table
+from chisift.files.writers import write_table
 
 WEKA = Path("/usr/share/java/weka.jar")
 EXAMPLES = Path("/usr/share/doc/weka/examples")
@@ -38,10 +39,14 @@ def opened(path, **roles):
     return open_dataset([str(path)], ReadOptions(), Roles(**roles))
 
 
+def cells(path, **roles):
+    dataset = opened(path, **roles)
+    return pa.concat_tables(dataset.tables(dataset.columns))
+
+
 def copy(source, target, **roles):
     dataset = opened(source, **roles)
-    with Outputs() as outputs:
-        write_table(outputs, target, dataset.whole_table(), dataset)
+    write_table(target, dataset.tables(dataset.columns), dataset.style)
     return target
 
 
@@ -55,20 +60,21 @@ def through_weka(path):
 
 def test_what_weka_allows(read, save):
     result = read(save(UNTIDY, "a.arff"))
-    assert result.batches[0].data.to_pydict() == {
+    assert result.X.to_pydict() == {
         "n": [2.5, None, 4],
         "a 'x'": [0.5, 1, 0],
         "day": [datetime(2024, 1, 31, 10, 30), None, datetime(1970, 1, 1)],
     }
     assert result.labels == ["a", "b c", "?"]
-    assert result.batches[0].weights.tolist() == [1, 3, 0.5]
-    assert result.dataset.declared_numeric == ("n", "a 'x'")
+    assert result.weights.tolist() == [1, 3, 0.5]
+    marks = [field.metadata == NUMERIC_FIELD for field in result.X.schema]
+    assert marks == [True, True, False]
 
 
 def test_what_other_programs_write(read, save):
     content = "@relation r\n@attribute x {5%,10%}\n@attribute y {a,b}\n@data\n10%,a\n,b\n5% ,a\n"
     result = read(save(content, "a.arff"))
-    assert result.batches[0].data.to_pydict() == {"x": ["10%", None, "5%"]}
+    assert result.X.to_pydict() == {"x": ["10%", None, "5%"]}
 
 
 @pytest.mark.parametrize(
@@ -101,7 +107,7 @@ def test_a_sparse_file_whose_class_comes_first(read, save, monkeypatch):
 def test_weights_in_only_a_later_file_count(read, save):
     head = "@relation r\n@attribute x real\n@attribute y {a}\n@data\n"
     result = read(save(head + "1,a", "a.arff"), save(head + "1,a,{2}", "b.arff"))
-    assert result.batches[0].weights.tolist() == [1, 2]
+    assert result.weights.tolist() == [1, 2]
 
 
 TEXT = st.sampled_from(ODD) | st.text(max_size=5)
@@ -121,7 +127,7 @@ def test_any_table_reads_back(tmp_path, name, rows):
     table = pa.table([list(column) for column in zip(*rows, strict=True)], names)
     pq.write_table(table, tmp_path / "a.parquet")
     written = copy(tmp_path / "a.parquet", tmp_path / "a.arff", label="x", text=("1",))
-    assert opened(written, label="x", text=("1",)).whole_table().to_pydict() == table.to_pydict()
+    assert cells(written, label="x", text=("1",)).to_pydict() == table.to_pydict()
 
 
 @needs_weka
@@ -129,15 +135,15 @@ def test_weka_reads_what_is_written(save, tmp_path):
     columns = {"it's 5%\n": ODD, "day": [datetime(2024, 1, 2, 3, 4, 5, 6000)] * len(ODD), "y": ODD}
     pq.write_table(pa.table(columns), tmp_path / "a.parquet")
     written = copy(tmp_path / "a.parquet", tmp_path / "a.arff", label="y")
-    assert opened(through_weka(written)).whole_table().to_pydict() == columns
+    assert cells(through_weka(written)).to_pydict() == columns
     untidy = save(UNTIDY, "untidy.arff")
     again = through_weka(copy(untidy, tmp_path / "b.arff"))
-    assert opened(again).whole_table() == opened(untidy).whole_table()
+    assert cells(again) == cells(untidy)
 
 
 @needs_weka
 def test_weka_s_examples(read):
-    tables = {path.stem: read(path).dataset.whole_table() for path in EXAMPLES.glob("*.arff")}
+    tables = {path.stem: read(path).raw() for path in EXAMPLES.glob("*.arff")}
     assert tables["supermarket"].shape == (4627, 217)
     assert tables["ReutersCorn-train"].shape == (1554, 2)
     for name in ("diabetes", "glass", "ionosphere", "segment-test"):

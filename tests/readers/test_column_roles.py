@@ -1,5 +1,11 @@
+import pickle
+from datetime import date
+
+import pandas as pd
 import pytest
 
+import chisift
+from chisift.files.batches import whole
 from chisift.files.readers import ReadOptions, Roles, limits, open_dataset
 
 POSTS = (
@@ -25,10 +31,13 @@ def test_the_only_plausible_choice_is_taken_and_noted(read, save):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ({}, "several columns hold text.*2 'Title', 3 'Body'"),
+        ({"text": ("2",), "label": "4", "groups": "body"}, "line 4: column 'Body', for --groups"),
         ({"label": "rating"}, "no column 'rating' for --label"),
         ({"text": ("2",), "label": "title"}, "two roles"),
-        ({"text": ("2",), "label": "4", "weight": "body"}, "data row 1.*--weight"),
+        (
+            {"text": ("2",), "label": "4", "weight": "body"},
+            "line 2.*'works as it should'.*--weight",
+        ),
     ],
 )
 def test_bad_choices(read, save, flags, message):
@@ -40,28 +49,27 @@ def test_table_columns_are_typed_across_files_in_any_order(read, save):
     first = save("n,x,code,town,y\n1,1,01, Rome ,a\nNA,2,2,,b\n", "first.csv")
     second = save("Y;town;code;x;n\na;Oslo;3;2,5;+3\n", "second.csv")
     result = read(first, second, label="y")
-    assert result.batches[0].data.to_pydict() == {
+    assert result.X.to_pydict() == {
         "n": [1, None, 3],
         "x": [1.0, 2.0, 2.5],
         "code": ["01", "2", "3"],
         "town": ["Rome", None, "Oslo"],
     }
-    assert result.dataset.whole_table()["n"].to_pylist() == ["1", "NA", "+3"]
+    assert result.raw()["n"].to_pylist() == ["1", "NA", "+3"]
 
 
 def test_unlabelled_rows_are_counted_or_kept(read, save):
     path = save("t,y,w\none,a,2\ntwo, ,\nthree,A,0.5\n")
     result = read(path, text=("t",), label="y", weight="w")
-    assert result.batches[0].weights.tolist() == [2, 0.5]
+    assert result.weights.tolist() == [2, 0.5]
     assert "left out 1 row without a label" in result.notes
-    assert "'A' and 'a'" in result.warnings
-    assert next(result.dataset.batches(keep_unlabelled=True)).labels.to_pylist() == ["a", None, "A"]
+    assert next(result.dataset.batches(keep_unlabelled=True)).y.to_pylist() == ["a", None, "A"]
 
 
 def test_a_test_file_may_lack_the_label(save):
     roles = Roles(text=("t",), label="y")
     dataset = open_dataset([str(save("t\none\ntwo\n"))], ReadOptions(), roles, need_label=False)
-    assert next(dataset.batches(keep_unlabelled=True)).labels.to_pylist() == [None, None]
+    assert next(dataset.batches(keep_unlabelled=True)).y.to_pylist() == [None, None]
 
 
 def test_several_labels_a_cell(read, save):
@@ -76,10 +84,111 @@ def test_an_identifier_is_refused_as_the_label(read, save, classes):
         read(path, text=("t",), label="y")
 
 
-def test_a_stray_word_among_numbers_draws_a_warning(read, save):
-    result = read(save("x,y\n1,a\n2,b\n3,a\n#DIV/0!,b\n"), label="y")
-    assert "'#DIV/0!' is not a number" in result.warnings
-
-
 def test_a_column_named_label_is_the_label(read, shared):
     assert read(shared / "banking.parquet").dataset.roles == Roles(("text",), "label")
+
+
+@pytest.mark.parametrize(
+    ("other", "kind"),
+    [
+        ({}, "text"),
+        ({"id": range(1, 41)}, "text"),
+        ({"source": ["web"] * 40, "empty": [""] * 40}, "text"),
+        ({"split": ["train"] * 30 + ["test"] * 10}, "text"),
+        ({"source": ["web"] * 39 + ["mail"]}, "table"),
+        ({"age": [30, 41, 52, 63] * 10}, "table"),
+        ({"reply": [f"we are sorry about case {n}" for n in range(40)]}, "table"),
+    ],
+)
+@pytest.mark.parametrize("batch", [1000, limits.BATCH_BYTES])
+def test_text_is_taken_alone_if_nothing_else_can_be_ranked(
+    read, tmp_path, monkeypatch, other, kind, batch
+):
+    monkeypatch.setattr(limits, "BATCH_BYTES", batch)
+    body = [f"the parcel came {n} days late" for n in range(40)]
+    pd.DataFrame({"body": body, **other, "y": ["a", "b"] * 20}).to_csv(
+        path := tmp_path / "a.csv", index=False
+    )
+    assert read(path, label="y").dataset.kind == kind
+    assert read(path, label="y", text=("body",)).texts == body
+    if "reply" not in other:
+        assert chisift.read(path, label="y").X.to_pylist() == body
+
+
+def test_a_column_of_only_a_later_file_is_mentioned(read, save):
+    first, second = save("x,y\n1,a\n", "first.csv"), save("Y,z,X\nb,5,2\n", "second.csv")
+    result = read(first, second, label="y")
+    assert result.X.to_pydict() == {"x": [1, 2]}
+    assert "second.csv: left out 'z', which" in result.warnings
+    with pytest.raises(ValueError, match=r"first\.csv: there is no column 'z'"):
+        read(second, first, label="y")
+
+
+@pytest.mark.parametrize("batch", [16, limits.BATCH_BYTES])
+@pytest.mark.parametrize(
+    ("cells", "flags", "weights"),
+    [
+        (["1.402", "2", "3", "4", "5"], {}, [1.402, 2, 3, 4, 5]),
+        (["1,402", "2", "3", "4", "0,5"], {}, [1.402, 2, 3, 4, 0.5]),
+        (["1.402", "2", "3", "4", "0,5"], {}, [1402, 2, 3, 4, 0.5]),
+        (["1,402", "2", "3", "4", "5"], {"decimal": ","}, [1.402, 2, 3, 4, 5]),
+        (["1,402", "2", "3", "4", "5"], {"decimal": "."}, [1402, 2, 3, 4, 5]),
+    ],
+)
+def test_the_decimal_mark_of_weights(read, save, monkeypatch, batch, cells, flags, weights):
+    monkeypatch.setattr(limits, "BATCH_BYTES", batch)
+    path = save("x;w;y\n" + "".join(f"k;{cell};a\n" for cell in cells))
+    assert read(path, label="y", weight="w", **flags).weights.tolist() == pytest.approx(weights)
+
+
+def test_a_bad_weight_is_found_by_its_line(read, save):
+    path = save("Survey\n\nx;w;y\nk;2;a\n;;\nx;w;y\nk;3;b\nk;1,402;a\n")
+    with pytest.raises(ValueError, match=r"line 8: the weight '1,402' in column 'w'.*--decimal"):
+        read(path, label="y", weight="w")
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["Yes", "Yes", " yes", "yes.", "No"], ["Yes"] * 4 + ["No"]),
+        (["0", "1.0", "1", "0.0", "NA"], ["0", "1", "1", "0"]),
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+        (["01", "1", "NA"], ["01", "1", "NA"]),
+        (["NA", "EU", "EU"], ["NA", "EU", "EU"]),
+    ],
+)
+def test_labels_that_differ_only_in_spelling(read, save, cells, labels):
+    path, typed = save("x,y\n" + "".join(f"k,{c}\n" for c in cells)), [c.strip() for c in cells]
+    result = read(path, label="y")
+    assert result.labels == labels
+    assert ("pass --nominal y" in result.notes) == (labels != typed)
+    assert read(path, label="y", nominal=("Y",)).labels == typed
+
+
+def test_several_labels_a_cell_are_joined_too(read, save):
+    path = save("t,y\none,Oil|gas\ntwo,oil\nthree,oil|Gas|gas\n")
+    labels = read(path, text=("t",), label="y", label_separator="|").labels
+    assert list(map(set, labels)) == [{"oil", "gas"}, {"oil"}, {"oil", "gas"}]
+
+
+def test_a_test_file_spells_its_labels_as_the_training_file(save):
+    train, test = (
+        open_dataset([str(save(content, name))], ReadOptions(), Roles(label="y"))
+        for name, content in (("a.csv", "x,y\n1,Yes\n2,No\n"), ("b.csv", "x,y\n1,yes\n2,yes\n"))
+    )
+    whole(train)
+    test.spelt_like = train
+    assert whole(test).y.to_pylist() == ["Yes", "Yes"]
+
+
+def test_read_gives_groups_and_typed_covariates(save):
+    path = save("x;who;age;day;y\n1.402;ab;30;5/6/2023;a\n980;AB;41;7/8/2023;b\n")
+    rows = chisift.read(path, label="y", groups="WHO", given="age", decimal=",", dayfirst=True)
+    assert rows.X.to_pydict() == {"x": [1402, 980], "day": [date(2023, 6, 5), date(2023, 8, 7)]}
+    assert (rows.groups.to_pylist(), rows.given.to_pydict()) == (["ab", "AB"], {"age": [30, 41]})
+
+
+def test_rows_that_were_pickled_without_groups():
+    rows = chisift.Rows([[1]], ["a"])
+    del vars(rows)["groups"]
+    assert pickle.loads(pickle.dumps(rows)).groups is None

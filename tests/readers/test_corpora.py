@@ -63,7 +63,7 @@ def test_a_folder_for_each_class(read, save, tmp_path, monkeypatch):
 def test_a_table_for_each_class(read, save):
     paths = save("file,x\n1,2\n3,4\n", "ill.csv"), save('{"x": 6, "file": 5}', "well.jsonl")
     result = read(*paths, label_from="file")
-    assert result.batches[0].data.to_pydict() == {"file": [1, 3, 5], "x": [2, 4, 6]}
+    assert result.X.to_pydict() == {"file": [1, 3, 5], "x": [2, 4, 6]}
     assert result.labels == ["ill", "ill", "well"]
     with pytest.raises(ValueError, match="--label and --label-from"):
         read(*paths, label_from="file", label="x")
@@ -93,7 +93,7 @@ def test_tables_in_folders_are_not_taken_for_documents(read, zipped):
     with pytest.raises(ValueError, match=r"tables in its folders.*--label-from folder"):
         read(archive)
     result = read(archive, label_from="folder")
-    assert result.batches[0].data.to_pydict() == {"x": [1, 3, 5], "z": [2, 4, 6]}
+    assert result.X.to_pydict() == {"x": [1, 3, 5], "z": [2, 4, 6]}
     assert result.labels == ["ill", "ill", "well"]
 
 
@@ -137,7 +137,7 @@ def test_parquet_parts(read, save, zipped, tmp_path):
         pq.write_table(part[: n != 5], tmp_path / f"parts/part.{n}.parquet")
     archive = zipped({f"p/{p.name}": p.read_bytes() for p in (tmp_path / "parts").iterdir()})
     for path in (tmp_path / "parts", archive):
-        found = read(path, label="y").batches[0].data.to_pydict()
+        found = read(path, label="y").X.to_pydict()
         assert found == {"x": [n for n in range(12) if n != 5]}
     pq.write_table(pa.table({"z": [1]}), tmp_path / "parts/rest.parquet")
     with pytest.raises(ValueError, match=r"rest\.parquet has no column 'x'"):
@@ -148,7 +148,7 @@ def test_parquet_parts_in_a_folder_for_each_value(read, tmp_path):
     table = pa.table({"x": [1, 2, 3], "y": ["a/b", "c d", None]})
     pq.write_to_dataset(table, tmp_path / "parts", partition_cols=["y"])
     result = read(tmp_path / "parts", label="y")
-    assert (result.batches[0].data.to_pydict(), result.labels) == ({"x": [1, 2]}, ["a/b", "c d"])
+    assert (result.X.to_pydict(), result.labels) == ({"x": [1, 2]}, ["a/b", "c d"])
 
 
 def test_parquet_with_views(read, tmp_path):

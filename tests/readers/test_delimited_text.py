@@ -197,7 +197,7 @@ def test_compressed_and_transcoded(read, save):
 def test_standard_input_can_be_read_twice(read, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     result = read("-")
-    assert next(result.dataset.batches()).labels.to_pylist() == result.labels == ["NA", "01", "NA"]
+    assert next(result.dataset.batches()).y.to_pylist() == result.labels == ["NA", "01", "NA"]
 
 
 def test_sms_spam_collection(read, shared):
@@ -246,11 +246,11 @@ def test_single_quotes_are_found_or_advised(read, save, header, plain, mark):
 @pytest.mark.parametrize("name", [r"C:\Export", r"\Q(\E", "x" * 100_000], ids=range(3))
 def test_any_header(read, save, name):
     result = read(save(f"{name},y\n1,a\n{name},y\n2,b\n"), label="y")
-    assert result.batches[0].data.to_pydict() == {name: [1, 2]}
+    assert result.X.to_pydict() == {name: [1, 2]}
 
 
 def test_a_wide_table_with_blank_rows(read, save):
     rows = [[f"c{j}" for j in range(300)], [""] * 299 + ["a"], [""] * 300, ["1"] * 299 + ["b"]]
     result = read(save("\n".join(map(",".join, [*rows, rows[0], rows[3]]))), label="c299")
     assert result.labels == ["a", "b", "b"]
-    assert {tuple(cells) for cells in result.batches[0].data.to_pydict().values()} == {(None, 1, 1)}
+    assert {tuple(cells) for cells in result.X.to_pydict().values()} == {(None, 1, 1)}

@@ -48,8 +48,8 @@ def test_excel(read, tmp_path):
     for row in (["Survey"], [], ["age", "y"], [30, 1], [], [41, "NA"]):
         sheet.append(row)
     book.save(tmp_path / "a.xlsx")
-    result = read(tmp_path / "a.xlsx", label="y")
-    assert result.batches[0].data.to_pydict() == {"age": [30, 41]}
+    result = read(tmp_path / "a.xlsx", label="y", nominal=("y",))
+    assert result.X.to_pydict() == {"age": [30, 41]}
     assert result.labels == ["1", "NA"]
     with pytest.raises(ValueError, match="--sheet takes 'Sheet', 'Data'"):
         read(tmp_path / "a.xlsx", sheet="other")
@@ -57,21 +57,21 @@ def test_excel(read, tmp_path):
 
 def test_arff(read, shared):
     result = read(shared / "vote.arff")
-    assert result.batches[0].data.shape == (435, 16)
-    assert sum(column.null_count for column in result.batches[0].data.columns) == 392
+    assert result.X.shape == (435, 16)
+    assert sum(column.null_count for column in result.X.columns) == 392
     assert set(result.labels) == {"democrat", "republican"}
 
 
 def test_svmlight_without_an_extension(read, shared):
     result = read(shared / "heart_scale")
-    assert result.batches[0].data.shape == (270, 13)
+    assert result.X.shape == (270, 13)
     assert result.dataset.feature_columns[0] == "1"
     assert set(result.labels) == {"1", "-1"}
 
 
 def test_svmlight_files_share_their_numbering(read, save):
     result = read(save("1,2 0:1\n", "a.svm"), save("2 2:5\n", "b.svm"))
-    assert result.batches[0].data.toarray().tolist() == [[1, 0, 0], [0, 0, 5]]
+    assert result.X.toarray().tolist() == [[1, 0, 0], [0, 0, 5]]
     assert result.labels == [["1", "2"], ["2"]]
 
 
@@ -100,16 +100,16 @@ def test_a_missing_file(read, tmp_path):
 def test_svmlight_is_read_as_scikit_learn_reads_it(read, shared, monkeypatch):
     monkeypatch.setattr(limits, "BATCH_BYTES", 5000)
     result, (X, y) = read(shared / "heart_scale"), load_svmlight_file(shared / "heart_scale")
-    assert (result.batches[0].data != X).nnz == 0
+    assert (result.X != X).nnz == 0
     assert list(map(float, result.labels)) == y.tolist()
 
 
 def test_svmlight_in_any_order_and_without_a_label(read, save):
     result = read(save("# note\n1,2 qid:4 3:+1\t1:2e1 # c\n 2:5\n\n+2\n", "a.svm"))
-    assert result.batches[0].data.toarray().tolist() == [[20, 0, 1], [0, 5, 0], [0, 0, 0]]
+    assert result.X.toarray().tolist() == [[20, 0, 1], [0, 5, 0], [0, 0, 0]]
     assert result.labels == [["1", "2"], [], ["2"]]
     result = read(save("1 1:1\n2:5\n", "a.svm"))
-    assert (result.labels, result.batches[0].data.shape) == (["1"], (1, 2))
+    assert (result.labels, result.X.shape) == (["1"], (1, 2))
 
 
 @pytest.mark.parametrize("line", ["1 1:1 1:2", "1 -1:1", "1 1", "a 1:1", "1 1:x", "1 1:1:1"])
@@ -122,7 +122,7 @@ def test_svmlight_names_its_bad_line(read, save, line):
 def test_svmlight_with_indices_far_apart(read, save, index):
     result = read(save(f"1 2:1 {index}:3\n2 7:4\n", "a.svm"))
     assert result.dataset.feature_columns == ["2", "7", str(index)]
-    assert result.batches[0].data.toarray().tolist() == [[1, 0, 3], [0, 4, 0]]
+    assert result.X.toarray().tolist() == [[1, 0, 3], [0, 4, 0]]
     assert "only the 3 that occur" in result.notes
 
 
@@ -156,7 +156,7 @@ def test_a_late_json_key_is_a_column(read, save, monkeypatch, as_array, late):
     rows = [{"x": '},"z":', "y": n % 2} for n in range(50)] + [{"x": "b", "y": 1, late: 7}]
     content = json.dumps(rows) if as_array else "\n".join(map(json.dumps, rows))
     path = save(content, "a.json")
-    assert read(path, label="y").batches[0].data[late].to_pylist() == [None] * 50 + [7]
+    assert read(path, label="y").X[late].to_pylist() == [None] * 50 + [7]
     if late == "z":
         assert read(path, text=("x",), label="z").labels == ["7"]
     monkeypatch.setattr(limits, "MAX_JSON_KEYS", 2)

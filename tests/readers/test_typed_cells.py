@@ -1,25 +1,22 @@
-"""What a table's cells become, and what is said about doubtful ones."""
+"""What a table's cells become in `chisift.read`."""
 
 import json
 from datetime import UTC, date, datetime
 
-import pyarrow as pa
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from chisift.files.readers import cells
+import chisift
 
 COLUMNS = [
     (["1", "+2", "-0"], [1, 2, 0]),
     (["1", "NA", " "], [1, None, None]),
     (["1", ".5", "1e-10"], [1.0, 0.5, 1e-10]),
     (["2,5", "1,200", "?"], [2.5, 1.2, None]),
-    (["1,200", "3", "4"], ["1,200", "3", "4"]),
+    (["1,200", "3", "4.5"], [1200, 3, 4.5]),
     (["01", "2", "3"], ["01", "2", "3"]),
     (["NA", "NA", ""], ["NA", "NA", None]),
     ([" a ", "1", ""], ["a", "1", None]),
-    ([str(2**63 - 1), str(-(2**63)), "0"], [2**63 - 1, -(2**63), 0]),
+    ([str(2**63 - 1), str(2**63 - 2), "0"], [str(2**63 - 1), str(2**63 - 2), "0"]),
     ([str(2**63), str(2**63 + 1), "0"], [str(2**63), str(2**63 + 1), "0"]),
     (["2024-02-29", "2024/01/02", "NA"], [date(2024, 2, 29), date(2024, 1, 2), None]),
     (["2023-02-29", "2024-01-02", ""], ["2023-02-29", "2024-01-02", None]),
@@ -39,54 +36,40 @@ def table(**columns):
     return "".join(";".join(map(str, row)) + "\n" for row in [columns, *rows])
 
 
-@settings(max_examples=30, deadline=None)
-@given(st.lists(st.sampled_from(COLUMNS), min_size=1, max_size=20))
-@pytest.mark.filterwarnings("error")
-def test_a_column_is_typed_alike_beside_any_others(columns):
-    found = cells.typed_table(pa.table({str(j): texts for j, (texts, _) in enumerate(columns)}))
-    for column, (_, values) in zip(found.columns, columns, strict=True):
-        assert column.to_pylist() == values
-        assert type(column[0].as_py()) is type(values[0])
-
-
-@pytest.mark.parametrize("at_a_time", [1, 7, 1000])
-def test_every_kind_of_column_in_one_file(read, save, monkeypatch, at_a_time):
-    monkeypatch.setattr(cells, "_CELLS_AT_A_TIME", at_a_time)
+def test_every_kind_of_column_in_one_file(read, save):
     content = table(y="aba", **{f"c{j}": texts for j, (texts, _) in enumerate(COLUMNS)})
-    found = read(save(content), label="y").batches[0].data
+    found = read(save(content), label="y").X
     assert list(found.to_pydict().values()) == [values for _, values in COLUMNS]
 
 
-def test_codes_that_are_one_number(read, save):
-    path = save(table(code=["1.1", "1.10", "2"], x=["1.10", "2.0", "2"], z=["1.1"] * 3, y="aba"))
-    assert read(path, label="y").warnings == (
-        "These are read as one number: '1.1' and '1.10' in 'code'. "
-        "Name a column of codes with --nominal."
-    )
-    result = read(path, label="y", nominal=("Code",))
-    assert result.batches[0].data["code"].to_pylist() == ["1.1", "1.10", "2"]
-    assert not result.warnings
-
-
-def test_levels_that_are_nearly_the_same(read, save):
-    content = table(a=["Yes", "yes", "no"], b=["YES", "no", "no"], c=["é", "e\u0301", "e"], y="aba")
-    said = read(save(content), label="y").warnings
-    assert said.endswith("levels: 'Yes' and 'yes' in 'a'; 'é' and 'e\u0301' in 'c'.")
+def test_nominal_keeps_codes_apart_when_they_are_scored(save):
+    path = save(table(code=["1.1", "1.10"] * 10, y="ab" * 10))
+    rows = chisift.read(path, label="y", nominal="Code")
+    assert rows.X["code"].to_pylist()[:2] == ["1.1", "1.10"]
+    assert chisift.score(rows.X, rows.y).score.tolist() == [20]
 
 
 @pytest.mark.parametrize(
-    "cell", ["01/02/2024", "1.2.2024 10:30", "1 Feb 2024", "1,200", "1.234,5", "1 200", "$5", "5 %"]
+    ("cell", "value"),
+    [
+        ("28/02/2024", date(2024, 2, 28)),
+        ("1.2.2024 10:30", datetime(2024, 2, 1, 10, 30)),
+        ("1 Feb 2024", date(2024, 2, 1)),
+        ("1,200", 1200),
+        ("1.234,5", 1234.5),
+        ("1 200", 1200),
+        ("$5", 5),
+        ("5 %", 5),
+    ],
 )
-def test_values_written_for_people_are_not_guessed(read, save, cell):
-    result = read(save(table(v=[cell, "NA"], x="12", y="ab")), label="y")
-    assert result.batches[0].data["v"].type == pa.string()
-    assert f"Values such as {cell!r} in 'v' are read as categories" in result.warnings
+def test_values_written_for_people(read, save, cell, value):
+    result = read(save(table(v=[cell, "#DIV/0!"], x="12", y="ab")), label="y")
+    assert (result.X["v"].to_pylist(), result.warnings) == ([value, None], "")
 
 
-def test_a_point_that_may_separate_thousands(read, save):
+def test_decimal_commas_elsewhere_make_a_point_separate_thousands(read, save):
     path = save(table(v=["1.200", "7"], x=["2,5", "3"], y="ab"))
-    assert "decimal mark ('1.200' in 'v')" in read(path, label="y").warnings
-    assert not read(path, label="y", exclude=("x",)).warnings
+    assert read(path, label="y").X["v"].to_pylist() == [1200, 7]
 
 
 @pytest.mark.parametrize("as_array", [False, True])
@@ -95,28 +78,15 @@ def test_json_keeps_digits_and_finds_dates(read, save, as_array, start):
     rows = [{"id": start + n, "day": f"2024-01-0{n}", "zip": "1", "y": start + n} for n in (1, 2)]
     content = json.dumps(rows) if as_array else "\n".join(map(json.dumps, rows))
     result = read(save(content, "a.json"), label="y")
-    found = result.batches[0].data.to_pydict()
+    found = result.X.to_pydict()
     assert list(map(str, found["id"])) == result.labels == [str(start + 1), str(start + 2)]
-    assert (found["day"], found["zip"]) == ([date(2024, 1, 1), date(2024, 1, 2)], ["1", "1"])
-
-
-@pytest.mark.parametrize("extra", [1, 2])
-def test_further_header_rows(read, save, extra):
-    rows = ["age,town,y", *["Your age?,Where?,Well?", "number,text,class"][:extra]]
-    path = save("\n".join(rows + [f"{20 + n},Oslo,{n % 2}" for n in range(12)]))
-    assert f"pass --skip-rows {extra}." in read(path, label="y").warnings
-    assert f"pass --skip-rows {extra}." in read(path, label="y", text=("town",)).warnings
-    result = read(path, label="y", skip_rows=extra)
-    assert result.batches[0].data["age"].to_pylist() == list(range(20, 32))
-    assert not result.warnings
-    with pytest.raises(ValueError, match="Lower --skip-rows"):
-        read(path, skip_rows=20)
+    assert (found["day"], found["zip"]) == ([date(2024, 1, 1), date(2024, 1, 2)], [1, 1])
 
 
 @pytest.mark.parametrize("header", ['"","x","y"', ",x,y", "Unnamed: 0,x,y", '"x","y"'])
 def test_row_numbers_are_no_feature(read, save, header):
     result = read(save(header + '\n"1",5,"a"\n"2",6,"b"\n"7",5,"a"\n'), label="y")
-    assert result.batches[0].data.to_pydict() == {"x": [5, 6, 5]}
+    assert result.X.to_pydict() == {"x": [5, 6, 5]}
     assert "only numbers the rows" in result.notes
 
 
@@ -129,7 +99,7 @@ def test_columns_beside_free_text_are_named(read, save):
     notes = ["came in with a cough", "fell off a ladder", "no pain since May"]
     path = save(table(age=[30, 41, 52], notes=notes, town="OOL", y="aba"))
     said = "left out 'age', 'town'. To rank such columns instead, pass --exclude notes."
-    assert said in read(path, label="y").notes
+    assert said in read(path, label="y", prefer="text").notes
     assert read(path, label="y", exclude=("notes",)).dataset.feature_columns == ["age", "town"]
 
 
@@ -146,7 +116,6 @@ def test_a_measured_label(read, save):
 
 def test_covariates_are_no_features(read, save):
     path = save(table(x="123", age=[30, 41, 52], y=["a", "", "b"]))
-    (batch,) = read(path, label="y", given=("AGE",)).batches
-    assert (batch.data.to_pydict(), batch.given.to_pydict()) == ({"x": [1, 3]}, {"age": [30, 52]})
-    (batch,) = read(path, text=("x",), label="y", given=("age",)).batches
-    assert cells.typed_table(batch.given).to_pydict() == {"age": [30, 52]}
+    rows = chisift.read(path, label="y", given="AGE")
+    assert (rows.X.to_pydict(), rows.given.to_pydict()) == ({"x": [1, 3]}, {"age": [30, 52]})
+    assert chisift.read(path, text="x", label="y", given="age").given == rows.given

@@ -167,3 +167,10 @@ def test_cells_that_fit_no_column_are_refused(read, save, row):
     content = "text,y,\n" + "one two three,a,\n\n" * 5 + row
     with pytest.raises(ValueError, match=r"line 12: .*past the last named column, 'y'"):
         read(save(content), label="y")
+
+
+def test_skipping_more_rows_than_there_are(read, save):
+    path = save("age,y\n" + "".join(f"{20 + n},{n % 2}\n" for n in range(12)))
+    assert read(path, label="y", skip_rows=10).X["age"].to_pylist() == [30, 31]
+    with pytest.raises(ValueError, match="Lower --skip-rows"):
+        read(path, skip_rows=20)

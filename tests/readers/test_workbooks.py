@@ -1,11 +1,16 @@
+import subprocess
+import sys
 import zipfile
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import openpyxl
 import pytest
 
+import chisift
+from chisift.cli import run
 from chisift.files.readers import limits
-from chisift.files.writers import Outputs, write_rows, write_table
+from chisift.files.writers import write_rows
 
 
 @pytest.fixture
@@ -37,7 +42,7 @@ def test_cells_keep_their_types_and_digits(read, workbook, tmp_path):
         [2e-10, "1.10", datetime(2024, 1, 3), datetime(2024, 1, 3), False, "8", "c"],
     ]
     result = read(workbook(rows), label="y")
-    assert result.batches[0].data.to_pydict() == {
+    assert result.X.to_pydict() == {
         "tiny": [1e-10, 2e-10],
         "code": ["1.1", "1.10"],
         "day": [date(2024, 1, 2), date(2024, 1, 3)],
@@ -46,8 +51,8 @@ def test_cells_keep_their_types_and_digits(read, workbook, tmp_path):
         "zip": [7, 8],
     }
     assert not result.warnings
-    with Outputs() as outputs:
-        write_table(outputs, tmp_path / "b.xlsx", result.dataset.whole_table(), result.dataset)
+    files = [str(tmp_path / "a.xlsx"), "-o", str(tmp_path / "b.xlsx")]
+    assert run(["select", "--label", "y", "-k", "6", *files]) == 0
     assert cells_of(tmp_path / "b.xlsx") == rows
 
 
@@ -58,7 +63,7 @@ def test_times_and_durations_are_text(read, workbook):
         datetime(2024, 1, 2, 3, 4),
         date(2024, 1, 2),
     ]
-    table = read(workbook([list("abcdy"), [*cells, "k"]]), label="y").dataset.whole_table()
+    table = read(workbook([list("abcdy"), [*cells, "k"]]), label="y").raw()
     texts = ["06:07:00", "26:07:00", "2024-01-02T03:04:00", "2024-01-02", "k"]
     assert list(table.to_pylist()[0].values()) == texts
 
@@ -72,7 +77,7 @@ def test_the_sheet_that_holds_the_named_columns(read, tmp_path):
         sheet.append(row)
     book.save(tmp_path / "a.xlsx")
     result = read(tmp_path / "a.xlsx", label="Y")
-    assert (result.batches[0].data.to_pydict(), result.labels) == ({"x": [1, 2]}, ["a", "b"])
+    assert (result.X.to_pydict(), result.labels) == ({"x": [1, 2]}, ["a", "b"])
     assert "sheet 'Data' of 2" in result.notes
 
 
@@ -94,7 +99,7 @@ def test_an_error_is_a_missing_value(read, workbook, tmp_path, error):
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as new:
         for name in old.namelist():
             new.writestr(name, old.read(name).replace(b"#N/A", error))
-    assert read(tmp_path / "b.xlsx", label="y").batches[0].data.to_pydict() == {"x": [1, None]}
+    assert read(tmp_path / "b.xlsx", label="y").X.to_pydict() == {"x": [1, None]}
 
 
 def test_a_cell_in_the_far_corner(read, workbook):
@@ -120,3 +125,19 @@ def test_rows_are_written_exactly(tmp_path):
     expected = ["=a", *values[:5], str(10**15 + 1), None]
     assert [row[0] for row in cells_of(tmp_path / "a.xlsx")] == expected
     assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"].data_type == "s"
+
+
+@pytest.mark.slow
+def test_the_package_in_a_zip_archive(workbook, tmp_path):
+    package = Path(chisift.__file__).parent
+    with zipfile.ZipFile(tmp_path / "package.zip", "w") as archive:
+        for file in package.rglob("*.py"):
+            archive.write(file, file.relative_to(package.parent))
+    script = (
+        "import sys; sys.path.insert(0, sys.argv[1]); import chisift; "
+        "assert 'package.zip' in chisift.__file__; "
+        "print(chisift.read(sys.argv[2], text='x', label='y').X.to_pylist())"
+    )
+    arguments = [tmp_path / "package.zip", workbook([["x", "y"], ["one", "a"], ["two", "b"]])]
+    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
+    assert printed.strip() == "['one', 'two']"

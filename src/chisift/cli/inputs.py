@@ -69,6 +69,9 @@ class Inputs:
             parts = [_saved_counts(name, flags.memory_limit) for name in files]
             self.saved = pipeline.add(parts, flags.memory_limit)
             self.kind = self.saved.table.kind
+            self._asked = replace(
+                self._asked, conditional=self.saved.has_covariates, grouped=self.saved.has_groups
+            )
             return
         self._analyzer, roles = flags.as_analyzer(), self._roles(prefers_text)
         self.reader = open_dataset(files[:1] if flags.scheduler else files, flags.layout, roles)
@@ -154,7 +157,7 @@ class Inputs:
         columns = list(self.reader.columns)
         known = {str(number): name for number, name in enumerate(columns, 1)}
         known |= {name.strip().casefold(): name for name in columns} | {n: n for n in columns}
-        if self.kind == "text":  # whose features are terms
+        if self.reader.kind == "text":  # whose features are terms
             known = {key: name for key, name in known.items() if name in self.reader.roles.given}
         return [known.get(name) or known.get(name.strip().casefold(), name) for name in typed]
 

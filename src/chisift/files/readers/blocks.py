@@ -39,12 +39,12 @@ class Block:
         return np.asarray(np.searchsorted(self.quotes, positions) % 2 == 1)
 
 
-def read_blocks(dialect: Dialect, lines_above: int) -> Iterator[Block]:
+def read_blocks(dialect: Dialect, lines_above: int, n_bytes: int) -> Iterator[Block]:
     """Yield a file's rows from that many lines down. A block is valid until the next is read."""
     offset = sum(len(line.encode()) for line in islice(dialect.lines(), lines_above))
     with dialect.file.open_utf8() as stream:
         stream.read(offset)
-        buffer, kept = bytearray(limits.BATCH_BYTES), 0
+        buffer, kept = bytearray(n_bytes), 0
         while size := kept + stream.readinto(memoryview(buffer)[kept:]):
             is_last = not stream.peek(1)
             last_line_end = buffer.rfind(b"\n", 0, size) + 1

@@ -1,6 +1,7 @@
 """What each column is for: the label, the text, a feature or another role."""
 
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -14,12 +15,15 @@ from chisift.columns.prose import free_text_columns
 from chisift.columns.reading import EncodedTable
 from chisift.columns.types import has_identifier_name
 from chisift.errors import Message, Option, UsageError
-from chisift.files.readers.cells import as_strings, trimmed
+from chisift.files.readers.cells import as_strings, stacked, trimmed
 from chisift.files.readers.dataset import Roles
 from chisift.files.readers.sources import Source, folded
 
 #: With more columns than this beside its text, a file is a table whatever they hold.
-_MOST_IDENTIFIERS = 5
+_MOST_BOOKKEEPING = 5
+#: How published corpora mark their training and test rows.
+_SPLIT_COLUMNS = ("split", "set", "subset", "partition")
+_SPLIT = re.compile(r"(?i)(train|test|dev|val)(ing|id|idation)?\b")
 
 
 def listed(items: Iterable[str], most: int = 5, gap: str = ", ") -> str:
@@ -123,8 +127,10 @@ def complete_roles(source: Source, roles: Roles) -> tuple[Roles, list[str]]:
     texts = free_text(source, sample, free, roles)
     if len(texts) == 1 and roles.prefer != "table":
         others = [name for name in free if name != texts[0]]
-        is_alone = set(others).isdisjoint(roles.nominal) and _are_identifiers(sample.select(others))
-        if is_alone or roles.prefer == "text":
+        if roles.prefer == "text" or (
+            set(others).isdisjoint(roles.nominal)
+            and _are_bookkeeping(source, sample.select(others))
+        ):
             source.note("text", "took column {name!r} as the text ({text}).", name=texts[0])
             if others:
                 source.note(
@@ -181,19 +187,27 @@ def free_text(source: Source, sample: pa.Table, names: Sequence[str], roles: Rol
     return [n for n in found if n not in roles.nominal and declared.get(n, "STRING") == "STRING"]
 
 
-def _are_identifiers(sample: pa.Table) -> bool:
-    """Whether none of these columns would be ranked."""
+def _are_bookkeeping(source: Source, sample: pa.Table) -> bool:
+    """Whether a sample's columns only identify rows, assign them to splits, or never vary."""
     if not (names := sample.column_names):
         return True
-    if len(names) > _MOST_IDENTIFIERS or any(map(pa.types.is_nested, sample.schema.types)):
+    if len(names) > _MOST_BOOKKEEPING or any(map(pa.types.is_nested, sample.schema.types)):
         return False
-    types = EncodedTable.of(sample, names, ColumnOptions()).types()
-    return all(
-        # A file may be too short for its values alone to tell.
-        (j in types.excluded and j not in types.in_doubt)
-        or (has_identifier_name(name) and _n_distinct(sample[name]) == len(sample))
-        for j, name in enumerate(names)
-    )
+    types, undecided = EncodedTable.of(sample, names, ColumnOptions()).types(), []
+    for j, name in enumerate(names):
+        if j in types.excluded and j not in types.in_doubt:
+            continue
+        # A file may be too short for its values alone to tell an identifier.
+        if has_identifier_name(name) and _n_distinct(sample[name]) == len(sample):
+            continue
+        if not (folded(name) in _SPLIT_COLUMNS and _SPLIT.match(str(sample[name][0]))):
+            undecided.append(name)
+    if any(_n_distinct(sample[name]) > 1 for name in undecided):
+        return False
+    # A sorted file begins with one value, so the rest of it must show that there is no other.
+    rest = source.tables(undecided) if undecided else ()
+    both = (stacked([sample.select(undecided)[:1], table]) for table in rest)
+    return all(_n_distinct(column) <= 1 for table in both for column in table.columns)
 
 
 def _n_distinct(column: pa.ChunkedArray) -> int:

@@ -26,7 +26,7 @@ from chisift.files.readers.header import is_quantity
 from chisift.files.readers.sources import InputFile
 
 #: What one of Arrow's threads parses at a time.
-_THREAD_BYTES = 1 << 20
+_THREAD_BYTES = 2 << 20
 
 
 class DelimitedSource(GridSource):
@@ -59,8 +59,8 @@ class DelimitedSource(GridSource):
         return f"line {found[0]}" if found else f"data row {row + 1}"
 
     def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
-        n_short = 0
-        for index, block in enumerate(read_blocks(self._dialect, self._lines_above)):
+        n_short, n_bytes = 0, limits.BATCH_BYTES * (limits.TABLE_BATCHES if encoded else 1)
+        for index, block in enumerate(read_blocks(self._dialect, self._lines_above, n_bytes)):
             # A reading that stops at the first block, to choose columns, leaves it to the next.
             grid, self._first = None if index or encoded else self._first, None
             if grid is None:

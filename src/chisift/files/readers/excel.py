@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from chisift.errors import UsageError
 from chisift.files.readers import limits
@@ -44,12 +45,22 @@ class ExcelSource(GridSource):
         plain = {name: kinds for name, kinds in types if {"bool", "str"}.issuperset(kinds)}
         stored = {name: bool if "bool" in kinds else str for name, kinds in plain.items()}
         self.style = Style("excel", typed=False, header=options.header, stored=stored)
+        columns = zip(self.columns, self._grid.columns, strict=False)
+        self.categoricals = frozenset(
+            n for n, cells in columns if n in stored and _are_codes(cells)
+        )
 
     def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
         yield self._grid, True
 
     def locate(self, row: int) -> str:
         return f"row {self._numbers[row]}"
+
+
+def _are_codes(texts: pa.ChunkedArray) -> bool:
+    """Whether cells that are stored as text hold the like of both 1.1 and 1.10."""
+    padded = texts.filter(pc.match_substring_regex(texts, r"^\d+\.\d*[1-9]0+$")).unique()
+    return bool(len(padded) and pc.any(pc.is_in(texts, pc.ascii_rtrim(padded, "0"))).as_py())
 
 
 def _read_sheet(file: InputFile, sheet: str | None, named: list[str]) -> pa.Table:

@@ -3,6 +3,8 @@
 from chisift.errors import UsageError
 
 BATCH_BYTES = 8 << 20
+#: Counting a table costs something for each column of each batch, so its batches are larger.
+TABLE_BATCHES = 4
 MAX_ROW_BYTES = 64 << 20
 MAX_CLASSES = 10_000
 MAX_JSON_KEYS = 100_000

@@ -52,6 +52,7 @@ class ParquetSource(Source):
         return self._tables(columns, encode=True)
 
     def _tables(self, columns: Sequence[str], encode: bool) -> Iterator[pa.Table]:
+        n_bytes = limits.BATCH_BYTES * (limits.TABLE_BATCHES if encode else 1)
         for part in self._parts:
             with _open_parquet(part, encode) as parquet:
                 own, constants = set(parquet.schema_arrow.names), _partition(part)
@@ -60,7 +61,7 @@ class ParquetSource(Source):
                         f"{part.name} has no column {lacking[0]!r}, unlike the first part. "
                         "Keep each table in a folder of its own."
                     )
-                for table in _batches(parquet, [name for name in columns if name in own]):
+                for table in _batches(parquet, [name for name in columns if name in own], n_bytes):
                     for name in set(columns) - own:
                         table = table.append_column(name, pa.repeat(constants[name], len(table)))
                     yield table.select(columns)
@@ -121,7 +122,7 @@ def _encoded_columns(parquet: "ParquetFile") -> list[str]:
     ]
 
 
-def _rows_at_a_time(parquet: "ParquetFile", kinds: dict[str, pa.DataType]) -> int:
+def _rows_at_a_time(parquet: "ParquetFile", kinds: dict[str, pa.DataType], n_bytes: int) -> int:
     """How many rows of those columns fill a batch once they are decoded."""
     # Each call costs something for each column, which many short batches of a wide table multiply.
     fewest = min(1024, 16 * len(kinds)) or 1
@@ -132,7 +133,7 @@ def _rows_at_a_time(parquet: "ParquetFile", kinds: dict[str, pa.DataType]) -> in
         except ValueError:
             varying.append(name)
     if not varying:
-        return max(fewest, int(limits.BATCH_BYTES / max(size, 1)))
+        return max(fewest, int(n_bytes / max(size, 1)))
     if fewest == 1024 or not parquet.metadata.num_rows:
         return fewest
     # The metadata give sizes after dictionary encoding, which say little about repeated texts, and
@@ -140,7 +141,7 @@ def _rows_at_a_time(parquet: "ParquetFile", kinds: dict[str, pa.DataType]) -> in
     sample = next(parquet.iter_batches(_SAMPLE_ROWS, columns=varying, use_threads=False), None)
     size += sample.nbytes / len(sample) if sample else 0
     size = max(size, _most_bytes_a_row(parquet.metadata))
-    return max(fewest, min(_MOST_ROWS_OF_TEXT, int(limits.BATCH_BYTES / 4 / size)))
+    return max(fewest, min(_MOST_ROWS_OF_TEXT, int(n_bytes / 4 / size)))
 
 
 def _most_bytes_a_row(metadata: "FileMetaData") -> float:
@@ -148,7 +149,7 @@ def _most_bytes_a_row(metadata: "FileMetaData") -> float:
     return float(max([1, *(g.total_byte_size / g.num_rows for g in groups if g.num_rows)]))
 
 
-def _batches(parquet: "ParquetFile", columns: list[str]) -> Iterator[pa.Table]:
+def _batches(parquet: "ParquetFile", columns: list[str], n_bytes: int) -> Iterator[pa.Table]:
     schema = parquet.schema_arrow
     kinds = dict(zip(schema.names, schema.types, strict=True))
     kinds = {name: kinds[name] for name in columns}
@@ -156,13 +157,13 @@ def _batches(parquet: "ParquetFile", columns: list[str]) -> Iterator[pa.Table]:
     fragile = [name for name, kind in kinds.items() if kind.id not in _NUMBERS]
     has_views = any("_view" in str(kinds[name]) for name in fragile)
     pending, size = [], 0
-    n_rows = _rows_at_a_time(parquet, kinds)
+    n_rows = _rows_at_a_time(parquet, kinds, n_bytes)
     for batch in parquet.iter_batches(n_rows, columns=columns, use_threads=False):
         batch.validate()
         batch.select(fragile).validate(full=True)
         pending.append(_without_views(batch) if has_views else batch)
         size += batch.get_total_buffer_size()
-        if size >= 0.9 * limits.BATCH_BYTES:
+        if size >= 0.9 * n_bytes:
             yield pa.Table.from_batches(pending)
             pending, size = [], 0
     if pending:

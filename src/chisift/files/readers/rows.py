@@ -256,7 +256,7 @@ def _tables(source: Source, names: list[str], encoded: bool = False) -> Iterator
 def _with_declarations(table: pa.Table, source: Source) -> pa.Table:
     """Mark each column with what its file declares, so that the table carries it along."""
     declared, schema = source.style.declared, table.schema
-    if not (declared or any(map(pa.types.is_dictionary, schema.types))):
+    if not (declared or source.categoricals or any(map(pa.types.is_dictionary, schema.types))):
         return table
     fields = []
     for field in schema:
@@ -265,8 +265,10 @@ def _with_declarations(table: pa.Table, source: Source) -> pa.Table:
             field = field.with_metadata(categorical_field(kind))
         elif kind in NUMERIC:
             field = field.with_metadata(NUMERIC_FIELD)
-        elif pa.types.is_dictionary(field.type) and own not in source.categoricals:
-            field = field.with_metadata(TEXT_FIELD)
+        elif pa.types.is_dictionary(field.type):
+            field = field if own in source.categoricals else field.with_metadata(TEXT_FIELD)
+        elif own in source.categoricals:
+            field = field.with_metadata(categorical_field([]))
         fields.append(field)
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))
 
