@@ -227,7 +227,7 @@ def test_given_shows_the_scores_alone(report, method):
     department, male, admitted = np.repeat(cases, np.ravel(BERKELEY), axis=0).T
     given = pd.DataFrame({"department": department.astype(str)})
     page = report(chisift.score(pd.DataFrame({"male": male}), admitted, method, given=given).report)
-    assert "Scores allow for the covariates" in page.inner_text("header")
+    assert "Scores allow for department" in page.inner_text("header")
     assert page.column("#overall", "score") == ["1.527"]
     assert page.column("#overall", "alone") == ["92.21"]
     outline, bar = (page.widths(f".bar {tag}")[0] for tag in "ui")

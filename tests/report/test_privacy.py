@@ -107,8 +107,9 @@ def test_a_weight_is_not_a_row(unpacked, messages, weights):
     assert phones_in(unpacked(counts.top(3).report)[0]) == set()
 
 
-def test_sampling_weights_withhold_no_common_term(unpacked, messages):
-    counts = chisift.count_text(messages.text, messages.label, sample_weight=np.full(N, 1e-3))
+@pytest.mark.parametrize("weight", [1e-3, 9])
+def test_weights_withhold_no_common_term(unpacked, messages, weight):
+    counts = chisift.count_text(messages.text, messages.label, sample_weight=np.full(N, weight))
     assert len(unpacked(counts.top(1).report)[1]["names"]) == 25
 
 

@@ -1,6 +1,6 @@
 """What a ranking's page says in plain words: what was counted, how it was scored, and cautions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -42,23 +42,21 @@ _MISSING = {
 }
 
 
-def facts(
-    analysis: Analysis, ranking: Ranking | None, held: Holdings, given: str
-) -> dict[str, str]:
+def facts(analysis: Analysis, ranking: Ranking | None, held: Holdings) -> dict[str, str]:
     """Return the lines at the top of the page, by their titles."""
     entries, found = held.entries, {"Counted": _counted(held)}
     if entries.levels is not None:
         found["Columns"] = _columns(entries.table, entries.levels, entries.task.missing, analysis)
     if texts := [table for table in analysis.counts.tables if isinstance(table, TermTable)]:
         found["Terms"] = _terms(texts[0].settings)
-    found["Method"] = _method(analysis, ranking, entries.table.noun, given)
+    found["Method"] = _method(analysis, ranking, entries.table.noun)
     return found | {"Privacy": held.disclosure.statement()}
 
 
-def allowance(analysis: Analysis, covariates: Sequence[str]) -> str:
+def allowance(analysis: Analysis) -> str:
     """Return what the scores allow for, if anything, by name where the covariates have one."""
     method = analysis.method
-    given = display.printable(_some(covariates)) or "the covariates"
+    given = display.printable(_some(analysis.counts.covariate_names)) or "the covariates"
     return " and ".join([given] * method.conditional + ["the groups"] * method.grouped)
 
 
@@ -192,14 +190,14 @@ def _columns(table: CountTable, levels: Levels, missing: str, analysis: Analysis
     return " ".join(sentence for sentence in said if isinstance(sentence, str))
 
 
-def _method(analysis: Analysis, ranking: Ranking | None, noun: str, given: str) -> str:
+def _method(analysis: Analysis, ranking: Ranking | None, noun: str) -> str:
     method, listing, measure = analysis.method, analysis.listing, analysis.method.measure
     kind = "a chi-squared test that compares" if measure.is_test else "a score that compares"
     said = [
         f"{measure.name}, {kind} {_READS[measure.counts].format(noun=noun)}.",
         ranking is not None and _COMBINED.get(ranking.combine or "", "").format(noun=noun),
         listing.against is not None and f"Each class is compared with {listing.against} alone.",
-        given and f"Scores allow for {given}.",
+        method.is_adjusted and f"Scores allow for {allowance(analysis)}.",
         method.grouped and "A group whose rows share a class counts once.",
         method.merge and "Levels that do not differ are merged, and joined by | in their name.",
         method.yates and "Yates' correction is applied.",

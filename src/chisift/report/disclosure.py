@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from chisift.arrays import Array, Flags
-from chisift.counting.dataset import WEIGHT_POWERS
+from chisift.counting.dataset import ROWS, WEIGHT_POWERS
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.display import counted
 from chisift.inputs.matrices import Compressed
@@ -129,7 +129,7 @@ class Disclosure:
 
 def _unweighted(table: CountTable) -> CountTable | None:
     """Return the table in which each row counts once, if there is one."""
-    for name in (WEIGHT_POWERS[0], "rows"):
+    for name in (WEIGHT_POWERS[0], ROWS):
         if name in table.auxiliary:
             return table.auxiliary[name]
     doc_freq = table.cells.doc_freq

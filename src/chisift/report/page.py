@@ -2,7 +2,6 @@
 
 import base64
 import gzip
-import itertools
 import json
 import os
 import re
@@ -43,11 +42,6 @@ class Heading:
     spell: Callable[[Option], str] = str
     #: The names that the page shows anyway. Any other value that a message quotes is withheld.
     public: Collection[str] = ()
-
-    def values_of(self, flag: str) -> list[str]:
-        """Return what the command gave a flag, each time."""
-        words = [part for word in shlex.split(self.command or "") for part in word.split("=", 1)]
-        return [value for before, value in itertools.pairwise(words) if before == flag]
 
     def discreet(self, message: str) -> str:
         """Spell a message without folders, and without the cells that it gives as examples."""

@@ -50,8 +50,7 @@ def write_ranking(
     heading = heading or Heading()
     texts = texts if isinstance(analysis.counts.table, TermTable) else None
     with warnings.catch_warnings(action="ignore"):  # the result has given them already
-        given = account.allowance(analysis, heading.values_of("--given"))
-        page = _Page(analysis, result, given, is_quoting=texts is not None)
+        page = _Page(analysis, result, is_quoting=texts is not None)
         content, data = page.content(), page.data()
     if texts is not None:
         data["passages"] = passages_of(page.held, page.listed, page.best, texts)
@@ -64,14 +63,9 @@ class _Page:
     """The lists of the classes and perhaps one ranking, each cut to what a page may hold."""
 
     def __init__(
-        self, analysis: Analysis, result: Ranking | Lists | None, given: str, is_quoting: bool
+        self, analysis: Analysis, result: Ranking | Lists | None, is_quoting: bool
     ) -> None:
-        self.analysis, self.result, self.given, self.is_quoting = (
-            analysis,
-            result,
-            given,
-            is_quoting,
-        )
+        self.analysis, self.result, self.is_quoting = analysis, result, is_quoting
         self.ranking = alone.with_alone(analysis, result) if isinstance(result, Ranking) else None
         self.entries, self.listing = Entries.of(analysis), analysis.listing
         self.table, self.n = self.entries.table, analysis.listing.n
@@ -81,7 +75,7 @@ class _Page:
         reasons = {j: why for j, why in self.table.excluded.items() if why}
         unranked = names_at(self.table.names, np.array(list(reasons), np.int64)).tolist()
         return self.shared | {
-            "facts": account.facts(self.analysis, self.ranking, self.held, self.given),
+            "facts": account.facts(self.analysis, self.ranking, self.held),
             "overall": self._overall(),
             "unranked": list(zip(unranked, reasons.values(), strict=True)),
             "lists": self.lists,
@@ -135,7 +129,7 @@ class _Page:
             "coverage": account.coverage(self.held),
             "isOrder": self.ranking is not None and self.ranking.order is not None,
             "nTaken": self.n,
-            "given": self.given,
+            "given": account.allowance(self.analysis),
             "isGrouped": self.analysis.method.grouped,
         }
 
