@@ -5,6 +5,8 @@ import pytest
 from scipy import sparse
 
 from chisift.atomic import together
+from chisift.columns.options import ColumnOptions
+from chisift.columns.reading import typed_table
 from chisift.files.readers import ReadOptions, Roles, open_dataset
 from chisift.files.readers.cells import stacked
 from chisift.files.writers import check_output, matrix_paths, write_matrix, write_table
@@ -79,7 +81,8 @@ def test_tables_read_back_the_same(tmp_path, extension):
         table = pa.table(TYPED)
     write_table(target, [table[:1], table[1:]], dataset.style)
     (before,), (after,) = (opened(path, label="y").batches() for path in (source, target))
-    assert after.X.to_pydict() == before.X.to_pydict()
+    cells = [typed_table(rows.X, ColumnOptions()).to_pydict() for rows in (before, after)]
+    assert cells[0] == cells[1] == {name: TYPED[name] for name in ("n", "x", "town")}
     assert after.y == before.y
 
 

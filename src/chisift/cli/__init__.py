@@ -55,7 +55,7 @@ def chisift() -> None:
 
 def main() -> NoReturn:
     """Run the command in ``sys.argv``, and exit."""
-    gc.set_threshold(100_000)  # imports make many objects and little garbage
+    gc.set_threshold(300_000)  # more objects than the imports make, which leave little garbage
     for number in TERMINATIONS:
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored
             # An exception, unlike the default action, lets temporary files be removed.

@@ -1,16 +1,18 @@
-"""``chisift compile``: put small inputs of the usual kinds through the public functions."""
+"""``chisift compile``: put small inputs of the usual kinds through the library and the command."""
 
 from __future__ import annotations
 
+import io
 import tempfile
 import warnings
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 import chisift
-from chisift.cli import messages
+from chisift.cli import messages, run
 
 if TYPE_CHECKING:
     from chisift.arrays import Array
@@ -40,6 +42,7 @@ def compile() -> None:
         _use_text(texts, y, floats, Path(scratch, "page.html"))
         _use_matrices(counts, y, floats)
         _use_tables(texts, counts[:, :8], y, floats)
+        _use_files(texts, y, floats, Path(scratch))
     messages.note(f"The compiled code is in {folder}.")
 
 
@@ -54,6 +57,7 @@ def _designs(floats: Array) -> list[dict[str, Array]]:
         {"sample_weight": floats},
         {"given": rows // 15},
         {"given": floats},
+        {"given": np.column_stack([rows // 5, floats])},
         {"groups": rows % 12},
         {"groups": rows // 4},
     ]
@@ -100,7 +104,11 @@ def _use_matrices(counts: Array, y: Array, floats: Array) -> None:
             for method in ("chi2_docs", "chi2_trend", *["chi2"] * ("given" not in design)):
                 chisift.score(each, y, method, **design).to_dicts(1)
         for combine in ("cover", "forward"):
-            chisift.score(each, y, "chi2_docs", combine, k=3)
+            for method in ("chi2", "chi2_docs"):
+                chisift.score(each, y, method, combine, k=3)
+        chisift.score(each, y, "chi2_trend", "forward", k=3)
+    for method in ("chi2", "chi2_docs"):  # mostly zeros, and long enough to choose in rounds
+        chisift.score(sparse.csr_array(counts * (counts > 3)), y, method, "forward", k=30)
     chisift.score(sparse.csr_array(counts / 1), y, "chi2_categorical")
 
 
@@ -118,5 +126,30 @@ def _use_tables(texts: list[str], codes: Array, y: Array, floats: Array) -> None
     chisift.score(table, y, merge=True).to_dicts()
     with_text = table.append_column("note", [texts])
     chisift.TableSelector(k=3, text="note", pairs=True).fit(with_text, y).transform(with_text)
+    many = np.arange(6000)  # the levels of so large a column need two bytes
+    chisift.pairs(pa.table({"town": many % 300, "ward": many % 7}), many % 11 % 2, nominal="town")
     tall = np.random.default_rng(0).random(100_000)  # so many distinct values are rounded
     chisift.score(pa.table({"dose": tall}), np.resize(y, len(tall))).to_dicts()
+
+
+def _use_files(texts: list[str], y: Array, floats: Array, folder: Path) -> None:
+    """Run the commands, since the readers of files hand the kernels types of their own."""
+    table, matrix = folder / "table.csv", folder / "matrix.svm"
+    rows = (
+        f"{text},{x},{i % 7},{y[i]}" for i, (text, x) in enumerate(zip(texts, floats, strict=True))
+    )
+    table.write_text("\n".join(["note,dose,ward,y", *rows]), "utf-8")
+    matrix.write_text(
+        "\n".join(f"{label} {1 + i % 4}:2 9:0.5" for i, label in enumerate(y)), "utf-8"
+    )
+    for command, source, flags, output in (
+        ("rank", table, "--label y --text note --details", "out.txt"),
+        ("rank", table, "--label y --details", "out.txt"),
+        ("pairs", table, "--label y --exclude note", "out.txt"),
+        ("select", table, "--label y -k 3", "out.npz"),
+        ("rank", matrix, "", "out.txt"),
+    ):
+        with redirect_stderr(io.StringIO()) as said:
+            status = run([command, str(source), *flags.split(), "-o", str(folder / output)])
+        if status:
+            raise ValueError(said.getvalue().strip().removeprefix("Error: "))

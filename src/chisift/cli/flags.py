@@ -223,9 +223,9 @@ class _Command(click.Command):
     """A command whose help lists its own flags, and then the shared ones under headings."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: dict[str, list[tuple[str, str]]] = defaultdict(list, {_OWN: []})
+        sections: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for flag in self.get_params(ctx):
-            if record := flag.get_help_record(ctx):
+            if isinstance(flag, click.Option) and (record := flag.get_help_record(ctx)):
                 sections[flag.heading if isinstance(flag, _Flag) else _RUNNING].append(record)
         for heading in filter(sections.get, _HEADINGS):
             with formatter.section(heading):

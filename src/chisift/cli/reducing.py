@@ -120,7 +120,8 @@ class KeptColumns(Selection):
         conventions = ColumnOptions(decimal=flags.decimal, dayfirst=flags.dayfirst)
         typed = typed_table(table, conventions, keep=filter(None, as_typed))
         for place, (name, column) in enumerate(zip(table.column_names, typed.columns, strict=True)):
-            if format == "jsonl" and pa.types.is_temporal(column.type):  # JSON has no dates
+            is_date_in_json = format == "jsonl" and pa.types.is_temporal(column.type)
+            if is_date_in_json or _joins_spellings(table[place], column):
                 typed = typed.set_column(place, name, table[place])
             elif stored.get(name) is bool and {"true", "false", None} >= set(column.to_pylist()):
                 typed = typed.set_column(place, name, column.cast("bool"))
@@ -209,19 +210,27 @@ class KeptIndicators(_KeptInMatrix):
     """A table's levels, bins and words as features of 0 and 1: what `TableSelector` keeps."""
 
     def __init__(self, inputs: Inputs, rule: SelectionRule, pairs: bool) -> None:
-        from chisift.indicators.candidates import NEEDS, indicator_method, offer
+        from chisift.indicators.candidates import INDICATORS_KEPT, NEEDS, indicator_method, offer
 
         super().__init__(inputs)
         method, features = indicator_method(inputs.flags.as_method(), rule), inputs.features
         counts = pipeline.count(inputs.whole(), features, method, NEEDS)
         offered = offer(counts, method, features.analyzer, pairs=pairs)
         messages.hold(offered.notes)
-        kept = self._choose(offered.counts, method, rule)
+        kept = self._choose(offered.counts, method, replace(rule, default_k=INDICATORS_KEPT))
+        self.counts = counts  # the summary is of the table, and not of all that was offered
         self._indicators, self._matrix = offered.keep(kept), offered.matrix(kept)
         self.names, self.noun = self._indicators.names, "feature"
 
     def _transform(self, rows: Rows) -> "csr_array":
         return self._indicators.matrix(rows.X, self._inputs.flags.threads)
+
+
+def _joins_spellings(cells: pa.ChunkedArray, typed: pa.ChunkedArray) -> bool:
+    """Return whether cells that differ, such as the codes 1.1 and 1.10, became the same number."""
+    if typed.type == cells.type:
+        return False
+    return len(cells.filter(typed.is_valid()).unique()) > len(typed.drop_null().unique())
 
 
 def _matrix_of(counts: ClassCounts, features: Array) -> "csr_array":

@@ -14,7 +14,11 @@ from chisift.files.writers import is_unsigned_set, matrix_paths, names_a_matrix,
 @shared.command()
 @shared.reading
 @option("-o --output FILE", "Where to write the reduced data.", required=True)
-@option("-k N", "Keep the best N: by default 1000 terms, or 10 other features.", type=whole(1))
+@option(
+    "-k N",
+    "Keep the best N: by default 1000 terms, 10 columns, or 200 features of a table as a matrix.",
+    type=whole(1),
+)
 @option("--percentile P", "Or keep this percentage of the features.", type=up_to(100))
 @option("--threshold SCORE", "Or keep what scores at least this.", type=float)
 @option("--alpha LEVEL", "Or keep what is significant at this level.", type=up_to(1))

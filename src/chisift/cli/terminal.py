@@ -38,12 +38,14 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "log10_q": ("q", display.pvalue),
     "corrected_v": ("corrected V", "{:.3f}".format),
     "class_rate": ("% in class", _percentage),
-    "lift": ("lift", "{:.2f}".format),
-    "woe": ("WoE", "{:.2f}".format),
+    "rest_rate": ("% elsewhere", _percentage),
+    "expected_rate": ("% expected", _percentage),
+    "lift": ("lift", "{:z.2f}".format),
+    "woe": ("WoE", "{:z.2f}".format),
     "in_rate": ("rate in", _percentage),
     "out_rate": ("rate out", _percentage),
-    "log_ratio": ("log2 ratio", "{:.2f}".format),
-    "log_ratio_low": ("95% interval", "{:.2f}".format),
+    "log_ratio": ("log2 ratio", "{:z.2f}".format),
+    "log_ratio_low": ("95% interval", "{:z.2f}".format),
 }
 #: The order of the lines shows the rank, and an interval's two ends share a column.
 _UNSHOWN = ("rank", "log_ratio_high")

@@ -7,6 +7,7 @@ it is safe from several threads at once and after a fork; Numba's own thread poo
 import functools
 import os
 import re
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -109,9 +110,12 @@ def budget(memory_limit: int | str | None) -> int:
 
 @functools.cache
 def _installed() -> int:
-    import psutil
+    if sys.platform == "linux":  # where psutil, which is slow to import, is not needed
+        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    else:
+        import psutil
 
-    limits = [int(psutil.virtual_memory().total)]
+        limits = [int(psutil.virtual_memory().total)]
     for path in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):  # no container, or no limit
             limits.append(int(Path(path).read_text()))
