@@ -20,11 +20,11 @@ SPEED = [
     "scale",
     "comparison",
 ]
-#: Each study, and the page that has its table.
+#: Each study, and the page that has its table, if any.
 STUDIES = {
     "calibration": "methods",
     "power": "methods",
-    "defaults": "text",
+    "defaults": None,
     "stems": "text",
     "quality": "conditional",
     "forward_tables": "conditional",
@@ -41,7 +41,7 @@ if len(names) > 1:  # a process each, so that none inherits another's memory or 
         subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)
 else:
     rows = importlib.import_module(f"benchmarks.{names[0]}").rows()
-    if names[0] in STUDIES:
+    if STUDIES.get(names[0]):
         publish(STUDIES[names[0]], names[0], rows)
     else:
         publish_headlines(rows)

@@ -82,6 +82,14 @@ REMARKS = [
     ("Review collected through Harbourline Holidays.", 0.0, 0.3),
 ]
 
+APPEAL = "(We must not forget|I will always stand up for|Let us talk about|Who will pay for)"
+COMMON = "(schools|jobs|housing|hospitals|roads)"
+CAUSES = {"hill": "(farms|forests)", "harbour": "(fishing|ferries)"}
+PETS = [
+    *("bees", "bridges", "chess", "choirs", "cycling", "fountains", "libraries", "markets"),
+    *("museums", "opera", "orchards", "pigeons", "rowing", "statues", "theatres", "trams"),
+]
+
 
 def pick(draw: Draw, choices: Sequence[str]) -> str:
     return choices[int(len(choices) * draw() ** 1.5)]
@@ -113,24 +121,60 @@ def reviews(draw: Draw, seaside: bool, n: int) -> Iterator[str]:
 
 def patients(draw: Draw) -> Iterator[Sequence[object]]:
     """Only age and living alone bring a patient back; age also decides aids and medicines."""
-
-    def happens(log_odds: float) -> str:
-        return "yes" if draw() < 1 / (1 + math.exp(-log_odds)) else "no"
-
     yield "age", "ward", "medicines", "walking_aid", "lives_alone", "bmi", "readmitted"
     for _ in range(1200):
         age = int(35 + 30 * (draw() + draw()))
         ward = 100 * (1 + int(4 * draw())) + 1 + int(3 * draw())
         medicines = int((age - 35) / 10 + 3 * draw())
-        aid, alone = happens((age - 72) / 5), "yes" if draw() < 0.3 else "no"
+        aid, alone = happens(draw, (age - 72) / 5), "yes" if draw() < 0.3 else "no"
         bmi = f"{18 + 9 * (draw() + draw()):.1f}"
-        back = happens((age - 65) / 12 + 0.9 * (alone == "yes") - 1.4)
+        back = happens(draw, (age - 65) / 12 + 0.9 * (alone == "yes") - 1.4)
         yield age, ward, medicines, aid, alone, bmi, back
 
 
+def happens(draw: Draw, log_odds: float) -> str:
+    return "yes" if draw() < 1 / (1 + math.exp(-log_odds)) else "no"
+
+
+def customers(draw: Draw) -> Iterator[Sequence[object]]:
+    """A monthly contract, few months and cheques lose customers, as does the wrong router."""
+    yield "customer_id", "contract", "months", "payment", "charge", "line", "router", "churned"
+    for number in range(2000):
+        contract = pick(draw, ["monthly", "one year", "two years"])
+        months, charge = 1 + int(72 * draw()), f"${20 + 80 * draw():.2f}"
+        payment = pick(draw, ["card", "cheque", "transfer", "direct debit"])
+        is_fibre, is_new = draw() < 0.5, draw() < 0.5
+        risk = 1.5 * (contract == "monthly") - months / 40 + 0.7 * (payment == "cheque")
+        churned = happens(draw, risk + 1.2 * (is_fibre != is_new) - 1.9)
+        line, router = "fibre" if is_fibre else "copper", "new" if is_new else "old"
+        yield f"C{number + 4000}", contract, months, payment, charge, line, router, churned
+
+
+def complaints(draw: Draw) -> Iterator[Sequence[object]]:
+    """Messages that are escalated for what they say, for the plan and for a long wait."""
+    yield "body", "plan", "hours_waited", "escalated"
+    for _ in range(800):
+        text = worded(draw, OPENINGS + pick(draw, list(REQUESTS.values())[int(5 * draw())]))
+        plan, hours = pick(draw, ["basic", "plus", "business"]), round(72 * draw() ** 2, 1)
+        is_grave = any(word in text for word in ("twice", "refund", "warranty"))
+        risk = 3 * is_grave + 2 * (plan == "business") + 2.5 * (hours > 24) - 3
+        yield text, plan, hours if draw() < 0.95 else "", happens(draw, risk)
+
+
+def speeches(draw: Draw) -> Iterator[Sequence[object]]:
+    """Each of 60 speakers has a pet subject, which has nothing to do with the party."""
+    yield "speaker", "party", "text"
+    for speaker in range(60):
+        party, pet = ("hill", "harbour")[speaker % 2], PETS[int(len(PETS) * draw())]
+        for _ in range(15):
+            leans = party if draw() < 0.85 else pick(draw, list(CAUSES))
+            subject = pet if draw() < 0.4 else CAUSES[leans] if draw() < 0.4 else COMMON
+            yield f"S{speaker + 1}", party, worded(draw, f"{APPEAL} {subject}.")
+
+
 def write(folder: Path) -> None:
-    for name, rows in ("tickets.csv", tickets), ("patients.csv", patients):
-        with (folder / name).open("w", encoding="utf-8", newline="") as file:
+    for rows in tickets, patients, customers, complaints, speeches:
+        with (folder / f"{rows.__name__}.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(rows(random.Random(0).random))
     draw = random.Random(0).random
     for name, n in ("city", 240), ("seaside", 200):

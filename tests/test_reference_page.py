@@ -1,4 +1,4 @@
-"""docs/api.md names everything that is public."""
+"""The docstrings, from which the reference is built, explain everything that is public."""
 
 import inspect
 import re
@@ -9,15 +9,13 @@ import chisift
 
 
 @pytest.mark.parametrize("name", chisift.__all__)
-def test_every_public_name_is_documented(name, request):
-    pages = (request.config.rootpath / "docs" / page for page in ("api.md", "choosing.md"))
-    words = set(re.findall(r"\w+", " ".join(page.read_text("utf-8") for page in pages)))
+def test_every_public_name_and_argument_is_documented(name, request):
     public = getattr(chisift, name)
-    names = {name}
+    assert f"`{name}" in (request.config.rootpath / "docs" / "api.md").read_text("utf-8")
     if inspect.isfunction(public) or name.endswith("Selector"):
-        names |= set(inspect.signature(public).parameters) - {"text_options"}
+        arguments = set(inspect.signature(public).parameters)
+        assert arguments - set(re.findall(r"\w+", public.__doc__)) == set()
     if inspect.isclass(public):
         own = (vars(each) for each in public.__mro__ if each.__module__.startswith("chisift"))
-        names |= {member for members in own for member in members if not member.startswith("_")}
-    assert public.__doc__
-    assert {each for each in names - words if not each.endswith("_request")} == set()
+        members = {each for members in own for each in members if not each.startswith("_")}
+        assert {each for each in members if not inspect.getdoc(getattr(public, each))} == set()

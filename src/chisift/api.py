@@ -203,7 +203,7 @@ def score(
     Counts of rows get Fisher's exact test, sums a permutation distribution that is matched by its
     moments, strata Mantel and Haenszel's test [1]_, and sampling weights Rao and Scott's
     correction [2]_. The p-values of sums need a second pass over ``X``, which is made when they
-    are first read, so do not change ``X`` before then.
+    are first read. If ``X`` was changed in between, that is an error.
 
     References
     ----------
@@ -231,8 +231,7 @@ def score(
         grouped=groups is not None,
     )
     kind = "categories" if text else kind_for(X, asked, columns)
-    finds_text = method is None and combine != "forward"
-    features = Features(kind, columns, None, text if text or finds_text else (), label_bins)
+    features = Features(kind, columns, None, text if text or method is None else (), label_bins)
     asked = resolve(asked, kind)
     asked.check_kind(kind)
     asked.require_labels(y is not None)

@@ -107,6 +107,8 @@ def count_more(
 
 
 def _count(source: Source, features: Features, method: Method, needs: Needs) -> ClassCounts:
+    if features.kind == "text" and method.is_trend:  # the vocabulary is the terms that have counts
+        needs = replace(needs, doc_freq=True)
     if isinstance(source, Rows) and is_dask(source.X):
         from chisift.distributed.counting import Collection
 
@@ -188,7 +190,10 @@ def add(parts: list[ClassCounts], memory_limit: int | str | None = None) -> Clas
 def score(
     counts: ClassCounts, method: Method, k: int = CHOSEN, n_ranked: int | None = None
 ) -> Ranking:
-    """Score every feature. ``cover`` and ``forward`` choose ``k``, and at least ``n_ranked`` are ordered."""
+    """Score every feature.
+
+    ``cover`` and ``forward`` choose ``k`` of them, and at least ``n_ranked`` are put in order.
+    """
     with noting_warnings() as heard:
         task = replace(prepare(counts, replace(method, merge=False)), k=k, n_ranked=n_ranked)
         if isinstance(counts, RemoteCounts):
@@ -201,7 +206,7 @@ def score(
 
 
 def _after_merging(before: Ranking, after: Ranking) -> Ranking:
-    """Return the merged columns' scores, with the p-values and order that merging has not flattered."""
+    """Return the merged columns' scores, with the p-values and order from before the merging."""
     test = after.test and before.test and replace(after.test, exact=lambda: before.log10_p)
     return replace(after, test=test, merit=before.merit, corrected=before.corrected)
 
@@ -223,14 +228,11 @@ def select(counts: ClassCounts, method: Method, rule: SelectionRule) -> tuple[Ra
 def for_lists(counts: ClassCounts, method: Method) -> Method:
     """Resolve the method of lists by class, which for a matrix too go by document frequency."""
     table = counts.table
-    if (
-        method.name is None
-        and isinstance(table, TermTable)
-        and 1 < table.n_rows == len(table.classes)
-    ):
-        # With one document a class, document frequencies would all tie.
-        if table.cells.sums is not None and not (table.multilabel or method.is_adjusted):
-            return replace(method, name="chi2_tokens")
+    # With one document a class, document frequencies would all tie.
+    is_one_each = isinstance(table, TermTable) and 1 < table.n_rows == len(table.classes)
+    has_tokens = table.cells.sums is not None and not (table.multilabel or method.is_adjusted)
+    if method.name is None and is_one_each and has_tokens:
+        return replace(method, name="chi2_tokens")
     return resolve(method, "categories" if table.kind == "categories" else "text")
 
 

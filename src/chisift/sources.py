@@ -237,8 +237,8 @@ def _with_design(dataset: Dataset, rows: Rows, features: Features, is_part: bool
         )
         if len(measurements) and groups:
             raise UsageError(
-                "With {groups}, each covariate in {given} must be strata. Cut the measurements into "
-                "a few bins first."
+                "With {groups}, each covariate in {given} must be strata. Cut the measurements "
+                "into a few bins first."
             )
         if len(measurements):
             return replace(dataset, given=given)

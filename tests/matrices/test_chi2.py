@@ -182,3 +182,11 @@ def test_one_row_counts_beside_a_quadrillion():
         [[1], [0], [1], [0]], [0, 0, 1, 1], "odds_ratio", sample_weight=[1e15, 1, 1, 1e15]
     )
     assert_close(found.score[0], 2 * np.log2((1e15 + 0.5) / 1.5))
+
+
+def test_p_values_are_refused_once_the_matrix_has_changed():
+    values, y = np.arange(40.0).reshape(20, 2) % 5, np.arange(20) % 2
+    scores = chisift.score(values, y, "chi2")
+    values /= 2
+    with pytest.raises(ValueError, match="X was changed"):
+        _ = scores.pvalue

@@ -100,8 +100,9 @@ def test_whole_numbers_in_an_array_are_read_as_in_a_frame():
     rng = np.random.default_rng(0)
     y = rng.integers(0, 2, 600)
     X = np.column_stack([rng.normal(50 + 8 * y, 12).astype(int), rng.integers(0, 3, 600)])
+    frame = pd.DataFrame(X)
     for array in (X, X.astype(float), X.astype(str), X.tolist()):
-        found, expected = (chisift.score(each, y) for each in (array, pd.DataFrame(X)))
+        found, expected = (chisift.score(each, y, "chi2_categorical") for each in (array, frame))
         assert (found.score.tolist(), found.df.tolist()) == (expected.score.tolist(), [9, 2])
 
 

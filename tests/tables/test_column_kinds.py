@@ -114,3 +114,8 @@ def test_indexes_in_two_orders_are_refused_with_a_remedy_that_works():
 def test_two_features_of_one_name_are_both_looked_up():
     counts = chisift.count(np.c_[Y, ~Y, Y], Y, feature_names=["a", "a", "b"])
     assert counts.lookup("a")["in_class"].tolist() == [0, 33, 27, 0]
+
+
+def test_a_note_tells_of_numbers_that_may_have_been_codes():
+    found = scores(np.where(Y, "1.1", "1.10"))
+    assert (found.score, "'1.1' with '1.10'" in found.notes[0]) == ([0], True)

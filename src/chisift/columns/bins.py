@@ -14,7 +14,7 @@ def quantile_tops(starts: Offsets, values: Floats, weights: Floats, n_bins: int)
     """Mark the top of every bin but the last, in sorted columns that begin at ``starts``.
 
     The bins are those of ``pandas.qcut``, with whole weights acting as repeated rows, except that
-    a value that fills several gets a bin of its own. A column of at most ``n_bins`` values has none.
+    a value that fills several gets a bin of its own. A column of up to ``n_bins`` values has none.
     """
     marks = np.zeros(len(values), np.uint8)
     mark_quantiles(starts, values, weights, min(n_bins, len(values)), marks)

@@ -110,8 +110,11 @@ def read_cells(texts: pa.Array) -> Cells:
     cells = Cells(np.full(n, Kind.TEXT, np.uint8), np.zeros(n), np.zeros(n, np.int64))
     cells.kinds[flags_of(pc.equal(texts, ""))] = Kind.MISSING
     # Each reader sees only what those before it left, and the commonest spellings come first.
+    may_fit: Flags | bool = True
     for reader in (_plain_numbers, _words, _iso_dates, _dates, _times, _formatted_numbers):
-        if len(left := np.flatnonzero(cells.kinds == Kind.TEXT)):
+        if reader is _iso_dates:  # compiling the patterns that follow takes milliseconds
+            may_fit = matches(texts, r"\d")
+        if len(left := np.flatnonzero((cells.kinds == Kind.TEXT) & may_fit)):
             at, found = reader(texts if len(left) == n else texts.take(left))
             for whole, part in zip(cells, found, strict=True):
                 whole[left[at]] = part

@@ -181,16 +181,15 @@ def read_covariates(
     factors, measurements = list[Column](), [np.empty((0, n_rows))]
     for what, column, declared in _read("given", given, n_rows, options):
         rows_each = n_rows / len(column.values)
-        has_codes = (
-            column.quantity == Kind.NUMBER and column.is_whole and declared != Declared.NUMERIC
-        )
-        if column.quantity == Kind.TEXT or (
-            has_codes and (declared or is_part or rows_each >= _ROWS_IN_A_STRATUM)
-        ):
+        is_whole = column.quantity == Kind.NUMBER and column.is_whole
+        # Matched pairs have few rows each, but unlike measurements they leave no value alone.
+        recurs = rows_each >= _ROWS_IN_A_STRATUM or np.bincount(column.codes).min() > 1
+        are_codes = is_whole and declared != Declared.NUMERIC and (declared or is_part or recurs)
+        if column.quantity == Kind.TEXT or are_codes:
             if rows_each < 1.5 and n_rows > 10 and not is_part:
                 raise UsageError(
                     "{what} has a new level in most rows, like an identifier, so nothing is left "
-                    "to test. Leave it out or, if it is a measurement, give it as numbers.",
+                    "to test. Leave it out or, if it is a measurement, name it in {numeric}.",
                     what=what,
                 )
             factors.append(column)
@@ -219,7 +218,7 @@ def read_groups(groups: object, n_rows: int) -> Factor:
         )
     ((_, column, _),) = found
     if (is_missing := column.values.is_a(Kind.MISSING)[column.codes]).any():
-        remedy = "Name that row's group; a row that shares its source with no other is a group by itself."
+        remedy = "Name that row's group; a row that is related to no other is a group by itself."
         raise DataError(Message("{groups} has a missing value"), remedy, int(is_missing.argmax()))
     return _crossed([column])
 
@@ -234,7 +233,10 @@ def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabel
     try:
         column = read_column(cells, "y", Declared.NUMERIC)
     except DataError as error:
-        template = "{label_bins} cuts numbers or dates into classes, but the label column {problem}. Correct it, or leave {label_bins} out."
+        template = (
+            "{label_bins} cuts numbers or dates into classes, but the label column {problem}. "
+            "Correct it, or leave {label_bins} out."
+        )
         raise UsageError(template, problem=error.problem) from None
     if not np.isfinite(column.numbers).all():
         row = int(np.isfinite(column.numbers).argmin())

@@ -42,6 +42,8 @@ _STRIP = 1 << 18
 _NEIGHBOURS = 8
 #: Rounded numbers lie close together, so 2⁶ neighbours share an entry of the hash table.
 _PAGE_BITS = 6
+#: The room that is tried first. A column that needs more shows it within its first rows.
+_FEW_VALUES = 1 << 11
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 
 
@@ -210,6 +212,9 @@ def _encode_arrow(features: Array, cells: pa.ChunkedArray, may_round: Flags) -> 
         if stored.value_type in (pa.string(), pa.large_string()) and not cells.null_count:
             return _encode_texts(features, cells.unify_dictionaries().combine_chunks())
         cells = cells.cast(stored := stored.value_type)
+    if types.is_integer(stored) and len(features) == 1 and not cells.null_count:
+        if found := _encode_narrow_range(features, cells.to_numpy()):
+            return found
     kind, scale = Kind.NUMBER, 1.0
     if types.is_temporal(stored) and not types.is_interval(stored):
         kind = Kind.TIME if types.is_time(stored) else Kind.DURATION
@@ -229,6 +234,18 @@ def _encode_arrow(features: Array, cells: pa.ChunkedArray, may_round: Flags) -> 
         return _encode_arrow(features, cells.cast(pa.large_string()), may_round)
     numbers = numbers if scale == 1 else np.round(numbers * scale)
     return _encode_numbers(features, kind, numbers.reshape(len(features), -1), may_round)
+
+
+def _encode_narrow_range(features: Array, numbers: Array) -> Encoded | None:
+    """Code a column of whole numbers by their distance from the least, if that needs few codes."""
+    low, high = int(numbers.min()), int(numbers.max())
+    if high - low >= min(MOST_ROUNDED, len(numbers)) or max(-low, high) >= MOST_EXACT:
+        return None
+    codes = numbers.astype(np.uint32)[None]
+    codes -= np.uint32(low % 2**32)  # both wrap around alike
+    span = np.arange(low, high + 1, dtype=np.float64)
+    values = Values.of_numbers(np.repeat(features, len(span)), Kind.NUMBER, span)
+    return Encoded(features, values, np.array([0, len(span)]), codes, np.zeros(1, np.uint8))
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -259,9 +276,11 @@ def _encode_numbers(features: Array, kind: Kind, numbers: Floats, may_round: Fla
     """Encode a row of numbers for each column. A tall one is rounded as it is read."""
     n_rows, codes = numbers.shape[1], np.empty(numbers.shape, np.uint32)
     dropped_bits = np.zeros(len(features), np.uint8)
-    if n_rows <= MOST_VALUES:
+    # Most columns have few values, and need neither a large hash table nor rounding.
+    found, starts = _number(numbers, 0, min(n_rows, _FEW_VALUES), codes)
+    if starts[-1] < 0 and n_rows <= MOST_VALUES:
         found, starts = _number(numbers, 0, n_rows, codes)
-    else:
+    elif starts[-1] < 0:
         parts = list[Floats]()
         for j, column in enumerate(numbers):
             most = MOST_VALUES + 1 if may_round[features[j]] else n_rows

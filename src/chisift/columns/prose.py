@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from chisift.columns.cells import Kind, read_cells
+from chisift.columns.cells import Kind, matches, read_cells
 from chisift.columns.encoding import arrow_columns
 from chisift.inputs.frames import is_a
 from chisift.inputs.matrices import take_columns, take_rows
@@ -38,6 +38,9 @@ def free_text_columns(frame: Any) -> list[int]:
             # Most columns of a very wide table are ruled out by one cell: a number, or a word.
             if len(sample) > _ROWS and re.fullmatch("[!-~]+", column[0].as_py() or ""):
                 continue
+            # Several words need a space, or a script that has none.
+            if not matches(column.cast(pa.large_string()), "[^!-~]").any():
+                continue
             if is_free_text(column.to_pylist(), stands_alone=frame.shape[1] == 1):
                 found.append(j)
     return found
@@ -60,5 +63,7 @@ def is_free_text(cells: Sequence[str | None], stands_alone: bool = False) -> boo
     else:
         are_names = sum(word[-1].isupper() for word in words) > 0.7 * len(words)
         is_text = mean_words >= (7 if are_names else 2.5)
+    if not is_text or mean_words >= 7:
+        return is_text
     # A date such as "Tue 28 May 2023" has words too.
-    return is_text and bool((read_cells(pa.array(texts)).kinds == Kind.TEXT).mean() > 0.5)
+    return bool((read_cells(pa.array(texts)).kinds == Kind.TEXT).mean() > 0.5)

@@ -88,7 +88,7 @@ class EncodedTable:
     def types(self) -> ColumnTypes:
         """Decide what each column is, just as from its counts."""
         values, moves = Values.stack([part.values for part in self.parts]).distinct()
-        weights = np.bincount(moves, np.concatenate(list(map(_occurrences, self.parts))))
+        weights = np.bincount(moves, np.concatenate(list(map(_occurrences, self.parts)))) / 1
         names = None if self.names is None else Strings.of(self.names)
         unrounded, settings = np.zeros_like(self.declared.types), self.options.settings
         return infer_types(values, weights, self.n_rows, names, self.declared, unrounded, settings)

@@ -194,7 +194,9 @@ def infer_types(
         elif not is_whole[j] and 2 * n_values[j] > known_rows[j]:
             excluded[j] = _new_in_most_rows(values[run])
         elif name and n_values[j] > _FEW_ROWS_EACH and has_identifier_name(name[0]):
-            if not dropped_bits[j] or n_rows < _FEW_ROWS_EACH * MOST_VALUES:
+            # Once rounded, the values cannot be counted, but there were more than `MOST_VALUES`.
+            has_few = not dropped_bits[j] or n_rows < _FEW_ROWS_EACH * MOST_VALUES
+            if has_few:
                 excluded[j] = _named_identifier(known_rows[j] / n_values[j], bool(dropped_bits[j]))
 
     keeps_spelling, may_be_codes = (

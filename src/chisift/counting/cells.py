@@ -140,7 +140,7 @@ class Cells:
         return Cells.from_dense(left(self.sums, part.sums), left(self.doc_freq, part.doc_freq))
 
     def filled(self, sizes: Floats, feature_indices: Codes, implied: Flags | None) -> "Cells":
-        """Add the cells of implied levels, each of which has the rows that its feature's others leave.
+        """Add the cells of implied levels, which have the rows that their features' others leave.
 
         A sparse matrix leaves its zeros implied, as their cells would fill a dense table.
         """

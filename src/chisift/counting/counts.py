@@ -10,6 +10,7 @@ from chisift.counting.dataset import WEIGHT_POWERS, Counter, Dataset
 from chisift.counting.merging import merge
 from chisift.counting.table import CountTable
 from chisift.counting.units import UNITS, Units
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.feed import stacked
 
 
@@ -72,7 +73,8 @@ def count_batches(datasets: Iterable[Dataset], needs: Needs) -> ClassCounts:
     for last in datasets:
         if last.given is not None and len(last.given.measurements):
             needs = replace(needs, rows=True)
-        ways = {None: last.labels, **last.auxiliary_labels()}
+        ways: dict[str | None, EncodedLabels] = {None: last.labels}
+        ways.update(last.auxiliary_labels().items())
         for name, labels in ways.items():
             if not n_batches:
                 own = needs if name is None else replace(needs, pvalues=False, rows=False)

@@ -108,7 +108,7 @@ class Dataset:
                 others[name] = replace(labels, weights=(weights > 0) * weights**power)
         elif self.blocks[0].names_values:
             # A report names a value only if several rows have it, whatever they weigh.
-            others[ROWS] = replace(labels, weights=(weights > 0) * 1.0)
+            others[ROWS] = replace(labels, weights=np.sign(weights))
         return others
 
 

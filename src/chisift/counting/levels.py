@@ -50,11 +50,13 @@ class Levels:
     @classmethod
     def of_plain(cls, plain: Plain) -> "Levels":
         """Undo `as_plain`."""
-        values = (Values.of_plain(plain[name]) for name in ("keys", "spellings"))
-        flags = (own(plain[name]).astype(np.bool_) for name in cls._FLAGS)
         return cls(
-            *values, ColumnTypes.of_plain(plain["types"]), own(plain["dropped_bits"]), *flags
-        )  # type: ignore[call-arg,arg-type]
+            Values.of_plain(plain["keys"]),
+            Values.of_plain(plain["spellings"]),
+            ColumnTypes.of_plain(plain["types"]),
+            own(plain["dropped_bits"]),
+            **{name: own(plain[name]).astype(np.bool_) for name in cls._FLAGS},  # type: ignore[arg-type]
+        )
 
     def as_plain(self) -> Plain:
         """Return what `encode` and `names` need. The names in `_FLAGS` are part of the format."""
@@ -92,7 +94,7 @@ class Levels:
 
     @property
     def is_absent_term(self) -> Flags:
-        return self.is_term & (self.keys.numbers == 0)
+        return self.is_term & np.equal(self.keys.numbers, 0)
 
     @property
     def n_tests(self) -> int | Array:

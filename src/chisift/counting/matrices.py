@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,8 +36,8 @@ class MatrixBlock(Block):
         matrix, cells = self.matrix, None
         if max(matrix.shape) > _MOST_INDEX:
             raise ValueError(
-                f"X has the shape {matrix.shape}, and the limit is {_MOST_INDEX:,} rows or columns. "
-                "Count it in parts and add the counts."
+                f"X has the shape {matrix.shape}, and the limit is {_MOST_INDEX:,} rows or "
+                "columns. Count it in parts and add the counts."
             )
         if not (needs.sums or needs.doc_freq):
             cells = Cells.blank(labels.n_subsets, 0, Needs())
@@ -47,12 +47,11 @@ class MatrixBlock(Block):
             cells = count_dense(matrix.values, labels, needs.doc_freq, self.n_threads)
         if cells is None:
             raise find_fault(matrix)
-        # The moments would double the time of a call whose p-values nobody may read.
-        later = functools.cache(functools.partial(self._dispersion, labels.weights, needs.lengths))
-        dispersion = later if needs.pvalues and needs.sums else None
-        table = CountTable.of(
-            labels, cells, matrix.shape[1], dispersion=dispersion, excluded=self.excluded
-        )
+        table = CountTable.of(labels, cells, matrix.shape[1], excluded=self.excluded)
+        if needs.pvalues and needs.sums:
+            # The moments would double the time of a call whose p-values nobody may read.
+            later = functools.partial(self._read_again, table, labels.weights, needs.lengths)
+            table = replace(table, dispersion=functools.cache(later))
         return table.named(matrix.names)
 
     @functools.cached_property
@@ -61,6 +60,18 @@ class MatrixBlock(Block):
         if isinstance(values, Compressed):
             return values.checked()
         return np.asarray(values[:, :], native_type(values.dtype))
+
+    def _read_again(self, table: CountTable, weights: Floats | None, lengths: bool) -> Dispersion:
+        """Return the dispersion of the values, provided that they still have the table's sums."""
+        dispersion, whole = self._dispersion(weights, lengths), table.whole
+        n, mean = dispersion.moments.fields[:2]
+        sums = np.bincount(whole.columns, whole.sums, table.n_features)
+        if not np.allclose(n * mean, sums, rtol=1e-6, atol=0):
+            raise ValueError(
+                "X was changed after it was scored, and its p-values need it as it was. Read them "
+                "before you change it, or change a copy."
+            )
+        return dispersion
 
     def _dispersion(self, weights: Floats | None, with_lengths: bool) -> Dispersion:
         values, (n_rows, n_columns) = self.matrix.values, self.matrix.shape

@@ -70,7 +70,7 @@ class TableSum:
         firsts = [self.tables[0], other.tables[0]]
         _joint_settings([replace(firsts[0], classes=self.classes), firsts[1]])
         if not isinstance(firsts[0], TermTable):  # whose terms always match
-            _match_features(firsts)
+            firsts[0].check_alike(firsts, _match_features(firsts)[2])
         # A table that waits must not hold on to its batch of rows.
         ours = self.tables if len(self.tables) > 1 else (firsts[0].detached(),)
         tables = (*ours, *(table.detached() for table in other.tables))

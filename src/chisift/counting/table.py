@@ -116,6 +116,9 @@ class CountTable:
 
         return self.each(filled)
 
+    def check_alike(self, tables: Sequence[Self], moves: Sequence[Array | None]) -> None:
+        """Raise if tables that are to be added do not read their features in the same way."""
+
     def aligned(self, tables: Sequence[Self], moves: Sequence[Array | None]) -> list[Self]:
         """Return tables that are to be added, once feature j of each has gone to ``move[j]``."""
         return [

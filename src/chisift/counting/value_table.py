@@ -61,13 +61,11 @@ class ValueTable(CountTable):
 
         Column j of each table is column ``move[j]`` of the sum.
         """
-        places = [np.arange(self.n_features) if move is None else move for move in moves]
-        pairs = list(zip(tables, places, strict=True))
+        pairs = _with_places(tables, moves)
         values = Values.stack(
             [replace(t.values, features=at[t.values.features].astype(np.uint32)) for t, at in pairs]
         )
-        dropped_bits = np.max([t.dropped_bits[np.argsort(at)] for t, at in pairs], axis=0)
-        declared = self._agreed([t.declared.moved(at) for t, at in pairs], dropped_bits)
+        declared, dropped_bits = self._agreed(pairs)
         implied = np.concatenate([_implied(table) for table in tables])
         firsts = np.cumsum([0, *(len(table.values) for table in tables)]).astype(np.uint32)
         return [
@@ -82,7 +80,14 @@ class ValueTable(CountTable):
             for table, first in zip(tables, firsts, strict=False)
         ]
 
-    def _agreed(self, parts: Sequence[Declarations], dropped_bits: Bytes) -> Declarations:
+    def check_alike(self, tables: Sequence[Self], moves: Sequence[Array | None]) -> None:
+        self._agreed(_with_places(tables, moves))
+
+    def _agreed(self, pairs: Sequence[tuple["ValueTable", Array]]) -> tuple[Declarations, Bytes]:
+        """Return what is declared of the sum's columns, and how far they are rounded."""
+        parts = [table.declared.moved(at) for table, at in pairs]
+        dropped_bits = np.max([table.dropped_bits[np.argsort(at)] for table, at in pairs], axis=0)
+
         def refusal(template: str, j: int, remedy: str) -> ValueError:
             (name,) = names_at(self.names, np.array([j])).tolist()
             return cannot_add(Message(template, name=name), remedy)
@@ -100,7 +105,14 @@ class ValueTable(CountTable):
                     raise refusal("the bins of column {name!r} differ", j, remedy)
             for j, levels in part.categories.items():
                 categories[j] = list(dict.fromkeys([*categories.get(j, ()), *levels]))
-        return Declarations(types.max(axis=0), categories, edges)
+        return Declarations(types.max(axis=0), categories, edges), dropped_bits
+
+
+def _with_places(
+    tables: Sequence[ValueTable], moves: Sequence[Array | None]
+) -> list[tuple[ValueTable, Array]]:
+    pairs = zip(tables, moves, strict=True)
+    return [(table, np.arange(table.n_features) if at is None else at) for table, at in pairs]
 
 
 def _implied(table: ValueTable) -> Flags:

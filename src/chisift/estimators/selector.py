@@ -224,6 +224,11 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         """The input's column numbers, best first."""
         return best_first(self._fitted().sort_key)
 
+    @property
+    def notes_(self) -> list[str]:
+        """Which columns were not ranked, or why there are no p-values."""
+        return list(map(str, self._fitted().notes))
+
     def _fitted(self) -> Ranking:
         check_is_fitted(self)
         return self._ranking

@@ -71,6 +71,8 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
         The output's column numbers, best first.
     families_ : dict
         Each chosen family's commonest members.
+    notes_ : list of str
+        What a reader should know, such as why there are no p-values.
 
     Examples
     --------
@@ -81,6 +83,8 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
     >>> selector.get_feature_names_out().tolist()
     ['goal', 'vote']
     """
+
+    _pvalues: Floats | Callable[[], Floats] | None
 
     def __init__(
         self,
@@ -238,7 +242,7 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
 
     @property
     def pvalues_(self) -> Floats | None:
-        """Each chosen term's p-value, worked out when first read; ``None`` where there is no test."""
+        """Each chosen term's p-value, worked out when first read; ``None`` without a test."""
         check_is_fitted(self)
         if callable(self._pvalues):
             self._pvalues = self._pvalues()
@@ -271,15 +275,13 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
         table = offered.table
         assert table.names is not None
         kept = in_name_order(table, best)
-        self.families_ = family_members(table, kept)
+        self.families_, self.notes_ = family_members(table, kept), list(map(str, ranking.notes))
         self._terms = Terms.of(table.names.take(kept), features.analyzer, self.families_)
         self.scores_, self.ranking_ = (
             ranking.score[kept],
             np.argsort(kept)[np.searchsorted(np.sort(kept), best)],
         )
-        self._pvalues: Floats | Callable[[], Floats] | None = ranking.test and (
-            lambda: 10 ** ranking.log10_p[kept]
-        )
+        self._pvalues = ranking.test and (lambda: 10 ** ranking.log10_p[kept])
         self._counts, self._is_growing, self._label_form = ClassCounts(counts.tables), False, None
         return offered, kept
 
@@ -307,7 +309,7 @@ def restored(choice: "Choice") -> TextSelector:
         choice.scores,
         choice.pvalues,
     )
-    selector.ranking_, selector.families_ = choice.ranking, choice.families
+    selector.ranking_, selector.families_, selector.notes_ = choice.ranking, choice.families, []
     return selector
 
 

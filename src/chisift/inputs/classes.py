@@ -39,7 +39,7 @@ class EncodedLabels:
 
     @cached_property
     def memberships(self) -> tuple[Codes, Codes | None]:
-        """Every pair of a subset and a row in it; the rows are ``None`` where they just count up."""
+        """Every pair of a subset and a row in it; the rows are ``None`` if they just count up."""
         if self.indptr is None:
             return self.codes, None
         every_row = np.arange(self.n_rows, dtype=np.uint32)

@@ -45,6 +45,9 @@ class Rows:
     notes: Sequence[str] = ()
     groups: Any = None
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"notes": tuple(map(str, self.notes))}
+
 
 def role_columns(rows: Rows, names: Sequence[object]) -> dict[str, list[str]]:
     """Return the columns, among a table's ``names``, that each argument gives by name."""
@@ -55,8 +58,8 @@ def role_columns(rows: Rows, names: Sequence[object]) -> dict[str, list[str]]:
             one_of(f"column for {role}", value, names)
             found[role] = [value]
         elif role == "given" and isinstance(value, list | tuple) and 0 < len(value) < len(names):
-            if all(isinstance(each, str) and each in names for each in value):
-                found[role] = list(value)
+            are_names = all(isinstance(each, str) and each in names for each in value)
+            found |= {role: list(value)} if are_names else {}
     return found
 
 

@@ -5,7 +5,7 @@ Several columns are done at once: column j has the values from ``starts[j]`` to 
 
 import math
 
-from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets
+from chisift.arrays import Bytes, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import weight_of
 from chisift.runtime.jit import inlined, kernel
 

@@ -129,12 +129,12 @@ def _with_correction(
 
     @cache
     def corrected() -> Array:
-        values = []
+        values = list[Array]()
         for sizes, each in parts():
             margins = corrections.Margins(tables.totals, tables.feature_indices, sizes, scale)
             share = sizes[0] / table.class_sizes.sum() if combined is np.add else 1.0
             if measure.corrected is None:
-                values.append([corrections.bergsma(each, margins)] * 2)
+                values.append(np.array([corrections.bergsma(each, margins)] * 2))
             else:
                 values.append(share * np.array(measure.corrected(measure.formula, each, margins)))
         return np.asarray(combined.reduce(values))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chisift.arrays import Array, Flags, Floats
+from chisift.arrays import Array, Bytes, Flags, Floats
 from chisift.columns.bins import quantile_tops
 from chisift.columns.cells import Kind
 from chisift.columns.encoding import may_round
@@ -49,7 +49,9 @@ def as_levels(table: ValueTable) -> LevelTable:
         if fewer is not keys:
             keys, further = fewer.distinct()
             moves = further[moves]
-    spellings, notes = _spellings(table, keys, moves) if len(raw.texts) else (keys, [])
+    spellings, notes = keys, list[str]()
+    if len(raw.texts):
+        spellings, notes = _spellings(table, keys, moves, dropped_bits)
     if table.declared.categories:
         order = _declared_order(table, keys, types)
         keys, spellings, moves = keys[order], spellings[order], np.argsort(order)[moves]
@@ -145,9 +147,16 @@ def _weights(table: ValueTable) -> Floats:
     return weights
 
 
-def _spellings(table: ValueTable, keys: Values, moves: Array) -> tuple[Values, list[str]]:
+def _spellings(
+    table: ValueTable, keys: Values, moves: Array, dropped_bits: Bytes
+) -> tuple[Values, list[str]]:
     """Return what each level is called, and a note on any spellings that were joined."""
-    raw, at = table.values, np.flatnonzero(keys.is_text[moves])
+    raw = table.values
+    # 1.1 and 1.10 are one number, but they may have been meant as two codes.
+    is_fraction = keys.is_a(Kind.NUMBER) & (keys.numbers != np.floor(keys.numbers))
+    is_fraction &= dropped_bits[keys.features] == 0
+    has_two = np.bincount(moves[raw.is_text], minlength=len(keys)) > 1
+    at = np.flatnonzero((keys.is_text | (is_fraction & has_two))[moves])
     at = at[np.lexsort((-_weights(table)[at].astype(np.float32), moves[at]))]
     is_first = np.diff(moves[at], prepend=-1) > 0
     sources = np.arange(len(keys))
@@ -166,8 +175,8 @@ def _spellings(table: ValueTable, keys: Values, moves: Array) -> tuple[Values, l
         if one != other
     ]
     note = Message(
-        "Spellings that differ only in case, spacing or a final stop were joined, such as {some}. "
-        "To keep a column as it is typed, name it in {nominal}.",
+        "Spellings that differ only in case, spacing, a final stop or final zeros were joined, "
+        "such as {some}. To keep a column as it is typed, name it in {nominal}.",
         some="; ".join(joined[:3]),
     )
     return spellings, [note] if joined else []

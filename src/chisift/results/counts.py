@@ -73,7 +73,8 @@ class Counts:
         if isinstance(self._state, ClassCounts) and self._state.has_measured_covariates:
             raise UsageError(
                 "A covariate in {given} is a measurement, so these counts rest on all their rows "
-                "at once and cannot be {what}. Cut it into strata, or keep the result of score or top.",
+                "at once and cannot be {what}. Cut it into strata, or keep the result of score "
+                "or top.",
                 what=what,
             )
 

@@ -12,7 +12,9 @@ from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import MEASURES, Counted
 
 #: What an analyst reads first of a level.
-_SEGMENT = ("rows", "class_rate", "lift")
+_SEGMENT = ("rows", "class_rate", "rest_rate", "lift")
+#: What those say better.
+_OF_TERMS = ("in_class", "outside", "in_rate", "out_rate", "direction")
 
 
 @dataclass(frozen=True)
@@ -62,13 +64,7 @@ def printed_lists(lists: Lists, analysis: Analysis | None) -> Printed:
         columns["direction"] = np.where(lists.absent, "absent", "present")
     if "rows" in columns:
         first = [name for name in ("class", "rank", "feature", *_SEGMENT) if name in columns]
-        hidden = (
-            "in_class",
-            "outside",
-            "in_rate",
-            "out_rate",
-            *(["woe"] * ("log10_q" not in columns)),
-        )
+        hidden = _OF_TERMS if "log10_q" in columns else (*_OF_TERMS, "woe")
         columns = {name: columns[name] for name in [*first, *columns] if name not in hidden}
     elif np.isnan(columns["in_class"]).all() and len(lists.absent):
         del columns["in_class"], columns["outside"]

@@ -141,7 +141,7 @@ class Scores(Tabular):
     def report(
         self, path: FilePath, texts: TextsLike | None = None, labels: LabelsLike | None = None
     ) -> None:
-        """Write an HTML page of aggregates. Given the counted texts and their labels, it quotes them."""
+        """Write an HTML page of aggregates. Given the texts and their labels, it quotes them."""
         from chisift.report.findings import quotable, required
         from chisift.report.ranking import write_ranking
 

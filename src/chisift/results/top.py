@@ -24,8 +24,8 @@ class TopFeatures(Listed):
     class's own test, with no correction for the number of features. ``in_class`` and ``outside``
     count the rows that have the feature or, for a token measure, its occurrences.
 
-    The levels of a table also have ``rows``, ``class_rate``, ``lift`` and ``woe``, the weight of
-    evidence.
+    The levels of a table also have ``rows``, the class's share of them (``class_rate``) and of the
+    other rows (``rest_rate``), ``lift``, and ``woe``, the weight of evidence.
 
     Attributes
     ----------
@@ -61,7 +61,7 @@ class TopFeatures(Listed):
     def report(
         self, path: FilePath, texts: TextsLike | None = None, labels: LabelsLike | None = None
     ) -> None:
-        """Write an HTML page of aggregates. Given the counted texts and their labels, it quotes them."""
+        """Write an HTML page of aggregates. Given the texts and their labels, it quotes them."""
         from chisift.report.findings import quotable, required
         from chisift.report.ranking import write_ranking
 

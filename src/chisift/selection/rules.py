@@ -16,7 +16,7 @@ CONTROLS = ("fpr", "fdr", "fwe")
 
 @dataclass(frozen=True)
 class SelectionRule:
-    """At most one of ``k``, ``percentile``, ``threshold`` and ``alpha``; else the best ``default_k``."""
+    """One of ``k``, ``percentile``, ``threshold`` and ``alpha``; else the best ``default_k``."""
 
     k: int | str | None = None
     percentile: float | None = None

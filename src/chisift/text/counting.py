@@ -143,7 +143,7 @@ class TermCounter(Counter):
         names, places = in_order(terms, np.flatnonzero(occurs), threads)
         if analyzer.analyzer == "word" and analyzer.edition > 1 and not has_own_tokens:
             advise_on_chinese(names)
-        advise_on_stop_words(analyzer.stop_words or ())
+        advise_on_stop_words(set(analyzer.stop_words or ()))
         cells = total.cells.renumbered(places)
         dispersion = functools.partial(self._dispersion.of_features, places, total.weight)
         table = TermTable(

@@ -1,4 +1,4 @@
-"""The counts of a vocabulary, followed by those of the families that are offered beside its words."""
+"""The counts of a vocabulary, followed by those of the families that are offered with it."""
 
 from dataclasses import dataclass, fields, replace
 
@@ -38,14 +38,9 @@ def with_families(counts: ClassCounts, analyzer: Analyzer) -> ClassCounts:
     needs = Needs(sums=table.cells.sums is not None, rows=True)
     whole = count_batches([replace(data, blocks=(block,))], needs)
     plain = {each.name: getattr(whole.table, each.name) for each in fields(CountTable)}
-    named = {
-        "names": table.names + families.names,
-        "settings": table.settings,
-        "forms": table.forms,
-    }
-    return replace(
-        whole, tables=(FamilyTable(**plain | named, families=families),), warnings=counts.warnings
-    )
+    plain |= {"names": table.names + families.names, "settings": table.settings}
+    offered = FamilyTable(**plain | {"forms": table.forms}, families=families)
+    return replace(whole, tables=(offered,), warnings=counts.warnings)
 
 
 def family_members(table: CountTable, features: Array) -> dict[str, list[str]]:
