@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint bench study
+.PHONY: demo test quick lint docs bench study
 
 demo: .venv/.base
 	$(BIN)/chisift rank examples/headlines.csv --text headline --label topic --top 4
@@ -18,6 +18,10 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A broken link is an error. The site begins at build/site/docs/index.html.
+docs: .venv/.docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env --conf-dir docs . build/site
+
 # `make bench SUITES="text command"` runs some of them.
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(SUITES)
@@ -31,6 +35,6 @@ study: .venv/.bench
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/.test .venv/.lint .venv/.bench: .venv/.%: .venv/.base
+.venv/.test .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.base
 	$(BIN)/pip install --quiet --editable ".[plot,dask,chinese]" --group $*
 	touch $@
