@@ -1,24 +1,27 @@
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import chisift
 
 
-def _contents(counts):
-    """Return all that a table holds, in a form that does not depend on the order of its cells."""
-    table = counts._table
-    columns = counts.features.tolist()
-    if table.levels is not None:
-        owners = counts.features[table.levels.feature_indices].tolist()
-        columns = list(zip(owners, table.levels.values.to_pylist(), strict=True))
-    groups = [*counts.classes.tolist(), *["(all)"] * table.multilabel]
+def _table_contents(table):
+    names = list(range(table.n_features)) if table.names is None else table.names.to_list()
+    table, columns = table.in_full(), names
+    if table.kind == "categories":
+        owners = [names[j] for j in table.values.features]
+        columns = list(zip(owners, table.values.spelt().to_pylist(), strict=True))
+    groups = [*table.classes.tolist(), *["(all)"] * table.multilabel]
     cells, rows = table.cells, np.repeat(np.arange(len(groups)), np.diff(table.cells.starts))
     sums = [None] * len(rows) if cells.sums is None else cells.sums.tolist()
     return {
-        "kind": counts.kind,
-        "n_rows": counts.n_rows,
+        "kind": table.kind,
+        "n_rows": table.n_rows,
         "sizes": list(zip(groups, table.sizes.tolist(), strict=True)),
-        "features": counts.features.tolist(),
+        "features": names,
         "cells": {
             (groups[row], columns[column]): (total, present)
             for row, column, total, present in zip(
@@ -27,13 +30,30 @@ def _contents(counts):
             if total or present
         },
         "settings": table.settings,
-        "edges": table.levels and table.levels.edges,
+        "edges": table.declared.edges if table.kind == "categories" else None,
     }
 
 
 @pytest.fixture(scope="session")
 def contents():
-    return _contents
+    """What the first table of some counts holds, in a form free of the order of its cells."""
+    return lambda counts: _table_contents(counts._counts.table)
+
+
+def _script(name):
+    return SimpleNamespace(**runpy.run_path(Path(__file__).parent / "pickles" / name))
+
+
+@pytest.fixture(scope="session")
+def make():
+    """The script that made the released pickles, with its data."""
+    return _script("make.py")
+
+
+@pytest.fixture(scope="session")
+def awkward():
+    """The script that made the released counts of awkward columns, with its data."""
+    return _script("make_awkward.py")
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +77,13 @@ def samples():
     return {
         "matrix": chisift.count([[2, 0], [1, 1], [0, 3]], [7, 7, 9], sample_weight=[1, 0.5, 2]),
         "categories": chisift.count(table, [True, True, False, False], categorical=True, bins=2),
+        "mixed": chisift.count(
+            table.append_column("note", pa.array([*texts, "vote"])),
+            [1, 1, 2, 2],
+            text=["note"],
+            bins={"heat": [2, 4]},
+            given=list("abab"),
+        ),
         "text": chisift.count_text(texts, [["sport"], ["food", "sport"], []], min_df=1),
         "selector": chisift.TextSelector("chi2_docs", k=2, stop_words=["late"]).fit(texts, labels),
     }

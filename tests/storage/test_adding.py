@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -48,6 +50,61 @@ def test_any_split_merged_in_any_order_equals_one_pass(kind, data, contents, rel
     assert contents(reloaded(parts[0])) == contents(counted(rows))
 
 
+def survey(seed, n=240):
+    random = np.random.default_rng(seed)
+    group = random.integers(0, 40, n)
+    y, words = group % 3, np.array(["late", "goal", "vote", "rain", "tax", "cup"])
+    notes = [" ".join(random.choice(words[: 4 + label], 3)) for label in y]
+    columns = {
+        "dose": np.where(random.random(n) < 0.1, np.nan, random.normal(y / 2)),
+        "age": random.integers(20, 45, n) + 2 * y,
+        "town": random.choice(["Lyon", "lyon", "Oslo", "Rome"], n),
+        "day": np.datetime64("2024-01-01") + random.integers(0, 60, n),
+    }
+    data = {
+        "matrix": random.poisson(1 + np.outer(y, [0, 0.2, 0.5])),
+        "text": pa.array(notes),
+        "table": pa.table(columns),
+        "table with text": pa.table(columns | {"note": notes}),
+    }
+    designs = {
+        "plain": {},
+        "groups": {"groups": group},
+        "strata": {"given": random.choice(["north", "south"], n)},
+        "whole weights": {"sample_weight": random.integers(1, 4, n)},
+        "sampling weights": {"sample_weight": random.uniform(0.5, 3, n)},
+    }
+    return data, y, designs, random.integers(0, 3, n)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.parametrize(
+    "design", ["plain", "groups", "strata", "whole weights", "sampling weights"]
+)
+@pytest.mark.parametrize("kind", ["matrix", "text", "table", "table with text"])
+def test_stored_parts_add_up_to_the_scores_and_p_values_of_one_pass(kind, design, seed, reloaded):
+    data, y, designs, part_of = survey(seed)
+    count = chisift.count_text if kind == "text" else chisift.count
+    options = {"matrix": {"categorical": False}, "table with text": {"text": ["note"]}}.get(
+        kind, {}
+    )
+
+    def counted(rows):
+        X = data[kind][rows] if kind == "matrix" else data[kind].take(rows)
+        per_row = {name: values[rows] for name, values in designs[design].items()}
+        return count(X, y[rows], **per_row, **options)
+
+    parts = [counted(np.flatnonzero(part_of == i)) for i in range(3)]
+    total = reloaded(reloaded(parts[0]) + pickle.loads(pickle.dumps(parts[1])) + parts[2])
+    whole = counted(np.arange(len(y)))
+    methods = [None] if "table" in kind else ["chi2_docs"]
+    for method in methods + ["chi2", "chi2_tokens"] * (design == "plain" and "table" not in kind):
+        found, expected = total.score(method), whole.score(method)
+        assert found.features.tolist() == expected.features.tolist()
+        np.testing.assert_allclose(found.score, expected.score, 1e-9, 1e-12)
+        np.testing.assert_allclose(found.pvalue, expected.pvalue, 1e-6)
+
+
 def text(**options):
     return chisift.count_text(["late goal", "late vote"], [0, 1], **options)
 
@@ -78,7 +135,7 @@ DIFFERENCES = {
     "one has 2 features and the other 1": lambda: (matrix(), matrix([[1], [2]])),
     "missing is": lambda: (levels(), levels(missing="drop")),
     "bins is": lambda: (levels(), levels(bins=3)),
-    "bins of column 0 differ": lambda: [levels([[0.0], [x], [9.0]], bins=2) for x in (1, 2)],
+    "bins of column 0 differ": lambda: [levels(bins={0: [x]}) for x in (1, 2)],
     "only one has the column": lambda: [levels(feature_names=["a", b]) for b in "bc"],
 }
 
@@ -107,7 +164,7 @@ def test_text_that_would_lose_a_class_or_a_code_is_no_number(texts):
 
 
 def test_a_long_sum_is_one_pass_and_a_bad_part_is_refused_when_it_is_added(contents, monkeypatch):
-    monkeypatch.setattr("chisift.counting.sums._WAITING", 20)
+    monkeypatch.setattr("chisift.counting.merging._WAITING", 20)
     texts, labels = [f"all w{i % 17} v{i}" for i in range(90)], [str(i % 4) for i in range(90)]
     parts = [chisift.count_text(texts[i : i + 2], labels[i : i + 2]) for i in range(0, 90, 2)]
     first = sum(parts[:20])

@@ -12,7 +12,7 @@ import chisift
 
 pytestmark = pytest.mark.slow
 
-KINDS = ["matrix", "categories", "text", "selector"]
+KINDS = ["matrix", "categories", "mixed", "text", "selector"]
 DAMAGED = "is truncated or corrupt, or was not saved by chisift"
 ODD_VALUES = [None, True, -1, 0, 1, 5, 2**31, 2**70, 0.5, float("nan"), "", "x", [], [[1]], {}]
 
@@ -126,17 +126,20 @@ def test_any_value_in_the_header_is_refused_or_harmless(kind, samples, path):
 @pytest.mark.parametrize(
     ("kind", "name", "change"),
     [
-        ("matrix", "columns.uint32", lambda a: a + 1),
-        ("matrix", "columns.uint32", lambda a: a * 0),
-        ("matrix", "starts.int64", lambda a: [0, 9, a[-1]]),
-        ("matrix", "sums.float64", lambda a: -a),
-        ("matrix", "presence.float64", lambda a: a + 10),
-        ("text", "sizes.float64", lambda a: [*a[:-1], 1]),
-        ("text", "names.uint8", lambda a: list("cafégoalgoalvote".encode())),
-        ("text", "names.uint8", lambda a: list("cafélategoalvote".encode())),
-        ("text", "names.uint8", lambda a: [*a[:-1], 255]),
-        ("text", "names_offsets.int64", lambda a: [0, 4, *a[2:]]),  # inside the é
-        ("categories", "level_owners.uint32", lambda a: a + 1),
+        ("matrix", "tables/0/cells/columns.uint32", lambda a: a + 1),
+        ("matrix", "tables/0/cells/columns.uint32", lambda a: a * 0),
+        ("matrix", "tables/0/cells/starts.int64", lambda a: [0, 9, a[-1]]),
+        ("matrix", "tables/0/cells/sums.float64", lambda a: -a),
+        ("matrix", "tables/0/cells/presence.float64", lambda a: a + 10),
+        ("text", "tables/0/sizes.float64", lambda a: [*a[:-1], 1]),
+        ("text", "tables/0/names/data.uint8", lambda a: list("cafégoalgoalvote".encode())),
+        ("text", "tables/0/names/data.uint8", lambda a: list("cafélategoalvote".encode())),
+        ("text", "tables/0/names/data.uint8", lambda a: [*a[:-1], 255]),
+        ("text", "tables/0/names/offsets.int64", lambda a: [0, 4, *a[2:]]),  # inside the é
+        ("categories", "tables/0/values/features.uint32", lambda a: a + 1),
+        ("categories", "tables/0/values/numbers.float64", lambda a: a + 0.5),
+        ("categories", "tables/0/values/kinds.uint8", lambda a: a + 1),
+        ("mixed", "tables/1/classes.int64", lambda a: a + 1),
         ("selector", "ranking.uint32", lambda a: a * 0),
         ("selector", "pvalues.float64", lambda a: a + 1),
     ],
@@ -150,19 +153,25 @@ def test_contents_that_contradict_each_other_are_refused(kind, name, change, sam
         chisift.load(path)
 
 
+def test_an_array_is_unpacked_only_once(samples, path):
+    header, arrays = unpacked(samples["matrix"], path)
+    pack(path, header | {"again": header["tables"][0]["sizes"]}, arrays)
+    assert is_refused(path)
+
+
 def test_a_newer_file_asks_for_an_upgrade(path):
-    pack(path, {"version": 3}, {})
-    with pytest.raises(ValueError, match=r"format version 3, newer than the 2 .* Upgrade"):
+    pack(path, {"version": 4}, {})
+    with pytest.raises(ValueError, match=r"format version 4, newer than the 3 .* Upgrade"):
         chisift.load(path)
 
 
 def test_an_oversized_file_names_the_remedy(samples, path):
     chisift.count(np.ones((2, 50_000)), [0, 1]).save(path)
-    with pytest.raises(ValueError, match=r"too large: it needs 4 MB.* 1 MB.*raise memory_limit"):
+    with pytest.raises(ValueError, match=r"too large: it needs \d+ MB.* 1 MB.*raise memory_limit"):
         chisift.load(path, memory_limit="1MB")
-    assert chisift.load(path, memory_limit="10MB").n_features == 50_000
+    assert chisift.load(path, memory_limit="20MB").n_features == 50_000
     header, arrays = unpacked(samples["matrix"], path)
-    pack(path, header | {"n_features": 2**31}, arrays)
+    pack(path, header | {"tables": [header["tables"][0] | {"n_features": 2**31}]}, arrays)
     with pytest.raises(ValueError, match="too large"):
         chisift.load(path, memory_limit="1GB")
 
@@ -200,9 +209,9 @@ def test_a_foreign_file_is_refused(write, path):
 def test_an_absent_setting_means_its_released_behaviour(kind, samples, path, contents):
     header, arrays = unpacked(samples[kind], path)
     absent = ("missing", "lowercase", "binary", "analyzer", "max_df")
-    fewer = {name: value for name, value in header["settings"].items() if name not in absent}
-    assert len(fewer) < len(header["settings"])
-    pack(path, header | {"settings": fewer}, arrays)
+    settings = (header if kind == "selector" else header["tables"][0])["settings"]
+    assert [settings.pop(name) for name in absent if name in settings]
+    pack(path, header, arrays)
     if kind == "selector":
         ours, theirs = (
             each.transform(["Late GOAL goal"]) for each in (chisift.load(path), samples[kind])

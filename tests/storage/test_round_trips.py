@@ -1,5 +1,6 @@
 import datetime as dt
 import os
+import pickle
 import uuid
 import zipfile
 from decimal import Decimal
@@ -121,6 +122,29 @@ def test_a_selector_comes_back_the_same(options, reloaded):
         assert_array_equal(getattr(loaded, name), getattr(selector, name), strict=True)
     assert_array_equal(loaded.transform(new).toarray(), selector.transform(new).toarray())
     assert loaded.fit(TEXTS, list("aabb")).vocabulary_ == selector.vocabulary_
+
+
+def test_a_selector_keeps_its_families(reloaded):
+    words = {
+        0: ["refund", "refunds", "refunded", "refunding"],
+        1: ["thanks", "thanked", "thankful"],
+    }
+    y = np.arange(120) % 2
+    texts = [f"order {words[label][i // 2 % len(words[label])]}" for i, label in enumerate(y)]
+    selector = chisift.TextSelector(k=2, families=True).fit(texts, y)
+    assert selector.families_
+    for stored in (reloaded(selector), pickle.loads(pickle.dumps(selector))):
+        assert stored.families_ == selector.families_
+        assert stored.transform(["refundable thanksgiving"]).sum() == len(selector.families_)
+
+
+def test_a_table_selector_comes_back_the_same(make, reloaded):
+    frame = make.FRAME.assign(note=make.TEXTS)
+    selector = chisift.TableSelector(k=6, text=["note"], bins={"age": [30, 40]}).fit(frame, make.Y)
+    for stored in (reloaded(selector), pickle.loads(pickle.dumps(selector))):
+        assert stored.get_params() == selector.get_params()
+        assert_array_equal(stored.get_feature_names_out(), selector.get_feature_names_out())
+        assert_array_equal(stored.transform(frame).toarray(), selector.transform(frame).toarray())
 
 
 @pytest.mark.parametrize("container", [set, frozenset, tuple, np.array])

@@ -1,6 +1,5 @@
 """The files in v2/ are never written again: every release must read them as they are."""
 
-import json
 import zipfile
 from pathlib import Path
 
@@ -13,21 +12,6 @@ import chisift
 from chisift.counting import categories
 
 FOLDER = Path(__file__).parent / "v2"
-FRAME = pd.DataFrame(
-    {
-        "age": [30, 10, 20, 40],
-        "zip": [7, 8, 9, 7],
-        "day": pd.to_datetime(["2024-03-01", "2024-01-01", "2024-02-01", None]).date,
-        "wait": np.array([3, 1, 2, 4], "m8[s]"),
-    }
-)
-Y, TEXTS = [1, 0, 0, 1], ["goals", "votes", "voted votes", "goal goals"]
-MAKERS = {
-    "measurements.counts": lambda: chisift.count(FRAME, Y, categorical=True, bins=2, nominal="zip"),
-    "implied.counts": lambda: chisift.count(sparse.csr_array(np.array([Y]).T), Y, categorical=True),
-    "stems.counts": lambda: chisift.count_text(TEXTS, Y, stem="english"),
-    "stems.selector": lambda: chisift.TextSelector("chi2_docs", 2, stem="english").fit(TEXTS, Y),
-}
 
 
 def listed(name):
@@ -35,7 +19,7 @@ def listed(name):
 
 
 def test_measurements():
-    scores = chisift.load(FOLDER / "measurements.counts").score()
+    scores = chisift.load(FOLDER / "measurements.counts").score(exact=False)
     assert (scores.score.tolist(), scores.df.tolist()) == ([4, 4, 4, 4], [1, 2, 2, 1])
     np.testing.assert_allclose(scores.pvalue, [0.0910005, 0.1353353, 0.1353353, 0.0455003], 1e-6)
     assert listed("measurements.counts") == ["age = (-inf, 20]", "age = (20, inf)"]
@@ -52,16 +36,66 @@ def test_stems():
     assert selector.transform(["voting goals", "votes"]).toarray().tolist() == [[1, 1], [0, 1]]
 
 
-@pytest.mark.parametrize("name", MAKERS)
-def test_what_is_written_now_is_still_version_2(name, tmp_path, monkeypatch):
-    def layout(path):
-        with zipfile.ZipFile(path) as file:
-            return sorted(file.namelist()), json.loads(file.read("chisift.json"))
-
+def test_implied_zeros_add_to_those_counted_now(monkeypatch):
     monkeypatch.setattr(categories, "_STORED_ZEROS", 0)
-    MAKERS[name]().save(tmp_path / name)
-    assert layout(tmp_path / name) == layout(FOLDER / name)
-    assert layout(tmp_path / name)[1]["version"] == 2
+    y = [1, 0, 0, 1]
+    new = chisift.count(sparse.csr_array(np.array([y]).T), y, categorical=True)
+    scores = (chisift.load(FOLDER / "implied.counts") + new).score()
+    assert (scores.score.tolist(), scores.df.tolist()) == ([8], [1])
+
+
+@pytest.fixture(scope="module")
+def typed(make):
+    age = make.FRAME.age
+    return make.FRAME.assign(
+        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(age, "D"),
+        zoned=pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(age, "h"),
+        wait=pd.to_timedelta(age, "s"),
+        sure=make.Y > 0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "n_columns", "options"),
+    [
+        ("typed", 7, {"bins": 3}),
+        ("mdl", 7, {"bins": "mdl", "nominal": "age"}),
+        ("bins", 3, {"missing": "drop"}),
+    ],
+)
+def test_tables_score_and_add_as_if_counted_now(name, n_columns, options, typed, make, reloaded):
+    old = chisift.load(FOLDER / f"{name}.counts")
+    new = chisift.count(typed.iloc[:, :n_columns], make.Y, **options)
+    for found, expected in (
+        (old, new),
+        (reloaded(old), new),
+        (old + new, new + new),
+        (new + old, new + new),
+    ):
+        found, expected = found.score(), expected.score()
+        np.testing.assert_allclose(found.score, expected.score, 1e-12)
+        assert found.readings == expected.readings
+        assert found.ranking.tolist() == expected.ranking.tolist()
+        assert (found.pvalue is None) == (name == "mdl")
+        if name != "mdl":
+            np.testing.assert_allclose(found.pvalue, expected.pvalue, 1e-9)
+
+
+def test_floats_that_were_cut_at_other_edges_are_refused_with_a_remedy(typed, make):
+    other = chisift.count(typed.iloc[:, :3], make.Y, missing="drop", bins={"dose": [1]})
+    with pytest.raises(ValueError, match=r"bins of column 'dose' differ\. Count both again"):
+        chisift.load(FOLDER / "bins.counts") + other
+
+
+def test_weights_that_are_not_whole_give_only_textbook_p_values(make):
+    old = chisift.load(FOLDER / "weights.counts")
+    new = chisift.count(make.X, make.Y, sample_weight=make.Y + 0.5)
+    for method in ("chi2", "chi2_docs"):
+        scores, expected = old.score(method), new.score(method, exact=False)
+        np.testing.assert_allclose(scores.score, expected.score)
+        assert scores.pvalue is None
+        assert "There are no p-values" in scores.notes[0]
+        np.testing.assert_allclose(old.score(method, exact=False).pvalue, expected.pvalue)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from chisift.files.validation import (
 from chisift.strings import Strings
 
 
-def earlier_table(archive: Archive) -> ClassCounts:
+def earlier_counts(archive: Archive) -> ClassCounts:
     """Return the counts in a file, which holds one table."""
     header, array = archive.header, archive.array
     has_levels = header["kind"] == "categories"

@@ -4,11 +4,17 @@ They kept each level of a table as text, with a *scale* that said what a column'
 they cut floats into bins as they counted. Now a table keeps typed values.
 """
 
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
+
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Floats, Plain
 from chisift.counting.counts import ClassCounts
 from chisift.files.plain import completed_settings, table_of_plain
+
+if TYPE_CHECKING:
+    from chisift.counting.value_table import ValueTable
 
 #: The scales. From `SECONDS` to `NANOSECONDS` are durations, each unit a thousandth of the last.
 WHOLE, NUMERIC, FLOAT, DATE, SECONDS, NANOSECONDS, NOMINAL, LEVELS = 1, 2, 3, 4, 5, 8, 9, 10
@@ -28,7 +34,25 @@ def migrated_counts(table: Plain) -> ClassCounts:
     plain = {"forms": None} | table | {"excluded": {}, "dispersion": None, "auxiliary": {}}
     if table["kind"] != "categories":
         return ClassCounts((table_of_plain(plain),))
-    return ClassCounts((table_of_plain(plain | _typed(table)).tidied(),))
+    values = cast("ValueTable", table_of_plain(plain | _typed(table)))
+    return ClassCounts((_with_identifiers_ranked(values.tidied()),))
+
+
+def _with_identifiers_ranked(table: "ValueTable") -> "ValueTable":
+    """Declare whole numbers that would now count as identifiers to be what they were scored as."""
+    from chisift.columns.options import MDL, Declared
+    from chisift.measures.discretisation import column_types, discretise
+
+    if not (identifiers := list(column_types(table).excluded)):
+        return table
+    types = table.declared.types.copy()
+    types[identifiers] = Declared.NUMERIC
+    if table.settings["bins"] != MDL:
+        # With this many rows, no column has so few rows a value that it is left out.
+        levels = discretise(replace(table, n_rows=2**62), table.settings["missing"], None).levels
+        assert levels is not None
+        types[[j for j in identifiers if not levels.is_binned[j]]] = Declared.NOMINAL
+    return replace(table, declared=replace(table.declared, types=types))
 
 
 def _typed(table: Plain) -> Plain:

@@ -11,7 +11,7 @@ from chisift.counting.counts import ClassCounts
 from chisift.counting.table import CountTable
 from chisift.counting.units import UNITS, Units
 from chisift.files.archive import Archive, FilePath, write_archive
-from chisift.files.earlier_formats import earlier_choice, earlier_table
+from chisift.files.earlier_formats import earlier_choice, earlier_counts
 from chisift.files.plain import completed_settings, counts_as_plain, counts_of_plain
 from chisift.files.validation import (
     check_array,
@@ -43,7 +43,7 @@ def read_counts(archive: Archive) -> ClassCounts:
     is_earlier = archive.header["version"] < 3
     for described in [archive.header] if is_earlier else archive.header["tables"]:
         archive.check_size(_FEATURE_COST * int(described["n_features"]))
-    plain = counts_as_plain(earlier_table(archive)) if is_earlier else archive.state()
+    plain = counts_as_plain(earlier_counts(archive)) if is_earlier else archive.state()
     check_tables(plain["tables"])
     counts = counts_of_plain(plain)
     for table in counts.tables:

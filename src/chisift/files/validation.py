@@ -3,7 +3,7 @@
 import numpy as np
 
 from chisift.arrays import Array, Floats, Plain
-from chisift.counting.dataset import WEIGHT_POWERS
+from chisift.counting.dataset import ROWS, WEIGHT_POWERS
 from chisift.counting.units import SEPARATOR, UNITS
 
 #: Features are numbered in 32 bits, and the last number means "absent".
@@ -85,7 +85,7 @@ def check_tables(tables: list[Plain]) -> None:
     for table in tables:
         _check_table(table)
         require(table["sizes"].max() <= _MOST_WEIGHT, "sizes")
-        powers = table["auxiliary"].keys() - {UNITS}
+        powers = table["auxiliary"].keys() - {UNITS, ROWS}
         require(not powers or powers == {*WEIGHT_POWERS.values()}, "the list of auxiliary tables")
         for name, other in table["auxiliary"].items():
             _check_table(other)

@@ -1,5 +1,6 @@
 """What the pickles of results hold: built-in values and arrays under explicit keys."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,10 +12,11 @@ from chisift.files.archive import VERSION
 from chisift.files.migration import migrated_counts
 from chisift.files.plain import counts_as_plain, counts_of_plain
 from chisift.listing.lists import Listing, Lists
-from chisift.pipeline import Analysis
+from chisift.pipeline import Analysis, detail_columns
 from chisift.results.migration import migrated_lists, migrated_scores
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking, Test
+from chisift.scoring.registry import Counted
 from chisift.strings import Strings
 
 #: The keys of a method and of a listing, which are the names of public arguments.
@@ -23,6 +25,17 @@ _METHOD = (
     *("weight_type", "related", "random_state", "memory_limit", "n_threads"),
 )
 _LISTING = ("n", "classes", "against", "direction", "details", "distinct")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithDetails(Ranking):
+    """A ranking whose details were worked out, best first, while its rows were still at hand."""
+
+    details: dict[str, Array]
+
+    def columns(self, n_rows: int | None = None) -> dict[str, Array]:
+        details = {name: column[:n_rows] for name, column in self.details.items()}
+        return super().columns(n_rows) | details
 
 
 def is_current(state: Plain) -> bool:
@@ -47,14 +60,20 @@ def restored_counts(state: Plain) -> ClassCounts:
 
 def scores_state(ranking: Ranking, analysis: Analysis | None) -> Plain:
     """Return the state of `Scores`."""
-    return _with_analysis({"ranking": ranking_as_plain(ranking)}, analysis)
+    details = ranking.details if isinstance(ranking, _WithDetails) else None
+    if analysis and analysis.listing.details and _rests_on_rows(analysis):
+        details = detail_columns(analysis, ranking, ranking.best())
+    return _with_analysis({"ranking": ranking_as_plain(ranking), "details": details}, analysis)
 
 
 def restored_scores(state: Plain) -> tuple[Ranking, Analysis | None]:
     """Undo `scores_state`, or that of an earlier release."""
     if not is_current(state):
         return migrated_scores(state)
-    return ranking_of_plain(state["ranking"]), _analysis_in(state)
+    ranking = ranking_of_plain(state["ranking"])
+    if state["details"] is not None:
+        ranking = _WithDetails(**vars(ranking), details=state["details"])
+    return ranking, _analysis_in(state)
 
 
 def lists_state(lists: Lists, analysis: Analysis | None) -> Plain:
@@ -167,8 +186,16 @@ def _with_analysis(state: Plain, analysis: Analysis | None) -> Plain:
 
 def _rests_on_rows(analysis: Analysis) -> bool:
     counts, method = analysis.counts, analysis.method
-    is_trend_of_rows = method.is_trend and counts.table.kind != "categories"
-    return counts.has_measured_covariates or is_trend_of_rows
+    if counts.has_measured_covariates:
+        return True
+    is_of_values = method.measure.counts in (Counted.SUMS, Counted.TOKENS, Counted.VALUES)
+    is_tested_by_row = method.is_trend or method.grouped or counts.has_sampling_weights
+    return (
+        counts.table.kind != "categories"
+        and is_of_values
+        and is_tested_by_row
+        and bool(counts.data)
+    )
 
 
 def _analysis_in(state: Plain) -> Analysis | None:
