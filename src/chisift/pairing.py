@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -49,8 +50,8 @@ def pairs(
     ----------
     X : table, array, sparse matrix or list of texts
         A table of any columns, or a dense array such as genotypes, of at most 100,000 columns.
-        A missing value is a level. The terms of texts, and the columns of a sparse matrix, are
-        each present or absent.
+        A missing value is a level. The terms of texts are each present or absent. So are the
+        columns of a sparse matrix that has more than ``shortlist``.
     y : array-like or str
         One label for each row. Like ``sample_weight``, it may name a column of ``X``.
     n : int, default=20
@@ -89,7 +90,7 @@ def pairs(
     >>> y = [a ^ b for a, b, _ in X]
     >>> best = pairs(X * 20, y * 20, n=1, feature_names=["a", "b", "c"]).to_dicts()[0]
     >>> best["segment"], best["rows"], best["class_rate"], best["expected_rate"]
-    ('a = 0 and b = 0', 40, 1.0, 0.5)
+    ('a = 0 and b = 1', 40, 1.0, 0.5)
     """
     n = whole_number("n", n, least=1)
     columns = ColumnOptions(bins, ColumnOptions.missing, numeric, nominal, decimal, dayfirst)
@@ -98,7 +99,7 @@ def pairs(
         raise ValueError("X is a Dask collection, and all its rows are needed. Pass X.compute().")
     if y is None:
         raise ValueError("Testing pairs needs labels. Give one for each row as y.")
-    kind = _kind(X)
+    kind = kind_for_pairs(X, whole_number("shortlist", shortlist, least=2))
     rows = Rows(X, y, sample_weight, feature_names=feature_names)
     if kind == "categories":
         X = X if np.ma.isMaskedArray(X) and np.ndim(X) == 2 else as_container(X, objects=True)
@@ -113,10 +114,10 @@ def pairs(
     return Pairs(search_pairs(counts, n, shortlist, n_threads))
 
 
-def _kind(X: object) -> Kind:
-    """Return what ``X`` is: one column, or a list of strings, holds texts."""
+def kind_for_pairs(X: Any, shortlist: int) -> Kind:
+    """Return what ``X`` is: a wide sparse matrix holds terms, and a single column texts."""
     if is_sparse(X):
-        return "matrix"
+        return "matrix" if X.shape[-1] > shortlist else "categories"
     if isinstance(X, list | tuple):
         return "categories" if X and np.ndim(X[0]) else "text"
     is_table = is_frame(X) or is_stream(X) or len(getattr(X, "shape", ())) > 1

@@ -31,7 +31,7 @@ def prepare(counts: ClassCounts, method: Method) -> Task:
         raise UsageError("Every {sample_weight} is zero. Give some row a positive weight.")
     method.check_kind(table.kind)
     method = replace(method, weight_type="sampling" if counts.has_sampling_weights else "frequency")
-    if len(counts.tables) > 1 and method.combine == "forward" and method.categorical:
+    if ranks_indicators(counts, method):
         return _of_indicators(counts, method)
     if table.kind == "categories":
         table, data = _in_levels(counts, method)
@@ -47,6 +47,11 @@ class _IndicatorTask(Task):
     @property
     def notes(self) -> list[str]:
         return [*self.of_table, *super().notes]
+
+
+def ranks_indicators(counts: ClassCounts, method: Method) -> bool:
+    """Return whether the features are a table's levels, thresholds and terms, not its columns."""
+    return len(counts.tables) > 1 and method.combine == "forward" and method.categorical
 
 
 def _of_indicators(counts: ClassCounts, method: Method) -> Task:

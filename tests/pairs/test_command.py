@@ -37,7 +37,7 @@ def test_the_command_agrees_with_the_library(frame, capsys):
 
 def test_it_prints_draws_and_reports(frame, capsys, tmp_path):
     assert run(["pairs", "plans.csv", "--label", "left", "-n", "1", "--report", "pairs.html"]) == 0
-    assert "3 pairs tested" in capsys.readouterr().out
+    assert "in 3 pairs" in capsys.readouterr().out
     assert "tenure" not in (tmp_path / "pairs.html").read_text("utf-8")
     assert run(["pairs", "plans.csv", "--label", "left", "-o", "pairs.png"]) == 0
     assert (tmp_path / "pairs.png").read_bytes().startswith(b"\x89PNG")
@@ -54,3 +54,10 @@ def test_text_states_its_shortlist(frame, capsys):
 def test_options_that_it_cannot_honour_are_refused(frame, capsys, flags):
     assert run(["pairs", "plans.csv", "--label", "left", *flags.split()]) != 0
     assert flags.split()[0] in capsys.readouterr().err
+
+
+def test_svmlight_measurements_are_a_table(shared, capsys):
+    assert run(["pairs", str(shared / "heart_scale"), "--format", "json"]) == 0
+    rows = chisift.read(shared / "heart_scale")
+    found = [line["score"] for line in json.loads(capsys.readouterr().out)]
+    np.testing.assert_allclose(found, chisift.pairs(rows.X.toarray(), rows.y)["score"])

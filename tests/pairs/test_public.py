@@ -66,7 +66,7 @@ def test_a_segment_has_the_same_rows_in_the_selector(table, pair):
     names = selector.get_feature_names_out().tolist()
     matrix = selector.transform(table[pair]).toarray()
     assert matrix[:, names.index(line["segment"])].sum() == line["rows"]
-    assert (matrix[:, [" and " in name for name in names]].sum(axis=1) == 1).all()
+    assert (matrix[:, [" and " in name for name in names]].sum(axis=1) <= 1).all()
 
 
 @pytest.mark.parametrize("gaps", [0, 0.002, 0.1])
@@ -117,6 +117,7 @@ def test_texts_go_by_a_stated_shortlist():
         in_table,
         chisift.pairs(pd.Series(texts), y),
         chisift.pairs(sparse.csr_array(has), y),
+        chisift.pairs(sparse.csr_array(has), y, shortlist=3),
     ):
         assert same["score"][0] == pytest.approx(found["score"][0])
 
@@ -156,3 +157,22 @@ def test_nothing_to_test_is_an_empty_result():
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         chisift.pairs(**{"X": np.eye(40, 3), "y": [0, 1] * 20} | options)
+
+
+@pytest.mark.slow
+def test_main_effects_alone_are_seldom_a_finding():
+    n_findings = 0
+    for seed in range(100):
+        random, n = np.random.default_rng(seed), 800
+        frame = pd.DataFrame(
+            {
+                "city": np.char.add("c", random.zipf(1.5, n).clip(max=40).astype(str)),
+                "plan": random.choice(["basic", "plus", "gold"], n),
+                "age": np.where(random.random(n) < 0.1, np.nan, random.integers(18, 80, n)),
+                "spend": random.lognormal(size=n),
+            }
+        )
+        log_odds = (frame["plan"] == "gold") + (frame["city"] == "c1") + np.log(frame["spend"])
+        found = chisift.pairs(frame, log_odds + random.logistic(size=n) > 1)
+        n_findings += found["log10_q"][0] < np.log10(0.05)
+    assert n_findings <= 10

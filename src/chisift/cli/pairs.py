@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.flags import Flags, option, whole
 from chisift.cli.outputs import Result, deliver, destination
-from chisift.display import records
+from chisift.display import counted, records
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,18 +48,26 @@ def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
       chisift pairs customers.csv --label churn --report pairs.html
       chisift pairs reviews.csv --text review --label stars --shortlist 2000
     """
+    from chisift import pipeline
     from chisift.cli.inputs import Inputs
     from chisift.interactions.search import check_width
     from chisift.interactions.tables import NEEDS, SHORTLIST, search_pairs
+    from chisift.pairing import kind_for_pairs
 
     if flags.missing not in (None, "level"):
         raise ValueError("In a pair, an empty cell is always a level. Leave out --missing.")
     to, inputs = destination(flags), Inputs(flags, needs_rows="pairs")
     if inputs.kind == "categories":
         check_width(len(inputs.reader.feature_columns))
-    counts = inputs.count(inputs.method(), NEEDS)
-    found = search_pairs(counts, top, shortlist or SHORTLIST, flags.threads)
-    summary = inputs.summary(counts, f"{found.n_tests:,} pairs tested")
+    shortlist = shortlist or SHORTLIST
+    if inputs.kind == "matrix":
+        rows = inputs.whole()
+        features = replace(inputs.features, kind=kind_for_pairs(rows.X, shortlist))
+        counts = pipeline.count(rows, features, inputs.method(), NEEDS)
+    else:
+        counts = inputs.count(inputs.method(), NEEDS)
+    found = search_pairs(counts, top, shortlist, flags.threads)
+    summary = inputs.summary(counts, f"interaction, in {counted(found.n_tests, 'pair')}")
     deliver(_result(found, summary, inputs), to)
 
 
@@ -78,11 +87,24 @@ def _result(found: PairList, summary: list[str], inputs: Inputs) -> Result:
         write_pairs(path, found, messages.heading([inputs.source()], inputs.flags.paths))
 
     printed = printed_pairs(found)
+    # A segment names both of its columns, and a terminal is narrow.
+    order = (
+        "segment",
+        "class",
+        "rows",
+        "class_rate",
+        "expected_rate",
+        "score",
+        "df",
+        "log10_p",
+        "log10_q",
+    )
+    narrow = replace(printed, columns={name: printed.columns[name] for name in order})
     return Result(
         summary=summary,
         columns=list(printed.columns),
         rows=records(printed.columns),
-        page=partial(overall_table, printed=printed, noun="pair"),
+        page=partial(overall_table, printed=narrow, noun="pair"),
         figure=figure,
         report=report,
         notes=printed.remarks,

@@ -162,7 +162,7 @@ def rows_meeting(conditions: Iterable[Condition], column: Column) -> Iterator[Co
     starts, order = group(column.codes, len(values))
     for condition in conditions:
         low, high = condition.bounds
-        runs = [(numbers.searchsorted(low), numbers.searchsorted(high, "right"))]
+        runs = [(int(numbers.searchsorted(low)), int(numbers.searchsorted(high, "right")))]
         runs += [(place_of[w], place_of[w] + 1) for w in condition.levels if w in place_of]
         rows = np.concatenate([order[starts[first] : starts[stop]] for first, stop in runs])
         yield np.setdiff1d(order, rows, assume_unique=True) if condition.is_negated else rows

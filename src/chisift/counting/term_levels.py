@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from chisift.arrays import Plain
 from chisift.columns.cells import Kind
 from chisift.columns.values import Values
 from chisift.counting.cells import Cells
@@ -52,14 +53,16 @@ def _extended(levels: Levels, n_terms: int) -> Levels:
     is_present = np.tile([0.0, 1.0], n_terms)
     more = Values.of_numbers(n_features + np.arange(2 * n_terms) // 2, Kind.BOOLEAN, is_present)
     implied = np.zeros(len(levels.keys), np.bool_) if levels.implied is None else levels.implied
-    arrays = {name: np.pad(getattr(types, name), (0, n_terms)) for name in types.ARRAYS}
+    arrays: Plain = {name: np.pad(getattr(types, name), (0, n_terms)) for name in types.ARRAYS}
     arrays["quantities"][n_features:] = Kind.TEXT
-    traits = levels.dropped_bits, levels.is_binned, levels.is_ordered, levels.was_tried_twice
     return Levels(
         Values.stack([levels.keys, more]),
         Values.stack([levels.spellings, more]),
         replace(types, **arrays),
-        *(np.pad(each, (0, n_terms)) for each in traits),  # type: ignore[arg-type]
+        dropped_bits=np.pad(levels.dropped_bits, (0, n_terms)),
+        is_binned=np.pad(levels.is_binned, (0, n_terms)),
+        is_ordered=np.pad(levels.is_ordered, (0, n_terms)),
+        was_tried_twice=np.pad(levels.was_tried_twice, (0, n_terms)),
         is_single=np.pad(levels.is_single, (0, 2 * n_terms)),
         implied=np.append(implied, is_present == 0),
         notes=levels.notes,

@@ -19,7 +19,13 @@ from chisift.estimators.base import BaseSelector
 from chisift.files.archive import FilePath, write_archive
 from chisift.files.saved import storable_options
 from chisift.files.validation import check_array, check_codes, check_number, require
-from chisift.indicators.candidates import NEEDS, Candidates, indicator_method, offer
+from chisift.indicators.candidates import (
+    INDICATORS_KEPT,
+    NEEDS,
+    Candidates,
+    indicator_method,
+    offer,
+)
 from chisift.indicators.chosen import Indicators, as_table
 from chisift.inputs.rows import Rows, with_named_columns
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
@@ -27,9 +33,6 @@ from chisift.preparation import warn_of_labels
 from chisift.selection.rules import SelectionRule
 from chisift.sources import Features
 from chisift.text.analyzer import Analyzer, Tokenizer
-
-#: How many features are kept unless a rule says otherwise.
-_KEPT = 200
 
 
 @public
@@ -53,7 +56,7 @@ class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):
         The columns of free text. By default they are found.
     pairs : bool, default=False
         Also offer the segments of pairs that interact, such as ``plan = basic and tenure <= 6``:
-        those of the 20 best pairs that `chisift.pairs` finds, if their q is under 0.05.
+        they come from the 20 best pairs that `chisift.pairs` finds, if their q is under 0.05.
     families : bool, default=False
         Also offer families of words, such as ``body: refund*``.
     bins, numeric, nominal, decimal, dayfirst, label_bins, weight_type
@@ -225,14 +228,18 @@ class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):
 
     def _keep(self, indicators: Indicators) -> None:
         self._indicators, self.n_features_in_ = indicators, indicators.n_columns
-        vars(self).pop("feature_names_in_", None)
         if indicators.columns is not None:
             self.feature_names_in_ = np.array(indicators.columns, object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
 
     def _fit(self, rows: Rows) -> tuple[Candidates, Array]:
         """Keep the best features. Return all the candidates, and the numbers of those."""
         one_of("pairs", self.pairs, (True, False))
-        rule, analyzer = self._options(SelectionRule, default_k=_KEPT), self._options(Analyzer)
+        rule, analyzer = (
+            self._options(SelectionRule, default_k=INDICATORS_KEPT),
+            self._options(Analyzer),
+        )
         method = indicator_method(self._method(rows), rule)
         method.require_labels(rows.y is not None)
         columns = self._options(ColumnOptions)

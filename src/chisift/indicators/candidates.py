@@ -10,7 +10,7 @@ from scipy import sparse
 
 from chisift.arrays import Array, Floats
 from chisift.columns.bins import quantile_tops
-from chisift.columns.options import ColumnOptions
+from chisift.columns.options import MDL, ColumnOptions
 from chisift.counting.categories import CategoricalBlock
 from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
 from chisift.counting.counts import ClassCounts, count_batches
@@ -42,10 +42,14 @@ from chisift.text.families import check_families
 from chisift.text.family_counts import family_members, with_families
 from chisift.text.matrix import Terms
 
-__all__ = ["NEEDS", "Candidates", "indicator_method", "offer"]
+__all__ = ["INDICATORS_KEPT", "NEEDS", "Candidates", "indicator_method", "offer"]
 
+#: How many features are kept unless a rule says otherwise.
+INDICATORS_KEPT = 200
 #: The segments that are offered are those of at most so many pairs, whose q is under this level.
 _MOST_PAIRS, _LEVEL = 20, 0.05
+#: The 5% point of chi-squared. Offering the other segments too did worse in cross-validation.
+_LEAST_DEVIANCE = 3.84
 
 
 def indicator_method(method: Method, rule: SelectionRule | None = None) -> Method:
@@ -81,7 +85,8 @@ class Candidates:
     def matrix(self, kept: Array) -> sparse.csr_array:
         """Return some features of the rows that were counted."""
         assert self.counts.data is not None
-        return self.counts.data.blocks[0].matrix_of(kept).to_scipy()
+        matrix: sparse.csr_array = self.counts.data.blocks[0].matrix_of(kept).to_scipy()
+        return matrix
 
     def keep(self, kept: Array) -> Indicators:
         """Return what finds some features, in this order, in new rows."""
@@ -171,7 +176,11 @@ def _conditions(table: CountTable) -> Iterator[Condition]:
     """Yield the conditions of every column but identifiers and free text."""
     assert table.levels is not None
     weights, starts = table.doc_freq(), table.levels.starts
-    bins = table.settings["bins"] if isinstance(table.settings["bins"], int) else ColumnOptions.bins
+    bins = (
+        ColumnOptions().settings["bins"]
+        if table.settings["bins"] == MDL
+        else table.settings["bins"]
+    )
     for j in np.flatnonzero(np.diff(starts) > 1).tolist():
         n_bins = None if table.levels.is_binned[j] else bins
         yield from _of_column(ColumnLevels(table, j), weights[starts[j] : starts[j + 1]], n_bins)
@@ -198,7 +207,7 @@ def _of_column(column: ColumnLevels, weights: Floats, n_bins: int | None) -> Ite
 
 
 def _segments(counts: ClassCounts, method: Method) -> list[Feature]:
-    """Return every segment of the pairs that interact."""
+    """Return the segments that depart from their columns' separate effects, in pairs that do."""
     n_features = sum(table.n_features for table in counts.tables)
     if n_features < 2 or np.count_nonzero(counts.table.sizes) < 2:
         return []
@@ -206,8 +215,14 @@ def _segments(counts: ClassCounts, method: Method) -> list[Feature]:
     return [
         (line.first_conditions[i], line.second_conditions[j])
         for line in itertools.takewhile(lambda each: each.pair.log10_q < math.log10(_LEVEL), lines)
-        for i, j in np.argwhere(line.pair.table.any(axis=2)).tolist()
+        for i, j in _departing(line.pair.deviances)
     ]
+
+
+def _departing(deviances: Floats) -> list[list[int]]:
+    # An interaction may be spread so evenly that no one segment is significant.
+    least = min(_LEAST_DEVIANCE, deviances.max() / 2)
+    return [[i, j] for i, j in np.argwhere(deviances > least).tolist()]
 
 
 def _matrix_of(

@@ -192,6 +192,10 @@ def _indicator_matrix(rows: Sequence[Array], n_rows: int) -> sparse.csr_array:
     indptr = offsets_of(np.array(list(map(len, rows)), np.int64))
     # Most of scikit-learn's models take only 32-bit indices.
     index_type = np.int32 if max(indptr[-1], n_rows) < 2**31 else np.int64
-    indices = np.concatenate([np.empty(0, index_type), *rows], dtype=index_type)
-    parts = np.ones(len(indices), np.int8), indices, indptr.astype(index_type)
+    indices: Array = np.concatenate([np.empty(0, index_type), *rows], dtype=index_type)
+    parts: tuple[Array, Array, Array] = (
+        np.ones(len(indices), np.int8),
+        indices,
+        indptr.astype(index_type),
+    )
     return sparse.csc_array(parts, shape=(n_rows, len(rows))).tocsr().astype(np.int64)

@@ -37,8 +37,18 @@ class Pair:
     expected: Floats
 
     @property
+    def deviances(self) -> Floats:
+        """Each segment's part of the score, by pooled level of the first and second columns."""
+        from scipy.special import kl_div
+
+        return np.asarray(2 * kl_div(self.table, self.expected).sum(axis=2))
+
+    @property
     def segment(self) -> Segment:
-        """The segment where a class most exceeds its expected count, by binomial deviance."""
+        """The segment where a class most exceeds its expected count, by binomial deviance.
+
+        Of two classes, one's excess is the other's lack, so only the rarer is looked at.
+        """
         from scipy.special import kl_div
 
         rows = self.table.sum(axis=2, keepdims=True)
@@ -46,6 +56,9 @@ class Pair:
         others = np.maximum(rows - self.expected, 1e-12)
         deviance = kl_div(self.table, self.expected) + kl_div(rows - self.table, others)
         signed = np.where(rows > 0, np.copysign(deviance, self.table - self.expected), -np.inf)
+        sizes = self.table.sum(axis=(0, 1))
+        if np.count_nonzero(sizes) == 2:
+            signed[:, :, sizes.argmax()] = -np.inf
         i, j, k = map(int, np.unravel_index(signed.argmax(), signed.shape))
         n = int(rows[i, j, 0])
         return Segment(i, j, k, n, int(self.table[i, j, k]) / n, float(self.expected[i, j, k]) / n)
