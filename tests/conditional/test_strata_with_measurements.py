@@ -176,3 +176,20 @@ def test_p_values_hold_under_sampling_weights_of_any_scale(method, sizes):
     np.testing.assert_allclose(
         sampled(X, y, method, given, weights * 1e4).pvalue, ours.pvalue, 1e-5
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["chi2_docs", "chi2_categorical"])
+def test_weights_undo_sampling_that_favours_a_feature_in_one_class(method):
+    def pvalues(seed):
+        y, given, risk, rng = matched([1000] * 3, seed)
+        x = rng.binomial(2, special.expit(risk / 2 - 1))
+        chances = np.where(y & (x > 0), 0.9, 0.15)
+        kept = rng.random(len(y)) < chances
+        X, y, given = x[kept, None], y[kept], given[kept]
+        plain = chisift.score(X, y, method, given=given)
+        return plain.pvalue[0], sampled(X, y, method, given, 1 / chances[kept]).pvalue[0]
+
+    plain, weighted = np.transpose([pvalues(seed) for seed in range(100)])
+    assert (plain < 0.05).all()
+    assert (weighted < 0.05).sum() <= 10

@@ -430,9 +430,8 @@ def compare_by_columns(
     for other in taken:
         start, stop, even, odd = indptr[other], indptr[other + 1], 0.0, 0.0
         for pair in range(start, stop - 1, 2):  # two sums, so that neither waits for the other
-            k, after = np.uint64(pair), np.uint64(pair + 1)
-            even += spread[rows[k]] * value_at(x, k)
-            odd += spread[rows[after]] * value_at(x, after)
+            even += spread[rows[np.uint64(pair)]] * value_at(x, np.uint64(pair))
+            odd += spread[rows[np.uint64(pair + 1)]] * value_at(x, np.uint64(pair + 1))
         if (stop - start) % 2:
             even += spread[rows[stop - 1]] * value_at(x, stop - 1)
         covariance = even + odd - moments[other, 0] * moments[j, 0]

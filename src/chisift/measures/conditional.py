@@ -132,8 +132,6 @@ class ClassTest:
         """U = O - E, which is positive where a column marks the class."""
         return self.sums.score_vector
 
-    excess = score_vector
-
     @cached_property
     def statistic(self) -> Floats:
         return self.sums.statistic()

@@ -19,7 +19,7 @@ from chisift.kernels.conditional import (
     level_sums,
     stratum_sums,
 )
-from chisift.measures.logistic import Model, Sums
+from chisift.measures.logistic import FEW_STRATA, Model, Sums, Table, column_products
 from chisift.runtime.lanes import LANES
 from chisift.runtime.resources import run, shares, steps, thread_count
 from chisift.scoring.registry import Counted
@@ -66,8 +66,10 @@ class FeatureMatrix:
         self._values = values = task.data.values if values is None else values
         self.are_flags = task.measure.counts in (Counted.DOC_FREQ, Counted.LEVELS)
         self._dense = None if isinstance(values, Compressed) else _native(values)
-        gaps = self.levels.feature_indices[self.levels.is_missing] if self.levels else []
-        if task.missing != "level" and len(np.setdiff1d(gaps, list(task.table.excluded))):
+        if not self.levels or task.missing == "level":
+            return
+        incomplete = self.levels.feature_indices[self.levels.is_missing]
+        if not set(incomplete.tolist()) <= set(task.table.excluded):
             raise UsageError(
                 "With {given} or {combine:forward}, a missing value can only be a level of its "
                 "own. Use {missing:level}, or drop those rows."
@@ -126,7 +128,7 @@ class FeatureMatrix:
             return []
         with np.errstate(all="ignore"):
             if self._dense is None:
-                squares = self._sparse.power(2).sum(axis=0)
+                squares: Floats = self._sparse.power(2).sum(axis=0)
             elif self._dense.dtype.kind == "f":
                 squares = np.einsum("ij,ij->j", self._dense, self._dense).astype(np.float64)
             else:
@@ -155,7 +157,7 @@ class FeatureMatrix:
         terms, (products, squares) = model.terms, self._products(model.vectors)
         totals = terms.totals(model.variances)
         scales = np.where(totals > 0, totals, np.inf) ** -0.5
-        by_stratum: Floats | Sparse | None = None
+        by_stratum: Table | None = None
         if terms.n_strata == 1:
             by_stratum = products[:1] * scales
         elif self.levels:
@@ -163,7 +165,7 @@ class FeatureMatrix:
         if by_stratum is None:
             between = self._between(model, model.variances)
         else:
-            between = (by_stratum * by_stratum).sum(axis=0)
+            between = column_products(by_stratum, by_stratum)
         sums = Sums.of(products[1], squares, products[2:], between, by_stratum)
         if not model.is_sampled:
             return sums
@@ -187,10 +189,10 @@ class FeatureMatrix:
         for means in self._stratum_sums(terms, model.shares):
             parts.append(np.asarray(totals @ (means * means)))
             if weights is not model.variances:
-                parts[-1] = 2 * (means * next(tables)).sum(axis=0) - parts[-1]
+                parts[-1] = 2 * column_products(means, next(tables)) - parts[-1]
         return np.concatenate(parts)
 
-    def _stratum_sums(self, terms: Design, weights: Floats) -> Iterator["Floats | Sparse"]:
+    def _stratum_sums(self, terms: Design, weights: Floats) -> Iterator[Table]:
         """Yield the table of each stratum's weighted sums, a run of columns at a time."""
         if self._dense is None:
             summing = terms.summing(weights).T.tocsr()
@@ -206,8 +208,11 @@ class FeatureMatrix:
             stratum_sums(values, self._origins, terms.strata, weights, part.start, table)
             yield table
 
-    def _level_table(self, terms: Design, weights: Floats) -> Sparse:
+    def _level_table(self, terms: Design, weights: Floats) -> Table:
         """Return the weight of each level in each stratum."""
+        if self._dense is not None and terms.n_strata <= FEW_STRATA:
+            is_member = terms.strata == np.arange(terms.n_strata)[:, None]
+            return self._level_sums(self._dense, weights * is_member)
         return terms.summing(weights) @ self._indicators
 
     @cached_property

@@ -16,7 +16,7 @@ Rao, Scott and Skinner (1998), Quasi-score tests with survey data, Statistica Si
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -28,16 +28,24 @@ from chisift.significance.levels import Covariance
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+#: A row for each stratum: dense if they are few.
+Table: TypeAlias = "Floats | csr_array[np.float64]"
 #: A chance this near to a row's label is as good as certain.
 _CERTAIN = 1e-8
 #: Up to so many strata, a feature's levels are tested without iterating.
-_FEW_STRATA = 16
+FEW_STRATA = 16
 #: The most Newton steps on the exact conditional likelihood, and the longest that is safe to take.
 _REFINEMENTS, _LONGEST_REFINEMENT = 6, 3
 
 
+def column_products(a: Table, b: Table) -> Floats:
+    """Return the dot product of each column of one table with the same column of another."""
+    return np.asarray(np.ones(a.shape[0]) @ (a * b))
+
+
 def _logistic(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(log_odds, -700, 700)))
+    chances: Floats = 1 / (1 + np.exp(-np.clip(log_odds, -700, 700)))
+    return chances
 
 
 def _within_strata(terms: Design, measurements: Floats, weights: Floats) -> Floats:
@@ -59,7 +67,8 @@ def _inflation(terms: Design, counts: Floats, variances: Floats | float) -> Floa
         return 1.0
     totals, squares = terms.totals(counts * variances), terms.totals(counts * variances**2)
     share = np.minimum(squares / np.maximum(totals**2, 1e-300), 0.5)
-    return (1 / (1 - share)).take(terms.strata)
+    factors: Floats = 1 / (1 - share)
+    return factors.take(terms.strata)
 
 
 @dataclass(frozen=True)
@@ -245,7 +254,7 @@ class Sums:
     #: The variance of U: the information or, under sampling weights, a sandwich estimate.
     variance: Floats
     #: For levels, x′W in each stratum, over the root of the stratum's total W.
-    by_stratum: "Floats | csr_array[np.float64] | None"
+    by_stratum: "Table | None"
 
     @classmethod
     def of(
@@ -254,7 +263,7 @@ class Sums:
         squares: Floats,
         projections: Floats,
         between: Floats,
-        by_stratum: "Floats | csr_array[np.float64] | None" = None,
+        by_stratum: "Table | None" = None,
     ) -> "Sums":
         """Take the sums, where ``between`` is the part of x′Wx that the strata explain."""
         left = squares - between - np.einsum("tj,tj->j", projections, projections)
@@ -269,7 +278,7 @@ class Sums:
         """Return U′V⁻U and the rank of V for each feature, over those of its levels ``used``."""
         assert self.by_stratum is not None
         table, used = self.by_stratum, used & (self.squares > 0)
-        if isinstance(table, np.ndarray) or table.shape[0] <= _FEW_STRATA:
+        if isinstance(table, np.ndarray) or table.shape[0] <= FEW_STRATA:
             dense = table if isinstance(table, np.ndarray) else table.toarray()
             statistic, df = self._by_woodbury(dense, features, n_features, used)
         else:

@@ -29,7 +29,7 @@ from chisift.kernels.forward import (
     sum_levels,
 )
 from chisift.measures.features import BLOCK, FeatureMatrix, in_lanes, one_hot
-from chisift.measures.logistic import Sums
+from chisift.measures.logistic import Sums, column_products
 from chisift.runtime.resources import steps
 from chisift.scoring.registry import Counted
 from chisift.significance.chi_squared import log10_pvalues
@@ -233,7 +233,7 @@ class TablePredictors(Predictors):
         #: A row for each feature, with its levels numbered from 0.
         self._codes = np.empty(held.shape, np.uint8 if lengths.max() <= 256 else np.uint32)
         np.subtract(held, self._starts[:-1, None], out=self._codes, casting="unsafe")
-        fill = np.concatenate(
+        fill: Array = np.concatenate(
             [
                 np.bincount(each, self._shares, n)
                 for each, n in zip(self._codes, lengths, strict=True)
@@ -280,7 +280,7 @@ class TablePredictors(Predictors):
             levels = one_hot(self._codes[features].T + firsts, len(owners))
             scaled = vectors.T[:n_classes] * totals[1:][terms.strata].T ** 0.5
             table = hstack([terms.summing(each) @ levels for each in scaled], format="csr")
-        flat = Sums.of(score.ravel(), squares, projections, (table * table).sum(axis=0), table)
+        flat = Sums.of(score.ravel(), squares, projections, column_products(table, table), table)
         statistic, df = flat.together(pairs, len(features) * n_classes, flat.variance > 0)
         if terms.n_strata > 1:
             # Iterating needs scores that sum to 0, so the levels' novelty is averaged instead.
