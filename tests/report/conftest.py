@@ -164,8 +164,8 @@ class Visit:
         self.saved_as = download.value.suggested_filename
         return Path(download.value.path()).read_bytes()
 
-    def scrolls_sideways(self):
-        boxes = self.page.locator("html, main .scroll, dialog[open]")
+    def scrolls_sideways(self, selector="html, main .scroll, dialog[open]"):
+        boxes = self.page.locator(selector)
         return boxes.evaluate_all("boxes => boxes.some(box => box.scrollWidth > box.clientWidth)")
 
 

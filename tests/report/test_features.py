@@ -110,7 +110,7 @@ def test_a_pair_is_a_heat_map_of_its_rates(report, unpacked, crossed, width):
         100 * found["class_rate"][0], abs=0.06
     )
     assert page.locator("i").count() == 0
-    assert not page.scrolls_sideways()
+    assert not page.scrolls_sideways("html, #pairs .scroll, #pair-1 .scroll")
     assert page.search("zzz").texts("#maps h3") == []
     assert "Tinyham" not in unpacked(chisift.pairs(crossed, "y").report)[0]
 

@@ -21,7 +21,7 @@ from chisift.report.names import check_page_name, without_folders
 
 #: A value that a message quotes, perhaps cut short, and what is before it if it is no cell.
 _QUOTED = re.compile(
-    r"""(?P<no_cell>(?:[Cc]olumn|sheet|attribute,) |\w=)?"""
+    r"""(?P<no_cell>(?:[Cc]olumn|sheet|attribute,|Not ranked:) |\w=)?"""
     r"""(?<!\w)(?P<mark>['"])(?P<value>(?:\\.|[^\\])*?)(?:(?P=mark)(?!\w)|$)"""
 )
 #: Flags whose values are cells of the data, or the address of a machine.

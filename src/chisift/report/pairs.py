@@ -1,5 +1,6 @@
 """What the page of pairs shows: their table, and a heat map of each."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -46,8 +47,8 @@ class HeatMap:
         return cls(
             line,
             display.printable(classes[segment.label]),
-            [display.printable(line.first_levels[i]) for i in down],
-            [display.printable(line.second_levels[j]) for j in across],
+            [_level_name(line.first_levels[i]) for i in down],
+            [_level_name(line.second_levels[j]) for j in across],
             rows[kept],
             (pair.table[:, :, segment.label] / sizes)[kept],
             (pair.expected[:, :, segment.label] / sizes)[kept],
@@ -70,6 +71,11 @@ class HeatMap:
             ]
             for i in range(len(self.down))
         ]
+
+
+def _level_name(name: str) -> str:
+    """Return a pooled level's name without the stray words, perhaps rare, that joined a range."""
+    return display.printable(re.sub(r" \(or (?!missing\)$).*\)$", " (or other values)", name))
 
 
 def write_pairs(path: FilePath, found: "PairList", heading: Heading | None = None) -> None:
