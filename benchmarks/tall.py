@@ -71,7 +71,7 @@ def _check_agreement(path, table):
     printed = subprocess.check_output([sys.executable, *_RANK, path, "--format", "csv"], text=True)
     ours = {row["feature"]: float(row["score"]) for row in csv.DictReader(printed.splitlines())}
     assert len(ours) == table.num_columns - 1
-    for name in ("job", "month", "poutcome"):
+    for name in ("job", "marital", "loan"):
         codes = (table[each].dictionary_encode().combine_chunks().indices for each in (name, "y"))
         expected = chi2_contingency(crosstab(*codes).count, correction=False).statistic
         np.testing.assert_allclose(ours[name], expected, 1e-9)

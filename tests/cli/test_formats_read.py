@@ -101,4 +101,5 @@ def test_a_long_file_sorted_by_class(chisift, news, monkeypatch):
     news.assign(half=["a", "b"] * 24).to_csv("sorted.csv", index=False)
     assert "Choose with --label" in chisift(f"{LINE} sorted.csv", status=2).err
     for threads in (1, 2):
-        assert chisift(f"{LINE} sorted.csv --label topic --threads {threads}").out == expected
+        line = f"{LINE} sorted.csv --text headline --label topic --threads {threads}"
+        assert chisift(line).out == expected

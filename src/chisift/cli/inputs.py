@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import cast
 
 import pyarrow as pa
 
 from chisift import defaults, pipeline
 from chisift.cli import ahead, messages
 from chisift.cli.flags import Flags
-from chisift.columns.options import ColumnOptions
+from chisift.columns.options import ColumnOptions, Columns
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
 from chisift.display import counted, progress_bar
@@ -68,7 +69,7 @@ class Inputs:
             self._refuse(_FOR_TERMS + _FOR_CELLS + _FOR_RAW_FILES, "saved counts")
             parts = [_saved_counts(name, flags.memory_limit) for name in files]
             self.saved = pipeline.add(parts, flags.memory_limit)
-            self.kind = self.saved.table.kind
+            self.kind = cast(Kind, self.saved.table.kind)
             self._asked = replace(
                 self._asked, conditional=self.saved.has_covariates, grouped=self.saved.has_groups
             )
@@ -96,12 +97,14 @@ class Inputs:
     @property
     def noun(self) -> str:
         """What a feature of these files is called."""
-        return _NOUNS[self.kind]
+        is_svmlight = not self.saved and self.reader.kind == "matrix"
+        return _NOUNS["matrix" if is_svmlight else self.kind]
 
     @cached_property
     def features(self) -> Features:
         """What is counted in the rows of these files."""
-        flags, text = self.flags, None if self._finds_text else ()
+        flags = self.flags
+        text: Columns = None if self._finds_text else ()
         if self.kind == "categories" and flags.text:
             text = tuple(self.names(flags.text))
         return Features(
@@ -284,13 +287,10 @@ class Inputs:
             remedy = "Install it with: pip install 'dask[array,distributed]'"
             raise ModuleNotFoundError(f"--scheduler needs Dask. {remedy}") from error
 
-        flags, features = self.flags, self.features
-        if features.text is None:  # every worker must take the same columns
-            named = features.columns.named
-            features = replace(features, text=[n for n in self.reader.free_text if n not in named])
+        flags = self.flags
         layout = replace(flags.layout, among_others=len(flags.files) > 1)
         files = ClusterFiles(address, flags.files, layout, self.reader.roles, messages.note)
-        counts = pipeline.count(files, features, method, needs)
+        counts = pipeline.count(files, self.features, method, needs)
         messages.hold([*files.notes, *self.reader.notes], [*files.warnings, *self.reader.warnings])
         return counts
 
