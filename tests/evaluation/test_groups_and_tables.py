@@ -91,13 +91,15 @@ def test_bad_groups_and_labels_are_named(options, message, speeches):
 
 
 @pytest.mark.slow
-def test_the_conventions_speakers(shared):
+def test_parties_drawn_by_lot_score_at_chance_on_unseen_speakers(shared):
     talks = pd.read_parquet(shared / "convention.parquet")
+    speakers = talks.speaker.unique()
+    by_lot = talks.speaker.isin(np.random.default_rng(0).permutation(speakers)[::2])
     plain, grouped = (
-        chisift.compare(talks.text, talks.party, "chi2_docs", 200, groups=groups, n_jobs=1)
+        chisift.compare(talks.text, by_lot, "chi2_docs", 200, groups=groups, n_jobs=1)
         for groups in (None, talks.speaker)
     )
-    assert grouped.baseline["macro_f1"] < plain.baseline["macro_f1"] - 0.02
+    assert grouped["macro_f1"].max() < 0.53 < plain["macro_f1"].min()
 
 
 @pytest.mark.slow

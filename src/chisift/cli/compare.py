@@ -25,9 +25,7 @@ def _sizes(text: str) -> list[int]:
 
 @shared.command(short_help="Find which method and how many features work best.")
 @shared.reading
-@option(
-    "--methods LIST", "Such as chi2,info_gain:cover,chi2_docs+families.", type=_words, multiple=True
-)
+@option("--methods LIST", "Such as chi2,info_gain:cover,g2+families.", type=_words, multiple=True)
 @option("-k LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)
 @option("--folds N", "The folds of cross-validation; by default 5.", type=whole(2))
 @option("--test FILE", "Score on this file, in place of folds.")

@@ -1,6 +1,6 @@
 """Counting a Dask collection in one pass. Only counts travel; rows stay where they are."""
 
-from collections.abc import Mapping, Sized
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from dask.delayed import Delayed
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
 from chisift.counting.merging import side_by_side
+from chisift.counting.table import CountTable
 from chisift.distributed.blocks import (
     RowValues,
     aligned,
@@ -144,7 +145,7 @@ def _count_block(
     features: Features,
     method: Method,
     needs: Needs,
-    names: list[str] | None,
+    names: Sequence[str] | None,
     block: object,
     **roles: Any,
 ) -> Part:
@@ -172,7 +173,7 @@ def _shape(values: object) -> tuple[int, ...]:
 
 
 def _side_by_side(*parts: Part) -> Part:
-    tables = []
+    tables: list[CountTable] = []
     for part in parts:
         if isinstance(part.error, DataError):
             return Part(error=part.error.shifted(0, sum(table.n_features for table in tables)))

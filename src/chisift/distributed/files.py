@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from chisift.display import counted
 from chisift.distributed.sampling import Sampler, rank_on_sample, require_counts_or_sample
 from chisift.distributed.tree import Part, count_part, total
 from chisift.errors import UsageError
-from chisift.files.batches import stream, with_columns
+from chisift.files.batches import Survey, stream, with_columns
 from chisift.files.readers import Reader, ReadOptions, Roles, open_dataset
 from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
@@ -83,6 +83,9 @@ class ClusterFiles:
         first = open_dataset(self.files[:1], self.layout, self.roles)
         columns = first.feature_columns if first.kind == "table" else []
         self._reading = _Reading(self.layout, self.roles, columns)
+        if features.kind == "categories" and features.text is None:
+            found = self._free_text(first)
+            features = replace(features, text=[n for n in found if n not in features.columns.named])
 
         def parts(method: Method) -> list[Delayed]:
             count = delayed(partial(_count_file, self._reading, features, method, needs))
@@ -108,6 +111,15 @@ class ClusterFiles:
     def rank(self, task: Task, features: Features) -> Ranking:
         """Read the files once more, and choose on as many rows as memory allows."""
         return rank_on_sample(task, features, self._sample)
+
+    def _free_text(self, first: Reader) -> Sequence[str]:
+        """Find the columns of free text for all the workers, where three of the files begin."""
+        survey, n_files = Survey(), len(self.files)
+        for i in sorted({0, n_files // 2, n_files - 1}):
+            with suppress(ValueError, OSError):  # which the file's own task will report
+                survey.add(next(self._reading.batches(self._reading.open(self.files[i]))))
+        found = survey.free_text()
+        return first.free_text if found is None else found
 
     @property
     def _paths(self) -> list[str]:

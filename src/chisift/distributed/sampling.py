@@ -1,4 +1,4 @@
-"""``cover`` and ``forward`` on a cluster: a seeded sample of a shortlist is brought to the client."""
+"""``cover`` and ``forward`` on a cluster: the client gets a seeded sample of a shortlist."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace

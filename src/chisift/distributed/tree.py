@@ -45,11 +45,11 @@ class Part:
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it chooses what to move and what to spill to disk."""
-        tables = self.counts.tables if self.counts else ()
+        tables = list(self.counts.tables) if self.counts else []
         names = [table.names for table in tables if table.names is not None]
-        return sum(
-            each.cells.nbytes for table in tables for each in (table, *table.auxiliary.values())
-        ) + sum(each.data.nbytes + each.offsets.nbytes for each in names)
+        auxiliary = [each for table in tables for each in table.auxiliary.values()]
+        of_names = sum(each.data.nbytes + each.offsets.nbytes for each in names)
+        return sum(table.cells.nbytes for table in [*tables, *auxiliary]) + of_names
 
 
 def _received(fields: bytes) -> Part:

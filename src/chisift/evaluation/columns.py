@@ -30,9 +30,9 @@ def plain_numbers(X: object) -> Any:
     return numbers if np.isfinite(numbers).all() else None
 
 
-def as_csr(matrix: object) -> sparse.csr_array:
+def as_csr(matrix: Any) -> sparse.csr_array:
     """Return a canonical CSR matrix that scikit-learn's linear models take: with narrow indices."""
-    X = sparse.csr_array(matrix, copy=True)
+    X: sparse.csr_array = sparse.csr_array(matrix, copy=True)
     X.sum_duplicates()
     if max(X.nnz, *X.shape) < 2**31:
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)

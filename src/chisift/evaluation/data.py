@@ -51,7 +51,7 @@ class Offer(NamedTuple):
 
 @dataclass(frozen=True)
 class Data(ABC):
-    """The training set, whose labels are `Targets.values`, and the features of any fixed test set."""
+    """The training set, whose labels are `Targets.values`, and any test set's features."""
 
     rows: Rows
     test: Any
@@ -110,7 +110,9 @@ def read_data(parts: list[Rows], features: Features, methods: Sequence[Method]) 
     if rows.given is not None:
         rows = replace(rows, given=_as_table(rows.given, len(rows.y), features.columns))
     if rows.groups is not None:
-        rows = replace(rows, groups=read_groups(rows.groups, len(rows.y)).codes)
+        read_groups(rows.groups, len(rows.y))  # a fault is placed among all the rows
+        (column,) = named_columns(rows.groups).values()
+        rows = replace(rows, groups=np.asarray(as_arrow(column)))
     if features.kind == "text":
         return Texts.of([rows, *parts[1:]], features, methods[0])
     return _read_columns(rows, parts[1] if parts[1:] else None, features, methods)
@@ -268,7 +270,8 @@ def _read_columns(
     if any(each is None for each in numbers) or (options.nominal and not is_sparse(X)):
         return Columns(rows, test, features, len(kept), notes)
     numbers = list(map(as_csr, numbers)) if any(map(is_sparse, numbers)) else numbers
-    return Columns(rows, test, features, len(kept), notes, (*numbers, None)[:2])
+    pair = numbers[0], None if test is None else numbers[1]
+    return Columns(rows, test, features, len(kept), notes, pair)
 
 
 def _container(X: object) -> Any:

@@ -42,7 +42,7 @@ class Targets:
             raise UsageError(
                 "{y} has only one class, so there is nothing to predict. Give two or more."
             )
-        values = labels.codes.astype(np.int64)
+        values: Array = labels.codes.astype(np.int64)
         if labels.indptr is not None:
             entries = (np.ones(len(values), np.int8), values, labels.indptr)
             values = sparse.csr_array(entries, (labels.n_rows, len(labels.classes))).toarray()
@@ -72,6 +72,7 @@ def folds_of(
 ) -> list[Fold]:
     """Return the folds that ``cv`` gives; a fixed test set is the only fold."""
     rows, is_single = np.arange(len(targets)), targets.ndim == 1
+    groups = None if groups is None else np.unique(groups, return_inverse=True)[1]
     if n_training < len(rows):
         cv, groups = [(rows[:n_training], rows[n_training:])], None
     elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -102,7 +103,7 @@ def folds_of(
 
 def _splitter(n_folds: int, targets: Array, groups: Array | None, seed: int) -> object:
     is_single = targets.ndim == 1
-    if groups is not None and n_folds > (n_groups := len(np.unique(groups))):
+    if groups is not None and n_folds > (n_groups := groups.max() + 1):
         raise UsageError(
             "{n} folds need as many groups, and {groups} has {n_groups}. Lower {cv}.",
             n=n_folds,
