@@ -106,14 +106,12 @@ def test_patterns_are_expanded_where_the_shell_does_not():
 def test_flags_settle_how_a_covariate_is_read(chisift):
     patients = pd.read_csv("patients.csv")
     line = "rank patients.csv --label outcome --given visits --format csv"
-    X = patients[["town", "smoker", "dose"]]
-    for flag, kind in (("--numeric Visits", float), ("--nominal visits", str)):
-        scores = library.score(
-            X, patients.outcome, "chi2_categorical", given=patients.visits.astype(kind)
-        )
-        np.testing.assert_allclose(
-            chisift(f"{line} {flag}").frame.score, scores.score[scores.ranking]
-        )
+    found = {}
+    for how, typed in (("numeric", "Visits"), ("nominal", "visits")):
+        scores = library.score(patients, "outcome", given="visits", **{how: "visits"})
+        found[how] = chisift(f"{line} --{how} {typed}").frame.score
+        np.testing.assert_allclose(found[how], scores.score[scores.ranking])
+    assert not np.allclose(found["numeric"], found["nominal"])
 
 
 def test_a_column_is_looked_up_level_by_level(chisift):

@@ -113,7 +113,9 @@ def test_progress_shows_only_on_a_terminal():
 
 def test_a_narrow_ascii_terminal_cuts_no_number(save_rows):
     save_rows("odd.csv", [("text", "label"), *[("é" + "x" * 70, "中"), ("ab", "b")] * 1000])
-    shown = on_terminal("rank odd.csv --text 1 --no-exact", "stdout", COLUMNS="50", PYTHONIOENCODING="ascii")
+    shown = on_terminal(
+        "rank odd.csv --text 1 --no-exact", "stdout", COLUMNS="50", PYTHONIOENCODING="ascii"
+    )
     assert shown.isascii()
     assert r"\u4e2d  1,000 rows" in shown
     assert len(re.findall(r"2,000 +9.1e-437 +1,000 +0", shown)) == 2
