@@ -68,7 +68,7 @@ def _migrated(state: Plain) -> Plain:
     if "_terms" in state:
         ours["terms"] = Terms.of_plain(state.pop("_terms"))
         ours["pvalues"], ours["growing"] = state.pop("pvalues_"), state.pop("_is_growing", False)
-        state["families_"] = {}
+        state["families_"], state["notes_"] = {}, []
     if "_scores" in state:  # the first release kept a `Scores`, which has migrated itself
         ours["ranking"] = ranking_of_plain(state.pop("_scores").__getstate__()["ranking"])
     elif "_ranking" in state:

@@ -81,6 +81,7 @@ def earlier_choice(archive: Archive) -> Plain:
         "pvalues": archive.array("pvalues.float64") if header["has_pvalues"] else None,
         "ranking": archive.array("ranking.uint32"),
         "families": [],
+        "notes": [],
     }
 
 

@@ -31,7 +31,7 @@ def migrated_options(options: Plain) -> Plain:
 
 def migrated_counts(table: Plain) -> ClassCounts:
     """Return the counts of one table, given in the form that the second release pickled."""
-    plain = {"forms": None} | table | {"excluded": {}, "dispersion": None, "auxiliary": {}}
+    plain: Plain = {"forms": None, "excluded": {}, "dispersion": None, "auxiliary": {}, **table}
     if table["kind"] != "categories":
         return ClassCounts((table_of_plain(plain),))
     values = cast("ValueTable", table_of_plain(plain | _typed(table)))

@@ -1,6 +1,6 @@
 """Counts and fitted text selectors in files. docs/format.md describes the format."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,6 +72,7 @@ class Choice:
     ranking: Array
     #: The commonest members of each term that is a family of words.
     families: dict[str, list[str]]
+    notes: Sequence[str] = ()
 
 
 def storable_options(options: Plain) -> Plain:
@@ -99,6 +100,7 @@ def save_choice(path: FilePath, choice: Choice) -> None:
         "pvalues": choice.pvalues,
         "ranking": choice.ranking.astype(np.uint32),
         "families": list(choice.families.items()),
+        "notes": list(choice.notes),
     }
     write_archive(path, "text_selector", state)
 
@@ -121,5 +123,5 @@ def read_choice(archive: Archive) -> Choice:
     require(families.keys() == {f"{prefix}*" for prefix in analyzer.prefixes}, "families")
     require(not families or families.keys() <= set(names.to_list()), "families")
     options |= {"ngram_range": tuple(options["ngram_range"])}
-    ranking = state["ranking"].astype(np.int64)
-    return Choice(options, Terms.of(names, analyzer), scores, pvalues, ranking, families)
+    ranking, notes = state["ranking"].astype(np.int64), list(map(str, state["notes"]))
+    return Choice(options, Terms.of(names, analyzer), scores, pvalues, ranking, families, notes)
