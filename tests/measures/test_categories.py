@@ -22,7 +22,7 @@ import chisift
 CODES = np.random.default_rng(0).integers(0, 4, (60, 3))
 Y = np.random.default_rng(1).integers(0, 3, 60)
 WORDS = np.array(["", "red", "green", "猫"])[CODES]
-HOLES = np.where(CODES == 3, None, WORDS)
+HOLES = np.array(["blue", "red", "green", None])[CODES]
 
 
 def score(X, y=Y, method="chi2_categorical", **options):
@@ -192,7 +192,7 @@ def test_an_identifier_is_named_and_costs_no_dense_table(method):
     frame, y = pd.DataFrame({"colour": np.arange(n) % 3, "id": np.arange(n)}), np.arange(n) % 500
     score(frame[["colour"]], y, method)
     tracemalloc.start()
-    assert "identifier" in score(frame, y, method).not_ranked["id"]
+    assert "numbers the rows" in score(frame, y, method).not_ranked["id"]
     assert score(frame, y, method, nominal="id").score[1] > 0
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

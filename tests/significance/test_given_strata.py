@@ -36,9 +36,10 @@ def confounded(sites, n_classes=2):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_matched_pairs_give_mcnemars_statistic(method):
+@pytest.mark.parametrize("dtype", [str, int])
+def test_matched_pairs_give_mcnemars_statistic(method, dtype):
     exposed = np.repeat([[1, 0], [0, 1], [1, 1], [0, 0]], [30, 20, 25, 25], axis=0).reshape(-1, 1)
-    pairs = np.array([f"pair {row // 2}" for row in range(200)])
+    pairs = (np.arange(200) // 2).astype(dtype)
     scores = chisift.score(exposed, np.tile([1, 0], 100), method, given=pairs)
     assert scores.score == pytest.approx(2.0)
     assert scores.pvalue == pytest.approx(stats.binomtest(30, 50).pvalue, rel=0.02)

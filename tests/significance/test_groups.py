@@ -40,6 +40,17 @@ def test_a_group_counts_once(method, container):
     assert (np.diff(scores.to_pandas().log10_p) >= 0).all()
 
 
+@pytest.mark.parametrize("method", ["chi2", "chi2_docs"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_ranking_has_the_test_of_the_best_class_in_the_lists(method, n_classes):
+    counts = chisift.count(X, SPEAKERS % n_classes, groups=SPEAKERS)
+    scores, found = counts.score(method), counts.lookup(range(30), method).to_pandas()
+    best = found.loc[found.groupby("feature").score.idxmax()]
+    np.testing.assert_allclose(scores.score, best.score)
+    n_tests = 1 if n_classes == 2 else n_classes
+    np.testing.assert_allclose(scores.pvalue, np.minimum(n_tests * 10**best.log10_p, 1), 1e-6)
+
+
 def test_groups_of_one_row_are_nearly_the_plain_test():
     grouped = chisift.score(X, Y, "chi2_docs", groups=np.arange(len(Y)))
     plain = chisift.score(X, Y, "chi2_docs")
@@ -112,7 +123,7 @@ def test_metadata_routing_hands_groups_to_the_selectors(selector, data):
 
 def test_an_identifier_that_repeats_points_to_groups():
     scores = chisift.score(pd.DataFrame({"patient_id": SPEAKERS + 1000, "x": X[:, 0]}), Y)
-    assert "'patient_id' is named like an identifier" in scores.notes[0]
+    assert "'patient_id' looks like an identifier" in scores.notes[0]
     assert "groups" in scores.notes[0]
     visits = pd.DataFrame({"patient_id": np.arange(len(Y)) // 3 + 1000, "x": X[:, 0]})
     assert "groups" in chisift.score(visits, Y).not_ranked["patient_id"]

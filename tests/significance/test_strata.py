@@ -23,6 +23,16 @@ BERKELEY = np.array(
 )
 
 
+class BestOfClasses(Design):
+    def best_class(self):
+        """Return the last class's tests, with the least p of any class times their number."""
+        classes = np.unique(self._classes[self._classes >= 0])
+        n_tests = 1 if len(classes) == 2 and self._classes.min() >= 0 else len(classes)
+        tests = [self.compare(c).tests for c in classes[-n_tests:]]
+        least = np.min([each.log10_p for each in tests], axis=0) + np.log10(n_tests)
+        return tests[-1]._replace(log10_p=np.minimum(least, 0))
+
+
 def design(X, y, kind="rare", strata=None, groups=None):
     X, features = one_hot(X) if kind == "levels" else (X, None)
     keys = [np.zeros_like(y) if each is None else each for each in (y, strata, groups)]
@@ -30,7 +40,7 @@ def design(X, y, kind="rare", strata=None, groups=None):
         np.ravel_multi_index(keys, [each.max() + 1 for each in keys]), True, True
     )
     are_flags = kind in ("rare", "levels")
-    return Design(
+    return BestOfClasses(
         [sums_by(rows, X**k) for k in range(1, 2 if are_flags else 5)],
         X.shape[1],
         y[firsts],
@@ -177,7 +187,7 @@ def test_each_of_several_labels_is_compared_with_the_total():
     codes = 4 * label + strata[rows]
     table = [sums_by(codes, X[rows])], 20, np.repeat([0, 1, TOTAL], 4), sizes_of(codes)
     alone = [design(X, y, strata=strata).best_class().log10_p for y in Y.T]
-    found = Design(*table, strata=np.arange(12) % 4).best_class().log10_p
+    found = BestOfClasses(*table, strata=np.arange(12) % 4).best_class().log10_p
     assert_allclose(found, np.minimum(np.min(alone, axis=0) + np.log10(2), 0))
 
 

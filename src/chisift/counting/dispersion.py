@@ -59,7 +59,7 @@ def added_dispersion(
     for part, move in zip(parts, moves, strict=True):
         at = slice(len(part.moments.n)) if move is None else move
         moments.fields[:, at] = (Moments(moments.fields[:, at].copy()) + part.moments).fields
-        if has_lengths and part.lengths is not None:
+        if has_lengths and part.lengths is not None and part.products is not None:
             lengths += part.lengths
             products[at] += part.products
     moments = moments.with_zeros(weight)

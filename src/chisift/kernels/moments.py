@@ -98,23 +98,37 @@ def sparse_powers(
     weights: Floats | None,
     by_row: bool,
     first: int,
+    places: Offsets,
     pending: Floats,
+    ones: Floats,
     unknown: Floats,
     sums: Floats,
 ) -> None:
     """Add the non-zero values of the rows or columns from ``first`` on to columns × fields.
 
     Repeated entries are first added up in ``pending``, which is left as zeros. ``unknown`` gets
-    the weight of each column's NaNs.
+    the weight of each column's NaNs. Most counts are 1, and ``ones`` takes their weight in an
+    eighth of the cache. ``places`` is scratch, as long as the longest row or column.
     """
     for major in range(first, first + len(indptr) - 1):
         start, stop = np.uint64(indptr[major - first]), np.uint64(indptr[major - first + 1])
+        has_no_repeats, n_others = True, 0
+        for k in range(start + np.uint64(1), stop):
+            has_no_repeats &= indices[k - np.uint64(1)] < indices[k]
         for k in range(start, stop):
+            is_one, minor = has_no_repeats & (value_at(data, k) == 1), np.int64(indices[k])
+            row, column = (major, minor) if by_row else (minor, major)
+            ones[np.uint64(column)] += is_one * weight_of(weights, row)
+            places[n_others] = k
+            n_others += not is_one
+        for i in range(n_others):
+            k = np.uint64(places[i])
             pending[indices[k]] += value_at(data, k)
             if by_row:
                 prefetch(sums[indices[k]], 0)
                 prefetch(sums[indices[k]], FIELDS - 1)
-        for k in range(start, stop):
+        for i in range(n_others):
+            k = np.uint64(places[i])
             minor = np.int64(indices[k])
             x, pending[indices[k]] = pending[indices[k]], 0.0
             row, column = (major, minor) if by_row else (minor, major)
@@ -192,6 +206,13 @@ def merge_powers(sums: Floats, out: Floats) -> None:
         if s[0] > 0:
             m2, m3, m4 = central(s[0], s[1], s[2], s[3], s[4])
             _merge(out, j, s[0], s[7] + s[1] / s[0], m2, m3, m4, s[5], s[6])
+
+
+@kernel
+def merge_ones(weights: Floats, out: Floats) -> None:
+    """Join to each column ones of this weight."""
+    for j in range(len(weights)):
+        _merge(out, j, weights[j], 1.0, 0.0, 0.0, 0.0, 1.0, 1.0)
 
 
 @kernel

@@ -39,7 +39,7 @@ class Contrasts:
         eligible = np.ones(table.n_features, np.bool_) if task.eligible is None else task.eligible
         #: The columns that may be listed, and that count as tests.
         self.allowed: Flags = eligible
-        #: If missing values are left out: for each level, the column of its feature's missing value.
+        #: If missing values are left out: each level's feature's column for them.
         self.holes: Array | None = None
         if levels is not None and self.has_levels:
             self.allowed = eligible[levels.feature_indices] & ~levels.is_absent_term
@@ -270,7 +270,10 @@ class AdjustedContrast(Contrast):
         return np.append(self._test.statistic, 0.0)[columns], self._root[columns] < 0
 
     def _tested(self) -> Flags:
-        return self._shared.allowed & (self._is_trend or super()._tested())
+        varies, levels = self._test.by_feature[1] > 0, self._shared.task.table.levels
+        if levels is not None and self._shared.has_levels:
+            return varies[levels.feature_indices] & super()._tested()
+        return self._shared.allowed & varies
 
     def _exact(self, columns: Array) -> Floats:
         log10_p, varies = np.zeros(len(columns)), self._root[columns] != 0

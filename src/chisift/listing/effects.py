@@ -37,8 +37,8 @@ def effects(tables: TwoByTwo) -> dict[str, Array]:
 def segments(tables: TwoByTwo) -> dict[str, Array]:
     """Return what an analyst reads of a level: its rows, rates, lift and weight of evidence.
 
-    ``rest_rate`` is the class's rate in the other levels. Where a level lacks the class or the rest,
-    a half is added to both of its counts for the weight of evidence.
+    ``rest_rate`` is the class's rate in the other levels. Where a level lacks the class or the
+    rest, a half is added to both of its counts for the weight of evidence.
     """
     a, b, size, rest = tables.a, tables.b, tables.a + tables.c, tables.b + tables.d
     half = 0.5 * ((a == 0) | (b == 0))

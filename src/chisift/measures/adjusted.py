@@ -14,7 +14,7 @@ import numpy as np
 from chisift.arrays import Array, Floats
 from chisift.counting.table import CountTable
 from chisift.counting.units import UNITS, Units
-from chisift.errors import Message, Option, UsageError
+from chisift.errors import Option, UsageError
 from chisift.measures import conditional
 from chisift.measures.powers import PowerSums, powers_of_levels, powers_of_rows
 from chisift.measures.pvalues import doc_freq_of, log10_of_rows, log10_of_scored_levels
@@ -23,11 +23,14 @@ from chisift.scoring.ranking import Ranking, Test
 from chisift.scoring.registry import Counted, combiner, measure
 from chisift.scoring.task import Task
 from chisift.significance.chi_squared import log10_pvalues
+from chisift.significance.groups import BetweenGroups
 from chisift.significance.moments import Moments
 from chisift.significance.permutation import Sums, divide, log10_tails, nulls_of
 from chisift.significance.strata import Design
 
 _Z95 = 1.959963984540054
+#: The decimal places of log₁₀ p that are not rounding error.
+_DIGITS = 11
 RATIO = ("log_ratio", "log_ratio_low", "log_ratio_high")
 DIFFERENCE = ("difference", "difference_low", "difference_high")
 
@@ -66,10 +69,35 @@ def best_class(task: Task) -> Ranking:
     classes = np.flatnonzero((sizes > 0) & (sizes < table.weight * (1 - 1e-14)))[
         -task.n_tests :
     ].tolist()
+    by_units = _UnitTables.of(task) if classes and _is_from_units(task) else None
+    if by_units and by_units.has_only_pure_groups:
+        between = by_units.between_groups(classes)
+        score, df, least = between.statistic, between.varies.astype(np.int64), between.least_log10_p
+        least_logs = partial(between.log10_p, method.n_threads)
+    else:
+        tests = partial(by_units.tests if by_units else partial(adjusted_tests, task), classes)
+        score, df, least, least_logs = _best_of(tests, len(classes), table.n_features)
+    has_levels = method.categorical and table.levels is not None
+    n_tests = max(len(classes), 1) * (table.levels.n_tests if has_levels and table.levels else 1)
+
+    def exact() -> Floats:
+        # Equal tables tie, in whatever order their groups or strata were summed.
+        return np.minimum((least_logs() + np.log10(n_tests)).round(_DIGITS), 0.0)
+
+    expected = np.full(table.n_features, np.inf)
+    test_of_all = Test(df if has_levels else 1, expected, n_tests, exact, method.is_adjusted)
+    notes = too_few(task, least + math.log10(task.n_tests)) if classes else []
+    return Ranking(score, test_of_all, tested=df > 0, notes=notes)
+
+
+def _best_of(
+    tests: Callable[[], Iterator[AdjustedTest]], n_classes: int, n_features: int
+) -> tuple[Floats, Array, float, Callable[[], Floats]]:
+    """Return the best statistic, its degrees of freedom, the limit on p, and the least log₁₀ p."""
     # One class's tests are kept for the p-values. Many would take too much memory, and are redone.
-    kept = list(adjusted_tests(task, classes)) if len(classes) == 1 else None
-    score, df, least = np.zeros(table.n_features), np.zeros(table.n_features, np.int64), 0.0
-    for test in kept or adjusted_tests(task, classes):
+    kept = list(tests()) if n_classes == 1 else None
+    score, df, least = np.zeros(n_features), np.zeros(n_features, np.int64), 0.0
+    for test in kept or tests():
         new, new_df = test.by_feature
         is_better = (new > score) | (df == 0)
         if (differ := np.flatnonzero((df != new_df) & (df > 0))).size:
@@ -77,19 +105,14 @@ def best_class(task: Task) -> Ranking:
             is_better[differ] = log10_pvalues(new[differ], new_df[differ]) < so_far
         score, df = np.where(is_better, new, score), np.where(is_better, new_df, df)
         least = min(least, test.least_log10_p)
-    has_levels = method.categorical and table.levels is not None
-    n_tests = max(len(classes), 1) * (table.levels.n_tests if table.levels else 1)
 
-    def exact() -> Floats:
-        logs = np.zeros(table.n_features)
-        for test in kept or adjusted_tests(task, classes):
+    def least_logs() -> Floats:
+        logs = np.zeros(n_features)
+        for test in kept or tests():
             test.lower(logs)
-        return np.minimum(logs + np.log10(n_tests), 0.0)
+        return logs
 
-    expected = np.full(table.n_features, np.inf)
-    test_of_all = Test(df if has_levels else 1, expected, n_tests, exact, method.is_adjusted)
-    notes = too_few(task, least + math.log10(task.n_tests)) if classes else []
-    return Ranking(score, test_of_all, tested=df > 0, notes=notes)
+    return score, df, least, least_logs
 
 
 def too_few(task: Task, least_log10_p: float) -> list[str]:
@@ -105,12 +128,17 @@ def adjusted_tests(
     task: Task, classes: Sequence[int], rival: int | None = None
 ) -> Iterator[AdjustedTest]:
     """Test the columns for each of some classes, against the rest or against one rival."""
-    given = task.rows and task.rows.given
-    if given and (len(given.measurements) or task.has_sampling_weights):
-        return map(_by_model, conditional.class_tests(task, classes, rival))
+    if _is_from_units(task):
+        return _UnitTables.of(task).tests(classes, rival)
     if task.method.is_adjusted:
-        return _from_units(task, classes, rival)
+        return map(_by_model, conditional.class_tests(task, classes, rival))
     return _trends(task, classes, rival)
+
+
+def _is_from_units(task: Task) -> bool:
+    given = task.rows and task.rows.given
+    needs_model = given and (len(given.measurements) or task.has_sampling_weights)
+    return task.method.is_adjusted and not (needs_model and not task.method.grouped)
 
 
 def _by_model(test: conditional.ClassTest) -> AdjustedTest:
@@ -118,7 +146,7 @@ def _by_model(test: conditional.ClassTest) -> AdjustedTest:
         return dict(zip(RATIO, test.effect(columns), strict=True))
 
     return AdjustedTest(
-        test.statistic, test.excess, test.of_features, test.log10_p, test.lower, effects
+        test.statistic, test.score_vector, test.of_features, test.log10_p, test.lower, effects
     )
 
 
@@ -193,61 +221,82 @@ def _lower(log10_p: Callable[[Array], Floats], least: Floats) -> None:
     np.minimum(least, log10_p(np.arange(len(least))), out=least)
 
 
-def _from_units(task: Task, classes: Sequence[int], rival: int | None) -> Iterator[AdjustedTest]:
-    """Compare classes within strata, and between groups."""
-    table = task.table.in_full()
-    counts = table.auxiliary[UNITS]
-    units, levels = Units.of(counts, table.classes), table.levels
-    features, bounds, origins = None, None, None
-    of_sums = task.measure.counts is Counted.SUMS
-    if of_sums and not units.has_mixed_groups:
-        # Only the groups' means are compared, which the counts of a matrix or of text give.
-        cells, origins = counts.cells, np.zeros(table.n_features)
-        tables = [Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))]
-        bounds = np.array([origins, origins + np.inf])
-    elif of_sums or task.method.is_trend:
-        powers = _powers(task, counts)
-        tables, bounds, origins = powers.tables[1:], powers.bounds, powers.origins
-    else:
-        cells = counts.cells
-        if levels is not None and task.missing != "level" and levels.is_missing.any():
+@dataclass(frozen=True)
+class _UnitTables:
+    """What is compared within strata and between groups: tables with a row for each unit."""
+
+    task: Task
+    units: Units
+    sizes: Floats
+    #: As `Design` takes them. Values are summed about their ``origins``.
+    tables: list[Sums]
+    bounds: Floats | None = None
+    origins: Floats | None = None
+
+    @classmethod
+    def of(cls, task: Task) -> "_UnitTables":
+        table = task.table.in_full()
+        counts, levels = table.auxiliary[UNITS], table.levels
+        units, cells = Units.of(counts, table.classes), counts.cells
+        of_sums = task.measure.counts is Counted.SUMS
+        if of_sums and not units.has_mixed_groups:
+            # Only the groups' means are compared, which the counts of a matrix or of text give.
+            sums = Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))
+            zeros = np.zeros(table.n_features)
+            return cls(task, units, counts.sizes, [sums], np.array([zeros, zeros + np.inf]), zeros)
+        if of_sums or task.method.is_trend:
+            powers = _powers(task, counts)
+            return cls(task, units, counts.sizes, powers.tables[1:], powers.bounds, powers.origins)
+        if levels is not None and task.missing != "level":
             is_ranked = ~np.isin(levels.feature_indices, list(table.excluded))
             if (levels.is_missing & is_ranked).any():
                 raise UsageError(
                     "With {given} or {groups}, a missing value can only be a level of its own. "
                     "Use {missing:level}, or drop those rows."
                 )
-        tables, features = [doc_freq_of(cells)], levels and levels.feature_indices
+        return cls(task, units, counts.sizes, [doc_freq_of(cells)])
 
-    def design_of(rows: Array) -> Design:
-        strata, groups = (None if each is None else each[rows] for each in units[1:])
+    @property
+    def has_only_pure_groups(self) -> bool:
+        """Whether `BetweenGroups` serves."""
+        has_more = self.task.method.categorical or self.task.table.multilabel
+        return not (has_more or self.units.has_mixed_groups) and self.units.strata is None
+
+    @property
+    def _with_rows(self) -> Array:
+        return np.flatnonzero(self.sizes[: len(self.units.classes)] > 0)
+
+    def between_groups(self, classes: Sequence[int]) -> BetweenGroups:
+        rows = self._with_rows
+        sums, n_features = self.tables[0].take_rows(rows), self.task.table.n_features
+        return BetweenGroups(sums, n_features, self.units.classes[rows], self.sizes[rows], classes)
+
+    def tests(self, classes: Sequence[int], rival: int | None = None) -> Iterator[AdjustedTest]:
+        table, method, rows = self.task.table, self.task.method, self._with_rows
+        whole, n_settled = self._design(rows) if rival is None else None, 0
+        for c in classes:
+            design = whole or self._design(rows[np.isin(self.units.classes[rows], (c, rival))])
+            test = _of_design(design, c, self.origins, method.grouped and not method.is_trend)
+            n_settled += test.least_log10_p == 0
+            is_settled = n_settled == len(classes) and table.weight > table.sizes[c] > 0
+            if is_settled and not method.grouped:
+                raise UsageError(conditional.FIXES_THE_CLASS)
+            yield test
+
+    def _design(self, rows: Array) -> Design:
+        table = self.task.table
+        strata, groups = (None if each is None else each[rows] for each in self.units[1:])
         return Design(
-            [each.take_rows(rows) for each in tables],
-            table.n_columns if bounds is None else table.n_features,
-            units.classes[rows],
-            counts.sizes[rows],
+            [each.take_rows(rows) for each in self.tables],
+            table.n_columns if self.bounds is None else table.n_features,
+            self.units.classes[rows],
+            self.sizes[rows],
             strata=strata,
             groups=groups,
-            bounds=bounds,
-            features=features,
-            n_threads=task.method.n_threads,
+            bounds=self.bounds,
+            features=table.levels.feature_indices if table.levels and self.bounds is None else None,
+            n_threads=self.task.method.n_threads,
         )
-
-    has_rows = counts.class_sizes > 0
-    whole, n_settled = design_of(np.flatnonzero(has_rows)) if rival is None else None, 0
-    for c in classes:
-        design = whole or design_of(np.flatnonzero(has_rows & np.isin(units.classes, (c, rival))))
-        test = _of_design(design, c, origins, task.method.grouped and not task.method.is_trend)
-        n_settled += test.least_log10_p == 0
-        if n_settled == len(classes) and units.groups is None and table.weight > table.sizes[c] > 0:
-            raise UsageError(FIXES_THE_CLASS)
-        yield test
-
-
-FIXES_THE_CLASS = Message(
-    "{given} alone tells the classes apart, so no feature can add to it. If it names a speaker, "
-    "a patient or another source of several rows, pass it as {groups}; otherwise leave it out."
-)
 
 
 def _of_design(design: Design, c: int, origins: Floats | None, counts_groups: bool) -> AdjustedTest:

@@ -155,6 +155,5 @@ def _summed(adding: "Sparse", matrix: "Sparse", origins: Floats) -> PowerSums:
     for k in range(5):
         with np.errstate(over="ignore", invalid="ignore"):
             matrix.data = np.where(np.isnan(x), float(k == 0), x**k * (k > 0))
-        sums = adding @ matrix
-        tables.append(Sums(sums.indptr.astype(np.int64), sums.indices.astype(np.uint32), sums.data))
+        tables.append(Sums.of(adding @ matrix))
     return PowerSums(tables, origins, bounds)

@@ -76,7 +76,7 @@ def log10_of_sums(task: Task, table: CountTable) -> Floats:
 
 
 def log10_of_rows(task: Task, c: int | None = None, rival: int | None = None) -> Floats:
-    """Test sums under sampling weights: of the best class, or of ``c`` against a rival or the rest."""
+    """Test sums under sampling weights: of the best class, or of ``c`` against a rival or all."""
     values, labels = task.data.values, task.data.labels
     classes, weights = labels.codes, labels.weights
     assert weights is not None

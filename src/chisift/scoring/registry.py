@@ -65,7 +65,7 @@ class Measure:
 
     @property
     def takes_groups(self) -> bool:
-        """Whether it is a test of rows, levels or means, in which a group can stand for its rows."""
+        """Whether it tests rows, levels or means, so that a group can stand for its rows."""
         return self.is_test and self.counts is not Counted.TOKENS
 
     @property

@@ -156,7 +156,7 @@ class Task:
         has_codes = levels.types.may_be_codes | ~levels.types.is_measured
         at = np.flatnonzero(has_codes & (np.diff(levels.starts) >= _MANY_LEVELS))
         template = (
-            "{name!r} is named like an identifier; if its rows are related, name it in {groups}."
+            "{name!r} looks like an identifier; if its rows are related, name it in {groups}."
         )
         return [
             Message(template, name=name)

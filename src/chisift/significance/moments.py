@@ -15,6 +15,7 @@ from chisift.kernels.moments import (
     SCRATCH,
     dense_powers,
     merge_moments,
+    merge_ones,
     merge_powers,
     merge_zeros,
     sparse_powers,
@@ -133,16 +134,19 @@ def _of_sparse(matrix: SparseMatrix, weights: Floats | None, n_threads: int | No
     threads = min(thread_count(n_threads, indptr[-1]), 1 + int(indptr[-1]) // (8 * n_columns + 1))
     cuts = [*np.searchsorted(indptr, np.arange(threads) * indptr[-1] / threads), len(indptr) - 1]
 
-    def read(t: int) -> tuple[Floats, Floats]:
-        sums, unknown = np.zeros((n_columns, FIELDS)), np.zeros(n_columns)
+    def read(t: int) -> tuple[Floats, Floats, Floats]:
+        sums, (ones, unknown) = np.zeros((n_columns, FIELDS)), np.zeros((2, n_columns))
         entries = indptr[cuts[t] : cuts[t + 1] + 1], matrix.indices, matrix.data
         pending = np.zeros(n_columns if matrix.by_row else n_rows)
-        sparse_powers(*entries, weights, matrix.by_row, int(cuts[t]), pending, unknown, sums)
-        return sums, unknown
+        places = np.empty(np.diff(entries[0]).max(initial=0), np.int64)
+        filled = places, pending, ones, unknown, sums
+        sparse_powers(*entries, weights, matrix.by_row, int(cuts[t]), *filled)
+        return sums, ones, unknown
 
     moments, all_unknown = Moments.empty(n_columns), np.zeros(n_columns)
-    for sums, unknown in run(read, range(threads), threads):
+    for sums, ones, unknown in run(read, range(threads), threads):
         merge_powers(sums, moments.fields)
+        merge_ones(ones, moments.fields)
         all_unknown += unknown
     merge_zeros(float(n_rows if weights is None else weights.sum()), all_unknown, moments.fields)
     return moments

@@ -23,6 +23,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, own
+from chisift.kernels.groups import add_weighted_rows
 from chisift.kernels.permutation import NULL_FIELDS, add_nulls, best_classes, log_tails
 from chisift.runtime.resources import run, shares, thread_count
 from chisift.significance.moments import Moments
@@ -41,6 +42,13 @@ class Sums(NamedTuple):
     columns: Codes
     values: Floats
 
+    @classmethod
+    def of(cls, table: "csr_array[np.float64]") -> "Sums":
+        """Return a table that shares a SciPy matrix's cells, where their types allow."""
+        is_narrow = table.indices.dtype == np.int32
+        columns = table.indices.view(np.uint32) if is_narrow else table.indices.astype(np.uint32)
+        return cls(table.indptr.astype(np.int64), columns, table.data)
+
     def take_rows(self, rows: Array) -> "Sums":
         """Return some rows, which are in rising order."""
         if len(rows) == len(self.starts) - 1:
@@ -53,8 +61,10 @@ class Sums(NamedTuple):
         from scipy.sparse import csr_array
 
         cells = slice(self.starts[0], self.starts[-1])
-        parts = self.values[cells], self.columns[cells].astype(np.int64), self.starts - cells.start
-        return csr_array(parts, shape=(len(self.starts) - 1, n_columns))
+        columns, starts = self.columns[cells], self.starts - cells.start
+        index = np.int32 if max(n_columns, len(columns)) < 2**31 else np.int64
+        parts = self.values[cells], columns.astype(index), starts.astype(index)
+        return csr_array(parts, shape=(len(starts) - 1, n_columns))
 
 
 class BestClass(NamedTuple):
@@ -200,7 +210,9 @@ def unequal_variances(own_mean: Floats, rest_mean: Floats, share: Floats) -> Flo
 
 def column_sums(table: "csr_array[np.float64]", weights: Array) -> Floats:
     """Return the weighted sum of a table's rows."""
-    return np.asarray(table.T @ weights, np.float64)
+    sums, factors = np.zeros(table.shape[1]), np.asarray(weights, np.float64)
+    add_weighted_rows(*map(own, Sums.of(table)), own(factors), sums)
+    return sums
 
 
 def divide(above: Array, below: Array) -> Floats:

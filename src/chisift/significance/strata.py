@@ -1,8 +1,8 @@
 """Tests of each class against the rest inside strata, or with groups as the units, from counts.
 
-Build a `Design` from a table with a row for each (stratum, group, class) that occurs. Then
-`Design.best_class` ranks the features, and `Design.compare` describes one class. To compare a class
-with one other, leave the remaining classes' rows out of the table.
+Build a `Design` from a table with a row for each (stratum, group, class) that occurs, and
+call `Design.compare` for each class. To compare a class with one other, leave the remaining
+classes' rows out of the table.
 
 Inside strata the test is Cochran, Mantel and Haenszel's. A group whose rows are all in the class,
 or all outside it, counts once, with its mean, and is compared with the other such groups of its
@@ -32,13 +32,11 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, own
 from chisift.kernels.permutation import NULL_FIELDS, add_strata
-from chisift.kernels.saddlepoint import lower_tails
-from chisift.significance.chi_squared import log10_pvalues
+from chisift.significance.groups import FEW_GROUPS, in_doubt, least_log10_p, sharpened
 from chisift.significance.levels import Covariance, together
 from chisift.significance.permutation import (
     Sums,
     column_sums,
-    count_tests,
     divide,
     log10_tails,
     unequal_variances,
@@ -51,10 +49,6 @@ Sparse: TypeAlias = "csr_array[np.float64]"
 #: The class of a row of the table that holds all its stratum's or group's rows.
 TOTAL = -1
 _Z95 = 1.959963984540054
-#: The log₁₀ p between which a closer approximation could change what is kept.
-_IN_DOUBT = (-12, -2)
-#: The gap between a sum's values, in standard deviations, below which it would change little.
-_COARSE = 0.1
 
 
 class Tests(NamedTuple):
@@ -132,8 +126,8 @@ class _Strata:
         if len(powers) > 1 and pattern.nnz:
             rows = np.repeat(np.arange(len(totals)), np.diff(pattern.indptr))
             values = [np.asarray(each.sorted_indices()[rows, pattern.indices]) for each in powers]
-        starts, columns = pattern.indptr.astype(np.int64), pattern.indices.astype(np.uint32)
-        return cls(powers[0], Sums(starts, columns, np.array(values)), totals, own(bounds))
+        stacked = np.array(values) if len(values) > 1 else values[0][None]
+        return cls(powers[0], Sums.of(pattern)._replace(values=stacked), totals, own(bounds))
 
     def add_nulls(self, sizes: Floats, inflation: Floats, nulls: Floats) -> None:
         add_strata(*self.cells, self.totals, sizes, inflation, *self.bounds, nulls)
@@ -212,23 +206,6 @@ class Design:
         sums = _adding(self._group, everything, int(self._group.max()) + 1) @ abs(self._sums)
         return np.bincount(sums.indices, minlength=sums.shape[1])
 
-    def best_class(self) -> Tests:
-        """Return each feature's greatest statistic, and its least p times the number of classes."""
-        classes = np.unique(self._classes[(self._classes != TOTAL) & (self._sizes > 0)])
-        n_tests = count_tests(len(classes), self._multilabel)
-        statistic, df, log10_p, least = self.compare(int(classes[-1])).tests
-        for c in classes[-n_tests:-1].tolist():
-            new = self.compare(c).tests
-            is_better = (new.statistic > statistic) | (df == 0)
-            if (differ := np.flatnonzero((df != new.df) & (df > 0))).size:
-                so_far = log10_pvalues(statistic[differ], df[differ])
-                is_better[differ] = log10_pvalues(new.statistic[differ], new.df[differ]) < so_far
-            statistic = np.where(is_better, new.statistic, statistic)
-            df, log10_p = np.where(is_better, new.df, df), np.minimum(log10_p, new.log10_p)
-            least = min(least, new.least_log10_p)
-        penalty = math.log10(n_tests)
-        return Tests(statistic, df, np.minimum(log10_p + penalty, 0.0), min(least + penalty, 0.0))
-
     def compare(self, c: int) -> Comparison:
         """Compare class ``c`` with the rest."""
         is_own, nulls = self._classes == c, np.zeros((self._sums.shape[1], NULL_FIELDS))
@@ -239,12 +216,15 @@ class Design:
             parts.append(self._compare_groups(sizes, is_mixed, nulls))
         inside, outside = np.sum([(part.inside, part.outside) for part in parts], axis=0)
         members, chosen = np.concatenate([(part.members, part.chosen) for part in parts], axis=1)
-        least, variance = _least_log10_p(members, chosen), nulls[:, 0].copy()
+        least, variance = least_log10_p(members, chosen), nulls[:, 0].copy()
         excess = (inside - outside) * (variance > 0)
 
         log10_p = log10_tails(excess, nulls, self._n_threads)
-        if self._has_groups and len(members) == 1 and least < 0:
-            self._sharpen(log10_p, excess, nulls, chosen[0] / members[0], parts[1].inflation[0])
+        n_groups = int(self._is_main.sum()) if self._has_groups else 0
+        if 0 < n_groups <= FEW_GROUPS and len(members) == 1 and least < 0:
+            at, share = in_doubt(log10_p, nulls), chosen[0] / members[0]
+            known = self._means[:, at].tocsc(), n_groups, share, parts[1].inflation[0]
+            log10_p[at] = sharpened(log10_p[at], excess[at], *known)
         log10_p = np.maximum(log10_p, least)
         tests = Tests(divide(excess**2, variance), (variance > 0).astype(np.int64), log10_p, least)
         if self._features is not None:
@@ -290,22 +270,6 @@ class Design:
             (between.first_power, -divide(factors, between.totals)),
         ]
         return _Part(inside, outside, between.totals, n_in, inflation, np.zeros(len(nulls)), terms)
-
-    def _sharpen(
-        self, log10_p: Floats, excess: Floats, nulls: Floats, share: float, inflation: float
-    ) -> None:
-        """Lower the p-values in doubt by a saddlepoint approximation on the groups' own means.
-
-        A tail from cumulants errs on the safe side, by a factor that matters when groups are few.
-        """
-        is_coarse = nulls[:, 5] > _COARSE * nulls[:, 0] ** 1.5
-        at = np.flatnonzero(is_coarse & (log10_p > _IN_DOUBT[0]) & (log10_p < _IN_DOUBT[1]))
-        means = self._means[:, at].tocsc()
-        order = np.lexsort((means.data, np.repeat(at, np.diff(means.indptr))))
-        logs, n = log10_p[at] * math.log(10), float(self._is_main.sum())
-        starts = means.indptr.astype(np.int64)
-        lower_tails(starts, means.data[order], n, share, inflation, excess[at], logs)
-        log10_p[at] = logs / math.log(10)
 
     def _by_stratum(self, values: Array) -> Floats:
         return np.bincount(self._stratum, values).astype(np.float64)
@@ -358,13 +322,5 @@ def _adding(targets: Array, is_used: Flags, n_targets: int) -> Sparse:
     from scipy.sparse import csr_array
 
     at = np.flatnonzero(is_used)
-    return csr_array((np.ones(len(at)), (targets[at], at)), shape=(n_targets, len(targets)))
-
-
-def _least_log10_p(members: Floats, chosen: Floats) -> float:
-    """Return the chance of one way of choosing, doubled if its mirror image is a way too."""
-    from scipy.special import betaln
-
-    ways = -(np.log1p(members) + betaln(chosen + 1, members - chosen + 1)).sum()
-    is_even = ((2 * chosen == members) | (chosen == 0) | (chosen == members)).all()
-    return min(float(is_even * math.log(2) - ways) / math.log(10), 0.0)
+    places = targets[at].astype(np.int32), at.astype(np.int32)  # or products get wide indices
+    return csr_array((np.ones(len(at)), places), shape=(n_targets, len(targets)))
