@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import dump_svmlight_file
 
@@ -68,7 +68,11 @@ def written(kind, seed, weighted):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", OPTIONS)
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=20,
+    phases=[Phase.generate],  # shrinking a failure would run the command for minutes
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(data=st.data(), seed=st.integers(0, 99), weighted=st.booleans(), rule=RULES)
 def test_every_front_end(chisift, kind, data, seed, weighted, rule):
     options = data.draw(st.fixed_dictionaries({}, optional=OPTIONS[kind]))
@@ -98,8 +102,9 @@ def test_every_front_end(chisift, kind, data, seed, weighted, rule):
         terms = {name: options.pop(name) for name in FOR_TERMS if name in options}
         everything = library.TextSelector("doc_freq", "all", **terms).fit(X)
         X, names = everything.transform(X), everything.get_feature_names_out()
+    options |= {"k": 25} if options.get("combine") in ("cover", "forward") else {}
     scores = library.score(
-        X, rows.y, k=25, sample_weight=rows.sample_weight, feature_names=names, **options
+        X, rows.y, sample_weight=rows.sample_weight, feature_names=names, **options
     )
     assert [row["feature"] for row in scores.to_dicts(25)] == ranked.feature.tolist()
 
