@@ -76,6 +76,17 @@ def test_a_table_with_text_is_one_page(report, unpacked, tickets):
     assert not any(each in unpacked(scores.report)[0] for each in ("0700123456", "Surname"))
 
 
+def test_forward_on_a_table_with_text_shows_the_features_that_it_took(report, unpacked, tickets):
+    tickets["body"] += [f" about {i % 40:02}th order" for i in range(N)]
+    scores = chisift.score(tickets, "churn", text=["body"], combine="forward")
+    assert "body: 0700123456" not in scores.features[scores.ranking[:10]]
+    taken = scores.features[scores.ranking[:2]].tolist()
+    page = report(scores.report)
+    assert page.texts("#taken a")[:2] == taken
+    assert page.choose("#taken a", "plan").inner_text("#chosen").startswith("plan = basic in left")
+    assert not any(each in unpacked(scores.report)[0] for each in ("0700123456", "Surname"))
+
+
 def test_a_term_says_how_many_groups_stand_behind_it(report):
     speakers = np.repeat(np.arange(20), 10)
     texts = [f"{'tax' if s < 8 else 'care'} {'folks' if s == 0 else ''} and" for s in speakers]

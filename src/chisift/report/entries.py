@@ -12,10 +12,19 @@ from chisift.counting.table import CountTable, names_at
 from chisift.inputs.matrices import Compressed
 from chisift.listing.lists import Lists, has_top, in_every_class
 from chisift.pipeline import Analysis
-from chisift.preparation import prepare
+from chisift.preparation import prepare, ranks_indicators
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.registry import Counted
 from chisift.scoring.task import Task
+
+
+def as_ranked(analysis: Analysis) -> Analysis:
+    """Return the analysis of what was ranked: for some methods, a table's indicator features."""
+    if not ranks_indicators(analysis.counts, analysis.method):
+        return analysis
+    task = prepare(analysis.counts, analysis.method)
+    counts = replace(analysis.counts, tables=(task.table,), data=task.rows)
+    return replace(analysis, counts=counts, method=task.method)
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,15 @@ import numpy as np
 from chisift import display, pipeline
 from chisift.arrays import Array, Plain
 from chisift.counting.table import TermTable, names_at
+from chisift.errors import noting_warnings
 from chisift.files.archive import FilePath
 from chisift.inputs.rows import Rows
 from chisift.listing.lists import Lists
 from chisift.pipeline import Analysis
+from chisift.preparation import warn_of_labels
 from chisift.report import account, alone
 from chisift.report.disclosure import Disclosure
-from chisift.report.entries import Entries
+from chisift.report.entries import Entries, as_ranked
 from chisift.report.holdings import Holdings, short
 from chisift.report.page import Heading, write_page
 from chisift.report.passages import passages_of
@@ -50,7 +52,7 @@ def write_ranking(
     heading = heading or Heading()
     texts = texts if isinstance(analysis.counts.table, TermTable) else None
     with warnings.catch_warnings(action="ignore"):  # the result has given them already
-        page = _Page(analysis, result, is_quoting=texts is not None)
+        page = _Page(as_ranked(analysis), result, is_quoting=texts is not None)
         content, data = page.content(), page.data()
     if texts is not None:
         data["passages"] = passages_of(page.held, page.listed, page.best, texts)
@@ -100,7 +102,9 @@ class _Page:
     def warnings(self) -> list[str]:
         """Return all that was warned of or noted, and the page's own cautions."""
         results = [each for each in (self.ranking, self.lists) if each is not None]
-        said = [*self.analysis.counts.warnings]
+        with noting_warnings() as said, warnings.catch_warnings(action="ignore"):
+            warn_of_labels(self.analysis.counts, self.analysis.method)
+        said += self.analysis.counts.warnings
         said += [message for each in results for message in (*each.warnings, *each.notes)]
         # The columns that were not ranked have a section of their own.
         reasons = list(filter(None, self.table.excluded.values()))
