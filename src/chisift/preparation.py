@@ -99,7 +99,8 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     assert isinstance(block, CategoricalBlock)
     assert table.levels is not None
     n_rows, threads = table.n_rows, thread_count(method.n_threads, table.n_rows * table.n_features)
-    codes = table.levels.encode(block.strips(), n_rows, threads)
+    strips = block.strips() if method.is_trend else block.binned_strips(data.labels)
+    codes = table.levels.encode(strips, n_rows, threads)
     if (weights := data.labels.weights) is not None and not weights.all():
         # A value that only rows without weight have is in no level, and any will do for them.
         codes[weights == 0] = table.levels.starts[:-1]

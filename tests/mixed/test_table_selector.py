@@ -252,3 +252,10 @@ def test_airline_tweets_reach_their_targets(shared):
     X, y = tweets(shared)
     for k, target in TARGETS.items():
         assert macro_f1(TableSelector(k), X, y) >= target
+
+
+def test_the_report_of_forward_names_the_features_that_were_ranked(customers, tmp_path):
+    chisift.score(*customers, combine="forward", k=3).report(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "tenure &lt;= 6" in page
+    assert "c0001" not in page

@@ -198,4 +198,5 @@ def _indicator_matrix(rows: Sequence[Array], n_rows: int) -> sparse.csr_array:
         indices,
         indptr.astype(index_type),
     )
-    return sparse.csc_array(parts, shape=(n_rows, len(rows))).tocsr().astype(np.int64)
+    by_row: sparse.csr_array = sparse.csc_array(parts, shape=(n_rows, len(rows))).tocsr()
+    return by_row.astype(np.int64)
