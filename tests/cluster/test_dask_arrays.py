@@ -178,7 +178,6 @@ def test_a_bad_label_or_weight_is_placed_in_the_whole(wrap, data):
     [
         (lambda X, y: chisift.score(X, y, "term_strength"), "needs all the rows at once"),
         (lambda X, y: chisift.score(X, y, "chi2_docs", given=np.arange(60) / 7), "all the rows"),
-        (lambda X, y: chisift.score(X, y, "chi2", groups=np.arange(60) // 2), "rows"),
         (lambda X, y: chisift.compare(X, y), "all the rows at once"),
         (lambda X, y: chisift.chi2(X[:0], y[:0]), "no rows"),
         (lambda X, y: chisift.chi2(X[:, :0], y), "no columns"),

@@ -213,7 +213,7 @@ def test_reordered_columns_of_one_frame_are_paired(reordered, both):
     assert_allclose(found, expected)
     found, expected = (chisift.count_text(d["text"], d["label"]) for d in (reordered, both))
     assert listed(found) == listed(expected)
-    selector = chisift.Selector(k=3).fit(both[COLUMNS], both["label"])
+    selector = chisift.Selector("chi2", 3).fit(both[COLUMNS], both["label"])
     kept, expected = (
         selector.transform(reordered[COLUMNS]),
         selector.scores_[selector.get_support()],

@@ -100,6 +100,15 @@ def test_an_array_in_blocks(method, roles):
     assert_same(found, expected)
 
 
+def test_sums_by_group_are_tested_if_each_group_has_one_class():
+    table = customers(0)
+    X, y, lazy = table[COUNTS], table["y"], da.from_array(table[COUNTS].to_numpy(), (70, 2))
+    nested = table["agent"] + 100 * y
+    assert_same(*(chisift.score(each, y, "chi2", groups=nested) for each in (lazy, X.to_numpy())))
+    with pytest.raises(ValueError, match=r"needs each row's own values.*chi2_docs"):
+        chisift.score(lazy, y, "chi2", groups=table["agent"])
+
+
 @pytest.mark.parametrize("method", ["chi2_categorical", "chi2_docs"])
 def test_forward_allows_for_strata(method):
     table = customers(0)[[*(COUNTS if method == "chi2_docs" else TABLE), "y", "site"]]
