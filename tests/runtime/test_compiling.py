@@ -71,7 +71,7 @@ def test_the_helper_compiles_only_what_rank_needs(tmp_path):
         subprocess.run([sys.executable, "-m", *arguments], env=environment, check=True, timeout=200)
         return {file.name for file in (tmp_path / folder / "chisift").iterdir()}
 
-    (path := tmp_path / "posts.csv").write_text("text,label\nred fox,a\nblue whale,b\n")
+    (path := tmp_path / "posts.csv").write_text("text,label\n" + "red fox,a\nblue whale,b\n" * 2)
     flags = ["--text", "text", "--label", "label", "--threads", "1"]
     ahead, needed = (
         compiled("a", "chisift.cli.ahead"),

@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from contextlib import redirect_stderr
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,7 +15,7 @@ import chisift
 from chisift.cli import messages, run
 
 if TYPE_CHECKING:
-    from chisift.arrays import Array
+    from chisift.arrays import Array, Plain
 
 _ROWS = 60
 
@@ -46,7 +46,7 @@ def compile() -> None:
     messages.note(f"The compiled code is in {folder}.")
 
 
-def _designs(floats: Array) -> list[dict[str, Array]]:
+def _designs(floats: Array) -> list[Plain]:
     """Return the arguments that each lead to a test of its own."""
     import numpy as np
 
@@ -91,6 +91,7 @@ def _use_matrices(counts: Array, y: Array, floats: Array) -> None:
     import numpy as np
     from scipy import sparse
 
+    X: Any
     for X in (counts.astype(dtype) for dtype in (np.float64, np.float32, np.int64)):
         dense = (X, X[:, :8].copy(), np.asfortranarray(X))
         for each in (*dense, sparse.csr_array(X), sparse.csc_array(X)):

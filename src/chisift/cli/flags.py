@@ -161,11 +161,11 @@ class Flags:
         """Return how a table's columns are read. ``in_file`` spells a name as the file does."""
         from chisift.columns.options import ColumnOptions
 
-        bins = self.bins or ColumnOptions.bins
+        bins = self.bins
         if isinstance(bins, Mapping):
             bins = {in_file(name): edges for name, edges in bins.items()}
         return ColumnOptions(
-            bins=bins,
+            bins=bins or ColumnOptions.bins,
             missing=self.missing or ColumnOptions.missing,
             numeric=list(map(in_file, self.numeric)),
             nominal=list(map(in_file, self.nominal)),

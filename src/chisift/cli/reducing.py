@@ -181,11 +181,14 @@ class KeptTerms(_KeptInMatrix):
         table, rule = counts.table, replace(rule, default_k=TERMS_KEPT)
         kept = in_name_order(table, self._choose(counts, method, rule))
         assert table.names is not None
-        self.names, self._matrix = table.names.to_list(kept), _matrix_of(counts, kept)
+        assert counts.data is not None
+        self.names = table.names.to_list(kept)
+        self._matrix = counts.data.blocks[0].matrix_of(kept).to_scipy()
         self._terms = Terms.of(table.names.take(kept), analyzer, family_members(table, kept))
 
     def _transform(self, rows: Rows) -> "csr_array":
-        return self._terms.matrix(rows.X, self._inputs.flags.threads).to_scipy()
+        matrix: csr_array = self._terms.matrix(rows.X, self._inputs.flags.threads).to_scipy()
+        return matrix
 
 
 class KeptCounts(_KeptInMatrix):
@@ -203,7 +206,8 @@ class KeptCounts(_KeptInMatrix):
         return list(self._rows.y.to_pylist())
 
     def _transform(self, rows: Rows) -> "csr_array":
-        return with_columns(rows, self.names).X
+        matrix: csr_array = with_columns(rows, self.names).X
+        return matrix
 
 
 class KeptIndicators(_KeptInMatrix):
@@ -231,8 +235,3 @@ def _joins_spellings(cells: pa.ChunkedArray, typed: pa.ChunkedArray) -> bool:
     if typed.type == cells.type:
         return False
     return len(cells.filter(typed.is_valid()).unique()) > len(typed.drop_null().unique())
-
-
-def _matrix_of(counts: ClassCounts, features: Array) -> "csr_array":
-    assert counts.data is not None
-    return counts.data.blocks[0].matrix_of(features).to_scipy()
