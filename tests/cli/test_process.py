@@ -60,7 +60,7 @@ def test_help_loads_no_engine():
 
 def test_ranking_text_loads_no_large_library():
     untidy = 'Title\nid;text;label;\n1;late goal, "at last";a;\n;;;\n2;late vote é;\n3;tax cut;b;\n'
-    Path("untidy.csv").write_text(untidy, "utf-8")
+    Path("untidy.csv").write_text(f"{untidy}4;tax vote;b;\n", "utf-8")
     for line in ("rank news.csv", "rank untidy.csv --text 2 --text 1 --label 3 --format csv"):
         imports(line)  # compiling loads more
         loaded = imports(line)  # Numba imports the bare scipy package, to check its version
