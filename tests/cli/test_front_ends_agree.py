@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 import chisift as library
@@ -102,6 +103,8 @@ def test_every_front_end(chisift, kind, data, seed, weighted, rule):
         terms = {name: options.pop(name) for name in FOR_TERMS if name in options}
         everything = library.TextSelector("doc_freq", "all", **terms).fit(X)
         X, names = everything.transform(X), everything.get_feature_names_out()
+    if kind == "matrix":  # as the file is read: dense sums may round otherwise, and so break a tie
+        X = sparse.csr_array(X)
     options |= {"k": 25} if options.get("combine") in ("cover", "forward") else {}
     scores = library.score(
         X, rows.y, sample_weight=rows.sample_weight, feature_names=names, **options

@@ -188,11 +188,11 @@ def free_text(source: Source, sample: pa.Table, names: Sequence[str], roles: Rol
 
 
 def _are_bookkeeping(source: Source, sample: pa.Table) -> bool:
-    """Whether a sample's columns only identify rows, assign them to splits, or never vary."""
-    if not (names := sample.column_names):
-        return True
-    if len(names) > _MOST_BOOKKEEPING or any(map(pa.types.is_nested, sample.schema.types)):
-        return False
+    """Whether columns only hold records, identify rows, assign them to splits, or never vary."""
+    names = [field.name for field in sample.schema if not pa.types.is_nested(field.type)]
+    if not 0 < len(names) <= _MOST_BOOKKEEPING:
+        return not names
+    sample = sample.select(names)
     types, undecided = EncodedTable.of(sample, names, ColumnOptions()).types(), []
     for j, name in enumerate(names):
         if j in types.excluded and j not in types.in_doubt:
