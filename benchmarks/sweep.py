@@ -13,7 +13,6 @@ import polars as pl
 import pyarrow as pa
 
 import chisift
-import chisift.pipeline
 from benchmarks import data
 from benchmarks.tables import seconds
 from benchmarks.timing import race
@@ -23,7 +22,6 @@ _CLIFF, _GROWTH = 5, 15
 _CAUSES = {
     "term_strength": "compares pairs of rows",
     "forward": "fits a model for each round of picks",
-    "given, 100 levels": "sums each column once for each level",
     "given": "fits a model for each class",
     "char_wb": "a word has many n-grams",
     "token_pattern": "Python's regular expressions",
@@ -36,7 +34,9 @@ _CAUSES = {
     "sparse: chi2_categorical": "sorts the entries into levels",
     "dense: cover": "reads again each row that holds a pick, and here nearly all do",
     "sparse: cover": "reads again each row that holds a pick",
-    "tables: weights": "sorts each column with its weights",
+    "families": "fits a model for each round of picks",
+    "TableSelector": "fits a model for each round of picks",
+    "pairs": "tests every pair of columns",
     "ngram_range": "twice the terms, and many times the distinct ones",
     "dense: pandas, ": "converts column by column",
     "details": "tests every feature in every class, for q",
@@ -65,7 +65,8 @@ def rows():
 
 
 def _scored(X, y, method, combine=None, rule=None, **options):
-    return lambda: chisift.score(X, y, method, combine, k=200, **options).select(**rule or {})
+    options |= {"k": 200} if combine in ("cover", "forward") else {}
+    return lambda: chisift.score(X, y, method, combine, **options).select(**rule or {})
 
 
 def _sparse(scale):
@@ -91,6 +92,7 @@ def _sparse(scale):
         "yates": docs(X, y, yates=True),
         "alpha": docs(X, y, rule={"alpha": 0.05}),
         "given": docs(X, y, given=random.random(n)),
+        "groups": docs(X, y, groups=np.arange(n) // 4),
         "Selector": partial(chisift.Selector("chi2_docs", 200).fit_transform, X, y),
     }
 
@@ -160,7 +162,12 @@ def _tables(scale):
         "label_bins": levels(X, random.random(n), label_bins=4),
         "given": levels(X, y, given=codes[:, 0]),
         "given, 100 levels": levels(X, y, given=(np.arange(n) % 100).astype(str)),
+        "groups": levels(X, y, groups=np.arange(n) // 4),
+        "merge": levels(X, y, merge=True),
+        "numbers as text": levels(X.round(3).astype(str), y),
         "forward": levels(X, y, combine="forward"),
+        "pairs": partial(chisift.pairs, X, y),
+        "TableSelector": partial(chisift.TableSelector(k=20).fit, X, y),
     }
 
 
@@ -182,6 +189,7 @@ def _texts(scale):
         "stem": "english",
         "emoji": True,
         "binary": True,
+        "strip_markup": True,
         "lowercase": False,
         "strip_accents": "unicode",
         "token_pattern": r"\w+",
@@ -193,6 +201,7 @@ def _texts(scale):
         "TextSelector": chisift.TextSelector(),
         "TextSelector, all": chisift.TextSelector(k="all"),
         "TextSelector, forward": chisift.TextSelector(k=200, combine="forward"),
+        "TextSelector, families": chisift.TextSelector(k=200, families=True),
     }.items():
         calls[name] = partial(selector.fit_transform, texts, y)
     return calls
@@ -204,7 +213,7 @@ def _lists(scale):
     options = {
         "direction": "both",
         "against": y[0],
-        "exact": True,
+        "exact": False,
         "distinct": True,
         "details": True,
     }

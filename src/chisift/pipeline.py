@@ -127,6 +127,7 @@ def _count(source: Source, features: Features, method: Method, needs: Needs) -> 
 def _count_parts(
     source: Iterable[Rows] | Remote, features: Features, method: Method, needs: Needs
 ) -> ClassCounts:
+    needs = replace(needs, values=True)
     if method.is_trend and features.kind == "matrix":
         # The counts of each column's values add, and hold all that a trend needs.
         features = replace(features, kind="categories")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from references import assert_close
 
 import chisift
-from chisift.columns import encoding, values
+from chisift.columns import bins, encoding, values
 
 
 def drifting(seed, n_rows):
@@ -51,9 +51,9 @@ def test_any_split_gives_the_scores_of_one_pass(seed, cuts, is_rounded):
     parts = [frame.iloc[rows] for rows in np.split(np.arange(400), sorted(cuts))]
     with pytest.MonkeyPatch.context() as patch:
         # With low limits a small table is rounded, as a tall one would be.
-        for module in (encoding, values) if is_rounded else ():
+        for module in (bins, encoding, values) if is_rounded else ():
             patch.setattr(module, "MOST_ROUNDED", 64)
-            patch.setattr(module, "MOST_VALUES", 256)
+            patch.setattr(module, "MOST_VALUES", 256, raising=False)
         expected, selector = chisift.score(frame, "y"), chisift.Selector(k=3)
         for part in parts:
             selector.partial_fit(part, "y")
@@ -112,3 +112,26 @@ def test_partial_fit_in_file_order_on_real_data(shared):
         selector.partial_fit(frame.iloc[start : start + 5000], "y")
     scores = dict(zip(selector.feature_names_in_, selector.scores_, strict=True))
     assert round(scores["euribor3m"]) == 6056
+
+
+@pytest.mark.parametrize("n_rows", [300, 40_000, pytest.param(140_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("combine", ["joint", "forward"])
+def test_measurements_that_are_cut_at_once_have_the_bins_of_their_counts(n_rows, combine):
+    rng = np.random.default_rng(0)
+    y, normal = rng.integers(0, 3, n_rows), rng.normal(size=n_rows)
+    columns = [normal + y, normal.round(1), normal.clip(-0.5, 0.5), np.where(y, normal, np.nan)]
+    columns += [np.where(normal > 1.5, np.inf, normal), np.where(normal > -1, 0.0, normal) + 0.5]
+    frame = pd.DataFrame(np.transpose(columns))
+    found = chisift.score(frame, y, combine=combine, details=True)
+    # Weights of 1 change nothing, but with them every value is counted.
+    expected = chisift.score(frame, y, combine=combine, details=True, sample_weight=np.ones(n_rows))
+    pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas())
+
+
+def test_partial_fit_cannot_go_on_from_bins(monkeypatch):
+    frame = drifting(0, 400)[["level", "y"]]
+    twice = chisift.Selector(k=1).fit(frame, "y").partial_fit(frame, "y")
+    assert_close(twice.scores_, chisift.score(pd.concat([frame] * 2), "y").score)
+    monkeypatch.setattr("chisift.estimators.selector._KEPT_CELLS", 100)
+    with pytest.raises(ValueError, match="Use partial_fit for the first batch too"):
+        chisift.Selector(k=1).fit(frame, "y").partial_fit(frame, "y")

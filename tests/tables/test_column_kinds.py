@@ -31,6 +31,7 @@ def german(number):
             for form in ("{}", "${:,.2f}", "{:.2f}%", "{} kg", "{:.4e}", " {} ", "{:,.2f} €")
         ),
         list(map(german, NUMBERS)),
+        [str(each).replace("5", "５") for each in NUMBERS],
         [f"({-each:,.2f})" if each < 0 else f"{each:,.2f}" for each in NUMBERS],
         np.where(SIZE == 59, np.inf, np.where(SIZE == 0, -np.inf, NUMBERS)),
         *(DAYS.strftime(form) for form in ("%F", "%m/%d/%Y", "%d/%m/%Y", "%d-%b-%y", "%d.%m.%Y")),

@@ -2,15 +2,20 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from chisift.arrays import Bytes, Flags, Floats, Offsets
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets, read_only
 from chisift.columns.cells import Kind, spell
-from chisift.kernels.bins import mark_quantiles
+from chisift.columns.values import MOST_ROUNDED, Values, bits_to_drop, rounded
+from chisift.kernels.bins import BELOW_A_TIE, TOP, find_bins, mark_quantiles
+
+#: The most bins that `find_bins` is quick for, and the rows in which fractions are looked for.
+_FEW_BINS, _HEAD = 64, 32
 
 
-def quantile_tops(starts: Offsets, values: Floats, weights: Floats, n_bins: int) -> Bytes:
+def quantile_tops(starts: Offsets, values: Floats, weights: Floats | None, n_bins: int) -> Bytes:
     """Mark the top of every bin but the last, in sorted columns that begin at ``starts``.
 
     The bins are those of ``pandas.qcut``, with whole weights acting as repeated rows, except that
@@ -19,6 +24,59 @@ def quantile_tops(starts: Offsets, values: Floats, weights: Floats, n_bins: int)
     marks = np.zeros(len(values), np.uint8)
     mark_quantiles(starts, values, weights, min(n_bins, len(values)), marks)
     return marks
+
+
+class Cut(NamedTuple):
+    """Some columns' quantile bins. Column j's are those from ``starts[j]`` to ``starts[j + 1]``."""
+
+    starts: Offsets
+    #: The place of each bin's greatest value among the sorted values, and that value.
+    lasts: Array
+    tops: Floats
+    edges: list[list[float]]
+
+    @classmethod
+    def of(
+        cls, firsts: Offsets, values: Floats, weights: Floats | None, n_bins: int
+    ) -> "Cut | None":
+        """Cut sorted columns, with any NaN last, unless one of them has too few values."""
+        marks = quantile_tops(firsts, values, weights, n_bins)
+        if not np.maximum.reduceat(marks, firsts[:-1]).all():
+            return None
+        n_missing = np.diff(np.searchsorted(np.flatnonzero(np.isnan(values)), firsts))
+        marks[firsts[1:] - 1 - n_missing] = TOP
+        lasts = np.flatnonzero(marks)
+        tops, starts = values[lasts] + 0.0, np.searchsorted(lasts, firsts)
+        # The bin below a tied value reaches right up to it.
+        below_next = np.nextafter(np.roll(tops, -1), -np.inf)
+        edges = np.where(marks[lasts] == BELOW_A_TIE, below_next, tops).tolist()
+        runs = itertools.pairwise(starts.tolist())
+        return cls(starts, lasts, tops, [edges[start : stop - 1] for start, stop in runs])
+
+    def values(self, features: Array) -> tuple[Values, Offsets]:
+        """Return each column's tops followed by the missing value, and where they begin."""
+        starts = self.starts + np.arange(len(self.starts))
+        numbers = np.insert(self.tops, self.starts[1:], np.nan)
+        return Values.of_numbers(np.repeat(features, np.diff(starts)), Kind.NUMBER, numbers), starts
+
+
+def cut_by_sorting(numbers: Floats, n_bins: int, codes: Codes, dropped_bits: Bytes) -> Cut | None:
+    """Cut each row of ``numbers`` and fill the last two arguments, if all are plain measurements.
+
+    The bins are those that the counts of its values would give. But where nearly every value is
+    different, sorting them takes a tenth of the time and memory that counting them does.
+    """
+    head, (n_columns, n_rows) = numbers[:, :_HEAD], numbers.shape
+    if n_bins > _FEW_BINS or not (head > np.floor(head)).any(axis=1).all():
+        return None
+    ordered, n_bits = np.sort(numbers), np.zeros((n_columns, 1), np.uint8)
+    if n_rows > MOST_ROUNDED:
+        n_bits[:, 0] = list(map(bits_to_drop, ordered))
+        ordered, numbers = rounded(ordered, n_bits), rounded(numbers, n_bits)
+    if cut := Cut.of(n_rows * np.arange(n_columns + 1), ordered.ravel(), None, n_bins):
+        find_bins(read_only(numbers), cut.starts, cut.tops, codes)
+        dropped_bits[:] = n_bits[:, 0]
+    return cut
 
 
 def edge_names(kind: int, edges: Sequence[float]) -> list[str]:

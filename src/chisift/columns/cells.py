@@ -100,13 +100,22 @@ def matches(texts: pa.Array, pattern: str) -> Flags:
     return flags_of(pc.match_substring_regex(texts, pattern))
 
 
+def narrowed(texts: pa.Array) -> pa.Array:
+    """Return texts with their full-width digits and letters as the plain ones."""
+    if pc.all(pc.string_is_ascii(texts)).as_py():
+        return texts
+    # Normalising every text would also join signs that differ, such as ² and 2.
+    is_wide = pc.match_substring_regex(texts, "[！-ﾟ]")
+    return pc.if_else(is_wide, pc.utf8_normalize(texts, "NFKC"), texts)
+
+
 def read_cells(texts: pa.Array) -> Cells:
     """Read each text as a number, a date or a time, if it is one.
 
     >>> read_cells(pa.array(["$39,737", "(120)", "2.272,06", "06:07", "n/a"])).numbers.tolist()
     [39737.0, -120.0, 2272.06, 22020000000.0, 0.0]
     """
-    texts, n = pc.utf8_trim_whitespace(texts), len(texts)
+    texts, n = pc.utf8_trim_whitespace(narrowed(texts)), len(texts)
     cells = Cells(np.full(n, Kind.TEXT, np.uint8), np.zeros(n), np.zeros(n, np.int64))
     cells.kinds[flags_of(pc.equal(texts, ""))] = Kind.MISSING
     # Each reader sees only what those before it left, and the commonest spellings come first.

@@ -5,15 +5,16 @@ Columns of one type are taken together in strips, so that a wide table costs few
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets, offsets_of, read_only
+from chisift.columns.bins import cut_by_sorting
 from chisift.columns.cells import MOST_EXACT, Kind
 from chisift.columns.options import Declarations, Declared
 from chisift.columns.values import MOST_ROUNDED, MOST_VALUES, Values, bits_to_drop
@@ -60,10 +61,15 @@ class Encoded(NamedTuple):
     starts: Offsets
     codes: Codes
     dropped_bits: Bytes
+    #: The inner edges of the columns that are cut already. Their values are the bins' greatest.
+    edges: Mapping[int, list[float]] = {}
 
 
-#: Encodes some columns when it is called, so that threads can share the work.
-Strip: TypeAlias = Callable[[], Encoded]
+class Strip(Protocol):
+    """Encodes some columns when it is called, so that threads can share the work."""
+
+    def __call__(self, n_bins: int | None = None) -> Encoded:
+        """Given ``n_bins``, measurements may be cut into their quantile bins at once."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +91,7 @@ class NumberMatrix:
         for some in steps(len(columns), width):
             yield partial(self._encode, columns[some], may_round)
 
-    def _encode(self, columns: Array, may_round: Flags) -> Encoded:
+    def _encode(self, columns: Array, may_round: Flags, n_bins: int | None = None) -> Encoded:
         is_run = columns[-1] - columns[0] == len(columns) - 1
         at = slice(columns[0], columns[-1] + 1) if is_run else columns
         values, features = self.values[:, at], self.features[columns]
@@ -97,7 +103,7 @@ class NumberMatrix:
                 numbers[:, rows] = values[rows].T
             if self.mask is not None:
                 numbers[self.mask[:, at].T] = np.nan
-        return _encode_numbers(features, self.kind, numbers, may_round)
+        return _encode_numbers(features, self.kind, numbers, may_round, n_bins)
 
 
 def take_apart(
@@ -205,16 +211,18 @@ def _has_long_integers(values: Array) -> bool:
     return max(-int(values.min()), int(values.max())) >= MOST_EXACT
 
 
-def _encode_arrow(features: Array, cells: pa.ChunkedArray, may_round: Flags) -> Encoded:
+def _encode_arrow(
+    features: Array, cells: pa.ChunkedArray, may_round: Flags, n_bins: int | None = None
+) -> Encoded:
     """Encode columns of one type that stand end to end."""
     stored, types = cells.type, pa.types
     if types.is_dictionary(stored):
         if stored.value_type in (pa.string(), pa.large_string()) and not cells.null_count:
             return _encode_texts(features, cells.unify_dictionaries().combine_chunks())
         cells = cells.cast(stored := stored.value_type)
-    if types.is_integer(stored) and len(features) == 1 and not cells.null_count:
-        if found := _encode_narrow_range(features, cells.to_numpy()):
-            return found
+    is_one_of_integers = types.is_integer(stored) and len(features) == 1 and not cells.null_count
+    if is_one_of_integers and (found := _encode_narrow_range(features, cells.to_numpy())):
+        return found
     kind, scale = Kind.NUMBER, 1.0
     if types.is_temporal(stored) and not types.is_interval(stored):
         kind = Kind.TIME if types.is_time(stored) else Kind.DURATION
@@ -233,7 +241,7 @@ def _encode_arrow(features: Array, cells: pa.ChunkedArray, may_round: Flags) -> 
     if not is_exact and max(-np.fmin.reduce(numbers), np.fmax.reduce(numbers)) >= MOST_EXACT:
         return _encode_arrow(features, cells.cast(pa.large_string()), may_round)
     numbers = numbers if scale == 1 else np.round(numbers * scale)
-    return _encode_numbers(features, kind, numbers.reshape(len(features), -1), may_round)
+    return _encode_numbers(features, kind, numbers.reshape(len(features), -1), may_round, n_bins)
 
 
 def _encode_narrow_range(features: Array, numbers: Array) -> Encoded | None:
@@ -272,10 +280,16 @@ def _encode_texts(features: Array, cells: pa.DictionaryArray) -> Encoded:
     return Encoded(features, values, starts, codes, np.zeros(len(features), np.uint8))
 
 
-def _encode_numbers(features: Array, kind: Kind, numbers: Floats, may_round: Flags) -> Encoded:
+def _encode_numbers(
+    features: Array, kind: Kind, numbers: Floats, may_round: Flags, n_bins: int | None
+) -> Encoded:
     """Encode a row of numbers for each column. A tall one is rounded as it is read."""
     n_rows, codes = numbers.shape[1], np.empty(numbers.shape, np.uint32)
     dropped_bits = np.zeros(len(features), np.uint8)
+    may_cut = kind == Kind.NUMBER and n_rows <= MOST_VALUES and may_round[features].all()
+    if n_bins and may_cut and (cut := cut_by_sorting(numbers, n_bins, codes, dropped_bits)):
+        edges = dict(zip(features.tolist(), cut.edges, strict=True))
+        return Encoded(features, *cut.values(features), codes, dropped_bits, edges)
     # Most columns have few values, and need neither a large hash table nor rounding.
     found, starts = _number(numbers, 0, min(n_rows, _FEW_VALUES), codes)
     if starts[-1] < 0 and n_rows <= MOST_VALUES:

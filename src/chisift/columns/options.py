@@ -50,6 +50,12 @@ class Declarations:
     #: The inner edges of bins that are not to be chosen from the data.
     edges: Mapping[int, list[float]] = field(default_factory=dict)
 
+    def with_edges(self, edges: Mapping[int, list[float]]) -> "Declarations":
+        """Return these, with some more columns declared as measurements that have such edges."""
+        types = self.types.copy()
+        types[list(edges)] = Declared.NUMERIC
+        return Declarations(types, self.categories, {**self.edges, **edges})
+
     def moved(self, places: Array) -> "Declarations":
         """Return the declarations once column j has moved to ``places[j]``."""
         return Declarations(

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Flags
-from chisift.columns.cells import Kind, matches, read_cells, spell
+from chisift.columns.cells import Kind, matches, narrowed, read_cells, spell
 
 #: Genotypes, and letters that are no abbreviation of yes, no, true, false, male or female.
 _CASE_MATTERS = "(?i)^(({})+|[^yntfm\\PL])$".format(
@@ -23,7 +23,7 @@ def case_matters(texts: pa.Array) -> Flags:
 
 def level_keys(texts: pa.Array, keep_case: bool) -> pa.Array:
     """Return texts without what seldom tells levels apart: spacing, case and a final stop."""
-    keys = pc.utf8_trim_whitespace(pc.utf8_normalize(texts, "NFC"))
+    keys = pc.utf8_trim_whitespace(pc.utf8_normalize(narrowed(texts), "NFC"))
     keys = pc.replace_substring_regex(keys, r"[\s\pZ]+", " ")
     keys = pc.replace_substring_regex(keys, r"(\pL)[.,;]$", r"\1")
     return keys if keep_case else pc.utf8_lower(keys)

@@ -126,9 +126,10 @@ class Values:
         if ((steps > 0) | ((steps == 0) & (numbers[1:] > numbers[:-1]))).all():
             return values, np.arange(len(values))
         order = np.argsort(numbers)
-        order = order[np.argsort(values.kinds[order], kind="stable")]
-        first = values.features.min()
-        order = order[group(values.features[order] - first, int(np.ptp(values.features)) + 1)[1]]
+        if steps.any():
+            order = order[np.argsort(values.kinds[order], kind="stable")]
+            places = values.features[order] - values.features.min()
+            order = order[group(places, int(places.max()) + 1)[1]]
         runs, numbers = runs[order], numbers[order]
         is_new = np.append(True, (runs[1:] != runs[:-1]) | (numbers[1:] != numbers[:-1]))
         moves = np.empty(len(order), np.int64)
@@ -163,6 +164,8 @@ def bits_to_drop(numbers: Floats, at_least: int = 0) -> int:
     More numbers never need fewer bits. So a batch is never rounded further than the whole column
     would be, and what is left depends on the set of values alone.
     """
+    if len(numbers) <= MOST_ROUNDED:
+        return at_least
     numbers = np.unique(numbers[~np.isnan(numbers)])
     if len(numbers) <= MOST_ROUNDED:
         return at_least

@@ -1,17 +1,19 @@
 """Counting the distinct values of a table's columns, by class."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Flags, Floats, read_only
+from chisift.columns.bins import Cut
 from chisift.columns.cells import Kind
 from chisift.columns.encoding import Encoded, NumberMatrix, Strip, may_round, take_apart
 from chisift.columns.options import ColumnOptions, Declarations
-from chisift.columns.values import Values
+from chisift.columns.values import Values, bits_to_drop, rounded
 from chisift.counting.cells import Cells, Needs
 from chisift.counting.dataset import Block
 from chisift.counting.sparse import count_subsets
@@ -36,6 +38,17 @@ class _Part(NamedTuple):
     subsets: Array
     places: Array
     counts: Floats
+    edges: Mapping[int, list[float]] = {}
+
+    @classmethod
+    def of(cls, values: Values, keys: Array, counts: Floats, n_subsets: int) -> "_Part":
+        """Keep the values that have cells. A cell's key is value × ``n_subsets`` + subset."""
+        places, subsets = np.divmod(keys, n_subsets)
+        occurs = np.zeros(len(values), np.bool_)
+        occurs[places] = True
+        # Sorting here is shared among the threads, and stays in the cache.
+        values, moves = values[occurs].distinct()
+        return cls(values, subsets, moves[(np.cumsum(occurs) - 1)[places]], counts)
 
 
 @dataclass(frozen=True)
@@ -80,13 +93,12 @@ class CategoricalBlock(Block):
             parts = []
             for matrix in matrices:
                 counted, left = _count_small_codes(matrix, labels, self._threads)
-                parts, strips = (
-                    parts + counted,
-                    [*strips, *matrix.strips(left, may_round(declared))],
-                )
-            parts += run(
-                lambda strip: _count_strip(strip, labels, dropped_bits), strips, self._threads
-            )
+                parts += counted
+                strips = [*strips, *matrix.strips(left, may_round(declared))]
+            n_bins = None if needs.values else self._plain_bins(labels)
+            count = partial(_count_strip, labels=labels, dropped_bits=dropped_bits, n_bins=n_bins)
+            parts += run(count, strips, self._threads)
+            declared = declared.with_edges({j: e for p in parts for j, e in p.edges.items()})
 
         parts.sort(key=lambda part: part.values.features[:1].tolist())
         firsts = np.cumsum([0, *(len(part.values) for part in parts)])
@@ -114,10 +126,20 @@ class CategoricalBlock(Block):
     def strips(self) -> list[Strip]:
         """Return the strips of all the columns, for reading the rows again."""
         if is_sparse(self.X):
-            return replace(self, X=Compressed.of(self.X).checked().to_scipy().toarray()).strips()
+            dense = Compressed.of(self.X).checked().to_scipy().toarray()
+            return replace(self, X=dense.astype(self.X.dtype, copy=False)).strips()
         matrices, strips, declared = self._pieces
         rounds = may_round(declared)
         return strips + [s for m in matrices for s in m.strips(np.arange(len(m.features)), rounds)]
+
+    def binned_strips(self, labels: EncodedLabels) -> list[Strip]:
+        """Return the strips for a reader who needs only each measurement's bin."""
+        return [partial(strip, self._plain_bins(labels)) for strip in self.strips()]
+
+    def _plain_bins(self, labels: EncodedLabels) -> int | None:
+        """Return the number of quantile bins, if the values alone decide where they end."""
+        n_bins = self.options.settings["bins"]
+        return n_bins if isinstance(n_bins, int) and labels.weights is None else None
 
     @property
     def _threads(self) -> int:
@@ -135,9 +157,11 @@ class CategoricalBlock(Block):
             raise error.named(self.names) from None
 
 
-def _count_strip(strip: Strip, labels: EncodedLabels, dropped_bits: Bytes) -> _Part:
+def _count_strip(
+    strip: Strip, labels: EncodedLabels, dropped_bits: Bytes, n_bins: int | None
+) -> _Part:
     """Count some columns, and note how far they were rounded."""
-    encoded: Encoded = strip()
+    encoded: Encoded = strip(n_bins)
     dropped_bits[encoded.features] = encoded.dropped_bits
     (subsets, rows), weights, codes = labels.memberships, labels.weights, encoded.codes
     if rows is not None:
@@ -154,12 +178,34 @@ def _count_strip(strip: Strip, labels: EncodedLabels, dropped_bits: Bytes) -> _P
         each = None if weights is None else np.tile(weights, len(codes))
         counts = np.bincount(inverse, each).astype(np.float64)
         keys, counts = keys[counts > 0], counts[counts > 0]
-    places, subsets = np.divmod(keys, n_subsets)
-    occurs = np.zeros(n_values, np.bool_)
-    occurs[places] = True
-    # Sorting here is shared among the threads, and stays in the cache.
-    values, moves = encoded.values[occurs].distinct()
-    return _Part(values, subsets, moves[(np.cumsum(occurs) - 1)[places]], counts)
+    part = _Part.of(encoded.values, keys, counts, n_subsets)._replace(edges=encoded.edges)
+    if n_bins and not (part.edges or labels.multilabel) and encoded.dropped_bits.all():
+        return _in_bins(part, encoded.features, dropped_bits, n_subsets, n_bins)
+    return part
+
+
+def _in_bins(
+    part: _Part, features: Array, dropped_bits: Bytes, n_subsets: int, n_bins: int
+) -> _Part:
+    """Cut the counts of tall measurements, while they are in the cache and on their own thread."""
+    values = part.values
+    firsts = np.append(np.searchsorted(values.features, features), len(values))
+    numbers = np.where(values.is_a(Kind.NUMBER), values.numbers, np.nan)
+    n_bits = dropped_bits[features]
+    for j, (first, stop) in enumerate(itertools.pairwise(firsts)):
+        n_bits[j] = bits_to_drop(numbers[first:stop], n_bits[j])
+        column = numbers[first:stop] = rounded(numbers[first:stop], n_bits[j])
+        if not (column > np.floor(column)).any():  # whole numbers may be an identifier
+            return part
+    cut = Cut.of(firsts, numbers, np.bincount(part.places, part.counts), n_bins)
+    if cut is None:
+        return part
+    dropped_bits[features] = n_bits
+    moves = np.searchsorted(cut.lasts, np.arange(len(values)))
+    moves += np.repeat(np.arange(len(features)), np.diff(firsts))  # past each missing value
+    table = np.bincount(moves[part.places] * n_subsets + part.subsets, part.counts)
+    binned = _Part.of(cut.values(features)[0], np.flatnonzero(table), table[table > 0], n_subsets)
+    return binned._replace(edges=dict(zip(features.tolist(), cut.edges, strict=True)))
 
 
 def _count_small_codes(

@@ -21,6 +21,8 @@ class Needs:
     lengths: bool = True
     #: The encoded rows themselves, for a method that reads them again.
     rows: bool = False
+    #: Every distinct value of a table's measurements. Without them, the counts do not add.
+    values: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The transformer for matrices and tables."""
 
+import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -27,6 +28,9 @@ from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import MEASURES, Counted
 from chisift.selection.rules import SelectionRule
 from chisift.sources import Features, Kind
+
+#: The most cells of a table whose distinct values `fit` keeps.
+_KEPT_CELLS = 1 << 20
 
 
 @public
@@ -131,9 +135,15 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         """Score the columns of ``X``, and choose among them. The arguments are those of `score`."""
         batch = Rows(X, y, sample_weight, given, groups=groups)
         rows, features, method = self._read(batch, None)
-        counts = pipeline.count(rows, features, method)
+        # A large table of measurements has far too many values to keep for `partial_fit`.
+        keeps_values = math.prod(rows.X.shape) <= _KEPT_CELLS if _is_in_memory(rows.X) else True
+        needs = replace(method.needs, values=method.needs.values or keeps_values)
+        counts = pipeline.count(rows, features, method, needs)
         warn_of_labels(counts, method)
-        return self._choose(counts, method, rows, None, batch)
+        self._choose(counts, method, rows, None, batch)
+        if not needs.values and _is_cut(counts):
+            del self._counts
+        return self
 
     def partial_fit(
         self,
@@ -149,10 +159,13 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         The result is that of `fit` on all the batches together. A class may first appear in any
         batch, so ``classes`` is accepted and not needed.
         """
-        batch, earlier = (
-            Rows(X, y, sample_weight, given, groups=groups),
-            getattr(self, "_counts", None),
-        )
+        earlier = getattr(self, "_counts", None)
+        if earlier is None and hasattr(self, "_ranking"):
+            raise ValueError(
+                "fit has cut this large table's measurements into bins, so partial_fit cannot add "
+                "to them. Use partial_fit for the first batch too."
+            )
+        batch = Rows(X, y, sample_weight, given, groups=groups)
         rows, features, method = self._read(batch, earlier and earlier.table.kind)
         if earlier is not None:
             self._check_columns(rows.X, reset=False)
@@ -261,7 +274,7 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         return self
 
     def _container(self, X: object) -> Any:
-        if is_dask(X) or is_stream(X):
+        if not _is_in_memory(X):
             return X
         container = as_container(X)
         # The columns of nested lists keep their own types, unless all are numbers.
@@ -280,7 +293,7 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
     def _reduced(self, X: Any, original: Any) -> Any:
         """Return the chosen columns of ``X``, which is ``original`` as a container."""
         reduced = _take(X, self._kept)
-        if is_dask(X) or is_stream(X):
+        if not _is_in_memory(X):
             return reduced
         if is_a(original, "sparse", "SparseArray"):
             return type(original).from_scipy_sparse(reduced)
@@ -320,6 +333,15 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         tags.input_tags.string = measure is not None and measure.counts is Counted.LEVELS
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _is_in_memory(X: object) -> bool:
+    return not (is_dask(X) or is_stream(X))
+
+
+def _is_cut(counts: ClassCounts) -> bool:
+    declared = getattr(counts.table, "declared", None)
+    return declared is not None and bool(declared.edges)
 
 
 def _allows_gaps(method: str) -> bool:

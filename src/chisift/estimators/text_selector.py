@@ -252,7 +252,7 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
         """Write the options and the chosen terms, without pickle; `chisift.load` reads them."""
         from chisift.files.saved import Choice, save_choice
 
-        found = (self.pvalues_, self.ranking_, self.families_)
+        found = (self.pvalues_, self.ranking_, self.families_, self.notes_)
         save_choice(path, Choice(self.get_params(), self._terms, self.scores_, *found))
 
     def _plan(self, rows: Rows, has_rows: bool) -> tuple[Features, Method]:
@@ -304,12 +304,9 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
 def restored(choice: "Choice") -> TextSelector:
     """Return the selector that saved a choice."""
     selector = TextSelector(**choice.options)
-    selector._terms, selector.scores_, selector._pvalues = (
-        choice.terms,
-        choice.scores,
-        choice.pvalues,
-    )
-    selector.ranking_, selector.families_, selector.notes_ = choice.ranking, choice.families, []
+    selector._terms, selector._pvalues = choice.terms, choice.pvalues
+    selector.scores_, selector.ranking_ = choice.scores, choice.ranking
+    selector.families_, selector.notes_ = choice.families, list(choice.notes)
     return selector
 
 

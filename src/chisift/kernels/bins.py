@@ -62,6 +62,18 @@ def mark_quantiles(
             below = at - 1
 
 
+@kernel
+def find_bins(numbers: Floats, starts: Offsets, tops: Floats, codes: Codes) -> None:
+    """Do ``codes[j] = np.searchsorted(tops[starts[j] : starts[j + 1]], numbers[j])``."""
+    for j in range(numbers.shape[0]):
+        row, out = numbers[j], codes[j]
+        out[:] = 0
+        # Comparing with each top in turn has no branch, and takes many numbers at once.
+        for top in tops[starts[j] : starts[j + 1]]:
+            for i in range(len(row)):
+                out[i] += not row[i] <= top
+
+
 @inlined
 def _n_log_n(n: float) -> float:
     return n * math.log2(n) if n > 0 else 0.0

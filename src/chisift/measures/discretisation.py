@@ -3,6 +3,7 @@
 This happens when the counts are scored and not as they are made, so that batches add.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from chisift.counting.table import LevelTable, names_at
 from chisift.counting.value_table import ValueTable
 from chisift.errors import Message, UsageError
 from chisift.inputs.classes import group
-from chisift.kernels.bins import BELOW_A_TIE, mark_mdl_cuts
+from chisift.kernels.bins import BELOW_A_TIE, TOP, mark_mdl_cuts
 from chisift.measures.categorical import best_against_the_rest, chi2_categorical
 from chisift.measures.contingency import LevelTables
 from chisift.significance.chi_squared import log10_pvalues
@@ -45,7 +46,7 @@ def as_levels(table: ValueTable) -> LevelTable:
     if values is not raw:
         keys, moves = values.distinct()
         may = may_round(table.declared) & types.is_measured
-        fewer, dropped_bits = condensed(keys, dropped_bits * may, may)
+        fewer, dropped_bits = condensed(keys, dropped_bits * types.is_measured, may)
         if fewer is not keys:
             keys, further = fewer.distinct()
             moves = further[moves]
@@ -118,19 +119,34 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
         marks[at] = quantile_tops(starts, levels.keys.numbers[at], weights[at], bins)
         is_cut &= levels.keys.count(marks > 0, table.n_features) > 0
         is_tried = is_cut & levels.types.may_be_codes
-    tops = levels.keys.numbers.copy() if edges else levels.keys.numbers
-    for j, cuts in edges.items():
-        run = np.flatnonzero((levels.feature_indices == j) & levels.keys.is_quantity)
-        places = np.searchsorted(cuts, tops[run])
-        marks[run[:-1]], is_cut[j] = np.diff(places) > 0, True
-        tops[run] = np.append(cuts, np.inf)[places]
-        # Between two neighbouring floats lies one value, which is named as such.
-        is_alone = np.isin(np.nextafter(tops[run[1:]], -np.inf), cuts) & (tops[run[1:]] < np.inf)
-        marks[run[:-1][is_alone & (marks[run[:-1]] > 0)]] = BELOW_A_TIE
+    tops = levels.keys.numbers
+    if edges:
+        tops, is_cut[list(edges)] = _mark_edges(levels.keys, edges, marks), True
     if is_tried.any():
         by_bins = _log10_p(_cut(unbinned, marks, tops, is_cut), missing, combine)
         is_cut &= ~is_tried | (by_bins <= _log10_p(unbinned, missing, combine))
     return _cut(unbinned, marks, tops, is_cut, is_tried)
+
+
+def _mark_edges(keys: Values, edges: Mapping[int, list[float]], marks: Array) -> Floats:
+    """Mark the last value before each declared edge; return the upper edge of each value's bin."""
+    features = sorted(edges)
+    # Complex numbers are ordered by their real part first, which here is the column.
+    cuts = np.repeat(features, [len(edges[j]) + 1 for j in features]).astype(np.complex128)
+    cuts.imag = [edge for j in features for edge in (*edges[j], np.inf)]
+    at, tops = (
+        np.flatnonzero(np.isin(keys.features, features) & keys.is_quantity),
+        keys.numbers.copy(),
+    )
+    numbers = keys.features[at].astype(np.complex128)
+    numbers.imag = tops[at]
+    places = np.searchsorted(cuts, numbers)
+    tops[at] = cuts.imag[places]
+    ends_bin = (np.diff(places) > 0) & (np.diff(numbers.real) == 0)
+    # Between two neighbouring floats lies one value, which is named as such.
+    is_alone = (cuts.imag[places - 1] == np.nextafter(tops[at], -np.inf))[1:]
+    marks[at[:-1]] = ends_bin * np.where(is_alone, BELOW_A_TIE, TOP)
+    return tops
 
 
 def _levels(table: LevelTable) -> Levels:

@@ -212,6 +212,7 @@ class Counts:
         features: str | int | Iterable[str | int],
         method: str | None = None,
         *,
+        classes: Hashable | Iterable[Hashable] | None = None,
         merge: bool = False,
         exact: bool = True,
         details: bool = True,
@@ -223,7 +224,7 @@ class Counts:
         ----------
         features : str, int or a list of them
             Terms are found by the rules that made them, so ``"Refunds"`` may be ``refund``.
-        method, merge, exact, details, n_threads
+        method, classes, merge, exact, details, n_threads
             As for `top`.
 
         Returns
@@ -240,7 +241,8 @@ class Counts:
         array([1., 0.])
         """
         asked = self._with_design(Method(method, exact=exact, merge=merge, n_threads=n_threads))
-        analysis = self._analysis(pipeline.for_lists(self._counts, asked), Listing(details=details))
+        listing = Listing(classes=classes, details=details)
+        analysis = self._analysis(pipeline.for_lists(self._counts, asked), listing)
         return TopFeatures(pipeline.lookup(analysis, features), analysis)
 
     def _with_design(self, method: Method) -> Method:

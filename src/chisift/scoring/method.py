@@ -133,6 +133,7 @@ class Method:
             pvalues=self.measure.is_test and self.exact,
             lengths=counts is Counted.TOKENS,
             rows=rows or (of_sums and self.grouped),
+            values=False,
         )
 
     @property
