@@ -13,6 +13,7 @@ from dask.delayed import Delayed
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.dataset import WEIGHT_POWERS
+from chisift.counting.table import CountTable
 from chisift.errors import DataError
 from chisift.inputs.rows import Rows
 from chisift.runtime.resources import steps
@@ -45,11 +46,11 @@ class Part:
 
     def __sizeof__(self) -> int:
         """Dask goes by this when it chooses what to move and what to spill to disk."""
-        tables = list(self.counts.tables) if self.counts else []
+        tables: list[CountTable] = list(self.counts.tables) if self.counts else []
         names = [table.names for table in tables if table.names is not None]
-        auxiliary = [each for table in tables for each in table.auxiliary.values()]
+        tables += [each for table in tables for each in table.auxiliary.values()]
         of_names = sum(each.data.nbytes + each.offsets.nbytes for each in names)
-        return sum(table.cells.nbytes for table in [*tables, *auxiliary]) + of_names
+        return sum(table.cells.nbytes for table in tables) + of_names
 
 
 def _received(fields: bytes) -> Part:
