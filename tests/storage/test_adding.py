@@ -14,7 +14,10 @@ LEVELS = st.tuples(st.sampled_from(["sun", "rain", "", None]), st.sampled_from([
 WORDS = st.lists(st.sampled_from(["goal", "Goal", "vote", "é", "足球", "unconstitutional"]))
 ONE_LABEL, LABEL_SETS = st.sampled_from("abc"), st.frozensets(st.sampled_from("abc"))
 KINDS = {
-    "dense": (NUMBERS, lambda rows, *y, **w: chisift.count(np.array(rows, float), *y, **w)),
+    "dense": (
+        NUMBERS,
+        lambda rows, *y, **w: chisift.count(np.array(rows, float), *y, categorical=False, **w),
+    ),
     "sparse": (NUMBERS, lambda rows, *y, **w: chisift.count(sparse.csr_array(rows), *y, **w)),
     "categories": (
         LEVELS,
