@@ -10,7 +10,12 @@ include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/*.rst", "exa
 myst_heading_anchors = 3
 default_role = "py:obj"
 autodoc_typehints = "none"
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator"}
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "BaseEstimator",
+    # These are scikit-learn's own, and link into its manual.
+    "exclude-members": "get_metadata_routing, set_output, set_fit_request, set_partial_fit_request",
+}
 napoleon_google_docstring = False
 napoleon_use_ivar = True
 html_theme = "furo"

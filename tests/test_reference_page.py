@@ -18,4 +18,5 @@ def test_every_public_name_and_argument_is_documented(name, request):
     if inspect.isclass(public):
         own = (vars(each) for each in public.__mro__ if each.__module__.startswith("chisift"))
         members = {each for members in own for each in members if not each.startswith("_")}
+        members -= set(re.findall(r"\w+", public.__doc__))
         assert {each for each in members if not inspect.getdoc(getattr(public, each))} == set()

@@ -175,14 +175,15 @@ def score(
     dayfirst : bool, optional
         Whether ``5/6/2023`` is in June, where the table does not show it.
     merge : bool, default=False
-        Join the levels of a column that do not differ [4]_. P-values are those before joining.
+        Join the levels of a column that do not differ [Kass1980]_. P-values are those from
+        before.
     label_bins : int, optional
         Cut a numeric ``y`` into this many classes, at its quantiles.
     k : int, default=1000
         How many features ``"cover"`` or ``"forward"`` chooses; the rest follow by their scores.
     details : bool, default=False
         Add to the table what each feature marks, its effect there, and its p-value adjusted for
-        the false-discovery rate [3]_.
+        the false-discovery rate [Benjamini1995]_.
     related : float, default=10
         The mean number of relatives of a document, for ``term_strength``.
     random_state : int, default=0
@@ -201,16 +202,16 @@ def score(
     Notes
     -----
     Counts of rows get Fisher's exact test, sums a permutation distribution that is matched by its
-    moments, strata Mantel and Haenszel's test [1]_, and sampling weights Rao and Scott's
-    correction [2]_. The p-values of sums need a second pass over ``X``, which is made when they
-    are first read. If ``X`` was changed in between, that is an error.
+    moments, strata the test of [Mantel1959]_, and sampling weights the correction of [Rao1981]_.
+    The p-values of sums need a second pass over ``X``, which is made when they are first read. If
+    ``X`` was changed in between, that is an error.
 
     References
     ----------
-    .. [1] Mantel and Haenszel (1959), Journal of the National Cancer Institute 22, 719-748.
-    .. [2] Rao and Scott (1981), Journal of the American Statistical Association 76, 221-230.
-    .. [3] Benjamini and Hochberg (1995), Journal of the Royal Statistical Society B 57, 289-300.
-    .. [4] Kass (1980), Applied Statistics 29, 119-127.
+    .. [Mantel1959] Mantel and Haenszel, Journal of the National Cancer Institute 22, 719-748.
+    .. [Rao1981] Rao and Scott, Journal of the American Statistical Association 76, 221-230.
+    .. [Benjamini1995] Benjamini and Hochberg, J. of the Royal Statistical Society B 57, 289-300.
+    .. [Kass1980] Kass, Applied Statistics 29, 119-127.
 
     Examples
     --------

@@ -202,7 +202,7 @@ def test_gpu_arrays_are_refused(name, function):
         ({"method": "cramers_v", "combine": "cover"}, "Choose from: joint, max, avg"),
         ({"method": "doc_freq", "combine": "max"}, "no classes to combine"),
         ({"combine": "joint", "y": np.eye(4)}, "several labels a row.*Choose from: max"),
-        ({"method": "chi2", "yates": True}, "It corrects chi2_docs, chi2_tokens"),
+        ({"method": "chi2", "yates": True}, "from: chi2_docs, chi2_tokens"),
         ({"method": "chi2_docs", "combine": "joint", "yates": True, "y": range(4)}, "from: max"),
         ({"method": "term_strength", "sample_weight": 2}, "no meaning for term_strength"),
         ({"method": "cramers_v", "min_df": 2}, "no meaning for 'cramers_v'"),

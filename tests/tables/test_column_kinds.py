@@ -119,4 +119,4 @@ def test_two_features_of_one_name_are_both_looked_up():
 
 def test_a_note_tells_of_numbers_that_may_have_been_codes():
     found = scores(np.where(Y, "1.1", "1.10"))
-    assert (found.score, "'1.1' with '1.10'" in found.notes[0]) == ([0], True)
+    assert (found.score, "'1.10' with '1.1'" in found.notes[0]) == ([0], True)

@@ -87,8 +87,8 @@ def _numbers(
     known = [level for level in levels if level is not None]
     if column.quantity == Kind.TEXT and set(known) <= {"false", "true"}:
         known = ["false", "true"]
-    elif not any_order and (values.is_a(Kind.NUMBER) | values.is_a(Kind.MISSING)).all():
-        return column.numbers  # a categorical of counts
+    elif not any_order and _are_numbers(values.cells.kinds):  # a categorical of counts
+        return np.where(values.is_text, values.cells.numbers, np.nan)[column.codes]
     elif not any_order:
         raise not_numbers(name, "text" if values.is_text.any() else "dates or times")
     elif column.quantity != Kind.TEXT:
@@ -102,6 +102,10 @@ def _numbers(
         for level in levels
     ]
     return np.array(places, np.float64)[column.codes]
+
+
+def _are_numbers(kinds: Array) -> bool:
+    return bool(((kinds < Kind.BOOLEAN) | (kinds == Kind.MISSING)).all())
 
 
 def unordered(column: str | int) -> DataError:

@@ -14,8 +14,6 @@ from chisift.errors import DataError, Message
 if TYPE_CHECKING:
     import pyarrow as pa
 
-#: The metadata of an Arrow field whose file declares it numeric.
-MEASURED = {b"chisift": b"numeric"}
 #: What Arrow raises for values of mixed types, or of a type that it lacks.
 UNCONVERTIBLE = (ValueError, TypeError, NotImplementedError, OverflowError)
 
