@@ -13,7 +13,7 @@ from chisift import score
 from chisift.scoring.registry import MEASURES
 
 ALPHA, SHUFFLES, MOST_KEEPING = 0.05, 100, 10
-METHODS = [name for name, measure in MEASURES.items() if measure.is_test]
+METHODS = sorted(name for name, each in MEASURES.items() if each.is_test)
 _OF_TABLES = ("chi2_categorical", "chi2_trend")
 _WITH_STRATA = tuple(name for name in METHODS if MEASURES[name].takes_given)
 _WITH_GROUPS = tuple(name for name in METHODS if MEASURES[name].takes_groups)

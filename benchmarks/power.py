@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow.parquet as pq
+from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
 from benchmarks import data
@@ -22,7 +23,7 @@ def rows():
 
 
 def _row(title, texts, labels, method, at_least, groups=None):
-    X = chisift.TextSelector("doc_freq", "all").fit_transform(texts)
+    X = CountVectorizer().fit_transform(texts)
     y, random = np.unique(labels, return_inverse=True)[1], np.random.default_rng(0)
 
     def n_kept(X, y, groups=groups, exact=True):

@@ -42,9 +42,9 @@ def test_sets_after_what_was_taken_for_an_indicator_matrix_are_refused():
 
 def test_an_index_in_another_order():
     X, y = pd.DataFrame({"a": [3, 2, 0, 0]}), pd.Series([0, 0, 1, 1])
-    with pytest.warns(UserWarning, match=r"y\.loc\[X\.index\]"):
+    with pytest.raises(ValueError, match=r"y\.loc\[X\.index\]"):
         chisift.chi2(X, y[::-1])
-    with pytest.warns(UserWarning, match="sample_weight have the same index"):
+    with pytest.raises(ValueError, match="sample_weight have the same index"):
         chisift.count_text(X.a.astype(str) + "x", y, sample_weight=y[::-1] + 1)
     with warnings.catch_warnings(action="error"):
         chisift.chi2(X, y.set_axis([7, 8, 9, 10]))

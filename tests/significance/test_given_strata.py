@@ -124,17 +124,22 @@ def test_top_by_trend_lists_what_is_higher_in_each_class():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
-def test_many_strata_cost_what_the_data_costs(method):
+@pytest.mark.parametrize(
+    ("method", "is_sparse"), [("chi2_docs", True), *((method, False) for method in METHODS)]
+)
+def test_many_strata_cost_what_the_data_costs(method, is_sparse):
     random, n_rows = np.random.default_rng(0), 100_000
-    X = sparse.random_array((n_rows, 2000), density=0.01, format="csr", random_state=random).ceil()
+    if is_sparse:
+        X = sparse.random_array((n_rows, 2000), density=0.01, format="csr", random_state=random)
+    else:
+        X = (random.random((n_rows, 50)) < 0.3) * 1.0
     y, strata = random.integers(0, 2, n_rows), np.arange(n_rows) % 2000
     chisift.score(X[:9000], y[:9000], method, given=strata[:9000]).select(alpha=0.05)
     tracemalloc.start()
     chisift.score(X, y, method, given=strata).select(alpha=0.05)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak <= 3 * (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes)
+    assert peak <= 3 * (X.data.nbytes + X.indices.nbytes if is_sparse else X.nbytes)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -156,7 +156,7 @@ def test_changing_the_matrix_before_reading_p_is_an_error():
     X, y = bursts()
     scores = chisift.score(X, y, "chi2")
     X *= 2
-    with pytest.raises(ValueError, match="X has changed"):
+    with pytest.raises(ValueError, match="X was changed"):
         scores.select(alpha=0.05)
 
 

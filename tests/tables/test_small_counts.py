@@ -69,7 +69,7 @@ def test_rare_genotypes_are_found_as_by_fishers_test():
 
 
 def test_a_column_tried_both_ways_pays_for_both():
-    X, y = pd.DataFrame({"dose": np.arange(40)}), np.arange(40) >= 20
+    X, y = pd.DataFrame({"dose": np.arange(40) // 2 * 5}), np.arange(40) >= 20
     np.testing.assert_allclose(valid(X, y, bins=2), 2 * stats.fisher_exact(20 * np.eye(2)).pvalue)
 
 

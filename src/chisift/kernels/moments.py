@@ -122,15 +122,15 @@ def sparse_powers(
             places[n_others] = k
             n_others += not is_one
         for i in range(n_others):
-            k = np.uint64(places[i])
-            pending[indices[k]] += value_at(data, k)
+            at = np.uint64(places[i])
+            pending[indices[at]] += value_at(data, at)
             if by_row:
-                prefetch(sums[indices[k]], 0)
-                prefetch(sums[indices[k]], FIELDS - 1)
+                prefetch(sums[indices[at]], 0)
+                prefetch(sums[indices[at]], FIELDS - 1)
         for i in range(n_others):
-            k = np.uint64(places[i])
-            minor = np.int64(indices[k])
-            x, pending[indices[k]] = pending[indices[k]], 0.0
+            at = np.uint64(places[i])
+            minor = np.int64(indices[at])
+            x, pending[indices[at]] = pending[indices[at]], 0.0
             row, column = (major, minor) if by_row else (minor, major)
             weight = float(weight_of(weights, row))
             if x != x:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.measures.contingency import Contingency
+from chisift.measures.contingency import Contingency, ratio
 from chisift.significance import bias
 
 Formula: TypeAlias = Callable[[Contingency], Floats]
@@ -37,12 +37,14 @@ def bergsma(table: Contingency, margins: Margins) -> Floats:
 
 
 def cramers_v(_: Formula, table: Contingency, margins: Margins) -> tuple[Floats, Floats]:
-    """Order by Bergsma's V, but put last the columns whose χ² is no more than chance gives.
+    """Order by Bergsma's V, but put last the columns whose χ² or G² is no more than chance gives.
 
     V removes only the mean of chance, so with many rare levels it would still put noise first.
     """
-    corrected, allowance = bergsma(table, margins), bias.chance_pearson(*margins.in_rows).allowance
-    return corrected, corrected - (table.pearson * margins.scale <= allowance)
+    corrected, bits = bergsma(table, margins), ratio(table.g2, 2 * np.log(2) * table.n)
+    is_chance = table.pearson * margins.scale <= bias.chance_pearson(*margins.in_rows).allowance
+    is_chance |= bits <= bias.chance_information(*margins.in_rows).allowance
+    return corrected, corrected - is_chance
 
 
 def information(formula: Formula, table: Contingency, margins: Margins) -> tuple[Floats, Floats]:

@@ -86,7 +86,8 @@ def _typical(values: Array) -> Floats:
     """Return each column's median among a few rows."""
     some = np.sort(values[:: -(-len(values) // 15)].astype(np.float64), axis=0)  # NaN comes last
     middle = np.minimum(np.isfinite(some).sum(axis=0, keepdims=True) // 2, len(some) - 1)
-    return np.nan_to_num(np.take_along_axis(some, middle, 0)[0], posinf=0, neginf=0)
+    typical: Floats = np.take_along_axis(some, middle, 0)[0]
+    return np.nan_to_num(typical, posinf=0, neginf=0)
 
 
 def _of_dense(
@@ -117,7 +118,7 @@ def _of_sparse(values: Compressed, labels: EncodedLabels) -> PowerSums:
     matrix.sum_duplicates()
     starts, rows = labels.grouped
     weights = np.ones(len(rows)) if labels.weights is None else labels.weights[rows]
-    adding = sparse.csr_array(
+    adding: Sparse = sparse.csr_array(
         (weights, rows.astype(np.int64), starts), (labels.n_subsets, labels.n_rows)
     )
     return _summed(adding, matrix, np.zeros(matrix.shape[1]))
@@ -133,17 +134,17 @@ def powers_of_levels(counts: CountTable, table: CountTable) -> PowerSums:
     levels, weights = table.levels, table.doc_freq()
     features, scores = levels.feature_indices, levels.scores
     n_levels = levels.keys.count(~levels.is_missing, table.n_features)
-    for j in np.flatnonzero(~levels.is_ordered & (n_levels > 2)):  # two have but one trend
-        raise unordered(names_at(table.names, j[None]).tolist()[0])
-    for j in features[np.isinf(scores)]:
-        name = names_at(table.names, j[None]).tolist()[0]
+    if len(wrong := np.flatnonzero(~levels.is_ordered & (n_levels > 2))):  # two have but one trend
+        raise unordered(names_at(table.names, wrong[:1]).tolist()[0])
+    if len(infinite := features[np.isinf(scores)]):
+        name = names_at(table.names, infinite[:1]).tolist()[0]
         raise DataError("holds infinity", "Replace it with a finite number.", None, name)
     known = np.where(np.isnan(scores), 0.0, weights)
     origins = divide(
         np.bincount(features, known * np.nan_to_num(scores)), np.bincount(features, known)
     )
     entries = scores - origins[features], features.astype(np.int64), np.arange(len(scores) + 1)
-    matrix = sparse.csr_array(entries, (len(scores), table.n_features))
+    matrix: Sparse = sparse.csr_array(entries, (len(scores), table.n_features))
     return _summed(doc_freq_of(counts.cells).to_scipy(len(scores)), matrix, origins)
 
 

@@ -57,12 +57,6 @@ def log10_of_sums(task: Task, table: CountTable) -> Floats:
         return log10_of_rows(task)
     assert table.dispersion is not None
     crosstab, found = Crosstab.of(table, task.measure.counts), table.dispersion()
-    whole = crosstab if table is task.table else task.crosstab
-    if not np.allclose(found.moments.mean * found.moments.n, whole.totals, 1e-4):
-        raise ValueError(
-            "X has changed since it was scored, and its p-values are worked out when they are "
-            "first read. Read them before changing X, or score a copy of it."
-        )
     sums, sizes = Sums(crosstab.starts, crosstab.features, crosstab.values), table.class_sizes
     multilabel, n_threads = table.multilabel, task.method.n_threads
     if task.measure.counts is Counted.SUMS:
@@ -100,7 +94,8 @@ def log10_of_scored_levels(task: Task, c: int, rival: int | None) -> Floats:
     table, levels = task.table.in_full().one_against(c, rival), task.table.levels
     assert levels is not None
     known = levels.feature_indices, levels.scores, table.n_features, task.method.n_threads
-    return log10_of_counted_values(*_by_powers_of_weights(table), *known)
+    powers, weights = _by_powers_of_weights(table)
+    return log10_of_counted_values(powers, weights, *known)
 
 
 def _by_powers_of_weights(table: CountTable) -> tuple[list[Sums], ClassWeights]:

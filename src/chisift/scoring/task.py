@@ -21,7 +21,7 @@ from chisift.significance.permutation import count_tests
 CHOSEN = 1000
 #: The fewest levels or bins of a column that may name the rows' sources.
 _MANY_LEVELS = 10
-_LAST = "Columns whose χ² is no more than chance gives to their levels come last."
+_LAST = "Columns that do no better than chance would with their levels come last."
 _TEXTBOOK = Message("{exact:False} gives the textbook values, which are too small.")
 
 

@@ -45,7 +45,7 @@ class BetweenGroups:
     def __init__(
         self, table: Sums, n_columns: int, classes: Array, sizes: Floats, tested: Sequence[int]
     ) -> None:
-        self._table, self._sizes = Sums(*map(own, table)), sizes
+        self._table, self._sizes = table.owned(), sizes
         self._moments = _moments_of_means(self._table, n_columns, sizes)
         n, noise, mean = len(sizes), 1 / sizes, self._moments.mean
         members = np.array([np.count_nonzero(classes == c) for c in tested], np.float64)
@@ -80,7 +80,7 @@ class BetweenGroups:
                 places = np.flatnonzero(chosen[doubtful] == i)
                 at, known = doubtful[places], (n, self._members[i] / n, self._inflation[i])
                 logs[at] = sharpened(logs[at], self._excess[at], means[:, places], *known)
-        return np.maximum(logs, self._least[chosen])
+        return np.maximum(logs, self._least[chosen], out=logs)
 
 
 def _moments_of_means(table: Sums, n_columns: int, sizes: Floats) -> Moments:

@@ -49,6 +49,10 @@ class Sums(NamedTuple):
         columns = table.indices.view(np.uint32) if is_narrow else table.indices.astype(np.uint32)
         return cls(table.indptr.astype(np.int64), columns, table.data)
 
+    def owned(self) -> "Sums":
+        """Return the table as kernels expect it."""
+        return Sums(own(self.starts), own(self.columns), own(self.values))
+
     def take_rows(self, rows: Array) -> "Sums":
         """Return some rows, which are in rising order."""
         if len(rows) == len(self.starts) - 1:
@@ -62,7 +66,9 @@ class Sums(NamedTuple):
 
         cells = slice(self.starts[0], self.starts[-1])
         columns, starts = self.columns[cells], self.starts - cells.start
-        index = np.int32 if max(n_columns, len(columns)) < 2**31 else np.int64
+        index: type[np.signedinteger] = (
+            np.int32 if max(n_columns, len(columns)) < 2**31 else np.int64
+        )
         parts = self.values[cells], columns.astype(index), starts.astype(index)
         return csr_array(parts, shape=(len(starts) - 1, n_columns))
 
@@ -168,7 +174,7 @@ def _choose(
     """
     best, streaks = np.zeros((len(moments.n), 8)), np.zeros(len(moments.n), np.uint32)
     tried = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][-n_tests:]
-    cells = own(sums.starts), own(sums.columns), own(sums.values)
+    cells = sums.owned()
     best_classes(*cells, missing, own(sizes), tried, own(moments.fields), streaks, best)
     return best.T[[0, 2, 3, 4]]
 
@@ -211,7 +217,7 @@ def unequal_variances(own_mean: Floats, rest_mean: Floats, share: Floats) -> Flo
 def column_sums(table: "csr_array[np.float64]", weights: Array) -> Floats:
     """Return the weighted sum of a table's rows."""
     sums, factors = np.zeros(table.shape[1]), np.asarray(weights, np.float64)
-    add_weighted_rows(*map(own, Sums.of(table)), own(factors), sums)
+    add_weighted_rows(*Sums.of(table).owned(), own(factors), sums)
     return sums
 
 
