@@ -107,6 +107,21 @@ def test_strata_and_trends_add_save_and_stream(method, has_strata, tmp_path):
         np.testing.assert_allclose(found.pvalue, expected.pvalue, 1e-3)
 
 
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array, pd.DataFrame])
+@pytest.mark.parametrize("option", ["given", "groups"])
+def test_a_missing_value_is_the_mean_of_its_stratum_or_group(container, option):
+    random, sites = np.random.default_rng(0), np.arange(400) % 20
+    y = sites % 2 if option == "groups" else random.integers(0, 2, 400)
+    X = random.normal(size=(400, 4)) + 10 * sites[:, None]
+    X[(y == 1) & (sites < 10) & (random.random(400) < 0.6), :2], X[sites == 3, 2] = np.nan, np.nan
+    frame = pd.DataFrame(X)
+    filled = frame.fillna(frame.groupby(sites).transform("mean")).fillna(frame.mean())
+    found, expected = (
+        chisift.score(each, y, "chi2_trend", **{option: sites}) for each in (container(X), filled)
+    )
+    np.testing.assert_allclose(found.score, expected.score, 1e-6)
+
+
 def test_top_by_trend_lists_what_is_higher_in_each_class():
     random, y = np.random.default_rng(0), np.arange(300) % 3
     X = random.normal(size=(300, 6)) + np.eye(3, 6)[y] - 5

@@ -73,6 +73,12 @@ class Units(NamedTuple):
         return cls(np.array([number_of[name] for name in own]), numbered(strata), numbered(groups))
 
     @property
+    def pools(self) -> Array:
+        """A number for each pair of a stratum and a group."""
+        parts = [each for each in (self.strata, self.groups) if each is not None]
+        return np.unique(np.column_stack(parts), axis=0, return_inverse=True)[1].ravel()
+
+    @property
     def has_mixed_groups(self) -> bool:
         """Whether a group may have rows on both sides of a class's test."""
         return self.groups is None or len(np.unique(self.groups)) < len(self.groups)

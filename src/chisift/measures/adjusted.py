@@ -26,7 +26,7 @@ from chisift.significance.chi_squared import log10_pvalues
 from chisift.significance.groups import BetweenGroups
 from chisift.significance.moments import Moments
 from chisift.significance.permutation import Sums, divide, log10_tails, nulls_of
-from chisift.significance.strata import Design
+from chisift.significance.strata import TOTAL, Design
 
 _Z95 = 1.959963984540054
 #: The decimal places of log₁₀ p that are not rounding error.
@@ -246,7 +246,12 @@ class _UnitTables:
             return cls(task, units, counts.sizes, [sums], np.array([zeros, zeros + np.inf]), zeros)
         if of_sums or task.method.is_trend:
             powers = _powers(task, counts)
-            return cls(task, units, counts.sizes, powers.tables[1:], powers.bounds, powers.origins)
+            is_counted = (units.classes == TOTAL) | (not table.multilabel)
+            # With several labels a row, the table has a last row for the whole.
+            pools, is_counted = np.append(units.pools, 0), np.append(is_counted, False)
+            n = len(counts.sizes)
+            tables = powers.with_gaps_filled(pools[:n], counts.sizes, is_counted[:n])
+            return cls(task, units, counts.sizes, tables, powers.bounds, powers.origins)
         if levels is not None and task.missing != "level":
             is_ranked = ~np.isin(levels.feature_indices, list(table.excluded))
             if (levels.is_missing & is_ranked).any():

@@ -42,8 +42,8 @@ def cramers_v(_: Formula, table: Contingency, margins: Margins) -> tuple[Floats,
     V removes only the mean of chance, so with many rare levels it would still put noise first.
     """
     corrected, bits = bergsma(table, margins), ratio(table.g2, 2 * np.log(2) * table.n)
-    is_chance = table.pearson * margins.scale <= bias.chance_pearson(*margins.in_rows).allowance
-    is_chance |= bits <= bias.chance_information(*margins.in_rows).allowance
+    is_chance = table.pearson * margins.scale <= bias.chance_pearson(*margins.in_rows).limit
+    is_chance |= bits <= bias.chance_information(*margins.in_rows).limit
     return corrected, corrected - is_chance
 
 

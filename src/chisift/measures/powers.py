@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, read_only
+from chisift.arrays import Array, Flags, Floats, read_only
 from chisift.counting.table import CountTable, names_at
 from chisift.errors import DataError
 from chisift.inputs.classes import EncodedLabels
@@ -42,6 +42,31 @@ class PowerSums:
         starts, columns, values = self.tables[power]
         cells = slice(starts[rows.start], starts[rows.stop])
         return np.bincount(columns[cells], values[cells], len(self.origins)).astype(np.float64)
+
+    def with_gaps_filled(self, pools: Array, sizes: Floats, is_counted: Flags) -> list[Sums]:
+        """Return the sums of x to x⁴, where a missing value is the mean of its pool of rows.
+
+        It then adds nothing to any comparison within the pool. A pool that has no known value takes
+        the mean of all. ``is_counted`` marks the rows that add up to the whole.
+        """
+        from scipy.sparse import csr_array
+
+        if not self.tables[0].values.any():
+            return self.tables[1:]
+        gaps, *powers = (each.to_scipy(len(self.origins)) for each in self.tables)
+        cells, weights = gaps.tocoo(), is_counted.astype(np.float64)
+        cells.eliminate_zeros()
+        adding = csr_array((weights, (pools, np.arange(len(pools)))))
+        at = pools[cells.row], cells.col
+        totals = (adding @ sizes)[at[0]]
+        known = totals - (adding @ gaps).sorted_indices()[at]
+        overall = divide(weights @ powers[0], weights @ sizes - weights @ gaps)[cells.col]
+        own = divide((adding @ powers[0]).sorted_indices()[at], known)
+        means = np.where(known > 1e-12 * totals, own, overall)
+        return [
+            Sums.of(table + csr_array((cells.data * means**k, cells.coords), gaps.shape))
+            for k, table in enumerate(powers, 1)
+        ]
 
     def moments(self, runs: Sequence[slice], weight: float) -> Moments:
         """Return the moments of x over some runs of rows, which have this weight in all."""

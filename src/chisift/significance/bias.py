@@ -51,6 +51,11 @@ class Chance(NamedTuple):
         """
         return self.mean + 3 * self.deviation
 
+    @property
+    def limit(self) -> Floats:
+        """What a measure must pass if nothing is subtracted: more, since it then keeps its luck."""
+        return self.mean + 4 * self.deviation
+
 
 def chance_information(totals: Floats, features: Array, sizes: Floats) -> Chance:
     """Return what chance gives to the information gain, in bits.

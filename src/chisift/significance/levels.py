@@ -14,8 +14,9 @@ from chisift.significance.permutation import column_sums, divide
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-#: The least variance, in squared steps, at which a level is tested together with the others.
-_COMMON = 10
+#: The least variance, in squared steps, at which a level is tested together with the others. It is
+#: what an expected count of 5 gives in a small class; even classes have half of it, and no skew.
+_COMMON = 5
 #: Stopping conjugate gradients early can only understate a statistic.
 _MOST_ITERATIONS = 300
 
@@ -102,7 +103,7 @@ def is_common(nulls: Floats) -> Flags:
     """Return which levels have sums that are near enough to normal to be tested together."""
     variance = nulls[:, 0]
     skew, kurtosis, gap = (divide(nulls[:, field], variance) for field in (1, 2, 5))
-    return variance > _COMMON * np.maximum(np.maximum(skew**2, gap**2), kurtosis)
+    return variance > _COMMON * np.maximum(np.maximum(skew**2, gap**2 / 2), kurtosis)
 
 
 def together(

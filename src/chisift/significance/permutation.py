@@ -66,9 +66,8 @@ class Sums(NamedTuple):
 
         cells = slice(self.starts[0], self.starts[-1])
         columns, starts = self.columns[cells], self.starts - cells.start
-        index: type[np.signedinteger] = (
-            np.int32 if max(n_columns, len(columns)) < 2**31 else np.int64
-        )
+        is_narrow = max(n_columns, len(columns)) < 2**31
+        index: type[np.signedinteger] = np.int32 if is_narrow else np.int64
         parts = self.values[cells], columns.astype(index), starts.astype(index)
         return csr_array(parts, shape=(len(starts) - 1, n_columns))
 
