@@ -72,9 +72,8 @@ def test_equal_sampling_weights_give_about_the_unweighted_p(method):
     x = np.maximum(random.normal(size=(300, 2)) + np.outer(y, [1, 0]), 0)
     x = x + random.random((300, 2)) * (method == "chi2_categorical")
     weighted = chisift.score(x, y, method, sample_weight=np.full(300, 1 / 300))
-    assert weighted.log10_pvalue[0] == pytest.approx(
-        chisift.score(x, y, method).log10_pvalue[0], 0.2
-    )
+    expected = chisift.score(x, y, method).log10_pvalue[0]
+    assert weighted.log10_pvalue[0] == pytest.approx(expected, 0.2)
 
 
 def test_counts_of_sums_under_sampling_weights_say_why_they_have_no_p():

@@ -139,7 +139,7 @@ class Contrast:
         lines |= self._counted(columns)
         if details:
             direction = np.where(absent, "absent", "present").astype(object)
-            direction[lines["in_class"] + lines["outside"] == 0] = None
+            direction[np.add(lines["in_class"], lines["outside"]) == 0] = None
             tested = self._tested() & self._shared.measure.is_test
             log10_q = log10_adjusted(self._log10_p(np.arange(len(tested))), tested)
             lines |= {"direction": direction} | self.effects(columns)
@@ -173,7 +173,8 @@ class Contrast:
             return logs
         # A column that was read in the better of two ways pays for both in each of its levels.
         n_readings = 1 + levels.was_tried_twice[levels.feature_indices[columns]]
-        return np.minimum(logs + np.log10(n_readings), 0.0)
+        paid: Floats = np.minimum(logs + np.log10(n_readings), 0.0)
+        return paid
 
     def _exact(self, columns: Array) -> Floats:
         if (

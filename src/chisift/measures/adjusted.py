@@ -70,6 +70,7 @@ def best_class(task: Task) -> Ranking:
         -task.n_tests :
     ].tolist()
     by_units = _UnitTables.of(task) if classes and _is_from_units(task) else None
+    least_logs: Callable[[], Floats]
     if by_units and by_units.has_only_pure_groups:
         between = by_units.between_groups(classes)
         score, df, least = between.statistic, between.varies.astype(np.int64), between.least_log10_p
@@ -279,8 +280,9 @@ class _UnitTables:
     def tests(self, classes: Sequence[int], rival: int | None = None) -> Iterator[AdjustedTest]:
         table, method, rows = self.task.table, self.task.method, self._with_rows
         whole, n_settled = self._design(rows) if rival is None else None, 0
+        own = self.units.classes[rows]
         for c in classes:
-            design = whole or self._design(rows[np.isin(self.units.classes[rows], (c, rival))])
+            design = whole or self._design(rows[(own == c) | (own == rival)])
             test = _of_design(design, c, self.origins, method.grouped and not method.is_trend)
             n_settled += test.least_log10_p == 0
             is_settled = n_settled == len(classes) and table.weight > table.sizes[c] > 0

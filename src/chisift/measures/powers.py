@@ -15,7 +15,7 @@ from chisift.kernels.powers import add_powers
 from chisift.measures.pvalues import doc_freq_of
 from chisift.runtime.resources import run, shares, steps, thread_count
 from chisift.significance.moments import Moments
-from chisift.significance.permutation import Sums, divide
+from chisift.significance.permutation import Sums, column_sums, divide
 
 if TYPE_CHECKING:
     from chisift.significance.strata import Sparse
@@ -58,14 +58,16 @@ class PowerSums:
         cells.eliminate_zeros()
         adding = csr_array((weights, (pools, np.arange(len(pools)))))
         at = pools[cells.row], cells.col
-        totals = (adding @ sizes)[at[0]]
+        totals = np.bincount(pools, weights * sizes)[at[0]]
         known = totals - (adding @ gaps).sorted_indices()[at]
-        overall = divide(weights @ powers[0], weights @ sizes - weights @ gaps)[cells.col]
+        n_known = weights @ sizes - column_sums(gaps, weights)
+        overall = divide(column_sums(powers[0], weights), n_known)[cells.col]
         own = divide((adding @ powers[0]).sorted_indices()[at], known)
         means = np.where(known > 1e-12 * totals, own, overall)
+        filled: list[Floats] = [cells.data * means**k for k in range(1, 5)]
         return [
-            Sums.of(table + csr_array((cells.data * means**k, cells.coords), gaps.shape))
-            for k, table in enumerate(powers, 1)
+            Sums.of(table + csr_array((filled[k], (cells.row, cells.col)), gaps.shape))
+            for k, table in enumerate(powers)
         ]
 
     def moments(self, runs: Sequence[slice], weight: float) -> Moments:

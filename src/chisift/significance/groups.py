@@ -80,7 +80,8 @@ class BetweenGroups:
                 places = np.flatnonzero(chosen[doubtful] == i)
                 at, known = doubtful[places], (n, self._members[i] / n, self._inflation[i])
                 logs[at] = sharpened(logs[at], self._excess[at], means[:, places], *known)
-        return np.maximum(logs, self._least[chosen], out=logs)
+        np.maximum(logs, self._least[chosen], out=logs)
+        return logs
 
 
 def _moments_of_means(table: Sums, n_columns: int, sizes: Floats) -> Moments:
