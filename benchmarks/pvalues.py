@@ -25,7 +25,7 @@ def rows():
         yield within("the same with `groups`", times[2], "no `groups`", times[1], 2)
 
     y, strata = data.labels(100_000, 2), np.arange(100_000) % 2000
-    for X in (data.zipf(100_000, 20_000, 5_000_000), data.dense(100_000, 200, np.float64)):
+    for X in (data.zipf(100_000, 2000, 2_000_000), data.dense(100_000, 100, np.float64)):
         size = X.nbytes if isinstance(X, np.ndarray) else X.data.nbytes + X.indices.nbytes
         for method in ("chi2_docs", "chi2_trend", "chi2_categorical"):
             fit = partial(chisift.Selector(method, alpha=0.05).fit, X, y, given=strata)
