@@ -14,7 +14,7 @@ from sklearn.svm import LinearSVC
 
 import chisift
 from benchmarks import data
-from benchmarks.tables import faster, judged
+from benchmarks.tables import faster, headline, judged
 from benchmarks.timing import race
 
 #: The macro-F1 to reach with each number of features.
@@ -32,7 +32,8 @@ def rows():
             work, f"{ours:.3f}", f"{_PEER}: {theirs:.3f}", gain, f"{target:.3f}", ours >= target
         )
         times, _ = race(*(partial(each.fit, X, y) for each in selectors))
-        yield faster("the same, time to fit", times[0], _PEER, times[1], 3)
+        work = f"`TableSelector(k={k}).fit`, airline tweets beside their columns"
+        yield headline(work, faster(work, times[0], _PEER, times[1], 3))
 
 
 def tweets(folder):

@@ -37,8 +37,8 @@ def rows():
         way: f"{each.mean():.3f}" for way, each in zip(_WAYS, by_way, strict=True)
     }
     gain, least = (ours - cover).mean(), (ours - theirs).min()
-    verdicts = _verdict("mean", gain, _ABOVE_COVER), _verdict("least", least, _BELOW_SCIKIT_LEARN)
-    yield {"": "Gain of `forward`"} | dict(zip(_WAYS, ("", *verdicts, "", ""), strict=True))
+    print(_verdict("Mean gain of forward over cover", gain, _ABOVE_COVER))
+    print(_verdict("Least gain of forward over scikit-learn", least, _BELOW_SCIKIT_LEARN))
 
 
 def _verdict(what, gain, target):

@@ -53,7 +53,7 @@ def headline(title, row):
 
 def publish(page, name, rows):
     """Print each row as it comes, then put them all between the page's markers for ``name``."""
-    rows = list(_printed(rows))
+    rows = [{name: row[name] for name in row if name != "Target"} for row in _printed(rows)]
     lines = [_line(rows[0]), _line(["---"] * len(rows[0])), *(_line(row.values()) for row in rows)]
     _put(
         page,

@@ -21,6 +21,8 @@ FOR_CHOOSING_TERMS, TERMS_KEPT = ("info_gain", "cover"), 1000
 _SAMPLE = 256
 #: From this width on, a matrix that is mostly zeros holds counts, whatever a few columns look like.
 _WIDE = 50
+#: The share of zeros that a measurement may have, where 0 stands for a missing value.
+_SELDOM = 0.05
 
 
 def resolve(
@@ -85,7 +87,7 @@ def _are_counts(X: Any) -> bool:
         return True
     if not is_mostly_zero and (sample != np.floor(sample)).any():
         return False
-    # A count that is never 0, yet varies far more than a Poisson count would, has a unit.
-    never_zero = sample[:, sample.min(axis=0) > 0]
-    has_unit = (never_zero.var(axis=0) > 3 * never_zero.mean(axis=0)) | (never_zero % 1).any(axis=0)
+    # A count that is seldom 0, yet varies far more than a Poisson count would, has a unit.
+    full = sample[:, (sample == 0).mean(axis=0) <= _SELDOM]
+    has_unit = (full.var(axis=0) > 3 * full.mean(axis=0)) | (full % 1).any(axis=0)
     return len(sample) < 20 or not has_unit.any()

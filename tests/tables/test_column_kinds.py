@@ -99,7 +99,7 @@ def test_what_only_looks_like_an_identifier_is_ranked(name, column):
 
 def test_with_no_method_the_largest_unit_does_not_win():
     X = np.column_stack([RNG.integers(20_000, 90_000, 60), Y + RNG.random(60) / 2])
-    for table in (X, pd.DataFrame(X)):
+    for table in (X, pd.DataFrame(X), X.round() * (SIZE > 0)[:, None]):
         assert chisift.Selector(k=1).fit(table, Y).get_support().tolist() == [False, True]
     assert chisift.score(*load_iris(return_X_y=True)).method == "chi2_categorical"
     assert chisift.score(RNG.poisson(2, (60, 5)), Y).method == "chi2"
@@ -120,3 +120,8 @@ def test_two_features_of_one_name_are_both_looked_up():
 def test_a_note_tells_of_numbers_that_may_have_been_codes():
     found = scores(np.where(Y, "1.1", "1.10"))
     assert (found.score, "'1.10' with '1.1'" in found.notes[0]) == ([0], True)
+
+
+def test_whole_numbers_that_seldom_recur_are_never_levels():
+    incomes = pd.DataFrame(RNG.integers(20_000, 90_000, (60, 12)))
+    assert chisift.score(incomes, Y).df.tolist() == [9] * 12

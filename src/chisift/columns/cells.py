@@ -69,7 +69,7 @@ _PLACEHOLDER = (
 _FORMATTED_NUMBER = (
     r"^(?P<open>\(?)(?P<sign>[-+−]?)(?P<prefix>[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|INR|)\pZ?"
     r"(?P<inner_sign>[-−]?)(?P<digits>[\d.,'’\pZ]*\d)(?P<exponent>[eE][-+]?\d+|)\pZ?"
-    r"(?P<suffix>[%‰\p{Sc}]|°[CF]?|\pL{1,12}[²³]?(?:/\pL{1,4}[²³]?)?|)(?P<close>\)?)$"
+    r"(?P<suffix>[%‰\p{Sc}]|°[CF]?|\pL+[²³]?(?:/\pL+[²³]?)?|)(?P<close>\)?)$"
 )
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"

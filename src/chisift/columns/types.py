@@ -278,7 +278,7 @@ def has_identifier_name(name: str) -> bool:
 
 def _new_in_most_rows(column: Values) -> str:
     if is_free_text(column[:: len(column) // 100 + 1].spelt().to_pylist()):
-        return Message("it is free text; to rank its words, name it in {text}")
+        return Message("it is free text; to rank its words, use TableSelector or {text}")
     return Message(
         "it is new in most rows, like an identifier; to rank it anyway, name it in {nominal}"
     )

@@ -197,13 +197,13 @@ def _in_bins(
         column = numbers[first:stop] = rounded(numbers[first:stop], n_bits[j])
         if not (column > np.floor(column)).any():  # whole numbers may be an identifier
             return part
-    cut = Cut.of(firsts, numbers, np.bincount(part.places, part.counts), n_bins)
+    cut = Cut.of(firsts, numbers, np.bincount(part.places, part.counts) / 1, n_bins)
     if cut is None:
         return part
     dropped_bits[features] = n_bits
     moves = np.searchsorted(cut.lasts, np.arange(len(values)))
     moves += np.repeat(np.arange(len(features)), np.diff(firsts))  # past each missing value
-    table = np.bincount(moves[part.places] * n_subsets + part.subsets, part.counts)
+    table = np.bincount(moves[part.places] * n_subsets + part.subsets, part.counts) / 1
     binned = _Part.of(cut.values(features)[0], np.flatnonzero(table), table[table > 0], n_subsets)
     return binned._replace(edges=dict(zip(features.tolist(), cut.edges, strict=True)))
 

@@ -81,7 +81,8 @@ class ValueTable(CountTable):
         ]
 
     def check_alike(self, tables: Sequence[Self], moves: Sequence[Array | None]) -> None:
-        self._agreed(_with_places(tables, moves))
+        if any(table.declared.types.any() or table.declared.edges for table in tables):
+            self._agreed(_with_places(tables, moves))
 
     def _agreed(self, pairs: Sequence[tuple["ValueTable", Array]]) -> tuple[Declarations, Bytes]:
         """Return what is declared of the sum's columns, and how far they are rounded."""

@@ -281,7 +281,7 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
             ranking.score[kept],
             np.argsort(kept)[np.searchsorted(np.sort(kept), best)],
         )
-        self._pvalues = ranking.test and (lambda: 10 ** ranking.log10_p[kept])
+        self._pvalues = (lambda: 10 ** ranking.log10_p[kept]) if ranking.test else None
         self._counts, self._is_growing, self._label_form = ClassCounts(counts.tables), False, None
         return offered, kept
 

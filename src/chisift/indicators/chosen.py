@@ -199,4 +199,5 @@ def _indicator_matrix(rows: Sequence[Array], n_rows: int) -> sparse.csr_array:
         indptr.astype(index_type),
     )
     by_row: sparse.csr_array = sparse.csc_array(parts, shape=(n_rows, len(rows))).tocsr()
-    return by_row.astype(np.int64)
+    counts: sparse.csr_array = by_row.astype(np.int64)
+    return counts

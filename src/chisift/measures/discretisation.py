@@ -124,7 +124,9 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
         tops, is_cut[list(edges)] = _mark_edges(levels.keys, edges, marks), True
     if is_tried.any():
         by_bins = _log10_p(_cut(unbinned, marks, tops, is_cut), missing, combine)
-        is_cut &= ~is_tried | (by_bins <= _log10_p(unbinned, missing, combine))
+        # Values that seldom recur are no codes, whatever chance makes of them.
+        may_stay = is_tried & (2 * n_values <= max(table.n_rows, table.weight))
+        is_cut &= ~may_stay | (by_bins <= _log10_p(unbinned, missing, combine))
     return _cut(unbinned, marks, tops, is_cut, is_tried)
 
 

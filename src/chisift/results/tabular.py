@@ -3,6 +3,7 @@
 import html
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,6 +53,8 @@ class Tabular(ABC):
 
     def to_pandas(self) -> "pd.DataFrame":
         """Return a ``pandas.DataFrame``."""
+        if find_spec("pandas") is None:
+            raise ModuleNotFoundError("This needs pandas. Install it with: pip install pandas")
         return self.to_arrow().to_pandas()
 
     def to_polars(self) -> Any:

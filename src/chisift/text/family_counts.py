@@ -39,7 +39,8 @@ def with_families(counts: ClassCounts, analyzer: Analyzer) -> ClassCounts:
     whole = count_batches([replace(data, blocks=(block,))], needs)
     plain = {each.name: getattr(whole.table, each.name) for each in fields(CountTable)}
     plain |= {"names": table.names + families.names, "settings": table.settings}
-    offered = FamilyTable(**plain | {"forms": table.forms}, families=families)
+    plain["forms"] = table.forms
+    offered = FamilyTable(**plain, families=families)
     return replace(whole, tables=(offered,), warnings=counts.warnings)
 
 
