@@ -86,7 +86,7 @@ def test_after_compile_the_usual_commands_compile_nothing(folder):
     declared = {
         f"{module.stem}.{name}"
         for module in Path(kernels.__file__).parent.glob("*.py")
-        for name in re.findall(r"^@kernel\ndef (\w+)", module.read_text("utf-8"), re.MULTILINE)
+        for name in re.findall(r"(?:@kernel\ndef |= kernel\()(\w+)", module.read_text("utf-8"))
     }
     assert {file.name.split("-")[0] for file in folder.glob("cache/*/*.kernel")} == declared
     for line in (

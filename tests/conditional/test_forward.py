@@ -230,7 +230,7 @@ def test_a_table_of_mixed_types_keeps_each_features_levels_together():
 @pytest.mark.parametrize("method", METHODS)
 def test_a_dense_matrix_takes_under_twice_its_memory(method):
     rng = np.random.default_rng(16)
-    X, y = rng.integers(0, 10, (8000, 100)).astype(float), rng.integers(0, 3, 8000)
+    X, y = rng.integers(0, 10, (20_000, 100)).astype(float), rng.integers(0, 3, 20_000)
     order(X[:500], y[:500], method, k=3)
     tracemalloc.start()
     order(X, y, method, k=3)

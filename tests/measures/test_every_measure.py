@@ -100,7 +100,8 @@ def test_turns(method, combine, name):
     picks = plain.turns(X, y, method, 7 * (combine == "cover"), weights)
     rest = [j for j in range(X.shape[1]) if j not in picks]
     for container in CONTAINERS:
-        found = chisift.score(container(X), y, method, combine, k=7, sample_weight=weights)
+        how_many = {"k": 7} if combine == "cover" else {}
+        found = chisift.score(container(X), y, method, combine, sample_weight=weights, **how_many)
         assert found.ranking.tolist() == [*picks, *rest]
         assert_close(found.score[found.ranking], [*picks.values(), *[0] * len(rest)])
         assert found.pvalue is None

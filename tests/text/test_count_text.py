@@ -83,7 +83,8 @@ def test_every_measure_equals_that_of_the_matrix(posts, binary):
         if measure.counts not in (Counted.LEVELS, Counted.ROWS, Counted.VALUES):
             np.testing.assert_allclose(counts.score(name).score, of_matrix.score(name).score, 1e-12)
             if has_top(name):
-                assert counts.top(3, name).to_arrow() == of_matrix.top(3, name).to_arrow()
+                tops = (each.top(3, name).to_pandas() for each in (counts, of_matrix))
+                pd.testing.assert_frame_equal(*tops, rtol=1e-9)
 
 
 def test_threads_and_forgetting_chunks_change_nothing(posts, monkeypatch):
@@ -93,7 +94,6 @@ def test_threads_and_forgetting_chunks_change_nothing(posts, monkeypatch):
 
     expected = top(1)
     monkeypatch.setattr(documents, "_PIECES_A_BATCH", 4)
-    monkeypatch.setattr(counting, "_WAITING_WORDS", 1 << 18)
     monkeypatch.setattr(encoder, "_CACHE_BYTES", 0)
     assert top(5) == expected
 

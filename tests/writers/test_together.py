@@ -41,8 +41,11 @@ def write(names, text="new", unnamed=()):
                 scratch.write_text(text)
 
 
-def test_ctrl_c_between_renames_waits_for_the_last(monkeypatch):
+def test_ctrl_c_between_renames_waits_for_the_last(monkeypatch, request):
     rename = Path.replace
+    # A shell starts its background jobs with Ctrl-C ignored.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
 
     def interrupted(source, target):
         signal.raise_signal(signal.SIGINT)

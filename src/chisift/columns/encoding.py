@@ -95,6 +95,11 @@ class NumberMatrix:
         is_run = columns[-1] - columns[0] == len(columns) - 1
         at = slice(columns[0], columns[-1] + 1) if is_run else columns
         values, features = self.values[:, at], self.features[columns]
+        if _has_long_integers(values):
+            holes = [None] * len(columns) if self.mask is None else self.mask[:, at].T
+            native = values.astype(native_type(values.dtype), copy=False).T
+            cells = [pa.array(each, mask=mask) for each, mask in zip(native, holes, strict=True)]
+            return _encode_arrow(features, pa.chunked_array(cells), may_round)
         if values.flags.f_contiguous and self.mask is None:
             numbers = np.require(values.T, np.float64, ["A"])
         else:
@@ -122,7 +127,6 @@ def take_apart(
             if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
                 same = X if len(places) == n_columns else X.iloc[:, places]
                 matrices.append(NumberMatrix(np.array(places), same.to_numpy()))
-    matrices = [each for each in matrices if not _has_long_integers(each.values)]
     for matrix in matrices:
         is_left[matrix.features] = False
     if not len(features := np.flatnonzero(is_left)):
@@ -187,9 +191,10 @@ def _declared(
     stated: Declarations, features: Array, columns: list[pa.ChunkedArray], fields: pa.Schema | None
 ) -> Declarations:
     types, categories = stated.types.copy(), dict[int, list[str]]()
+    is_stated = types.astype(np.bool_).tolist()
     for place, (j, column) in enumerate(zip(features.tolist(), columns, strict=True)):
-        said = (fields and fields.field(place).metadata) or {}
-        if types[j] != Declared.NOTHING or said == TEXT_FIELD:
+        said = {} if fields is None else fields.field(place).metadata or {}
+        if is_stated[j] or said == TEXT_FIELD:
             continue
         if said == NUMERIC_FIELD:
             types[j] = Declared.NUMERIC

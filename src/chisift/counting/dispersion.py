@@ -57,8 +57,10 @@ def added_dispersion(
     moments, lengths = Moments.empty(n_features), Moments.empty(1)
     products, has_lengths = np.zeros(n_features), all(part.lengths for part in parts)
     for part, move in zip(parts, moves, strict=True):
-        at = slice(len(part.moments.n)) if move is None else move
-        moments.fields[:, at] = (Moments(moments.fields[:, at].copy()) + part.moments).fields
+        at = np.arange(len(part.moments.n)) if move is None else move.astype(np.intp)
+        both = Moments(moments.fields.take(at, axis=1)) + part.moments
+        for whole, found in zip(moments.fields, both.fields, strict=True):
+            whole[at] = found
         if has_lengths and part.lengths is not None and part.products is not None:
             lengths += part.lengths
             products[at] += part.products

@@ -136,12 +136,20 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         batch = Rows(X, y, sample_weight, given, groups=groups)
         rows, features, method = self._read(batch, None)
         # A large table of measurements has far too many values to keep for `partial_fit`.
-        keeps_values = math.prod(rows.X.shape) <= _KEPT_CELLS if _is_in_memory(rows.X) else True
+        is_held = _is_in_memory(rows.X)
+        keeps_values = not is_held or math.prod(rows.X.shape) <= _KEPT_CELLS
         needs = replace(method.needs, values=method.needs.values or keeps_values)
         counts = pipeline.count(rows, features, method, needs)
         warn_of_labels(counts, method)
         self._choose(counts, method, rows, None, batch)
-        if not needs.values and _is_cut(counts):
+        if (
+            method.is_trend
+            and keeps_values
+            and not (method.is_adjusted or method.reads_rows or self.label_bins)
+        ):
+            # A trend is quickest from the rows, but only the counts of their values add.
+            self._counts = pipeline.count_more(None, rows, features, method) if is_held else counts
+        elif method.is_trend or (not needs.values and _is_cut(counts)):
             del self._counts
         return self
 
@@ -162,8 +170,8 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         earlier = getattr(self, "_counts", None)
         if earlier is None and hasattr(self, "_ranking"):
             raise ValueError(
-                "fit has cut this large table's measurements into bins, so partial_fit cannot add "
-                "to them. Use partial_fit for the first batch too."
+                "fit did not keep the counts of this table's measurements, so partial_fit cannot "
+                "add to them. Use partial_fit for the first batch too."
             )
         batch = Rows(X, y, sample_weight, given, groups=groups)
         rows, features, method = self._read(batch, earlier and earlier.table.kind)

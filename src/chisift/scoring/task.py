@@ -9,6 +9,7 @@ import numpy as np
 from chisift.arrays import Flags
 from chisift.columns.options import MDL
 from chisift.counting.dataset import WEIGHT_POWERS, Dataset
+from chisift.counting.dispersion import Dispersion
 from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.errors import Message, UsageError
 from chisift.scoring.crosstab import Crosstab
@@ -125,9 +126,11 @@ class Task:
     @property
     def _has_dispersion(self) -> bool:
         dispersion = self.table.dispersion
-        if dispersion is None or self.measure.counts is not Counted.TOKENS:
-            return dispersion is not None
-        return dispersion().lengths is not None
+        # What is still to be worked out was counted for this method, and must not be hurried.
+        known = getattr(dispersion, "__self__", None)
+        if isinstance(known, Dispersion) and self.measure.counts is Counted.TOKENS:
+            return known.lengths is not None
+        return dispersion is not None
 
     @property
     def notes(self) -> list[str]:

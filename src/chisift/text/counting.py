@@ -33,8 +33,9 @@ from chisift.text.matrix import count_matrix
 _TERM_COST, _BYTE_COST, _CELL_COST = 150, 4, 60
 #: Bytes for a row that waits to be counted, apart from its terms.
 _ROW_COST = 32
-#: Up to so many words wait for someone to read a p-value of sums, which few ever do.
-_WAITING_WORDS = 1 << 23
+#: Up to so many words wait for someone to read a p-value of sums, which few ever do. They take
+#: 128 MB, which is what the moments of a million terms would take while they were worked out.
+_WAITING_WORDS = 1 << 25
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,9 @@ from chisift.files.readers.sources import InputFile
 
 #: What one of Arrow's threads parses at a time.
 _THREAD_BYTES = 2 << 20
+#: Each column of a batch has a fixed cost, so a wide table's batch holds this much of each, up to
+#: a limit.
+_WIDE, _COLUMN_BYTES, _WIDEST_BATCH = 1000, 4096, 64 << 20
 
 
 class DelimitedSource(GridSource):
@@ -60,6 +63,8 @@ class DelimitedSource(GridSource):
 
     def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
         n_short, n_bytes = 0, limits.BATCH_BYTES * (limits.TABLE_BATCHES if encoded else 1)
+        if self.width > _WIDE:
+            n_bytes = max(n_bytes, min(_COLUMN_BYTES * self.width, _WIDEST_BATCH))
         for index, block in enumerate(read_blocks(self._dialect, self._lines_above, n_bytes)):
             # A reading that stops at the first block, to choose columns, leaves it to the next.
             grid, self._first = None if index or encoded else self._first, None
@@ -103,7 +108,7 @@ class DelimitedSource(GridSource):
             pa.BufferReader(pa.py_buffer(rows)),
             pyarrow.csv.ReadOptions(
                 column_names=names,
-                block_size=_THREAD_BYTES if use_threads else len(rows) + 1,
+                block_size=max(_THREAD_BYTES, 1024 * self.width) if use_threads else len(rows) + 1,
                 use_threads=use_threads,
             ),
             pyarrow.csv.ParseOptions(
