@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 
 import chisift
+import chisift.pipeline  # which registers the measures
 from benchmarks import data
 from benchmarks.tables import seconds
 from benchmarks.timing import race

@@ -14,7 +14,7 @@ _TITLE = "Headline"
 
 
 def seconds(value):
-    return f"{value:,.3g} s" if value >= 1 else f"{value * 1000:,.3g} ms"
+    return f"{value:,.3g} s" if value >= 0.9995 else f"{value * 1000:,.3g} ms"
 
 
 def megabytes(value):
