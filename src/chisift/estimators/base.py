@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
+from scipy import sparse
+from sklearn import get_config
 from sklearn.base import BaseEstimator
 
 from chisift import pipeline
@@ -16,6 +18,12 @@ from chisift.scoring.method import Method
 from chisift.sources import Features
 
 Options = TypeVar("Options")
+
+
+def sparse_output_type() -> Any:
+    """Return the kind of sparse matrix that scikit-learn's own transformers would give."""
+    wants_array = get_config().get("sparse_interface") == "sparray"
+    return sparse.csr_array if wants_array else sparse.csr_matrix
 
 
 class BaseSelector(BaseEstimator):  # type: ignore[misc]

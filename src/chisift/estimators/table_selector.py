@@ -5,8 +5,6 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -15,7 +13,7 @@ from chisift import pipeline
 from chisift.arrays import Array, Plain
 from chisift.checks import one_of, public
 from chisift.columns.options import Bins, ColumnOptions, Columns, listed_columns
-from chisift.estimators.base import BaseSelector
+from chisift.estimators.base import BaseSelector, sparse_output_type
 from chisift.files.archive import FilePath, write_archive
 from chisift.files.saved import storable_options
 from chisift.files.validation import check_array, check_codes, check_number, require
@@ -182,7 +180,7 @@ class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):
     ) -> Any:
         """Fit, and return the matrix of the same rows without reading them again."""
         offered, kept = self._fit(Rows(X, y, sample_weight, given, groups=groups))
-        return _as_output(offered.matrix(kept))
+        return sparse_output_type()(offered.matrix(kept))
 
     def transform(self, X: TableLike) -> Any:
         """Return a CSR matrix of shape ``(n_rows, n_features_out)``.
@@ -191,7 +189,7 @@ class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):
         saw meets no condition, and a new extreme is on its side of every threshold.
         """
         check_is_fitted(self)
-        return _as_output(self._indicators.matrix(X, self.n_threads))
+        return sparse_output_type()(self._indicators.matrix(X, self.n_threads))
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
         """Return the chosen features' names, one for each column of the output."""
@@ -291,10 +289,3 @@ def restored(state: Plain) -> TableSelector:
         check_number(j, "a feature's column", 0, chosen.n_columns - 1)
     require(all(chosen.factors), "the list of features")
     return selector
-
-
-def _as_output(matrix: sparse.csr_array) -> Any:
-    """Return the kind of sparse matrix that scikit-learn's own transformers would."""
-    return (
-        matrix if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix(matrix)
-    )

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -17,10 +16,9 @@ from chisift.arrays import Array, Floats, Plain
 from chisift.checks import public
 from chisift.counting.counts import ClassCounts
 from chisift.defaults import TERMS_KEPT, resolve
-from chisift.estimators.base import BaseSelector
+from chisift.estimators.base import BaseSelector, sparse_output_type
 from chisift.files.archive import FilePath
 from chisift.inputs.frames import is_dask
-from chisift.inputs.matrices import Compressed
 from chisift.inputs.rows import Rows
 from chisift.inputs.shuffles import check_same_order
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TextsLike, WeightsLike
@@ -183,7 +181,7 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
         warn_of_labels(counts, method)
         counts, kept = self._choose(counts, features, method)
         assert counts.data is not None
-        return _as_output(counts.data.blocks[0].matrix_of(kept))
+        return as_csr(counts.data.blocks[0].matrix_of(kept), sparse_output_type())
 
     def partial_fit(
         self,
@@ -220,7 +218,7 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
             from chisift.distributed.lazy import rows_lazily
 
             return rows_lazily(X, partial(_transform_part, self._terms), len(self.scores_))
-        return _as_output(self._terms.matrix(X, self.n_threads))
+        return as_csr(self._terms.matrix(X, self.n_threads), sparse_output_type())
 
     def inverse_transform(self, X: Any) -> list[Array]:
         """Return, for each row of a matrix that this made, the terms that it holds."""
@@ -308,12 +306,6 @@ def restored(choice: "Choice") -> TextSelector:
     selector.scores_, selector.ranking_ = choice.scores, choice.ranking
     selector.families_, selector.notes_ = choice.families, list(choice.notes)
     return selector
-
-
-def _as_output(matrix: Compressed) -> Any:
-    """Return the kind of sparse matrix that scikit-learn's own transformers would."""
-    wants_array = get_config().get("sparse_interface") == "sparray"
-    return as_csr(matrix, sparse.csr_array if wants_array else sparse.csr_matrix)
 
 
 def _transform_part(terms: Terms, texts: object) -> sparse.csr_matrix:

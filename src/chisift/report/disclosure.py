@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from chisift.arrays import Array, Flags
+from chisift.counting.counts import has_sampling_weights
 from chisift.counting.dataset import ROWS, WEIGHT_POWERS
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.display import counted
@@ -132,9 +133,7 @@ def _unweighted(table: CountTable) -> CountTable | None:
     for name in (WEIGHT_POWERS[0], ROWS):
         if name in table.auxiliary:
             return table.auxiliary[name]
-    doc_freq = table.cells.doc_freq
-    has_fractions = (table.sizes % 1).any() or (doc_freq is not None and (doc_freq % 1).any())
-    return None if has_fractions or table.weight != table.n_rows else table
+    return None if has_sampling_weights(table) or table.weight != table.n_rows else table
 
 
 def _fewest_rows(table: CountTable, values: Compressed | None = None) -> Array:
