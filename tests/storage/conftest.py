@@ -51,6 +51,12 @@ def make():
 
 
 @pytest.fixture(scope="session")
+def make_0_3():
+    """The script that made the files and pickles of release 0.3.0, with its data."""
+    return _script("make_ee24bda.py")
+
+
+@pytest.fixture(scope="session")
 def awkward():
     """The script that made the released counts of awkward columns, with its data."""
     return _script("make_awkward.py")

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from stored import assert_same
 
 import chisift
 
@@ -34,20 +35,6 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 @pytest.fixture(scope="module")
 def made(make):
     return {name: (thing, data) for name, thing, data in [*make.objects(), *make.later_objects()]}
-
-
-def assert_same(found, expected, ignoring=()):
-    """Compare answers. A table may have gained columns."""
-    if isinstance(expected, dict):
-        keys = [key for key in expected if key not in ignoring]
-        assert_same([found[key] for key in keys], [expected[key] for key in keys])
-    elif isinstance(expected, list):
-        for one, other in zip(found, expected, strict=True):
-            assert_same(one, other, ignoring)
-    elif isinstance(expected, float):
-        np.testing.assert_allclose(found, expected, 1e-10, 1e-12)
-    else:
-        assert found == expected
 
 
 class TextbookCounts:
