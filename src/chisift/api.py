@@ -10,7 +10,7 @@ from chisift.columns.options import Bins, ColumnOptions, Columns
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
 from chisift.counting.matrices import MatrixBlock
-from chisift.defaults import kind_for, resolve
+from chisift.defaults import features_for, resolve
 from chisift.errors import UsageError
 from chisift.inputs.frames import is_dask
 from chisift.inputs.labels import encode_labels
@@ -34,7 +34,7 @@ from chisift.results.scores import Scores
 from chisift.scoring.method import Method
 from chisift.scoring.task import CHOSEN
 from chisift.significance.chi_squared import pvalues
-from chisift.sources import Features, Kind
+from chisift.sources import Features
 from chisift.text.analyzer import Analyzer, Tokenizer
 
 
@@ -231,10 +231,10 @@ def score(
         conditional=given is not None,
         grouped=groups is not None,
     )
-    kind = "categories" if text else kind_for(X, asked, columns)
-    features = Features(kind, columns, None, text if text or method is None else (), label_bins)
-    asked = resolve(asked, kind)
-    asked.check_kind(kind)
+    features = Features("categories", columns) if text else features_for(X, asked, columns)
+    features = replace(features, text=text if text or method is None else (), label_bins=label_bins)
+    asked = resolve(asked, features.kind)
+    asked.check_kind(features.kind)
     asked.require_labels(y is not None)
     if whole_number("k", k, least=0) != CHOSEN and combine not in ("cover", "forward"):
         raise UsageError(
@@ -300,14 +300,13 @@ def count(
         conditional=given is not None,
         grouped=groups is not None,
     )
-    kind: Kind = "categories" if categorical or text else "matrix"
+    features = Features("categories" if categorical or text else "matrix", columns)
     if categorical is None and not text:
-        kind = kind_for(X, method, columns)
-    features = Features(
-        kind, columns, None, text if text or categorical is None else (), label_bins
-    )
+        features = features_for(X, method, columns)
+    text = text if text or categorical is None else ()
+    features = replace(features, text=text, label_bins=label_bins)
     rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
-    counts = pipeline.count(rows, features, resolve(method, kind), Needs())
+    counts = pipeline.count(rows, features, resolve(method, features.kind), Needs())
     return Counts(counts if counts.data else counts.detached())
 
 

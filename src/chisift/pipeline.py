@@ -17,12 +17,12 @@ import numpy as np
 from chisift.arrays import Array
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
-from chisift.counting.table import TermTable
+from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.defaults import resolve
-from chisift.errors import UsageError, noting_warnings
+from chisift.errors import Option, UsageError, noting_warnings
 from chisift.inputs.frames import is_dask
-from chisift.inputs.rows import ROLES, Rows, with_named_columns
-from chisift.inputs.streams import arrow_batches, is_stream
+from chisift.inputs.rows import ROLES, Rows, drawn, with_named_columns
+from chisift.inputs.streams import arrow_batches, is_read_once, is_stream
 from chisift.listing.lists import (
     Listing,
     Lists,
@@ -40,7 +40,7 @@ from chisift.scoring.ranking import Ranking
 from chisift.scoring.task import CHOSEN, Task
 from chisift.selection.rules import SelectionRule
 from chisift.significance.fisher import log10_adjusted
-from chisift.sources import Features, encode, encode_parts
+from chisift.sources import Features, encode, encode_parts, with_text_found
 from chisift.text.analyzer import Analyzer, Tokenizer
 from chisift.text.counting import check_size, require_terms
 from chisift.text.reading import term_of
@@ -57,7 +57,7 @@ class Remote(Protocol):
         """Rank for a method that reads the rows again, on as many of them as memory allows."""
 
 
-#: All the rows at once; batches of them; or rows that lie elsewhere.
+#: All the rows at once; batches of them, which can be read again; or rows that lie elsewhere.
 Source: TypeAlias = Rows | Iterable[Rows] | Remote
 
 
@@ -83,11 +83,31 @@ class Analysis:
 def count(
     source: Source, features: Features, method: Method, needs: Needs | None = None
 ) -> ClassCounts:
-    """Read the rows once, for what the method needs unless ``needs`` asks for other counts."""
+    """Count the rows, for what the method needs unless ``needs`` asks for other counts.
+
+    They are read once, or twice if the first guess at a table's free text proves wrong.
+    """
+    needs = method.needs if needs is None else needs
+    if isinstance(source, Rows) and features.text is None:
+        source = drawn(source)
     with noting_warnings() as heard:
-        counts = _count(source, features, method, method.needs if needs is None else needs)
+        counts = _count(source, features, method, needs)
+    if found := with_text_found(features, counts.table):
+        _require_second_reading(source, found, counts.table)
+        del counts
+        return count(source, found, method, needs)
     require_terms(counts.table)
     return replace(counts, warnings=heard)
+
+
+def _require_second_reading(source: Source, features: Features, table: CountTable) -> None:
+    if isinstance(source, Rows) and is_read_once(source.X):
+        texts = names_at(table.names, np.array(features.text, np.int64)).tolist()
+        raise UsageError(
+            "Its later rows show other columns of free text than its first, and this stream can be "
+            "read only once. Make it again, and pass {it}.",
+            it=Option("text", texts),
+        )
 
 
 def count_more(

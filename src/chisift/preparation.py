@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from chisift.counting.assumptions import may_be_measurement
 from chisift.counting.counts import ClassCounts
 from chisift.counting.dataset import Dataset
 from chisift.counting.matrices import MatrixBlock
@@ -17,8 +18,8 @@ from chisift.scoring.method import Method
 from chisift.scoring.registry import Counted
 from chisift.scoring.task import Task
 
-#: Numbers look like a measurement if they make more classes than this, with fewer rows each.
-_MANY_CLASSES, _ROWS_EACH = 20, 40
+#: Many numbers as classes are worth a warning, and not only a note, with fewer rows each.
+_ROWS_EACH = 40
 #: The fewest rows from which a matrix is taken for measurements.
 _FEW_ROWS = 20
 
@@ -152,11 +153,7 @@ def warn_of_one_class(table: CountTable) -> None:
 
 
 def _has_measured_labels(table: CountTable) -> bool:
-    n_classes = len(table.classes)
-    if n_classes <= _MANY_CLASSES:
+    if not may_be_measurement(table):
         return False
-    try:
-        numbers = table.classes.astype(np.float64)
-    except (TypeError, ValueError):
-        return False
-    return table.n_rows < _ROWS_EACH * n_classes or bool((numbers % 1).any())
+    are_whole = not (table.classes.astype(np.float64) % 1).any()
+    return table.n_rows < _ROWS_EACH * len(table.classes) or not are_whole

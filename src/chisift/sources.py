@@ -4,13 +4,15 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 import numpy as np
 
 from chisift.columns.options import ColumnOptions, Columns, listed_columns, positions
+from chisift.counting.assumptions import FREQUENCIES
 from chisift.counting.dataset import Block, Dataset
 from chisift.counting.matrices import MatrixBlock
+from chisift.counting.table import CountTable
 from chisift.counting.units import unit_labels
 from chisift.errors import DataError, Message, Option, UsageError
 from chisift.inputs.classes import EncodedLabels
@@ -19,7 +21,7 @@ from chisift.inputs.documents import as_documents, batches, known_length
 from chisift.inputs.feed import LabelFeed
 from chisift.inputs.frames import feature_names, is_frame
 from chisift.inputs.labels import encode_labels
-from chisift.inputs.matrices import as_container, as_matrix, checked_names
+from chisift.inputs.matrices import as_container, as_matrix, checked_names, take_rows
 from chisift.inputs.rows import Rows, check_indexes, with_named_columns
 from chisift.scoring.method import Method
 from chisift.text.analyzer import Analyzer
@@ -28,7 +30,11 @@ from chisift.text.counting import TextBlock
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from chisift.counting.value_table import ValueTable
+
 Kind: TypeAlias = Literal["matrix", "text", "categories"]
+#: The most rows, and the most cells, that the first guess at the columns of free text reads.
+_ROWS_TO_GUESS, _CELLS_TO_GUESS = 500, 20_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,10 @@ class Features:
     #: The limits on document frequency that are kept with the counts of text.
     min_df: float | None = None
     max_df: float | None = None
+    #: Whether ``text`` is only a first guess, which the counts of all the rows will test.
+    is_text_guessed: bool = False
+    #: The keys of `assumptions.NOTES` that ``kind`` rests on.
+    assumptions: frozenset[str] = frozenset()
 
 
 def encode(rows: Rows, features: Features, method: Method) -> Iterator[Dataset]:
@@ -52,7 +62,7 @@ def encode(rows: Rows, features: Features, method: Method) -> Iterator[Dataset]:
 
 
 def encode_parts(parts: Iterable[Rows], features: Features, method: Method) -> Iterator[Dataset]:
-    """Encode batches of rows, all as the first: it decides which columns are free text."""
+    """Encode batches of rows, all with the columns of free text that the first suggests."""
     if features.label_bins is not None:
         raise UsageError(
             "{label_bins} needs all the labels at once, which batches and clusters do not have. "
@@ -62,8 +72,7 @@ def encode_parts(parts: Iterable[Rows], features: Features, method: Method) -> I
     for rows in parts:
         try:
             rows = with_named_columns(rows)
-            if features.kind == "categories" and features.text is None:
-                features = replace(features, text=text_columns(rows.X, None, features.columns))
+            features = with_text_guessed(features, rows.X)
             for dataset in _encode(rows, features, method, is_part=True):
                 yield dataset
                 n_done += dataset.labels.n_rows
@@ -74,6 +83,7 @@ def encode_parts(parts: Iterable[Rows], features: Features, method: Method) -> I
 def _encode(rows: Rows, features: Features, method: Method, is_part: bool) -> Iterator[Dataset]:
     rows = with_named_columns(rows)
     check_indexes(rows)
+    features = with_text_guessed(features, rows.X)
     if features.label_bins is not None and rows.y is not None:
         from chisift.columns.conversion import binned_labels
 
@@ -88,7 +98,8 @@ def _encode(rows: Rows, features: Features, method: Method, is_part: bool) -> It
         n_rows, blocks = len(documents), (_text_block(documents, features, method),)
     if n_rows or features.kind != "text":
         labels = encode_labels(rows.y, n_rows, _drawn(rows.sample_weight))
-        yield _with_design(_weighted(Dataset(blocks, labels), method), rows, features, is_part)
+        dataset = Dataset(blocks, labels, assumptions=features.assumptions)
+        yield _with_design(_weighted(dataset, method), rows, features, is_part)
 
 
 def _drawn(weights: object) -> object:
@@ -134,15 +145,17 @@ def _table_blocks(rows: Rows, features: Features, method: Method) -> tuple[int, 
 
     from chisift.counting.categories import CategoricalBlock
 
-    texts = []
+    columns = {}
     if found := text_columns(X, features.text, options):
-        X, columns = _without_text(X, found)
-        for j, column in zip(found, columns, strict=True):
-            texts.append(
-                _text_block(column, features, method, column=names[j] if names else f"x{j}")
-            )
+        X, cells = _without_text(X, found)
+        columns = dict(zip(found, cells, strict=True))
+    texts = [
+        _text_block(column, features, method, column=names[j] if names else f"x{j}")
+        for j, column in columns.items()
+    ]
     block = CategoricalBlock.of(X, names, options, method.n_threads)
-    return X.shape[0], (replace(block, text_columns=found), *texts)
+    block = replace(block, text_columns=columns, is_surveyed=features.is_text_guessed)
+    return X.shape[0], (block, *texts)
 
 
 def _matrix_block(
@@ -174,10 +187,45 @@ def text_columns(X: Any, text: Columns, options: ColumnOptions) -> list[int]:
     names = feature_names(X)
     if text is not None:
         return sorted(set(positions("text", text, names, X.shape[1]).tolist()))
-    from chisift.columns.prose import free_text_columns
+    from chisift.columns.reading import free_text_columns
 
-    stated = options.without(set(options.named) - set(names or ())).declarations(names, X.shape[1])
-    return [j for j in free_text_columns(X) if not stated.types[j]]
+    return _unstated(free_text_columns(X), names, X.shape[1], options)
+
+
+def _unstated(
+    columns: list[int], names: list[str] | None, n_columns: int, options: ColumnOptions
+) -> list[int]:
+    """Return those of some columns that no option gives a type."""
+    named = {name for name in options.named if isinstance(name, str)}
+    stated = options.without(named - set(names or ())).declarations(names, n_columns)
+    return [j for j in columns if not stated.types[j]]
+
+
+def with_text_guessed(features: Features, X: Any) -> Features:
+    """Guess from a few rows which columns are free text, if that is open. See `with_text_found`."""
+    if features.kind != "categories" or features.text is not None:
+        return features
+    if not is_frame(X):
+        return replace(features, text=())
+    n_rows = min(X.shape[0], _ROWS_TO_GUESS, _CELLS_TO_GUESS // max(X.shape[1], 1))
+    some = take_rows(X, np.linspace(0, X.shape[0] - 1, n_rows).astype(np.int64))
+    return replace(features, text=text_columns(some, None, features.columns), is_text_guessed=True)
+
+
+def with_text_found(features: Features, table: CountTable) -> Features | None:
+    """Return what to count instead, if all the rows show other columns of free text than some did.
+
+    A guess is nearly always right, so counting again where it was not costs less than reading
+    every table twice.
+    """
+    if getattr(table, "wording", None) is None or not table.weight:
+        return None
+    from chisift.counting.column_types import found_free_text
+
+    names = None if table.names is None else table.names.to_list()
+    found = found_free_text(cast("ValueTable", table))
+    found = _unstated(found, names, table.n_features, features.columns)
+    return None if found == sorted(table.excluded) else replace(features, text=found)
 
 
 def _without_text(X: Any, found: list[int]) -> tuple["pa.Table", list["pa.ChunkedArray"]]:
@@ -211,9 +259,11 @@ def _weighted(dataset: Dataset, method: Method) -> Dataset:
         raise DataError(
             f"sample_weight is {weights[is_whole.argmin()]}", remedy, int(is_whole.argmin())
         )
-    return replace(
-        dataset, has_sampling_weights=method.weight_type == "sampling" or not is_whole.all()
-    )
+    if method.weight_type == "sampling" or not is_whole.all():
+        return replace(dataset, has_sampling_weights=True)
+    if method.weight_type is None and weights.max(initial=0) > 1:
+        return replace(dataset, assumptions=dataset.assumptions | {FREQUENCIES})
+    return dataset
 
 
 def _with_design(dataset: Dataset, rows: Rows, features: Features, is_part: bool) -> Dataset:

@@ -85,7 +85,7 @@ def rank(chisift):
     return lambda line: ranked(chisift(f"rank {line} --label y --format json -n 500").records)
 
 
-@pytest.fixture(params=[limits.BATCH_BYTES, 400], ids=["one batch", "many"])
+@pytest.fixture(params=[limits.BATCH_BYTES, 3000], ids=["one batch", "many"])
 def batches(request, monkeypatch):
     monkeypatch.setattr(limits, "BATCH_BYTES", request.param)
 

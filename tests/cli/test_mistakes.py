@@ -74,7 +74,6 @@ MISTAKES = {
     "rank odd.parquet --text text --label none": "no row has a label",
     "rank odd.parquet --text text --label label --weight bytes": "--weight",
     "rank odd.parquet --text text --label label --weight list": "--weight",
-    "rank odd.parquet --label label --exclude bytes": "--exclude",
     "rank odd.parquet --exclude text --exclude list --exclude zero": "--label",
     "rank news.csv --output news.csv": "would replace",
     "rank news.csv --report ./news.csv": "would replace",

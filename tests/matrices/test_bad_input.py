@@ -206,7 +206,6 @@ def test_gpu_arrays_are_refused(name, function):
         ({"method": "chi2_docs", "combine": "joint", "yates": True, "y": range(4)}, "from: max"),
         ({"method": "term_strength", "sample_weight": 2}, "no meaning for term_strength"),
         ({"method": "cramers_v", "min_df": 2}, "no meaning for 'cramers_v'"),
-        ({"method": "cramers_v", "X": pa.table({"a": [[1]] * 4})}, "'a' holds lists"),
         ({"y": None}, "needs none: .*doc_freq"),
         ({"missing": "skip"}, "'level', 'drop', 'spread'"),
         ({"bins": 1}, "bins must be"),

@@ -182,5 +182,5 @@ def test_result_tables_convert_and_print():
 
 def test_long_and_empty_tables_print():
     assert repr(chisift.score(*sample(40, 50))).endswith("... and 30 more rows")
-    empty = count([[1], [1]], ["a", "b"]).top()
+    empty = count([[1], [1]], ["a", "b"], categorical=False).top()
     assert (len(repr(empty).splitlines()), len(empty.to_polars())) == (2, 0)

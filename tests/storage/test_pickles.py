@@ -160,6 +160,6 @@ def test_rows_from_a_file_name_only_arrow(tmp_path):
 
 
 def test_a_newer_pickle_asks_for_an_upgrade(samples):
-    state = samples["matrix"].__getstate__() | {"version": 4}
-    with pytest.raises(ValueError, match=r"format version 4, newer than the 3 .* Upgrade"):
+    state = samples["matrix"].__getstate__() | {"version": 5}
+    with pytest.raises(ValueError, match=r"format version 5, newer than the 4 .* Upgrade"):
         chisift.Counts.__new__(chisift.Counts).__setstate__(state)

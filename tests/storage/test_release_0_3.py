@@ -22,6 +22,15 @@ def inputs(make_0_3):
     return {name: data for name, _, data in make_0_3.objects()}
 
 
+def answers(make, name, stored, data):
+    found = make.answers(name, stored, data)
+    if name in ("counts of people", "counts with weights"):
+        # Added to itself, "row" no longer numbers the rows, and its name alone now hides nothing.
+        kept = (row for row in found[1] if row["feature"] != "row")
+        found[1] = [row | {"rank": rank} for rank, row in enumerate(kept, 1)]
+    return found
+
+
 def test_every_public_type_is_among_the_fixtures():
     public = pickle.loads(FUNCTIONS)
     assert public == [getattr(chisift, name) for name in NAMES]
@@ -32,11 +41,32 @@ def test_every_public_type_is_among_the_fixtures():
 @pytest.mark.parametrize("name", ENTRIES)
 def test_a_pickle_answers_as_it_did(name, inputs, make):
     pickled, _, expected = ENTRIES[name]
-    assert_same(make.answers(name, pickle.loads(pickled), inputs[name]), expected)
+    assert_same(answers(make, name, pickle.loads(pickled), inputs[name]), expected)
 
 
 @pytest.mark.parametrize("name", [n for n in ENTRIES if ENTRIES[n][1] and "growing" not in n])
 def test_a_file_answers_as_it_did(name, inputs, make, tmp_path):
     _, saved, expected = ENTRIES[name]
     (tmp_path / "saved").write_bytes(saved)
-    assert_same(make.answers(name, chisift.load(tmp_path / "saved"), inputs[name]), expected)
+    assert_same(answers(make, name, chisift.load(tmp_path / "saved"), inputs[name]), expected)
+
+
+@pytest.mark.parametrize("name", ["scores of people", "top of people", "pairs with weights"])
+def test_a_pickled_result_still_writes_its_page(name, tmp_path):
+    pickle.loads(ENTRIES[name][0]).report(tmp_path / "page.html")
+    assert "60 rows, 3 classes" in (tmp_path / "page.html").read_text()
+
+
+def test_stored_groups_and_strata_are_the_same_as_new_ones(make_0_3):
+    new = chisift.count_text(
+        make_0_3.TEXTS, make_0_3.Y, given=make_0_3.SITE, groups=make_0_3.PATIENT
+    )
+    old = pickle.loads(ENTRIES["counts by both"][0])
+    assert_same((old + new).score().to_dicts(), (new + new).score().to_dicts())
+    assert b"patient-1" in ENTRIES["counts by both"][0]
+    assert b"patient-1" not in pickle.dumps(old)
+
+
+def test_stored_values_of_an_unranked_column_still_add():
+    few = pickle.loads(ENTRIES["counts of a few people"][0])
+    assert (list(few.score().not_ranked), (few + few + few).score().not_ranked) == (["name"], {})

@@ -77,7 +77,7 @@ def test_spellings_of_one_level_are_joined_unless_it_is_nominal():
     ("name", "column", "option"),
     [
         ("name", [f"person {each}" for each in SIZE], "nominal"),
-        ("x", SIZE + 1, "numeric"),
+        ("x", np.arange(60) + 1, "numeric"),
         ("Case No", 7000 + 13 * SIZE, "numeric"),
         ("customer_id", SIZE // 3 * 11, "nominal"),
     ],

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import cast
@@ -19,7 +19,7 @@ from chisift.counting.counts import ClassCounts
 from chisift.display import counted, progress_bar
 from chisift.errors import Message, Option, UsageError
 from chisift.files.archive import is_archive, open_archive
-from chisift.files.batches import Survey, stream, whole
+from chisift.files.batches import stream, whole
 from chisift.files.readers import Reader, Roles, open_dataset
 from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
@@ -90,8 +90,8 @@ class Inputs:
             )
         is_table = self.reader.kind == "table"
         like = pa.table({"any column": [0]}) if is_table else whole(self.reader).X
-        self.kind = defaults.kind_for(like, self._asked, self._column_options)
-        if not (flags.text or (self._finds_text and self.reader.free_text)):
+        self.kind = defaults.features_for(like, self._asked, self._column_options).kind
+        if any(map(self._is_given, _FOR_TERMS)) and not (flags.text or self._has_free_text()):
             self._refuse(_FOR_TERMS, Message("input without {text}"))
 
     @property
@@ -225,6 +225,9 @@ class Inputs:
     def _finds_text(self) -> bool:
         return self.kind == "categories" and self._asked.name is None
 
+    def _has_free_text(self) -> bool:
+        return self._finds_text and bool(self.reader.free_text or self.reader.all_free_text())
+
     @cached_property
     def _column_options(self) -> ColumnOptions:
         options = self.flags.as_column_options(lambda name: self.names([name])[0])
@@ -257,28 +260,15 @@ class Inputs:
 
     def _count_batches(self, method: Method, needs: Needs) -> ClassCounts:
         """Count by what the first batch shows, and once more if later ones show otherwise."""
-        features, survey = self.features, Survey()
-        counts = pipeline.count(self._batches(survey), features, method, needs)
+        batches = _Batches(self.reader, self.flags)
+        counts = pipeline.count(batches, self.features, method, needs)
         is_wrong = self.reader.join_labels()
-        if method.weight_type is None and len(survey.are_weights_whole) > 1:
+        if method.weight_type is None and len(batches.are_weights_whole) > 1:
             is_wrong, method = True, replace(method, weight_type="sampling")
-        if features.text is None and (found := survey.free_text()) is not None:
-            texts = [name for name in found if name not in features.columns.named]
-            if texts != [terms.settings["column"] for terms in counts.tables[1:]]:
-                is_wrong, features = True, replace(features, text=texts)
         if not is_wrong:
             return counts
         del counts
-        return pipeline.count(self._batches(Survey()), features, method, needs)
-
-    def _batches(self, survey: Survey) -> Iterator[Rows]:
-        is_text = self.kind == "text"
-        size = _bytes_of_text(self.flags.files) if is_text else None
-        with progress_bar("Counting", size) as advance:
-            for rows in stream(self.reader, read_ahead=self.flags.threads != 1):
-                yield rows
-                survey.add(rows)
-                advance(rows.X.nbytes if is_text else 0, f"{survey.n_rows:,} rows")
+        return pipeline.count(batches, self.features, method, needs)
 
     def _count_on_cluster(self, address: str, method: Method, needs: Needs) -> ClassCounts:
         try:
@@ -301,6 +291,27 @@ class Inputs:
         for name in filter(self._is_given, flags):
             template = "{flag} has no meaning for {what}. Leave it out."
             raise UsageError(template, flag=Option(name), what=what)
+
+
+@dataclass
+class _Batches:
+    """The rows of open files, read from the start each time, with a bar of progress."""
+
+    reader: Reader
+    flags: Flags
+    #: For each batch with weights, whether they were all whole.
+    are_weights_whole: set[bool] = field(default_factory=set)
+
+    def __iter__(self) -> Iterator[Rows]:
+        is_text, n_rows = self.reader.kind == "text", 0
+        size = _bytes_of_text(self.flags.files) if is_text else None
+        with progress_bar("Counting", size) as advance:
+            for rows in stream(self.reader, read_ahead=self.flags.threads != 1):
+                yield rows
+                if rows.sample_weight is not None:
+                    self.are_weights_whole.add(not (rows.sample_weight % 1).any())
+                n_rows += len(rows.y)
+                advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
 
 
 def _holds_counts(files: tuple[str, ...], needs_rows: str | None) -> bool:

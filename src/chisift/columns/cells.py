@@ -1,10 +1,11 @@
 """Reading text as numbers, dates and times, and writing those back as text.
 
 Each cell is read by itself. Where that leaves a doubt, as in ``1.402`` and ``5/6/2023``, its kind
-says so, and `types` settles it from the rest of the table.
+says so, and `types` settles it from the rest of the table. Units are left to `notation`.
 """
 
 import datetime
+from collections.abc import Sequence
 from contextlib import suppress
 from enum import IntEnum
 from typing import NamedTuple
@@ -45,17 +46,45 @@ class Kind(IntEnum):
     #: What stands for a missing value among numbers, such as ``NA`` and ``#DIV/0!``.
     PLACEHOLDER = 14
     TEXT = 15
-    #: All the text of a column that has too many different cells to keep.
-    MANY_TEXTS = 16
+    #: All the cells of a column whose values are not kept. The number says why: see `Unranked`.
+    WITHHELD = 16
     MISSING = 17
 
 
+#: A unit is written with this sign for the digits, as in ``$#`` and ``#kg``. Alone, it is no unit.
+BARE = "#"
+#: What stands in a unit's place for ``5E2``, ``28-May-23`` and ``Dec-81``.
+BARE_EXPONENT, SHORT_YEAR, MONTH_AND_SHORT_YEAR = "#E#", "yy", "mmm-yy"
+#: A two-digit year is first put in the hundred years from this one, as POSIX does.
+FIRST_YEAR = 1969
+
+
 class Cells(NamedTuple):
-    """What some texts mean. Cells with the same unit have the same ``units``; 0 is none."""
+    """What some texts mean. Cell i has the unit ``unit_names[units[i]]``; the first is `BARE`."""
 
     kinds: Bytes
     numbers: Floats
     units: Array
+    unit_names: Sequence[str] = (BARE,)
+
+    @property
+    def is_number(self) -> Flags:
+        return self.kinds <= np.uint8(Kind.COMMA_IN_DOUBT)
+
+    @property
+    def is_date(self) -> Flags:
+        return (self.kinds >= np.uint8(Kind.DATE)) & (self.kinds <= np.uint8(Kind.DAY_IN_DOUBT))
+
+    def written(self, *units: str) -> Flags:
+        """Return which cells have one of some units."""
+        return np.array([name in units for name in self.unit_names]).take(self.units)
+
+    def with_mark(self, is_comma: Flags | bool) -> Floats:
+        """Return the numbers, given where the decimal mark is a comma."""
+        numbers, at = self.numbers.copy(), is_comma & (self.kinds == Kind.POINT_IN_DOUBT)
+        numbers[at] = np.round(numbers[at] * 1000)
+        numbers[is_comma & (self.kinds == Kind.COMMA_IN_DOUBT)] /= 1000
+        return numbers
 
 
 DAY = 86_400e6
@@ -88,6 +117,14 @@ _DATES = (
     rf"(?P<name>{_MONTH})\.?[- ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[- ]{_YEAR}",
     rf"(?P<name>{_MONTH})[- ](?P<year>\d{{4}})",
 )
+_DATES_AND_TIMES = (
+    *(rf"{_WEEKDAY}{date}(?:(?:T|,? ){_CLOCK})?" for date in _DATES),
+    rf"(?P<name>{_MONTH})(?:-| ?['’])(?P<year>\d\d)",
+    # ISO 8601 without separators; and as Unix and Twitter write it, with the year last.
+    r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)T"
+    + _CLOCK.replace(r"\d{1,4}):", r"\d\d)").replace("(?::", "(?:"),
+    rf"{_WEEKDAY}(?P<name>{_MONTH}) +(?P<day>\d\d?) {_CLOCK} (?P<year>\d{{4}})",
+)
 
 
 def flags_of(marks: pa.Array) -> Flags:
@@ -118,6 +155,7 @@ def read_cells(texts: pa.Array) -> Cells:
     texts, n = pc.utf8_trim_whitespace(narrowed(texts)), len(texts)
     cells = Cells(np.full(n, Kind.TEXT, np.uint8), np.zeros(n), np.zeros(n, np.int64))
     cells.kinds[flags_of(pc.equal(texts, ""))] = Kind.MISSING
+    unit_names = {BARE: 0}
     # Each reader sees only what those before it left, and the commonest spellings come first.
     may_fit: Flags | bool = True
     for reader in (_plain_numbers, _words, _iso_dates, _dates, _times, _formatted_numbers):
@@ -125,9 +163,11 @@ def read_cells(texts: pa.Array) -> Cells:
             may_fit = matches(texts, r"\d")
         if len(left := np.flatnonzero((cells.kinds == Kind.TEXT) & may_fit)):
             at, found = reader(texts if len(left) == n else texts.take(left))
-            for whole, part in zip(cells, found, strict=True):
-                whole[left[at]] = part
-    return cells
+            units = [unit_names.setdefault(name, len(unit_names)) for name in found.unit_names]
+            at = left[at]
+            cells.kinds[at], cells.numbers[at] = found.kinds, found.numbers
+            cells.units[at] = np.take(units, found.units)
+    return cells._replace(unit_names=list(unit_names))
 
 
 def _found(texts: pa.Array, pattern: str) -> tuple[Array, pa.Array]:
@@ -148,8 +188,10 @@ def _floats(texts: pa.Array) -> Floats:
     return np.array(digits.cast(pa.float64()).to_numpy(), np.float64)
 
 
-def _cells(kinds: Array | int, numbers: Floats, units: Array | int = 0) -> Cells:
-    return Cells(np.asarray(kinds, np.uint8), numbers, np.asarray(units))
+def _cells(
+    kinds: Array | int, numbers: Floats, units: Array | int = 0, names: Sequence[str] = (BARE,)
+) -> Cells:
+    return Cells(np.asarray(kinds, np.uint8), numbers, np.asarray(units, np.int64), names)
 
 
 def _plain_numbers(texts: pa.Array) -> tuple[Array, Cells]:
@@ -160,7 +202,10 @@ def _plain_numbers(texts: pa.Array) -> tuple[Array, Cells]:
     size, has_exponent = np.abs(numbers), flags_of(pc.match_substring(found, "e", ignore_case=True))
     kinds[has_three_decimals & (size >= 1) & (size < 1000) & ~has_exponent] = Kind.POINT_IN_DOUBT
     kinds[(point < 0) & (size >= MOST_EXACT) & (size < np.inf) & ~has_exponent] = Kind.CODE
-    return at, _cells(kinds, numbers)
+    may_be_code = has_exponent & (point < 0)
+    if may_be_code.any():
+        may_be_code &= matches(found, r"^\d+[eE]\d+$")
+    return at, _cells(kinds, numbers, may_be_code, (BARE, BARE_EXPONENT))
 
 
 def _words(texts: pa.Array) -> tuple[Array, Cells]:
@@ -199,9 +244,9 @@ def _formatted_numbers(texts: pa.Array) -> tuple[Array, Cells]:
     numbers[in_brackets | matches(parts["sign"], "[-−]") | matches(parts["inner_sign"], ".")] *= -1
     # Without a final s, "1 year" and "2 years" have one unit.
     suffix = pc.replace_substring_regex(parts["suffix"], r"(\pL\pL)s$", r"\1")
-    unit = pc.binary_join_element_wise(parts["prefix"], suffix, nothing)
-    units = (unit.dictionary_encode().indices.to_numpy() + 1) * matches(unit, ".")
-    return at, _cells(kinds, numbers, units)
+    units = pc.binary_join_element_wise(parts["prefix"], suffix, pa.scalar(BARE, texts.type))
+    units = units.dictionary_encode()
+    return at, _cells(kinds, numbers, units.indices.to_numpy(), units.dictionary.to_pylist())
 
 
 def _clock(parts: dict[str, pa.Array]) -> Floats:
@@ -235,18 +280,23 @@ def _iso_dates(texts: pa.Array) -> tuple[Array, Cells]:
 def _dates(texts: pa.Array) -> tuple[Array, Cells]:
     places, candidates = _found(texts, r"\d\d")
     kinds, numbers = np.full(len(places), Kind.TEXT, np.uint8), np.zeros(len(places))
-    for pattern in _DATES if len(places) else ():
-        at, parts = _parts(candidates, rf"(?i)^{_WEEKDAY}{pattern}(?:(?:T|,? ){_CLOCK})?$")
+    units = np.zeros(len(places), np.int64)
+    for pattern in _DATES_AND_TIMES if len(places) else ():
+        at, parts = _parts(candidates, rf"(?i)^{pattern}$")
         if len(at):
             kinds[at], numbers[at] = _read_dates(parts)
-    return places, _cells(kinds, numbers)
+            has_day = "day" in parts or "one" in parts
+            units[at] = (pc.binary_length(parts["year"]).to_numpy() == 2) * (1 if has_day else 2)
+    return places, _cells(kinds, numbers, units, (BARE, SHORT_YEAR, MONTH_AND_SHORT_YEAR))
 
 
 def _read_dates(parts: dict[str, pa.Array]) -> tuple[Array, Floats]:
     year = _floats(parts["year"])
-    year += np.where(year < 69, 2000, np.where(year < 100, 1900, 0))  # as POSIX reads %y
-    has_zone = matches(parts["zone"], ".") | matches(parts["zone_sign"], ".")
-    kinds = np.where(has_zone, Kind.INSTANT, Kind.DATE)
+    year = np.where(year < 100, (year - FIRST_YEAR) % 100 + FIRST_YEAR, year)
+    kinds, clock = np.full(len(year), Kind.DATE), np.zeros(len(year))
+    if "hour" in parts:
+        kinds[matches(parts["zone"], ".") | matches(parts["zone_sign"], ".")] = Kind.INSTANT
+        clock = _clock(parts)
     if "one" in parts:
         one, other = _floats(parts["one"]), _floats(parts["other"])
         month, day = np.where(one > 12, other, one), np.where(one > 12, one, other)
@@ -261,7 +311,7 @@ def _read_dates(parts: dict[str, pa.Array]) -> tuple[Array, Floats]:
             month = _floats(parts["month"])
     start, end = _midnight(year, month, day), _midnight(year, month + 1, np.ones(len(year)))
     is_real = (month >= 1) & (month <= 12) & (day >= 1) & (start < end)
-    return np.where(is_real, kinds, Kind.TEXT), start + _clock(parts)
+    return np.where(is_real, kinds, Kind.TEXT), start + clock
 
 
 def _midnight(year: Array, month: Array, day: Array) -> Floats:
@@ -270,12 +320,29 @@ def _midnight(year: Array, month: Array, day: Array) -> Floats:
     return microseconds
 
 
-def swap_day_and_month(dates: Floats) -> Floats:
-    """Return `Kind.DAY_IN_DOUBT` dates as they read with the day first."""
+def _calendar(dates: Floats) -> tuple[Array, Array, Array]:
+    """Return the year, the month and the day of each date."""
     days = (dates // DAY).astype(np.int64).astype("M8[D]")
     months = days.astype("M8[M]")
     year, month = np.divmod(months.astype(np.int64), 12)
-    return _midnight(year + 1970, (days - months).astype(np.int64) + 1, month + 1) + dates % DAY
+    return year + 1970, month + 1, (days - months).astype(np.int64) + 1
+
+
+def years_of(dates: Floats) -> Array:
+    """Return the year of each date."""
+    return _calendar(dates)[0]
+
+
+def swap_day_and_month(dates: Floats) -> Floats:
+    """Return `Kind.DAY_IN_DOUBT` dates as they read with the day first."""
+    year, month, day = _calendar(dates)
+    return _midnight(year, day, month) + dates % DAY
+
+
+def in_century(dates: Floats, first_years: Array) -> Floats:
+    """Move each date by whole centuries, into the hundred years that begin with its first year."""
+    year, month, day = _calendar(dates)
+    return _midnight((year - first_years) % 100 + first_years, month, day) + dates % DAY
 
 
 def spell(kind: int, number: float) -> str:

@@ -13,7 +13,7 @@ from chisift.columns.cells import Kind
 from chisift.columns.encoding import arrow_columns, as_arrow
 from chisift.columns.options import ColumnOptions, Declared
 from chisift.columns.reading import Column, EncodedTable, read_column
-from chisift.columns.types import has_identifier_name
+from chisift.columns.unranked import has_identifier_name
 from chisift.errors import DataError, Message, Option, UsageError
 from chisift.inputs.classes import EncodedLabels, Factor
 from chisift.inputs.frames import (
@@ -73,7 +73,7 @@ def _columns_to_read(X: Any, names: list[str] | None) -> Array:
                     axis=0
                 )
     for j, name in enumerate(names or ()):
-        is_doubtful[j] |= name[-1:] in "dDxyYnNoOrRwW#." and has_identifier_name(name)
+        is_doubtful[j] |= has_identifier_name(name)
     return np.flatnonzero(is_doubtful)
 
 

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets, offsets_of, read_only
 from chisift.columns.bins import cut_by_sorting
 from chisift.columns.cells import MOST_EXACT, Kind
 from chisift.columns.options import Declarations, Declared
+from chisift.columns.unranked import Unranked
 from chisift.columns.values import MOST_ROUNDED, MOST_VALUES, Values, bits_to_drop
-from chisift.errors import DataError
 from chisift.inputs.frames import (
     UNCONVERTIBLE,
     arrow_column,
@@ -45,6 +46,8 @@ _NEIGHBOURS = 8
 _PAGE_BITS = 6
 #: The room that is tried first. A column that needs more shows it within its first rows.
 _FEW_VALUES = 1 << 11
+#: The first rows, which show whether a column may number the rows.
+_HEAD = 24
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 
 
@@ -63,6 +66,24 @@ class Encoded(NamedTuple):
     dropped_bits: Bytes
     #: The inner edges of the columns that are cut already. Their values are the bins' greatest.
     edges: Mapping[int, list[float]] = {}
+    #: For each column, what `count_steps` gives.
+    n_steps: Array | int = 0
+
+
+def count_steps(numbers: Array) -> Array:
+    """Return how many of each row of ``numbers`` are one more than the last, as row numbers are.
+
+    Those that do not begin so are given 0, which spares reading them.
+    """
+    n_steps = np.zeros(len(numbers), np.int64)
+    with np.errstate(invalid="ignore", over="ignore"):
+        at = _begin_to_count(numbers[:, :_HEAD].astype(np.float64))
+        n_steps[at] = [np.count_nonzero(np.diff(numbers[j].astype(np.float64)) == 1) for j in at]
+    return n_steps
+
+
+def _begin_to_count(heads: Floats) -> Array:
+    return np.flatnonzero(np.count_nonzero(np.diff(heads) == 1, axis=1) > 0.55 * heads.shape[1])
 
 
 class Strip(Protocol):
@@ -138,8 +159,8 @@ def take_apart(
     strips, rounds = list[Strip](), may_round(declared) if rounds is None else rounds
     for stored, places in _grouped(column.type for column in columns).items():
         if pa.types.is_nested(stored):
-            problem = "holds lists or records, which are not levels"
-            raise DataError(problem, "Leave it out.", None, int(features[places[0]]))
+            strips.append(partial(_encode_nested, features[places], n_rows))
+            continue
         for some in steps(len(places), max(_STRIP // n_rows, 1)):
             chunks = [chunk for j in places[some] for chunk in columns[j].chunks]
             cells = pa.chunked_array(chunks, stored)
@@ -249,6 +270,14 @@ def _encode_arrow(
     return _encode_numbers(features, kind, numbers.reshape(len(features), -1), may_round, n_bins)
 
 
+def _encode_nested(features: Array, n_rows: int, n_bins: int | None = None) -> Encoded:
+    """Give each column of lists or records one value, which says why it is not ranked."""
+    n = len(features)
+    values = Values.of_numbers(features, Kind.WITHHELD, np.full(n, Unranked.NESTED, np.float64))
+    codes = np.zeros((n, n_rows), np.uint32)
+    return Encoded(features, values, np.arange(n + 1), codes, np.zeros(n, np.uint8))
+
+
 def _encode_narrow_range(features: Array, numbers: Array) -> Encoded | None:
     """Code a column of whole numbers by their distance from the least, if that needs few codes."""
     low, high = int(numbers.min()), int(numbers.max())
@@ -258,7 +287,8 @@ def _encode_narrow_range(features: Array, numbers: Array) -> Encoded | None:
     codes -= np.uint32(low % 2**32)  # both wrap around alike
     span = np.arange(low, high + 1, dtype=np.float64)
     values = Values.of_numbers(np.repeat(features, len(span)), Kind.NUMBER, span)
-    return Encoded(features, values, np.array([0, len(span)]), codes, np.zeros(1, np.uint8))
+    starts, n_steps = np.array([0, len(span)]), count_steps(numbers[None])
+    return Encoded(features, values, starts, codes, np.zeros(1, np.uint8), n_steps=n_steps)
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -282,7 +312,19 @@ def _encode_texts(features: Array, cells: pa.DictionaryArray) -> Encoded:
         number_levels(read_only(ids), np.full(len(cells.dictionary), -1), codes, starts, found)
     owners = np.repeat(features, np.diff(starts))
     values = Values.of_texts(owners, cells.dictionary, found[: starts[-1]])
-    return Encoded(features, values, starts, codes, np.zeros(len(features), np.uint8))
+    n_steps = np.zeros(len(features), np.int64)
+    if len(at := np.flatnonzero(np.diff(starts) > 0.75 * ids.shape[1])):
+        at = at[_begin_to_count(_whole_numbers(cells.dictionary, ids[at, :_HEAD]))]
+        n_steps[at] = count_steps(_whole_numbers(cells.dictionary, ids[at]))
+    dropped_bits = np.zeros(len(features), np.uint8)
+    return Encoded(features, values, starts, codes, dropped_bits, n_steps=n_steps)
+
+
+def _whole_numbers(texts: pa.Array, places: Array) -> Floats:
+    """Return ``texts[places]`` as numbers, with NaN for any that is not plainly a whole one."""
+    cells = pc.ascii_trim_whitespace(texts.take(places.ravel()))
+    digits = pc.if_else(pc.match_substring_regex(cells, r"^\d{1,15}(\.0)?$"), cells, None)
+    return np.reshape(digits.cast(pa.float64()).to_numpy(zero_copy_only=False), places.shape)
 
 
 def _encode_numbers(
@@ -314,7 +356,7 @@ def _encode_numbers(
             parts.append(found)
         found, starts = np.concatenate(parts), offsets_of(np.array(list(map(len, parts))))
     values = Values.of_numbers(np.repeat(features, np.diff(starts)), kind, found)
-    return Encoded(features, values, starts, codes, dropped_bits)
+    return Encoded(features, values, starts, codes, dropped_bits, n_steps=count_steps(numbers))
 
 
 def _number(numbers: Floats, n_bits: int, room: int, codes: Codes) -> tuple[Floats, Offsets]:

@@ -1,69 +1,86 @@
-"""Telling free text from names, codes and a few recurring answers."""
+"""Telling free text from names, codes and a few recurring answers, by all of a column's cells."""
 
-import re
-from collections.abc import Sequence
-from typing import Any
+import functools
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
-from chisift.columns.cells import Kind, matches, read_cells
-from chisift.columns.encoding import arrow_columns
-from chisift.inputs.frames import is_a
-from chisift.inputs.matrices import take_columns, take_rows
+from chisift.arrays import Array, Bytes, Flags, Floats, read_only
+from chisift.columns.values import Values
+from chisift.kernels import words
+from chisift.strings import Strings
 
-# From Thai to Myanmar, Khmer, kana and Han: scripts without spaces, where two letters count as a
-# word. Elsewhere, a word is known by its first letter.
-_WORD = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]{2}|(?<!\S)\W?[^\W\d_]")
-#: The rows that are looked at, spread over the column, and the characters of each.
-_ROWS, _CHARACTERS = 500, 200
 #: So few different sentences, each of them recurring, are answers to a question.
 _MOST_ANSWERS = 12
+#: More different cells than this are varied, however often each recurs.
+_VARIED = 1000
 
 
-def free_text_columns(frame: Any) -> list[int]:
-    """Return the positions of a frame's columns that hold free text."""
-    if not frame.shape[0]:
-        return []
-    candidates = np.arange(frame.shape[1])
-    if is_a(frame, "pandas", "DataFrame"):
-        candidates = np.flatnonzero([dtype.kind in "OUT" for dtype in frame.dtypes])
-    rows = np.unique(np.linspace(0, frame.shape[0] - 1, _ROWS).astype(np.int64))
-    sample = (
-        arrow_columns(take_rows(take_columns(frame, candidates), rows)) if len(candidates) else []
-    )
-    found = []
-    for j, column in zip(candidates.tolist(), sample, strict=True):
-        if "string" in str(column.type) and not pa.types.is_nested(column.type):
-            # Most columns of a very wide table are ruled out by one cell: a number, or a word.
-            if len(sample) > _ROWS and re.fullmatch("[!-~]+", column[0].as_py() or ""):
-                continue
-            # Several words need a space, or a script that has none.
-            if not matches(column.cast(pa.large_string()), "[^!-~]").any():
-                continue
-            if is_free_text(column.to_pylist(), stands_alone=frame.shape[1] == 1):
-                found.append(j)
-    return found
+@dataclass(frozen=True)
+class Wording:
+    """How each column of some rows is worded. It adds up, so no order of the rows can change it."""
+
+    #: A row each for the cells that hold text, and for their words, capitals and numbers.
+    sums: Floats
+    #: The different cells that have a word, or enough of them: column × 2³² + hash, in order.
+    cells: Array
+
+    @classmethod
+    def of(cls, values: Values, n_rows: Floats, n_columns: int) -> "Wording":
+        """Sum up some values, given the rows that have each."""
+        at = np.flatnonzero(values.is_text & (n_rows > 0))
+        if not len(at):
+            return cls(np.zeros((4, n_columns)), np.empty(0, np.int64))
+        texts = Strings.of_arrow(values.texts)
+        counts, hashes = np.empty((4, len(texts)), np.uint8), np.empty(len(texts), np.uint32)
+        words.count_words(read_only(texts.data), texts.offsets, _kinds(), counts, hashes)
+        places, features = values.numbers[at].astype(np.int64), values.features[at].astype(np.int64)
+        sums = [np.bincount(features, each[places] * n_rows[at], n_columns) for each in counts]
+        has_word = counts[1, places] > 0
+        return cls(np.array(sums), _enough(features[has_word] << 32 | hashes[places[has_word]]))
+
+    def __add__(self, other: "Wording") -> "Wording":
+        return Wording(self.sums + other.sums, _enough(np.append(self.cells, other.cells)))
+
+    def is_free_text(self, stands_alone: bool = False, recurring: float = 0.5) -> Flags:
+        """Return which columns hold sentences, or phrases that seldom recur and are not names.
+
+        A column that ``stands_alone`` beside the labels needs fewer words to be taken for text.
+        Cells recur if the different ones are at most the share ``recurring`` of their weight.
+        """
+        n_cells, n_words, n_capitals, n_numbers = self.sums
+        n_different = np.bincount(self.cells >> 32, minlength=len(n_cells))
+        recurs = n_different <= np.minimum(recurring * n_cells, _VARIED)
+        if stands_alone:
+            fewest = np.where(recurs, 4, 1.5)
+        else:
+            are_answers, are_names = n_different <= _MOST_ANSWERS, n_capitals > 0.7 * n_words
+            fewest = np.select([recurs & are_answers, recurs, are_names], [np.inf, 4, 7], 2.5)
+        # A date such as "Tue 28 May 2023" has words too.
+        mean_words = n_words / np.maximum(n_cells, 1e-300)
+        found: Flags = (mean_words >= fewest) & ((n_words > n_numbers) | (mean_words >= 7))
+        return found
 
 
-def is_free_text(cells: Sequence[str | None], stands_alone: bool = False) -> bool:
-    """Return whether cells are sentences, or phrases that seldom recur and are not names.
+def _enough(cells: Array) -> Array:
+    """Return the distinct cells, up to one more for each column than show it to be varied."""
+    cells = np.sort(cells)
+    cells = cells[np.diff(cells, prepend=-1) > 0]
+    is_early = np.ones(len(cells), np.bool_)
+    is_early[_VARIED + 1 :] = cells[_VARIED + 1 :] >> 32 != cells[: -_VARIED - 1] >> 32
+    return cells[is_early]
 
-    A column that ``stands_alone`` beside the labels needs fewer words to be taken for text.
-    """
-    texts = [cell[:_CHARACTERS] for cell in cells if cell and not cell.isspace()]
-    words = [word for text in texts for word in _WORD.findall(text)]
-    if not words:
-        return False
-    mean_words, n_different = len(words) / len(texts), len(set(texts))
-    if 2 * n_different <= len(texts):
-        is_text = mean_words >= 4 and (stands_alone or n_different > _MOST_ANSWERS)
-    elif stands_alone:
-        is_text = mean_words >= 1.5
-    else:
-        are_names = sum(word[-1].isupper() for word in words) > 0.7 * len(words)
-        is_text = mean_words >= (7 if are_names else 2.5)
-    if not is_text or mean_words >= 7:
-        return is_text
-    # A date such as "Tue 28 May 2023" has words too.
-    return bool((read_cells(pa.array(texts)).kinds == Kind.TEXT).mean() > 0.5)
+
+@functools.cache
+def _kinds() -> Bytes:
+    """Return the kind of each character. Most scripts after Armenian have no capitals."""
+    kinds = np.full(0x10000, words.LETTER, np.uint8)
+    cased = np.arange(0x590, dtype=np.uint32).view("U1")
+    tests = np.char.isspace, np.char.isupper, np.char.isalpha, np.char.isdecimal
+    choices = words.SPACE, words.CAPITAL, words.LETTER, words.DIGIT
+    kinds[: len(cased)] = np.select([test(cased) for test in tests], choices, words.OTHER)
+    kinds[0x2000:0x3040] = kinds[0xFE00:0xFF21] = words.OTHER
+    kinds[0x2000:0x200B] = kinds[0x3000] = words.SPACE
+    # From Thai to Myanmar; Khmer; kana and Han.
+    kinds[0x0E00:0x10A0] = kinds[0x1780:0x1800] = kinds[0x3040:0xA000] = words.UNSPACED
+    return kinds

@@ -1,5 +1,7 @@
 """A whole table's cells as what they mean, for those who need rows and not counts."""
 
+import functools
+import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +13,11 @@ from chisift.arrays import Array, Codes, Floats
 from chisift.columns.cells import DAY, MOST_EXACT, Kind
 from chisift.columns.encoding import Encoded, take_apart
 from chisift.columns.options import ColumnOptions, Declarations, Declared
-from chisift.columns.types import ColumnTypes, infer_types
+from chisift.columns.prose import Wording
+from chisift.columns.types import ColumnTypes, Evidence, infer_types
 from chisift.columns.values import Values
-from chisift.errors import DataError
+from chisift.inputs.frames import is_a
+from chisift.inputs.matrices import take_columns
 from chisift.strings import Strings
 
 _ARROW_TYPES = {
@@ -78,10 +82,7 @@ class EncodedTable:
     def of(cls, X: Any, names: Sequence[str] | None, options: ColumnOptions) -> "EncodedTable":
         """Encode a frame or a dense array."""
         stated, exactly = options.declarations(names, X.shape[1]), np.zeros(X.shape[1], np.bool_)
-        try:
-            matrices, strips, declared = take_apart(X, None, stated, exactly)
-        except DataError as error:
-            raise error.named(names) from None
+        matrices, strips, declared = take_apart(X, None, stated, exactly)
         strips += [s for m in matrices for s in m.strips(np.arange(len(m.features)), exactly)]
         return cls([strip() for strip in strips], declared, names, options, X.shape[0])
 
@@ -90,8 +91,19 @@ class EncodedTable:
         values, moves = Values.stack([part.values for part in self.parts]).distinct()
         weights = np.bincount(moves, np.concatenate(list(map(_occurrences, self.parts)))) / 1
         names = None if self.names is None else Strings.of(self.names)
-        unrounded, settings = np.zeros_like(self.declared.types), self.options.settings
-        return infer_types(values, weights, self.n_rows, names, self.declared, unrounded, settings)
+        unrounded = np.zeros_like(self.declared.types)
+        n_steps = np.zeros(len(unrounded), np.int64)
+        for part in self.parts:
+            n_steps[part.features] = part.n_steps
+        rows = self.n_rows, self.n_rows, n_steps
+        evidence = Evidence(values, weights, *rows, unrounded, names, self.declared)
+        return infer_types(evidence, self.options.settings)
+
+    def wording(self) -> Wording:
+        """Sum up how each column is worded."""
+        n_columns = len(self.declared.types)
+        parts = (Wording.of(p.values, _occurrences(p) / 1, n_columns) for p in self.parts)
+        return functools.reduce(operator.add, parts)
 
     def columns(self, types: ColumnTypes) -> list[Column]:
         """Return each column as its type reads it."""
@@ -116,6 +128,23 @@ def _columns(part: Encoded, types: ColumnTypes) -> Iterator[tuple[int, Column]]:
             j,
             Column(values[firsts[i] : stops[i]], own.take(part.codes[i]), int(types.quantities[j])),
         )
+
+
+def wording_of(frame: Any) -> Wording:
+    """Sum up how each column of a frame is worded."""
+    return EncodedTable.of(frame, None, ColumnOptions()).wording()
+
+
+def free_text_columns(frame: Any) -> list[int]:
+    """Return the positions of a frame's columns that hold free text."""
+    at = np.arange(frame.shape[1] if frame.shape[0] else 0)
+    if len(at) and is_a(frame, "pandas", "DataFrame"):
+        at = np.flatnonzero([dtype.kind in "OUT" for dtype in frame.dtypes])
+    if not len(at):
+        return []
+    is_text = wording_of(take_columns(frame, at)).is_free_text(stands_alone=frame.shape[1] == 1)
+    found: list[int] = at[is_text].tolist()
+    return found
 
 
 def read_column(cells: pa.ChunkedArray, name: str, declared: Declared = Declared.NOTHING) -> Column:

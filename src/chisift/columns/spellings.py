@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 from chisift.arrays import Flags
 from chisift.columns.cells import Kind, matches, narrowed, read_cells, spell
 
-#: Genotypes, and letters that are no abbreviation of yes, no, true, false, male or female.
-_CASE_MATTERS = "(?i)^(({})+|[^yntfm\\PL])$".format(
+#: Genotypes; letters that are no abbreviation of yes, no, true, false, male or female; and short
+#: codes, such as ``aB3``, that nobody would type by a slip.
+_CASE_MATTERS = r"^((?i:({})+|[^yntfm\PL])|[a-z][A-Z]\w?|\w[a-z][A-Z])$".format(
     "|".join(f"{letter}/?{letter}" for letter in string.ascii_lowercase)
 )
 

@@ -1,18 +1,26 @@
 """Deciding what each column is: a measurement, levels, free text or an identifier."""
 
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 
 from chisift.arrays import Array, Bytes, Flags, Floats, Plain, own
-from chisift.columns.cells import MOST_EXACT, Kind, swap_day_and_month
+from chisift.columns import notation
+from chisift.columns.cells import FIRST_YEAR, MOST_EXACT, Kind, in_century, swap_day_and_month
 from chisift.columns.options import Declarations, Declared
-from chisift.columns.prose import is_free_text
+from chisift.columns.prose import Wording
 from chisift.columns.spellings import case_matters, level_keys
+from chisift.columns.unranked import (
+    FEW_ROWS_EACH,
+    FEWEST_ROWS,
+    Unranked,
+    has_identifier_name,
+    most_recurring,
+    numbers_the_rows,
+)
 from chisift.columns.values import MOST_VALUES, Values
 from chisift.errors import DataError, Message
 from chisift.strings import Strings
@@ -21,17 +29,6 @@ from chisift.strings import Strings
 _QUANTITY = np.full(len(Kind), Kind.TEXT, np.uint8)
 _QUANTITY[: Kind.DATE], _QUANTITY[Kind.DATE : Kind.TIME] = Kind.NUMBER, Kind.DATE
 _QUANTITY[[Kind.TIME, Kind.DURATION]] = Kind.TIME, Kind.DURATION
-
-#: Fewer rows cannot show that a column is an identifier.
-_FEWEST_ROWS = 20
-#: A name such as ``store_id`` makes an identifier only if a value has fewer rows on average.
-_FEW_ROWS_EACH = 10
-#: From this length on, a run of whole numbers counts the rows wherever it starts.
-_LONG_RUN = 200
-_OWNERS = "account|case|client|cust|customer|member|order|passenger|patient|person|row|subject|user"
-_IDENTIFIER_NAME = re.compile(
-    rf"(.* )?(id|uuid|guid|ssn|key|no|nr|number|#)|id .*|index|idx|row|({_OWNERS})(id|no)"
-)
 
 
 @dataclass(frozen=True)
@@ -46,27 +43,49 @@ class ColumnTypes:
     has_day_first: Flags
     keeps_case: Flags
     keeps_spelling: Flags
+    #: Whether anything showed the decimal mark, and whether the day or the month comes first.
+    knows_decimal_mark: Flags
+    knows_day_order: Flags
+    #: Where the hundred years begin in which two-digit years lie.
+    first_years: Array
+    #: The units of the measurements that have any. With ``None``, every unit is ignored.
+    scales: Mapping[int, notation.Scales] | None
     #: The columns that are not ranked, each with the reason.
     excluded: Mapping[int, str]
-    #: Those of them whose numbers or dates can be read in two ways.
-    in_doubt: frozenset[int] = frozenset()
+    #: The same reasons as data, for those columns whose values gave them.
+    unranked: Mapping[int, Unranked]
 
     ARRAYS = (
-        *("quantities", "may_be_codes", "has_decimal_comma"),
-        *("has_day_first", "keeps_case", "keeps_spelling"),
+        *("quantities", "may_be_codes", "has_decimal_comma", "has_day_first", "keeps_case"),
+        *("keeps_spelling", "knows_decimal_mark", "knows_day_order", "first_years"),
     )
 
     @classmethod
     def of_plain(cls, plain: Plain) -> "ColumnTypes":
-        """Undo `as_plain`."""
+        """Undo `as_plain`. What format 3 lacks is as that format's release read it."""
+        n = len(plain["quantities"])
+        earlier = {"knows_decimal_mark": [True] * n, "knows_day_order": [True] * n}
+        plain = earlier | {"first_years": [FIRST_YEAR] * n, "scales": None} | plain
         arrays: Plain = {name: own(np.array(plain[name])) for name in cls.ARRAYS}
         arrays["quantities"] = arrays["quantities"].astype(np.uint8)
-        return cls(**arrays, excluded={int(j): why for j, why in plain["excluded"].items()})
+        if (scales := plain["scales"]) is not None:
+            scales = {int(j): {unit: float(x) for unit, x in each} for j, each in scales}
+        return cls(**arrays, scales=scales, excluded={}, unranked={})
 
     def as_plain(self) -> Plain:
-        """Return the types as JSON's values. The names in `ARRAYS` are part of the format."""
-        excluded = {str(j): str(why) for j, why in self.excluded.items()}
-        return {name: getattr(self, name).tolist() for name in self.ARRAYS} | {"excluded": excluded}
+        """Return how cells are read as JSON's values. The names in `ARRAYS` are in the format."""
+        plain = {name: getattr(self, name).tolist() for name in self.ARRAYS}
+        if self.scales is None:
+            return plain
+        return plain | {"scales": [[j, list(map(list, s.items()))] for j, s in self.scales.items()]}
+
+    def of_columns(self, columns: Array) -> "ColumnTypes":
+        """Return how to read a table that has only some of the columns."""
+        arrays: Plain = {name: getattr(self, name)[columns] for name in self.ARRAYS}
+        scales = self.scales and {
+            i: self.scales[j] for i, j in enumerate(columns.tolist()) if j in self.scales
+        }
+        return ColumnTypes(**arrays, scales=scales, excluded={}, unranked={})
 
     @property
     def is_measured(self) -> Flags:
@@ -74,26 +93,49 @@ class ColumnTypes:
         measured: Flags = self.quantities != np.uint8(Kind.TEXT)
         return measured
 
+    @property
+    def in_doubt(self) -> list[int]:
+        """The columns that are not ranked as their numbers or dates can be read in two ways."""
+        doubts = Unranked.POINT_IN_DOUBT, Unranked.DAY_IN_DOUBT
+        return [j for j, why in self.unranked.items() if why in doubts]
+
+    def are_unsettled(self, values: Values) -> Flags:
+        """Return which values can be read in two ways, and nothing has shown which is meant."""
+        kinds, features = values.cells.kinds, values.features
+        points = (kinds == Kind.POINT_IN_DOUBT) & ~self.knows_decimal_mark[features]
+        found: Flags = points | (kinds == Kind.DAY_IN_DOUBT) & ~self.knows_day_order[features]
+        return found
+
+    def factors(self, values: Values) -> Floats | None:
+        """Return what their units multiply the values by, or NaN for a unit that does not fit."""
+        if self.scales is None or not (self.scales or values.cells.units.any()):
+            return None
+        return notation.factors_of(values.cells, values.features, self.scales)
+
     def read(self, values: Values) -> Values:
         """Return what each value means in its column. Values that mean the same come out equal.
 
         In a measurement, a placeholder is missing and any other word stays a level of its own.
         """
-        cells, features = values.cells, values.features
-        kinds, numbers = self.quantities[features], cells.numbers
+        cells, features, factors = values.cells, values.features, self.factors(values)
+        kinds = self.quantities[features]
         is_measured = kinds != np.uint8(Kind.TEXT)
         fits = is_measured & (_QUANTITY[cells.kinds] == _QUANTITY[kinds])
+        if factors is not None:
+            fits &= ~np.isnan(factors)
         if fits.all() and not len(values.texts) and cells.kinds.max(initial=0) == Kind.NUMBER:
             return values
         fits |= (cells.kinds == Kind.CODE) & (kinds == Kind.NUMBER)
-        numbers, has_comma = numbers.copy(), self.has_decimal_comma[features]
-        at = has_comma & (cells.kinds == Kind.POINT_IN_DOUBT)
-        numbers[at] = np.round(numbers[at] * 1000)
-        numbers[has_comma & (cells.kinds == Kind.COMMA_IN_DOUBT)] /= 1000
+        numbers = cells.with_mark(self.has_decimal_comma[features])
         at = self.has_day_first[features] & (cells.kinds == Kind.DAY_IN_DOUBT)
         numbers[at] = swap_day_and_month(numbers[at])
+        if cells.units.any():
+            at = notation.has_short_year(cells)
+            numbers[at] = in_century(numbers[at], self.first_years[features[at]])
+        if factors is not None:  # 1.1 × 1,000 is not quite 1,100 in floats
+            numbers[factors > 1] = np.round(numbers[factors > 1] * factors[factors > 1], 3)
 
-        is_missing = (cells.kinds >= Kind.MANY_TEXTS) | (
+        is_missing = (cells.kinds >= Kind.WITHHELD) | (
             is_measured & (cells.kinds == Kind.PLACEHOLDER)
         )
         kinds[~fits], words = Kind.TEXT, np.flatnonzero(~fits & ~is_missing)
@@ -106,136 +148,135 @@ class ColumnTypes:
         return Values(features, kinds, numbers + 0.0, pa.concat_arrays(variants))
 
 
-def infer_types(
-    values: Values,
-    weights: Floats,
-    n_rows: int,
-    names: Strings | None,
-    declared: Declarations,
-    dropped_bits: Bytes,
-    settings: Plain,
-) -> ColumnTypes:
-    """Decide each column's type from its `Values.distinct` values and the weight of each.
+@dataclass(frozen=True)
+class Evidence:
+    """All that the types of a table's columns rest on."""
 
-    ``settings`` are those of `ColumnOptions`.
-    """
-    if not weights.all():  # rows without weight have no say
-        values, weights = values[weights > 0], weights[weights > 0]
-    n_features, cells = len(declared.types), values.cells
+    #: The `Values.distinct` values, and the weight of the rows that have each.
+    values: Values
+    weights: Floats
+    #: The rows, and the observations that they stand for: their weight, if it is of frequencies.
+    n_rows: int
+    n_observed: float
+    #: For each column, the rows whose number is one more than that of the row above.
+    n_steps: Array
+    dropped_bits: Bytes
+    names: Strings | None
+    declared: Declarations
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.dropped_bits)
+
+    @cached_property
+    def starts(self) -> Array:
+        """Where each column's values begin, followed by where the last one's end."""
+        return np.searchsorted(self.values.features, np.arange(self.n_columns + 1))
+
+
+def infer_types(evidence: Evidence, settings: Plain) -> ColumnTypes:
+    """Decide each column's type. ``settings`` are those of `ColumnOptions`."""
+    if not (has_weight := evidence.weights > 0).all():  # rows without weight have no say
+        evidence = replace(
+            evidence, values=evidence.values[has_weight], weights=evidence.weights[has_weight]
+        )
+    values, declared, n_features = evidence.values, evidence.declared.types, evidence.n_columns
+    cells, kinds, scales, first_years = values.cells, *_with_notation(evidence)
     count = partial(values.count, n_features=n_features)
-    occurs = np.bincount(cells.kinds, minlength=len(Kind)) > 0
+    occurs = np.bincount(kinds, minlength=len(Kind)) > 0
     none = np.zeros(n_features, np.int64)
-    n = {kind: count(cells.kinds == np.uint8(kind)) if occurs[kind] else none for kind in Kind}
+    n = {kind: count(kinds == np.uint8(kind)) if occurs[kind] else none for kind in Kind}
 
-    quantities = _quantities(values, n, declared, names)
+    quantities = _quantities(evidence, kinds, n)
     is_number = quantities == Kind.NUMBER
-    is_fraction = (cells.numbers != np.floor(cells.numbers)) | (np.abs(cells.numbers) >= MOST_EXACT)
     # Thousands that are set off by commas are so much commoner than three decimals after a comma
     # that only a point can be in doubt.
-    has_comma, is_told = _convention(
+    has_comma, knows_mark = _convention(
         n[Kind.DECIMAL_COMMA],
         n[Kind.DECIMAL_POINT],
         None if settings["decimal"] is None else settings["decimal"] == ",",
     )
-    day_first, is_day_told = _convention(
+    day_first, knows_order = _convention(
         n[Kind.DAY_FIRST], n[Kind.MONTH_FIRST], settings["dayfirst"]
     )
-    if occurs[Kind.POINT_IN_DOUBT] or occurs[Kind.COMMA_IN_DOUBT]:
-        in_comma_column = has_comma[values.features]
-        is_fraction &= ~(in_comma_column & (cells.kinds == Kind.POINT_IN_DOUBT))
-        is_fraction |= in_comma_column & (cells.kinds == Kind.COMMA_IN_DOUBT)
-    is_whole = is_number & (count(is_fraction) == 0) & (declared.types == Declared.NOTHING)
+    numbers = cells.with_mark(has_comma[values.features]) if has_comma.any() else cells.numbers
+    is_fraction = (numbers != np.floor(numbers)) | (np.abs(numbers) >= MOST_EXACT)
+    is_whole = is_number & (count(is_fraction) == 0) & (declared == Declared.NOTHING)
 
     keeps_case = np.zeros(n_features, np.bool_)
     if len(values.texts):
         texts = values[values.is_text]
-        keeps_case[texts.features[case_matters(values.texts)[texts.numbers.astype(np.int64)]]] = (
-            True
-        )
+        telling = case_matters(values.texts)[texts.numbers.astype(np.int64)]
+        keeps_case[texts.features[telling]] = True
 
-    starts = np.searchsorted(values.features, np.arange(n_features + 1))
-    n_values = np.diff(starts) - n[Kind.MISSING]
-    excluded = dict[int, str]()
+    n_values = np.diff(evidence.starts) - n[Kind.MISSING]
+    unranked = dict(_identifiers(evidence, n_values, is_whole, quantities == Kind.TEXT))
     # With this few values each is a level, whichever way it is read.
     has_bins = n_values > (settings["bins"] if isinstance(settings["bins"], int) else 1)
     is_mixed = (n[Kind.POINT_IN_DOUBT] > 0) & (n[Kind.NUMBER] > 0)  # else only the unit is in doubt
-    for is_doubtful, kind, template in (
-        (
-            is_number & is_mixed & ~is_told,
-            Kind.POINT_IN_DOUBT,
-            "nothing shows whether the point in {cell!r} marks decimals or thousands; "
-            "say which with {decimal:.} or {decimal:,}",
-        ),
-        (
-            (quantities == Kind.DATE) & (n[Kind.DAY_IN_DOUBT] > 0) & ~is_day_told,
-            Kind.DAY_IN_DOUBT,
-            "nothing shows whether the day or the month comes first in {cell!r}; "
-            "say which with {dayfirst:True} or {dayfirst:False}",
-        ),
+    has_doubtful_days = (quantities == Kind.DATE) & (n[Kind.DAY_IN_DOUBT] > 0)
+    for why, is_doubtful in (
+        (Unranked.POINT_IN_DOUBT, is_number & is_mixed & ~knows_mark),
+        (Unranked.DAY_IN_DOUBT, has_doubtful_days & ~knows_order),
     ):
-        for j in np.flatnonzero(is_doubtful & has_bins).tolist():
-            excluded[j] = Message(template, cell=_example(values, j, cells.kinds == kind))
-
-    in_doubt, is_missing = frozenset(excluded), cells.kinds == Kind.MISSING
-    missing = np.bincount(values.features[is_missing], weights[is_missing], n_features)
-    total = np.bincount(values.features, weights, n_features)
-    known_rows = n_rows * (1 - missing / np.maximum(total, 1e-300))
-    has_few_rows = (n_values * _FEW_ROWS_EACH > known_rows) | (dropped_bits > 0)
-    is_free = (declared.types != Declared.NOMINAL) & (declared.types != Declared.NUMERIC)
-    is_free[list(in_doubt)] = False
-    is_suspect = is_free & has_few_rows & (is_whole | (quantities == Kind.TEXT))
-    for j in np.flatnonzero(is_suspect & (known_rows >= _FEWEST_ROWS)).tolist():
-        run, name = slice(starts[j], starts[j + 1]), names.to_list(slice(j, j + 1)) if names else []
-        if dropped_bits[j] and not is_whole[j]:
-            template = "it has over {n:,} different values; to rank it anyway, name it in {nominal}"
-            excluded[j] = Message(template, n=MOST_VALUES)
-        elif is_whole[j] and _counts_rows(cells.numbers[run], known_rows[j], bool(dropped_bits[j])):
-            excluded[j] = Message("it numbers the rows; to rank it anyway, name it in {numeric}")
-        elif not is_whole[j] and 2 * n_values[j] > known_rows[j]:
-            excluded[j] = _new_in_most_rows(values[run])
-        elif name and n_values[j] > _FEW_ROWS_EACH and has_identifier_name(name[0]):
-            # Once rounded, the values cannot be counted, but there were more than `MOST_VALUES`.
-            has_few = not dropped_bits[j] or n_rows < _FEW_ROWS_EACH * MOST_VALUES
-            if has_few:
-                excluded[j] = _named_identifier(known_rows[j] / n_values[j], bool(dropped_bits[j]))
-
-    keeps_spelling, may_be_codes = (
-        declared.types == Declared.NOMINAL,
-        is_whole & (dropped_bits == 0),
-    )
-    conventions = has_comma, day_first, keeps_case, keeps_spelling
+        unranked |= dict.fromkeys(np.flatnonzero(is_doubtful & has_bins).tolist(), why)
+    lost = values[values.is_a(Kind.WITHHELD)]
+    causes = map(Unranked, lost.numbers.astype(np.int64).tolist())
+    withheld = dict(zip(lost.features.tolist(), causes, strict=True))
+    unranked = dict(sorted((unranked | withheld).items()))
     return ColumnTypes(
-        quantities, may_be_codes, *conventions, dict(sorted(excluded.items())), in_doubt
+        quantities=quantities,
+        may_be_codes=is_whole & (evidence.dropped_bits == 0),
+        has_decimal_comma=has_comma,
+        has_day_first=day_first,
+        keeps_case=keeps_case,
+        keeps_spelling=declared == Declared.NOMINAL,
+        knows_decimal_mark=knows_mark,
+        knows_day_order=knows_order,
+        first_years=first_years,
+        scales={j: each for j, each in scales.items() if is_number[j] and j not in unranked},
+        excluded={j: why.reason(j in withheld) for j, why in unranked.items()},
+        unranked=unranked,
     )
 
 
-def _quantities(
-    values: Values, n: Mapping[Kind, Array], declared: Declarations, names: Strings | None
-) -> Bytes:
+def _with_notation(evidence: Evidence) -> tuple[Bytes, dict[int, notation.Scales], Array]:
+    """Return the kinds of the values, where an odd unit makes a word; the scales; the centuries."""
+    cells, features = evidence.values.cells, evidence.values.features
+    if not cells.units.any():
+        return cells.kinds, {}, np.full(evidence.n_columns, FIRST_YEAR)
+    is_proven = (evidence.declared.types == Declared.NUMERIC) | (evidence.dropped_bits > 0)
+    scales = notation.find_scales(cells, features, is_proven)
+    is_word = np.isnan(notation.factors_of(cells, features, scales))
+    is_word |= notation.may_lack_years(cells, features) & ~is_proven[features]
+    kinds = np.where(is_word, np.uint8(Kind.TEXT), cells.kinds)
+    return kinds, scales, notation.first_years(cells, features, evidence.n_columns)
+
+
+def _quantities(evidence: Evidence, kinds: Bytes, n: Mapping[Kind, Array]) -> Bytes:
     """Return what each column measures, given how many of its values are of each kind."""
-    cells, is_stated = values.cells, declared.types == Declared.NUMERIC
+    declared, names = evidence.declared.types, evidence.names
+    is_stated = (declared == Declared.NUMERIC) & (n[Kind.WITHHELD] == 0)
     choices = np.array([Kind.NUMBER, Kind.DATE, Kind.TIME, Kind.DURATION], np.uint8)
     sizes = np.array([sum(n[kind] for kind in Kind if _QUANTITY[kind] == each) for each in choices])
     sizes[0] += n[Kind.CODE] * is_stated
     quantities, n_fitting = choices[sizes.argmax(axis=0)], sizes.max(axis=0)
     n_words = sum(n.values()) - n_fitting - n[Kind.PLACEHOLDER] - n[Kind.MISSING]
     for j in np.flatnonzero(is_stated & (n_words > 0))[:1].tolist():
-        is_odd = (_QUANTITY[cells.kinds] != quantities[j]) & (cells.kinds != Kind.PLACEHOLDER)
+        is_odd = (_QUANTITY[kinds] != quantities[j]) & (evidence.values.features == j)
+        is_odd &= ~np.isin(kinds, [Kind.PLACEHOLDER, Kind.CODE, Kind.MISSING])
+        (cell,) = evidence.values[np.flatnonzero(is_odd)[:1]].spelt().to_pylist()
         raise DataError(
-            f"holds {_example(values, j, is_odd & (cells.kinds != Kind.CODE))!r}, which is not a "
-            f"{Kind(quantities[j]).name.lower()} like its other cells",
+            f"holds {cell[:60]!r}, which is not a {Kind(quantities[j]).name.lower()} like its "
+            "other cells",
             Message("Correct that cell or empty it, or leave the column out of {numeric}."),
             None,
             names.to_list(slice(j, j + 1))[0] if names else j,
         )
     # A few words, such as "<5" or "not asked", do not make a measurement into categories.
     is_measured = (n_words == 0) | (n_fitting >= 5 * np.maximum(n_words, 2))
-    is_measured &= (n_fitting > n[Kind.BOOLEAN]) & (n[Kind.CODE] + n[Kind.MANY_TEXTS] == 0)
-    if cells.units.any():
-        has_unit = cells.units > 0
-        pairs = np.unique(np.c_[values.features[has_unit], cells.units[has_unit]], axis=0)
-        is_measured &= np.bincount(pairs[:, 0], minlength=len(is_stated)) <= 1
-    is_measured = is_stated | (is_measured & (declared.types == Declared.NOTHING))
+    is_measured &= (n_fitting > n[Kind.BOOLEAN]) & (n[Kind.CODE] + n[Kind.WITHHELD] == 0)
+    is_measured = is_stated | (is_measured & (declared == Declared.NOTHING))
     quantities[(quantities == Kind.DATE) & (n[Kind.INSTANT] == n_fitting)] = Kind.INSTANT
     return np.where(is_measured, quantities, np.uint8(Kind.TEXT))
 
@@ -253,42 +294,40 @@ def _convention(n_for: Array, n_against: Array, stated: bool | None) -> tuple[Fl
     return is_for & ~is_against, is_for != is_against
 
 
-def _example(values: Values, feature: int, which: Flags) -> str:
-    first = values[np.flatnonzero(which & (values.features == feature))[:1]]
-    return str(first.spelt()[0].as_py() or "text")[:60]
+def _identifiers(
+    evidence: Evidence, n_values: Array, is_whole: Flags, is_text: Flags
+) -> Iterator[tuple[int, Unranked]]:
+    """Yield the columns of whole numbers or of text that only tell the rows apart."""
+    values, weights, names = evidence.values, evidence.weights, evidence.names
+    is_missing = values.cells.kinds == Kind.MISSING
+    missing = np.bincount(values.features[is_missing], weights[is_missing], evidence.n_columns)
+    known = 1 - missing / np.maximum(np.bincount(values.features, weights, len(missing)), 1e-300)
+    n_rows, is_rounded = evidence.n_rows * known, evidence.dropped_bits > 0
+    is_suspect = ((n_values * FEW_ROWS_EACH > n_rows) | is_rounded) & (n_rows >= FEWEST_ROWS)
+    is_suspect &= ~np.isin(evidence.declared.types, [Declared.NOMINAL, Declared.NUMERIC])
+    is_new = n_values > most_recurring(evidence.n_rows, evidence.n_observed) * known
+    # Once rounded, the values cannot be counted, but there were more than `MOST_VALUES`.
+    has_few_rows = ~is_rounded | (evidence.n_rows < FEW_ROWS_EACH * MOST_VALUES)
+    for j in np.flatnonzero(is_suspect & (is_whole | is_text)).tolist():
+        run = slice(*evidence.starts[j : j + 2])
+        name = names.to_list(slice(j, j + 1))[0] if names else ""
+        if is_text[j] and is_rounded[j]:
+            yield j, Unranked.TOO_MANY_VALUES
+        elif is_text[j] and is_new[j]:
+            is_prose = _is_free_text(values[run], weights[run])
+            yield j, Unranked.FREE_TEXT if is_prose else Unranked.NEW_IN_MOST_ROWS
+        elif is_whole[j] and numbers_the_rows(
+            values.cells.numbers[run][~is_missing[run]],
+            evidence.n_steps[j],
+            n_rows[j],
+            is_rounded[j],
+        ):
+            yield j, Unranked.ROW_NUMBERS
+        elif has_few_rows[j] and n_values[j] > FEW_ROWS_EACH and has_identifier_name(name):
+            recurs = not is_rounded[j] and n_rows[j] >= 1.05 * n_values[j]
+            yield j, Unranked.RECURRING_IDENTIFIER if recurs else Unranked.IDENTIFIER
 
 
-def _counts_rows(numbers: Floats, n_rows: float, are_rounded: bool) -> bool:
-    """Return whether whole numbers count the rows, a few of which may have been left out."""
-    if not (are_rounded or len(numbers) >= n_rows - 0.5):
-        return False
-    span = float(np.ptp(numbers)) + 1
-    return 0.99 * n_rows <= span <= 1.2 * n_rows and (0 <= numbers.min() <= 2 or span >= _LONG_RUN)
-
-
-def has_identifier_name(name: str) -> bool:
-    """Return whether a column is named as identifiers are.
-
-    >>> [has_identifier_name(name) for name in ("customerID", "Case No.", "acid", "no of rooms")]
-    [True, True, False, False]
-    """
-    words = re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
-    return bool(_IDENTIFIER_NAME.fullmatch(" ".join(words).lower()))
-
-
-def _new_in_most_rows(column: Values) -> str:
-    if is_free_text(column[:: len(column) // 100 + 1].spelt().to_pylist()):
-        return Message("it is free text; to rank its words, use TableSelector or {text}")
-    return Message(
-        "it is new in most rows, like an identifier; to rank it anyway, name it in {nominal}"
-    )
-
-
-def _named_identifier(rows_each: float, are_rounded: bool) -> str:
-    if are_rounded or rows_each < 1.05:
-        return Message("it is an identifier; to rank it anyway, name it in {nominal} or {numeric}")
-    return Message(
-        "it is an identifier with {n:.2g} rows a value; if those rows are related, name it in "
-        "{groups}, or to rank it anyway, in {nominal}",
-        n=rows_each,
-    )
+def _is_free_text(column: Values, weights: Floats) -> bool:
+    own = Values.of_texts(np.zeros(len(column)), column.spelt(), np.arange(len(column)))
+    return bool(Wording.of(own, np.sign(weights), 1).is_free_text()[0])

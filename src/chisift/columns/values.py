@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, own
 from chisift.columns.cells import DAY, Cells, Kind, read_cells, spell
+from chisift.columns.notation import has_magnitude
 from chisift.inputs.classes import group
 from chisift.strings import Strings
 
@@ -109,11 +110,15 @@ class Values:
         """What each value means, with its text read as a number or a date where it is one."""
         if not len(at := np.flatnonzero(self.is_text)):
             return Cells(self.kinds, self.numbers, np.zeros(len(self), np.uint8))
-        cells = Cells(self.kinds.copy(), self.numbers.copy(), np.zeros(len(self), np.int32))
-        positions = self.numbers[at].astype(np.int64)
-        for whole, part in zip(cells, read_cells(self.texts), strict=True):
-            whole[at] = part[positions]
-        return cells
+        found, positions = read_cells(self.texts), self.numbers[at].astype(np.int64)
+        kinds, numbers, units = (
+            self.kinds.copy(),
+            self.numbers.copy(),
+            np.zeros(len(self), np.int32),
+        )
+        kinds[at], numbers[at] = found.kinds[positions], found.numbers[positions]
+        units[at] = found.units[positions]
+        return Cells(kinds, numbers, units, found.unit_names)
 
     def distinct(self) -> tuple["Values", Array]:
         """Return the distinct values in order of column, kind and size, and where each one went.
@@ -200,12 +205,12 @@ def condensed(values: Values, dropped_bits: Bytes, may_round: Flags) -> tuple[Va
 
 
 def _without_spellings(column: Values) -> Values:
-    """Replace one column's text by what it means, or by `Kind.MANY_TEXTS` if too much is left."""
+    """Replace one column's text by what it means, or by `Kind.WITHHELD` if too much is left."""
     if not column.is_text.any():
         return column
     at = np.flatnonzero(column.is_text)
     cells = read_cells(column.texts.take(column.numbers[at].astype(np.int64)))
-    is_read = cells.kinds <= Kind.DURATION
+    is_read = (cells.kinds <= Kind.DURATION) & ~has_magnitude(cells)
     units, examples = np.unique(cells.units, return_index=True)
     is_read[examples[units > 0]] = False  # one cell of each unit stays, to show if they are mixed
     kinds, numbers = column.kinds.copy(), column.numbers.copy()
@@ -213,6 +218,6 @@ def _without_spellings(column: Values) -> Values:
     # Rounding could move a date in doubt to another day, and so to another month.
     is_doubtful = kinds == Kind.DAY_IN_DOUBT
     numbers[is_doubtful] -= numbers[is_doubtful] % DAY
-    if np.count_nonzero(~is_read) > MOST_VALUES or column.is_a(Kind.MANY_TEXTS).any():
-        kinds[at[~is_read]], numbers[at[~is_read]] = Kind.MANY_TEXTS, 0.0
+    if np.count_nonzero(~is_read) > MOST_VALUES or column.is_a(Kind.WITHHELD).any():
+        kinds[at[~is_read]], numbers[at[~is_read]] = Kind.WITHHELD, 0.0  # for too many values
     return replace(column, kinds=kinds, numbers=numbers)

@@ -1,24 +1,32 @@
 """Counting the distinct values of a table's columns, by class."""
 
 import itertools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from chisift.arrays import Array, Bytes, Flags, Floats, read_only
 from chisift.columns.bins import Cut
 from chisift.columns.cells import Kind
-from chisift.columns.encoding import Encoded, NumberMatrix, Strip, may_round, take_apart
+from chisift.columns.encoding import (
+    Encoded,
+    NumberMatrix,
+    Strip,
+    count_steps,
+    may_round,
+    take_apart,
+)
 from chisift.columns.options import ColumnOptions, Declarations
+from chisift.columns.prose import Wording
 from chisift.columns.values import Values, bits_to_drop, rounded
 from chisift.counting.cells import Cells, Needs
 from chisift.counting.dataset import Block
 from chisift.counting.sparse import count_subsets
 from chisift.counting.value_table import ValueTable
-from chisift.errors import DataError
 from chisift.inputs.classes import EncodedLabels, group
 from chisift.inputs.frames import is_a, is_sparse, single_block
 from chisift.inputs.matrices import Compressed, as_container, without_bool
@@ -63,7 +71,9 @@ class CategoricalBlock(Block):
     options: ColumnOptions
     n_threads: int | None = None
     #: The columns that are left empty here, since their words are counted as blocks of text.
-    text_columns: Sequence[int] = ()
+    text_columns: Mapping[int, pa.ChunkedArray] = field(default_factory=dict)
+    #: Whether the counts are to show which columns are free text.
+    is_surveyed: bool = False
 
     @classmethod
     def of(
@@ -84,6 +94,7 @@ class CategoricalBlock(Block):
 
     def count(self, labels: EncodedLabels, needs: Needs) -> ValueTable:
         dropped_bits, implied = np.zeros(self.X.shape[1], np.uint8), None
+        n_steps = np.zeros(self.X.shape[1], np.int64)
         if is_sparse(self.X):
             declared = self._stated
             parts = [_count_sparse(self.X, labels, self._threads)]
@@ -94,9 +105,11 @@ class CategoricalBlock(Block):
             for matrix in matrices:
                 counted, left = _count_small_codes(matrix, labels, self._threads)
                 parts += counted
+                if counted and len(matrix.values) < 2 * _DENSE_CODES:  # else such codes recur
+                    n_steps[matrix.features] = count_steps(matrix.values.T)
                 strips = [*strips, *matrix.strips(left, may_round(declared))]
             n_bins = None if needs.values else self._plain_bins(labels)
-            count = partial(_count_strip, labels=labels, dropped_bits=dropped_bits, n_bins=n_bins)
+            count = partial(_count_strip, labels, n_bins, dropped_bits, n_steps)
             parts += run(count, strips, self._threads)
             declared = declared.with_edges({j: e for p in parts for j, e in p.edges.items()})
 
@@ -118,10 +131,23 @@ class CategoricalBlock(Block):
             values=Values.stack([part.values for part in parts]),
             declared=declared,
             dropped_bits=dropped_bits,
+            n_steps=n_steps,
             implied=implied,
         )
+        if self.is_surveyed:
+            table = replace(table, wording=self._wording(table, labels))
         table = table.named(self.names).tidied()
         return table.in_full() if labels.n_subsets * table.n_features <= _STORED_ZEROS else table
+
+    def _wording(self, table: ValueTable, labels: EncodedLabels) -> Wording:
+        """Sum up the words of every column, whether it is counted here or as text."""
+        weights = np.ones(labels.n_rows) if labels.weights is None else labels.weights
+        wording = Wording.of(table.values, table.doc_freq(), table.n_features)
+        for j, cells in self.text_columns.items():
+            rows = np.arange(len(cells))
+            values = Values.of_texts(np.full(len(rows), j), cells.combine_chunks(), rows)
+            wording += Wording.of(values, weights, table.n_features)
+        return wording
 
     def strips(self) -> list[Strip]:
         """Return the strips of all the columns, for reading the rows again."""
@@ -151,18 +177,16 @@ class CategoricalBlock(Block):
 
     @cached_property
     def _pieces(self) -> tuple[list[NumberMatrix], list[Strip], Declarations]:
-        try:
-            return take_apart(self.X, self.mask, self._stated)
-        except DataError as error:
-            raise error.named(self.names) from None
+        return take_apart(self.X, self.mask, self._stated)
 
 
 def _count_strip(
-    strip: Strip, labels: EncodedLabels, dropped_bits: Bytes, n_bins: int | None
+    labels: EncodedLabels, n_bins: int | None, dropped_bits: Bytes, n_steps: Array, strip: Strip
 ) -> _Part:
-    """Count some columns, and note how far they were rounded."""
+    """Count some columns, and note how far they were rounded and whether they count up."""
     encoded: Encoded = strip(n_bins)
     dropped_bits[encoded.features] = encoded.dropped_bits
+    n_steps[encoded.features] = encoded.n_steps
     (subsets, rows), weights, codes = labels.memberships, labels.weights, encoded.codes
     if rows is not None:
         codes, weights = codes.take(rows, axis=1), None if weights is None else weights[rows]

@@ -69,8 +69,9 @@ def has_sampling_weights(table: CountTable) -> bool:
 def count_batches(datasets: Iterable[Dataset], needs: Needs) -> ClassCounts:
     """Count each block of each batch, and add the batches up."""
     counters: dict[str | None, list[Counter]] = {}
-    kept, last, n_batches = [], None, 0
+    kept, last, n_batches, assumptions = [], None, 0, frozenset[str]()
     for last in datasets:
+        assumptions |= last.assumptions
         if last.given is not None and len(last.given.measurements):
             needs = replace(needs, rows=True)
         ways: dict[str | None, EncodedLabels] = {None: last.labels}
@@ -91,7 +92,9 @@ def count_batches(datasets: Iterable[Dataset], needs: Needs) -> ClassCounts:
     tables, blocks = zip(*(counter.finish() for counter in counters.pop(None)), strict=True)
     tables = tuple(
         replace(
-            table, auxiliary={str(name): each[i].finish()[0] for name, each in counters.items()}
+            table,
+            auxiliary={str(name): each[i].finish()[0] for name, each in counters.items()},
+            assumptions=assumptions,
         )
         for i, table in enumerate(tables)
     )

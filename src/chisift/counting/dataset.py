@@ -78,6 +78,7 @@ class Dataset:
     units: EncodedLabels | None = None
     has_sampling_weights: bool = False
     covariate_names: tuple[str, ...] = ()
+    assumptions: frozenset[str] = frozenset()
 
     @property
     def values(self) -> Compressed | Array:

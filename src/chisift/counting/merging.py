@@ -47,7 +47,13 @@ def merge(tables: Sequence[Table]) -> Table:
         settings=settings,
         dispersion=dispersion,
         auxiliary=auxiliary,
-        excluded=first.excluded,
+        # What one part did not count of a column, the sum lacks too.
+        excluded={
+            j if move is None else int(move[j]): why
+            for table, move in reversed(list(zip(tables, moves, strict=True)))
+            for j, why in table.excluded.items()
+        },
+        assumptions=frozenset().union(*(table.assumptions for table in tables)),
         forms=added_forms([table.forms for table in tables], moves),
     ).tidied()
 

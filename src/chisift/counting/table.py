@@ -47,6 +47,8 @@ class CountTable:
     #: The features that are not ranked, each with the reason; or with none, for a column of free
     #: text whose words are.
     excluded: Mapping[int, str] = field(default_factory=dict)
+    #: The keys of `assumptions.NOTES` that apply.
+    assumptions: frozenset[str] = frozenset()
     #: For stems, the words that they were made from.
     forms: Forms | None = None
     #: For categories that are ready to be scored, what the columns of ``cells`` stand for.

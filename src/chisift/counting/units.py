@@ -1,9 +1,11 @@
 """Counting by stratum and group, with the engine that counts by class.
 
 A unit is the rows that share a stratum, a group and a class. Each is labelled with those three as
-text, so tables of units add, save and run on a cluster as any other table does.
+text, so tables of units add, save and run on a cluster as any other table does. A stratum or a
+group goes by a digest of its name, so counts match it without holding the name.
 """
 
+import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,14 +35,27 @@ def unit_labels(
         (keys if rows is None else keys[rows]) * len(classes) + subsets, return_inverse=True
     )
     places = np.unravel_index(keys, (len(strata.names), len(groups.names), len(classes)))
+    of_strata, of_groups = (list(map(_digest, each.names)) for each in (strata, groups))
     names = [
-        SEPARATOR.join((strata.names[s], groups.names[g], classes[c]))
+        SEPARATOR.join((of_strata[s], of_groups[g], classes[c]))
         for s, g, c in zip(*(each.tolist() for each in places), strict=True)
     ]
     indptr = None
     if rows is not None:
         codes, indptr = codes[np.argsort(rows, kind="stable")], offsets_of(np.bincount(rows))
     return EncodedLabels(np.array(names, object), codes.astype(np.uint32), indptr, labels.weights)
+
+
+def _digest(name: str) -> str:
+    return name and hashlib.blake2s(name.encode(errors="surrogatepass"), digest_size=12).hexdigest()
+
+
+def without_names(units: Array) -> Array:
+    """Return the labels of stored units with digests. Format 3 has the names, in brackets."""
+    if not units[0].lstrip(SEPARATOR).startswith("("):
+        return units
+    parts = (unit.split(SEPARATOR, 2) for unit in units)
+    return np.array([SEPARATOR.join((_digest(s), _digest(g), c)) for s, g, c in parts], object)
 
 
 def _class_name(label: object) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from chisift.arrays import Array, Bytes, Flags
 from chisift.columns.encoding import may_round
 from chisift.columns.options import Declarations, Declared
+from chisift.columns.prose import Wording
 from chisift.columns.values import Values, condensed
 from chisift.counting.cells import Cells
 from chisift.counting.table import CountTable, names_at
@@ -26,6 +27,10 @@ class ValueTable(CountTable):
     declared: Declarations
     #: How far each column's numbers have been rounded to bound their number.
     dropped_bits: Bytes
+    #: For each column, the rows whose number is one more than that of the row above.
+    n_steps: Array
+    #: How the columns are worded, while it is still open which of them are free text.
+    wording: Wording | None = None
     #: The values without cells, at most one a column: see `Cells.filled`.
     implied: Flags | None = None
 
@@ -42,13 +47,14 @@ class ValueTable(CountTable):
 
     def tidied(self) -> Self:
         """Return the table with its values distinct, in order, and bounded in number."""
-        table = self._with_values(self.values)
+        table = self.with_values(self.values)
         values, dropped_bits = condensed(table.values, table.dropped_bits, may_round(self.declared))
         if values is table.values:
             return table
-        return replace(table._with_values(values), dropped_bits=dropped_bits)
+        return replace(table.with_values(values), dropped_bits=dropped_bits)
 
-    def _with_values(self, values: Values) -> Self:
+    def with_values(self, values: Values) -> Self:
+        """Return the table with each of its values replaced. Those that become equal are joined."""
         values, moves = values.distinct()
         cells, implied = self.cells.regrouped(moves, len(values)), None
         if self.implied is not None:
@@ -66,6 +72,10 @@ class ValueTable(CountTable):
             [replace(t.values, features=at[t.values.features].astype(np.uint32)) for t, at in pairs]
         )
         declared, dropped_bits = self._agreed(pairs)
+        n_steps = np.sum([table.n_steps[np.argsort(at)] for table, at in pairs], axis=0)
+        wordings = [table.wording for table in tables if table.wording]
+        is_surveyed = len(wordings) == len(tables) and all(move is None for move in moves)
+        wording = sum(wordings[1:], wordings[0]) if is_surveyed else None
         implied = np.concatenate([_implied(table) for table in tables])
         firsts = np.cumsum([0, *(len(table.values) for table in tables)]).astype(np.uint32)
         return [
@@ -75,6 +85,8 @@ class ValueTable(CountTable):
                 values=values,
                 declared=declared,
                 dropped_bits=dropped_bits,
+                n_steps=n_steps,
+                wording=wording,
                 implied=implied if implied.any() else None,
             )
             for table, first in zip(tables, firsts, strict=False)
@@ -138,5 +150,6 @@ def values_side_by_side(tables: Sequence[ValueTable], cells: Cells) -> ValueTabl
         values=Values.stack(values),
         declared=declared,
         dropped_bits=np.concatenate([table.dropped_bits for table in tables]),
+        n_steps=np.concatenate([table.n_steps for table in tables]),
         implied=implied if implied.any() else None,
     ).tidied()

@@ -29,7 +29,7 @@ from chisift.inputs.rows import Rows
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.task import Task
-from chisift.sources import Features, text_columns
+from chisift.sources import Features, with_text_guessed
 
 #: The fields of `Rows` that have a value for each row, and what a message calls them.
 _ROLES: dict[str, RowValues] = {
@@ -38,8 +38,6 @@ _ROLES: dict[str, RowValues] = {
     "given": "covariates",
     "groups": "groups",
 }
-#: The rows that are enough to tell free text from levels.
-_ROWS_TO_TELL_TEXT = 500
 
 
 class _Run(NamedTuple):
@@ -65,7 +63,7 @@ class Collection:
             if method.needs.lengths or options.named or isinstance(options.bins, Mapping):
                 rows = replace(rows, X=_in_whole_rows(rows.X))
         runs = _runs(rows, features.kind == "text")
-        features = _with_text_columns(features, rows.X, runs)
+        features = _with_text_guessed(features, rows.X, runs)
         names = rows.feature_names if len(runs[0].blocks) == 1 else None
 
         def parts(method: Method) -> list[Delayed]:
@@ -118,27 +116,16 @@ def _runs(rows: Rows, is_text: bool) -> list[_Run]:
     ]
 
 
-def _with_text_columns(features: Features, X: Any, runs: list[_Run]) -> Features:
-    """Find a frame's columns of free text, once for all its partitions.
-
-    The first, the middle and the last partition are read for this, or all if those are too short.
-    """
+def _with_text_guessed(features: Features, X: Any, runs: list[_Run]) -> Features:
+    """Guess a frame's columns of free text, once for all its partitions, from the first."""
     if features.kind != "categories" or features.text is not None:
         return features
     if is_array(X) or not any(dtype.kind in "OUT" for dtype in X.dtypes):
         return replace(features, text=())
-    import pandas as pd
-
-    for chosen in (sorted({0, len(runs) // 2, len(runs) - 1}), range(len(runs))):
-        samples = dask.compute(*(dask.delayed(_some_rows)(*runs[i].blocks) for i in chosen))
-        if len(chosen) == len(runs) or sum(map(len, samples)) >= _ROWS_TO_TELL_TEXT:
-            break
-    sample = pd.concat([each for each in samples if len(each)] or samples[:1])
-    return replace(features, text=text_columns(sample, None, features.columns))
-
-
-def _some_rows(partition: Any) -> Any:
-    return partition.iloc[:: max(len(partition) // _ROWS_TO_TELL_TEXT, 1)]
+    guessed: Features = dask.delayed(partial(with_text_guessed, features))(
+        *runs[0].blocks
+    ).compute()
+    return guessed
 
 
 def _count_block(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from chisift.display import counted
 from chisift.distributed.sampling import Sampler, rank_on_sample, require_counts_or_sample
 from chisift.distributed.tree import Part, count_part, total
 from chisift.errors import UsageError
-from chisift.files.batches import Survey, stream, with_columns
+from chisift.files.batches import stream, with_columns
 from chisift.files.readers import Reader, ReadOptions, Roles, open_dataset
 from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
@@ -84,8 +84,8 @@ class ClusterFiles:
         columns = first.feature_columns if first.kind == "table" else []
         self._reading = _Reading(self.layout, self.roles, columns)
         if features.kind == "categories" and features.text is None:
-            found = self._free_text(first)
-            features = replace(features, text=[n for n in found if n not in features.columns.named])
+            guessed = [name for name in first.free_text if name not in features.columns.named]
+            features = replace(features, text=guessed, is_text_guessed=True)
 
         def parts(method: Method) -> list[Delayed]:
             count = delayed(partial(_count_file, self._reading, features, method, needs))
@@ -102,8 +102,7 @@ class ClusterFiles:
                 whole = total(parts, method)
         if whole.counts is None:
             raise UsageError("No row has a label. Choose another column with {label}.")
-        self.notes += whole.notes
-        self.warnings += whole.warnings
+        self.notes, self.warnings = list(whole.notes), list(whole.warnings)
         if first.kind == "matrix" and features.kind == "matrix":
             return ClassCounts((whole.counts.table.each(_in_order_of_indices),))
         return whole.counts
@@ -111,15 +110,6 @@ class ClusterFiles:
     def rank(self, task: Task, features: Features) -> Ranking:
         """Read the files once more, and choose on as many rows as memory allows."""
         return rank_on_sample(task, features, self._sample)
-
-    def _free_text(self, first: Reader) -> Sequence[str]:
-        """Find the columns of free text for all the workers, where three of the files begin."""
-        survey, n_files = Survey(), len(self.files)
-        for i in sorted({0, n_files // 2, n_files - 1}):
-            with suppress(ValueError, OSError):  # which the file's own task will report
-                survey.add(next(self._reading.batches(self._reading.open(self.files[i]))))
-        found = survey.free_text()
-        return first.free_text if found is None else found
 
     @property
     def _paths(self) -> list[str]:

@@ -66,7 +66,7 @@ def count_part(
     found: list[ClassCounts] = []
     for rows in batches:
         try:
-            found = [add_counts([*found, _count_matrix(rows, features, method, needs)])]
+            found = [_added([*found, _count_matrix(rows, features, method, needs)])]
         except DataError as error:
             raise error.shifted(found[0].table.n_rows if found else 0) from None
     return found[0]
@@ -102,6 +102,12 @@ def _count_matrix(rows: Rows, features: Features, method: Method, needs: Needs) 
     return ClassCounts((table.each(lambda each: replace(each, excluded=excluded)),))
 
 
+def _added(parts: list[ClassCounts]) -> ClassCounts:
+    """Add counts, of which the first says which columns are not ranked: see `_count_matrix`."""
+    first, *texts = add_counts(parts).tables
+    return ClassCounts((replace(first, excluded=parts[0].table.excluded), *texts))
+
+
 def total(count: Callable[[Method], list[Delayed]], method: Method) -> Part:
     """Compute the sum of the delayed `Part`s that ``count`` gives, or raise the first error."""
     parts = count(method)
@@ -128,7 +134,7 @@ def _joined(memory_limit: int | str | None, *parts: Part) -> Part:
             return part
         found += [part.counts] if part.counts else []
     try:
-        counts = add_counts(found) if found else None
+        counts = _added(found) if found else None
         for table in counts.tables if counts else ():
             check_size(table, memory_limit or _half_of_this_worker())
     except (ValueError, MemoryError) as error:

@@ -15,7 +15,7 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.checks import public
 from chisift.columns.options import Bins, ColumnOptions, Columns
 from chisift.counting.counts import ClassCounts
-from chisift.defaults import kind_for, resolve
+from chisift.defaults import features_for, resolve
 from chisift.estimators.base import BaseSelector
 from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
 from chisift.inputs.matrices import Compressed, as_container, take_columns
@@ -27,7 +27,7 @@ from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import MEASURES, Counted
 from chisift.selection.rules import SelectionRule
-from chisift.sources import Features, Kind
+from chisift.sources import Features
 
 #: The most cells of a table whose distinct values `fit` keeps.
 _KEPT_CELLS = 1 << 20
@@ -259,14 +259,15 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
         self._options(SelectionRule)
         rows = with_named_columns(replace(rows, X=self._container(rows.X)))
         method, columns = self._method(rows), self._options(ColumnOptions)
-        kind: Kind = kind_for(rows.X, method, columns)
         if method.name is None and earlier_kind is not None:  # the first batch has decided
-            kind = "matrix" if earlier_kind == "matrix" else "categories"
-        method = resolve(method, kind)
+            features = Features("matrix" if earlier_kind == "matrix" else "categories", columns)
+        else:
+            features = features_for(rows.X, method, columns)
+        method = resolve(method, features.kind)
         method.require_labels(rows.y is not None)
         if not (method.measure.needs_labels or isinstance(rows.y, str)):
             rows = replace(rows, y=None)
-        return rows, Features(kind, columns, label_bins=self.label_bins), method
+        return rows, replace(features, label_bins=self.label_bins), method
 
     def _choose(
         self, counts: ClassCounts, method: Method, first: Rows | None, form: int | None, given: Rows

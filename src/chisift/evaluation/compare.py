@@ -14,7 +14,7 @@ from chisift.arrays import Array, Floats
 from chisift.checks import one_of, public, whole_number
 from chisift.columns.encoding import arrow_columns
 from chisift.columns.options import Bins, ColumnOptions, Columns
-from chisift.defaults import kind_for
+from chisift.defaults import features_for
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError, noting_warnings
 from chisift.evaluation.data import Data, Offer, read_data, way_of_counting
@@ -202,7 +202,7 @@ def _kind(X: Any, methods: Sequence[Method], columns: ColumnOptions) -> Kind:
             return "text"
     elif not is_stream(X):
         return "text"
-    return kind_for(as_container(X, objects=True), Method(), columns)
+    return features_for(as_container(X, objects=True), Method(), columns).kind
 
 
 def run_contest(

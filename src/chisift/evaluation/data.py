@@ -20,6 +20,7 @@ from chisift.columns.conversion import named_columns, read_covariates, read_grou
 from chisift.columns.encoding import as_arrow
 from chisift.columns.options import ColumnOptions
 from chisift.counting.cells import Needs
+from chisift.counting.column_types import column_types
 from chisift.counting.counts import ClassCounts
 from chisift.counting.value_table import ValueTable
 from chisift.errors import Message, Option, UsageError
@@ -29,7 +30,6 @@ from chisift.indicators.candidates import NEEDS, offer
 from chisift.inputs.frames import feature_names, is_frame, is_sparse
 from chisift.inputs.matrices import as_container, take_columns, take_rows
 from chisift.inputs.rows import Rows
-from chisift.measures.discretisation import column_types
 from chisift.scoring.method import Method
 from chisift.sources import Features, text_columns
 from chisift.strings import Strings

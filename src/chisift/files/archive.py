@@ -23,7 +23,7 @@ from chisift.runtime.resources import budget
 FilePath: TypeAlias = str | os.PathLike[str]
 
 #: Raise this with any change to what is written, and keep a file of the old version in the tests.
-VERSION = 3
+VERSION = 4
 _HEADER = "chisift.json"
 #: Deflate cannot shrink anything by more than this.
 _MOST_RATIO = 1032

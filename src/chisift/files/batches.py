@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from chisift.columns.prose import free_text_columns
 from chisift.errors import UsageError
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
 from chisift.inputs.rows import Rows
-
-#: A survey keeps between this many rows and twice as many, unless a table has too many columns.
-_SAMPLE_ROWS, _MOST_SURVEYED = 500, 1000
 
 
 def stream(reader: Reader, read_ahead: bool = False) -> Iterator[Rows]:
@@ -47,43 +43,6 @@ def whole(reader: Reader) -> Rows:
 
 def _end_to_end(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
     return pa.chunked_array([c for each in columns for c in each.cast(pa.large_string()).chunks])
-
-
-@dataclass
-class Survey:
-    """What a pass shows that its first batch could not, and that changes how rows are counted."""
-
-    n_batches: int = 0
-    n_rows: int = 0
-    #: For each batch with weights, whether they were all whole.
-    are_weights_whole: set[bool] = field(default_factory=set)
-    _sample: list[pa.Table] = field(default_factory=list)
-    _step: int = 1
-
-    def add(self, rows: Rows) -> None:
-        """Take in a batch. Of a table, every so many rows are kept."""
-        if rows.sample_weight is not None:
-            self.are_weights_whole.add(not (rows.sample_weight % 1).any())
-        first, self.n_rows = self.n_rows, self.n_rows + len(rows.y)
-        self.n_batches += 1
-        if not isinstance(rows.X, pa.Table) or rows.X.num_columns > _MOST_SURVEYED:
-            return
-        while self.n_rows > 2 * _SAMPLE_ROWS * self._step:
-            self._step *= 2
-            if self._sample:
-                kept = stacked(self._sample)
-                self._sample = [kept.take(np.arange(0, len(kept), 2))]
-        part = rows.X.take(np.arange(-first % self._step, len(rows.X), self._step))
-        # A dictionary would hold on to all of its batch's values.
-        kinds = [getattr(kind, "value_type", kind) for kind in part.schema.types]
-        self._sample.append(part.cast(pa.schema(zip(part.column_names, kinds, strict=True))))
-
-    def free_text(self) -> list[str] | None:
-        """Return the columns that all the batches show to be free text, if that may be news."""
-        if self.n_batches < 2 or not self._sample:
-            return None
-        sample = stacked(self._sample)
-        return [sample.field(j).name for j in free_text_columns(sample)]
 
 
 def with_columns(rows: Rows, names: Sequence[str]) -> Rows:

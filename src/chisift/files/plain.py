@@ -3,7 +3,10 @@
 Every key here is part of the format, which docs/format.md describes.
 """
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, cast
+
+import numpy as np
 
 from chisift.arrays import Array, Plain, own
 from chisift.counting.cells import Cells
@@ -11,6 +14,7 @@ from chisift.counting.counts import ClassCounts
 from chisift.counting.dispersion import Dispersion
 from chisift.counting.forms import Forms
 from chisift.counting.table import CountTable, TermTable
+from chisift.counting.units import UNITS, without_names
 from chisift.significance.moments import Moments
 from chisift.strings import Strings
 
@@ -19,8 +23,13 @@ if TYPE_CHECKING:
 
 
 def counts_as_plain(counts: ClassCounts) -> Plain:
-    """Return the counts, without any rows that they hold."""
-    tables = list(map(table_as_plain, counts.tables))
+    """Return the counts, without any rows, and with no value of a column that is not ranked."""
+    first, *texts = counts.tables
+    if first.kind == "categories":
+        from chisift.counting.column_types import without_unranked_values
+
+        first = without_unranked_values(cast("ValueTable", first))
+    tables = list(map(table_as_plain, [first, *texts]))
     return {"tables": tables, "warnings": list(map(str, counts.warnings))}
 
 
@@ -43,6 +52,7 @@ def table_as_plain(table: CountTable) -> Plain:
         "names": None if table.names is None else table.names.as_plain(),
         "cells": table.cells.as_plain(),
         "excluded": {int(j): str(reason) for j, reason in table.excluded.items()},
+        "assumptions": sorted(table.assumptions),
         "forms": table.forms and table.forms.in_order().as_plain(),
         "dispersion": table.dispersion and _dispersion_as_plain(table.dispersion()),
         "auxiliary": {name: table_as_plain(each) for name, each in table.auxiliary.items()},
@@ -59,6 +69,7 @@ def table_as_plain(table: CountTable) -> Plain:
             "edges": {int(j): list(map(float, edges)) for j, edges in declared.edges.items()},
         },
         "dropped_bits": table.dropped_bits,
+        "steps": table.n_steps,
         "implied": table.implied,
     }
 
@@ -77,10 +88,13 @@ def table_of_plain(plain: Plain) -> CountTable:
         "names": plain["names"] and Strings.of_plain(plain["names"]),
         "cells": Cells(own(cells["starts"]), own(cells["columns"]), sums, doc_freq),
         "excluded": plain["excluded"],
+        "assumptions": frozenset(plain.get("assumptions", ())),
         "forms": plain["forms"] and Forms.of_plain(plain["forms"]),
         "dispersion": plain["dispersion"] and _dispersion_of_plain(plain["dispersion"]).known,
         "auxiliary": {name: table_of_plain(each) for name, each in plain["auxiliary"].items()},
     }
+    if units := fields["auxiliary"].get(UNITS):
+        fields["auxiliary"][UNITS] = replace(units, classes=without_names(units.classes))
     if plain["kind"] != "categories":
         return TermTable(**fields) if plain["kind"] == "text" else CountTable(**fields)
 
@@ -95,6 +109,8 @@ def table_of_plain(plain: Plain) -> CountTable:
         values=Values.of_plain(plain["values"]),
         declared=Declarations(own(declared["types"]), declared["categories"], declared["edges"]),
         dropped_bits=own(plain["dropped_bits"]),
+        # Before format 4, the order of the rows had no say in what numbers them.
+        n_steps=own(plain.get("steps", np.full(plain["n_features"], plain["n_rows"]))),
         implied=_own_if_any(plain["implied"]),
     )
 

@@ -159,6 +159,7 @@ def _check_moments(moments: Floats, n_features: int) -> None:
 def _check_values(table: Plain) -> None:
     from chisift.columns.cells import Kind
     from chisift.columns.options import Declared
+    from chisift.columns.unranked import Unranked
 
     n_features, values, declared = table["n_features"], table["values"], table["declared"]
     features, kinds, numbers = values["features"], values["kinds"], values["numbers"]
@@ -174,6 +175,9 @@ def _check_values(table: Plain) -> None:
     is_in_order = (steps > 0) | ((steps == 0) & (numbers[1:] > numbers[:-1]))
     require(is_in_order.all() and not np.isnan(numbers).any(), "the order of the values")
     require(not table["sizes"].any() or len(np.unique(features)) == n_features, "the values")
+    require(np.isin(numbers[kinds == Kind.WITHHELD], list(Unranked)).all(), "a withheld column")
+    if "steps" in table:
+        check_codes(table["steps"], "steps", table["n_rows"] + 1, n_features, "int64")
     check_codes(table["dropped_bits"], "dropped_bits", 64, n_features, "uint8")
     check_codes(declared["types"], "the declared types", len(Declared), n_features, "uint8")
     for name, kind in (("categories", str), ("edges", float)):

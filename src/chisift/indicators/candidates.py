@@ -102,9 +102,7 @@ class Candidates:
                 texts[j] = Terms.of(Strings.of(sorted(used)), self._analyzer, families)
         names, levels = self._table.names, self._table.levels
         assert levels is not None
-        # The reasons for leaving columns out quote their cells, which a saved selector must not.
-        types = replace(levels.types, excluded={}, in_doubt=frozenset())
-        return Indicators(features, None if names is None else names.to_list(), types, texts)
+        return Indicators(features, None if names is None else names.to_list(), levels.types, texts)
 
     def families(self, kept: Array) -> dict[str, list[str]]:
         """Return the commonest members of each of some features that is a family of words."""

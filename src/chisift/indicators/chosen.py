@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -142,8 +142,7 @@ def condition_matrix(
         used = np.array(sorted(by_column, key=lambda j: places[j]))
         part = take_columns(X, places[used])
         table = EncodedTable.of(part, feature_names(part) if is_frame(X) else None, ColumnOptions())
-        own = replace(types, **{name: getattr(types, name)[used] for name in types.ARRAYS})
-        columns = dict(zip(used.tolist(), table.columns(own), strict=True))
+        columns = dict(zip(used.tolist(), table.columns(types.of_columns(used)), strict=True))
         rows = [each for j, some in by_column.items() for each in rows_meeting(some, columns[j])]
     return _indicator_matrix(rows, X.shape[0])
 

@@ -201,7 +201,8 @@ def _from_objects(y: list[Any]) -> EncodedLabels:
         y = dates_as_datetimes(y)
         distinct = dict.fromkeys(y)
     for label in distinct:
-        if is_missing(label) or (isinstance(label, float | np.floating) and label % 1 != 0):
+        is_fraction = isinstance(label, float | np.floating) and label % 1 != 0
+        if is_missing(label) or is_fraction or _is_blank(label):
             raise _bad_label(label, next(i for i, each in enumerate(y) if each is label))
     classes = _sorted_classes(distinct)
     code_of = {label: code for code, label in enumerate(classes)}
@@ -220,18 +221,24 @@ def _from_arrow(y: "pa.ChunkedArray") -> EncodedLabels:
         coded = y.unify_dictionaries().combine_chunks()
         if y.null_count or coded.dictionary.null_count or not pa.types.is_string(y.type.value_type):
             y = y.cast(y.type.value_type)
-        else:  # only the distinct labels are read
+        else:
             used = _from_numbers(coded.indices.to_numpy())
-            distinct = _from_objects(coded.dictionary.take(used.classes).to_pylist())
-            return EncodedLabels(distinct.classes, distinct.codes.take(used.codes))
+            return _from_distinct(coded.dictionary.take(used.classes).to_pylist(), used.codes)
     if y.null_count:
         raise _bad_label(None, y.is_null().to_pylist().index(True))
     if pa.types.is_integer(y.type) or pa.types.is_floating(y.type):
         return _from_numbers(y.to_numpy())
     encoded = y.dictionary_encode().combine_chunks()
-    distinct = _from_objects(encoded.dictionary.to_pylist())
-    indices: Array = np.from_dlpack(encoded.indices)
-    return EncodedLabels(distinct.classes, distinct.codes[indices])
+    return _from_distinct(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))
+
+
+def _from_distinct(labels: list[Any], codes: Array) -> EncodedLabels:
+    """Encode the labels ``labels[codes]``, reading each only once."""
+    try:
+        distinct = _from_objects(labels)
+    except DataError as error:
+        raise DataError(error.problem, error.remedy, int(np.argmax(codes == error.row))) from None
+    return EncodedLabels(distinct.classes, distinct.codes.take(codes))
 
 
 def _from_lists(y: list[Any]) -> EncodedLabels:
@@ -327,7 +334,14 @@ def _from_indicator(y: Any) -> EncodedLabels:
     return EncodedLabels(np.arange(y.shape[1]), columns.astype(np.uint32), indptr)
 
 
+def _is_blank(label: object) -> bool:
+    return isinstance(label, str) and not label.strip()
+
+
 def _bad_label(label: object, row: int) -> DataError:
+    if _is_blank(label):
+        remedy = "Label that row or drop it. If empty labels are a class, give it a name."
+        return DataError("Missing label (empty text) in y", remedy, row)
     if is_missing(label):
         return DataError("Missing label (None or NaN) in y", "Label that row or drop it.", row)
     return DataError(

@@ -1,11 +1,12 @@
 """The rows as a user gives them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from chisift.arrays import Plain
 from chisift.checks import one_of, public
 from chisift.inputs.frames import column_names, columns_of, is_a, is_frame
 from chisift.inputs.matrices import take_columns
@@ -81,6 +82,13 @@ def with_named_columns(rows: Rows) -> Rows:
     roles = {role: take(own) if role == "given" else one(*own) for role, own in named.items()}
     used = {name for own in named.values() for name in own}
     return replace(rows, X=take([name for name in names if name not in used]), **roles)
+
+
+def drawn(rows: Rows) -> Rows:
+    """Return the rows with a list for each generator beside ``X``, so that it can be read again."""
+    values = {role: getattr(rows, role) for role in ROLES}
+    lists: Plain = {role: list(each) for role, each in values.items() if isinstance(each, Iterator)}
+    return replace(rows, **lists)
 
 
 def check_indexes(rows: Rows) -> None:

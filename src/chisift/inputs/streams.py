@@ -35,6 +35,11 @@ def is_stream(X: object) -> bool:
     return len(getattr(X, "shape", ())) != 1
 
 
+def is_read_once(X: object) -> bool:
+    """Return whether ``X`` is a stream that reading uses up."""
+    return is_a(X, "pyarrow", "RecordBatchReader")
+
+
 def stream_names(X: Any) -> list[str]:
     """Return the column names of a stream, without reading its rows."""
     if _is_lazy_frame(X):
@@ -132,6 +137,11 @@ def _tables(X: Any) -> Iterator["pa.Table"]:
     import pyarrow as pa
 
     if _is_lazy_frame(X):
+        if not hasattr(X, "collect_batches"):
+            raise ValueError(
+                "Reading a LazyFrame a batch at a time needs Polars 1.34 or later. Run: "
+                "pip install --upgrade polars, or pass X.collect()."
+            )
         # Polars' own export would fail on 128-bit integers, and give addresses for objects.
         for frame in X.collect_batches(chunk_size=_batch_rows(X)):
             yield pa.table([arrow_column(column) for column in frame], frame.columns)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chisift.arrays import Array, Flags, Offsets
+from chisift.arrays import Array, Flags, Offsets, Plain
 from chisift.checks import whole_number
 from chisift.columns.encoding import Strip
 from chisift.columns.options import MDL
@@ -174,7 +174,9 @@ def _without_labels(values: ValueTable) -> ValueTable:
     """Return the counts as one class, so that the labels cannot choose between levels and bins."""
     cells = values.cells.added(np.zeros(values.cells.n_rows, np.int64), 1, values.n_columns)
     one = values.classes[:1], np.array([values.weight])
-    return replace(values, classes=one[0], sizes=one[1], cells=cells, auxiliary={})
+    # Pairs take no other kind of weights, so there is no assumption to tell of.
+    plain: Plain = {"auxiliary": {}, "assumptions": frozenset()}
+    return replace(values, classes=one[0], sizes=one[1], cells=cells, **plain)
 
 
 def _own_codes(block: CategoricalBlock, levels: Levels) -> tuple[Array, Array, int] | None:

@@ -13,9 +13,9 @@ from chisift.columns.bins import quantile_tops
 from chisift.columns.cells import Kind
 from chisift.columns.encoding import may_round
 from chisift.columns.options import MDL, Declared
-from chisift.columns.types import ColumnTypes, infer_types
+from chisift.columns.types import ColumnTypes
 from chisift.columns.values import Values, condensed
-from chisift.counting.cells import remainder
+from chisift.counting.column_types import column_types, value_weights
 from chisift.counting.levels import Levels
 from chisift.counting.table import LevelTable, names_at
 from chisift.counting.value_table import ValueTable
@@ -25,13 +25,6 @@ from chisift.kernels.bins import BELOW_A_TIE, TOP, mark_mdl_cuts
 from chisift.measures.categorical import best_against_the_rest, chi2_categorical
 from chisift.measures.contingency import LevelTables
 from chisift.significance.chi_squared import log10_pvalues
-
-
-def column_types(table: ValueTable) -> ColumnTypes:
-    """Decide what each column is."""
-    known = table.n_rows, table.names, table.declared, table.dropped_bits, table.settings
-    types = infer_types(table.values, _weights(table), *known)
-    return replace(types, excluded={**types.excluded, **table.excluded})
 
 
 def as_levels(table: ValueTable) -> LevelTable:
@@ -81,6 +74,7 @@ def as_levels(table: ValueTable) -> LevelTable:
             each.settings,
             levels=levels,
             excluded=types.excluded,
+            assumptions=each.assumptions,
         )
 
     auxiliary = {name: converted(_like(each, table)) for name, each in table.auxiliary.items()}
@@ -156,15 +150,6 @@ def _levels(table: LevelTable) -> Levels:
     return table.levels
 
 
-def _weights(table: ValueTable) -> Floats:
-    """Return the weight of the rows that have each value."""
-    weights, features = table.doc_freq(), table.values.features
-    if table.implied is not None:
-        stored = np.bincount(features, weights, table.n_features)
-        weights[table.implied] = remainder(table.weight, stored)[features[table.implied]]
-    return weights
-
-
 def _spellings(
     table: ValueTable, keys: Values, moves: Array, dropped_bits: Bytes
 ) -> tuple[Values, list[str]]:
@@ -175,7 +160,7 @@ def _spellings(
     is_fraction &= dropped_bits[keys.features] == 0
     has_two = np.bincount(moves[raw.is_text], minlength=len(keys)) > 1
     at = np.flatnonzero((keys.is_text | (is_fraction & has_two))[moves])
-    at = at[np.lexsort((-_weights(table)[at].astype(np.float32), moves[at]))]
+    at = at[np.lexsort((-value_weights(table)[at].astype(np.float32), moves[at]))]
     is_first = np.diff(moves[at], prepend=-1) > 0
     sources = np.arange(len(keys))
     sources[moves[at[is_first]]] = len(keys) + np.arange(np.count_nonzero(is_first))

@@ -8,6 +8,7 @@ import numpy as np
 
 from chisift.arrays import Flags
 from chisift.columns.options import MDL
+from chisift.counting.assumptions import FREQUENCIES, NOTES, may_be_measurement
 from chisift.counting.dataset import WEIGHT_POWERS, Dataset
 from chisift.counting.dispersion import Dispersion
 from chisift.counting.table import CountTable, TermTable, names_at
@@ -147,14 +148,30 @@ class Task:
             *(table.levels.notes if table.levels else ()),
             *self._notes_of_identifiers(),
             *filter(None, [self.why_no_pvalues]),
+            *self._notes_of_assumptions(),
         ]
+
+    def _notes_of_assumptions(self) -> list[str]:
+        """Say which reading was taken where no value could settle it, and name the other."""
+        table = self.table
+        taken = (
+            table.assumptions - {FREQUENCIES} if self.has_sampling_weights else table.assumptions
+        )
+        notes: list[str] = [note for name, note in NOTES.items() if name in taken]
+        if self.measure.needs_labels and may_be_measurement(table):
+            template = (
+                "Each of the label's {n:,} numbers was taken for a class. If it is a measurement, "
+                "cut it into a few classes with {label_bins}."
+            )
+            notes.append(Message(template, n=len(table.classes)))
+        return notes
 
     def _notes_of_identifiers(self) -> list[str]:
         """Point to ``groups`` for a column that is named like an identifier, and yet is ranked."""
         table, levels = self.table, self.table.levels
         if levels is None or table.names is None or self.method.grouped:
             return []
-        from chisift.columns.types import has_identifier_name
+        from chisift.columns.unranked import has_identifier_name
 
         has_codes = levels.types.may_be_codes | ~levels.types.is_measured
         at = np.flatnonzero(has_codes & (np.diff(levels.starts) >= _MANY_LEVELS))

@@ -1,26 +1,38 @@
 """What each column is for: the label, the text, a feature or another role."""
 
 import difflib
+import functools
+import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import compress, islice
+from typing import cast
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chisift.columns.cells import Kind
 from chisift.columns.options import ColumnOptions
-from chisift.columns.prose import free_text_columns
-from chisift.columns.reading import EncodedTable
-from chisift.columns.types import has_identifier_name
+from chisift.columns.reading import free_text_columns, wording_of
+from chisift.columns.unranked import Unranked, has_identifier_name
+from chisift.counting.categories import CategoricalBlock
+from chisift.counting.cells import Needs
+from chisift.counting.column_types import column_types
+from chisift.counting.counts import count_batches
+from chisift.counting.dataset import Dataset
+from chisift.counting.value_table import ValueTable
 from chisift.errors import Message, Option, UsageError
-from chisift.files.readers.cells import as_strings, stacked, trimmed
+from chisift.files.readers.cells import as_strings, trimmed
 from chisift.files.readers.dataset import Roles
 from chisift.files.readers.sources import Source, folded
+from chisift.inputs.labels import encode_labels
 
 #: With more columns than this beside its text, a file is a table whatever they hold.
 _MOST_BOOKKEEPING = 5
+#: The cells from which the free text of a table is first guessed.
+_CELLS_TO_GUESS = 20_000
 #: How published corpora mark their training and test rows.
 _SPLIT_COLUMNS = ("split", "set", "subset", "partition")
 _SPLIT = re.compile(r"(?i)(train|test|dev|val)(ing|id|idation)?\b")
@@ -125,6 +137,8 @@ def complete_roles(source: Source, roles: Roles) -> tuple[Roles, list[str]]:
     if roles.text:
         return roles, []
     texts = free_text(source, sample, free, roles)
+    if roles.prefer == "text" and len(free) > 1 and next(tables, None) is not None:
+        texts = all_free_text([source], free, roles)
     if len(texts) == 1 and roles.prefer != "table":
         others = [name for name in free if name != texts[0]]
         if roles.prefer == "text" or (
@@ -181,10 +195,27 @@ def _only_label(
 
 
 def free_text(source: Source, sample: pa.Table, names: Sequence[str], roles: Roles) -> list[str]:
-    """Those of some columns that hold free text in a sample, and are not declared to be levels."""
-    found = (names[j] for j in free_text_columns(sample.select(names)))
+    """Those of some columns that begin as free text, and are not declared to be levels."""
+    if roles.prefer != "text" and len(names) > _MOST_BOOKKEEPING + 1:  # then it is only a guess
+        sample = sample[: _CELLS_TO_GUESS // len(names) + 1]
+    return _not_levels(source, (names[j] for j in free_text_columns(sample.select(names))), roles)
+
+
+def all_free_text(sources: Sequence[Source], names: Sequence[str], roles: Roles) -> list[str]:
+    """Like `free_text`, by all the rows."""
+    wordings = (
+        wording_of(table)
+        for source in sources
+        for table in source.encoded_tables([require_column(source, n, "text") for n in names])
+        if len(table)
+    )
+    is_text = functools.reduce(operator.add, wordings).is_free_text(stands_alone=len(names) == 1)
+    return _not_levels(sources[0], compress(names, is_text), roles)
+
+
+def _not_levels(source: Source, names: Iterable[str], roles: Roles) -> list[str]:
     declared = source.style.declared
-    return [n for n in found if n not in roles.nominal and declared.get(n, "STRING") == "STRING"]
+    return [n for n in names if n not in roles.nominal and declared.get(n, "STRING") == "STRING"]
 
 
 def _are_bookkeeping(source: Source, sample: pa.Table) -> bool:
@@ -192,22 +223,29 @@ def _are_bookkeeping(source: Source, sample: pa.Table) -> bool:
     names = [field.name for field in sample.schema if not pa.types.is_nested(field.type)]
     if not 0 < len(names) <= _MOST_BOOKKEEPING:
         return not names
-    sample = sample.select(names)
-    types, undecided = EncodedTable.of(sample, names, ColumnOptions()).types(), []
+    # The first rows can show that a column is a feature, but only all of them that it is none.
+    every = (table for table in source.encoded_tables(names) if len(table))
+    return _tell_nothing([sample.select(names)], names) and _tell_nothing(every, names)
+
+
+def _tell_nothing(tables: Iterable[pa.Table], names: list[str]) -> bool:
+    blocks = (CategoricalBlock.of(table, names, ColumnOptions()) for table in tables)
+    datasets = (Dataset((block,), encode_labels(None, len(block.X))) for block in blocks)
+    counts = cast(ValueTable, count_batches(datasets, Needs(sums=False)).table)
+    types = column_types(counts)
     for j, name in enumerate(names):
-        if j in types.excluded and j not in types.in_doubt:
+        if j in types.unranked and j not in types.in_doubt:
+            if types.unranked[j] is Unranked.FREE_TEXT:
+                return False
             continue
+        values = counts.values[(counts.values.features == j) & ~counts.values.is_a(Kind.MISSING)]
+        cells = set(map(str.strip, values.spelt().to_pylist())) - {""}
         # A file may be too short for its values alone to tell an identifier.
-        if has_identifier_name(name) and _n_distinct(sample[name]) == len(sample):
-            continue
-        if not (folded(name) in _SPLIT_COLUMNS and _SPLIT.match(str(sample[name][0]))):
-            undecided.append(name)
-    if any(_n_distinct(sample[name]) > 1 for name in undecided):
-        return False
-    # A sorted file begins with one value, so the rest of it must show that there is no other.
-    rest = source.tables(undecided) if undecided else ()
-    both = (stacked([sample.select(undecided)[:1], table]) for table in rest)
-    return all(_n_distinct(column) <= 1 for table in both for column in table.columns)
+        is_identifier = has_identifier_name(name) and len(cells) == counts.n_rows
+        is_split = folded(name) in _SPLIT_COLUMNS and any(map(_SPLIT.match, cells))
+        if len(cells) > 1 and not (is_identifier or is_split):
+            return False
+    return True
 
 
 def _n_distinct(column: pa.ChunkedArray) -> int:

@@ -159,6 +159,10 @@ class Reader(ABC):
         """Read every row of some columns as the files have them, for writing back."""
         raise TypeError(f"The {self.kind} has no named columns.")
 
+    def all_free_text(self) -> list[str]:
+        """Read a table to its end, and return the features that are free text."""
+        return []
+
     def join_labels(self) -> bool:
         """After a pass, set ``respelt``; return whether another pass would give other labels.
 

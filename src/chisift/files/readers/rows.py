@@ -18,6 +18,7 @@ from chisift.files.readers import limits
 from chisift.files.readers.arff import NUMERIC
 from chisift.files.readers.cells import as_strings, joined, trimmed
 from chisift.files.readers.columns import (
+    all_free_text,
     complete_roles,
     find_column,
     listed,
@@ -87,6 +88,9 @@ class RowReader(Reader):
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         return (table for source in self._sources for table in _tables(source, list(columns)))
 
+    def all_free_text(self) -> list[str]:
+        return all_free_text(self._sources, self._features, self.roles)
+
     def join_labels(self) -> bool:
         # A format that gives the labels itself, as ARFF and folders do, also says what they are.
         if self._sources[0].label_column == self.roles.label or not self.classes:
@@ -138,17 +142,7 @@ class RowReader(Reader):
             source.note("unlabelled", said, n=counted(n_unlabelled, "row"))
 
     def _table(self, table: pa.Table, source: Source) -> pa.Table:
-        table = table.select(range(len(self._features)))
-        for name, kind in zip(self._features, table.schema.types, strict=True):
-            if pa.types.is_nested(kind):
-                raise UsageError(
-                    "{name}: column {column!r} holds lists or records, which cannot be ranked. "
-                    "Leave it out with {remedy}.",
-                    name=source.name,
-                    column=name,
-                    remedy=Option("exclude", name),
-                )
-        return _with_declarations(table, source)
+        return _with_declarations(table.select(range(len(self._features))), source)
 
     def _texts(self, table: pa.Table, source: Source) -> pa.ChunkedArray:
         with _as_text(source, "text"):

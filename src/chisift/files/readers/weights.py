@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from chisift.arrays import Floats
-from chisift.columns.cells import Cells, Kind, read_cells
+from chisift.columns.cells import BARE, BARE_EXPONENT, Cells, Kind, read_cells
 from chisift.files.readers.cells import distinct_strings
 
 
@@ -25,16 +25,13 @@ class WeightReader:
             return np.array(column.cast(pa.float64(), safe=False).to_numpy())
         encoded = distinct_strings(column)
         cells = _cells(encoded)
-        is_number = (cells.kinds <= Kind.COMMA_IN_DOUBT) & (cells.units == 0)
-        numbers = np.where(is_number, cells.numbers, np.nan)
-        points, commas = cells.kinds == Kind.POINT_IN_DOUBT, cells.kinds == Kind.COMMA_IN_DOUBT
-        if points.any() or commas.any():
-            mark = self._decimal or _decimal_mark(cells) or self._mark_in_any_row
-            if mark == ",":
-                numbers[points] = np.round(numbers[points] * 1000)
-                numbers[commas] /= 1000
-            elif mark is None:
-                numbers[commas] = np.nan
+        commas, mark = cells.kinds == Kind.COMMA_IN_DOUBT, self._decimal
+        if commas.any() or (cells.kinds == Kind.POINT_IN_DOUBT).any():
+            mark = mark or _decimal_mark(cells) or self._mark_in_any_row
+        is_number = (
+            cells.is_number & cells.written(BARE, BARE_EXPONENT) & ~(commas & (mark is None))
+        )
+        numbers = np.where(is_number, cells.with_mark(mark == ","), np.nan)
         weights: Floats = numbers[encoded.indices.to_numpy()]
         return weights
 
