@@ -168,8 +168,8 @@ def test_an_array_is_unpacked_only_once(samples, path):
 
 
 def test_a_newer_file_asks_for_an_upgrade(path):
-    pack(path, {"version": 4}, {})
-    with pytest.raises(ValueError, match=r"format version 4, newer than the 3 .* Upgrade"):
+    pack(path, {"version": 5}, {})
+    with pytest.raises(ValueError, match=r"format version 5, newer than the 4 .* Upgrade"):
         chisift.load(path)
 
 

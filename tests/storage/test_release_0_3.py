@@ -70,3 +70,9 @@ def test_stored_groups_and_strata_are_the_same_as_new_ones(make_0_3):
 def test_stored_values_of_an_unranked_column_still_add():
     few = pickle.loads(ENTRIES["counts of a few people"][0])
     assert (list(few.score().not_ranked), (few + few + few).score().not_ranked) == (["name"], {})
+
+
+def test_counts_that_took_escaped_tags_for_words_do_not_add_to_new_ones(make_0_3):
+    new = chisift.count_text(make_0_3.FEED, make_0_3.Y, strip_markup=True)
+    with pytest.raises(ValueError, match=r"'href', which is now read differently"):
+        pickle.loads(ENTRIES["counts of markup"][0]) + new

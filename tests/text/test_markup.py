@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from chisift.strings import Strings
 from chisift.text.analyzer import Analyzer
-from chisift.text.markup import without_markup
+from chisift.text.markup import SourceMap, without_markup
 from chisift.text.matrix import Terms
 from chisift.text.reading import Reader, term_of
 
@@ -93,3 +93,18 @@ def test_a_term_is_found_in_the_source(term, written):
 
 def test_a_link_is_looked_up_as_a_link():
     assert term_of("https://x.org", Analyzer(strip_markup=True)) == "_link_"
+
+
+def test_a_text_whose_tags_are_all_escaped_is_stripped_of_them():
+    page = (
+        '<p class="x">the <a href="http://example.org/?a=1&amp;b=2">match</a>&nbsp;ended<br /></p>'
+    )
+    assert without_markup(html.escape(page)).split() == ["the", "match", "ended"]
+    start = (plain := without_markup(html.escape(page))).index("match")
+    first, last = SourceMap(html.escape(page)).span(start, start + 5)
+    assert html.escape(page)[first:last] == plain[start : start + 5]
+
+
+@pytest.mark.parametrize("text", ["use vector&lt;int&gt; here", "<p>end it with &lt;/div&gt;</p>"])
+def test_escaped_tags_that_a_text_is_about_stay(text):
+    assert "<" in without_markup(text)

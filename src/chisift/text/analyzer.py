@@ -123,6 +123,11 @@ class Analyzer:
         return n_lengths if self.analyzer == "char_wb" else n_lengths // 2
 
     @property
+    def unescapes_tags(self) -> bool:
+        """Whether a text whose tags are all escaped is stripped of those too."""
+        return self.edition > 3
+
+    @property
     def joins_words(self) -> bool:
         return self.analyzer == "word" and self.ngram_range[1] > 1
 
@@ -159,7 +164,7 @@ class Analyzer:
 
     def plain_text(self, text: str) -> str:
         """Return a text as it is cut into words: without markup, if so asked."""
-        return without_markup(text) if self.strip_markup else text
+        return without_markup(text, self.unescapes_tags) if self.strip_markup else text
 
     def words_in(self, text: str) -> list[str]:
         """Return the words of one plain text, before stop words and stems."""

@@ -102,7 +102,7 @@ class Encoder:
         if isinstance(piece, Tokens):
             return chunks.listed(piece.rows)
         if analyzer.strip_markup:
-            piece = all_without_markup(piece)
+            piece = all_without_markup(piece, analyzer.unescapes_tags)
         if analyzer.split is not None:
             texts = piece if isinstance(piece, list) else piece.to_list()
             return chunks.listed(list(map(analyzer.words_in, texts)))

@@ -8,7 +8,7 @@ import bisect
 import html
 import html.entities
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from chisift.strings import Strings
 
@@ -35,6 +35,11 @@ _LINK = rf"""(?<![a-zA-Z0-9])(?P<link>
 #: Links begin with common letters, and are slow to search for, so most texts are spared that.
 _WITHOUT_LINKS = re.compile(_HTML, re.VERBOSE)
 _WITH_LINKS = re.compile(f"(?=[<&hHfFwW])(?:{_HTML}|{_LINK})", re.VERBOSE)
+#: Feeds and exports escape a whole page. A known tag shows that, where ``&lt;int&gt;`` does not.
+_TAGS = "a|b|blockquote|br|div|em|font|h[1-6]|hr|i|img|li|ol|p|span|strong|table|td|tr|u|ul"
+_ESCAPED_TAG = re.compile(rf"(?i)&lt;(?:/(?:{_TAGS})&gt;|br ?/?&gt;|(?:{_TAGS}) [\w-]++=)")
+_ESCAPE = re.compile(r"&(?:lt|gt|amp|quot|apos|#34|#39);")
+_REAL_TAG = re.compile(rf"(?i)</?(?:{_TAGS}|code|pre)\b")
 #: What ends each kind of content that a reader never sees.
 _ENDS = {
     "comment": re.compile("-->"),
@@ -45,41 +50,63 @@ _ENDS = {
 _WITHIN_WORDS = frozenset(["b", "big", "em", "font", "i", "mark", "small", "strong", "u", "wbr"])
 
 
-def without_markup(text: str) -> str:
+def without_markup(text: str, unescapes: bool = True) -> str:
     """Return the text that a reader would see, with `LINK` for each link.
 
     >>> without_markup("it&#39;s <b>dull</b> <3, see http://example.org/a")
     "it's dull <3, see  _link_ "
     """
+    text = _replaced(text, _escapes(text, unescapes))
+    return _replaced(text, _replacements(text))
+
+
+def _escapes(text: str, unescapes: bool) -> Iterator[tuple[int, int, str]]:
+    """Like `_replacements`, for what hides the markup of a text whose only tags are escaped."""
+    if unescapes and "&lt;" in text and _ESCAPED_TAG.search(text) and not _REAL_TAG.search(text):
+        yield from ((*found.span(), html.unescape(found[0])) for found in _ESCAPE.finditer(text))
+
+
+def _replaced(text: str, replacements: Iterable[tuple[int, int, str]]) -> str:
     parts, done = list[str](), 0
-    for start, end, replacement in _replacements(text):
+    for start, end, replacement in replacements:
         parts += text[done:start], replacement
         done = end
     return "".join([*parts, text[done:]])
 
 
-def all_without_markup(texts: Strings | list[str]) -> Strings | list[str]:
+def all_without_markup(texts: Strings | list[str], unescapes: bool = True) -> Strings | list[str]:
     """Do `without_markup` for many texts. Those in UTF-8 are decoded only if some need it."""
     if isinstance(texts, Strings):
         content = texts.content.tobytes()
         if not any(sign.encode() in content for sign in ("<", "&", *_LINK_SIGNS)):
             return texts
         texts = texts.to_list()
-    return list(map(without_markup, texts))
+    return [without_markup(text, unescapes) for text in texts]
 
 
 class SourceMap:
     """Where each stretch of ``without_markup(text)`` stands in the text."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, unescapes: bool = True) -> None:
+        escapes = list(_escapes(text, unescapes))
+        self._steps = _Step(_replacements(_replaced(text, escapes))), _Step(escapes)
+
+    def span(self, start: int, end: int) -> tuple[int, int]:
+        """Return the source of a stretch. An entity or a link is taken whole."""
+        return self._steps[1].span(*self._steps[0].span(start, end))
+
+
+class _Step:
+    """Where each stretch of a text stood before some replacements."""
+
+    def __init__(self, replacements: Iterable[tuple[int, int, str]]) -> None:
         #: For each replacement: where it starts and ends in the plain text, and in the source.
         self._replaced, shift = [(0, 0, 0, 0)], 0
-        for start, end, replacement in _replacements(text):
+        for start, end, replacement in replacements:
             self._replaced.append((start + shift, start + shift + len(replacement), start, end))
             shift += len(replacement) - (end - start)
 
     def span(self, start: int, end: int) -> tuple[int, int]:
-        """Return the source of a stretch. An entity or a link is taken whole."""
         first = self._source(start)[0]
         return first, self._source(end - 1)[1] if end > start else first
 

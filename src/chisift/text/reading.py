@@ -55,7 +55,7 @@ class Reader:
         spans = self._spans_in_plain(plain, terms)
         if plain == text:
             return spans
-        source = SourceMap(text)
+        source = SourceMap(text, self._analyzer.unescapes_tags)
         return {term: [source.span(*span) for span in spans[term]] for term in spans}
 
     def _spans_in_plain(self, text: str, terms: Iterable[str]) -> dict[str, list[Span]]:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from chisift.text.unicode import UNSPACED, kinds_of, points_of
 
 #: From here on, a combining mark may be part of a letter, as in バ. Edition 1 stripped those too.
 _FIRST_SCRIPT_WITH_SIGNS = "\u0900"
+#: Terms that show that escaped tags were counted as words, as they were before edition 4.
+_OF_ESCAPED_TAGS = ("_blank", "br", "href", "src")
 
 
 def under_common_rules(tables: Sequence[CountTable]) -> list[CountTable]:
@@ -33,9 +36,9 @@ def under_common_rules(tables: Sequence[CountTable]) -> list[CountTable]:
     if any(table.kind != "text" for table in tables):
         return list(tables)
     newest = max(all_settings, key=lambda settings: settings["edition"])
-    tables = [_in_edition_of(newest, table) for table in tables]
+    tables = [table.each(partial(_in_edition_of, newest)) for table in tables]
     if len({settings["stemmer"] for settings in all_settings if settings["stem"]}) > 1:
-        return list(map(_under_installed_stemmer, tables))
+        return [table.each(_under_installed_stemmer) for table in tables]
     return tables
 
 
@@ -63,8 +66,13 @@ def _respelt(terms: Strings, old: Analyzer, new: Analyzer) -> Strings:
     words = sorted({*itertools.chain.from_iterable(name.split(" ") for name in names)})
     newly_dropped, changes = new.dropped - old.dropped, dict[str, str]()
     lost_signs = old.edition == 1 and old.strip_accents == "unicode"
+    of_markup = _OF_ESCAPED_TAGS if old.strip_markup and old.edition < 4 else ()
     for word in words:
-        if word in newly_dropped or (lost_signs and word and max(word) >= _FIRST_SCRIPT_WITH_SIGNS):
+        if (
+            word in newly_dropped
+            or word in of_markup
+            or (lost_signs and word and max(word) >= _FIRST_SCRIPT_WITH_SIGNS)
+        ):
             raise _refusal(word)
         if word.isascii() or (now := new.spelling.normalised(word)) == old.spelling.normalised(
             word

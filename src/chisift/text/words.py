@@ -13,8 +13,9 @@ from chisift.text import unicode
 from chisift.text.unicode import LETTER, MARK, UNSPACED, kinds_of, normal, points_of, text_of
 
 #: The rules' edition. Raise it with any change to what a term is, and keep the old behaviour.
-#: 2 drops invisible characters, and 3 folds compatibility letters and mends the stop words.
-EDITION = 3
+#: 2 drops invisible characters, 3 folds compatibility letters and mends the stop words, and 4
+#: strips escaped tags.
+EDITION = 4
 #: Latin, Greek, Cyrillic and punctuation, where `_WORD` says all that the general rules do.
 _SIMPLE = re.compile("[\0-\xac\xae-\u012f\u0131-\u02ff\u0370-\u0482\u2010-\u2027\u20ac]*")
 _WORD, _ASCII_WORD = re.compile(r"\w\w+"), re.compile(r"\w\w+", re.ASCII)
