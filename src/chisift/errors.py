@@ -111,6 +111,8 @@ class DataError(ValueError):
 
 
 _heard: ContextVar[list[str] | None] = ContextVar("heard", default=None)
+#: For each module that calls chisift, the registry by which a warning is shown there only once.
+_warned: dict[str, dict[str | tuple[str, type[Warning], int], int]] = {}
 
 
 @contextmanager
@@ -131,10 +133,12 @@ def warn(template: str, /, **values: object) -> None:
     if (heard := _heard.get()) is not None:
         heard.append(message)
     frame: FrameType = sys._getframe()
-    level = 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("chisift."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(UserWarning(message), stacklevel=level)
+        frame = frame.f_back
+    # `warnings.warn` would add its registry to the caller's globals, perhaps during a loop on them.
+    module = frame.f_globals.get("__name__", "<string>")
+    place = frame.f_code.co_filename, frame.f_lineno, module, _warned.setdefault(module, {})
+    warnings.warn_explicit(UserWarning(message), UserWarning, *place)
 
 
 def cannot_add(difference: str, remedy: str = "Count both in the same way.") -> ValueError:

@@ -259,3 +259,34 @@ def test_the_report_of_forward_names_the_features_that_were_ranked(customers, tm
     page = (tmp_path / "page.html").read_text("utf-8")
     assert "tenure &lt;= 6" in page
     assert "c0001" not in page
+
+
+def test_a_cell_in_another_unit_meets_no_threshold_and_is_named():
+    mass = np.arange(200) % 40 + 50
+    selector = chisift.TableSelector("all").fit(
+        pd.DataFrame({"mass": [f"{each} kg" for each in mass]}), mass > 60
+    )
+    with pytest.warns(UserWarning, match="'mass'.*'52 g'"):
+        found = selector.transform(
+            pd.DataFrame({"mass": ["52 g", "88 g", "52 kg", "52"]})
+        ).toarray()
+    assert (found[:2].any(), found[2].any(), (found[2] == found[3]).all()) == (False, True, True)
+
+
+@pytest.mark.parametrize(("trained", "served"), [("f4", "f8"), ("f8", "f4")])
+@pytest.mark.parametrize("n_values", [4, 40])
+def test_a_number_is_the_same_in_32_bits_and_in_64(trained, served, n_values):
+    dose = np.repeat(np.arange(1, n_values + 1) / 10, 20)
+    train, test = (pd.DataFrame({"dose": dose.astype(each)}) for each in (trained, served))
+    selector = chisift.TableSelector("all").fit(train, dose <= 0.3)
+    assert (selector.transform(train) != selector.transform(test)).nnz == 0
+
+
+def test_input_features_name_the_columns_of_an_array_and_must_agree_with_a_frame():
+    X, y = np.array([["u", "a"], ["u", "b"]] * 9), [0, 1] * 9
+    selector = chisift.TableSelector(k=1).fit(X, y)
+    assert selector.get_feature_names_out(["town", "plan"]).tolist() == ["plan = b"]
+    with pytest.raises(ValueError, match="should have length equal"):
+        selector.get_feature_names_out(["town"])
+    with pytest.raises(ValueError, match="not equal to feature_names_in_"):
+        selector.fit(pd.DataFrame(X, columns=["a", "b"]), y).get_feature_names_out(["b", "a"])

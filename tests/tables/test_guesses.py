@@ -179,3 +179,10 @@ def test_a_reading_that_no_value_settles_names_the_other(X, y, options, other, s
     ):
         assert other in " ".join(notes)
     assert not chisift.score(X, y, **options, **settled).notes
+
+
+@pytest.mark.parametrize(("output", "kind"), [("pandas", pd.DataFrame), ("polars", pl.DataFrame)])
+def test_set_output_gives_a_frame_for_a_lazy_one(output, kind):
+    lazy = pl.LazyFrame({"size": SIZE / 2, "coin": np.arange(N) % 2})
+    found = chisift.Selector(k=1).set_output(transform=output).fit_transform(lazy, Y)
+    assert (type(found), found["size"].to_list()) == (kind, (SIZE / 2).tolist())

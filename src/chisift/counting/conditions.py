@@ -8,6 +8,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Plain
 from chisift.columns.bins import edge_names
+from chisift.columns.cells import Kind
 from chisift.columns.reading import Column
 from chisift.counting.table import CountTable, names_at, shown_names
 from chisift.inputs.classes import group
@@ -153,6 +154,18 @@ class ColumnLevels:
         return Condition(self._column, name, short, bounds, levels, None, is_negated)
 
 
+def _twin(number: float) -> float | None:
+    """Return the float64 that prints as a float32 does, or the reverse, if there is another.
+
+    >>> _twin(0.1), _twin(0.10000000149011612), _twin(0.5), _twin(0.123456789012)
+    (0.10000000149011612, 0.1, None, None)
+    """
+    if not abs(number) < 2**24:
+        return None
+    narrow, printed = float(np.float32(number)), float(str(np.float32(number)))
+    return None if narrow == printed else {narrow: printed, printed: narrow}.get(number)
+
+
 def rows_meeting(conditions: Iterable[Condition], column: Column) -> Iterator[Codes]:
     """Yield the rows that meet each of some conditions on one column, in no order."""
     values = column.values
@@ -162,7 +175,17 @@ def rows_meeting(conditions: Iterable[Condition], column: Column) -> Iterator[Co
     starts, order = group(column.codes, len(values))
     for condition in conditions:
         low, high = condition.bounds
-        runs = [(int(numbers.searchsorted(low)), int(numbers.searchsorted(high, "right")))]
+        first, stop = int(numbers.searchsorted(low)), int(numbers.searchsorted(high, "right"))
+        if column.quantity == Kind.NUMBER and low <= high:
+            # A number is the same one whether it was stored in 32 bits or in 64.
+            stop += numbers[stop : stop + 1].tolist() == [_twin(high)]
+            if low == high:
+                first -= numbers[max(first - 1, 0) : first].tolist() == [_twin(low)]
+            else:
+                first += numbers[first : first + 1].tolist() == [
+                    _twin(math.nextafter(low, -np.inf))
+                ]
+        runs = [(first, stop)]
         runs += [(place_of[w], place_of[w] + 1) for w in condition.levels if w in place_of]
         rows = np.concatenate([order[starts[first] : starts[stop]] for first, stop in runs])
         yield np.setdiff1d(order, rows, assume_unique=True) if condition.is_negated else rows

@@ -20,7 +20,7 @@ from chisift.estimators.base import BaseSelector
 from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
 from chisift.inputs.matrices import Compressed, as_container, take_columns
 from chisift.inputs.rows import Rows, role_columns, with_named_columns
-from chisift.inputs.streams import is_stream, select_lazily, stream_names
+from chisift.inputs.streams import arrow_batches, is_stream, select_lazily, stream_names
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
 from chisift.preparation import warn_of_labels
 from chisift.scoring.method import Method
@@ -301,7 +301,13 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
 
     def _reduced(self, X: Any, original: Any) -> Any:
         """Return the chosen columns of ``X``, which is ``original`` as a container."""
-        reduced = _take(X, self._kept)
+        reduced, chosen = _take(X, self._kept), getattr(self, "_sklearn_output_config", {})
+        output = chosen.get("transform", get_config()["transform_output"])
+        if is_stream(X) and output != "default":  # which asks for a frame, and so for its rows
+            import pyarrow as pa
+
+            reduced = pa.concat_tables(arrow_batches(reduced), promote_options="permissive")
+            return reduced.to_pandas() if output == "pandas" else _as_polars(reduced)
         if not _is_in_memory(X):
             return reduced
         if is_a(original, "sparse", "SparseArray"):
@@ -313,8 +319,7 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
             return reduced
         if not hasattr(self, "feature_names_in_") and isinstance(column_names(X)[0], str):
             return np.column_stack(columns_of(reduced) or [np.empty((X.shape[0], 0))])
-        chosen = getattr(self, "_sklearn_output_config", {})
-        if chosen.get("transform", get_config()["transform_output"]) == "pandas":
+        if output == "pandas":
             # scikit-learn would convert by way of one array, and lose the column types.
             return reduced if is_a(X, "pandas", "DataFrame") else reduced.to_pandas()
         return reduced
@@ -346,6 +351,12 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
 
 def _is_in_memory(X: object) -> bool:
     return not (is_dask(X) or is_stream(X))
+
+
+def _as_polars(table: Any) -> object:
+    import polars as pl
+
+    return pl.DataFrame(table)
 
 
 def _is_cut(counts: ClassCounts) -> bool:

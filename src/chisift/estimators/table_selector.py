@@ -191,10 +191,15 @@ class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):
         check_is_fitted(self)
         return sparse_output_type()(self._indicators.matrix(X, self.n_threads))
 
-    def get_feature_names_out(self, input_features: object = None) -> Array:
-        """Return the chosen features' names, one for each column of the output."""
+    def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> Array:
+        """Return the chosen features' names, one for each column of the output.
+
+        ``input_features`` names the input's columns, which must agree with any that `fit` saw.
+        """
         check_is_fitted(self)
-        return np.array(self._indicators.names, object)
+        if input_features is None:
+            return np.array(self._indicators.names, object)
+        return np.array(self._indicators.names_for(list(map(str, input_features))), object)
 
     def save(self, path: FilePath) -> None:
         """Write the options and the chosen features, without pickle; `chisift.load` reads them."""
@@ -284,6 +289,7 @@ def restored(state: Plain) -> TableSelector:
     check_codes(selector.ranking_, "ranking", n_kept, n_kept, "int64")
     for name in chosen.types.ARRAYS:
         require(getattr(chosen.types, name).shape == (chosen.n_columns,), "the columns' types")
+    require(chosen.types.first_years.dtype == np.int64, "the columns' types")
     require(chosen.columns is None or len(chosen.columns) == chosen.n_columns, "the columns")
     for j in [*chosen.texts, *(each.column for feature in chosen.features for each in feature)]:
         check_number(j, "a feature's column", 0, chosen.n_columns - 1)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -11,11 +11,13 @@ import pyarrow as pa
 from scipy import sparse
 
 from chisift.arrays import Array, Plain, offsets_of
+from chisift.columns.cells import Kind
 from chisift.columns.encoding import arrow_columns
 from chisift.columns.options import ColumnOptions
 from chisift.columns.reading import EncodedTable
 from chisift.columns.types import ColumnTypes
 from chisift.counting.conditions import Condition, rows_meeting
+from chisift.errors import Message, warn
 from chisift.inputs.frames import feature_names, is_frame, is_sparse
 from chisift.inputs.matrices import as_container, take_columns
 from chisift.text.matrix import Terms
@@ -63,6 +65,23 @@ class Indicators:
     def names(self) -> list[str]:
         return list(map(name_of, self.features))
 
+    def names_for(self, columns: Sequence[str]) -> list[str]:
+        """Return the names that the features have if the table's columns have these."""
+        if len(columns) != self.n_columns:
+            raise ValueError(
+                "input_features should have length equal to number of features "
+                f"({self.n_columns}), got {len(columns)}."
+            )
+        if self.columns is not None:
+            if list(columns) != self.columns:
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            return self.names
+
+        def named(each: Condition) -> Condition:
+            return replace(each, name=each.name.replace(f"x{each.column}", columns[each.column], 1))
+
+        return [name_of(tuple(map(named, feature))) for feature in self.features]
+
     @property
     def n_columns(self) -> int:
         return len(self.types.quantities)
@@ -74,7 +93,7 @@ class Indicators:
             return sparse.csr_array((0, len(self.features)), dtype=np.int64)
         X = as_table(X)
         places, of_cells = self._places(X), self._of_cells
-        parts = [condition_matrix(of_cells, X, places, self.types)]
+        parts = [condition_matrix(of_cells, X, places, self.types, are_new=True)]
         for j, terms in self.texts.items():
             (cells,) = arrow_columns(take_columns(X, places[[j]]))
             parts.append(terms.matrix(cells.cast(pa.large_string()), n_threads).to_scipy())
@@ -131,7 +150,11 @@ def distinct_of_cells(features: Iterable[Feature]) -> list[Condition]:
 
 
 def condition_matrix(
-    conditions: Sequence[Condition], X: Any, places: Array, types: ColumnTypes
+    conditions: Sequence[Condition],
+    X: Any,
+    places: Array,
+    types: ColumnTypes,
+    are_new: bool = False,
 ) -> sparse.csr_array:
     """Return which rows meet each condition, in order of column. Column j is ``places[j]``."""
     by_column = defaultdict(list)
@@ -142,9 +165,31 @@ def condition_matrix(
         used = np.array(sorted(by_column, key=lambda j: places[j]))
         part = take_columns(X, places[used])
         table = EncodedTable.of(part, feature_names(part) if is_frame(X) else None, ColumnOptions())
-        columns = dict(zip(used.tolist(), table.columns(types.of_columns(used)), strict=True))
+        own = types.of_columns(used)
+        columns = dict(zip(used.tolist(), table.columns(own), strict=True))
+        if are_new:
+            _warn_of_new_spellings(table, own, table.names or places[used].tolist())
         rows = [each for j, some in by_column.items() for each in rows_meeting(some, columns[j])]
     return _indicator_matrix(rows, X.shape[0])
+
+
+def _warn_of_new_spellings(
+    table: EncodedTable, types: ColumnTypes, names: Sequence[str | int]
+) -> None:
+    """Name the cells of measurements that nothing in training says how to read."""
+    for values in (part.values for part in table.parts if len(part.values.texts)):
+        factors, quantities = types.factors(values), types.quantities[values.features]
+        has_other_unit = factors is not None and np.isnan(factors) & (quantities == Kind.NUMBER)
+        is_open = types.are_unsettled(values) & values.cells.is_date & (quantities != Kind.TEXT)
+        for is_odd, said in (
+            (has_other_unit, "is not in the unit of training, and so meets no threshold"),
+            (is_open, "was read with the month first. If the day is, fit with {dayfirst:True}"),
+        ):
+            odd = values[np.flatnonzero(is_odd)]
+            for i in np.unique(odd.features, return_index=True)[1].tolist():
+                name, (cell,) = names[odd.features[i]], odd[i : i + 1].spelt().to_pylist()
+                template = "In column {name!r}, a cell such as {cell!r:.40} {said}."
+                warn(template, name=name, cell=cell, said=Message(said))
 
 
 def factors_of(
