@@ -1,25 +1,28 @@
 """Writing files so that they appear whole and together or not at all, and destroy no data.
 
-Each file is written under a scratch name in its own folder, and then renamed.
+Each file is written under a scratch name in its own folder, and then renamed. What goes to a
+device or a pipe is written in the temporary folder, and then copied.
 """
 
 import errno
 import filecmp
 import os
 import re
+import shutil
 import signal
 import stat
 import sys
+import tempfile
 import threading
-import time
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 from typing import BinaryIO
+
+from chisift.provenance import is_own, record, sign
 
 if sys.platform != "win32":
     import fcntl
@@ -38,6 +41,7 @@ _FORMATS = {
     "binary data": (rb".*\x00", (".csv", ".tsv", ".txt", ".json", ".jsonl")),
     "text": (rb"", (".csv", ".tsv", ".txt", ".json", ".jsonl")),
 }
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/(?:dev|proc/self)/fd/(\d+)")
 _SCRATCH_FILES = "." + "[0-9a-f]" * 12 + ".partial"
 
 
@@ -57,8 +61,16 @@ class _Draft:
 _drafts: ContextVar[list[_Draft] | None] = ContextVar("drafts", default=None)
 
 
+def is_device(path: str | os.PathLike[str]) -> bool:
+    """Return whether a path, such as ``/dev/null`` or ``/dev/stdout``, is no file to replace."""
+    path = Path(path)
+    return bool(_DESCRIPTOR.fullmatch(str(path))) or path.is_char_device() or path.is_fifo()
+
+
 def check_writable(path: str | os.PathLike[str]) -> Path:
     """Return the file that a path leads to, or raise if no file can be put there."""
+    if is_device(path):
+        return Path(path)
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist. Create it first.")
@@ -77,7 +89,9 @@ def check_writable(path: str | os.PathLike[str]) -> Path:
 def check_format(path: str | os.PathLike[str], format: str) -> None:
     """Refuse to replace a file of another format, unless its name promises the new one."""
     file = Path(path)
-    if not file.is_file() or not file.stat().st_size or file.suffix.lower() in _FORMATS[format][1]:
+    if is_device(file) or file.suffix.lower() in _FORMATS[format][1]:
+        return
+    if not file.is_file() or not file.stat().st_size:
         return
     if (found := _format_of(file)) != format:
         raise FileExistsError(
@@ -86,18 +100,8 @@ def check_format(path: str | os.PathLike[str], format: str) -> None:
         )
 
 
-def is_own(path: Path) -> bool:
-    """Return whether chisift wrote a file that nothing has changed since.
-
-    CSV and plain text have no room for a signature, so it is kept in the last digits of the time
-    of modification. An edit wipes it out. So does a copy, which errs on the safe side.
-    """
-    status = path.stat()
-    return status.st_mtime_ns == _signed(status.st_mtime_ns, status.st_size)
-
-
 @contextmanager
-def together(unnamed: Iterable[Path] = ()) -> Iterator[None]:
+def together(unnamed: Sequence[Path] = ()) -> Iterator[None]:
     """Hold back the files that this thread writes by `replacing` until the block ends well.
 
     Parameters
@@ -120,8 +124,13 @@ def together(unnamed: Iterable[Path] = ()) -> Iterator[None]:
             scratches = {draft.target: draft.scratch for draft in drafts}
             for path in unnamed:
                 _check_unnamed(path, scratches[path.resolve()])
+            for draft in drafts:
+                if is_device(draft.target):
+                    _send(draft)
             with signals_held():
-                _rename_all(drafts)
+                _rename_all([draft for draft in drafts if not is_device(draft.target)])
+            for path in unnamed:
+                record(path)
         finally:
             _drafts.reset(token)
             discard()
@@ -139,13 +148,15 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             yield scratch
         return
     target = check_writable(path)
-    _clear_abandoned(target.parent)
+    folder = Path(tempfile.gettempdir()) if is_device(target) else target.parent
+    _clear_abandoned(folder)
     with signals_held():
-        drafts.append(draft := _claim(target))
+        drafts.append(draft := _claim(target, folder))
     try:
         yield draft.scratch
         check_format(path, _format_of(draft.scratch))
-        _finish(draft)
+        if not is_device(target):
+            _finish(draft)
     except BaseException as error:
         draft.discard()
         drafts.remove(draft)
@@ -199,12 +210,6 @@ def _format_of(path: Path) -> str:
     return next(name for name, (magic, _) in _FORMATS.items() if re.match(magic, start, re.DOTALL))
 
 
-def _signed(nanoseconds: int, size: int) -> int:
-    """Replace what lies below a hundredth of a second by a checksum, in Windows' 100 ns steps."""
-    hundredths = nanoseconds // 10**7
-    return hundredths * 10**7 + 100 * (1 + zlib.crc32(b"%d %d" % (hundredths, size)) % 99_999)
-
-
 def _check_unnamed(path: Path, scratch: Path) -> None:
     if path.exists() and not is_own(path) and not filecmp.cmp(path, scratch, shallow=False):
         raise FileExistsError(
@@ -213,10 +218,10 @@ def _check_unnamed(path: Path, scratch: Path) -> None:
         )
 
 
-def _claim(target: Path) -> _Draft:
+def _claim(target: Path, folder: Path) -> _Draft:
     mode = 0o600 if target.exists() else 0o666  # the earlier file may be private
     while True:
-        scratch = target.with_name(f".{os.urandom(6).hex()}.partial")
+        scratch = folder / f".{os.urandom(6).hex()}.partial"
         lock = os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")
         if sys.platform != "win32":
             with suppress(OSError):  # without locks, nothing is cleared either
@@ -231,16 +236,23 @@ def _finish(draft: _Draft) -> None:
     scratch = draft.scratch
     with scratch.open("rb+") as written:
         os.fsync(written.fileno())
-    # Some file systems have no times, groups or modes that can be set.
-    with suppress(OSError):
-        now = _signed(time.time_ns() - 10**7, scratch.stat().st_size)  # never in the future
-        os.utime(scratch, ns=(now, now))
+    sign(scratch)
+    # Some file systems have no groups or modes that can be set.
     if sys.platform != "win32" and draft.target.exists():
         earlier = draft.target.stat()
         with suppress(OSError):
             os.chown(scratch, -1, earlier.st_gid)
         with suppress(OSError):
             scratch.chmod(stat.S_IMODE(earlier.st_mode))
+
+
+def _send(draft: _Draft) -> None:
+    """Copy a draft to its device. An open descriptor is used as it is, as it may be appending."""
+    named = _DESCRIPTOR.fullmatch(str(draft.target))
+    number = named and int(named[2] or {"out": 1, "err": 2}[named[1]])
+    device = draft.target.open("wb") if number is None else os.fdopen(os.dup(number), "wb")
+    with device, draft.scratch.open("rb") as content:
+        shutil.copyfileobj(content, device)
 
 
 def _rename_all(drafts: list[_Draft]) -> None:

@@ -86,7 +86,7 @@ def test_the_guard_against_formulas_is_mentioned(chisift, save_rows):
     save_rows("tests.csv", [("test", "y"), *[("+ve", "a"), ("-ve", "b")] * 5])
     said = chisift("select tests.csv --label y -o kept.csv").err
     assert "10 cells" in said
-    assert "Parquet" in said
+    assert "--no-formula-guard" in said
     assert "apostrophe" not in chisift("select tests.csv --label y -o kept.parquet").err
 
 

@@ -160,7 +160,7 @@ def test_a_late_json_key_is_a_column(read, save, monkeypatch, as_array, late):
     if late == "z":
         assert read(path, text=("x",), label="z").labels == ["7"]
     monkeypatch.setattr(limits, "MAX_JSON_KEYS", 2)
-    with pytest.raises(ValueError, match="2 keys, which is the limit"):
+    with pytest.raises(ValueError, match="the limits are 2 keys"):
         read(path, label="y")
 
 

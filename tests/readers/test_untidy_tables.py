@@ -32,8 +32,12 @@ def sums(name, rows):
     return [name, *("" if isinstance(each[0], str) else round(sum(each), 2) for each in columns)]
 
 
+def means(name, rows):
+    return [name, *(each and round(each / len(rows), 2) for each in sums(name, rows)[1:])]
+
+
 def spelt(rows):
-    return [[str(cell).removesuffix(".0") for cell in row] for row in rows]
+    return [["" if cell is None else str(cell).removesuffix(".0") for cell in row] for row in rows]
 
 
 @pytest.fixture(params=["csv", "encoded", "small blocks", "xlsx"])
@@ -57,7 +61,7 @@ def through(request, tmp_path, monkeypatch):
             source = DelimitedSource(file, ReadOptions(), Roles(**named), ",")
         tables = source.encoded_tables if request.param == "encoded" else source.tables
         found = [list(row.values()) for part in tables(source.columns) for row in part.to_pylist()]
-        return [source.columns, *found], " ".join(source.notes.values())
+        return [source.columns, *spelt(found)], " ".join(source.notes.values())
 
     return through
 
@@ -84,7 +88,7 @@ def test_subtotals(through, name):
     groups = {region: data(n, (0, 1), region) for region, n in (("a", 20), ("b", 9), ("c", 30))}
     rows = [row for group in groups.values() for row in group]
     untidy = [row for key, each in groups.items() for row in [*each, sums(name.format(key), each)]]
-    found, notes = through([HEADER, *untidy, sums("Total", rows), ["Average", 5.1, 48.2, 0.5]])
+    found, notes = through([HEADER, *untidy, sums("Total", rows), means("Average", rows)])
     assert found == spelt([HEADER, *rows])
     assert "5 rows of totals" in notes
 
@@ -174,3 +178,55 @@ def test_skipping_more_rows_than_there_are(read, save):
     assert read(path, label="y", skip_rows=10).X["age"].to_pylist() == [30, 31]
     with pytest.raises(ValueError, match="Lower --skip-rows"):
         read(path, skip_rows=20)
+
+
+@pytest.mark.parametrize("name", ["Total", "Average", "Mean", ""])
+@pytest.mark.parametrize("places", [[2], [2, 3, 30, 59], [57, 58, 59], [59], [0]])
+def test_a_name_and_a_gap_do_not_make_a_total(through, name, places):
+    rows = [[row[0], "left", *row[1:]] for row in data(60, (0, 1))]
+    for place in places:
+        rows[place][:2] = name, ""
+    header = [HEADER[0], "side", *HEADER[1:]]
+    assert through([header, *rows]) == (spelt([header, *rows]), "")
+
+
+def test_a_total_above_the_rows_that_it_adds_up(through):
+    rows = data(90, (0, 1))
+    assert through([HEADER, sums("Total", rows), *rows])[0] == spelt([HEADER, *rows])
+
+
+def test_the_subtotal_of_one_row(through):
+    groups = [data(n, (0, 1), region) for region, n in (("a", 1), ("b", 4), ("c", 1), ("d", 9))]
+    untidy = [row for each in groups for row in [*each, sums("Subtotal", each)]]
+    found, _ = through([HEADER, *untidy])
+    assert found == spelt([HEADER, *(row for each in groups for row in each)])
+
+
+def test_a_total_of_thousands_with_points(read, save):
+    rents = [800 + 37 * n for n in range(30)]
+    lines = [f"town{n % 3};{rent:,};{n % 2}" for n, rent in enumerate(rents)]
+    content = "\n".join(["town;rent;y", *lines, f"Summe;{sum(rents):,};15"]).replace(",", ".")
+    assert read(save(content), label="y").labels == ["0", "1"] * 15
+
+
+def test_no_row_of_random_tables_with_levels_named_like_totals_is_left_out(read, save):
+    rng = random.Random(1)
+    for _ in range(150):
+        names = rng.choices(["Total", "Average", "Part", ""], [1, 1, 8, 1], k=rng.randint(8, 30))
+        rows = [[name, *rng.choices("12345", k=2), rng.choice("01")] for name in names]
+        content = "\n".join(map(",".join, [["kind", "a", "b", "y"], *rows]))
+        assert len(read(save(content), label="y").labels) == len(rows), content
+
+
+def test_rows_like_remarks_or_units_stay_if_any_row_shows_them_to_be_data(through):
+    header, rows = ["answer", "size"], [[word, n] for n in range(150) for word in ("yes", "no")]
+    rows = [["do not know", "refused"], *rows, ["do not know", ""], ["do not know", 4]]
+    assert through([header, *rows]) == (spelt([header, *rows]), "")
+
+
+@pytest.mark.parametrize("label", [None, "renewed"])
+def test_comments_above_the_header(through, label):
+    comments = [["#Region", "size", "Price paid", "Renewed?"], ["#STRING", "NUMBER", "NUMBER", "X"]]
+    assert through([*comments, HEADER, *data()], label=label)[0] == spelt([HEADER, *data()])
+    marked = ["#region", *HEADER[1:]]
+    assert through([marked, *data()], label=label)[0] == spelt([marked, *data()])

@@ -11,12 +11,13 @@ from functools import partial
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import chisift
 import chisift.pipeline
 from chisift import display
-from chisift.files.writers import spreadsheet_text
+from chisift.files.readers.formulas import guarded
 from chisift.report import holdings
 from chisift.scoring.registry import MEASURES, Counted
 
@@ -161,7 +162,7 @@ def test_saved_and_copied_formulas_stay_text(report):
     copied = page.evaluate("navigator.clipboard.readText()")
     for text, separator in [(page.saved("#lists").decode("utf-8-sig"), ","), (copied, "\t")]:
         rows = list(csv.DictReader(io.StringIO(text), delimiter=separator))
-        assert [row["feature"] for row in rows] == list(map(spreadsheet_text, top["feature"]))
+        assert [row["feature"] for row in rows] == guarded(pa.array(top["feature"])).to_pylist()
         assert {row["class"] for row in rows} == {"'=x"}
         assert math.isclose(float(rows[0]["log10_p"]), top["log10_p"][0], abs_tol=0.025)
 

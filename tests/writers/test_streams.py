@@ -13,10 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chisift.files.readers.dataset import Style
-from chisift.files.writers import spreadsheet_text, tables, write_table
+from chisift.files.readers.formulas import guarded
+from chisift.files.writers import tables, write_table
 from chisift.files.writers.delimited import write_delimited
 
 CELLS = st.none() | st.text("a1.,;\t\r\n \"'=+-@e＝é\xa0\u2003\x1c", max_size=4)
+
+
+def spreadsheet_text(cell):
+    return guarded(pa.array([cell]))[0].as_py()
 
 
 @settings(max_examples=300, deadline=None, derandomize=True)
@@ -53,7 +58,7 @@ def test_typed_cells_in_csv(tmp_path):
     (note,) = write_table(tmp_path / "a.csv", [pa.table(columns)], Style("parquet", header=False))
     assert (tmp_path / "a.csv").read_bytes() == b'-1,-0.5,\'+ve,"[1, 2]",\r\n,,"a,b",,\r\n'
     assert "1 cell" in note
-    assert "Parquet" in note
+    assert "formula_guard" in note
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])

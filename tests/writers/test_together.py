@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 import chisift
-from chisift.atomic import is_own, replacing, together
+from chisift.atomic import replacing, together
+from chisift.provenance import is_own
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="signals differ")
 TERMINATED = """

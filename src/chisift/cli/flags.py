@@ -84,6 +84,7 @@ class Flags:
     output: str | None = None
     report: str | None = None
     passages: bool = False
+    formula_guard: bool = True
 
     @property
     def paths(self) -> list[str]:
@@ -489,6 +490,13 @@ resources = together(
     ),
 )
 scheduler = option("--scheduler ADDRESS", "Count the files on this Dask cluster.", _RUNNING)
+formula_guard = option(
+    "--formula-guard/--no-formula-guard",
+    "In CSV, put an apostrophe before text that a spreadsheet would run (the default). Turn it "
+    "off for files that only programs read.",
+    _RESULTS,
+    default=True,
+)
 results = together(
     option(
         "-o --output FILE",
@@ -502,5 +510,6 @@ results = together(
         _RESULTS,
     ),
     option("--report FILE", "Also write a self-contained HTML page of aggregates.", _RESULTS),
+    formula_guard,
 )
 passages = option("--passages", "Quote passages of the texts in the report.", _RESULTS)

@@ -146,8 +146,12 @@ class Inputs:
         return rows
 
     def open_alike(self, name: str, need_label: bool = False) -> Reader:
-        """Open another file with the same columns, and the same spellings of labels."""
-        other = open_dataset([name], self.flags.layout, self.reader.roles, need_label=need_label)
+        """Open another file with the same columns, and the same spellings of labels.
+
+        One that needs no label is to be copied, and so keeps every row.
+        """
+        layout = replace(self.flags.layout, applying=None if need_label else self.reader.style)
+        other = open_dataset([name], layout, self.reader.roles, need_label=need_label)
         if other.kind != self.reader.kind:
             raise ValueError(f"{name} is not of the same kind as the other input. Convert it.")
         other.spelt_like = self.reader

@@ -12,13 +12,14 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chisift.atomic import check_writable, is_own, replacing, together
+from chisift.atomic import check_writable, is_device, replacing, together
 from chisift.cli import messages
 from chisift.cli.flags import Flags
 from chisift.cli.screen import Screen
 from chisift.display import UNPRINTABLE, printable
 from chisift.files.readers import compression_of, format_of
-from chisift.files.writers import check_output, spreadsheet_text, write_rows
+from chisift.files.writers import check_output, write_rows
+from chisift.provenance import is_own
 from chisift.report.names import PICTURES, check_page_name
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 _GUARDED = (
     "An apostrophe was put before text that a spreadsheet would run as a formula. "
-    "JSON and .xlsx keep it as it is."
+    "JSON and .xlsx keep it as it is, and so does --no-formula-guard."
 )
 
 
@@ -52,6 +53,7 @@ class Destination:
     format: str
     path: str | None
     report: str | None
+    guards_formulas: bool = True
 
 
 def destination(flags: Flags, *other_inputs: str | None) -> Destination:
@@ -66,7 +68,8 @@ def destination(flags: Flags, *other_inputs: str | None) -> Destination:
     if suffix not in (*PICTURES, ".xlsx"):
         if path and flags.format:
             _check_not_other_data(Path(path), flags.format)
-        return Destination(flags.format or _format_named(path or ""), path, flags.report)
+        format = flags.format or _format_named(path or "")
+        return Destination(format, path, flags.report, flags.formula_guard)
     if flags.format:
         raise ValueError(f"{path} is named as {suffix}, and --format says otherwise. Leave it out.")
     if suffix in PICTURES:
@@ -84,7 +87,7 @@ def check_outputs(
             raise ValueError("This cannot be written to standard output. Give a file's name.")
         target = check_writable(path)
         check_output(path, inputs)
-        if target in seen:
+        if target in seen and not is_device(target):
             raise ValueError(f"Two outputs would both be {path}. Give them different names.")
         seen.add(target)
 
@@ -132,7 +135,8 @@ def deliver(result: Result, to: Destination) -> None:
             write_rows(str(to.path), result.columns, rows)
         else:
             as_table = partial(_as_table, to_file=to.path is not None)
-            text = (as_table if is_table else _as_csv if to.format == "csv" else _as_json)(result)
+            as_csv = partial(_as_csv, guards_formulas=to.guards_formulas)
+            text = (as_table if is_table else as_csv if to.format == "csv" else _as_json)(result)
             if to.path:
                 with replacing(to.path) as scratch:
                     scratch.write_bytes(text.encode())
@@ -157,16 +161,19 @@ def _plain(value: object) -> object:
     return value if value is None or isinstance(value, int) else str(value)
 
 
-def _as_csv(result: Result) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(result.columns)
-    for row in result.rows:
-        cells = [printable(c) if isinstance(c, str) else c for c in map(_plain, row.values())]
-        guarded = [spreadsheet_text(c) if isinstance(c, str) else c for c in cells]
-        if guarded != cells:
-            messages.hold([_GUARDED])
-        writer.writerow(guarded)
+def _as_csv(result: Result, guards_formulas: bool) -> str:
+    import pyarrow as pa
+
+    from chisift.files.readers.formulas import guarded
+
+    rows = [list(map(_plain, row.values())) for row in result.rows]
+    texts = list({cell for row in rows for cell in row if isinstance(cell, str)})
+    written = shown = list(map(printable, texts))
+    if guards_formulas and (written := guarded(pa.array(shown, pa.string())).to_pylist()) != shown:
+        messages.hold([_GUARDED])
+    spelt: dict[object, str] = dict(zip(texts, written, strict=True))
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerows([result.columns, *([spelt.get(cell, cell) for cell in row] for row in rows)])
     return text.getvalue()
 
 

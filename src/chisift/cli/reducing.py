@@ -7,6 +7,7 @@ terms, the columns of a matrix, or the indicators of a table's levels, bins and 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,9 +19,12 @@ from chisift.arrays import Array
 from chisift.cli import messages
 from chisift.cli.inputs import Inputs
 from chisift.columns.options import ColumnOptions
-from chisift.columns.reading import typed_table
+from chisift.columns.reading import EncodedTable, plain_copies, typed_table, with_columns_replaced
+from chisift.columns.types import ColumnTypes
+from chisift.counting.column_types import column_types
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import names_at
+from chisift.counting.value_table import ValueTable
 from chisift.defaults import TERMS_KEPT
 from chisift.files.batches import with_columns
 from chisift.files.readers import Reader
@@ -72,6 +76,8 @@ class KeptColumns(Selection):
 
     def __init__(self, inputs: Inputs, rule: SelectionRule) -> None:
         super().__init__(inputs)
+        #: The type that each kept column was given, once the training rows have been written.
+        self._stored: dict[str | None, pa.DataType] = {}
         method = inputs.method(rule)
         kept = self._choose(inputs.count(method), method, rule)
         table, *texts = self.counts.tables
@@ -86,21 +92,27 @@ class KeptColumns(Selection):
 
     def write(self, path: Path) -> None:
         check_rows(path, self._inputs.reader.style, self.counts.table.n_rows)
-        self.write_other(path, self._inputs.reader)
+        self._copy(path, self._inputs.reader)
 
     def write_other(self, path: Path, other: Reader) -> None:
-        flags, style = self._inputs.flags, other.style
-        tables: Iterable[pa.Table] = other.tables(self._columns_in(other))
+        self._copy(path, other)
+        messages.hold(other.notes, other.warnings)
+
+    def _copy(self, path: Path, reader: Reader) -> None:
+        flags, style, names = self._inputs.flags, reader.style, self._columns_in(reader)
+        tables: Iterable[pa.Table] = reader.tables(list(names))
         format = table_format(path, style)
         has_one_schema = style.format == "parquet" and len(flags.files) == 1
         if not (format in ("csv", "tsv") or has_one_schema):
             # These formats store one type for a column, which its last row may yet change.
             table = stacked(list(tables))
-            tables = [table if style.typed else self._with_types(table, other, format)]
-        messages.hold(write_table(path, tables, style, flags.threads))
+            if style.format == "csv":
+                table = self._with_types(table, list(names.values()), reader, format)
+            tables = [table]
+        messages.hold(write_table(path, tables, style, flags.threads, flags.formula_guard))
 
-    def _columns_in(self, reader: Reader) -> list[str]:
-        """Return the columns to write, in the file's own order and spelling."""
+    def _columns_in(self, reader: Reader) -> dict[str, str | None]:
+        """Return the columns to write, in the file's own order, each with its name in training."""
         own = {name.strip().casefold(): name for name in reader.columns}
         own |= {name: name for name in reader.columns}
         found = {name: own.get(name, own.get(name.strip().casefold())) for name in self.names}
@@ -109,23 +121,41 @@ class KeptColumns(Selection):
                 f"The file of --apply-to lacks the kept column {lacking[0]!r}. Add it."
             )
         roles = reader.roles
-        wanted = {*found.values(), roles.label, roles.weight, roles.groups}
-        return [name for name in reader.columns if name in wanted]
+        wanted = dict.fromkeys([roles.label, roles.weight, roles.groups])
+        wanted |= {column: name for name, column in found.items()}
+        return {name: wanted[name] for name in reader.columns if name in wanted}
 
-    def _with_types(self, table: pa.Table, reader: Reader, format: str) -> pa.Table:
-        """Turn cells that were read as text into the numbers and dates that they were ranked as."""
-        flags, stored = self._inputs.flags, reader.style.stored
-        as_typed = [reader.roles.label, reader.roles.groups, *stored]
-        as_typed += self._inputs.names(flags.nominal)
-        conventions = ColumnOptions(decimal=flags.decimal, dayfirst=flags.dayfirst)
-        typed = typed_table(table, conventions, keep=filter(None, as_typed))
-        for place, (name, column) in enumerate(zip(table.column_names, typed.columns, strict=True)):
-            is_date_in_json = format == "jsonl" and pa.types.is_temporal(column.type)
-            if is_date_in_json or _joins_spellings(table[place], column):
-                typed = typed.set_column(place, name, table[place])
-            elif stored.get(name) is bool and {"true", "false", None} >= set(column.to_pylist()):
-                typed = typed.set_column(place, name, column.cast("bool"))
-        return typed
+    def _with_types(
+        self, table: pa.Table, features: list[str | None], reader: Reader, format: str
+    ) -> pa.Table:
+        """Give a type to the columns of text that are plainly numbers or dates, as in training."""
+        at = [j for j, name in enumerate(features) if name is not None]
+        places = {name: j for j, name in enumerate(self._inputs.reader.feature_columns)}
+        types = self._types.of_columns(np.array([places[str(features[j])] for j in at]))
+        copies = {at[i]: copy for i, copy in plain_copies(table.select(at), types).items()}
+        if format == "jsonl":  # which has no dates
+            copies = {j: copy for j, copy in copies.items() if not pa.types.is_temporal(copy.type)}
+        if reader is self._inputs.reader:
+            self._stored = {features[j]: copies.get(j, table[j]).type for j in at}
+        for j in [j for j in copies if features[j] in self._stored]:
+            stored = self._stored[features[j]]
+            if stored == table[j].type:
+                del copies[j]
+            elif stored in (pa.float64(), pa.timestamp("us")):  # even if these cells are whole
+                copies[j] = copies[j].cast(stored)
+        if (weight := reader.roles.weight) is not None:
+            options = ColumnOptions(decimal=self._inputs.flags.decimal)
+            weights = typed_table(table.select([weight]), options)[0]
+            copies[table.column_names.index(weight)] = weights
+        return with_columns_replaced(table, copies)
+
+    @cached_property
+    def _types(self) -> ColumnTypes:
+        """How the columns were read in training."""
+        if isinstance(table := self.counts.table, ValueTable):
+            return column_types(table)
+        X = self._inputs.whole().X
+        return EncodedTable.of(X, X.column_names, self._inputs.features.columns).types()
 
 
 class _KeptInMatrix(Selection):
@@ -228,10 +258,3 @@ class KeptIndicators(_KeptInMatrix):
 
     def _transform(self, rows: Rows) -> "csr_array":
         return self._indicators.matrix(rows.X, self._inputs.flags.threads)
-
-
-def _joins_spellings(cells: pa.ChunkedArray, typed: pa.ChunkedArray) -> bool:
-    """Return whether cells that differ, such as the codes 1.1 and 1.10, became the same number."""
-    if typed.type == cells.type:
-        return False
-    return len(cells.filter(typed.is_valid()).unique()) > len(typed.drop_null().unique())

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from chisift.atomic import together
+from chisift.atomic import is_device, together
 from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.flags import Flags, choice, option, up_to, whole
@@ -30,6 +30,7 @@ from chisift.files.writers import is_unsigned_set, matrix_paths, names_a_matrix,
 @option("--pairs", "For a table written as a matrix: also offer pairs of levels as features.")
 @option("--apply-to FILE", "Also reduce this file, such as a test set, to the same features.")
 @option("--apply-output FILE", "Where to write that; by default beside --output.")
+@shared.formula_guard
 @shared.scoring
 @shared.weight
 @shared.terms
@@ -112,6 +113,8 @@ def _outputs(output: Path, other: str | None, its_output: str | None) -> list[Pa
         if its_output:
             raise ValueError("--apply-output needs a file to reduce. Name it with --apply-to.")
         return [output]
+    if is_device(output) and not its_output:
+        raise ValueError(f"No file can be put beside {output}. Name one with --apply-output.")
     stem, dot, suffixes = output.name.partition(".")
     name = "applied" if other == "-" else Path(other).name.partition(".")[0]
     return [output, Path(its_output or output.with_name(f"{stem}-{name}{dot}{suffixes}"))]

@@ -2,15 +2,16 @@
 
 import functools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from chisift.arrays import Array, Codes, Floats
-from chisift.columns.cells import DAY, MOST_EXACT, Kind
+from chisift.arrays import Array, Codes, Flags, Floats
+from chisift.columns.cells import BARE, BARE_EXPONENT, DAY, MOST_EXACT, Kind
 from chisift.columns.encoding import Encoded, take_apart
 from chisift.columns.options import ColumnOptions, Declarations, Declared
 from chisift.columns.prose import Wording
@@ -99,6 +100,13 @@ class EncodedTable:
         evidence = Evidence(values, weights, *rows, unrounded, names, self.declared)
         return infer_types(evidence, self.options.settings)
 
+    def have(self, test: Callable[[Values], Flags]) -> Flags:
+        """Return which columns have a cell whose value passes a test."""
+        found = np.zeros(len(self.declared.types), np.bool_)
+        for part in self.parts:
+            found[part.values.features[test(part.values) & (_occurrences(part) > 0)]] = True
+        return found
+
     def wording(self) -> Wording:
         """Sum up how each column is worded."""
         n_columns = len(self.declared.types)
@@ -159,17 +167,48 @@ def typed_table(table: pa.Table, options: ColumnOptions, keep: Iterable[str] = (
 
     The columns in ``keep`` stay as they are. The result ranks as the table does.
     """
-    kept, columns = set(keep), table.columns
+    kept = set(keep)
     at = [j for j, f in enumerate(table.schema) if "string" in str(f.type) and f.name not in kept]
     if not (at and len(table)):
         return table
     part = table.select(at)
     own = options.for_part(table.column_names, table.num_columns, np.array(at))
     encoded = EncodedTable.of(part, part.column_names, own)
-    types, fields = encoded.types(), list(table.schema)
-    for i, (j, column) in enumerate(zip(at, encoded.columns(types), strict=True)):
-        stored = arrow_type(column.quantity, column.values)
-        if stored is not None and i not in types.in_doubt:
-            columns[j] = column.to_arrow(stored)
-            fields[j] = fields[j].with_type(stored)
+    types, typed = encoded.types(), {}
+    # Which date is meant is never guessed. A point that nothing explains is a decimal point.
+    is_open = encoded.have(lambda values: types.are_unsettled(values) & values.cells.is_date)
+    is_open[types.in_doubt] = True
+    for i, column in enumerate(encoded.columns(types)):
+        if not is_open[i] and (stored := arrow_type(column.quantity, column.values)):
+            typed[at[i]] = column.to_arrow(stored)
+    return with_columns_replaced(table, typed)
+
+
+def plain_copies(table: pa.Table, types: ColumnTypes) -> dict[int, pa.Array]:
+    """Return as numbers or dates those columns of text that lose nothing by it, by position.
+
+    A unit, a zone or a word would be lost, and so would the difference between the codes 1.1 and
+    1.10. A cell that can be read in two ways, or that lacks its century, would gain a meaning.
+    """
+
+    def has_more(values: Values) -> Flags:
+        cells = values.cells
+        is_other = np.isin(cells.kinds, [Kind.BOOLEAN, Kind.INSTANT, Kind.CODE])
+        return is_other | ~cells.written(BARE, BARE_EXPONENT) | types.are_unsettled(values)
+
+    encoded, copies = EncodedTable.of(table, None, ColumnOptions()), {}
+    is_plain = np.isin(types.quantities, [Kind.NUMBER, Kind.DATE]) & ~encoded.have(has_more)
+    for j, column in enumerate(encoded.columns(types)):
+        if is_plain[j] and (stored := arrow_type(column.quantity, column.values)):
+            copy = column.to_arrow(stored)
+            spellings = pc.utf8_trim_whitespace(table[j].filter(copy.is_valid())).unique()
+            if len(spellings) == np.count_nonzero(column.values.is_quantity):
+                copies[j] = copy
+    return copies
+
+
+def with_columns_replaced(table: pa.Table, new: Mapping[int, pa.Array]) -> pa.Table:
+    """Return a table with other cells in some columns, which keep their names and metadata."""
+    columns = [new.get(j, column) for j, column in enumerate(table.columns)]
+    fields = [field.with_type(c.type) for field, c in zip(table.schema, columns, strict=True)]
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))

@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
+from chisift.arrays import Array
 from chisift.checks import public
 from chisift.columns.encoding import categorical_field
 from chisift.columns.options import ColumnOptions
@@ -116,8 +118,18 @@ def read(
     return replace(
         rows,
         X=_typed(rows.X, reader, conventions) if reader.kind == "table" else rows.X,
+        y=_as_objects(rows.y),
         given=None if rows.given is None else _typed(rows.given, reader, conventions),
     )
+
+
+def _as_objects(labels: pa.Array) -> Array:
+    """Return labels as Python's own strings, which Arrow's neither equal nor hash as."""
+    if pa.types.is_list(labels.type):
+        return np.fromiter(labels.to_pylist(), object, len(labels))
+    coded = labels.dictionary_encode()
+    classes: Array = np.array(coded.dictionary.to_pylist(), object)
+    return classes.take(np.asarray(coded.indices))
 
 
 def _typed(table: pa.Table, reader: Reader, conventions: ColumnOptions) -> pa.Table:

@@ -25,7 +25,7 @@ class Rows:
     X
         Arrow strings for text, an Arrow table for a table, or a CSR matrix for svmlight.
     y
-        Each row's label as text, or its list of labels.
+        A NumPy array of each row's label as text, or of its list of labels.
     sample_weight
         Each row's weight, or ``None``.
     given

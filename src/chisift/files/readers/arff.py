@@ -4,6 +4,7 @@ import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -28,7 +29,13 @@ _ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|u(?![dD][89a-fA-F])[0-9a-fA-F
 _CONTROLS = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _JAVA_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
 _FIELDS = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"}
-_FIELDS |= {java: f"%{c}" for java, c in zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzZ", strict=True)}
+_FIELDS |= {java: f"%{c}" for java, c in zip("yMdDHhmsSaEZXz", "YmdjHIMSfpazzz", strict=True)}
+#: The zones that Java knows by their letters, in hours from UTC.
+_ZONES: dict[str, float] = {"UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2}
+_ZONES |= {"EET": 2, "EEST": 3, "MSK": 3, "IST": 5.5, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9}
+_ZONES |= {"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "HST": -10, "AKST": -9, "AKDT": -8}
+_ZONES |= {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CST": -6, "CDT": -5, "EST": -5, "EDT": -4}
+_ZONE = re.compile(rf"(?<![A-Z])({'|'.join(_ZONES)})(?![A-Z])([-+]\d\d:?\d\d)?")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 #: The codes of a missing value, and of one that a sparse row leaves out.
 _MISSING, _OMITTED = 0, 1
@@ -194,7 +201,7 @@ class ArffSource(Source):
         times, pattern = np.zeros(len(used), np.int64), _strptime_pattern(self._date_formats[name])
         for place in np.flatnonzero(used > _OMITTED):
             try:
-                time = datetime.strptime(words[place], pattern)
+                time = _time(words[place], pattern)
             except (ValueError, re.error):
                 expected = f"a date like {self._date_formats[name]!r}"
                 raise self._bad_value(name, codes, used[place], expected) from None
@@ -235,6 +242,22 @@ def _numbers(values: Floats) -> pa.Array:
     filled = np.where(known, values, 0)
     whole = (np.abs(filled) < 2**63).all() and (filled == np.trunc(filled)).all()
     return pa.array(filled.astype(np.int64) if whole else filled, mask=~known)
+
+
+def _time(word: str, pattern: str) -> datetime:
+    """Read a date. As in Weka, a fraction of a second or a zone may follow what the format has."""
+
+    def offset(zone: re.Match[str]) -> str:
+        hours, minutes = divmod(round(60 * abs(_ZONES[zone[1]])), 60)
+        return zone[2] or f"{'-' if _ZONES[zone[1]] < 0 else '+'}{hours:02}{minutes:02}"
+
+    with suppress(ValueError):
+        return datetime.strptime(word, pattern)
+    word = _ZONE.sub(offset, re.sub(r"(?<=[.,]\d{6})\d+", "", word))
+    for ending in ("", ".%f", "%z", " %z", ".%f%z", ".%f %z"):
+        with suppress(ValueError, re.error):
+            return datetime.strptime(word, pattern + ending)
+    raise ValueError(word)
 
 
 def _strptime_pattern(java: str) -> str:

@@ -29,6 +29,7 @@ class Block:
     #: How many bytes of the file come before it.
     offset: int
     is_last: bool
+    has_apostrophe: bool
 
     def find(self, characters: str) -> Array:
         """The positions of any of these characters."""
@@ -49,10 +50,13 @@ def read_blocks(dialect: Dialect, lines_above: int, n_bytes: int) -> Iterator[Bl
             is_last = not stream.peek(1)
             last_line_end = buffer.rfind(b"\n", 0, size) + 1
             end = size if is_last else last_line_end or buffer.rfind(b"\r", 0, size) + 1
-            block = Block(np.frombuffer(buffer, np.uint8, end), np.arange(0), offset, is_last)
+            # DOS ended a text file with Ctrl-Z, and some programs still do.
+            data = np.frombuffer(buffer, np.uint8, end - (is_last and buffer[end - 1] == 0x1A))
+            block = Block(data, np.arange(0), offset, is_last, buffer.find(b"'", 0, end) >= 0)
             if dialect.quote and buffer.find(dialect.quote.encode(), 0, end) >= 0:
                 block, end, dialect = _checked(block, dialect)
-            if end:
+            if end or is_last:
+                end = size if is_last else end
                 yield block
             elif size > limits.MAX_ROW_BYTES:
                 if last_line_end:  # so every line end is within one quoted cell

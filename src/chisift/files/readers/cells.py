@@ -3,9 +3,12 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import timedelta
 
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from chisift.inputs.frames import arrow_column
 
 
 def only_where(keep: pa.Array, column: pa.Array) -> pa.Array:
@@ -23,14 +26,27 @@ def as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray:
     """Spell out cells of any type; nested values become JSON."""
     if pa.types.is_nested(column.type):
         return pa.chunked_array([[spell(cell) for cell in column.to_pylist()]], pa.string())
+    if isinstance(column.type, pa.BaseExtensionType):  # such as UUIDs and JSON
+        column = arrow_column(column)
+    if pa.types.is_duration(column.type):  # which Arrow would write as bare numbers
+        spans = column.cast(pa.duration("us"), safe=False).cast(pa.int64()).to_pylist()
+        return pa.chunked_array([[_days_and_time(each) for each in spans]], pa.string())
     if pa.types.is_floating(column.type):
         column = only_where(pc.invert(pc.is_nan(column)), column)
     return column if pa.types.is_large_string(column.type) else column.cast(pa.string())
 
 
+def _days_and_time(microseconds: int | None) -> str | None:
+    if microseconds is None:
+        return None
+    span = timedelta(microseconds=microseconds)
+    return f"{span.days} days {span - timedelta(span.days)}"
+
+
 def distinct_strings(column: pa.ChunkedArray) -> pa.DictionaryArray:
     """Spell out and trim each distinct cell once. An empty cell is a null in the dictionary."""
-    if pa.types.is_nested(column.type) or pa.types.is_null(column.type):
+    is_extension = isinstance(column.type, pa.BaseExtensionType)
+    if is_extension or pa.types.is_nested(column.type) or pa.types.is_null(column.type):
         column = as_strings(column)
     elif pa.types.is_dictionary(column.type) and column.null_count:
         column = column.cast(column.type.value_type)

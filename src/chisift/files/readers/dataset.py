@@ -69,6 +69,8 @@ class ReadOptions:
     among_others: bool = False
     #: The decimal mark of the weights, where their column does not show it.
     decimal: str | None = None
+    #: For a file to which a choice is applied, how the training file was saved. Every row is kept.
+    applying: Style | None = None
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,8 @@ class Style:
     typed: bool = True
     header: bool = True
     delimiter: str | None = None
-    #: A workbook's columns without a number or a date: ``bool`` if some cells are, or else ``str``.
-    stored: Mapping[str, type] = field(default_factory=dict)
+    #: Whether rows of questions, types or units follow the header.
+    has_extra_rows: bool = False
     #: The rest is ARFF's: each attribute's type or levels, and the column made of rows' weights.
     declared: Mapping[str, str | list[str]] = field(default_factory=dict)
     relation: str = "data"

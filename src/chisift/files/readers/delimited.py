@@ -21,6 +21,7 @@ from chisift.files.readers.blocks import (
 )
 from chisift.files.readers.dataset import ReadOptions, Roles, Style
 from chisift.files.readers.dialect import find_dialect, is_quoted_singly
+from chisift.files.readers.formulas import unguarded
 from chisift.files.readers.grid import GridSource
 from chisift.files.readers.header import is_quantity
 from chisift.files.readers.sources import InputFile
@@ -37,16 +38,19 @@ class DelimitedSource(GridSource):
 
     def __init__(self, file: InputFile, options: ReadOptions, roles: Roles, usual: str) -> None:
         self._dialect = dialect = find_dialect(file, options, usual)
-        super().__init__(file, dialect.sample(), options, roles)
-        self.style = Style("csv", False, options.header, dialect.delimiter)
         self._quote_is_named = options.quote is not None
+        #: The first block, kept from a reading that stopped there to choose columns, for the next.
+        self._first: pa.Table | None = None
+        super().__init__(file, dialect.sample(), options, roles)
+        self.style = Style("csv", False, options.header, dialect.delimiter, bool(self.header.extra))
+        self._first = None
         if len(self.columns) == 1:
             self.advice = Message("If there should be more, pass {delimiter}.")
         elif options.header:
             self.advice = Message("If those are data, pass {header:False}.")
         if not (dialect.quote or self._quote_is_named):
             self.note("quote", "its quote marks do not pair up, so they are read as plain text.")
-        if (first := next(islice(dialect.rows(), self.header.start, None), None)) is None:
+        if self._line_of(0) is None:
             dialect.sample(strict=True)  # an open quote mark may have swallowed them
             if options.skip_rows:
                 raise UsageError("{name} has no rows left. Lower {skip_rows}.", name=file.name)
@@ -54,26 +58,27 @@ class DelimitedSource(GridSource):
                 "{name} has no rows below its header. If it has no header, pass {header:False}.",
                 name=file.name,
             )
-        self._lines_above = first[0] - 1
-        self._first: pa.Table | None = None
 
     def locate(self, row: int) -> str:
+        return f"line {line}" if (line := self._line_of(row)) else f"data row {row + 1}"
+
+    def _line_of(self, row: int) -> int | None:
         found = next(islice(self._dialect.rows(), self.header.start + row, None), None)
-        return f"line {found[0]}" if found else f"data row {row + 1}"
+        return found[0] if found else None
 
     def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
         n_short, n_bytes = 0, limits.BATCH_BYTES * (limits.TABLE_BATCHES if encoded else 1)
         if self.width > _WIDE:
             n_bytes = max(n_bytes, min(_COLUMN_BYTES * self.width, _WIDEST_BATCH))
-        for index, block in enumerate(read_blocks(self._dialect, self._lines_above, n_bytes)):
-            # A reading that stops at the first block, to choose columns, leaves it to the next.
+        lines_above = (self._line_of(0) or 1) - 1
+        for index, block in enumerate(read_blocks(self._dialect, lines_above, n_bytes)):
             grid, self._first = None if index or encoded else self._first, None
             if grid is None:
                 grid = self._parse_regular(block, encoded)
                 self._refuse_merged_rows(block, None if grid is None else len(grid))
             if grid is not None:
                 self._first = None if index or encoded else grid
-                yield grid, block.is_last
+                yield _unguarded(grid, block), block.is_last
                 continue
             for rows, n_padded, is_last in self._evened(block):
                 n_short += n_padded
@@ -81,7 +86,7 @@ class DelimitedSource(GridSource):
                     grid = self._parse(rows, encoded)
                 except pa.ArrowInvalid:  # the rows are even now, so their bytes are not UTF-8
                     raise self._dialect.file.not_text() from None
-                yield grid, block.is_last and is_last
+                yield _unguarded(grid, block), block.is_last and is_last
         self._first = None
         if n_short:
             said = "{n} had too few cells; the rest are empty."
@@ -222,3 +227,10 @@ class DelimitedSource(GridSource):
             ):
                 return True
         return False
+
+
+def _unguarded(grid: pa.Table, block: Block) -> pa.Table:
+    """Take off the apostrophes that keep a spreadsheet from running cells."""
+    if not block.has_apostrophe:
+        return grid
+    return pa.table(list(map(unguarded, grid.columns)), grid.column_names)

@@ -12,6 +12,7 @@ from itertools import islice
 from chisift.errors import Option, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.dataset import ReadOptions
+from chisift.files.readers.formulas import unguarded_row
 from chisift.files.readers.header import SAMPLE_ROWS, Row, first_rows
 from chisift.files.readers.sources import InputFile
 
@@ -19,6 +20,7 @@ _WORDS = {
     "delimiter": {"tab": "\t", "\\t": "\t"},
     "quote": {"none": "", "single": "'", "double": '"'},
 }
+_NUMBER = re.compile(r"\s*[-+]?[\d.]+(,\d+)?\s*")
 #: What follows a backslash in a quoted cell, and what the pair is in ordinary quoting. Spark quotes
 #: with double marks, and Weka with single ones.
 _ESCAPES = {
@@ -60,7 +62,7 @@ class Dialect:
         This is slow, and only for sampling the first rows and finding the line of a bad one.
         """
         csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_ROW_BYTES))
-        lines = self.lines()
+        lines = (line.removesuffix("\x1a") for line in self.lines())
         if self.line_end:
             lines = (line.rstrip("\r\n").replace("\r", " ") + "\n" for line in lines)
         reader = csv.reader(
@@ -82,7 +84,7 @@ class Dialect:
 
     def sample(self, most: int = SAMPLE_ROWS, strict: bool = False) -> list[Row]:
         """The first rows."""
-        return first_rows((row for _, row in self.rows(strict)), most)
+        return first_rows((unguarded_row(row) for _, row in self.rows(strict)), most)
 
     def pairs_up(self, most: int = SAMPLE_ROWS) -> bool:
         """Whether every quoted cell in the first rows is closed."""
@@ -128,7 +130,11 @@ def find_dialect(file: InputFile, options: ReadOptions, usual: str) -> Dialect:
         dialects = [*filter(Dialect.pairs_up, found), *dialects]
     dialect = dialects[0]
     if len(dialects) > 1:
-        dialect = max(dialects, key=lambda each: _evenness(each.sample()))
+        samples = {each: each.sample() for each in dialects}
+        best = max(map(_evenness, samples.values()))
+        dialects = [each for each in dialects if _evenness(samples[each]) == best]
+        # Decimal commas cut rows as evenly as the semicolons between the numbers do.
+        dialect = max(dialects, key=lambda each: _share_of_numbers(samples[each][:20]))
     if options.quote is None and _quotes_are_text(dialect):
         return replace(dialect, quote="", escapes=False)
     return dialect
@@ -168,6 +174,11 @@ def _evenness(rows: list[Row]) -> float:
     """The share of rows that have the commonest width above one."""
     widths = Counter(len(row) for row in rows)
     return max((n / widths.total() for width, n in widths.items() if width > 1), default=0.0)
+
+
+def _share_of_numbers(rows: list[Row]) -> float:
+    cells = [cell for row in rows for cell in row]
+    return sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) / max(len(cells), 1)
 
 
 def _quotes_are_text(dialect: Dialect) -> bool:

@@ -7,12 +7,17 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chisift.arrays import Array
+from chisift.columns.cells import flags_of
 from chisift.errors import UsageError
 from chisift.files.readers import limits
+from chisift.files.readers.cells import trimmed
 from chisift.files.readers.dataset import ReadOptions, Roles, Style
 from chisift.files.readers.grid import GridSource
 from chisift.files.readers.header import sample_size
@@ -34,27 +39,57 @@ class ExcelSource(GridSource):
             )
         if not len(sheet):
             raise file.empty()
-        grid = sheet.drop_columns("row").replace_schema_metadata()
-        top = zip(*grid[: sample_size(grid.num_columns)].to_pydict().values(), strict=True)
+        self._numbers, places = sheet["row"], range(1, sheet.num_columns, 2)
+        self._grid = sheet.select(places).replace_schema_metadata()
+        self._stored = [sheet.column(place + 1) for place in places]
+        top = zip(*self._grid[: sample_size(len(places))].to_pydict().values(), strict=True)
         super().__init__(file, list(map(list, top)), options, roles)
         if options.sheet is None and len(about["names"]) > 1:
             said = "read sheet {name!r} of {n} ({sheet})."
             self.note("sheet", said, name=about["name"], n=len(about["names"]))
-        self._grid, self._numbers = grid[self.header.start :], sheet["row"][self.header.start :]
-        types = zip(self.columns, about["types"], strict=False)
-        plain = {name: kinds for name, kinds in types if {"bool", "str"}.issuperset(kinds)}
-        stored = {name: bool if "bool" in kinds else str for name, kinds in plain.items()}
-        self.style = Style("excel", typed=False, header=options.header, stored=stored)
-        columns = zip(self.columns, self._grid.columns, strict=False)
+        self.style = Style("excel", False, options.header, None, bool(self.header.extra))
+        columns = zip(self.columns, self._grid.columns, self._stored, strict=False)
         self.categoricals = frozenset(
-            n for n, cells in columns if n in stored and _are_codes(cells)
+            name
+            for name, cells, stored in columns
+            if not pc.any(stored[self.header.start :].cast(pa.bool_())).as_py()
+            and _are_codes(cells)
         )
 
     def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
-        yield self._grid, True
+        yield self._grid[self.header.start :], True
 
     def locate(self, row: int) -> str:
-        return f"row {self._numbers[row]}"
+        return f"row {self._numbers[self.header.start + row]}"
+
+    def _tables(self, columns: Sequence[str], encoded: Sequence[int]) -> Iterator[pa.Table]:
+        stored = dict(zip(self.columns, self._stored, strict=False))
+        for table in super()._tables(columns, encoded):
+            rows = np.delete(np.arange(self.header.start, len(self._grid)), list(self._left_out))
+            pairs = zip(table.columns, columns, strict=True)
+            typed = [_as_stored(cells, stored[name].to_numpy()[rows]) for cells, name in pairs]
+            yield pa.table(typed, table.column_names)
+
+
+def _as_stored(cells: pa.ChunkedArray, stored: Array) -> pa.ChunkedArray:
+    """Give a column the type that its cells are stored in, so that no spelling is in doubt."""
+    from chisift.files.readers.workbook import BOOLEAN, DATE, NUMBER
+
+    filled = trimmed(cells)
+    kinds = np.unique(stored[flags_of(filled.is_valid())]).tolist()
+    choices = {
+        NUMBER: (pa.int64(), pa.float64()),
+        BOOLEAN: (pa.bool_(),),
+        DATE: (pa.date32(), pa.timestamp("s"), pa.timestamp("us")),
+    }
+    for kind in choices.get(kinds[0], ()) if len(kinds) == 1 else ():
+        with suppress(pa.ArrowInvalid):
+            return filled.cast(kind)
+    if NUMBER not in kinds:
+        return cells
+    # Among text, a fourth decimal shows that the point in 1.125 does not mark thousands.
+    plain = pc.replace_substring_regex(cells, r"^(-?[1-9]\d{0,2}\.\d{3})$", r"\10")
+    return pc.if_else(stored == NUMBER, plain, cells)
 
 
 def _are_codes(texts: pa.ChunkedArray) -> bool:
@@ -83,13 +118,15 @@ def _read_sheet(file: InputFile, sheet: str | None, named: list[str]) -> pa.Tabl
         "ARROW_DEFAULT_MEMORY_POOL": "system",
     }
     done = subprocess.run(
-        [sys.executable, "-P", "-m", workbook.__name__],
+        [sys.executable, "-P", "-W", "ignore", "-m", workbook.__name__],
         input=json.dumps(request).encode() + b"\n" + content,
         capture_output=True,
         env=os.environ | settings,
     )
     if done.returncode == 0:
         return pa.ipc.open_stream(done.stdout).read_all()
+    if done.returncode == workbook.LOCKED:
+        raise ValueError(f"{file.name} has a password. Save a copy without one, or as CSV.")
     if done.returncode == workbook.DAMAGED:
         raise file.damaged("a workbook")
     raise ValueError(

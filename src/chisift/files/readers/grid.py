@@ -22,6 +22,8 @@ from chisift.files.readers.totals import TotalFinder
 _WORDS_OF_TEXT = 3
 #: With more columns than this a batch has too few rows for dictionaries to pay.
 _MOST_ENCODED = 1000
+#: The cells of a row of questions or units that are looked for in the rest of the file.
+_MOST_COMPARED = 100
 
 
 class GridSource(Source):
@@ -31,21 +33,23 @@ class GridSource(Source):
         self, file: InputFile, sample: list[Row], options: ReadOptions, roles: Roles
     ) -> None:
         super().__init__(file.name)
-        if (header := find_header(sample, options, named_columns(roles))) is None:
-            raise file.empty()
-        self.header, self.width, self.columns = header, len(header.cells), header.columns
+        self._texts, self._keeps_every_row = set(map(folded, roles.text)), bool(options.applying)
+        for may_have_extra in (not options.applying or options.applying.has_extra_rows, False):
+            header = find_header(sample, options, named_columns(roles), may_have_extra)
+            if header is None:
+                raise file.empty()
+            self.header, self.width, self.columns = header, len(header.cells), header.columns
+            if not (header.extra and self._recur(header.extra)):
+                break
         #: The indices in `grids` of the rows that are no data, as far as they have been read.
         self._left_out: set[int] = set()
-        self._texts = set(map(folded, roles.text))
-        if header.numbers_rows:
+        if self.header.numbers_rows:
             self.aside = (self.columns[0],)
-        if header.n_titles:
-            self.note(
-                "title", "skipped {n} above the table.", n=counted(header.n_titles, "title line")
-            )
-        if header.n_extra:
+        if n_titles := self.header.n_titles:
+            self.note("title", "skipped {n} above the table.", n=counted(n_titles, "title line"))
+        if self.header.extra:
             said = "left out {n} of questions, types or units below the header."
-            self.note("extra", said, n=counted(header.n_extra, "row"))
+            self.note("extra", said, n=counted(len(self.header.extra), "row"))
 
     @abstractmethod
     def grids(self, encoded: Sequence[int]) -> Iterator[tuple[pa.Table, bool]]:
@@ -73,24 +77,14 @@ class GridSource(Source):
         return self._tables(columns, recurring)
 
     def _tables(self, columns: Sequence[str], encoded: Sequence[int]) -> Iterator[pa.Table]:
-        places = {name: place for place, name in enumerate(self.columns)}
-        names, empty = self._repeat_and_blank
-        finder, counts, n_rows = TotalFinder(self.header), Counter[str](), 0
-        for grid, is_last in self.grids(encoded):
-            blank, remarks = self._blanks_and_remarks(grid, _rows_with(grid, empty))
-            # Joining files end to end leaves copies of the header.
-            repeats = _rows_with(grid, names) if names else blank[:0]
-            others = np.r_[blank, remarks, repeats]
-            grid, n_joined = self._with_texts_joined(grid, others, n_rows)
-            indices = np.arange(n_rows, n_rows + len(grid))
-            n_rows += len(grid)
-            grid = _without(grid, others)
-            totals = finder.find(grid, is_last)
-            if len(others) or len(totals):
-                self._left_out.update(np.r_[indices[others], np.delete(indices, others)[totals]])
-            counts.update(
-                remarks=len(remarks), repeats=len(repeats), joined=n_joined, totals=len(totals)
-            )
+        places, counts = {name: place for place, name in enumerate(self.columns)}, Counter[str]()
+        finder = TotalFinder(
+            self.header, lambda: (grid for grid, _, _ in self._rows(encoded, Counter()))
+        )
+        for grid, indices, is_last in self._rows(encoded, counts):
+            totals = indices[:0] if self._keeps_every_row else finder.find(grid, is_last)
+            self._left_out.update(indices[totals].tolist())
+            counts.update(totals=len(totals))
             table = grid.select([places[name] for name in columns]).rename_columns(list(columns))
             yield _without(table, totals)
         for topic, said, noun in (
@@ -101,6 +95,36 @@ class GridSource(Source):
         ):
             if counts[topic]:
                 self.note(topic, said, n=counted(counts[topic], noun))
+
+    def _rows(
+        self, encoded: Sequence[int], counts: Counter[str]
+    ) -> Iterator[tuple[pa.Table, Array, bool]]:
+        """Yield the rows that are data or totals, with their indices in `grids`."""
+        (names, empty), n_rows = self._repeat_and_blank, 0
+        for grid, is_last in self.grids(encoded):
+            lone = np.arange(0) if self._keeps_every_row else _rows_with(grid, empty)
+            blank, remarks = self._blanks_and_remarks(grid, lone)
+            # Joining files end to end leaves copies of the header.
+            repeats = _rows_with(grid, names) if names else blank[:0]
+            others = np.r_[blank, remarks, repeats]
+            grid, n_joined = self._with_texts_joined(grid, others, n_rows)
+            indices = np.arange(n_rows, n_rows := n_rows + len(grid))
+            self._left_out.update(indices[others].tolist())
+            counts.update(remarks=len(remarks), repeats=len(repeats), joined=n_joined)
+            indices = np.delete(indices, others) if len(others) else indices
+            yield _without(grid, others), indices, is_last
+
+    def _recur(self, rows: list[Row]) -> bool:
+        """Whether any row of the data has a cell of these, which are then data too."""
+        for grid, _ in self.grids(()):
+            for row in rows:
+                filled = [(place, cell) for place, cell in enumerate(row[: self.width]) if cell]
+                found = [_rows_with(grid, dict([each])) for each in filled[:_MOST_COMPARED]]
+                n_same = np.bincount(np.concatenate([np.arange(0), *found]))
+                # Files that are joined end to end repeat the whole row.
+                if ((n_same > 0) & (2 * n_same <= len(found))).any():
+                    return True
+        return False
 
     @cached_property
     def _repeat_and_blank(self) -> tuple[dict[int, str], dict[int, str]]:
@@ -119,12 +143,25 @@ class GridSource(Source):
         is_blank = pc.equal(cells, "").to_numpy()
         if self._words_in_first_column is None:
             return rows[is_blank], rows[:0]
-        n_words = pc.list_value_length(pc.utf8_split_whitespace(cells)).to_numpy()
-        return rows[is_blank], rows[n_words > self._words_in_first_column]
+        n_words = _n_words(cells)
+        is_remark = n_words > self._words_in_first_column
+        if is_remark.any():
+            is_remark = n_words > self._words_in_any_first_cell
+        return rows[is_blank], rows[is_remark]
+
+    @cached_property
+    def _words_in_any_first_cell(self) -> int:
+        """The most that any row of data has. Only a file with remarks is read for this."""
+        most, (names, empty) = 1, self._repeat_and_blank
+        for grid, _ in self.grids(()):
+            others = np.r_[_rows_with(grid, empty), _rows_with(grid, names) if names else []]
+            cells = _trimmed(_without(grid.select([0]), others.astype(np.int64))[0])
+            most = int(_n_words(cells).max(initial=most))
+        return most
 
     @cached_property
     def _words_in_first_column(self) -> int | None:
-        """The most that a row of data has, or None if a lone cell there may be unlabelled text."""
+        """The most in the first rows, or None if a lone cell there may be unlabelled text."""
         rows = [row for row in self.header.sample if any(row[1:])]
         if len(rows) * 2 <= len(self.header.sample) or self._is_named_text(0):
             return None
@@ -196,6 +233,10 @@ class GridSource(Source):
 def _trimmed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     # A byte-order mark is left before each header when files are joined end to end.
     return pc.utf8_trim_whitespace(pc.utf8_ltrim(cells.cast(pa.string()), "\ufeff"))
+
+
+def _n_words(cells: pa.ChunkedArray) -> Array:
+    return np.asarray(pc.list_value_length(pc.utf8_split_whitespace(cells)).to_numpy())
 
 
 def _without(table: pa.Table, rows: Array) -> pa.Table:

@@ -34,9 +34,9 @@ class Header:
     cells: Row
     #: Distinct names. There are fewer than cells if rows end in unused separators.
     columns: list[str]
-    #: How many rows of titles are above it, and of questions, types or units below.
+    #: How many rows of titles are above it; and the rows of questions, types or units below.
     n_titles: int
-    n_extra: int
+    extra: list[Row]
     #: The index of the first row of data.
     start: int
     #: The first rows of data, trimmed and padded to the width of ``cells``.
@@ -70,7 +70,9 @@ def is_quantity(cell: str) -> bool:
     return bool(_DIGIT.search(cell)) and not _WORD.search(cell)
 
 
-def find_header(rows: list[Row], options: ReadOptions, named: Collection[str]) -> Header | None:
+def find_header(
+    rows: list[Row], options: ReadOptions, named: Collection[str], may_have_extra: bool
+) -> Header | None:
     """Find the header among a file's first rows, or return None if all of them are blank.
 
     ``named`` holds the folded names of the columns that the user asked for.
@@ -86,8 +88,8 @@ def find_header(rows: list[Row], options: ReadOptions, named: Collection[str]) -
     start = filled[n_titles] + options.header + options.skip_rows
     below = [index for index in filled if index >= start]
     body = [rows[index] for index in below]
-    n_extra = _count_extra_rows(body) if options.header else 0
-    if n_extra:
+    extra = body[: _count_extra_rows(body) if options.header and may_have_extra else 0]
+    if n_extra := len(extra):
         start, body = below[n_extra], body[n_extra:]
     if options.header:
         cells = table[n_titles]
@@ -104,7 +106,7 @@ def find_header(rows: list[Row], options: ReadOptions, named: Collection[str]) -
         used -= 1
     unnamed = options.header and used > 2 and cells[0] in ("", "Unnamed: 0")
     columns = _distinct_names(cells[:used])
-    return Header(cells, columns, n_titles, n_extra, start, body, unnamed and _are_numbered(body))
+    return Header(cells, columns, n_titles, extra, start, body, unnamed and _are_numbered(body))
 
 
 def _padded(row: Row, width: int) -> Row:
@@ -128,6 +130,10 @@ def _count_titles(table: list[Row], named: Collection[str]) -> int:
     """Guess from the rows' shapes, unless another row holds more of the named columns."""
     usual = _usual_size(table)
     guess = next(n for n, row in enumerate(table) if _n_filled(row) * 2 > usual <= len(row))
+    comments = next((n for n, row in enumerate(table) if not row[0].startswith("#")), 0)
+    below = table[comments]
+    if comments > guess and not (any(map(_is_number, below)) or _is_data(below, table[comments:])):
+        return comments + _count_titles(table[comments:], named)
     if guess and _n_filled(above := table[guess - 1]) > 1 and len(above) >= usual:
         # A header with many blank cells has the shape of a title, but data come right below it.
         guess -= _is_data(table[guess], table)
@@ -153,6 +159,10 @@ def _recurs(place: int, cell: str, rows: Sequence[Row]) -> bool:
     return bool(cell) and any(row[place : place + 1] == [cell] for row in rows)
 
 
+def _is_number(cell: str) -> bool:
+    return is_quantity(cell) and not cell[0].isalpha()
+
+
 def _is_data(row: Row, table: list[Row]) -> bool:
     """Whether a word of the row, or half of its cells, come again in their columns."""
     # Files joined end to end repeat their header.
@@ -172,10 +182,7 @@ def _count_extra_rows(body: list[Row]) -> int:
 
 def _is_unlike(row: Row, data: list[Row]) -> bool:
     """Whether no cell of the row is a number or comes again in its column."""
-    return not any(
-        (is_quantity(cell) and not cell[0].isalpha()) or _recurs(place, cell, data)
-        for place, cell in enumerate(row)
-    )
+    return not any(_is_number(cell) or _recurs(place, cell, data) for place, cell in enumerate(row))
 
 
 def _describes(row: Row, data: list[Row]) -> bool:

@@ -8,6 +8,8 @@ TABLE_BATCHES = 4
 MAX_ROW_BYTES = 64 << 20
 MAX_CLASSES = 10_000
 MAX_JSON_KEYS = 100_000
+#: Rows × keys may pass a JSON file's bytes by this much, as where few rows have each key.
+MAX_JSON_GAPS = 100_000_000
 MAX_ARCHIVE_BYTES = 16 << 30
 MAX_WORKBOOK_BYTES = 1 << 30
 #: Of the rectangle that holds a sheet's values, and of a sparse ARFF file written out in full.

@@ -28,7 +28,7 @@ from chisift.files.readers.documents import (
     class_named,
 )
 from chisift.files.readers.excel import ExcelSource
-from chisift.files.readers.foreign import refuse_foreign_format
+from chisift.files.readers.foreign import refuse_foreign_folder, refuse_foreign_format
 from chisift.files.readers.parquet import ParquetSource
 from chisift.files.readers.records import JsonSource
 from chisift.files.readers.rows import RowReader
@@ -154,6 +154,8 @@ def _n_folders(members: list[InputFile]) -> int:
 
 def _contents(file: InputFile) -> list[InputFile]:
     """A folder's files; or an archive's, from within any folder that merely wraps them."""
+    if file.path.is_dir():
+        refuse_foreign_folder(file)
     members = file.members()
     while not file.path.is_dir():
         data = [each for each in members if not _is_description(each)]

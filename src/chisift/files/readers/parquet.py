@@ -1,8 +1,10 @@
 """Parquet files, and folders of them."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from decimal import Decimal
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
@@ -16,11 +18,15 @@ if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData, ParquetFile
 
 _INDEX_COLUMNS = ("__index_level_", "__null_dask_index__")
+#: How Hive and Spark, and how DuckDB, name the folder of the rows that lack a value.
+_NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 #: A plain string takes four bytes for its length alone, so a column chunk that takes fewer for each
 #: value, besides a small dictionary, never fell back from dictionary encoding.
 _BYTES_A_CODE, _SMALL_DICTIONARY = 3, 1 << 12
 _NUMBERS = {pa.from_numpy_dtype(code).id for code in "?bBhHiIqQefd"}
 _SAMPLE_ROWS = 128
+#: What the key of a schema that Arrow cannot read is changed to, in memory. It is as long.
+_UNREAD = b"ARROW:unread"
 #: Texts may grow longer than those sampled, so fewer rows of them are read at a time.
 _MOST_ROWS_OF_TEXT = 1 << 14
 
@@ -61,7 +67,11 @@ class ParquetSource(Source):
                         f"{part.name} has no column {lacking[0]!r}, unlike the first part. "
                         "Keep each table in a folder of its own."
                     )
+                has_long_integers = _UNREAD in (parquet.metadata.metadata or ())
+                has_periods = b"period[" in (parquet.metadata.metadata or {}).get(b"pandas", b"")
                 for table in _batches(parquet, [name for name in columns if name in own], n_bytes):
+                    if has_long_integers or has_periods:
+                        table = _with_own_types(table, has_long_integers)
                     for name in set(columns) - own:
                         table = table.append_column(name, pa.repeat(constants[name], len(table)))
                     yield table.select(columns)
@@ -75,9 +85,7 @@ def _numerically(part: InputFile) -> str:
 def _partition(part: InputFile) -> dict[str, pa.Scalar]:
     pairs = (folder.split("=", 1) for folder in part.parts[:-1] if "=" in folder)
     return {
-        unquote(name): pa.scalar(
-            None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value), pa.string()
-        )
+        unquote(name): pa.scalar(None if value in _NO_VALUE else unquote(value), pa.string())
         for name, value in pairs
     }
 
@@ -90,7 +98,8 @@ def _open_parquet(file: InputFile, encode: bool = False) -> Iterator["ParquetFil
         in_place = stream.seekable() and file.member is None
         content = stream if in_place else pa.BufferReader(stream.read())
         try:
-            parquet = ParquetFile(content, buffer_size=1 << 20, pre_buffer=False)
+            metadata = _metadata(content)
+            parquet = ParquetFile(content, metadata=metadata, buffer_size=1 << 20, pre_buffer=False)
             if encode and (encoded := _encoded_columns(parquet)):
                 parquet = ParquetFile(
                     content,
@@ -100,8 +109,55 @@ def _open_parquet(file: InputFile, encode: bool = False) -> Iterator["ParquetFil
                     pre_buffer=False,
                 )
             yield parquet
+        except pa.ArrowNotImplementedError as error:
+            raise ValueError(
+                f"{file.name} uses a part of Parquet that Arrow cannot read ({error}). Save it "
+                "with plainer types, or as CSV."
+            ) from error
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise file.damaged("Parquet") from error
+
+
+def _metadata(content: pa.NativeFile) -> "FileMetaData":
+    """Read the footer. Arrow refuses its own schema there if Polars put 128-bit integers in it."""
+    from pyarrow.parquet import read_metadata
+
+    try:
+        return read_metadata(content)
+    except pa.ArrowNotImplementedError:
+        size = 8 + int.from_bytes(content.read_at(4, content.size() - 8), "little")
+        footer = content.read_at(size, content.size() - size).replace(b"ARROW:schema", _UNREAD)
+        return read_metadata(pa.BufferReader(b"PAR1" + footer))
+
+
+def _with_own_types(table: pa.Table, has_long_integers: bool) -> pa.Table:
+    """Decode the types that Arrow leaves as bytes or as ordinals: from Polars, and from pandas."""
+    for place, field in enumerate(table.schema):
+        said, column = field.metadata or {}, table.column(place)
+        if has_long_integers and field.type == pa.binary(16):
+            cells = [
+                c and Decimal(int.from_bytes(c, "little", signed=True)) for c in column.to_pylist()
+            ]
+            column = pa.array(cells, pa.decimal256(39))
+        elif said.get(b"ARROW:extension:name") == b"pandas.period":
+            column = _periods(column, json.loads(said[b"ARROW:extension:metadata"])["freq"])
+        elif getattr(field.type, "extension_name", None) == "pandas.period":
+            column = _periods(column.cast(pa.int64()), field.type.freq)
+        else:
+            continue
+        table = table.set_column(place, field.name, column)
+    return table
+
+
+def _periods(ordinals: pa.ChunkedArray, frequency: str) -> pa.ChunkedArray:
+    """Spell periods as pandas does, or leave their numbers if it is not installed."""
+    with suppress(ModuleNotFoundError):
+        from pandas import Period
+
+        coded = ordinals.dictionary_encode().combine_chunks()
+        names = [str(Period(ordinal=n, freq=frequency)) for n in coded.dictionary.to_pylist()]
+        return pa.array(names, pa.string()).take(coded.indices)
+    return ordinals
 
 
 def _encoded_columns(parquet: "ParquetFile") -> list[str]:

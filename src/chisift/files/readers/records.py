@@ -4,8 +4,9 @@ import io
 import json
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import chain
 
 import pyarrow as pa
@@ -17,6 +18,10 @@ from chisift.files.readers.cells import spell
 from chisift.files.readers.dataset import Roles, Style
 from chisift.files.readers.sources import InputFile, Source, folded, named_columns
 
+_NOT_WHOLE = ": not a whole JSON object"
+#: Arrow takes room for rows × keys before it can be asked, so it is given this little at a time,
+#: or this many lines.
+_PIECE_BYTES, _PIECE_LINES = 1 << 17, 256
 _GAP = re.compile(r"[\s,]*")
 #: With more keys than this, a pattern of them all is no quicker than parsing.
 _MOST_KEYS_IN_A_PATTERN = 200
@@ -50,6 +55,8 @@ class JsonSource(Source):
             self.columns = self._keys(chain([first], blocks))
         if not self.columns:
             raise file.empty()
+        if len(first) == 1 and all(map(_is_whole_column, first.columns)):
+            raise self._not_an_object("it is one object of columns or of rows")
 
     def _has_only_known_keys(self) -> bool:
         """Whether the text surely has no key but the columns, which is told without parsing it."""
@@ -72,15 +79,7 @@ class JsonSource(Source):
         return True
 
     def _keys(self, tables: Iterator[pa.Table]) -> list[str]:
-        keys: dict[str, None] = {}
-        for table in tables:
-            keys |= dict.fromkeys(table.column_names)
-            if len(keys) > limits.MAX_JSON_KEYS:
-                raise ValueError(
-                    f"{self.name} has more than {limits.MAX_JSON_KEYS:,} keys, which is the limit. "
-                    "Give every row the same keys, or save a sparse matrix as svmlight."
-                )
-        return list(keys)
+        return list(dict.fromkeys(key for table in tables for key in table.column_names))
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         for index, table in enumerate(self._blocks(self._first)):
@@ -91,21 +90,23 @@ class JsonSource(Source):
         self._first = None
 
     def _line_blocks(self, first: pa.Table | None = None) -> Iterator[pa.Table]:
-        offset = 0
+        offset, extent = 0, _Extent(self.name)
         with self._file.open_utf8() as stream:
             while block := stream.read(limits.BATCH_BYTES):
                 rest = stream.readline(limits.MAX_ROW_BYTES)
                 if len(rest) == limits.MAX_ROW_BYTES:
                     raise limits.row_too_long(self.name)
                 block += rest
-                yield self._parse(block, offset) if offset or first is None else first
+                yield self._parse(block, offset, extent) if offset or first is None else first
                 offset += len(block)
 
-    def _parse(self, block: bytes, offset: int) -> pa.Table:
+    def _parse(self, block: bytes, offset: int, extent: "_Extent") -> pa.Table:
+        before = extent.n_rows, extent.n_bytes
         try:
-            return _parse_block(block)
+            return _parse_block(block, extent)
         except (pa.ArrowException, UnicodeError):
-            return _table_of(list(self._objects(block, offset)))
+            extent.n_rows, extent.n_bytes = before
+            return _table_of(list(self._objects(block, offset)), len(block), extent)
 
     def _lines_before(self, offset: int) -> int:
         with self._file.open_utf8() as stream:
@@ -119,11 +120,13 @@ class JsonSource(Source):
                 with suppress(ValueError, RecursionError):
                     row = json.loads(line)
                 if not isinstance(row, dict):
-                    raise self._not_an_object(f"line {self._lines_before(offset) + number}")
+                    raise self._not_an_object(
+                        f"line {self._lines_before(offset) + number}{_NOT_WHOLE}"
+                    )
                 yield row
 
     def _array_blocks(self, first: pa.Table | None = None) -> Iterator[pa.Table]:
-        decode, done = json.JSONDecoder().raw_decode, 0
+        decode, done, extent = json.JSONDecoder().raw_decode, 0, _Extent(self.name)
         with self._file.open_utf8() as stream:
             reader = io.TextIOWrapper(stream, "utf-8")
             while reader.read(1) != "[":
@@ -137,21 +140,57 @@ class JsonSource(Source):
                         rows.append(row)
                 text, done = text[at:], done + len(rows)
                 if rows:
-                    yield _table_of(rows) if done > len(rows) or first is None else first
+                    is_new = done > len(rows) or first is None
+                    yield _table_of(rows, at, extent) if is_new else first
                 if text.strip() not in ("", "]") and not text.startswith("{"):
                     break
                 if len(text) > limits.MAX_ROW_BYTES:
                     raise limits.row_too_long(self.name)
         if text.strip() != "]":
-            raise self._not_an_object(f"item {done + 1}")
+            raise self._not_an_object(f"item {done + 1}{_NOT_WHOLE}")
 
     def _not_an_object(self, place: str) -> ValueError:
         return UsageError(
-            "{name}, {place}: not a whole JSON object. Give one object on each line, or one array "
-            "of objects; for another format, pass {input_format}.",
+            "{name}, {place}. Give one object on each line, or one array of objects, as pandas "
+            "does with orient='records'; for another format, pass {input_format}.",
             name=self.name,
             place=place,
         )
+
+
+@dataclass
+class _Extent:
+    """The rows and the keys of a file so far, which make a table far larger than it may be."""
+
+    name: str
+    n_rows: int = 0
+    n_bytes: int = 0
+    keys: set[str] = field(default_factory=set)
+
+    def add(self, n_rows: int, n_bytes: int, keys: Iterable[str]) -> None:
+        """Take in some more rows, or refuse them."""
+        self.n_rows, self.n_bytes = self.n_rows + n_rows, self.n_bytes + n_bytes
+        self.keys.update(keys)
+        n_gaps = self.n_rows * len(self.keys) - self.n_bytes
+        if len(self.keys) > limits.MAX_JSON_KEYS or n_gaps > limits.MAX_JSON_GAPS:
+            raise ValueError(
+                f"{self.name} has too many different keys: the limits are {limits.MAX_JSON_KEYS:,} "
+                f"keys, and {limits.MAX_JSON_GAPS:,} cells of rows that lack them. Give every row "
+                "the same keys, or save a sparse matrix as svmlight."
+            )
+
+
+def _paths(fields: Iterable[pa.Field], above: str = "") -> Iterator[str]:
+    """Yield the keys of some columns, and those of the objects in them."""
+    for each in fields:
+        yield above + each.name
+        if n_inner := each.type.num_fields:
+            yield from _paths(map(each.type.field, range(n_inner)), f"{above}{each.name}.")
+
+
+def _is_whole_column(column: pa.ChunkedArray) -> bool:
+    """Whether a lone row's cell holds several values, as each does when a table is one object."""
+    return bool(pa.types.is_nested(column.type)) and len(column[0].as_py() or ()) > 1
 
 
 def _after_gap(text: str, at: int) -> int:
@@ -159,7 +198,25 @@ def _after_gap(text: str, at: int) -> int:
     return gap.end() if gap else at
 
 
-def _parse_block(block: bytes) -> pa.Table:
+def _parse_block(block: bytes, extent: _Extent) -> pa.Table:
+    pieces, start, size = list[pa.Table](), 0, _PIECE_BYTES
+    while start < len(block):
+        end = block.find(b"\n", start + size) + 1 or len(block)
+        if (lines := block[start:end]).strip():
+            pieces.append(piece := _parse_piece(lines))
+            is_new = len(pieces) == 1 or piece.schema != pieces[-2].schema
+            extent.add(len(piece), len(lines), _paths(piece.schema) if is_new else ())
+            size = max(_PIECE_BYTES, _PIECE_LINES * len(lines) // max(len(piece), 1))
+        start = end
+    table = pa.concat_tables(pieces, promote_options="permissive").combine_chunks()
+    for column in table.columns:
+        values = pc.list_flatten(column) if pa.types.is_list(column.type) else column
+        if pa.types.is_floating(values.type) and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53:
+            raise pa.ArrowInvalid("a whole number may have been rounded")
+    return table
+
+
+def _parse_piece(block: bytes) -> pa.Table:
     import pyarrow.json
 
     reading = pyarrow.json.ReadOptions(block_size=len(block) + 1, use_threads=False)
@@ -172,10 +229,6 @@ def _parse_block(block: bytes) -> pa.Table:
         order = table.column_names
         table = pyarrow.json.read_json(pa.BufferReader(block), reading, parsing).select(order)
     table.validate(full=True)
-    for column in table.columns:
-        values = pc.list_flatten(column) if pa.types.is_list(column.type) else column
-        if pa.types.is_floating(values.type) and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53:
-            raise pa.ArrowInvalid("a whole number may have been rounded")
     return table
 
 
@@ -188,8 +241,10 @@ def _without_dates(field: pa.Field) -> pa.Field:
     return field.with_type(pa.string()) if pa.types.is_timestamp(kind) else field
 
 
-def _table_of(rows: list[dict[str, object]]) -> pa.Table:
+def _table_of(rows: list[dict[str, object]], n_bytes: int, extent: _Extent) -> pa.Table:
     keys = dict.fromkeys(key for row in rows for key in row)
+    inner = {f"{k}.{i}" for row in rows for k, v in row.items() if type(v) is dict for i in v}
+    extent.add(len(rows), n_bytes, [*keys, *inner])
     return pa.table({_text(key): _column([row.get(key) for row in rows]) for key in keys})
 
 

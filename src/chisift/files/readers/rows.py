@@ -86,7 +86,9 @@ class RowReader(Reader):
         self._gather_messages()
 
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
-        return (table for source in self._sources for table in _tables(source, list(columns)))
+        for source in self._sources:
+            yield from _tables(source, list(columns))
+        self._gather_messages()
 
     def all_free_text(self) -> list[str]:
         return all_free_text(self._sources, self._features, self.roles)

@@ -1,216 +1,208 @@
-"""Finding the rows of a table that are totals or subtotals of the rows above them.
+"""Finding the rows of a table that hold the sums or the means of other rows.
 
-A word such as "Total" is not enough, since it may be a level, a name or a text. The row must also
-hold the sums of the rows above, leave empty what every other row fills, or close the table.
+A word such as "Total" proves nothing, since it may be a level or a name. It only says which rows
+are worth the arithmetic, so that a clean file is read without any.
 """
 
 import re
 from collections import defaultdict
-from functools import cached_property
+from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Array, Flags, Floats
+from chisift.columns.cells import read_cells
 from chisift.files.readers.affixes import Affixes
 from chisift.files.readers.header import Header, Row, is_quantity
 
 _WORDS = (
     *("total", "totals", "subtotal", "sub-total", "sub total", "grand total", "overall", "sum"),
-    *("average", "mean", "median", "summe", "zwischensumme", "gesamtsumme", "gesamt", "insgesamt"),
+    *("average", "mean", "summe", "zwischensumme", "gesamtsumme", "gesamt", "insgesamt"),
     *("ergebnis", "gesamtergebnis", "sous-total", "total général", "total general", "total geral"),
-    *(
-        "somme",
-        "suma",
-        "totale",
-        "totaal",
-        "итого",
-        "всего",
-        "合计",
-        "合計",
-        "总计",
-        "總計",
-        "総計",
-    ),
-    *("小计", "小計", "합계"),
+    *("somme", "suma", "totale", "totaal", "итого", "всего"),
+    *("合计", "合計", "总计", "總計", "総計", "小计", "小計", "합계"),
 )
 _NAMES = "|".join(_WORDS)
 _SPELLINGS = [spell(word) for word in _WORDS for spell in (str.lower, str.title, str.upper)]
 _AFFIXES = Affixes(_SPELLINGS, [*_SPELLINGS, ":"])
-_BARE_NAME = re.compile(rf"({_NAMES})\W*", re.IGNORECASE)
 # Spreadsheets write "North Total" and "Total North"; sums made by hand may have no name at all.
 _NAME = rf"(?i)^\s*(({_NAMES})([ :(].*)?|.* ({_NAMES}):?)?\s*$"
 _LONGEST_NAME = 48
-_NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_DECIMALS = re.compile(r"(?s).*?(?:[.,](\d+)\D*)?$")
 
 #: Names are sought in the first few columns, and sums in a few more, so that width costs nothing.
 _NAME_COLUMNS, _SUM_COLUMNS = 3, 24
-#: How far up the rows are added. A number that passes the sum of so many is no ordinary cell.
-_REACH = 1000
-#: A total may be followed by an average and the like.
-_CLOSING_ROWS = 3
+#: The rows above that a total without a name must outweigh, before all the rows are added up.
+_NEAR = 1000
+#: The most earlier totals that a sum may start from, beside the top of the table.
+_MOST_STARTS = 1000
+#: The fewest terms other than 0 that a row must add up in all its columns: unnamed, and named.
+_FEWEST_TERMS = 5, 3
+#: The share of a whole number that its rounding may be.
+_MOST_ROUNDING = 0.025
+#: What stands for the name of the row that closes the table. Like a blank, it is no name.
+_CLOSING = "\n"
+
+#: The rows that may be totals, under the place and the text of their name.
+_Suspects: TypeAlias = dict[tuple[int, str], Array]
 
 
 class TotalFinder:
-    """Finds the totals in the batches of one table, which must be given in order."""
+    """Finds the totals in the batches of one table, which must be given in order.
 
-    def __init__(self, header: Header) -> None:
-        width = min(len(header.columns), _SUM_COLUMNS)
-        self._places, self._first_sum = range(width), int(header.numbers_rows)
-        self._sample = header.sample
-        #: Cells that are like a total's name, but that an ordinary row has had in that column.
+    ``read_again`` yields the same batches. They are added up only when a row may be their total.
+    """
+
+    def __init__(self, header: Header, read_again: Callable[[], Iterator[pa.Table]]) -> None:
+        self._width, self._first = min(len(header.columns), _SUM_COLUMNS), int(header.numbers_rows)
+        self._read_again, self._again = read_again, enumerate(read_again())
+        #: The names, with their places, that a row of data has had. No such row is a total.
         self._levels: defaultdict[int, set[str]] = defaultdict(set)
-        self._above: pa.Table | None = None
-        self._totals_above: Flags = np.zeros(0, bool)
-        self._has_whole_table = True
+        self._n_seen = self._n_added = 0
+        #: What `_added` gives for the rows of data so far; and for those above each total.
+        self._so_far = np.zeros((4, 2, self._width))
+        self._starts = [self._so_far]
 
     def find(self, grid: pa.Table, is_last: bool) -> Array:
         """Return the indices of the totals among the next rows, none of which is blank."""
-        rows, start = grid.select(self._places), len(self._totals_above)
-        names = self._named_rows(rows, start)
-        if self._above is not None:
-            rows = pa.concat_tables([self._above, rows])
-        is_total = np.r_[self._totals_above, np.zeros(len(grid), bool)]
-        if names:
-            is_total[self._confirmed(rows, names, is_total, is_last)] = True
-        if is_last and len(grid) and not is_total[-1]:
-            # Sums that close a table need no name, or may have one in any language.
-            last = len(rows) - 1
-            window, top = self._window(rows, is_total, last, last)
-            is_total[last] = self._holds_only_sums(window, last - top, closes=True)
-        self._has_whole_table &= len(rows) <= _REACH
-        self._above, self._totals_above = rows[-_REACH:], is_total[-_REACH:]
-        return np.flatnonzero(is_total[start:])
+        self._n_seen += 1
+        grid, numbers = grid.select(range(self._width)), None
+        suspects = self._suspects(grid, is_last)
+        while suspects := self._worth_adding_up(grid, suspects):
+            numbers = self._catch_up(grid) if numbers is None else numbers
+            if (totals := self._proven(grid, numbers, suspects)) is not None:
+                self._n_added = self._n_seen
+                return np.array(totals, np.int64)
+        return np.arange(0)
 
-    def _named_rows(self, rows: pa.Table, start: int) -> dict[int, tuple[int, str]]:
-        """The rows with a cell like a total's name, each with that cell's place and text."""
-        names = {}
-        for place in self._places[:_NAME_COLUMNS]:
-            column = rows.column(place)
-            new = set(_matching(column)) - self._levels[place]
-            if found := [cell for cell in new if cell.strip() or not place]:
-                indices = pc.indices_nonzero(pc.is_in(column, pa.array(found)))
-                for row, cell in zip(
-                    indices.tolist(), column.take(indices).to_pylist(), strict=True
-                ):
-                    names[start + row] = place, cell
-        return names
+    def _suspects(self, grid: pa.Table, is_last: bool) -> _Suspects:
+        """Return the rows that have each name like a total's, and the row that closes the table."""
+        found: _Suspects = {}
+        for place, column in enumerate(grid.columns[:_NAME_COLUMNS]):
+            names = [name for name in _matching(column) if name.strip() or not place]
+            if names := [name for name in names if name not in self._levels[place]]:
+                codes = pc.index_in(column.cast(pa.string()), pa.array(names)).fill_null(-1)
+                order = np.argsort(codes := codes.to_numpy(), kind="stable")
+                runs = np.split(order, np.searchsorted(codes[order], np.arange(len(names))))
+                found |= {(place, n): rows for n, rows in zip(names, runs[1:], strict=True)}
+        last = len(grid) - 1
+        if is_last and last > 0 and not any(last in rows[-1:] for rows in found.values()):
+            # Sums that close a table may have a name in any language, or begin in the first column.
+            cells = _cells(grid, last)[:_NAME_COLUMNS]
+            worded = [place for place, cell in enumerate(cells) if not _may_be_sum(cell)]
+            found[max([self._first - 1, *worded]), _CLOSING] = np.array([last])
+        return found
 
-    def _confirmed(
-        self, rows: pa.Table, names: dict[int, tuple[int, str]], is_total: Flags, is_last: bool
-    ) -> list[int]:
-        """Those of the named rows that are totals. One ordinary row clears all of its name."""
-        window, top = self._window(rows, is_total, min(names), max(names))
-        totals = []
-        for row, (place, name) in sorted(names.items()):
-            if name in self._levels[place]:
+    def _worth_adding_up(self, grid: pa.Table, suspects: _Suspects) -> _Suspects:
+        """Rule out the names whose first row is plainly data."""
+        kept, every = {}, np.sort(np.concatenate([[-1], *suspects.values()]))
+        for (place, name), rows in suspects.items():
+            if not len(rows) or name in self._levels[place]:
                 continue
-            closes = is_last and row >= len(rows) - _CLOSING_ROWS
-            if self._is_total(window, row - top, place, name.strip(), closes):
-                window.is_total[row - top] = True
-                totals.append(row)
+            row = int(rows[0])
+            cells = _cells(grid, row)[place + 1 :]
+            top = max(int(every[np.searchsorted(every, row) - 1]) + 1, row - _NEAR)
+            is_numbers = all(map(_may_be_sum, cells)) and any(map(is_quantity, cells))
+            if is_numbers and (name.strip() or _outweighs(grid[top : row + 1], place)):
+                kept[place, name] = rows
             else:
                 self._levels[place].add(name)
-        return [row for row in totals if names[row][1] not in self._levels[names[row][0]]]
+        return kept
 
-    def _window(
-        self, rows: pa.Table, is_total: Flags, first: int, last: int
-    ) -> tuple["_Window", int]:
-        """The rows from within reach of ``first`` to ``last``, and the index of the top one."""
-        top = max(0, first - _REACH)
-        part = slice(top, last + 1)
-        has_first_row = self._has_whole_table and not top
-        return _Window(rows[part], is_total[part].copy(), self._first_sum, has_first_row), top
+    def _catch_up(self, grid: pa.Table) -> Floats:
+        """Add up the earlier batches that had no suspect, and return this one's numbers."""
+        while self._n_added < self._n_seen - 1:
+            index, earlier = next(self._again)
+            if index == self._n_added:
+                self._so_far = self._so_far + _added(_numbers(earlier.select(range(self._width))))
+                self._n_added += 1
+        return _numbers(grid)
 
-    @cached_property
-    def _worded(self) -> list[int]:
-        """The columns that most rows fill with words."""
-        columns = islice(zip(*self._sample, strict=True), len(self._places))
-        shares = (np.mean([bool(c) and not is_quantity(c) for c in cells]) for cells in columns)
-        return [place for place, share in enumerate(shares) if share > 0.7]
+    def _proven(self, grid: pa.Table, numbers: Floats, suspects: _Suspects) -> list[int] | None:
+        """Return the suspects if all are totals. Otherwise rule out a name, and return ``None``."""
+        so_far, starts, totals = self._so_far, list(self._starts), list[int]()
+        is_proven, done = len(starts) > 1, 0
+        by_row = {int(row): key for key, rows in suspects.items() for row in rows}
+        for row, (place, name) in sorted(by_row.items()):
+            so_far, done = so_far + _added(numbers[done:row]), row + 1
+            others = so_far - np.array([starts[0], *starts[1:][-_MOST_STARTS:]])
+            if self._n_seen == 1 and not row and name.strip() and len(suspects[place, name]) == 1:
+                others = self._below_the_first(numbers)[None]
+            verdict = _verdict(_cells(grid, row), numbers[row], place, bool(name.strip()), others)
+            if verdict is False:
+                self._levels[place].add(name)
+                return None
+            is_proven |= bool(verdict)
+            starts.append(so_far)
+            totals.append(row)
+        if not is_proven:
+            for place, name in suspects:
+                self._levels[place].add(name)
+            return None
+        self._so_far, self._starts = so_far + _added(numbers[done:]), starts
+        return totals
 
-    def _lacks_words(self, cells: Row) -> bool:
-        return not all(cells[place] for place in self._worded)
-
-    def _holds_only_sums(self, window: "_Window", row: int, closes: bool) -> bool:
-        n_sums, n_others = window.count_sums(row, fewest_terms=3, only_sums=True)
-        if n_others or n_sums != 1:
-            return n_sums > 1 and not n_others
-        return closes and self._lacks_words(window.cells(row))
-
-    def _is_total(self, window: "_Window", row: int, place: int, name: str, closes: bool) -> bool:
-        cells = window.cells(row)
-        values = [cell for cell in cells[place + 1 :] if cell.strip("-–— ")]
-        if not (values and all(map(is_quantity, values))):
-            return False
-        if not name:
-            return self._holds_only_sums(window, row, closes)
-        # "North Total" comes below rows of "North", whereas "Total Recall" is a film.
-        group = window.cells(row - 1)[place] if row else ""
-        rest = name.removeprefix(group).removesuffix(group).strip()
-        is_plain = any(map(_BARE_NAME.fullmatch, (name, rest)))
-        if is_plain and self._lacks_words(cells):
-            return True
-        if is_plain and closes and window.has_new_value(row, place + 1):
-            return True
-        fewest_terms = 1 if window.is_total.any() or rest != name else 2
-        n_sums, n_others = window.count_sums(row, fewest_terms)
-        return n_sums >= max(n_others, 1 if is_plain or self._lacks_words(cells) else 2)
+    def _below_the_first(self, numbers: Floats) -> Floats:
+        """Add up all the other rows, for a total that heads the table."""
+        later = (grid.select(range(self._width)) for grid in islice(self._read_again(), 1, None))
+        return sum((_added(_numbers(grid)) for grid in later), _added(numbers[1:]))
 
 
-class _Window:
-    """Some consecutive rows, whose numbers are read only if they are needed."""
+def _verdict(
+    cells: Row, numbers: Floats, place: int, is_named: bool, others: Floats
+) -> bool | None:
+    """Whether a row holds the sums, or the means, of one of some runs of ``others``.
 
-    def __init__(
-        self, rows: pa.Table, is_total: Flags, first_sum: int, has_first_row: bool
-    ) -> None:
-        self.is_total, self._columns = is_total, rows.columns
-        self._first_sum, self._has_first_row = first_sum, has_first_row
-        self._numbers: dict[int, Floats] = {}
+    ``None`` is for a sum of too few rows to tell from chance. It is one if the table has others.
+    """
+    if not all(map(_may_be_sum, cells[place + 1 :])):
+        return False
+    sums, squares, n, n_terms = np.moveaxis(others[..., place + 1 :], 1, 0)
+    values = numbers[:, place + 1 :]
+    digits = np.array([len(_DECIMALS.sub(r"\1", cell)) for cell in cells[place + 1 :]])
+    unit = np.where((digits == 3) & (values % 1 == 0), 1.0, 10.0**-digits)
 
-    def cells(self, row: int) -> Row:
-        return [column[row].as_py().strip() for column in self._columns]
+    def agree(expected: Floats, slack: Floats) -> Flags:
+        """Where the values agree but for rounding, which small whole numbers are not allowed."""
+        slack = np.where((unit < 1) | (_MOST_ROUNDING * np.abs(values) > slack), slack, 0)
+        found: Flags = (np.abs(values - expected) <= slack + 1e-9 * np.abs(values)) & (n > 0)
+        return found
 
-    def has_new_value(self, row: int, first_place: int) -> bool:
-        """Whether a cell of the row, from that place on, is in none of the rows above."""
-        columns = self._columns[first_place:]
-        return row > 1 and any(each[row].as_py() not in each[:row].to_pylist() for each in columns)
+    # Each term was rounded when it was written, and such errors add as a random walk.
+    fits = agree(sums, unit * np.sqrt(n))
+    proves = fits & (n_terms > 1)
+    if is_named:
+        is_mean = agree(means := sums / np.maximum(n, 1), 0.51 * unit)
+        # A row of data is often the mean of a few small whole numbers, or of equal ones.
+        is_telling = (squares > sums * means * (1 + 1e-9)) & ((unit < 1) | (np.abs(values) > 100))
+        fits, proves = fits | is_mean, proves | (is_mean & is_telling)
+    is_number = ~np.isnan(values[0])
+    n_proofs, n_misses = proves.any(axis=1).sum(axis=1), (is_number & ~fits.any(axis=1)).sum(axis=1)
+    has_enough = (n_terms * proves).max(axis=1).sum(axis=1) >= _FEWEST_TERMS[is_named]
+    if (has_enough & (n_misses < (n_proofs if is_named else 1))).any():
+        return True
+    return None if is_number.any() and not n_misses.all() else False
 
-    def count_sums(self, row: int, fewest_terms: int, only_sums: bool = False) -> tuple[int, int]:
-        """How many of a row's numbers are sums of the rows above, and how many are not.
 
-        A sum of fewer terms other than zero may be chance, and counts as neither. With
-        ``only_sums``, counting stops at the first number that is no sum.
-        """
-        top = max(0, row - _REACH)
-        is_total = self.is_total[top:row][::-1]
-        # A sum runs up to an earlier total or to the table's first row.
-        is_cut_short = top > 0 or not self._has_first_row
-        stops = np.r_[is_total[1:], not is_cut_short][: len(is_total)]
-        n_sums = n_others = 0
-        for place, cell in list(enumerate(self.cells(row)))[self._first_sum :]:
-            if not is_quantity(cell):
-                continue
-            if place not in self._numbers:
-                self._numbers[place] = _numbers(self._columns[place])
-            numbers = self._numbers[place]
-            value, terms = numbers[row], np.where(is_total, 0, numbers[top:row][::-1])
-            sums = np.cumsum(terms)
-            # Each term was rounded when it was written, and such errors add as a random walk.
-            unit = 10.0 ** -len(cell.partition(".")[2]) if "." in cell else 0
-            slack = unit * np.sqrt(np.arange(1, len(sums) + 1)) / 2 + 1e-9 * abs(value)
-            fits = stops & (np.abs(sums - value) <= slack)
-            if is_cut_short and row - top == _REACH and not fits.any():
-                if terms.min() < 0 or not sums[-1]:
-                    continue
-                fits[-1] = value >= sums[-1] - slack[-1]
-            n_sums += bool((fits & (np.cumsum(terms != 0) >= fewest_terms)).any())
-            n_others += not fits.any()
-            if only_sums and n_others:
-                break
-        return n_sums, n_others
+def _outweighs(rows: pa.Table, place: int) -> bool:
+    """Whether the last of some rows is as large as their sum would be."""
+    numbers = _numbers(rows)[:, :, place + 1 :]
+    terms, values = np.nan_to_num(numbers[:-1]), numbers[-1]
+    falls_short = (terms >= 0).all(axis=0) & (values < 0.9 * terms.sum(axis=0))
+    exceeds = np.abs(values) >= np.abs(terms).max(axis=0, initial=0)
+    return bool(exceeds.any() and not falls_short.all(axis=0).any())
+
+
+def _may_be_sum(cell: str) -> bool:
+    return is_quantity(cell) or not cell.strip("-–— ")
+
+
+def _cells(grid: pa.Table, row: int) -> Row:
+    return [column[row].as_py().strip() for column in grid.columns]
 
 
 def _matching(column: pa.ChunkedArray) -> list[str]:
@@ -220,13 +212,19 @@ def _matching(column: pa.ChunkedArray) -> list[str]:
     return list(cells.filter(pc.match_substring_regex(cells, _NAME)).to_pylist()) if cells else []
 
 
-def _numbers(column: pa.ChunkedArray) -> Floats:
-    """The cells as numbers, whatever currency and separators they have, and else as zero."""
-    encoded = column.cast(pa.string()).combine_chunks().dictionary_encode()
-    cells = pc.replace_substring_regex(encoded.dictionary, r"[\s\pZ\p{Sc}'%]", "")
-    if pc.any(pc.match_substring_regex(cells, r",(\d\d?|\d{4,})$")).as_py():
-        cells = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
-    cells = pc.replace_substring(cells, ",", "")
-    cells = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, "0")
-    numbers: Floats = np.clip(cells.cast(pa.float64()).to_numpy(), -1e300, 1e300)
-    return np.asarray(numbers[encoded.indices.to_numpy()])
+def _numbers(grid: pa.Table) -> Floats:
+    """The cells as numbers or NaN: by row, decimal mark and column, since either mark may hold."""
+    chunks = [chunk.cast(pa.large_string()) for column in grid.columns for chunk in column.chunks]
+    encoded = pa.chunked_array(chunks, pa.large_string()).combine_chunks().dictionary_encode()
+    cells, places = read_cells(encoded.dictionary), encoded.indices.to_numpy()
+    readings = np.array([cells.with_mark(is_comma) for is_comma in (False, True)])
+    readings = np.where(cells.is_number, np.clip(readings, -1e100, 1e100), np.nan)
+    return np.moveaxis(readings[:, places.reshape(grid.num_columns, -1)], 2, 0)
+
+
+def _added(numbers: Floats) -> Floats:
+    """Return the sums of some rows, those of their squares, their count, and how many are not 0."""
+    terms = np.nan_to_num(numbers)
+    return np.array(
+        [each.sum(axis=0) for each in (terms, terms**2, ~np.isnan(numbers), terms != 0)]
+    )

@@ -10,16 +10,20 @@ from __future__ import annotations
 import io
 import json
 import sys
-from collections.abc import Iterable, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from datetime import date, time, timedelta
-from itertools import islice
+from datetime import date, datetime, time, timedelta
+from itertools import islice, repeat
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    MergedCellsNotSupported,
+    PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -27,8 +31,11 @@ from python_calamine import (
 if TYPE_CHECKING:
     import pyarrow as pa
 
-#: Python ends with 1 after any exception, so a status that is neither 0 nor 1 is about size.
-DAMAGED, TOO_LARGE = 1, 3
+#: Python ends with 1 after any exception, so any status that is not listed here is about size.
+DAMAGED, TOO_LARGE, LOCKED = 1, 3, 4
+#: How a cell is stored. Each column of strings comes with a column of these.
+TEXT, NUMBER, BOOLEAN, DATE = range(4)
+_STORED = {int: NUMBER, float: NUMBER, bool: BOOLEAN, date: DATE, datetime: DATE}
 _MEMORY = 4 << 30
 _ROWS_TO_SEARCH = 200
 _CELLS_A_BATCH = 1 << 20
@@ -62,6 +69,32 @@ def _rows(sheet: CalamineSheet) -> Iterable[Sequence[object]]:
     return sheet.iter_rows() if sheet.height else ()
 
 
+def _with_merged_cells(sheet: CalamineSheet) -> Iterator[Sequence[object]]:
+    """Yield the rows, with a cell that is merged down several of them in each."""
+    tops: dict[int, list[tuple[int, int]]] = {}
+    with suppress(CalamineError):  # OpenDocument
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+            place = left - (sheet.start or (0, 0))[1]
+            if bottom > top and 0 <= place < sheet.width:
+                tops.setdefault(top, []).append((place, bottom))
+    merged: list[tuple[int, int, object]] = []
+    for number, row in enumerate(_rows(sheet)):
+        # A title that is merged down several rows leaves nothing else in the later ones.
+        if (merged := [each for each in merged if each[1] >= number]) and row.count("") < len(row):
+            row = list(row)
+            for place, _, cell in merged:
+                row[place] = cell
+        merged += [(place, bottom, row[place]) for place, bottom in tops.get(number, ())]
+        yield row
+
+
+def _sheet_named(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+
+
 def _rows_above_names(sheet: CalamineSheet, named: list[str]) -> tuple[int, int]:
     """How many names the sheet's likeliest header lacks, and how many rows as full are above it.
 
@@ -81,7 +114,7 @@ def _rows_above_names(sheet: CalamineSheet, named: list[str]) -> tuple[int, int]
 def _choose(book: CalamineWorkbook, names: list[str], named: list[str]) -> CalamineSheet:
     """The first of those sheets that holds a table with the named columns, or else the nearest."""
     best: tuple[tuple[int, int, bool], CalamineSheet] | None = None
-    for sheet in map(book.get_sheet_by_name, names):
+    for sheet in (_sheet_named(book, name) for name in names):
         is_table = sheet.height > 1 and sheet.width > 1
         faults = (*(_rows_above_names(sheet, named) if named else (0, 0)), not is_table)
         if best is None or faults < best[0]:
@@ -92,27 +125,44 @@ def _choose(book: CalamineWorkbook, names: list[str], named: list[str]) -> Calam
     return best[1]
 
 
-def _table(sheet: CalamineSheet) -> tuple[pa.Table, list[list[str]]]:
-    """The rows that are not empty, with their numbers; and the Python types in each column."""
-    rows = (
-        (*row, number) for number, row in enumerate(_rows(sheet), 1) if row.count("") < len(row)
-    )
-    batches, types = [], [set[type]() for _ in range(sheet.width)]
+def _table(sheet: CalamineSheet) -> pa.Table:
+    """The rows that are not empty: their numbers, and each column's cells and their types."""
+    numbered = enumerate(_with_merged_cells(sheet), 1)
+    rows, batches = ((*row, n) for n, row in numbered if row.count("") < len(row)), []
     while batch := list(islice(rows, 1 + _CELLS_A_BATCH // (1 + sheet.width))):
         *columns, numbers = zip(*batch, strict=True)
         arrays = {"row": pa.array(numbers, pa.int32())}
         for place, cells in enumerate(columns):
-            types[place].update(map(type, cells))
             texts = [cell if type(cell) is str else _spelt(cell) for cell in cells]
+            stored = pa.py_buffer(bytes(map(_STORED.get, map(type, cells), repeat(TEXT))))
             arrays[str(place)] = pa.array(texts, pa.string())
+            arrays[f"stored {place}"] = pa.Array.from_buffers(
+                pa.uint8(), len(cells), [None, stored]
+            )
         batches.append(pa.table(arrays))
-    table = pa.concat_tables(batches) if batches else pa.table({})
-    return table, [sorted(each.__name__ for each in column) for column in types]
+    return pa.concat_tables(batches) if batches else pa.table({})
+
+
+def _opened(content: bytes) -> CalamineWorkbook:
+    try:
+        return CalamineWorkbook.from_filelike(io.BytesIO(content))
+    except CalamineError:
+        # Only when it is told the format does calamine say that a workbook has a password.
+        with tempfile.TemporaryDirectory() as folder:
+            for path in (Path(folder, f"book.{ending}") for ending in ("xlsx", "xls", "ods")):
+                path.write_bytes(content)
+                try:
+                    CalamineWorkbook.from_path(path).close()
+                except PasswordError:
+                    raise
+                except CalamineError:
+                    continue
+        raise
 
 
 def _convert(most_cells: int, wanted: str | None, named: list[str]) -> pa.Table:
     """Read the ``wanted`` sheet, by its name or number, or else choose among the visible ones."""
-    book = CalamineWorkbook.from_filelike(io.BytesIO(sys.stdin.buffer.read()))
+    book = _opened(sys.stdin.buffer.read())
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets]
     if wanted is None:
@@ -125,8 +175,7 @@ def _convert(most_cells: int, wanted: str | None, named: list[str]) -> pa.Table:
         sheet = _choose(book, found, named)
         if sheet.height * sheet.width > most_cells:
             raise MemoryError
-        table, about["types"] = _table(sheet)
-        about["name"] = sheet.name
+        table, about["name"] = _table(sheet), sheet.name
     return table.replace_schema_metadata({"about": json.dumps(about)})
 
 
@@ -145,5 +194,7 @@ if __name__ == "__main__":
             writer.write_table(result)
     except MemoryError:
         sys.exit(TOO_LARGE)
+    except PasswordError:
+        sys.exit(LOCKED)
     except CalamineError as error:
         sys.exit(TOO_LARGE if "limit" in str(error) else DAMAGED)

@@ -6,7 +6,7 @@ from chisift.files.writers.matrices import (
     names_a_matrix,
     write_matrix,
 )
-from chisift.files.writers.outputs import check_output, spreadsheet_text
+from chisift.files.writers.outputs import check_output
 from chisift.files.writers.tables import (
     check_rows,
     table_format,
@@ -21,7 +21,6 @@ __all__ = [
     "is_unsigned_set",
     "matrix_paths",
     "names_a_matrix",
-    "spreadsheet_text",
     "table_format",
     "table_paths",
     "write_matrix",

@@ -1,4 +1,4 @@
-"""CSV and TSV, with the bytes that Python's `csv` module writes and no cell that is a formula.
+"""CSV and TSV, with the bytes that Python's `csv` module writes and by default no formula.
 
 Arrow's own writer quotes every string or none, so the lines are put together with its kernels.
 """
@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array
 from chisift.files.readers.cells import as_strings
-from chisift.files.writers.outputs import FORMULA, SIGNED_NUMBER
+from chisift.files.readers.formulas import guarded
 from chisift.runtime.resources import run, shares, thread_count
 
 _CELLS_AT_A_TIME, _SAMPLE = 1 << 20, 2000
 #: With 64-bit offsets, no batch of lines is too long.
 _TEXT = pa.large_string()
-#: Whether a formula may begin with a byte: white space, a sign, or any character beyond ASCII.
-_MAY_BEGIN_FORMULA = np.array([byte <= 32 or byte in b"-+=@" or byte > 127 for byte in range(256)])
+#: Whether a formula may begin with a byte: white space, a sign, a guard, or any beyond ASCII.
+_MAY_BEGIN_FORMULA = np.array([b <= 32 or b in b"-+=@'" or b > 127 for b in range(256)])
 
 
 def write_delimited(
@@ -29,13 +29,14 @@ def write_delimited(
     delimiter: str,
     header: bool,
     n_threads: int | None = None,
+    guards: bool = True,
 ) -> int:
     """Write batches of rows, and return how many cells were given an apostrophe."""
     n_guarded = 0
     for block in _blocks(tables, header):
         threads = thread_count(n_threads, len(block) * block.num_columns)
         parts = [block[rows] for rows in shares(len(block), threads)]
-        for content, n in run(partial(_lines, delimiter=delimiter), parts, threads):
+        for content, n in run(partial(_lines, delimiter=delimiter, guards=guards), parts, threads):
             stream.write(content.data)
             n_guarded += n
     return n_guarded
@@ -50,9 +51,10 @@ def _blocks(tables: Iterable[pa.Table], header: bool) -> Iterator[pa.Table]:
         yield from (table.slice(start, step) for start in range(0, len(table), step))
 
 
-def _lines(table: pa.Table, delimiter: str) -> tuple[Array, int]:
+def _lines(table: pa.Table, delimiter: str, guards: bool) -> tuple[Array, int]:
     """Return the bytes of some rows, and how many cells were given an apostrophe."""
-    fields, n_guarded = zip(*(_fields(column, delimiter) for column in table.columns), strict=True)
+    columns = (_fields(column, delimiter, guards) for column in table.columns)
+    fields, n_guarded = zip(*columns, strict=True)
     *others, last = fields
     if not others:  # a lone empty field would make a blank line, which readers skip
         last = pc.if_else(pc.equal(last.fill_null(""), ""), _text('""'), last)
@@ -60,7 +62,7 @@ def _lines(table: pa.Table, delimiter: str) -> tuple[Array, int]:
     return _content(lines)[0], sum(n_guarded)
 
 
-def _fields(column: pa.ChunkedArray, delimiter: str) -> tuple[pa.Array, int]:
+def _fields(column: pa.ChunkedArray, delimiter: str, guards: bool) -> tuple[pa.Array, int]:
     """Return cells as they stand in the file, and how many were given an apostrophe."""
     cells = _spelt(column)
     # Most columns need nothing done, which their bytes show far sooner than a pattern can.
@@ -68,8 +70,9 @@ def _fields(column: pa.ChunkedArray, delimiter: str) -> tuple[pa.Array, int]:
     text = content.tobytes()
     specials = [each for each in (delimiter, '"', "\r", "\n") if each.encode() in text]
     may_be_formula = (
-        bool(text)
-        and not pa.types.is_integer(column.type)
+        guards
+        and bool(text)
+        and not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type))
         and _MAY_BEGIN_FORMULA.take(content.take(starts, mode="clip")).any()
     )
     if not (specials or may_be_formula):
@@ -77,13 +80,8 @@ def _fields(column: pa.ChunkedArray, delimiter: str) -> tuple[pa.Array, int]:
     encoded = cells.dictionary_encode()
     values, n_guarded = encoded.dictionary, 0
     if may_be_formula:
-        is_formula = pc.and_not(
-            pc.match_substring_regex(values, FORMULA.pattern),
-            pc.match_substring_regex(values, f"^{SIGNED_NUMBER.pattern}$"),
-        )
-        if is_formula.true_count:
-            n_guarded = is_formula.take(encoded.indices).true_count
-            values = pc.if_else(is_formula, _joined([_text("'"), values]), values)
+        values = guarded(values)
+        if n_guarded := pc.not_equal(values, encoded.dictionary).take(encoded.indices).true_count:
             specials.append(delimiter)  # it may be the apostrophe
     if specials:
         needs_quotes = reduce(pc.or_, (pc.match_substring(values, each) for each in specials))

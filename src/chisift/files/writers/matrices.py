@@ -9,11 +9,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from chisift.atomic import is_own, replacing
+from chisift.atomic import is_device, replacing
 from chisift.display import printable
 from chisift.errors import UsageError
 from chisift.files.readers.dataset import compression_of, format_of
 from chisift.files.writers.outputs import binary_output, text_output
+from chisift.provenance import is_own
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,12 +26,13 @@ def names_a_matrix(path: Path) -> bool:
 
 
 def matrix_paths(path: str | os.PathLike[str]) -> list[Path]:
-    """Every file that ``write_matrix`` writes, the matrix first.
+    """Every file that ``write_matrix`` writes, the matrix first. A device gets that alone.
 
     >>> [path.name for path in matrix_paths("reduced.npz")]
     ['reduced.npz', 'reduced.terms.txt', 'reduced.labels.txt']
     """
-    path = Path(path)
+    if is_device(path := Path(path)):
+        return [path]
     if not names_a_matrix(path):
         raise UsageError(
             "Cannot write a matrix to {path}. End {output} in .npz or .svmlight.", path=path
@@ -81,6 +83,10 @@ def write_matrix(
     """
     paths = matrix_paths(path)
     rows = [[cell] if isinstance(cell, str) else cell or [] for cell in labels]
+    if not paths[1:]:
+        with binary_output(paths[0]) as stream:
+            _write_svmlight(stream, matrix, rows, classes)
+        return
     _write_lines(paths[1], ([feature] for feature in features))
     _write_lines(paths[2], rows)
     if format_of(paths[0].name) == "svmlight":

@@ -8,13 +8,14 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from chisift.display import counted
-from chisift.errors import UsageError
+from chisift.errors import Message, UsageError
 from chisift.files.readers.dataset import Style, format_of
 from chisift.files.writers.outputs import binary_output, text_output
 
@@ -28,6 +29,7 @@ _ARFF_BARE = re.compile(r"""[^\s\0- ,'"{}%\\?@]+""")
 _ARFF_ESCAPES = str.maketrans(
     {"\n": r"\n", "\r": r"\r", "\t": r"\t"} | {c: f"\\{c}" for c in "\\'\"%"}
 )
+_NOT_FINITE = {math.inf: "Infinity", -math.inf: "-Infinity"}
 #: Formats of dates, each with the end of a full timestamp that it leaves unsaid.
 _ARFF_DATES = {
     "yyyy-MM-dd": " 00:00:00.000",
@@ -66,7 +68,11 @@ def check_rows(path: Path, style: Style, n_rows: int) -> None:
 
 
 def write_table(
-    path: Path, tables: Iterable[pa.Table], style: Style, n_threads: int | None = None
+    path: Path,
+    tables: Iterable[pa.Table],
+    style: Style,
+    n_threads: int | None = None,
+    guards: bool = True,
 ) -> list[str]:
     """Write batches of rows as one table, in the format that `table_format` gives.
 
@@ -82,6 +88,8 @@ def write_table(
         How the input was saved. Delimited text keeps its delimiter, and ARFF its declarations.
     n_threads : int, optional
         The most threads that turn cells into delimited text; by default all usable cores.
+    guards : bool, default=True
+        Whether delimited text gets an apostrophe before what a spreadsheet would run.
 
     Returns
     -------
@@ -90,7 +98,7 @@ def write_table(
     """
     format = table_format(path, style)
     if format in ("csv", "tsv"):
-        return _write_delimited(path, tables, style, n_threads)
+        return _write_delimited(path, tables, style, n_threads, guards)
     if format == "jsonl":
         _write_json_lines(path, tables)
     elif format == "arff":
@@ -125,7 +133,7 @@ def _gathered(path: Path, tables: Iterable[pa.Table], style: Style) -> pa.Table:
 
 
 def _write_delimited(
-    path: Path, tables: Iterable[pa.Table], style: Style, n_threads: int | None
+    path: Path, tables: Iterable[pa.Table], style: Style, n_threads: int | None, guards: bool
 ) -> list[str]:
     from chisift.files.writers.delimited import write_delimited
 
@@ -133,10 +141,12 @@ def _write_delimited(
     if format_of(path.name) == "csv" and delimiter == "\t":
         delimiter = ","
     with binary_output(path) as stream:
-        n_guarded = write_delimited(stream, tables, delimiter, style.header, n_threads)
-    note = (
-        f"In {path}, an apostrophe was put before {counted(n_guarded, 'cell')} that a spreadsheet "
-        "would run as a formula. Parquet keeps cells as they are: end the name in .parquet."
+        n_guarded = write_delimited(stream, tables, delimiter, style.header, n_threads, guards)
+    note = Message(
+        "In {path}, an apostrophe was put before {n} that a spreadsheet would run as a formula. "
+        "chisift reads it off again; for other programs, pass {formula_guard:False}.",
+        path=str(path),
+        n=counted(n_guarded, "cell"),
     )
     return [note] if n_guarded else []
 
@@ -239,11 +249,14 @@ def _attribute(
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    if _is_numeric(column):
+    # Weka holds numbers as floats, so longer whole ones are levels.
+    is_long = pa.types.is_integer(column.type) and any(
+        abs(each or 0) >= 2**53 for each in pc.min_max(column).as_py().values()
+    )
+    if _is_numeric(column) and not is_long:
         return str(declared) if declared in ("REAL", "INTEGER") else "NUMERIC", column, 0
-    if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
-        # Weka counts in milliseconds. The shortest format that loses none is taken.
-        times = column.cast(pa.timestamp("ms"), safe=False).cast(pa.string())
+    if (times := _in_milliseconds(column)) is not None:
+        # The shortest format that loses nothing is taken.
         for pattern, unsaid in _ARFF_DATES.items():
             if pc.all(pc.ends_with(times, unsaid), min_count=0).as_py():
                 return (
@@ -257,6 +270,16 @@ def _attribute(
     if declared == "STRING" or not levels:
         return "STRING", column, math.nan
     return "{" + ", ".join(map(_quoted, levels)) + "}", column, levels[0]
+
+
+def _in_milliseconds(column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Return dates as text, if Weka, which counts in milliseconds, can hold them."""
+    import pyarrow as pa
+
+    if pa.types.is_date(column.type) or pa.types.is_timestamp(column.type):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.timestamp("ms")).cast(pa.string())
+    return None
 
 
 def _quoted(cell: object) -> str:
@@ -278,16 +301,18 @@ def _as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _rows(columns: Iterable[pa.ChunkedArray]) -> Iterator[list[object]]:
-    """The rows as Python values, with None for NaN and infinity, which JSON and Excel lack."""
+    """The rows as Python values, with None for NaN, and text for infinity, which JSON lacks."""
     columns = list(map(_for_python, columns))
     step = max(100, 1_000_000 // len(columns))
     for start in range(0, len(columns[0]), step):
         for row in zip(*(each.slice(start, step).to_pylist() for each in columns), strict=True):
-            yield [_finite(cell) for cell in row]
+            yield [_NOT_FINITE.get(c, _finite(c)) if type(c) is float else c for c in row]
 
 
 def _for_python(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Spell out times that use their nanoseconds, which Python's own types cannot hold."""
+    """Spell out durations, and times that use their nanoseconds, which Python's types lack."""
+    if str(column.type).startswith("duration"):
+        return _as_strings(column)
     has_nanoseconds = getattr(column.type, "unit", None) == "ns"
     if has_nanoseconds and (column.cast("int64").drop_null().to_numpy() % 1000).any():
         return _as_strings(column)
