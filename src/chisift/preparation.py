@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from chisift.arrays import Codes
 from chisift.counting.assumptions import may_be_measurement
 from chisift.counting.counts import ClassCounts
 from chisift.counting.dataset import Dataset
@@ -85,6 +87,10 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     )
     if method.merge:
         table = with_merged_levels(table, np.arange(table.n_features), missing)
+    moves = np.arange(table.n_columns, dtype=np.uint32)
+    if counts.pooled:
+        moves[list(counts.pooled)] = list(counts.pooled.values())
+        table = table.in_full().each(partial(_with_cells_moved, moves))
     if texts:
         if method.reads_rows or counts.has_measured_covariates or method.is_trend:
             raise UsageError(
@@ -99,7 +105,8 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     table, (block,) = table.in_full(), data.blocks
     assert isinstance(block, CategoricalBlock)
     assert table.levels is not None
-    n_rows, threads = table.n_rows, thread_count(method.n_threads, table.n_rows * table.n_features)
+    n_rows = data.labels.n_rows
+    threads = thread_count(method.n_threads, n_rows * table.n_features)
     strips = block.strips() if method.is_trend else block.binned_strips(data.labels)
     codes = table.levels.encode(strips, n_rows, threads)
     if (weights := data.labels.weights) is not None and not weights.all():
@@ -108,7 +115,13 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     if method.is_trend:
         numbers = table.levels.scores[codes]
         return replace(table, levels=None), replace(data, blocks=(MatrixBlock(Matrix(numbers)),))
+    codes = moves[codes] if counts.pooled else codes
     return table, replace(data, blocks=(MatrixBlock(Matrix(codes)),))
+
+
+def _with_cells_moved(moves: Codes, table: CountTable) -> CountTable:
+    cells, n_subsets = table.cells.renumbered(moves), table.cells.n_rows
+    return replace(table, cells=cells.added(np.arange(n_subsets), n_subsets, len(moves)))
 
 
 def warn_of_labels(counts: ClassCounts, method: Method) -> None:

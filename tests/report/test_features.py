@@ -43,6 +43,7 @@ def test_columns_that_were_not_ranked_come_with_their_reasons(report, tickets):
 
 
 def test_a_levels_rows_rate_and_lift_are_the_librarys(report, tickets):
+    tickets = tickets[tickets.plan != "bespoke"]
     counts = chisift.count(tickets[["plan"]], tickets.churn, categorical=True)
     page = report(counts.score().report).open("#view=class&class=left")
     assert page.texts("#class th")[:4] == ["level", "rows", "rate", "lift"]
@@ -72,7 +73,8 @@ def test_a_table_with_text_is_one_page(report, unpacked, tickets):
     assert page.inner_text("#chosen") == "body: refund in left"
     counts = pd.crosstab(~tickets.body.str.contains("refund"), tickets.churn)
     assert page.texts("#counts b") == list(map(str, counts.to_numpy().ravel()))
-    assert page.choose("#overall a", "plan").column("#levels", "level") == ["basic", "plus", "pro"]
+    levels = page.choose("#overall a", "plan").column("#levels", "level")
+    assert levels == ["basic", "plus | 1 rare level", "pro"]
     assert not any(each in unpacked(scores.report)[0] for each in ("0700123456", "Surname"))
 
 

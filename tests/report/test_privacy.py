@@ -9,6 +9,7 @@ import pytest
 
 import chisift
 from chisift.report.page import Heading, write_page
+from chisift.report.pairs import HeatMap
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -25,7 +26,8 @@ def patients():
             "number": [f"ID-{7000 + i}" for i in range(N)],
             "town": ["Tinyham"] * 4
             + ["Fiveton"] * 5
-            + rng.choice(["North", "South"], N - 9).tolist(),
+            + ["Tinyhamlet"] * 3
+            + rng.choice(["North", "South"], N - 12).tolist(),
             "age": rng.uniform(20, 90, N),
             "site": rng.choice(["p", "q"], N),
             "diagnosis": rng.choice(["flu", "gout"], N),
@@ -160,3 +162,110 @@ def test_messages_and_the_command_keep_their_examples_back(unpacked):
     assert not re.findall("(?i)Neil|Smith|secret", page)
     assert "Column 'pay' is read as categories, since … isn't a number." in page
     assert "… and … in 'town' differ only in a letter's case." in page
+
+
+def by_class(data):
+    """Return the rows of each class that the page holds, for each of its levels or terms."""
+    return np.array([np.array(c["results"]["in_class"])[c["resultOf"]] for c in data["classes"]])
+
+
+DESIGNS = [
+    {},
+    {"given": "site"},
+    {"given": "age"},
+    {"groups": np.arange(N) // 3},
+    {"sample_weight": 1 + np.arange(N) % 3},
+    {"sample_weight": 0.5 + np.arange(N) % 3},
+    {"merge": True},
+    {"method": "cramers_v"},
+    {"method": "gain_ratio", "missing": "drop"},
+]
+
+
+@pytest.mark.parametrize("options", DESIGNS, ids=lambda options: "".join(options))
+def test_a_withheld_class_is_in_no_number_on_the_page(unpacked, patients, options):
+    """The page is that of the other rows, so nothing in it can depend on those two."""
+    options = options | ({} if options.get("given") == "age" else {"bins": {"age": [40, 60]}})
+    page, data = unpacked(chisift.score(patients, "diagnosis", **options).report)
+    kept = (patients.diagnosis != "kuru").to_numpy()
+    others = {k: v[kept] if isinstance(v, np.ndarray) else v for k, v in options.items()}
+    _, expected = unpacked(chisift.score(patients[kept], "diagnosis", **others).report)
+    assert data["counts"] == pytest.approx(by_class(data).sum(axis=0))
+    assert (data["names"], data["counts"]) == (expected["names"], expected["counts"])
+    scores = [[row["score"] for row in each["ranked"]] for each in (data, expected)]
+    assert scores[0] == pytest.approx(scores[1])
+    assert "left out of every number" in page
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_tokens", "chi2_docs"])
+def test_nor_is_it_on_a_page_of_terms(unpacked, messages, method):
+    labels = ["fraud", *messages.label[1:]]
+    pages = [
+        unpacked(chisift.count_text(messages.text[n:], labels[n:]).score(method).report)[1]
+        for n in (0, 1)
+    ]
+    assert pages[0]["counts"] == pages[1]["counts"]
+    for key in ("score", "log10_p"):
+        found, expected = ([row[key] for row in each["ranked"]] for each in pages)
+        assert found == pytest.approx(expected, 1e-6)
+
+
+@pytest.mark.parametrize("given", [None, "site", "age"])
+def test_a_withheld_level_cannot_be_had_by_subtraction(unpacked, patients, given):
+    known = patients[(patients.diagnosis != "kuru") & (patients.town != "Tinyhamlet")]
+    page, data = unpacked(
+        chisift.score(known[["town", "site"]], known.diagnosis, given=given and known[given]).report
+    )
+    left = [len(known) - sum(data["counts"][term] for term in c["terms"]) for c in data["columns"]]
+    assert left == [0, 0]
+    assert data["counts"][data["names"].index("town = Fiveton | 1 rare level")] == 5 + 4
+    assert "the next smallest" in page
+    assert "Tinyham" not in page
+
+
+@pytest.fixture
+def crossed():
+    rng = np.random.default_rng(0)
+    age, plan = rng.integers(20, 70, 600), rng.choice(["u", "v"], 600)
+    y = rng.random(600) < np.where((age > 64) & (plan == "u"), 0.9, 0.2)
+    return pd.DataFrame({"age": age.astype(object), "plan": plan, "y": y})
+
+
+def test_a_page_of_pairs_names_no_stray_cell(unpacked, crossed):
+    crossed.loc[11, "age"] = "ring 07700\n900123"
+    found = chisift.pairs(crossed, "y")
+    assert "900123" in found["segment"][0]
+    assert "900123" not in unpacked(found.report)[0]
+
+
+@pytest.mark.parametrize("weight", [40, 4000])
+def test_a_page_of_pairs_counts_rows_and_not_weights(unpacked, crossed, weight):
+    crossed["kind"], weights = "usual", np.ones(600)
+    crossed.loc[5:6, ["plan", "kind"]], weights[5:7] = "zzrare", weight
+    texts = (
+        crossed.kind + np.where(crossed.y, " yes", " no") + np.where(crossed.age > 40, " old", "")
+    )
+    for X in (crossed.drop(columns="y"), texts.tolist()):
+        found = chisift.pairs(X, crossed.y, sample_weight=weights)
+        assert "zzrare" not in unpacked(found.report)[0]
+
+
+def test_no_line_of_a_heat_map_hides_only_a_few_rows():
+    rng = np.random.default_rng(0)
+    a = rng.integers(0, 5, 900)
+    frame = pd.DataFrame({"a": a, "b": np.where(rng.random(900) < 0.8, a, rng.integers(0, 5, 900))})
+    found = chisift.pairs(frame, rng.integers(0, 2, 900))._found
+    shown, rows = HeatMap.of(found.lines[0], found, has_totals=True), pd.crosstab(frame.a, frame.b)
+    assert 0 < np.count_nonzero(rows < 5) < np.isnan(shown.rates).sum() < rows.size
+    hidden = np.where(np.isnan(shown.rates), rows, 0)
+    assert not {*hidden.sum(axis=0), *hidden.sum(axis=1)} & {1, 2, 3, 4}
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_docs", "chi2_trend"])
+@pytest.mark.parametrize("options", [{}, {"sample_weight": 0.5 + np.arange(N) % 3}])
+def test_a_matrix_is_scored_without_its_withheld_class_too(unpacked, method, options):
+    X, y = np.random.default_rng(0).poisson(2, (N, 4)), np.r_[7, np.arange(N - 1) % 2]
+    rest = {name: values[1:] for name, values in options.items()}
+    found = unpacked(chisift.score(X, y, method, **options).report)[1]["ranked"]
+    expected = unpacked(chisift.score(X[1:], y[1:], method, **rest).report)[1]["ranked"]
+    assert [row["score"] for row in found] == pytest.approx([row["score"] for row in expected])

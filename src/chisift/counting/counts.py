@@ -1,7 +1,7 @@
 """One pass over the data."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class ClassCounts:
     #: What the user was warned of meanwhile.
     warnings: Sequence[str] = ()
     covariate_names: tuple[str, ...] = ()
+    #: For a page: the rare levels of a table, each with the level whose rows its own are added to.
+    pooled: Mapping[int, int] = field(default_factory=dict)
 
     @property
     def table(self) -> CountTable:

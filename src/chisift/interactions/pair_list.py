@@ -20,6 +20,8 @@ class PairLine:
     first_conditions: Sequence[Condition]
     second_conditions: Sequence[Condition]
     pair: Pair
+    #: Where the rows have weights, the pair's table with each row counted once.
+    unweighted: Array | None = None
 
     @classmethod
     def of_plain(cls, plain: Plain) -> "PairLine":
@@ -28,7 +30,7 @@ class PairLine:
         test = plain["score"], plain["df"], plain["log10_p"], plain["log10_q"]
         one, other = plain["positions"]
         pair = Pair(one, other, *test, plain["table"], plain["expected"])
-        return cls(plain["first"], plain["second"], first, second, pair)
+        return cls(plain["first"], plain["second"], first, second, pair, plain.get("unweighted"))
 
     def as_plain(self) -> Plain:
         """Return the line in built-in and NumPy types."""
@@ -44,6 +46,7 @@ class PairLine:
             "log10_q": pair.log10_q,
             "table": pair.table,
             "expected": pair.expected,
+            "unweighted": self.unweighted,
         }
 
     @property

@@ -20,6 +20,7 @@ from chisift.counting.value_table import ValueTable
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError
 from chisift.inputs.frames import single_block
+from chisift.interactions.pair import Pair
 from chisift.interactions.pair_list import PairLine, PairList
 from chisift.interactions.search import check_width, find_pairs
 from chisift.measures.discretisation import discretise
@@ -95,10 +96,16 @@ def search_pairs(
         at = int(firsts.searchsorted(j, "right")) - 1
         return parts[at].conditions(j - int(firsts[at]), found.pooled[j])
 
-    lines = [
-        PairLine(names[p.first], names[p.second], conditions(p.first), conditions(p.second), p)
-        for p in found.pairs
-    ]
+    def line(pair: Pair) -> PairLine:
+        both, unweighted = (pair.first, pair.second), None
+        if (weights := data.labels.weights) is not None:
+            cells: list[Array] = [*(found.pooled[j][codes[:, j]] for j in both), data.labels.codes]
+            unweighted = np.zeros_like(pair.table)
+            np.add.at(unweighted, tuple(each[weights > 0] for each in cells), 1)
+        first, second = map(conditions, both)
+        return PairLine(names[pair.first], names[pair.second], first, second, pair, unweighted)
+
+    lines = list(map(line, found.pairs))
     n_columns = len(names) - len(getattr(data.blocks[0], "text_columns", ()))
     notes = [note for part in parts for note in part.notes]
     return PairList(lines, table.classes.tolist(), table.n_rows, n_columns, found.n_tests, notes)

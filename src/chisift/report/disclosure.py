@@ -2,10 +2,13 @@
 
 A name that few rows share can point to a person: a telephone number, a surname, a rare diagnosis.
 So a page holds one only if the result itself prints it. This is the minimum cell size of
-statistical disclosure control.
+statistical disclosure control. Nor may a few rows be all that is left when what a page shows is
+taken from a total that it shows: see `shown_cells` and `without_small_classes`.
 """
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,15 +16,43 @@ import numpy as np
 from chisift.arrays import Array, Flags
 from chisift.counting.counts import has_sampling_weights
 from chisift.counting.dataset import ROWS, WEIGHT_POWERS
+from chisift.counting.leaving_out import without_classes
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.display import counted
 from chisift.inputs.matrices import Compressed
+from chisift.pipeline import Analysis
 from chisift.report.entries import Entries
 
 #: The fewest rows that a term, a level or a class must have.
 LEAST_ROWS = 5
 #: What stands between the names of levels that were merged.
 _MERGED = " | "
+
+
+def shown_cells(n_rows: Array, printed: Flags, partitions: Sequence[Array] = ()) -> Flags:
+    """Return which cells a page may show: those of enough rows, and those that the result prints.
+
+    Each of ``partitions`` puts the cells in lines whose totals a reader may know. While the hidden
+    cells of a line have too few rows together, its next smallest is hidden with them.
+
+    >>> n_rows, none = np.array([90, 2, 30, 0, 50, 60]), np.zeros(6, bool)
+    >>> shown_cells(n_rows, none, [np.array([0, 0, 0, 1, 1, 1])]).astype(int).tolist()
+    [1, 0, 0, 0, 1, 1]
+    """
+    is_shown: Flags = (n_rows >= LEAST_ROWS) | printed
+    n_shown = -1
+    while n_shown != (n_shown := int(is_shown.sum())):
+        for lines in partitions:
+            hidden = np.bincount(lines, n_rows * ~is_shown)[lines]
+            at = np.flatnonzero(is_shown & (hidden > 0) & (hidden < LEAST_ROWS))
+            at = at[np.lexsort((n_rows[at], printed[at], lines[at]))]
+            is_shown[at[np.diff(lines[at], prepend=-1) > 0]] = False
+    return is_shown
+
+
+def gives_away(n_rows: Array, is_shown: Flags) -> bool:
+    """Return whether the classes that are shown, taken from all, would leave only a few rows."""
+    return bool(is_shown.any() and 0 < n_rows[~is_shown].sum() < LEAST_ROWS)
 
 
 @dataclass(frozen=True)
@@ -34,6 +65,8 @@ class Disclosure:
     printed_classes: Array
     #: Whether the page quotes the texts, which tells more than their rare terms would.
     is_quoting: bool = False
+    #: Whether the analysis is one that `without_small_classes` gave.
+    is_reduced: bool = False
 
     @cached_property
     def allowed(self) -> Flags:
@@ -42,19 +75,41 @@ class Disclosure:
         is_numbered = entries.table.names is None and entries.levels is None
         if self.is_quoting or is_numbered or entries.are_columns:
             return np.ones(len(entries), np.bool_)
-        allowed = _fewest_rows(entries.table, entries.values) >= LEAST_ROWS
-        allowed[self.printed] = True
-        return allowed
+        n_rows = _fewest_rows(entries.table, entries.values)
+        printed = np.isin(np.arange(len(entries)), self.printed)
+        if (levels := entries.levels) is None:
+            return shown_cells(n_rows, printed)
+        # A column's levels add up to the classes. A term's absence is no secret of any few rows.
+        lines = np.where(
+            levels.is_term, len(levels.keys) + np.arange(len(n_rows)), levels.feature_indices
+        )
+        is_listed = np.isin(np.arange(len(entries)), entries.candidates)
+        return shown_cells(n_rows * is_listed, printed, [lines]) | printed
 
     @cached_property
     def classes(self) -> Flags:
         """Which classes may be named."""
-        table = self.entries.table
-        rows = _unweighted(table)
-        sizes = np.zeros(len(table.classes)) if rows is None else rows.class_sizes
-        allowed = (sizes >= LEAST_ROWS) | self.is_quoting
-        allowed[self.printed_classes] = True
-        return allowed
+        printed = np.isin(np.arange(len(self._class_rows)), self.printed_classes)
+        return shown_cells(self._class_rows, printed | self.is_quoting)
+
+    @cached_property
+    def _class_rows(self) -> Array:
+        rows = _unweighted(table := self.entries.analysis.counts.table)
+        return np.zeros(len(table.classes)) if rows is None else rows.class_sizes
+
+    def without_small_classes(self, analysis: Analysis) -> Analysis | None:
+        """Return the analysis without the withheld classes, if its totals would give them away."""
+        counts, rows = analysis.counts, self._class_rows
+        if counts.table.multilabel or not gives_away(rows, self.classes):
+            return None
+        # With fewer rows an identifier might no longer look like one.
+        first, *texts = counts.tables
+        excluded = {
+            j: why for j, why in self.entries.table.excluded.items() if j < first.n_features
+        }
+        counts = replace(counts, tables=(replace(first, excluded=excluded), *texts))
+        hidden = np.flatnonzero(~self.classes)
+        return replace(analysis, counts=without_classes(counts, hidden, int(rows[hidden].sum())))
 
     def names(self, at: Array) -> Array:
         """Return the names of some entries: ``refund``, ``plan = basic`` or ``body: refund``."""
@@ -80,7 +135,11 @@ class Disclosure:
         levels, names = self.entries.levels, list[str]()
         assert levels is not None
         if not self.entries.analysis.method.merge:
-            return levels.names(at)
+            added = Counter(self.entries.analysis.counts.pooled.values())
+            return [
+                f"{name}{_MERGED}{counted(added[level], 'rare level')}" if added[level] else name
+                for level, name in zip(at.tolist(), levels.names(at), strict=True)
+            ]
         for level, name in zip(at.tolist(), levels.names(at), strict=True):
             feature, parts = int(levels.feature_indices[level]), name.split(_MERGED)
             if level in self.printed or (feature, name) in self._common_levels:
@@ -108,6 +167,12 @@ class Disclosure:
         said = [
             "This page holds counts and scores, and no row of the data.",
             withheld and f"It withholds {withheld} {have} fewer than {LEAST_ROWS} rows.",
+            bool(entries.analysis.counts.pooled)
+            and f"Levels of fewer than {LEAST_ROWS} rows are counted with the next smallest level, "
+            "where subtraction would otherwise give them away.",
+            self.is_reduced
+            and "The rows of such a class are left out of every number here, so that subtraction "
+            "cannot give them away. The numbers may therefore differ from the result's.",
             withheld and rows is None and "These counts record weights, and not rows.",
             any(table.excluded.values()) and "It holds no value of a column that was not ranked.",
             any(each.forms for each in entries.analysis.counts.tables)
@@ -117,6 +182,21 @@ class Disclosure:
             "texts and their labels to .report().",
         ]
         return " ".join(sentence for sentence in said if isinstance(sentence, str) and sentence)
+
+    def pooling(self) -> dict[int, int]:
+        """Return the rare levels that a common one is withheld to cover, each with that one.
+
+        Counted together, they can be shown. Merged levels have no numbers that would last.
+        """
+        entries, levels = self.entries, self.entries.levels
+        if levels is None or entries.analysis.method.merge:
+            return {}
+        hidden = entries.candidates[~self.allowed[entries.candidates]]
+        is_common = _fewest_rows(entries.table)[hidden] >= LEAST_ROWS
+        columns = dict(zip(hidden.tolist(), levels.feature_indices[hidden].tolist(), strict=True))
+        covers = {columns[level]: level for level in hidden[is_common].tolist()}
+        rare = hidden[~is_common].tolist()
+        return {level: covers[columns[level]] for level in rare if columns[level] in covers}
 
     @cached_property
     def _common_levels(self) -> set[tuple[int, str]]:

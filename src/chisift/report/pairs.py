@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chisift import display
-from chisift.arrays import Floats, Offsets, Plain
+from chisift.arrays import Array, Floats, Offsets, Plain
+from chisift.counting.conditions import Condition
 from chisift.files.archive import FilePath
-from chisift.report.disclosure import LEAST_ROWS
+from chisift.report.disclosure import LEAST_ROWS, gives_away, shown_cells
 from chisift.report.holdings import short
 from chisift.report.page import Heading, write_page
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 #: The pairs that have a heat map.
 _MAPS = 50
+_WITHHELD, _OTHERS = "(withheld)", "(other)"
 
 
 @dataclass(frozen=True)
@@ -29,35 +31,58 @@ class HeatMap:
     down: list[str]
     across: list[str]
     rows: Offsets
-    #: The rate, and what it would be without an interaction. NaN in a cell of too few rows.
+    #: The rate, and what it would be without an interaction. NaN in a cell that is withheld.
     rates: Floats
     expected: Floats
-    #: Which cell is the pair's most telling segment.
-    segment: tuple[int, int]
+    #: Which cell is the pair's most telling segment, and its name, unless it is withheld.
+    segment: tuple[int, int] | None
+    segment_name: str
 
     @classmethod
-    def of(cls, line: "PairLine", classes: list[object]) -> "HeatMap":
-        """Draw the class of the pair's most telling segment."""
-        pair, segment = line.pair, line.pair.segment
-        rows = pair.table.sum(axis=2)
-        is_shown = rows >= LEAST_ROWS
-        is_shown[segment.first_level, segment.second_level] = True  # as the result prints it
+    def of(cls, line: "PairLine", found: "PairList", has_totals: bool) -> "HeatMap":
+        """Draw the class of the pair's most telling segment.
+
+        ``has_totals`` says that a reader may know each level's rows, as from the other maps.
+        """
+        pair, segment, n_rows = line.pair, line.pair.segment, _unweighted(line, found)
+        place, class_rows = (segment.first_level, segment.second_level), n_rows.sum(axis=(0, 1))
+        is_named = class_rows >= LEAST_ROWS
+        is_counted = is_named | (not (has_totals and gives_away(class_rows, is_named)))
+        rows, n_rows = (each[:, :, is_counted].sum(axis=2) for each in (pair.table, n_rows))
+        are_common = [n_rows.sum(axis=axis) >= LEAST_ROWS for axis in (1, 0)]
+        printed = np.zeros(rows.shape, np.bool_)
+        printed[place] = are_common[0][place[0]] and are_common[1][place[1]] and rows[place] > 0
+        lines = np.indices(rows.shape).reshape(2, -1) if has_totals else ()
+        is_shown = shown_cells(n_rows.ravel(), printed.ravel(), list(lines)).reshape(rows.shape)
+        is_shown &= is_named[segment.label] or not has_totals
         down, across = (np.flatnonzero(is_shown.any(axis=axis)).tolist() for axis in (1, 0))
-        kept, sizes = np.ix_(down, across), np.where(is_shown, rows, np.nan)
+        sides = zip((line.first_conditions, line.second_conditions), are_common, strict=True)
+        first, second = ([_discreet(c, common.all()) for c in side] for side, common in sides)
+        kept, masked = np.ix_(down, across), np.where(is_shown, 1, np.nan)
         return cls(
             line,
-            display.printable(classes[segment.label]),
-            [_level_name(line.first_levels[i]) for i in down],
-            [_level_name(line.second_levels[j]) for j in across],
+            display.printable(found.classes[segment.label]),
+            [first[i].short_name for i in down],
+            [second[j].short_name for j in across],
             rows[kept],
-            (pair.table[:, :, segment.label] / sizes)[kept],
-            (pair.expected[:, :, segment.label] / sizes)[kept],
-            (down.index(segment.first_level), across.index(segment.second_level)),
+            (pair.table[:, :, segment.label] / (rows * masked))[kept],
+            (pair.expected[:, :, segment.label] / (pair.table.sum(axis=2) * masked))[kept],
+            (down.index(place[0]), across.index(place[1])) if is_shown[place] else None,
+            f"{first[place[0]].name} and {second[place[1]].name}" if is_shown[place] else _WITHHELD,
         )
+
+    def of_segment(self) -> Plain:
+        """Return what the table of pairs says of the segment."""
+        if (at := self.segment) is None:
+            numbers = dict.fromkeys(("rows", "class_rate", "expected_rate"))
+            return numbers | {"segment": self.segment_name, "class": ""}
+        rows, rate, expected = short(np.array([self.rows[at], self.rates[at], self.expected[at]]))
+        numbers = {"rows": rows, "class_rate": rate, "expected_rate": expected}
+        return numbers | {"segment": self.segment_name, "class": self.label}
 
     def cells(self) -> list[list[Plain | None]]:
         """Return each cell for the template, with its ``shade`` from 0 to 1."""
-        shades = self.rates / (np.nanmax(self.rates) or 1)
+        shades = self.rates / (np.nanmax(self.rates, initial=0) or 1)
         numbers = {
             "rows": self.rows,
             "rate": self.rates,
@@ -73,9 +98,32 @@ class HeatMap:
         ]
 
 
-def _level_name(name: str) -> str:
-    """Return a pooled level's name without the stray words, perhaps rare, that joined a range."""
-    return display.printable(re.sub(r" \(or (?!missing\)$).*\)$", " (or other values)", name))
+def _unweighted(line: "PairLine", found: "PairList") -> Array:
+    """Return the rows that each cell of a pair's table is sure to have, whatever they weigh."""
+    if line.unweighted is not None:
+        return line.unweighted
+    table = line.pair.table  # which, in a pickle of format 3, may be of weights
+    return table if table.sum() == found.n_rows else np.minimum(table, 1)
+
+
+def _discreet(level: Condition, are_all_common: bool) -> Condition:
+    """Return a pooled level without the names of others, perhaps rare, that its own mentions."""
+
+    def cut(name: str) -> str:
+        if level.is_negated and level.term is None and not are_all_common:  # "plan != gold"
+            name = name.removesuffix(level.short_name) + _OTHERS if "!=" in name else name
+        return display.printable(
+            re.sub(r"(?s) \(or (?!missing\)$).*\)$", " (or other values)", name)
+        )
+
+    return replace(level, name=cut(level.name), short_name=cut(level.short_name))
+
+
+def _names_a_rare_term(line: "PairLine", found: "PairList") -> bool:
+    """Return whether a column of the pair is a term, present in only a few rows."""
+    n_rows, sides = _unweighted(line, found), (line.first_conditions, line.second_conditions)
+    present = n_rows[-1].sum(), n_rows[:, -1].sum()
+    return any(side[-1].term and n < LEAST_ROWS for side, n in zip(sides, present, strict=True))
 
 
 def write_pairs(path: FilePath, found: "PairList", heading: Heading | None = None) -> None:
@@ -87,9 +135,11 @@ def write_pairs(path: FilePath, found: "PairList", heading: Heading | None = Non
         "Method": "A pair's score is G² against a model in which each column has its own effect "
         f"and no more. The adjusted p allows for {display.counted(found.n_tests, 'test')}.",
         "Privacy": "This page holds counts and scores, and no row of the data. It withholds levels "
-        f"and cells of fewer than {LEAST_ROWS} rows.",
+        f"and cells of fewer than {LEAST_ROWS} rows, and any others from which subtraction would "
+        "give those. A class of so few rows is withheld too.",
     }
-    maps = [HeatMap.of(line, found.classes) for line in found.lines[:_MAPS]]
+    found = replace(found, lines=[e for e in found.lines if not _names_a_rare_term(e, found)])
+    maps = [HeatMap.of(line, found, has_totals=True) for line in found.lines]
     columns = {
         name: np.array(
             short(column) if column.dtype.kind in "fiu" else list(map(display.printable, column)),
@@ -97,9 +147,10 @@ def write_pairs(path: FilePath, found: "PairList", heading: Heading | None = Non
         )
         for name, column in found.columns().items()
     }
+    rows = [
+        row | each.of_segment() for row, each in zip(display.records(columns), maps, strict=True)
+    ]
     public = {str(name) for line in found.lines for name in (line.first, line.second)}
     heading = replace(heading, warnings=[*heading.warnings, *found.notes], public=public)
-    data = {"rows": display.records(columns)}
-    write_page(
-        path, "pairs.html", heading, {"facts": facts, "maps": maps, "least": LEAST_ROWS}, data
-    )
+    content = {"facts": facts, "maps": maps[:_MAPS], "least": LEAST_ROWS}
+    write_page(path, "pairs.html", heading, content, {"rows": rows})

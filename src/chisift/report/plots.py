@@ -97,8 +97,10 @@ def comparison_figure(trials: Trials) -> Figure:
 
 def pairs_figure(found: "PairList", n: int) -> Figure:
     """Draw a heat map of the class's rate for each of the best ``n`` pairs."""
-    maps = [HeatMap.of(line, found.classes) for line in found.lines[: min(n, _MOST_PANELS)]]
-    if not maps:
+    maps = [
+        HeatMap.of(line, found, has_totals=False) for line in found.lines[: min(n, _MOST_PANELS)]
+    ]
+    if not (maps := [each for each in maps if each.down]):
         raise ValueError("There is no pair to draw.")
     words = [
         [str(each.line.first), str(each.line.second), each.label, *each.down, *each.across]
@@ -115,9 +117,9 @@ def pairs_figure(found: "PairList", n: int) -> Figure:
         ):
             image = axes.imshow(each.rates, cmap="Blues", vmin=0, aspect="auto")
             figure.colorbar(image, format=PercentFormatter(1))
-            axes.add_patch(
-                Rectangle((each.segment[1] - 0.5, each.segment[0] - 0.5), 1, 1, fill=False, lw=2)
-            )
+            if each.segment is not None:
+                corner = each.segment[1] - 0.5, each.segment[0] - 0.5
+                axes.add_patch(Rectangle(corner, 1, 1, fill=False, lw=2))
             height, width = each.rates.shape
             axes.set_yticks(range(height), levels[:height], parse_math=False)
             axes.set_xticks(

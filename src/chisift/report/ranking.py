@@ -53,6 +53,10 @@ def write_ranking(
     texts = texts if isinstance(analysis.counts.table, TermTable) else None
     with warnings.catch_warnings(action="ignore"):  # the result has given them already
         page = _Page(as_ranked(analysis), result, is_quoting=texts is not None)
+        if reduced := page.disclosure.without_small_classes(page.analysis):
+            page = _Page(reduced, _found_again(reduced, result), False, is_reduced=True)
+        if pooled := page.disclosure.pooling():
+            page = _Page(page.analysis, page.result, False, page.is_reduced, pooled)
         content, data = page.content(), page.data()
     if texts is not None:
         data["passages"] = passages_of(page.held, page.listed, page.best, texts)
@@ -61,15 +65,36 @@ def write_ranking(
     write_page(path, "ranking.html", heading, content, data)
 
 
+def _found_again(analysis: Analysis, result: Ranking | Lists | None) -> Ranking | Lists | None:
+    """Return a result as it is without a few rows, whose levels its own scores would give away."""
+    if isinstance(result, Ranking):
+        # A choice that reads the rows depends on them too intricately to be undone.
+        return (
+            result
+            if analysis.method.reads_rows
+            else pipeline.score(analysis.counts, analysis.method)
+        )
+    if result is not None and analysis.counts.table.kind == "categories":
+        return replace(result, at=np.full(len(result.at), -1))  # the levels may be others now
+    return result
+
+
 class _Page:
     """The lists of the classes and perhaps one ranking, each cut to what a page may hold."""
 
     def __init__(
-        self, analysis: Analysis, result: Ranking | Lists | None, is_quoting: bool
+        self,
+        analysis: Analysis,
+        result: Ranking | Lists | None,
+        is_quoting: bool,
+        is_reduced: bool = False,
+        pooled: dict[int, int] | None = None,
     ) -> None:
         self.analysis, self.result, self.is_quoting = analysis, result, is_quoting
+        self.is_reduced = is_reduced
         self.ranking = alone.with_alone(analysis, result) if isinstance(result, Ranking) else None
-        self.entries, self.listing = Entries.of(analysis), analysis.listing
+        counts = replace(analysis.counts, pooled=pooled) if pooled else analysis.counts
+        self.entries, self.listing = Entries.of(replace(analysis, counts=counts)), analysis.listing
         self.table, self.n = self.entries.table, analysis.listing.n
 
     def content(self) -> Plain:
@@ -107,8 +132,7 @@ class _Page:
         said += self.analysis.counts.warnings
         said += [message for each in results for message in (*each.warnings, *each.notes)]
         # The columns that were not ranked have a section of their own.
-        reasons = list(filter(None, self.table.excluded.values()))
-        said = [message for message in said if not any(why in message for why in reasons)]
+        said = [message for message in said if not message.startswith("Not ranked: ")]
         return said + account.cautions(self.held, self.bars)
 
     def names(self) -> set[str]:
@@ -161,7 +185,7 @@ class _Page:
             named = {*lists.margins, self.listing.against}
             classes = np.flatnonzero([label in named for label in self.table.classes.tolist()])
         printed = printed[(printed >= 0) & (printed < len(self.entries))]
-        return Disclosure(self.entries, printed, classes, self.is_quoting)
+        return Disclosure(self.entries, printed, classes, self.is_quoting, self.is_reduced)
 
     @cached_property
     def classes(self) -> dict[object, int]:

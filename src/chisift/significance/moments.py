@@ -75,6 +75,18 @@ class Moments:
         merge_zeros(float(n_rows), np.zeros(fields.shape[1]), fields)
         return Moments(fields)
 
+    def without(self, n_rows: float, values: Floats) -> "Moments":
+        """Return the moments less ``n_rows`` rows that have these values. The extremes stay."""
+        n, gap = self.n - n_rows, values - self.mean
+        second, third, fourth = (self.fields[p] - n_rows * gap**p for p in (2, 3, 4))
+        shift = -n_rows * gap / n
+        about_the_new_mean = [
+            np.maximum(second - n * shift**2, 0),
+            third - 3 * shift * second + 2 * n * shift**3,
+            np.maximum(fourth - 4 * shift * third + 6 * shift**2 * second - 3 * n * shift**4, 0),
+        ]
+        return Moments(np.array([n, self.mean + shift, *about_the_new_mean, *self.fields[5:]]))
+
     @property
     def n(self) -> Floats:
         return self.fields[0, :]

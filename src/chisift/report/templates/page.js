@@ -35,7 +35,7 @@ function number(value, digits = 4) {
   return size < 1e-4 || size >= 1e15 ? short.toExponential().replace(/e-(\d)$/, "e-0$1") : String(short);
 }
 
-const percent = (share) => (Number.isNaN(share) ? "" : `${number(100 * share, 3)}%`);
+const percent = (share) => (share == null || Number.isNaN(share) ? "" : `${number(100 * share, 3)}%`);
 
 function pvalue(log10) {
   if (log10 == null) return "";
@@ -130,7 +130,7 @@ function matching(items, keysOf, query = "") {
 
 /** Return rows as a spreadsheet reads them. Text that it would run as a formula stays text. */
 function delimited(columns, rows, separator) {
-  const isFormula = (text) => /^(\s*[-+=@＝＋－＠].|[\t\r])/s.test(text);
+  const isFormula = (text) => /^'*(\s*[-+=@＝＋－＠].|[\t\r])/s.test(text);
   const isNumber = (text) => /^ *[-+](\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)? *$/.test(text);
   function cell(value) {
     if (typeof value !== "string") return typeof value === "boolean" || Number.isFinite(value) ? String(value) : "";
