@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test quick lint docs bench study
+.PHONY: demo test quick floors lint docs bench study
 
 demo: .venv/.base
 	$(BIN)/chisift rank examples/headlines.csv --text headline --label topic --top 4
@@ -11,6 +11,10 @@ test: .venv/.test
 
 quick: .venv/.test
 	$(BIN)/pytest -n auto --dist loadfile -m "not slow"
+
+# The main calls, on the oldest release of every dependency that pyproject.toml allows.
+floors: .venv-floors/.done
+	.venv-floors/bin/pytest tests/test_main_calls.py
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -33,6 +37,13 @@ study: .venv/.bench
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet "pip>=25.1"
 	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv-floors/.done: pyproject.toml .ci/floors.py
+	$(PYTHON) -m venv --clear .venv-floors
+	$(PYTHON) .ci/floors.py > .venv-floors/floors.txt
+	.venv-floors/bin/pip install --quiet --editable . --requirement .venv-floors/floors.txt
+	.venv-floors/bin/pip uninstall --quiet --yes setuptools  # which Python 3.12 no longer brings
 	touch $@
 
 .venv/.test .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.base

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from chisift.results.scores import Scores
     from chisift.results.top import TopFeatures
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Comparison",
     "Counts",

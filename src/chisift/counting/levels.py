@@ -130,7 +130,7 @@ class Levels:
         distinct, kinds = np.unique(traits, axis=1, return_inverse=True)
         words = np.array(list(itertools.starmap(_description, distinct.T.tolist())), object)
         excluded = self.types.excluded
-        pairs = zip(features.tolist(), words[kinds].tolist(), strict=True)
+        pairs = zip(features.tolist(), words[kinds.ravel()].tolist(), strict=True)
         first_term = len(self.is_binned) - self.n_terms
         return [
             "term"

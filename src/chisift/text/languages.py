@@ -1,13 +1,15 @@
 """What chisift knows of each language: its stop words, its stemmer, and when to name jieba."""
 
 import difflib
+import importlib
 import re
 from collections.abc import Collection
+from types import ModuleType
 from typing import AnyStr
 
 import numpy as np
 
-from chisift.errors import Option, UsageError, warn
+from chisift.errors import Message, Option, UsageError, warn
 from chisift.strings import Strings
 from chisift.text.unicode import HAN, KANA
 
@@ -41,18 +43,26 @@ def published_stop_words(language: str) -> Collection[str]:
     return list(stopwordsiso.stopwords(LANGUAGES[language]))
 
 
+def _pystemmer() -> ModuleType:
+    try:
+        return importlib.import_module("Stemmer")
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            Message(
+                "{stem} needs PyStemmer. Install it with: pip install PyStemmer. On the newest "
+                "Python, that may need a C compiler."
+            )
+        ) from error
+
+
 def check_stemmer(language: object) -> None:
     """Require the name of one of Snowball's stemmers."""
-    import Stemmer
-
-    _check_language("stem", language, Stemmer.algorithms())
+    _check_language("stem", language, _pystemmer().algorithms())
 
 
 def stemmer_release() -> str:
     """Return the installed release of PyStemmer. Any new one may stem some words differently."""
-    import Stemmer
-
-    release: str = Stemmer.version()
+    release: str = _pystemmer().version()
     return "3.0.0" if release == "2.0.1" else release  # 3.0.0 misreports itself
 
 
@@ -100,9 +110,7 @@ def _check_language(option: str, given: object, known: Collection[str]) -> None:
 
 def stemmed(words: list[AnyStr], language: str) -> list[AnyStr]:
     """Return each word's stem. A word that is all ending stays whole."""
-    import Stemmer
-
-    stems: list[AnyStr] = Stemmer.Stemmer(language, 0).stemWords(words)
+    stems: list[AnyStr] = _pystemmer().Stemmer(language, 0).stemWords(words)
     return stems if all(stems) else [a or b for a, b in zip(stems, words, strict=True)]
 
 
