@@ -194,9 +194,7 @@ def test_bars_follow_the_order_and_a_column_opens(report, shared, width):
     widths, strengths = page.widths("#overall td i"), -scores.log10_pvalue[scores.ranking]
     assert np.divide(widths, widths[0]) == pytest.approx(strengths / strengths[0], abs=0.01)
     page.choose("#overall a", "checking_status")
-    shares = pd.crosstab(
-        rows.X["checking_status"].to_pylist(), rows.y.to_pylist(), normalize="index"
-    )
+    shares = pd.crosstab(rows.X["checking_status"].to_pylist(), rows.y, normalize="index")
     rates = [float(text.split("%")[0]) for text in page.column("#levels", "bad")]
     shown = dict(zip(page.column("#levels", "level"), rates, strict=True))
     assert shown == pytest.approx(dict(100 * shares["bad"]), abs=0.05)

@@ -83,6 +83,8 @@ def _use_text(texts: list[str], y: Array, floats: Array, page: Path) -> None:
     chisift.TextSelector(k=2, families=True).fit(related, y).transform(iter(related))
     many = [f"{text} the word{i}" for i, text in enumerate(texts * 500)]
     chisift.count_text(many, np.resize(y, len(many)), stop_words=["the"], stem="english").top()
+    # A small vocabulary that a large one joins must grow, in whatever order the threads run.
+    (chisift.count_text(texts, y) + chisift.count_text(many, np.resize(y, len(many)))).top()
     chisift.count_text(texts, y, analyzer="char_wb", ngram_range=(2, 3)).score().to_dicts()
     chisift.count_text(texts, y).top().report(page, texts, y)
 

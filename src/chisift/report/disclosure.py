@@ -51,8 +51,11 @@ def shown_cells(n_rows: Array, printed: Flags, partitions: Sequence[Array] = ())
 
 
 def gives_away(n_rows: Array, is_shown: Flags) -> bool:
-    """Return whether the classes that are shown, taken from all, would leave only a few rows."""
-    return bool(is_shown.any() and 0 < n_rows[~is_shown].sum() < LEAST_ROWS)
+    """Return whether the classes that are shown, taken from all, would leave only a few rows.
+
+    Where every class is tiny, a page has no more than the result prints.
+    """
+    return bool(n_rows.max() >= LEAST_ROWS and 0 < n_rows[~is_shown].sum() < LEAST_ROWS)
 
 
 @dataclass(frozen=True)
