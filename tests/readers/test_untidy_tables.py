@@ -218,6 +218,46 @@ def test_no_row_of_random_tables_with_levels_named_like_totals_is_left_out(read,
         assert len(read(save(content), label="y").labels) == len(rows), content
 
 
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.choice([-1, 1]),
+        lambda rng: rng.randint(-5, 5),
+        lambda rng: round(rng.gauss(3, 0.3), 1),
+    ],
+)
+@pytest.mark.parametrize("last", ["Good", "Average"])
+def test_a_last_row_that_agrees_by_chance_stays(read, save, draw, last):
+    rng = random.Random(2)
+    for _ in range(60):
+        rows = [f"{'ab'[n % 2]},{last if n == 29 else 'Good'},{draw(rng)}" for n in range(30)]
+        content = "\n".join(["y,rating,score", *rows])
+        assert len(read(save(content), label="y").labels) == 30, content
+
+
+@pytest.mark.parametrize("word", ["Total", "all", "n/a", "noyesno"])
+@pytest.mark.parametrize("name", ["Total", ""])
+def test_a_total_with_a_word_beside_its_sums(through, name, word):
+    rows = data()
+    assert through([HEADER, *rows, [*sums(name, rows)[:-1], word]])[0] == spelt([HEADER, *rows])
+
+
+def test_a_total_with_a_count_beside_its_sum(through):
+    rows = data()
+    total = ["Total", len(rows), sums("", rows)[2], ""]
+    assert through([HEADER, *rows, total])[0] == spelt([HEADER, *rows])
+
+
+def test_the_margins_of_a_table_of_counts(through):
+    header, counts = ["group", "y", "n"], {"a": (120, 45), "b": (80, 95), "c": (33, 150)}
+    rows = [
+        [group, *cell]
+        for group, (yes, no) in counts.items()
+        for cell in (("yes", yes), ("no", no), ("Total", yes + no))
+    ]
+    assert through([header, *rows])[0] == spelt([header, *(r for r in rows if r[1] != "Total")])
+
+
 def test_rows_like_remarks_or_units_stay_if_any_row_shows_them_to_be_data(through):
     header, rows = ["answer", "size"], [[word, n] for n in range(150) for word in ("yes", "no")]
     rows = [["do not know", "refused"], *rows, ["do not know", ""], ["do not know", 4]]

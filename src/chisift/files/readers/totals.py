@@ -14,14 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chisift.arrays import Array, Flags, Floats
+from chisift.arrays import Array, Floats
 from chisift.columns.cells import read_cells
 from chisift.files.readers.affixes import Affixes
 from chisift.files.readers.header import Header, Row, is_quantity
 
 _WORDS = (
     *("total", "totals", "subtotal", "sub-total", "sub total", "grand total", "overall", "sum"),
-    *("average", "mean", "summe", "zwischensumme", "gesamtsumme", "gesamt", "insgesamt"),
+    *("average", "avg", "mean", "summe", "zwischensumme", "gesamtsumme", "gesamt", "insgesamt"),
     *("ergebnis", "gesamtergebnis", "sous-total", "total général", "total general", "total geral"),
     *("somme", "suma", "totale", "totaal", "итого", "всего"),
     *("合计", "合計", "总计", "總計", "総計", "小计", "小計", "합계"),
@@ -40,8 +40,10 @@ _NAME_COLUMNS, _SUM_COLUMNS = 3, 24
 _NEAR = 1000
 #: The most earlier totals that a sum may start from, beside the top of the table.
 _MOST_STARTS = 1000
-#: The fewest terms other than 0 that a row must add up in all its columns: unnamed, and named.
-_FEWEST_TERMS = 5, 3
+#: Rows are totals if rows of data would agree so well with less than this chance.
+_MOST_CHANCE = 1e-3
+#: What that chance is multiplied by for a row with no name, and for each number that disagrees.
+_UNNAMED, _MISS = 100, 10
 #: The share of a whole number that its rounding may be.
 _MOST_ROUNDING = 0.025
 #: What stands for the name of the row that closes the table. Like a blank, it is no name.
@@ -93,7 +95,7 @@ class TotalFinder:
         if is_last and last > 0 and not any(last in rows[-1:] for rows in found.values()):
             # Sums that close a table may have a name in any language, or begin in the first column.
             cells = _cells(grid, last)[:_NAME_COLUMNS]
-            worded = [place for place, cell in enumerate(cells) if not _may_be_sum(cell)]
+            worded = [place for place, cell in enumerate(cells) if cell and not is_quantity(cell)]
             found[max([self._first - 1, *worded]), _CLOSING] = np.array([last])
         return found
 
@@ -104,10 +106,10 @@ class TotalFinder:
             if not len(rows) or name in self._levels[place]:
                 continue
             row = int(rows[0])
-            cells = _cells(grid, row)[place + 1 :]
+            cells = enumerate(_cells(grid, row))
+            sums = [column for column, cell in cells if column > place and is_quantity(cell)]
             top = max(int(every[np.searchsorted(every, row) - 1]) + 1, row - _NEAR)
-            is_numbers = all(map(_may_be_sum, cells)) and any(map(is_quantity, cells))
-            if is_numbers and (name.strip() or _outweighs(grid[top : row + 1], place)):
+            if sums and (name.strip() or _outweighs(grid[top : row + 1].select(sums))):
                 kept[place, name] = rows
             else:
                 self._levels[place].add(name)
@@ -125,21 +127,23 @@ class TotalFinder:
     def _proven(self, grid: pa.Table, numbers: Floats, suspects: _Suspects) -> list[int] | None:
         """Return the suspects if all are totals. Otherwise rule out a name, and return ``None``."""
         so_far, starts, totals = self._so_far, list(self._starts), list[int]()
-        is_proven, done = len(starts) > 1, 0
+        chance, done = float(len(starts) == 1), 0
         by_row = {int(row): key for key, rows in suspects.items() for row in rows}
         for row, (place, name) in sorted(by_row.items()):
             so_far, done = so_far + _added(numbers[done:row]), row + 1
             others = so_far - np.array([starts[0], *starts[1:][-_MOST_STARTS:]])
             if self._n_seen == 1 and not row and name.strip() and len(suspects[place, name]) == 1:
                 others = self._below_the_first(numbers)[None]
-            verdict = _verdict(_cells(grid, row), numbers[row], place, bool(name.strip()), others)
-            if verdict is False:
+            after = np.s_[..., place + 1 :]
+            cells = _cells(grid, row)[place + 1 :]
+            found = _chance(cells, numbers[row][after], bool(name.strip()), others[after])
+            if found is None:
                 self._levels[place].add(name)
                 return None
-            is_proven |= bool(verdict)
+            chance *= found
             starts.append(so_far)
             totals.append(row)
-        if not is_proven:
+        if chance > _MOST_CHANCE:
             for place, name in suspects:
                 self._levels[place].add(name)
             return None
@@ -152,53 +156,50 @@ class TotalFinder:
         return sum((_added(_numbers(grid)) for grid in later), _added(numbers[1:]))
 
 
-def _verdict(
-    cells: Row, numbers: Floats, place: int, is_named: bool, others: Floats
-) -> bool | None:
-    """Whether a row holds the sums, or the means, of one of some runs of ``others``.
+def _chance(cells: Row, values: Floats, is_named: bool, others: Floats) -> float | None:
+    """Return the chance that data would come so near the sums or means of a run of ``others``.
 
-    ``None`` is for a sum of too few rows to tell from chance. It is one if the table has others.
+    ``None`` is for a row that is no total. One that agrees in every number may be a total though
+    its chance is high, as with the sum of a single row, if the table has others.
     """
-    if not all(map(_may_be_sum, cells[place + 1 :])):
-        return False
-    sums, squares, n, n_terms = np.moveaxis(others[..., place + 1 :], 1, 0)
-    values = numbers[:, place + 1 :]
-    digits = np.array([len(_DECIMALS.sub(r"\1", cell)) for cell in cells[place + 1 :]])
+    sums, squares, n, n_terms = np.moveaxis(others, 1, 0)
+    digits = np.array([len(_DECIMALS.sub(r"\1", cell)) for cell in cells])
     unit = np.where((digits == 3) & (values % 1 == 0), 1.0, 10.0**-digits)
+    # Round numbers, such as doses of 500 and 1,000, agree more often than their digits say.
+    grain = unit * np.gcd((np.nan_to_num(values) / unit % 1000).round().astype(int), 1000)
 
-    def agree(expected: Floats, slack: Floats) -> Flags:
-        """Where the values agree but for rounding, which small whole numbers are not allowed."""
+    def agreement(expected: Floats, slack: Floats, variance: Floats) -> Floats:
+        """Return the chance of a normal value this near, or NaN if rounding cannot explain it."""
         slack = np.where((unit < 1) | (_MOST_ROUNDING * np.abs(values) > slack), slack, 0)
-        found: Flags = (np.abs(values - expected) <= slack + 1e-9 * np.abs(values)) & (n > 0)
-        return found
+        gap = np.abs(values - expected)
+        near = np.maximum(2 * gap, grain) / np.sqrt(2 * np.pi * np.maximum(variance, 1e-200))
+        agrees = (gap <= slack + 1e-9 * np.abs(values)) & (n > 0)
+        return np.where(agrees, np.minimum(near, 1), np.nan)
 
     # Each term was rounded when it was written, and such errors add as a random walk.
-    fits = agree(sums, unit * np.sqrt(n))
-    proves = fits & (n_terms > 1)
+    chances = agreement(sums, unit * np.sqrt(n), squares * (n_terms > 1))
+    # A row of data is seldom as large as many others together.
+    chances *= np.exp(np.minimum(1 - sums**2 / np.maximum(squares, 1e-200), 0))
     if is_named:
-        is_mean = agree(means := sums / np.maximum(n, 1), 0.51 * unit)
-        # A row of data is often the mean of a few small whole numbers, or of equal ones.
-        is_telling = (squares > sums * means * (1 + 1e-9)) & ((unit < 1) | (np.abs(values) > 100))
-        fits, proves = fits | is_mean, proves | (is_mean & is_telling)
-    is_number = ~np.isnan(values[0])
-    n_proofs, n_misses = proves.any(axis=1).sum(axis=1), (is_number & ~fits.any(axis=1)).sum(axis=1)
-    has_enough = (n_terms * proves).max(axis=1).sum(axis=1) >= _FEWEST_TERMS[is_named]
-    if (has_enough & (n_misses < (n_proofs if is_named else 1))).any():
-        return True
-    return None if is_number.any() and not n_misses.all() else False
+        means = sums / np.maximum(n, 1)
+        variance = squares / np.maximum(n, 1) - means**2 * (1 + 1e-9)
+        chances = np.fmin(chances, agreement(means, 0.51 * unit, variance))
+    chances = np.fmin.reduce(chances, axis=1)[:, ~np.isnan(values[0])]
+    n_misses = np.isnan(chances).sum(axis=1)
+    by_run = np.nanprod(chances, axis=1) * float(_MISS) ** n_misses * len(others)
+    is_total = (n_misses == 0) | (is_named & (by_run <= _MOST_CHANCE))
+    if not (chances.size and is_total.any()):
+        return None
+    return min(1.0, float(by_run[is_total].min()) * (1 if is_named else _UNNAMED))
 
 
-def _outweighs(rows: pa.Table, place: int) -> bool:
+def _outweighs(rows: pa.Table) -> bool:
     """Whether the last of some rows is as large as their sum would be."""
-    numbers = _numbers(rows)[:, :, place + 1 :]
+    numbers = _numbers(rows)
     terms, values = np.nan_to_num(numbers[:-1]), numbers[-1]
     falls_short = (terms >= 0).all(axis=0) & (values < 0.9 * terms.sum(axis=0))
-    exceeds = np.abs(values) >= np.abs(terms).max(axis=0, initial=0)
+    exceeds = (values**2 >= (terms**2).sum(axis=0)) & (values != 0)
     return bool(exceeds.any() and not falls_short.all(axis=0).any())
-
-
-def _may_be_sum(cell: str) -> bool:
-    return is_quantity(cell) or not cell.strip("-–— ")
 
 
 def _cells(grid: pa.Table, row: int) -> Row:
