@@ -198,10 +198,9 @@ def _streamed(
 
 def add(parts: list[ClassCounts], memory_limit: int | str | None = None) -> ClassCounts:
     """Add counts, which earlier releases may have made."""
-    if len(parts[0].tables) == 1 and all(len(part.tables) == 1 for part in parts):
-        parts = [
-            ClassCounts((table,)) for table in under_common_rules([part.table for part in parts])
-        ]
+    if len({len(part.tables) for part in parts}) == 1:  # otherwise the sum is refused
+        blocks = map(under_common_rules, zip(*(part.tables for part in parts), strict=True))
+        parts = [ClassCounts(tables) for tables in zip(*blocks, strict=True)]
     total = add_counts(parts)
     for table in total.tables:
         check_size(table, memory_limit)

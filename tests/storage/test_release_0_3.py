@@ -67,6 +67,16 @@ def test_stored_groups_and_strata_are_the_same_as_new_ones(make_0_3):
     assert b"patient-1" not in pickle.dumps(old)
 
 
+def test_stored_counts_of_a_table_with_free_text_add_to_new_ones(make_0_3):
+    new = chisift.count(make_0_3.PEOPLE, make_0_3.Y, text=["note"])
+    old = pickle.loads(ENTRIES["counts of people"][0])
+    found, expected = (
+        {r["feature"]: r["score"] for r in (c + new).score().to_dicts()} for c in (old, new)
+    )
+    assert any(name.startswith("note") for name in expected)
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
+
+
 def test_stored_values_of_an_unranked_column_still_add():
     few = pickle.loads(ENTRIES["counts of a few people"][0])
     assert (list(few.score().not_ranked), (few + few + few).score().not_ranked) == (["name"], {})
