@@ -40,6 +40,13 @@ def test_codes_that_look_like_numbers_or_slips_stay_apart(levels):
     assert_close(scores(column).score, [pearson(column)])
 
 
+def test_numbers_of_which_some_lack_the_unit_are_not_called_an_identifier():
+    column = [f"{n / 4}{' kg' if n % 4 else ''}" for n in SIZE]
+    found = chisift.score(pd.DataFrame({"x": column, "other": SIZE % 2}), Y)
+    assert "only some of its numbers have a unit" in found.not_ranked["x"]
+    assert_close(scores(column, numeric="x").score, scores(SIZE / 4).score)
+
+
 def test_a_code_among_many_numbers_is_a_level_beside_their_bins():
     column = np.where(SIZE < 30, "40S", (SIZE + 0.5).astype(str))
     assert scores(column).readings == ["10 bins + 1 level"]

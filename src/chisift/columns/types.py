@@ -314,8 +314,7 @@ def _identifiers(
         if is_text[j] and is_rounded[j]:
             yield j, Unranked.TOO_MANY_VALUES
         elif is_text[j] and is_new[j]:
-            is_prose = _is_free_text(values[run], weights[run])
-            yield j, Unranked.FREE_TEXT if is_prose else Unranked.NEW_IN_MOST_ROWS
+            yield j, _why_new(values[run], weights[run])
         elif is_whole[j] and numbers_the_rows(
             values.cells.numbers[run][~is_missing[run]],
             evidence.n_steps[j],
@@ -328,6 +327,12 @@ def _identifiers(
             yield j, Unranked.RECURRING_IDENTIFIER if recurs else Unranked.IDENTIFIER
 
 
-def _is_free_text(column: Values, weights: Floats) -> bool:
+def _why_new(column: Values, weights: Floats) -> Unranked:
+    """Return what a column of text is whose values are new in most rows."""
+    cells = column.cells
+    units = np.unique(cells.units[cells.is_number])
+    if len(units) == 2 and not units[0] and cells.is_number.mean() > 0.5:
+        return Unranked.UNIT_IN_DOUBT
     own = Values.of_texts(np.zeros(len(column)), column.spelt(), np.arange(len(column)))
-    return bool(Wording.of(own, np.sign(weights), 1).is_free_text()[0])
+    is_prose = Wording.of(own, np.sign(weights), 1).is_free_text()[0]
+    return Unranked.FREE_TEXT if is_prose else Unranked.NEW_IN_MOST_ROWS

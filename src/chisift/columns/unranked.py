@@ -36,10 +36,11 @@ class Unranked(IntEnum):
     POINT_IN_DOUBT = 6
     DAY_IN_DOUBT = 7
     NESTED = 8
+    UNIT_IN_DOUBT = 9
 
     def reason(self, is_withheld: bool = False) -> str:
         """Return the cause and the remedy, which quote no cell, as they are stored and sent on."""
-        # The last two are withheld as they are counted, and their remedies say all.
+        # These two are withheld as they are counted, and their remedies say all.
         is_lost = is_withheld and self not in (Unranked.TOO_MANY_VALUES, Unranked.NESTED)
         further = ", and count all the rows again, as its values were not stored" * is_lost
         return Message(_REASONS[self] + further, most=MOST_VALUES)
@@ -70,6 +71,9 @@ _REASONS = {
         "say which with {dayfirst:True} or {dayfirst:False}"
     ),
     Unranked.NESTED: "it holds lists or records; to rank what they hold, make columns of it",
+    Unranked.UNIT_IN_DOUBT: (
+        "only some of its numbers have a unit; if all are in that unit, name it in {numeric}"
+    ),
 }
 
 
