@@ -26,6 +26,12 @@ KEPT_AS_TEXT = {
     "change": [f"{(n - 60) / 8:+.1f}%" for n in SIZE],
     "born": [f"{day:%m/%d/%y}" for day in DAYS],
     "zoned": [f"{day} 10:30:00 -0800" for day in DAYS],
+    "month": [f"{day:%Y-%m}" for day in DAYS],
+    "named month": [f"{day:%b %Y}" for day in DAYS],
+    "phone": [f"+1555123456{n // 12}" for n in SIZE],
+    "mark": [["(1)", "(2)", "3"][n // 40] for n in SIZE],
+    "gene": [["2310009E13", "12", "1e400"][n // 40] for n in SIZE],
+    "tick": [f"{day} 10:00:00.123456789" for day in DAYS],
     "clock": [f"{n // 12:02}:{n % 12 * 5:02}" for n in SIZE],
     "handle": [["@ann", "=1+1", "'@bob", "''-x", "'tis"][n // 24] for n in SIZE],
 }
@@ -38,8 +44,8 @@ def scores_of(path):
 
 def test_cells_that_hold_more_than_a_number_stay_as_they_are(chisift):
     pd.DataFrame(KEPT_AS_TEXT | {"y": Y}).to_parquet("a.parquet")
-    chisift("select a.parquet --label y -k 8 -o a.csv")
-    chisift("select a.csv --label y -k 8 -o b.parquet")
+    chisift("select a.parquet --label y --percentile 100 -o a.csv")
+    chisift("select a.csv --label y --percentile 100 -o b.parquet")
     assert pq.read_table("b.parquet").to_pydict() == KEPT_AS_TEXT | {"y": Y.tolist()}
     written = pd.read_csv("a.csv", dtype=str)
     assert written.balance.tolist() == KEPT_AS_TEXT["balance"]

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Array, Codes, Flags, Floats
-from chisift.columns.cells import BARE, BARE_EXPONENT, DAY, MOST_EXACT, Kind
+from chisift.columns.cells import BARE, DAY, MOST_EXACT, Kind, matches
 from chisift.columns.encoding import Encoded, take_apart
 from chisift.columns.options import ColumnOptions, Declarations, Declared
 from chisift.columns.prose import Wording
@@ -27,6 +27,8 @@ _ARROW_TYPES = {
     Kind.TIME: pa.duration("us"),
     Kind.DURATION: pa.duration("us"),
 }
+#: What a type cannot hold: a telephone number's plus, brackets, a month alone, and nanoseconds.
+_LOST_IN_A_TYPE = r"^\+\d{7,}$|^\(|^\d{4}-\d\d$|^\pL+[- ]\d{4}$|:\d\d\.\d{6}0*[1-9]"
 
 
 @dataclass(frozen=True)
@@ -194,7 +196,7 @@ def plain_copies(table: pa.Table, types: ColumnTypes) -> dict[int, pa.Array]:
     def has_more(values: Values) -> Flags:
         cells = values.cells
         is_other = np.isin(cells.kinds, [Kind.BOOLEAN, Kind.INSTANT, Kind.CODE])
-        return is_other | ~cells.written(BARE, BARE_EXPONENT) | types.are_unsettled(values)
+        return is_other | ~cells.written(BARE) | types.are_unsettled(values)
 
     encoded, copies = EncodedTable.of(table, None, ColumnOptions()), {}
     is_plain = np.isin(types.quantities, [Kind.NUMBER, Kind.DATE]) & ~encoded.have(has_more)
@@ -202,7 +204,8 @@ def plain_copies(table: pa.Table, types: ColumnTypes) -> dict[int, pa.Array]:
         if is_plain[j] and (stored := arrow_type(column.quantity, column.values)):
             copy = column.to_arrow(stored)
             spellings = pc.utf8_trim_whitespace(table[j].filter(copy.is_valid())).unique()
-            if len(spellings) == np.count_nonzero(column.values.is_quantity):
+            is_distinct = len(spellings) == np.count_nonzero(column.values.is_quantity)
+            if is_distinct and not matches(spellings, _LOST_IN_A_TYPE).any():
                 copies[j] = copy
     return copies
 
