@@ -101,6 +101,14 @@ def test_another_file_keeps_every_row(chisift, output):
         assert len(Path("b-t.labels.txt").read_text().splitlines()) == len(rows)
 
 
+def test_another_file_declares_the_levels_of_training(chisift):
+    pd.DataFrame({"town": np.array(["a", "b", "c"])[SIZE // 40], "y": Y}).to_csv("a.csv")
+    Path("t.csv").write_text("town,y\nb,-ve\nb,-ve\n")
+    chisift("select a.csv --label y -o b.arff --apply-to t.csv")
+    ours, theirs = (Path(name).read_text().split("@DATA")[0] for name in ("b.arff", "b-t.arff"))
+    assert ours == theirs
+
+
 def test_the_guard_can_be_turned_off(chisift):
     pq.write_table(pa.table({"=x": KEPT_AS_TEXT["handle"], "y": Y}), "a.parquet")
     said = chisift("select a.parquet --label y -o b.csv --no-formula-guard").err

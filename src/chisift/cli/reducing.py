@@ -30,6 +30,7 @@ from chisift.files.batches import with_columns
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
 from chisift.files.writers import check_rows, table_format, write_matrix, write_table
+from chisift.files.writers.tables import arff_levels
 from chisift.inputs.rows import Rows
 from chisift.preparation import warn_of_labels
 from chisift.scoring.method import Method
@@ -78,6 +79,8 @@ class KeptColumns(Selection):
         super().__init__(inputs)
         #: The type that each kept column was given, once the training rows have been written.
         self._stored: dict[str | None, pa.DataType] = {}
+        #: The levels that were declared for them in ARFF, which Weka wants to be alike in both.
+        self._levels: dict[str, str | list[str]] = {}
         method = inputs.method(rule)
         kept = self._choose(inputs.count(method), method, rule)
         table, *texts = self.counts.tables
@@ -103,11 +106,15 @@ class KeptColumns(Selection):
         tables: Iterable[pa.Table] = reader.tables(list(names))
         format = table_format(path, style)
         has_one_schema = style.format == "parquet" and len(flags.files) == 1
-        if not (format in ("csv", "tsv") or has_one_schema):
+        if format == "arff" or not (format in ("csv", "tsv") or has_one_schema):
             # These formats store one type for a column, which its last row may yet change.
             table = stacked(list(tables))
             if style.format == "csv":
                 table = self._with_types(table, list(names.values()), reader, format)
+            if format == "arff":
+                style = replace(style, declared={**style.declared, **self._levels})
+                if reader is self._inputs.reader:
+                    self._levels = arff_levels(table, style)
             tables = [table]
         messages.hold(write_table(path, tables, style, flags.threads, flags.formula_guard))
 

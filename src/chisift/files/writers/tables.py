@@ -221,6 +221,18 @@ def _for_excel(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column if kept else _as_strings(column)
 
 
+def arff_levels(table: pa.Table, style: Style) -> dict[str, str | list[str]]:
+    """Return the levels that ARFF declares for each column of text that has any."""
+    texts = [name for name in table.column_names if "string" in str(table[name].type)]
+    found = {name: _levels(table[name], style.declared.get(name)) for name in texts}
+    return {name: levels for name, levels in found.items() if levels}
+
+
+def _levels(column: pa.ChunkedArray, declared: str | list[str] | None) -> list[str]:
+    found = [] if declared == "STRING" else sorted(column.unique().drop_null().to_pylist())
+    return list(dict.fromkeys([*declared, *found])) if isinstance(declared, list) else found
+
+
 def _arff_lines(table: pa.Table, style: Style) -> Iterator[str]:
     """ARFF with the input's declarations, or else the levels that occur."""
     names = [name for name in table.column_names if name != style.weights]
@@ -265,9 +277,7 @@ def _attribute(
                     math.nan,
                 )
     column = _as_strings(column)
-    found = sorted(column.unique().drop_null().to_pylist())
-    levels = list(dict.fromkeys([*declared, *found])) if isinstance(declared, list) else found
-    if declared == "STRING" or not levels:
+    if not (levels := _levels(column, declared)):
         return "STRING", column, math.nan
     return "{" + ", ".join(map(_quoted, levels)) + "}", column, levels[0]
 
