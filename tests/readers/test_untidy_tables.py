@@ -125,7 +125,7 @@ def test_further_header_rows(through, extra):
     assert "of questions, types or units" in notes
 
 
-@pytest.mark.parametrize("first", [["east", 3, 4.5, "maybe"], ["east", "NA", "?", "maybe"]])
+@pytest.mark.parametrize("first", [["east", 3, 4.5, "maybe"], ["east", "NA", "ND", "maybe"]])
 def test_a_first_row_of_rare_values_stays(through, first):
     assert through([HEADER, first, *data()]) == (spelt([HEADER, first, *data()]), "")
 
@@ -256,6 +256,11 @@ def test_the_margins_of_a_table_of_counts(through):
         for cell in (("yes", yes), ("no", no), ("Total", yes + no))
     ]
     assert through([header, *rows])[0] == spelt([header, *(r for r in rows if r[1] != "Total")])
+
+
+def test_a_lone_column_keeps_a_cell_that_equals_its_name(through):
+    rows = [["c"], ["a"], ["b"], ["c"], ["a"]]
+    assert through(rows) == (rows, "")
 
 
 def test_rows_like_remarks_or_units_stay_if_any_row_shows_them_to_be_data(through):

@@ -104,8 +104,8 @@ class GridSource(Source):
         for grid, is_last in self.grids(encoded):
             lone = np.arange(0) if self._keeps_every_row else _rows_with(grid, empty)
             blank, remarks = self._blanks_and_remarks(grid, lone)
-            # Joining files end to end leaves copies of the header.
-            repeats = _rows_with(grid, names) if names else blank[:0]
+            # Joining files end to end leaves copies of the header. One cell cannot prove a copy.
+            repeats = _rows_with(grid, names) if len(names) > 1 else blank[:0]
             others = np.r_[blank, remarks, repeats]
             grid, n_joined = self._with_texts_joined(grid, others, n_rows)
             indices = np.arange(n_rows, n_rows := n_rows + len(grid))

@@ -20,7 +20,7 @@ _FEWEST_ROWS = 5
 
 _WORD = re.compile(r"[^\W\d_]{4}")
 _DIGIT = re.compile(r"\d")
-_NO_VALUE = re.compile(r"(?i)|#.*|n/?a|nan|null|none|[-+]?inf(inity)?|[-.?]|unknown|missing")
+_NO_VALUE = re.compile(r"(?i)|#.*|n/?[ad]|nan|null|none|[-+]?inf(inity)?|[-.?]|unknown|missing")
 _TYPE_NAME = re.compile(r"(?i)string|str|text|nominal|discrete|categor(y|ical)|factor|<\w+>|--+")
 
 Row = list[str]
