@@ -268,8 +268,8 @@ class Counts:
         for counts in (self, other):
             counts._require_counts_alone("added")
         ours, theirs = self._sums(), other._sums()
-        settings = (sums[0].tables[0].settings for sums in (ours, theirs))
-        if len(ours) == len(theirs) and same_rules(*settings):
+        settings = ([each.tables[0].settings for each in sums] for sums in (ours, theirs))
+        if len(ours) == len(theirs) and all(map(same_rules, *settings)):
             return Counts([a + b for a, b in zip(ours, theirs, strict=True)], self._tokenizer)
         return Counts(pipeline.add([self._counts, other._counts]), self._tokenizer)
 
