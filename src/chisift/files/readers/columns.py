@@ -33,6 +33,8 @@ from chisift.inputs.labels import encode_labels
 _MOST_BOOKKEEPING = 5
 #: The cells from which the free text of a table is first guessed.
 _CELLS_TO_GUESS = 20_000
+#: The first rows in which a column beside the text may show itself to be a feature.
+_ROWS_TO_GUESS = 2000
 #: How published corpora mark their training and test rows.
 _SPLIT_COLUMNS = ("split", "set", "subset", "partition")
 _SPLIT = re.compile(r"(?i)(train|test|dev|val)(ing|id|idation)?\b")
@@ -225,7 +227,7 @@ def _are_bookkeeping(source: Source, sample: pa.Table) -> bool:
         return not names
     # The first rows can show that a column is a feature, but only all of them that it is none.
     every = (table for table in source.encoded_tables(names) if len(table))
-    return _tell_nothing([sample.select(names)], names) and _tell_nothing(every, names)
+    return _tell_nothing([sample.select(names)[:_ROWS_TO_GUESS]], names) and _tell_nothing(every, names)
 
 
 def _tell_nothing(tables: Iterable[pa.Table], names: list[str]) -> bool:

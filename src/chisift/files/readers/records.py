@@ -208,12 +208,30 @@ def _parse_block(block: bytes, extent: _Extent) -> pa.Table:
             extent.add(len(piece), len(lines), _paths(piece.schema) if is_new else ())
             size = max(_PIECE_BYTES, _PIECE_LINES * len(lines) // max(len(piece), 1))
         start = end
+        if len(pieces) == 1 and (rest := _parse_alike(block[start:], pieces[0].schema, extent)):
+            pieces.append(rest)
+            break
     table = pa.concat_tables(pieces, promote_options="permissive").combine_chunks()
     for column in table.columns:
         values = pc.list_flatten(column) if pa.types.is_list(column.type) else column
         if pa.types.is_floating(values.type) and (pc.max(pc.abs(values)).as_py() or 0) >= 2**53:
             raise pa.ArrowInvalid("a whole number may have been rounded")
     return table
+
+
+def _parse_alike(lines: bytes, schema: pa.Schema, extent: _Extent) -> pa.Table | None:
+    """Parse many lines at once, if they have no other keys or types and so fit in memory."""
+    import pyarrow.json
+
+    reading = pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False)
+    parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+    if lines.lstrip().startswith(b"{") and lines.count(b"{") * len(extent.keys) <= len(lines):
+        with suppress(pa.ArrowException):
+            table = pyarrow.json.read_json(pa.BufferReader(lines), reading, parsing)
+            table.validate(full=True)
+            extent.add(len(table), len(lines), ())
+            return table
+    return None
 
 
 def _parse_piece(block: bytes) -> pa.Table:
