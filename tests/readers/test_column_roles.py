@@ -115,6 +115,17 @@ def test_text_is_taken_alone_if_nothing_else_can_be_ranked(
         assert chisift.read(path, label="y").X.to_pylist() == body
 
 
+@pytest.mark.parametrize("step", [1, -1])
+def test_text_is_read_alone_wherever_it_begins(tmp_path, monkeypatch, step):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 500)
+    body = (["ok"] * 150 + [f"the parcel came {n} days too late for us" for n in range(150)])[
+        ::step
+    ]
+    frame = pd.DataFrame({"body": body, "age": [30, 40, 50] * 100, "y": ["a", "b"] * 150})
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    assert chisift.read(path, label="y").X.to_pylist() == body
+
+
 def test_a_column_of_only_a_later_file_is_mentioned(read, save):
     first, second = save("x,y\n1,a\n", "first.csv"), save("Y,z,X\nb,5,2\n", "second.csv")
     result = read(first, second, label="y")

@@ -81,7 +81,7 @@ def test_tables_read_back_the_same(tmp_path, extension):
         table = pa.table(TYPED)
     write_table(target, [table[:1], table[1:]], dataset.style)
     (before,), (after,) = (opened(path, label="y").batches() for path in (source, target))
-    cells = [typed_table(rows.X, ColumnOptions()).to_pydict() for rows in (before, after)]
+    cells = [typed_table(rows.X, ColumnOptions()).table.to_pydict() for rows in (before, after)]
     assert cells[0] == cells[1] == {name: TYPED[name] for name in ("n", "x", "town")}
     assert after.y == before.y
 

@@ -152,7 +152,7 @@ class KeptColumns(Selection):
                 copies[j] = copies[j].cast(stored)
         if (weight := reader.roles.weight) is not None:
             options = ColumnOptions(decimal=self._inputs.flags.decimal)
-            weights = typed_table(table.select([weight]), options)[0]
+            weights = typed_table(table.select([weight]), options).table[0]
             copies[table.column_names.index(weight)] = weights
         return with_columns_replaced(table, copies)
 

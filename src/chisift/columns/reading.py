@@ -4,7 +4,8 @@ import functools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -89,10 +90,21 @@ class EncodedTable:
         strips += [s for m in matrices for s in m.strips(np.arange(len(m.features)), exactly)]
         return cls([strip() for strip in strips], declared, names, options, X.shape[0])
 
+    @functools.cached_property
+    def _occurrences(self) -> list[Array]:
+        """For each part, the rows that have each of its values."""
+        return [
+            np.bincount((part.codes + part.starts[:-1, None]).ravel(), minlength=len(part.values))
+            for part in self.parts
+        ]
+
+    def _counted_parts(self) -> Iterator[tuple[Encoded, Array]]:
+        return zip(self.parts, self._occurrences, strict=True)
+
     def types(self) -> ColumnTypes:
         """Decide what each column is, just as from its counts."""
         values, moves = Values.stack([part.values for part in self.parts]).distinct()
-        weights = np.bincount(moves, np.concatenate(list(map(_occurrences, self.parts)))) / 1
+        weights = np.bincount(moves, np.concatenate(self._occurrences)) / 1
         names = None if self.names is None else Strings.of(self.names)
         unrounded = np.zeros_like(self.declared.types)
         n_steps = np.zeros(len(unrounded), np.int64)
@@ -105,28 +117,24 @@ class EncodedTable:
     def have(self, test: Callable[[Values], Flags]) -> Flags:
         """Return which columns have a cell whose value passes a test."""
         found = np.zeros(len(self.declared.types), np.bool_)
-        for part in self.parts:
-            found[part.values.features[test(part.values) & (_occurrences(part) > 0)]] = True
+        for part, n_rows in self._counted_parts():
+            found[part.values.features[test(part.values) & (n_rows > 0)]] = True
         return found
 
     def wording(self) -> Wording:
         """Sum up how each column is worded."""
         n_columns = len(self.declared.types)
-        parts = (Wording.of(p.values, _occurrences(p) / 1, n_columns) for p in self.parts)
+        parts = (Wording.of(p.values, n / 1, n_columns) for p, n in self._counted_parts())
         return functools.reduce(operator.add, parts)
 
     def columns(self, types: ColumnTypes) -> list[Column]:
         """Return each column as its type reads it."""
-        found = dict(pair for part in self.parts for pair in _columns(part, types))
+        found = dict(pair for part, n in self._counted_parts() for pair in _columns(part, n, types))
         return [found[j] for j in range(len(found))]
 
 
-def _occurrences(part: Encoded) -> Array:
-    return np.bincount((part.codes + part.starts[:-1, None]).ravel(), minlength=len(part.values))
-
-
-def _columns(part: Encoded, types: ColumnTypes) -> Iterator[tuple[int, Column]]:
-    occurs = _occurrences(part) > 0  # a dictionary may list more
+def _columns(part: Encoded, n_rows: Array, types: ColumnTypes) -> Iterator[tuple[int, Column]]:
+    occurs = n_rows > 0  # a dictionary may list more
     values, moves = types.read(part.values[occurs]).distinct()
     moves = moves[np.maximum(np.cumsum(occurs) - 1, 0)]
     firsts, stops = (
@@ -164,7 +172,14 @@ def read_column(cells: pa.ChunkedArray, name: str, declared: Declared = Declared
     return table.columns(table.types())[0]
 
 
-def typed_table(table: pa.Table, options: ColumnOptions, keep: Iterable[str] = ()) -> pa.Table:
+class TypedTable(NamedTuple):
+    """A table with numbers and dates, and the names of its columns of free text."""
+
+    table: pa.Table
+    free_text: list[str]
+
+
+def typed_table(table: pa.Table, options: ColumnOptions, keep: Iterable[str] = ()) -> TypedTable:
     """Return a table whose text has become numbers and dates where that is what it means.
 
     The columns in ``keep`` stay as they are. The result ranks as the table does.
@@ -172,7 +187,7 @@ def typed_table(table: pa.Table, options: ColumnOptions, keep: Iterable[str] = (
     kept = set(keep)
     at = [j for j, f in enumerate(table.schema) if "string" in str(f.type) and f.name not in kept]
     if not (at and len(table)):
-        return table
+        return TypedTable(table, [])
     part = table.select(at)
     own = options.for_part(table.column_names, table.num_columns, np.array(at))
     encoded = EncodedTable.of(part, part.column_names, own)
@@ -183,7 +198,8 @@ def typed_table(table: pa.Table, options: ColumnOptions, keep: Iterable[str] = (
     for i, column in enumerate(encoded.columns(types)):
         if not is_open[i] and (stored := arrow_type(column.quantity, column.values)):
             typed[at[i]] = column.to_arrow(stored)
-    return with_columns_replaced(table, typed)
+    texts = compress(part.column_names, encoded.wording().is_free_text())
+    return TypedTable(with_columns_replaced(table, typed), list(texts))
 
 
 def plain_copies(table: pa.Table, types: ColumnTypes) -> dict[int, pa.Array]:

@@ -11,7 +11,7 @@ from chisift.arrays import Array
 from chisift.checks import public
 from chisift.columns.encoding import categorical_field
 from chisift.columns.options import ColumnOptions
-from chisift.columns.reading import typed_table
+from chisift.columns.reading import TypedTable, typed_table
 from chisift.errors import Message, warn
 from chisift.files.archive import FilePath
 from chisift.files.batches import whole
@@ -110,16 +110,22 @@ def read(
         nominal=_columns(nominal),
         groups=groups,
         prefer="text",
+        is_held_whole=True,
     )
     reader = open_dataset([os.fspath(file) for file in files], layout, roles)
     rows = whole(reader)
     for warning in reader.warnings:
         warn(Message.of([warning]))
+    X = rows.X
+    if reader.kind == "table":
+        X, texts = _typed(X, reader, conventions)
+        if len(texts) == 1 and reader.style.declared.get(texts[0], "STRING") == "STRING":
+            X = rows.X[texts[0]].cast(pa.large_string())
     return replace(
         rows,
-        X=_typed(rows.X, reader, conventions) if reader.kind == "table" else rows.X,
+        X=X,
         y=_as_objects(rows.y),
-        given=None if rows.given is None else _typed(rows.given, reader, conventions),
+        given=None if rows.given is None else _typed(rows.given, reader, conventions).table,
     )
 
 
@@ -132,17 +138,17 @@ def _as_objects(labels: pa.Array) -> Array:
     return classes.take(np.asarray(coded.indices))
 
 
-def _typed(table: pa.Table, reader: Reader, conventions: ColumnOptions) -> pa.Table:
+def _typed(table: pa.Table, reader: Reader, conventions: ColumnOptions) -> TypedTable:
     """Return a table as other libraries expect it, with numbers, dates and null for empty cells."""
     nominal = set(reader.roles.nominal)
-    table = typed_table(table, conventions, nominal)
+    table, texts = typed_table(table, conventions, nominal)
     columns, fields = table.columns, list(table.schema)
     for j, field in enumerate(fields):
         if field.name in nominal:  # or else they would be read as numbers when they are scored
             fields[j] = field.with_metadata(categorical_field([]))
         elif field.type == pa.string() and not reader.style.typed:
             columns[j] = trimmed(columns[j])
-    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+    return TypedTable(pa.Table.from_arrays(columns, schema=pa.schema(fields)), texts)
 
 
 def _columns(given: object) -> tuple[str, ...]:

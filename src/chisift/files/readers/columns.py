@@ -139,7 +139,8 @@ def complete_roles(source: Source, roles: Roles) -> tuple[Roles, list[str]]:
     if roles.text:
         return roles, []
     texts = free_text(source, sample, free, roles)
-    if roles.prefer == "text" and len(free) > 1 and next(tables, None) is not None:
+    is_open = roles.prefer == "text" and len(free) > 1 and (texts or not roles.is_held_whole)
+    if is_open and next(tables, None) is not None:
         texts = all_free_text([source], free, roles)
     if len(texts) == 1 and roles.prefer != "table":
         others = [name for name in free if name != texts[0]]
@@ -227,7 +228,9 @@ def _are_bookkeeping(source: Source, sample: pa.Table) -> bool:
         return not names
     # The first rows can show that a column is a feature, but only all of them that it is none.
     every = (table for table in source.encoded_tables(names) if len(table))
-    return _tell_nothing([sample.select(names)[:_ROWS_TO_GUESS]], names) and _tell_nothing(every, names)
+    return _tell_nothing([sample.select(names)[:_ROWS_TO_GUESS]], names) and _tell_nothing(
+        every, names
+    )
 
 
 def _tell_nothing(tables: Iterable[pa.Table], names: list[str]) -> bool:

@@ -93,6 +93,8 @@ class Roles:
     #: Without ``text``: whether the one column of free text is taken alone, or the whole table. By
     #: default it is taken alone only if no other column could be ranked.
     prefer: Literal["text", "table"] | None = None
+    #: Whether the caller will hold a whole table, and itself find text that its first rows lack.
+    is_held_whole: bool = False
 
     @property
     def assigned(self) -> list[str]:

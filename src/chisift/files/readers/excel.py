@@ -42,6 +42,8 @@ class ExcelSource(GridSource):
         self._numbers, places = sheet["row"], range(1, sheet.num_columns, 2)
         self._grid = sheet.select(places).replace_schema_metadata()
         self._stored = [sheet.column(place + 1) for place in places]
+        #: The columns that have been given their types, for the next reading.
+        self._typed: dict[str, pa.ChunkedArray] = {}
         top = zip(*self._grid[: sample_size(len(places))].to_pydict().values(), strict=True)
         super().__init__(file, list(map(list, top)), options, roles)
         if options.sheet is None and len(about["names"]) > 1:
@@ -63,18 +65,21 @@ class ExcelSource(GridSource):
         return f"row {self._numbers[self.header.start + row]}"
 
     def _tables(self, columns: Sequence[str], encoded: Sequence[int]) -> Iterator[pa.Table]:
-        stored = dict(zip(self.columns, self._stored, strict=False))
+        stored, typed = dict(zip(self.columns, self._stored, strict=False)), self._typed
         for table in super()._tables(columns, encoded):
             rows = np.delete(np.arange(self.header.start, len(self._grid)), list(self._left_out))
-            pairs = zip(table.columns, columns, strict=True)
-            typed = [_as_stored(cells, stored[name].to_numpy()[rows]) for cells, name in pairs]
-            yield pa.table(typed, table.column_names)
+            for cells, name in zip(table.columns, columns, strict=True):
+                if name not in typed:
+                    typed[name] = _as_stored(cells, stored[name].to_numpy()[rows])
+            yield pa.table([typed[name] for name in columns], table.column_names)
 
 
 def _as_stored(cells: pa.ChunkedArray, stored: Array) -> pa.ChunkedArray:
     """Give a column the type that its cells are stored in, so that no spelling is in doubt."""
     from chisift.files.readers.workbook import BOOLEAN, DATE, NUMBER
 
+    if not stored.any():  # all text
+        return cells
     filled = trimmed(cells)
     kinds = np.unique(stored[flags_of(filled.is_valid())]).tolist()
     choices = {
