@@ -101,10 +101,15 @@ class EncodedTable:
     def _counted_parts(self) -> Iterator[tuple[Encoded, Array]]:
         return zip(self.parts, self._occurrences, strict=True)
 
+    @functools.cached_property
+    def _counted_values(self) -> tuple[Values, Floats]:
+        """The distinct values of all the columns, and the rows that have each."""
+        values, moves = Values.stack([part.values for part in self.parts]).distinct()
+        return values, np.bincount(moves, np.concatenate(self._occurrences)) / 1
+
     def types(self) -> ColumnTypes:
         """Decide what each column is, just as from its counts."""
-        values, moves = Values.stack([part.values for part in self.parts]).distinct()
-        weights = np.bincount(moves, np.concatenate(self._occurrences)) / 1
+        values, weights = self._counted_values
         names = None if self.names is None else Strings.of(self.names)
         unrounded = np.zeros_like(self.declared.types)
         n_steps = np.zeros(len(unrounded), np.int64)
@@ -117,8 +122,8 @@ class EncodedTable:
     def have(self, test: Callable[[Values], Flags]) -> Flags:
         """Return which columns have a cell whose value passes a test."""
         found = np.zeros(len(self.declared.types), np.bool_)
-        for part, n_rows in self._counted_parts():
-            found[part.values.features[test(part.values) & (n_rows > 0)]] = True
+        values, n_rows = self._counted_values
+        found[values.features[test(values) & (n_rows > 0)]] = True
         return found
 
     def wording(self) -> Wording:

@@ -314,7 +314,7 @@ def _identifiers(
         if is_text[j] and is_rounded[j]:
             yield j, Unranked.TOO_MANY_VALUES
         elif is_text[j] and is_new[j]:
-            yield j, _why_new(values[run], weights[run])
+            yield j, _why_new(values, weights, run)
         elif is_whole[j] and numbers_the_rows(
             values.cells.numbers[run][~is_missing[run]],
             evidence.n_steps[j],
@@ -327,12 +327,13 @@ def _identifiers(
             yield j, Unranked.RECURRING_IDENTIFIER if recurs else Unranked.IDENTIFIER
 
 
-def _why_new(column: Values, weights: Floats) -> Unranked:
-    """Return what a column of text is whose values are new in most rows."""
-    cells = column.cells
-    units = np.unique(cells.units[cells.is_number])
-    if len(units) == 2 and not units[0] and cells.is_number.mean() > 0.5:
+def _why_new(values: Values, weights: Floats, run: slice) -> Unranked:
+    """Return what a column of text is whose values, a ``run`` of all, are new in most rows."""
+    is_number = values.cells.is_number[run]
+    units = np.unique(values.cells.units[run][is_number])
+    if len(units) == 2 and not units[0] and is_number.mean() > 0.5:
         return Unranked.UNIT_IN_DOUBT
-    own = Values.of_texts(np.zeros(len(column)), column.spelt(), np.arange(len(column)))
-    is_prose = Wording.of(own, np.sign(weights), 1).is_free_text()[0]
+    texts = values[run].spelt()
+    own = Values.of_texts(np.zeros(len(texts)), texts, np.arange(len(texts)))
+    is_prose = Wording.of(own, np.sign(weights[run]), 1).is_free_text()[0]
     return Unranked.FREE_TEXT if is_prose else Unranked.NEW_IN_MOST_ROWS
