@@ -223,7 +223,7 @@ def _parse_alike(lines: bytes, schema: pa.Schema, extent: _Extent) -> pa.Table |
     """Parse many lines at once, if they have no other keys or types and so fit in memory."""
     import pyarrow.json
 
-    reading = pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False)
+    reading = pyarrow.json.ReadOptions(block_size=8 * _PIECE_BYTES)
     parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
     if lines.lstrip().startswith(b"{") and lines.count(b"{") * len(extent.keys) <= len(lines):
         with suppress(pa.ArrowException):
