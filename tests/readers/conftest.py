@@ -43,7 +43,7 @@ def read():
             raise ValueError(spelt(error, as_flag)) from error
         return SimpleNamespace(
             dataset=dataset,
-            X=_typed(rows.X, dataset, ColumnOptions()) if dataset.kind == "table" else rows.X,
+            X=_typed(rows.X, dataset, ColumnOptions()).table if dataset.kind == "table" else rows.X,
             raw=lambda: stacked(list(dataset.tables(dataset.columns))),
             weights=rows.sample_weight,
             texts=rows.X.to_pylist() if dataset.kind == "text" else [],

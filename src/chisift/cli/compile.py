@@ -113,6 +113,7 @@ def _use_matrices(counts: Array, y: Array, floats: Array) -> None:
     for method in ("chi2", "chi2_docs"):  # mostly zeros, and long enough to choose in rounds
         chisift.score(sparse.csr_array(counts * (counts > 3)), y, method, "forward", k=30)
     chisift.score(sparse.csr_array(counts / 1), y, "chi2_categorical")
+    chisift.score(counts, y)  # whose values choose the method
 
 
 def _use_tables(texts: list[str], codes: Array, y: Array, floats: Array) -> None:
