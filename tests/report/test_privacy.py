@@ -223,6 +223,27 @@ def test_a_withheld_level_cannot_be_had_by_subtraction(unpacked, patients, given
     assert "Tinyham" not in page
 
 
+@pytest.mark.parametrize(
+    ("cell", "options"),
+    [
+        ("rare", {}),
+        ("rare", {"details": True}),
+        (None, {}),
+        (None, {"missing": "drop"}),
+        (None, {"missing": "spread"}),
+    ],
+)
+def test_no_number_tells_the_class_of_a_rare_cell(unpacked, cell, options):
+    """The odd cell is in a row of one class or of the other, and the two pages are the same."""
+    y, pages = ["no"] * 89 + ["yes"] * 111, []
+    for row in (0, -1):
+        plan = ["u", "v", "v", "v"] * 22 + ["v", "v", "u"] * 37 + ["u"]
+        plan[row] = cell
+        frame = pd.DataFrame({"plan": plan, "sex": ["f", "m"] * 100})
+        pages.append(unpacked(chisift.score(frame, y, **options).report))
+    assert pages[0] == pages[1]
+
+
 @pytest.fixture
 def crossed():
     rng = np.random.default_rng(0)

@@ -172,7 +172,8 @@ class Disclosure:
             withheld and f"It withholds {withheld} {have} fewer than {LEAST_ROWS} rows.",
             bool(entries.analysis.counts.pooled)
             and f"Levels of fewer than {LEAST_ROWS} rows are counted with the next smallest level, "
-            "where subtraction would otherwise give them away.",
+            "where subtraction would otherwise give them away. Their columns' scores may therefore "
+            "differ from the result's.",
             self.is_reduced
             and "The rows of such a class are left out of every number here, so that subtraction "
             "cannot give them away. The numbers may therefore differ from the result's.",
@@ -194,12 +195,18 @@ class Disclosure:
         entries, levels = self.entries, self.entries.levels
         if levels is None or entries.analysis.method.merge:
             return {}
-        hidden = entries.candidates[~self.allowed[entries.candidates]]
-        is_common = _fewest_rows(entries.table)[hidden] >= LEAST_ROWS
-        columns = dict(zip(hidden.tolist(), levels.feature_indices[hidden].tolist(), strict=True))
-        covers = {columns[level]: level for level in hidden[is_common].tolist()}
-        rare = hidden[~is_common].tolist()
-        return {level: covers[columns[level]] for level in rare if columns[level] in covers}
+        n_rows, columns = _fewest_rows(entries.table), levels.feature_indices.tolist()
+        listed = entries.candidates[np.argsort(-n_rows[entries.candidates], kind="stable")]
+        common, is_rare = listed[n_rows[listed] >= LEAST_ROWS], n_rows < LEAST_ROWS
+        covers = {columns[level]: level for level in common[~self.allowed[common]].tolist()}
+        rare = listed[is_rare[listed] & ~self.allowed[listed]].tolist()
+        pooled = {level: covers[columns[level]] for level in rare if columns[level] in covers}
+        if entries.task.missing != "level":
+            # The rows that a column leaves out are the classes less those that it counts.
+            covers = {columns[level]: level for level in common.tolist()} | covers
+            rare = np.flatnonzero(levels.is_missing & is_rare & (n_rows > 0)).tolist()
+            pooled |= {level: covers[columns[level]] for level in rare if columns[level] in covers}
+        return pooled
 
     @cached_property
     def _common_levels(self) -> set[tuple[int, str]]:

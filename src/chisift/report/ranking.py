@@ -56,7 +56,10 @@ def write_ranking(
         if reduced := page.disclosure.without_small_classes(page.analysis):
             page = _Page(reduced, _found_again(reduced, result), False, is_reduced=True)
         if pooled := page.disclosure.pooling():
-            page = _Page(page.analysis, page.result, False, page.is_reduced, pooled)
+            analysis = replace(page.analysis, counts=replace(page.analysis.counts, pooled=pooled))
+            is_ranking = isinstance(page.result, Ranking)
+            result = _found_again(analysis, page.result) if is_ranking else page.result
+            page = _Page(analysis, result, False, page.is_reduced)
         content, data = page.content(), page.data()
     if texts is not None:
         data["passages"] = passages_of(page.held, page.listed, page.best, texts)
@@ -66,7 +69,7 @@ def write_ranking(
 
 
 def _found_again(analysis: Analysis, result: Ranking | Lists | None) -> Ranking | Lists | None:
-    """Return a result as it is without a few rows, whose levels its own scores would give away."""
+    """Return a result as it is once a few rows are hidden, which its own scores would give away."""
     if isinstance(result, Ranking):
         # A choice that reads the rows depends on them too intricately to be undone.
         return (
@@ -88,13 +91,11 @@ class _Page:
         result: Ranking | Lists | None,
         is_quoting: bool,
         is_reduced: bool = False,
-        pooled: dict[int, int] | None = None,
     ) -> None:
         self.analysis, self.result, self.is_quoting = analysis, result, is_quoting
         self.is_reduced = is_reduced
         self.ranking = alone.with_alone(analysis, result) if isinstance(result, Ranking) else None
-        counts = replace(analysis.counts, pooled=pooled) if pooled else analysis.counts
-        self.entries, self.listing = Entries.of(replace(analysis, counts=counts)), analysis.listing
+        self.entries, self.listing = Entries.of(analysis), analysis.listing
         self.table, self.n = self.entries.table, analysis.listing.n
 
     def content(self) -> Plain:
