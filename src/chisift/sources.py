@@ -22,7 +22,7 @@ from chisift.inputs.feed import LabelFeed
 from chisift.inputs.frames import feature_names, is_frame
 from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import as_container, as_matrix, checked_names, take_rows
-from chisift.inputs.rows import Rows, check_indexes, with_named_columns
+from chisift.inputs.rows import Rows, check_indexes, drawn, with_named_columns
 from chisift.scoring.method import Method
 from chisift.text.analyzer import Analyzer
 from chisift.text.counting import TextBlock
@@ -97,13 +97,10 @@ def _encode(rows: Rows, features: Features, method: Method, is_part: bool) -> It
         documents = documents if known_length(documents) is not None else list(documents)
         n_rows, blocks = len(documents), (_text_block(documents, features, method),)
     if n_rows or features.kind != "text":
-        labels = encode_labels(rows.y, n_rows, _drawn(rows.sample_weight))
+        rows = drawn(rows)
+        labels = encode_labels(rows.y, n_rows, rows.sample_weight)
         dataset = Dataset(blocks, labels, assumptions=features.assumptions)
         yield _with_design(_weighted(dataset, method), rows, features, is_part)
-
-
-def _drawn(weights: object) -> object:
-    return list(weights) if isinstance(weights, Iterator) else weights
 
 
 def _generated_texts(

@@ -17,9 +17,8 @@ from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.arff import NUMERIC
 from chisift.files.readers.cells import as_strings, joined, trimmed
+from chisift.files.readers.choosing import all_free_text, complete_roles
 from chisift.files.readers.columns import (
-    all_free_text,
-    complete_roles,
     find_column,
     listed,
     require_column,
