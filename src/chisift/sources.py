@@ -220,7 +220,7 @@ def with_text_found(features: Features, table: CountTable) -> Features | None:
     from chisift.counting.column_types import found_free_text
 
     names = None if table.names is None else table.names.to_list()
-    found = found_free_text(cast("ValueTable", table))
+    found = found_free_text(cast("ValueTable", table), stands_alone=table.n_features == 1)
     found = _unstated(found, names, table.n_features, features.columns)
     return None if found == sorted(table.excluded) else replace(features, text=found)
 

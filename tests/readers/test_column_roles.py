@@ -6,7 +6,7 @@ import pytest
 
 import chisift
 from chisift.files.batches import whole
-from chisift.files.readers import ReadOptions, Roles, limits, open_dataset
+from chisift.files.readers import ReadOptions, Roles, limits, open_dataset, survey
 
 POSTS = (
     "id,Title,Body, Stars \n"
@@ -203,3 +203,52 @@ def test_rows_that_were_pickled_without_groups():
     rows = chisift.Rows([[1]], ["a"])
     del vars(rows)["groups"]
     assert pickle.loads(pickle.dumps(rows)).groups is None
+
+
+def sentences(n):
+    return [f"the parcel came {i} days too late for us" for i in range(n)]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("has_id", [False, True])
+@pytest.mark.parametrize(
+    ("n_sentences", "n_words", "kind"),
+    [(60, 3000, "table"), (600, 400, "text"), (1001, 20_000, "text"), (1000, 20_000, "table")],
+)
+def test_all_the_rows_say_whether_a_file_is_text(
+    read, tmp_path, monkeypatch, step, has_id, n_sentences, n_words, kind
+):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 2000)
+    monkeypatch.setattr(survey, "_FIRST_ROWS", 30)
+    frame = pd.DataFrame({"body": (sentences(n_sentences) + ["ok", "no"] * (n_words // 2))[::step]})
+    frame["y"] = ["ab"[i % 2] for i in frame.index]
+    frame.to_csv(path := tmp_path / "a.csv", index=has_id, index_label="id" if has_id else None)
+    assert read(path, label="y").dataset.kind == kind
+    assert (chisift.read(path, label="y").feature_names is None) == (kind == "text")
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_second_text_that_begins_late_is_not_hidden(read, tmp_path, monkeypatch, step):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 2000)
+    reply = ([""] * 200 + sentences(100))[::step]
+    frame = pd.DataFrame({"body": sentences(300), "reply": reply, "y": ["a", "b"] * 150})
+    frame.to_csv(path := tmp_path / "a.csv", index=False)
+    assert read(path, label="y").dataset.feature_columns == ["body", "reply"]
+
+
+@pytest.mark.parametrize(
+    ("later", "kind"), [({"site": "north"}, "text"), ({"site": "south"}, "table"), ({}, "text")]
+)
+def test_a_column_that_varies_between_files_is_a_feature(read, tmp_path, later, kind):
+    paths = tmp_path / "a.csv", tmp_path / "b.csv"
+    for path, site in zip(paths, ({"site": "north"}, later), strict=True):
+        frame = pd.DataFrame({"body": sentences(40), **site, "y": ["a", "b"] * 20})
+        frame.to_csv(path, index=False)
+    assert read(*paths, label="y").dataset.kind == kind
+
+
+def test_many_sentences_spare_a_second_reading(save, monkeypatch):
+    monkeypatch.setattr(limits, "BATCH_BYTES", 100_000)
+    rows = "".join(f"{text},a\n" for text in sentences(10_000))
+    path = save(f"body,y\n{rows}too,many,cells\n")
+    assert open_dataset([str(path)], ReadOptions(), Roles(label="y")).kind == "text"

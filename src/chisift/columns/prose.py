@@ -14,6 +14,8 @@ from chisift.strings import Strings
 _MOST_ANSWERS = 12
 #: More different cells than this are varied, however often each recurs.
 _VARIED = 1000
+#: So many words make a sentence. Names and addresses can have as many, but capitalise them.
+_SENTENCE = 7
 
 
 @dataclass(frozen=True)
@@ -24,23 +26,35 @@ class Wording:
     sums: Floats
     #: The different cells that have a word, or enough of them: column × 2³² + hash, in order.
     cells: Array
+    #: The same for the cells that are sentences.
+    sentences: Array
 
     @classmethod
     def of(cls, values: Values, n_rows: Floats, n_columns: int) -> "Wording":
         """Sum up some values, given the rows that have each."""
         at = np.flatnonzero(values.is_text & (n_rows > 0))
         if not len(at):
-            return cls(np.zeros((4, n_columns)), np.empty(0, np.int64))
+            return cls(np.zeros((4, n_columns)), *np.empty((2, 0), np.int64))
         texts = Strings.of_arrow(values.texts)
         counts, hashes = np.empty((4, len(texts)), np.uint8), np.empty(len(texts), np.uint32)
         words.count_words(read_only(texts.data), texts.offsets, _kinds(), counts, hashes)
         places, features = values.numbers[at].astype(np.int64), values.features[at].astype(np.int64)
         sums = [np.bincount(features, each[places] * n_rows[at], n_columns) for each in counts]
-        has_word = counts[1, places] > 0
-        return cls(np.array(sums), _enough(features[has_word] << 32 | hashes[places[has_word]]))
+        cells, (_, n_words, n_capitals, _) = features << 32 | hashes[places], counts[:, places]
+        is_sentence = n_words - n_capitals >= _SENTENCE
+        return cls(np.array(sums), _enough(cells[n_words > 0]), _enough(cells[is_sentence]))
 
     def __add__(self, other: "Wording") -> "Wording":
-        return Wording(self.sums + other.sums, _enough(np.append(self.cells, other.cells)))
+        return Wording(
+            self.sums + other.sums,
+            _enough(np.append(self.cells, other.cells)),
+            _enough(np.append(self.sentences, other.sentences)),
+        )
+
+    @property
+    def has_many_sentences(self) -> Flags:
+        """Which columns are free text whatever their other rows hold, which need not be read."""
+        return np.bincount(self.sentences >> 32, minlength=self.sums.shape[1]) > _VARIED
 
     def is_free_text(self, stands_alone: bool = False, recurring: float = 0.5) -> Flags:
         """Return which columns hold sentences, or phrases that seldom recur and are not names.
@@ -55,10 +69,13 @@ class Wording:
             fewest = np.where(recurs, 4, 1.5)
         else:
             are_answers, are_names = n_different <= _MOST_ANSWERS, n_capitals > 0.7 * n_words
-            fewest = np.select([recurs & are_answers, recurs, are_names], [np.inf, 4, 7], 2.5)
+            fewest = np.select(
+                [recurs & are_answers, recurs, are_names], [np.inf, 4, _SENTENCE], 2.5
+            )
         # A date such as "Tue 28 May 2023" has words too.
         mean_words = n_words / np.maximum(n_cells, 1e-300)
-        found: Flags = (mean_words >= fewest) & ((n_words > n_numbers) | (mean_words >= 7))
+        is_wordy = (mean_words >= fewest) & ((n_words > n_numbers) | (mean_words >= _SENTENCE))
+        found: Flags = is_wordy | self.has_many_sentences
         return found
 
 

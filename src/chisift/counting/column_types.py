@@ -22,11 +22,11 @@ def column_types(table: ValueTable) -> ColumnTypes:
     return replace(types, excluded={**types.excluded, **table.excluded})
 
 
-def found_free_text(table: ValueTable) -> list[int]:
+def found_free_text(table: ValueTable, stands_alone: bool) -> list[int]:
     """Return the columns that are free text, in a table that was counted to show them."""
     assert table.wording is not None
     recurring = most_recurring(table.n_rows, _n_observed(table)) / table.weight
-    is_text = table.wording.is_free_text(table.n_features == 1, recurring)
+    is_text = table.wording.is_free_text(stands_alone, recurring)
     found: list[int] = np.flatnonzero(is_text).tolist()
     return found
 

@@ -120,7 +120,7 @@ def read(
     if reader.kind == "table":
         X, texts = _typed(X, reader, conventions)
         if len(texts) == 1 and reader.style.declared.get(texts[0], "STRING") == "STRING":
-            X = rows.X[texts[0]].cast(pa.large_string())
+            X, rows = rows.X[texts[0]].cast(pa.large_string()), replace(rows, feature_names=None)
     return replace(
         rows,
         X=X,

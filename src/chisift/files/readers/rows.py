@@ -17,7 +17,7 @@ from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.arff import NUMERIC
 from chisift.files.readers.cells import as_strings, joined, trimmed
-from chisift.files.readers.choosing import all_free_text, complete_roles
+from chisift.files.readers.choosing import complete_roles
 from chisift.files.readers.columns import (
     find_column,
     listed,
@@ -28,6 +28,7 @@ from chisift.files.readers.columns import (
 from chisift.files.readers.dataset import Reader, Roles
 from chisift.files.readers.labels import LabelCounts, clean_labels, respell
 from chisift.files.readers.sources import Source, folded
+from chisift.files.readers.survey import Survey
 from chisift.files.readers.weights import WeightReader
 from chisift.inputs.rows import Rows
 
@@ -43,7 +44,7 @@ class RowReader(Reader):
         self.style, self.columns = first.style, first.columns
         self.roles = resolve_roles(first, roles, need_label)
         if need_label:
-            self.roles, self.free_text = complete_roles(first, self.roles)
+            self.roles, self.free_text = complete_roles(sources, self.roles)
         self.kind = "text" if self.roles.text else "table"
         self._features = [] if self.roles.text else unassigned(first, self.roles)
         if not (self.roles.text or self._features):
@@ -90,7 +91,7 @@ class RowReader(Reader):
         self._gather_messages()
 
     def all_free_text(self) -> list[str]:
-        return all_free_text(self._sources, self._features, self.roles)
+        return Survey(self._sources, self.roles).free_text(self._features, len(self._features) == 1)
 
     def join_labels(self) -> bool:
         # A format that gives the labels itself, as ARFF and folders do, also says what they are.
