@@ -150,3 +150,14 @@ def test_standard_output_by_name_adds_to_a_pipe_or_a_file(chisift):
     with Path("b.csv").open("ab") as file:
         subprocess.run(command, stdout=file, check=True)
     assert Path("b.csv").read_bytes() == 2 * expected
+
+
+@pytest.mark.parametrize("output", ["kept.csv", "kept.npz"])
+def test_an_unnamed_column_is_read_as_in_training(chisift, output):
+    frame = pd.DataFrame({"x": ["u", "v"] * 325, "y": ["a"] * 250 + ["b"] * 400})
+    frame.set_axis([*range(250), *[1, 2] * 200]).to_csv("train.csv")
+    frame.to_csv("test.csv")
+    chisift(f"select train.csv --label y -k 1 --output {output} --apply-to test.csv")
+    names = "kept-test.csv" if output == "kept.csv" else "kept-test.terms.txt"
+    assert Path(names).read_text().startswith("column 1")
+    chisift("compare train.csv --label y -k 1 --test test.csv")

@@ -221,3 +221,9 @@ def test_a_scheduler_without_workers_that_then_goes_away(command, posts, monkeyp
     assert status == 2
     assert "has no workers yet" in told
     assert "went away" in told
+
+
+@pytest.mark.parametrize("first", [[*range(250), *[1, 2] * 200], range(650)])
+def test_all_its_rows_say_whether_a_column_numbers_them(same, first):
+    pd.DataFrame({"x": ["u", "v"] * 325, "y": ["a"] * 250 + ["b"] * 400}, first).to_csv("a.csv")
+    assert ("only numbers the rows" in same("a.csv", "--label", "y")) == (first == range(650))

@@ -150,7 +150,8 @@ class Inputs:
 
         One that needs no label is to be copied, and so keeps every row.
         """
-        layout = replace(self.flags.layout, applying=None if need_label else self.reader.style)
+        applying = None if need_label else self.reader.style
+        layout = replace(self.flags.layout, applying=applying, keeps_numbers=True)
         other = open_dataset([name], layout, self.reader.roles, need_label=need_label)
         if other.kind != self.reader.kind:
             raise ValueError(f"{name} is not of the same kind as the other input. Convert it.")
@@ -266,7 +267,7 @@ class Inputs:
         """Count by what the first batch shows, and once more if later ones show otherwise."""
         batches = _Batches(self.reader, self.flags)
         counts = pipeline.count(batches, self.features, method, needs)
-        is_wrong = self.reader.join_labels()
+        is_wrong = self.reader.revise()
         if method.weight_type is None and len(batches.are_weights_whole) > 1:
             is_wrong, method = True, replace(method, weight_type="sampling")
         if not is_wrong:

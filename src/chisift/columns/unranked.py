@@ -14,7 +14,9 @@ FEWEST_ROWS = 20
 #: A name such as ``store_id`` makes an identifier only if a value has fewer rows on average.
 FEW_ROWS_EACH = 10
 #: From this length on, a run of whole numbers counts the rows wherever it starts.
-_LONG_RUN = 200
+LONG_RUN = 200
+#: The least share of row numbers that follow the one above.
+IN_STEP = 0.75
 # "Copy number", "seed number" and "NO" are measurements as often as not.
 _OWNERS = "account|case|client|cust|customer|member|order|passenger|patient|person|subject|user"
 _IDENTIFIER_NAME = re.compile(
@@ -104,7 +106,7 @@ def numbers_the_rows(numbers: Floats, n_steps: float, n_rows: float, are_rounded
     ``n_steps`` of the rows have the number after that of the row above. Ranks, which are the same
     numbers in another order, have few such rows.
     """
-    if n_steps < 0.75 * n_rows or not (are_rounded or len(numbers) >= n_rows - 0.5):
+    if n_steps < IN_STEP * n_rows or not (are_rounded or len(numbers) >= n_rows - 0.5):
         return False
     span = float(np.ptp(numbers)) + 1
-    return 0.99 * n_rows <= span <= 1.2 * n_rows and (0 <= numbers.min() <= 2 or span >= _LONG_RUN)
+    return 0.99 * n_rows <= span <= 1.2 * n_rows and (0 <= numbers.min() <= 2 or span >= LONG_RUN)

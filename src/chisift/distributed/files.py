@@ -81,8 +81,9 @@ class ClusterFiles:
         if "-" in self.files:
             raise UsageError("Workers cannot read standard input. Give {scheduler} files.")
         first = open_dataset(self.files[:1], self.layout, self.roles)
+        first.revise()
         columns = first.feature_columns if first.kind == "table" else []
-        self._reading = _Reading(self.layout, self.roles, columns)
+        self._reading = _Reading(replace(self.layout, keeps_numbers=True), self.roles, columns)
         if features.kind == "categories" and features.text is None:
             guessed = [name for name in first.free_text if name not in features.columns.named]
             features = replace(features, text=guessed, is_text_guessed=True)
@@ -97,7 +98,7 @@ class ClusterFiles:
             whole = total(parts, method)
             # Which spellings of a label are one class depends on the labels of all the files.
             first.classes = whole.labels
-            if first.join_labels():
+            if first.revise():
                 self._reading = replace(self._reading, respelt=first.respelt)
                 whole = total(parts, method)
         if whole.counts is None:

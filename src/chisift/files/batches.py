@@ -20,9 +20,9 @@ def stream(reader: Reader, read_ahead: bool = False) -> Iterator[Rows]:
 
 
 def whole(reader: Reader) -> Rows:
-    """Return all the rows at once, with labels that differ only in spelling joined."""
+    """Return all the rows at once. They are read again if `Reader.revise` changes them."""
     parts = list(reader.batches())
-    if reader.join_labels():
+    if reader.revise():
         parts.clear()
         parts += reader.batches()
     first = parts[0]

@@ -28,6 +28,8 @@ def complete_roles(sources: Sequence[Source], roles: Roles) -> tuple[Roles, list
         _explain_attribute(source)
     if roles.text and roles.label is not None:
         return roles, []
+    if not source.aside:
+        source.settle()
     survey, free = Survey(sources, roles), unassigned(source, roles)
     if roles.label is None:
         label = _only_label(survey, free)
@@ -41,6 +43,9 @@ def complete_roles(sources: Sequence[Source], roles: Roles) -> tuple[Roles, list
         return _with_text(source, roles, texts[0]) if len(texts) == 1 else (_as_table(roles), texts)
     name = None if roles.prefer == "table" else survey.only_feature(free)
     if name is not None and survey.free_text([name], len(free) == 1):
+        source.settle()
+        if unassigned(source, roles) != free:
+            return complete_roles(sources, roles)
         return _with_text(source, roles, name)
     return _as_table(roles), survey.first_free_text(free)
 

@@ -69,6 +69,8 @@ class ReadOptions:
     among_others: bool = False
     #: The decimal mark of the weights, where their column does not show it.
     decimal: str | None = None
+    #: Whether row numbers are read like any column, as another file says which are features.
+    keeps_numbers: bool = False
     #: For a file to which a choice is applied, how the training file was saved. Every row is kept.
     applying: Style | None = None
 
@@ -167,10 +169,10 @@ class Reader(ABC):
         """Read a table to its end, and return the features that are free text."""
         return []
 
-    def join_labels(self) -> bool:
-        """After a pass, set ``respelt``; return whether another pass would give other labels.
+    def revise(self) -> bool:
+        """After a pass, heed what it showed; return whether another would give other rows.
 
-        Which spellings are one class depends on all the labels. Most files have no such spellings,
-        so reading those that do again costs less than reading every file's labels ahead.
+        Only all the rows show which spellings are one class (``respelt``), and whether a column
+        numbers them. Few files need a second pass, which costs less than reading each one ahead.
         """
         return False

@@ -129,6 +129,10 @@ class OneClassSource(Source):
         self.notes, self.warnings = table.notes, table.warnings
         self.aside, self.advice, self.categoricals = table.aside, table.advice, table.categoricals
 
+    def settle(self) -> None:
+        self._table.settle()
+        self.aside = self._table.aside
+
     def where(self, row: int) -> str:
         return self._table.where(row)
 

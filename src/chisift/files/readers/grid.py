@@ -15,6 +15,7 @@ from chisift.errors import UsageError
 from chisift.files.readers.affixes import Affixes
 from chisift.files.readers.dataset import ReadOptions, Roles
 from chisift.files.readers.header import Row, find_header, is_quantity
+from chisift.files.readers.numbering import Numbering
 from chisift.files.readers.sources import InputFile, Source, folded, named_columns
 from chisift.files.readers.totals import TotalFinder
 
@@ -43,7 +44,9 @@ class GridSource(Source):
                 break
         #: The indices in `grids` of the rows that are no data, as far as they have been read.
         self._left_out: set[int] = set()
-        if self.header.numbers_rows:
+        #: Whether only a whole reading can show if the first column numbers the rows.
+        self._is_open = self.header.is_first_unnamed and not (roles.text or options.keeps_numbers)
+        if self._is_open and self.header.numbers_rows:
             self.aside = (self.columns[0],)
         if n_titles := self.header.n_titles:
             self.note("title", "skipped {n} above the table.", n=counted(n_titles, "title line"))
@@ -67,6 +70,11 @@ class GridSource(Source):
             row += index <= row
         return self.locate(row)
 
+    def settle(self) -> None:
+        for _ in self.encoded_tables(self.columns[:1]) if self._is_open else ():
+            if not self._is_open:
+                break
+
     def tables(self, columns: Sequence[str]) -> Iterator[pa.Table]:
         return self._tables(columns, ())
 
@@ -81,12 +89,20 @@ class GridSource(Source):
         finder = TotalFinder(
             self.header, lambda: (grid for grid, _, _ in self._rows(encoded, Counter()))
         )
+        numbering = Numbering()
         for grid, indices, is_last in self._rows(encoded, counts):
             totals = indices[:0] if self._keeps_every_row else finder.find(grid, is_last)
             self._left_out.update(indices[totals].tolist())
             counts.update(totals=len(totals))
+            if self._is_open:
+                numbering.add(_without(grid.select([0]), totals)[0])
+                if numbering.has_many_words:
+                    self.aside, self._is_open = (), False
             table = grid.select([places[name] for name in columns]).rename_columns(list(columns))
             yield _without(table, totals)
+        if self._is_open:
+            self.aside = (self.columns[0],) if numbering.numbers_the_rows() else ()
+            self._is_open = False
         for topic, said, noun in (
             ("repeats", "skipped {n} of the header.", "repeat"),
             ("totals", "left out {n} of totals.", "row"),

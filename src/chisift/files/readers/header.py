@@ -10,6 +10,7 @@ from itertools import islice
 from statistics import mode
 
 from chisift.files.readers.dataset import ReadOptions
+from chisift.files.readers.numbering import are_row_numbers
 
 SAMPLE_ROWS = 200
 _CELLS_A_ROW = 500
@@ -41,8 +42,13 @@ class Header:
     start: int
     #: The first rows of data, trimmed and padded to the width of ``cells``.
     sample: list[Row]
-    #: Whether the first column only numbers the rows.
-    numbers_rows: bool
+    #: Whether the first of several columns has no name, as for the row numbers of R and pandas.
+    is_first_unnamed: bool
+
+    @property
+    def numbers_rows(self) -> bool:
+        """Whether that column begins as row numbers."""
+        return self.is_first_unnamed and are_row_numbers(self.sample)
 
 
 def first_rows(rows: Iterable[Row], most: int = SAMPLE_ROWS) -> list[Row]:
@@ -106,7 +112,7 @@ def find_header(
         used -= 1
     unnamed = options.header and used > 2 and cells[0] in ("", "Unnamed: 0")
     columns = _distinct_names(cells[:used])
-    return Header(cells, columns, n_titles, extra, start, body, unnamed and _are_numbered(body))
+    return Header(cells, columns, n_titles, extra, start, body, unnamed)
 
 
 def _padded(row: Row, width: int) -> Row:
@@ -203,18 +209,10 @@ def _describes(row: Row, data: list[Row]) -> bool:
     return False
 
 
-def _are_numbered(rows: list[Row]) -> bool:
-    """Whether the first cells are distinct whole numbers, as R and pandas write them."""
-    # A closing row of totals has its name among the numbers.
-    rows = rows[:-1] if len(rows) > _FEWEST_ROWS else rows
-    numbers = {row[0] for row in rows}
-    return len(numbers) == len(rows) > 1 and all(map(str.isdecimal, numbers))
-
-
 def _lacks_row_names(header: Row, rows: list[Row]) -> bool:
     """Whether the header has no cell above the row numbers, as from R's ``write.table``."""
     one_short = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
-    return len(header) > 1 and one_short and _are_numbered(rows)
+    return len(header) > 1 and one_short and are_row_numbers(rows)
 
 
 def _distinct_names(cells: Row) -> list[str]:

@@ -93,18 +93,25 @@ class RowReader(Reader):
     def all_free_text(self) -> list[str]:
         return Survey(self._sources, self.roles).free_text(self._features, len(self._features) == 1)
 
-    def join_labels(self) -> bool:
+    def revise(self) -> bool:
+        before = self._features, self.respelt
+        if self.kind == "table":
+            self._sources[0].settle()
+            self._features = unassigned(self._sources[0], self.roles)
+        self._join_labels()
+        self._gather_messages()
+        return (self._features, self.respelt) != before
+
+    def _join_labels(self) -> None:
         # A format that gives the labels itself, as ARFF and folders do, also says what they are.
         if self._sources[0].label_column == self.roles.label or not self.classes:
-            return False
+            return
         if self.roles.label in self.roles.nominal:
-            return False
+            return
         counts = self.classes.copy()
         if model := self.spelt_like:  # its classes are given a lead that no spelling here can beat
             counts.update(dict.fromkeys(model.classes.keys() - model.respelt, counts.total()))
-        before = self.respelt
         self.respelt = {a: b for a, b in respelt_labels(counts).items() if a in self.classes}
-        return self.respelt != before
 
     def _labelled(
         self, source: Source, label_counts: LabelCounts, keep_unlabelled: bool, encoded: bool
@@ -212,8 +219,6 @@ class RowReader(Reader):
 
     def _mention_columns_left_out(self) -> None:
         first, *others = self._sources
-        if not first.style.typed and set(first.aside).difference(self.roles.assigned):
-            first.note("index", "left out the first column, which only numbers the rows.")
         for source in others:
             known = {find_column(source, name) for name in first.columns}.union(source.aside)
             if extra := [name for name in source.columns if name not in known]:
@@ -225,6 +230,10 @@ class RowReader(Reader):
                 )
 
     def _gather_messages(self) -> None:
+        first = self._sources[0]
+        first.notes.pop("index", None)
+        if self._features and not first.style.typed and set(first.aside) - {*self.roles.assigned}:
+            first.note("index", "left out the first column, which only numbers the rows.")
         self.notes = [note for source in self._sources for note in source.notes.values()]
         self.warnings = [warning for source in self._sources for warning in source.warnings]
         if respelt := {a: b for a, b in self.respelt.items() if a in self.classes}:

@@ -239,6 +239,9 @@ class Source(ABC):
         """
         return self.tables(columns)
 
+    def settle(self) -> None:  # noqa: B027
+        """Make `aside` final. Until the file has been read once, it may rest on the first rows."""
+
     def where(self, row: int) -> str:
         """Where the user finds the row with that index in `tables`, once it has been read."""
         return f"data row {row + 1}"
