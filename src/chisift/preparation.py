@@ -82,15 +82,16 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     values, *texts = counts.tables
     assert isinstance(values, ValueTable)
     missing, data = method.missing or values.settings["missing"], counts.data
+    combine = None if counts.pooled else method.combine  # as when those levels were numbered
     table: CountTable = (
-        as_levels(values) if method.is_trend else discretise(values, missing, method.combine)
+        as_levels(values) if method.is_trend else discretise(values, missing, combine)
     )
-    if method.merge:
-        table = with_merged_levels(table, np.arange(table.n_features), missing)
     moves = np.arange(table.n_columns, dtype=np.uint32)
     if counts.pooled:
         moves[list(counts.pooled)] = list(counts.pooled.values())
         table = table.in_full().each(partial(_with_cells_moved, moves))
+    if method.merge:
+        table = with_merged_levels(table, np.arange(table.n_features), missing)
     if texts:
         if method.reads_rows or counts.has_measured_covariates or method.is_trend:
             raise UsageError(

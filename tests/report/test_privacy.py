@@ -1,11 +1,13 @@
 """What can be read out of a report's file by someone who unpacks it."""
 
+import pickle
 import re
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
 from chisift.report.page import Heading, write_page
@@ -223,24 +225,60 @@ def test_a_withheld_level_cannot_be_had_by_subtraction(unpacked, patients, given
     assert "Tinyham" not in page
 
 
+@pytest.mark.parametrize("cell", ["rare", None])
+@pytest.mark.parametrize("is_pickled", [False, True])
 @pytest.mark.parametrize(
-    ("cell", "options"),
+    "options",
     [
-        ("rare", {}),
-        ("rare", {"details": True}),
-        (None, {}),
-        (None, {"missing": "drop"}),
-        (None, {"missing": "spread"}),
+        {},
+        {"details": True},
+        {"missing": "drop"},
+        {"missing": "spread"},
+        {"merge": True},
+        {"merge": True, "missing": "drop"},
+        {"combine": "max"},
+        {"combine": "forward"},
     ],
+    ids=str,
 )
-def test_no_number_tells_the_class_of_a_rare_cell(unpacked, cell, options):
+def test_no_number_tells_the_class_of_a_rare_cell(unpacked, cell, is_pickled, options):
     """The odd cell is in a row of one class or of the other, and the two pages are the same."""
-    y, pages = ["no"] * 89 + ["yes"] * 111, []
+    pages = []
     for row in (0, -1):
-        plan = ["u", "v", "v", "v"] * 22 + ["v", "v", "u"] * 37 + ["u"]
-        plan[row] = cell
-        frame = pd.DataFrame({"plan": plan, "sex": ["f", "m"] * 100})
-        pages.append(unpacked(chisift.score(frame, y, **options).report))
+        scores = chisift.score(with_odd_cell(cell, row), "y", **options)
+        pages.append(
+            unpacked((pickle.loads(pickle.dumps(scores)) if is_pickled else scores).report)
+        )
+    assert pages[0] == pages[1]
+    is_alone = is_pickled and options.get("combine") == "forward"
+    assert ("scores each feature alone" in pages[0][0]) == is_alone
+
+
+def with_odd_cell(cell, row):
+    plan = ["u", "v", "v", "v"] * 22 + ["v", "v", "u"] * 37 + ["u"]
+    plan[row] = cell
+    return pd.DataFrame({"plan": plan, "sex": ["f", "m"] * 100, "y": ["no"] * 89 + ["yes"] * 111})
+
+
+def test_no_level_beside_free_text_tells_the_class_of_a_rare_cell(unpacked):
+    body = [f"the {'red' if i % 3 else 'blue'} parcel came {i % 20} days late" for i in range(200)]
+    frames = (with_odd_cell("rare", row).assign(body=body) for row in (0, -1))
+    one, other = (
+        unpacked(chisift.score(frame, "y", text="body", combine="forward").report)
+        for frame in frames
+    )
+    assert one == other
+    assert "plan = v" in one[1]["names"]
+
+
+@pytest.mark.parametrize("combine", ["cover", "forward"])
+def test_no_order_tells_the_words_of_a_small_class(unpacked, combine):
+    texts = [f"{'red' if i % 3 else 'blue'} {'up' if i % 8 < 3 else 'down'}" for i in range(120)]
+    y = ["a" if i % 6 < 2 else "b" for i in range(120)]
+    pages = []
+    for odd in ("red up", "blue down"):
+        X = CountVectorizer().fit_transform([*texts, odd])
+        pages.append(unpacked(chisift.score(X, [*y, "c"], "chi2_docs", combine=combine).report))
     assert pages[0] == pages[1]
 
 
@@ -290,3 +328,16 @@ def test_a_matrix_is_scored_without_its_withheld_class_too(unpacked, method, opt
     found = unpacked(chisift.score(X, y, method, **options).report)[1]["ranked"]
     expected = unpacked(chisift.score(X[1:], y[1:], method, **rest).report)[1]["ranked"]
     assert [row["score"] for row in found] == pytest.approx([row["score"] for row in expected])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_pooling_a_rare_level_leaves_the_other_columns_at_their_scores(unpacked, seed):
+    """Whole numbers may be levels under one way of combining classes, and bins under another."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, 4, 400)
+    frame = pd.DataFrame({f"n{j}": rng.integers(0, 14, 400) for j in range(6)})
+    frame["odd"] = ["rare", *["u", "v", "v"] * 133]
+    frame["strong"] = np.where(rng.random(400) < 0.5, y % 2, rng.integers(0, 2, 400))
+    scores = chisift.score(frame, y, combine="max")
+    shown = {row["feature"]: row["score"] for row in unpacked(scores.report)[1]["ranked"]}
+    assert shown["strong"] == pytest.approx(scores.score[-1], rel=1e-3)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -146,7 +146,7 @@ def offer(
         texts[j] = own.table
         matrices.append(own.data.by_row.to_scipy())
 
-    features: list[Feature] = [(each,) for each in _conditions(table)]
+    features: list[Feature] = [(each,) for each in _conditions(table, counts.pooled)]
     features += _segments(counts, method) if pairs else []
     cells = _matrix_of(features, table, block, texts, matrices)
     names = Strings.of(
@@ -170,8 +170,11 @@ def offer(
     return Candidates(whole, notes, table, features, texts, analyzer)
 
 
-def _conditions(table: CountTable) -> Iterator[Condition]:
-    """Yield the conditions of every column but identifiers and free text."""
+def _conditions(table: CountTable, pooled: Mapping[int, int]) -> Iterator[Condition]:
+    """Yield the conditions of every column but identifiers and free text.
+
+    None tells apart two values that are ``pooled``.
+    """
     assert table.levels is not None
     weights, starts = table.doc_freq(), table.levels.starts
     bins = (
@@ -181,14 +184,25 @@ def _conditions(table: CountTable) -> Iterator[Condition]:
     )
     for j in np.flatnonzero(np.diff(starts) > 1).tolist():
         n_bins = None if table.levels.is_binned[j] else bins
-        yield from _of_column(ColumnLevels(table, j), weights[starts[j] : starts[j + 1]], n_bins)
+        column, first, stop = ColumnLevels(table, j), int(starts[j]), int(starts[j + 1])
+        pairs = [(a - first, b - first) for a, b in pooled.items() if first <= a < stop]
+        pairs = [(a, b) for a, b in pairs if column.is_value.all()]  # bins leave a gap anyway
+        for levels, condition in _of_column(column, weights[first:stop], n_bins):
+            if all((a in levels) == (b in levels) for a, b in pairs):
+                yield condition
 
 
-def _of_column(column: ColumnLevels, weights: Floats, n_bins: int | None) -> Iterator[Condition]:
-    """Yield a column's thresholds and levels. Of a split in two, the smaller side is enough."""
+def _of_column(
+    column: ColumnLevels, weights: Floats, n_bins: int | None
+) -> Iterator[tuple[range, Condition]]:
+    """Yield a column's thresholds and levels, each after the levels that meet it.
+
+    Of a split in two, the smaller side is enough.
+    """
     n = column.n_ordered
     if len(weights) == 2 and column.is_value.all():
-        yield column.one(int(weights[1] <= weights[0]))
+        level = int(weights[1] <= weights[0])
+        yield range(level, level + 1), column.one(level)
         return
     cuts = np.arange(max(n - 1, 0))
     if n_bins is not None and n > n_bins:  # codes, which may have an order all the same
@@ -198,10 +212,10 @@ def _of_column(column: ColumnLevels, weights: Floats, n_bins: int | None) -> Ite
     for cut in cuts.tolist():
         first, last = (0, cut) if 2 * below[cut] <= below[-1] else (cut + 1, n - 1)
         covered |= {first} if first == last else set()
-        yield column.between(first, last)
+        yield range(first, last + 1), column.between(first, last)
     for level in np.flatnonzero(column.is_value & (weights > 0)).tolist():
         if level not in covered:
-            yield column.one(level)
+            yield range(level, level + 1), column.one(level)
 
 
 def _segments(counts: ClassCounts, method: Method) -> list[Feature]:

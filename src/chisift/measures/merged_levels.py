@@ -23,11 +23,12 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
     # The test is of rows, whatever the scale of sampling weights.
     scale = table.n_rows / table.weight if has_sampling_weights(table) else 1.0
     leaders, titles = np.arange(table.n_columns), dict[int, str]()
+    has_rows = np.diff(counts.indptr) > 0
     for j in features.tolist():
         at = np.arange(*levels.starts[j : j + 2])
         is_ordered = bool(levels.is_ordered[j])
         is_stray = levels.types.is_measured[j] & levels.keys.is_text[at]
-        at = at[~is_stray & ~(levels.is_missing[at] & (missing != "level"))]
+        at = at[~is_stray & ~(levels.is_missing[at] & (missing != "level")) & has_rows[at]]
         if len(at) < 2:
             continue
         table_of_j, has_missing = counts[:, at].toarray().T * scale, bool(levels.is_missing[at[-1]])

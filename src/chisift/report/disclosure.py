@@ -172,7 +172,7 @@ class Disclosure:
             withheld and f"It withholds {withheld} {have} fewer than {LEAST_ROWS} rows.",
             bool(entries.analysis.counts.pooled)
             and f"Levels of fewer than {LEAST_ROWS} rows are counted with the next smallest level, "
-            "where subtraction would otherwise give them away. Their columns' scores may therefore "
+            "where subtraction would otherwise give them away. Some numbers may therefore "
             "differ from the result's.",
             self.is_reduced
             and "The rows of such a class are left out of every number here, so that subtraction "
@@ -190,10 +190,10 @@ class Disclosure:
     def pooling(self) -> dict[int, int]:
         """Return the rare levels that a common one is withheld to cover, each with that one.
 
-        Counted together, they can be shown. Merged levels have no numbers that would last.
+        Counted together, they can be shown.
         """
         entries, levels = self.entries, self.entries.levels
-        if levels is None or entries.analysis.method.merge:
+        if levels is None:
             return {}
         n_rows, columns = _fewest_rows(entries.table), levels.feature_indices.tolist()
         listed = entries.candidates[np.argsort(-n_rows[entries.candidates], kind="stable")]

@@ -5,24 +5,27 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from chisift import display, pipeline
 from chisift.arrays import Array, Plain
+from chisift.counting.counts import ClassCounts
 from chisift.counting.table import TermTable, names_at
 from chisift.errors import noting_warnings
 from chisift.files.archive import FilePath
 from chisift.inputs.rows import Rows
 from chisift.listing.lists import Lists
 from chisift.pipeline import Analysis
-from chisift.preparation import warn_of_labels
+from chisift.preparation import ranks_indicators, warn_of_labels
 from chisift.report import account, alone
 from chisift.report.disclosure import Disclosure
 from chisift.report.entries import Entries, as_ranked
 from chisift.report.holdings import Holdings, short
 from chisift.report.page import Heading, write_page
 from chisift.report.passages import passages_of
+from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import MEASURES, Counted
 
@@ -35,12 +38,18 @@ _REACH = 20_000
 #: The bars of the one ranking, unless more are asked for; and of a table's columns.
 _BARS, _BARS_OF_COLUMNS = 20, 40
 _NOTHING = np.empty(0, np.int64)
+_EACH_ALONE = (
+    "This page scores each feature alone. The result's own order would give away a few rows, and "
+    "cannot be found again without the data."
+)
+
+_Result: TypeAlias = Ranking | Lists | None
 
 
 def write_ranking(
     path: FilePath,
     analysis: Analysis,
-    result: Ranking | Lists | None,
+    result: _Result,
     texts: Iterable[Rows] | None,
     heading: Heading | None = None,
 ) -> None:
@@ -52,14 +61,14 @@ def write_ranking(
     heading = heading or Heading()
     texts = texts if isinstance(analysis.counts.table, TermTable) else None
     with warnings.catch_warnings(action="ignore"):  # the result has given them already
-        page = _Page(as_ranked(analysis), result, is_quoting=texts is not None)
-        if reduced := page.disclosure.without_small_classes(page.analysis):
-            page = _Page(reduced, _found_again(reduced, result), False, is_reduced=True)
-        if pooled := page.disclosure.pooling():
-            analysis = replace(page.analysis, counts=replace(page.analysis.counts, pooled=pooled))
-            is_ranking = isinstance(page.result, Ranking)
-            result = _found_again(analysis, page.result) if is_ranking else page.result
-            page = _Page(analysis, result, False, page.is_reduced)
+        page = _Page(analysis, result, is_quoting=texts is not None)
+        if reduced := page.plain_disclosure.without_small_classes(analysis):
+            page = _Page(*_found_again(reduced, result), False, is_reduced=True)
+        if pooled := page.plain_disclosure.pooling():
+            analysis = replace(page.counted, counts=replace(page.counted.counts, pooled=pooled))
+            is_same = isinstance(page.result, Lists) and not analysis.method.merge
+            found = (analysis, page.result) if is_same else _found_again(analysis, page.result)
+            page = _Page(*found, False, page.is_reduced)
         content, data = page.content(), page.data()
     if texts is not None:
         data["passages"] = passages_of(page.held, page.listed, page.best, texts)
@@ -68,18 +77,18 @@ def write_ranking(
     write_page(path, "ranking.html", heading, content, data)
 
 
-def _found_again(analysis: Analysis, result: Ranking | Lists | None) -> Ranking | Lists | None:
+def _found_again(analysis: Analysis, result: _Result) -> tuple[Analysis, _Result]:
     """Return a result as it is once a few rows are hidden, which its own scores would give away."""
-    if isinstance(result, Ranking):
-        # A choice that reads the rows depends on them too intricately to be undone.
-        return (
-            result
-            if analysis.method.reads_rows
-            else pipeline.score(analysis.counts, analysis.method)
-        )
-    if result is not None and analysis.counts.table.kind == "categories":
-        return replace(result, at=np.full(len(result.at), -1))  # the levels may be others now
-    return result
+    counts, method = analysis.counts, analysis.method
+    if isinstance(result, Lists) and counts.table.kind == "categories":
+        return analysis, replace(result, at=np.full(len(result.at), -1))  # the levels may differ
+    if not (isinstance(result, Ranking) and method.measure.needs_labels):
+        return analysis, result
+    if counts.data is not None or not replace(method, families=False).reads_rows:
+        return analysis, pipeline.score(counts, method, result.k)
+    plain = Entries.of(replace(analysis, counts=ClassCounts(counts.tables, pooled=counts.pooled)))
+    ranking = pipeline.score(plain.analysis.counts, plain.analysis.method)
+    return plain.analysis, replace(ranking, notes=[*ranking.notes, _EACH_ALONE])
 
 
 class _Page:
@@ -88,11 +97,12 @@ class _Page:
     def __init__(
         self,
         analysis: Analysis,
-        result: Ranking | Lists | None,
+        result: _Result,
         is_quoting: bool,
         is_reduced: bool = False,
     ) -> None:
-        self.analysis, self.result, self.is_quoting = analysis, result, is_quoting
+        self.counted, self.result, self.is_quoting = analysis, result, is_quoting
+        self.analysis = analysis = as_ranked(analysis)
         self.is_reduced = is_reduced
         self.ranking = alone.with_alone(analysis, result) if isinstance(result, Ranking) else None
         self.entries, self.listing = Entries.of(analysis), analysis.listing
@@ -187,6 +197,16 @@ class _Page:
             classes = np.flatnonzero([label in named for label in self.table.classes.tolist()])
         printed = printed[(printed >= 0) & (printed < len(self.entries))]
         return Disclosure(self.entries, printed, classes, self.is_quoting, self.is_reduced)
+
+    @property
+    def plain_disclosure(self) -> Disclosure:
+        """The same of a table's own levels, before any were merged or made into indicators."""
+        counts, method = self.counted.counts, self.counted.method
+        if not (method.merge or ranks_indicators(counts, method)):
+            return self.disclosure
+        plain = Method("chi2_categorical", missing=method.missing)
+        entries = Entries(Analysis(ClassCounts((counts.table,)), plain))
+        return replace(self.disclosure, entries=entries, printed=_NOTHING)
 
     @cached_property
     def classes(self) -> dict[object, int]:

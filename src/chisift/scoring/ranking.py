@@ -79,6 +79,8 @@ class Ranking:
     # `Task.ranking` fills in the rest.
     method: str = ""
     combine: str | None = None
+    #: How many features a method that reads the rows was asked to choose.
+    k: int = 0
     names: Strings | None = None
     #: For stems: the words that they are shown by.
     forms: Forms | None = None

@@ -206,6 +206,7 @@ class Task:
             notes=notes,
             method=measure.name,
             combine=combiner.name if combiner else None,
+            k=self.k,
             names=table.names,
             forms=table.forms,
             passing=eligible,
