@@ -81,8 +81,8 @@ def chi2(
     method, rows = Method("chi2", exact=False, n_threads=n_threads), Rows(X, y, sample_weight)
     method.require_labels(y is not None)
     if is_dask(X):
-        counts = pipeline.count(rows, Features("matrix"), method)
-    else:  # every column is taken as it is, even one that numbers the rows
+        counts = pipeline.count(rows, Features("matrix", is_plain=True), method)
+    else:
         check_indexes(rows)
         matrix = as_matrix(X)
         labels = encode_labels(y, matrix.shape[0], sample_weight)

@@ -10,11 +10,12 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 
 from chisift.arrays import Array
+from chisift.columns.options import listed_columns
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.table import CountTable, TermTable, names_at
@@ -45,6 +46,9 @@ from chisift.text.analyzer import Analyzer, Tokenizer
 from chisift.text.counting import check_size, require_terms
 from chisift.text.reading import term_of
 from chisift.text.upgrading import under_common_rules
+
+if TYPE_CHECKING:
+    from chisift.counting.value_table import ValueTable
 
 
 @runtime_checkable
@@ -155,10 +159,30 @@ def _count_parts(
     if not isinstance(source, Remote):
         needs = replace(needs, rows=needs.rows and features.kind == "text")
         return count_batches(encode_parts(source, features, method), needs)
-    tables = source.count(features, method, replace(needs, rows=False)).tables
+    tables = source.count(features, method, needs := replace(needs, rows=False)).tables
+    if features.kind == "matrix" and (
+        cleared := _wrongly_unranked(source, features, method, tables[0])
+    ):
+        numeric = [*listed_columns(features.columns.numeric), *cleared]
+        features = replace(features, columns=replace(features.columns, numeric=numeric))
+        tables = source.count(features, method, needs).tables
     if method.reads_rows:
         return RemoteCounts(tables, source=source, features=features)
     return ClassCounts(tables)
+
+
+def _wrongly_unranked(
+    source: Remote, features: Features, method: Method, table: CountTable
+) -> list[int]:
+    """Return the columns of numbers that some part took for identifiers, and the whole does not."""
+    if not table.excluded:
+        return []
+    from chisift.counting.column_types import column_types
+
+    needs = Needs(sums=False, pvalues=False, values=True)
+    values = source.count(replace(features, kind="categories"), method, needs).table
+    types = column_types(cast("ValueTable", values))
+    return [j for j in table.excluded if types.is_measured[j] and j not in types.excluded]
 
 
 def needs_all_rows(first: Rows, features: Features, method: Method, needs: Needs) -> bool:

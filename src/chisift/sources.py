@@ -52,6 +52,8 @@ class Features:
     max_df: float | None = None
     #: Whether ``text`` is only a first guess, which the counts of all the rows will test.
     is_text_guessed: bool = False
+    #: Whether every column of a matrix is taken as it is, even one that numbers the rows.
+    is_plain: bool = False
     #: The keys of `assumptions.NOTES` that ``kind`` rests on.
     assumptions: frozenset[str] = frozenset()
 
@@ -138,7 +140,7 @@ def _table_blocks(rows: Rows, features: Features, method: Method) -> tuple[int, 
     if rows.feature_names is not None:
         names = checked_names(rows.feature_names, X.shape[1])
     if features.kind == "matrix":
-        return X.shape[0], (_matrix_block(X, names, options, method),)
+        return X.shape[0], (_matrix_block(X, names, replace(features, columns=options), method),)
 
     from chisift.counting.categories import CategoricalBlock
 
@@ -156,8 +158,9 @@ def _table_blocks(rows: Rows, features: Features, method: Method) -> tuple[int, 
 
 
 def _matrix_block(
-    X: Any, names: list[str] | None, options: ColumnOptions, method: Method
+    X: Any, names: list[str] | None, features: Features, method: Method
 ) -> MatrixBlock:
+    options = features.columns
     served = ("numeric", "decimal", "dayfirst") if is_frame(X) else ()
     if idle := [name for name in options.changed if name not in served]:
         raise UsageError(
@@ -165,7 +168,7 @@ def _matrix_block(
             option=Option(idle[0]),
             it=method.name,
         )
-    if not is_frame(X):
+    if features.is_plain or not is_frame(X):
         return MatrixBlock(as_matrix(X).named(names), method.n_threads)
     from chisift.columns.conversion import numeric_matrix
 

@@ -290,3 +290,22 @@ def test_covariates_and_groups_follow_the_partitions(both, tmp_path):
         assert_array_equal(table, expected[["weight", "a"]])
         assert mapping["site"].tolist() == expected["label"].tolist()
         assert run.tolist() == expected["weight"].tolist()
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_tokens", "chi2_docs"])
+@pytest.mark.parametrize("step", [1, -1])
+def test_all_the_partitions_say_which_counts_are_identifiers(method, step):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "line": np.arange(900),
+            "visits": np.concatenate([np.arange(300), rng.poisson(2, 600)][::step]),
+            "store_id": rng.integers(0, 60, 900),
+            "calls": rng.poisson(1, 900),
+            "y": rng.integers(0, 2, 900),
+        }
+    )
+    whole, parts = (chisift.score(X, "y", method) for X in (frame, dd.from_pandas(frame, 3)))
+    assert list(whole.not_ranked) == list(parts.not_ranked) == ["line"]
+    np.testing.assert_allclose(parts.score, whole.score)
+    np.testing.assert_allclose(parts.pvalue, whole.pvalue)

@@ -61,51 +61,8 @@ def count_part(
     batches: Iterable[Rows], features: Features, method: Method, needs: Needs
 ) -> ClassCounts:
     """Count one run of rows on a worker, just as batches are counted anywhere else."""
-    if features.kind != "matrix":
-        return _count(batches, features, method, needs)
-    found: list[ClassCounts] = []
-    for rows in batches:
-        try:
-            found = [_added([*found, _count_matrix(rows, features, method, needs)])]
-        except DataError as error:
-            raise error.shifted(found[0].table.n_rows if found else 0) from None
-    return found[0]
-
-
-def _count(
-    batches: Iterable[Rows], features: Features, method: Method, needs: Needs
-) -> ClassCounts:
     datasets = encode_parts(batches, features, for_this_worker(method))
     return count_batches(datasets, needs).detached()
-
-
-def _count_matrix(rows: Rows, features: Features, method: Method, needs: Needs) -> ClassCounts:
-    """Count every column of numbers, even one that looks like an identifier in these rows.
-
-    The first rows say which columns are not ranked, and the others' sums must be complete.
-    """
-    counts = _count([rows], features, method, needs)
-    if not (excluded := counts.table.excluded):
-        return counts
-    import pyarrow as pa
-
-    from chisift.columns.encoding import arrow_columns
-    from chisift.columns.options import listed_columns
-
-    columns, numeric = arrow_columns(rows.X), listed_columns(features.columns.numeric)
-    for j in excluded:
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            columns[j].cast(pa.float64(), safe=False)
-            numeric.append(j)
-    features = replace(features, columns=replace(features.columns, numeric=numeric))
-    table = _count([rows], features, method, needs).table
-    return ClassCounts((table.each(lambda each: replace(each, excluded=excluded)),))
-
-
-def _added(parts: list[ClassCounts]) -> ClassCounts:
-    """Add counts, of which the first says which columns are not ranked: see `_count_matrix`."""
-    first, *texts = add_counts(parts).tables
-    return ClassCounts((replace(first, excluded=parts[0].table.excluded), *texts))
 
 
 def total(count: Callable[[Method], list[Delayed]], method: Method) -> Part:
@@ -134,7 +91,7 @@ def _joined(memory_limit: int | str | None, *parts: Part) -> Part:
             return part
         found += [part.counts] if part.counts else []
     try:
-        counts = _added(found) if found else None
+        counts = add_counts(found) if found else None
         for table in counts.tables if counts else ():
             check_size(table, memory_limit or _half_of_this_worker())
     except (ValueError, MemoryError) as error:
