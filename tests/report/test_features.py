@@ -156,3 +156,13 @@ def test_a_family_shows_its_words(report, unpacked):
     assert (
         page.texts("#inside mark") == ["refund", "refunds", "refunded"][: len(page.texts("mark"))]
     )
+
+
+def test_merging_leaves_the_terms_of_a_table_as_they_are(unpacked, tickets):
+    counts = chisift.count(tickets, "churn", text=["body"])
+    plain, merged = (unpacked(counts.score(merge=merge).report)[1] for merge in (False, True))
+    terms = [name for name in plain["names"] if name.startswith("body: ")]
+    assert terms
+    assert set(terms) <= set(merged["names"])
+    found = [counts.lookup(terms, merge=merge)["in_class"].tolist() for merge in (False, True)]
+    assert found[0] == found[1]

@@ -24,7 +24,7 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
     scale = table.n_rows / table.weight if has_sampling_weights(table) else 1.0
     leaders, titles = np.arange(table.n_columns), dict[int, str]()
     has_rows = np.diff(counts.indptr) > 0
-    for j in features.tolist():
+    for j in features[features < table.n_features - levels.n_terms].tolist():
         at = np.arange(*levels.starts[j : j + 2])
         is_ordered = bool(levels.is_ordered[j])
         is_stray = levels.types.is_measured[j] & levels.keys.is_text[at]
