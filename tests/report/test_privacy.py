@@ -341,3 +341,35 @@ def test_pooling_a_rare_level_leaves_the_other_columns_at_their_scores(unpacked,
     scores = chisift.score(frame, y, combine="max")
     shown = {row["feature"]: row["score"] for row in unpacked(scores.report)[1]["ranked"]}
     assert shown["strong"] == pytest.approx(scores.score[-1], rel=1e-3)
+
+
+@pytest.mark.parametrize("cell", ["rare", None])
+def test_a_list_that_prints_every_common_level_does_not_tell_the_rest(unpacked, cell):
+    counts = chisift.count(with_odd_cell(cell, 0)[["plan", "y"]], "y")
+    top = counts.top(1)
+    assert sorted(top["feature"]) == ["plan = u", "plan = v"]
+    data = unpacked(top.report)[1]
+    assert sum(data["counts"]) == 200
+    assert "plan = u | 1 rare level" in data["names"]
+
+
+def test_a_pickled_choice_among_levels_and_terms_has_a_page(unpacked):
+    body = [f"the {'red' if i % 3 else 'blue'} parcel came {i % 20} days late" for i in range(200)]
+    scores = chisift.score(
+        with_odd_cell("u", 0).assign(body=body), "y", None, "forward", text="body"
+    )
+    page, data = unpacked(pickle.loads(pickle.dumps(scores)).report)
+    assert "scores each feature alone" in page
+    assert "body: red" in data["names"]
+
+
+@pytest.mark.parametrize("n_hidden", [1, 3])
+def test_expected_rates_do_not_show_where_a_small_class_is(crossed, n_hidden):
+    crossed["age"], crossed["y"] = crossed.age > 64, crossed.y.astype(str)
+    crossed.loc[: n_hidden - 1, "y"] = "tiny"
+    maps = []
+    for frame in (crossed, crossed[n_hidden:]):
+        found = chisift.pairs(frame, "y")._found
+        maps.append(HeatMap.of(found.lines[0], found, has_totals=True))
+    assert maps[0].label == maps[1].label
+    np.testing.assert_allclose(maps[0].expected, maps[1].expected, rtol=1e-6)

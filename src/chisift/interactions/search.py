@@ -138,7 +138,7 @@ def find_pairs(
     n_tests = math.comb(sum(len(tile.columns) for tile in bitsets.tiles), 2)
     log10_q = _log10_qvalues(tests["log10_p"], n_tests).tolist()
     fits = run(
-        lambda columns: _fitted(bitsets.table(*columns), is_seen),
+        lambda columns: fitted_table(bitsets.table(*columns), is_seen),
         tests[["first", "second"]].tolist(),
         threads,
     )
@@ -185,7 +185,7 @@ def _log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
     return np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 0.0)
 
 
-def _fitted(counts: Offsets, is_seen: Flags) -> tuple[Offsets, Floats]:
+def fitted_table(counts: Offsets, is_seen: Flags) -> tuple[Offsets, Floats]:
     """Return a table and its fitted counts with the classes last, the empty ones included."""
     table = np.zeros((len(is_seen), *counts.shape[1:]))
     table[is_seen] = counts

@@ -87,7 +87,7 @@ class Disclosure:
             levels.is_term, len(levels.keys) + np.arange(len(n_rows)), levels.feature_indices
         )
         is_listed = np.isin(np.arange(len(entries)), entries.candidates)
-        return shown_cells(n_rows * is_listed, printed, [lines]) | printed
+        return shown_cells(n_rows * is_listed, printed, [lines])
 
     @cached_property
     def classes(self) -> Flags:

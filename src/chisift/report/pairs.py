@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chisift import display
-from chisift.arrays import Array, Floats, Offsets, Plain
+from chisift.arrays import Array, Flags, Floats, Offsets, Plain
 from chisift.counting.conditions import Condition
 from chisift.files.archive import FilePath
 from chisift.report.disclosure import LEAST_ROWS, gives_away, shown_cells
@@ -15,6 +15,7 @@ from chisift.report.holdings import short
 from chisift.report.page import Heading, write_page
 
 if TYPE_CHECKING:
+    from chisift.interactions.pair import Pair
     from chisift.interactions.pair_list import PairLine, PairList
 
 #: The pairs that have a heat map.
@@ -48,6 +49,7 @@ class HeatMap:
         place, class_rows = (segment.first_level, segment.second_level), n_rows.sum(axis=(0, 1))
         is_named = class_rows >= LEAST_ROWS
         is_counted = is_named | (not (has_totals and gives_away(class_rows, is_named)))
+        expected = _expected(pair, is_counted)[:, :, segment.label]
         rows, n_rows = (each[:, :, is_counted].sum(axis=2) for each in (pair.table, n_rows))
         are_common = [n_rows.sum(axis=axis) >= LEAST_ROWS for axis in (1, 0)]
         printed = np.zeros(rows.shape, np.bool_)
@@ -66,7 +68,7 @@ class HeatMap:
             [second[j].short_name for j in across],
             rows[kept],
             (pair.table[:, :, segment.label] / (rows * masked))[kept],
-            (pair.expected[:, :, segment.label] / (pair.table.sum(axis=2) * masked))[kept],
+            (expected / (rows * masked))[kept],
             (down.index(place[0]), across.index(place[1])) if is_shown[place] else None,
             f"{first[place[0]].name} and {second[place[1]].name}" if is_shown[place] else _WITHHELD,
         )
@@ -96,6 +98,15 @@ class HeatMap:
             ]
             for i in range(len(self.down))
         ]
+
+
+def _expected(pair: "Pair", is_counted: Flags) -> Floats:
+    """Fit the model to the classes that a map counts. Its margins would show where the rest are."""
+    if is_counted.all():
+        return pair.expected
+    from chisift.interactions.search import fitted_table
+
+    return fitted_table(np.moveaxis(pair.table[:, :, is_counted], 2, 0), is_counted)[1]
 
 
 def _unweighted(line: "PairLine", found: "PairList") -> Array:

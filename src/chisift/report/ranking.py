@@ -39,8 +39,8 @@ _REACH = 20_000
 _BARS, _BARS_OF_COLUMNS = 20, 40
 _NOTHING = np.empty(0, np.int64)
 _EACH_ALONE = (
-    "This page scores each feature alone. The result's own order would give away a few rows, and "
-    "cannot be found again without the data."
+    "This page scores each feature alone. The result's own order cannot be put on a page "
+    "without its rows, which are no longer at hand."
 )
 
 _Result: TypeAlias = Ranking | Lists | None
@@ -61,6 +61,8 @@ def write_ranking(
     heading = heading or Heading()
     texts = texts if isinstance(analysis.counts.table, TermTable) else None
     with warnings.catch_warnings(action="ignore"):  # the result has given them already
+        if analysis.counts.data is None and ranks_indicators(analysis.counts, analysis.method):
+            analysis, result = _found_again(analysis, result)
         page = _Page(analysis, result, is_quoting=texts is not None)
         if reduced := page.plain_disclosure.without_small_classes(analysis):
             page = _Page(*_found_again(reduced, result), False, is_reduced=True)
