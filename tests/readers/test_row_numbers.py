@@ -55,3 +55,32 @@ def test_a_number_that_comes_twice_is_found_in_any_batch(seed):
     for part in np.array_split(numbers, 7):
         numbering.add(pa.chunked_array([part.astype(str)]))
     assert numbering.numbers_the_rows() == (len(set(numbers)) == len(numbers))
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(("other", "columns"), [([4, 9, 9], ["column 1", "x"]), ([4], ["x"])])
+def test_every_file_must_show_them(read, save, step, other, columns):
+    paths = [
+        save(",x,y\n" + "".join(f"{i},u,a\n" for i in index), name)
+        for name, index in (("a.csv", [3, 1, 2]), ("b.csv", other))
+    ]
+    assert read(*paths[::step], label="y").X.column_names == columns
+
+
+@pytest.mark.parametrize("named", [{"numeric": ("1",)}, {"nominal": ("Column 1",)}])
+def test_a_column_that_is_given_a_type_stays(read, save, named):
+    result = read(save(",x,y\n31000,u,a\n52000,v,b\n"), label="y", **named)
+    assert result.X.column_names == ["column 1", "x"]
+
+
+def test_a_series_for_each_class(read, tmp_path):
+    texts = [f"the parcel came {i} days late" for i in range(8)]
+    paths = tmp_path / "ham.csv", tmp_path / "spam.csv"
+    for path, part in zip(paths, (slice(4), slice(4, 8)), strict=True):
+        pd.Series(texts, name="text")[part].to_csv(path)
+    assert read(*paths, label_from="file").texts == texts
+
+
+def test_a_title_one_cell_short_is_no_header(read, save):
+    rows = "".join(f"{i},u,a\n" for i in range(30))
+    assert read(save(f"Survey,2024\nn,x,y\n{rows}"), label="3").dataset.columns == ["n", "x", "y"]

@@ -120,6 +120,7 @@ class Flags:
             label_is_measured=bool(self.label_bins),
             groups=self.groups,
             nominal=self.nominal,
+            numeric=self.numeric,
         )
 
     def as_method(self) -> "Method":

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from chisift.errors import Option
 from chisift.files.readers.cells import as_strings, trimmed
-from chisift.files.readers.columns import column_error, listed, unassigned
+from chisift.files.readers.columns import column_error, listed, settle_aside, unassigned
 from chisift.files.readers.dataset import Roles
 from chisift.files.readers.sources import Source
 from chisift.files.readers.survey import Survey
@@ -43,7 +43,7 @@ def complete_roles(sources: Sequence[Source], roles: Roles) -> tuple[Roles, list
         return _with_text(source, roles, texts[0]) if len(texts) == 1 else (_as_table(roles), texts)
     name = None if roles.prefer == "table" else survey.only_feature(free)
     if name is not None and survey.free_text([name], len(free) == 1):
-        source.settle()
+        settle_aside(sources)
         if unassigned(source, roles) != free:
             return complete_roles(sources, roles)
         return _with_text(source, roles, name)

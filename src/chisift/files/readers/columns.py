@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from chisift.errors import Message, Option, UsageError
@@ -83,6 +83,15 @@ def unassigned(source: Source, roles: Roles) -> list[str]:
     """The columns that have no role."""
     taken = {*roles.assigned, *source.aside}
     return [name for name in source.columns if name not in taken]
+
+
+def settle_aside(sources: Sequence[Source]) -> None:
+    """Leave a column of the first file aside only if all the rows of all the files allow it."""
+    first, *others = sources
+    for source in sources if first.aside else ():
+        source.settle()
+    kept = {name for source in others for name in source.columns if name not in source.aside}
+    first.aside = tuple(name for name in first.aside if name not in kept)
 
 
 def column_error(source: Source, template: str, /, **values: object) -> ValueError:

@@ -90,6 +90,8 @@ class Roles:
     label_is_measured: bool = False
     #: Columns whose cells stay as they are typed, which may include the label.
     nominal: tuple[str, ...] = ()
+    #: Columns that are measurements, whatever they look like.
+    numeric: tuple[str, ...] = ()
     #: The column that says which rows share a source.
     groups: str | None = None
     #: Without ``text``: whether the one column of free text is taken alone, or the whole table. By

@@ -46,6 +46,9 @@ class GridSource(Source):
         self._left_out: set[int] = set()
         #: Whether only a whole reading can show if the first column numbers the rows.
         self._is_open = self.header.is_first_unnamed and not (roles.text or options.keeps_numbers)
+        self._is_open &= {"1", folded(self.columns[0])}.isdisjoint(
+            map(folded, roles.numeric + roles.nominal)
+        )
         if self._is_open and self.header.numbers_rows:
             self.aside = (self.columns[0],)
         if n_titles := self.header.n_titles:

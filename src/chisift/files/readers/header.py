@@ -110,7 +110,9 @@ def find_header(
         if sum(bool(row[used - 1]) for row in body) > (len(body) // 2 if options.header else 0):
             break
         used -= 1
-    unnamed = options.header and used > 2 and cells[0] in ("", "Unnamed: 0")
+    unnamed = (
+        options.header and used + bool(options.label_from) > 2 and cells[0] in ("", "Unnamed: 0")
+    )
     columns = _distinct_names(cells[:used])
     return Header(cells, columns, n_titles, extra, start, body, unnamed)
 
@@ -135,6 +137,8 @@ def _count_lone_cells(table: list[Row]) -> int:
 def _count_titles(table: list[Row], named: Collection[str]) -> int:
     """Guess from the rows' shapes, unless another row holds more of the named columns."""
     usual = _usual_size(table)
+    if usual == len(table[0]) == 2 and not table[0][0] and _begin_with_numbers(table[1:]):
+        return 0  # one column beside its row numbers
     guess = next(n for n, row in enumerate(table) if _n_filled(row) * 2 > usual <= len(row))
     comments = next((n for n, row in enumerate(table) if not row[0].startswith("#")), 0)
     below = table[comments]
@@ -212,7 +216,12 @@ def _describes(row: Row, data: list[Row]) -> bool:
 def _lacks_row_names(header: Row, rows: list[Row]) -> bool:
     """Whether the header has no cell above the row numbers, as from R's ``write.table``."""
     one_short = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
-    return len(header) > 1 and one_short and are_row_numbers(rows)
+    # Below a title, the first cell would be the name of a column.
+    return len(header) > 1 and len(rows) > 1 and one_short and _begin_with_numbers(rows)
+
+
+def _begin_with_numbers(rows: list[Row]) -> bool:
+    return bool(rows) and rows[0][0].isdecimal() and are_row_numbers(rows)
 
 
 def _distinct_names(cells: Row) -> list[str]:

@@ -42,7 +42,7 @@ class Numbering:
 
     def numbers_the_rows(self) -> bool:
         """Return whether each row has its own number, or had in tables that were then joined."""
-        if self.has_many_words or self._n_numbers <= max(_MOST_WORDS * self._n_words - 1, 1):
+        if self.has_many_words or self._n_numbers < max(_MOST_WORDS * self._n_words, 1):
             return False
         firsts, lasts = np.concatenate(self._firsts), np.concatenate(self._lasts)
         firsts.sort()

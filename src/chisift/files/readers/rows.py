@@ -23,6 +23,7 @@ from chisift.files.readers.columns import (
     listed,
     require_column,
     resolve_roles,
+    settle_aside,
     unassigned,
 )
 from chisift.files.readers.dataset import Reader, Roles
@@ -96,7 +97,7 @@ class RowReader(Reader):
     def revise(self) -> bool:
         before = self._features, self.respelt
         if self.kind == "table":
-            self._sources[0].settle()
+            settle_aside(self._sources)
             self._features = unassigned(self._sources[0], self.roles)
         self._join_labels()
         self._gather_messages()
@@ -233,7 +234,8 @@ class RowReader(Reader):
         first = self._sources[0]
         first.notes.pop("index", None)
         if self._features and not first.style.typed and set(first.aside) - {*self.roles.assigned}:
-            first.note("index", "left out the first column, which only numbers the rows.")
+            said = "left out the first column, which only numbers the rows."
+            first.note("index", f"{said} To rank it, give it a name in the header.")
         self.notes = [note for source in self._sources for note in source.notes.values()]
         self.warnings = [warning for source in self._sources for warning in source.warnings]
         if respelt := {a: b for a, b in self.respelt.items() if a in self.classes}:
