@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from chisift.cli import flags as shared
 from chisift.cli import messages
-from chisift.cli.flags import choice, option, whole
+from chisift.cli.declaring import choice, command, option, whole
 from chisift.cli.outputs import Result, deliver, destination
 from chisift.display import counted
 
@@ -23,7 +23,7 @@ def _sizes(text: str) -> list[int]:
     return list(map(whole(1), _words(text)))
 
 
-@shared.command(short_help="Find which method and how many features work best.")
+@command(short_help="Find which method and how many features work best.")
 @shared.reading
 @option("--methods LIST", "Such as chi2,info_gain:cover,g2+families.", type=_words, multiple=True)
 @option("-k LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)

@@ -3,13 +3,14 @@
 from chisift.atomic import SAVED, check_format
 from chisift.cli import flags as shared
 from chisift.cli import messages
+from chisift.cli.declaring import command, option
 from chisift.cli.outputs import check_outputs
 
 
-@shared.command()
+@command()
 @shared.reading
-@shared.option("-o --output FILE", "Where to save the counts.", required=True)
-@shared.option(
+@option("-o --output FILE", "Where to save the counts.", required=True)
+@option(
     "--method NAME",
     "Count for this statistic and its like: chi2 for a table of counts, or chi2_categorical for "
     "svmlight.",

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from chisift.cli import flags as shared
 from chisift.cli import messages
-from chisift.cli.flags import Flags, option, whole
+from chisift.cli.declaring import command, option, whole
+from chisift.cli.flags import Flags
 from chisift.cli.outputs import Result, deliver, destination
 from chisift.display import counted, records
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 _DRAWN = 6
 
 
-@shared.command()
+@command()
 @shared.reading
 @option("-n --top N", "How many pairs to list; by default 20.", type=whole(1), default=20)
 @option(

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from chisift.checks import one_of
 from chisift.cli import flags as shared
 from chisift.cli import messages
-from chisift.cli.flags import Flags, choice, option, whole
+from chisift.cli.declaring import choice, command, option, whole
+from chisift.cli.flags import Flags
 from chisift.cli.outputs import Result, deliver, destination
 from chisift.display import records
 
@@ -29,7 +30,7 @@ _SHOWN = 20
 _IN_REPORT = 200
 
 
-@shared.command()
+@command()
 @shared.reading
 @option(
     "-n --top N",

@@ -5,13 +5,14 @@ from pathlib import Path
 from chisift.atomic import is_device, together
 from chisift.cli import flags as shared
 from chisift.cli import messages
-from chisift.cli.flags import Flags, choice, option, up_to, whole
+from chisift.cli.declaring import choice, command, option, up_to, whole
+from chisift.cli.flags import Flags
 from chisift.cli.outputs import check_outputs
 from chisift.display import counted
 from chisift.files.writers import is_unsigned_set, matrix_paths, names_a_matrix, table_paths
 
 
-@shared.command()
+@command()
 @shared.reading
 @option("-o --output FILE", "Where to write the reduced data.", required=True)
 @option(
