@@ -159,10 +159,9 @@ def _count_parts(
     if not isinstance(source, Remote):
         needs = replace(needs, rows=needs.rows and features.kind == "text")
         return count_batches(encode_parts(source, features, method), needs)
-    tables = source.count(features, method, needs := replace(needs, rows=False)).tables
-    if features.kind == "matrix" and (
-        cleared := _wrongly_unranked(source, features, method, tables[0])
-    ):
+    needs = replace(needs, rows=False)
+    tables = source.count(features, method, needs).tables
+    if cleared := _wrongly_unranked(source, features, method, tables[0]):
         numeric = [*listed_columns(features.columns.numeric), *cleared]
         features = replace(features, columns=replace(features.columns, numeric=numeric))
         tables = source.count(features, method, needs).tables
@@ -175,7 +174,7 @@ def _wrongly_unranked(
     source: Remote, features: Features, method: Method, table: CountTable
 ) -> list[int]:
     """Return the columns of numbers that some part took for identifiers, and the whole does not."""
-    if not table.excluded:
+    if features.kind != "matrix" or not table.excluded:
         return []
     from chisift.counting.column_types import column_types
 

@@ -185,8 +185,9 @@ def _conditions(table: CountTable, pooled: Mapping[int, int]) -> Iterator[Condit
     for j in np.flatnonzero(np.diff(starts) > 1).tolist():
         n_bins = None if table.levels.is_binned[j] else bins
         column, first, stop = ColumnLevels(table, j), int(starts[j]), int(starts[j + 1])
-        pairs = [(a - first, b - first) for a, b in pooled.items() if first <= a < stop]
-        pairs = [(a, b) for a, b in pairs if column.is_value.all()]  # bins leave a gap anyway
+        # Between a column's low and high thresholds one bin is left over, which hides the rest.
+        own = pooled if column.is_value.all() else {}
+        pairs = [(a - first, b - first) for a, b in own.items() if first <= a < stop]
         for levels, condition in _of_column(column, weights[first:stop], n_bins):
             if all((a in levels) == (b in levels) for a, b in pairs):
                 yield condition

@@ -200,7 +200,7 @@ class _Page:
         printed = printed[(printed >= 0) & (printed < len(self.entries))]
         return Disclosure(self.entries, printed, classes, self.is_quoting, self.is_reduced)
 
-    @property
+    @cached_property
     def plain_disclosure(self) -> Disclosure:
         """The same of a table's own levels, before any were merged or made into indicators."""
         counts, method = self.counted.counts, self.counted.method

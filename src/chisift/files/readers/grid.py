@@ -34,7 +34,7 @@ class GridSource(Source):
         self, file: InputFile, sample: list[Row], options: ReadOptions, roles: Roles
     ) -> None:
         super().__init__(file.name)
-        self._texts, self._keeps_every_row = set(map(folded, roles.text)), bool(options.applying)
+        self._texts, self._keeps_every_row = roles.text, bool(options.applying)
         for may_have_extra in (not options.applying or options.applying.has_extra_rows, False):
             header = find_header(sample, options, named_columns(roles), may_have_extra)
             if header is None:
@@ -44,11 +44,10 @@ class GridSource(Source):
                 break
         #: The indices in `grids` of the rows that are no data, as far as they have been read.
         self._left_out: set[int] = set()
+        is_typed = self._is_among(0, roles.numeric + roles.nominal)
+        is_moot = bool(roles.text) or options.keeps_numbers or is_typed
         #: Whether only a whole reading can show if the first column numbers the rows.
-        self._is_open = self.header.is_first_unnamed and not (roles.text or options.keeps_numbers)
-        self._is_open &= {"1", folded(self.columns[0])}.isdisjoint(
-            map(folded, roles.numeric + roles.nominal)
-        )
+        self._is_open = self.header.is_first_unnamed and not is_moot
         if self._is_open and self.header.numbers_rows:
             self.aside = (self.columns[0],)
         if n_titles := self.header.n_titles:
@@ -74,7 +73,9 @@ class GridSource(Source):
         return self.locate(row)
 
     def settle(self) -> None:
-        for _ in self.encoded_tables(self.columns[:1]) if self._is_open else ():
+        if not self._is_open:
+            return
+        for _ in self.encoded_tables(self.columns[:1]):
             if not self._is_open:
                 break
 
@@ -182,13 +183,14 @@ class GridSource(Source):
     def _words_in_first_column(self) -> int | None:
         """The most in the first rows, or None if a lone cell there may be unlabelled text."""
         rows = [row for row in self.header.sample if any(row[1:])]
-        if len(rows) * 2 <= len(self.header.sample) or self._is_named_text(0):
+        if len(rows) * 2 <= len(self.header.sample) or self._is_among(0, self._texts):
             return None
         most = max(len(row[0].split()) for row in rows)
         return max(most, 1) if most <= _WORDS_OF_TEXT else None
 
-    def _is_named_text(self, place: int) -> bool:
-        return not self._texts.isdisjoint((folded(self.columns[place]), str(place + 1)))
+    def _is_among(self, place: int, named: Sequence[str]) -> bool:
+        """Whether a column is one of some that the user gave, by name or by number."""
+        return not {folded(self.columns[place]), str(place + 1)}.isdisjoint(map(folded, named))
 
     def _with_texts_joined(self, grid: pa.Table, skip: Array, before: int) -> tuple[pa.Table, int]:
         """Mend the rows that reach past the named columns, and say how many they are."""
@@ -224,7 +226,7 @@ class GridSource(Source):
     def text_column(self) -> int | None:
         """The place of the only column of free text."""
         places, sample = range(len(self.columns)), self.header.sample
-        texts = [place for place in places if self._is_named_text(place)] or [
+        texts = [place for place in places if self._is_among(place, self._texts)] or [
             place
             for place in places
             if sum(len(row[place].split()) for row in sample) >= _WORDS_OF_TEXT * len(sample)

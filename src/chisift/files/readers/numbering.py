@@ -23,8 +23,6 @@ class Numbering:
 
     def add(self, cells: pa.ChunkedArray) -> None:
         """Take in the next rows."""
-        if self.has_many_words:
-            return
         cells = pc.ascii_trim_whitespace(cells.cast(pa.string()))
         is_short = pc.less_equal(pc.binary_length(cells), _MOST_DIGITS)
         numbers = cells.filter(pc.and_(pc.ascii_is_decimal(cells), is_short)).cast(pa.int64())

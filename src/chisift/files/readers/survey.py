@@ -68,7 +68,7 @@ class Survey:
         """Return the one column that could be ranked, if the others only keep books."""
         if len(names) == 1:
             return names[0]
-        names = [field.name for field in self.first.select(names).schema if not _is_nested(field)]
+        names = [name for name in names if not pa.types.is_nested(self.first[name].type)]
         if not 0 < len(names) <= _MOST_BOOKKEEPING + 1:
             return None
         # The first rows can show that a column is a feature, but only all of them that it is none.
@@ -112,10 +112,6 @@ class Survey:
             return j not in types.unranked and not _keeps_books(counts, j, names[j])
 
         return [name for j, name in enumerate(names) if is_feature(j)]
-
-
-def _is_nested(field: pa.Field) -> bool:
-    return bool(pa.types.is_nested(field.type))
 
 
 def _keeps_books(counts: ValueTable, j: int, name: str) -> bool:
