@@ -84,3 +84,10 @@ def test_a_series_for_each_class(read, tmp_path):
 def test_a_title_one_cell_short_is_no_header(read, save):
     rows = "".join(f"{i},u,a\n" for i in range(30))
     assert read(save(f"Survey,2024\nn,x,y\n{rows}"), label="3").dataset.columns == ["n", "x", "y"]
+
+
+@pytest.mark.parametrize("named", [{"numeric": ("1",)}, {"nominal": ("1",)}])
+def test_it_stays_beside_a_text_too(read, save, named):
+    rows = "".join(f"{i},the parcel came {i} days late,{i % 2}\n" for i in range(40))
+    result = read(save(f",body,y\n{rows}"), label="y", **named)
+    assert result.dataset.feature_columns == ["column 1", "body"]

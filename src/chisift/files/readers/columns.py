@@ -66,6 +66,7 @@ def resolve_roles(source: Source, roles: Roles, need_label: bool) -> Roles:
         groups=next(iter(resolve([roles.groups], "groups", need_label)), None),
         exclude=resolve(roles.exclude, "exclude", need_label),
         nominal=resolve(roles.nominal, "nominal", False),
+        numeric=resolve(roles.numeric, "numeric", False),
     )
     if roles.weight == source.style.weights and roles.weight in roles.exclude:
         roles = replace(roles, weight=None)

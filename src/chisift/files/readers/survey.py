@@ -105,9 +105,10 @@ class Survey:
         )
         counts = cast(ValueTable, count_batches(datasets, Needs(sums=False)).table)
         types, texts = column_types(counts), found_free_text(counts, stands_alone=False)
+        typed = self._roles.numeric + self._roles.nominal
 
         def is_feature(j: int) -> bool:
-            if j in texts or j in types.in_doubt or names[j] in self._roles.nominal:
+            if j in texts or j in types.in_doubt or names[j] in typed:
                 return True
             return j not in types.unranked and not _keeps_books(counts, j, names[j])
 
