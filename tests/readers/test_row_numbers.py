@@ -91,3 +91,17 @@ def test_it_stays_beside_a_text_too(read, save, named):
     rows = "".join(f"{i},the parcel came {i} days late,{i % 2}\n" for i in range(40))
     result = read(save(f",body,y\n{rows}"), label="y", **named)
     assert result.dataset.feature_columns == ["column 1", "body"]
+
+
+@pytest.mark.parametrize("name", ["GENE{}", "{}.1", "Mazda RX {}"])
+def test_rows_that_r_has_named(read, save, name):
+    rows = "".join(f'"{name.format(i)}"\t{i / 7:.2f}\t"c{i % 2}"\n' for i in range(60))
+    result = read(save(f'"x"\t"y"\n{rows}', "a.tsv"), label="y")
+    assert result.dataset.feature_columns == ["column 1", "x"]
+    assert result.labels == ["c0", "c1"] * 30
+
+
+def test_a_title_above_named_rows_is_no_header(read, save):
+    rows = "".join(f"GENE{i},{i % 3},a\n" for i in range(30))
+    result = read(save(f"Survey,2024\ngene,x,y\n{rows}"), label="3")
+    assert result.dataset.columns == ["gene", "x", "y"]

@@ -214,10 +214,14 @@ def _describes(row: Row, data: list[Row]) -> bool:
 
 
 def _lacks_row_names(header: Row, rows: list[Row]) -> bool:
-    """Whether the header has no cell above the row numbers, as from R's ``write.table``."""
+    """Whether the header has no cell above the names of the rows, as from R's ``write.table``."""
     one_short = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
-    # Below a title, the first cell would be the name of a column.
-    return len(header) > 1 and len(rows) > 1 and one_short and _begin_with_numbers(rows)
+    if not (len(header) > 1 and len(rows) > 1 and one_short):
+        return False
+    # Below a title, the next row would be a header, none of whose cells comes again.
+    are_distinct = len({row[0] for row in rows}) == len(rows)
+    recurs = any(_recurs(place, cell, rows[1:]) for place, cell in enumerate(rows[0]))
+    return _begin_with_numbers(rows) or (are_distinct and recurs)
 
 
 def _begin_with_numbers(rows: list[Row]) -> bool:
