@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
 from chisift.report.page import Heading, write_page
-from chisift.report.pairs import HeatMap
+from chisift.report.pairs import HeatMap, without_small_classes
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 
@@ -369,7 +369,34 @@ def test_expected_rates_do_not_show_where_a_small_class_is(crossed, n_hidden):
     crossed.loc[: n_hidden - 1, "y"] = "tiny"
     maps = []
     for frame in (crossed, crossed[n_hidden:]):
-        found = chisift.pairs(frame, "y")._found
+        found = without_small_classes(chisift.pairs(frame, "y")._found)
         maps.append(HeatMap.of(found.lines[0], found, has_totals=True))
     assert maps[0].label == maps[1].label
     np.testing.assert_allclose(maps[0].expected, maps[1].expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("hidden", [[0], [0, 1, 2], [3, 4, 5, 6]])
+@pytest.mark.parametrize("weights", [None, 1 + np.arange(600) % 2])
+def test_a_page_of_pairs_has_the_tests_of_the_other_classes(unpacked, crossed, hidden, weights):
+    crossed = crossed.assign(age=crossed.age > 64, y=crossed.y.astype(str), odd=crossed.index % 3)
+    crossed.loc[hidden, "y"] = "tiny"
+    shown, wanted = (
+        unpacked(
+            chisift.pairs(
+                frame, "y", sample_weight=None if weights is None else weights[frame.index]
+            ).report
+        )[1]["rows"]
+        for frame in (crossed, crossed.drop(hidden))
+    )
+    assert len(shown) == 3
+    assert shown == wanted
+
+
+def test_a_page_of_pairs_with_one_class_left_says_why_it_is_empty(unpacked, crossed):
+    page, data = unpacked(
+        chisift.pairs(
+            pd.DataFrame({"a": crossed.index % 2, "b": crossed.index // 2 % 2}), crossed.index < 4
+        ).report
+    )
+    assert data["rows"] == []
+    assert "cannot be tested without them" in page

@@ -136,9 +136,9 @@ def find_pairs(
     bitsets = pack(codes, pooled, seen_labels, frequencies, class_sizes[is_seen], threads)
     tests = best_tests(bitsets, n, threads, progress)
     n_tests = math.comb(sum(len(tile.columns) for tile in bitsets.tiles), 2)
-    log10_q = _log10_qvalues(tests["log10_p"], n_tests).tolist()
+    log10_q = log10_qvalues(tests["log10_p"], n_tests).tolist()
     fits = run(
-        lambda columns: fitted_table(bitsets.table(*columns), is_seen),
+        lambda columns: _fitted(bitsets.table(*columns), is_seen),
         tests[["first", "second"]].tolist(),
         threads,
     )
@@ -179,13 +179,31 @@ def _level_sizes(codes: Array, n_levels: Array, weights: Offsets) -> list[Offset
     return np.split(sizes, starts[1:-1])
 
 
-def _log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
+def tested_again(pair: Pair, is_kept: Flags) -> Pair | None:
+    """Return a pair as some of its classes show it, if they leave a test. It has no q yet."""
+    table = pair.table * is_kept
+    sizes = table.sum(axis=(0, 1))
+    if np.count_nonzero(is_seen := sizes > 0) < 2:
+        return None
+    first, second, labels = cells = np.nonzero(table)
+    codes = read_only(np.column_stack([first, second]).astype(np.uint32))
+    levels = [np.arange(n) for n in table.shape[:2]]
+    bitsets = pack(codes, levels, (np.cumsum(is_seen) - 1)[labels], table[cells], sizes[is_seen], 1)
+    if not len(tests := best_tests(bitsets, 1, 1, None)):
+        return None
+    log10_p, _, _, score, df = tests[0].tolist()
+    return Pair(
+        pair.first, pair.second, score, df, log10_p, 0.0, *_fitted(bitsets.table(0, 1), is_seen)
+    )
+
+
+def log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
     """Adjust the smallest p-values of ``n_tests``, which come in ascending order."""
     scaled = log10_p + np.log10(n_tests / np.arange(1, len(log10_p) + 1))
     return np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 0.0)
 
 
-def fitted_table(counts: Offsets, is_seen: Flags) -> tuple[Offsets, Floats]:
+def _fitted(counts: Offsets, is_seen: Flags) -> tuple[Offsets, Floats]:
     """Return a table and its fitted counts with the classes last, the empty ones included."""
     table = np.zeros((len(is_seen), *counts.shape[1:]))
     table[is_seen] = counts

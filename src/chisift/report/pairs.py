@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chisift import display
-from chisift.arrays import Array, Flags, Floats, Offsets, Plain
+from chisift.arrays import Array, Floats, Offsets, Plain
 from chisift.counting.conditions import Condition
 from chisift.files.archive import FilePath
 from chisift.report.disclosure import LEAST_ROWS, gives_away, shown_cells
@@ -15,12 +15,15 @@ from chisift.report.holdings import short
 from chisift.report.page import Heading, write_page
 
 if TYPE_CHECKING:
-    from chisift.interactions.pair import Pair
     from chisift.interactions.pair_list import PairLine, PairList
 
 #: The pairs that have a heat map.
 _MAPS = 50
 _WITHHELD, _OTHERS = "(withheld)", "(other)"
+_REDUCED = (
+    "The rows of a withheld class are left out of every number here, and so is any pair that "
+    "cannot be tested without them. The numbers may therefore differ from the result's."
+)
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,7 @@ class HeatMap:
         pair, segment, n_rows = line.pair, line.pair.segment, _unweighted(line, found)
         place, class_rows = (segment.first_level, segment.second_level), n_rows.sum(axis=(0, 1))
         is_named = class_rows >= LEAST_ROWS
-        is_counted = is_named | (not (has_totals and gives_away(class_rows, is_named)))
-        expected = _expected(pair, is_counted)[:, :, segment.label]
-        rows, n_rows = (each[:, :, is_counted].sum(axis=2) for each in (pair.table, n_rows))
+        rows, n_rows = pair.table.sum(axis=2), n_rows.sum(axis=2)
         are_common = [n_rows.sum(axis=axis) >= LEAST_ROWS for axis in (1, 0)]
         printed = np.zeros(rows.shape, np.bool_)
         printed[place] = are_common[0][place[0]] and are_common[1][place[1]] and rows[place] > 0
@@ -68,7 +69,7 @@ class HeatMap:
             [second[j].short_name for j in across],
             rows[kept],
             (pair.table[:, :, segment.label] / (rows * masked))[kept],
-            (expected / (rows * masked))[kept],
+            (pair.expected[:, :, segment.label] / (rows * masked))[kept],
             (down.index(place[0]), across.index(place[1])) if is_shown[place] else None,
             f"{first[place[0]].name} and {second[place[1]].name}" if is_shown[place] else _WITHHELD,
         )
@@ -100,13 +101,29 @@ class HeatMap:
         ]
 
 
-def _expected(pair: "Pair", is_counted: Flags) -> Floats:
-    """Fit the model to the classes that a map counts. Its margins would show where the rest are."""
-    if is_counted.all():
-        return pair.expected
-    from chisift.interactions.search import fitted_table
+def without_small_classes(found: "PairList") -> "PairList":
+    """Return the pairs tested without the withheld classes, if the totals would give those away."""
+    rows = _unweighted(found.lines[0], found).sum(axis=(0, 1)) if found.lines else np.zeros(1)
+    if not gives_away(rows, is_kept := rows >= LEAST_ROWS):
+        return found
+    from chisift.interactions.search import log10_qvalues, tested_again
 
-    return fitted_table(np.moveaxis(pair.table[:, :, is_counted], 2, 0), is_counted)[1]
+    lines = [
+        replace(line, pair=pair, unweighted=_unweighted(line, found) * is_kept)
+        for line in found.lines
+        if (pair := tested_again(line.pair, is_kept))
+    ]
+    lines.sort(key=lambda line: line.pair.log10_p)
+    log10_q = log10_qvalues(np.array([line.pair.log10_p for line in lines]), found.n_tests)
+    return replace(
+        found,
+        lines=[
+            replace(line, pair=replace(line.pair, log10_q=q))
+            for line, q in zip(lines, log10_q.tolist(), strict=True)
+        ],
+        n_rows=found.n_rows - int(rows[~is_kept].sum()),
+        notes=[*found.notes, _REDUCED],
+    )
 
 
 def _unweighted(line: "PairLine", found: "PairList") -> Array:
@@ -139,7 +156,7 @@ def _names_a_rare_term(line: "PairLine", found: "PairList") -> bool:
 
 def write_pairs(path: FilePath, found: "PairList", heading: Heading | None = None) -> None:
     """Write the page of the pairs of columns that interact."""
-    heading = heading or Heading()
+    heading, found = heading or Heading(), without_small_classes(found)
     sizes = [(found.n_rows, "row"), (len(found.classes), "class"), (found.n_columns, "column")]
     facts = {
         "Counted": ", ".join(display.counted(*size) for size in sizes) + ".",
