@@ -21,7 +21,7 @@ from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.defaults import resolve
 from chisift.errors import Option, UsageError, noting_warnings
-from chisift.inputs.frames import is_dask
+from chisift.inputs.frames import is_dask, not_numbers
 from chisift.inputs.rows import ROLES, Rows, drawn, with_named_columns
 from chisift.inputs.streams import arrow_batches, is_read_once, is_stream
 from chisift.listing.lists import (
@@ -181,7 +181,10 @@ def _wrongly_unranked(
     needs = Needs(sums=False, pvalues=False, values=True)
     values = source.count(replace(features, kind="categories"), method, needs).table
     types = column_types(cast("ValueTable", values))
-    return [j for j in table.excluded if types.is_measured[j] and j not in types.excluded]
+    cleared = [j for j in table.excluded if j not in types.excluded]
+    if texts := [j for j in cleared if not types.is_measured[j]]:
+        raise not_numbers(names_at(table.names, np.array(texts)).tolist()[0], "text")
+    return cleared
 
 
 def needs_all_rows(first: Rows, features: Features, method: Method, needs: Needs) -> bool:

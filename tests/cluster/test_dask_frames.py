@@ -309,3 +309,12 @@ def test_all_the_partitions_say_which_counts_are_identifiers(method, step):
     assert list(whole.not_ranked) == list(parts.not_ranked) == ["line"]
     np.testing.assert_allclose(parts.score, whole.score)
     np.testing.assert_allclose(parts.pvalue, whole.pvalue)
+
+
+def test_no_partition_takes_recurring_text_for_an_identifier():
+    rows = np.arange(1200)
+    stores = [f"s{i % 60}" for i in rows]
+    frame = pd.DataFrame({"store_id": stores, "calls": rows % 3, "y": rows % 2})
+    for X in (frame, dd.from_pandas(frame, 4)):
+        with pytest.raises(ValueError, match=r"store_id.* text"):
+            chisift.score(X, "y", "chi2")
