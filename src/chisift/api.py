@@ -6,7 +6,7 @@ from dataclasses import replace
 from chisift import pipeline
 from chisift.arrays import Floats
 from chisift.checks import public, whole_number
-from chisift.columns.options import Bins, ColumnOptions, Columns
+from chisift.columns.options import ColumnOptions
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
 from chisift.counting.matrices import MatrixBlock
@@ -27,6 +27,7 @@ from chisift.inputs.types import (
 )
 from chisift.listing.lists import Listing
 from chisift.measures.combining import fit
+from chisift.options import Bins, Columns, Tokenizer, picked
 from chisift.pipeline import Analysis
 from chisift.preparation import prepare, warn_of_labels, warn_of_one_class
 from chisift.results.counts import Counts
@@ -35,7 +36,7 @@ from chisift.scoring.method import Method
 from chisift.scoring.task import CHOSEN
 from chisift.significance.chi_squared import pvalues
 from chisift.sources import Features
-from chisift.text.analyzer import Analyzer, Tokenizer
+from chisift.text.analyzer import Analyzer
 
 
 @public
@@ -219,18 +220,10 @@ def score(
     >>> scores.score, scores.ranking
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
-    columns = ColumnOptions(bins, missing, numeric, nominal, decimal, dayfirst)
-    asked = Method(
-        *(method, combine, yates, exact, min_df, max_df),
-        merge=merge,
-        weight_type=weight_type,
-        related=related,
-        random_state=random_state,
-        memory_limit=memory_limit,
-        n_threads=n_threads,
-        conditional=given is not None,
-        grouped=groups is not None,
-    )
+    arguments = dict(locals())
+    columns = picked(ColumnOptions, arguments)
+    design = {"conditional": given is not None, "grouped": groups is not None}
+    asked = picked(Method, arguments, name=method, **design)
     features = Features("categories", columns) if text else features_for(X, asked, columns)
     features = replace(features, text=text if text or method is None else (), label_bins=label_bins)
     asked = resolve(asked, features.kind)
@@ -293,7 +286,7 @@ def count(
     >>> count([[2, 0], [1, 1], [0, 3]], ["a", "a", "b"], feature_names=["goal", "vote"])
     <Counts of matrix: 3 rows, 2 classes, 2 features>
     """
-    columns = ColumnOptions(bins, missing, numeric, nominal, decimal, dayfirst)
+    columns = picked(ColumnOptions, locals())
     method = Method(
         weight_type=weight_type,
         n_threads=n_threads,
@@ -392,10 +385,7 @@ def count_text(
     >>> counts.features.tolist()
     ['goal', 'late', 'late goal', 'late vote', 'vote']
     """
-    terms = Analyzer(
-        *(ngram_range, stop_words, lowercase, strip_accents, binary, analyzer),
-        *(token_pattern, tokenizer, stem, emoji, strip_markup),
-    )
+    terms = picked(Analyzer, locals())
     method = Method(
         min_df=min_df,
         max_df=max_df,

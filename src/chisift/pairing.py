@@ -8,7 +8,7 @@ import numpy as np
 
 from chisift import pipeline
 from chisift.checks import public, whole_number
-from chisift.columns.options import Bins, ColumnOptions, Columns
+from chisift.columns.options import ColumnOptions
 from chisift.errors import Option, UsageError
 from chisift.inputs.frames import is_dask, is_frame, is_sparse
 from chisift.inputs.matrices import as_container
@@ -17,6 +17,7 @@ from chisift.inputs.streams import is_stream
 from chisift.inputs.types import LabelsLike, TableLike, TextsLike, WeightsLike
 from chisift.interactions.search import check_width
 from chisift.interactions.tables import NEEDS, SHORTLIST, search_pairs
+from chisift.options import Bins, Columns, picked
 from chisift.results.pairs import Pairs
 from chisift.scoring.method import Method
 from chisift.sources import Features, Kind
@@ -93,7 +94,7 @@ def pairs(
     ('a = 0 and b = 1', 40, 1.0, 0.5)
     """
     n = whole_number("n", n, least=1)
-    columns = ColumnOptions(bins, ColumnOptions.missing, numeric, nominal, decimal, dayfirst)
+    columns = picked(ColumnOptions, locals())
     analyzer = Analyzer(stop_words=stop_words, stem=stem, strip_markup=strip_markup)
     if is_dask(X):
         raise ValueError("X is a Dask collection, and all its rows are needed. Pass X.compute().")

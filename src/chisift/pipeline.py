@@ -35,6 +35,7 @@ from chisift.listing.lists import (
     telling_levels,
     term_numbers,
 )
+from chisift.options import Tokenizer
 from chisift.preparation import prepare
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking
@@ -42,7 +43,7 @@ from chisift.scoring.task import CHOSEN, Task
 from chisift.selection.rules import SelectionRule
 from chisift.significance.fisher import log10_adjusted
 from chisift.sources import Features, encode, encode_parts, with_text_found
-from chisift.text.analyzer import Analyzer, Tokenizer
+from chisift.text.analyzer import Analyzer
 from chisift.text.counting import check_size, require_terms
 from chisift.text.reading import term_of
 from chisift.text.upgrading import under_common_rules

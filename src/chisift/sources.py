@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
 
 import numpy as np
 
-from chisift.columns.options import ColumnOptions, Columns, listed_columns, positions
+from chisift.columns.options import ColumnOptions, listed_columns, positions
 from chisift.counting.assumptions import FREQUENCIES
 from chisift.counting.dataset import Block, Dataset
 from chisift.counting.matrices import MatrixBlock
@@ -23,6 +23,7 @@ from chisift.inputs.frames import feature_names, is_frame
 from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import as_container, as_matrix, checked_names, take_rows
 from chisift.inputs.rows import Rows, check_indexes, drawn, with_named_columns
+from chisift.options import Columns
 from chisift.scoring.method import Method
 from chisift.text.analyzer import Analyzer
 from chisift.text.counting import TextBlock

@@ -221,8 +221,8 @@ def test_an_identifier_and_missing_values_are_told():
 def test_held_rows_follow_the_table(form):
     X = form(pd.DataFrame({"a": DOSE, "b": DOSE % 3, "c": np.where(DOSE % 7, DOSE / 3, np.nan)}))
     method, features = (
-        Method("chi2_categorical", "forward"),
-        Features("categories", ColumnOptions(4)),
+        Method("chi2_categorical", combine="forward"),
+        Features("categories", ColumnOptions(bins=4)),
     )
     task = prepare(count(Rows(X, HIGH), features, method, Needs(rows=True)), method)
     table, values = task.table, task.data.values

@@ -24,7 +24,7 @@ from chisift.text.reading import Reader
 def shortlisted(texts, y, analyzer):
     """Return the vocabulary, its families, and the matrix of both."""
     features = Features("text", analyzer=analyzer)
-    counted = pipeline.count(Rows(texts, y), features, Method("chi2_docs", "forward"))
+    counted = pipeline.count(Rows(texts, y), features, Method("chi2_docs", combine="forward"))
     table = counted.table
     families = shortlist_families(
         table.names, table.cells, table.sizes, analyzer, multilabel=table.multilabel

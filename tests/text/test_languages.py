@@ -51,7 +51,7 @@ def test_each_form_is_the_commonest_of_its_stem(posts, tiny_pieces):
     for text, weight in zip(texts, weights, strict=True):
         for form in analyse(text):
             forms[" ".join(stemmer.stemWords(form.split()))][form] += weight
-    features = Features("text", analyzer=Analyzer((1, 2), stem="english"))
+    features = Features("text", analyzer=Analyzer(ngram_range=(1, 2), stem="english"))
     table = pipeline.count(Rows(texts, None, weights), features, Method("doc_freq")).table
     expected = [max(sorted(forms[stem]), key=forms[stem].get) for stem in sorted(forms)]
     assert shown_names(table, np.arange(table.n_features)).tolist() == expected

@@ -26,15 +26,14 @@ def _sizes(text: str) -> list[int]:
 @command(short_help="Find which method and how many features work best.")
 @shared.reading
 @option("--methods LIST", "Such as chi2,info_gain:cover,g2+families.", type=_words, multiple=True)
-@option("-k LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)
+@option("-k sizes LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)
 @option("--folds N", "The folds of cross-validation; by default 5.", type=whole(2))
 @option("--test FILE", "Score on this file, in place of folds.")
 @choice(
     "--metric", ("macro_f1", "micro_f1", "roc_auc"), "What to recommend by; by default macro_f1."
 )
 @option("--seed N", "The seed of the folds.", type=whole(0), default=0)
-@shared.given
-@shared.groups
+@shared.design
 @shared.min_df
 @shared.terms
 @shared.families
@@ -45,7 +44,7 @@ def _sizes(text: str) -> list[int]:
 def compare(
     flags: shared.Flags,
     methods: tuple[list[str], ...],
-    k: tuple[list[int], ...],
+    sizes: tuple[list[int], ...],
     folds: int | None,
     test: str | None,
     metric: str | None,
@@ -73,7 +72,10 @@ def compare(
     from chisift.results.comparison import as_trials
 
     # These two would have a table's text taken alone, but here they serve the whole table.
-    inputs = Inputs(replace(flags, families=False, min_df=None), needs_rows="compare")
+    inputs = Inputs(
+        replace(flags, families=False, min_df=None, typed=flags.typed - {"min_df"}),
+        needs_rows="compare",
+    )
     parts = [inputs.whole()]
     if test:
         rows = whole(reader := inputs.open_alike(test, need_label=True))
@@ -82,7 +84,7 @@ def compare(
         parts.append(with_columns(rows, names) if names else rows)
     contest = Contest(
         [name for names in methods for name in names] or None,
-        [size for sizes in k for size in sizes] or None,
+        [size for some in sizes for size in some] or None,
         folds or Contest.cv,
         metric=metric or Contest.metric,
     )

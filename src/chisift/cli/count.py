@@ -15,8 +15,7 @@ from chisift.cli.outputs import check_outputs
     "Count for this statistic and its like: chi2 for a table of counts, or chi2_categorical for "
     "svmlight.",
 )
-@shared.given
-@shared.groups
+@shared.design
 @shared.weight
 @shared.terms
 @shared.levels

@@ -1,36 +1,46 @@
-"""The flags that commands share: their groups, and the library's options that they make.
+"""The flags that commands share. Those of the library's own options are made from `Options`.
 
 A command stacks the groups that it takes, such as `reading` and `scoring`, above `gathered`, and
 is then called with one `Flags`. The library is imported only on demand, to keep ``--help`` quick.
 """
 
+from __future__ import annotations
+
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from chisift.cli import declaring
 from chisift.cli.declaring import (
     COLUMNS,
     FILES,
+    OWN,
     RESULTS,
     ROWS,
     RUNNING,
     SCORING,
     TABLES,
     TEXT,
-    bin_rule,
-    choice,
-    filled,
-    ngram_range,
-    option,
-    rows_or_share,
+    Decorator,
     together,
+    up_to,
     whole,
 )
 from chisift.files.readers import FORMATS, ReadOptions, Roles
+from chisift.options import (
+    Flag,
+    LevelOptions,
+    MeasureOptions,
+    Options,
+    RuleOptions,
+    TermOptions,
+    option,
+    picked,
+)
 
 if TYPE_CHECKING:
     from chisift.columns.options import ColumnOptions
@@ -38,157 +48,139 @@ if TYPE_CHECKING:
     from chisift.text.analyzer import Analyzer
 
 
-@dataclass(frozen=True)
-class Flags:
-    """What a command was given. A flag that was left out, or that the command lacks, is empty."""
+@dataclass(kw_only=True)
+class _FileFlags:
+    """How files are laid out."""
+
+    input_format: str | None = option(
+        None, "--input-format", "By default, what the file's name says.", choices=FORMATS
+    )
+    header: bool = option(
+        True, "--no-header", "The first row is data, so columns go by number.", sets=False
+    )
+    skip_rows: int = option(0, "--skip-rows N", "Skip N rows below the header.")
+    encoding: str = option(ReadOptions.encoding, "--encoding NAME", "By default UTF-8.")
+    delimiter: str | None = option(
+        None, "--delimiter CHAR", "What separates cells, such as ';' or tab."
+    )
+    quote: str | None = option(
+        None, "--quote MARK", "What quotes cells: double, single, none or a character."
+    )
+    sheet: str | None = option(None, "--sheet NAME", "The sheet of a workbook, by name or number.")
+    label_from: str | None = option(
+        None,
+        "--label-from",
+        "For text files: the class is the name of the file, or of its folder.",
+        choices=("file", "folder"),
+    )
+    lines: bool = option(False, "--lines", "For text files: each line is a document.")
+
+
+@dataclass(kw_only=True)
+class Flags(_FileFlags, Options):
+    """What a command was given. A flag that was left out, or that it lacks, has its default."""
 
     files: tuple[str, ...]
-    text: tuple[str, ...] = ()
-    label: str | None = None
-    label_separator: str | None = None
-    label_bins: int | None = None
-    label_from: str | None = None
-    exclude: tuple[str, ...] = ()
+    #: The names of those that were typed.
+    typed: frozenset[str] = frozenset()
 
-    no_header: bool = False
-    input_format: str | None = None
-    encoding: str = ReadOptions.encoding
-    delimiter: str | None = None
-    quote: str | None = None
-    sheet: str | None = None
-    lines: bool = False
-    skip_rows: int = 0
+    label: str | None = option(
+        None, "--label COLUMN", "The column of classes (y), by name or number from 1."
+    )
+    exclude: tuple[str, ...] = option(
+        (), "--exclude COLUMN", "Leave this column out; may be repeated.", repeats=True
+    )
+    label_separator: str | None = option(
+        None, "--label-separator TEXT", "What separates several labels in one cell."
+    )
+    weight: str | None = option(None, "--weight COLUMN", "A weight for each row (sample_weight).")
+    given: tuple[str, ...] = option(
+        (),
+        "--given COLUMN",
+        "Test what each feature adds to this covariate; may be repeated.",
+        repeats=True,
+    )
+    groups: str | None = option(
+        None,
+        "--groups COLUMN",
+        "Which rows share a speaker, patient or customer. Rows are otherwise taken as independent.",
+    )
+    scheduler: str | None = option(
+        None, "--scheduler ADDRESS", "Count the files on this Dask cluster."
+    )
+    output: str | None = option(
+        None,
+        "-o --output FILE",
+        "Write here: as text, .csv, .json, .xlsx, or a .png, .svg or .pdf picture.",
+    )
+    format: str | None = option(
+        None,
+        "--format",
+        "By default a table, or what --output's name says.",
+        choices=("table", "csv", "json"),
+    )
+    report: str | None = option(
+        None, "--report FILE", "Also write a self-contained HTML page of aggregates."
+    )
+    passages: bool = option(False, "--passages", "Quote passages of the texts in the report.")
+    formula_guard: bool = option(
+        True,
+        "--formula-guard/--no-formula-guard",
+        "In CSV, put an apostrophe before text that a spreadsheet would run (the default). Turn it "
+        "off for files that only programs read.",
+    )
 
-    weight: str | None = None
-    weight_type: str | None = None
-    given: tuple[str, ...] = ()
-    groups: str | None = None
-
-    ngrams: tuple[int, int] | None = None
-    stop_words: str | None = None
-    keep_case: bool = False
-    strip_accents: bool = False
-    strip_markup: bool = False
-    stem: str | None = None
-    emoji: bool = False
-    tokenizer: str | None = None
-    families: bool = False
-
-    bins: int | str | Mapping[str, list[float]] | None = None
-    missing: str | None = None
-    numeric: tuple[str, ...] = ()
-    nominal: tuple[str, ...] = ()
-    decimal: str | None = None
-    dayfirst: bool | None = None
-    merge: bool = False
-
-    method: str | None = None
-    combine: str | None = None
-    yates: bool = False
-    exact: bool = True
-    min_df: float | None = None
-    max_df: float | None = None
-
-    threads: int | None = None
-    memory_limit: str | None = None
-    scheduler: str | None = None
-    format: str | None = None
-    output: str | None = None
-    report: str | None = None
-    passages: bool = False
-    formula_guard: bool = True
+    @property
+    def inputs(self) -> list[str]:
+        """The files that are read."""
+        return [*self.files, *_words(self.stop_words)]
 
     @property
     def paths(self) -> list[str]:
-        """The files that these flags name."""
-        return [*self.files, *filter(None, (self.stop_words, self.output, self.report))]
+        """All the files that these flags name."""
+        return [*self.inputs, *filter(None, (self.output, self.report))]
 
     @property
     def layout(self) -> ReadOptions:
         """How the files are laid out."""
-        return ReadOptions(
-            format=self.input_format,
-            header=not self.no_header,
-            encoding=self.encoding,
-            delimiter=self.delimiter,
-            quote=self.quote,
-            sheet=self.sheet,
-            label_from=self.label_from,
-            lines=self.lines,
-            skip_rows=self.skip_rows,
-            decimal=self.decimal,
-        )
+        return picked(ReadOptions, vars(self), format=self.input_format)
 
     @property
     def roles(self) -> Roles:
         """What the columns are for."""
-        return Roles(
-            text=self.text,
-            label=self.label,
-            weight=self.weight,
-            exclude=self.exclude,
-            label_separator=self.label_separator,
-            given=self.given,
-            label_is_measured=bool(self.label_bins),
-            groups=self.groups,
-            nominal=self.nominal,
-            numeric=self.numeric,
-        )
+        columns = {name: _words(getattr(self, name)) for name in ("text", "numeric", "nominal")}
+        return picked(Roles, vars(self), label_is_measured=bool(self.label_bins), **columns)
 
-    def as_method(self) -> "Method":
+    def as_method(self) -> Method:
         """Return the method as it was asked for. `defaults.resolve` names one if no flag did."""
         from chisift.scoring.method import Method
 
-        return Method(
-            name=self.method,
-            combine=self.combine,
-            yates=self.yates,
-            exact=self.exact,
-            min_df=self.min_df,
-            max_df=self.max_df,
-            missing=self.missing,
-            merge=self.merge,
-            families=self.families,
-            weight_type=self.weight_type,
-            memory_limit=self.memory_limit,
-            n_threads=self.threads,
-            conditional=bool(self.given),
-            grouped=self.groups is not None,
-        )
+        design = {"conditional": bool(self.given), "grouped": self.groups is not None}
+        return picked(Method, vars(self), name=self.method, **design)
 
-    def as_analyzer(self) -> "Analyzer":
+    def as_analyzer(self) -> Analyzer:
         """Return what a term is."""
         from chisift.text.analyzer import Analyzer
 
-        return Analyzer(
-            ngram_range=self.ngrams or Analyzer.ngram_range,
-            stop_words=_stop_words(self.stop_words),
-            lowercase=not self.keep_case,
-            strip_accents="unicode" if self.strip_accents else None,
-            tokenizer=self.tokenizer,
-            stem=self.stem,
-            emoji=self.emoji,
-            strip_markup=self.strip_markup,
-        )
+        return picked(Analyzer, vars(self), stop_words=_stop_words(*_words(self.stop_words)))
 
-    def as_column_options(self, in_file: Callable[[str], str] = str) -> "ColumnOptions":
+    def as_column_options(self, in_file: Callable[[str], str] = str) -> ColumnOptions:
         """Return how a table's columns are read. ``in_file`` spells a name as the file does."""
         from chisift.columns.options import ColumnOptions
 
-        bins = self.bins
+        bins, roles = self.bins, self.roles
         if isinstance(bins, Mapping):
-            bins = {in_file(name): edges for name, edges in bins.items()}
-        return ColumnOptions(
-            bins=bins or ColumnOptions.bins,
-            missing=self.missing or ColumnOptions.missing,
-            numeric=list(map(in_file, self.numeric)),
-            nominal=list(map(in_file, self.nominal)),
-            decimal=self.decimal,
-            dayfirst=self.dayfirst,
-        )
+            bins = {in_file(str(name)): edges for name, edges in bins.items()}
+        numeric, nominal = list(map(in_file, roles.numeric)), list(map(in_file, roles.nominal))
+        return picked(ColumnOptions, vars(self), bins=bins, numeric=numeric, nominal=nominal)
 
 
-def _stop_words(given: str | None) -> str | list[str] | None:
+def _words(value: object) -> tuple[str, ...]:
+    """Return what was typed after a flag whose option also takes other types in Python."""
+    return () if value is None else value if isinstance(value, tuple) else (str(value),)
+
+
+def _stop_words(given: str | None = None) -> str | list[str] | None:
     """Return the language that ``--stop-words`` names, or the words in the file that it names."""
     from chisift.text.analyzer import LANGUAGES
 
@@ -206,182 +198,85 @@ def _stop_words(given: str | None) -> str | list[str] | None:
         raise ValueError(f"{given} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+FLAGS: dict[str, Flag] = {
+    each.name: each.metadata["flag"] for each in fields(Flags) if each.metadata
+}
+#: How Click reads the values that are not plain text.
+_READINGS: dict[str, dict[str, object]] = {
+    "alpha": {"type": up_to(1)},
+    "bins": {"callback": declaring.bin_rule},
+    "k": {"type": whole(1)},
+    "label_bins": {"type": whole(2, 1000)},
+    "max_df": {"type": declaring.rows_or_share},
+    "min_df": {"type": declaring.rows_or_share},
+    "n_threads": {"type": whole(1)},
+    "ngram_range": {"type": declaring.ngram_range},
+    "percentile": {"type": up_to(100)},
+    "skip_rows": {"type": whole(0)},
+    "threshold": {"type": float},
+}
+
+
+def names_in(*wanted: str | type) -> Iterator[str]:
+    """Yield some options that have flags, given by name or as whole groups."""
+    for each in wanted:
+        yield from [each] if isinstance(each, str) else (f.name for f in fields(each) if f.metadata)
+
+
+def declared(heading: str, *wanted: str | type) -> Decorator:
+    """Give a command the flags of some options, under a heading of its help."""
+
+    def flag(name: str) -> Decorator:
+        usage, help, choices, _, repeats = FLAGS[name]
+        if choices:
+            return declaring.choice(f"{name} {usage}", choices, help, heading)
+        settings = {"multiple": True} if repeats else {"default": None}
+        return declaring.option(
+            f"{name} {usage}", help, heading, **settings, **_READINGS.get(name, {})
+        )
+
+    return together(*map(flag, names_in(*wanted)))
+
+
 def gathered(command: Callable[..., None]) -> Callable[..., None]:
     """Hand a command the flags that commands share as one `Flags`, and its own by name."""
 
     @functools.wraps(command)
-    def run(**given: Any) -> None:
-        shared = {each.name: given.pop(each.name) for each in fields(Flags) if each.name in given}
-        flags = Flags(**shared)
-        if flags.threads:
+    def run(files: tuple[str, ...], **given: Any) -> None:
+        values = {name: given.pop(name) for name in FLAGS if name in given}
+        typed: dict[str, Any] = {
+            name: FLAGS[name].sets if value is True else value
+            for name, value in values.items()
+            if value not in (None, ())
+        }
+        flags = Flags(files=files, typed=frozenset(typed), **typed)
+        if flags.n_threads:
             import pyarrow as pa
 
-            pa.set_cpu_count(flags.threads)  # Arrow reads files with a pool of its own
+            pa.set_cpu_count(flags.n_threads)  # Arrow reads files with a pool of its own
         command(flags, **given)
 
     return run
 
 
-# The flags
-
 reading = together(
-    click.argument("files", nargs=-1, required=True, type=filled),
-    option("--label COLUMN", "The column of classes (y), by name or number from 1.", COLUMNS),
-    option(
-        "--text COLUMN",
-        "Use only this column, as text; may be repeated. Without it, all columns are used.",
-        COLUMNS,
-        multiple=True,
-    ),
-    option("--exclude COLUMN", "Leave this column out; may be repeated.", COLUMNS, multiple=True),
-    option("--label-separator TEXT", "What separates several labels in one cell.", COLUMNS),
-    option(
-        "--label-bins N",
-        "Cut a numeric label into N classes, at its quantiles.",
-        COLUMNS,
-        type=whole(2, 1000),
-    ),
-    choice("--input-format", FORMATS, "By default, what the file's name says.", FILES),
-    option("--no-header", "The first row is data, so columns go by number.", FILES),
-    option("--skip-rows N", "Skip N rows below the header.", FILES, type=whole(0), default=0),
-    option("--encoding NAME", "By default UTF-8.", FILES, default=Flags.encoding),
-    option("--delimiter CHAR", "What separates cells, such as ';' or tab.", FILES),
-    option("--quote MARK", "What quotes cells: double, single, none or a character.", FILES),
-    option("--sheet NAME", "The sheet of a workbook, by name or number.", FILES),
-    choice(
-        "--label-from",
-        ("file", "folder"),
-        "For text files: the class is the name of the file, or of its folder.",
-        FILES,
-    ),
-    option("--lines", "For text files: each line is a document.", FILES),
+    click.argument("files", nargs=-1, required=True, type=declaring.filled),
+    declared(COLUMNS, "label", "text", "exclude", "label_separator", "label_bins"),
+    declared(FILES, _FileFlags),
 )
-weight = together(
-    option("--weight COLUMN", "A weight for each row (sample_weight).", ROWS),
-    choice(
-        "--weight-type",
-        ("frequency", "sampling"),
-        "Whether a weight counts identical rows or comes from a survey design. By default, whole "
-        "weights are frequencies.",
-        ROWS,
-    ),
-)
-given = option(
-    "--given COLUMN",
-    "Test what each feature adds to this covariate; may be repeated.",
-    ROWS,
-    multiple=True,
-)
-groups = option(
-    "--groups COLUMN",
-    "Which rows share a speaker, patient or customer. Rows are otherwise taken as independent.",
-    ROWS,
-)
-terms = together(
-    option("--ngrams N", "Terms of 1 to N words, or a range such as 2-3.", TEXT, type=ngram_range),
-    option("--stop-words LIST", "Words to drop: a language, or a file of them.", TEXT),
-    option("--keep-case", "Do not convert text to lower case.", TEXT),
-    option("--strip-accents", "Treat é as e.", TEXT),
-    option("--strip-markup", "Drop HTML tags, decode entities, and make each link one term.", TEXT),
-    option("--stem LANGUAGE", "Count the forms of a word as one term.", TEXT),
-    option("--emoji", "Count each emoji as a term.", TEXT),
-    choice("--tokenizer", ("jieba",), "Cut Chinese into words with jieba.", TEXT),
-)
-families = option(
-    "--families/--no-families",
-    "Offer word families, such as refund*, as features beside the words.",
-    TEXT,
-    default=False,
-)
-levels = together(
-    option(
-        "--bins RULE",
-        "How numbers are binned: into N quantiles (by default 10); mdl, fitted to the labels as "
-        "in Weka; or at your own edges, as in tenure=12,24,48, which may be repeated.",
-        TABLES,
-        multiple=True,
-        callback=bin_rule,
-    ),
-    option("--numeric COLUMN", "Read this as numbers; may be repeated.", TABLES, multiple=True),
-    option(
-        "--nominal COLUMN",
-        "Read this as categories, exactly as typed; may be repeated.",
-        TABLES,
-        multiple=True,
-    ),
-    choice(
-        "--missing",
-        ("level", "drop", "spread"),
-        "Whether empty cells are a level (the default), are left out, or are shared out.",
-        TABLES,
-    ),
-    choice("--decimal", (".", ","), "The decimal mark, if the table does not show it.", TABLES),
-    option(
-        "--dayfirst/--no-dayfirst",
-        "Whether 5/6/2023 is in June, if the table does not show it.",
-        TABLES,
-        default=None,
-    ),
-)
-merge = option("--merge", "Join the levels of a column that do not differ (CHAID).", TABLES)
-min_df = option(
-    "--min-df N",
-    "Ignore features in fewer than N rows; 0.01 is a share of the rows.",
-    SCORING,
-    type=rows_or_share,
-)
-exact = option(
-    "--exact/--no-exact",
-    "P-values that hold under shuffled labels (the default), or the textbook chi-squared "
-    "approximation that other tools print.",
-    SCORING,
-    default=True,
-)
-method = option("--method NAME", "The statistic; `chisift methods` lists them.", SCORING)
+rule = declared(OWN, RuleOptions, "pairs")
+weight = declared(ROWS, "weight", "weight_type")
+design = declared(ROWS, "given", "groups")
+terms = declared(TEXT, TermOptions)
+families = declared(TEXT, "families")
+levels = declared(TABLES, LevelOptions, "missing")
+merge = declared(TABLES, "merge")
+min_df = declared(SCORING, "min_df")
 scoring = together(
-    method,
-    option("--combine HOW", "How the classes make one ranking, such as max or forward.", SCORING),
-    min_df,
-    option(
-        "--max-df N",
-        "Ignore features in more than N rows; 0.9 is a share of the rows.",
-        SCORING,
-        type=rows_or_share,
-    ),
-    exact,
-    option("--yates", "Apply Yates's continuity correction.", SCORING),
-    given,
-    groups,
+    declared(SCORING, "method", "combine", "min_df", "max_df", MeasureOptions), design
 )
-resources = together(
-    option("--threads N", "By default, all usable cores.", RUNNING, type=whole(1)),
-    option(
-        "--memory-limit SIZE",
-        "The most that a vocabulary may take, such as 2GB; by default half of memory.",
-        RUNNING,
-    ),
-)
-scheduler = option("--scheduler ADDRESS", "Count the files on this Dask cluster.", RUNNING)
-formula_guard = option(
-    "--formula-guard/--no-formula-guard",
-    "In CSV, put an apostrophe before text that a spreadsheet would run (the default). Turn it "
-    "off for files that only programs read.",
-    RESULTS,
-    default=True,
-)
-results = together(
-    option(
-        "-o --output FILE",
-        "Write here: as text, .csv, .json, .xlsx, or a .png, .svg or .pdf picture.",
-        RESULTS,
-    ),
-    choice(
-        "--format",
-        ("table", "csv", "json"),
-        "By default a table, or what --output's name says.",
-        RESULTS,
-    ),
-    option("--report FILE", "Also write a self-contained HTML page of aggregates.", RESULTS),
-    formula_guard,
-)
-passages = option("--passages", "Quote passages of the texts in the report.", RESULTS)
+resources = declared(RUNNING, "n_threads", "memory_limit")
+scheduler = declared(RUNNING, "scheduler")
+formula_guard = declared(RESULTS, "formula_guard")
+results = declared(RESULTS, "output", "format", "report", "formula_guard")
+passages = declared(RESULTS, "passages")

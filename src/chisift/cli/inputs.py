@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from chisift import defaults, pipeline
 from chisift.cli import ahead, messages
-from chisift.cli.flags import Flags
-from chisift.columns.options import ColumnOptions, Columns
+from chisift.cli.flags import Flags, names_in
+from chisift.columns.options import ColumnOptions
 from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
 from chisift.display import counted, progress_bar
@@ -23,15 +23,13 @@ from chisift.files.batches import stream, whole
 from chisift.files.readers import Reader, Roles, open_dataset
 from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
+from chisift.options import Columns, TermOptions
 from chisift.runtime.jit import on_compile
 from chisift.scoring.method import Method
 from chisift.selection.rules import SelectionRule
 from chisift.sources import Features, Kind
 
-_FOR_TERMS = (
-    *("ngrams", "stop_words", "keep_case", "strip_accents", "strip_markup"),
-    *("stem", "emoji", "tokenizer"),
-)
+_FOR_TERMS = tuple(names_in(TermOptions))
 #: The flags that say how cells are read, and those that say how a table's values become levels.
 _FOR_CELLS = ("numeric", "nominal", "decimal", "dayfirst")
 _FOR_LEVELS = ("bins", "missing", "merge")
@@ -80,7 +78,7 @@ class Inputs:
             self.kind = "text"
             self._refuse(_FOR_LEVELS, "text")
             self._refuse(self._idle_for_text(), "text")
-            on_compile.add(partial(ahead.start, flags.threads))
+            on_compile.add(partial(ahead.start, flags.n_threads))
             return
         if roles.prefer == "text" and len(texts := self.reader.free_text) > 1:
             raise UsageError(
@@ -106,7 +104,7 @@ class Inputs:
         flags = self.flags
         text: Columns = None if self._finds_text else ()
         if self.kind == "categories" and flags.text:
-            text = tuple(self.names(flags.text))
+            text = tuple(self.names(flags.roles.text))
         return Features(
             self.kind,
             self._column_options,
@@ -240,7 +238,7 @@ class Inputs:
             return options
         # The reader has heeded what these flags say of the label.
         label = self.reader.roles.label
-        typed = [n for n in self.flags.nominal if label and folded(n) == folded(label)]
+        typed = [n for n in self.flags.roles.nominal if label and folded(n) == folded(label)]
         return options.without([label, *typed]) if label in self.reader.roles.nominal else options
 
     def _idle_for_text(self) -> Iterator[str]:
@@ -290,7 +288,8 @@ class Inputs:
         return counts
 
     def _is_given(self, flag: str) -> bool:
-        return bool(getattr(self.flags, flag) != getattr(Flags, flag))
+        is_switched_off = getattr(self.flags, flag) is False and getattr(Flags, flag) is False
+        return flag in self.flags.typed and not is_switched_off
 
     def _refuse(self, flags: Iterable[str], what: str | Option) -> None:
         for name in filter(self._is_given, flags):
@@ -311,7 +310,7 @@ class _Batches:
         is_text, n_rows = self.reader.kind == "text", 0
         size = _bytes_of_text(self.flags.files) if is_text else None
         with progress_bar("Counting", size) as advance:
-            for rows in stream(self.reader, read_ahead=self.flags.threads != 1):
+            for rows in stream(self.reader, read_ahead=self.flags.n_threads != 1):
                 yield rows
                 if rows.sample_weight is not None:
                     self.are_weights_whole.add(not (rows.sample_weight % 1).any())
@@ -329,7 +328,7 @@ def _holds_counts(files: tuple[str, ...], needs_rows: str | None) -> bool:
     return bool(saved)
 
 
-def _saved_counts(name: str, memory_limit: str | None) -> ClassCounts:
+def _saved_counts(name: str, memory_limit: int | str | None) -> ClassCounts:
     from chisift.files.saved import read_counts
 
     with open_archive(name, memory_limit) as archive:

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from chisift.cli.flags import FLAGS
 from chisift.display import printable
 from chisift.errors import DataError, Option, spelt
 
@@ -20,12 +21,9 @@ if TYPE_CHECKING:
 
 #: What stands for an option in a message, where that is not the flag of the same name.
 _SPELLINGS = {
-    "ngram_range": "--ngrams",
     "sample_weight": "--weight",
     "classes": "--class",
     "cv": "--folds",
-    "k": "-k",
-    "n_threads": "--threads",
     "n_jobs": "--threads",
     "count_text": "--text",
     "random_state": "--seed",
@@ -76,6 +74,8 @@ def _flag(option: Option) -> str:
     if name == "method" and transcript().arguments[:1] == ["compare"]:
         name = "methods"
     flag = _SPELLINGS.get(name) or f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+    if name in FLAGS and "/" not in FLAGS[name].usage:
+        flag = [word for word in FLAGS[name].usage.split() if word.startswith("-")][-1]
     return flag if value is None or isinstance(value, bool) else f"{flag} {shlex.quote(str(value))}"
 
 

@@ -81,7 +81,7 @@ def check_outputs(
     flags: Flags, paths: Iterable[str | Path | None], other_inputs: Iterable[str | None] = ()
 ) -> None:
     """Refuse an output that cannot be written, or would replace an input or another output."""
-    inputs, seen = [*flags.files, *filter(None, [flags.stop_words, *other_inputs])], set()
+    inputs, seen = [*flags.inputs, *filter(None, other_inputs)], set()
     for path in filter(None, paths):
         if str(path) == "-":
             raise ValueError("This cannot be written to standard output. Give a file's name.")

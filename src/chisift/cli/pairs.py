@@ -67,7 +67,7 @@ def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
         counts = pipeline.count(rows, features, inputs.method(), NEEDS)
     else:
         counts = inputs.count(inputs.method(), NEEDS)
-    found = search_pairs(counts, top, shortlist, flags.threads)
+    found = search_pairs(counts, top, shortlist, flags.n_threads)
     summary = inputs.summary(counts, f"interaction, in {counted(found.n_tests, 'pair')}")
     deliver(_result(found, summary, inputs), to)
 

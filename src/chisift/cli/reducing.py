@@ -116,7 +116,7 @@ class KeptColumns(Selection):
                 if reader is self._inputs.reader:
                     self._levels = arff_levels(table, style)
             tables = [table]
-        messages.hold(write_table(path, tables, style, flags.threads, flags.formula_guard))
+        messages.hold(write_table(path, tables, style, flags.n_threads, flags.formula_guard))
 
     def _columns_in(self, reader: Reader) -> dict[str, str | None]:
         """Return the columns to write, in the file's own order, each with its name in training."""
@@ -224,7 +224,7 @@ class KeptTerms(_KeptInMatrix):
         self._terms = Terms.of(table.names.take(kept), analyzer, family_members(table, kept))
 
     def _transform(self, rows: Rows) -> "csr_array":
-        matrix: csr_array = self._terms.matrix(rows.X, self._inputs.flags.threads).to_scipy()
+        matrix: csr_array = self._terms.matrix(rows.X, self._inputs.flags.n_threads).to_scipy()
         return matrix
 
 
@@ -264,4 +264,4 @@ class KeptIndicators(_KeptInMatrix):
         self.names, self.noun = self._indicators.names, "feature"
 
     def _transform(self, rows: Rows) -> "csr_array":
-        return self._indicators.matrix(rows.X, self._inputs.flags.threads)
+        return self._indicators.matrix(rows.X, self._inputs.flags.n_threads)

@@ -5,30 +5,18 @@ from pathlib import Path
 from chisift.atomic import is_device, together
 from chisift.cli import flags as shared
 from chisift.cli import messages
-from chisift.cli.declaring import choice, command, option, up_to, whole
+from chisift.cli.declaring import command, option
 from chisift.cli.flags import Flags
 from chisift.cli.outputs import check_outputs
 from chisift.display import counted
 from chisift.files.writers import is_unsigned_set, matrix_paths, names_a_matrix, table_paths
+from chisift.options import picked
 
 
 @command()
 @shared.reading
 @option("-o --output FILE", "Where to write the reduced data.", required=True)
-@option(
-    "-k N",
-    "Keep the best N: by default 1000 terms, 10 columns, or 200 features of a table as a matrix.",
-    type=whole(1),
-)
-@option("--percentile P", "Or keep this percentage of the features.", type=up_to(100))
-@option("--threshold SCORE", "Or keep what scores at least this.", type=float)
-@option("--alpha LEVEL", "Or keep what is significant at this level.", type=up_to(1))
-@choice(
-    "--control",
-    ("fpr", "fdr", "fwe"),
-    "The error rate that --alpha bounds, as in SelectFpr, SelectFdr (the default) and SelectFwe.",
-)
-@option("--pairs", "For a table written as a matrix: also offer pairs of levels as features.")
+@shared.rule
 @option("--apply-to FILE", "Also reduce this file, such as a test set, to the same features.")
 @option("--apply-output FILE", "Where to write that; by default beside --output.")
 @shared.formula_guard
@@ -40,17 +28,7 @@ from chisift.files.writers import is_unsigned_set, matrix_paths, names_a_matrix,
 @shared.merge
 @shared.resources
 @shared.gathered
-def select(
-    flags: Flags,
-    k: int | None,
-    percentile: float | None,
-    threshold: float | None,
-    alpha: float | None,
-    control: str | None,
-    pairs: bool,
-    apply_to: str | None,
-    apply_output: str | None,
-) -> None:
+def select(flags: Flags, apply_to: str | None, apply_output: str | None) -> None:
     """Keep the best features, and write the reduced data.
 
     Text and svmlight become a sparse matrix, in .npz or .svmlight, with the features' names and
@@ -68,14 +46,14 @@ def select(
     from chisift.cli.inputs import Inputs
     from chisift.selection.rules import SelectionRule
 
-    rule = SelectionRule(k, percentile, threshold, alpha, control or SelectionRule.control)
-    if control and alpha is None:
+    rule = picked(SelectionRule, vars(flags))
+    if "control" in flags.typed and flags.alpha is None:
         raise ValueError("--control needs a level. Give it with --alpha.")
     inputs = Inputs(flags, needs_rows="select")
     paths = _outputs(Path(str(flags.output)), apply_to, apply_output)
     is_table = inputs.reader.kind == "table"
     keeps_indicators = is_table and inputs.kind == "categories" and names_a_matrix(paths[0])
-    if pairs and not keeps_indicators:
+    if flags.pairs and not keeps_indicators:
         raise ValueError("--pairs needs a table, and an --output that ends in .npz or .svmlight.")
     keeps_columns = is_table and not keeps_indicators
     sets = [table_paths(path) if keeps_columns else matrix_paths(path) for path in paths]
@@ -87,7 +65,7 @@ def select(
     if keeps_columns:
         kept = reducing.KeptColumns(inputs, rule)
     elif keeps_indicators:
-        kept = reducing.KeptIndicators(inputs, rule, pairs)
+        kept = reducing.KeptIndicators(inputs, rule, flags.pairs)
     elif inputs.kind == "text":
         kept = reducing.KeptTerms(inputs, rule)
     else:

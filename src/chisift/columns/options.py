@@ -8,22 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
 from numbers import Integral, Real
-from typing import TypeAlias
 
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Plain
 from chisift.checks import one_of, whole_number
 from chisift.errors import Option, UsageError
-
-#: The value of ``bins`` that fits them to the labels.
-MDL = "mdl"
-MISSING_RULES = ("level", "drop", "spread")
-
-#: One column or several, each by its name or its position.
-Columns: TypeAlias = str | int | Iterable[str | int] | None
-#: A number of quantile bins, `MDL`, or the inner edges of some columns' bins.
-Bins: TypeAlias = int | str | Mapping[str, Sequence[float]] | Mapping[int, Sequence[float]]
+from chisift.options import MDL, MISSING_RULES, Columns, LevelOptions
 
 
 class Declared(IntEnum):
@@ -65,23 +56,19 @@ class Declarations:
         )
 
 
-@dataclass(frozen=True)
-class ColumnOptions:
-    """The arguments of `chisift.score` that say how columns become levels."""
+@dataclass(kw_only=True)
+class ColumnOptions(LevelOptions):
+    """The options that say how columns become levels, checked and in one form."""
 
-    bins: Bins = 10
-    missing: str = "level"
-    numeric: Columns = None
-    nominal: Columns = None
-    decimal: str | None = None
-    dayfirst: bool | None = None
+    missing: str = MISSING_RULES[0]
 
     def __post_init__(self) -> None:
+        self.missing = self.missing or ColumnOptions.missing
         one_of("missing", self.missing, MISSING_RULES)
         one_of("decimal", self.decimal, (None, ".", ","))
         one_of("dayfirst", self.dayfirst, (None, True, False))
-        for name in ("numeric", "nominal"):
-            object.__setattr__(self, name, listed_columns(getattr(self, name)) or None)
+        self.numeric = listed_columns(self.numeric) or None
+        self.nominal = listed_columns(self.nominal) or None
         if isinstance(self.bins, Mapping):
             for column, edges in self.bins.items():
                 _check_edges(column, edges)

@@ -1,8 +1,7 @@
 """What the selectors share: their method and rule, counting in batches, and pickling."""
 
-import inspect
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from scipy import sparse
@@ -14,6 +13,7 @@ from chisift.arrays import Plain
 from chisift.counting.counts import ClassCounts
 from chisift.inputs.labels import in_form, list_form
 from chisift.inputs.rows import Rows
+from chisift.options import ScoringOptions, picked
 from chisift.scoring.method import Method
 from chisift.sources import Features
 
@@ -26,18 +26,16 @@ def sparse_output_type() -> Any:
     return sparse.csr_array if wants_array else sparse.csr_matrix
 
 
-class BaseSelector(BaseEstimator):  # type: ignore[misc]
-    """An estimator whose parameters are the fields of the pipeline's option types."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseSelector(BaseEstimator, ScoringOptions):  # type: ignore[misc]
+    """A dataclass of some groups of options, which are its parameters."""
 
-    #: The counts of the rows so far, which `partial_fit` adds to.
-    _counts: ClassCounts
-    #: How the first batch's lists of labels were read, and so how every later one's are.
-    _label_form: int | None = None
+    method: str | None = None
+    label_bins: int | None = None
 
     def _options(self, kind: type[Options], **others: Any) -> Options:
         """Return one of the option types, filled in from the parameters of the same names."""
-        names = {each.name for each in fields(kind)} & set(self._get_param_names())  # type: ignore[arg-type]
-        return kind(**{name: getattr(self, name) for name in names} | others)
+        return picked(kind, self.get_params(deep=False), **others)
 
     def _method(self, rows: Rows) -> Method:
         design = {"conditional": rows.given is not None, "grouped": rows.groups is not None}
@@ -50,7 +48,7 @@ class BaseSelector(BaseEstimator):  # type: ignore[misc]
         method.refuse_without_rows("partial_fit")
         earlier = getattr(self, "_counts", None)
         y = list(rows.y) if isinstance(rows.y, Iterator) else rows.y
-        form = None if earlier is None else self._label_form
+        form = None if earlier is None else getattr(self, "_label_form", None)
         form = list_form(y) if form is None else form
         rows = replace(rows, y=in_form(y, form))
         return pipeline.count_more(earlier, rows, features, method), form
@@ -64,8 +62,4 @@ class BaseSelector(BaseEstimator):  # type: ignore[misc]
         """A parameter that the pickle lacks gets its default, which is the released behaviour."""
         from chisift.estimators.pickling import restored_attributes
 
-        parameters = inspect.signature(type(self)).parameters.values()
-        defaults = {
-            each.name: each.default for each in parameters if each.default is not each.empty
-        }
-        super().__setstate__(defaults | restored_attributes(state))
+        super().__setstate__(restored_attributes(state))

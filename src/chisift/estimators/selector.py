@@ -1,7 +1,7 @@
 """The transformer for matrices and tables."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import public
-from chisift.columns.options import Bins, ColumnOptions, Columns
+from chisift.columns.options import ColumnOptions
 from chisift.counting.counts import ClassCounts
 from chisift.defaults import features_for, resolve
 from chisift.estimators.base import BaseSelector
@@ -22,6 +22,7 @@ from chisift.inputs.matrices import Compressed, as_container, take_columns
 from chisift.inputs.rows import Rows, role_columns, with_named_columns
 from chisift.inputs.streams import arrow_batches, is_stream, select_lazily, stream_names
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
+from chisift.options import LevelOptions, MeasureOptions, RuleOptions
 from chisift.preparation import warn_of_labels
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking, best_first
@@ -34,7 +35,8 @@ _KEPT_CELLS = 1 << 20
 
 
 @public
-class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
+@dataclass(eq=False, repr=False)
+class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSelector):  # type: ignore[misc]
     """Keep the best columns of a matrix or table. The output is of the input's own type.
 
     Give one rule: ``k``, ``percentile``, ``threshold`` or ``alpha``. Without any, k is 10.
@@ -73,56 +75,9 @@ class Selector(SelectorMixin, BaseSelector):  # type: ignore[misc]
     (array([5., 0., 3.]), ['x0', 'x2'])
     """
 
-    def __init__(
-        self,
-        method: str | None = None,
-        k: int | str | None = None,
-        *,
-        percentile: float | None = None,
-        threshold: float | None = None,
-        alpha: float | None = None,
-        control: str = SelectionRule.control,
-        combine: str | None = None,
-        yates: bool = False,
-        exact: bool = True,
-        weight_type: str | None = None,
-        min_df: float | None = None,
-        max_df: float | None = None,
-        bins: Bins = ColumnOptions.bins,
-        missing: str = ColumnOptions.missing,
-        numeric: Columns = None,
-        nominal: Columns = None,
-        decimal: str | None = None,
-        dayfirst: bool | None = None,
-        label_bins: int | None = None,
-        related: float = Method.related,
-        random_state: int = 0,
-        memory_limit: int | str | None = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.method = method
-        self.k = k
-        self.percentile = percentile
-        self.threshold = threshold
-        self.alpha = alpha
-        self.control = control
-        self.combine = combine
-        self.yates = yates
-        self.exact = exact
-        self.weight_type = weight_type
-        self.min_df = min_df
-        self.max_df = max_df
-        self.bins = bins
-        self.missing = missing
-        self.numeric = numeric
-        self.nominal = nominal
-        self.decimal = decimal
-        self.dayfirst = dayfirst
-        self.label_bins = label_bins
-        self.related = related
-        self.random_state = random_state
-        self.memory_limit = memory_limit
-        self.n_threads = n_threads
+    method: str | None = None
+    k: int | str | None = None
+    missing: str = field(default=ColumnOptions.missing, kw_only=True)
 
     def fit(
         self,

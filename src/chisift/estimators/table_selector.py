@@ -1,7 +1,7 @@
 """The transformer for a raw table."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from chisift import pipeline
 from chisift.arrays import Array, Plain
 from chisift.checks import one_of, public
-from chisift.columns.options import Bins, ColumnOptions, Columns, listed_columns
+from chisift.columns.options import ColumnOptions, listed_columns
 from chisift.estimators.base import BaseSelector, sparse_output_type
 from chisift.files.archive import FilePath, write_archive
 from chisift.files.saved import storable_options
@@ -27,14 +27,23 @@ from chisift.indicators.candidates import (
 from chisift.indicators.chosen import Indicators, as_table
 from chisift.inputs.rows import Rows, with_named_columns
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
+from chisift.options import Columns, LevelOptions, RuleOptions, TermOptions
 from chisift.preparation import warn_of_labels
 from chisift.selection.rules import SelectionRule
 from chisift.sources import Features
-from chisift.text.analyzer import Analyzer, Tokenizer
+from chisift.text.analyzer import Analyzer
 
 
 @public
-class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+@dataclass(eq=False, repr=False)
+class TableSelector(
+    TransformerMixin,  # type: ignore[misc]
+    TermOptions,
+    LevelOptions,
+    RuleOptions,
+    BaseSelector,
+    auto_wrap_output_keys=None,
+):  # type: ignore[call-arg]
     """Turn a table of text, categories, numbers and dates into a CSR matrix of its best features.
 
     Each level of a column is a candidate, such as ``plan = basic``. So are thresholds such as
@@ -89,74 +98,11 @@ class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):
     [[1], [0], [0]]
     """
 
-    def __init__(
-        self,
-        k: int | str | None = None,
-        *,
-        method: str | None = None,
-        combine: str | None = None,
-        percentile: float | None = None,
-        threshold: float | None = None,
-        alpha: float | None = None,
-        control: str = SelectionRule.control,
-        text: Columns = None,
-        pairs: bool = False,
-        families: bool = False,
-        bins: Bins = ColumnOptions.bins,
-        numeric: Columns = None,
-        nominal: Columns = None,
-        decimal: str | None = None,
-        dayfirst: bool | None = None,
-        label_bins: int | None = None,
-        weight_type: str | None = None,
-        min_df: float | None = None,
-        max_df: float | None = None,
-        ngram_range: tuple[int, int] = (1, 1),
-        stop_words: str | Iterable[str] | None = None,
-        lowercase: bool = True,
-        strip_accents: str | None = None,
-        strip_markup: bool = False,
-        binary: bool = False,
-        analyzer: str = "word",
-        token_pattern: str | None = None,
-        tokenizer: Tokenizer | None = None,
-        stem: str | None = None,
-        emoji: bool = False,
-        memory_limit: int | str | None = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.k = k
-        self.method = method
-        self.combine = combine
-        self.percentile = percentile
-        self.threshold = threshold
-        self.alpha = alpha
-        self.control = control
-        self.text = text
-        self.pairs = pairs
-        self.families = families
-        self.bins = bins
-        self.numeric = numeric
-        self.nominal = nominal
-        self.decimal = decimal
-        self.dayfirst = dayfirst
-        self.label_bins = label_bins
-        self.weight_type = weight_type
-        self.min_df = min_df
-        self.max_df = max_df
-        self.ngram_range = ngram_range
-        self.stop_words = stop_words
-        self.lowercase = lowercase
-        self.strip_accents = strip_accents
-        self.strip_markup = strip_markup
-        self.binary = binary
-        self.analyzer = analyzer
-        self.token_pattern = token_pattern
-        self.tokenizer = tokenizer
-        self.stem = stem
-        self.emoji = emoji
-        self.memory_limit = memory_limit
-        self.n_threads = n_threads
+    k: int | str | None = None
+    _: KW_ONLY
+    text: Columns = None
+    pairs: bool = False
+    families: bool = False
 
     def fit(
         self,
@@ -267,7 +213,7 @@ class TableSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):
 
     def __setstate__(self, state: Plain) -> None:
         parameters = {name: value for name, value in state.items() if name != "fitted"}
-        BaseEstimator.__setstate__(self, type(self)().get_params() | parameters)
+        BaseEstimator.__setstate__(self, parameters)
         if "fitted" in state:
             self._restore(state["fitted"])
 

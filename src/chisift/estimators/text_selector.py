@@ -1,7 +1,7 @@
 """The transformer for raw text."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,11 +22,12 @@ from chisift.inputs.frames import is_dask
 from chisift.inputs.rows import Rows
 from chisift.inputs.shuffles import check_same_order
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TextsLike, WeightsLike
+from chisift.options import MeasureOptions, RuleOptions, TermOptions
 from chisift.preparation import warn_of_labels
 from chisift.scoring.method import Method
 from chisift.selection.rules import SelectionRule
 from chisift.sources import Features
-from chisift.text.analyzer import Analyzer, Tokenizer
+from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families
 from chisift.text.family_counts import family_members, in_name_order, with_families
 from chisift.text.matrix import Terms, as_csr
@@ -36,7 +37,15 @@ if TYPE_CHECKING:
 
 
 @public
-class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+@dataclass(eq=False, repr=False)
+class TextSelector(
+    TransformerMixin,  # type: ignore[misc]
+    TermOptions,
+    MeasureOptions,
+    RuleOptions,
+    BaseSelector,
+    auto_wrap_output_keys=None,
+):  # type: ignore[call-arg]
     """Turn texts into a CSR matrix of the counts of the best terms, in code-point order.
 
     It does the work of ``CountVectorizer`` and ``SelectKBest``. Give one rule: ``k``,
@@ -82,70 +91,9 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
     ['goal', 'vote']
     """
 
-    _pvalues: Floats | Callable[[], Floats] | None
-
-    def __init__(
-        self,
-        method: str | None = None,
-        k: int | str | None = None,
-        *,
-        percentile: float | None = None,
-        threshold: float | None = None,
-        alpha: float | None = None,
-        control: str = SelectionRule.control,
-        combine: str | None = None,
-        yates: bool = False,
-        exact: bool = True,
-        weight_type: str | None = None,
-        families: bool = False,
-        min_df: float | None = None,
-        max_df: float | None = None,
-        ngram_range: tuple[int, int] = (1, 1),
-        stop_words: str | Iterable[str] | None = None,
-        lowercase: bool = True,
-        strip_accents: str | None = None,
-        strip_markup: bool = False,
-        binary: bool = False,
-        analyzer: str = "word",
-        token_pattern: str | None = None,
-        tokenizer: Tokenizer | None = None,
-        stem: str | None = None,
-        emoji: bool = False,
-        label_bins: int | None = None,
-        related: float = Method.related,
-        random_state: int = 0,
-        memory_limit: int | str | None = None,
-        n_threads: int | None = None,
-    ) -> None:
-        self.method = method
-        self.k = k
-        self.percentile = percentile
-        self.threshold = threshold
-        self.alpha = alpha
-        self.control = control
-        self.combine = combine
-        self.yates = yates
-        self.exact = exact
-        self.weight_type = weight_type
-        self.families = families
-        self.min_df = min_df
-        self.max_df = max_df
-        self.ngram_range = ngram_range
-        self.stop_words = stop_words
-        self.lowercase = lowercase
-        self.strip_accents = strip_accents
-        self.strip_markup = strip_markup
-        self.binary = binary
-        self.analyzer = analyzer
-        self.token_pattern = token_pattern
-        self.tokenizer = tokenizer
-        self.stem = stem
-        self.emoji = emoji
-        self.label_bins = label_bins
-        self.related = related
-        self.random_state = random_state
-        self.memory_limit = memory_limit
-        self.n_threads = n_threads
+    method: str | None = None
+    k: int | str | None = None
+    families: bool = field(default=False, kw_only=True)
 
     def fit(
         self,
@@ -242,9 +190,7 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
     def pvalues_(self) -> Floats | None:
         """Each chosen term's p-value, worked out when first read; ``None`` without a test."""
         check_is_fitted(self)
-        if callable(self._pvalues):
-            self._pvalues = self._pvalues()
-        return self._pvalues
+        return self._pvalues() if callable(self._pvalues) else self._pvalues
 
     def save(self, path: FilePath) -> None:
         """Write the options and the chosen terms, without pickle; `chisift.load` reads them."""
@@ -279,7 +225,9 @@ class TextSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None): 
             ranking.score[kept],
             np.argsort(kept)[np.searchsorted(np.sort(kept), best)],
         )
-        self._pvalues = (lambda: 10 ** ranking.log10_p[kept]) if ranking.test else None
+        self._pvalues: Floats | Callable[[], Floats] | None = (
+            (lambda: 10 ** ranking.log10_p[kept]) if ranking.test else None
+        )
         self._counts, self._is_growing, self._label_form = ClassCounts(counts.tables), False, None
         return offered, kept
 

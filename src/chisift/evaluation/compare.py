@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from chisift import pipeline
 from chisift.arrays import Array, Floats
 from chisift.checks import one_of, public, whole_number
 from chisift.columns.encoding import arrow_columns
-from chisift.columns.options import Bins, ColumnOptions, Columns
+from chisift.columns.options import ColumnOptions
 from chisift.defaults import features_for
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError, noting_warnings
@@ -31,12 +31,13 @@ from chisift.inputs.matrices import as_container, take_columns
 from chisift.inputs.rows import Rows, check_indexes, role_columns, with_named_columns
 from chisift.inputs.streams import is_stream
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, TextsLike
+from chisift.options import Bins, Columns, TermOptions, picked
 from chisift.report.findings import METRICS
 from chisift.results.comparison import Comparison
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
 from chisift.sources import Features, Kind, text_columns
-from chisift.text.analyzer import OPTIONS, Analyzer
+from chisift.text.analyzer import Analyzer
 
 #: The default grid is the largest few of these that are below the number of features.
 _SIZES, _GRID = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000), 6
@@ -143,7 +144,7 @@ def compare(
     if n_jobs not in (None, -1):
         whole_number(Message("{n_jobs}, unless it is -1,"), n_jobs, least=1)
     for name in text_options:
-        one_of("option", name, [*OPTIONS, "memory_limit"])
+        one_of("option", name, [*(each.name for each in fields(TermOptions)), "memory_limit"])
     shared = Method(
         min_df=min_df,
         families=families,
@@ -155,7 +156,7 @@ def compare(
     )
     parts = _parts(Rows(X, y, given=given, groups=groups), test)
     named = {} if methods is None else named_methods(methods, shared)
-    columns = ColumnOptions(bins, missing, numeric, nominal, decimal, dayfirst)
+    columns = picked(ColumnOptions, locals())
     kind = "categories" if text else _kind(parts[0].X, list(named.values()), columns)
     if text_options and kind != "text" and not text_columns(parts[0].X, text, columns):
         option = next(iter(text_options))

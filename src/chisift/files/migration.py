@@ -40,9 +40,10 @@ def migrated_counts(table: Plain) -> ClassCounts:
 
 def _with_identifiers_ranked(table: "ValueTable") -> "ValueTable":
     """Declare whole numbers that would now count as identifiers to be what they were scored as."""
-    from chisift.columns.options import MDL, Declared
+    from chisift.columns.options import Declared
     from chisift.counting.column_types import column_types
     from chisift.measures.discretisation import discretise
+    from chisift.options import MDL
 
     if not (identifiers := list(column_types(table).excluded)):
         return table

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from chisift.arrays import Array, Floats
 from chisift.columns.bins import quantile_tops
-from chisift.columns.options import MDL, ColumnOptions
+from chisift.columns.options import ColumnOptions
 from chisift.counting.categories import CategoricalBlock
 from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
 from chisift.counting.counts import ClassCounts, count_batches
@@ -33,6 +33,7 @@ from chisift.indicators.chosen import (
 from chisift.inputs.matrices import Compressed, Matrix
 from chisift.interactions.tables import NEEDS, search_pairs
 from chisift.measures.discretisation import discretise
+from chisift.options import MDL
 from chisift.scoring.method import Method
 from chisift.scoring.task import Task
 from chisift.selection.rules import SelectionRule

@@ -8,7 +8,6 @@ import numpy as np
 from chisift.arrays import Array, Flags, Offsets, Plain
 from chisift.checks import whole_number
 from chisift.columns.encoding import Strip
-from chisift.columns.options import MDL
 from chisift.counting.categories import CategoricalBlock
 from chisift.counting.cells import Needs
 from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
@@ -24,6 +23,7 @@ from chisift.interactions.pair import Pair
 from chisift.interactions.pair_list import PairLine, PairList
 from chisift.interactions.search import check_width, find_pairs
 from chisift.measures.discretisation import discretise
+from chisift.options import MDL
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import best_first

@@ -12,7 +12,7 @@ from chisift.arrays import Array, Bytes, Flags, Floats
 from chisift.columns.bins import quantile_tops
 from chisift.columns.cells import Kind
 from chisift.columns.encoding import may_round
-from chisift.columns.options import MDL, Declared
+from chisift.columns.options import Declared
 from chisift.columns.types import ColumnTypes
 from chisift.columns.values import Values, condensed
 from chisift.counting.column_types import column_types, value_weights
@@ -24,6 +24,7 @@ from chisift.inputs.classes import group
 from chisift.kernels.bins import BELOW_A_TIE, TOP, mark_mdl_cuts
 from chisift.measures.categorical import best_against_the_rest, chi2_categorical
 from chisift.measures.contingency import LevelTables
+from chisift.options import MDL
 from chisift.significance.chi_squared import log10_pvalues
 
 

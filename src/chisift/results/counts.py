@@ -17,12 +17,12 @@ from chisift.defaults import resolve
 from chisift.errors import UsageError
 from chisift.files.archive import FilePath
 from chisift.listing.lists import Listing
+from chisift.options import Tokenizer, picked
 from chisift.pipeline import Analysis
 from chisift.preparation import warn_of_labels
 from chisift.results.scores import Scores
 from chisift.results.top import TopFeatures
 from chisift.scoring.method import Method
-from chisift.text.analyzer import Tokenizer
 
 
 @public
@@ -135,9 +135,7 @@ class Counts:
         The arguments are those of `chisift.score`. The default ``method`` is ``chi2`` for a matrix,
         ``chi2_docs`` for text and ``chi2_categorical`` for a table.
         """
-        asked = Method(
-            method, combine, yates, exact, min_df, max_df, missing, merge, n_threads=n_threads
-        )
+        asked = picked(Method, locals(), name=method)
         if missing is not None and self.kind != "categories":
             raise UsageError(
                 "{missing} has no meaning for counts of {kind}. Leave it out.", kind=self.kind
@@ -202,7 +200,7 @@ class Counts:
         news      1  vote         4  -0.4771         2        0
         sport     1  goal         4  -0.4771         2        0
         """
-        asked = Method(method, None, yates, exact, min_df, max_df, merge=merge, n_threads=n_threads)
+        asked = picked(Method, locals(), name=method)
         asked = pipeline.for_lists(self._counts, self._with_design(asked))
         analysis = self._analysis(asked, Listing(n, classes, against, direction, details, distinct))
         return TopFeatures(pipeline.top(analysis), analysis)

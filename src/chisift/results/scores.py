@@ -10,6 +10,7 @@ from chisift.checks import public
 from chisift.counting.table import names_at
 from chisift.files.archive import FilePath
 from chisift.inputs.types import LabelsLike, TextsLike
+from chisift.options import picked
 from chisift.pipeline import Analysis
 from chisift.results.printing import Printed, printed_ranking, ranking_columns
 from chisift.results.tabular import Tabular
@@ -130,7 +131,7 @@ class Scores(Tabular):
 
         The arguments are those of `Selector`. Without any, the best 10 are kept.
         """
-        return SelectionRule(k, percentile, threshold, alpha, control).apply(self._ranking)
+        return picked(SelectionRule, locals()).apply(self._ranking)
 
     def plot(self, n: int = 20) -> "Figure":
         """Return a Matplotlib figure with a bar for each of the best ``n`` features."""

@@ -1,51 +1,39 @@
 """The method that a user asks for, checked before any counting begins."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 
 import numpy as np
 
 from chisift.checks import number_between, one_of, whole_number
-from chisift.columns.options import MISSING_RULES
 from chisift.counting.cells import Needs
 from chisift.counting.table import CountTable
 from chisift.errors import Message, Option, UsageError
+from chisift.options import MISSING_RULES, WEIGHT_TYPES, MeasureOptions, ScoringOptions
 from chisift.runtime.resources import budget
 from chisift.scoring.registry import COMBINERS, MEASURES, Combiner, Counted, Measure
 
-WEIGHT_TYPES = ("frequency", "sampling")
 
+@dataclass
+class Method(MeasureOptions, ScoringOptions):
+    """A measure, the way that it combines classes, and its test.
 
-@dataclass(frozen=True)
-class Method:
-    """A measure, the way that it combines classes, and its test. It says what must be counted.
-
-    `pipeline.resolve` fills in the ``name``. The other fields are the arguments of `chisift.score`;
-    ``None`` leaves one as the counts were made.
+    The fields are the arguments of `chisift.score`; ``None`` leaves one as the counts were made.
     """
 
     name: str | None = None
-    combine: str | None = None
-    yates: bool = False
-    exact: bool = True
-    min_df: float | None = None
-    max_df: float | None = None
+    _: KW_ONLY
     missing: str | None = None
     merge: bool = False
     families: bool = False
-    weight_type: str | None = None
-    related: float = 10
-    random_state: int = 0
-    memory_limit: int | str | None = None
-    n_threads: int | None = None
     #: Whether the rows come with covariates, and with groups.
     conditional: bool = False
     grouped: bool = False
 
     def __post_init__(self) -> None:
         one_of("exact", self.exact, (True, False, None))
-        object.__setattr__(self, "exact", self.exact is None or bool(self.exact))
+        self.exact = self.exact is None or bool(self.exact)
         one_of("missing", self.missing or MISSING_RULES[0], MISSING_RULES)
         one_of("weight_type", self.weight_type or WEIGHT_TYPES[0], WEIGHT_TYPES)
         check_frequencies(self.min_df, self.max_df)

@@ -7,12 +7,12 @@ from numbers import Integral
 import numpy as np
 
 from chisift.arrays import Flags
-from chisift.columns.options import MDL
 from chisift.counting.assumptions import FREQUENCIES, NOTES, may_be_measurement
 from chisift.counting.dataset import WEIGHT_POWERS, Dataset
 from chisift.counting.dispersion import Dispersion
 from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.errors import Message, UsageError
+from chisift.options import MDL
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking

@@ -9,20 +9,14 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import number_between, one_of, whole_number
 from chisift.errors import Message, Option, UsageError, warn
+from chisift.options import CONTROLS, RuleOptions
 from chisift.scoring.ranking import Ranking, best_first
 
-CONTROLS = ("fpr", "fdr", "fwe")
 
-
-@dataclass(frozen=True)
-class SelectionRule:
+@dataclass(kw_only=True)
+class SelectionRule(RuleOptions):
     """One of ``k``, ``percentile``, ``threshold`` and ``alpha``; else the best ``default_k``."""
 
-    k: int | str | None = None
-    percentile: float | None = None
-    threshold: float | None = None
-    alpha: float | None = None
-    control: str = "fdr"
     default_k: int = 10
 
     def __post_init__(self) -> None:

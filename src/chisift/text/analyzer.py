@@ -4,12 +4,12 @@ import itertools
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
-from typing import TypeAlias
+from functools import cached_property
 
 from chisift.arrays import Plain
 from chisift.checks import one_of, whole_number
 from chisift.errors import Message, Option, UsageError
+from chisift.options import TermOptions, Tokenizer
 from chisift.text.digest import digest_of, name_of
 from chisift.text.languages import LANGUAGES as LANGUAGES
 from chisift.text.languages import check_stemmer, require_stemmer, stemmer_release
@@ -20,26 +20,15 @@ from chisift.text.words import EDITION, Spelling, jieba_cut
 
 #: Words of more UTF-8 bytes than this are left out.
 LONGEST_WORD = 10_000
-#: A function from a text to its tokens, or the name of one that chisift has.
-Tokenizer: TypeAlias = Callable[[str], Iterable[str]] | str
 
 
-@dataclass(frozen=True)
-class Analyzer:
-    """The options of `chisift.count_text` that change the counts, checked and in one form."""
+@dataclass(kw_only=True)
+class Analyzer(TermOptions):
+    """The options that say what a term is, checked and in one form.
 
-    ngram_range: tuple[int, int] = (1, 1)
-    stop_words: Iterable[str] | None = None
-    lowercase: bool = True
-    strip_accents: str | None = None
-    binary: bool = False
-    analyzer: str = "word"
-    token_pattern: str | None = None
-    tokenizer: Tokenizer | None = None
-    stem: str | None = None
-    emoji: bool = False
-    strip_markup: bool = False
-    # The rest are not the user's to choose. They let stored terms be found as they once were.
+    Its own fields are not the user's to choose. They let stored terms be found as they once were.
+    """
+
     #: The edition of the rules, what tells tokenizers apart, and the release of PyStemmer.
     edition: int = EDITION
     digest: str | None = None
@@ -49,27 +38,25 @@ class Analyzer:
     prefixes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        # The class is frozen so that it can be shared by threads, hence this way round.
-        set_field = partial(object.__setattr__, self)
         one_of("analyzer", self.analyzer, ("word", "char_wb"))
         one_of("strip_accents", self.strip_accents, (None, "unicode", "ascii"))
         one_of("edition", self.edition, range(1, EDITION + 1))
         for name in ("lowercase", "binary", "emoji", "strip_markup"):
             one_of(name, getattr(self, name), (True, False))
-            set_field(name, bool(getattr(self, name)))
+            setattr(self, name, bool(getattr(self, name)))
         _check_tokenizer(self.tokenizer)
         _check_pattern(self.token_pattern)
         if self.stem is not None:
             check_stemmer(self.stem)
             if self.stemmer is None and self.edition > 2:
-                set_field("stemmer", stemmer_release())
-        set_field("prefixes", _prefixes(self.prefixes))
-        set_field("ngram_range", _ngram_range(self.ngram_range))
+                self.stemmer = stemmer_release()
+        self.prefixes = _prefixes(self.prefixes)
+        self.ngram_range = _ngram_range(self.ngram_range)
         # The language is remembered, because its list depends on the edition: see `following`.
-        set_field("_language", self.stop_words if isinstance(self.stop_words, str) else None)
+        self._language = self.stop_words if isinstance(self.stop_words, str) else None
         # Counts of every edition must agree on a user's list, so it is spelt as in the first.
         listed, first = self._listed(), Spelling(self.lowercase, self.strip_accents, edition=1)
-        set_field("stop_words", tuple(sorted({*listed, *map(first.normalised, listed)})))
+        self.stop_words = tuple(sorted({*listed, *map(first.normalised, listed)}))
         names = ("tokenizer", "token_pattern", "stop_words", "stem", "emoji")
         for_words = [name for name in names if getattr(self, name)]
         if for_words and self.analyzer == "char_wb":
@@ -78,7 +65,7 @@ class Analyzer:
         if for_words[:2] == ["tokenizer", "token_pattern"]:
             raise UsageError("Give either {tokenizer} or {token_pattern}, not both.")
         if callable(self.tokenizer) and self.digest is None and self.edition > 1:
-            set_field("digest", digest_of(self.tokenizer))
+            self.digest = digest_of(self.tokenizer)
 
     @classmethod
     def of_plain(cls, stored: Plain) -> "Analyzer":
@@ -98,7 +85,7 @@ class Analyzer:
 
     def following(self, earlier: "Analyzer") -> "Analyzer":
         """Return these options for a further batch, under the rules of the earlier ones."""
-        stop_words = vars(self)["_language"] or self.stop_words
+        stop_words = self._language or self.stop_words
         return replace(self, edition=earlier.edition, stop_words=stop_words)
 
     def as_plain(self) -> Plain:
@@ -191,11 +178,6 @@ class Analyzer:
             "{stop_words} must be a language, such as 'english', or a list of words, not {it}."
         )
         raise UsageError(template, it=f"{given!r:.60}")
-
-
-_RECORDED = ("edition", "digest", "stemmer", "prefixes")
-#: The names of the fields that a user can give.
-OPTIONS = [field.name for field in fields(Analyzer) if field.name not in _RECORDED]
 
 
 def stored_settings(stored: Plain) -> Plain:
