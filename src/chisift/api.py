@@ -1,21 +1,13 @@
 """The public functions."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from chisift import pipeline
 from chisift.arrays import Floats
 from chisift.checks import public, whole_number
 from chisift.columns.options import ColumnOptions
-from chisift.counting.cells import Needs
-from chisift.counting.counts import ClassCounts
-from chisift.counting.matrices import MatrixBlock
-from chisift.defaults import features_for, resolve
 from chisift.errors import UsageError
-from chisift.inputs.frames import is_dask
-from chisift.inputs.labels import encode_labels
-from chisift.inputs.matrices import as_matrix
-from chisift.inputs.rows import Rows, check_indexes
+from chisift.inputs.rows import Rows
 from chisift.inputs.types import (
     ColumnLike,
     CovariatesLike,
@@ -27,16 +19,15 @@ from chisift.inputs.types import (
 )
 from chisift.listing.lists import Listing
 from chisift.measures.combining import fit
-from chisift.options import Bins, Columns, Tokenizer, picked
+from chisift.options import Bins, Columns, Options, Tokenizer, picked
 from chisift.pipeline import Analysis
+from chisift.plan import Plan, Purpose
 from chisift.preparation import prepare, warn_of_labels, warn_of_one_class
 from chisift.results.counts import Counts
 from chisift.results.scores import Scores
 from chisift.scoring.method import Method
 from chisift.scoring.task import CHOSEN
 from chisift.significance.chi_squared import pvalues
-from chisift.sources import Features
-from chisift.text.analyzer import Analyzer
 
 
 @public
@@ -79,17 +70,12 @@ def chi2(
     >>> statistic, pvalue.round(4)
     (array([5., 0.]), array([0.0253, 1.    ]))
     """
-    method, rows = Method("chi2", exact=False, n_threads=n_threads), Rows(X, y, sample_weight)
-    method.require_labels(y is not None)
-    if is_dask(X):
-        counts = pipeline.count(rows, Features("matrix", is_plain=True), method)
-    else:
-        check_indexes(rows)
-        matrix = as_matrix(X)
-        labels = encode_labels(y, matrix.shape[0], sample_weight)
-        counts = ClassCounts((MatrixBlock(matrix, n_threads).count(labels, method.needs),))
+    rows = Rows(X, y, sample_weight)
+    options = Options(method="chi2", exact=False, n_threads=n_threads)
+    plan = Plan.of(options, rows, Purpose.CHI2, "matrix")
+    counts = pipeline.count(rows, plan)
     warn_of_one_class(counts.table)
-    crosstab = prepare(counts, method).crosstab
+    crosstab = prepare(counts, plan.method).crosstab
     statistic = fit(crosstab)  # pooled over an indicator matrix's labels, as in scikit-learn
     return statistic, pvalues(statistic, max(len(crosstab.classes) - 1, 0), n_threads)
 
@@ -220,27 +206,17 @@ def score(
     >>> scores.score, scores.ranking
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
-    arguments = dict(locals())
-    columns = picked(ColumnOptions, arguments)
-    design = {"conditional": given is not None, "grouped": groups is not None}
-    asked = picked(Method, arguments, name=method, **design)
-    features = Features("categories", columns) if text else features_for(X, asked, columns)
-    features = replace(features, text=text if text or method is None else (), label_bins=label_bins)
-    asked = resolve(asked, features.kind)
-    asked.check_kind(features.kind)
-    asked.require_labels(y is not None)
+    options = picked(Options, locals())
+    rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
+    plan = Plan.of(options, rows, Purpose.SHOW if details else Purpose.SCORE)
     if whole_number("k", k, least=0) != CHOSEN and combine not in ("cover", "forward"):
         raise UsageError(
             "{k} is for {combine:cover} and {combine:forward}. Use Scores.select to keep some."
         )
-    y = y if asked.measure.needs_labels or isinstance(y, str) else None
-    rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
-    needs = replace(asked.needs, doc_freq=True) if details and not asked.is_trend else None
-    counts = pipeline.count(rows, features, asked, needs)
-    warn_of_labels(counts, asked)
-    return Scores(
-        pipeline.score(counts, asked, k), Analysis(counts, asked, Listing(details=details))
-    )
+    counts = pipeline.count(rows, plan)
+    warn_of_labels(counts, plan.method)
+    analysis = Analysis(counts, plan.method, Listing(details=details))
+    return Scores(pipeline.score(counts, plan.method, k), analysis)
 
 
 @public
@@ -286,20 +262,9 @@ def count(
     >>> count([[2, 0], [1, 1], [0, 3]], ["a", "a", "b"], feature_names=["goal", "vote"])
     <Counts of matrix: 3 rows, 2 classes, 2 features>
     """
-    columns = picked(ColumnOptions, locals())
-    method = Method(
-        weight_type=weight_type,
-        n_threads=n_threads,
-        conditional=given is not None,
-        grouped=groups is not None,
-    )
-    features = Features("categories" if categorical or text else "matrix", columns)
-    if categorical is None and not text:
-        features = features_for(X, method, columns)
-    text = text if text or categorical is None else ()
-    features = replace(features, text=text, label_bins=label_bins)
+    options = picked(Options, locals())
     rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
-    counts = pipeline.count(rows, features, resolve(method, features.kind), Needs())
+    counts = pipeline.count(rows, Plan.of(options, rows, Purpose.COUNT))
     return Counts(counts if counts.data else counts.detached())
 
 
@@ -385,16 +350,6 @@ def count_text(
     >>> counts.features.tolist()
     ['goal', 'late', 'late goal', 'late vote', 'vote']
     """
-    terms = picked(Analyzer, locals())
-    method = Method(
-        min_df=min_df,
-        max_df=max_df,
-        weight_type=weight_type,
-        memory_limit=memory_limit,
-        n_threads=n_threads,
-        conditional=given is not None,
-        grouped=groups is not None,
-    )
-    features = Features("text", analyzer=terms, label_bins=label_bins, min_df=min_df, max_df=max_df)
+    options = picked(Options, locals())
     rows = Rows(texts, labels, sample_weight, given, groups=groups)
-    return Counts(pipeline.count(rows, features, resolve(method, "text"), Needs()), tokenizer)
+    return Counts(pipeline.count(rows, Plan.of(options, rows, Purpose.COUNT, "text")), tokenizer)

@@ -16,12 +16,10 @@ from chisift.inputs.rows import Rows, with_named_columns
 from chisift.inputs.streams import is_stream
 from chisift.inputs.types import LabelsLike, TableLike, TextsLike, WeightsLike
 from chisift.interactions.search import check_width
-from chisift.interactions.tables import NEEDS, SHORTLIST, search_pairs
-from chisift.options import Bins, Columns, picked
+from chisift.interactions.tables import SHORTLIST, search_pairs
+from chisift.options import Bins, Columns, Options, picked
+from chisift.plan import Kind, Plan, Purpose
 from chisift.results.pairs import Pairs
-from chisift.scoring.method import Method
-from chisift.sources import Features, Kind
-from chisift.text.analyzer import Analyzer
 
 
 @public
@@ -93,26 +91,22 @@ def pairs(
     >>> best["segment"], best["rows"], best["class_rate"], best["expected_rate"]
     ('a = 0 and b = 1', 40, 1.0, 0.5)
     """
+    options = picked(Options, locals())
     n = whole_number("n", n, least=1)
-    columns = picked(ColumnOptions, locals())
-    analyzer = Analyzer(stop_words=stop_words, stem=stem, strip_markup=strip_markup)
     if is_dask(X):
         raise ValueError("X is a Dask collection, and all its rows are needed. Pass X.compute().")
     if y is None:
         raise ValueError("Testing pairs needs labels. Give one for each row as y.")
     kind = kind_for_pairs(X, whole_number("shortlist", shortlist, least=2))
     rows = Rows(X, y, sample_weight, feature_names=feature_names)
+    plan = Plan.of(options, rows, Purpose.ROWS, kind)
     if kind == "categories":
         X = X if np.ma.isMaskedArray(X) and np.ndim(X) == 2 else as_container(X, objects=True)
         rows = with_named_columns(replace(rows, X=X))
         check_width(rows.X.shape[1])
-    elif idle := [*columns.changed, *["text"] * (text is not None)]:
+    elif idle := [*plan.columns.changed, *["text"] * (text is not None)]:
         raise UsageError("{it} is for a table's columns. Leave it out.", it=Option(idle[0]))
-    method = Method("chi2_docs", n_threads=n_threads)
-    counts = pipeline.count(
-        rows, Features(kind, columns, analyzer, text, label_bins), method, NEEDS
-    )
-    return Pairs(search_pairs(counts, n, shortlist, n_threads))
+    return Pairs(search_pairs(pipeline.count(rows, plan), n, shortlist, n_threads))
 
 
 def kind_for_pairs(X: Any, shortlist: int) -> Kind:

@@ -1,10 +1,10 @@
-"""The one path under every front end: count, score, select.
+"""The one path under every front end.
 
 ::
 
-    counts = count(source, features, method)
-    ranking = score(counts, method)
-    kept = rule.apply(ranking)
+    plan = Plan.of(options, rows, purpose)
+    counts = count(rows, plan)
+    ranking = score(counts, plan.method)
 """
 
 import itertools
@@ -16,10 +16,8 @@ import numpy as np
 
 from chisift.arrays import Array
 from chisift.columns.options import listed_columns
-from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.table import CountTable, TermTable, names_at
-from chisift.defaults import resolve
 from chisift.errors import Option, UsageError, noting_warnings
 from chisift.inputs.frames import is_dask, not_numbers
 from chisift.inputs.rows import ROLES, Rows, drawn, with_named_columns
@@ -36,13 +34,14 @@ from chisift.listing.lists import (
     term_numbers,
 )
 from chisift.options import Tokenizer
+from chisift.plan import Plan, Purpose
 from chisift.preparation import prepare
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.task import CHOSEN, Task
 from chisift.selection.rules import SelectionRule
 from chisift.significance.fisher import log10_adjusted
-from chisift.sources import Features, encode, encode_parts, with_text_found
+from chisift.sources import encode, encode_parts, with_text_found
 from chisift.text.analyzer import Analyzer
 from chisift.text.counting import check_size, require_terms
 from chisift.text.reading import term_of
@@ -56,9 +55,9 @@ if TYPE_CHECKING:
 class Remote(Protocol):
     """Rows that are counted where they lie, as on a cluster."""
 
-    def count(self, features: Features, method: Method, needs: Needs) -> ClassCounts: ...
+    def count(self, plan: Plan) -> ClassCounts: ...
 
-    def rank(self, task: Task, features: Features) -> Ranking:
+    def rank(self, task: Task, plan: Plan) -> Ranking:
         """Rank for a method that reads the rows again, on as many of them as memory allows."""
 
 
@@ -71,7 +70,7 @@ class RemoteCounts(ClassCounts):
     """Counts whose rows stayed where they lie, for a method that will need a sample of them."""
 
     source: Remote = field(kw_only=True)
-    features: Features = field(kw_only=True)
+    plan: Plan = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -85,29 +84,23 @@ class Analysis:
     tokenizer: Tokenizer | None = None
 
 
-def count(
-    source: Source, features: Features, method: Method, needs: Needs | None = None
-) -> ClassCounts:
-    """Count the rows, for what the method needs unless ``needs`` asks for other counts.
-
-    They are read once, or twice if the first guess at a table's free text proves wrong.
-    """
-    needs = method.needs if needs is None else needs
-    if isinstance(source, Rows) and features.text is None:
+def count(source: Source, plan: Plan) -> ClassCounts:
+    """Count the rows: once, or twice if the first guess at a table's free text proves wrong."""
+    if isinstance(source, Rows) and plan.text is None and plan.kind == "categories":
         source = drawn(source)
     with noting_warnings() as heard:
-        counts = _count(source, features, method, needs)
-    if found := with_text_found(features, counts.table):
+        counts = _count(source, plan)
+    if found := with_text_found(plan, counts.table):
         _require_second_reading(source, found, counts.table)
         del counts
-        return count(source, found, method, needs)
+        return count(source, found)
     require_terms(counts.table)
     return replace(counts, warnings=heard)
 
 
-def _require_second_reading(source: Source, features: Features, table: CountTable) -> None:
+def _require_second_reading(source: Source, plan: Plan, table: CountTable) -> None:
     if isinstance(source, Rows) and is_read_once(source.X):
-        texts = names_at(table.names, np.array(features.text, np.int64)).tolist()
+        texts = names_at(table.names, np.array(plan.text, np.int64)).tolist()
         raise UsageError(
             "Its later rows show other columns of free text than its first, and this stream can be "
             "read only once. Make it again, and pass {it}.",
@@ -115,72 +108,49 @@ def _require_second_reading(source: Source, features: Features, table: CountTabl
         )
 
 
-def count_more(
-    earlier: ClassCounts | None, rows: Rows, features: Features, method: Method
-) -> ClassCounts:
+def count_more(earlier: ClassCounts | None, rows: Rows, plan: Plan) -> ClassCounts:
     """Return the counts of one more batch and those before it, whose columns it has."""
     parts = arrow_batches(rows.X) if is_stream(rows.X) else [rows.X]
     source = rows if is_dask(rows.X) else (replace(rows, X=X) for X in parts)
-    counts = _count(source, features, method, replace(method.needs, rows=False)).detached()
+    counts = _count(source, replace(plan, purpose=Purpose.PARTIAL_FIT)).detached()
     if earlier is not None:
         first, *texts = counts.tables
         if not isinstance(first, TermTable):  # an array may follow a frame
             first = first.each(lambda table: replace(table, names=earlier.table.names))
-        counts = add([earlier, ClassCounts((first, *texts))], method.memory_limit)
+        counts = add([earlier, ClassCounts((first, *texts))], plan.method.memory_limit)
     require_terms(counts.table)
     return counts
 
 
-def _count(source: Source, features: Features, method: Method, needs: Needs) -> ClassCounts:
-    if features.kind == "text" and method.is_trend:  # the vocabulary is the terms that have counts
-        needs = replace(needs, doc_freq=True)
+def _count(source: Source, plan: Plan) -> ClassCounts:
     if isinstance(source, Rows) and is_dask(source.X):
         from chisift.distributed.counting import Collection
 
         source = Collection(with_named_columns(source))
     elif isinstance(source, Rows) and is_stream(source.X):
-        source = _streamed(source, features, method, needs)
-    if not isinstance(source, Rows):
-        return _count_parts(source, features, method, needs)
-    # Only the rows can test sums under sampling weights, or allow for covariates there.
-    is_weighted = source.sample_weight is not None and needs.pvalues and needs != Needs()
-    if is_weighted and (needs.sums or method.conditional):
-        needs = replace(needs, rows=True)
-    return count_batches(encode(source, features, method), needs)
-
-
-def _count_parts(
-    source: Iterable[Rows] | Remote, features: Features, method: Method, needs: Needs
-) -> ClassCounts:
-    needs = replace(needs, values=True)
-    if method.is_trend and features.kind == "matrix":
-        # The counts of each column's values add, and hold all that a trend needs.
-        features = replace(features, kind="categories")
-        needs = replace(needs, rows=method.reads_rows)
+        source = _streamed(source, plan)
+    if isinstance(source, Rows):
+        return count_batches(encode(source, plan))
+    plan = plan.in_parts()
     if not isinstance(source, Remote):
-        needs = replace(needs, rows=needs.rows and features.kind == "text")
-        return count_batches(encode_parts(source, features, method), needs)
-    needs = replace(needs, rows=False)
-    tables = source.count(features, method, needs).tables
-    if cleared := _wrongly_unranked(source, features, method, tables[0]):
-        numeric = [*listed_columns(features.columns.numeric), *cleared]
-        features = replace(features, columns=replace(features.columns, numeric=numeric))
-        tables = source.count(features, method, needs).tables
-    if method.reads_rows:
-        return RemoteCounts(tables, source=source, features=features)
+        return count_batches(encode_parts(source, plan))
+    tables = source.count(plan).tables
+    if cleared := _wrongly_unranked(source, plan, tables[0]):
+        numeric = [*listed_columns(plan.columns.numeric), *cleared]
+        plan = replace(plan, columns=replace(plan.columns, numeric=numeric))
+        tables = source.count(plan).tables
+    if plan.method.reads_rows:
+        return RemoteCounts(tables, source=source, plan=plan)
     return ClassCounts(tables)
 
 
-def _wrongly_unranked(
-    source: Remote, features: Features, method: Method, table: CountTable
-) -> list[int]:
+def _wrongly_unranked(source: Remote, plan: Plan, table: CountTable) -> list[int]:
     """Return the columns of numbers that some part took for identifiers, and the whole does not."""
-    if features.kind != "matrix" or not table.excluded:
+    if plan.kind != "matrix" or not table.excluded:
         return []
     from chisift.counting.column_types import column_types
 
-    needs = Needs(sums=False, pvalues=False, values=True)
-    values = source.count(replace(features, kind="categories"), method, needs).table
+    values = source.count(replace(plan, kind="categories", text=())).table
     types = column_types(cast("ValueTable", values))
     cleared = [j for j in table.excluded if j not in types.excluded]
     if texts := [j for j in cleared if not types.is_measured[j]]:
@@ -188,39 +158,26 @@ def _wrongly_unranked(
     return cleared
 
 
-def needs_all_rows(first: Rows, features: Features, method: Method, needs: Needs) -> bool:
-    """Return whether data that comes in batches, of which this is the first, must be read whole."""
-    if features.label_bins is not None:
-        return True
-    if first.given is not None:
-        from chisift.columns.conversion import read_covariates
-
-        measured = read_covariates(first.given, len(first.y), features.columns, is_part=False)[1]
-        if len(measured) or method.reads_rows or first.sample_weight is not None:
-            return True
-    if features.kind == "text":
-        return method.is_adjusted and needs.rows
-    # Which columns are numbers, and which are identifiers, is known only from all the rows.
-    return method.reads_rows or (not method.is_trend and (needs.rows or features.kind == "matrix"))
-
-
-def _streamed(
-    rows: Rows, features: Features, method: Method, needs: Needs
-) -> Rows | Iterator[Rows]:
+def _streamed(rows: Rows, plan: Plan) -> Rows | Iterator[Rows]:
     """Return a lazy table's batches, or all its rows if nothing less will do."""
     import pyarrow as pa
+
+    from chisift.columns.conversion import read_covariates
 
     tables = arrow_batches(rows.X)
     tables = itertools.chain([first := next(tables)], tables)
     head = with_named_columns(replace(rows, X=first))
     # Values that are given apart from the table are paired with all its rows at once.
-    are_named = all(
+    if rows.y is not None and all(
         getattr(rows, role) is None or getattr(head, role) is not getattr(rows, role)
         for role in ROLES
-    )
-    if not are_named or rows.y is None or needs_all_rows(head, features, method, needs):
-        return replace(rows, X=pa.concat_tables(tables, promote_options="permissive"))
-    return (replace(rows, X=table) for table in tables)
+    ):
+        has_measurements = head.given is not None and bool(
+            len(read_covariates(head.given, len(first), plan.columns, is_part=False)[1])
+        )
+        if not plan.needs_all_rows(rows.sample_weight is not None, has_measurements):
+            return (replace(rows, X=table) for table in tables)
+    return replace(rows, X=pa.concat_tables(tables, promote_options="permissive"))
 
 
 def add(parts: list[ClassCounts], memory_limit: int | str | None = None) -> ClassCounts:
@@ -244,7 +201,7 @@ def score(
     with noting_warnings() as heard:
         task = replace(prepare(counts, replace(method, merge=False)), k=k, n_ranked=n_ranked)
         if isinstance(counts, RemoteCounts):
-            ranking = counts.source.rank(task, counts.features)
+            ranking = counts.source.rank(task, counts.plan)
         else:
             ranking = task.ranking()
         if method.merge:
@@ -270,17 +227,6 @@ def select(counts: ClassCounts, method: Method, rule: SelectionRule) -> tuple[Ra
     else:
         ranking = score(counts, method, k, k if isinstance(counts.table, TermTable) else None)
     return ranking, rule.apply(ranking)
-
-
-def for_lists(counts: ClassCounts, method: Method) -> Method:
-    """Resolve the method of lists by class, which for a matrix too go by document frequency."""
-    table = counts.table
-    # With one document a class, document frequencies would all tie.
-    is_one_each = isinstance(table, TermTable) and 1 < table.n_rows == len(table.classes)
-    has_tokens = table.cells.sums is not None and not (table.multilabel or method.is_adjusted)
-    if method.name is None and is_one_each and has_tokens:
-        return replace(method, name="chi2_tokens")
-    return resolve(method, "categories" if table.kind == "categories" else "text")
 
 
 def top(analysis: Analysis) -> Lists:

@@ -2,9 +2,9 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -24,8 +24,8 @@ from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import as_container, as_matrix, checked_names, take_rows
 from chisift.inputs.rows import Rows, check_indexes, drawn, with_named_columns
 from chisift.options import Columns
+from chisift.plan import Plan, Purpose
 from chisift.scoring.method import Method
-from chisift.text.analyzer import Analyzer
 from chisift.text.counting import TextBlock
 
 if TYPE_CHECKING:
@@ -33,135 +33,105 @@ if TYPE_CHECKING:
 
     from chisift.counting.value_table import ValueTable
 
-Kind: TypeAlias = Literal["matrix", "text", "categories"]
 #: The most rows, and the most cells, that the first guess at the columns of free text reads.
 _ROWS_TO_GUESS, _CELLS_TO_GUESS = 500, 20_000
 
 
-@dataclass(frozen=True)
-class Features:
-    """What the features of some rows are: counts, terms, or the levels of a table's columns."""
-
-    kind: Kind
-    columns: ColumnOptions = field(default_factory=ColumnOptions)
-    analyzer: Analyzer | None = None
-    #: A table's columns of free text. ``None`` has them found.
-    text: Columns = ()
-    label_bins: int | None = None
-    #: The limits on document frequency that are kept with the counts of text.
-    min_df: float | None = None
-    max_df: float | None = None
-    #: Whether ``text`` is only a first guess, which the counts of all the rows will test.
-    is_text_guessed: bool = False
-    #: Whether every column of a matrix is taken as it is, even one that numbers the rows.
-    is_plain: bool = False
-    #: The keys of `assumptions.NOTES` that ``kind`` rests on.
-    assumptions: frozenset[str] = frozenset()
-
-
-def encode(rows: Rows, features: Features, method: Method) -> Iterator[Dataset]:
-    """Encode all the rows of the data. Only a generator of texts gives more than one batch."""
-    return _encode(rows, features, method, is_part=False)
-
-
-def encode_parts(parts: Iterable[Rows], features: Features, method: Method) -> Iterator[Dataset]:
+def encode_parts(parts: Iterable[Rows], plan: Plan) -> Iterator[Dataset]:
     """Encode batches of rows, all with the columns of free text that the first suggests."""
-    if features.label_bins is not None:
-        raise UsageError(
-            "{label_bins} needs all the labels at once, which batches and clusters do not have. "
-            "Cut them into classes first, at edges of your choice."
-        )
     n_done = 0
     for rows in parts:
         try:
             rows = with_named_columns(rows)
-            features = with_text_guessed(features, rows.X)
-            for dataset in _encode(rows, features, method, is_part=True):
+            plan = with_text_guessed(plan, rows.X)
+            for dataset in encode(rows, plan):
                 yield dataset
                 n_done += dataset.labels.n_rows
         except DataError as error:
             raise error.shifted(n_done) from None
 
 
-def _encode(rows: Rows, features: Features, method: Method, is_part: bool) -> Iterator[Dataset]:
+def encode(rows: Rows, plan: Plan) -> Iterator[Dataset]:
+    """Encode some rows. Only a generator of texts gives more than one batch."""
     rows = with_named_columns(rows)
+    if plan.kind != "text" and not plan.method.measure.needs_labels:
+        rows = replace(rows, y=None)  # which may be anything, as in a pipeline for regression
     check_indexes(rows)
-    features = with_text_guessed(features, rows.X)
-    if features.label_bins is not None and rows.y is not None:
+    plan = with_text_guessed(plan, rows.X)
+    if plan.label_bins is not None and rows.y is not None:
         from chisift.columns.conversion import binned_labels
 
-        rows = replace(rows, y=binned_labels(rows.y, rows.sample_weight, features.label_bins))
-    if features.kind != "text":
-        n_rows, blocks = _table_blocks(rows, features, method)
-    elif known_length(documents := as_documents(rows.X)) is None and not method.is_adjusted:
-        yield from _generated_texts(documents, rows, features, method)
+        rows = replace(rows, y=binned_labels(rows.y, rows.sample_weight, plan.label_bins))
+    if plan.kind != "text":
+        n_rows, blocks = _table_blocks(rows, plan)
+    elif known_length(documents := as_documents(rows.X)) is None and not plan.method.is_adjusted:
+        yield from _generated_texts(documents, rows, plan)
         return
     else:
         documents = documents if known_length(documents) is not None else list(documents)
-        n_rows, blocks = len(documents), (_text_block(documents, features, method),)
-    if n_rows or features.kind != "text":
+        n_rows, blocks = len(documents), (_text_block(documents, plan),)
+    if n_rows or plan.kind != "text":
         rows = drawn(rows)
         labels = encode_labels(rows.y, n_rows, rows.sample_weight)
-        dataset = Dataset(blocks, labels, assumptions=features.assumptions)
-        yield _with_design(_weighted(dataset, method), rows, features, is_part)
+        yield _with_design(_dataset(blocks, labels, plan), rows, plan)
 
 
-def _generated_texts(
-    documents: Any, rows: Rows, features: Features, method: Method
-) -> Iterator[Dataset]:
+def _generated_texts(documents: Any, rows: Rows, plan: Plan) -> Iterator[Dataset]:
     """Read texts, labels and weights in step, and only as far as each batch needs."""
     feed, block = (
         LabelFeed(rows.y, rows.sample_weight, None),
-        _text_block(documents, features, method),
+        _text_block(documents, plan),
     )
     for pieces in block.batches():
         one = replace(block, batches=partial(itertools.repeat, pieces, 1))
-        yield _weighted(Dataset((one,), feed.take(sum(map(len, pieces)))), method)
+        yield _dataset((one,), feed.take(sum(map(len, pieces))), plan)
     feed.finish()
 
 
-def _text_block(
-    documents: Any, features: Features, method: Method, **settings: object
-) -> TextBlock:
-    analyzer = features.analyzer or Analyzer()
+def _text_block(documents: Any, plan: Plan, **settings: object) -> TextBlock:
+    analyzer, method = plan.analyzer, plan.method
     read = partial(batches, documents, analyzer.n_grams_a_word)
-    settings = {"min_df": features.min_df, "max_df": features.max_df} | settings
+    # The limits that `count_text` was given are kept with its counts, and applied in scoring.
+    kept = method if plan.purpose is Purpose.COUNT else Method()
+    settings = {"min_df": kept.min_df, "max_df": kept.max_df} | settings
     return TextBlock(read, analyzer, settings, method.memory_limit, method.n_threads)
 
 
-def _table_blocks(rows: Rows, features: Features, method: Method) -> tuple[int, tuple[Block, ...]]:
-    X, options = rows.X, features.columns
+def _table_blocks(rows: Rows, plan: Plan) -> tuple[int, tuple[Block, ...]]:
+    X, options = rows.X, plan.columns
     if rows.given is not None and (options.numeric or options.nominal):
         from chisift.columns.conversion import named_columns
 
         options = options.without(named_columns(rows.given))
-    if not np.ma.isMaskedArray(X) or features.kind == "matrix":
-        X = as_container(X, objects=features.kind == "categories")
+    if not np.ma.isMaskedArray(X) or plan.kind == "matrix":
+        X = as_container(X, objects=plan.kind == "categories")
     names = feature_names(X) if is_frame(X) else None
     if rows.feature_names is not None:
         names = checked_names(rows.feature_names, X.shape[1])
-    if features.kind == "matrix":
-        return X.shape[0], (_matrix_block(X, names, replace(features, columns=options), method),)
+    if plan.kind == "matrix":
+        return X.shape[0], (_matrix_block(X, names, replace(plan, columns=options)),)
 
     from chisift.counting.categories import CategoricalBlock
 
     columns = {}
-    if found := text_columns(X, features.text, options):
+    if found := text_columns(X, plan.text, options):
         X, cells = _without_text(X, found)
         columns = dict(zip(found, cells, strict=True))
     texts = [
-        _text_block(column, features, method, column=names[j] if names else f"x{j}")
+        _text_block(column, plan, column=names[j] if names else f"x{j}")
         for j, column in columns.items()
     ]
-    block = CategoricalBlock.of(X, names, options, method.n_threads)
-    block = replace(block, text_columns=columns, is_surveyed=features.is_text_guessed)
+    block = replace(
+        CategoricalBlock.of(X, names, options, plan.method.n_threads),
+        text_columns=columns,
+        is_surveyed=plan.is_text_guessed,
+        keeps_values=plan.keeps_values(X.shape),
+    )
     return X.shape[0], (block, *texts)
 
 
-def _matrix_block(
-    X: Any, names: list[str] | None, features: Features, method: Method
-) -> MatrixBlock:
-    options = features.columns
+def _matrix_block(X: Any, names: list[str] | None, plan: Plan) -> MatrixBlock:
+    options, method = plan.columns, plan.method
     served = ("numeric", "decimal", "dayfirst") if is_frame(X) else ()
     if idle := [name for name in options.changed if name not in served]:
         raise UsageError(
@@ -169,7 +139,7 @@ def _matrix_block(
             option=Option(idle[0]),
             it=method.name,
         )
-    if features.is_plain or not is_frame(X):
+    if plan.purpose is Purpose.CHI2 or not is_frame(X):
         return MatrixBlock(as_matrix(X).named(names), method.n_threads)
     from chisift.columns.conversion import numeric_matrix
 
@@ -202,18 +172,18 @@ def _unstated(
     return [j for j in columns if not stated.types[j]]
 
 
-def with_text_guessed(features: Features, X: Any) -> Features:
+def with_text_guessed(plan: Plan, X: Any) -> Plan:
     """Guess from a few rows which columns are free text, if that is open. See `with_text_found`."""
-    if features.kind != "categories" or features.text is not None:
-        return features
+    if plan.kind != "categories" or plan.text is not None:
+        return plan
     if not is_frame(X):
-        return replace(features, text=())
+        return replace(plan, text=())
     n_rows = min(X.shape[0], _ROWS_TO_GUESS, _CELLS_TO_GUESS // max(X.shape[1], 1))
     some = take_rows(X, np.linspace(0, X.shape[0] - 1, n_rows).astype(np.int64))
-    return replace(features, text=text_columns(some, None, features.columns), is_text_guessed=True)
+    return replace(plan, text=text_columns(some, None, plan.columns), is_text_guessed=True)
 
 
-def with_text_found(features: Features, table: CountTable) -> Features | None:
+def with_text_found(plan: Plan, table: CountTable) -> Plan | None:
     """Return what to count instead, if all the rows show other columns of free text than some did.
 
     A guess is nearly always right, so counting again where it was not costs less than reading
@@ -225,8 +195,8 @@ def with_text_found(features: Features, table: CountTable) -> Features | None:
 
     names = None if table.names is None else table.names.to_list()
     found = found_free_text(cast("ValueTable", table), stands_alone=table.n_features == 1)
-    found = _unstated(found, names, table.n_features, features.columns)
-    return None if found == sorted(table.excluded) else replace(features, text=found)
+    found = _unstated(found, names, table.n_features, plan.columns)
+    return None if found == sorted(table.excluded) else replace(plan, text=found)
 
 
 def _without_text(X: Any, found: list[int]) -> tuple["pa.Table", list["pa.ChunkedArray"]]:
@@ -247,9 +217,11 @@ def _without_text(X: Any, found: list[int]) -> tuple["pa.Table", list["pa.Chunke
     ]
 
 
-def _weighted(dataset: Dataset, method: Method) -> Dataset:
+def _dataset(blocks: tuple[Block, ...], labels: EncodedLabels, plan: Plan) -> Dataset:
     """Settle what the weights are: frequencies if they are whole, unless the user has said."""
-    weights = dataset.labels.weights
+    weights, method = labels.weights, plan.method
+    is_kept = plan.keeps_rows(weights is not None)
+    dataset = Dataset(blocks, labels, plan.planes, is_kept, assumptions=plan.assumptions)
     if weights is None:
         if method.weight_type is not None:
             raise UsageError("{weight_type} has no meaning without {sample_weight}. Leave it out.")
@@ -267,7 +239,7 @@ def _weighted(dataset: Dataset, method: Method) -> Dataset:
     return dataset
 
 
-def _with_design(dataset: Dataset, rows: Rows, features: Features, is_part: bool) -> Dataset:
+def _with_design(dataset: Dataset, rows: Rows, plan: Plan) -> Dataset:
     """Add the rows' covariates and groups."""
     if rows.given is None and rows.groups is None:
         return dataset
@@ -282,7 +254,9 @@ def _with_design(dataset: Dataset, rows: Rows, features: Features, is_part: bool
     if rows.given is not None:
         names = tuple(name for name in named_columns(rows.given) if isinstance(name, str))
         dataset = replace(dataset, covariate_names=names)
-        strata, measurements = read_covariates(rows.given, labels.n_rows, features.columns, is_part)
+        strata, measurements = read_covariates(
+            rows.given, labels.n_rows, plan.columns, plan.is_in_parts
+        )
         given = Covariates(
             strata.codes if strata else np.zeros(labels.n_rows, np.int64), measurements
         )
@@ -292,5 +266,5 @@ def _with_design(dataset: Dataset, rows: Rows, features: Features, is_part: bool
                 "into a few bins first."
             )
         if len(measurements):
-            return replace(dataset, given=given)
+            return replace(dataset, given=given, is_kept=True)
     return replace(dataset, given=given, units=unit_labels(labels, strata, groups))

@@ -12,12 +12,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import chisift
-from chisift.counting.cells import Needs
 from chisift.distributed.blocks import aligned
 from chisift.distributed.tree import Part, count_part
 from chisift.inputs.rows import Rows
+from chisift.plan import Plan, Purpose
 from chisift.scoring.method import Method
-from chisift.sources import Features
 
 BLOCKS = [np.asarray, sparse.csr_array, sparse.csc_matrix, pydata.COO.from_numpy]
 CHUNKS = [(60, 7), (5, 7), (60, 2), (25, 3), ((0, 20, 0, 0, 40, 0), (3, 0, 4))]
@@ -210,7 +209,7 @@ def test_floats_are_cut_at_the_quantiles_of_all_the_rows(height, data):
 
 def test_counts_from_unaligned_read_only_buffers_are_fit_for_the_kernels(posts):
     rows, buffers = Rows(posts["text"], posts["label"]), []
-    sent = Part(count_part([rows], Features("text"), Method("chi2_docs"), Needs()))
+    sent = Part(count_part([rows], Plan(Purpose.COUNT, "text", Method("chi2_docs"))))
     message = pickle.dumps(sent, protocol=5, buffer_callback=buffers.append)
     part = pickle.loads(message, buffers=[memoryview(b"." + bytes(b))[1:] for b in buffers])
     table = part.counts.table

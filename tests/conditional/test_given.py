@@ -17,9 +17,9 @@ from chisift.inputs.covariates import Covariates, design
 from chisift.inputs.rows import Rows
 from chisift.measures.conditional import class_tests
 from chisift.measures.logistic import Model
+from chisift.plan import Plan, Purpose
 from chisift.preparation import prepare
 from chisift.scoring.method import Method
-from chisift.sources import Features
 
 BERKELEY = [
     (512, 313, 89, 19),
@@ -368,7 +368,7 @@ def test_the_effect_is_one_newton_step_towards_the_log_odds_ratio(sign):
     step, error = (covariance @ full.score(start))[-1], covariance[-1, -1] ** 0.5
     method = Method("chi2_trend", conditional=True)
     counts = pipeline.count(
-        Rows(np.c_[x, np.ones(len(y))], y, given=given), Features("matrix"), method
+        Rows(np.c_[x, np.ones(len(y))], y, given=given), Plan(Purpose.SCORE, "matrix", method)
     )
     (test,) = class_tests(prepare(counts, method), [1])
     varying, constant = np.transpose(test.effect(np.arange(2)))

@@ -64,7 +64,6 @@ def test_a_bad_value_is_found_anywhere(container, shape, value, message):
         (np.ones((4, 2, 2)), r"shape is \(4, 2, 2\)"),
         (None, "must have rows and columns"),
         ([[1], [1, 2], [1], [1]], "differ in length"),
-        (pl.LazyFrame({"a": Y}), "collect"),
         (sparse.csr_array((4, 2**32)), "the limit is"),
         (np.full((4, 1), 1e200), "too large"),
         ([[10**400]] * 4, "too large"),

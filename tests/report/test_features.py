@@ -8,6 +8,7 @@ import pytest
 
 import chisift
 from chisift.pipeline import Analysis
+from chisift.plan import Plan, Purpose
 from chisift.report.ranking import write_ranking
 
 pytestmark = pytest.mark.slow
@@ -140,14 +141,13 @@ def test_a_family_shows_its_words(report, unpacked):
     from chisift import pipeline
     from chisift.inputs.rows import Rows
     from chisift.scoring.method import Method
-    from chisift.sources import Features
     from chisift.text.analyzer import Analyzer
     from chisift.text.family_counts import with_families
 
     words = ["refund"] * 12 + ["refunds"] * 9 + ["refunded"] * 6 + ["refundxyz"]
     rows = Rows([*words, *["thanks"] * 28], ["x"] * 28 + ["y"] * 28)
     method = Method("chi2_docs", families=True)
-    counts = pipeline.count(rows, Features("text", analyzer=Analyzer()), method)
+    counts = pipeline.count(rows, Plan(Purpose.SCORE, "text", method))
     analysis = Analysis(with_families(counts, Analyzer()), method, pipeline.Listing(n=2))
     page = report(lambda path: write_ranking(path, analysis, None, None)).choose(".bar", "*")
     assert page.texts("#members a") == ["refund", "refunds", "refunded"]

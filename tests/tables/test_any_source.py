@@ -132,6 +132,6 @@ def test_partial_fit_cannot_go_on_from_bins(monkeypatch):
     frame = drifting(0, 400)[["level", "y"]]
     twice = chisift.Selector(k=1).fit(frame, "y").partial_fit(frame, "y")
     assert_close(twice.scores_, chisift.score(pd.concat([frame] * 2), "y").score)
-    monkeypatch.setattr("chisift.estimators.selector._KEPT_CELLS", 100)
+    monkeypatch.setattr("chisift.plan._KEPT_CELLS", 100)
     with pytest.raises(ValueError, match="Use partial_fit for the first batch too"):
         chisift.Selector(k=1).fit(frame, "y").partial_fit(frame, "y")

@@ -15,12 +15,11 @@ import chisift
 from chisift.columns.conversion import binned_labels
 from chisift.columns.encoding import NUMERIC_FIELD
 from chisift.columns.options import ColumnOptions
-from chisift.counting.cells import Needs
 from chisift.inputs.rows import Rows
 from chisift.pipeline import count
+from chisift.plan import Plan, Purpose
 from chisift.preparation import prepare
 from chisift.scoring.method import Method
-from chisift.sources import Features
 
 DOSE = np.random.default_rng(0).permutation(40) + 100
 HIGH = DOSE >= 120
@@ -220,11 +219,13 @@ def test_an_identifier_and_missing_values_are_told():
 )
 def test_held_rows_follow_the_table(form):
     X = form(pd.DataFrame({"a": DOSE, "b": DOSE % 3, "c": np.where(DOSE % 7, DOSE / 3, np.nan)}))
-    method, features = (
+    method, columns = (
         Method("chi2_categorical", combine="forward"),
-        Features("categories", ColumnOptions(bins=4)),
+        ColumnOptions(bins=4),
     )
-    task = prepare(count(Rows(X, HIGH), features, method, Needs(rows=True)), method)
+    task = prepare(
+        count(Rows(X, HIGH), Plan(Purpose.COMPARE, "categories", method, columns)), method
+    )
     table, values = task.table, task.data.values
     assert (table.levels.feature_indices[values] == np.arange(3)).all()
     for c, cells in enumerate([table.cells.rows(0, 1), table.cells.rows(1, 2)]):

@@ -12,8 +12,8 @@ from scipy.stats import chi2_contingency
 
 from chisift import pipeline
 from chisift.inputs.rows import Rows
+from chisift.plan import Plan, Purpose
 from chisift.scoring.method import Method
-from chisift.sources import Features
 from chisift.strings import Strings
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families, shortlist_families
@@ -23,8 +23,8 @@ from chisift.text.reading import Reader
 
 def shortlisted(texts, y, analyzer):
     """Return the vocabulary, its families, and the matrix of both."""
-    features = Features("text", analyzer=analyzer)
-    counted = pipeline.count(Rows(texts, y), features, Method("chi2_docs", combine="forward"))
+    plan = Plan(Purpose.SCORE, "text", Method("chi2_docs", combine="forward"), analyzer=analyzer)
+    counted = pipeline.count(Rows(texts, y), plan)
     table = counted.table
     families = shortlist_families(
         table.names, table.cells, table.sizes, analyzer, multilabel=table.multilabel

@@ -16,8 +16,8 @@ import chisift
 from chisift import pipeline
 from chisift.counting.table import shown_names
 from chisift.inputs.rows import Rows
+from chisift.plan import Plan, Purpose
 from chisift.scoring.method import Method
-from chisift.sources import Features
 from chisift.text.analyzer import LANGUAGES, Analyzer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Each class has one document")
@@ -51,8 +51,13 @@ def test_each_form_is_the_commonest_of_its_stem(posts, tiny_pieces):
     for text, weight in zip(texts, weights, strict=True):
         for form in analyse(text):
             forms[" ".join(stemmer.stemWords(form.split()))][form] += weight
-    features = Features("text", analyzer=Analyzer(ngram_range=(1, 2), stem="english"))
-    table = pipeline.count(Rows(texts, None, weights), features, Method("doc_freq")).table
+    plan = Plan(
+        Purpose.SCORE,
+        "text",
+        Method("doc_freq"),
+        analyzer=Analyzer(ngram_range=(1, 2), stem="english"),
+    )
+    table = pipeline.count(Rows(texts, None, weights), plan).table
     expected = [max(sorted(forms[stem]), key=forms[stem].get) for stem in sorted(forms)]
     assert shown_names(table, np.arange(table.n_features)).tolist() == expected
 

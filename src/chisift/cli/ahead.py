@@ -12,13 +12,13 @@ import numpy as np
 
 from chisift import pipeline
 from chisift.arrays import read_only
-from chisift.counting.cells import Needs
+from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts
 from chisift.counting.sparse import count_subsets
 from chisift.counting.table import TermTable
-from chisift.defaults import METHODS
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
+from chisift.plan import METHODS
 from chisift.runtime.jit import cache_folder
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
@@ -42,7 +42,7 @@ def _rehearse() -> None:
         EncodedLabels(codes, codes),
         Compressed(np.arange(3), read_only(codes), None, (2, 2)),
     )
-    cells = count_subsets(rows, *labels.grouped, None, Needs(sums=False), threads=1)
+    cells = count_subsets(rows, *labels.grouped, None, frozenset([Plane.PRESENCE]), threads=1)
     assert cells is not None
     names, _ = in_order(Strings.of(["one", "other"]), np.arange(2))
     table = TermTable.of(labels, cells, 2, names=names)

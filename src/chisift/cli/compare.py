@@ -69,6 +69,7 @@ def compare(
     from chisift.cli.terminal import comparison_table
     from chisift.evaluation.compare import Contest, run_contest
     from chisift.files.batches import whole, with_columns
+    from chisift.plan import Purpose
     from chisift.results.comparison import as_trials
 
     # These two would have a table's text taken alone, but here they serve the whole table.
@@ -88,9 +89,9 @@ def compare(
         folds or Contest.cv,
         metric=metric or Contest.metric,
     )
-    result = run_contest(
-        parts, contest, inputs.features, replace(flags.as_method(), random_state=seed)
-    )
+    plan = inputs.plan(Purpose.COMPARE)
+    plan = plan.with_method(families=flags.families, min_df=flags.min_df, random_state=seed)
+    result = run_contest(parts, contest, plan)
     messages.hold(result.notes)
     trials = as_trials(result)
     summary = [inputs.source(), f"{counted(len(parts[0].y), 'row')}. {trials.title}."]

@@ -32,16 +32,16 @@ def count(flags: shared.Flags) -> None:
       chisift count parts/*.parquet --scheduler tcp://head:8786 --output all.counts
     """
     from chisift.cli.inputs import Inputs
-    from chisift.counting.cells import Needs
     from chisift.files.saved import save_counts
+    from chisift.plan import Purpose
 
     assert flags.output is not None
     check_outputs(flags, [flags.output])
     check_format(flags.output, SAVED)
     inputs = Inputs(flags)
-    method = inputs.method()
-    method.refuse_without_rows("a file of counts")
-    counts = inputs.count(method, Needs())  # all that any method may need later
+    plan = inputs.plan(Purpose.COUNT)
+    plan.method.refuse_without_rows("a file of counts")
+    counts = inputs.count(plan)
     if counts.has_measured_covariates:
         raise ValueError(
             "A covariate in --given is a measurement, whose test needs the rows and cannot be "

@@ -7,10 +7,10 @@ is then called with one `Flags`. The library is imported only on demand, to keep
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -41,11 +41,6 @@ from chisift.options import (
     option,
     picked,
 )
-
-if TYPE_CHECKING:
-    from chisift.columns.options import ColumnOptions
-    from chisift.scoring.method import Method
-    from chisift.text.analyzer import Analyzer
 
 
 @dataclass(kw_only=True)
@@ -151,28 +146,9 @@ class Flags(_FileFlags, Options):
         columns = {name: _words(getattr(self, name)) for name in ("text", "numeric", "nominal")}
         return picked(Roles, vars(self), label_is_measured=bool(self.label_bins), **columns)
 
-    def as_method(self) -> Method:
-        """Return the method as it was asked for. `defaults.resolve` names one if no flag did."""
-        from chisift.scoring.method import Method
-
-        design = {"conditional": bool(self.given), "grouped": self.groups is not None}
-        return picked(Method, vars(self), name=self.method, **design)
-
-    def as_analyzer(self) -> Analyzer:
-        """Return what a term is."""
-        from chisift.text.analyzer import Analyzer
-
-        return picked(Analyzer, vars(self), stop_words=_stop_words(*_words(self.stop_words)))
-
-    def as_column_options(self, in_file: Callable[[str], str] = str) -> ColumnOptions:
-        """Return how a table's columns are read. ``in_file`` spells a name as the file does."""
-        from chisift.columns.options import ColumnOptions
-
-        bins, roles = self.bins, self.roles
-        if isinstance(bins, Mapping):
-            bins = {in_file(str(name)): edges for name, edges in bins.items()}
-        numeric, nominal = list(map(in_file, roles.numeric)), list(map(in_file, roles.nominal))
-        return picked(ColumnOptions, vars(self), bins=bins, numeric=numeric, nominal=nominal)
+    def as_options(self) -> Options:
+        """Return the library's options, with any file of stop words read."""
+        return picked(Options, vars(self), stop_words=_stop_words(*_words(self.stop_words)))
 
 
 def _words(value: object) -> tuple[str, ...]:

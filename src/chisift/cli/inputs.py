@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,11 +10,9 @@ from typing import cast
 
 import pyarrow as pa
 
-from chisift import defaults, pipeline
+from chisift import pipeline
 from chisift.cli import ahead, messages
 from chisift.cli.flags import Flags, names_in
-from chisift.columns.options import ColumnOptions
-from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
 from chisift.display import counted, progress_bar
 from chisift.errors import Message, Option, UsageError
@@ -23,11 +21,10 @@ from chisift.files.batches import stream, whole
 from chisift.files.readers import Reader, Roles, open_dataset
 from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
-from chisift.options import Columns, TermOptions
+from chisift.options import Options, TermOptions, picked
+from chisift.plan import Kind, Plan, Purpose, asked_for, kind_of
 from chisift.runtime.jit import on_compile
-from chisift.scoring.method import Method
-from chisift.selection.rules import SelectionRule
-from chisift.sources import Features, Kind
+from chisift.text.analyzer import Analyzer
 
 _FOR_TERMS = tuple(names_in(TermOptions))
 #: The flags that say how cells are read, and those that say how a table's values become levels.
@@ -61,18 +58,17 @@ class Inputs:
         self, flags: Flags, needs_rows: str | None = None, prefers_text: bool = False
     ) -> None:
         on_compile.add(messages.compiling)
-        self.flags, self._asked, files = flags, flags.as_method(), flags.files
+        self.flags, files = flags, flags.files
+        self._asked = asked_for(flags, bool(flags.given), flags.groups is not None)
         _warn_of_repeats(files)
         if _holds_counts(files, needs_rows):
             self._refuse(_FOR_TERMS + _FOR_CELLS + _FOR_RAW_FILES, "saved counts")
             parts = [_saved_counts(name, flags.memory_limit) for name in files]
             self.saved = pipeline.add(parts, flags.memory_limit)
             self.kind = cast(Kind, self.saved.table.kind)
-            self._asked = replace(
-                self._asked, conditional=self.saved.has_covariates, grouped=self.saved.has_groups
-            )
             return
-        self._analyzer, roles = flags.as_analyzer(), self._roles(prefers_text)
+        self._options, roles = flags.as_options(), self._roles(prefers_text)
+        picked(Analyzer, vars(self._options))  # a mistake in it is told before any file is read
         self.reader = open_dataset(files[:1] if flags.scheduler else files, flags.layout, roles)
         if self.reader.kind == "text":
             self.kind = "text"
@@ -88,7 +84,7 @@ class Inputs:
             )
         is_table = self.reader.kind == "table"
         like = pa.table({"any column": [0]}) if is_table else whole(self.reader).X
-        self.kind = defaults.features_for(like, self._asked, self._column_options).kind
+        self.kind = kind_of(like, replace(self._in_file, text=None))[0]
         if any(map(self._is_given, _FOR_TERMS)) and not (flags.text or self._has_free_text()):
             self._refuse(_FOR_TERMS, Message("input without {text}"))
 
@@ -98,42 +94,33 @@ class Inputs:
         is_svmlight = not self.saved and self.reader.kind == "matrix"
         return _NOUNS["matrix" if is_svmlight else self.kind]
 
-    @cached_property
-    def features(self) -> Features:
-        """What is counted in the rows of these files."""
+    def plan(self, purpose: Purpose) -> Plan:
+        """Return what the flags ask for, if these files can serve it."""
         flags = self.flags
-        text: Columns = None if self._finds_text else ()
-        if self.kind == "categories" and flags.text:
-            text = tuple(self.names(flags.roles.text))
-        return Features(
-            self.kind,
-            self._column_options,
-            None if self.saved or self.kind == "matrix" else self._analyzer,
-            text,
-            flags.label_bins,
-        )
-
-    def method(self, rule: SelectionRule | None = None, resolve: bool = True) -> Method:
-        """Return the method that the flags ask for, if these files can serve it."""
-        method = defaults.resolve(self._asked, self.kind, rule, has_rows=not self.saved)
-        method.check_kind(self.kind)
         if self.saved:
-            method.refuse_without_rows("a file of counts")
-        if not method.categorical:
-            self._refuse(_FOR_LEVELS, Option("method", method.name))
-        return method if resolve else self._asked
+            is_idle = self.kind != "categories"  # which is refused below
+            options = replace(flags, missing=None) if is_idle else flags
+            plan = Plan.of_counts(options, self.saved, "a file of counts", by_class=False)
+        else:
+            roles = Rows(None, "label", given=flags.given or None, groups=flags.groups)
+            plan = Plan.of(self._in_file, roles, purpose, self.kind)
+        if self.kind != "categories" and not plan.method.categorical:
+            self._refuse(_FOR_LEVELS, Option("method", plan.method.name))
+        return plan
 
-    def count(self, method: Method, needs: Needs | None = None) -> ClassCounts:
-        """Count the files for a method or for the given needs, a batch at a time if possible."""
+    def count(self, plan: Plan) -> ClassCounts:
+        """Count the files, a batch at a time if possible."""
         if self.saved:
             return self.saved
-        method = defaults.resolve(method, self.kind)
-        needs = method.needs if needs is None else needs
         if self.flags.scheduler:
-            return self._count_on_cluster(self.flags.scheduler, method, needs)
-        if self._needs_all_rows(method, needs):
-            return pipeline.count(self.whole(), self.features, method, needs)
-        counts = self._count_batches(method, needs)
+            return self._count_on_cluster(self.flags.scheduler, plan)
+        roles = self.reader.roles
+        # Only all of a covariate's cells show whether it is strata or a measurement.
+        if self.reader.kind == "matrix" or plan.needs_all_rows(
+            bool(roles.weight), bool(roles.given)
+        ):
+            return pipeline.count(self.whole(), plan)
+        counts = self._count_batches(plan)
         messages.hold(self.reader.notes, self.reader.warnings)
         return counts
 
@@ -232,14 +219,17 @@ class Inputs:
         return self._finds_text and bool(self.reader.free_text or self.reader.all_free_text())
 
     @cached_property
-    def _column_options(self) -> ColumnOptions:
-        options = self.flags.as_column_options(lambda name: self.names([name])[0])
-        if self.saved:
-            return options
-        # The reader has heeded what these flags say of the label.
-        label = self.reader.roles.label
-        typed = [n for n in self.flags.roles.nominal if label and folded(n) == folded(label)]
-        return options.without([label, *typed]) if label in self.reader.roles.nominal else options
+    def _in_file(self) -> Options:
+        """The options, with each column's name as the file spells it."""
+        roles, bins = self.flags.roles, self.flags.bins
+        if isinstance(bins, Mapping):
+            bins = dict(zip(self.names(map(str, bins)), bins.values(), strict=True))
+        numeric, nominal = self.names(roles.numeric), self.names(roles.nominal)
+        if (label := self.reader.roles.label) in self.reader.roles.nominal:
+            # The reader has heeded what this flag says of the label.
+            nominal = [name for name in nominal if folded(name) != folded(str(label))]
+        text = self.names(roles.text) if self.reader.kind == "table" and roles.text else None
+        return replace(self._options, bins=bins, numeric=numeric, nominal=nominal, text=text)
 
     def _idle_for_text(self) -> Iterator[str]:
         """Yield the flags for cells that would do nothing, as only other columns can heed them."""
@@ -251,29 +241,19 @@ class Inputs:
             if roles.nominal != (roles.label,):
                 yield "nominal"
 
-    def _needs_all_rows(self, method: Method, needs: Needs) -> bool:
-        roles = self.reader.roles
-        # Only all of a covariate's cells show whether it is strata or a measurement; and only the
-        # rows can test sums under sampling weights.
-        if roles.given or (roles.weight and needs.sums and needs.pvalues and needs != Needs()):
-            return True
-        if self.reader.kind == "matrix":
-            return True
-        return pipeline.needs_all_rows(Rows(None), self.features, method, needs)
-
-    def _count_batches(self, method: Method, needs: Needs) -> ClassCounts:
+    def _count_batches(self, plan: Plan) -> ClassCounts:
         """Count by what the first batch shows, and once more if later ones show otherwise."""
         batches = _Batches(self.reader, self.flags)
-        counts = pipeline.count(batches, self.features, method, needs)
+        counts = pipeline.count(batches, plan)
         is_wrong = self.reader.revise()
-        if method.weight_type is None and len(batches.are_weights_whole) > 1:
-            is_wrong, method = True, replace(method, weight_type="sampling")
+        if plan.method.weight_type is None and len(batches.are_weights_whole) > 1:
+            is_wrong, plan = True, plan.with_method(weight_type="sampling")
         if not is_wrong:
             return counts
         del counts
-        return pipeline.count(batches, self.features, method, needs)
+        return pipeline.count(batches, plan)
 
-    def _count_on_cluster(self, address: str, method: Method, needs: Needs) -> ClassCounts:
+    def _count_on_cluster(self, address: str, plan: Plan) -> ClassCounts:
         try:
             from chisift.distributed.files import ClusterFiles
         except ModuleNotFoundError as error:
@@ -283,7 +263,7 @@ class Inputs:
         flags = self.flags
         layout = replace(flags.layout, among_others=len(flags.files) > 1)
         files = ClusterFiles(address, flags.files, layout, self.reader.roles, messages.note)
-        counts = pipeline.count(files, self.features, method, needs)
+        counts = pipeline.count(files, plan)
         messages.hold([*files.notes, *self.reader.notes], [*files.warnings, *self.reader.warnings])
         return counts
 

@@ -8,7 +8,7 @@ _KINDS = {"matrix": "a matrix of counts", "text": "text", "categories": "a table
 @click.command()
 def methods() -> None:
     """List what --method and --combine take."""
-    from chisift.defaults import METHODS
+    from chisift.plan import METHODS
     from chisift.scoring.registry import COMBINERS, MEASURES, Counted
 
     formatter = click.HelpFormatter(max_width=100)

@@ -52,21 +52,21 @@ def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
     from chisift import pipeline
     from chisift.cli.inputs import Inputs
     from chisift.interactions.search import check_width
-    from chisift.interactions.tables import NEEDS, SHORTLIST, search_pairs
+    from chisift.interactions.tables import SHORTLIST, search_pairs
     from chisift.pairing import kind_for_pairs
+    from chisift.plan import Purpose
 
     if flags.missing not in (None, "level"):
         raise ValueError("In a pair, an empty cell is always a level. Leave out --missing.")
     to, inputs = destination(flags), Inputs(flags, needs_rows="pairs")
     if inputs.kind == "categories":
         check_width(len(inputs.reader.feature_columns))
-    shortlist = shortlist or SHORTLIST
+    shortlist, plan = shortlist or SHORTLIST, inputs.plan(Purpose.ROWS)
     if inputs.kind == "matrix":
         rows = inputs.whole()
-        features = replace(inputs.features, kind=kind_for_pairs(rows.X, shortlist))
-        counts = pipeline.count(rows, features, inputs.method(), NEEDS)
+        counts = pipeline.count(rows, replace(plan, kind=kind_for_pairs(rows.X, shortlist)))
     else:
-        counts = inputs.count(inputs.method(), NEEDS)
+        counts = inputs.count(plan)
     found = search_pairs(counts, top, shortlist, flags.n_threads)
     summary = inputs.summary(counts, f"interaction, in {counted(found.n_tests, 'pair')}")
     deliver(_result(found, summary, inputs), to)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from chisift.counting.counts import ClassCounts
     from chisift.listing.lists import Lists
     from chisift.pipeline import Analysis
+    from chisift.plan import Plan
     from chisift.scoring.method import Method
     from chisift.scoring.ranking import Ranking
 
@@ -91,6 +92,7 @@ def rank(
     from chisift import pipeline
     from chisift.cli.inputs import Inputs
     from chisift.listing.lists import Listing, has_top
+    from chisift.plan import Purpose
 
     by_class = bool(classes or against or direction or distinct or lookup)
     overall = overall or bool(flags.combine)
@@ -100,7 +102,8 @@ def rank(
             "--overall and --combine make one ranking. Use one kind."
         )
     to, inputs = destination(flags), Inputs(flags, prefers_text=distinct)
-    method = inputs.method()
+    plan = inputs.plan(Purpose.SHOW)
+    method = plan.method
     if has_top(method.measure.name):
         by_class = by_class or not (overall or method.categorical)
     elif by_class:
@@ -108,7 +111,7 @@ def rank(
     if flags.passages and (inputs.saved or inputs.kind != "text"):
         raise ValueError("--passages quotes texts, so it needs files of text and --text.")
 
-    counts, method = _count(inputs, method)
+    counts, method = _count(inputs, plan)
     labels = _labels(counts.table.classes.tolist(), [*classes, *filter(None, [against])])
     listing = Listing(
         n=top or Listing.n,
@@ -130,24 +133,20 @@ def rank(
     deliver(result, to)
 
 
-def _count(inputs: Inputs, method: Method) -> tuple[ClassCounts, Method]:
+def _count(inputs: Inputs, plan: Plan) -> tuple[ClassCounts, Method]:
     """Count the files. Return the method too, whose default depends on what they hold."""
-    from chisift import pipeline
-    from chisift.counting.cells import Needs
+    from chisift.plan import Purpose, for_lists, has_one_text_a_class
     from chisift.preparation import warn_of_labels
 
-    # Whatever the method reads, a result shows in how many rows each feature is.
-    needs = method.needs if method.is_trend else replace(method.needs, doc_freq=True)
-    counts = inputs.count(method, needs)
-    if inputs.kind == "text" and inputs.flags.method is None and not method.reads_rows:
-        if counts.table.n_rows == len(counts.table.classes):
-            counts = inputs.count(method, Needs())  # one document a class is ranked by its tokens
-        method = pipeline.for_lists(counts, replace(method, name=None))
+    counts, method = inputs.count(plan), plan.method
+    if plan.is_default and has_one_text_a_class(counts) and not method.reads_rows:
+        counts = inputs.count(replace(plan, purpose=Purpose.COUNT))
+        method = for_lists(counts, replace(method, name=None))
     warn_of_labels(counts, method)
     if method.families:
         from chisift.text.family_counts import with_families
 
-        counts = with_families(counts, inputs.flags.as_analyzer())
+        counts = with_families(counts, plan.analyzer)
     return counts, method
 
 

@@ -25,16 +25,14 @@ from chisift.counting.column_types import column_types
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import names_at
 from chisift.counting.value_table import ValueTable
-from chisift.defaults import TERMS_KEPT
 from chisift.files.batches import with_columns
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
 from chisift.files.writers import check_rows, table_format, write_matrix, write_table
 from chisift.files.writers.tables import arff_levels
 from chisift.inputs.rows import Rows
+from chisift.plan import Plan, Purpose
 from chisift.preparation import warn_of_labels
-from chisift.scoring.method import Method
-from chisift.selection.rules import SelectionRule
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -61,10 +59,10 @@ class Selection(ABC):
     def write_other(self, path: Path, other: Reader) -> None:
         """Write every row of another file, with or without labels."""
 
-    def _choose(self, counts: ClassCounts, method: Method, rule: SelectionRule) -> Array:
+    def _choose(self, counts: ClassCounts, plan: Plan) -> Array:
         """Return the features that pass, in the data's own order."""
-        warn_of_labels(counts, method)
-        ranking, best = pipeline.select(counts, method, rule)
+        warn_of_labels(counts, plan.method)
+        ranking, best = pipeline.select(counts, plan.method, plan.rule)
         if not len(best):
             raise ValueError("No feature passes the rule, so there is nothing to write. Loosen it.")
         messages.hold(ranking.notes)
@@ -75,14 +73,14 @@ class Selection(ABC):
 class KeptColumns(Selection):
     """Columns of a table, which are copied from the file with its label, weights and groups."""
 
-    def __init__(self, inputs: Inputs, rule: SelectionRule) -> None:
+    def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
         #: The type that each kept column was given, once the training rows have been written.
         self._stored: dict[str | None, pa.DataType] = {}
         #: The levels that were declared for them in ARFF, which Weka wants to be alike in both.
         self._levels: dict[str, str | list[str]] = {}
-        method = inputs.method(rule)
-        kept = self._choose(inputs.count(method), method, rule)
+        self._plan = plan = inputs.plan(Purpose.SELECT)
+        kept = self._choose(inputs.count(plan), plan)
         table, *texts = self.counts.tables
         # The words of each column of free text are numbered after the table's own columns.
         ends = np.cumsum([each.n_features for each in self.counts.tables])
@@ -162,7 +160,7 @@ class KeptColumns(Selection):
         if isinstance(table := self.counts.table, ValueTable):
             return column_types(table)
         X = self._inputs.whole().X
-        return EncodedTable.of(X, X.column_names, self._inputs.features.columns).types()
+        return EncodedTable.of(X, X.column_names, self._plan.columns).types()
 
 
 class _KeptInMatrix(Selection):
@@ -206,17 +204,17 @@ class _KeptInMatrix(Selection):
 class KeptTerms(_KeptInMatrix):
     """Terms of text, and families of them: what `TextSelector` keeps."""
 
-    def __init__(self, inputs: Inputs, rule: SelectionRule) -> None:
+    def __init__(self, inputs: Inputs) -> None:
         from chisift.text.family_counts import family_members, in_name_order, with_families
         from chisift.text.matrix import Terms
 
         super().__init__(inputs)
-        method, analyzer = inputs.method(rule), inputs.flags.as_analyzer()
-        counts = inputs.count(method, replace(method.needs, rows=True))
-        if method.families:
+        plan = inputs.plan(Purpose.TRANSFORM)
+        counts, analyzer = inputs.count(plan), plan.analyzer
+        if plan.method.families:
             counts = with_families(counts, analyzer)
-        table, rule = counts.table, replace(rule, default_k=TERMS_KEPT)
-        kept = in_name_order(table, self._choose(counts, method, rule))
+        table = counts.table
+        kept = in_name_order(table, self._choose(counts, plan))
         assert table.names is not None
         assert counts.data is not None
         self.names = table.names.to_list(kept)
@@ -231,11 +229,11 @@ class KeptTerms(_KeptInMatrix):
 class KeptCounts(_KeptInMatrix):
     """Columns of a matrix, such as svmlight holds."""
 
-    def __init__(self, inputs: Inputs, rule: SelectionRule) -> None:
+    def __init__(self, inputs: Inputs) -> None:
         super().__init__(inputs)
-        method, self._rows = inputs.method(rule), inputs.whole()
-        counts = pipeline.count(self._rows, inputs.features, method)
-        kept = self._choose(counts, method, rule)
+        plan, self._rows = inputs.plan(Purpose.SELECT), inputs.whole()
+        counts = pipeline.count(self._rows, plan)
+        kept = self._choose(counts, plan)
         self.names = list(names_at(counts.table.names, kept))
         self._matrix = self._rows.X[:, kept]
 
@@ -250,15 +248,15 @@ class KeptCounts(_KeptInMatrix):
 class KeptIndicators(_KeptInMatrix):
     """A table's levels, bins and words as features of 0 and 1: what `TableSelector` keeps."""
 
-    def __init__(self, inputs: Inputs, rule: SelectionRule, pairs: bool) -> None:
-        from chisift.indicators.candidates import INDICATORS_KEPT, NEEDS, indicator_method, offer
+    def __init__(self, inputs: Inputs) -> None:
+        from chisift.indicators.candidates import offer
 
         super().__init__(inputs)
-        method, features = indicator_method(inputs.flags.as_method(), rule), inputs.features
-        counts = pipeline.count(inputs.whole(), features, method, NEEDS)
-        offered = offer(counts, method, features.analyzer, pairs=pairs)
+        plan = inputs.plan(Purpose.INDICATORS)
+        counts = pipeline.count(inputs.whole(), plan)
+        offered = offer(counts, plan.method, plan.analyzer, plan.pairs)
         messages.hold(offered.notes)
-        kept = self._choose(offered.counts, method, replace(rule, default_k=INDICATORS_KEPT))
+        kept = self._choose(offered.counts, plan)
         self.counts = counts  # the summary is of the table, and not of all that was offered
         self._indicators, self._matrix = offered.keep(kept), offered.matrix(kept)
         self.names, self.noun = self._indicators.names, "feature"

@@ -46,7 +46,7 @@ def select(flags: Flags, apply_to: str | None, apply_output: str | None) -> None
     from chisift.cli.inputs import Inputs
     from chisift.selection.rules import SelectionRule
 
-    rule = picked(SelectionRule, vars(flags))
+    picked(SelectionRule, vars(flags))  # a mistake in it is told before any file is read
     if "control" in flags.typed and flags.alpha is None:
         raise ValueError("--control needs a level. Give it with --alpha.")
     inputs = Inputs(flags, needs_rows="select")
@@ -63,13 +63,13 @@ def select(flags: Flags, apply_to: str | None, apply_output: str | None) -> None
 
     kept: reducing.Selection
     if keeps_columns:
-        kept = reducing.KeptColumns(inputs, rule)
+        kept = reducing.KeptColumns(inputs)
     elif keeps_indicators:
-        kept = reducing.KeptIndicators(inputs, rule, flags.pairs)
+        kept = reducing.KeptIndicators(inputs)
     elif inputs.kind == "text":
-        kept = reducing.KeptTerms(inputs, rule)
+        kept = reducing.KeptTerms(inputs)
     else:
-        kept = reducing.KeptCounts(inputs, rule)
+        kept = reducing.KeptCounts(inputs)
     with together(_unnamed(sets, paths if apply_output else paths[:1])):
         kept.write(paths[0])
         if other:

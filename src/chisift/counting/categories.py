@@ -23,7 +23,7 @@ from chisift.columns.encoding import (
 from chisift.columns.options import ColumnOptions, Declarations
 from chisift.columns.prose import Wording
 from chisift.columns.values import Values, bits_to_drop, rounded
-from chisift.counting.cells import Cells, Needs
+from chisift.counting.cells import Cells, Plane, Planes
 from chisift.counting.dataset import Block
 from chisift.counting.sparse import count_subsets
 from chisift.counting.value_table import ValueTable
@@ -74,6 +74,8 @@ class CategoricalBlock(Block):
     text_columns: Mapping[int, pa.ChunkedArray] = field(default_factory=dict)
     #: Whether the counts are to show which columns are free text.
     is_surveyed: bool = False
+    #: Whether every distinct value of a measurement is kept. Otherwise the counts do not add.
+    keeps_values: bool = True
 
     @classmethod
     def of(
@@ -92,7 +94,7 @@ class CategoricalBlock(Block):
             X if is_sparse(X) or hasattr(X, "columns") else X[:, :], mask, names, options, n_threads
         )
 
-    def count(self, labels: EncodedLabels, needs: Needs) -> ValueTable:
+    def count(self, labels: EncodedLabels, planes: Planes) -> ValueTable:
         dropped_bits, implied = np.zeros(self.X.shape[1], np.uint8), None
         n_steps = np.zeros(self.X.shape[1], np.int64)
         if is_sparse(self.X):
@@ -108,7 +110,7 @@ class CategoricalBlock(Block):
                 if counted and len(matrix.values) < 2 * _DENSE_CODES:  # else such codes recur
                     n_steps[matrix.features] = count_steps(matrix.values.T)
                 strips = [*strips, *matrix.strips(left, may_round(declared))]
-            n_bins = None if needs.values else self._plain_bins(labels)
+            n_bins = None if self.keeps_values else self._plain_bins(labels)
             count = partial(_count_strip, labels, n_bins, dropped_bits, n_steps)
             parts += run(count, strips, self._threads)
             declared = declared.with_edges({j: e for p in parts for j, e in p.edges.items()})
@@ -287,7 +289,9 @@ def _count_sparse(X: Any, labels: EncodedLabels, threads: int) -> _Part:
     values, codes = Values.of_numbers(features, kind, numbers).distinct()
     entries, shape = codes[: rows.nnz].astype(np.uint32), (X.shape[0], len(values))
     indicator = Compressed(rows.indptr.astype(np.int64), entries, None, shape)
-    cells = count_subsets(indicator, *labels.grouped, labels.weights, Needs(sums=False), threads)
+    cells = count_subsets(
+        indicator, *labels.grouped, labels.weights, frozenset([Plane.PRESENCE]), threads
+    )
     assert cells is not None
     assert cells.doc_freq is not None
     order = np.argsort(cells.columns, kind="stable")  # as on any number of threads

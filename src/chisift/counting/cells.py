@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,19 +12,22 @@ from chisift.inputs.classes import group
 from chisift.kernels.sparse import add_cells
 
 
-@dataclass(frozen=True)
-class Needs:
-    """What a pass over the data must keep. The defaults serve every method that reads counts."""
+class Plane(Enum):
+    """A sum that a cell can hold, over rows with the weights w and the values x."""
 
-    sums: bool = True
-    doc_freq: bool = True
-    #: Whether p-values may be read, and whether those are of a feature's share of the tokens.
-    pvalues: bool = True
-    lengths: bool = True
-    #: The encoded rows themselves, for a method that reads them again.
-    rows: bool = False
-    #: Every distinct value of a table's measurements. Without them, the counts do not add.
-    values: bool = True
+    #: Σ w where x is not 0, which is the document frequency; and Σ w x.
+    PRESENCE = "presence"
+    SUMS = "sums"
+    #: The sums of the second to fourth powers of x, which the p-values of sums need.
+    VALUES_2 = "values_2"
+    VALUES_3 = "values_3"
+    VALUES_4 = "values_4"
+    #: Σ w x · the row's total, which those of a share of the tokens need too.
+    LENGTHS = "lengths"
+
+
+Planes: TypeAlias = frozenset[Plane]
+VALUE_POWERS = (Plane.VALUES_2, Plane.VALUES_3, Plane.VALUES_4)
 
 
 @dataclass(frozen=True)
@@ -50,13 +55,13 @@ class Cells:
         )
 
     @classmethod
-    def blank(cls, n_rows: int, room: int, needs: Needs) -> "Cells":
+    def blank(cls, n_rows: int, room: int, planes: Planes) -> "Cells":
         """Make empty rows, with room for a kernel to append cells to."""
         return cls(
             np.zeros(n_rows + 1, np.int64),
             np.empty(room, np.uint32),
-            np.empty(room) if needs.sums else None,
-            np.empty(room) if needs.doc_freq else None,
+            np.empty(room) if Plane.SUMS in planes else None,
+            np.empty(room) if Plane.PRESENCE in planes else None,
         )
 
     @classmethod
@@ -83,12 +88,13 @@ class Cells:
         return len(self.starts) - 1
 
     @property
-    def needs(self) -> Needs:
-        return Needs(self.sums is not None, self.doc_freq is not None)
+    def planes(self) -> Planes:
+        held = {Plane.SUMS: self.sums, Plane.PRESENCE: self.doc_freq}
+        return frozenset(plane for plane, values in held.items() if values is not None)
 
     @property
     def nbytes(self) -> int:
-        return len(self.columns) * (4 + 8 * (self.needs.sums + self.needs.doc_freq))
+        return len(self.columns) * (4 + 8 * len(self.planes))
 
     def pick(self, cells: slice | Array, starts: Offsets) -> "Cells":
         """Return some of the cells, in rows that begin at ``starts``."""
@@ -112,7 +118,7 @@ class Cells:
         """Return a table whose row t is the sum of the rows r with ``targets[r] == t``."""
         starts, rows = group(targets.astype(np.uint32), n_rows)
         room = min(len(self.columns), n_rows * n_columns)
-        out, lengths = Cells.blank(n_rows, room, self.needs), np.empty(n_rows, np.int64)
+        out, lengths = Cells.blank(n_rows, room, self.planes), np.empty(n_rows, np.int64)
         places = np.full(n_columns, -1, np.int64)
         source = (self.starts, self.columns, self.sums, self.doc_freq)
         add_cells(*source, starts, rows, places, lengths, out.columns, out.sums, out.doc_freq)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from chisift.counting.cells import Needs
+from chisift.counting.cells import VALUE_POWERS
 from chisift.counting.dataset import WEIGHT_POWERS, Counter, Dataset
 from chisift.counting.merging import merge
 from chisift.counting.table import CountTable
@@ -68,25 +68,25 @@ def has_sampling_weights(table: CountTable) -> bool:
     return bool((table.sizes % 1).any() or (cells is not None and (np.floor(cells) != cells).any()))
 
 
-def count_batches(datasets: Iterable[Dataset], needs: Needs) -> ClassCounts:
+def count_batches(datasets: Iterable[Dataset]) -> ClassCounts:
     """Count each block of each batch, and add the batches up."""
     counters: dict[str | None, list[Counter]] = {}
     kept, last, n_batches, assumptions = [], None, 0, frozenset[str]()
     for last in datasets:
         assumptions |= last.assumptions
-        if last.given is not None and len(last.given.measurements):
-            needs = replace(needs, rows=True)
         ways: dict[str | None, EncodedLabels] = {None: last.labels}
         ways.update(last.auxiliary_labels().items())
         for name, labels in ways.items():
             if not n_batches:
-                own = needs if name is None else replace(needs, pvalues=False, rows=False)
-                counters[name] = [block.counter(own) for block in last.blocks]
+                own = last.planes if name is None else last.planes - {*VALUE_POWERS}
+                counters[name] = [
+                    block.counter(own, last.is_kept and name is None) for block in last.blocks
+                ]
             for counter, block in zip(counters.get(name, ()), last.blocks, strict=False):
                 counter.add(block, labels)
         # An auxiliary table is of use only if every batch had one.
         counters = {name: each for name, each in counters.items() if name in ways}
-        kept += [last.labels] if needs.rows else []
+        kept += [last.labels] if last.is_kept else []
         n_batches += 1
     if last is None:
         raise ValueError("There are no texts. Give at least one; a generator works only once.")
@@ -101,7 +101,7 @@ def count_batches(datasets: Iterable[Dataset], needs: Needs) -> ClassCounts:
         for i, table in enumerate(tables)
     )
     counts = ClassCounts(tables, covariate_names=last.covariate_names)
-    if not needs.rows:
+    if not last.is_kept:
         return counts
     labels = stacked(kept) if n_batches > 1 else last.labels
     return replace(counts, data=replace(last, blocks=blocks, labels=labels))

@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from chisift.arrays import Array, offsets_of, read_only
-from chisift.counting.cells import Needs
+from chisift.counting.cells import Plane, Planes
 from chisift.counting.merging import TableSum
 from chisift.counting.table import CountTable
 from chisift.counting.units import UNITS
@@ -24,12 +24,12 @@ class Block(ABC):
     names_values: ClassVar[bool] = False
 
     @abstractmethod
-    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
+    def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
         """Return the counts of this batch alone."""
 
-    def counter(self, needs: Needs) -> "Counter":
+    def counter(self, planes: Planes, keeps_rows: bool) -> "Counter":
         """Return what adds up this batch and those that follow it."""
-        return Counter(needs)
+        return Counter(planes)
 
     @property
     def values(self) -> Compressed | Array:
@@ -50,14 +50,14 @@ class Block(ABC):
 class Counter:
     """Adds up the batches of one block, each of which is counted by itself."""
 
-    def __init__(self, needs: Needs) -> None:
-        self._needs = needs
+    def __init__(self, planes: Planes) -> None:
+        self._planes = planes
         self._total: TableSum | None = None
         self._last: Block | None = None
 
     def add(self, block: Block, labels: EncodedLabels) -> None:
         """Count one more batch."""
-        more = TableSum.of(block.count(labels, self._needs))
+        more = TableSum.of(block.count(labels, self._planes))
         self._total, self._last = more if self._total is None else self._total + more, block
 
     def finish(self) -> tuple[CountTable, Block]:
@@ -73,6 +73,9 @@ class Dataset:
 
     blocks: tuple[Block, ...]
     labels: EncodedLabels
+    #: What is counted of them, and whether they are then kept, to be read again.
+    planes: Planes = frozenset([Plane.PRESENCE])
+    is_kept: bool = False
     given: Covariates | None = None
     #: Each row's stratum and group, as its class in a finer partition: see `counting.units`.
     units: EncodedLabels | None = None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.counting.cells import Cells, Needs
+from chisift.counting.cells import Cells, Plane, Planes
 from chisift.counting.dataset import Block
 from chisift.counting.dense import count_dense
 from chisift.counting.dispersion import Dispersion, added_dispersion
@@ -32,25 +32,27 @@ class MatrixBlock(Block):
     #: The columns of a table that are not ranked, each with the reason.
     excluded: Mapping[int, str] = field(default_factory=dict)
 
-    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
+    def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
         matrix, cells = self.matrix, None
         if max(matrix.shape) > _MOST_INDEX:
             raise ValueError(
                 f"X has the shape {matrix.shape}, and the limit is {_MOST_INDEX:,} rows or "
                 "columns. Count it in parts and add the counts."
             )
-        if not (needs.sums or needs.doc_freq):
-            cells = Cells.blank(labels.n_subsets, 0, Needs())
+        if not planes:
+            cells = Cells.blank(labels.n_subsets, 0, frozenset([Plane.SUMS, Plane.PRESENCE]))
         elif isinstance(matrix.values, Compressed):
-            cells = count_sparse(matrix.values, labels, needs, self.n_threads)
+            cells = count_sparse(matrix.values, labels, planes, self.n_threads)
         else:
-            cells = count_dense(matrix.values, labels, needs.doc_freq, self.n_threads)
+            cells = count_dense(matrix.values, labels, Plane.PRESENCE in planes, self.n_threads)
         if cells is None:
             raise find_fault(matrix)
         table = CountTable.of(labels, cells, matrix.shape[1], excluded=self.excluded)
-        if needs.pvalues and needs.sums:
+        if Plane.VALUES_2 in planes:
             # The moments would double the time of a call whose p-values nobody may read.
-            later = functools.partial(self._read_again, table, labels.weights, needs.lengths)
+            later = functools.partial(
+                self._read_again, table, labels.weights, Plane.LENGTHS in planes
+            )
             table = replace(table, dispersion=functools.cache(later))
         return table.named(matrix.names)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
-from chisift.counting.cells import Cells, Needs
+from chisift.counting.cells import Cells, Plane, Planes
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.dense import COPIES
@@ -18,7 +18,7 @@ _BLOCK = 1 << 21
 
 
 def count_sparse(
-    matrix: Compressed, labelling: EncodedLabels, wanted: Needs, n_threads: int | None
+    matrix: Compressed, labelling: EncodedLabels, wanted: Planes, n_threads: int | None
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a bad value or index."""
     threads = thread_count(n_threads, len(matrix.indices))
@@ -35,7 +35,7 @@ def count_subsets(
     starts: Offsets,
     rows: Codes,
     weights: Floats | None,
-    wanted: Needs,
+    wanted: Planes,
     threads: int,
 ) -> Cells | None:
     """Return a row of cells for each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix."""
@@ -57,9 +57,14 @@ def count_subsets(
         return count_rows(
             *(matrix.indptr, matrix.indices, matrix.data),
             *(bounds[firsts[t] : firsts[t + 1] + 1], rows, weights),
-            np.zeros(n_features, np.uint32) if wanted.doc_freq else np.empty(n_features, np.uint32),
-            *(scratch(wanted.sums), scratch(wanted.sums and compensate)),
-            *(scratch(wanted.doc_freq), scratch(wanted.doc_freq and weights is not None)),
+            np.zeros(n_features, np.uint32)
+            if Plane.PRESENCE in wanted
+            else np.empty(n_features, np.uint32),
+            *(scratch(Plane.SUMS in wanted), scratch(Plane.SUMS in wanted and compensate)),
+            *(
+                scratch(Plane.PRESENCE in wanted),
+                scratch(Plane.PRESENCE in wanted and weights is not None),
+            ),
             *(lengths[firsts[t] :], mine.columns, mine.sums, mine.doc_freq),
         )
 
@@ -104,11 +109,11 @@ def _even_cuts(indptr: Offsets, parts: int) -> list[tuple[int, int]]:
 
 
 def _count_columns(
-    matrix: Compressed, labelling: EncodedLabels, wanted: Needs, threads: int
+    matrix: Compressed, labelling: EncodedLabels, wanted: Planes, threads: int
 ) -> Cells | None:
     shape, slots = (labelling.n_subsets, matrix.shape[1]), 2 * COPIES * labelling.n_subsets
-    sums = np.empty(shape) if wanted.sums else None
-    doc_freq = np.empty(shape) if wanted.doc_freq else None
+    sums = np.empty(shape) if Plane.SUMS in wanted else None
+    doc_freq = np.empty(shape) if Plane.PRESENCE in wanted else None
     compensate = _is_fractional(matrix.data) or _is_fractional(labelling.weights)
     # A column's cost is its entries and its cells.
     cost = matrix.indptr + 2 * labelling.n_subsets * np.arange(len(matrix.indptr))
@@ -117,7 +122,7 @@ def _count_columns(
         return count_columns(
             *(matrix.indptr[span[0] : span[1] + 1], matrix.indices, matrix.data),
             *(labelling.codes, labelling.weights),
-            np.zeros(labelling.n_rows if wanted.doc_freq else 0, np.uint32),
+            np.zeros(labelling.n_rows if Plane.PRESENCE in wanted else 0, np.uint32),
             *(np.zeros(slots), np.zeros(slots) if compensate else None),
             *(span[0], sums, doc_freq),
         )
@@ -127,7 +132,7 @@ def _count_columns(
 
 
 def _count_column_blocks(
-    matrix: Compressed, labelling: EncodedLabels, wanted: Needs, threads: int
+    matrix: Compressed, labelling: EncodedLabels, wanted: Planes, threads: int
 ) -> Cells | None:
     matrix.checked()
     whole, n_subsets, grouped = matrix.to_scipy(), labelling.n_subsets, labelling.grouped

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import dask
 from dask.delayed import Delayed
 
-from chisift.counting.cells import Needs
+from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts
 from chisift.counting.merging import side_by_side
 from chisift.counting.table import CountTable
@@ -26,10 +26,10 @@ from chisift.distributed.tree import Part, count_part, total
 from chisift.errors import DataError
 from chisift.inputs.labels import mismatch
 from chisift.inputs.rows import Rows
-from chisift.scoring.method import Method
+from chisift.plan import Plan
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.task import Task
-from chisift.sources import Features, with_text_guessed
+from chisift.sources import with_text_guessed
 
 #: The fields of `Rows` that have a value for each row, and what a message calls them.
 _ROLES: dict[str, RowValues] = {
@@ -53,31 +53,35 @@ class Collection:
 
     rows: Rows
 
-    def count(self, features: Features, method: Method, needs: Needs) -> ClassCounts:
+    def count(self, plan: Plan) -> ClassCounts:
         """Return the counts that the same rows would give in memory."""
-        require_counts_or_sample(method)
-        rows, options = self.rows, features.columns
-        if features.kind != "text":
+        require_counts_or_sample(plan.method)
+        rows, options = self.rows, plan.columns
+        if plan.kind != "text":
             _check_shape(rows.X)
             # A row's length needs all its columns, and so do options that pick some out.
-            if method.needs.lengths or options.named or isinstance(options.bins, Mapping):
+            if (
+                Plane.LENGTHS in plan.method.planes
+                or options.named
+                or isinstance(options.bins, Mapping)
+            ):
                 rows = replace(rows, X=_in_whole_rows(rows.X))
-        runs = _runs(rows, features.kind == "text")
-        features = _with_text_guessed(features, rows.X, runs)
+        runs = _runs(rows, plan.kind == "text")
+        plan = _with_text_guessed(plan, rows.X, runs)
         names = rows.feature_names if len(runs[0].blocks) == 1 else None
 
-        def parts(method: Method) -> list[Delayed]:
-            count = dask.delayed(partial(_count_block, features, method, needs, names))
+        def parts(plan: Plan) -> list[Delayed]:
+            count = dask.delayed(partial(_count_block, plan, names))
             bands = [[count(block, **run.roles) for block in run.blocks] for run in runs]
             return [dask.delayed(_side_by_side)(*band) if band[1:] else band[0] for band in bands]
 
-        if (counts := total(parts, method).counts) is None:
+        if (counts := total(parts, plan).counts) is None:
             raise ValueError("The Dask collection has no rows. Give at least one.")
         return ClassCounts((counts.table.named(rows.feature_names), *counts.tables[1:]))
 
-    def rank(self, task: Task, features: Features) -> Ranking:
+    def rank(self, task: Task, plan: Plan) -> Ranking:
         """Read the collection once more, and choose on as many rows as memory allows."""
-        return rank_on_sample(task, features, self._sample)
+        return rank_on_sample(task, plan, self._sample)
 
     def _sample(self, sampler: Sampler) -> list[Rows | None]:
         X, is_text = self.rows.X, sampler.terms is not None
@@ -116,22 +120,18 @@ def _runs(rows: Rows, is_text: bool) -> list[_Run]:
     ]
 
 
-def _with_text_guessed(features: Features, X: Any, runs: list[_Run]) -> Features:
+def _with_text_guessed(plan: Plan, X: Any, runs: list[_Run]) -> Plan:
     """Guess a frame's columns of free text, once for all its partitions, from the first."""
-    if features.kind != "categories" or features.text is not None:
-        return features
+    if plan.kind != "categories" or plan.text is not None:
+        return plan
     if is_array(X) or not any(dtype.kind in "OUT" for dtype in X.dtypes):
-        return replace(features, text=())
-    guessed: Features = dask.delayed(partial(with_text_guessed, features))(
-        *runs[0].blocks
-    ).compute()
+        return replace(plan, text=())
+    guessed: Plan = dask.delayed(partial(with_text_guessed, plan))(*runs[0].blocks).compute()
     return guessed
 
 
 def _count_block(
-    features: Features,
-    method: Method,
-    needs: Needs,
+    plan: Plan,
     names: Sequence[str] | None,
     block: object,
     **roles: Any,
@@ -140,7 +140,7 @@ def _count_block(
     try:
         if 0 not in shape:
             rows = Rows(block, feature_names=names, **roles)
-            return Part(count_part([rows], features, method, needs))
+            return Part(count_part([rows], plan))
         for role, values in roles.items():
             if not isinstance(values, Mapping) and _shape(values)[:1] not in ((), shape[:1]):
                 raise mismatch(shape[0], _shape(values)[0], _ROLES[role])

@@ -13,7 +13,6 @@ from dask.delayed import Delayed
 from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
-from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts
 from chisift.counting.dispersion import added_dispersion
 from chisift.counting.table import CountTable
@@ -25,10 +24,9 @@ from chisift.files.batches import stream, with_columns
 from chisift.files.readers import Reader, ReadOptions, Roles, open_dataset
 from chisift.files.readers.sources import folded
 from chisift.inputs.rows import Rows
-from chisift.scoring.method import Method
+from chisift.plan import Plan
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.task import Task
-from chisift.sources import Features
 
 #: Seconds to wait for the scheduler to answer.
 _PATIENCE = 10
@@ -75,42 +73,42 @@ class ClusterFiles:
     warnings: list[str] = field(default_factory=list)
     _reading: _Reading = field(init=False)
 
-    def count(self, features: Features, method: Method, needs: Needs) -> ClassCounts:
+    def count(self, plan: Plan) -> ClassCounts:
         """Return the counts of all the files."""
-        require_counts_or_sample(method)
+        require_counts_or_sample(plan.method)
         if "-" in self.files:
             raise UsageError("Workers cannot read standard input. Give {scheduler} files.")
         first = open_dataset(self.files[:1], self.layout, self.roles)
         first.revise()
         columns = first.feature_columns if first.kind == "table" else []
         self._reading = _Reading(replace(self.layout, keeps_numbers=True), self.roles, columns)
-        if features.kind == "categories" and features.text is None:
-            guessed = [name for name in first.free_text if name not in features.columns.named]
-            features = replace(features, text=guessed, is_text_guessed=True)
+        if plan.kind == "categories" and plan.text is None:
+            guessed = [name for name in first.free_text if name not in plan.columns.named]
+            plan = replace(plan, text=guessed, is_text_guessed=True)
 
-        def parts(method: Method) -> list[Delayed]:
-            count = delayed(partial(_count_file, self._reading, features, method, needs))
+        def parts(plan: Plan) -> list[Delayed]:
+            count = delayed(partial(_count_file, self._reading, plan))
             return list(map(count, self._paths))
 
         with connected(self.address) as n_workers:
             if not n_workers:
                 self.say(f"The scheduler at {self.address} has no workers yet. Waiting for one.")
-            whole = total(parts, method)
+            whole = total(parts, plan)
             # Which spellings of a label are one class depends on the labels of all the files.
             first.classes = whole.labels
             if first.revise():
                 self._reading = replace(self._reading, respelt=first.respelt)
-                whole = total(parts, method)
+                whole = total(parts, plan)
         if whole.counts is None:
             raise UsageError("No row has a label. Choose another column with {label}.")
         self.notes, self.warnings = list(whole.notes), list(whole.warnings)
-        if first.kind == "matrix" and features.kind == "matrix":
+        if first.kind == "matrix" and plan.kind == "matrix":
             return ClassCounts((whole.counts.table.each(_in_order_of_indices),))
         return whole.counts
 
-    def rank(self, task: Task, features: Features) -> Ranking:
+    def rank(self, task: Task, plan: Plan) -> Ranking:
         """Read the files once more, and choose on as many rows as memory allows."""
-        return rank_on_sample(task, features, self._sample)
+        return rank_on_sample(task, plan, self._sample)
 
     @property
     def _paths(self) -> list[str]:
@@ -123,13 +121,11 @@ class ClusterFiles:
         return [rows for sample in samples for rows in sample]
 
 
-def _count_file(
-    reading: _Reading, features: Features, method: Method, needs: Needs, name: str
-) -> Part:
+def _count_file(reading: _Reading, plan: Plan, name: str) -> Part:
     try:
         reader = reading.open(name)
         try:
-            counts = count_part(reading.batches(reader), features, method, needs)
+            counts = count_part(reading.batches(reader), plan)
         except ValueError:
             if not (n_rows := _rows_if_unlabelled(reader)):
                 raise

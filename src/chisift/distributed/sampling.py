@@ -20,13 +20,14 @@ from chisift.inputs.frames import is_frame, is_sparse
 from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import Compressed, as_container, as_matrix, take_rows
 from chisift.inputs.rows import Rows
+from chisift.plan import Plan, Purpose
 from chisift.preparation import prepare
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted
 from chisift.scoring.task import Task
 from chisift.selection.shortlist import shortlist, spread
-from chisift.sources import Features, encode
+from chisift.sources import encode
 from chisift.text.matrix import Terms
 
 
@@ -80,17 +81,17 @@ def require_counts_or_sample(method: Method) -> None:
 
 
 def rank_on_sample(
-    task: Task, features: Features, gather: Callable[[Sampler], Iterable[Rows | None]]
+    task: Task, plan: Plan, gather: Callable[[Sampler], Iterable[Rows | None]]
 ) -> Ranking:
     """Shortlist features by their counts, and choose among them on the rows that are gathered."""
     table, method = task.table, task.method
     alone, chosen, share = shortlist(task)
     names = None if table.names is None else table.names.to_list()
-    terms, columns, is_table = None, ColumnOptions(), features.kind == "categories"
-    if features.analyzer is not None and table.names is not None and features.kind == "text":
-        terms = Terms.of(table.names.take(chosen), features.analyzer)
+    terms, columns, is_table = None, ColumnOptions(), plan.kind == "categories"
+    if table.names is not None and plan.kind == "text":
+        terms = Terms.of(table.names.take(chosen), plan.analyzer)
     else:
-        own = features.columns.without(set(features.columns.named) - set(names or ()))
+        own = plan.columns.without(set(plan.columns.named) - set(names or ()))
         columns = own.for_part(names, table.n_features, chosen)
     wanted = names_at(table.names, chosen).tolist()
     rows = _joined(
@@ -107,8 +108,8 @@ def rank_on_sample(
             seed=Option("random_state", method.random_state),
         )
     method = replace(method, min_df=None, max_df=None, weight_type=None)
-    sampled = Features("categories", columns) if is_table else Features("matrix")
-    counts = count_batches(encode(rows, sampled, method), method.needs)
+    sampled = Plan(Purpose.SCORE, "categories" if is_table else "matrix", method, columns)
+    counts = count_batches(encode(rows, sampled))
     k = min(task.k, len(chosen))
     among_them = replace(prepare(counts, method), k=k, n_ranked=task.n_ranked and k)
     return spread(among_them.ranking(), chosen, alone)

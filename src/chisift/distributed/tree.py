@@ -10,15 +10,15 @@ from dataclasses import dataclass, field, replace
 import dask
 from dask.delayed import Delayed
 
-from chisift.counting.cells import Needs
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.dataset import WEIGHT_POWERS
 from chisift.counting.table import CountTable
 from chisift.errors import DataError
 from chisift.inputs.rows import Rows
+from chisift.plan import Plan
 from chisift.runtime.resources import steps
 from chisift.scoring.method import Method
-from chisift.sources import Features, encode_parts
+from chisift.sources import encode_parts
 from chisift.text.counting import check_size
 
 #: The parts that one task adds.
@@ -57,17 +57,16 @@ def _received(fields: bytes) -> Part:
     return Part(**pickle.loads(fields))
 
 
-def count_part(
-    batches: Iterable[Rows], features: Features, method: Method, needs: Needs
-) -> ClassCounts:
+def count_part(batches: Iterable[Rows], plan: Plan) -> ClassCounts:
     """Count one run of rows on a worker, just as batches are counted anywhere else."""
-    datasets = encode_parts(batches, features, for_this_worker(method))
-    return count_batches(datasets, needs).detached()
+    plan = replace(plan, method=for_this_worker(plan.method))
+    datasets = (replace(each, is_kept=False) for each in encode_parts(batches, plan))
+    return count_batches(datasets).detached()
 
 
-def total(count: Callable[[Method], list[Delayed]], method: Method) -> Part:
+def total(count: Callable[[Plan], list[Delayed]], plan: Plan) -> Part:
     """Compute the sum of the delayed `Part`s that ``count`` gives, or raise the first error."""
-    parts = count(method)
+    parts, method = count(plan), plan.method
     while len(parts) > 1:
         join = dask.delayed(_joined)
         parts = [join(method.memory_limit, *parts[run]) for run in steps(len(parts), _FAN_IN)]
@@ -78,7 +77,7 @@ def total(count: Callable[[Method], list[Delayed]], method: Method) -> Part:
     if counts and counts.has_sampling_weights and WEIGHT_POWERS[0] not in counts.table.auxiliary:
         # Some part had only whole weights, took them for frequencies, and counted too little.
         assert method.weight_type is None
-        return total(count, replace(method, weight_type="sampling"))
+        return total(count, plan.with_method(weight_type="sampling"))
     return whole
 
 

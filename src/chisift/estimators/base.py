@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from scipy import sparse
 from sklearn import get_config
@@ -13,11 +13,8 @@ from chisift.arrays import Plain
 from chisift.counting.counts import ClassCounts
 from chisift.inputs.labels import in_form, list_form
 from chisift.inputs.rows import Rows
-from chisift.options import ScoringOptions, picked
-from chisift.scoring.method import Method
-from chisift.sources import Features
-
-Options = TypeVar("Options")
+from chisift.options import Options, ScoringOptions, picked
+from chisift.plan import Plan
 
 
 def sparse_output_type() -> Any:
@@ -33,25 +30,17 @@ class BaseSelector(BaseEstimator, ScoringOptions):  # type: ignore[misc]
     method: str | None = None
     label_bins: int | None = None
 
-    def _options(self, kind: type[Options], **others: Any) -> Options:
-        """Return one of the option types, filled in from the parameters of the same names."""
-        return picked(kind, self.get_params(deep=False), **others)
+    def _options(self, **others: Any) -> Options:
+        return picked(Options, vars(self), **others)
 
-    def _method(self, rows: Rows) -> Method:
-        design = {"conditional": rows.given is not None, "grouped": rows.groups is not None}
-        return self._options(Method, name=self.method, missing=None, **design)
-
-    def _count_more(
-        self, rows: Rows, features: Features, method: Method
-    ) -> tuple[ClassCounts, int | None]:
+    def _count_more(self, rows: Rows, plan: Plan) -> tuple[ClassCounts, int | None]:
         """Return the counts of a batch and those before it, and the form of their labels."""
-        method.refuse_without_rows("partial_fit")
         earlier = getattr(self, "_counts", None)
         y = list(rows.y) if isinstance(rows.y, Iterator) else rows.y
         form = None if earlier is None else getattr(self, "_label_form", None)
         form = list_form(y) if form is None else form
         rows = replace(rows, y=in_form(y, form))
-        return pipeline.count_more(earlier, rows, features, method), form
+        return pipeline.count_more(earlier, rows, plan), form
 
     def __getstate__(self) -> Plain:
         from chisift.estimators.pickling import selector_state

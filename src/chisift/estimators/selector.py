@@ -1,6 +1,5 @@
 """The transformer for matrices and tables."""
 
-import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -15,7 +14,6 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.checks import public
 from chisift.columns.options import ColumnOptions
 from chisift.counting.counts import ClassCounts
-from chisift.defaults import features_for, resolve
 from chisift.estimators.base import BaseSelector
 from chisift.inputs.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
 from chisift.inputs.matrices import Compressed, as_container, take_columns
@@ -23,15 +21,10 @@ from chisift.inputs.rows import Rows, role_columns, with_named_columns
 from chisift.inputs.streams import arrow_batches, is_stream, select_lazily, stream_names
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
 from chisift.options import LevelOptions, MeasureOptions, RuleOptions
+from chisift.plan import Kind, Plan, Purpose
 from chisift.preparation import warn_of_labels
-from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import MEASURES, Counted
-from chisift.selection.rules import SelectionRule
-from chisift.sources import Features
-
-#: The most cells of a table whose distinct values `fit` keeps.
-_KEPT_CELLS = 1 << 20
 
 
 @public
@@ -89,22 +82,20 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
     ) -> Self:
         """Score the columns of ``X``, and choose among them. The arguments are those of `score`."""
         batch = Rows(X, y, sample_weight, given, groups=groups)
-        rows, features, method = self._read(batch, None)
-        # A large table of measurements has far too many values to keep for `partial_fit`.
-        is_held = _is_in_memory(rows.X)
-        keeps_values = not is_held or math.prod(rows.X.shape) <= _KEPT_CELLS
-        needs = replace(method.needs, values=method.needs.values or keeps_values)
-        counts = pipeline.count(rows, features, method, needs)
+        rows, plan = self._read(batch, Purpose.SELECT, None)
+        counts, method = pipeline.count(rows, plan), plan.method
         warn_of_labels(counts, method)
-        self._choose(counts, method, rows, None, batch)
+        self._choose(counts, plan, rows, None, batch)
+        is_held = _is_in_memory(rows.X)
+        keeps_values = not is_held or plan.keeps_values(rows.X.shape)
         if (
             method.is_trend
             and keeps_values
             and not (method.is_adjusted or method.reads_rows or self.label_bins)
         ):
             # A trend is quickest from the rows, but only the counts of their values add.
-            self._counts = pipeline.count_more(None, rows, features, method) if is_held else counts
-        elif method.is_trend or (not needs.values and _is_cut(counts)):
+            self._counts = pipeline.count_more(None, rows, plan) if is_held else counts
+        elif method.is_trend or (not keeps_values and _is_cut(counts)):
             del self._counts
         return self
 
@@ -129,11 +120,11 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
                 "add to them. Use partial_fit for the first batch too."
             )
         batch = Rows(X, y, sample_weight, given, groups=groups)
-        rows, features, method = self._read(batch, earlier and earlier.table.kind)
+        rows, plan = self._read(batch, Purpose.PARTIAL_FIT, earlier and earlier.table.kind)
         if earlier is not None:
             self._check_columns(rows.X, reset=False)
-        counts, form = self._count_more(rows, features, method)
-        return self._choose(counts, method, rows if earlier is None else None, form, batch)
+        counts, form = self._count_more(rows, plan)
+        return self._choose(counts, plan, rows if earlier is None else None, form, batch)
 
     def fit_transform(
         self,
@@ -209,26 +200,17 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         check_is_fitted(self)
         return self._ranking
 
-    def _read(self, rows: Rows, earlier_kind: str | None) -> tuple[Rows, Features, Method]:
-        """Return the rows, what their features are, and the method."""
-        self._options(SelectionRule)
+    def _read(self, rows: Rows, purpose: Purpose, earlier: Kind | None) -> tuple[Rows, Plan]:
+        """Return the rows and their plan. An ``earlier`` batch has settled the kind."""
         rows = with_named_columns(replace(rows, X=self._container(rows.X)))
-        method, columns = self._method(rows), self._options(ColumnOptions)
-        if method.name is None and earlier_kind is not None:  # the first batch has decided
-            features = Features("matrix" if earlier_kind == "matrix" else "categories", columns)
-        else:
-            features = features_for(rows.X, method, columns)
-        method = resolve(method, features.kind)
-        method.require_labels(rows.y is not None)
-        if not (method.measure.needs_labels or isinstance(rows.y, str)):
-            rows = replace(rows, y=None)
-        return rows, replace(features, label_bins=self.label_bins), method
+        kind = earlier if self.method is None else None
+        return rows, Plan.of(self._options(text=()), rows, purpose, kind)
 
     def _choose(
-        self, counts: ClassCounts, method: Method, first: Rows | None, form: int | None, given: Rows
+        self, counts: ClassCounts, plan: Plan, first: Rows | None, form: int | None, given: Rows
     ) -> Self:
         """Keep the best columns. ``first`` are the rows that start a fit, as they were read."""
-        ranking, best = pipeline.select(counts, method, self._options(SelectionRule))
+        ranking, best = pipeline.select(counts, plan.method, plan.rule)
         if first is not None:
             roles = role_columns(given, _names(given.X)) if _names(given.X) else {}
             self._role_columns = [name for names in roles.values() for name in names]

@@ -12,26 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 from chisift import pipeline
 from chisift.arrays import Array, Plain
 from chisift.checks import one_of, public
-from chisift.columns.options import ColumnOptions, listed_columns
+from chisift.columns.options import listed_columns
 from chisift.estimators.base import BaseSelector, sparse_output_type
 from chisift.files.archive import FilePath, write_archive
 from chisift.files.saved import storable_options
 from chisift.files.validation import check_array, check_codes, check_number, require
-from chisift.indicators.candidates import (
-    INDICATORS_KEPT,
-    NEEDS,
-    Candidates,
-    indicator_method,
-    offer,
-)
+from chisift.indicators.candidates import Candidates, offer
 from chisift.indicators.chosen import Indicators, as_table
 from chisift.inputs.rows import Rows, with_named_columns
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
 from chisift.options import Columns, LevelOptions, RuleOptions, TermOptions
+from chisift.plan import Plan, Purpose
 from chisift.preparation import warn_of_labels
-from chisift.selection.rules import SelectionRule
-from chisift.sources import Features
-from chisift.text.analyzer import Analyzer
 
 
 @public
@@ -185,18 +177,11 @@ class TableSelector(
     def _fit(self, rows: Rows) -> tuple[Candidates, Array]:
         """Keep the best features. Return all the candidates, and the numbers of those."""
         one_of("pairs", self.pairs, (True, False))
-        rule, analyzer = (
-            self._options(SelectionRule, default_k=INDICATORS_KEPT),
-            self._options(Analyzer),
-        )
-        method = indicator_method(self._method(rows), rule)
-        method.require_labels(rows.y is not None)
-        columns = self._options(ColumnOptions)
-        features = Features("categories", columns, analyzer, self.text, self.label_bins)
+        plan = Plan.of(self._options(), rows, Purpose.INDICATORS, "categories")
         rows = with_named_columns(replace(rows, X=as_table(rows.X)))
-        offered = offer(pipeline.count(rows, features, method, NEEDS), method, analyzer, self.pairs)
-        warn_of_labels(offered.counts, method)
-        ranking, best = pipeline.select(offered.counts, method, rule)
+        offered = offer(pipeline.count(rows, plan), plan.method, plan.analyzer, plan.pairs)
+        warn_of_labels(offered.counts, plan.method)
+        ranking, best = pipeline.select(offered.counts, plan.method, plan.rule)
         kept = np.sort(best)
         self._keep(offered.keep(kept))
         self.scores_, self.ranking_ = ranking.score[kept], np.searchsorted(kept, best)

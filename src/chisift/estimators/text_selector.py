@@ -15,7 +15,6 @@ from chisift import pipeline
 from chisift.arrays import Array, Floats, Plain
 from chisift.checks import public
 from chisift.counting.counts import ClassCounts
-from chisift.defaults import TERMS_KEPT, resolve
 from chisift.estimators.base import BaseSelector, sparse_output_type
 from chisift.files.archive import FilePath
 from chisift.inputs.frames import is_dask
@@ -23,12 +22,8 @@ from chisift.inputs.rows import Rows
 from chisift.inputs.shuffles import check_same_order
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TextsLike, WeightsLike
 from chisift.options import MeasureOptions, RuleOptions, TermOptions
+from chisift.plan import Plan, Purpose
 from chisift.preparation import warn_of_labels
-from chisift.scoring.method import Method
-from chisift.selection.rules import SelectionRule
-from chisift.sources import Features
-from chisift.text.analyzer import Analyzer
-from chisift.text.families import check_families
 from chisift.text.family_counts import family_members, in_name_order, with_families
 from chisift.text.matrix import Terms, as_csr
 
@@ -105,10 +100,10 @@ class TextSelector(
     ) -> Self:
         """Count the terms of the texts ``X``, and choose among them."""
         rows = Rows(X, y, sample_weight, given, groups=groups)
-        features, method = self._plan(rows, has_rows=True)
-        counts = pipeline.count(rows, features, method)
-        warn_of_labels(counts, method)
-        self._choose(counts, features, method)
+        plan = Plan.of(self._options(), rows, Purpose.SELECT, "text")
+        counts = pipeline.count(rows, plan)
+        warn_of_labels(counts, plan.method)
+        self._choose(counts, plan)
         return self
 
     def fit_transform(
@@ -124,10 +119,10 @@ class TextSelector(
             check_same_order(None, X, "labels")
             return self.fit(X, y, sample_weight, given, groups).transform(X)
         rows = Rows(X, y, sample_weight, given, groups=groups)
-        features, method = self._plan(rows, has_rows=True)
-        counts = pipeline.count(rows, features, method, replace(method.needs, rows=True))
-        warn_of_labels(counts, method)
-        counts, kept = self._choose(counts, features, method)
+        plan = Plan.of(self._options(), rows, Purpose.TRANSFORM, "text")
+        counts = pipeline.count(rows, plan)
+        warn_of_labels(counts, plan.method)
+        counts, kept = self._choose(counts, plan)
         assert counts.data is not None
         return as_csr(counts.data.blocks[0].matrix_of(kept), sparse_output_type())
 
@@ -150,11 +145,11 @@ class TextSelector(
                 "to its counts. Use partial_fit from the first batch on, and pickle it between."
             )
         rows = Rows(X, y, sample_weight, given, groups=groups)
-        features, method = self._plan(rows, has_rows=False)
-        if hasattr(self, "_counts") and features.analyzer:
-            features = replace(features, analyzer=features.analyzer.following(self._terms.analyzer))
-        counts, form = self._count_more(rows, features, method)
-        self._choose(counts, features, method)
+        plan = Plan.of(self._options(), rows, Purpose.PARTIAL_FIT, "text")
+        if hasattr(self, "_counts"):
+            plan = replace(plan, analyzer=plan.analyzer.following(self._terms.analyzer))
+        counts, form = self._count_more(rows, plan)
+        self._choose(counts, plan)
         self._is_growing, self._label_form = True, form
         return self
 
@@ -199,28 +194,15 @@ class TextSelector(
         found = (self.pvalues_, self.ranking_, self.families_, self.notes_)
         save_choice(path, Choice(self.get_params(), self._terms, self.scores_, *found))
 
-    def _plan(self, rows: Rows, has_rows: bool) -> tuple[Features, Method]:
-        analyzer = self._options(Analyzer)
-        if self.families:
-            check_families(analyzer)
-        method = resolve(self._method(rows), "text", self._options(SelectionRule), has_rows)
-        method.check_kind("text")
-        method.require_labels(rows.y is not None)
-        return Features("text", analyzer=analyzer, label_bins=self.label_bins), method
-
-    def _choose(
-        self, counts: ClassCounts, features: Features, method: Method
-    ) -> tuple[ClassCounts, Array]:
+    def _choose(self, counts: ClassCounts, plan: Plan) -> tuple[ClassCounts, Array]:
         """Keep the best terms. Return the counts that they are features of, and their numbers."""
-        assert features.analyzer is not None
-        offered = with_families(counts, features.analyzer) if method.families else counts
-        rule = self._options(SelectionRule, default_k=TERMS_KEPT)
-        ranking, best = pipeline.select(offered, method, rule)
+        offered = with_families(counts, plan.analyzer) if plan.method.families else counts
+        ranking, best = pipeline.select(offered, plan.method, plan.rule)
         table = offered.table
         assert table.names is not None
         kept = in_name_order(table, best)
         self.families_, self.notes_ = family_members(table, kept), list(map(str, ranking.notes))
-        self._terms = Terms.of(table.names.take(kept), features.analyzer, self.families_)
+        self._terms = Terms.of(table.names.take(kept), plan.analyzer, self.families_)
         self.scores_, self.ranking_ = (
             ranking.score[kept],
             np.argsort(kept)[np.searchsorted(np.sort(kept), best)],

@@ -14,7 +14,6 @@ from chisift.arrays import Array, Floats
 from chisift.checks import one_of, public, whole_number
 from chisift.columns.encoding import arrow_columns
 from chisift.columns.options import ColumnOptions
-from chisift.defaults import features_for
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError, noting_warnings
 from chisift.evaluation.data import Data, Offer, read_data, way_of_counting
@@ -31,13 +30,13 @@ from chisift.inputs.matrices import as_container, take_columns
 from chisift.inputs.rows import Rows, check_indexes, role_columns, with_named_columns
 from chisift.inputs.streams import is_stream
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, TextsLike
-from chisift.options import Bins, Columns, TermOptions, picked
+from chisift.options import Bins, Columns, Options, TermOptions, picked
+from chisift.plan import Kind, Plan, Purpose, asked_for, kind_of
 from chisift.report.findings import METRICS
 from chisift.results.comparison import Comparison
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
-from chisift.sources import Features, Kind, text_columns
-from chisift.text.analyzer import Analyzer
+from chisift.sources import text_columns
 
 #: The default grid is the largest few of these that are below the number of features.
 _SIZES, _GRID = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 5000), 6
@@ -141,29 +140,21 @@ def compare(
     >>> compare(texts, labels, methods=["chi2"], k=[2, 3]).advice
     'Recommended: chi2 with 2 features (macro-F1 1.000: the best score).'
     """
+    arguments = locals() | text_options | {"n_threads": n_jobs}
     if n_jobs not in (None, -1):
         whole_number(Message("{n_jobs}, unless it is -1,"), n_jobs, least=1)
     for name in text_options:
         one_of("option", name, [*(each.name for each in fields(TermOptions)), "memory_limit"])
-    shared = Method(
-        min_df=min_df,
-        families=families,
-        random_state=random_state,
-        memory_limit=text_options.pop("memory_limit", None),
-        n_threads=n_jobs,
-        conditional=given is not None,
-        grouped=groups is not None,
-    )
+    options, columns = picked(Options, arguments), picked(ColumnOptions, arguments)
+    shared = asked_for(options, given is not None, groups is not None)
     parts = _parts(Rows(X, y, given=given, groups=groups), test)
     named = {} if methods is None else named_methods(methods, shared)
-    columns = picked(ColumnOptions, locals())
-    kind = "categories" if text else _kind(parts[0].X, list(named.values()), columns)
-    if text_options and kind != "text" and not text_columns(parts[0].X, text, columns):
-        option = next(iter(text_options))
-        raise ValueError(f"{option} is for texts, and X holds none. Leave it out.")
-    features = Features(kind, columns, Analyzer(**text_options), text, label_bins)
+    kind = "categories" if text else _kind(parts[0].X, list(named.values()), options)
+    for_texts = [name for name in text_options if name != "memory_limit"]
+    if for_texts and kind != "text" and not text_columns(parts[0].X, text, columns):
+        raise ValueError(f"{for_texts[0]} is for texts, and X holds none. Leave it out.")
     contest = Contest(list(named) or None, k, cv, classifier, metric, progress)
-    return run_contest(parts, contest, features, shared)
+    return run_contest(parts, contest, Plan.of(options, parts[0], Purpose.COMPARE, kind))
 
 
 def _parts(rows: Rows, test: object) -> list[Rows]:
@@ -189,7 +180,7 @@ def _parts(rows: Rows, test: object) -> list[Rows]:
     return parts
 
 
-def _kind(X: Any, methods: Sequence[Method], columns: ColumnOptions) -> Kind:
+def _kind(X: Any, methods: Sequence[Method], options: Options) -> Kind:
     """Tell texts by their shape or, for lists, by whether they hold strings."""
     are_levels = bool(methods) and all(method.categorical for method in methods)
     if is_frame(X) or len(getattr(X, "shape", ())) > 1:
@@ -203,33 +194,31 @@ def _kind(X: Any, methods: Sequence[Method], columns: ColumnOptions) -> Kind:
             return "text"
     elif not is_stream(X):
         return "text"
-    return features_for(as_container(X, objects=True), Method(), columns).kind
+    return kind_of(as_container(X, objects=True), replace(options, min_df=None))[0]
 
 
-def run_contest(
-    parts: list[Rows], contest: Contest, features: Features, shared: Method
-) -> Comparison:
-    """Compare methods, with the options in ``shared``, on a training set and any test set."""
+def run_contest(parts: list[Rows], contest: Contest, plan: Plan) -> Comparison:
+    """Compare methods, with the options of a plan, on a training set and any test set."""
     one_of("metric", contest.metric, METRICS)
     if contest.classifier is not None:
         check_classifier(contest.classifier)
-    names, kind = contest.methods, features.kind
+    names, kind, shared = contest.methods, plan.kind, replace(plan.method, name=None)
     if names is None:
-        has_text = kind == "text" or bool(text_columns(parts[0].X, features.text, features.columns))
-        analyzer = (features.analyzer or Analyzer()) if has_text else None
+        has_text = kind == "text" or bool(text_columns(parts[0].X, plan.text, plan.columns))
+        analyzer = plan.analyzer if has_text else None
         names = rivals(kind == "categories" and not has_text, analyzer, shared)
     methods = named_methods(names, shared)
     if kind != "text" and contest.methods is not None:
         has_levels = any(method.categorical for method in methods.values())
-        features = replace(features, kind="categories" if has_levels else "matrix")
+        plan = replace(plan, kind="categories" if has_levels else "matrix")
     with noting_warnings() as heard:
-        labels = labels_of([part.y for part in parts], features.label_bins)
+        labels = labels_of([part.y for part in parts], plan.label_bins)
         if kind == "text" and not all(each.n_rows for each in labels):
             raise ValueError("The training or the test set has no texts. Give each at least one.")
         targets = Targets.of(labels)
         values = np.split(targets.values, [labels[0].n_rows])
         parts = [replace(part, y=own) for part, own in zip(parts, values, strict=False)]
-        data = read_data(parts, replace(features, label_bins=None), list(methods.values()))
+        data = read_data(parts, replace(plan, label_bins=None), list(methods.values()))
         settings, scores = _cross_validate(data, targets, methods, contest, shared)
     return Comparison.of(settings, scores, contest.metric, heard, data.notes)
 

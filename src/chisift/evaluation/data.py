@@ -19,24 +19,22 @@ from chisift.arrays import Array, offsets_of
 from chisift.columns.conversion import named_columns, read_covariates, read_groups
 from chisift.columns.encoding import as_arrow
 from chisift.columns.options import ColumnOptions
-from chisift.counting.cells import Needs
 from chisift.counting.column_types import column_types
 from chisift.counting.counts import ClassCounts
 from chisift.counting.value_table import ValueTable
 from chisift.errors import Message, Option, UsageError
 from chisift.evaluation.columns import as_csr, plain_numbers, typed_arrays
 from chisift.evaluation.folds import Fold
-from chisift.indicators.candidates import NEEDS, offer
+from chisift.indicators.candidates import offer
 from chisift.inputs.frames import feature_names, is_frame, is_sparse
 from chisift.inputs.matrices import as_container, take_columns, take_rows
 from chisift.inputs.rows import Rows
+from chisift.plan import Kind, Plan, Purpose
 from chisift.scoring.method import Method
-from chisift.sources import Features, text_columns
+from chisift.sources import text_columns
 from chisift.strings import Strings
-from chisift.text.analyzer import Analyzer
 from chisift.text.family_counts import FamilyTable, with_families
 
-_EVERYTHING = replace(Needs(), rows=True)
 #: A guess, for judging the work in a table with text.
 _TERMS_IN_A_ROW = 50
 
@@ -55,7 +53,7 @@ class Data(ABC):
 
     rows: Rows
     test: Any
-    features: Features
+    plan: Plan
     n_features: int
     notes: Sequence[str] = ()
 
@@ -74,7 +72,7 @@ class Data(ABC):
     @property
     def _of_features(self) -> ColumnOptions:
         """The options without the covariates, which are the only columns that they give by name."""
-        return self.features.columns.without(self.features.columns.named)
+        return self.plan.columns.without(self.plan.columns.named)
 
     def _sides(self, X: Any, test: Any, fold: Fold) -> tuple[Any, Any]:
         if test is not None:
@@ -88,15 +86,15 @@ class Data(ABC):
         return Rows(X, rows.y[at], None, given, rows.feature_names, groups=groups)
 
     def _count(self, rows: Rows, method: Method) -> ClassCounts:
-        options = self.features.columns
-        if self.features.kind == "categories" and not method.categorical:
+        options = self.plan.columns
+        if self.plan.kind == "categories" and not method.categorical:
             options = _for_numbers(options, rows)  # the rest are for the other methods
         return _count(rows, options, method)
 
 
 def _count(rows: Rows, options: ColumnOptions, method: Method) -> ClassCounts:
-    features = Features("categories" if method.categorical else "matrix", options)
-    return pipeline.count(rows, features, method, None if method.is_trend else _EVERYTHING)
+    kind: Kind = "categories" if method.categorical else "matrix"
+    return pipeline.count(rows, Plan(Purpose.COMPARE, kind, method, options))
 
 
 def way_of_counting(method: Method) -> tuple[bool, ...]:
@@ -104,18 +102,18 @@ def way_of_counting(method: Method) -> tuple[bool, ...]:
     return method.categorical, method.is_trend, method.grouped, method.families
 
 
-def read_data(parts: list[Rows], features: Features, methods: Sequence[Method]) -> Data:
+def read_data(parts: list[Rows], plan: Plan, methods: Sequence[Method]) -> Data:
     """Read the training set and any test set, whose labels are `Targets.values`."""
     rows = parts[0]
     if rows.given is not None:
-        rows = replace(rows, given=_as_table(rows.given, len(rows.y), features.columns))
+        rows = replace(rows, given=_as_table(rows.given, len(rows.y), plan.columns))
     if rows.groups is not None:
         read_groups(rows.groups, len(rows.y))  # a fault is placed among all the rows
         (column,) = named_columns(rows.groups).values()
         rows = replace(rows, groups=np.asarray(as_arrow(column)))
-    if features.kind == "text":
-        return Texts.of([rows, *parts[1:]], features, methods[0])
-    return _read_columns(rows, parts[1] if parts[1:] else None, features, methods)
+    if plan.kind == "text":
+        return Texts.of([rows, *parts[1:]], plan)
+    return _read_columns(rows, parts[1] if parts[1:] else None, plan, methods)
 
 
 def _as_table(given: object, n_rows: int, options: ColumnOptions) -> pa.Table:
@@ -133,16 +131,15 @@ class Texts(Data):
     terms: Strings | None = None
 
     @classmethod
-    def of(cls, parts: list[Rows], features: Features, method: Method) -> "Texts":
+    def of(cls, parts: list[Rows], plan: Plan) -> "Texts":
         """Tokenise the training set and any test set, over one vocabulary."""
-        plain = Method("doc_freq", memory_limit=method.memory_limit, n_threads=method.n_threads)
-        needs = Needs(sums=False, pvalues=False, rows=True)
-        counts = pipeline.count([Rows(part.X, part.y) for part in parts], features, plain, needs)
+        plain = replace(plan, purpose=Purpose.ROWS)
+        counts = pipeline.count([Rows(part.X, part.y) for part in parts], plain)
         assert counts.data is not None
         whole, n_rows = as_csr(counts.data.by_row.to_scipy()), len(parts[0].y)
         X, test = (whole[:n_rows], whole[n_rows:]) if parts[1:] else (whole, None)
         n_terms = len(np.unique(X.indices))
-        return cls(replace(parts[0], X=X), test, features, n_terms, terms=counts.table.names)
+        return cls(replace(parts[0], X=X), test, plan, n_terms, terms=counts.table.names)
 
     def offer(self, fold: Fold, method: Method) -> Offer:
         assert self.terms is not None
@@ -153,7 +150,7 @@ class Texts(Data):
         counts = self._count(self._training(own := train[:, known], fold, method), method)
         if not method.families:
             return Offer(counts, own, test[:, known])
-        analyzer = self.features.analyzer or Analyzer()
+        analyzer = self.plan.analyzer
         names = self.terms.take(known)
         named = counts.table.each(lambda table: replace(table, names=names))
         counts = with_families(replace(counts, tables=(named,)), analyzer)
@@ -206,19 +203,17 @@ class TableWithText(Data):
         )
         rows = self._training(train, fold, method)
         # Covariates and groups have no say in which features are offered.
-        features = replace(self.features, columns=self._of_features)
-        counts = pipeline.count(replace(rows, given=None, groups=None), features, plain, NEEDS)
-        offered = offer(counts, plain, features.analyzer)
+        plan = replace(self.plan, purpose=Purpose.ROWS, method=plain, columns=self._of_features)
+        counts = pipeline.count(replace(rows, given=None, groups=None), plan)
+        offered = offer(counts, plain, plan.analyzer)
         everything = np.arange(offered.counts.table.n_features)
         X = as_csr(offered.matrix(everything))
         rows = replace(rows, X=X.sign() if method.categorical else X, feature_names=None)
-        counts = _count(rows, _for_numbers(self.features.columns, rows), method)
+        counts = _count(rows, _for_numbers(self.plan.columns, rows), method)
         return Offer(counts, X, as_csr(offered.keep(everything).matrix(test, method.n_threads)))
 
 
-def _read_columns(
-    rows: Rows, other: Rows | None, features: Features, methods: Sequence[Method]
-) -> Data:
+def _read_columns(rows: Rows, other: Rows | None, plan: Plan, methods: Sequence[Method]) -> Data:
     """Check all the rows, so that a fault is placed among them, and leave out the identifiers."""
     X = _container(rows.X)
     test = None if other is None else _container(other.X)
@@ -226,16 +221,15 @@ def _read_columns(
         _check_same_columns(X, test)
     names = rows.feature_names or (feature_names(X) if is_frame(X) else None)
     rows = replace(rows, X=X, feature_names=names)
-    text = text_columns(X, features.text, features.columns)
+    text = text_columns(X, plan.text, plan.columns)
     excluded = dict[int, str]()
-    checker = Columns(rows, test, features, X.shape[1])
+    checker = Columns(rows, test, plan, X.shape[1])
     for method in {way_of_counting(each)[:2]: each for each in methods}.values():
         method = replace(method, grouped=False, families=False)
         if text:
-            whole = replace(features, kind="categories", text=text)
-            table = pipeline.count(
-                replace(rows, groups=None), whole, Method("chi2_categorical"), Needs(sums=False)
-            ).table
+            whole = replace(plan, purpose=Purpose.SCORE, kind="categories", text=text)
+            whole = replace(whole, method=Method("chi2_categorical"))
+            table = pipeline.count(replace(rows, groups=None), whole).table
         else:
             table = checker._count(replace(rows, groups=None), method).table
             if other is not None:
@@ -254,13 +248,13 @@ def _read_columns(
         raise UsageError(
             "Every column is an identifier. To use one, name it in {numeric} or {nominal}."
         )
-    options = _for_columns(features.columns, rows, kept)
+    options = _for_columns(plan.columns, rows, kept)
     if reasons:
         X, test = take_columns(X, kept), None if test is None else take_columns(test, kept)
     rows = replace(rows, X=X, feature_names=names and [names[j] for j in kept])
-    features = replace(features, columns=options, text=np.searchsorted(kept, text).tolist())
+    plan = replace(plan, columns=options, text=np.searchsorted(kept, text).tolist())
     if text:
-        data = TableWithText(rows, test, replace(features, kind="categories"), 0, notes)
+        data = TableWithText(rows, test, replace(plan, kind="categories"), 0, notes)
         first = replace(methods[0], name="chi2_docs", combine=None, grouped=False, families=False)
         fold = Fold(np.arange(X.shape[0]), np.arange(1))
         return replace(data, n_features=data.offer(fold, first).train.shape[1])
@@ -268,10 +262,10 @@ def _read_columns(
         raise UsageError("{it} is for text, and X has none. Leave it out.", it=Option("families"))
     numbers = [plain_numbers(each) for each in (X, test) if each is not None]
     if any(each is None for each in numbers) or (options.nominal and not is_sparse(X)):
-        return Columns(rows, test, features, len(kept), notes)
+        return Columns(rows, test, plan, len(kept), notes)
     numbers = list(map(as_csr, numbers)) if any(map(is_sparse, numbers)) else numbers
     pair = numbers[0], None if test is None else numbers[1]
-    return Columns(rows, test, features, len(kept), notes, pair)
+    return Columns(rows, test, plan, len(kept), notes, pair)
 
 
 def _container(X: object) -> Any:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from chisift.defaults import FOR_CHOOSING_TERMS, METHODS
 from chisift.errors import UsageError
+from chisift.plan import FOR_CHOOSING_TERMS, METHODS
 from chisift.scoring.method import Method
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families

@@ -18,7 +18,7 @@ from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
 from chisift.counting.term_levels import term_names
 from chisift.counting.value_table import ValueTable
-from chisift.errors import Message, Option, UsageError
+from chisift.errors import Message, UsageError
 from chisift.indicators.chosen import (
     Feature,
     Indicators,
@@ -31,42 +31,21 @@ from chisift.indicators.chosen import (
     side_by_side,
 )
 from chisift.inputs.matrices import Compressed, Matrix
-from chisift.interactions.tables import NEEDS, search_pairs
+from chisift.interactions.tables import search_pairs
 from chisift.measures.discretisation import discretise
 from chisift.options import MDL
 from chisift.scoring.method import Method
 from chisift.scoring.task import Task
-from chisift.selection.rules import SelectionRule
 from chisift.strings import Strings
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families
 from chisift.text.family_counts import family_members, with_families
 from chisift.text.matrix import Terms
 
-__all__ = ["INDICATORS_KEPT", "NEEDS", "Candidates", "indicator_method", "offer"]
-
-#: How many features are kept unless a rule says otherwise.
-INDICATORS_KEPT = 200
 #: The segments that are offered are those of at most so many pairs, whose q is under this level.
 _MOST_PAIRS, _LEVEL = 20, 0.05
 #: The 5% point of chi-squared. Offering the other segments too did worse in cross-validation.
 _LEAST_DEVIANCE = 3.84
-
-
-def indicator_method(method: Method, rule: SelectionRule | None = None) -> Method:
-    """Return the method that ranks indicators: ``forward``, wherever nothing else is asked for."""
-    if method.name is not None:
-        if method.categorical or method.is_trend:
-            raise UsageError(
-                "{it} ranks whole columns, and these features are levels, thresholds and terms. "
-                "Leave it out, or choose columns with Selector.",
-                it=Option("method", method.name),
-            )
-        return method
-    is_free = (rule is None or rule.by_rank) and not (method.grouped or method.yates)
-    return replace(
-        method, name="chi2_docs", combine=method.combine or ("forward" if is_free else None)
-    )
 
 
 @dataclass(frozen=True)
@@ -124,7 +103,7 @@ class Candidates:
 def offer(
     counts: ClassCounts, method: Method, analyzer: Analyzer | None = None, pairs: bool = False
 ) -> Candidates:
-    """Return the candidates of a table that was counted with `NEEDS`, as ``method`` needs them."""
+    """Return the candidates of a table whose rows were kept, as ``method`` needs them."""
     values, data, analyzer = counts.table, counts.data, analyzer or Analyzer()
     if data is None:
         raise UsageError(
@@ -163,8 +142,7 @@ def offer(
         )
     matrix = Matrix(Compressed.of(side_by_side([cells, *matrices])))
     whole = count_batches(
-        [replace(data, blocks=(MatrixBlock(matrix, method.n_threads),))],
-        replace(method.needs, rows=True),
+        [replace(data, blocks=(MatrixBlock(matrix, method.n_threads),), planes=method.planes)]
     )
     named = whole.table.each(lambda each: replace(each, names=names))
     whole = ClassCounts((named,), whole.data, counts.warnings)

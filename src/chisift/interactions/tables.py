@@ -9,7 +9,6 @@ from chisift.arrays import Array, Flags, Offsets, Plain
 from chisift.checks import whole_number
 from chisift.columns.encoding import Strip
 from chisift.counting.categories import CategoricalBlock
-from chisift.counting.cells import Needs
 from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
 from chisift.counting.counts import ClassCounts
 from chisift.counting.dataset import Block
@@ -29,8 +28,6 @@ from chisift.scoring.method import Method
 from chisift.scoring.ranking import best_first
 from chisift.scoring.task import Task
 
-#: What must be counted before pairs are searched.
-NEEDS = Needs(sums=False, pvalues=False, rows=True)
 #: The terms of a column of text whose pairs are searched, unless the user says otherwise.
 SHORTLIST = 1000
 #: The most whole numbers that the values of a matrix may span, to be used as their own codes.
@@ -61,7 +58,7 @@ def search_pairs(
     shortlist: int = SHORTLIST,
     n_threads: int | None = None,
 ) -> PairList:
-    """Return the ``n`` best pairs of rows that were counted with `NEEDS`."""
+    """Return the ``n`` best pairs of rows that were kept beside their counts."""
     table, data = counts.table, counts.data
     assert data is not None
     _check(counts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import one_of, whole_number
+from chisift.counting.cells import Plane
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.errors import UsageError, warn
 from chisift.listing.contrast import FOR_LEVELS, AdjustedContrast, Contrast, Contrasts
@@ -234,7 +235,7 @@ def _for_each(
         task.table.dispersion
         and task.method.exact
         and task.measure.is_test
-        and not task.measure.counts.needs.doc_freq
+        and Plane.PRESENCE not in task.measure.counts.planes
     ):
         task.table.dispersion()  # once, and not by each thread
     threads = thread_count(task.method.n_threads, 4 * len(task.table.cells.columns))

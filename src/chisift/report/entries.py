@@ -12,6 +12,7 @@ from chisift.counting.table import CountTable, names_at
 from chisift.inputs.matrices import Compressed
 from chisift.listing.lists import Lists, has_top, in_every_class
 from chisift.pipeline import Analysis
+from chisift.plan import for_lists
 from chisift.preparation import prepare, ranks_indicators
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.registry import Counted
@@ -41,7 +42,7 @@ class Entries:
             name = method.name if has_top(method.measure.name) else None
             if method.is_adjusted and not method.measure.takes_given:  # as in forward selection
                 name = None
-            method = pipeline.for_lists(analysis.counts, replace(method, name=name, combine=None))
+            method = for_lists(analysis.counts, replace(method, name=name, combine=None))
         return cls(replace(analysis, method=method))
 
     def __len__(self) -> int:

@@ -1,7 +1,6 @@
 """The public face of the counts."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,16 +12,15 @@ from chisift.counting.counts import ClassCounts
 from chisift.counting.editions import same_rules
 from chisift.counting.merging import TableSum
 from chisift.counting.table import names_at
-from chisift.defaults import resolve
 from chisift.errors import UsageError
 from chisift.files.archive import FilePath
 from chisift.listing.lists import Listing
-from chisift.options import Tokenizer, picked
+from chisift.options import Options, Tokenizer, picked
 from chisift.pipeline import Analysis
+from chisift.plan import Plan
 from chisift.preparation import warn_of_labels
 from chisift.results.scores import Scores
 from chisift.results.top import TopFeatures
-from chisift.scoring.method import Method
 
 
 @public
@@ -135,18 +133,7 @@ class Counts:
         The arguments are those of `chisift.score`. The default ``method`` is ``chi2`` for a matrix,
         ``chi2_docs`` for text and ``chi2_categorical`` for a table.
         """
-        asked = picked(Method, locals(), name=method)
-        if missing is not None and self.kind != "categories":
-            raise UsageError(
-                "{missing} has no meaning for counts of {kind}. Leave it out.", kind=self.kind
-            )
-        asked = self._with_design(asked)
-        asked = (
-            pipeline.for_lists(self._counts, asked)
-            if self.kind == "text"
-            else resolve(asked, self.kind)
-        )
-        analysis = self._analysis(asked, Listing(details=details))
+        analysis = self._analysis(locals(), by_class=False)
         return Scores(pipeline.score(analysis.counts, analysis.method), analysis)
 
     def top(
@@ -200,9 +187,7 @@ class Counts:
         news      1  vote         4  -0.4771         2        0
         sport     1  goal         4  -0.4771         2        0
         """
-        asked = picked(Method, locals(), name=method)
-        asked = pipeline.for_lists(self._counts, self._with_design(asked))
-        analysis = self._analysis(asked, Listing(n, classes, against, direction, details, distinct))
+        analysis = self._analysis(locals(), by_class=True)
         return TopFeatures(pipeline.top(analysis), analysis)
 
     def lookup(
@@ -238,20 +223,15 @@ class Counts:
         >>> counts.lookup("Goal")["in_rate"]
         array([1., 0.])
         """
-        asked = self._with_design(Method(method, exact=exact, merge=merge, n_threads=n_threads))
-        listing = Listing(classes=classes, details=details)
-        analysis = self._analysis(pipeline.for_lists(self._counts, asked), listing)
+        analysis = self._analysis(locals(), by_class=True)
         return TopFeatures(pipeline.lookup(analysis, features), analysis)
 
-    def _with_design(self, method: Method) -> Method:
-        counts = self._counts
-        return replace(method, conditional=counts.has_covariates, grouped=counts.has_groups)
-
-    def _analysis(self, method: Method, listing: Listing) -> Analysis:
-        if self._counts.data is None:
-            method.refuse_without_rows("a table of counts")
-        warn_of_labels(self._counts, method)
-        return Analysis(self._counts, method, listing, self._tokenizer)
+    def _analysis(self, arguments: Plain, by_class: bool) -> Analysis:
+        plan = Plan.of_counts(
+            picked(Options, arguments), self._counts, "a table of counts", by_class
+        )
+        warn_of_labels(self._counts, plan.method)
+        return Analysis(self._counts, plan.method, picked(Listing, arguments), self._tokenizer)
 
     def save(self, path: FilePath) -> None:
         """Write the counts to a file, whole or not at all; `chisift.load` reads it."""

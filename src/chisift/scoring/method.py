@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from chisift.checks import number_between, one_of, whole_number
-from chisift.counting.cells import Needs
+from chisift.counting.cells import VALUE_POWERS, Plane, Planes
 from chisift.counting.table import CountTable
 from chisift.errors import Message, Option, UsageError
 from chisift.options import MISSING_RULES, WEIGHT_TYPES, MeasureOptions, ScoringOptions
@@ -108,21 +108,17 @@ class Method(MeasureOptions, ScoringOptions):
         return self.conditional or self.grouped
 
     @property
-    def needs(self) -> Needs:
+    def planes(self) -> Planes:
         """The least that must be counted."""
-        counts, rows = self.measure.counts, self.reads_rows
         if self.is_trend:  # whose values may be negative, so that the rows themselves are summed
-            return Needs(sums=False, doc_freq=False, pvalues=False, rows=True)
-        of_sums = not counts.needs.doc_freq
-        is_filtered = self.min_df is not None or self.max_df is not None
-        return Needs(
-            sums=counts.needs.sums,
-            doc_freq=not of_sums or is_filtered or rows,
-            pvalues=self.measure.is_test and self.exact,
-            lengths=counts is Counted.TOKENS,
-            rows=rows or (of_sums and self.grouped),
-            values=False,
-        )
+            return frozenset()
+        counts = self.measure.counts
+        planes = set(counts.planes)
+        if Plane.PRESENCE not in planes and self.measure.is_test and self.exact:
+            planes |= {*VALUE_POWERS, *[Plane.LENGTHS] * (counts is Counted.TOKENS)}
+        if self.min_df is not None or self.max_df is not None or self.reads_rows:
+            planes.add(Plane.PRESENCE)
+        return frozenset(planes)
 
     @property
     def reads_rows(self) -> bool:

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any, TypeVar
 
 from chisift.arrays import Floats
-from chisift.counting.cells import Needs
+from chisift.counting.cells import Plane, Planes
 from chisift.scoring.ranking import Ranking
 
 Formula = TypeVar("Formula", bound=Callable[..., Floats])
@@ -29,10 +29,12 @@ class Counted(Enum):
     ROWS = "pairs of rows, without labels"
 
     @property
-    def needs(self) -> Needs:
-        """The quantities that are counted for it."""
-        of_sums = self in (Counted.SUMS, Counted.TOKENS)
-        return Needs(sums=of_sums or self is Counted.DOC_AND_TERM_FREQ, doc_freq=not of_sums)
+    def planes(self) -> Planes:
+        """The sums that its score is worked out from."""
+        if self in (Counted.SUMS, Counted.TOKENS):
+            return frozenset([Plane.SUMS])
+        both = self is Counted.DOC_AND_TERM_FREQ
+        return frozenset([Plane.PRESENCE, Plane.SUMS] if both else [Plane.PRESENCE])
 
 
 TWO_BY_TWO = (Counted.SUMS, Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ, Counted.TOKENS)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, read_only
+from chisift.counting.cells import Plane
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed, native_type, without_bool
 from chisift.kernels.turns import NOWHERE, add_dense_rows, add_rows, list_holders, place_rows
@@ -81,7 +82,7 @@ def rows_by_class(
 
 def _sums(counts: Counted) -> list[bool]:
     """Return, for each row of ``inside``, whether it has sums and not document frequencies."""
-    return [False] * counts.needs.doc_freq + [True] * counts.needs.sums
+    return [plane is Plane.SUMS for plane in (Plane.PRESENCE, Plane.SUMS) if plane in counts.planes]
 
 
 def _compact(values: Array, is_sum: bool, n_threads: int | None) -> Array:

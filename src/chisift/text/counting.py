@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats
-from chisift.counting.cells import Needs
+from chisift.counting.cells import Plane, Planes
 from chisift.counting.dataset import Block, Counter
 from chisift.counting.dispersion import Dispersion, added_dispersion
 from chisift.counting.merging import add_aligned
@@ -53,13 +53,13 @@ class TextBlock(Block):
     memory_limit: int | str | None = None
     n_threads: int | None = None
 
-    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
-        counter = self.counter(needs)
+    def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
+        counter = self.counter(planes, keeps_rows=False)
         counter.add(self, labels)
         return counter.finish()[0]
 
-    def counter(self, needs: Needs) -> "TermCounter":
-        return TermCounter(self, needs)
+    def counter(self, planes: Planes, keeps_rows: bool) -> "TermCounter":
+        return TermCounter(self, planes, keeps_rows)
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,8 @@ class TermRows(Block):
     binary: bool
     n_threads: int | None
 
-    def count(self, labels: EncodedLabels, needs: Needs) -> CountTable:
-        cells = count_subsets(self.values, *labels.grouped, labels.weights, needs, threads=1)
+    def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
+        cells = count_subsets(self.values, *labels.grouped, labels.weights, planes, threads=1)
         assert cells is not None
         return CountTable.of(labels, cells, self.n_features)
 
@@ -96,15 +96,18 @@ class TermRows(Block):
 class TermCounter(Counter):
     """Adds up batches of text over one growing vocabulary, so that no word is looked up twice."""
 
-    def __init__(self, first: TextBlock, needs: Needs) -> None:
-        super().__init__(needs)
+    def __init__(self, first: TextBlock, planes: Planes, keeps_rows: bool) -> None:
+        super().__init__(planes)
+        self._keeps_rows = keeps_rows
         self._analyzer, self._settings = first.analyzer, first.settings
         self._limit, self._n_threads = budget(first.memory_limit), first.n_threads
         self._tables: list[CountTable] = []
         self._rows: list[Encoded] = []
         #: The rows that are not yet in a table, and their labels.
         self._stack, self._waiting = Stack(), list[EncodedLabels]()
-        self._dispersion = _TermDispersion(first.analyzer.binary, needs.lengths, first.n_threads)
+        self._dispersion = _TermDispersion(
+            first.analyzer.binary, Plane.LENGTHS in planes, first.n_threads
+        )
         # The guards hold these and not `self`, which would make a cycle that outlives its use.
         tables, sizes, limit = self._tables, np.zeros((2, 2), np.int64), self._limit
 
@@ -153,24 +156,24 @@ class TermCounter(Counter):
             len(names),
             names,
             analyzer.settings | self._settings,
-            functools.cache(dispersion) if self._needs.pvalues and self._needs.sums else None,
+            functools.cache(dispersion) if Plane.VALUES_2 in self._planes else None,
             forms=stems.counted(places) if stems else None,
         )
         return table, TermRows(self._rows, places, len(names), analyzer.binary, self._n_threads)
 
     def _count(self, terms: Strings) -> None:
-        tables, rows, needs = self._tables, self._stack.whole(), self._needs
+        tables, rows, planes = self._tables, self._stack.whole(), self._planes
         labels = stacked(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
-        self._rows += self._stack.parts() if needs.rows else []
+        self._rows += self._stack.parts() if self._keeps_rows else []
         self._stack, self._waiting = Stack(), []
-        if needs.pvalues and needs.sums:
+        if Plane.VALUES_2 in planes:
             self._dispersion.add(rows, labels.weights, len(terms))
-        needs = Needs(sums=False) if self._analyzer.binary else needs
+        planes = frozenset([Plane.PRESENCE]) if self._analyzer.binary else planes
         # Each thread has 20 bytes of scratch for every term, which only many entries repay.
         threads = thread_count(self._n_threads, len(rows.numbers))
         threads = max(1, min(threads, len(rows.numbers) // (5 * len(terms) + 1)))
         cells = count_subsets(
-            rows.as_matrix(len(terms)), *labels.grouped, labels.weights, needs, threads
+            rows.as_matrix(len(terms)), *labels.grouped, labels.weights, planes, threads
         )
         assert cells is not None, "every term has a column"
         tables.append(CountTable.of(labels, cells, len(terms)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from chisift.arrays import Array
-from chisift.counting.cells import Needs
+from chisift.counting.cells import VALUE_POWERS, Plane
 from chisift.counting.counts import ClassCounts, count_batches
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable, TermTable
@@ -35,8 +35,8 @@ def with_families(counts: ClassCounts, analyzer: Analyzer) -> ClassCounts:
         table.names, table.cells, table.sizes, analyzer, multilabel=table.multilabel
     )
     block = MatrixBlock(Matrix(families.appended_to(data.by_row)))
-    needs = Needs(sums=table.cells.sums is not None, rows=True)
-    whole = count_batches([replace(data, blocks=(block,))], needs)
+    of_sums = {Plane.LENGTHS, *VALUE_POWERS} if Plane.SUMS in data.planes else set()
+    whole = count_batches([replace(data, blocks=(block,), planes=data.planes | of_sums)])
     plain = {each.name: getattr(whole.table, each.name) for each in fields(CountTable)}
     plain |= {"names": table.names + families.names, "settings": table.settings}
     plain["forms"] = table.forms

@@ -14,7 +14,6 @@ from chisift.columns.options import ColumnOptions
 from chisift.columns.reading import free_text_columns, wording_of
 from chisift.columns.unranked import has_identifier_name
 from chisift.counting.categories import CategoricalBlock
-from chisift.counting.cells import Needs
 from chisift.counting.column_types import column_types, found_free_text
 from chisift.counting.counts import count_batches
 from chisift.counting.dataset import Dataset
@@ -103,7 +102,7 @@ class Survey:
             Dataset((replace(block, is_surveyed=True),), encode_labels(None, len(block.X)))
             for block in blocks
         )
-        counts = cast(ValueTable, count_batches(datasets, Needs(sums=False)).table)
+        counts = cast(ValueTable, count_batches(datasets).table)
         types, texts = column_types(counts), found_free_text(counts, stands_alone=False)
         typed = self._roles.numeric + self._roles.nominal
 
