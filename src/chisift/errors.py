@@ -81,6 +81,19 @@ class UsageError(ValueError):
         super().__init__(Message(template, **values))
 
 
+class ChangedError(ValueError):
+    """The user's ``X`` is read again, and is no longer what was counted."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "X was changed after it was scored, and its tests need it as it was. Read the result "
+            "before you change it, or change a copy."
+        )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return ChangedError, ()
+
+
 class DataError(ValueError):
     """A bad value or, without a row, a bad column. Its place is data, so that it can be moved."""
 

@@ -116,7 +116,7 @@ def count_more(earlier: ClassCounts | None, rows: Rows, plan: Plan) -> ClassCoun
     if earlier is not None:
         first, *texts = counts.tables
         if not isinstance(first, TermTable):  # an array may follow a frame
-            first = first.each(lambda table: replace(table, names=earlier.table.names))
+            first = replace(first, names=earlier.table.names)
         counts = add([earlier, ClassCounts((first, *texts))], plan.method.memory_limit)
     require_terms(counts.table)
     return counts
@@ -253,14 +253,14 @@ def lookup(analysis: Analysis, wanted: object) -> Lists:
     if analysis.method.merge:
         from chisift.measures.merged_levels import with_merged_levels
 
-        task = replace(task, table=with_merged_levels(table, features, task.missing))
+        task = replace(task, by_unit=with_merged_levels(table, features, task.missing))
     return _with_column_pvalues(
         in_every_class(task, analysis.listing, features, names), task, analysis
     )
 
 
 def _in_full(task: Task) -> Task:
-    return replace(task, table=task.table.in_full())
+    return replace(task, is_full=True)
 
 
 def _with_column_pvalues(lists: Lists, task: Task, analysis: Analysis) -> Lists:

@@ -16,10 +16,12 @@ import numpy as np
 from chisift.columns.options import ColumnOptions, listed_columns
 from chisift.counting.array_kinds import reading_of
 from chisift.counting.assumptions import COUNTS
-from chisift.counting.cells import VALUE_POWERS, Plane, Planes
+from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane, Planes
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import TermTable
+from chisift.counting.units import Units
 from chisift.errors import Option, UsageError
+from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.frames import is_a, is_dask, is_frame, is_sparse, single_block
 from chisift.inputs.matrices import as_container
 from chisift.inputs.rows import Rows
@@ -138,30 +140,47 @@ class Plan:
             method.refuse_without_rows(where)
         return cls(Purpose.SHOW, kind, method)
 
-    @property
-    def planes(self) -> Planes:
-        """The sums that are counted."""
-        method, purpose = self.method, self.purpose
+    def planes(self, labels: EncodedLabels, weight_type: str | None) -> Planes:
+        """Return the sums that are counted of some rows, given what their weights are."""
+        method, purpose, planes = self.method, self.purpose, set(self.method.planes)
         if purpose is Purpose.COUNT or (purpose is Purpose.COMPARE and not method.is_trend):
-            return frozenset([Plane.PRESENCE, Plane.SUMS, Plane.LENGTHS, *VALUE_POWERS])
-        if purpose in (Purpose.INDICATORS, Purpose.ROWS):
-            return frozenset([Plane.PRESENCE])
-        # A vocabulary is the terms that have counts, and a trend has no counts to show.
-        is_shown = self.kind == "text" if method.is_trend else purpose is Purpose.SHOW
-        return method.planes | {Plane.PRESENCE} if is_shown else method.planes
+            planes = {Plane.PRESENCE, Plane.SUMS, Plane.MOMENTS, Plane.LENGTHS}
+            planes |= {*VALUE_POWERS} if method.is_adjusted else set()
+        elif purpose in (Purpose.INDICATORS, Purpose.ROWS) or self.kind == "categories":
+            planes = {Plane.PRESENCE}
+        elif method.is_trend and self.kind == "text":  # its vocabulary is the terms that occur
+            planes = {Plane.PRESENCE, Plane.MOMENTS, *VALUE_POWERS}
+        elif purpose is Purpose.SHOW and not method.is_trend:
+            planes.add(Plane.PRESENCE)
+        if Plane.SUMS in planes and not (self._is_added or _spans_classes(labels)):
+            planes -= {*VALUE_POWERS}  # since only the groups' means are compared
+        if self._may_be_sampled(labels.weights is not None, weight_type):
+            planes |= {*WEIGHT_POWERS} - {Plane.PRESENCE}
+        elif self.kind != "matrix":
+            planes.add(Plane.ROWS)  # a report names a value only if several rows have it
+        return frozenset(planes)
 
-    def keeps_rows(self, has_weights: bool) -> bool:
+    @property
+    def _is_added(self) -> bool:
+        return self.is_in_parts or self.purpose is Purpose.COUNT
+
+    def _may_be_sampled(self, has_weights: bool, weight_type: str | None) -> bool:
+        """Whole weights are sampling weights after all, if they are added to some that are not."""
+        return weight_type == "sampling" or (has_weights and not weight_type and self._is_added)
+
+    def keeps_rows(self, has_weights: bool, weight_type: str | None) -> bool:
         """Return whether the encoded rows are kept beside the counts, to be read again."""
         method, purpose = self.method, self.purpose
         if purpose in (Purpose.COUNT, Purpose.PARTIAL_FIT):
             return False
         if self.is_in_parts and self.kind != "text":
             return False
-        if purpose in (*_OF_ROWS, Purpose.TRANSFORM) or method.reads_rows or method.is_trend:
+        if purpose in (*_OF_ROWS, Purpose.TRANSFORM) or method.reads_rows:
             return True
-        of_sums = Plane.SUMS in method.planes
-        is_tested = has_weights and method.measure.is_test and method.exact
-        return (of_sums and method.grouped) or (is_tested and (of_sums or method.conditional))
+        if not self._may_be_sampled(has_weights, weight_type):
+            return False
+        of_values = method.is_trend or Plane.SUMS in method.planes
+        return method.conditional or (of_values and method.measure.is_test and method.exact)
 
     def keeps_values(self, shape: tuple[int, ...]) -> bool:
         """Return whether a table's distinct values are kept, so that its counts add.
@@ -180,7 +199,7 @@ class Plan:
         if method.conditional and (method.reads_rows or has_weights):
             return True
         if self.kind == "text":
-            return method.is_adjusted and self.keeps_rows(has_weights)
+            return method.is_adjusted and (has_weights or self.keeps_rows(False, None))
         if method.reads_rows or self.purpose in _OF_ROWS:
             return True
         # Which columns are numbers, and which are identifiers, is known only from all the rows.
@@ -200,6 +219,11 @@ class Plan:
     def with_method(self, **changes: Any) -> Plan:
         """Return the plan with some fields of its method changed."""
         return replace(self, method=replace(self.method, **changes))
+
+
+def _spans_classes(labels: EncodedLabels) -> bool:
+    """Return whether some rows have a group with more than one class."""
+    return labels.groups is not None and Units.of(labels, frozenset())[0].has_mixed_groups
 
 
 def asked_for(options: Options, has_covariates: bool, has_groups: bool) -> Method:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -15,7 +14,6 @@ from chisift.counting.table import CountTable, TermTable
 from chisift.errors import Option, UsageError, warn
 from chisift.inputs.matrices import Matrix
 from chisift.runtime.resources import thread_count
-from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.method import Method
 from chisift.scoring.registry import Counted
 from chisift.scoring.task import Task
@@ -33,7 +31,6 @@ def prepare(counts: ClassCounts, method: Method) -> Task:
     if table.weight == 0:
         raise UsageError("Every {sample_weight} is zero. Give some row a positive weight.")
     method.check_kind(table.kind)
-    method = replace(method, weight_type="sampling" if counts.has_sampling_weights else "frequency")
     if ranks_indicators(counts, method):
         return _of_indicators(counts, method)
     if table.kind == "categories":
@@ -78,6 +75,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     from chisift.counting.value_table import ValueTable
     from chisift.measures.discretisation import as_levels, discretise
     from chisift.measures.merged_levels import with_merged_levels
+    from chisift.measures.powers import powers_of_levels
 
     values, *texts = counts.tables
     assert isinstance(values, ValueTable)
@@ -89,7 +87,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     moves = np.arange(table.n_columns, dtype=np.uint32)
     if counts.pooled:
         moves[list(counts.pooled)] = list(counts.pooled.values())
-        table = table.in_full().each(partial(_with_cells_moved, moves))
+        table = _with_cells_moved(moves, table.in_full())
     if method.merge:
         table = with_merged_levels(table, np.arange(table.n_features), missing)
     if texts:
@@ -100,7 +98,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
             )
         return with_terms(table, texts), None
     if data is None or not (
-        method.reads_rows or counts.has_measured_covariates or data.has_sampling_weights
+        method.reads_rows or counts.has_measured_covariates or counts.has_sampling_weights
     ):
         return table, None
     table, (block,) = table.in_full(), data.blocks
@@ -115,7 +113,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
         codes[weights == 0] = table.levels.starts[:-1]
     if method.is_trend:
         numbers = table.levels.scores[codes]
-        return replace(table, levels=None), replace(data, blocks=(MatrixBlock(Matrix(numbers)),))
+        return powers_of_levels(table), replace(data, blocks=(MatrixBlock(Matrix(numbers)),))
     codes = moves[codes] if counts.pooled else codes
     return table, replace(data, blocks=(MatrixBlock(Matrix(codes)),))
 
@@ -151,7 +149,7 @@ def warn_of_labels(counts: ClassCounts, method: Method) -> None:
             it=measure.name,
         )
     elif table.kind == "matrix" and table.n_rows >= _FEW_ROWS:
-        is_everywhere = Crosstab.of(table, Counted.DOC_FREQ).totals >= table.weight * (1 - 1e-12)
+        is_everywhere = table.doc_freq() >= table.weight * (1 - 1e-12)
         if 2 * np.count_nonzero(is_everywhere) > table.n_features:
             warn(
                 "Most columns are above 0 in every row, like measurements, and {it} sees only "
@@ -162,7 +160,7 @@ def warn_of_labels(counts: ClassCounts, method: Method) -> None:
 
 def warn_of_one_class(table: CountTable) -> None:
     """Say why every score is 0."""
-    if np.count_nonzero(table.sizes) == 1 and not table.multilabel:
+    if np.count_nonzero(table.class_sizes) == 1 and not table.multilabel:
         warn("{y} has only one class, so no feature tells classes apart: all score 0, with p = 1.")
 
 

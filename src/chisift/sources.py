@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from chisift.arrays import Floats
 from chisift.columns.options import ColumnOptions, listed_columns, positions
 from chisift.counting.assumptions import FREQUENCIES
 from chisift.counting.dataset import Block, Dataset
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
-from chisift.counting.units import unit_labels
 from chisift.errors import DataError, Message, Option, UsageError
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.covariates import Covariates
@@ -73,7 +73,7 @@ def encode(rows: Rows, plan: Plan) -> Iterator[Dataset]:
     if n_rows or plan.kind != "text":
         rows = drawn(rows)
         labels = encode_labels(rows.y, n_rows, rows.sample_weight)
-        yield _with_design(_dataset(blocks, labels, plan), rows, plan)
+        yield _with_design(blocks, labels, rows, plan)
 
 
 def _generated_texts(documents: Any, rows: Rows, plan: Plan) -> Iterator[Dataset]:
@@ -82,6 +82,7 @@ def _generated_texts(documents: Any, rows: Rows, plan: Plan) -> Iterator[Dataset
         LabelFeed(rows.y, rows.sample_weight, None),
         _text_block(documents, plan),
     )
+    plan = replace(plan, is_in_parts=True)
     for pieces in block.batches():
         one = replace(block, batches=partial(itertools.repeat, pieces, 1))
         yield _dataset((one,), feed.take(sum(map(len, pieces))), plan)
@@ -218,53 +219,67 @@ def _without_text(X: Any, found: list[int]) -> tuple["pa.Table", list["pa.Chunke
 
 
 def _dataset(blocks: tuple[Block, ...], labels: EncodedLabels, plan: Plan) -> Dataset:
-    """Settle what the weights are: frequencies if they are whole, unless the user has said."""
-    weights, method = labels.weights, plan.method
-    is_kept = plan.keeps_rows(weights is not None)
-    dataset = Dataset(blocks, labels, plan.planes, is_kept, assumptions=plan.assumptions)
+    """Return encoded rows, with what the plan wants of them now that their weights are known."""
+    weights, assumptions = labels.weights, plan.assumptions
+    weight_type = _weight_type(weights, plan.method.weight_type)
+    if weight_type is None and weights is not None and weights.max(initial=0) > 1:
+        assumptions |= {FREQUENCIES}
+    planes, is_kept = (
+        plan.planes(labels, weight_type),
+        plan.keeps_rows(weights is not None, weight_type),
+    )
+    return Dataset(
+        blocks, labels, planes, is_kept, weight_type=weight_type, assumptions=assumptions
+    )
+
+
+def _weight_type(weights: Floats | None, stated: str | None) -> str | None:
+    """Return what the user says that the weights are, or else what a fraction among them proves."""
     if weights is None:
-        if method.weight_type is not None:
+        if stated is not None:
             raise UsageError("{weight_type} has no meaning without {sample_weight}. Leave it out.")
-        return dataset
-    is_whole = weights == np.floor(weights)
-    if method.weight_type == "frequency" and not is_whole.all():
+        return None
+    if (is_whole := weights == np.floor(weights)).all():
+        return stated
+    if stated == "frequency":
         remedy = Message("Frequencies are whole. Round them, or use {weight_type:sampling}.")
-        raise DataError(
-            f"sample_weight is {weights[is_whole.argmin()]}", remedy, int(is_whole.argmin())
-        )
-    if method.weight_type == "sampling" or not is_whole.all():
-        return replace(dataset, has_sampling_weights=True)
-    if method.weight_type is None and weights.max(initial=0) > 1:
-        return replace(dataset, assumptions=dataset.assumptions | {FREQUENCIES})
-    return dataset
+        row = int(is_whole.argmin())
+        raise DataError(f"sample_weight is {weights[row]}", remedy, row)
+    return "sampling"
 
 
-def _with_design(dataset: Dataset, rows: Rows, plan: Plan) -> Dataset:
-    """Add the rows' covariates and groups."""
+def _with_design(
+    blocks: tuple[Block, ...], labels: EncodedLabels, rows: Rows, plan: Plan
+) -> Dataset:
+    """Return encoded rows with their covariates and groups."""
     if rows.given is None and rows.groups is None:
-        return dataset
+        return _dataset(blocks, labels, plan)
     from chisift.columns.conversion import named_columns, read_covariates, read_groups
     from chisift.inputs.shuffles import check_same_order
 
     check_same_order(rows.given, None, "covariates")
     check_same_order(rows.groups, None, "groups")
-    labels: EncodedLabels = dataset.labels
-    strata, given = None, None
-    groups = None if rows.groups is None else read_groups(rows.groups, labels.n_rows)
-    if rows.given is not None:
-        names = tuple(name for name in named_columns(rows.given) if isinstance(name, str))
-        dataset = replace(dataset, covariate_names=names)
-        strata, measurements = read_covariates(
-            rows.given, labels.n_rows, plan.columns, plan.is_in_parts
+    if rows.groups is not None:
+        labels = replace(labels, groups=read_groups(rows.groups, labels.n_rows))
+    if rows.given is None:
+        return _dataset(blocks, labels, plan)
+    strata, measurements = read_covariates(
+        rows.given, labels.n_rows, plan.columns, plan.is_in_parts
+    )
+    if len(measurements) and labels.groups:
+        raise UsageError(
+            "With {groups}, each covariate in {given} must be strata. Cut the measurements "
+            "into a few bins first."
         )
-        given = Covariates(
+    # Beside a measurement the test is a model of the rows, which has no use for counts by stratum.
+    dataset = _dataset(
+        blocks, labels if len(measurements) else replace(labels, strata=strata), plan
+    )
+    return replace(
+        dataset,
+        is_kept=dataset.is_kept or bool(len(measurements)),
+        given=Covariates(
             strata.codes if strata else np.zeros(labels.n_rows, np.int64), measurements
-        )
-        if len(measurements) and groups:
-            raise UsageError(
-                "With {groups}, each covariate in {given} must be strata. Cut the measurements "
-                "into a few bins first."
-            )
-        if len(measurements):
-            return replace(dataset, given=given, is_kept=True)
-    return replace(dataset, given=given, units=unit_labels(labels, strata, groups))
+        ),
+        covariate_names=tuple(name for name in named_columns(rows.given) if isinstance(name, str)),
+    )

@@ -213,7 +213,13 @@ def test_counts_from_unaligned_read_only_buffers_are_fit_for_the_kernels(posts):
     message = pickle.dumps(sent, protocol=5, buffer_callback=buffers.append)
     part = pickle.loads(message, buffers=[memoryview(b"." + bytes(b))[1:] for b in buffers])
     table = part.counts.table
-    arrays = [*vars(table.cells).values(), table.names.data, table.names.offsets, table.sizes]
+    arrays = [
+        table.cells.columns,
+        *table.cells.planes.values(),
+        table.names.data,
+        table.names.offsets,
+        table.sizes,
+    ]
     assert all(array.flags.aligned and array.flags.writeable for array in arrays)
     counts = chisift.count_text(rows.X, rows.y)
     more = chisift.count_text(["new words"], ["news"])

@@ -100,13 +100,14 @@ def test_an_array_in_blocks(method, roles):
     assert_same(found, expected)
 
 
-def test_sums_by_group_are_tested_if_each_group_has_one_class():
+def test_sums_by_group_are_tested_whether_or_not_groups_span_classes():
     table = customers(0)
     X, y, lazy = table[COUNTS], table["y"], da.from_array(table[COUNTS].to_numpy(), (70, 2))
     nested = table["agent"] + 100 * y
-    assert_same(*(chisift.score(each, y, "chi2", groups=nested) for each in (lazy, X.to_numpy())))
-    with pytest.raises(ValueError, match=r"needs each row's own values.*chi2_docs"):
-        chisift.score(lazy, y, "chi2", groups=table["agent"])
+    for groups in (nested, table["agent"]):
+        assert_same(
+            *(chisift.score(each, y, "chi2", groups=groups) for each in (lazy, X.to_numpy()))
+        )
 
 
 @pytest.mark.parametrize("method", ["chi2_categorical", "chi2_docs"])

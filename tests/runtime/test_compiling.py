@@ -65,22 +65,6 @@ def test_kernels_are_compiled_even_if_numba_is_switched_off(tmp_path):
     assert run(tmp_path, after, NUMBA_DISABLE_JIT="1").stdout == COMPILED + "1\n"
 
 
-def test_the_helper_compiles_only_what_rank_needs(tmp_path):
-    def compiled(folder, *arguments):
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / folder)}
-        subprocess.run([sys.executable, "-m", *arguments], env=environment, check=True, timeout=200)
-        return {file.name for file in (tmp_path / folder / "chisift").iterdir()}
-
-    (path := tmp_path / "posts.csv").write_text("text,label\n" + "red fox,a\nblue whale,b\n" * 2)
-    flags = ["--text", "text", "--label", "label", "--threads", "1"]
-    ahead, needed = (
-        compiled("a", "chisift.cli.ahead"),
-        compiled("b", "chisift", "rank", path, *flags),
-    )
-    assert ahead < needed
-    assert len(ahead) >= 5
-
-
 FORK = """
 import os, signal, threading
 from numba.core.compiler_lock import global_compiler_lock

@@ -10,7 +10,7 @@ import chisift
 
 def _table_contents(table):
     names = list(range(table.n_features)) if table.names is None else table.names.to_list()
-    table, columns = table.in_full(), names
+    table, columns = table.by_class().in_full(), names
     if table.kind == "categories":
         owners = [names[j] for j in table.values.features]
         columns = list(zip(owners, table.values.spelt().to_pylist(), strict=True))

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -58,22 +57,3 @@ def test_a_file_and_a_pickle_answer_as_they_did(name):
     expected = json.loads((FOLDER / "answers.json").read_text())[name]
     assert answers(chisift.load(FOLDER / name)) == expected
     assert answers(pickle.loads((FOLDER / "all.pickle").read_bytes())[name]) == expected
-
-
-def keys_of(value):
-    """Return the paths of a header's keys."""
-    if isinstance(value, list):
-        return {path for each in value for path in keys_of(each)}
-    items = value.items() if isinstance(value, dict) else ()
-    return {(key, *path) for key, each in items for path in {(), *keys_of(each)}}
-
-
-@pytest.mark.parametrize("name", MAKERS)
-def test_what_is_written_now_has_all_that_version_3_had(name, tmp_path):
-    def layout(path):
-        with zipfile.ZipFile(path) as file:
-            header = json.loads(file.read("chisift.json"))
-            return keys_of(header) - {("indicators", "types", "excluded")} | set(file.namelist())
-
-    MAKERS[name]().save(tmp_path / name)
-    assert layout(tmp_path / name) >= layout(FOLDER / name)

@@ -3,15 +3,15 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
 import pyarrow as pa
 
 from chisift import pipeline
-from chisift.cli import ahead, messages
+from chisift.cli import messages
 from chisift.cli.flags import Flags, names_in
 from chisift.counting.counts import ClassCounts
 from chisift.display import counted, progress_bar
@@ -74,7 +74,6 @@ class Inputs:
             self.kind = "text"
             self._refuse(_FOR_LEVELS, "text")
             self._refuse(self._idle_for_text(), "text")
-            on_compile.add(partial(ahead.start, flags.n_threads))
             return
         if roles.prefer == "text" and len(texts := self.reader.free_text) > 1:
             raise UsageError(
@@ -245,10 +244,7 @@ class Inputs:
         """Count by what the first batch shows, and once more if later ones show otherwise."""
         batches = _Batches(self.reader, self.flags)
         counts = pipeline.count(batches, plan)
-        is_wrong = self.reader.revise()
-        if plan.method.weight_type is None and len(batches.are_weights_whole) > 1:
-            is_wrong, plan = True, plan.with_method(weight_type="sampling")
-        if not is_wrong:
+        if not self.reader.revise():
             return counts
         del counts
         return pipeline.count(batches, plan)
@@ -283,8 +279,6 @@ class _Batches:
 
     reader: Reader
     flags: Flags
-    #: For each batch with weights, whether they were all whole.
-    are_weights_whole: set[bool] = field(default_factory=set)
 
     def __iter__(self) -> Iterator[Rows]:
         is_text, n_rows = self.reader.kind == "text", 0
@@ -292,8 +286,6 @@ class _Batches:
         with progress_bar("Counting", size) as advance:
             for rows in stream(self.reader, read_ahead=self.flags.n_threads != 1):
                 yield rows
-                if rows.sample_weight is not None:
-                    self.are_weights_whole.add(not (rows.sample_weight % 1).any())
                 n_rows += len(rows.y)
                 advance(rows.X.nbytes if is_text else 0, f"{n_rows:,} rows")
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -23,9 +23,10 @@ from chisift.columns.encoding import (
 from chisift.columns.options import ColumnOptions, Declarations
 from chisift.columns.prose import Wording
 from chisift.columns.values import Values, bits_to_drop, rounded
-from chisift.counting.cells import Cells, Plane, Planes
+from chisift.counting.cells import Cells, Plane, Planes, weightings
 from chisift.counting.dataset import Block
-from chisift.counting.sparse import count_subsets
+from chisift.counting.sparse import count_sparse
+from chisift.counting.units import Units
 from chisift.counting.value_table import ValueTable
 from chisift.inputs.classes import EncodedLabels, group
 from chisift.inputs.frames import is_a, is_sparse, single_block
@@ -38,9 +39,11 @@ _DENSE_CELLS, _DENSE_CODES = 1 << 22, 256
 #: Up to so many classes × features, the cells of a sparse matrix's zeros are stored like others.
 _STORED_ZEROS = 1 << 20
 
+_Weightings: TypeAlias = Mapping[Plane, Floats | None]
+
 
 class _Part(NamedTuple):
-    """Some columns' values, and their cells as the three arrays of a sparse matrix."""
+    """Some columns' values, and their cells as a sparse matrix, with counts for each weighting."""
 
     values: Values
     subsets: Array
@@ -95,23 +98,25 @@ class CategoricalBlock(Block):
         )
 
     def count(self, labels: EncodedLabels, planes: Planes) -> ValueTable:
+        units, labels = Units.of(labels, planes)
+        weights = weightings(labels.weights, planes)
         dropped_bits, implied = np.zeros(self.X.shape[1], np.uint8), None
         n_steps = np.zeros(self.X.shape[1], np.int64)
         if is_sparse(self.X):
             declared = self._stated
-            parts = [_count_sparse(self.X, labels, self._threads)]
+            parts = [_count_sparse(self.X, labels, list(weights), self._threads)]
             implied = (parts[0].values.numbers == 0) & ~parts[0].values.is_a(Kind.MISSING)
         else:
             matrices, strips, declared = self._pieces
             parts = []
             for matrix in matrices:
-                counted, left = _count_small_codes(matrix, labels, self._threads)
+                counted, left = _count_small_codes(matrix, labels, weights, self._threads)
                 parts += counted
                 if counted and len(matrix.values) < 2 * _DENSE_CODES:  # else such codes recur
                     n_steps[matrix.features] = count_steps(matrix.values.T)
                 strips = [*strips, *matrix.strips(left, may_round(declared))]
             n_bins = None if self.keeps_values else self._plain_bins(labels)
-            count = partial(_count_strip, labels, n_bins, dropped_bits, n_steps)
+            count = partial(_count_strip, labels, weights, n_bins, dropped_bits, n_steps)
             parts += run(count, strips, self._threads)
             declared = declared.with_edges({j: e for p in parts for j, e in p.edges.items()})
 
@@ -123,10 +128,14 @@ class CategoricalBlock(Block):
         columns = np.concatenate(
             [p.places + first for p, first in zip(parts, firsts, strict=False)]
         )
-        counts = np.concatenate([part.counts for part in parts])
+        counts = np.concatenate([part.counts for part in parts], axis=1)
         table = ValueTable.of(
-            labels,
-            Cells(starts, columns[order].astype(np.uint32), None, counts[order]),
+            units,
+            Cells(
+                starts,
+                columns[order].astype(np.uint32),
+                dict(zip(weights, counts.take(order, axis=1), strict=True)),
+            ),
             len(dropped_bits),
             settings=self.options.settings,
             excluded=dict.fromkeys(self.text_columns, ""),
@@ -183,27 +192,33 @@ class CategoricalBlock(Block):
 
 
 def _count_strip(
-    labels: EncodedLabels, n_bins: int | None, dropped_bits: Bytes, n_steps: Array, strip: Strip
+    labels: EncodedLabels,
+    weights: _Weightings,
+    n_bins: int | None,
+    dropped_bits: Bytes,
+    n_steps: Array,
+    strip: Strip,
 ) -> _Part:
     """Count some columns, and note how far they were rounded and whether they count up."""
     encoded: Encoded = strip(n_bins)
     dropped_bits[encoded.features] = encoded.dropped_bits
     n_steps[encoded.features] = encoded.n_steps
-    (subsets, rows), weights, codes = labels.memberships, labels.weights, encoded.codes
+    (subsets, rows), codes, ways = labels.memberships, encoded.codes, list(weights.values())
     if rows is not None:
-        codes, weights = codes.take(rows, axis=1), None if weights is None else weights[rows]
+        codes, ways = codes.take(rows, axis=1), [w if w is None else w[rows] for w in ways]
     n_subsets, n_values = labels.n_subsets, len(encoded.values)
     if n_subsets * n_values <= max(2 * codes.size, 1 << 16):
-        table = np.zeros((n_values, n_subsets))
-        count_levels(read_only(codes), encoded.starts, subsets, weights, table)
-        keys = np.flatnonzero(table)
-        counts = table.ravel()[keys]
+        tables = np.zeros((len(ways), n_values, n_subsets))
+        for way, table in zip(ways, tables, strict=True):
+            count_levels(read_only(codes), encoded.starts, subsets, way, table)
+        keys = np.flatnonzero(tables[0])
+        counts = tables.reshape(len(ways), -1).take(keys, axis=1)
     else:  # nearly a value a row: keep only the cells that occur
         places = ((codes + encoded.starts[:-1, None]) * n_subsets + subsets).ravel()
         keys, inverse = np.unique(places, return_inverse=True)
-        each = None if weights is None else np.tile(weights, len(codes))
-        counts = np.bincount(inverse, each).astype(np.float64)
-        keys, counts = keys[counts > 0], counts[counts > 0]
+        tiled = (way if way is None else np.tile(way, len(codes)) for way in ways)
+        counts = np.array([np.bincount(inverse, each) for each in tiled], np.float64)
+        keys, counts = keys[counts[0] > 0], counts[:, counts[0] > 0]
     part = _Part.of(encoded.values, keys, counts, n_subsets)._replace(edges=encoded.edges)
     if n_bins and not (part.edges or labels.multilabel) and encoded.dropped_bits.all():
         return _in_bins(part, encoded.features, dropped_bits, n_subsets, n_bins)
@@ -223,19 +238,21 @@ def _in_bins(
         column = numbers[first:stop] = rounded(numbers[first:stop], n_bits[j])
         if not (column > np.floor(column)).any():  # whole numbers may be an identifier
             return part
-    cut = Cut.of(firsts, numbers, np.bincount(part.places, part.counts) / 1, n_bins)
+    cut = Cut.of(firsts, numbers, np.bincount(part.places, part.counts[0]) / 1, n_bins)
     if cut is None:
         return part
     dropped_bits[features] = n_bits
     moves = np.searchsorted(cut.lasts, np.arange(len(values)))
     moves += np.repeat(np.arange(len(features)), np.diff(firsts))  # past each missing value
-    table = np.bincount(moves[part.places] * n_subsets + part.subsets, part.counts) / 1
-    binned = _Part.of(cut.values(features)[0], np.flatnonzero(table), table[table > 0], n_subsets)
+    table = np.bincount(moves[part.places] * n_subsets + part.subsets, part.counts[0]) / 1
+    binned = _Part.of(
+        cut.values(features)[0], np.flatnonzero(table), table[None, table > 0], n_subsets
+    )
     return binned._replace(edges=dict(zip(features.tolist(), cut.edges, strict=True)))
 
 
 def _count_small_codes(
-    matrix: NumberMatrix, labels: EncodedLabels, threads: int
+    matrix: NumberMatrix, labels: EncodedLabels, weights: _Weightings, threads: int
 ) -> tuple[list[_Part], Array]:
     """Count all the columns of small whole numbers in one pass; also return the others."""
     X, mask = matrix.values, matrix.mask
@@ -261,24 +278,25 @@ def _count_small_codes(
         mask = np.broadcast_to(False, X.shape) if mask is None else read_only(mask)
 
     def count_rows(rows: slice) -> Floats:
-        mine, table = labels[rows], np.zeros(shape)
-        holes = None if mask is None else mask[rows]
-        count_codes(codes[rows], holes, lowest, tile, mine.codes, mine.weights, table)
-        return table
+        tables, holes = np.zeros((len(weights), *shape)), None if mask is None else mask[rows]
+        for each, table in zip(weights.values(), tables, strict=True):
+            own = None if each is None else each[rows]
+            count_codes(codes[rows], holes, lowest, tile, labels.codes[rows], own, table)
+        return tables
 
-    table = np.sum(run(count_rows, shares(n_rows, threads), threads), axis=0)
-    occurs = table.any(axis=0)
+    tables = np.sum(run(count_rows, shares(n_rows, threads), threads), axis=0)
+    occurs = tables[0].any(axis=0)
     is_left = occurs[:, -1]  # a value fell outside the range that the sample suggested
     columns, places = np.nonzero(np.roll(occurs, -1, axis=1) & ~is_left[:, None])
     places = (places + 1) % shape[2]  # so that the missing value comes last
-    counts = table[:, columns, places]
-    subsets, found = np.nonzero(counts)
+    counts = tables[:, :, columns, places]
+    subsets, found = np.nonzero(counts[0])
     numbers = np.where(places == 0, np.nan, places + lowest)
     values = Values.of_numbers(matrix.features[columns], matrix.kind, numbers)
-    return [_Part(values, subsets, found, counts[subsets, found])], np.flatnonzero(is_left)
+    return [_Part(values, subsets, found, counts[:, subsets, found])], np.flatnonzero(is_left)
 
 
-def _count_sparse(X: Any, labels: EncodedLabels, threads: int) -> _Part:
+def _count_sparse(X: Any, labels: EncodedLabels, planes: list[Plane], threads: int) -> _Part:
     """Count the stored entries of a sparse matrix. Each column's 0 is a value without cells."""
     rows = Compressed.of(X).checked().to_scipy().tocsr(copy=True)
     rows.sum_duplicates()
@@ -289,11 +307,13 @@ def _count_sparse(X: Any, labels: EncodedLabels, threads: int) -> _Part:
     values, codes = Values.of_numbers(features, kind, numbers).distinct()
     entries, shape = codes[: rows.nnz].astype(np.uint32), (X.shape[0], len(values))
     indicator = Compressed(rows.indptr.astype(np.int64), entries, None, shape)
-    cells = count_subsets(
-        indicator, *labels.grouped, labels.weights, frozenset([Plane.PRESENCE]), threads
-    )
+    cells = count_sparse(indicator, labels, frozenset(planes), threads)
     assert cells is not None
-    assert cells.doc_freq is not None
     order = np.argsort(cells.columns, kind="stable")  # as on any number of threads
     subsets = np.repeat(np.arange(labels.n_subsets), np.diff(cells.starts))
-    return _Part(values, subsets[order], cells.columns[order], cells.doc_freq[order])
+    return _Part(
+        values,
+        subsets[order],
+        cells.columns[order],
+        np.array([cells.planes[each][order] for each in planes]),
+    )

@@ -1,114 +1,137 @@
-"""A classes × features table that stores only the cells it has."""
+"""A table of sums that stores only the cells it has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
+from itertools import zip_longest
 from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Flags, Floats, Offsets, Plain, offsets_of
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
 from chisift.inputs.classes import group
 from chisift.kernels.sparse import add_cells
+from chisift.significance.permutation import Sums
 
 
 class Plane(Enum):
-    """A sum that a cell can hold, over rows with the weights w and the values x."""
+    """A sum over rows that have the weights w and the values x. Files store these names."""
 
     #: Σ w where x is not 0, which is the document frequency; and Σ w x.
     PRESENCE = "presence"
     SUMS = "sums"
-    #: The sums of the second to fourth powers of x, which the p-values of sums need.
+    #: Σ wᵏ where x is not 0, for the test under sampling weights. The power 0 counts the rows.
+    ROWS = "rows"
+    WEIGHTS_2 = "weights_2"
+    WEIGHTS_3 = "weights_3"
+    WEIGHTS_4 = "weights_4"
+    #: Σ w (x - origin)ᵏ, for a trend and for sums within groups; and Σ w where x is missing.
+    VALUES_1 = "values_1"
     VALUES_2 = "values_2"
     VALUES_3 = "values_3"
     VALUES_4 = "values_4"
-    #: Σ w x · the row's total, which those of a share of the tokens need too.
+    GAPS = "gaps"
+    #: These two are summed over all the rows, and not by unit: each feature's `Moments`, for the
+    #: test of its sums, and how it goes with the rows' lengths, for that of its share of tokens.
+    MOMENTS = "moments"
     LENGTHS = "lengths"
 
 
 Planes: TypeAlias = frozenset[Plane]
-VALUE_POWERS = (Plane.VALUES_2, Plane.VALUES_3, Plane.VALUES_4)
+#: The weights' powers from 0 to 4, and the values' from 1 to 4.
+WEIGHT_POWERS = (Plane.ROWS, Plane.PRESENCE, Plane.WEIGHTS_2, Plane.WEIGHTS_3, Plane.WEIGHTS_4)
+VALUE_POWERS = (Plane.VALUES_1, Plane.VALUES_2, Plane.VALUES_3, Plane.VALUES_4)
+
+
+def weightings(weights: Floats | None, planes: Planes) -> dict[Plane, Floats | None]:
+    """Return the rows' weights, followed by those of their other powers that are wanted."""
+    found = {Plane.PRESENCE: weights}
+    for power, plane in enumerate(WEIGHT_POWERS):
+        if weights is not None and plane in planes and plane not in found:
+            found[plane] = (weights > 0) * weights**power
+    return found
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Row r has the cells from ``starts[r]`` to ``starts[r + 1]``, in any order of columns.
-
-    A cell holds the weighted sum of its feature's values, the weight of the rows where the feature
-    is present, or both.
-    """
+    """Row r has the cells from ``starts[r]`` to ``starts[r + 1]``, in any order of columns."""
 
     starts: Offsets
     columns: Codes
-    sums: Floats | None
-    doc_freq: Floats | None
+    #: Each sum that was counted, with a number for each cell.
+    planes: Mapping[Plane, Floats]
 
     @classmethod
-    def from_dense(cls, sums: Floats | None, doc_freq: Floats | None) -> "Cells":
+    def from_dense(cls, tables: Mapping[Plane, Floats]) -> "Cells":
         """View whole tables as cells."""
-        ((height, width),) = {table.shape for table in (sums, doc_freq) if table is not None}
+        ((height, width),) = {table.shape for table in tables.values()}
         return cls(
             np.arange(height + 1) * width,
             np.tile(np.arange(width, dtype=np.uint32), height),
-            None if sums is None else sums.ravel(),
-            None if doc_freq is None else doc_freq.ravel(),
+            {plane: table.ravel() for plane, table in tables.items()},
         )
 
     @classmethod
-    def blank(cls, n_rows: int, room: int, planes: Planes) -> "Cells":
+    def blank(cls, n_rows: int, room: int, planes: Iterable[Plane]) -> "Cells":
         """Make empty rows, with room for a kernel to append cells to."""
-        return cls(
-            np.zeros(n_rows + 1, np.int64),
-            np.empty(room, np.uint32),
-            np.empty(room) if Plane.SUMS in planes else None,
-            np.empty(room) if Plane.PRESENCE in planes else None,
-        )
+        empty = {plane: np.empty(room) for plane in planes}
+        return cls(np.zeros(n_rows + 1, np.int64), np.empty(room, np.uint32), empty)
 
     @classmethod
     def stack(cls, parts: Sequence["Cells"]) -> "Cells":
-        """Put the rows of several tables one after another."""
+        """Put the rows of several tables one after another, with the planes that all have."""
         if len(parts) == 1:
             return parts[0]
-        sums = [part.sums for part in parts if part.sums is not None]
-        doc_freq = [part.doc_freq for part in parts if part.doc_freq is not None]
         return cls(
             offsets_of(np.concatenate([np.diff(part.starts) for part in parts])),
             np.concatenate([part.columns for part in parts]),
-            np.concatenate(sums) if len(sums) == len(parts) else None,
-            np.concatenate(doc_freq) if len(doc_freq) == len(parts) else None,
+            end_to_end([part.planes for part in parts]),
         )
 
-    def as_plain(self) -> Plain:
-        """Return the arrays under the keys that files and pickles use."""
-        counts = {"sums": self.sums, "presence": self.doc_freq}
-        return {"starts": self.starts, "columns": self.columns} | counts
+    @classmethod
+    def overlaid(cls, parts: Sequence["Cells"], n_columns: int) -> "Cells":
+        """Add tables that have the same rows."""
+        n_rows = parts[0].n_rows
+        return cls.stack(parts).added(np.tile(np.arange(n_rows), len(parts)), n_rows, n_columns)
+
+    @property
+    def sums(self) -> Floats | None:
+        return self.planes.get(Plane.SUMS)
+
+    @property
+    def doc_freq(self) -> Floats | None:
+        return self.planes.get(Plane.PRESENCE)
 
     @property
     def n_rows(self) -> int:
         return len(self.starts) - 1
 
     @property
-    def planes(self) -> Planes:
-        held = {Plane.SUMS: self.sums, Plane.PRESENCE: self.doc_freq}
-        return frozenset(plane for plane, values in held.items() if values is not None)
-
-    @property
     def nbytes(self) -> int:
         return len(self.columns) * (4 + 8 * len(self.planes))
 
+    def plane(self, plane: Plane) -> Sums:
+        """Return one plane, as the tests take it."""
+        return Sums(self.starts, self.columns, self.planes[plane])
+
+    def totals(self, plane: Plane, n_columns: int) -> Floats:
+        """Return the sum of each column of a plane."""
+        return np.bincount(self.columns, self.planes[plane], n_columns).astype(np.float64)
+
     def pick(self, cells: slice | Array, starts: Offsets) -> "Cells":
         """Return some of the cells, in rows that begin at ``starts``."""
-        return Cells(
-            starts,
-            self.columns[cells],
-            None if self.sums is None else self.sums[cells],
-            None if self.doc_freq is None else self.doc_freq[cells],
-        )
+        planes = {plane: values[cells] for plane, values in self.planes.items()}
+        return Cells(starts, self.columns[cells], planes)
 
     def rows(self, first: int, stop: int) -> "Cells":
         """Return a view of a run of rows."""
         starts = self.starts[first : stop + 1]
         return self.pick(slice(starts[0], starts[-1]), starts - starts[0])
+
+    def where(self, is_kept: Flags) -> "Cells":
+        """Return the table with only the cells that are marked."""
+        kept = np.flatnonzero(is_kept)
+        return self.pick(kept, np.searchsorted(kept, self.starts))
 
     def renumbered(self, new_columns: Array) -> "Cells":
         """Return the table with column j moved to ``new_columns[j]``."""
@@ -117,11 +140,22 @@ class Cells:
     def added(self, targets: Array, n_rows: int, n_columns: int) -> "Cells":
         """Return a table whose row t is the sum of the rows r with ``targets[r] == t``."""
         starts, rows = group(targets.astype(np.uint32), n_rows)
-        room = min(len(self.columns), n_rows * n_columns)
-        out, lengths = Cells.blank(n_rows, room, self.planes), np.empty(n_rows, np.int64)
-        places = np.full(n_columns, -1, np.int64)
-        source = (self.starts, self.columns, self.sums, self.doc_freq)
-        add_cells(*source, starts, rows, places, lengths, out.columns, out.sums, out.doc_freq)
+        room, planes = min(len(self.columns), n_rows * n_columns), list(self.planes)
+        out, lengths = Cells.blank(n_rows, room, planes), np.zeros(n_rows, np.int64)
+        for pair in zip_longest(planes[::2], planes[1::2]):  # the kernel takes two at a time
+            sources, sums = (map(each.planes.get, pair) for each in (self, out))
+            places = np.full(n_columns, -1, np.int64)
+            add_cells(
+                self.starts,
+                self.columns,
+                *sources,
+                starts,
+                rows,
+                places,
+                lengths,
+                out.columns,
+                *sums,
+            )
         return out.trimmed(lengths)
 
     def regrouped(self, moves: Array, n_columns: int) -> "Cells":
@@ -133,43 +167,45 @@ class Cells:
 
     def without(self, is_dropped: Flags) -> "Cells":
         """Return the table without the cells of some columns."""
-        kept = np.flatnonzero(~is_dropped[self.columns])
-        return self.pick(kept, np.searchsorted(kept, self.starts))
+        return self.where(~is_dropped[self.columns])
 
     def less(self, part: "Cells", n_columns: int) -> "Cells":
         """Return one row that holds what the sum of these rows has beyond the sum of a part's."""
+        pairs = ((p, self.totals(p, n_columns), part.totals(p, n_columns)) for p in part.planes)
+        return Cells.from_dense({plane: remainder(a, b)[None] for plane, a, b in pairs})
 
-        def left(whole: Floats | None, taken: Floats | None) -> Floats | None:
-            if whole is None:
-                return None
-            totals = np.bincount(self.columns, whole, n_columns).astype(np.float64)
-            return remainder(totals, np.bincount(part.columns, taken, n_columns))[None]
-
-        return Cells.from_dense(left(self.sums, part.sums), left(self.doc_freq, part.doc_freq))
-
-    def filled(self, sizes: Floats, feature_indices: Codes, implied: Flags | None) -> "Cells":
+    def filled(
+        self, sizes: Mapping[Plane, Floats], features: Codes, implied: Flags | None
+    ) -> "Cells":
         """Add the cells of implied levels, which have the rows that their features' others leave.
 
         A sparse matrix leaves its zeros implied, as their cells would fill a dense table.
+        ``features`` has each level's feature, and ``sizes`` what each row of a plane adds up to.
         """
-        if implied is None:
+        if implied is None or not implied.any():
             return self
-        levels, n_features = np.flatnonzero(implied).astype(np.uint32), int(feature_indices[-1]) + 1
-        rows = np.repeat(np.arange(len(sizes)), np.diff(self.starts))
-        places = rows * n_features + feature_indices[self.columns]
-        stored = np.bincount(places, self.doc_freq, len(sizes) * n_features).reshape(len(sizes), -1)
-        left = remainder(sizes[:, None], stored[:, feature_indices[levels]])
-        starts = offsets_of(np.count_nonzero(left, axis=1))
-        others = Cells(starts, levels[np.nonzero(left)[1]], None, left[left > 0])
-        targets = np.tile(np.arange(len(sizes)), 2)
-        return Cells.stack([self, others]).added(targets, len(sizes), len(feature_indices))
+        levels = np.flatnonzero(implied).astype(np.uint32)
+        n_features = int(features[levels[-1]]) + 1
+        cells = self.where(features[self.columns] < n_features)
+        places = np.repeat(np.arange(self.n_rows), np.diff(cells.starts)) * n_features
+        places += features[cells.columns]
+
+        def left(plane: Plane) -> Floats:
+            stored = np.bincount(places, cells.planes[plane], self.n_rows * n_features)
+            return remainder(
+                sizes[plane][:, None], stored.reshape(self.n_rows, -1)[:, features[levels]]
+            )
+
+        others = Cells.from_dense({plane: left(plane) for plane in self.planes}).renumbered(levels)
+        return Cells.overlaid(
+            [self, others.where(others.planes[Plane.PRESENCE] > 0)], len(features)
+        )
 
     def trimmed(self, lengths: Offsets) -> "Cells":
         """Finish a `blank` table whose rows got these lengths, and give back the room left over."""
         starts = offsets_of(lengths)
-        for array in (self.columns, self.sums, self.doc_freq):
-            if array is not None:
-                array.resize(starts[-1], refcheck=False)
+        for array in list[Array]([self.columns, *self.planes.values()]):
+            array.resize(starts[-1], refcheck=False)
         return replace(self, starts=starts)
 
 
@@ -177,3 +213,9 @@ def remainder(whole: Floats | float, part: Array) -> Floats:
     """Return what a part leaves of its whole, and 0 where that is only rounding error."""
     left = whole - part
     return np.where(left > 1e-13 * whole, left, 0.0)
+
+
+def end_to_end(parts: Sequence[Mapping[Plane, Floats]]) -> dict[Plane, Floats]:
+    """Join the arrays of each plane that all the parts have."""
+    shared = (plane for plane in parts[0] if all(plane in part for part in parts))
+    return {plane: np.concatenate([part[plane] for part in parts]) for plane in shared}

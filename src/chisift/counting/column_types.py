@@ -10,7 +10,6 @@ from chisift.columns.options import Declarations, Declared
 from chisift.columns.types import ColumnTypes, Evidence, infer_types
 from chisift.columns.unranked import most_recurring
 from chisift.counting.cells import remainder
-from chisift.counting.counts import has_sampling_weights
 from chisift.counting.value_table import ValueTable
 
 
@@ -32,7 +31,7 @@ def found_free_text(table: ValueTable, stands_alone: bool) -> list[int]:
 
 
 def _n_observed(table: ValueTable) -> float:
-    return table.n_rows if has_sampling_weights(table) else table.weight
+    return table.n_rows if table.has_sampling_weights else table.weight
 
 
 def value_weights(table: ValueTable) -> Floats:
@@ -61,11 +60,8 @@ def without_unranked_values(table: ValueTable) -> ValueTable:
         {j: edges for j, edges in declared.edges.items() if is_kept[j]},
     )
 
-    def withheld(each: ValueTable) -> ValueTable:
-        values = each.values
-        kinds = np.where(is_kept[values.features], values.kinds, np.uint8(Kind.WITHHELD))
-        numbers = np.where(is_kept[values.features], values.numbers, causes[values.features])
-        each = replace(each, declared=declared, dropped_bits=each.dropped_bits * is_kept)
-        return each.with_values(replace(values, kinds=kinds, numbers=numbers))
-
-    return table.each(withheld)
+    values = table.values
+    kinds = np.where(is_kept[values.features], values.kinds, np.uint8(Kind.WITHHELD))
+    numbers = np.where(is_kept[values.features], values.numbers, causes[values.features])
+    table = replace(table, declared=declared, dropped_bits=table.dropped_bits * is_kept)
+    return table.with_values(replace(values, kinds=kinds, numbers=numbers))

@@ -3,13 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from chisift.counting.cells import VALUE_POWERS
-from chisift.counting.dataset import WEIGHT_POWERS, Counter, Dataset
-from chisift.counting.merging import merge
+from chisift.counting.dataset import Counter, Dataset
+from chisift.counting.merging import joint_weight_type, merge
 from chisift.counting.table import CountTable
-from chisift.counting.units import UNITS, Units
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.feed import stacked
 
@@ -43,68 +39,43 @@ class ClassCounts:
 
     @property
     def has_covariates(self) -> bool:
-        units = self.table.auxiliary.get(UNITS)
-        return self.has_measured_covariates or (units is not None and Units.has_strata(units))
+        return self.has_measured_covariates or self.table.units.strata is not None
 
     @property
     def has_groups(self) -> bool:
-        return UNITS in self.table.auxiliary and Units.has_groups(self.table.auxiliary[UNITS])
+        return self.table.units.groups is not None
 
     @property
     def has_sampling_weights(self) -> bool:
-        return has_sampling_weights(self.table)
+        return self.table.has_sampling_weights
 
     def detached(self) -> "ClassCounts":
         """Return the counts alone, without any hold on the rows."""
         return replace(self, tables=tuple(table.detached() for table in self.tables), data=None)
 
 
-def has_sampling_weights(table: CountTable) -> bool:
-    """Return whether a table's weights are not frequencies."""
-    if WEIGHT_POWERS[0] in table.auxiliary:
-        return True
-    # Counts of an earlier release, or a sum of batches of which some had whole weights.
-    cells = table.cells.doc_freq
-    return bool((table.sizes % 1).any() or (cells is not None and (np.floor(cells) != cells).any()))
-
-
 def count_batches(datasets: Iterable[Dataset]) -> ClassCounts:
     """Count each block of each batch, and add the batches up."""
-    counters: dict[str | None, list[Counter]] = {}
-    kept, last, n_batches, assumptions = [], None, 0, frozenset[str]()
+    counters, kept, last = list[Counter](), list[EncodedLabels](), None
+    weight_type, assumptions = None, frozenset[str]()
     for last in datasets:
+        counters = counters or [block.counter(last.planes, last.is_kept) for block in last.blocks]
+        for counter, block in zip(counters, last.blocks, strict=True):
+            counter.add(block, last.labels)
+        kept += [last.labels] * last.is_kept
+        weight_type = joint_weight_type(weight_type, last.weight_type)
         assumptions |= last.assumptions
-        ways: dict[str | None, EncodedLabels] = {None: last.labels}
-        ways.update(last.auxiliary_labels().items())
-        for name, labels in ways.items():
-            if not n_batches:
-                own = last.planes if name is None else last.planes - {*VALUE_POWERS}
-                counters[name] = [
-                    block.counter(own, last.is_kept and name is None) for block in last.blocks
-                ]
-            for counter, block in zip(counters.get(name, ()), last.blocks, strict=False):
-                counter.add(block, labels)
-        # An auxiliary table is of use only if every batch had one.
-        counters = {name: each for name, each in counters.items() if name in ways}
-        kept += [last.labels] if last.is_kept else []
-        n_batches += 1
     if last is None:
         raise ValueError("There are no texts. Give at least one; a generator works only once.")
-
-    tables, blocks = zip(*(counter.finish() for counter in counters.pop(None)), strict=True)
-    tables = tuple(
-        replace(
-            table,
-            auxiliary={str(name): each[i].finish()[0] for name, each in counters.items()},
-            assumptions=assumptions,
-        )
-        for i, table in enumerate(tables)
-    )
+    tables, blocks = zip(*(counter.finish() for counter in counters), strict=True)
+    tables = tuple(replace(t, weight_type=weight_type, assumptions=assumptions) for t in tables)
     counts = ClassCounts(tables, covariate_names=last.covariate_names)
     if not last.is_kept:
         return counts
-    labels = stacked(kept) if n_batches > 1 else last.labels
-    return replace(counts, data=replace(last, blocks=blocks, labels=labels))
+    labels = stacked(kept) if kept[1:] else last.labels
+    return replace(
+        counts, data=replace(last, blocks=blocks, labels=labels, weight_type=weight_type)
+    )
 
 
 def add_counts(parts: Sequence[ClassCounts]) -> ClassCounts:

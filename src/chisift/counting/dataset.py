@@ -1,7 +1,7 @@
 """One batch of data, encoded: blocks of features, and what is known of each row."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
@@ -11,7 +11,6 @@ from chisift.arrays import Array, offsets_of, read_only
 from chisift.counting.cells import Plane, Planes
 from chisift.counting.merging import TableSum
 from chisift.counting.table import CountTable
-from chisift.counting.units import UNITS
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.covariates import Covariates
 from chisift.inputs.matrices import Compressed
@@ -22,6 +21,8 @@ class Block(ABC):
 
     #: Whether the features' names are taken from the rows, as words and levels are.
     names_values: ClassVar[bool] = False
+    #: Whether it reads the user's own container, which may be changed after it is counted.
+    is_borrowed: ClassVar[bool] = True
 
     @abstractmethod
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
@@ -77,9 +78,8 @@ class Dataset:
     planes: Planes = frozenset([Plane.PRESENCE])
     is_kept: bool = False
     given: Covariates | None = None
-    #: Each row's stratum and group, as its class in a finer partition: see `counting.units`.
-    units: EncodedLabels | None = None
-    has_sampling_weights: bool = False
+    #: As `CountTable.weight_type`.
+    weight_type: str | None = None
     covariate_names: tuple[str, ...] = ()
     assumptions: frozenset[str] = frozenset()
 
@@ -94,29 +94,9 @@ class Dataset:
         """The values in CSR form, which may be a copy."""
         values = self.values
         if isinstance(values, Compressed):
-            return values if values.by_row else Compressed.of(values.to_scipy().tocsr())
+            return values.as_rows()
         is_stored = np.ascontiguousarray(values != 0)
         columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.uint32), values.shape)
         indices, data = columns[is_stored], values[is_stored].astype(np.float64, copy=False)
         indptr, (n_rows, n_columns) = offsets_of(is_stored.sum(axis=1)), values.shape
         return Compressed(indptr, read_only(indices), read_only(data), (n_rows, n_columns))
-
-    def auxiliary_labels(self) -> dict[str, EncodedLabels]:
-        """Return the other ways to count these rows that a test or a report needs, by name."""
-        labels = self.labels
-        others = {} if self.units is None else {UNITS: self.units}
-        if (weights := labels.weights) is None:
-            return others
-        if self.has_sampling_weights:
-            for power, name in WEIGHT_POWERS.items():
-                others[name] = replace(labels, weights=(weights > 0) * weights**power)
-        elif self.blocks[0].names_values:
-            # A report names a value only if several rows have it, whatever they weigh.
-            others[ROWS] = replace(labels, weights=np.sign(weights))
-        return others
-
-
-#: The names of the tables that are counted with powers of sampling weights, which files store.
-WEIGHT_POWERS = {power: f"weight_power_{power}" for power in (0, 2, 3, 4)}
-#: The name of the table in which each row counts once, beside one with frequency weights.
-ROWS = "rows"

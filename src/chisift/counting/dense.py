@@ -1,5 +1,8 @@
 """Counting a dense matrix: sharing it among threads, and choosing the loop for its layout."""
 
+import itertools
+import math
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -7,7 +10,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import DTypeLike
 
 from chisift.arrays import Array, Floats
-from chisift.counting.cells import Cells
+from chisift.counting.cells import Cells, Plane, Planes, weightings
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import is_on_disk, native_type, without_bool
 from chisift.kernels.dense import COPIES, RUN, add_columns, add_narrow_rows, add_wide_rows
@@ -34,27 +37,34 @@ class Sliceable(Protocol):
 
 
 def count_dense(
-    values: Sliceable, labelling: EncodedLabels, doc_freq: bool, n_threads: int | None
+    values: Sliceable, labelling: EncodedLabels, planes: Planes, n_threads: int | None
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a value that is not a count."""
-    table = _sums(values, labelling, doc_freq, n_threads, RUN)
-    if table is not None and table.max() > _HUGE and (table % 1).any():
-        table = _sums(values, labelling, doc_freq, n_threads, _CAREFUL_RUN)
-    return None if table is None else Cells.from_dense(table[0], table[1] if doc_freq else None)
+    doc_freq = Plane.PRESENCE in planes
+    weights = weightings(labelling.weights, planes if doc_freq else frozenset())
+    ways = [labelling, *(replace(labelling, weights=each) for each in list(weights.values())[1:])]
+    table = _sums(values, ways, doc_freq, n_threads, RUN)
+    if table is not None and table[0].max() > _HUGE and (table[0] % 1).any():
+        table = _sums(values, ways, doc_freq, n_threads, _CAREFUL_RUN)
+    if table is None:
+        return None
+    presences = dict(zip(weights, table[:, 1], strict=True)) if doc_freq else {}
+    return Cells.from_dense({Plane.SUMS: table[0, 0]} | presences)
 
 
 def _sums(
     values: Sliceable,
-    labelling: EncodedLabels,
+    ways: list[EncodedLabels],
     doc_freq: bool,
     n_threads: int | None,
     flush_after: int,
 ) -> Floats | None:
-    n_rows, n_columns = values.shape
+    """Return the sums, and perhaps the document frequencies, for each way to weigh the rows."""
+    (n_rows, n_columns), labelling = values.shape, ways[0]
     threads = thread_count(n_threads, n_rows * n_columns // 4)
-    shape = (1 + doc_freq, labelling.n_subsets, n_columns)
+    shape = (len(ways), 1 + doc_freq, labelling.n_subsets, n_columns)
     # Threads that share the rows need a table each; those that share the columns do not.
-    tables_are_small = 8 * shape[0] * shape[1] * threads * 50 < n_rows * values.dtype.itemsize
+    tables_are_small = 8 * math.prod(shape[:3]) * threads * 50 < n_rows * values.dtype.itemsize
     if tables_are_small and not (_is_column_major(values) and n_columns >= 8 * LANES * threads):
         tasks = [(rows, slice(0, n_columns), np.zeros(shape)) for rows in shares(n_rows, threads)]
         tables = [table for _, _, table in tasks]
@@ -64,24 +74,19 @@ def _sums(
 
     def count_share(task: tuple[slice, slice, Floats]) -> bool:
         height, width = _block_shape(values, labelling)
-        return not any(
-            _add_block(
-                _readable(values[rows, columns], labelling),
-                labelling[rows],
-                columns,
-                task[2],
-                flush_after,
-            )
-            for rows in _within(task[0], height)
-            for columns in _within(task[1], width)
-        )
+        for rows, columns in itertools.product(_within(task[0], height), _within(task[1], width)):
+            block = _readable(values[rows, columns], labelling)
+            for way, table in zip(ways, task[2], strict=True):
+                if _add_block(block, way[rows], columns, table, flush_after):
+                    return False
+        return True
 
     sound = all(run(count_share, tasks, threads))
     table = tables[0]
     with np.errstate(over="ignore", invalid="ignore"):
         for other in tables[1:]:
             table += other
-        if not sound or not np.isfinite(table[0].sum()):
+        if not sound or not np.isfinite(table[0, 0].sum()):
             return None
     return table
 

@@ -1,22 +1,36 @@
 """Counting a matrix of any kind, and finding the bad value if a kernel meets one."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.counting.cells import Cells, Plane, Planes
+from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes
 from chisift.counting.dataset import Block
 from chisift.counting.dense import count_dense
-from chisift.counting.dispersion import Dispersion, added_dispersion
+from chisift.counting.powers import (
+    LARGEST,
+    OF_VALUES,
+    dense_powers,
+    typical_values,
+    with_sparse_powers,
+)
+from chisift.counting.second_pass import (
+    SecondPass,
+    added_moments,
+    moments_of_counts,
+    require_unchanged,
+)
 from chisift.counting.sparse import count_sparse
-from chisift.counting.table import CountTable
+from chisift.counting.table import CountTable, with_bounds
+from chisift.counting.units import Units
 from chisift.errors import DataError, Message
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed, Matrix, native_type
-from chisift.runtime.resources import steps
+from chisift.runtime.resources import steps, thread_count
+from chisift.significance.moments import Moments, moments_of
 
 _MOST_INDEX = 2**32 - 2
 #: Values searched at a time for a bad one.
@@ -33,28 +47,85 @@ class MatrixBlock(Block):
     excluded: Mapping[int, str] = field(default_factory=dict)
 
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
-        matrix, cells = self.matrix, None
+        matrix, (units, by_unit) = self.matrix, Units.of(labels, planes)
         if max(matrix.shape) > _MOST_INDEX:
             raise ValueError(
                 f"X has the shape {matrix.shape}, and the limit is {_MOST_INDEX:,} rows or "
                 "columns. Count it in parts and add the counts."
             )
-        if not planes:
-            cells = Cells.blank(labels.n_subsets, 0, frozenset([Plane.SUMS, Plane.PRESENCE]))
-        elif isinstance(matrix.values, Compressed):
-            cells = count_sparse(matrix.values, labels, planes, self.n_threads)
-        else:
-            cells = count_dense(matrix.values, labels, Plane.PRESENCE in planes, self.n_threads)
-        if cells is None:
+        if planes.isdisjoint([Plane.SUMS, Plane.PRESENCE]):
+            return self._count_numbers(units, by_unit, planes).named(matrix.names)
+        count = count_sparse if isinstance(matrix.values, Compressed) else count_dense
+        if (cells := count(matrix.values, by_unit, planes, self.n_threads)) is None:
             raise find_fault(matrix)
-        table = CountTable.of(labels, cells, matrix.shape[1], excluded=self.excluded)
-        if Plane.VALUES_2 in planes:
-            # The moments would double the time of a call whose p-values nobody may read.
-            later = functools.partial(
-                self._read_again, table, labels.weights, Plane.LENGTHS in planes
-            )
-            table = replace(table, dispersion=functools.cache(later))
+        origins = None
+        if Plane.VALUES_1 in planes and count is count_dense:
+            powers, origins, _ = self._dense_powers(by_unit, VALUE_POWERS)
+            cells = replace(cells, planes={**cells.planes, **powers.planes})
+        table = CountTable.of(
+            units, cells, matrix.shape[1], excluded=self.excluded, origins=origins
+        )
+        if Plane.MOMENTS in planes:
+            has_lengths = Plane.LENGTHS in planes
+            later = functools.partial(self._moments, table, labels.weights, has_lengths)
+            table = replace(table, second_pass=SecondPass(later, has_lengths))
         return table.named(matrix.names)
+
+    def _count_numbers(self, units: Units, by_unit: EncodedLabels, planes: Planes) -> CountTable:
+        """Sum the powers of values that need not be counts: they may be negative or missing."""
+        values, n_features = self.matrix.values, self.matrix.shape[1]
+        if isinstance(values, Compressed):
+            values = values.checked().as_rows()
+            cells = count_sparse(
+                replace(values, data=None), by_unit, frozenset([Plane.PRESENCE]), self.n_threads
+            )
+            assert cells is not None
+            threads = thread_count(self.n_threads, len(values.indices))
+            cells = with_sparse_powers(
+                replace(cells, planes={}), values, by_unit, planes | {Plane.PRESENCE}, threads
+            )
+            origins, bounds = None, moments_of(values, by_unit.weights, self.n_threads).bounds
+        else:
+            cells, origins, bounds = self._dense_powers(by_unit, OF_VALUES)
+        if len(wrong := np.flatnonzero(~(np.abs(bounds).max(axis=0) < LARGEST))):
+            raise self._too_large(int(wrong[0]))
+        table = CountTable.of(units, cells, n_features, excluded=self.excluded, origins=origins)
+        return with_bounds(table, bounds)
+
+    def _dense_powers(
+        self, by_unit: EncodedLabels, planes: tuple[Plane, ...]
+    ) -> tuple[Cells, Floats, Floats]:
+        """Return some planes of the values, their origins, and their bounds about those."""
+        origins, total, ends = None, None, list[Floats]()
+        for rows, block in self._runs():
+            origins = typical_values(block) if origins is None else origins
+            sums, bounds = dense_powers(block, by_unit[rows], origins, self.n_threads)
+            total = sums if total is None else total + sums
+            ends.append(bounds)
+        assert origins is not None
+        assert total is not None
+        cells = Cells.from_dense({plane: total[OF_VALUES.index(plane)] for plane in planes})
+        return cells, origins, np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]])
+
+    def _runs(self) -> Iterator[tuple[slice, Array]]:
+        """Yield a dense matrix whole or, if it may not fit in memory, a run of rows at a time."""
+        values, (n_rows, n_columns) = self.matrix.values, self.matrix.shape
+        height = n_rows if isinstance(values, np.ndarray) else max(8 * _BLOCK // n_columns, 1)
+        for rows in steps(n_rows, height):
+            yield rows, np.asarray(values[rows, :], native_type(values.dtype))
+
+    def _too_large(self, j: int) -> DataError:
+        values, names = self.values, self.matrix.names
+        column = (
+            values.to_scipy()[:, [j]].toarray()
+            if isinstance(values, Compressed)
+            else values[:, [j]]
+        )
+        row = int(np.nanargmax(np.abs(column)))
+        problem, remedy = "X has a value too large to test", "Scale that column down."
+        if np.isinf(column[row, 0]):
+            problem, remedy = "X has infinity", "Replace it with a finite number, or drop the row."
+        return DataError(problem, remedy, row, j if names is None else names[j])
 
     @functools.cached_property
     def values(self) -> Compressed | Array:
@@ -63,32 +134,20 @@ class MatrixBlock(Block):
             return values.checked()
         return np.asarray(values[:, :], native_type(values.dtype))
 
-    def _read_again(self, table: CountTable, weights: Floats | None, lengths: bool) -> Dispersion:
-        """Return the dispersion of the values, provided that they still have the table's sums."""
-        dispersion, whole = self._dispersion(weights, lengths), table.whole
-        n, mean = dispersion.moments.fields[:2]
-        sums = np.bincount(whole.columns, whole.sums, table.n_features)
-        if not np.allclose(n * mean, sums, rtol=1e-6, atol=0):
-            raise ValueError(
-                "X was changed after it was scored, and its p-values need it as it was. Read them "
-                "before you change it, or change a copy."
-            )
-        return dispersion
-
-    def _dispersion(self, weights: Floats | None, with_lengths: bool) -> Dispersion:
-        values, (n_rows, n_columns) = self.matrix.values, self.matrix.shape
-        if isinstance(values, Compressed | np.ndarray):
-            return Dispersion.of(self.values, weights, with_lengths, self.n_threads)
-        total = None
-        for rows in steps(n_rows, max(8 * _BLOCK // n_columns, 1)):  # it may not fit in memory
-            block = np.asarray(values[rows, :], native_type(values.dtype))
-            theirs = None if weights is None else weights[rows]
-            part = Dispersion.of(block, theirs, with_lengths, self.n_threads)
-            total = (
-                part if total is None else added_dispersion([total, part], [None] * 2, n_columns, 0)
-            )
-        assert total is not None
-        return total
+    def _moments(self, table: CountTable, weights: Floats | None, with_lengths: bool) -> Moments:
+        """Return the moments of the values, provided that they still have the table's sums."""
+        if isinstance(self.matrix.values, Compressed):
+            found = moments_of_counts(self.values, weights, with_lengths, self.n_threads)
+        else:
+            parts = list[Moments]()
+            for rows, block in self._runs():
+                own = None if weights is None else weights[rows]
+                parts.append(moments_of_counts(block, own, with_lengths, self.n_threads))
+                if len(parts) > 1:
+                    parts = [added_moments(parts, [None] * 2, table.n_features, 0)]
+            (found,) = parts
+        require_unchanged(found.n * found.mean, table.whole.totals(Plane.SUMS, table.n_features))
+        return found
 
 
 def find_fault(matrix: Matrix) -> ValueError:

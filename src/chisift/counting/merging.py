@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
-from typing import TypeVar
 
 import numpy as np
 
 from chisift.arrays import Array, Plain, offsets_of
-from chisift.counting.cells import Cells
-from chisift.counting.dispersion import added_dispersion
+from chisift.counting.cells import Cells, Plane
 from chisift.counting.editions import joint_rules
 from chisift.counting.forms import added_forms
-from chisift.counting.table import CountTable, TermTable
-from chisift.counting.units import UNITS, Units
+from chisift.counting.second_pass import SecondPass, added_moments
+from chisift.counting.table import CountTable, Table, TermTable
+from chisift.counting.units import Units
 from chisift.errors import Message, Option, cannot_add
 from chisift.inputs.labels import all_classes
+from chisift.significance.moments import Moments
 from chisift.strings import Strings, Vocabulary, in_order
-
-Table = TypeVar("Table", bound=CountTable)
 
 #: Cells that may wait in a `TableSum` in any case. Past that, they wait until they outweigh the
 #: first table's, which keeps the total cost linear.
@@ -31,22 +29,23 @@ def merge(tables: Sequence[Table]) -> Table:
         return tables[0]
     settings, first = _joint_settings(tables), tables[0]
     names, n_features, moves = _match_features(tables)
+    if any(table.origins is not None for table in tables):
+        # Only where every cell is stored can the powers be taken about anything but 0.
+        are_dense = all(t.origins is not None for t in tables) and all(m is None for m in moves)
+        tables = [table.about(first.origins if are_dense else None) for table in tables]
     total = add_aligned(
         [replace(each, names=names, n_features=n_features) for each in first.aligned(tables, moves)]
     )
-    dispersion = None
-    if len(parts := [table.dispersion() for table in tables if table.dispersion]) == len(tables):
-        dispersion = added_dispersion(parts, moves, n_features, total.weight).known
-    auxiliary = {
-        name: merge([table.auxiliary[name] for table in tables])
-        for name in first.auxiliary
-        if all(name in table.auxiliary for table in tables)
-    }
+    second_pass = None
+    if all(table.second_pass for table in tables):
+        parts = [table.moments() for table in tables]
+        second_pass = SecondPass(added_moments(parts, moves, n_features, total.weight))
     return replace(
         total,
         settings=settings,
-        dispersion=dispersion,
-        auxiliary=auxiliary,
+        weight_type=joint_weight_type(*(table.weight_type for table in tables)),
+        second_pass=second_pass,
+        origins=total.origins if Plane.VALUES_1 in total.cells.planes else None,
         # What one part did not count of a column, the sum lacks too.
         excluded={
             j if move is None else int(move[j]): why
@@ -63,25 +62,28 @@ class TableSum:
     """Tables that are known to add, and are added late, so that many take linear time."""
 
     tables: tuple[CountTable, ...]
-    #: The classes of them all, and the number of their cells.
+    #: The classes of them all, what their weights are, and the number of their cells.
     classes: Array
+    weight_type: str | None
     n_cells: int
 
     @classmethod
     def of(cls, table: CountTable) -> "TableSum":
         """Begin a sum."""
-        return cls((table,), table.classes, len(table.cells.columns))
+        return cls((table,), table.classes, table.weight_type, len(table.cells.columns))
 
     def __add__(self, other: "TableSum") -> "TableSum":
         firsts = [self.tables[0], other.tables[0]]
-        _joint_settings([replace(firsts[0], classes=self.classes), firsts[1]])
+        so_far = replace(firsts[0], units=replace(firsts[0].units, labels=self.classes))
+        _joint_settings([so_far, firsts[1]])
+        weight_type = joint_weight_type(self.weight_type, other.weight_type)
         if not isinstance(firsts[0], TermTable):  # whose terms always match
             firsts[0].check_alike(firsts, _match_features(firsts)[2])
         # A table that waits must not hold on to its batch of rows.
         ours = self.tables if len(self.tables) > 1 else (firsts[0].detached(),)
         tables = (*ours, *(table.detached() for table in other.tables))
         classes = all_classes([self.classes, other.classes])[0]
-        both = TableSum(tables, classes, self.n_cells + other.n_cells)
+        both = TableSum(tables, classes, weight_type, self.n_cells + other.n_cells)
         is_due = both.n_cells > max(_WAITING, 2 * len(firsts[0].cells.columns))
         return TableSum.of(both.table()) if is_due else both
 
@@ -92,57 +94,49 @@ class TableSum:
 
 def add_aligned(tables: Sequence[Table]) -> Table:
     """Add tables whose columns mean the same; the last has all the columns."""
-    classes, places = all_classes([table.classes for table in tables])
-    multilabel = any(table.multilabel for table in tables)
-    parts, sizes, targets = [], [], []
-    for table, place in zip(tables, places, strict=True):
-        parts.append(table.cells)
-        sizes.append(table.sizes)
-        targets += place.tolist()
-        if table.multilabel:
-            targets.append(len(classes))
-        elif multilabel:  # these classes add up to their share of the whole
-            parts.append(table.cells)
-            sizes.append(table.sizes)
-            targets += [len(classes)] * len(table.classes)
-    rows, n_subsets = np.array(targets, np.int64), len(classes) + multilabel
-    return replace(
-        tables[-1],
-        classes=classes,
-        multilabel=multilabel,
-        sizes=np.bincount(rows, np.concatenate(sizes), n_subsets).astype(np.float64),
-        n_rows=sum(table.n_rows for table in tables),
-        cells=Cells.stack(parts).added(rows, n_subsets, tables[-1].n_columns),
-    )
+    multilabel, parts, cells = any(t.multilabel for t in tables), list[Units](), list[Cells]()
+    for table in tables:
+        is_twice = (
+            multilabel and not table.multilabel
+        )  # its classes add up to its part of the whole
+        parts.append(table.units.as_multilabel() if is_twice else table.units)
+        cells += [table.cells] * (1 + is_twice)
+    units, targets = Units.joined(parts)
+    total = Cells.stack(cells).added(targets, len(units), tables[-1].n_columns)
+    return replace(tables[-1], units=units, cells=total)
+
+
+def joint_weight_type(*types: str | None) -> str | None:
+    """Return what the weights of several parts are together."""
+    if len(known := set(filter(None, types))) > 1:
+        remedy = Message("Count both with the same {weight_type}.")
+        raise cannot_add("one has frequency weights and the other sampling weights", remedy)
+    return next(iter(known), None)
 
 
 def side_by_side(tables: Sequence[CountTable]) -> CountTable:
     """Join tables of the same rows and different, unnamed features."""
     from chisift.counting.value_table import ValueTable, values_side_by_side
 
-    first, n_subsets = tables[0], tables[0].cells.n_rows
+    first = tables[0]
     columns = offsets_of(np.array([table.n_columns for table in tables]))
     parts = [
         replace(table.cells, columns=table.cells.columns + np.uint32(start))
         for table, start in zip(tables, columns[:-1], strict=True)
     ]
-    cells = Cells.stack(parts).added(
-        np.tile(np.arange(n_subsets), len(tables)), n_subsets, columns[-1]
-    )
-    auxiliary = {
-        name: side_by_side([t.auxiliary[name] for t in tables]) for name in first.auxiliary
-    }
+    cells, n_features, second_pass = Cells.overlaid(parts, columns[-1]), int(columns[-1]), None
     if of_values := [table for table in tables if isinstance(table, ValueTable)]:
-        return replace(values_side_by_side(of_values, cells), auxiliary=auxiliary)  # type: ignore[arg-type]
-    dispersion = None
-    if first.dispersion is not None:
+        return values_side_by_side(of_values, cells)
+    if first.second_pass is not None:
         # A run of columns knows only its own part of each row's length.
-        found = [replace(t.dispersion(), lengths=None) for t in tables if t.dispersion]
-        moves = list(map(np.arange, columns[:-1], columns[1:]))
-        dispersion = added_dispersion(found, moves, columns[-1], first.weight).known
-    n_features = int(columns[-1])
+        second_pass = SecondPass(Moments(np.hstack([table.moments().fields for table in tables])))
+    origins = [np.zeros(t.n_features) if t.origins is None else t.origins for t in tables]
     return replace(
-        first, cells=cells, n_features=n_features, dispersion=dispersion, auxiliary=auxiliary
+        first,
+        cells=cells,
+        n_features=n_features,
+        second_pass=second_pass,
+        origins=None if first.origins is None else np.concatenate(origins),
     )
 
 
@@ -163,7 +157,7 @@ def _check_alike(one: CountTable, other: CountTable, settled: Plain) -> None:
         raise cannot_add("one is of {} and the other of {}".format(*kinds), remedy)
     if one.labelled != other.labelled:
         raise cannot_add("one has labels and the other has none")
-    if _design(one) != _design(other):
+    if len({(t.units.strata is None, t.units.groups is None) for t in (one, other)}) > 1:
         raise cannot_add(Message("they do not have the same {given} and {groups}"))
     if one.labelled and _are_cut_apart(one.classes, other.classes):
         remedy = Message("{label_bins} needs all the rows at once: count them together.")
@@ -177,11 +171,6 @@ def _check_alike(one: CountTable, other: CountTable, settled: Plain) -> None:
         raise cannot_add("one has feature names and the other has none")
     if one.names is None and one.n_features != other.n_features:
         raise cannot_add(f"one has {one.n_features} features and the other {other.n_features}")
-
-
-def _design(table: CountTable) -> tuple[bool, bool]:
-    units = table.auxiliary.get(UNITS)
-    return (Units.has_strata(units), Units.has_groups(units)) if units else (False, False)
 
 
 def _are_cut_apart(*classes: Array) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
 from chisift.counting.cells import Cells, Plane, Planes
+from chisift.counting.powers import with_sparse_powers
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.matrices import Compressed
 from chisift.kernels.dense import COPIES
@@ -15,6 +16,8 @@ from chisift.runtime.resources import run, thread_count
 
 #: Entries of a CSC matrix that are turned into rows at a time, where they must be.
 _BLOCK = 1 << 21
+#: What the quick kernels count, as they check the values.
+_FIRST_PLANES: tuple[Plane, ...] = (Plane.SUMS, Plane.PRESENCE)
 
 
 def count_sparse(
@@ -22,12 +25,14 @@ def count_sparse(
 ) -> Cells | None:
     """Return the table of a matrix, or ``None`` if it holds a bad value or index."""
     threads = thread_count(n_threads, len(matrix.indices))
-    if matrix.by_row:
-        return count_subsets(matrix, *labelling.grouped, labelling.weights, wanted, threads)
     table_size = labelling.n_subsets * matrix.shape[1]
-    if not labelling.multilabel and table_size <= max(len(matrix.indices) // 2, 2 * _BLOCK):
-        return _count_columns(matrix, labelling, wanted, threads)
-    return _count_column_blocks(matrix, labelling, wanted, threads)
+    if matrix.by_row:
+        cells = count_subsets(matrix, *labelling.grouped, labelling.weights, wanted, threads)
+    elif not labelling.multilabel and table_size <= max(len(matrix.indices) // 2, 2 * _BLOCK):
+        cells = _count_columns(matrix, labelling, wanted, threads)
+    else:
+        cells = _count_column_blocks(matrix, labelling, wanted, threads)
+    return cells and with_sparse_powers(cells, matrix, labelling, wanted, threads)
 
 
 def count_subsets(
@@ -46,7 +51,11 @@ def count_subsets(
     bounds, owners, firsts = _pieces(starts, entries, threads)
     rooms = offsets_of(np.minimum(np.diff(entries[bounds]), n_features))[firsts]
     rooms += np.arange(len(firsts))  # a spare cell for each thread
-    out, lengths = Cells.blank(len(owners), rooms[-1], wanted), np.empty(len(owners), np.int64)
+    first_planes = [plane for plane in _FIRST_PLANES if plane in wanted]
+    out, lengths = (
+        Cells.blank(len(owners), rooms[-1], first_planes),
+        np.empty(len(owners), np.int64),
+    )
     compensate = _is_fractional(matrix.data) or _is_fractional(weights)
 
     def count_share(t: int) -> bool:
@@ -71,10 +80,9 @@ def count_subsets(
     if not all(run(count_share, range(len(firsts) - 1), threads)):
         return None
     ends = offsets_of(lengths)[firsts]
-    for array in (out.columns, out.sums, out.doc_freq):
+    for array in list[Array]([out.columns, *out.planes.values()]):
         for t in range(1, len(firsts) - 1):  # close the gap before each thread's cells
-            if array is not None:
-                array[ends[t] : ends[t + 1]] = array[rooms[t] : rooms[t] + ends[t + 1] - ends[t]]
+            array[ends[t] : ends[t + 1]] = array[rooms[t] : rooms[t] + ends[t + 1] - ends[t]]
     cells = out.trimmed(lengths)
     return cells if len(owners) == n_subsets else cells.added(owners, n_subsets, n_features)
 
@@ -112,8 +120,7 @@ def _count_columns(
     matrix: Compressed, labelling: EncodedLabels, wanted: Planes, threads: int
 ) -> Cells | None:
     shape, slots = (labelling.n_subsets, matrix.shape[1]), 2 * COPIES * labelling.n_subsets
-    sums = np.empty(shape) if Plane.SUMS in wanted else None
-    doc_freq = np.empty(shape) if Plane.PRESENCE in wanted else None
+    tables = {plane: np.empty(shape) for plane in _FIRST_PLANES if plane in wanted}
     compensate = _is_fractional(matrix.data) or _is_fractional(labelling.weights)
     # A column's cost is its entries and its cells.
     cost = matrix.indptr + 2 * labelling.n_subsets * np.arange(len(matrix.indptr))
@@ -124,18 +131,18 @@ def _count_columns(
             *(labelling.codes, labelling.weights),
             np.zeros(labelling.n_rows if Plane.PRESENCE in wanted else 0, np.uint32),
             *(np.zeros(slots), np.zeros(slots) if compensate else None),
-            *(span[0], sums, doc_freq),
+            *(span[0], tables.get(Plane.SUMS), tables.get(Plane.PRESENCE)),
         )
 
     sound = all(run(count_share, _even_cuts(cost, 4 * threads), threads))
-    return Cells.from_dense(sums, doc_freq) if sound else None
+    return Cells.from_dense(tables) if sound else None
 
 
 def _count_column_blocks(
     matrix: Compressed, labelling: EncodedLabels, wanted: Planes, threads: int
 ) -> Cells | None:
     matrix.checked()
-    whole, n_subsets, grouped = matrix.to_scipy(), labelling.n_subsets, labelling.grouped
+    whole, grouped = matrix.to_scipy(), labelling.grouped
 
     def count_block(span: tuple[int, int]) -> Cells | None:
         block = Compressed.of(whole[:, span[0] : span[1]].tocsr())
@@ -146,5 +153,4 @@ def _count_column_blocks(
     parts = [cells for cells in run(count_block, spans, threads) if cells]
     if len(parts) < len(spans):
         return None
-    targets = np.tile(np.arange(n_subsets), len(parts))
-    return Cells.stack(parts).added(targets, n_subsets, matrix.shape[1])
+    return Cells.overlaid(parts, matrix.shape[1])

@@ -1,49 +1,53 @@
-"""The counts of one block of features, by class."""
+"""The one table that the data is read into: sums by unit and by feature."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
 from chisift.arrays import Array, Floats, Plain
-from chisift.counting.cells import Cells, remainder
-from chisift.counting.dispersion import Dispersion
+from chisift.counting.cells import Cells, Plane, remainder
 from chisift.counting.forms import Forms
-from chisift.inputs.classes import EncodedLabels
+from chisift.counting.powers import moments_of_cells, shifted
+from chisift.counting.second_pass import SecondPass
+from chisift.counting.units import Units
 from chisift.inputs.matrices import checked_names
+from chisift.significance.moments import Moments
 from chisift.strings import Strings
 
 if TYPE_CHECKING:
     from chisift.counting.levels import Levels
+
+Table = TypeVar("Table", bound="CountTable")
 
 
 @dataclass(frozen=True)
 class CountTable:
     """The counts of a matrix, and the base of those of text and of categories.
 
-    ``cells`` and ``sizes`` have a row for each class. Where a row of the data may have several
-    labels, the classes do not add up to the total, which then has a last row of its own.
+    ``cells`` has a row for each of the ``units``. The measures read a table `by_class`, and the
+    tests that allow for strata or groups read it as it is.
     """
 
     #: What was counted, as `Counts.kind` and files name it, and what one feature is called.
     kind: ClassVar[str] = "matrix"
     noun: ClassVar[str] = "feature"
 
-    classes: Array
-    multilabel: bool
-    sizes: Floats
-    n_rows: int
+    units: Units
     cells: Cells
     n_features: int
     #: ``None`` where features are known by position.
     names: Strings | None = None
     #: The options that it was counted with.
     settings: Plain = field(default_factory=dict)
-    #: Works out, when first called, what the p-values of sums need. ``None`` if it was not kept.
-    dispersion: Callable[[], Dispersion] | None = None
-    #: The same columns counted by stratum and group, or with powers of sampling weights.
-    auxiliary: Mapping[str, Self] = field(default_factory=dict)
+    #: ``"frequency"`` or ``"sampling"``; ``None`` if any weights are whole, and nobody has said.
+    weight_type: str | None = None
+    #: Gives the features' moments, if they were wanted.
+    second_pass: SecondPass | None = None
+    #: The values about which `VALUE_POWERS` are summed; ``None`` if they are all 0.
+    origins: Floats | None = None
     #: The features that are not ranked, each with the reason; or with none, for a column of free
     #: text whose words are.
     excluded: Mapping[int, str] = field(default_factory=dict)
@@ -55,10 +59,32 @@ class CountTable:
     levels: "Levels | None" = None
 
     @classmethod
-    def of(cls, labels: EncodedLabels, cells: Cells, n_features: int, **more: Any) -> Self:
-        """Return the table of the rows that have these labels."""
-        rows = (labels.classes, labels.multilabel, labels.sizes, labels.n_rows)
-        return cls(*rows, cells, n_features, **more)
+    def of(cls, units: Units, cells: Cells, n_features: int, **more: Any) -> Self:
+        """Return the table of what a kernel counted, which may have a spare row for the whole."""
+        if cells.n_rows > len(units):
+            cells = cells.rows(0, len(units))
+        return cls(units, cells, n_features, **more)
+
+    @property
+    def classes(self) -> Array:
+        return self.units.labels
+
+    @property
+    def multilabel(self) -> bool:
+        return self.units.multilabel
+
+    @property
+    def n_rows(self) -> int:
+        return self.units.n_rows
+
+    @property
+    def sizes(self) -> Floats:
+        """The weight of each unit."""
+        return self.units.sizes[Plane.PRESENCE]
+
+    @property
+    def has_sampling_weights(self) -> bool:
+        return self.weight_type == "sampling"
 
     @property
     def n_columns(self) -> int:
@@ -71,52 +97,72 @@ class CountTable:
 
     @property
     def class_sizes(self) -> Floats:
-        return self.sizes[: len(self.classes)]
+        units = self.units if self.units.are_classes else self.units.by_class()
+        return units.sizes[Plane.PRESENCE][: len(self.classes)]
 
     @property
     def weight(self) -> float:
         """The weight of all the rows."""
-        return float(self.sizes[-1] if self.multilabel else self.sizes.sum())
+        return float(self.sizes[self.units.whole].sum())
 
     @property
     def whole(self) -> Cells:
         """The rows of cells that add up to all the data."""
-        if self.multilabel:
-            return self.cells.rows(len(self.classes), self.cells.n_rows)
-        return self.cells
+        return (
+            self.cells.rows(self.units.whole.start, len(self.units))
+            if self.multilabel
+            else self.cells
+        )
 
     def doc_freq(self) -> Floats:
         """Return the weight of the rows that have each column."""
-        whole = self.whole
-        return np.bincount(whole.columns, whole.doc_freq, self.n_columns).astype(np.float64)
+        return self.whole.totals(Plane.PRESENCE, self.n_columns)
+
+    def moments(self) -> Moments:
+        """Return each feature's moments over all the rows."""
+        assert self.second_pass is not None, "the plan must ask for them"
+        return self.second_pass.moments()
+
+    def by_class(self) -> Self:
+        """Return the table with its strata and groups summed out."""
+        return self if self.units.are_classes else self._by_class
+
+    @cached_property
+    def _by_class(self) -> Self:
+        units = self.units.by_class()
+        cells = self.cells.added(self.units.classes, len(units), self.n_columns)
+        return replace(self, units=units, cells=cells)
+
+    def about(self, origins: Floats | None) -> Self:
+        """Return the table with its powers summed about other values."""
+        if self.origins is None or origins is self.origins:
+            return self
+        gaps = self.origins if origins is None else self.origins - origins
+        return replace(self, cells=shifted(self.cells, self.sizes, gaps), origins=origins)
 
     def named(self, names: Sequence[str] | None) -> Self:
         """Return the table with these feature names, unless they are ``None``."""
         if names is None:
             return self
-        packed = Strings.of(checked_names(names, self.n_features))
-        return self.each(lambda table: replace(table, names=packed))
-
-    def each(self, change: Callable[[Self], Self]) -> Self:
-        """Apply a change to this table and to its auxiliary ones."""
-        auxiliary = {name: change(table) for name, table in self.auxiliary.items()}
-        return replace(change(self), auxiliary=auxiliary)
+        return replace(self, names=Strings.of(checked_names(names, self.n_features)))
 
     def detached(self) -> Self:
         """Return the table with nothing left to work out, so that it holds on to no rows."""
-        return replace(self, dispersion=self.dispersion and self.dispersion().known)
+        return replace(self, second_pass=self.second_pass and SecondPass(self.moments()))
 
     def in_full(self) -> Self:
-        """Return the table with cells for its implied levels too."""
-        if (levels := self.levels) is None or levels.implied is None:
+        """Return the table with cells for its implied levels too.
+
+        Among strata and groups a term's absence stays implied: it would fill terms × units, and
+        the term's presence makes the same test.
+        """
+        if (levels := self.levels) is None or (implied := levels.implied) is None:
             return self
-        full = replace(levels, implied=None)
-
-        def filled(table: Self) -> Self:
-            cells = table.cells.filled(table.sizes, levels.feature_indices, levels.implied)
-            return replace(table, cells=cells, levels=full)
-
-        return self.each(filled)
+        left = implied & levels.is_term & (not self.units.are_classes)
+        cells = self.cells.filled(self.units.sizes, levels.feature_indices, implied & ~left)
+        return replace(
+            self, cells=cells, levels=replace(levels, implied=left if left.any() else None)
+        )
 
     def check_alike(self, tables: Sequence[Self], moves: Sequence[Array | None]) -> None:
         """Raise if tables that are to be added do not read their features in the same way."""
@@ -134,17 +180,15 @@ class CountTable:
 
     def one_against(self, c: int, rival: int | None = None) -> Self:
         """Return the table of one class and its rival, or else of it and all the other rows."""
-
-        def of_two(table: Self) -> Self:
-            own, pair = table.cells.rows(c, c + 1), [c, c if rival is None else rival]
-            sizes, other = table.sizes[pair], table.cells.rows(pair[1], pair[1] + 1)
-            if rival is None:
-                sizes[1] = remainder(table.weight, sizes[:1])[0]
-                other = table.whole.less(own, table.n_columns)
-            cells, classes = Cells.stack([own, other]), table.classes[pair]
-            return replace(table, classes=classes, multilabel=False, sizes=sizes, cells=cells)
-
-        return self.each(of_two)
+        pair, own = [c, c if rival is None else rival], self.cells.rows(c, c + 1)
+        sizes = {plane: each[pair] for plane, each in self.units.sizes.items()}
+        other = self.cells.rows(pair[1], pair[1] + 1)
+        if rival is None:
+            other = self.whole.less(own, self.n_columns)
+            for plane, each in sizes.items():
+                each[1:] = remainder(self.units.sizes[plane][self.units.whole].sum(), each[:1])
+        units = Units.plain(self.classes[pair], False, sizes, self.n_rows)
+        return replace(self, units=units, cells=Cells.stack([own, other]))
 
 
 @dataclass(frozen=True)
@@ -161,6 +205,13 @@ class LevelTable(CountTable):
 
     kind = "categories"
     noun = "column"
+
+
+def with_bounds(table: Table, bounds: Floats) -> Table:
+    """Return a table of powers with its moments, given its least and greatest value less origin."""
+    fields = moments_of_cells([table.whole], table.weight, bounds).fields
+    fields[[1, 5, 6]] += 0.0 if table.origins is None else table.origins
+    return replace(table, second_pass=SecondPass(Moments(fields)))
 
 
 def names_at(names: Strings | None, features: Array) -> Array:

@@ -28,24 +28,13 @@ def with_terms(table: CountTable, texts: Sequence[CountTable]) -> CountTable:
     levels = _extended(table.levels, len(names) - table.n_features)
     firsts = table.n_columns + 2 * np.cumsum([0, *(text.n_features for text in texts)])
 
-    def joined(columns: CountTable, terms: Sequence[CountTable]) -> CountTable:
-        parts = [
-            Cells(
-                each.starts, (first + 2 * each.columns + 1).astype(np.uint32), None, each.doc_freq
-            )
-            for each, first in zip((text.cells for text in terms), firsts, strict=False)
-        ]
-        n = columns.cells.n_rows
-        cells = Cells.stack([columns.cells, *parts]).added(
-            np.tile(np.arange(n), 1 + len(parts)), n, firsts[-1]
+    parts = [table.cells]
+    for text, first in zip(texts, firsts, strict=False):
+        parts.append(
+            replace(text.cells, columns=(first + 2 * text.cells.columns + 1).astype(np.uint32))
         )
-        return replace(columns, cells=cells, n_features=len(names), names=names, levels=levels)
-
-    auxiliary = {
-        name: joined(each, [text.auxiliary[name] for text in texts])
-        for name, each in table.auxiliary.items()
-    }
-    return replace(joined(table, texts), auxiliary=auxiliary)
+    cells = Cells.overlaid(parts, firsts[-1])
+    return replace(table, cells=cells, n_features=len(names), names=names, levels=levels)
 
 
 def _extended(levels: Levels, n_terms: int) -> Levels:

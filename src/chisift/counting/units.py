@@ -1,107 +1,148 @@
-"""Counting by stratum and group, with the engine that counts by class.
+"""The rows of a table of counts. Each is a *unit*: the rows of one class, stratum and group."""
 
-A unit is the rows that share a stratum, a group and a class. Each is labelled with those three as
-text, so tables of units add, save and run on a cluster as any other table does. A stratum or a
-group goes by a digest of its name, so counts match it without holding the name.
-"""
-
-import hashlib
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from chisift.arrays import Array, offsets_of
-from chisift.counting.table import CountTable
+from chisift.arrays import Array, Floats, offsets_of
+from chisift.counting.cells import Plane, Planes, end_to_end, weightings
 from chisift.inputs.classes import EncodedLabels, Factor
-from chisift.significance.strata import TOTAL
-
-#: The name of the auxiliary table of units, which files store.
-UNITS = "units"
-#: What stands between the three parts of a label, and for the class of a unit that has them all.
-SEPARATOR, _ALL_CLASSES = "\x1e", "\x1f"
+from chisift.inputs.feed import stacked_factors
+from chisift.inputs.labels import all_classes
 
 
-def unit_labels(
-    labels: EncodedLabels, strata: Factor | None, groups: Factor | None
-) -> EncodedLabels:
-    """Return each row's unit as its class."""
-    absent = Factor(np.zeros(labels.n_rows, np.int64), [""])
-    strata, groups = strata or absent, groups or absent
-    subsets, rows = labels.memberships
-    classes = [*map(_class_name, labels.classes.tolist()), _ALL_CLASSES]
-    keys = strata.codes.astype(np.int64) * len(groups.names) + groups.codes
-    keys, codes = np.unique(
-        (keys if rows is None else keys[rows]) * len(classes) + subsets, return_inverse=True
-    )
-    places = np.unravel_index(keys, (len(strata.names), len(groups.names), len(classes)))
-    of_strata, of_groups = (list(map(_digest, each.names)) for each in (strata, groups))
-    names = [
-        SEPARATOR.join((of_strata[s], of_groups[g], classes[c]))
-        for s, g, c in zip(*(each.tolist() for each in places), strict=True)
-    ]
-    indptr = None
-    if rows is not None:
-        codes, indptr = codes[np.argsort(rows, kind="stable")], offsets_of(np.bincount(rows))
-    return EncodedLabels(np.array(names, object), codes.astype(np.uint32), indptr, labels.weights)
+@dataclass(frozen=True)
+class Units:
+    """The units that occur, in order of class, stratum and group.
 
+    Without strata and groups, unit c is class c. Where a row of the data may have several labels,
+    the classes do not add up to the whole, so all the rows count once more, as a last class.
+    """
 
-def _digest(name: str) -> str:
-    return name and hashlib.blake2s(name.encode(errors="surrogatepass"), digest_size=12).hexdigest()
-
-
-def without_names(units: Array) -> Array:
-    """Return the labels of stored units with digests. Format 3 has the names, in brackets."""
-    if not units[0].lstrip(SEPARATOR).startswith("("):
-        return units
-    parts = (unit.split(SEPARATOR, 2) for unit in units)
-    return np.array([SEPARATOR.join((_digest(s), _digest(g), c)) for s, g, c in parts], object)
-
-
-def _class_name(label: object) -> str:
-    """Spell a label so that it matches across batches, where 1, 1.0 and "1" are one class."""
-    if isinstance(label, bool | float) and label % 1 == 0:
-        return str(int(label))
-    return str(label)
-
-
-class Units(NamedTuple):
-    """The class, stratum and group of each row of a table of units, numbered from 0."""
-
+    #: The distinct labels.
+    labels: Array
+    multilabel: bool
+    #: Each unit's class, stratum and group.
     classes: Array
-    strata: Array | None
-    groups: Array | None
+    strata: Factor | None
+    groups: Factor | None
+    #: Each unit's weight, under `Plane.PRESENCE`, and the sums of any other powers of the weights.
+    sizes: Mapping[Plane, Floats]
+    #: The rows that were counted, whatever their weights.
+    n_rows: int
 
     @classmethod
-    def of(cls, units: CountTable, classes: Array) -> "Units":
-        """Read the labels of a table of units, beside the classes of the main table."""
-        number_of = {_class_name(label): c for c, label in enumerate(classes.tolist())}
-        number_of[_ALL_CLASSES] = TOTAL
-        strata, groups, own = zip(
-            *(name.split(SEPARATOR, 2) for name in units.classes), strict=True
+    def of(cls, labels: EncodedLabels, planes: Planes) -> tuple[Self, EncodedLabels]:
+        """Return the units of some rows, and the rows with their units in place of their classes.
+
+        That is all that a kernel needs to count by unit as it would by class.
+        """
+        classes, strata, groups = np.arange(labels.n_subsets), labels.strata, labels.groups
+        by_unit = labels
+        if strata or groups:
+            subsets, rows = labels.memberships
+            at = slice(None) if rows is None else rows
+            strata, groups = (each and each.at(at) for each in (strata, groups))
+            firsts, codes = _distinct(subsets, strata, groups)
+            classes, indptr = subsets[firsts].astype(np.int64), None
+            strata, groups = (each and each.at(firsts) for each in (strata, groups))
+            if rows is not None:
+                codes, indptr = (
+                    codes[np.argsort(rows, kind="stable")],
+                    offsets_of(np.bincount(rows)),
+                )
+            by_unit = EncodedLabels(classes, codes.astype(np.uint32), indptr, labels.weights)
+        sizes = {
+            plane: (by_unit if own is labels.weights else replace(by_unit, weights=own)).sizes[
+                : len(classes)
+            ]
+            for plane, own in weightings(labels.weights, planes).items()
+        }
+        known = labels.classes, labels.multilabel, classes, strata, groups, sizes, labels.n_rows
+        return cls(*known), by_unit
+
+    @classmethod
+    def plain(
+        cls, labels: Array, multilabel: bool, sizes: Mapping[Plane, Floats], n_rows: int
+    ) -> Self:
+        """Return a unit for each class."""
+        return cls(
+            labels, multilabel, np.arange(len(labels) + multilabel), None, None, sizes, n_rows
         )
 
-        def numbered(names: Sequence[str]) -> Array | None:
-            numbers = {name: i for i, name in enumerate(dict.fromkeys(names))}
-            return np.array(list(map(numbers.__getitem__, names))) if names[0] else None
+    @classmethod
+    def joined(cls, parts: Sequence["Units"]) -> tuple[Self, Array]:
+        """Return the units of several tables' rows together, and the place of each of theirs.
 
-        return cls(np.array([number_of[name] for name in own]), numbered(strata), numbered(groups))
+        Either all of them have several labels a row, or none has: see `as_multilabel`.
+        """
+        labels, places = all_classes([part.labels for part in parts])
+        pairs = zip(parts, places, strict=True)
+        targets = np.concatenate([np.append(at, len(labels))[part.classes] for part, at in pairs])
+        strata = stacked_factors([part.strata for part in parts])
+        groups = stacked_factors([part.groups for part in parts])
+        multilabel = parts[0].multilabel
+        classes = np.arange(len(labels) + multilabel)
+        if strata or groups:
+            firsts, units = _distinct(targets, strata, groups)
+            classes, targets = targets[firsts], units
+            strata, groups = (each and each.at(firsts) for each in (strata, groups))
+        sizes = _added(end_to_end([part.sizes for part in parts]), targets, len(classes))
+        n_rows = sum(part.n_rows for part in parts)
+        return cls(labels, multilabel, classes, strata, groups, sizes, n_rows), targets
+
+    def __len__(self) -> int:
+        return len(self.classes)
+
+    @property
+    def are_classes(self) -> bool:
+        return self.strata is None and self.groups is None
+
+    @property
+    def whole(self) -> slice:
+        """The units that add up to all the rows."""
+        return slice(int(self.classes.searchsorted(len(self.labels))) * self.multilabel, len(self))
 
     @property
     def pools(self) -> Array:
         """A number for each pair of a stratum and a group."""
-        parts = [each for each in (self.strata, self.groups) if each is not None]
-        return np.unique(np.column_stack(parts), axis=0, return_inverse=True)[1].ravel()
+        return _distinct(np.zeros(len(self), np.int64), self.strata, self.groups)[1]
 
     @property
     def has_mixed_groups(self) -> bool:
         """Whether a group may have rows on both sides of a class's test."""
-        return self.groups is None or len(np.unique(self.groups)) < len(self.groups)
+        return self.groups is None or len(np.unique(self.groups.codes)) < len(self)
 
-    @staticmethod
-    def has_strata(units: CountTable) -> bool:
-        return bool(units.classes[0].split(SEPARATOR)[0])
+    def by_class(self) -> Self:
+        """Return a unit for each class."""
+        sizes = _added(self.sizes, self.classes, len(self.labels) + self.multilabel)
+        return self.plain(self.labels, self.multilabel, sizes, self.n_rows)
 
-    @staticmethod
-    def has_groups(units: CountTable) -> bool:
-        return bool(units.classes[0].split(SEPARATOR)[1])
+    def as_multilabel(self) -> Self:
+        """Return these units, and then each once more as a part of the whole, to be `joined`."""
+        twice = np.tile(np.arange(len(self)), 2)
+        return replace(
+            self,
+            multilabel=True,
+            classes=np.append(self.classes, np.full(len(self), len(self.labels))),
+            strata=self.strata and self.strata.at(twice),
+            groups=self.groups and self.groups.at(twice),
+            sizes=end_to_end([self.sizes] * 2),
+        )
+
+
+def _distinct(classes: Array, *factors: Factor | None) -> tuple[Array, Array]:
+    """Return the first row of each different class and levels, in order, and each row's place."""
+    places = classes.astype(np.int64)
+    firsts = places
+    for factor in filter(None, factors):
+        _, firsts, places = np.unique(places * len(factor.names) + factor.codes, True, True)
+    return firsts, places
+
+
+def _added(sizes: Mapping[Plane, Floats], targets: Array, n: int) -> dict[Plane, Floats]:
+    return {
+        plane: np.bincount(targets, each, n).astype(np.float64) for plane, each in sizes.items()
+    }

@@ -39,11 +39,8 @@ class ValueTable(CountTable):
         return len(self.values)
 
     def in_full(self) -> Self:
-        def filled(table: Self) -> Self:
-            cells = table.cells.filled(table.sizes, table.values.features, table.implied)
-            return replace(table, cells=cells, implied=None)
-
-        return self if self.implied is None else self.each(filled)
+        cells = self.cells.filled(self.units.sizes, self.values.features, self.implied)
+        return self if self.implied is None else replace(self, cells=cells, implied=None)
 
     def tidied(self) -> Self:
         """Return the table with its values distinct, in order, and bounded in number."""

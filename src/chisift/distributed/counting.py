@@ -69,12 +69,9 @@ class Collection:
         runs = _runs(rows, plan.kind == "text")
         plan = _with_text_guessed(plan, rows.X, runs)
         names = rows.feature_names if len(runs[0].blocks) == 1 else None
-
-        def parts(plan: Plan) -> list[Delayed]:
-            count = dask.delayed(partial(_count_block, plan, names))
-            bands = [[count(block, **run.roles) for block in run.blocks] for run in runs]
-            return [dask.delayed(_side_by_side)(*band) if band[1:] else band[0] for band in bands]
-
+        count = dask.delayed(partial(_count_block, plan, names))
+        bands = [[count(block, **run.roles) for block in run.blocks] for run in runs]
+        parts = [dask.delayed(_side_by_side)(*band) if band[1:] else band[0] for band in bands]
         if (counts := total(parts, plan).counts) is None:
             raise ValueError("The Dask collection has no rows. Give at least one.")
         return ClassCounts((counts.table.named(rows.feature_names), *counts.tables[1:]))

@@ -14,7 +14,7 @@ from distributed import Client, KilledWorker
 from distributed.comm import CommClosedError
 
 from chisift.counting.counts import ClassCounts
-from chisift.counting.dispersion import added_dispersion
+from chisift.counting.second_pass import SecondPass, added_moments
 from chisift.counting.table import CountTable
 from chisift.display import counted
 from chisift.distributed.sampling import Sampler, rank_on_sample, require_counts_or_sample
@@ -86,24 +86,24 @@ class ClusterFiles:
             guessed = [name for name in first.free_text if name not in plan.columns.named]
             plan = replace(plan, text=guessed, is_text_guessed=True)
 
-        def parts(plan: Plan) -> list[Delayed]:
+        def parts() -> list[Delayed]:
             count = delayed(partial(_count_file, self._reading, plan))
             return list(map(count, self._paths))
 
         with connected(self.address) as n_workers:
             if not n_workers:
                 self.say(f"The scheduler at {self.address} has no workers yet. Waiting for one.")
-            whole = total(parts, plan)
+            whole = total(parts(), plan)
             # Which spellings of a label are one class depends on the labels of all the files.
             first.classes = whole.labels
             if first.revise():
                 self._reading = replace(self._reading, respelt=first.respelt)
-                whole = total(parts, plan)
+                whole = total(parts(), plan)
         if whole.counts is None:
             raise UsageError("No row has a label. Choose another column with {label}.")
         self.notes, self.warnings = list(whole.notes), list(whole.warnings)
         if first.kind == "matrix" and plan.kind == "matrix":
-            return ClassCounts((whole.counts.table.each(_in_order_of_indices),))
+            return ClassCounts((_in_order_of_indices(whole.counts.table),))
         return whole.counts
 
     def rank(self, task: Task, plan: Plan) -> Ranking:
@@ -158,11 +158,13 @@ def _in_order_of_indices(table: CountTable) -> CountTable:
     """Sort the features of svmlight files, of which only some may have used the index 0."""
     assert table.names is not None
     order = np.argsort(np.array(table.names.to_list(), np.int64))
-    places, dispersion = np.argsort(order), table.dispersion
-    if dispersion is not None:
-        dispersion = added_dispersion([dispersion()], [places], len(order), table.weight).known
+    places, second_pass = np.argsort(order), table.second_pass
+    if second_pass is not None:
+        second_pass = SecondPass(
+            added_moments([table.moments()], [places], len(order), table.weight)
+        )
     cells = table.cells.renumbered(places)
-    return replace(table, names=table.names.take(order), cells=cells, dispersion=dispersion)
+    return replace(table, names=table.names.take(order), cells=cells, second_pass=second_pass)
 
 
 @contextmanager

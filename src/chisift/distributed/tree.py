@@ -3,7 +3,7 @@
 import pickle
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +11,6 @@ import dask
 from dask.delayed import Delayed
 
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
-from chisift.counting.dataset import WEIGHT_POWERS
 from chisift.counting.table import CountTable
 from chisift.errors import DataError
 from chisift.inputs.rows import Rows
@@ -48,7 +47,6 @@ class Part:
         """Dask goes by this when it chooses what to move and what to spill to disk."""
         tables: list[CountTable] = list(self.counts.tables) if self.counts else []
         names = [table.names for table in tables if table.names is not None]
-        tables += [each for table in tables for each in table.auxiliary.values()]
         of_names = sum(each.data.nbytes + each.offsets.nbytes for each in names)
         return sum(table.cells.nbytes for table in tables) + of_names
 
@@ -64,20 +62,14 @@ def count_part(batches: Iterable[Rows], plan: Plan) -> ClassCounts:
     return count_batches(datasets).detached()
 
 
-def total(count: Callable[[Plan], list[Delayed]], plan: Plan) -> Part:
-    """Compute the sum of the delayed `Part`s that ``count`` gives, or raise the first error."""
-    parts, method = count(plan), plan.method
+def total(parts: list[Delayed], plan: Plan) -> Part:
+    """Compute the sum of some delayed `Part`s, or raise the first error."""
     while len(parts) > 1:
         join = dask.delayed(_joined)
-        parts = [join(method.memory_limit, *parts[run]) for run in steps(len(parts), _FAN_IN)]
+        parts = [join(plan.method.memory_limit, *parts[run]) for run in steps(len(parts), _FAN_IN)]
     whole: Part = parts[0].compute()
     if whole.error is not None:
         raise whole.error
-    counts = whole.counts
-    if counts and counts.has_sampling_weights and WEIGHT_POWERS[0] not in counts.table.auxiliary:
-        # Some part had only whole weights, took them for frequencies, and counted too little.
-        assert method.weight_type is None
-        return total(count, plan.with_method(weight_type="sampling"))
     return whole
 
 

@@ -152,7 +152,7 @@ class Texts(Data):
             return Offer(counts, own, test[:, known])
         analyzer = self.plan.analyzer
         names = self.terms.take(known)
-        named = counts.table.each(lambda table: replace(table, names=names))
+        named = replace(counts.table, names=names)
         counts = with_families(replace(counts, tables=(named,)), analyzer)
         assert isinstance(counts.table, FamilyTable)
         # A family counts every word that begins like it, even one that training never saw.

@@ -51,7 +51,8 @@ def _with_identifiers_ranked(table: "ValueTable") -> "ValueTable":
     types[identifiers] = Declared.NUMERIC
     if table.settings["bins"] != MDL:
         # With this many rows, no column has so few rows a value that it is left out.
-        levels = discretise(replace(table, n_rows=2**62), table.settings["missing"], None).levels
+        endless = replace(table, units=replace(table.units, n_rows=2**62))
+        levels = discretise(endless, table.settings["missing"], None).levels
         assert levels is not None
         types[[j for j in identifiers if not levels.is_binned[j]]] = Declared.NOMINAL
     return replace(table, declared=replace(table.declared, types=types))

@@ -3,18 +3,21 @@
 Every key here is part of the format, which docs/format.md describes.
 """
 
-from dataclasses import replace
+from contextlib import suppress
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from chisift.arrays import Array, Plain, own
-from chisift.counting.cells import Cells
+from chisift.arrays import Array, Floats, Plain, own
+from chisift.counting.cells import Cells, Plane
 from chisift.counting.counts import ClassCounts
-from chisift.counting.dispersion import Dispersion
 from chisift.counting.forms import Forms
+from chisift.counting.second_pass import SecondPass
 from chisift.counting.table import CountTable, TermTable
-from chisift.counting.units import UNITS, without_names
+from chisift.counting.units import Units
+from chisift.errors import ChangedError
+from chisift.files.format_3 import in_format_4
+from chisift.inputs.classes import DIGEST, Factor
 from chisift.significance.moments import Moments
 from chisift.strings import Strings
 
@@ -46,16 +49,18 @@ def table_as_plain(table: CountTable) -> Plain:
         "settings": table.settings,
         "classes": table.classes,
         "multilabel": bool(table.multilabel),
+        "units": _units_as_plain(table.units),
         "sizes": table.sizes,
+        "weight_type": table.weight_type,
         "n_rows": int(table.n_rows),
         "n_features": int(table.n_features),
         "names": None if table.names is None else table.names.as_plain(),
-        "cells": table.cells.as_plain(),
+        "cells": _cells_as_plain(table.cells),
         "excluded": {int(j): str(reason) for j, reason in table.excluded.items()},
         "assumptions": sorted(table.assumptions),
         "forms": table.forms and table.forms.in_order().as_plain(),
-        "dispersion": table.dispersion and _dispersion_as_plain(table.dispersion()),
-        "auxiliary": {name: table_as_plain(each) for name, each in table.auxiliary.items()},
+        "dispersion": _moments_as_plain(table),
+        "origins": table.origins,
     }
     if table.kind != "categories":
         return plain
@@ -75,26 +80,22 @@ def table_as_plain(table: CountTable) -> Plain:
 
 
 def table_of_plain(plain: Plain) -> CountTable:
-    """Undo `table_as_plain`."""
-    cells = plain["cells"]
-    sums, doc_freq = _own_if_any(cells["sums"]), _own_if_any(cells["presence"])
+    """Undo `table_as_plain`, or that of an earlier release."""
+    plain = in_format_4(plain)
+    cells, moments = plain["cells"], plain["dispersion"]
     fields: Plain = {
         "settings": completed_settings(plain["settings"], plain["kind"]),
-        "classes": plain["classes"],
-        "multilabel": plain["multilabel"],
-        "sizes": own(plain["sizes"]),
-        "n_rows": plain["n_rows"],
+        "units": _units_of_plain(plain),
+        "weight_type": plain["weight_type"],
+        "origins": _own_if_any(plain["origins"]),
         "n_features": plain["n_features"],
         "names": plain["names"] and Strings.of_plain(plain["names"]),
-        "cells": Cells(own(cells["starts"]), own(cells["columns"]), sums, doc_freq),
+        "cells": Cells(own(cells["starts"]), own(cells["columns"]), _planes_in(cells)),
         "excluded": plain["excluded"],
         "assumptions": frozenset(plain.get("assumptions", ())),
         "forms": plain["forms"] and Forms.of_plain(plain["forms"]),
-        "dispersion": plain["dispersion"] and _dispersion_of_plain(plain["dispersion"]).known,
-        "auxiliary": {name: table_of_plain(each) for name, each in plain["auxiliary"].items()},
+        "second_pass": moments and SecondPass(_moments_of_plain(moments)),
     }
-    if units := fields["auxiliary"].get(UNITS):
-        fields["auxiliary"][UNITS] = replace(units, classes=without_names(units.classes))
     if plain["kind"] != "categories":
         return TermTable(**fields) if plain["kind"] == "text" else CountTable(**fields)
 
@@ -125,20 +126,64 @@ def completed_settings(settings: Plain, kind: str) -> Plain:
     return (first if kind == "categories" else {}) | settings
 
 
-def _dispersion_as_plain(dispersion: Dispersion) -> Plain:
-    lengths = dispersion.lengths and dispersion.lengths.fields
+def _cells_as_plain(cells: Cells) -> Plain:
+    planes = {plane.value: values for plane, values in cells.planes.items()}
     return {
-        "moments": dispersion.moments.fields,
-        "lengths": lengths,
-        "products": dispersion.products,
+        "starts": cells.starts,
+        "columns": cells.columns,
+        "sums": None,
+        "presence": None,
+    } | planes
+
+
+def _planes_in(plain: Plain) -> dict[Plane, Floats]:
+    return {plane: own(plain[plane.value]) for plane in Plane if plain.get(plane.value) is not None}
+
+
+def _units_as_plain(units: Units) -> Plain:
+    def factor(each: Factor | None) -> Plain | None:
+        return each and {
+            "codes": each.codes.astype(np.int64),
+            "digests": each.names.view(np.uint8),
+            "ranks": each.ranks,
+        }
+
+    sizes = {
+        plane.value: each for plane, each in units.sizes.items() if plane is not Plane.PRESENCE
     }
+    known = {"classes": units.classes.astype(np.int64)}
+    return known | {"strata": factor(units.strata), "groups": factor(units.groups)} | sizes
 
 
-def _dispersion_of_plain(plain: Plain) -> Dispersion:
-    moments = Moments(own(plain["moments"]))
-    if plain["lengths"] is None:
-        return Dispersion(moments)
-    return Dispersion(moments, Moments(own(plain["lengths"])), own(plain["products"]))
+def _units_of_plain(table: Plain) -> Units:
+    def factor(each: Plain | None) -> Factor | None:
+        return (
+            None
+            if each is None
+            else Factor(each["codes"], own(each["digests"]).view(DIGEST), each["ranks"])
+        )
+
+    plain = table["units"]
+    return Units(
+        *(table["classes"], table["multilabel"], plain["classes"]),
+        *(factor(plain["strata"]), factor(plain["groups"])),
+        {Plane.PRESENCE: own(table["sizes"])} | _planes_in(plain),
+        table["n_rows"],
+    )
+
+
+def _moments_as_plain(table: CountTable) -> Plain | None:
+    """Return the moments, unless they were not wanted, or can no longer be had."""
+    with suppress(ChangedError):
+        if moments := table.second_pass and table.moments():
+            lengths = moments.lengths and moments.lengths.fields
+            return {"moments": moments.fields, "lengths": lengths, "products": moments.products}
+    return None
+
+
+def _moments_of_plain(plain: Plain) -> Moments:
+    lengths = None if plain["lengths"] is None else Moments(own(plain["lengths"]))
+    return Moments(own(plain["moments"]), lengths, _own_if_any(plain["products"]))
 
 
 def _own_if_any(array: Array | None) -> Array | None:

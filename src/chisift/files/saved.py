@@ -9,14 +9,15 @@ from chisift.arrays import Array, Floats, Plain
 from chisift.columns.options import ColumnOptions
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import CountTable
-from chisift.counting.units import UNITS, Units
 from chisift.files.archive import Archive, FilePath, write_archive
 from chisift.files.earlier_formats import earlier_choice, earlier_counts
+from chisift.files.format_3 import in_format_4
 from chisift.files.plain import completed_settings, counts_as_plain, counts_of_plain
 from chisift.files.validation import (
     check_array,
     check_codes,
     check_counts,
+    check_format_3,
     check_names,
     check_tables,
     require,
@@ -44,12 +45,13 @@ def read_counts(archive: Archive) -> ClassCounts:
     for described in [archive.header] if is_earlier else archive.header["tables"]:
         archive.check_size(_FEATURE_COST * int(described["n_features"]))
     plain = counts_as_plain(earlier_counts(archive)) if is_earlier else archive.state()
+    if archive.header["version"] == 3:
+        check_format_3(plain["tables"])
+        plain["tables"] = list(map(in_format_4, plain["tables"]))
     check_tables(plain["tables"])
     counts = counts_of_plain(plain)
     for table in counts.tables:
         _check_settings(table)
-        if UNITS in table.auxiliary:
-            Units.of(table.auxiliary[UNITS], table.classes)  # raises if a unit has no class
     return counts
 
 

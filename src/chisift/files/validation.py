@@ -3,8 +3,10 @@
 import numpy as np
 
 from chisift.arrays import Array, Floats, Plain
-from chisift.counting.dataset import ROWS, WEIGHT_POWERS
-from chisift.counting.units import SEPARATOR, UNITS
+from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane
+from chisift.files.format_3 import PLANES, UNITS
+from chisift.inputs.classes import DIGEST
+from chisift.options import WEIGHT_TYPES
 
 #: Features are numbered in 32 bits, and the last number means "absent".
 MOST_FEATURES = 2**32 - 2
@@ -80,26 +82,68 @@ def check_tables(tables: list[Plain]) -> None:
     require(not texts or first["kind"] == "categories", "the list of tables")
     for text in texts:
         require(text["kind"] == "text" and type(text["settings"]["column"]) is str, "a text column")
-        require(text["auxiliary"].keys() == first["auxiliary"].keys(), "a text column")
         require(_have_same_classes(text, first), "a text column")
+        require(all(map(np.array_equal, _unit_codes(text), _unit_codes(first))), "a text column")
     for table in tables:
+        _check_units(table)
         _check_table(table)
         require(table["sizes"].max() <= _MOST_WEIGHT, "sizes")
-        powers = table["auxiliary"].keys() - {UNITS, ROWS}
-        require(not powers or powers == {*WEIGHT_POWERS.values()}, "the list of auxiliary tables")
+
+
+def check_format_3(tables: list[Plain]) -> None:
+    """Check as much of the tables of format 3 as their migration relies on."""
+    for table in tables:
+        require(table["auxiliary"].keys() <= {UNITS, *PLANES}, "the list of auxiliary tables")
+        _check_table(table)
         for name, other in table["auxiliary"].items():
             _check_table(other)
             require(all(other[key] == table[key] for key in ("kind", "n_features")), name)
-            require(not other["auxiliary"], name)
-            if name == UNITS:
-                require(all(unit.count(SEPARATOR) >= 2 for unit in other["classes"]), name)
-            else:
-                require(_have_same_classes(other, table), name)
+            require(name == UNITS or _have_same_classes(other, table), name)
 
 
 def _have_same_classes(one: Plain, other: Plain) -> bool:
     same_labels: bool = one["classes"].tolist() == other["classes"].tolist()
     return same_labels and one["multilabel"] == other["multilabel"]
+
+
+def _unit_codes(table: Plain) -> list[Array]:
+    """Return each unit's class, stratum and group."""
+    units, none = table["units"], np.zeros(len(table["sizes"]), np.int64)
+    factors = (units[name] for name in ("strata", "groups"))
+    return [units["classes"], *(none if each is None else each["codes"] for each in factors)]
+
+
+def _check_units(table: Plain) -> None:
+    """Check the units, and the planes that only format 4 has."""
+    units, n_units, cells = table["units"], len(table["sizes"]), table["cells"]
+    n_classes = len(table["classes"]) + table["multilabel"]
+    check_codes(units["classes"], "the units' classes", n_classes, n_units, "int64")
+    factors = [units[name] for name in ("strata", "groups") if units[name] is not None]
+    require(factors or n_units == n_classes, "the list of units")
+    for factor in factors:
+        check_array(factor["digests"], "the units' names", "uint8")
+        names = factor["digests"].view(DIGEST)
+        require((names[1:] > names[:-1]).all(), "the units' names")
+        check_codes(factor["codes"], "the units' codes", len(names), n_units, "int64")
+        if (ranks := factor["ranks"]) is not None:
+            check_codes(ranks, "the units' ranks", len(names), len(names), "int64")
+            require(len(np.unique(ranks)) == len(names), "the units' ranks")
+    codes = np.column_stack(_unit_codes(table))
+    require(np.array_equal(np.unique(codes, axis=0), codes), "the order of the units")
+    require(table["weight_type"] in (None, *WEIGHT_TYPES), "weight_type")
+    for plane in (each.value for each in WEIGHT_POWERS if each is not Plane.PRESENCE):
+        if plane in units or plane in cells:
+            check_counts(units[plane], plane, n_units)
+        if plane in cells:
+            check_counts(cells[plane], plane, len(cells["columns"]))
+    weights, values = ({each.value for each in some} for some in (WEIGHT_POWERS, VALUE_POWERS))
+    require(cells.keys() <= {"starts", "columns", "sums", *weights, *values}, "the list of planes")
+    require("weights_2" not in cells or weights <= cells.keys(), "the list of planes")
+    for plane in values if values & cells.keys() else ():
+        check_array(cells[plane], plane, "float64", len(cells["columns"]))
+    if table["origins"] is not None:
+        require(values <= cells.keys() and np.isfinite(table["origins"]).all(), "origins")
+        check_array(table["origins"], "origins", "float64", table["n_features"])
 
 
 def _check_table(table: Plain) -> None:
@@ -134,9 +178,14 @@ def check_cells(table: Plain, n_columns: int) -> None:
     labels = classes.tolist()
     require(len(set(labels)) == len(labels) and all(a == a for a in labels), "the list of classes")
     require(isinstance(table["multilabel"], bool), "multilabel")
-    check_counts(sizes, "sizes", len(classes) + table["multilabel"])
+    n_classes = len(classes) + table["multilabel"]
+    owners = table["units"]["classes"] if "units" in table else np.arange(n_classes)
+    check_counts(sizes, "sizes", len(owners))
     require(len(sizes), "sizes")
-    require(not table["multilabel"] or (sizes <= sizes[-1] * _SLACK).all(), "sizes")
+    require(
+        not table["multilabel"] or (sizes <= sizes[owners == len(classes)].sum() * _SLACK).all(),
+        "sizes",
+    )
 
     columns = cells["columns"]
     check_codes(columns, "columns", n_columns)

@@ -12,6 +12,7 @@ from chisift.arrays import Array, Floats
 from chisift.columns.bins import quantile_tops
 from chisift.columns.options import ColumnOptions
 from chisift.counting.categories import CategoricalBlock
+from chisift.counting.cells import WEIGHT_POWERS
 from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
 from chisift.counting.counts import ClassCounts, count_batches
 from chisift.counting.matrices import MatrixBlock
@@ -141,10 +142,11 @@ def offer(
             notes=Message.of([part for note in notes for part in (note, " ")]),
         )
     matrix = Matrix(Compressed.of(side_by_side([cells, *matrices])))
+    planes = method.planes | data.planes & {*WEIGHT_POWERS}
     whole = count_batches(
-        [replace(data, blocks=(MatrixBlock(matrix, method.n_threads),), planes=method.planes)]
+        [replace(data, blocks=(MatrixBlock(matrix, method.n_threads),), planes=planes)]
     )
-    named = whole.table.each(lambda each: replace(each, names=names))
+    named = replace(whole.table, names=names)
     whole = ClassCounts((named,), whole.data, counts.warnings)
     return Candidates(whole, notes, table, features, texts, analyzer)
 

@@ -1,8 +1,9 @@
-"""Which classes each row is in, and how much it weighs."""
+"""Which classes, stratum and group each row is in, and how much it weighs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from hashlib import blake2s
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,47 @@ import numpy as np
 from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.codes import group_by_code
+
+#: The type of the digest of a name.
+DIGEST = np.dtype("S12")
+
+
+class Factor(NamedTuple):
+    """Row i has the level ``names[codes[i]]``. The names are digests, in order.
+
+    A stratum or a group goes by a digest, so that counts match it without holding its name.
+    """
+
+    codes: Array
+    names: Array
+    #: Each level's place in the order of the real names, if one batch had them all.
+    ranks: Array | None = None
+
+    @classmethod
+    def of(cls, codes: Array, names: Iterable[str]) -> "Factor":
+        """Return the factor whose row i has the level ``names[codes[i]]``."""
+        digests = (
+            blake2s(n.encode(errors="surrogatepass"), digest_size=12).digest() for n in names
+        )
+        distinct, ranks, places = np.unique(np.array(list(digests), DIGEST), True, True)
+        return cls(places[codes], distinct, ranks)
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Factor"]) -> "Factor":
+        """Put the rows of several factors one after another."""
+        names = np.unique(np.concatenate([part.names for part in parts]))
+        codes = [names.searchsorted(part.names)[part.codes] for part in parts]
+        known = (p.ranks for p in parts if p.ranks is not None and len(p.names) == len(names))
+        return cls(np.concatenate(codes), names, next(known, None))
+
+    @property
+    def in_order(self) -> Array:
+        """The rows' levels, numbered in the order of their real names if that is known."""
+        return self.codes if self.ranks is None else self.ranks[self.codes]
+
+    def at(self, rows: slice | Array) -> "Factor":
+        """Return some rows, with all the levels."""
+        return self._replace(codes=self.codes[rows])
 
 
 @dataclass(frozen=True)
@@ -24,6 +66,8 @@ class EncodedLabels:
     codes: Codes
     indptr: Offsets | None = None
     weights: Floats | None = None
+    strata: Factor | None = None
+    groups: Factor | None = None
 
     @property
     def multilabel(self) -> bool:
@@ -66,31 +110,28 @@ class EncodedLabels:
 
     def keeping(self, kept: Flags) -> "EncodedLabels":
         """Return the labels of some rows, with all the classes."""
-        weights = None if self.weights is None else self.weights[kept]
         if self.indptr is None:
-            return replace(self, codes=self.codes[kept], weights=weights)
+            return replace(self._at(kept), codes=self.codes[kept])
         lengths = np.diff(self.indptr)
         codes = self.codes[np.repeat(kept, lengths)]
-        return EncodedLabels(self.classes, codes, offsets_of(lengths[kept]), weights)
+        return replace(self._at(kept), codes=codes, indptr=offsets_of(lengths[kept]))
 
     def __len__(self) -> int:
         return self.n_rows
 
     def __getitem__(self, rows: slice) -> "EncodedLabels":
         """Return the labels of a run of rows, with all the classes."""
-        weights = None if self.weights is None else self.weights[rows]
         if self.indptr is None:
-            return replace(self, codes=self.codes[rows], weights=weights)
+            return replace(self._at(rows), codes=self.codes[rows])
         indptr = self.indptr[rows.start : rows.stop + 1]
         codes = self.codes[indptr[0] : indptr[-1]]
-        return EncodedLabels(self.classes, codes, indptr - indptr[0], weights)
+        return replace(self._at(rows), codes=codes, indptr=indptr - indptr[0])
 
-
-class Factor(NamedTuple):
-    """Row i has the level ``names[codes[i]]``. No name is empty."""
-
-    codes: Array
-    names: Sequence[str]
+    def _at(self, rows: slice | Flags) -> "EncodedLabels":
+        """Return these classes with the weights, strata and groups of some rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        strata, groups = (each and each.at(rows) for each in (self.strata, self.groups))
+        return EncodedLabels(self.classes, self.codes, self.indptr, weights, strata, groups)
 
 
 def group(codes: Codes, n_codes: int) -> tuple[Offsets, Codes]:

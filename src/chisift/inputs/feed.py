@@ -9,7 +9,7 @@ import numpy as np
 
 from chisift.arrays import offsets_of
 from chisift.errors import DataError
-from chisift.inputs.classes import EncodedLabels
+from chisift.inputs.classes import EncodedLabels, Factor
 from chisift.inputs.labels import (
     all_classes,
     encode_labels,
@@ -105,4 +105,11 @@ def stacked(parts: Sequence[EncodedLabels]) -> EncodedLabels:
         np.concatenate(codes),
         offsets_of(np.concatenate(lengths)) if any(part.multilabel for part in parts) else None,
         np.concatenate(weights) if weights else None,
+        stacked_factors([part.strata for part in parts]),
+        stacked_factors([part.groups for part in parts]),
     )
+
+
+def stacked_factors(parts: Sequence[Factor | None]) -> Factor | None:
+    """Return the strata or the groups of several runs of rows, if they have any."""
+    return parts[0] and Factor.stacked([part for part in parts if part is not None])

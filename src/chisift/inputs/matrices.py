@@ -71,6 +71,10 @@ class Compressed:
             )
         return self
 
+    def as_rows(self) -> "Compressed":
+        """Return the matrix in CSR form, which may be a copy."""
+        return self if self.by_row else Compressed.of(self.to_scipy().tocsr())
+
     def place(self, entry: int) -> tuple[int, int]:
         """Return the row and column of a stored entry."""
         major = int(np.searchsorted(self.indptr, entry, side="right")) - 1

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chisift.arrays import Array, Flags, Offsets, Plain
+from chisift.arrays import Array, Flags, Offsets
 from chisift.checks import whole_number
 from chisift.columns.encoding import Strip
 from chisift.counting.categories import CategoricalBlock
+from chisift.counting.cells import Plane
 from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
 from chisift.counting.counts import ClassCounts
 from chisift.counting.dataset import Block
 from chisift.counting.levels import Levels
 from chisift.counting.table import CountTable, names_at
+from chisift.counting.units import Units
 from chisift.counting.value_table import ValueTable
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError
@@ -177,10 +179,11 @@ def _coded_columns(
 def _without_labels(values: ValueTable) -> ValueTable:
     """Return the counts as one class, so that the labels cannot choose between levels and bins."""
     cells = values.cells.added(np.zeros(values.cells.n_rows, np.int64), 1, values.n_columns)
-    one = values.classes[:1], np.array([values.weight])
+    sizes = {Plane.PRESENCE: np.array([values.weight])}
+    units = Units.plain(values.classes[:1], False, sizes, values.n_rows)
+    cells = replace(cells, planes={Plane.PRESENCE: cells.planes[Plane.PRESENCE]})
     # Pairs take no other kind of weights, so there is no assumption to tell of.
-    plain: Plain = {"auxiliary": {}, "assumptions": frozenset()}
-    return replace(values, classes=one[0], sizes=one[1], cells=cells, **plain)
+    return replace(values, units=units, cells=cells, assumptions=frozenset())
 
 
 def _own_codes(block: CategoricalBlock, levels: Levels) -> tuple[Array, Array, int] | None:

@@ -1,9 +1,9 @@
-"""Sums of the powers of real values, by class or unit."""
+"""Sums of the powers of values and of weights, by unit."""
 
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
-from chisift.kernels.arithmetic import weight_of
+from chisift.kernels.arithmetic import value_at, weight_of
 from chisift.runtime.jit import kernel
 
 
@@ -46,3 +46,49 @@ def add_powers(
                 x = row[j] - origins[j]
                 low[j] = x if x < low[j] else low[j]
                 high[j] = x if x > high[j] else high[j]
+
+
+@kernel
+def add_sparse_powers(
+    indptr: Offsets,
+    indices: Array,
+    data: Array | None,
+    starts: Offsets,
+    rows: Codes,
+    weights: Floats,
+    cell_starts: Offsets,
+    cell_columns: Codes,
+    places: Offsets,
+    pending: Floats,
+    sums: Floats,
+) -> None:
+    """Add each unit's rows, ``rows[starts[u] : starts[u + 1]]``, to the cells that it has.
+
+    Each row of a CSR matrix has several ``weights``, and a cell gets each of them where x is not 0.
+    If ``sums`` is wider, it then gets what `add_powers` gives, by the first weight. Repeated
+    entries are first added up in ``pending``, which is left as zeros. ``places`` starts as -1.
+    """
+    n_weights = weights.shape[1]
+    for unit in range(len(starts) - 1):
+        for cell in range(cell_starts[unit], cell_starts[unit + 1]):
+            places[cell_columns[cell]] = cell
+        for row in rows[starts[unit] : starts[unit + 1]]:
+            first, stop, own = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), weights[row]
+            for k in range(first, stop):
+                pending[indices[k]] += value_at(data, k)
+            for j in indices[first:stop]:
+                x, pending[j] = pending[j], 0.0
+                if x == 0 or own[0] == 0 or places[j] < cell_starts[unit]:
+                    continue
+                out = sums[places[j]]
+                for i in range(n_weights):
+                    out[i] += own[i]
+                if len(out) == n_weights:
+                    continue
+                if x != x:
+                    out[n_weights] += own[0]
+                    continue
+                term = own[0]
+                for i in range(n_weights + 1, n_weights + 5):
+                    term *= x
+                    out[i] += term

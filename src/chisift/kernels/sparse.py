@@ -222,17 +222,17 @@ def _collect(partial: Floats, table: Floats, j: int) -> None:
 def add_cells(
     indptr: Offsets,
     features: Codes,
-    sums: Floats | None,
-    doc_freq: Floats | None,
+    firsts: Floats,
+    seconds: Floats | None,
     starts: Offsets,
     rows: Codes,
     places: Offsets,
     lengths: Offsets,
     cell_features: Codes,
-    cell_sums: Floats | None,
-    cell_doc_freq: Floats | None,
+    cell_firsts: Floats,
+    cell_seconds: Floats | None,
 ) -> None:
-    """Add up each group ``rows[starts[g] : starts[g + 1]]`` of rows of cells.
+    """Add up each group ``rows[starts[g] : starts[g + 1]]`` of rows of cells, in one plane or two.
 
     ``places``, all -1 at first, remembers where each feature's latest cell was put.
     """
@@ -245,8 +245,7 @@ def add_cells(
                 at = np.uint64(n_cells if is_new else places[features[k]])
                 n_cells += is_new
                 places[features[k]], cell_features[at] = at, features[k]
-                if sums is not None and cell_sums is not None:
-                    cell_sums[at] = sums[k] + (0.0 if is_new else cell_sums[at])
-                if doc_freq is not None and cell_doc_freq is not None:
-                    cell_doc_freq[at] = doc_freq[k] + (0.0 if is_new else cell_doc_freq[at])
+                cell_firsts[at] = firsts[k] + (0.0 if is_new else cell_firsts[at])
+                if seconds is not None and cell_seconds is not None:
+                    cell_seconds[at] = seconds[k] + (0.0 if is_new else cell_seconds[at])
         lengths[group] = n_cells - first

@@ -8,7 +8,6 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import one_of, whole_number
-from chisift.counting.cells import Plane
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.errors import UsageError, warn
 from chisift.listing.contrast import FOR_LEVELS, AdjustedContrast, Contrast, Contrasts
@@ -130,7 +129,7 @@ def marked_classes(task: Task, features: Array, details: bool) -> dict[str, Arra
 
 def telling_levels(task: Task, features: Array) -> dict[str, Array]:
     """Return, for some columns, the level that marks a class most, with its rows, rate and lift."""
-    task = replace(task, table=task.table.in_full())
+    task = replace(task, is_full=True)
     levels, shared = task.table.levels, Contrasts(task, None)
     assert levels is not None
     at = np.flatnonzero(np.isin(levels.feature_indices, features) & shared.allowed)
@@ -231,13 +230,6 @@ def _for_each(
     if task.method.is_adjusted or task.method.is_trend:
         tests = zip(adjusted_tests(task, classes, shared.rival), classes, strict=True)
         return [work(AdjustedContrast(shared, c, test)) for test, c in tests]
-    if (
-        task.table.dispersion
-        and task.method.exact
-        and task.measure.is_test
-        and Plane.PRESENCE not in task.measure.counts.planes
-    ):
-        task.table.dispersion()  # once, and not by each thread
     threads = thread_count(task.method.n_threads, 4 * len(task.table.cells.columns))
     return run(lambda c: work(Contrast(shared, c)), classes, threads)
 

@@ -6,18 +6,20 @@ rows, which `conditional` fits.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from chisift.arrays import Array, Floats
+from chisift.counting.cells import Plane
+from chisift.counting.powers import LARGEST, moments_of_cells
 from chisift.counting.table import CountTable
-from chisift.counting.units import UNITS, Units
-from chisift.errors import Option, UsageError
+from chisift.counting.units import Units
+from chisift.errors import UsageError
 from chisift.measures import conditional
-from chisift.measures.powers import PowerSums, powers_of_levels, powers_of_rows
-from chisift.measures.pvalues import doc_freq_of, log10_of_rows, log10_of_scored_levels
+from chisift.measures.powers import powers_of_levels, with_gaps_filled
+from chisift.measures.pvalues import log10_of_rows, log10_of_scored_levels
 from chisift.scoring.crosstab import quantity
 from chisift.scoring.ranking import Ranking, Test
 from chisift.scoring.registry import Counted, combiner, measure
@@ -151,50 +153,62 @@ def _by_model(test: conditional.ClassTest) -> AdjustedTest:
     )
 
 
-def _powers(task: Task, counts: CountTable) -> PowerSums:
-    """Return the sums of powers by the rows of the task's table, or of its table of units."""
-    if task.table.levels is not None:
-        return powers_of_levels(counts, task.table)
-    if task.rows is None:
+def _with_powers(task: Task, table: CountTable) -> CountTable:
+    """Return a table that has the powers of its values, or raise if they were not counted."""
+    if table.levels is not None:
+        return powers_of_levels(table)
+    if Plane.VALUES_1 not in table.cells.planes or table.second_pass is None:
         raise UsageError(
-            "{it!r} needs each row's own values here, which these counts do not keep. Score the "
-            "rows themselves, or use {other}.",
+            "{it!r} needs more of each row's own values here than these counts keep. Score the "
+            "rows themselves, or use {method:chi2_docs}.",
             it=task.method.name,
-            other=Option("categorical", True)
-            if task.method.is_trend
-            else Option("method", "chi2_docs"),
         )
-    labels = task.data.labels if counts is task.table else task.data.units
-    assert labels is not None
-    is_centred = task.method.is_trend  # counts lie near 0 as they are
-    return powers_of_rows(task.data.values, labels, task.table, is_centred, task.method.n_threads)
+    if not np.abs(_bounds(table)).max(initial=0) < LARGEST:
+        raise ValueError("The values in X are too large to be tested. Scale them down.")
+    return table
+
+
+def _bounds(table: CountTable) -> Floats:
+    """Return each feature's least and greatest value, less its origin."""
+    return table.moments().bounds - (0.0 if table.origins is None else table.origins)
 
 
 def _trends(task: Task, classes: Sequence[int], rival: int | None) -> Iterator[AdjustedTest]:
-    table, powers = task.table, _powers(task, task.table)
+    table, planes = task.table, task.table.cells.planes
+    has_others = rival is not None and np.count_nonzero(table.sizes) > 2
+    if table.second_pass and Plane.VALUES_1 not in planes and not has_others:
+        # Counts that were made for any method have each class's sums, and the moments of all.
+        return (
+            _trend(task, replace(table, origins=None), table.moments(), c, rival) for c in classes
+        )
+    table = _with_powers(task, table)
+    whole = moments_of_cells([table.whole], table.weight, _bounds(table))
 
-    def moments_in(*runs: slice) -> Moments:
-        return powers.moments(runs, float(sum(table.sizes[rows].sum() for rows in runs)))
+    def moments_in(pair: list[int]) -> Moments:
+        parts = [table.cells.rows(c, c + 1) for c in pair]
+        return moments_of_cells(parts, float(table.sizes[pair].sum()), _bounds(table))
 
-    whole = moments_in(slice(len(table.classes) * table.multilabel, len(table.sizes)))
-    for c in classes:
-        moments = whole if rival is None else moments_in(slice(c, c + 1), slice(rival, rival + 1))
-        yield _trend(task, powers, moments, c, rival)
+    return (
+        _trend(task, table, whole if rival is None else moments_in([c, rival]), c, rival)
+        for c in classes
+    )
 
 
 def _trend(
-    task: Task, powers: PowerSums, moments: Moments, c: int, rival: int | None
+    task: Task, table: CountTable, moments: Moments, c: int, rival: int | None
 ) -> AdjustedTest:
     """Test N r². A row whose value is missing is left out for that feature."""
-    table, own = task.table, slice(c, c + 1)
-    size, spread = np.maximum(table.sizes[c] - powers.row(0, own), 0), moments.fields[2]
+    own, n_features = table.cells.rows(c, c + 1), table.n_features
+    sums = own.totals(Plane.VALUES_1 if Plane.VALUES_1 in own.planes else Plane.SUMS, n_features)
+    gaps = own.totals(Plane.GAPS, n_features) if Plane.GAPS in own.planes else np.zeros(n_features)
+    size, spread = np.maximum(table.sizes[c] - gaps, 0), moments.fields[2]
     balance = divide(size * np.maximum(moments.n - size, 0), moments.n)
     variance = divide(spread * balance, moments.n)
-    score_vector = (powers.row(1, own) - size * moments.mean) * (variance > 0)
+    score_vector = (sums - size * moments.mean) * (variance > 0)
     statistic = chi2_trend(score_vector, variance)
 
     def log10_p(columns: Array) -> Floats:
-        if task.has_sampling_weights and table.levels is not None:
+        if task.has_sampling_weights and task.table.levels is not None:
             return log10_of_scored_levels(task, c, rival)[columns]
         if task.has_sampling_weights:
             return log10_of_rows(task, c, rival)[columns]
@@ -203,7 +217,10 @@ def _trend(
 
     def effects(columns: Array) -> dict[str, Array]:
         with np.errstate(divide="ignore", invalid="ignore"):
-            mean, gap = powers.origins + moments.mean, score_vector / balance
+            mean, gap = (
+                moments.mean + (0.0 if table.origins is None else table.origins),
+                score_vector / balance,
+            )
             margin = _Z95 * np.sqrt(variance) / balance
             means = {
                 "mean_in": mean + score_vector / size,
@@ -228,7 +245,6 @@ class _UnitTables:
 
     task: Task
     units: Units
-    sizes: Floats
     #: As `Design` takes them. Values are summed about their ``origins``.
     tables: list[Sums]
     bounds: Floats | None = None
@@ -236,23 +252,20 @@ class _UnitTables:
 
     @classmethod
     def of(cls, task: Task) -> "_UnitTables":
-        table = task.table.in_full()
-        counts, levels = table.auxiliary[UNITS], table.levels
-        units, cells = Units.of(counts, table.classes), counts.cells
-        of_sums = task.measure.counts is Counted.SUMS
-        if of_sums and not units.has_mixed_groups:
-            # Only the groups' means are compared, which the counts of a matrix or of text give.
-            sums = Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))
+        table = task.by_unit.in_full()
+        units, cells, levels = table.units, table.cells, table.levels
+        if task.method.is_trend:
+            table = _with_powers(task, table)
+            origins = np.zeros(table.n_features) if table.origins is None else table.origins
+            return cls(task, units, with_gaps_filled(table), _bounds(table), origins)
+        if task.measure.counts is Counted.SUMS:
             zeros = np.zeros(table.n_features)
-            return cls(task, units, counts.sizes, [sums], np.array([zeros, zeros + np.inf]), zeros)
-        if of_sums or task.method.is_trend:
-            powers = _powers(task, counts)
-            is_counted = (units.classes == TOTAL) | (not table.multilabel)
-            # With several labels a row, the table has a last row for the whole.
-            pools, is_counted = np.append(units.pools, 0), np.append(is_counted, False)
-            n = len(counts.sizes)
-            tables = powers.with_gaps_filled(pools[:n], counts.sizes, is_counted[:n])
-            return cls(task, units, counts.sizes, tables, powers.bounds, powers.origins)
+            sums = [Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))]
+            highest = zeros + np.inf
+            if units.has_mixed_groups:  # otherwise only the groups' means are compared
+                table = _with_powers(task, table).about(None)
+                sums, highest = sums + with_gaps_filled(table)[1:], _bounds(table)[1]
+            return cls(task, units, sums, np.array([zeros, highest]), zeros)
         if levels is not None and task.missing != "level":
             is_ranked = ~np.isin(levels.feature_indices, list(table.excluded))
             if (levels.is_missing & is_ranked).any():
@@ -260,7 +273,11 @@ class _UnitTables:
                     "With {given} or {groups}, a missing value can only be a level of its own. "
                     "Use {missing:level}, or drop those rows."
                 )
-        return cls(task, units, counts.sizes, [doc_freq_of(cells)])
+        return cls(task, units, [cells.plane(Plane.PRESENCE)])
+
+    @property
+    def sizes(self) -> Floats:
+        return self.units.sizes[Plane.PRESENCE]
 
     @property
     def has_only_pure_groups(self) -> bool:
@@ -270,7 +287,7 @@ class _UnitTables:
 
     @property
     def _with_rows(self) -> Array:
-        return np.flatnonzero(self.sizes[: len(self.units.classes)] > 0)
+        return np.flatnonzero(self.sizes > 0)
 
     def between_groups(self, classes: Sequence[int]) -> BetweenGroups:
         rows = self._with_rows
@@ -291,12 +308,12 @@ class _UnitTables:
             yield test
 
     def _design(self, rows: Array) -> Design:
-        table = self.task.table
-        strata, groups = (None if each is None else each[rows] for each in self.units[1:])
-        return Design(
+        table, units = self.task.table, self.units
+        strata, groups = (each and each.in_order[rows] for each in (units.strata, units.groups))
+        design = Design(
             [each.take_rows(rows) for each in self.tables],
             table.n_columns if self.bounds is None else table.n_features,
-            self.units.classes[rows],
+            np.where(units.classes[rows] < len(table.classes), units.classes[rows], TOTAL),
             self.sizes[rows],
             strata=strata,
             groups=groups,
@@ -304,6 +321,12 @@ class _UnitTables:
             features=table.levels.feature_indices if table.levels and self.bounds is None else None,
             n_threads=self.task.method.n_threads,
         )
+        if units.strata and units.strata.ranks is None and design.depends_on_order:
+            raise UsageError(
+                "A group has equally many rows in two strata, and so belongs to the first. No "
+                "batch had all the strata, so their order is unknown. Count the rows together."
+            )
+        return design
 
 
 def _of_design(design: Design, c: int, origins: Floats | None, counts_groups: bool) -> AdjustedTest:

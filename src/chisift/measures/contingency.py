@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.counting.cells import Cells, remainder
+from chisift.counting.cells import Cells, Plane, remainder
 from chisift.counting.table import CountTable
 from chisift.measures.terms import o_log_ratio
 from chisift.significance.bias import information_value_parts
@@ -111,7 +111,7 @@ class LevelTables:
             assert own.doc_freq is not None
             rest[own.columns] -= own.doc_freq
             held = np.flatnonzero(rest > 1e-14 * self._all).astype(np.uint32)
-            others = Cells(np.array([0, len(held)]), held, None, rest[held])
+            others = Cells(np.array([0, len(held)]), held, {Plane.PRESENCE: rest[held]})
             yield c, self._sliced(Cells.stack([own, others]))
 
     def contingency(self, parts: Iterable[Slices], unseen: Floats | None = None) -> Contingency:
@@ -205,7 +205,8 @@ class LevelTables:
         return itertools.pairwise([*firsts.tolist(), n_classes])
 
     def _cells(self, first: int, stop: int) -> Cells:
-        cells, sizes = self.table.cells.rows(first, stop), self.table.sizes[first:stop]
+        cells = self.table.cells.rows(first, stop)
+        sizes = {plane: each[first:stop] for plane, each in self.table.units.sizes.items()}
         return cells.filled(sizes, self.feature_indices, self.levels.implied)
 
     def _sliced(self, cells: Cells, only_stored: bool = False) -> Slices:

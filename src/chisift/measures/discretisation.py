@@ -61,32 +61,17 @@ def as_levels(table: ValueTable) -> LevelTable:
     traits = zeros(table.n_features), is_ordered, zeros(table.n_features), zeros(len(keys))
     levels = Levels(keys, spellings, types, dropped_bits, *traits, implied, notes)
 
-    def converted(each: ValueTable) -> LevelTable:
-        cells = (
-            each.cells if values is raw and keys is raw else each.cells.regrouped(moves, len(keys))
-        )
-        rows = each.classes, each.multilabel, each.sizes, each.n_rows
-        cells = cells if implied is None else cells.without(implied)
-        return LevelTable(
-            *rows,
-            cells,
-            each.n_features,
-            each.names,
-            each.settings,
-            levels=levels,
-            excluded=types.excluded,
-            assumptions=each.assumptions,
-        )
-
-    auxiliary = {name: converted(_like(each, table)) for name, each in table.auxiliary.items()}
-    return replace(converted(table), auxiliary=auxiliary)
-
-
-def _like(auxiliary: ValueTable, table: ValueTable) -> ValueTable:
-    """Return an auxiliary table with the main one's implied zeros, which depend on its size."""
-    if len(auxiliary.values) != len(table.values):
-        raise UsageError("{sample_weight} spans too wide a range. Leave out the lightest rows.")
-    return auxiliary.in_full()
+    cells = table.cells
+    if values is not raw or keys is not raw:
+        cells = cells.regrouped(moves, len(keys))
+    return LevelTable(
+        table.units,
+        cells if implied is None else cells.without(implied),
+        *(table.n_features, table.names, table.settings, table.weight_type),
+        levels=levels,
+        excluded=types.excluded,
+        assumptions=table.assumptions,
+    )
 
 
 def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTable:
@@ -109,7 +94,7 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
     starts = np.searchsorted(levels.feature_indices[at], np.arange(table.n_features + 1))
     is_tried = np.zeros_like(is_cut)
     if bins == MDL:
-        marks[at] = _mdl_tops(unbinned, at, starts)
+        marks[at] = _mdl_tops(unbinned.by_class(), at, starts)
     else:
         marks[at] = quantile_tops(starts, levels.keys.numbers[at], weights[at], bins)
         is_cut &= levels.keys.count(marks > 0, table.n_features) > 0
@@ -231,14 +216,12 @@ def _cut(
         was_tried_twice=levels.was_tried_twice if is_tried is None else is_tried,
         is_single=is_single,
     )
-    return table.each(
-        lambda each: replace(each, cells=each.cells.regrouped(moves, len(lasts)), levels=binned)
-    )
+    return replace(table, cells=table.cells.regrouped(moves, len(lasts)), levels=binned)
 
 
 def _log10_p(table: LevelTable, missing: str, combine: str | None) -> Floats:
     """Return the chi-squared test that settles between levels and bins."""
-    tables = LevelTables(table, missing)
+    tables = LevelTables(table.by_class(), missing)
     if table.multilabel or combine == "max":
         score, df = best_against_the_rest(tables, chi2_categorical)[0], tables.n_levels - 1
         return log10_pvalues(score, np.maximum(df, 0))

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array
-from chisift.counting.counts import has_sampling_weights
+from chisift.counting.cells import Plane
 from chisift.counting.table import CountTable
 from chisift.errors import UsageError
 from chisift.measures.chaid import merge_levels
-from chisift.measures.pvalues import doc_freq_of
 
 
 def with_merged_levels(table: CountTable, features: Array, missing: str) -> CountTable:
@@ -19,9 +18,9 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
     table = table.in_full()
     levels = table.levels
     assert levels is not None
-    counts = doc_freq_of(table.cells).to_scipy(table.n_columns).tocsc()
+    counts = table.by_class().cells.plane(Plane.PRESENCE).to_scipy(table.n_columns).tocsc()
     # The test is of rows, whatever the scale of sampling weights.
-    scale = table.n_rows / table.weight if has_sampling_weights(table) else 1.0
+    scale = table.n_rows / table.weight if table.has_sampling_weights else 1.0
     leaders, titles = np.arange(table.n_columns), dict[int, str]()
     has_rows = np.diff(counts.indptr) > 0
     for j in features[features < table.n_features - levels.n_terms].tolist():
@@ -48,9 +47,7 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
         is_single=levels.is_single[kept],
         titles=dict(enumerate(map(titles.get, kept.tolist(), levels.names(kept)))),
     )
-    return table.each(
-        lambda each: replace(each, cells=each.cells.regrouped(moves, len(kept)), levels=merged)
-    )
+    return replace(table, cells=table.cells.regrouped(moves, len(kept)), levels=merged)
 
 
 def _title(names: list[str], is_bin: Array) -> str:

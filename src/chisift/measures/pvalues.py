@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.counting.cells import Cells
-from chisift.counting.dataset import WEIGHT_POWERS
-from chisift.counting.dispersion import row_totals
+from chisift.counting.cells import WEIGHT_POWERS
+from chisift.counting.second_pass import row_totals
 from chisift.counting.table import CountTable
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.registry import Counted
@@ -55,17 +54,16 @@ def log10_of_sums(task: Task, table: CountTable) -> Floats:
     """Test each feature's sums by the spread that shuffling its own values would give them."""
     if task.has_sampling_weights:
         return log10_of_rows(task)
-    assert table.dispersion is not None
-    crosstab, found = Crosstab.of(table, task.measure.counts), table.dispersion()
+    crosstab, found = Crosstab.of(table, task.measure.counts), table.moments()
     sums, sizes = Sums(crosstab.starts, crosstab.features, crosstab.values), table.class_sizes
     multilabel, n_threads = table.multilabel, task.method.n_threads
     if task.measure.counts is Counted.SUMS:
         return permutation.best_class(
-            sums, sizes, found.moments, multilabel=multilabel, n_threads=n_threads
+            sums, sizes, found, multilabel=multilabel, n_threads=n_threads
         ).log10_p
     assert found.lengths is not None
     assert found.products is not None
-    known = sums, sizes, crosstab.sizes, found.moments, found.lengths, found.products
+    known = sums, sizes, crosstab.sizes, found, found.lengths, found.products
     return permutation.best_class_of_tokens(*known, multilabel=multilabel, n_threads=n_threads)
 
 
@@ -100,12 +98,5 @@ def log10_of_scored_levels(task: Task, c: int, rival: int | None) -> Floats:
 
 def _by_powers_of_weights(table: CountTable) -> tuple[list[Sums], ClassWeights]:
     table = table.in_full()
-    tables = [table if k == 1 else table.auxiliary[WEIGHT_POWERS[k]] for k in range(5)]
-    weights = ClassWeights(np.array([each.class_sizes for each in tables]))
-    return [doc_freq_of(each.cells) for each in tables[1:]], weights
-
-
-def doc_freq_of(cells: Cells) -> Sums:
-    """Return the document frequencies of some cells, as the tests take them."""
-    assert cells.doc_freq is not None
-    return Sums(cells.starts, cells.columns, cells.doc_freq)
+    weights = ClassWeights(np.array([table.units.sizes[plane] for plane in WEIGHT_POWERS]))
+    return list(map(table.cells.plane, WEIGHT_POWERS[1:])), weights

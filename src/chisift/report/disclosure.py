@@ -14,8 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from chisift.arrays import Array, Flags
-from chisift.counting.counts import has_sampling_weights
-from chisift.counting.dataset import ROWS, WEIGHT_POWERS
+from chisift.counting.cells import Plane
 from chisift.counting.leaving_out import without_classes
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.display import counted
@@ -97,8 +96,10 @@ class Disclosure:
 
     @cached_property
     def _class_rows(self) -> Array:
-        rows = _unweighted(table := self.entries.analysis.counts.table)
-        return np.zeros(len(table.classes)) if rows is None else rows.class_sizes
+        plane = _plane_of_rows(table := self.entries.analysis.counts.table)
+        if plane is None:
+            return np.zeros(len(table.classes))
+        return table.units.by_class().sizes[plane][: len(table.classes)]
 
     def without_small_classes(self, analysis: Analysis) -> Analysis | None:
         """Return the analysis without the withheld classes, if its totals would give them away."""
@@ -165,8 +166,8 @@ class Disclosure:
         sizes = [np.sum(~self.allowed[entries.candidates]), np.sum(~self.classes) * table.labelled]
         nouns = zip(sizes, (entries.noun, "class"), strict=True)
         withheld = " and ".join(counted(int(n), noun) for n, noun in nouns if n)
-        rows = _unweighted(table)
-        have = "of" if rows is not None and rows.cells.doc_freq is not None else "that may have"
+        rows = _plane_of_rows(table)
+        have = "of" if rows in table.cells.planes else "that may have"
         said = [
             "This page holds counts and scores, and no row of the data.",
             withheld and f"It withholds {withheld} {have} fewer than {LEAST_ROWS} rows.",
@@ -218,30 +219,33 @@ class Disclosure:
         return set(zip(features, table.levels.names(at), strict=True))
 
 
-def _unweighted(table: CountTable) -> CountTable | None:
-    """Return the table in which each row counts once, if there is one."""
-    for name in (WEIGHT_POWERS[0], ROWS):
-        if name in table.auxiliary:
-            return table.auxiliary[name]
-    return None if has_sampling_weights(table) or table.weight != table.n_rows else table
+def _plane_of_rows(table: CountTable) -> Plane | None:
+    """Return the plane in which each row counts once, if there is one."""
+    if Plane.ROWS in table.units.sizes:
+        return Plane.ROWS
+    return None if table.has_sampling_weights or table.weight != table.n_rows else Plane.PRESENCE
 
 
 def _fewest_rows(table: CountTable, values: Compressed | None = None) -> Array:
     """Return, for each column of the cells, a number of rows that it is sure to have."""
-    rows = _unweighted(table)
-    if rows is not None and rows.cells.doc_freq is not None:
-        return rows.doc_freq()
+    plane, whole = _plane_of_rows(table), table.by_class().whole
+    if plane is not None and plane in whole.planes:
+        return whole.totals(plane, table.n_columns)
     if values is not None:
         return np.bincount(values.indices, minlength=table.n_columns)
     # One row can carry any weight or count, but it is in only one class.
-    whole = table.whole
-    stored = whole.sums if whole.doc_freq is None else whole.doc_freq
-    fewest = np.bincount(whole.columns, stored != 0, table.n_columns)
-    if rows is table and table.dispersion is not None:
-        # By the Cauchy–Schwarz inequality, at least (Σx)² / Σx² of the values are not 0.
-        n, mean, spread = table.dispersion().moments.fields[:3]
+    stored = (whole.planes.get(each) for each in (Plane.PRESENCE, Plane.SUMS, Plane.VALUES_2))
+    known = next(each for each in stored if each is not None)
+    fewest = np.bincount(whole.columns, known != 0, table.n_columns)
+    if plane is Plane.PRESENCE and table.second_pass is not None:
+        # By the Cauchy–Schwarz inequality, at least (Σx)² / Σx² of the values are not 0; and
+        # likewise for their squares, which cannot cancel.
+        n, mean, m2, m3, m4 = table.moments().fields[:5]
+        squares = m2 + n * mean**2
+        fourths = m4 + 4 * mean * m3 + 6 * mean**2 * m2 + n * mean**4
         with np.errstate(invalid="ignore"):
-            fewest = np.fmax(fewest, (n * mean) ** 2 / (spread + n * mean**2) + 1e-9)
+            least = np.fmax((n * mean) ** 2 / squares, squares**2 / fourths)
+        fewest = np.fmax(fewest, least + 1e-9)
     return fewest
 
 
@@ -254,5 +258,7 @@ def _spelt(table: CountTable, features: Array, is_printed: Flags) -> Array:
     np.maximum.at(commonest, forms.feature_indices, forms.counts)
     others = np.bincount(forms.feature_indices, forms.counts, table.n_features) - commonest
     # Spellings are counted by occurrence, and each of another one accounts for a row at most.
-    is_common = (_fewest_rows(table) - others >= LEAST_ROWS) & (_unweighted(table) is table)
+    is_common = (_fewest_rows(table) - others >= LEAST_ROWS) & (
+        _plane_of_rows(table) is Plane.PRESENCE
+    )
     return np.where(is_common[features] | is_printed, names, names_at(table.names, features))

@@ -24,7 +24,7 @@ def as_ranked(analysis: Analysis) -> Analysis:
     if not ranks_indicators(analysis.counts, analysis.method):
         return analysis
     task = prepare(analysis.counts, analysis.method)
-    counts = replace(analysis.counts, tables=(task.table,), data=task.rows)
+    counts = replace(analysis.counts, tables=(task.by_unit,), data=task.rows)
     return replace(analysis, counts=counts, method=task.method)
 
 
@@ -51,7 +51,7 @@ class Entries:
     @cached_property
     def task(self) -> Task:
         task = prepare(self.analysis.counts, self.analysis.method)
-        return replace(task, table=task.table.in_full())
+        return replace(task, is_full=True)
 
     @property
     def table(self) -> CountTable:

@@ -110,12 +110,14 @@ class Method(MeasureOptions, ScoringOptions):
     @property
     def planes(self) -> Planes:
         """The least that must be counted."""
-        if self.is_trend:  # whose values may be negative, so that the rows themselves are summed
-            return frozenset()
+        if self.is_trend:  # whose values may be negative or missing
+            return frozenset([*VALUE_POWERS, Plane.GAPS])
         counts = self.measure.counts
         planes = set(counts.planes)
-        if Plane.PRESENCE not in planes and self.measure.is_test and self.exact:
-            planes |= {*VALUE_POWERS, *[Plane.LENGTHS] * (counts is Counted.TOKENS)}
+        if counts is Counted.SUMS and self.grouped:
+            planes |= {*VALUE_POWERS, Plane.MOMENTS}
+        elif Plane.PRESENCE not in planes and self.measure.is_test and self.exact:
+            planes |= {Plane.MOMENTS, *[Plane.LENGTHS] * (counts is Counted.TOKENS)}
         if self.min_df is not None or self.max_df is not None or self.reads_rows:
             planes.add(Plane.PRESENCE)
         return frozenset(planes)

@@ -8,8 +8,8 @@ import numpy as np
 
 from chisift.arrays import Flags
 from chisift.counting.assumptions import FREQUENCIES, NOTES, may_be_measurement
-from chisift.counting.dataset import WEIGHT_POWERS, Dataset
-from chisift.counting.dispersion import Dispersion
+from chisift.counting.cells import Plane
+from chisift.counting.dataset import Dataset
 from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.errors import Message, UsageError
 from chisift.options import MDL
@@ -31,12 +31,21 @@ _TEXTBOOK = Message("{exact:False} gives the textbook values, which are too smal
 class Task:
     """``rows`` are there if the method needs them."""
 
-    table: CountTable
+    #: The table with its strata and groups, if it has any.
+    by_unit: CountTable
     method: Method
     rows: Dataset | None = None
     #: How many features are chosen one at a time, and how many anyone will look at; by default all.
     k: int = CHOSEN
     n_ranked: int | None = None
+
+    #: Whether `table` has cells for its implied levels too, as lists need.
+    is_full: bool = False
+
+    @cached_property
+    def table(self) -> CountTable:
+        """The table by class."""
+        return self.by_unit.by_class().in_full() if self.is_full else self.by_unit.by_class()
 
     @property
     def measure(self) -> Measure:
@@ -70,7 +79,7 @@ class Task:
 
     @property
     def has_sampling_weights(self) -> bool:
-        return self.method.weight_type == "sampling"
+        return self.by_unit.has_sampling_weights
 
     @cached_property
     def eligible(self) -> Flags | None:
@@ -111,27 +120,25 @@ class Task:
         elif of_sums and 1 < table.n_rows == len(table.classes) and not table.multilabel:
             reason = "each class is one document; split them into several, as {lines:True} does"
         elif not self.has_sampling_weights:
-            if of_sums and not method.grouped and not self._has_dispersion:
+            if of_sums and not method.grouped and not self._has_moments:
                 reason = "these counts lack the features' variances; count the rows again"
         elif table.multilabel or method.grouped:
             reason = "sampling weights need one label a row, and no {groups}; give whole weights"
         elif of_sums or method.conditional or (method.is_trend and table.levels is None):
             if self.rows is None:
                 reason = "with sampling weights this test needs the rows; score them all at once"
-        elif WEIGHT_POWERS[0] not in table.auxiliary:
+        elif Plane.WEIGHTS_2 not in table.cells.planes:
             reason = "the weights are not whole; count every batch with {weight_type:sampling}"
         if reason is None:
             return None
         return Message.of(["There are no p-values, since ", Message(reason), ". ", _TEXTBOOK])
 
     @property
-    def _has_dispersion(self) -> bool:
-        dispersion = self.table.dispersion
-        # What is still to be worked out was counted for this method, and must not be hurried.
-        known = getattr(dispersion, "__self__", None)
-        if isinstance(known, Dispersion) and self.measure.counts is Counted.TOKENS:
-            return known.lengths is not None
-        return dispersion is not None
+    def _has_moments(self) -> bool:
+        later = self.table.second_pass
+        return later is not None and (
+            later.has_lengths or self.measure.counts is not Counted.TOKENS
+        )
 
     @property
     def notes(self) -> list[str]:

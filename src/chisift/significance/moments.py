@@ -53,6 +53,9 @@ class Moments:
     """
 
     fields: Floats
+    #: For the token measures: the moments of the rows' totals, and each feature's Σ x · total.
+    lengths: "Moments | None" = None
+    products: Floats | None = None
 
     @classmethod
     def empty(cls, n_features: int) -> "Moments":

@@ -200,6 +200,14 @@ class Design:
         self._totals = np.bincount(self._units, sizes * is_counted).astype(np.float64)
         self._sums: Sparse = self._to_units @ self._powers[0]
 
+    @property
+    def depends_on_order(self) -> bool:
+        """Whether some group has its most rows in two strata, of which the first is then taken."""
+        if not self._has_groups:
+            return False
+        most = np.bincount(self._group, self._totals * self._is_main)[self._group]
+        return bool(((self._totals == most) & (most > 0) & ~self._is_main).any())
+
     def n_groups(self) -> Array:
         """Return the number of groups in which each column's sum is not 0."""
         everything = np.ones(len(self._group), np.bool_)

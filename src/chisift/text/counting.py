@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats
-from chisift.counting.cells import Plane, Planes
+from chisift.counting.cells import VALUE_POWERS, Plane, Planes
 from chisift.counting.dataset import Block, Counter
-from chisift.counting.dispersion import Dispersion, added_dispersion
+from chisift.counting.matrices import MatrixBlock
 from chisift.counting.merging import add_aligned
+from chisift.counting.powers import with_sparse_powers
+from chisift.counting.second_pass import SecondPass, added_moments, moments_of_counts
 from chisift.counting.sparse import count_subsets
 from chisift.counting.table import CountTable, TermTable
+from chisift.counting.units import Units
 from chisift.errors import Message, UsageError
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.documents import Piece
 from chisift.inputs.feed import stacked
-from chisift.inputs.matrices import Compressed
+from chisift.inputs.matrices import Compressed, Matrix
 from chisift.kernels.hashing import ABSENT
 from chisift.runtime.resources import budget, thread_count
 from chisift.significance.moments import Moments
@@ -66,6 +69,8 @@ class TextBlock(Block):
 class TermRows(Block):
     """Documents as the numbers of their terms. Term t is the feature ``places[t]``, if any."""
 
+    is_borrowed = False
+
     parts: list[Encoded]
     places: Codes
     n_features: int
@@ -73,9 +78,7 @@ class TermRows(Block):
     n_threads: int | None
 
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
-        cells = count_subsets(self.values, *labels.grouped, labels.weights, planes, threads=1)
-        assert cells is not None
-        return CountTable.of(labels, cells, self.n_features)
+        return MatrixBlock(Matrix(self.values), self.n_threads).count(labels, planes)
 
     @functools.cached_property
     def values(self) -> Compressed:
@@ -105,7 +108,7 @@ class TermCounter(Counter):
         self._rows: list[Encoded] = []
         #: The rows that are not yet in a table, and their labels.
         self._stack, self._waiting = Stack(), list[EncodedLabels]()
-        self._dispersion = _TermDispersion(
+        self._moments = _TermMoments(
             first.analyzer.binary, Plane.LENGTHS in planes, first.n_threads
         )
         # The guards hold these and not `self`, which would make a cycle that outlives its use.
@@ -149,14 +152,19 @@ class TermCounter(Counter):
             advise_on_chinese(names)
         advise_on_stop_words(set(analyzer.stop_words or ()))
         cells = total.cells.renumbered(places)
-        dispersion = functools.partial(self._dispersion.of_features, places, total.weight)
+        if analyzer.binary:  # every power of a 1 is 1
+            alike = self._planes & {Plane.SUMS, *VALUE_POWERS} | {Plane.SUMS}
+            ones = dict.fromkeys(alike, cells.planes[Plane.PRESENCE])
+            cells = replace(cells, planes={**cells.planes, **ones})
+        later = functools.partial(self._moments.of_features, places, total.weight)
+        second_pass = SecondPass(later, Plane.LENGTHS in self._planes)
         table = TermTable(
-            *(total.classes, total.multilabel, total.sizes, total.n_rows),
-            replace(cells, sums=cells.doc_freq) if analyzer.binary else cells,
+            total.units,
+            cells,
             len(names),
             names,
             analyzer.settings | self._settings,
-            functools.cache(dispersion) if Plane.VALUES_2 in self._planes else None,
+            second_pass=second_pass if Plane.MOMENTS in self._planes else None,
             forms=stems.counted(places) if stems else None,
         )
         return table, TermRows(self._rows, places, len(names), analyzer.binary, self._n_threads)
@@ -166,53 +174,54 @@ class TermCounter(Counter):
         labels = stacked(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
         self._rows += self._stack.parts() if self._keeps_rows else []
         self._stack, self._waiting = Stack(), []
-        if Plane.VALUES_2 in planes:
-            self._dispersion.add(rows, labels.weights, len(terms))
-        planes = frozenset([Plane.PRESENCE]) if self._analyzer.binary else planes
+        if Plane.MOMENTS in planes:
+            self._moments.add(rows, labels.weights, len(terms))
+        if self._analyzer.binary:
+            planes = planes - {Plane.SUMS, *VALUE_POWERS} | {Plane.PRESENCE}
         # Each thread has 20 bytes of scratch for every term, which only many entries repay.
         threads = thread_count(self._n_threads, len(rows.numbers))
         threads = max(1, min(threads, len(rows.numbers) // (5 * len(terms) + 1)))
-        cells = count_subsets(
-            rows.as_matrix(len(terms)), *labels.grouped, labels.weights, planes, threads
-        )
+        matrix, (units, by_unit) = rows.as_matrix(len(terms)), Units.of(labels, planes)
+        cells = count_subsets(matrix, *by_unit.grouped, labels.weights, planes, threads)
         assert cells is not None, "every term has a column"
-        tables.append(CountTable.of(labels, cells, len(terms)))
+        cells = with_sparse_powers(cells, matrix, by_unit, planes, threads)
+        tables.append(CountTable.of(units, cells, len(terms)))
         # Merging only when the new tables outweigh the first keeps the total cost linear.
         if len(tables) > 2 and _n_cells(tables[1:]) >= _n_cells(tables[:1]):
             tables[:] = [add_aligned(tables)]
         _check_memory(self._limit, len(terms), len(terms.content), _n_cells(tables))
 
 
-class _TermDispersion:
-    """The dispersion of terms by their numbers, worked out as late as memory allows."""
+class _TermMoments:
+    """The moments of terms by their numbers, worked out as late as memory allows."""
 
     def __init__(self, binary: bool, with_lengths: bool, n_threads: int | None) -> None:
         self._binary, self._with_lengths, self._n_threads = binary, with_lengths, n_threads
         self._waiting: list[tuple[Encoded, Floats | None]] = []
-        self._done: list[Dispersion] = []
+        self._done: list[Moments] = []
 
     def add(self, rows: Encoded, weights: Floats | None, n_terms: int) -> None:
         self._waiting.append((rows, weights))
         if sum(len(each.numbers) for each, _ in self._waiting) > _WAITING_WORDS:
             self._catch_up(n_terms, 0.0)
 
-    def of_features(self, places: Codes, weight: float) -> Dispersion:
-        """Return the dispersion once term t has become the feature ``places[t]``, if any."""
+    def of_features(self, places: Codes, weight: float) -> Moments:
+        """Return the moments once term t has become the feature ``places[t]``, if any."""
         self._catch_up(len(places), weight)
         known = np.flatnonzero(places != ABSENT)
         whole, terms = self._done.pop(), known[np.argsort(places[known])]
         products = None if whole.products is None else whole.products[terms]
-        return Dispersion(
-            Moments(whole.moments.fields.take(terms, axis=1)), whole.lengths, products
-        )
+        return Moments(whole.fields.take(terms, axis=1), whole.lengths, products)
 
     def _catch_up(self, n_terms: int, weight: float) -> None:
         for rows, weights in self._waiting:
             matrix = rows.as_matrix(n_terms)
             if self._binary:
                 matrix = count_matrix([rows], np.arange(n_terms, dtype=np.uint32), n_terms, True, 1)
-            self._done.append(Dispersion.of(matrix, weights, self._with_lengths, self._n_threads))
-        self._done = [added_dispersion(self._done, [None] * len(self._done), n_terms, weight)]
+            self._done.append(
+                moments_of_counts(matrix, weights, self._with_lengths, self._n_threads)
+            )
+        self._done = [added_moments(self._done, [None] * len(self._done), n_terms, weight)]
         self._waiting = []
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from chisift.arrays import Array
-from chisift.counting.cells import VALUE_POWERS, Plane
+from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts, count_batches
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable, TermTable
@@ -31,11 +31,12 @@ def with_families(counts: ClassCounts, analyzer: Analyzer) -> ClassCounts:
             "{families} needs all the rows in memory. Give a sample of them, or leave it out."
         )
     assert table.names is not None
+    by_class = table.by_class()
     families = shortlist_families(
-        table.names, table.cells, table.sizes, analyzer, multilabel=table.multilabel
+        table.names, by_class.cells, by_class.sizes, analyzer, multilabel=table.multilabel
     )
     block = MatrixBlock(Matrix(families.appended_to(data.by_row)))
-    of_sums = {Plane.LENGTHS, *VALUE_POWERS} if Plane.SUMS in data.planes else set()
+    of_sums = {Plane.MOMENTS, Plane.LENGTHS} if Plane.SUMS in data.planes else set()
     whole = count_batches([replace(data, blocks=(block,), planes=data.planes | of_sums)])
     plain = {each.name: getattr(whole.table, each.name) for each in fields(CountTable)}
     plain |= {"names": table.names + families.names, "settings": table.settings}

@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -36,9 +35,9 @@ def under_common_rules(tables: Sequence[CountTable]) -> list[CountTable]:
     if any(table.kind != "text" for table in tables):
         return list(tables)
     newest = max(all_settings, key=lambda settings: settings["edition"])
-    tables = [table.each(partial(_in_edition_of, newest)) for table in tables]
+    tables = [_in_edition_of(newest, table) for table in tables]
     if len({settings["stemmer"] for settings in all_settings if settings["stem"]}) > 1:
-        return [table.each(_under_installed_stemmer) for table in tables]
+        return list(map(_under_installed_stemmer, tables))
     return tables
 
 

@@ -1,0 +1,111 @@
+"""Counting the higher planes: the powers of values, and those of weights in a sparse matrix."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, read_only
+from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes, weightings
+from chisift.inputs.classes import EncodedLabels
+from chisift.inputs.matrices import Compressed, without_bool
+from chisift.kernels.powers import add_powers, add_sparse_powers
+from chisift.runtime.resources import run, shares, steps, thread_count
+from chisift.significance.moments import Moments
+from chisift.significance.permutation import divide
+
+#: Columns whose sums stay in the cache together.
+_WIDTH = 512
+#: Beyond this, a sum of fourth powers would overflow.
+LARGEST = 1e70
+#: What the kernels sum of the values, in their order.
+OF_VALUES = (Plane.GAPS, *VALUE_POWERS)
+
+
+def typical_values(values: Array) -> Floats:
+    """Return each column's median among a few rows.
+
+    Sums about it keep the digits of values such as timestamps.
+    """
+    some = np.sort(values[:: -(-len(values) // 15)].astype(np.float64), axis=0)  # NaN comes last
+    middle = np.minimum(np.isfinite(some).sum(axis=0, keepdims=True) // 2, len(some) - 1)
+    typical: Floats = np.take_along_axis(some, middle, 0)[0]
+    return np.nan_to_num(typical, posinf=0, neginf=0)
+
+
+def dense_powers(
+    values: Array, labels: EncodedLabels, origins: Floats, n_threads: int | None
+) -> tuple[Floats, Floats]:
+    """Return a table for each of `OF_VALUES`, and the least and greatest value less its origin."""
+    (n_rows, n_columns), (starts, rows) = values.shape, labels.grouped
+    sums, bounds = np.empty((5, labels.n_subsets, n_columns)), np.zeros((2, n_columns))
+
+    def add(part: slice) -> None:
+        own = np.zeros((labels.n_subsets, 5, part.stop - part.start))
+        ends = np.repeat([[np.inf], [-np.inf]], part.stop - part.start, axis=1)
+        block = read_only(np.ascontiguousarray(without_bool(values)[:, part]))
+        add_powers(block, origins[part], starts, rows, labels.weights, own, ends)
+        sums[:, :, part], bounds[:, part] = own.transpose(1, 0, 2), ends
+
+    threads = thread_count(n_threads, values.size)
+    width = min(_WIDTH, shares(n_columns, threads)[0].stop, max((1 << 22) // n_rows, 16))
+    run(add, steps(n_columns, width), threads)
+    return sums, np.where(bounds[0] <= bounds[1], bounds, 0.0)
+
+
+def with_sparse_powers(
+    cells: Cells, matrix: Compressed, labels: EncodedLabels, planes: Planes, threads: int
+) -> Cells:
+    """Return the cells of a matrix with the higher planes that are wanted, from one pass."""
+    weights = weightings(labels.weights, planes if Plane.PRESENCE in planes else frozenset())
+    wanted = [*weights, *OF_VALUES * (Plane.VALUES_1 in planes)]
+    if len(wanted) == 1:
+        return cells
+    matrix = matrix.as_rows()
+    by_row = np.column_stack([np.ones(labels.n_rows) if w is None else w for w in weights.values()])
+    (starts, rows), sums = labels.grouped, np.zeros((len(cells.columns), len(wanted)))
+
+    def add(part: slice) -> None:
+        units, width = slice(part.start, part.stop + 1), matrix.shape[1]
+        add_sparse_powers(
+            *(matrix.indptr, matrix.indices, matrix.data, starts[units], rows, by_row),
+            *(cells.starts[units], cells.columns, np.full(width, -1), np.zeros(width), sums),
+        )
+
+    run(add, shares(cells.n_rows, threads), threads)
+    found = {
+        plane: sums[:, i].copy()
+        for i, plane in enumerate(wanted)
+        if plane in planes and plane not in cells.planes
+    }
+    return replace(cells, planes={**cells.planes, **found})
+
+
+def shifted(cells: Cells, sizes: Floats, gaps: Floats) -> Cells:
+    """Return the cells of a dense table once ``gaps`` are added to its values, by the binomial."""
+    gap = gaps[cells.columns]
+    known = np.repeat(sizes, np.diff(cells.starts)) - cells.planes.get(Plane.GAPS, 0.0)
+    sums, planes = [known, *(cells.planes[plane] for plane in VALUE_POWERS)], dict(cells.planes)
+    for k, plane in enumerate(VALUE_POWERS, 1):
+        planes[plane] = np.sum(
+            [math.comb(k, i) * sums[i] * gap ** (k - i) for i in range(k + 1)], 0
+        )
+    return replace(cells, planes=planes)
+
+
+def moments_of_cells(parts: Sequence[Cells], weight: float, bounds: Floats) -> Moments:
+    """Return the moments of some rows that have this weight, with the mean less its origin."""
+
+    def total(plane: Plane) -> Floats:
+        found = (each.totals(plane, bounds.shape[1]) for each in parts if plane in each.planes)
+        return sum(found, np.zeros(bounds.shape[1]))
+
+    gaps, *sums = map(total, OF_VALUES)
+    n = np.where(gaps < weight * (1 - 1e-13), weight - gaps, 0.0)
+    mean = divide(sums[0], n)
+    second = sums[1] - mean * sums[0]
+    second *= second > 1e-13 * sums[1]
+    third = sums[2] - 3 * mean * sums[1] + 2 * mean**2 * sums[0]
+    fourth = sums[3] - 4 * mean * sums[2] + 6 * mean**2 * sums[1] - 3 * mean**3 * sums[0]
+    return Moments(np.array([n, mean, second, third, np.maximum(fourth, 0), *bounds]))
