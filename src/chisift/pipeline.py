@@ -33,6 +33,7 @@ from chisift.listing.lists import (
     telling_levels,
     term_numbers,
 )
+from chisift.measures.rank import rank
 from chisift.options import Tokenizer
 from chisift.plan import Plan, Purpose
 from chisift.preparation import prepare
@@ -203,9 +204,9 @@ def score(
         if isinstance(counts, RemoteCounts):
             ranking = counts.source.rank(task, counts.plan)
         else:
-            ranking = task.ranking()
+            ranking = rank(task)
         if method.merge:
-            ranking = _after_merging(ranking, prepare(counts, method).ranking())
+            ranking = _after_merging(ranking, rank(prepare(counts, method)))
     return replace(ranking, warnings=heard)
 
 

@@ -18,7 +18,7 @@ from chisift.counting.array_kinds import reading_of
 from chisift.counting.assumptions import COUNTS
 from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane, Planes
 from chisift.counting.counts import ClassCounts
-from chisift.counting.table import TermTable
+from chisift.counting.table import TermTable, has_one_row_a_class
 from chisift.counting.units import Units
 from chisift.errors import Option, UsageError
 from chisift.inputs.classes import EncodedLabels
@@ -26,6 +26,7 @@ from chisift.inputs.frames import is_a, is_dask, is_frame, is_sparse, single_blo
 from chisift.inputs.matrices import as_container
 from chisift.inputs.rows import Rows
 from chisift.inputs.streams import is_stream
+from chisift.measures.pvalues import procedure
 from chisift.options import Columns, Options, picked
 from chisift.scoring.method import Method
 from chisift.selection.rules import SelectionRule
@@ -142,7 +143,8 @@ class Plan:
 
     def planes(self, labels: EncodedLabels, weight_type: str | None) -> Planes:
         """Return the sums that are counted of some rows, given what their weights are."""
-        method, purpose, planes = self.method, self.purpose, set(self.method.planes)
+        method, purpose = self.method, self.purpose
+        planes = {*method.planes, *procedure(method, is_sampled=False).planes}
         if purpose is Purpose.COUNT or (purpose is Purpose.COMPARE and not method.is_trend):
             planes = {Plane.PRESENCE, Plane.SUMS, Plane.MOMENTS, Plane.LENGTHS}
             planes |= {*VALUE_POWERS} if method.is_adjusted else set()
@@ -177,10 +179,7 @@ class Plan:
             return False
         if purpose in (*_OF_ROWS, Purpose.TRANSFORM) or method.reads_rows:
             return True
-        if not self._may_be_sampled(has_weights, weight_type):
-            return False
-        of_values = method.is_trend or Plane.SUMS in method.planes
-        return method.conditional or (of_values and method.measure.is_test and method.exact)
+        return procedure(method, self._may_be_sampled(has_weights, weight_type)).reads_rows
 
     def keeps_values(self, shape: tuple[int, ...]) -> bool:
         """Return whether a table's distinct values are kept, so that its counts add.
@@ -251,8 +250,7 @@ def for_lists(counts: ClassCounts, method: Method) -> Method:
 
 def has_one_text_a_class(counts: ClassCounts) -> bool:
     """Return whether each class is one document, so that document frequencies would all tie."""
-    table = counts.table
-    return isinstance(table, TermTable) and 1 < table.n_rows == len(table.classes)
+    return isinstance(counts.table, TermTable) and has_one_row_a_class(counts.table)
 
 
 def _for_choosing_terms(method: Method, rule: SelectionRule, has_rows: bool) -> Method:

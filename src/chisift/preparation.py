@@ -1,7 +1,6 @@
 """From counts to the table that a method scores: checked, with its columns read and binned."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from chisift.counting.assumptions import may_be_measurement
 from chisift.counting.counts import ClassCounts
 from chisift.counting.dataset import Dataset
 from chisift.counting.matrices import MatrixBlock
-from chisift.counting.table import CountTable, TermTable
+from chisift.counting.table import CountTable
 from chisift.errors import Option, UsageError, warn
 from chisift.inputs.matrices import Matrix
+from chisift.plan import has_one_text_a_class
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
 from chisift.scoring.registry import Counted
@@ -38,17 +38,6 @@ def prepare(counts: ClassCounts, method: Method) -> Task:
     return Task(table, method, data)
 
 
-@dataclass(frozen=True)
-class _IndicatorTask(Task):
-    """The features are levels, thresholds and terms, so the notes are the table's own."""
-
-    of_table: Sequence[str] = ()
-
-    @property
-    def notes(self) -> list[str]:
-        return [*self.of_table, *super().notes]
-
-
 def ranks_indicators(counts: ClassCounts, method: Method) -> bool:
     """Return whether the features are a table's levels, thresholds and terms, not its columns."""
     return len(counts.tables) > 1 and method.combine == "forward" and method.categorical
@@ -66,7 +55,7 @@ def _of_indicators(counts: ClassCounts, method: Method) -> Task:
         )
     method = replace(method, name="chi2_docs")
     offered = offer(counts, method)
-    return _IndicatorTask(offered.counts.table, method, offered.counts.data, of_table=offered.notes)
+    return Task(offered.counts.table, method, offered.counts.data, notes=offered.notes)
 
 
 def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset | None]:
@@ -141,7 +130,7 @@ def warn_of_labels(counts: ClassCounts, method: Method) -> None:
         )
     if measure.counts not in (Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ):
         return
-    if isinstance(table, TermTable) and 1 < table.n_rows == len(table.classes):
+    if has_one_text_a_class(counts):
         warn(
             "Each class has one document, so {it} cannot tell its terms apart: they tie. Count "
             "occurrences with {method:chi2_tokens}, or make each line a document with "

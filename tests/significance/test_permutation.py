@@ -8,6 +8,7 @@ from scipy import sparse, stats
 from shuffling import assert_calibrated, labels, n_kept, noise, sizes_of, sums_by
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from chisift.counting.second_pass import moments_of_counts
 from chisift.inputs.matrices import Compressed
 from chisift.significance.moments import moments_of
 from chisift.significance.permutation import (
@@ -92,9 +93,9 @@ def test_sums_are_calibrated(kind, classes):
 
 def of_tokens(X):
     lengths = X.sum(axis=1) * 1.0
-    known = moments_of(Compressed.of(X)), moments_of(lengths[:, None]), X.T @ lengths
+    known = moments_of_counts(Compressed.of(X), None, with_lengths=True, n_threads=1)
     return lambda y: best_class_of_tokens(
-        sums_by(y, X), sizes_of(y), np.bincount(y, lengths), *known
+        sums_by(y, X), sizes_of(y), np.bincount(y, lengths), known
     )
 
 

@@ -207,6 +207,11 @@ class LevelTable(CountTable):
     noun = "column"
 
 
+def has_one_row_a_class(table: CountTable) -> bool:
+    """Return whether each class is one row or document, so that document frequencies all tie."""
+    return 1 < table.n_rows == len(table.classes) and not table.multilabel
+
+
 def with_bounds(table: Table, bounds: Floats) -> Table:
     """Return a table of powers with its moments, given its least and greatest value less origin."""
     fields = moments_of_cells([table.whole], table.weight, bounds).fields

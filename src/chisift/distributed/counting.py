@@ -26,6 +26,7 @@ from chisift.distributed.tree import Part, count_part, total
 from chisift.errors import DataError
 from chisift.inputs.labels import mismatch
 from chisift.inputs.rows import Rows
+from chisift.measures.pvalues import procedure
 from chisift.plan import Plan
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.task import Task
@@ -61,7 +62,7 @@ class Collection:
             _check_shape(rows.X)
             # A row's length needs all its columns, and so do options that pick some out.
             if (
-                Plane.LENGTHS in plan.method.planes
+                Plane.LENGTHS in procedure(plan.method, False).planes
                 or options.named
                 or isinstance(options.bins, Mapping)
             ):

@@ -20,6 +20,7 @@ from chisift.inputs.frames import is_frame, is_sparse
 from chisift.inputs.labels import encode_labels
 from chisift.inputs.matrices import Compressed, as_container, as_matrix, take_rows
 from chisift.inputs.rows import Rows
+from chisift.measures.rank import rank
 from chisift.plan import Plan, Purpose
 from chisift.preparation import prepare
 from chisift.scoring.method import Method
@@ -112,7 +113,7 @@ def rank_on_sample(
     counts = count_batches(encode(rows, sampled))
     k = min(task.k, len(chosen))
     among_them = replace(prepare(counts, method), k=k, n_ranked=task.n_ranked and k)
-    return spread(among_them.ranking(), chosen, alone)
+    return spread(rank(among_them), chosen, alone)
 
 
 def _joined(samples: Iterable[Rows | None]) -> Rows:

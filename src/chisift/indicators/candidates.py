@@ -34,6 +34,7 @@ from chisift.indicators.chosen import (
 from chisift.inputs.matrices import Compressed, Matrix
 from chisift.interactions.tables import search_pairs
 from chisift.measures.discretisation import discretise
+from chisift.measures.rank import notes_of
 from chisift.options import MDL
 from chisift.scoring.method import Method
 from chisift.scoring.task import Task
@@ -133,7 +134,7 @@ def offer(
     names = Strings.of(
         [*map(name_of, features), *itertools.chain(*map(term_names, texts.values()))]
     )
-    notes = Task(table, Method("chi2_categorical", exact=False)).notes
+    notes = notes_of(Task(table, Method("chi2_categorical")))
     if not len(names):
         raise UsageError(
             "No column offers a feature: in these {n:,} sample(s), each has one value or is left "

@@ -24,6 +24,7 @@ from chisift.interactions.pair import Pair
 from chisift.interactions.pair_list import PairLine, PairList
 from chisift.interactions.search import check_width, find_pairs
 from chisift.measures.discretisation import discretise
+from chisift.measures.rank import notes_of
 from chisift.options import MDL
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.method import Method
@@ -172,7 +173,7 @@ def _coded_columns(
         return list(map(column.pooled, members))
 
     names = names_at(table.names, np.arange(table.n_features)).tolist()
-    notes = Task(table, Method("chi2_categorical", exact=False)).notes
+    notes = notes_of(Task(table, Method("chi2_categorical")))
     return _Coded(codes, n_levels, levels.is_ordered, missing_last, names, conditions, notes)
 
 

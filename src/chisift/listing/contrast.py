@@ -10,7 +10,7 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.counting.table import CountTable
 from chisift.listing.effects import effects, segments
 from chisift.measures.adjusted import AdjustedTest
-from chisift.measures.pvalues import log10_of_one_class
+from chisift.measures.pvalues import fisher, log10_of_best_class, procedure, why_no_pvalues
 from chisift.scoring.crosstab import Crosstab, TwoByTwo
 from chisift.scoring.ranking import best_first, by_p
 from chisift.scoring.registry import MEASURES, Counted, Measure
@@ -50,23 +50,12 @@ class Contrasts:
                     levels.is_missing
                 )
                 self.holes = of_feature[levels.feature_indices]
-        self.whole = None if task.method.is_trend else self._crosstabs(table)
-
-    @cached_property
-    def why_no_pvalues(self) -> str | None:
-        task = (
-            replace(self.task, method=replace(self.task.method, name="chi2_categorical"))
-            if self.has_levels
-            else self.task
+        #: The task as one class is tested in it, where each level is a feature of its own.
+        self.tested = replace(
+            task, method=replace(task.method, name=self.measure.name, merge=False)
         )
-        of_sums = self.measure.counts in (Counted.SUMS, Counted.TOKENS) and self.measure.is_test
-        leaves_rows_out = self.rival is not None and np.count_nonzero(task.table.sizes) > 2
-        if of_sums and leaves_rows_out and task.method.exact and not task.has_sampling_weights:
-            return task.why_no_pvalues or (
-                "There are no p-values, since the counts keep the features' variances over all "
-                "the classes together. To test two classes, count their rows alone."
-            )
-        return task.why_no_pvalues
+        self.why_no_pvalues = why_no_pvalues(self.tested, rival)
+        self.whole = None if task.method.is_trend else self._crosstabs(table)
 
     def crosstabs(self, c: int) -> tuple[Crosstab, Crosstab, int]:
         """Return what is scored, what is shown beside the score, and the class's row in both."""
@@ -177,19 +166,17 @@ class Contrast:
         return paid
 
     def _exact(self, columns: Array) -> Floats:
-        if (
-            self._shared.measure.counts is Counted.DOC_FREQ
-            and not self._shared.task.has_sampling_weights
-        ):
-            tables = self._tables(self._crosstabs[0], columns)
-            return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
-        return self._all_exact[columns]
+        task = self._shared.tested
+        if procedure(task.method, task.has_sampling_weights).log10_p is not fisher:
+            return self._all_exact[columns]
+        # Fisher's test of a few columns needs only their own tables, which may leave rows out.
+        tables = self._tables(self._crosstabs[0], columns)
+        return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
 
     @cached_property
     def _all_exact(self) -> Floats:
-        return np.append(
-            log10_of_one_class(self._shared.task, self._class, self._shared.rival), 0.0
-        )
+        task = self._shared.tested.one_against(self._class, self._shared.rival)
+        return np.append(log10_of_best_class(task), 0.0)
 
     def _tables(self, crosstab: Crosstab, columns: Array) -> TwoByTwo:
         values, occurrences, totals = self._counts(crosstab, columns)

@@ -13,6 +13,7 @@ from chisift.errors import UsageError, warn
 from chisift.listing.contrast import FOR_LEVELS, AdjustedContrast, Contrast, Contrasts
 from chisift.listing.phrases import longest_of_each
 from chisift.measures.adjusted import adjusted_tests, too_few
+from chisift.measures.rank import notes_of
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.method import methods_where
 from chisift.scoring.ranking import best_first
@@ -210,7 +211,7 @@ def _lists(
             if name in found
         }
     absent, labels = found.pop("absent"), table.classes[chosen]
-    notes = [*task.notes, *filter(None, [shared.why_no_pvalues]), *too_few(task, min(least))]
+    notes = [*notes_of(task, shared.why_no_pvalues), *too_few(task, min(least))]
     return Lists(
         task.measure.name,
         {"class": np.repeat(labels, lengths)} | found,

@@ -19,7 +19,7 @@ from chisift.counting.units import Units
 from chisift.errors import UsageError
 from chisift.measures import conditional
 from chisift.measures.powers import powers_of_levels, with_gaps_filled
-from chisift.measures.pvalues import log10_of_rows, log10_of_scored_levels
+from chisift.measures.pvalues import log10_of_best_class
 from chisift.scoring.crosstab import quantity
 from chisift.scoring.ranking import Ranking, Test
 from chisift.scoring.registry import Counted, combiner, measure
@@ -208,10 +208,8 @@ def _trend(
     statistic = chi2_trend(score_vector, variance)
 
     def log10_p(columns: Array) -> Floats:
-        if task.has_sampling_weights and task.table.levels is not None:
-            return log10_of_scored_levels(task, c, rival)[columns]
         if task.has_sampling_weights:
-            return log10_of_rows(task, c, rival)[columns]
+            return log10_of_best_class(task.one_against(c, rival))[columns]
         nulls = nulls_of(moments, size, np.ones(len(size)))[columns]
         return log10_tails(score_vector[columns], nulls, task.method.n_threads)
 

@@ -11,7 +11,7 @@ from chisift.arrays import Array, Floats
 from chisift.measures import corrections
 from chisift.measures.contingency import Contingency, LevelTables, ratio
 from chisift.measures.level_tests import log10_exact
-from chisift.measures.pvalues import log10_under_sampling
+from chisift.measures.pvalues import rao_scott
 from chisift.scoring.ranking import Ranking, Test
 from chisift.scoring.registry import Counted, combiner, measure
 from chisift.scoring.task import Task
@@ -153,7 +153,7 @@ def _exact(task: Task, is_joint: bool) -> Floats:
         features = tables.feature_indices.astype(np.int64)
         if tables.is_left_out.any():  # each as a feature of its own, whose result is not read
             features[tables.is_left_out] = table.n_features + np.arange(tables.is_left_out.sum())
-        logs = log10_under_sampling(table, features, task.method.n_threads)
+        logs = rao_scott(task, features)
         least, n_tests = np.pad(logs, (0, table.n_features))[: table.n_features], 1
     elif is_joint:
         least, n_tests = log10_exact(tables, tables.joint(), tables.every_class()), 1

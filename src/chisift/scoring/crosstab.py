@@ -13,6 +13,7 @@ from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import margins_of_cells, two_by_two
 from chisift.runtime.resources import run, steps, thread_count
 from chisift.scoring.registry import Counted
+from chisift.significance.permutation import Sums
 
 #: Tables handed to a formula at a time, so that its temporaries stay in the cache.
 _BLOCK = 1 << 15
@@ -117,6 +118,11 @@ class Crosstab:
     def classes(self) -> Array:
         """The classes that hold anything."""
         return np.flatnonzero(self.sizes)
+
+    @property
+    def sums(self) -> Sums:
+        """The cells, as the tests take them."""
+        return Sums(self.starts, self.features, self.values)
 
     def cells_of(self, c: int) -> slice:
         """Return where a class's cells stand."""

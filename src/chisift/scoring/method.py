@@ -109,18 +109,11 @@ class Method(MeasureOptions, ScoringOptions):
 
     @property
     def planes(self) -> Planes:
-        """The least that must be counted."""
+        """What must be counted for the scores."""
         if self.is_trend:  # whose values may be negative or missing
             return frozenset([*VALUE_POWERS, Plane.GAPS])
-        counts = self.measure.counts
-        planes = set(counts.planes)
-        if counts is Counted.SUMS and self.grouped:
-            planes |= {*VALUE_POWERS, Plane.MOMENTS}
-        elif Plane.PRESENCE not in planes and self.measure.is_test and self.exact:
-            planes |= {Plane.MOMENTS, *[Plane.LENGTHS] * (counts is Counted.TOKENS)}
-        if self.min_df is not None or self.max_df is not None or self.reads_rows:
-            planes.add(Plane.PRESENCE)
-        return frozenset(planes)
+        planes, is_filtered = self.measure.counts.planes, (self.min_df, self.max_df) != (None, None)
+        return planes | {Plane.PRESENCE} if is_filtered or self.reads_rows else planes
 
     @property
     def reads_rows(self) -> bool:

@@ -1,5 +1,6 @@
 """What a measure is handed: a table that is ready to score, and the method to score it by."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
@@ -7,24 +8,17 @@ from numbers import Integral
 import numpy as np
 
 from chisift.arrays import Flags
-from chisift.counting.assumptions import FREQUENCIES, NOTES, may_be_measurement
-from chisift.counting.cells import Plane
 from chisift.counting.dataset import Dataset
-from chisift.counting.table import CountTable, TermTable, names_at
-from chisift.errors import Message, UsageError
-from chisift.options import MDL
+from chisift.counting.table import CountTable, TermTable
+from chisift.errors import UsageError
+from chisift.inputs.classes import EncodedLabels
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.method import Method
-from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import Counted, Measure
 from chisift.significance.permutation import count_tests
 
 #: How many features `cover` and `forward` choose unless a rule says.
 CHOSEN = 1000
-#: The fewest levels or bins of a column that may name the rows' sources.
-_MANY_LEVELS = 10
-_LAST = "Columns that do no better than chance would with their levels come last."
-_TEXTBOOK = Message("{exact:False} gives the textbook values, which are too small.")
 
 
 @dataclass(frozen=True)
@@ -39,6 +33,8 @@ class Task:
     k: int = CHOSEN
     n_ranked: int | None = None
 
+    #: What a reader must be told of how the features were made.
+    notes: Sequence[str] = ()
     #: Whether `table` has cells for its implied levels too, as lists need.
     is_full: bool = False
 
@@ -66,6 +62,20 @@ class Task:
         return Crosstab.of(
             self.table, self.measure.counts, self.method.yates, self.method.n_threads
         )
+
+    def one_against(self, c: int, rival: int | None) -> "Task":
+        """Return the task of two classes: one, and its rival or else all the other rows."""
+        rows = self.rows
+        if (
+            rows is not None
+            and self.has_sampling_weights
+            and (weights := rows.labels.weights) is not None
+        ):
+            codes = rows.labels.codes
+            weights = weights if rival is None else weights * np.isin(codes, (c, rival))
+            labels = EncodedLabels(np.arange(2), (codes == c).astype(np.uint32), weights=weights)
+            rows = replace(rows, labels=labels)
+        return replace(self, by_unit=self.table.in_full().one_against(c, rival), rows=rows)
 
     @property
     def missing(self) -> str:
@@ -107,121 +117,3 @@ class Task:
         if isinstance(table, TermTable) and not passing.any():
             raise UsageError("After pruning, no terms remain. Lower {min_df} or raise {max_df}.")
         return passing
-
-    @cached_property
-    def why_no_pvalues(self) -> str | None:
-        """Why no valid p-value can be had, if that is so and one was asked for."""
-        table, method, reason = self.table, self.method, None
-        of_sums = self.measure.counts in (Counted.SUMS, Counted.TOKENS)
-        if not (method.exact and self.measure.is_test):
-            return None
-        if table.settings.get("bins") == MDL and method.categorical:
-            reason = "{bins:mdl} fits the bins to the labels; give {bins} a number"
-        elif of_sums and 1 < table.n_rows == len(table.classes) and not table.multilabel:
-            reason = "each class is one document; split them into several, as {lines:True} does"
-        elif not self.has_sampling_weights:
-            if of_sums and not method.grouped and not self._has_moments:
-                reason = "these counts lack the features' variances; count the rows again"
-        elif table.multilabel or method.grouped:
-            reason = "sampling weights need one label a row, and no {groups}; give whole weights"
-        elif of_sums or method.conditional or (method.is_trend and table.levels is None):
-            if self.rows is None:
-                reason = "with sampling weights this test needs the rows; score them all at once"
-        elif Plane.WEIGHTS_2 not in table.cells.planes:
-            reason = "the weights are not whole; count every batch with {weight_type:sampling}"
-        if reason is None:
-            return None
-        return Message.of(["There are no p-values, since ", Message(reason), ". ", _TEXTBOOK])
-
-    @property
-    def _has_moments(self) -> bool:
-        later = self.table.second_pass
-        return later is not None and (
-            later.has_lengths or self.measure.counts is not Counted.TOKENS
-        )
-
-    @property
-    def notes(self) -> list[str]:
-        """What a reader of any result of this task must be told."""
-        table = self.table
-        unranked = {j: why for j, why in table.excluded.items() if why}
-        names = names_at(table.names, np.array(list(unranked), np.int64)).tolist()
-        pairs = zip(names, unranked.values(), strict=True)
-        notes = [
-            Message("Not ranked: {name!r}, since {why}.", name=name, why=why) for name, why in pairs
-        ]
-        return [
-            *notes,
-            *(table.levels.notes if table.levels else ()),
-            *self._notes_of_identifiers(),
-            *filter(None, [self.why_no_pvalues]),
-            *self._notes_of_assumptions(),
-        ]
-
-    def _notes_of_assumptions(self) -> list[str]:
-        """Say which reading was taken where no value could settle it, and name the other."""
-        table = self.table
-        taken = (
-            table.assumptions - {FREQUENCIES} if self.has_sampling_weights else table.assumptions
-        )
-        notes: list[str] = [note for name, note in NOTES.items() if name in taken]
-        if self.measure.needs_labels and may_be_measurement(table):
-            template = (
-                "Each of the label's {n:,} numbers was taken for a class. If it is a measurement, "
-                "cut it into a few classes with {label_bins}."
-            )
-            notes.append(Message(template, n=len(table.classes)))
-        return notes
-
-    def _notes_of_identifiers(self) -> list[str]:
-        """Point to ``groups`` for a column that is named like an identifier, and yet is ranked."""
-        table, levels = self.table, self.table.levels
-        if levels is None or table.names is None or self.method.grouped:
-            return []
-        from chisift.columns.unranked import has_identifier_name
-
-        has_codes = levels.types.may_be_codes | ~levels.types.is_measured
-        at = np.flatnonzero(has_codes & (np.diff(levels.starts) >= _MANY_LEVELS))
-        template = (
-            "{name!r} looks like an identifier; if its rows are related, name it in {groups}."
-        )
-        return [
-            Message(template, name=name)
-            for j, name in zip(at.tolist(), table.names.to_list(at), strict=True)
-            if j not in table.excluded and has_identifier_name(name)
-        ]
-
-    def ranking(self) -> Ranking:
-        """Score every feature."""
-        table, measure, eligible = self.table, self.measure, self.eligible
-        combiner = self.method.combiner_for(table)
-        found = combiner.function(self) if combiner else Ranking(measure.formula(self))
-        test = found.test if measure.is_test else None
-        why = self.why_no_pvalues if test else None
-        if test and (why or not self.method.exact):
-            test = replace(
-                test, exact=None, sets_order=bool(np.ptp(test.df) or np.ptp(test.n_tests))
-            )
-        notes = [*found.notes, *(note for note in self.notes if why or note != self.why_no_pvalues)]
-        if found.merit is not None and found.corrected is not None:
-            notes += [_LAST] * bool(((found.merit < 0) & (found.corrected() > 0)).any())
-        ranking = replace(
-            found,
-            score=found.score if eligible is None else np.where(eligible, found.score, 0.0),
-            test=test,
-            tested=self.crosstab.totals > 0 if found.tested is None else found.tested,
-            notes=notes,
-            method=measure.name,
-            combine=combiner.name if combiner else None,
-            k=self.k,
-            names=table.names,
-            forms=table.forms,
-            passing=eligible,
-            excluded=table.excluded,
-            describe=table.levels.descriptions if table.levels else None,
-            why_no_pvalues=why,
-        )
-        if why is None:
-            return ranking
-        # The approximation still puts columns with different degrees of freedom on one scale.
-        return replace(ranking, test=None, merit=ranking.sort_key if ranking.is_by_p else None)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array
+from chisift.measures.rank import rank
 from chisift.runtime.resources import budget
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.ranking import Ranking
@@ -25,7 +26,7 @@ def shortlist(task: Task) -> tuple[Ranking, Array, float]:
     name = method.name
     if method.is_adjusted and not method.measure.takes_given:  # only its combiner allows for them
         name = "chi2_categorical" if is_table else "chi2_docs"
-    alone = replace(task, method=replace(method, name=name, combine=way), n_ranked=None).ranking()
+    alone = rank(replace(task, method=replace(method, name=name, combine=way), n_ranked=None))
     features = np.sort(alone.best(max(_CANDIDATES * task.k, _FEWEST)))
     entries = float(len(features))
     if not is_table:

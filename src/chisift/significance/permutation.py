@@ -120,8 +120,6 @@ def best_class_of_tokens(
     sizes: Floats,
     tokens: Floats,
     moments: Moments,
-    lengths: Moments,
-    products: Floats,
     *,
     multilabel: bool = False,
     n_threads: int | None = None,
@@ -134,14 +132,13 @@ def best_class_of_tokens(
     Parameters
     ----------
     sums, sizes, moments, multilabel
-        As for `best_class`.
+        As for `best_class`. The moments have their ``lengths`` and ``products``.
     tokens
         The tokens in each class.
-    lengths
-        The moments of the one column that holds each row's number of tokens.
-    products
-        Each term's Σ x · length, which is its total when the rows are weighted by their lengths.
     """
+    lengths, products = moments.lengths, moments.products
+    assert lengths is not None
+    assert products is not None
     n, mean, m2, m3, m4, low, high = moments.fields
     _, mean_length, l2, l3, l4, shortest, longest = lengths.fields[:, 0]
     share = divide(mean, np.full(len(mean), mean_length))
