@@ -248,8 +248,8 @@ def count(
         Whether to count each column's values, as for a table, or each feature's sum and document
         frequency, as for a matrix of counts. By default this is decided as `score` decides it.
     X, y, sample_weight, weight_type, given, groups
-        As for `score`. Counts with a covariate that is a measurement keep the rows, and are not
-        added or saved.
+        As for `score`. Counts with a covariate that is a measurement, or with covariates and
+        sampling weights, keep the rows, and are not added or saved.
     bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins, feature_names, n_threads
         As for `score`.
 

@@ -8,14 +8,17 @@
 """
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 
-from chisift.arrays import Array
+from chisift.arrays import Array, Floats
 from chisift.columns.options import listed_columns
+from chisift.counting.assumptions import STRATA
+from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.errors import Option, UsageError, noting_warnings
@@ -96,7 +99,24 @@ def count(source: Source, plan: Plan) -> ClassCounts:
         del counts
         return count(source, found)
     require_terms(counts.table)
-    return replace(counts, warnings=heard)
+    return replace(_with_strata_borne_out(counts), warnings=heard)
+
+
+def _with_strata_borne_out(counts: ClassCounts) -> ClassCounts:
+    """Raise if batches took whole numbers for strata, and all their rows show a measurement."""
+    units, assumptions = counts.table.units, counts.table.assumptions
+    if STRATA not in assumptions or units.strata is None:
+        return counts
+    from chisift.columns.conversion import recur_as_strata
+
+    n_rows = units.sizes.get(Plane.ROWS, counts.table.sizes)
+    if not recur_as_strata(np.bincount(units.strata.codes[units.whole], n_rows[units.whole])):
+        raise UsageError(
+            "Whole numbers in {given} seldom recur, so they are a measurement, which needs all the "
+            "rows at once. Give all the rows together; or, if they name strata, give them as text."
+        )
+    tables = (replace(table, assumptions=table.assumptions - {STRATA}) for table in counts.tables)
+    return replace(counts, tables=tuple(tables))
 
 
 def _require_second_reading(source: Source, plan: Plan, table: CountTable) -> None:
@@ -120,7 +140,7 @@ def count_more(earlier: ClassCounts | None, rows: Rows, plan: Plan) -> ClassCoun
             first = replace(first, names=earlier.table.names)
         counts = add([earlier, ClassCounts((first, *texts))], plan.method.memory_limit)
     require_terms(counts.table)
-    return counts
+    return _with_strata_borne_out(counts)
 
 
 def _count(source: Source, plan: Plan) -> ClassCounts:
@@ -207,7 +227,17 @@ def score(
             ranking = rank(task)
         if method.merge:
             ranking = _after_merging(ranking, rank(prepare(counts, method)))
+    if (test := ranking.test) and (exact := test.exact) and task.rows is counts.data is not None:
+        ranking = replace(
+            ranking, test=replace(test, exact=partial(_from_the_same_rows, counts, exact))
+        )
     return replace(ranking, warnings=heard)
+
+
+def _from_the_same_rows(counts: ClassCounts, log10_p: Callable[[], Floats]) -> Floats:
+    """P-values are worked out when they are read, which may be long after the rows were counted."""
+    counts.check_rows()
+    return log10_p()
 
 
 def _after_merging(before: Ranking, after: Ranking) -> Ranking:

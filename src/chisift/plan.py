@@ -173,13 +173,26 @@ class Plan:
     def keeps_rows(self, has_weights: bool, weight_type: str | None) -> bool:
         """Return whether the encoded rows are kept beside the counts, to be read again."""
         method, purpose = self.method, self.purpose
-        if purpose in (Purpose.COUNT, Purpose.PARTIAL_FIT):
+        if purpose is Purpose.PARTIAL_FIT or (self.is_in_parts and self.kind != "text"):
             return False
-        if self.is_in_parts and self.kind != "text":
-            return False
+        if purpose is Purpose.COUNT:  # which keeps them only if the very scores rest on them
+            return self._is_modelled(weight_type)
         if purpose in (*_OF_ROWS, Purpose.TRANSFORM) or method.reads_rows:
             return True
         return procedure(method, self._may_be_sampled(has_weights, weight_type)).reads_rows
+
+    def check_part(self, weight_type: str | None) -> None:
+        """Raise if a batch has weights that only all the rows together can be scored under."""
+        if self.is_in_parts and self._is_modelled(weight_type) and not self.method.reads_rows:
+            raise UsageError(
+                "Under sampling weights, {given} needs all the rows at once. Give whole weights, "
+                "or all the rows together."
+            )
+
+    def _is_modelled(self, weight_type: str | None) -> bool:
+        return (
+            self.method.conditional and procedure(self.method, weight_type == "sampling").reads_rows
+        )
 
     def keeps_values(self, shape: tuple[int, ...]) -> bool:
         """Return whether a table's distinct values are kept, so that its counts add.

@@ -10,7 +10,7 @@ import numpy as np
 
 from chisift.arrays import Floats
 from chisift.columns.options import ColumnOptions, listed_columns, positions
-from chisift.counting.assumptions import FREQUENCIES
+from chisift.counting.assumptions import FREQUENCIES, STRATA
 from chisift.counting.dataset import Block, Dataset
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
@@ -141,11 +141,11 @@ def _matrix_block(X: Any, names: list[str] | None, plan: Plan) -> MatrixBlock:
             it=method.name,
         )
     if plan.purpose is Purpose.CHI2 or not is_frame(X):
-        return MatrixBlock(as_matrix(X).named(names), method.n_threads)
+        return MatrixBlock(as_matrix(X).named(names), method.n_threads, is_borrowed=True)
     from chisift.columns.conversion import numeric_matrix
 
     matrix, excluded = numeric_matrix(X, names, options, method.is_trend)
-    return MatrixBlock(matrix, method.n_threads, excluded)
+    return MatrixBlock(matrix, method.n_threads, excluded, is_borrowed=True)
 
 
 def text_columns(X: Any, text: Columns, options: ColumnOptions) -> list[int]:
@@ -222,6 +222,7 @@ def _dataset(blocks: tuple[Block, ...], labels: EncodedLabels, plan: Plan) -> Da
     """Return encoded rows, with what the plan wants of them now that their weights are known."""
     weights, assumptions = labels.weights, plan.assumptions
     weight_type = _weight_type(weights, plan.method.weight_type)
+    plan.check_part(weight_type)
     if weight_type is None and weights is not None and weights.max(initial=0) > 1:
         assumptions |= {FREQUENCIES}
     planes, is_kept = (
@@ -263,7 +264,7 @@ def _with_design(
         labels = replace(labels, groups=read_groups(rows.groups, labels.n_rows))
     if rows.given is None:
         return _dataset(blocks, labels, plan)
-    strata, measurements = read_covariates(
+    strata, measurements, are_in_doubt = read_covariates(
         rows.given, labels.n_rows, plan.columns, plan.is_in_parts
     )
     if len(measurements) and labels.groups:
@@ -277,6 +278,7 @@ def _with_design(
     )
     return replace(
         dataset,
+        assumptions=dataset.assumptions | ({STRATA} if are_in_doubt else set()),
         is_kept=dataset.is_kept or bool(len(measurements)),
         given=Covariates(
             strata.codes if strata else np.zeros(labels.n_rows, np.int64), measurements

@@ -68,7 +68,7 @@ def test_sums_in_two_of_several_classes_say_why_they_have_no_p(method):
     X, y = bursts(3)
     found = chisift.count(X, y).top(40, method, classes=0, against=1)
     assert np.isnan(found["log10_p"]).all()
-    assert "count their rows alone" in found.notes[-1]
+    assert "count their rows alone" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize("method", TESTS)

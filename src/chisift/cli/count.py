@@ -42,10 +42,6 @@ def count(flags: shared.Flags) -> None:
     plan = inputs.plan(Purpose.COUNT)
     plan.method.refuse_without_rows("a file of counts")
     counts = inputs.count(plan)
-    if counts.has_measured_covariates:
-        raise ValueError(
-            "A covariate in --given is a measurement, whose test needs the rows and cannot be "
-            "saved as counts. Give the files to chisift rank, or name the column in --nominal."
-        )
+    counts.require_counts_alone("saved")
     save_counts(flags.output, counts)
     messages.conclude(*inputs.summary(counts), f"Wrote {flags.output}.")

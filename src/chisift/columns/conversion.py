@@ -177,17 +177,18 @@ def _crossed(columns: Sequence[Column]) -> Factor:
 
 def read_covariates(
     given: object, n_rows: int, options: ColumnOptions, is_part: bool
-) -> tuple[Factor | None, Floats]:
+) -> tuple[Factor | None, Floats, bool]:
     """Return the strata that the categorical covariates make together, and the measurements.
 
-    Where the rows are only a part of the data, whole numbers are always strata.
+    Where the rows are only a part of the data, whole numbers are taken for strata. The third value
+    says whether that is in doubt, since they do not recur in these rows.
     """
     factors, measurements = list[Column](), [np.empty((0, n_rows))]
+    are_in_doubt = False
     for what, column, declared in _read("given", given, n_rows, options):
         rows_each = n_rows / len(column.values)
         is_whole = column.quantity == Kind.NUMBER and column.is_whole
-        # Matched pairs have few rows each, but unlike measurements they leave no value alone.
-        recurs = rows_each >= _ROWS_IN_A_STRATUM or np.bincount(column.codes).min() > 1
+        recurs = recur_as_strata(np.bincount(column.codes))
         are_codes = is_whole and declared != Declared.NUMERIC and (declared or is_part or recurs)
         if column.quantity == Kind.TEXT or are_codes:
             if rows_each < 1.5 and n_rows > 10 and not is_part:
@@ -197,6 +198,7 @@ def read_covariates(
                     what=what,
                 )
             factors.append(column)
+            are_in_doubt |= is_whole and not (declared or recurs)
             continue
         if is_part:
             raise UsageError(
@@ -210,7 +212,13 @@ def read_covariates(
                 problem, "Fill it in, or drop the row.", int(np.isfinite(numbers).argmin())
             )
         measurements.append(numbers[None])
-    return _crossed(factors) if factors else None, np.concatenate(measurements)
+    return _crossed(factors) if factors else None, np.concatenate(measurements), are_in_doubt
+
+
+def recur_as_strata(n_rows: Array) -> bool:
+    """Return whether whole numbers that have so many rows each are strata, and no measurement."""
+    # Matched pairs have few rows each, but unlike measurements they leave no value alone.
+    return bool(n_rows.mean() >= _ROWS_IN_A_STRATUM or n_rows.min() > 1)
 
 
 def read_groups(groups: object, n_rows: int) -> Factor:

@@ -10,6 +10,8 @@ _MANY_CLASSES = 20
 #: Files store these names.
 FREQUENCIES, COUNTS, CODES = "frequencies", "counts", "codes"
 
+#: Whole numbers that seldom recur in a batch were taken for strata. The sum must bear that out.
+STRATA = "strata"
 NOTES = {
     FREQUENCIES: Message(
         "The weights are whole, so each was taken for that many observed rows. If they are a "

@@ -67,6 +67,7 @@ class CategoricalBlock(Block):
     """Columns of any types, in a frame or an array. ``mask`` marks an array's missing values."""
 
     names_values = True
+    is_borrowed = True
 
     X: Any
     mask: Flags | None

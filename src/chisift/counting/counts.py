@@ -3,9 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
+from chisift.arrays import Floats
+from chisift.counting.cells import Plane
 from chisift.counting.dataset import Counter, Dataset
 from chisift.counting.merging import joint_weight_type, merge
+from chisift.counting.second_pass import require_unchanged
 from chisift.counting.table import CountTable
+from chisift.errors import Message, UsageError
 from chisift.inputs.classes import EncodedLabels
 from chisift.inputs.feed import stacked
 
@@ -34,8 +40,31 @@ class ClassCounts:
 
     @property
     def has_measured_covariates(self) -> bool:
-        """Whether the tests rest on the rows themselves, so that the counts do not add."""
         return bool(self.data and self.data.given and len(self.data.given.measurements))
+
+    @property
+    def why_rows_are_needed(self) -> str | None:
+        """Why the scores rest on the rows that are kept, so that the counts alone would not do."""
+        if self.has_measured_covariates:
+            return Message("A covariate in {given} is a measurement")
+        if self.data and self.data.given and self.has_sampling_weights and not self.has_groups:
+            return Message("{given} is allowed for under sampling weights")
+        return None
+
+    def require_counts_alone(self, what: str) -> None:
+        """Raise if the counts cannot be added, saved or pickled without their rows."""
+        if why := self.why_rows_are_needed:
+            is_measured = self.has_measured_covariates
+            remedy = Message(
+                "Cut it into strata, name it in {nominal}" if is_measured else "Give whole weights"
+            )
+            raise UsageError(
+                "{why}, so these counts rest on all their rows at once and cannot be {what}. "
+                "{remedy}, or score all the rows together.",
+                why=why,
+                what=what,
+                remedy=remedy,
+            )
 
     @property
     def has_covariates(self) -> bool:
@@ -48,6 +77,21 @@ class ClassCounts:
     @property
     def has_sampling_weights(self) -> bool:
         return self.table.has_sampling_weights
+
+    def check_rows(self) -> None:
+        """Raise `ChangedError` if the rows are the user's own, and no longer give these counts."""
+        if self.data is None or not (block := self.data.blocks[0]).is_borrowed:
+            return
+        planes = self.data.planes & {Plane.PRESENCE, Plane.SUMS} or self.data.planes
+        held = planes & self.table.cells.planes.keys()
+        plane = next(each for each in (Plane.SUMS, Plane.PRESENCE, Plane.VALUES_1) if each in held)
+
+        def checksums(table: CountTable) -> Floats:
+            units = np.repeat(np.arange(1, len(table.units) + 1), np.diff(table.cells.starts))
+            sums = np.bincount(table.cells.columns, table.cells.planes[plane] * units)
+            return sums.astype(np.float64)
+
+        require_unchanged(checksums(block.count(self.data.labels, planes)), checksums(self.table))
 
     def detached(self) -> "ClassCounts":
         """Return the counts alone, without any hold on the rows."""

@@ -22,7 +22,7 @@ class Block(ABC):
     #: Whether the features' names are taken from the rows, as words and levels are.
     names_values: ClassVar[bool] = False
     #: Whether it reads the user's own container, which may be changed after it is counted.
-    is_borrowed: ClassVar[bool] = True
+    is_borrowed: bool = False
 
     @abstractmethod
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:

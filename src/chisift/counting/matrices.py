@@ -45,6 +45,7 @@ class MatrixBlock(Block):
     n_threads: int | None = None
     #: The columns of a table that are not ranked, each with the reason.
     excluded: Mapping[int, str] = field(default_factory=dict)
+    is_borrowed: bool = False
 
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
         matrix, (units, by_unit) = self.matrix, Units.of(labels, planes)

@@ -149,7 +149,7 @@ def _blocks_beside(values: Any, X: Any, n_runs: int, what: RowValues) -> list[De
     if _is_dask_frame(X) and _is_dask_frame(values) and _source_names(X) != _source_names(values):
         # Columns that were persisted one by one have lost their graphs, but not their indexes.
         blocks = [
-            delayed(_in_same_order)(block, features, what)
+            delayed(_in_same_order)(block, features, what, _are_from_pandas(X, values))
             for block, (features,) in zip(blocks, block_rows(X), strict=True)
         ]
     kind = str(getattr(values, "dtype", "object"))
@@ -160,15 +160,26 @@ def _blocks_beside(values: Any, X: Any, n_runs: int, what: RowValues) -> list[De
     return blocks
 
 
-def _in_same_order(values: Any, features: Any, what: RowValues) -> Any:
-    """Return a partition's values, unless their index is the features' in another order."""
-    ours, theirs = features.index, values.index
-    if not ours.equals(theirs) and len(ours) == len(theirs) and ours.isin(theirs).all():
+def _in_same_order(values: Any, features: Any, what: RowValues, is_order_fixed: bool) -> Any:
+    """Return a partition's values, unless their index leaves open that their order is another."""
+    ours, theirs, problem = features.index, values.index, None
+    if ours.equals(theirs) and not (is_order_fixed or ours.is_unique):
+        problem = "an index whose values recur, so nothing shows that they are in the same order"
+    elif not ours.equals(theirs) and len(ours) == len(theirs) and ours.isin(theirs).all():
+        problem = "the same index in different orders"
+    if problem:
         raise ValueError(
-            f"The rows and the {what} have the same index in different orders. Take both from "
-            "one frame, and persist that frame rather than its columns one by one."
+            f"The rows and the {what} have {problem}. Take both from one frame, and persist that "
+            "frame rather than its columns one by one."
         )
     return values
+
+
+def _are_from_pandas(*frames: Any) -> bool:
+    """Return whether some frames are cut from rows in memory, whose order is the user's own."""
+    return all(
+        "FromPandas" in type(source).__name__ for each in frames for source in _sources(each)
+    )
 
 
 def _check_kind(collection: object) -> None:

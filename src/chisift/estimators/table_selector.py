@@ -186,7 +186,10 @@ class TableSelector(
         self._keep(offered.keep(kept))
         self.scores_, self.ranking_ = ranking.score[kept], np.searchsorted(kept, best)
         self.pvalues_ = None if ranking.test is None else 10 ** ranking.log10_p[kept]
-        self.families_, self.notes_ = offered.families(kept), list(map(str, offered.notes))
+        self.families_, self.notes_ = (
+            offered.families(kept),
+            list(map(str, dict.fromkeys([*offered.notes, *ranking.notes]))),
+        )
         return offered, kept
 
     def __getstate__(self) -> Plain:

@@ -76,7 +76,7 @@ def best_class(task: Task) -> Ranking:
     if by_units and by_units.has_only_pure_groups:
         between = by_units.between_groups(classes)
         score, df, least = between.statistic, between.varies.astype(np.int64), between.least_log10_p
-        least_logs = partial(between.log10_p, method.n_threads)
+        least_logs = partial(between.log10_p, method.is_trend, method.n_threads)
     else:
         tests = partial(by_units.tests if by_units else partial(adjusted_tests, task), classes)
         score, df, least, least_logs = _best_of(tests, len(classes), table.n_features)
@@ -317,6 +317,7 @@ class _UnitTables:
             groups=groups,
             bounds=self.bounds,
             features=table.levels.feature_indices if table.levels and self.bounds is None else None,
+            has_origins=self.task.method.is_trend,
             n_threads=self.task.method.n_threads,
         )
         if units.strata and units.strata.ranks is None and design.depends_on_order:

@@ -99,10 +99,10 @@ class FeatureMatrix:
     def _sparse(self) -> "csc_array[np.float64]":
         return self._compressed()
 
-    def by_column(self, terms: Design) -> tuple[Offsets, Codes, Floats | None]:
+    def by_column(self, terms: Design, weights: Floats) -> tuple[Offsets, Codes, Floats | None]:
         """Return a CSC copy, with each column's rows in order of stratum; no data means ones.
 
-        A missing value is replaced by its column's mean.
+        A missing value is replaced by its column's weighted mean.
         """
         order, gaps = terms.members[1], self.gaps
         if self._dense is None:
@@ -117,8 +117,9 @@ class FeatureMatrix:
         for columns, missing in gaps:
             assert data is not None
             for j in columns.tolist():
-                x = data[indptr[j] : indptr[j + 1]]
-                x[np.isnan(x)] = np.nansum(x) / max(len(order) - len(missing), 1)
+                x, own = data[indptr[j] : indptr[j + 1]], rows[indptr[j] : indptr[j + 1]]
+                known = weights.sum() - weights[missing].sum()
+                x[np.isnan(x)] = np.nansum(x * weights[own]) / known if known > 0 else 0.0
         return indptr, rows, data
 
     @cached_property

@@ -72,12 +72,25 @@ def linearised_sums(task: Task) -> Floats:
 
 
 def linearised_trend(task: Task) -> Floats:
-    """Test a trend under sampling weights."""
-    if (levels := task.table.levels) is None:
-        return linearised_sums(task)
-    known = levels.feature_indices, levels.scores, task.table.n_features, task.method.n_threads
-    powers, weights = _by_powers_of_weights(task.table)
-    return log10_of_counted_values(powers, weights, *known)
+    """Test a trend under sampling weights, from the counts of each feature's distinct values."""
+    table = task.table if task.table.levels is not None else _counts_of_values(task)
+    assert table.levels is not None
+    known = table.levels.feature_indices, table.levels.scores, table.n_features
+    powers, weights = _by_powers_of_weights(table)
+    return log10_of_counted_values(powers, weights, *known, task.method.n_threads)
+
+
+def _counts_of_values(task: Task) -> CountTable:
+    """Count the rows of a matrix as batches of it are counted, so that both get the same test."""
+    from chisift.columns.options import ColumnOptions
+    from chisift.counting.categories import CategoricalBlock
+    from chisift.measures.discretisation import as_levels
+
+    values = task.data.values
+    X = values if isinstance(values, np.ndarray) else values.to_scipy()
+    options = ColumnOptions(numeric=range(X.shape[1]))
+    block = CategoricalBlock.of(X / 1, None, options, task.method.n_threads)
+    return as_levels(block.count(task.data.labels, frozenset(WEIGHT_POWERS)))
 
 
 def _by_powers_of_weights(table: CountTable) -> tuple[list[Sums], ClassWeights]:

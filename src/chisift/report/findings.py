@@ -48,6 +48,7 @@ def required(analysis: Analysis | None) -> Analysis:
             "This result's pickle lacks what a report needs: it is from release 0.1.0, or its test "
             "reads the rows. Make it again from its counts or its data."
         )
+    analysis.counts.check_rows()
     return analysis
 
 

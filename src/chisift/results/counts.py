@@ -12,7 +12,6 @@ from chisift.counting.counts import ClassCounts
 from chisift.counting.editions import same_rules
 from chisift.counting.merging import TableSum
 from chisift.counting.table import names_at
-from chisift.errors import UsageError
 from chisift.files.archive import FilePath
 from chisift.listing.lists import Listing
 from chisift.options import Options, Tokenizer, picked
@@ -68,13 +67,8 @@ class Counts:
         return list(map(TableSum.of, state.tables)) if isinstance(state, ClassCounts) else state
 
     def _require_counts_alone(self, what: str) -> None:
-        if isinstance(self._state, ClassCounts) and self._state.has_measured_covariates:
-            raise UsageError(
-                "A covariate in {given} is a measurement, so these counts rest on all their rows "
-                "at once and cannot be {what}. Cut it into strata, or keep the result of score "
-                "or top.",
-                what=what,
-            )
+        if isinstance(self._state, ClassCounts):
+            self._state.require_counts_alone(what)
 
     @property
     def kind(self) -> str:
@@ -230,6 +224,7 @@ class Counts:
         plan = Plan.of_counts(
             picked(Options, arguments), self._counts, "a table of counts", by_class
         )
+        self._counts.check_rows()
         warn_of_labels(self._counts, plan.method)
         return Analysis(self._counts, plan.method, picked(Listing, arguments), self._tokenizer)
 

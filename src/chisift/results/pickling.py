@@ -62,6 +62,7 @@ def scores_state(ranking: Ranking, analysis: Analysis | None) -> Plain:
     """Return the state of `Scores`."""
     details = ranking.details if isinstance(ranking, _WithDetails) else None
     if analysis and analysis.listing.details and _rests_on_rows(analysis):
+        analysis.counts.check_rows()
         details = detail_columns(analysis, ranking, ranking.best())
     return _with_analysis({"ranking": ranking_as_plain(ranking), "details": details}, analysis)
 
@@ -110,6 +111,7 @@ def restored_lists(state: Plain) -> tuple[Lists, Analysis | None]:
 
 def ranking_as_plain(ranking: Ranking) -> Plain:
     """Return a ranking, with all that it would have worked out later from counts or rows."""
+    ranking = ranking.settled()
     test, describe = ranking.test, ranking.describe
     return {
         "method": ranking.method,
@@ -186,7 +188,7 @@ def _with_analysis(state: Plain, analysis: Analysis | None) -> Plain:
 
 def _rests_on_rows(analysis: Analysis) -> bool:
     counts, method = analysis.counts, analysis.method
-    if counts.has_measured_covariates:
+    if counts.why_rows_are_needed:
         return True
     is_of_values = method.measure.counts in (Counted.SUMS, Counted.TOKENS, Counted.VALUES)
     is_tested_by_row = method.is_trend or method.grouped or counts.has_sampling_weights

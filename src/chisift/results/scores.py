@@ -155,7 +155,11 @@ class Scores(Tabular):
         return self._ranking.title
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
+        if self._analysis and self._analysis.listing.details:
+            self._analysis.counts.check_rows()
         return ranking_columns(self._ranking, self._analysis, n_rows)
 
     def _printed(self) -> Printed:
+        if self._analysis:
+            self._analysis.counts.check_rows()
         return printed_ranking(self._ranking, self._analysis, self._shown)

@@ -1,7 +1,7 @@
 """A score for each feature, the test behind it, and the order that follows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats
 from chisift.counting.forms import Forms
 from chisift.counting.table import names_at
+from chisift.errors import ChangedError
 from chisift.significance.chi_squared import log10_pvalues, statistic_of
 from chisift.strings import Strings
 
@@ -158,6 +159,18 @@ class Ranking:
     def _uncapped(self) -> Floats:
         assert self.test is not None
         return -(log10_pvalues(self.score, self.test.df) + np.log10(self.test.n_tests))
+
+    def settled(self) -> "Ranking":
+        """Return the ranking with its p-values worked out or, if that is too late, without any."""
+        try:
+            self.log10_p  # noqa: B018
+        except ChangedError:
+            why = "There are no p-values, since X was changed before they were read."
+            merit = vars(self).get("sort_key") if self.is_by_p else self.merit
+            return replace(
+                self, test=None, merit=merit, why_no_pvalues=why, notes=[*self.notes, why]
+            )
+        return self
 
     def best(self, n: int | None = None) -> Array:
         """Return the best ``n`` eligible features, or all, best first."""

@@ -117,7 +117,7 @@ class MatrixPredictors(Predictors):
 
     def __init__(self, columns: FeatureMatrix, terms: Design, weights: Floats) -> None:
         counts, self._weight = columns.task.measure.counts, weights.sum()
-        self._indptr, self._rows, self._x = columns.by_column(terms)
+        self._indptr, self._rows, self._x = columns.by_column(terms, weights)
         self._shares = weights / self._weight
         self._covariates = len(terms.measurements), terms.strata if terms.n_strata > 1 else None
         moments = self._column_means()

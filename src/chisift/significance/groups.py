@@ -68,7 +68,7 @@ class BetweenGroups:
         self._least = np.array([least_log10_p(np.full(1, n), each) for each in members[:, None]])
         self.least_log10_p = float(self._least.min())
 
-    def log10_p(self, n_threads: int | None) -> Floats:
+    def log10_p(self, has_origins: bool, n_threads: int | None) -> Floats:
         """Return log₁₀ p of each column's best class, with no allowance for the others."""
         chosen, n = self._chosen, len(self._sizes)
         nulls = nulls_of(self._moments, self._members[chosen], self._inflation[chosen])
@@ -78,7 +78,10 @@ class BetweenGroups:
             means.data /= self._sizes[means.indices]
             for i in np.unique(chosen[doubtful]).tolist():
                 places = np.flatnonzero(chosen[doubtful] == i)
-                at, known = doubtful[places], (n, self._members[i] / n, self._inflation[i])
+                at, known = (
+                    doubtful[places],
+                    (n, self._members[i] / n, self._inflation[i], has_origins),
+                )
                 logs[at] = sharpened(logs[at], self._excess[at], means[:, places], *known)
         np.maximum(logs, self._least[chosen], out=logs)
         return logs
@@ -109,12 +112,21 @@ def sharpened(
     n_groups: int,
     share: float,
     inflation: float,
+    has_origins: bool,
 ) -> Floats:
     """Return p-values lowered by a saddlepoint approximation on the groups' own means.
 
     A tail from cumulants errs on the safe side, by a factor that matters when groups are few.
+    If the values are taken about origins, 0 is a value like any other, and must not show.
     """
-    means.eliminate_zeros()
+    if has_origins:
+        full = means.toarray().T
+        rows = np.tile(np.arange(full.shape[1]), len(full))
+        means = type(means)(
+            (full.ravel(), rows, np.arange(len(full) + 1) * full.shape[1]), means.shape
+        )
+    else:
+        means.eliminate_zeros()
     order = np.lexsort((means.data, np.repeat(np.arange(len(excess)), np.diff(means.indptr))))
     logs, starts = log10_p * math.log(10), means.indptr.astype(np.int64)
     lower_tails(starts, means.data[order], float(n_groups), share, inflation, excess, logs)

@@ -18,6 +18,7 @@ American Statistical Association 76, 221–230.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -295,7 +296,8 @@ def _sparse(
     for k in range(1, 5):
         powers[:, k] = (exposure**k).sum() * (-centres) ** k
         powers[:, k] += np.bincount(columns, stored**k - if_zero**k, width)
-    powers[:, 5], powers[:, 6] = np.sort([np.zeros(width), -exposure.max() * centres], axis=0)
+    of_zeros = -_greatest_where_zero(exposure, matrix) * centres
+    powers[:, 5], powers[:, 6] = np.sort([np.zeros(width), of_zeros], axis=0)
     np.minimum.at(powers[:, 5], columns, stored)
     np.maximum.at(powers[:, 6], columns, stored)
     moments = Moments.empty(width)
@@ -306,3 +308,15 @@ def _sparse(
         table[:] = np.outer(np.bincount(classes, factors * exposure**k, n_classes), (-centres) ** k)
         np.add.at(table, (classes[rows], columns), factors[rows] * (stored**k - if_zero**k))
     return sums, moments
+
+
+def _greatest_where_zero(of_rows: Floats, matrix: Any) -> Floats:
+    """Return, for each column, the greatest of some values among the rows that have no entry."""
+    order = np.argsort(-of_rows, kind="stable")
+    ranked = matrix.tocsr()[order].tocsc()
+    ranked.sort_indices()
+    columns = np.repeat(np.arange(matrix.shape[1]), np.diff(ranked.indptr))
+    # The rows that a column has from the top on, without a break, come before its first zero.
+    is_unbroken = ranked.indices == np.arange(ranked.nnz) - ranked.indptr[columns]
+    firsts = np.bincount(columns[is_unbroken], minlength=matrix.shape[1])
+    return np.append(of_rows[order], 0.0)[firsts]

@@ -168,6 +168,8 @@ class Design:
         For values, each feature's least and greatest: `Moments.bounds`.
     features
         For levels, each column's feature. Every level's cells must be stored.
+    has_origins
+        Whether the values are taken about typical ones, so that 0 is nothing special.
     """
 
     def __init__(
@@ -181,10 +183,12 @@ class Design:
         groups: Array | None = None,
         bounds: Floats | None = None,
         features: Array | None = None,
+        has_origins: bool = False,
         n_threads: int | None = None,
     ) -> None:
         self._powers = [each.to_scipy(n_columns) for each in powers]
         self._classes, self._sizes, self._features = classes, sizes, features
+        self._has_origins = has_origins
         self._n_threads, self._has_groups = n_threads, groups is not None
         self._are_flags, self._multilabel = bounds is None, bool((classes == TOTAL).any())
         self._bounds = np.outer([0.0, 1.0], np.ones(n_columns)) if bounds is None else bounds
@@ -231,7 +235,8 @@ class Design:
         n_groups = int(self._is_main.sum()) if self._has_groups else 0
         if 0 < n_groups <= FEW_GROUPS and len(members) == 1 and least < 0:
             at, share = in_doubt(log10_p, nulls), chosen[0] / members[0]
-            known = self._means[:, at].tocsc(), n_groups, share, parts[1].inflation[0]
+            means = self._means[np.flatnonzero(self._is_main)][:, at].tocsc()
+            known = means, n_groups, share, parts[1].inflation[0], self._has_origins
             log10_p[at] = sharpened(log10_p[at], excess[at], *known)
         log10_p = np.maximum(log10_p, least)
         tests = Tests(divide(excess**2, variance), (variance > 0).astype(np.int64), log10_p, least)

@@ -69,8 +69,6 @@ class TextBlock(Block):
 class TermRows(Block):
     """Documents as the numbers of their terms. Term t is the feature ``places[t]``, if any."""
 
-    is_borrowed = False
-
     parts: list[Encoded]
     places: Codes
     n_features: int
