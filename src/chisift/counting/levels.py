@@ -169,17 +169,21 @@ class Levels:
         in_bins = self.is_binned[both.features] & both.is_quantity
         return np.where(in_bins, next_top, level_at).astype(np.uint32)[moves[len(keys) :]]
 
-    def encode(self, strips: Sequence[Strip], n_rows: int, threads: int) -> Codes:
-        """Return each row's level of each feature, of shape ``(n_rows, n_features)``."""
-        levels = np.empty((len(self.is_binned), n_rows), np.uint32)
+    def encode(self, strips: Sequence[Strip], n_rows: int, threads: int) -> Array:
+        """Return each row's level within each feature, in as few bytes as will hold it."""
+        starts = self.starts
+        codes = np.empty((len(starts) - 1, n_rows), np.min_scalar_type(np.diff(starts).max()))
 
         def fill(strip: Strip) -> None:
             encoded = strip()
+            found, features = self.assign(encoded.values), encoded.values.features
+            # A value that only rows without weight have is in no level, and any will do for them.
+            within = np.minimum(found, starts[features + 1] - 1) - starts[features]
             places = encoded.codes + encoded.starts[:-1, None].astype(np.uint32)
-            levels[encoded.features] = self.assign(encoded.values).take(places)
+            codes[encoded.features] = within.astype(codes.dtype).take(places)
 
         run(fill, strips, threads)
-        return levels.T
+        return codes.T
 
     @cached_property
     def scores(self) -> Floats:

@@ -7,7 +7,6 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Offsets
 from chisift.checks import whole_number
-from chisift.columns.encoding import Strip
 from chisift.counting.categories import CategoricalBlock
 from chisift.counting.cells import Plane
 from chisift.counting.conditions import ColumnLevels, Condition, term_conditions
@@ -26,7 +25,7 @@ from chisift.interactions.search import check_width, find_pairs
 from chisift.measures.discretisation import discretise
 from chisift.measures.rank import notes_of
 from chisift.options import MDL
-from chisift.runtime.resources import run, steps, thread_count
+from chisift.runtime.resources import steps, thread_count
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import best_first
 from chisift.scoring.task import Task
@@ -161,7 +160,8 @@ def _coded_columns(
     if own is None:
         n_levels = np.diff(levels.starts)
         slots = np.arange(len(levels.keys)) - levels.starts[levels.feature_indices]
-        codes = _looked_up(block, levels, n_threads)
+        threads = thread_count(n_threads, table.n_rows * table.n_features)
+        codes = levels.encode(block.strips(), table.n_rows, threads)
         missing_last = levels.is_missing[levels.starts[1:] - 1]
     else:
         codes, slots, span = own
@@ -210,20 +210,3 @@ def _own_codes(block: CategoricalBlock, levels: Levels) -> tuple[Array, Array, i
         shifted = np.fmin(X[rows].astype(np.float32) - np.float32(lowest), span)  # NaN becomes span
         codes[rows] = shifted if block.mask is None else np.where(block.mask[rows], span, shifted)
     return codes, slots, span
-
-
-def _looked_up(block: CategoricalBlock, levels: Levels, n_threads: int | None) -> Array:
-    """Return each row's level within each column, in as few bytes as will hold it."""
-    n_rows, n_columns = block.X.shape
-    codes = np.empty((n_columns, n_rows), np.min_scalar_type(np.diff(levels.starts).max()))
-
-    def fill(strip: Strip) -> None:
-        encoded = strip()
-        found, features = levels.assign(encoded.values), encoded.values.features
-        # A value that only rows without weight have is in no level, and any will do for them.
-        within = np.minimum(found, levels.starts[features + 1] - 1) - levels.starts[features]
-        places = encoded.codes + encoded.starts[:-1, None].astype(np.uint32)
-        codes[encoded.features] = within.astype(codes.dtype).take(places)
-
-    run(fill, block.strips(), thread_count(n_threads, codes.size))
-    return codes.T
