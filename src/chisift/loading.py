@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from chisift.checks import one_of, public
 from chisift.files.archive import FilePath, open_archive
-from chisift.files.saved import read_choice, read_counts
+from chisift.files.saved import read_counts
 from chisift.results.counts import Counts
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def load(
         if content == "text_selector":
             from chisift.estimators import text_selector
 
-            return text_selector.restored(read_choice(archive))
+            return text_selector.restored(archive)
         from chisift.estimators import table_selector
 
         return table_selector.restored(archive.state())

@@ -43,7 +43,6 @@ from chisift.preparation import prepare
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.task import CHOSEN, Task
-from chisift.selection.rules import SelectionRule
 from chisift.significance.fisher import log10_adjusted
 from chisift.sources import encode, encode_parts, with_text_found
 from chisift.text.analyzer import Analyzer
@@ -244,20 +243,6 @@ def _after_merging(before: Ranking, after: Ranking) -> Ranking:
     """Return the merged columns' scores, with the p-values and order from before the merging."""
     test = after.test and before.test and replace(after.test, exact=lambda: before.log10_p)
     return replace(after, test=test, merit=before.merit, corrected=before.corrected)
-
-
-def select(counts: ClassCounts, method: Method, rule: SelectionRule) -> tuple[Ranking, Array]:
-    """Return a ranking, and the features that pass a rule, best first.
-
-    Of terms, only those that are kept are sure to be in order.
-    """
-    n_features = sum(table.n_features for table in counts.tables)
-    k = rule.how_many(n_features)
-    if k == n_features:  # all are kept, whatever their order
-        ranking = score(counts, method, min(k, CHOSEN))
-    else:
-        ranking = score(counts, method, k, k if isinstance(counts.table, TermTable) else None)
-    return ranking, rule.apply(ranking)
 
 
 def top(analysis: Analysis) -> Lists:

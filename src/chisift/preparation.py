@@ -45,7 +45,8 @@ def ranks_indicators(counts: ClassCounts, method: Method) -> bool:
 
 def _of_indicators(counts: ClassCounts, method: Method) -> Task:
     """Return the task of choosing among a table's terms and levels, as `TableSelector` does."""
-    from chisift.indicators.candidates import offer
+
+    from chisift.indicators.candidates import candidates
 
     if method.merge or (method.missing or counts.table.settings["missing"]) != "level":
         raise UsageError(
@@ -54,7 +55,7 @@ def _of_indicators(counts: ClassCounts, method: Method) -> Task:
             it=Option("merge" if method.merge else "missing"),
         )
     method = replace(method, name="chi2_docs")
-    offered = offer(counts, method)
+    offered = candidates(counts, method)
     return Task(offered.counts.table, method, offered.counts.data, notes=offered.notes)
 
 

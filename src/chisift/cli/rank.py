@@ -135,6 +135,7 @@ def rank(
 
 def _count(inputs: Inputs, plan: Plan) -> tuple[ClassCounts, Method]:
     """Count the files. Return the method too, whose default depends on what they hold."""
+    from chisift.choosing import offer
     from chisift.plan import Purpose, for_lists, has_one_text_a_class
     from chisift.preparation import warn_of_labels
 
@@ -143,11 +144,7 @@ def _count(inputs: Inputs, plan: Plan) -> tuple[ClassCounts, Method]:
         counts = inputs.count(replace(plan, purpose=Purpose.COUNT))
         method = for_lists(counts, replace(method, name=None))
     warn_of_labels(counts, method)
-    if method.families:
-        from chisift.text.family_counts import with_families
-
-        counts = with_families(counts, plan.analyzer)
-    return counts, method
+    return offer(counts, plan).counts, method
 
 
 def _labels(classes: list[object], named: list[str]) -> dict[str, object]:

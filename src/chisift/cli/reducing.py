@@ -9,13 +9,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from chisift import pipeline
-from chisift.arrays import Array
+from chisift.choosing import Chosen, choose
 from chisift.cli import messages
 from chisift.cli.inputs import Inputs
 from chisift.columns.options import ColumnOptions
@@ -32,7 +32,6 @@ from chisift.files.writers import check_rows, table_format, write_matrix, write_
 from chisift.files.writers.tables import arff_levels
 from chisift.inputs.rows import Rows
 from chisift.plan import Plan, Purpose
-from chisift.preparation import warn_of_labels
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -59,15 +58,13 @@ class Selection(ABC):
     def write_other(self, path: Path, other: Reader) -> None:
         """Write every row of another file, with or without labels."""
 
-    def _choose(self, counts: ClassCounts, plan: Plan) -> Array:
-        """Return the features that pass, in the data's own order."""
-        warn_of_labels(counts, plan.method)
-        ranking, best = pipeline.select(counts, plan.method, plan.rule)
-        if not len(best):
+    def _choose(self, counts: ClassCounts, plan: Plan) -> Chosen:
+        chosen = choose(counts, plan)
+        if not len(chosen.best):
             raise ValueError("No feature passes the rule, so there is nothing to write. Loosen it.")
-        messages.hold(ranking.notes)
-        self.counts, self.title = counts, ranking.title
-        return np.sort(best)
+        messages.hold(chosen.notes)
+        self.counts, self.title = counts, chosen.ranking.title
+        return chosen
 
 
 class KeptColumns(Selection):
@@ -80,7 +77,7 @@ class KeptColumns(Selection):
         #: The levels that were declared for them in ARFF, which Weka wants to be alike in both.
         self._levels: dict[str, str | list[str]] = {}
         self._plan = plan = inputs.plan(Purpose.SELECT)
-        kept = self._choose(inputs.count(plan), plan)
+        kept = self._choose(inputs.count(plan), plan).kept
         table, *texts = self.counts.tables
         # The words of each column of free text are numbered after the table's own columns.
         ends = np.cumsum([each.n_features for each in self.counts.tables])
@@ -163,14 +160,38 @@ class KeptColumns(Selection):
         return EncodedTable.of(X, X.column_names, self._plan.columns).types()
 
 
-class _KeptInMatrix(Selection):
+class KeptInMatrix(Selection):
     """Features that are written as a sparse matrix, with the labels and names beside it."""
 
-    _matrix: "csr_array"
+    def __init__(self, inputs: Inputs) -> None:
+        super().__init__(inputs)
+        purposes = {
+            "text": Purpose.TRANSFORM,
+            "table": Purpose.INDICATORS,
+            "matrix": Purpose.SELECT,
+        }
+        plan = inputs.plan(purposes[inputs.reader.kind])
+        # Texts are counted a batch at a time, and only their terms' numbers are kept.
+        self._rows = None if plan.kind == "text" else inputs.whole()
+        chosen = self._choose(
+            pipeline.count(self._rows, plan) if self._rows else inputs.count(plan), plan
+        )
+        self._recipe = chosen.offer.recipe(chosen.kept)
+        if self._recipe is not None:
+            self.names, self._matrix = (
+                self._recipe.names,
+                chosen.offer.matrix(chosen.kept).to_scipy(),
+            )
+        elif self._rows is not None:
+            self.names = list(names_at(self.counts.table.names, chosen.kept))
+            self._matrix = self._rows.X[:, chosen.kept]
+        self.noun = "term" if plan.kind == "text" else "feature"
 
-    @abstractmethod
-    def _transform(self, rows: Rows) -> "csr_array":
+    def _transform(self, rows: Rows) -> Any:
         """Return the kept features of other rows."""
+        if self._recipe is None:
+            return with_columns(rows, self.names).X
+        return self._recipe.matrix(rows.X, self._inputs.flags.n_threads).to_scipy()
 
     def write(self, path: Path) -> None:
         self._write(path, self._matrix, self._labels())
@@ -187,8 +208,9 @@ class _KeptInMatrix(Selection):
 
     def _labels(self) -> list[str | list[str] | None]:
         """Return the label, or the labels, of each row that was counted."""
-        if self._inputs.flags.label_bins:  # the measurements themselves, as --apply-to writes them
-            return list(self._inputs.whole().y.to_pylist())
+        # Under --label-bins, these are the measurements themselves, as --apply-to writes them.
+        if self._rows or self._inputs.flags.label_bins:
+            return list((self._rows or self._inputs.whole()).y.to_pylist())
         assert self.counts.data is not None
         labels = self.counts.data.labels
         named = labels.classes[labels.codes]
@@ -199,67 +221,3 @@ class _KeptInMatrix(Selection):
     def _write(self, path: Path, matrix: "csr_array", labels: list[str | list[str] | None]) -> None:
         classes = [] if self._inputs.flags.label_bins else self.counts.table.classes.tolist()
         write_matrix(path, matrix, self.names, labels, classes=classes)
-
-
-class KeptTerms(_KeptInMatrix):
-    """Terms of text, and families of them: what `TextSelector` keeps."""
-
-    def __init__(self, inputs: Inputs) -> None:
-        from chisift.text.family_counts import family_members, in_name_order, with_families
-        from chisift.text.matrix import Terms
-
-        super().__init__(inputs)
-        plan = inputs.plan(Purpose.TRANSFORM)
-        counts, analyzer = inputs.count(plan), plan.analyzer
-        if plan.method.families:
-            counts = with_families(counts, analyzer)
-        table = counts.table
-        kept = in_name_order(table, self._choose(counts, plan))
-        assert table.names is not None
-        assert counts.data is not None
-        self.names = table.names.to_list(kept)
-        self._matrix = counts.data.blocks[0].matrix_of(kept).to_scipy()
-        self._terms = Terms.of(table.names.take(kept), analyzer, family_members(table, kept))
-
-    def _transform(self, rows: Rows) -> "csr_array":
-        matrix: csr_array = self._terms.matrix(rows.X, self._inputs.flags.n_threads).to_scipy()
-        return matrix
-
-
-class KeptCounts(_KeptInMatrix):
-    """Columns of a matrix, such as svmlight holds."""
-
-    def __init__(self, inputs: Inputs) -> None:
-        super().__init__(inputs)
-        plan, self._rows = inputs.plan(Purpose.SELECT), inputs.whole()
-        counts = pipeline.count(self._rows, plan)
-        kept = self._choose(counts, plan)
-        self.names = list(names_at(counts.table.names, kept))
-        self._matrix = self._rows.X[:, kept]
-
-    def _labels(self) -> list[str | list[str] | None]:
-        return list(self._rows.y.to_pylist())
-
-    def _transform(self, rows: Rows) -> "csr_array":
-        matrix: csr_array = with_columns(rows, self.names).X
-        return matrix
-
-
-class KeptIndicators(_KeptInMatrix):
-    """A table's levels, bins and words as features of 0 and 1: what `TableSelector` keeps."""
-
-    def __init__(self, inputs: Inputs) -> None:
-        from chisift.indicators.candidates import offer
-
-        super().__init__(inputs)
-        plan = inputs.plan(Purpose.INDICATORS)
-        counts = pipeline.count(inputs.whole(), plan)
-        offered = offer(counts, plan.method, plan.analyzer, plan.pairs)
-        messages.hold(offered.notes)
-        kept = self._choose(offered.counts, plan)
-        self.counts = counts  # the summary is of the table, and not of all that was offered
-        self._indicators, self._matrix = offered.keep(kept), offered.matrix(kept)
-        self.names, self.noun = self._indicators.names, "feature"
-
-    def _transform(self, rows: Rows) -> "csr_array":
-        return self._indicators.matrix(rows.X, self._inputs.flags.n_threads)

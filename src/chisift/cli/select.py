@@ -61,15 +61,7 @@ def select(flags: Flags, apply_to: str | None, apply_output: str | None) -> None
     check_outputs(flags, files, [apply_to])
     other = inputs.open_alike(apply_to) if apply_to else None
 
-    kept: reducing.Selection
-    if keeps_columns:
-        kept = reducing.KeptColumns(inputs)
-    elif keeps_indicators:
-        kept = reducing.KeptIndicators(inputs)
-    elif inputs.kind == "text":
-        kept = reducing.KeptTerms(inputs)
-    else:
-        kept = reducing.KeptCounts(inputs)
+    kept = reducing.KeptColumns(inputs) if keeps_columns else reducing.KeptInMatrix(inputs)
     with together(_unnamed(sets, paths if apply_output else paths[:1])):
         kept.write(paths[0])
         if other:

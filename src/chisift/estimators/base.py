@@ -1,26 +1,32 @@
 """What the selectors share: their method and rule, counting in batches, and pickling."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from chisift import pipeline
-from chisift.arrays import Plain
+from chisift.arrays import Floats, Plain
+from chisift.choosing import Chosen
 from chisift.counting.counts import ClassCounts
 from chisift.inputs.labels import in_form, list_form
+from chisift.inputs.matrices import Compressed
 from chisift.inputs.rows import Rows
 from chisift.options import Options, ScoringOptions, picked
 from chisift.plan import Plan
+from chisift.selection.offers import Recipe
+from chisift.text.matrix import as_csr
 
 
-def sparse_output_type() -> Any:
+def as_output(matrix: Compressed) -> Any:
     """Return the kind of sparse matrix that scikit-learn's own transformers would give."""
     wants_array = get_config().get("sparse_interface") == "sparray"
-    return sparse.csr_array if wants_array else sparse.csr_matrix
+    return as_csr(matrix, sparse.csr_array if wants_array else sparse.csr_matrix)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -52,3 +58,38 @@ class BaseSelector(BaseEstimator, ScoringOptions):  # type: ignore[misc]
         from chisift.estimators.pickling import restored_attributes
 
         super().__setstate__(restored_attributes(state))
+
+
+class EncodingSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
+    """A selector whose features are not the columns of its input, and come as a sparse matrix."""
+
+    @property
+    def pvalues_(self) -> Floats | None:
+        """Each chosen feature's p-value, worked out when first read; ``None`` without a test."""
+        check_is_fitted(self)
+        return self._pvalues() if callable(self._pvalues) else self._pvalues
+
+    def _keep(self, chosen: Chosen) -> None:
+        ranking, kept = chosen.ranking, chosen.kept
+        self._recipe: Any = chosen.offer.recipe(kept)
+        self._pvalues: Floats | Callable[[], Floats] | None = (
+            (lambda: 10 ** ranking.log10_p[kept]) if ranking.test else None
+        )
+        self.scores_, self.ranking_ = ranking.score[kept], chosen.ranks
+        self.families_, self.notes_ = chosen.offer.families(kept), list(map(str, chosen.notes))
+
+    def _findings(self) -> Plain:
+        """Return what `fit` found, under the keys that files and pickles use."""
+        found = {"scores": self.scores_, "pvalues": self.pvalues_, "ranking": self.ranking_}
+        return found | {"families": self.families_, "notes": self.notes_}
+
+    def _restore(self, recipe: Recipe, findings: Plain) -> Self:
+        self._recipe, self._pvalues = recipe, findings["pvalues"]
+        self.scores_, self.ranking_ = findings["scores"], findings["ranking"]
+        self.families_, self.notes_ = findings["families"], findings["notes"]
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.transformer_tags.preserves_dtype = True, []
+        return tags

@@ -31,7 +31,7 @@ class _Stored(NamedTuple):
 _STORED = {
     "counts": _Stored("_counts", counts_as_plain, counts_of_plain),
     "ranking": _Stored("_ranking", ranking_as_plain, ranking_of_plain),
-    "terms": _Stored("_terms", Terms.as_plain, Terms.of_plain),
+    "terms": _Stored("_recipe", Terms.as_plain, Terms.of_plain),
     "kept": _Stored("_kept"),
     "pvalues": _Stored("_pvalues"),
     "label_form": _Stored("_label_form"),

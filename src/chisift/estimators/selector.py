@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats
 from chisift.checks import public
+from chisift.choosing import choose
 from chisift.columns.options import ColumnOptions
 from chisift.counting.counts import ClassCounts
 from chisift.estimators.base import BaseSelector
@@ -22,7 +23,6 @@ from chisift.inputs.streams import arrow_batches, is_stream, select_lazily, stre
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
 from chisift.options import LevelOptions, MeasureOptions, RuleOptions
 from chisift.plan import Kind, Plan, Purpose
-from chisift.preparation import warn_of_labels
 from chisift.scoring.ranking import Ranking, best_first
 from chisift.scoring.registry import MEASURES, Counted
 
@@ -84,7 +84,6 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         batch = Rows(X, y, sample_weight, given, groups=groups)
         rows, plan = self._read(batch, Purpose.SELECT, None)
         counts, method = pipeline.count(rows, plan), plan.method
-        warn_of_labels(counts, method)
         self._choose(counts, plan, rows, None, batch)
         is_held = _is_in_memory(rows.X)
         keeps_values = not is_held or plan.keeps_values(rows.X.shape)
@@ -210,12 +209,16 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         self, counts: ClassCounts, plan: Plan, first: Rows | None, form: int | None, given: Rows
     ) -> Self:
         """Keep the best columns. ``first`` are the rows that start a fit, as they were read."""
-        ranking, best = pipeline.select(counts, plan.method, plan.rule)
+        chosen = choose(counts, plan)
         if first is not None:
             roles = role_columns(given, _names(given.X)) if _names(given.X) else {}
             self._role_columns = [name for names in roles.values() for name in names]
             self._check_columns(self._features(first.X), reset=True)
-        self._counts, self._ranking, self._kept = ClassCounts(counts.tables), ranking, np.sort(best)
+        self._counts, self._ranking, self._kept = (
+            ClassCounts(counts.tables),
+            chosen.ranking,
+            chosen.kept,
+        )
         self._label_form = form
         return self
 

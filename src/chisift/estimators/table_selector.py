@@ -5,36 +5,30 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from chisift import pipeline
 from chisift.arrays import Array, Plain
 from chisift.checks import one_of, public
+from chisift.choosing import Chosen, choose
 from chisift.columns.options import listed_columns
-from chisift.estimators.base import BaseSelector, sparse_output_type
+from chisift.estimators.base import EncodingSelector, as_output
 from chisift.files.archive import FilePath, write_archive
 from chisift.files.saved import storable_options
 from chisift.files.validation import check_array, check_codes, check_number, require
-from chisift.indicators.candidates import Candidates, offer
 from chisift.indicators.chosen import Indicators, as_table
 from chisift.inputs.rows import Rows, with_named_columns
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
 from chisift.options import Columns, LevelOptions, RuleOptions, TermOptions
 from chisift.plan import Plan, Purpose
-from chisift.preparation import warn_of_labels
 
 
 @public
 @dataclass(eq=False, repr=False)
 class TableSelector(
-    TransformerMixin,  # type: ignore[misc]
-    TermOptions,
-    LevelOptions,
-    RuleOptions,
-    BaseSelector,
-    auto_wrap_output_keys=None,
+    TermOptions, LevelOptions, RuleOptions, EncodingSelector, auto_wrap_output_keys=None
 ):  # type: ignore[call-arg]
     """Turn a table of text, categories, numbers and dates into a CSR matrix of its best features.
 
@@ -69,9 +63,8 @@ class TableSelector(
 
     Attributes
     ----------
-    scores_, pvalues_ : ndarray of shape (n_features_out,)
-        Each chosen feature's score and p-value, in the order of the output's columns.
-        ``pvalues_`` is ``None`` where there is no test, as with ``"forward"``.
+    scores_ : ndarray of shape (n_features_out,)
+        Each chosen feature's score, in the order of the output's columns.
     ranking_ : ndarray of shape (n_features_out,)
         The output's column numbers, best first.
     families_ : dict
@@ -117,8 +110,8 @@ class TableSelector(
         groups: ColumnLike | str | None = None,
     ) -> Any:
         """Fit, and return the matrix of the same rows without reading them again."""
-        offered, kept = self._fit(Rows(X, y, sample_weight, given, groups=groups))
-        return sparse_output_type()(offered.matrix(kept))
+        chosen = self._fit(Rows(X, y, sample_weight, given, groups=groups))
+        return as_output(chosen.offer.matrix(chosen.kept))
 
     def transform(self, X: TableLike) -> Any:
         """Return a CSR matrix of shape ``(n_rows, n_features_out)``.
@@ -127,7 +120,7 @@ class TableSelector(
         saw meets no condition, and a new extreme is on its side of every threshold.
         """
         check_is_fitted(self)
-        return sparse_output_type()(self._indicators.matrix(X, self.n_threads))
+        return as_output(self._recipe.matrix(X, self.n_threads))
 
     def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> Array:
         """Return the chosen features' names, one for each column of the output.
@@ -136,13 +129,13 @@ class TableSelector(
         """
         check_is_fitted(self)
         if input_features is None:
-            return np.array(self._indicators.names, object)
-        return np.array(self._indicators.names_for(list(map(str, input_features))), object)
+            return np.array(self._recipe.names, object)
+        return np.array(self._recipe.names_for(list(map(str, input_features))), object)
 
     def save(self, path: FilePath) -> None:
         """Write the options and the chosen features, without pickle; `chisift.load` reads them."""
         state, options = self._fitted_state(), storable_options(self.get_params())
-        for terms in self._indicators.texts.values():  # the parameter may have changed since
+        for terms in self._recipe.texts.values():  # the parameter may have changed since
             storable_options({"tokenizer": terms.analyzer.tokenizer})
         for name in ("text", "numeric", "nominal"):
             if not isinstance(options[name], str | int | None):
@@ -152,50 +145,32 @@ class TableSelector(
     def _fitted_state(self) -> Plain:
         """Return all that `fit` found, in built-in and NumPy types."""
         check_is_fitted(self)
-        return {
-            "indicators": self._indicators.as_plain(),
-            "scores": self.scores_,
-            "pvalues": self.pvalues_,
-            "ranking": self.ranking_,
-            "families": self.families_,
-            "notes": self.notes_,
-        }
+        return {"indicators": self._recipe.as_plain()} | self._findings()
 
-    def _restore(self, state: Plain) -> None:
-        self._keep(Indicators.of_plain(state["indicators"]))
-        self.scores_, self.pvalues_ = state["scores"], state["pvalues"]
-        self.ranking_, self.families_ = state["ranking"], state["families"]
-        self.notes_ = state["notes"]
+    def _restore_state(self, state: Plain) -> None:
+        self._restore(Indicators.of_plain(state["indicators"]), state)._note_columns()
 
-    def _keep(self, indicators: Indicators) -> None:
-        self._indicators, self.n_features_in_ = indicators, indicators.n_columns
-        if indicators.columns is not None:
-            self.feature_names_in_ = np.array(indicators.columns, object)
+    def _note_columns(self) -> None:
+        self.n_features_in_ = self._recipe.n_columns
+        if self._recipe.columns is not None:
+            self.feature_names_in_ = np.array(self._recipe.columns, object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
 
-    def _fit(self, rows: Rows) -> tuple[Candidates, Array]:
-        """Keep the best features. Return all the candidates, and the numbers of those."""
+    def _fit(self, rows: Rows) -> Chosen:
         one_of("pairs", self.pairs, (True, False))
         plan = Plan.of(self._options(), rows, Purpose.INDICATORS, "categories")
         rows = with_named_columns(replace(rows, X=as_table(rows.X)))
-        offered = offer(pipeline.count(rows, plan), plan.method, plan.analyzer, plan.pairs)
-        warn_of_labels(offered.counts, plan.method)
-        ranking, best = pipeline.select(offered.counts, plan.method, plan.rule)
-        kept = np.sort(best)
-        self._keep(offered.keep(kept))
-        self.scores_, self.ranking_ = ranking.score[kept], np.searchsorted(kept, best)
-        self.pvalues_ = None if ranking.test is None else 10 ** ranking.log10_p[kept]
-        self.families_, self.notes_ = (
-            offered.families(kept),
-            list(map(str, dict.fromkeys([*offered.notes, *ranking.notes]))),
-        )
-        return offered, kept
+        self._keep(chosen := choose(pipeline.count(rows, plan), plan))
+        self._pvalues = self.pvalues_  # at once, so that the rows are let go
+        self._note_columns()
+        return chosen
 
     def __getstate__(self) -> Plain:
         state = dict(BaseEstimator.__getstate__(self))
-        if state.pop("_indicators", None) is None:
+        if state.pop("_recipe", None) is None:
             return state
+        del state["_pvalues"]
         plain = {name: value for name, value in state.items() if not name.endswith("_")}
         return plain | {"fitted": self._fitted_state()}
 
@@ -203,13 +178,12 @@ class TableSelector(
         parameters = {name: value for name, value in state.items() if name != "fitted"}
         BaseEstimator.__setstate__(self, parameters)
         if "fitted" in state:
-            self._restore(state["fitted"])
+            self._restore_state(state["fitted"])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = tags.input_tags.allow_nan = True
         tags.target_tags.required = True
-        tags.transformer_tags.preserves_dtype = []
         return tags
 
 
@@ -217,8 +191,8 @@ def restored(state: Plain) -> TableSelector:
     """Return the selector that `TableSelector.save` wrote, or raise if the file is damaged."""
     options = state["options"]
     selector = TableSelector(**options | {"ngram_range": tuple(options["ngram_range"])})
-    selector._restore(state)
-    chosen, n_kept = selector._indicators, len(selector._indicators.features)
+    selector._restore_state(state)
+    chosen, n_kept = selector._recipe, len(selector._recipe.features)
     check_array(selector.scores_, "scores", "float64", n_kept)
     check_codes(selector.ranking_, "ranking", n_kept, n_kept, "int64")
     for name in chosen.types.ARRAYS:

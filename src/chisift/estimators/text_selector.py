@@ -1,45 +1,35 @@
 """The transformer for raw text."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from chisift import pipeline
-from chisift.arrays import Array, Floats, Plain
+from chisift.arrays import Array, Plain
 from chisift.checks import public
+from chisift.choosing import Chosen, choose
 from chisift.counting.counts import ClassCounts
-from chisift.estimators.base import BaseSelector, sparse_output_type
-from chisift.files.archive import FilePath
+from chisift.estimators.base import EncodingSelector, as_output
+from chisift.files.archive import Archive, FilePath
 from chisift.inputs.frames import is_dask
 from chisift.inputs.rows import Rows
 from chisift.inputs.shuffles import check_same_order
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TextsLike, WeightsLike
 from chisift.options import MeasureOptions, RuleOptions, TermOptions
 from chisift.plan import Plan, Purpose
-from chisift.preparation import warn_of_labels
-from chisift.text.family_counts import family_members, in_name_order, with_families
 from chisift.text.matrix import Terms, as_csr
-
-if TYPE_CHECKING:
-    from chisift.files.saved import Choice
 
 
 @public
 @dataclass(eq=False, repr=False)
 class TextSelector(
-    TransformerMixin,  # type: ignore[misc]
-    TermOptions,
-    MeasureOptions,
-    RuleOptions,
-    BaseSelector,
-    auto_wrap_output_keys=None,
+    TermOptions, MeasureOptions, RuleOptions, EncodingSelector, auto_wrap_output_keys=None
 ):  # type: ignore[call-arg]
     """Turn texts into a CSR matrix of the counts of the best terms, in code-point order.
 
@@ -101,9 +91,7 @@ class TextSelector(
         """Count the terms of the texts ``X``, and choose among them."""
         rows = Rows(X, y, sample_weight, given, groups=groups)
         plan = Plan.of(self._options(), rows, Purpose.SELECT, "text")
-        counts = pipeline.count(rows, plan)
-        warn_of_labels(counts, plan.method)
-        self._choose(counts, plan)
+        self._choose(pipeline.count(rows, plan), plan)
         return self
 
     def fit_transform(
@@ -120,11 +108,8 @@ class TextSelector(
             return self.fit(X, y, sample_weight, given, groups).transform(X)
         rows = Rows(X, y, sample_weight, given, groups=groups)
         plan = Plan.of(self._options(), rows, Purpose.TRANSFORM, "text")
-        counts = pipeline.count(rows, plan)
-        warn_of_labels(counts, plan.method)
-        counts, kept = self._choose(counts, plan)
-        assert counts.data is not None
-        return as_csr(counts.data.blocks[0].matrix_of(kept), sparse_output_type())
+        chosen = self._choose(pipeline.count(rows, plan), plan)
+        return as_output(chosen.offer.matrix(chosen.kept))
 
     def partial_fit(
         self,
@@ -147,7 +132,7 @@ class TextSelector(
         rows = Rows(X, y, sample_weight, given, groups=groups)
         plan = Plan.of(self._options(), rows, Purpose.PARTIAL_FIT, "text")
         if hasattr(self, "_counts"):
-            plan = replace(plan, analyzer=plan.analyzer.following(self._terms.analyzer))
+            plan = replace(plan, analyzer=plan.analyzer.following(self._recipe.analyzer))
         counts, form = self._count_more(rows, plan)
         self._choose(counts, plan)
         self._is_growing, self._label_form = True, form
@@ -155,13 +140,13 @@ class TextSelector(
 
     def transform(self, X: TextsLike) -> Any:
         """Return a CSR matrix of shape ``(n_texts, n_terms)``; for Dask, a lazy array of them."""
-        if not hasattr(self, "_terms"):  # scikit-learn's check takes as long as a short text
+        if not hasattr(self, "_recipe"):  # scikit-learn's check takes as long as a short text
             check_is_fitted(self)
         if is_dask(X):
             from chisift.distributed.lazy import rows_lazily
 
-            return rows_lazily(X, partial(_transform_part, self._terms), len(self.scores_))
-        return as_csr(self._terms.matrix(X, self.n_threads), sparse_output_type())
+            return rows_lazily(X, partial(_transform_part, self._recipe), len(self.scores_))
+        return as_output(self._recipe.matrix(X, self.n_threads))
 
     def inverse_transform(self, X: Any) -> list[Array]:
         """Return, for each row of a matrix that this made, the terms that it holds."""
@@ -174,44 +159,24 @@ class TextSelector(
     def get_feature_names_out(self, input_features: object = None) -> Array:
         """Return the chosen terms, one for each column of the output."""
         check_is_fitted(self)
-        return np.array(self._terms.vocabulary.strings().to_list(), object)
+        return np.array(self._recipe.names, object)
 
     @property
     def vocabulary_(self) -> dict[str, int]:
         """Each chosen term's column."""
         return {term: j for j, term in enumerate(self.get_feature_names_out())}
 
-    @property
-    def pvalues_(self) -> Floats | None:
-        """Each chosen term's p-value, worked out when first read; ``None`` without a test."""
-        check_is_fitted(self)
-        return self._pvalues() if callable(self._pvalues) else self._pvalues
-
     def save(self, path: FilePath) -> None:
         """Write the options and the chosen terms, without pickle; `chisift.load` reads them."""
-        from chisift.files.saved import Choice, save_choice
+        from chisift.files.saved import save_terms
 
-        found = (self.pvalues_, self.ranking_, self.families_, self.notes_)
-        save_choice(path, Choice(self.get_params(), self._terms, self.scores_, *found))
+        check_is_fitted(self)
+        save_terms(path, self.get_params(), self._recipe, self._findings())
 
-    def _choose(self, counts: ClassCounts, plan: Plan) -> tuple[ClassCounts, Array]:
-        """Keep the best terms. Return the counts that they are features of, and their numbers."""
-        offered = with_families(counts, plan.analyzer) if plan.method.families else counts
-        ranking, best = pipeline.select(offered, plan.method, plan.rule)
-        table = offered.table
-        assert table.names is not None
-        kept = in_name_order(table, best)
-        self.families_, self.notes_ = family_members(table, kept), list(map(str, ranking.notes))
-        self._terms = Terms.of(table.names.take(kept), plan.analyzer, self.families_)
-        self.scores_, self.ranking_ = (
-            ranking.score[kept],
-            np.argsort(kept)[np.searchsorted(np.sort(kept), best)],
-        )
-        self._pvalues: Floats | Callable[[], Floats] | None = (
-            (lambda: 10 ** ranking.log10_p[kept]) if ranking.test else None
-        )
+    def _choose(self, counts: ClassCounts, plan: Plan) -> Chosen:
+        self._keep(chosen := choose(counts, plan))
         self._counts, self._is_growing, self._label_form = ClassCounts(counts.tables), False, None
-        return offered, kept
+        return chosen
 
     def __getstate__(self) -> Plain:
         """Leave out the counts of the whole vocabulary, unless ``partial_fit`` is under way."""
@@ -224,18 +189,16 @@ class TextSelector(
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
-        tags.transformer_tags.preserves_dtype = []
+        tags.input_tags.two_d_array = False
         return tags
 
 
-def restored(choice: "Choice") -> TextSelector:
-    """Return the selector that saved a choice."""
-    selector = TextSelector(**choice.options)
-    selector._terms, selector._pvalues = choice.terms, choice.pvalues
-    selector.scores_, selector.ranking_ = choice.scores, choice.ranking
-    selector.families_, selector.notes_ = choice.families, list(choice.notes)
-    return selector
+def restored(archive: Archive) -> TextSelector:
+    """Return the selector that `TextSelector.save` wrote, or raise if the file is damaged."""
+    from chisift.files.saved import read_terms
+
+    options, terms, findings = read_terms(archive)
+    return TextSelector(**options)._restore(terms, findings)
 
 
 def _transform_part(terms: Terms, texts: object) -> sparse.csr_matrix:

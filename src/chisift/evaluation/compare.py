@@ -9,14 +9,14 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator
 
-from chisift import pipeline
 from chisift.arrays import Array, Floats
 from chisift.checks import one_of, public, whole_number
+from chisift.choosing import choose
 from chisift.columns.encoding import arrow_columns
 from chisift.columns.options import ColumnOptions
 from chisift.display import progress_bar
 from chisift.errors import Message, UsageError, noting_warnings
-from chisift.evaluation.data import Data, Offer, read_data, way_of_counting
+from chisift.evaluation.data import Data, FoldFeatures, read_data, way_of_counting
 from chisift.evaluation.folds import Fold, Targets, folds_of, labels_of
 from chisift.evaluation.methods import named_methods, rivals
 from chisift.evaluation.trials import (
@@ -36,6 +36,7 @@ from chisift.report.findings import METRICS
 from chisift.results.comparison import Comparison
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
+from chisift.selection.rules import SelectionRule
 from chisift.sources import text_columns
 
 #: The default grid is the largest few of these that are below the number of features.
@@ -116,7 +117,7 @@ def compare(
         Which rows share a speaker, a patient or a customer. A group stays on one side of each
         fold, and the methods that can allow for groups do so.
     families : bool, default=False
-        Offer families of words to every method.
+        FoldFeatures families of words to every method.
     min_df : int or float, optional
         Set aside features in fewer training rows than this. A float is a share of them.
     bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins
@@ -273,11 +274,11 @@ def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
 
 def _choices(
     data: Data, fold: Fold, methods: Sequence[Method], sizes: Sequence[int]
-) -> Iterator[tuple[Offer, Array]]:
+) -> Iterator[tuple[FoldFeatures, Array]]:
     """Yield all of a fold's features, then those of each method and size. Methods share counts."""
-    offers: dict[object, Offer] = {}
+    offers: dict[object, FoldFeatures] = {}
 
-    def offer_to(method: Method) -> Offer:
+    def offer_to(method: Method) -> FoldFeatures:
         if (way := way_of_counting(method)) not in offers:
             offers[way] = data.offer(fold, replace(method, min_df=None))
         return offers[way]
@@ -286,7 +287,9 @@ def _choices(
     yield plain, np.arange(plain.train.shape[1])
     for method in methods:
         offer = offer_to(method)
-        best = pipeline.score(offer.counts, method, sizes[-1], sizes[-1]).best(sizes[-1])
+        # A fold's features are counted as a matrix, and each size takes the first of the most.
+        plan = Plan(Purpose.COMPARE, "matrix", method, rule=SelectionRule(default_k=sizes[-1]))
+        best = choose(offer.counts, plan).best
         if not len(best):
             raise UsageError("No feature is left in a fold's training rows. Lower {min_df}.")
         yield from ((offer, np.sort(best[:size])) for size in sizes)

@@ -25,7 +25,7 @@ from chisift.counting.value_table import ValueTable
 from chisift.errors import Message, Option, UsageError
 from chisift.evaluation.columns import as_csr, plain_numbers, typed_arrays
 from chisift.evaluation.folds import Fold
-from chisift.indicators.candidates import offer
+from chisift.indicators.candidates import candidates
 from chisift.inputs.frames import feature_names, is_frame, is_sparse
 from chisift.inputs.matrices import as_container, take_columns, take_rows
 from chisift.inputs.rows import Rows
@@ -39,7 +39,7 @@ from chisift.text.family_counts import FamilyTable, with_families
 _TERMS_IN_A_ROW = 50
 
 
-class Offer(NamedTuple):
+class FoldFeatures(NamedTuple):
     """A fold's features: their counts in its training rows, and what a classifier gets of them."""
 
     counts: ClassCounts
@@ -66,7 +66,7 @@ class Data(ABC):
         return int(X.shape[0] * max(X.shape[1], min(self.n_features, _TERMS_IN_A_ROW)))
 
     @abstractmethod
-    def offer(self, fold: Fold, method: Method) -> Offer:
+    def offer(self, fold: Fold, method: Method) -> FoldFeatures:
         """Count a fold's training rows, for all the methods with the same `way_of_counting`."""
 
     @property
@@ -141,7 +141,7 @@ class Texts(Data):
         n_terms = len(np.unique(X.indices))
         return cls(replace(parts[0], X=X), test, plan, n_terms, terms=counts.table.names)
 
-    def offer(self, fold: Fold, method: Method) -> Offer:
+    def offer(self, fold: Fold, method: Method) -> FoldFeatures:
         assert self.terms is not None
         train, test = self._sides(self.rows.X, self.test, fold)
         known = np.flatnonzero(np.bincount(train.indices, minlength=train.shape[1]))
@@ -149,7 +149,7 @@ class Texts(Data):
             raise UsageError("No feature is left in a fold's training rows. Give them more text.")
         counts = self._count(self._training(own := train[:, known], fold, method), method)
         if not method.families:
-            return Offer(counts, own, test[:, known])
+            return FoldFeatures(counts, own, test[:, known])
         analyzer = self.plan.analyzer
         names = self.terms.take(known)
         named = replace(counts.table, names=names)
@@ -160,7 +160,7 @@ class Texts(Data):
         train, test = (as_csr(sparse.hstack([X[:, known], X @ members])) for X in (train, test))
         if analyzer.binary:
             train.data[:], test.data[:] = 1, 1
-        return Offer(counts, train, test)
+        return FoldFeatures(counts, train, test)
 
 
 def _members(terms: list[str], families: list[str]) -> sparse.csc_array:
@@ -181,19 +181,19 @@ class Columns(Data):
     #: The training set and any test set as numbers, if they hold nothing else.
     numbers: tuple[Any, Any] | None = None
 
-    def offer(self, fold: Fold, method: Method) -> Offer:
+    def offer(self, fold: Fold, method: Method) -> FoldFeatures:
         train, test = self._sides(self.rows.X, self.test, fold)
         counts = self._count(self._training(train, fold, method), method)
         if self.numbers is not None:
-            return Offer(counts, *self._sides(*self.numbers, fold))
-        return Offer(counts, *typed_arrays(train, test, self._of_features))
+            return FoldFeatures(counts, *self._sides(*self.numbers, fold))
+        return FoldFeatures(counts, *typed_arrays(train, test, self._of_features))
 
 
 @dataclass(frozen=True)
 class TableWithText(Data):
     """A table whose features are its terms, levels and thresholds, as in `TableSelector`."""
 
-    def offer(self, fold: Fold, method: Method) -> Offer:
+    def offer(self, fold: Fold, method: Method) -> FoldFeatures:
         train, test = self._sides(self.rows.X, self.test, fold)
         plain = Method(
             "chi2_docs",
@@ -205,12 +205,13 @@ class TableWithText(Data):
         # Covariates and groups have no say in which features are offered.
         plan = replace(self.plan, purpose=Purpose.ROWS, method=plain, columns=self._of_features)
         counts = pipeline.count(replace(rows, given=None, groups=None), plan)
-        offered = offer(counts, plain, plan.analyzer)
+        offered = candidates(counts, plain, plan.analyzer)
         everything = np.arange(offered.counts.table.n_features)
-        X = as_csr(offered.matrix(everything))
+        X = as_csr(offered.matrix(everything).to_scipy())
         rows = replace(rows, X=X.sign() if method.categorical else X, feature_names=None)
         counts = _count(rows, _for_numbers(self.plan.columns, rows), method)
-        return Offer(counts, X, as_csr(offered.keep(everything).matrix(test, method.n_threads)))
+        others = offered.recipe(everything).matrix(test, method.n_threads)
+        return FoldFeatures(counts, X, as_csr(others.to_scipy()))
 
 
 def _read_columns(rows: Rows, other: Rows | None, plan: Plan, methods: Sequence[Method]) -> Data:

@@ -1,11 +1,10 @@
 """Counts and fitted text selectors in files. docs/format.md describes the format."""
 
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Set
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Plain
+from chisift.arrays import Plain
 from chisift.columns.options import ColumnOptions
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import CountTable
@@ -63,20 +62,6 @@ def _check_settings(table: CountTable) -> None:
         require(ColumnOptions(**settings).settings == settings, "settings")
 
 
-@dataclass(frozen=True)
-class Choice:
-    """A text selector's options, and the terms that it chose."""
-
-    options: Plain
-    terms: Terms
-    scores: Floats
-    pvalues: Floats | None
-    ranking: Array
-    #: The commonest members of each term that is a family of words.
-    families: dict[str, list[str]]
-    notes: Sequence[str] = ()
-
-
 def storable_options(options: Plain) -> Plain:
     """Return a selector's parameters as a file can hold them, or raise if it cannot."""
     if callable(options.get("tokenizer")):
@@ -90,25 +75,23 @@ def storable_options(options: Plain) -> Plain:
     return options | {"stop_words": sorted(words) if isinstance(words, Set) else list(words)}
 
 
-def save_choice(path: FilePath, choice: Choice) -> None:
-    """Write a choice."""
-    analyzer = choice.terms.analyzer
-    storable_options({"tokenizer": analyzer.tokenizer})  # the parameter may have changed since
-    state = {
-        "options": storable_options(choice.options),
-        "settings": analyzer.settings,
-        "names": choice.terms.vocabulary.strings().as_plain(),
-        "scores": choice.scores,
-        "pvalues": choice.pvalues,
-        "ranking": choice.ranking.astype(np.uint32),
-        "families": list(choice.families.items()),
-        "notes": list(choice.notes),
+def save_terms(path: FilePath, options: Plain, terms: Terms, findings: Plain) -> None:
+    """Write a text selector's options, the terms that it chose, and what it found of them."""
+    storable_options(
+        {"tokenizer": terms.analyzer.tokenizer}
+    )  # the parameter may have changed since
+    state = findings | {
+        "options": storable_options(options),
+        "settings": terms.analyzer.settings,
+        "names": terms.vocabulary.strings().as_plain(),
+        "ranking": findings["ranking"].astype(np.uint32),
+        "families": list(findings["families"].items()),
     }
     write_archive(path, "text_selector", state)
 
 
-def read_choice(archive: Archive) -> Choice:
-    """Return the choice in a file of any version."""
+def read_terms(archive: Archive) -> tuple[Plain, Terms, Plain]:
+    """Undo `save_terms`, for a file of any version."""
     state = earlier_choice(archive) if archive.header["version"] < 3 else archive.state()
     options, scores, pvalues = state["options"], state["scores"], state["pvalues"]
     check_array(scores, "scores", "float64")
@@ -126,4 +109,5 @@ def read_choice(archive: Archive) -> Choice:
     require(not families or families.keys() <= set(names.to_list()), "families")
     options |= {"ngram_range": tuple(options["ngram_range"])}
     ranking, notes = state["ranking"].astype(np.int64), list(map(str, state["notes"]))
-    return Choice(options, Terms.of(names, analyzer), scores, pvalues, ranking, families, notes)
+    findings = state | {"ranking": ranking, "families": families, "notes": notes}
+    return options, Terms.of(names, analyzer), findings

@@ -38,6 +38,7 @@ from chisift.measures.rank import notes_of
 from chisift.options import MDL
 from chisift.scoring.method import Method
 from chisift.scoring.task import Task
+from chisift.selection.offers import Offer
 from chisift.strings import Strings
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families
@@ -50,28 +51,20 @@ _MOST_PAIRS, _LEVEL = 20, 0.05
 _LEAST_DEVIANCE = 3.84
 
 
-@dataclass(frozen=True)
-class Candidates:
-    """A table's levels, thresholds and segments, and then the terms of each column of text."""
+@dataclass(frozen=True, kw_only=True)
+class Candidates(Offer):
+    """A table's levels, thresholds and segments, and then the terms of each column of text.
 
-    #: The counts and rows of one matrix, which has a column for each candidate.
-    counts: ClassCounts
-    #: What the reader should know, such as which columns are identifiers.
-    notes: Sequence[str]
+    The counts and rows are those of one matrix, which has a column for each.
+    """
+
     _table: CountTable
     _features: Sequence[Feature]
     #: The terms of each column of free text, with any families.
     _texts: dict[int, CountTable]
     _analyzer: Analyzer
 
-    def matrix(self, kept: Array) -> sparse.csr_array:
-        """Return some features of the rows that were counted."""
-        assert self.counts.data is not None
-        matrix: sparse.csr_array = self.counts.data.blocks[0].matrix_of(kept).to_scipy()
-        return matrix
-
-    def keep(self, kept: Array) -> Indicators:
-        """Return what finds some features, in this order, in new rows."""
+    def recipe(self, kept: Array) -> Indicators:
         found = {i: self._features[i] for i in kept[kept < len(self._features)].tolist()}
         for j, table, first, terms in self._terms_among(kept):
             presences = zip(term_conditions(table, terms, j), strict=True)
@@ -87,7 +80,6 @@ class Candidates:
         return Indicators(features, None if names is None else names.to_list(), levels.types, texts)
 
     def families(self, kept: Array) -> dict[str, list[str]]:
-        """Return the commonest members of each of some features that is a family of words."""
         return {
             f"{table.settings['column']}: {name}": members
             for _, table, _, terms in self._terms_among(kept)
@@ -102,7 +94,7 @@ class Candidates:
             first += table.n_features
 
 
-def offer(
+def candidates(
     counts: ClassCounts, method: Method, analyzer: Analyzer | None = None, pairs: bool = False
 ) -> Candidates:
     """Return the candidates of a table whose rows were kept, as ``method`` needs them."""
@@ -149,7 +141,9 @@ def offer(
     )
     named = replace(whole.table, names=names)
     whole = ClassCounts((named,), whole.data, counts.warnings)
-    return Candidates(whole, notes, table, features, texts, analyzer)
+    return Candidates(
+        whole, notes, _table=table, _features=features, _texts=texts, _analyzer=analyzer
+    )
 
 
 def _conditions(table: CountTable, pooled: Mapping[int, int]) -> Iterator[Condition]:

@@ -19,7 +19,7 @@ from chisift.columns.types import ColumnTypes
 from chisift.counting.conditions import Condition, rows_meeting
 from chisift.errors import Message, warn
 from chisift.inputs.frames import feature_names, is_frame, is_sparse
-from chisift.inputs.matrices import as_container, take_columns
+from chisift.inputs.matrices import Compressed, as_container, take_columns
 from chisift.text.matrix import Terms
 
 #: A condition, or two that make a segment. A term by itself is counted; the rest are 0 or 1.
@@ -86,18 +86,24 @@ class Indicators:
     def n_columns(self) -> int:
         return len(self.types.quantities)
 
-    def matrix(self, X: Any, n_threads: int | None = None) -> sparse.csr_array:
+    def matrix(self, X: Any, n_threads: int | None) -> Compressed:
         """Return the features of a table's rows, whose cells are read as they were in training."""
         if is_frame(X) and not X.shape[0]:
             self._places(X)
-            return sparse.csr_array((0, len(self.features)), dtype=np.int64)
+            return Compressed.of(sparse.csr_array((0, len(self.features)), dtype=np.int64))
         X = as_table(X)
         places, of_cells = self._places(X), self._of_cells
         parts = [condition_matrix(of_cells, X, places, self.types, are_new=True)]
         for j, terms in self.texts.items():
             (cells,) = arrow_columns(take_columns(X, places[[j]]))
             parts.append(terms.matrix(cells.cast(pa.large_string()), n_threads).to_scipy())
-        return combined(side_by_side(parts), self.factors)
+        found = combined(side_by_side(parts), self.factors)
+        return Compressed(
+            found.indptr.astype(np.int64),
+            found.indices.astype(np.uint32, copy=False),
+            found.data,
+            found.shape,
+        )
 
     @cached_property
     def _of_cells(self) -> list[Condition]:

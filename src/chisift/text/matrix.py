@@ -91,6 +91,10 @@ class Terms:
     def __reduce__(self) -> tuple[object, ...]:
         return Terms, (self.vocabulary, self.analyzer)
 
+    @property
+    def names(self) -> list[str]:
+        return self.vocabulary.strings().to_list()
+
     def matrix(self, texts: object, n_threads: int | None) -> Compressed:
         """Return how often each term occurs in each text."""
         if isinstance(texts, list | tuple) and self._are_short(texts):
