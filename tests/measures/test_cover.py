@@ -5,7 +5,6 @@ import pytest
 from scipy import sparse
 
 import chisift
-from chisift import pipeline
 from chisift.scoring.crosstab import Crosstab
 from chisift.scoring.registry import MEASURES, Counted
 from chisift.selection import cover
@@ -100,7 +99,7 @@ def test_the_terms_kept_are_the_start_of_the_whole_order(corpus, combine, k):
 
 
 def test_discounts_end_early_only_if_every_feature_is_kept(monkeypatch):
-    monkeypatch.setattr(pipeline, "CHOSEN", 7)
+    monkeypatch.setattr("chisift.choosing.CHOSEN", 7)
     X, y, _ = data(1)
     for k, discounted in [("all", 7), (120, 7), (119, 119)]:
         selector = chisift.Selector("g2", k, combine="cover").fit(X, y)
