@@ -3,16 +3,12 @@
 import re
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.declaring import choice, command, option, whole
-from chisift.cli.outputs import Result, deliver, destination
+from chisift.cli.outputs import Delivery, deliver, destination
 from chisift.display import counted
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def _words(text: str) -> list[str]:
@@ -65,12 +61,14 @@ def compare(
         raise ValueError("--test takes the place of --folds. Give one of them.")
     to = destination(flags, test)
 
+    import numpy as np
+
     from chisift.cli.inputs import Inputs
     from chisift.cli.terminal import comparison_table
     from chisift.evaluation.compare import Contest, run_contest
     from chisift.files.batches import whole, with_columns
     from chisift.plan import Purpose
-    from chisift.results.comparison import as_trials
+    from chisift.results.comparison import how_judged
 
     # These two would have a table's text taken alone, but here they serve the whole table.
     inputs = Inputs(
@@ -93,21 +91,17 @@ def compare(
     plan = plan.with_method(families=flags.families, min_df=flags.min_df, random_state=seed)
     result = run_contest(parts, contest, plan)
     messages.hold(result.notes)
-    trials = as_trials(result)
-    summary = [inputs.source(), f"{counted(len(parts[0].y), 'row')}. {trials.title}."]
+    summary = [inputs.source(), f"{counted(len(parts[0].y), 'row')}. {how_judged(result)}."]
 
     def report(path: str) -> None:
         from chisift.report.comparison import write_comparison
 
         heading = messages.heading(summary, [*flags.paths, *filter(None, [test])])
-        write_comparison(path, trials, heading)
+        write_comparison(path, result, heading)
 
-    lines = [row | {"recommended": row == trials.recommended} for row in trials.rows]
-
-    def figure() -> "Figure":
-        from chisift.report.plots import comparison_figure
-
-        return comparison_figure(trials)
-
-    page = partial(comparison_table, trials=trials)
-    deliver(Result(summary, list(lines[0]), lines, page, figure, report), to)
+    is_recommended = np.array([row == result.recommended for row in result])
+    columns = {name: result[name] for name in result.baseline} | {"recommended": is_recommended}
+    deliver(
+        Delivery(summary, columns, partial(comparison_table, result=result), result.plot, report),
+        to,
+    )

@@ -1,5 +1,7 @@
 """Where a result goes, settled before any work is done, and its writing for people and programs."""
 
+from __future__ import annotations
+
 import csv
 import io
 import json
@@ -16,7 +18,7 @@ from chisift.atomic import check_writable, is_device, replacing, together
 from chisift.cli import messages
 from chisift.cli.flags import Flags
 from chisift.cli.screen import Screen
-from chisift.display import UNPRINTABLE, printable
+from chisift.display import UNPRINTABLE, printable, records
 from chisift.files.readers import compression_of, format_of
 from chisift.files.writers import check_output, write_rows
 from chisift.provenance import is_own
@@ -25,6 +27,8 @@ from chisift.report.names import PICTURES, check_page_name
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from chisift.arrays import Array
+
 _GUARDED = (
     "An apostrophe was put before text that a spreadsheet would run as a formula. "
     "JSON and .xlsx keep it as it is, and so does --no-formula-guard."
@@ -32,18 +36,24 @@ _GUARDED = (
 
 
 @dataclass(frozen=True)
-class Result:
-    """The ``rows`` for programs, the ``page`` or ``figure`` for people, and a summary for both."""
+class Delivery:
+    """A result as a command gives it out: its rows for programs, and the rest for people."""
 
     summary: list[str]
-    columns: list[str]
-    rows: Sequence[Mapping[str, object]]
-    page: Callable[[Screen], Iterable[str]]
-    figure: Callable[[], "Figure"]
+    columns: Mapping[str, Array]
+    table: Callable[[Screen], Iterable[str]]
+    figure: Callable[[], Figure]
     #: Writes the HTML page to a path.
     report: Callable[[str], None]
-    #: What the page says below its table. Beside any other form, these are messages.
+    #: What is said below the table. Beside any other form, these are messages.
     notes: Sequence[str] = ()
+
+    @property
+    def rows(self) -> list[dict[str, object]]:
+        """The rows, with values as CSV, JSON and a workbook can hold them."""
+        return [
+            {name: _plain(value) for name, value in row.items()} for row in records(self.columns)
+        ]
 
 
 @dataclass(frozen=True)
@@ -117,7 +127,7 @@ def _format_named(path: str) -> str:
     return "table"
 
 
-def deliver(result: Result, to: Destination) -> None:
+def deliver(result: Delivery, to: Destination) -> None:
     """Write a result and its report, both or neither.
 
     Beside CSV and JSON, which are always UTF-8, the summary is a message.
@@ -131,8 +141,7 @@ def deliver(result: Result, to: Destination) -> None:
 
             save_figure(result.figure(), str(to.path))
         elif to.format == "workbook":
-            rows = [{name: _plain(value) for name, value in row.items()} for row in result.rows]
-            write_rows(str(to.path), result.columns, rows)
+            write_rows(str(to.path), list(result.columns), result.rows)
         else:
             as_table = partial(_as_table, to_file=to.path is not None)
             as_csv = partial(_as_csv, guards_formulas=to.guards_formulas)
@@ -149,9 +158,9 @@ def deliver(result: Result, to: Destination) -> None:
         sys.stdout.buffer.write(text.encode())
 
 
-def _as_table(result: Result, to_file: bool) -> str:
+def _as_table(result: Delivery, to_file: bool) -> str:
     screen = Screen() if to_file else Screen.of_stdout()
-    return "\n".join([*map(printable, result.summary), *result.page(screen), ""])
+    return "\n".join([*map(printable, result.summary), *result.table(screen), ""])
 
 
 def _plain(value: object) -> object:
@@ -161,12 +170,12 @@ def _plain(value: object) -> object:
     return value if value is None or isinstance(value, int) else str(value)
 
 
-def _as_csv(result: Result, guards_formulas: bool) -> str:
+def _as_csv(result: Delivery, guards_formulas: bool) -> str:
     import pyarrow as pa
 
     from chisift.files.readers.formulas import guarded
 
-    rows = [list(map(_plain, row.values())) for row in result.rows]
+    rows = [list(row.values()) for row in result.rows]
     texts = list({cell for row in rows for cell in row if isinstance(cell, str)})
     written = shown = list(map(printable, texts))
     if guards_formulas and (written := guarded(pa.array(shown, pa.string())).to_pylist()) != shown:
@@ -177,8 +186,7 @@ def _as_csv(result: Result, guards_formulas: bool) -> str:
     return text.getvalue()
 
 
-def _as_json(result: Result) -> str:
-    records = ({name: _plain(value) for name, value in row.items()} for row in result.rows)
-    lines = (json.dumps(record, ensure_ascii=False) for record in records)
+def _as_json(result: Delivery) -> str:
+    lines = (json.dumps(record, ensure_ascii=False) for record in result.rows)
     escaped = (UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", line) for line in lines)
     return "[\n" + ",\n".join(escaped) + "\n]\n"

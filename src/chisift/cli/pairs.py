@@ -10,12 +10,10 @@ from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.declaring import command, option, whole
 from chisift.cli.flags import Flags
-from chisift.cli.outputs import Result, deliver, destination
-from chisift.display import counted, records
+from chisift.cli.outputs import Delivery, deliver, destination
+from chisift.display import counted
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from chisift.cli.inputs import Inputs
     from chisift.interactions.pair_list import PairList
 
@@ -72,15 +70,10 @@ def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
     deliver(_result(found, summary, inputs), to)
 
 
-def _result(found: PairList, summary: list[str], inputs: Inputs) -> Result:
+def _result(found: PairList, summary: list[str], inputs: Inputs) -> Delivery:
     """Return the pairs, in every form that they can be written in."""
     from chisift.cli.terminal import overall_table
-    from chisift.results.pairs import printed_pairs
-
-    def figure() -> Figure:
-        from chisift.report.plots import pairs_figure
-
-        return pairs_figure(found, _DRAWN)
+    from chisift.results.pairs import Pairs, printed_pairs
 
     def report(path: str) -> None:
         from chisift.report.pairs import write_pairs
@@ -101,12 +94,11 @@ def _result(found: PairList, summary: list[str], inputs: Inputs) -> Result:
         "log10_q",
     )
     narrow = replace(printed, columns={name: printed.columns[name] for name in order})
-    return Result(
+    return Delivery(
         summary=summary,
-        columns=list(printed.columns),
-        rows=records(printed.columns),
-        page=partial(overall_table, printed=narrow, noun="pair"),
-        figure=figure,
+        columns=printed.columns,
+        table=partial(overall_table, printed=narrow, noun="pair"),
+        figure=partial(Pairs(found).plot, _DRAWN),
         report=report,
         notes=printed.remarks,
     )

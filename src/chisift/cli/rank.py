@@ -11,12 +11,9 @@ from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.declaring import choice, command, option, whole
 from chisift.cli.flags import Flags
-from chisift.cli.outputs import Result, deliver, destination
-from chisift.display import records
+from chisift.cli.outputs import Delivery, deliver, destination
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from chisift.cli.inputs import Inputs
     from chisift.counting.counts import ClassCounts
     from chisift.listing.lists import Lists
@@ -157,48 +154,37 @@ def _labels(classes: list[object], named: list[str]) -> dict[str, object]:
     return labels
 
 
-def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Result:
+def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Delivery:
     """Return each class's list, in every form that it can be written in."""
     from chisift.cli.terminal import lists_tables
-
-    def figure() -> Figure:
-        from chisift.report.plots import lists_figure
-
-        return lists_figure(lists)
+    from chisift.results.top import TopFeatures
 
     against = analysis.listing.against
     title = lists.method if against is None else f"{lists.method}, against {against}"
-    return Result(
+    return Delivery(
         summary=inputs.summary(analysis.counts, title),
-        columns=list(lists.columns),
-        rows=records(lists.columns),
-        page=partial(lists_tables, lists=lists, analysis=analysis),
-        figure=figure,
+        columns=lists.columns,
+        table=partial(lists_tables, lists=lists, analysis=analysis),
+        figure=TopFeatures(lists, analysis).plot,
         report=partial(_write_report, result=lists, analysis=analysis, inputs=inputs),
         notes=lists.notes,
     )
 
 
-def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int | None) -> Result:
+def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int | None) -> Delivery:
     """Return one ranking, in every form that it can be written in."""
     from chisift.cli.terminal import ranking_table
     from chisift.results.printing import ranking_columns
-
-    def figure() -> Figure:
-        from chisift.report.plots import ranking_figure
-
-        return ranking_figure(ranking, top or _SHOWN)
+    from chisift.results.scores import Scores
 
     n, (table, *texts) = top or _SHOWN, analysis.counts.tables
     if top is None and table.kind == "categories":
         n = table.n_features + _SHOWN * bool(texts)
-    columns = ranking_columns(ranking, analysis, n)
-    return Result(
+    return Delivery(
         summary=inputs.summary(analysis.counts, ranking.title),
-        columns=list(columns),
-        rows=records(columns),
-        page=partial(ranking_table, ranking=ranking, analysis=analysis, n=n),
-        figure=figure,
+        columns=ranking_columns(ranking, analysis, n),
+        table=partial(ranking_table, ranking=ranking, analysis=analysis, n=n),
+        figure=partial(Scores(ranking, analysis).plot, top or _SHOWN),
         report=partial(_write_report, result=ranking, analysis=analysis, inputs=inputs),
         notes=ranking.notes,
     )

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,12 +15,10 @@ from chisift.display import GAP, Column
 from chisift.listing.effects import EFFECTS
 from chisift.listing.lists import Lists
 from chisift.pipeline import Analysis
+from chisift.results.comparison import Comparison, metrics_of
 from chisift.results.printing import Printed, printed_lists, printed_ranking
 from chisift.scoring.ranking import Ranking
 from chisift.scoring.registry import MEASURES, Counted
-
-if TYPE_CHECKING:
-    from chisift.report.findings import Trials
 
 _BAR, _SHORTEST_BAR = 16, 4
 #: How many of a family's words are shown.
@@ -114,21 +111,21 @@ def overall_table(screen: Screen, printed: Printed, noun: str) -> Iterator[str]:
     yield from _remarks(screen, printed)
 
 
-def comparison_table(screen: Screen, trials: "Trials") -> Iterator[str]:
+def comparison_table(screen: Screen, result: Comparison) -> Iterator[str]:
     """Yield each setting's scores, and the recommendation."""
-    sign, rows = "+-" if screen.is_ascii else " ± ", trials.rows
+    sign, rows = "+-" if screen.is_ascii else " ± ", result.to_dicts()
     columns = [
         Column(["method", *(row["method"] for row in rows)]),
         Column(["features", *(f"{row['k']:,}" for row in rows)], is_numeric=True),
     ]
-    for name, title in trials.metrics.items():
+    for name, title in metrics_of(result).items():
         scores = (f"{row[name]:.3f}{sign}{row[f'{name}_se']:.3f}" for row in rows)
         columns.append(Column([title, *scores], is_numeric=True))
-    styles = ["dim", *("bold" if row == trials.recommended else None for row in rows)]
+    styles = ["dim", *("bold" if row == result.recommended else None for row in rows)]
     yield ""
     for line, style in zip(display.table_lines(columns), styles, strict=True):
         yield screen.styled(GAP + line, style)
-    yield from ("", *screen.paragraph(trials.advice))
+    yield from ("", *screen.paragraph(result.advice))
 
 
 def _remarks(screen: Screen, printed: Printed) -> list[str]:

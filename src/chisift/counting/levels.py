@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, own
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats
 from chisift.columns.bins import bin_names
 from chisift.columns.cells import Kind
 from chisift.columns.encoding import Strip
@@ -44,28 +44,6 @@ class Levels:
     n_terms: int = 0
     #: The levels' names, once some of them have been merged.
     titles: Mapping[int, str] = field(default_factory=dict)
-
-    _FLAGS = ("is_binned", "is_ordered", "was_tried_twice", "is_single")
-
-    @classmethod
-    def of_plain(cls, plain: Plain) -> "Levels":
-        """Undo `as_plain`."""
-        return cls(
-            Values.of_plain(plain["keys"]),
-            Values.of_plain(plain["spellings"]),
-            ColumnTypes.of_plain(plain["types"]),
-            own(plain["dropped_bits"]),
-            **{name: own(plain[name]).astype(np.bool_) for name in cls._FLAGS},  # type: ignore[arg-type]
-        )
-
-    def as_plain(self) -> Plain:
-        """Return what `encode` and `names` need. The names in `_FLAGS` are part of the format."""
-        return {name: getattr(self, name) for name in self._FLAGS} | {
-            "keys": self.keys.as_plain(),
-            "spellings": self.spellings.as_plain(),
-            "types": self.types.as_plain(),
-            "dropped_bits": self.dropped_bits,
-        }
 
     @property
     def feature_indices(self) -> Codes:

@@ -32,8 +32,7 @@ from chisift.inputs.streams import is_stream
 from chisift.inputs.types import ColumnLike, CovariatesLike, LabelsLike, TableLike, TextsLike
 from chisift.options import Bins, Columns, Options, TermOptions, picked
 from chisift.plan import Kind, Plan, Purpose, asked_for, kind_of
-from chisift.report.findings import METRICS
-from chisift.results.comparison import Comparison
+from chisift.results.comparison import METRICS, Comparison
 from chisift.runtime.resources import thread_count
 from chisift.scoring.method import Method
 from chisift.selection.rules import SelectionRule

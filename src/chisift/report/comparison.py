@@ -7,8 +7,8 @@ import numpy as np
 from chisift.arrays import Plain
 from chisift.display import counted
 from chisift.files.archive import FilePath
-from chisift.report.findings import Trials
 from chisift.report.page import Heading, write_page
+from chisift.results.comparison import Comparison, curves_of, how_judged, metrics_of
 
 #: The edges of the plotting area, in the units of the chart's view box.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 40, 392, 22, 262
@@ -16,35 +16,35 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 40, 392, 22, 262
 _FOR_ALL = 44
 
 
-def write_comparison(path: FilePath, trials: Trials, heading: Heading | None = None) -> None:
+def write_comparison(path: FilePath, result: Comparison, heading: Heading | None = None) -> None:
     """Write the page of a comparison."""
-    marked = {"recommended": trials.recommended, "best": trials.best, "baseline": trials.rows[0]}
-    metrics = sorted(trials.metrics, key=lambda metric: metric != trials.metric)
+    marked = {"recommended": result.recommended, "best": result.best, "baseline": result.baseline}
+    metrics = sorted(metrics_of(result), key=lambda metric: metric != result.metric)
     content = {
-        "result": trials,
-        "facts": {"Method": _method(trials)},
+        "result": result,
+        "facts": {"Method": _method(result)},
         "marked": marked,
-        "charts": [_chart(trials, metric, marked) for metric in metrics],
+        "charts": [_chart(result, metric, marked) for metric in metrics],
         "area": {"left": _LEFT, "right": _RIGHT, "bottom": _BOTTOM},
     }
     rows = [
-        row | {"marks": _marks(row, marked), "recommended": row == trials.recommended}
-        for row in trials.rows
+        row | {"marks": _marks(row, marked), "recommended": row == result.recommended}
+        for row in result.to_dicts()
     ]
-    data = {"rows": rows, "metrics": trials.metrics}
+    data = {"rows": rows, "metrics": metrics_of(result)}
     write_page(path, "comparison.html", heading or Heading(), content, data)
 
 
-def _method(trials: Trials) -> str:
+def _method(result: Comparison) -> str:
     how = (
         "scored on a separate test set"
-        if trials.n_folds == 1
-        else f"scored by {trials.title}, the features being chosen inside each fold"
+        if result.n_folds == 1
+        else f"scored by {how_judged(result)}, the features being chosen inside each fold"
     )
     return (
         f"A classifier was trained on the features that each method keeps, and {how}. "
-        f"The baseline keeps all {counted(trials.rows[0]['k'], 'feature')}. "
-        f"The recommendation goes by {trials.metrics[trials.metric]}."
+        f"The baseline keeps all {counted(result.baseline['k'], 'feature')}. "
+        f"The recommendation goes by {metrics_of(result)[result.metric]}."
     )
 
 
@@ -59,9 +59,9 @@ def _ticks(low: float, high: float) -> list[float]:
     return [step * i for i in range(min(math.floor(low / step), last - 1), last + 1)]
 
 
-def _chart(trials: Trials, metric: str, marked: dict[str, Plain]) -> Plain:
-    sizes, baseline = sorted({row["k"] for row in trials.rows[1:]}), trials.rows[0]
-    scores, errors = np.array([(row[metric], row[f"{metric}_se"]) for row in trials.rows]).T
+def _chart(result: Comparison, metric: str, marked: dict[str, Plain]) -> Plain:
+    sizes, baseline = sorted({row["k"] for row in result.to_dicts()[1:]}), result.baseline
+    scores, errors = np.array([(row[metric], row[f"{metric}_se"]) for row in result.to_dicts()]).T
     ticks = _ticks(max((scores - errors).min(), 0), min((scores + errors).max(), 1))
     low, high, end = ticks[0], ticks[-1], _RIGHT - 14
 
@@ -76,12 +76,12 @@ def _chart(trials: Trials, metric: str, marked: dict[str, Plain]) -> Plain:
         return end if row == baseline else x(row["k"]), y(row[metric])
 
     return {
-        "title": trials.metrics[metric],
+        "title": metrics_of(result)[metric],
         "x_ticks": [(x(k), f"{k:,}") for k in sizes[:: math.ceil(len(sizes) / 7)]] + [(end, "all")],
         "y_ticks": [(y(tick), f"{tick:.2f}") for tick in ticks],
         "marks": {name: point(row) for name, row in marked.items()},
         "curves": {
             name: [(x(k), y(f1), y(f1 - se), y(f1 + se)) for k, f1, se in zip(*curve, strict=True)]
-            for name, curve in trials.curves(metric).items()
+            for name, curve in curves_of(result, metric).items()
         },
     }

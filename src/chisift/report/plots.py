@@ -15,9 +15,9 @@ from chisift.errors import UsageError, warn
 from chisift.files.archive import FilePath
 from chisift.listing.lists import Lists
 from chisift.report.account import has_bars_of_scores
-from chisift.report.findings import Trials
 from chisift.report.names import PICTURES
 from chisift.report.pairs import HeatMap
+from chisift.results.comparison import Comparison, curves_of, metrics_of
 from chisift.scoring.ranking import Ranking
 
 if TYPE_CHECKING:
@@ -67,19 +67,19 @@ def lists_figure(lists: Lists) -> Figure:
     return _bar_charts(panels, lists.method + ", as its p bears it out" * lists.is_by_p)
 
 
-def comparison_figure(trials: Trials) -> Figure:
+def comparison_figure(result: Comparison) -> Figure:
     """Draw each metric against the number of features, and a level line for all of them."""
     with _style():
-        size = (4.6 * len(trials.metrics) + 2, 4)
+        size = (4.6 * len(metrics_of(result)) + 2, 4)
         figure, grid = plt.subplots(
-            1, len(trials.metrics), figsize=size, squeeze=False, layout="constrained"
+            1, len(metrics_of(result)), figsize=size, squeeze=False, layout="constrained"
         )
-        for axes, (metric, title) in zip(grid.flat, trials.metrics.items(), strict=True):
-            for i, (name, (x, y, error)) in enumerate(trials.curves(metric).items()):
+        for axes, (metric, title) in zip(grid.flat, metrics_of(result).items(), strict=True):
+            for i, (name, (x, y, error)) in enumerate(curves_of(result, metric).items()):
                 (line,) = axes.plot(x, y, marker="osD^v<>PXh"[i % 10], markersize=4, label=name)
-                line.set_zorder(2 + (name == trials.recommended["method"]))
+                line.set_zorder(2 + (name == result.recommended["method"]))
                 axes.fill_between(x, y - error, y + error, color=line.get_color(), alpha=0.12, lw=0)
-            baseline, chosen = trials.rows[0], trials.recommended
+            baseline, chosen = result.baseline, result.recommended
             name = "all features" + " (recommended)" * (chosen == baseline)
             axes.axhline(baseline[metric], color="grey", linestyle="--", label=name)
             if chosen != baseline:

@@ -10,12 +10,14 @@ from chisift.arrays import Array, Floats, Plain
 from chisift.checks import public
 from chisift.display import counted
 from chisift.files.archive import FilePath
-from chisift.report.findings import METRICS, Trials
 from chisift.results.printing import Printed
 from chisift.results.tabular import Listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+#: What `compare` measures, and how people write it.
+METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "roc_auc": "ROC AUC"}
 
 
 @public
@@ -100,17 +102,17 @@ class Comparison(Listed):
         """Return a Matplotlib figure of each metric against the number of features."""
         from chisift.report.plots import comparison_figure
 
-        return comparison_figure(as_trials(self))
+        return comparison_figure(self)
 
     def report(self, path: FilePath) -> None:
         """Write an HTML page."""
         from chisift.report.comparison import write_comparison
         from chisift.report.page import Heading
 
-        write_comparison(path, as_trials(self), Heading(notes=self.notes, warnings=self._warnings))
+        write_comparison(path, self, Heading(notes=self.notes, warnings=self._warnings))
 
     def _title(self) -> str:
-        return as_trials(self).title
+        return how_judged(self)
 
     def _printed(self) -> Printed:
         return replace(super()._printed(), remarks=[*self.notes, self.advice])
@@ -131,7 +133,18 @@ class Comparison(Listed):
         )
 
 
-def as_trials(result: Comparison) -> Trials:
-    """Return a comparison as pictures and pages take it."""
-    marked = (result.recommended, result.best)
-    return Trials(result.to_dicts(), result.metric, result.n_folds, *marked, result.advice)
+def how_judged(result: Comparison) -> str:
+    """Say which rows the classifiers were tested on."""
+    return "On the test set" if result.n_folds == 1 else f"{result.n_folds}-fold cross-validation"
+
+
+def metrics_of(result: Comparison) -> dict[str, str]:
+    """Return the metrics that a comparison has, with their titles."""
+    return {name: title for name, title in METRICS.items() if name in result.baseline}
+
+
+def curves_of(result: Comparison, metric: str) -> dict[str, Floats]:
+    """Return, for each method, a row each of sizes, scores and errors."""
+    points = np.array([result["k"], result[metric], result[f"{metric}_se"]])[:, 1:]
+    methods = result["method"][1:]
+    return {name: points[:, methods == name] for name in dict.fromkeys(methods)}

@@ -8,15 +8,16 @@ import numpy as np
 from chisift.arrays import Array, Plain
 from chisift.counting.counts import ClassCounts
 from chisift.counting.forms import Forms
+from chisift.errors import Message
 from chisift.files.archive import VERSION
 from chisift.files.migration import migrated_counts
 from chisift.files.plain import counts_as_plain, counts_of_plain
 from chisift.listing.lists import Listing, Lists
+from chisift.measures.pvalues import procedure
 from chisift.pipeline import Analysis, detail_columns
 from chisift.results.migration import migrated_lists, migrated_scores
 from chisift.scoring.method import Method
 from chisift.scoring.ranking import Ranking, Test
-from chisift.scoring.registry import Counted
 from chisift.strings import Strings
 
 #: The keys of a method and of a listing, which are the names of public arguments.
@@ -25,6 +26,14 @@ _METHOD = (
     *("weight_type", "related", "random_state", "memory_limit", "n_threads"),
 )
 _LISTING = ("n", "classes", "against", "direction", "details", "distinct")
+#: The fields that are stored as they are, and the keys of those that are not stored by name.
+_LISTS = ("method", "columns", "margins", "absent", "at", "notes", "warnings", "is_by_p")
+_RANKING = (
+    *("method", "combine", "score", "order", "alone", "tested", "merit", "passing", "excluded"),
+    *("why_no_pvalues", "notes", "warnings"),
+)
+_TEST = ("df", "least_expected", "n_tests", "sets_order")
+_KEYS = {"at": "positions", "is_by_p": "by_p", "passing": "eligible"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,65 +88,27 @@ def restored_scores(state: Plain) -> tuple[Ranking, Analysis | None]:
 
 def lists_state(lists: Lists, analysis: Analysis | None) -> Plain:
     """Return the state of `TopFeatures`."""
-    state = {
-        "method": lists.method,
-        "columns": lists.columns,
-        "margins": lists.margins,
-        "absent": lists.absent,
-        "positions": lists.at,
-        "notes": list(map(str, lists.notes)),
-        "warnings": list(map(str, lists.warnings)),
-        "by_p": lists.is_by_p,
-    }
-    return _with_analysis(state, analysis)
+    return _with_analysis(_as_plain(lists, _LISTS), analysis)
 
 
 def restored_lists(state: Plain) -> tuple[Lists, Analysis | None]:
     """Undo `lists_state`, or that of an earlier release."""
     if not is_current(state):
         return migrated_lists(state)
-    lists = Lists(
-        method=state["method"],
-        columns=state["columns"],
-        margins=state["margins"],
-        absent=state["absent"],
-        at=state["positions"],
-        notes=state["notes"],
-        warnings=state["warnings"],
-        is_by_p=state["by_p"],
-    )
-    return lists, _analysis_in(state)
+    return Lists(**_fields_in(state, _LISTS)), _analysis_in(state)
 
 
 def ranking_as_plain(ranking: Ranking) -> Plain:
     """Return a ranking, with all that it would have worked out later from counts or rows."""
     ranking = ranking.settled()
     test, describe = ranking.test, ranking.describe
-    return {
-        "method": ranking.method,
-        "combine": ranking.combine,
-        "score": ranking.score,
-        "test": test
-        and {
-            "df": test.df,
-            "least_expected": test.least_expected,
-            "n_tests": test.n_tests,
-            "log10_p": None if test.exact is None else ranking.log10_p,
-            "sets_order": test.sets_order,
-        },
-        "order": ranking.order,
-        "alone": ranking.alone,
-        "tested": ranking.tested,
-        "merit": ranking.merit,
+    log10_p = ranking.log10_p if test and test.exact else None
+    return _as_plain(ranking, _RANKING) | {
+        "test": test and _as_plain(test, _TEST) | {"log10_p": log10_p},
         "corrected": ranking.corrected and ranking.corrected(),
         "names": None if ranking.names is None else ranking.names.as_plain(),
         "forms": ranking.forms and ranking.forms.as_plain(),
-        "eligible": ranking.passing,
-        "excluded": {int(j): str(reason) for j, reason in ranking.excluded.items()},
         "readings": describe and describe(np.arange(len(ranking.score))),
-        "why_no_pvalues": ranking.why_no_pvalues and str(ranking.why_no_pvalues),
-        "notes": list(map(str, ranking.notes)),
-        "warnings": list(map(str, ranking.warnings)),
     }
 
 
@@ -145,26 +116,32 @@ def ranking_of_plain(plain: Plain) -> Ranking:
     """Undo `ranking_as_plain`."""
     if test := plain["test"]:
         exact = None if test["log10_p"] is None else test["log10_p"].copy
-        test = Test(test["df"], test["least_expected"], test["n_tests"], exact, test["sets_order"])
+        test = Test(**_fields_in(test, _TEST), exact=exact)
     return Ranking(
-        method=plain["method"],
-        combine=plain["combine"],
-        score=plain["score"],
+        **_fields_in(plain, _RANKING),
         test=test,
-        order=plain["order"],
-        alone=plain["alone"],
-        tested=plain["tested"],
-        merit=plain["merit"],
         corrected=None if plain["corrected"] is None else plain["corrected"].copy,
         names=plain["names"] and Strings.of_plain(plain["names"]),
         forms=plain["forms"] and Forms.of_plain(plain["forms"]),
-        passing=plain["eligible"],
-        excluded=plain["excluded"],
         describe=plain["readings"] and partial(_readings_at, plain["readings"]),
-        why_no_pvalues=plain["why_no_pvalues"],
-        notes=plain["notes"],
-        warnings=plain["warnings"],
     )
+
+
+def _as_plain(record: object, names: tuple[str, ...]) -> Plain:
+    """Return some fields under their keys. A `Message` is stored as the text that it reads."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: plain(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(plain, value))
+        return str(value) if isinstance(value, Message) else value
+
+    return {_KEYS.get(name, name): plain(getattr(record, name)) for name in names}
+
+
+def _fields_in(plain: Plain, names: tuple[str, ...]) -> Plain:
+    return {name: plain[_KEYS.get(name, name)] for name in names}
 
 
 def _readings_at(readings: list[str], features: Array) -> list[str]:
@@ -180,30 +157,24 @@ def _with_analysis(state: Plain, analysis: Analysis | None) -> Plain:
     design = {"method": method.name, "given": method.conditional, "groups": method.grouped}
     state["analysis"] = {
         "counts": counts_as_plain(analysis.counts),
-        "method": design | {name: getattr(method, name) for name in _METHOD},
-        "listing": {name: getattr(analysis.listing, name) for name in _LISTING},
+        "method": design | _as_plain(method, _METHOD),
+        "listing": _as_plain(analysis.listing, _LISTING),
     }
     return state
 
 
 def _rests_on_rows(analysis: Analysis) -> bool:
-    counts, method = analysis.counts, analysis.method
-    if counts.why_rows_are_needed:
-        return True
-    is_of_values = method.measure.counts in (Counted.SUMS, Counted.TOKENS, Counted.VALUES)
-    is_tested_by_row = method.is_trend or method.grouped or counts.has_sampling_weights
-    return (
-        counts.table.kind != "categories"
-        and is_of_values
-        and is_tested_by_row
-        and bool(counts.data)
-    )
+    counts = analysis.counts
+    if counts.why_rows_are_needed or counts.data is None:
+        return counts.data is not None
+    is_tested_by_row = procedure(analysis.method, counts.has_sampling_weights).reads_rows
+    return is_tested_by_row and counts.table.kind != "categories"
 
 
 def _analysis_in(state: Plain) -> Analysis | None:
     if (plain := state["analysis"]) is None:
         return None
     asked = plain["method"]
-    options = {name: asked[name] for name in _METHOD}
+    options = _fields_in(asked, _METHOD)
     method = Method(asked["method"], conditional=asked["given"], grouped=asked["groups"], **options)
     return Analysis(counts_of_plain(plain["counts"]), method, Listing(**plain["listing"]))

@@ -8,12 +8,10 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.checks import public
 from chisift.counting.table import names_at
-from chisift.files.archive import FilePath
-from chisift.inputs.types import LabelsLike, TextsLike
 from chisift.options import picked
 from chisift.pipeline import Analysis
 from chisift.results.printing import Printed, printed_ranking, ranking_columns
-from chisift.results.tabular import Tabular
+from chisift.results.tabular import Reported, Tabular
 from chisift.scoring.ranking import Ranking, best_first, has_low_expected
 from chisift.selection.rules import SelectionRule
 
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @public
-class Scores(Tabular):
+class Scores(Reported, Tabular):
     """The score of every feature. Made by `chisift.score` and `Counts.score`.
 
     Each array has the shape ``(n_features,)`` and is in the order of the columns, which the terms
@@ -42,16 +40,17 @@ class Scores(Tabular):
     """
 
     _shown = 20
+    _found: Ranking
 
     def __init__(self, ranking: Ranking, analysis: Analysis | None) -> None:
-        self._ranking, self._analysis = ranking, analysis
+        self._found, self._analysis = ranking, analysis
         self.method, self.combine = ranking.method, ranking.combine
         self.score, self.eligible = ranking.score, ranking.eligible
 
     def __getstate__(self) -> Plain:
         from chisift.results.pickling import scores_state
 
-        return scores_state(self._ranking, self._analysis)
+        return scores_state(self._found, self._analysis)
 
     def __setstate__(self, state: Plain) -> None:
         from chisift.results.pickling import restored_scores
@@ -61,7 +60,7 @@ class Scores(Tabular):
     @cached_property
     def features(self) -> Array:
         """The features' names, or their column numbers if they have none."""
-        return names_at(self._ranking.names, np.arange(len(self.score)))
+        return names_at(self._found.names, np.arange(len(self.score)))
 
     @cached_property
     def pvalue(self) -> Floats | None:
@@ -69,23 +68,23 @@ class Scores(Tabular):
 
         ``None`` if the method is no test, or if no valid value can be had, as `notes` then says.
         """
-        return self._ranking.pvalues
+        return self._found.pvalues
 
     @property
     def log10_pvalue(self) -> Floats | None:
         """log₁₀ of the p-values, which never underflows."""
-        return self._ranking.log10_p if self._ranking.test else None
+        return self._found.log10_p if self._found.test else None
 
     @cached_property
     def df(self) -> Array | None:
         """Degrees of freedom; ``None`` where there is no test."""
-        test = self._ranking.test
+        test = self._found.test
         return np.full(len(self.score), test.df, np.int64) if test else None
 
     @property
     def low_expected(self) -> Flags | None:
         """Which features have an expected count under 5, where textbook p-values are too small."""
-        test = self._ranking.test
+        test = self._found.test
         return has_low_expected(test.least_expected) if test else None
 
     @property
@@ -94,29 +93,24 @@ class Scores(Tabular):
 
         For ``chi2_categorical`` and ``cramers_v`` this is Bergsma's corrected V.
         """
-        return self._ranking.corrected() if self._ranking.corrected else None
+        return self._found.corrected() if self._found.corrected else None
 
     @property
     def readings(self) -> list[str] | None:
         """How each column was read, such as ``"10 bins"``; ``None`` unless they are a table's."""
-        describe = self._ranking.describe
+        describe = self._found.describe
         return describe(np.arange(len(self.score))) if describe else None
 
     @property
     def not_ranked(self) -> dict[str | int, str]:
         """The columns that are not ranked, such as identifiers, each with the reason."""
-        reasons = {j: str(why) for j, why in self._ranking.excluded.items() if why}
+        reasons = {j: str(why) for j, why in self._found.excluded.items() if why}
         return dict(zip(self.features[list(reasons)].tolist(), reasons.values(), strict=True))
-
-    @property
-    def notes(self) -> list[str]:
-        """What is printed below the table: what was joined or left out, and why."""
-        return list(map(str, self._ranking.notes))
 
     @cached_property
     def ranking(self) -> Array:
         """Column numbers, best first. Ties go to the earlier column."""
-        return best_first(self._ranking.sort_key)
+        return best_first(self._found.sort_key)
 
     def select(
         self,
@@ -131,35 +125,26 @@ class Scores(Tabular):
 
         The arguments are those of `Selector`. Without any, the best 10 are kept.
         """
-        return picked(SelectionRule, locals()).apply(self._ranking)
+        return picked(SelectionRule, locals()).apply(self._found)
 
     def plot(self, n: int = 20) -> "Figure":
         """Return a Matplotlib figure with a bar for each of the best ``n`` features."""
         from chisift.report.plots import ranking_figure
 
-        return ranking_figure(self._ranking, n)
-
-    def report(
-        self, path: FilePath, texts: TextsLike | None = None, labels: LabelsLike | None = None
-    ) -> None:
-        """Write an HTML page of aggregates. Given the texts and their labels, it quotes them."""
-        from chisift.report.findings import quotable, required
-        from chisift.report.ranking import write_ranking
-
-        write_ranking(path, required(self._analysis), self._ranking, quotable(texts, labels))
+        return ranking_figure(self._found, n)
 
     def __len__(self) -> int:
-        return len(self._ranking)
+        return len(self._found)
 
     def _title(self) -> str:
-        return self._ranking.title
+        return self._found.title
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
         if self._analysis and self._analysis.listing.details:
             self._analysis.counts.check_rows()
-        return ranking_columns(self._ranking, self._analysis, n_rows)
+        return ranking_columns(self._found, self._analysis, n_rows)
 
     def _printed(self) -> Printed:
         if self._analysis:
             self._analysis.counts.check_rows()
-        return printed_ranking(self._ranking, self._analysis, self._shown)
+        return printed_ranking(self._found, self._analysis, self._shown)

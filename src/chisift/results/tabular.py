@@ -11,8 +11,14 @@ import numpy as np
 from chisift import display
 from chisift.arrays import Array, Plain
 from chisift.checks import one_of
+from chisift.files.archive import FilePath
 from chisift.inputs.frames import UNCONVERTIBLE
+from chisift.inputs.rows import Rows
+from chisift.inputs.types import LabelsLike, TextsLike
+from chisift.listing.lists import Lists
+from chisift.pipeline import Analysis
 from chisift.results.printing import Printed
+from chisift.scoring.ranking import Ranking
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -111,3 +117,34 @@ class Listed(Tabular):
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
         return {name: column[:n_rows] for name, column in self._data.items()}
+
+
+class Reported:
+    """A result that was found in counts, which its page shows beside it."""
+
+    _found: Ranking | Lists
+    _analysis: Analysis | None
+
+    @property
+    def notes(self) -> list[str]:
+        """What is printed below the table: what was joined or left out, and why."""
+        return list(map(str, self._found.notes))
+
+    def report(
+        self, path: FilePath, texts: TextsLike | None = None, labels: LabelsLike | None = None
+    ) -> None:
+        """Write an HTML page of aggregates. Given the texts and their labels, it quotes them."""
+        from chisift.report.ranking import write_ranking
+
+        if self._analysis is None:
+            raise ValueError(
+                "This result's pickle lacks what a report needs: it is from release 0.1.0, or its "
+                "test reads the rows. Make it again from its counts or its data."
+            )
+        if texts is not None and labels is None and not isinstance(texts, Rows):
+            raise ValueError("Passages are shown by class. Give labels beside the texts.")
+        quoted = (
+            None if texts is None else [texts if isinstance(texts, Rows) else Rows(texts, labels)]
+        )
+        self._analysis.counts.check_rows()
+        write_ranking(path, self._analysis, self._found, quoted)

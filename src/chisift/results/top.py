@@ -4,19 +4,17 @@ from typing import TYPE_CHECKING
 
 from chisift.arrays import Plain
 from chisift.checks import public
-from chisift.files.archive import FilePath
-from chisift.inputs.types import LabelsLike, TextsLike
 from chisift.listing.lists import Lists
 from chisift.pipeline import Analysis
 from chisift.results.printing import Printed, printed_lists
-from chisift.results.tabular import Listed
+from chisift.results.tabular import Listed, Reported
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @public
-class TopFeatures(Listed):
+class TopFeatures(Reported, Listed):
     """A table of the features that mark each class. Made by `Counts.top` and `Counts.lookup`.
 
     The columns are ``class, rank, feature, score, log10_p, in_class, outside``; ``top["feature"]``
@@ -33,42 +31,30 @@ class TopFeatures(Listed):
         The measure's name.
     """
 
+    _found: Lists
+
     def __init__(self, lists: Lists, analysis: Analysis | None) -> None:
         super().__init__(lists.columns)
-        self.method, self._lists, self._analysis = lists.method, lists, analysis
+        self.method, self._found, self._analysis = lists.method, lists, analysis
 
     def __getstate__(self) -> Plain:
         from chisift.results.pickling import lists_state
 
-        return lists_state(self._lists, self._analysis)
+        return lists_state(self._found, self._analysis)
 
     def __setstate__(self, state: Plain) -> None:
         from chisift.results.pickling import restored_lists
 
         TopFeatures.__init__(self, *restored_lists(state))
 
-    @property
-    def notes(self) -> list[str]:
-        """What is printed below the table: what was joined or left out, and why."""
-        return list(map(str, self._lists.notes))
-
     def plot(self) -> "Figure":
         """Return a Matplotlib figure with a bar chart for each class."""
         from chisift.report.plots import lists_figure
 
-        return lists_figure(self._lists)
-
-    def report(
-        self, path: FilePath, texts: TextsLike | None = None, labels: LabelsLike | None = None
-    ) -> None:
-        """Write an HTML page of aggregates. Given the texts and their labels, it quotes them."""
-        from chisift.report.findings import quotable, required
-        from chisift.report.ranking import write_ranking
-
-        write_ranking(path, required(self._analysis), self._lists, quotable(texts, labels))
+        return lists_figure(self._found)
 
     def _printed(self) -> Printed:
-        return printed_lists(self._lists, self._analysis)
+        return printed_lists(self._found, self._analysis)
 
     def _title(self) -> str:
         return f"{'Top features' if 'rank' in self._data else 'In each class,'} by {self.method}"
