@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -61,7 +62,7 @@ def test_the_default_output_of_apply_to(chisift):
 def test_a_file_of_another_format_is_kept(chisift, line):
     chisift("count news.csv -o day.counts")
     Path("notes").write_text("mine")
-    assert "Choose another name" in refused(chisift, line)
+    assert re.search("Choose another name|Cannot write a table", refused(chisift, line))
 
 
 @pytest.mark.parametrize("command", ["rank", "compare -k 2 --methods chi2 --folds 2"])

@@ -1,13 +1,9 @@
-import subprocess
-import sys
 import zipfile
 from datetime import date, datetime, time, timedelta
-from pathlib import Path
 
 import openpyxl
 import pytest
 
-import chisift
 from chisift.cli import run
 from chisift.files.readers import limits
 from chisift.files.writers import write_rows
@@ -125,19 +121,3 @@ def test_rows_are_written_exactly(tmp_path):
     expected = ["=a", *values[:5], str(10**15 + 1), None]
     assert [row[0] for row in cells_of(tmp_path / "a.xlsx")] == expected
     assert openpyxl.load_workbook(tmp_path / "a.xlsx").active["A2"].data_type == "s"
-
-
-@pytest.mark.slow
-def test_the_package_in_a_zip_archive(workbook, tmp_path):
-    package = Path(chisift.__file__).parent
-    with zipfile.ZipFile(tmp_path / "package.zip", "w") as archive:
-        for file in package.rglob("*.py"):
-            archive.write(file, file.relative_to(package.parent))
-    script = (
-        "import sys; sys.path.insert(0, sys.argv[1]); import chisift; "
-        "assert 'package.zip' in chisift.__file__; "
-        "print(chisift.read(sys.argv[2], text='x', label='y').X.to_pylist())"
-    )
-    arguments = [tmp_path / "package.zip", workbook([["x", "y"], ["one", "a"], ["two", "b"]])]
-    printed = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)
-    assert printed.strip() == "['one', 'two']"

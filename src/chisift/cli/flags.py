@@ -30,7 +30,8 @@ from chisift.cli.declaring import (
     up_to,
     whole,
 )
-from chisift.files.readers import FORMATS, ReadOptions, Roles
+from chisift.files.formats import FORMATS
+from chisift.files.readers import ReadOptions, Roles
 from chisift.options import (
     Flag,
     LevelOptions,

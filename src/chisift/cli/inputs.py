@@ -19,7 +19,7 @@ from chisift.errors import Message, Option, UsageError
 from chisift.files.archive import is_archive, open_archive
 from chisift.files.batches import stream, whole
 from chisift.files.readers import Reader, Roles, open_dataset
-from chisift.files.readers.sources import folded
+from chisift.files.readers.sources import folded, matched
 from chisift.inputs.rows import Rows
 from chisift.options import Options, TermOptions, picked
 from chisift.plan import Kind, Plan, Purpose, asked_for, kind_of
@@ -146,12 +146,14 @@ class Inputs:
         """Return the file's own names for columns that were given in any case, or by number."""
         if self.saved or not (typed := list(typed)) or self.reader.kind == "matrix":
             return list(typed)
-        columns = list(self.reader.columns)
-        known = {str(number): name for number, name in enumerate(columns, 1)}
-        known |= {name.strip().casefold(): name for name in columns} | {n: n for n in columns}
-        if self.reader.kind == "text":  # whose features are terms
-            known = {key: name for key, name in known.items() if name in self.reader.roles.given}
-        return [known.get(name) or known.get(name.strip().casefold(), name) for name in typed]
+        columns, is_text = list(self.reader.columns), self.reader.kind == "text"
+        numbered = {str(number): name for number, name in enumerate(columns, 1)}
+        pairs = zip(typed, matched(typed, columns), strict=True)
+        found = [(name, own or numbered.get(name.strip(), name)) for name, own in pairs]
+        # The features of a text are terms, and only its covariates are columns.
+        return [
+            name if is_text and own not in self.reader.roles.given else own for name, own in found
+        ]
 
     def summary(self, counts: ClassCounts, method: str | None = None) -> list[str]:
         """Say what was read, how much it came to, and how it was scored."""

@@ -19,10 +19,16 @@ from chisift.cli import messages
 from chisift.cli.flags import Flags
 from chisift.cli.screen import Screen
 from chisift.display import UNPRINTABLE, printable, records
-from chisift.files.readers import compression_of, format_of
+from chisift.files.formats import (
+    PAGES,
+    PICTURES,
+    check_page_name,
+    compression_of,
+    format_of,
+    names_no_data,
+)
 from chisift.files.writers import check_output, write_rows
 from chisift.provenance import is_own
-from chisift.report.names import PICTURES, check_page_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -116,10 +122,9 @@ def _format_named(path: str) -> str:
     suffix = Path(path).suffix.lower()
     if suffix in (".csv", ".json"):
         return suffix[1:]
-    if suffix in (".html", ".htm"):
+    if suffix in PAGES:
         raise ValueError(f"--output does not write pages. Use --report {path}.")
-    others = (".npz", ".counts", ".jpg", ".jpeg", ".gif", ".webp", ".eps", ".docx", ".zip")
-    if format_of(path) or compression_of(path) or suffix in others:
+    if format_of(path) or compression_of(path) or names_no_data(path):
         raise ValueError(
             f"Cannot write the result as {suffix}. End --output in .csv, .json or .txt; "
             "in .xlsx; or in .png, .svg or .pdf."

@@ -28,6 +28,7 @@ from chisift.counting.value_table import ValueTable
 from chisift.files.batches import with_columns
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
+from chisift.files.readers.sources import matched
 from chisift.files.writers import check_rows, table_format, write_matrix, write_table
 from chisift.files.writers.tables import arff_levels
 from chisift.inputs.rows import Rows
@@ -115,9 +116,7 @@ class KeptColumns(Selection):
 
     def _columns_in(self, reader: Reader) -> dict[str, str | None]:
         """Return the columns to write, in the file's own order, each with its name in training."""
-        own = {name.strip().casefold(): name for name in reader.columns}
-        own |= {name: name for name in reader.columns}
-        found = {name: own.get(name, own.get(name.strip().casefold())) for name in self.names}
+        found = dict(zip(self.names, matched(self.names, reader.columns), strict=True))
         if lacking := [name for name, column in found.items() if column is None]:
             raise ValueError(
                 f"The file of --apply-to lacks the kept column {lacking[0]!r}. Add it."

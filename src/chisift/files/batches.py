@@ -10,6 +10,7 @@ import pyarrow as pa
 from chisift.errors import UsageError
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
+from chisift.files.readers.sources import matched
 from chisift.inputs.rows import Rows
 
 
@@ -49,9 +50,7 @@ def with_columns(rows: Rows, names: Sequence[str]) -> Rows:
     """Return another file's rows with these columns. One that a sparse matrix lacks is empty."""
     own = list(rows.feature_names or ())
     if isinstance(rows.X, pa.Table):
-        spelt = {name.strip().casefold(): name for name in own} | {name: name for name in own}
-        found = [spelt.get(name) or spelt.get(name.strip().casefold()) for name in names]
-        if None in found:
+        if None in (found := matched(names, own)):
             raise UsageError("The file of {test} has other columns. Give it the same.")
         return replace(rows, X=rows.X.select(found).rename_columns(names), feature_names=names)
     from scipy import sparse

@@ -17,7 +17,8 @@ from chisift.arrays import Plain
 from chisift.atomic import replacing
 from chisift.errors import Option, spelt
 from chisift.files.archive import FilePath
-from chisift.report.names import check_page_name, without_folders
+from chisift.files.formats import check_page_name
+from chisift.report.names import without_folders
 
 #: A value that a message quotes, perhaps cut short, and what is before it if it is no cell.
 _QUOTED = re.compile(

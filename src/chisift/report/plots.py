@@ -13,9 +13,9 @@ from chisift.atomic import replacing
 from chisift.display import printable, shortened
 from chisift.errors import UsageError, warn
 from chisift.files.archive import FilePath
+from chisift.files.formats import PICTURES
 from chisift.listing.lists import Lists
 from chisift.report.account import has_bars_of_scores
-from chisift.report.names import PICTURES
 from chisift.report.pairs import HeatMap
 from chisift.results.comparison import Comparison, curves_of, metrics_of
 from chisift.scoring.ranking import Ranking

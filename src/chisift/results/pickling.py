@@ -133,8 +133,8 @@ def _as_plain(record: object, names: tuple[str, ...]) -> Plain:
     def plain(value: object) -> object:
         if isinstance(value, dict):
             return {key: plain(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return list(map(plain, value))
+        if isinstance(value, list | tuple):
+            return type(value)(map(plain, value))
         return str(value) if isinstance(value, Message) else value
 
     return {_KEYS.get(name, name): plain(getattr(record, name)) for name in names}

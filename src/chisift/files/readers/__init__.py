@@ -6,24 +6,9 @@ that format is read.
 
 from collections.abc import Sequence
 
-from chisift.files.readers.dataset import (
-    FORMATS,
-    Reader,
-    ReadOptions,
-    Roles,
-    compression_of,
-    format_of,
-)
+from chisift.files.readers.dataset import Reader, ReadOptions, Roles
 
-__all__ = [
-    "FORMATS",
-    "ReadOptions",
-    "Reader",
-    "Roles",
-    "compression_of",
-    "format_of",
-    "open_dataset",
-]
+__all__ = ["ReadOptions", "Reader", "Roles", "open_dataset"]
 
 
 def open_dataset(

@@ -11,7 +11,7 @@ from chisift.errors import Option
 from chisift.files.readers.cells import as_strings, trimmed
 from chisift.files.readers.columns import column_error, listed, settle_aside, unassigned
 from chisift.files.readers.dataset import Roles
-from chisift.files.readers.sources import Source
+from chisift.files.readers.sources import Source, folded
 from chisift.files.readers.survey import Survey
 
 
@@ -93,7 +93,7 @@ def _only_label(survey: Survey, free: list[str]) -> str:
         found = (n for n in among if fewest <= _n_distinct(sample[n]) <= 0.75 * len(sample))
         return list(islice(found, 2))
 
-    named = [name for name in names if name.strip().casefold() in ("label", "labels")]
+    named = [name for name in names if folded(name) in ("label", "labels")]
     labels = recurring(1, named) or recurring(1) if len(names) > 1 else names
     if len(labels) > 1 and not survey.has_second_batch:  # a sorted file starts with one class
         labels = recurring(2)

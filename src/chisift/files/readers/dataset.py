@@ -6,47 +6,12 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from chisift.inputs.rows import Rows
-
-_EXTENSIONS = {
-    "csv": (".csv",),
-    "tsv": (".tsv", ".tab"),
-    "jsonl": (".jsonl", ".ndjson", ".json"),
-    "parquet": (".parquet", ".pq"),
-    "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-    "arff": (".arff",),
-    "svmlight": (".svmlight", ".svm", ".libsvm"),
-    "fasttext": (),
-}
-FORMATS = tuple(_EXTENSIONS)
-
-_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd"}
-
-
-def compression_of(name: str) -> str | None:
-    """The Arrow codec that a file's name calls for."""
-    return _COMPRESSIONS.get(PurePath(name).suffix.lower())
-
-
-def plain_name(name: str) -> PurePath:
-    """A file's name without its folder and the extension of its compression."""
-    return PurePath(PurePath(name).stem if compression_of(name) else PurePath(name).name)
-
-
-def format_of(name: str) -> str | None:
-    """The format that a file's name calls for.
-
-    >>> format_of("posts.NDJSON.gz"), format_of("heart_scale")
-    ('jsonl', None)
-    """
-    suffix = plain_name(name).suffix.lower()
-    return next((format for format, known in _EXTENSIONS.items() if suffix in known), None)
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,6 @@
-"""One sheet of a workbook, which the program in `workbook` reads in a process of its own."""
+"""One sheet of a workbook, as a source of rows."""
 
 import io
-import json
-import os
-import subprocess
-import sys
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +8,7 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from python_calamine import PasswordError
 
 from chisift.arrays import Array
 from chisift.columns.cells import flags_of
@@ -21,34 +18,34 @@ from chisift.files.readers.cells import trimmed
 from chisift.files.readers.dataset import ReadOptions, Roles, Style
 from chisift.files.readers.grid import GridSource
 from chisift.files.readers.header import sample_size
-from chisift.files.readers.sources import InputFile, check_unpacked_size, folded, named_columns
+from chisift.files.readers.sources import InputFile, check_unpacked_size, named_columns
+from chisift.files.readers.workbook import BOOLEAN, DATE, NUMBER, read_sheet
 
 
 class ExcelSource(GridSource):
     """The sheet that the user named, or else the one that holds the columns they named."""
 
     def __init__(self, file: InputFile, options: ReadOptions, roles: Roles) -> None:
-        sheet = _read_sheet(file, options.sheet, sorted(named_columns(roles)))
-        about = json.loads(sheet.schema.metadata[b"about"])
-        if "name" not in about and options.sheet is not None:
+        sheet, name, names = _read_sheet(file, options.sheet, sorted(named_columns(roles)))
+        if name is None and options.sheet is not None:
             raise UsageError(
                 "{name} has no sheet {wanted!r}. {sheet} takes {names}.",
                 name=file.name,
                 wanted=options.sheet,
-                names=", ".join(map(repr, about["names"])),
+                names=", ".join(map(repr, names)),
             )
         if not len(sheet):
             raise file.empty()
         self._numbers, places = sheet["row"], range(1, sheet.num_columns, 2)
-        self._grid = sheet.select(places).replace_schema_metadata()
+        self._grid = sheet.select(places)
         self._stored = [sheet.column(place + 1) for place in places]
         #: The columns that have been given their types, for the next reading.
         self._typed: dict[str, pa.ChunkedArray] = {}
         top = zip(*self._grid[: sample_size(len(places))].to_pydict().values(), strict=True)
         super().__init__(file, list(map(list, top)), options, roles)
-        if options.sheet is None and len(about["names"]) > 1:
+        if options.sheet is None and len(names) > 1:
             said = "read sheet {name!r} of {n} ({sheet})."
-            self.note("sheet", said, name=about["name"], n=len(about["names"]))
+            self.note("sheet", said, name=name, n=len(names))
         self.style = Style("excel", False, options.header, None, bool(self.header.extra))
         columns = zip(self.columns, self._grid.columns, self._stored, strict=False)
         self.categoricals = frozenset(
@@ -76,8 +73,6 @@ class ExcelSource(GridSource):
 
 def _as_stored(cells: pa.ChunkedArray, stored: Array) -> pa.ChunkedArray:
     """Give a column the type that its cells are stored in, so that no spelling is in doubt."""
-    from chisift.files.readers.workbook import BOOLEAN, DATE, NUMBER
-
     if not stored.any():  # all text
         return cells
     filled = trimmed(cells)
@@ -103,9 +98,9 @@ def _are_codes(texts: pa.ChunkedArray) -> bool:
     return bool(len(padded) and pc.any(pc.is_in(texts, pc.ascii_rtrim(padded, "0"))).as_py())
 
 
-def _read_sheet(file: InputFile, sheet: str | None, named: list[str]) -> pa.Table:
-    from chisift.files.readers import workbook
-
+def _read_sheet(
+    file: InputFile, sheet: str | None, named: list[str]
+) -> tuple[pa.Table, str | None, list[str]]:
     with file.open_bytes() as stream:
         content: bytes = stream.read()
     if not content:
@@ -116,24 +111,17 @@ def _read_sheet(file: InputFile, sheet: str | None, named: list[str]) -> pa.Tabl
         except (zipfile.BadZipFile, NotImplementedError, ValueError):
             raise file.damaged("a workbook") from None
         check_unpacked_size(file.name, archive, limits.MAX_WORKBOOK_BYTES, "Save the sheet as CSV.")
-    request = [limits.MAX_SHEET_CELLS, None if sheet is None else folded(sheet), named]
-    settings = {
-        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-        # Arrow's own allocator reserves address space, which would count against the cap.
-        "ARROW_DEFAULT_MEMORY_POOL": "system",
-    }
-    done = subprocess.run(
-        [sys.executable, "-P", "-W", "ignore", "-m", workbook.__name__],
-        input=json.dumps(request).encode() + b"\n" + content,
-        capture_output=True,
-        env=os.environ | settings,
-    )
-    if done.returncode == 0:
-        return pa.ipc.open_stream(done.stdout).read_all()
-    if done.returncode == workbook.LOCKED:
-        raise ValueError(f"{file.name} has a password. Save a copy without one, or as CSV.")
-    if done.returncode == workbook.DAMAGED:
-        raise file.damaged("a workbook")
+    try:
+        return read_sheet(content, sheet, named)
+    except PasswordError:
+        raise ValueError(
+            f"{file.name} has a password. Save a copy without one, or as CSV."
+        ) from None
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in calamine is no `Exception`
+        if not (isinstance(error, MemoryError) or "limit" in str(error)):
+            raise file.damaged("a workbook") from None
     raise ValueError(
         f"{file.name} is too large: a sheet may span {limits.MAX_SHEET_CELLS:,} cells, which is "
         "the limit. Delete any stray cell far from the table, or save the sheet as CSV."

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from chisift.files.readers.dataset import plain_name
+from chisift.files.formats import plain_name
 from chisift.files.readers.sources import InputFile
 
 

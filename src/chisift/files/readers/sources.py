@@ -11,7 +11,7 @@ import weakref
 import zipfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,8 +21,9 @@ from typing import BinaryIO, Self
 import pyarrow as pa
 
 from chisift.errors import Message, UsageError
+from chisift.files.formats import compression_of
 from chisift.files.readers import limits
-from chisift.files.readers.dataset import Roles, Style, compression_of
+from chisift.files.readers.dataset import Roles, Style
 
 _SYSTEM_FILES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
@@ -200,6 +201,13 @@ def _walk(folder: Path, above: tuple[str, ...]) -> Iterator[tuple[Path, tuple[st
 def folded(name: str | None) -> str:
     """A name without its case and outer spaces."""
     return (name or "").strip().casefold()
+
+
+def matched(wanted: Iterable[str], names: Iterable[str]) -> list[str | None]:
+    """For each wanted name, the one that is spelt so, or else so but for case and outer spaces."""
+    names = list(names)
+    known = {folded(name): name for name in names} | {name: name for name in names}
+    return [known.get(name, known.get(folded(name))) for name in wanted]
 
 
 def named_columns(roles: Roles) -> set[str]:

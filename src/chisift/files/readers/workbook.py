@@ -1,23 +1,16 @@
-"""A program that turns one sheet of a workbook into an Arrow stream of strings.
-
-It runs apart and with a cap on its memory, because calamine aborts its process when a sheet is too
-large to hold, and finds that out only by trying. Its input is a line of JSON with the arguments of
-`_convert`, and then the workbook.
-"""
+"""Turning one sheet of a workbook into an Arrow table of strings."""
 
 from __future__ import annotations
 
 import io
-import json
-import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from itertools import islice, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import pyarrow as pa
 from python_calamine import (
     CalamineError,
     CalamineSheet,
@@ -28,25 +21,14 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-if TYPE_CHECKING:
-    import pyarrow as pa
+from chisift.files.readers import limits
+from chisift.files.readers.sources import folded
 
-#: Python ends with 1 after any exception, so any status that is not listed here is about size.
-DAMAGED, TOO_LARGE, LOCKED = 1, 3, 4
 #: How a cell is stored. Each column of strings comes with a column of these.
 TEXT, NUMBER, BOOLEAN, DATE = range(4)
 _STORED = {int: NUMBER, float: NUMBER, bool: BOOLEAN, date: DATE, datetime: DATE}
-_MEMORY = 4 << 30
 _ROWS_TO_SEARCH = 200
 _CELLS_A_BATCH = 1 << 20
-
-
-class _WithoutPandas:
-    """Keeps Arrow from importing these, which takes longer than reading most workbooks."""
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name in ("numpy", "pandas"):
-            raise ModuleNotFoundError(name)
 
 
 def _spelt(cell: object) -> str:
@@ -103,7 +85,7 @@ def _rows_above_names(sheet: CalamineSheet, named: list[str]) -> tuple[int, int]
     found, sizes = [(len(named), 0)], list[int]()
     for row in islice(_rows(sheet), min(_ROWS_TO_SEARCH, sheet.end[0] if sheet.end else 0)):
         size = len(row) - row.count("")
-        lacking = set(named).difference(_spelt(cell).strip().casefold() for cell in row)
+        lacking = set(named).difference(folded(_spelt(cell)) for cell in row)
         found.append((len(lacking), sum(each >= size for each in sizes)))
         if not lacking:
             break
@@ -160,41 +142,24 @@ def _opened(content: bytes) -> CalamineWorkbook:
         raise
 
 
-def _convert(most_cells: int, wanted: str | None, named: list[str]) -> pa.Table:
-    """Read the ``wanted`` sheet, by its name or number, or else choose among the visible ones."""
-    book = _opened(sys.stdin.buffer.read())
+def read_sheet(
+    content: bytes, wanted: str | None, named: list[str]
+) -> tuple[pa.Table, str | None, list[str]]:
+    """Read the ``wanted`` sheet, by its name or number, or else choose among the visible ones.
+
+    Return its cells, its name unless there is no such sheet, and the names of all.
+    """
+    book = _opened(content)
     sheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets]
     if wanted is None:
         found = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible] or names
     else:
-        found = [name for name in names if name.strip().casefold() == wanted]
-        found = (found + [name for n, name in enumerate(names, 1) if str(n) == wanted])[:1]
-    table, about = pa.table({}), dict[str, object](names=names)
-    if found:
-        sheet = _choose(book, found, named)
-        if sheet.height * sheet.width > most_cells:
-            raise MemoryError
-        table, about["name"] = _table(sheet), sheet.name
-    return table.replace_schema_metadata({"about": json.dumps(about)})
-
-
-if __name__ == "__main__":
-    sys.meta_path.insert(0, _WithoutPandas())
-    import pyarrow as pa
-
-    with suppress(ImportError, ValueError, OSError):  # no such caps here, or a lower one already
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY, _MEMORY))
-    try:
-        result = _convert(*json.loads(sys.stdin.buffer.readline()))
-        with pa.ipc.new_stream(sys.stdout.buffer, result.schema) as writer:
-            writer.write_table(result)
-    except MemoryError:
-        sys.exit(TOO_LARGE)
-    except PasswordError:
-        sys.exit(LOCKED)
-    except CalamineError as error:
-        sys.exit(TOO_LARGE if "limit" in str(error) else DAMAGED)
+        found = [name for name in names if folded(name) == folded(wanted)]
+        found = (found + [name for n, name in enumerate(names, 1) if str(n) == folded(wanted)])[:1]
+    if not found:
+        return pa.table({}), None, names
+    sheet = _choose(book, found, named)
+    if sheet.height * sheet.width > limits.MAX_SHEET_CELLS:
+        raise MemoryError
+    return _table(sheet), sheet.name, names

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from chisift.atomic import is_device, replacing
 from chisift.display import printable
 from chisift.errors import UsageError
-from chisift.files.readers.dataset import compression_of, format_of
+from chisift.files.formats import compression_of, format_of
 from chisift.files.writers.outputs import binary_output, text_output
 from chisift.provenance import is_own
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from chisift.atomic import replacing
-from chisift.files.readers.dataset import compression_of
+from chisift.files.formats import compression_of
 
 
 def check_output(path: str | os.PathLike[str], inputs: Sequence[str]) -> None:

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING
 
 from chisift.display import counted
 from chisift.errors import Message, UsageError
-from chisift.files.readers.dataset import Style, format_of
+from chisift.files.formats import format_of, names_no_data, plain_name
+from chisift.files.readers.dataset import Style
 from chisift.files.writers.outputs import binary_output, text_output
 
 if TYPE_CHECKING:
@@ -41,8 +42,9 @@ _ARFF_DATES = {
 def table_paths(path: str | os.PathLike[str]) -> list[Path]:
     """The one file that ``write_table`` writes, if a table can have that name."""
     path = Path(path)
-    others = (".npz", ".xls", ".xlsb", ".xlsm", ".ods", ".zip", ".png", ".svg", ".pdf", ".html")
-    if format_of(path.name) == "svmlight" or path.suffix.lower() in others:
+    format = format_of(path.name)
+    is_older_workbook = format == "excel" and plain_name(path.name).suffix.lower() != ".xlsx"
+    if format == "svmlight" or is_older_workbook or names_no_data(path.name):
         raise UsageError(
             "Cannot write a table to {path}. "
             "End {output} in .csv, .tsv, .jsonl, .parquet, .xlsx or .arff.",
