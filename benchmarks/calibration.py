@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from chisift import score
-from chisift.scoring.registry import MEASURES
+from chisift.stats.registry import MEASURES
 
 ALPHA, SHUFFLES, MOST_KEEPING = 0.05, 100, 10
 METHODS = sorted(name for name, each in MEASURES.items() if each.is_test)

@@ -11,7 +11,7 @@ import chisift.pipeline
 from benchmarks import data, peers
 from benchmarks.tables import faster, megabytes, under, within
 from benchmarks.timing import allocated, race
-from chisift.scoring.registry import MEASURES, Counted
+from chisift.stats.registry import MEASURES, Counted
 
 
 def rows():

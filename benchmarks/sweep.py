@@ -17,7 +17,7 @@ import chisift.pipeline  # which registers the measures
 from benchmarks import data
 from benchmarks.tables import seconds
 from benchmarks.timing import race
-from chisift.scoring.registry import MEASURES, TWO_BY_TWO, Counted
+from chisift.stats.registry import MEASURES, TWO_BY_TWO, Counted
 
 _CLIFF, _GROWTH = 5, 15
 _CAUSES = {

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse, stats
 
-from chisift.significance.permutation import Sums
+from chisift.counting.cells import Sums
 
 
 def sums_by(codes, X, weights=None):

@@ -6,23 +6,20 @@ Each name is imported when it is first used, so that nobody waits for a library 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from chisift.pickles import admit_released
+from chisift.files.stored.released_pickles import admit_released
 
 if TYPE_CHECKING:
-    from chisift.api import chi2, count, count_text, score
-    from chisift.estimators.selector import Selector
-    from chisift.estimators.table_selector import TableSelector
-    from chisift.estimators.text_selector import TextSelector
-    from chisift.evaluation.compare import compare
+    from chisift.api import chi2, count, count_text, load, pairs, score
+    from chisift.data.rows import Rows
     from chisift.files.reading import read
-    from chisift.inputs.rows import Rows
-    from chisift.loading import load
-    from chisift.pairing import pairs
+    from chisift.learn.compare.contest import compare
+    from chisift.learn.selector import Selector
+    from chisift.learn.table_selector import TableSelector
+    from chisift.learn.text_selector import TextSelector
     from chisift.results.comparison import Comparison
     from chisift.results.counts import Counts
     from chisift.results.pairs import Pairs
-    from chisift.results.scores import Scores
-    from chisift.results.top import TopFeatures
+    from chisift.results.scores import Scores, TopFeatures
 
 __version__ = "0.4.0"
 __all__ = [
@@ -50,15 +47,13 @@ _HOMES = {
     "Comparison": "results.comparison",
     "Counts": "results.counts",
     "Pairs": "results.pairs",
-    "Rows": "inputs.rows",
+    "Rows": "data.rows",
     "Scores": "results.scores",
-    "Selector": "estimators.selector",
-    "TableSelector": "estimators.table_selector",
-    "TextSelector": "estimators.text_selector",
-    "TopFeatures": "results.top",
-    "compare": "evaluation.compare",
-    "load": "loading",
-    "pairs": "pairing",
+    "Selector": "learn.selector",
+    "TableSelector": "learn.table_selector",
+    "TextSelector": "learn.text_selector",
+    "TopFeatures": "results.scores",
+    "compare": "learn.compare.contest",
     "read": "files.reading",
 }
 

@@ -1,14 +1,14 @@
 """The public functions."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from chisift import pipeline
 from chisift.arrays import Floats
-from chisift.checks import public, whole_number
-from chisift.columns.options import ColumnOptions
-from chisift.errors import UsageError
-from chisift.inputs.rows import Rows
-from chisift.inputs.types import (
+from chisift.data.annotations import (
     ColumnLike,
     CovariatesLike,
     LabelsLike,
@@ -17,17 +17,28 @@ from chisift.inputs.types import (
     TextsLike,
     WeightsLike,
 )
-from chisift.listing.lists import Listing
-from chisift.measures.combining import fit
-from chisift.options import Bins, Columns, Options, Tokenizer, picked
-from chisift.pipeline import Analysis
-from chisift.plan import Plan, Purpose
-from chisift.preparation import prepare, warn_of_labels, warn_of_one_class
+from chisift.data.columns.options import ColumnOptions
+from chisift.data.frames import is_dask
+from chisift.data.matrices import as_container
+from chisift.data.rows import Rows, with_named_columns
+from chisift.errors import Option, UsageError, one_of, public, whole_number
+from chisift.files.formats import FilePath
+from chisift.options import SHORTLIST, Bins, Columns, Options, Tokenizer, picked
+from chisift.pipeline.analysis import Analysis
+from chisift.pipeline.preparation import prepare, warn_of_labels, warn_of_one_class
+from chisift.plan import Plan, Purpose, kind_for_pairs
 from chisift.results.counts import Counts
 from chisift.results.scores import Scores
-from chisift.scoring.method import Method
-from chisift.scoring.task import CHOSEN
-from chisift.significance.chi_squared import pvalues
+from chisift.stats.lists import Listing
+from chisift.stats.measures.combining import fit
+from chisift.stats.method import Method
+from chisift.stats.significance.tails import pvalues
+from chisift.stats.task import CHOSEN
+
+if TYPE_CHECKING:
+    from chisift.learn.table_selector import TableSelector
+    from chisift.learn.text_selector import TextSelector
+    from chisift.results.pairs import Pairs
 
 
 @public
@@ -353,3 +364,143 @@ def count_text(
     options = picked(Options, locals())
     rows = Rows(texts, labels, sample_weight, given, groups=groups)
     return Counts(pipeline.count(rows, Plan.of(options, rows, Purpose.COUNT, "text")), tokenizer)
+
+
+@public
+def pairs(
+    X: TableLike | TextsLike,
+    y: LabelsLike | str,
+    n: int = 20,
+    *,
+    sample_weight: WeightsLike | str | None = None,
+    bins: Bins = ColumnOptions.bins,
+    numeric: Columns = None,
+    nominal: Columns = None,
+    text: Columns = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    label_bins: int | None = None,
+    shortlist: int = SHORTLIST,
+    stop_words: str | Sequence[str] | None = None,
+    stem: str | None = None,
+    strip_markup: bool = False,
+    feature_names: Sequence[str] | None = None,
+    n_threads: int | None = None,
+) -> "Pairs":
+    """Find the pairs of columns that matter together, beyond what each does alone.
+
+    Parameters
+    ----------
+    X : table, array, sparse matrix or list of texts
+        A table of any columns, or a dense array such as genotypes, of at most 100,000 columns.
+        A missing value is a level. The terms of texts are each present or absent. So are the
+        columns of a sparse matrix that has more than ``shortlist``.
+    y : array-like or str
+        One label for each row. Like ``sample_weight``, it may name a column of ``X``.
+    n : int, default=20
+        How many pairs to keep.
+    sample_weight : array-like or str, optional
+        How many rows each row stands for, as whole numbers.
+    bins, numeric, nominal, text, decimal, dayfirst, label_bins, feature_names, n_threads
+        As for `score`, but that ``bins="mdl"`` is refused.
+    shortlist : int, default=1000
+        How many of the commonest terms of each column of text are searched.
+    stop_words, stem, strip_markup
+        As for `count_text`.
+
+    Returns
+    -------
+    Pairs
+
+    Notes
+    -----
+    The score is G² of the levels × levels × classes table against the log-linear model with all
+    three two-way margins [1]_, which is the likelihood-ratio test of the interaction in a logistic
+    regression. Rare levels and neighbouring bins are first pooled, without looking at the labels.
+    Pairs are screened by a bound, as in BOOST [2]_. q is Benjamini and Hochberg's over all the
+    pairs, with those that are not kept counted as p = 1.
+
+    A long search shows its progress in a terminal or a notebook.
+
+    References
+    ----------
+    .. [1] Bishop, Fienberg and Holland (1975). Discrete Multivariate Analysis, chapters 3 and 5.
+    .. [2] Wan and others (2010), American Journal of Human Genetics 87, 325-340.
+
+    Examples
+    --------
+    >>> X = [[0, 0, 0], [0, 1, 0], [1, 0, 0], [1, 1, 0], [0, 0, 1], [0, 1, 1], [1, 0, 1], [1, 1, 1]]
+    >>> y = [a ^ b for a, b, _ in X]
+    >>> best = pairs(X * 20, y * 20, n=1, feature_names=["a", "b", "c"]).to_dicts()[0]
+    >>> best["segment"], best["rows"], best["class_rate"], best["expected_rate"]
+    ('a = 0 and b = 1', 40, 1.0, 0.5)
+    """
+    options = picked(Options, locals())
+    from chisift.results.pairs import Pairs
+    from chisift.selection.pairs.search import check_width
+    from chisift.selection.pairs.tables import search_pairs
+
+    n = whole_number("n", n, least=1)
+    if is_dask(X):
+        raise ValueError("X is a Dask collection, and all its rows are needed. Pass X.compute().")
+    if y is None:
+        raise ValueError("Testing pairs needs labels. Give one for each row as y.")
+    kind = kind_for_pairs(X, whole_number("shortlist", shortlist, least=2))
+    rows = Rows(X, y, sample_weight, feature_names=feature_names)
+    plan = Plan.of(options, rows, Purpose.ROWS, kind)
+    if kind == "categories":
+        X = X if np.ma.isMaskedArray(X) and np.ndim(X) == 2 else as_container(X, objects=True)
+        rows = with_named_columns(replace(rows, X=X))
+        check_width(rows.X.shape[1])
+    elif idle := [*plan.columns.changed, *["text"] * (text is not None)]:
+        raise UsageError("{it} is for a table's columns. Leave it out.", it=Option(idle[0]))
+    return Pairs(search_pairs(pipeline.count(rows, plan), n, shortlist, n_threads))
+
+
+@public
+def load(
+    path: FilePath, *, memory_limit: int | str | None = None
+) -> "Counts | TextSelector | TableSelector":
+    """Read counts or a selector that any release saved. No code in the file is ever run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        A file written by `Counts.save`, `TextSelector.save` or `TableSelector.save`.
+    memory_limit : int or str, optional
+        The most that it may take once unpacked, such as ``"2GB"``; by default, half of the memory.
+
+    Returns
+    -------
+    Counts, TextSelector or TableSelector
+        Whichever was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, of a newer format, or too large.
+
+    Examples
+    --------
+    >>> import chisift, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     chisift.count_text(["late goal", "late vote"], [1, 2]).save(f"{folder}/day.counts")
+    ...     chisift.load(f"{folder}/day.counts")
+    <Counts of text: 2 rows, 2 classes, 3 features>
+    """
+    from chisift.files.stored.archive import open_archive
+    from chisift.files.stored.saved import read_counts
+
+    with open_archive(path, memory_limit) as archive:
+        content = archive.header["content"]
+        one_of("content", content, ("counts", "text_selector", "table_selector"))
+        if content == "counts":
+            return Counts(read_counts(archive))
+        # Only the selectors wait for scikit-learn to be imported.
+        if content == "text_selector":
+            from chisift.learn import text_selector
+
+            return text_selector.restored(archive)
+        from chisift.learn import table_selector
+
+        return table_selector.restored(archive.state())

@@ -43,3 +43,9 @@ def with_room(array: Array, length: int) -> Array:
     longer = np.empty(max(length, 2 * len(array)), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def divide(above: Array, below: Array) -> Floats:
+    """Divide, with 0 where the divisor is not positive."""
+    quotient: Floats = np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0)
+    return quotient

@@ -1,5 +1,6 @@
-"""Messages that carry the options they name as data, so that each front end can spell them."""
+"""Errors and warnings, whose messages name options in a way that each front end can spell."""
 
+import difflib
 import string
 import sys
 import warnings
@@ -7,8 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from numbers import Integral, Real
 from types import FrameType
-from typing import Self
+from typing import Self, TypeVar
 
 
 @dataclass(frozen=True)
@@ -157,3 +159,45 @@ def warn(template: str, /, **values: object) -> None:
 def cannot_add(difference: str, remedy: str = "Count both in the same way.") -> ValueError:
     """Return the error for counts that were not made alike."""
     return ValueError(Message.of(["These counts cannot be added: ", difference, ". ", remedy]))
+
+
+# The public edge: checks of arguments, with messages that say what is possible.
+
+Named = TypeVar("Named", bound=Callable[..., object])
+
+
+def one_of(name: str, value: object, choices: Iterable[object]) -> None:
+    """Require ``value`` to be among ``choices``; suggest the nearest if it is misspelt."""
+    choices = list(choices)
+    if value in choices:
+        return
+    by_text = {str(choice).lower(): choice for choice in choices}
+    near = difflib.get_close_matches(str(value).lower(), by_text, n=1)
+    hint = f" Did you mean {by_text[near[0]]!r}?" if near else ""
+    listed = ", ".join(map(repr, choices[:40])) + (", ..." if len(choices) > 40 else "")
+    raise ValueError(f"Unknown {name} {value!r}.{hint} Choose from: {listed}.")
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """Require an integer of at least ``least``. ``name`` is an option's, or a `Message`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise _must_be(name, f"a whole number of at least {least}", value)
+    return int(value)
+
+
+def number_between(name: str, value: object, low: float, high: float) -> float:
+    """Require a real number from ``low`` to ``high``."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise _must_be(name, f"a number from {low:g} to {high:g}", value)
+    return float(value)
+
+
+def _must_be(name: str, what: str, value: object) -> UsageError:
+    subject = name if isinstance(name, Message) else Option(name)
+    return UsageError("{it} must be {what}, not {value!r}.", it=subject, what=what, value=value)
+
+
+def public(thing: Named) -> Named:
+    """Give a function or class its public address, which is the one that pickles then hold."""
+    thing.__module__ = "chisift"
+    return thing

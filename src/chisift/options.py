@@ -23,6 +23,8 @@ MDL = "mdl"
 MISSING_RULES = ("level", "drop", "spread")
 WEIGHT_TYPES = ("frequency", "sampling")
 CONTROLS = ("fpr", "fdr", "fwe")
+#: The terms of a column of text whose pairs are searched, unless the user says otherwise.
+SHORTLIST = 1000
 
 
 class Flag(NamedTuple):

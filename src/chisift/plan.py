@@ -13,23 +13,22 @@ from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
-from chisift.columns.options import ColumnOptions, listed_columns
-from chisift.counting.array_kinds import reading_of
-from chisift.counting.assumptions import COUNTS
+from chisift.counting.assumptions import COUNTS, reading_of
 from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane, Planes
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import TermTable, has_one_row_a_class
 from chisift.counting.units import Units
+from chisift.data.classes import EncodedLabels
+from chisift.data.columns.options import ColumnOptions, listed_columns
+from chisift.data.frames import is_a, is_dask, is_frame, is_sparse, single_block
+from chisift.data.matrices import as_container
+from chisift.data.rows import Rows
+from chisift.data.streams import is_stream
 from chisift.errors import Option, UsageError
-from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.frames import is_a, is_dask, is_frame, is_sparse, single_block
-from chisift.inputs.matrices import as_container
-from chisift.inputs.rows import Rows
-from chisift.inputs.streams import is_stream
-from chisift.measures.pvalues import procedure
 from chisift.options import Columns, Options, picked
-from chisift.scoring.method import Method
 from chisift.selection.rules import SelectionRule
+from chisift.stats.measures.pvalues import procedure
+from chisift.stats.method import Method
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families
 
@@ -328,3 +327,13 @@ def _kind_of_container(X: Any) -> Kind | None:
         is_sparse_frame = hasattr(X, "sparse") and is_sparse(single_block(X))
         return "matrix" if is_sparse_frame else "categories"
     return "matrix" if is_sparse(X) else None
+
+
+def kind_for_pairs(X: Any, shortlist: int) -> Kind:
+    """Return what ``X`` is: a wide sparse matrix holds terms, and a single column texts."""
+    if is_sparse(X):
+        return "matrix" if X.shape[-1] > shortlist else "categories"
+    if isinstance(X, list | tuple):
+        return "categories" if X and np.ndim(X[0]) else "text"
+    is_table = is_frame(X) or is_stream(X) or len(getattr(X, "shape", ())) > 1
+    return "categories" if is_table else "text"

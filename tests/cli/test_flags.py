@@ -68,7 +68,7 @@ def test_sampling_weights_do_not_multiply_the_evidence(chisift):
 
 
 def test_a_report_quotes_only_with_passages(chisift, monkeypatch):
-    from chisift.report import ranking
+    from chisift.results.report import ranking
 
     pages = []
     monkeypatch.setattr(ranking, "write_page", lambda *page: pages.append(repr(page)))

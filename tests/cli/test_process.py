@@ -201,7 +201,7 @@ def test_a_table_loads_neither_pandas_nor_rich():
 
 
 def test_without_a_cache_the_run_says_why_it_will_stay_slow(monkeypatch, capsys):
-    monkeypatch.setattr("chisift.runtime.cache._is_writable", lambda folder: False)
+    monkeypatch.setattr("chisift.kernels.runtime.cache._is_writable", lambda folder: False)
     with messages.collecting([]):
         messages.compiling()
     assert "no folder for the cache can be written" in capsys.readouterr().err

@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
 import chisift.pipeline  # noqa: F401 - it registers the measures
-from chisift.scoring.registry import MEASURES, Counted
+from chisift.stats.registry import MEASURES, Counted
 
 COLUMNS = ["class", "rank", "feature", "score", "log10_p", "in_class", "outside"]
 

@@ -12,10 +12,11 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
 import chisift.pipeline
-from chisift.inputs import documents
-from chisift.listing.lists import has_top
-from chisift.scoring.registry import MEASURES, Counted
-from chisift.text import counting, encoder
+from chisift.counting import terms as counting
+from chisift.data import documents
+from chisift.stats.lists import has_top
+from chisift.stats.registry import MEASURES, Counted
+from chisift.text import encoder
 
 TEXTS = ["Goal, goal and café", None, "a late vote", "", "late goal", "vote on tax and café"] * 4
 LABELS = ["sport", "sport", "news", "news", "sport", "money"] * 4

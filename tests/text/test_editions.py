@@ -13,7 +13,7 @@ import pytest
 import Stemmer
 
 import chisift
-from chisift.strings import Strings
+from chisift.data.strings import Strings
 from chisift.text import analyzer
 from chisift.text.matrix import Terms
 

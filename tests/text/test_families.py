@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from scipy.stats import chi2_contingency
 
 from chisift import pipeline
-from chisift.inputs.rows import Rows
+from chisift.data.rows import Rows
+from chisift.data.strings import Strings
 from chisift.plan import Plan, Purpose
-from chisift.scoring.method import Method
-from chisift.strings import Strings
+from chisift.stats.method import Method
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families, shortlist_families
 from chisift.text.matrix import Terms

@@ -15,9 +15,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 import chisift
 from chisift import pipeline
 from chisift.counting.table import shown_names
-from chisift.inputs.rows import Rows
+from chisift.data.rows import Rows
 from chisift.plan import Plan, Purpose
-from chisift.scoring.method import Method
+from chisift.stats.method import Method
 from chisift.text.analyzer import LANGUAGES, Analyzer
 
 pytestmark = pytest.mark.filterwarnings("ignore:Each class has one document")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chisift.strings import Strings
+from chisift.data.strings import Strings
 from chisift.text.analyzer import Analyzer
 from chisift.text.markup import SourceMap, without_markup
 from chisift.text.matrix import Terms

@@ -65,10 +65,10 @@ def compare(
 
     from chisift.cli.inputs import Inputs
     from chisift.cli.terminal import comparison_table
-    from chisift.evaluation.compare import Contest, run_contest
     from chisift.files.batches import whole, with_columns
+    from chisift.learn.compare.contest import Contest, run_contest
     from chisift.plan import Purpose
-    from chisift.results.comparison import how_judged
+    from chisift.results.report.comparison import how_judged
 
     # These two would have a table's text taken alone, but here they serve the whole table.
     inputs = Inputs(
@@ -94,7 +94,7 @@ def compare(
     summary = [inputs.source(), f"{counted(len(parts[0].y), 'row')}. {how_judged(result)}."]
 
     def report(path: str) -> None:
-        from chisift.report.comparison import write_comparison
+        from chisift.results.report.comparison import write_comparison
 
         heading = messages.heading(summary, [*flags.paths, *filter(None, [test])])
         write_comparison(path, result, heading)

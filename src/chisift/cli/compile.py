@@ -30,7 +30,7 @@ def compile() -> None:
     """
     import numpy as np
 
-    from chisift.runtime.jit import cache_folder
+    from chisift.kernels.runtime.jit import cache_folder
 
     if (folder := cache_folder()) is None:
         raise ValueError("No folder for the cache can be written. Name one in NUMBA_CACHE_DIR.")

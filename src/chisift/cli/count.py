@@ -32,7 +32,7 @@ def count(flags: shared.Flags) -> None:
       chisift count parts/*.parquet --scheduler tcp://head:8786 --output all.counts
     """
     from chisift.cli.inputs import Inputs
-    from chisift.files.saved import save_counts
+    from chisift.files.stored.saved import save_counts
     from chisift.plan import Purpose
 
     assert flags.output is not None

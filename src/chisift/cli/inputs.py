@@ -14,16 +14,16 @@ from chisift import pipeline
 from chisift.cli import messages
 from chisift.cli.flags import Flags, names_in
 from chisift.counting.counts import ClassCounts
+from chisift.data.rows import Rows
 from chisift.display import counted, progress_bar
 from chisift.errors import Message, Option, UsageError
-from chisift.files.archive import is_archive, open_archive
 from chisift.files.batches import stream, whole
 from chisift.files.readers import Reader, Roles, open_dataset
 from chisift.files.readers.sources import folded, matched
-from chisift.inputs.rows import Rows
+from chisift.files.stored.archive import is_archive, open_archive
+from chisift.kernels.runtime.jit import on_compile
 from chisift.options import Options, TermOptions, picked
 from chisift.plan import Kind, Plan, Purpose, asked_for, kind_of
-from chisift.runtime.jit import on_compile
 from chisift.text.analyzer import Analyzer
 
 _FOR_TERMS = tuple(names_in(TermOptions))
@@ -194,7 +194,7 @@ class Inputs:
         if self.saved or self.kind != "text":
             return None
         if n_bins := self.flags.label_bins:
-            from chisift.columns.conversion import binned_labels
+            from chisift.data.columns.conversion import binned_labels
 
             rows = whole(self.reader)
             return [replace(rows, y=binned_labels(rows.y, rows.sample_weight, n_bins))]
@@ -253,7 +253,7 @@ class Inputs:
 
     def _count_on_cluster(self, address: str, plan: Plan) -> ClassCounts:
         try:
-            from chisift.distributed.files import ClusterFiles
+            from chisift.pipeline.distributed.files import ClusterFiles
         except ModuleNotFoundError as error:
             remedy = "Install it with: pip install 'dask[array,distributed]'"
             raise ModuleNotFoundError(f"--scheduler needs Dask. {remedy}") from error
@@ -303,7 +303,7 @@ def _holds_counts(files: tuple[str, ...], needs_rows: str | None) -> bool:
 
 
 def _saved_counts(name: str, memory_limit: int | str | None) -> ClassCounts:
-    from chisift.files.saved import read_counts
+    from chisift.files.stored.saved import read_counts
 
     with open_archive(name, memory_limit) as archive:
         if archive.header["content"] == "counts":

@@ -17,7 +17,7 @@ from chisift.display import printable
 from chisift.errors import DataError, Option, spelt
 
 if TYPE_CHECKING:
-    from chisift.report.page import Heading
+    from chisift.results.report.page import Heading
 
 #: What stands for an option in a message, where that is not the flag of the same name.
 _SPELLINGS = {
@@ -114,7 +114,7 @@ def error(problem: str | BaseException) -> None:
 def compiling() -> None:
     """Say, once, why this run is slow."""
     if _running and transcript().compiling.acquire(blocking=False):
-        from chisift.runtime.jit import cache_folder
+        from chisift.kernels.runtime.jit import cache_folder
 
         outlook = (
             "Later runs start at once."
@@ -127,7 +127,7 @@ def compiling() -> None:
 
 def heading(summary: list[str], paths: list[str]) -> "Heading":
     """Return what a page says of the running command."""
-    from chisift.report.page import Heading
+    from chisift.results.report.page import Heading
 
     said = transcript()
     return Heading(

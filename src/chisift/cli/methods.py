@@ -9,7 +9,7 @@ _KINDS = {"matrix": "a matrix of counts", "text": "text", "categories": "a table
 def methods() -> None:
     """List what --method and --combine take."""
     from chisift.plan import METHODS
-    from chisift.scoring.registry import COMBINERS, MEASURES, Counted
+    from chisift.stats.registry import COMBINERS, MEASURES, Counted
 
     formatter = click.HelpFormatter(max_width=100)
     for heading, is_for_tables in (("For text and counts", False), ("For tables", True)):

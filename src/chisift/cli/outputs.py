@@ -14,7 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from chisift.atomic import check_writable, is_device, replacing, together
+from chisift.atomic import check_writable, is_device, is_own, replacing, together
 from chisift.cli import messages
 from chisift.cli.flags import Flags
 from chisift.cli.screen import Screen
@@ -28,7 +28,6 @@ from chisift.files.formats import (
     names_no_data,
 )
 from chisift.files.writers import check_output, write_rows
-from chisift.provenance import is_own
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,7 +88,7 @@ def destination(flags: Flags, *other_inputs: str | None) -> Destination:
     if flags.format:
         raise ValueError(f"{path} is named as {suffix}, and --format says otherwise. Leave it out.")
     if suffix in PICTURES:
-        import_module("chisift.report.plots")  # says at once if Matplotlib is absent
+        import_module("chisift.results.report.plots")  # says at once if Matplotlib is absent
     return Destination("picture" if suffix in PICTURES else "workbook", path, flags.report)
 
 
@@ -142,7 +141,7 @@ def deliver(result: Delivery, to: Destination) -> None:
         if to.report:
             result.report(to.report)
         if to.format == "picture":
-            from chisift.report.plots import save_figure
+            from chisift.results.report.plots import save_figure
 
             save_figure(result.figure(), str(to.path))
         elif to.format == "workbook":
@@ -178,7 +177,7 @@ def _plain(value: object) -> object:
 def _as_csv(result: Delivery, guards_formulas: bool) -> str:
     import pyarrow as pa
 
-    from chisift.files.readers.formulas import guarded
+    from chisift.files.readers.cells import guarded
 
     rows = [list(row.values()) for row in result.rows]
     texts = list({cell for row in rows for cell in row if isinstance(cell, str)})

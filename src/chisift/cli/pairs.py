@@ -15,7 +15,7 @@ from chisift.display import counted
 
 if TYPE_CHECKING:
     from chisift.cli.inputs import Inputs
-    from chisift.interactions.pair_list import PairList
+    from chisift.selection.pairs.found import PairList
 
 #: How many pairs a picture shows.
 _DRAWN = 6
@@ -49,10 +49,10 @@ def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
     """
     from chisift import pipeline
     from chisift.cli.inputs import Inputs
-    from chisift.interactions.search import check_width
-    from chisift.interactions.tables import SHORTLIST, search_pairs
-    from chisift.pairing import kind_for_pairs
-    from chisift.plan import Purpose
+    from chisift.options import SHORTLIST
+    from chisift.plan import Purpose, kind_for_pairs
+    from chisift.selection.pairs.search import check_width
+    from chisift.selection.pairs.tables import search_pairs
 
     if flags.missing not in (None, "level"):
         raise ValueError("In a pair, an empty cell is always a level. Leave out --missing.")
@@ -76,7 +76,7 @@ def _result(found: PairList, summary: list[str], inputs: Inputs) -> Delivery:
     from chisift.results.pairs import Pairs, printed_pairs
 
     def report(path: str) -> None:
-        from chisift.report.pairs import write_pairs
+        from chisift.results.report.pairs import write_pairs
 
         write_pairs(path, found, messages.heading([inputs.source()], inputs.flags.paths))
 

@@ -6,21 +6,21 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from chisift.checks import one_of
 from chisift.cli import flags as shared
 from chisift.cli import messages
 from chisift.cli.declaring import choice, command, option, whole
 from chisift.cli.flags import Flags
 from chisift.cli.outputs import Delivery, deliver, destination
+from chisift.errors import one_of
 
 if TYPE_CHECKING:
     from chisift.cli.inputs import Inputs
     from chisift.counting.counts import ClassCounts
-    from chisift.listing.lists import Lists
-    from chisift.pipeline import Analysis
+    from chisift.pipeline.analysis import Analysis
     from chisift.plan import Plan
-    from chisift.scoring.method import Method
-    from chisift.scoring.ranking import Ranking
+    from chisift.stats.lists import Lists
+    from chisift.stats.method import Method
+    from chisift.stats.ranking import Ranking
 
 #: How many features one ranking shows by default.
 _SHOWN = 20
@@ -88,8 +88,9 @@ def rank(
     """
     from chisift import pipeline
     from chisift.cli.inputs import Inputs
-    from chisift.listing.lists import Listing, has_top
+    from chisift.pipeline.analysis import Analysis
     from chisift.plan import Purpose
+    from chisift.stats.lists import Listing, has_top
 
     by_class = bool(classes or against or direction or distinct or lookup)
     overall = overall or bool(flags.combine)
@@ -118,7 +119,7 @@ def rank(
         details=details,
         distinct=distinct,
     )
-    analysis = pipeline.Analysis(counts, method, listing)
+    analysis = Analysis(counts, method, listing)
     if lookup:
         in_detail = replace(analysis, listing=replace(listing, details=True))
         result = _of_lists(pipeline.lookup(in_detail, inputs.names(lookup)), analysis, inputs)
@@ -132,9 +133,9 @@ def rank(
 
 def _count(inputs: Inputs, plan: Plan) -> tuple[ClassCounts, Method]:
     """Count the files. Return the method too, whose default depends on what they hold."""
-    from chisift.choosing import offer
+    from chisift.pipeline.choosing import offer
+    from chisift.pipeline.preparation import warn_of_labels
     from chisift.plan import Purpose, for_lists, has_one_text_a_class
-    from chisift.preparation import warn_of_labels
 
     counts, method = inputs.count(plan), plan.method
     if plan.is_default and has_one_text_a_class(counts) and not method.reads_rows:
@@ -157,7 +158,7 @@ def _labels(classes: list[object], named: list[str]) -> dict[str, object]:
 def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Delivery:
     """Return each class's list, in every form that it can be written in."""
     from chisift.cli.terminal import lists_tables
-    from chisift.results.top import TopFeatures
+    from chisift.results.scores import TopFeatures
 
     against = analysis.listing.against
     title = lists.method if against is None else f"{lists.method}, against {against}"
@@ -174,8 +175,8 @@ def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Delivery:
 def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int | None) -> Delivery:
     """Return one ranking, in every form that it can be written in."""
     from chisift.cli.terminal import ranking_table
-    from chisift.results.printing import ranking_columns
     from chisift.results.scores import Scores
+    from chisift.results.tabular import ranking_columns
 
     n, (table, *texts) = top or _SHOWN, analysis.counts.tables
     if top is None and table.kind == "categories":
@@ -191,7 +192,7 @@ def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int |
 
 
 def _write_report(path: str, result: Ranking | Lists, analysis: Analysis, inputs: Inputs) -> None:
-    from chisift.report.ranking import write_ranking
+    from chisift.results.report.ranking import write_ranking
 
     texts = inputs.quotable() if inputs.flags.passages else None
     heading = messages.heading([inputs.source()], inputs.flags.paths)

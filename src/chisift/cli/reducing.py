@@ -15,23 +15,28 @@ import numpy as np
 import pyarrow as pa
 
 from chisift import pipeline
-from chisift.choosing import Chosen, choose
 from chisift.cli import messages
 from chisift.cli.inputs import Inputs
-from chisift.columns.options import ColumnOptions
-from chisift.columns.reading import EncodedTable, plain_copies, typed_table, with_columns_replaced
-from chisift.columns.types import ColumnTypes
 from chisift.counting.column_types import column_types
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import names_at
 from chisift.counting.value_table import ValueTable
+from chisift.data.columns.options import ColumnOptions
+from chisift.data.columns.reading import (
+    EncodedTable,
+    plain_copies,
+    typed_table,
+    with_columns_replaced,
+)
+from chisift.data.columns.types import ColumnTypes
+from chisift.data.rows import Rows
 from chisift.files.batches import with_columns
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
 from chisift.files.readers.sources import matched
 from chisift.files.writers import check_rows, table_format, write_matrix, write_table
 from chisift.files.writers.tables import arff_levels
-from chisift.inputs.rows import Rows
+from chisift.pipeline.choosing import Chosen, choose
 from chisift.plan import Plan, Purpose
 
 if TYPE_CHECKING:

@@ -1,9 +1,12 @@
 """Results as lines of text for people."""
 
+from __future__ import annotations
+
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,13 +15,15 @@ from chisift.arrays import Array
 from chisift.cli import messages
 from chisift.cli.screen import Screen
 from chisift.display import GAP, Column
-from chisift.listing.effects import EFFECTS
-from chisift.listing.lists import Lists
-from chisift.pipeline import Analysis
-from chisift.results.comparison import Comparison, metrics_of
-from chisift.results.printing import Printed, printed_lists, printed_ranking
-from chisift.scoring.ranking import Ranking
-from chisift.scoring.registry import MEASURES, Counted
+from chisift.pipeline.analysis import Analysis
+from chisift.results.tabular import Printed, printed_lists, printed_ranking
+from chisift.stats.contrast import EFFECTS
+from chisift.stats.lists import Lists
+from chisift.stats.ranking import Ranking
+from chisift.stats.registry import MEASURES, Counted
+
+if TYPE_CHECKING:
+    from chisift.results.comparison import Comparison
 
 _BAR, _SHORTEST_BAR = 16, 4
 #: How many of a family's words are shown.
@@ -97,7 +102,7 @@ def _with_members(printed: Printed, analysis: Analysis, features: Array) -> Prin
     """Add the commonest words of each feature that is a family."""
     if not analysis.method.families:
         return printed
-    from chisift.text.family_counts import family_members
+    from chisift.counting.families import family_members
 
     table = analysis.counts.table
     members = family_members(table, features[features < table.n_features])
@@ -113,6 +118,8 @@ def overall_table(screen: Screen, printed: Printed, noun: str) -> Iterator[str]:
 
 def comparison_table(screen: Screen, result: Comparison) -> Iterator[str]:
     """Yield each setting's scores, and the recommendation."""
+    from chisift.results.report.comparison import metrics_of
+
     sign, rows = "+-" if screen.is_ascii else " ± ", result.to_dicts()
     columns = [
         Column(["method", *(row["method"] for row in rows)]),

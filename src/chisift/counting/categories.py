@@ -10,9 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from chisift.arrays import Array, Bytes, Flags, Floats, read_only
-from chisift.columns.bins import Cut
-from chisift.columns.cells import Kind
-from chisift.columns.encoding import (
+from chisift.counting.cells import Cells, Plane, Planes, weightings
+from chisift.counting.counts import Block
+from chisift.counting.sparse import count_sparse
+from chisift.counting.units import Units
+from chisift.counting.value_table import ValueTable
+from chisift.data.classes import EncodedLabels, group
+from chisift.data.columns.bins import Cut
+from chisift.data.columns.cells import Kind
+from chisift.data.columns.encoding import (
     Encoded,
     NumberMatrix,
     Strip,
@@ -20,19 +26,13 @@ from chisift.columns.encoding import (
     may_round,
     take_apart,
 )
-from chisift.columns.options import ColumnOptions, Declarations
-from chisift.columns.prose import Wording
-from chisift.columns.values import Values, bits_to_drop, rounded
-from chisift.counting.cells import Cells, Plane, Planes, weightings
-from chisift.counting.dataset import Block
-from chisift.counting.sparse import count_sparse
-from chisift.counting.units import Units
-from chisift.counting.value_table import ValueTable
-from chisift.inputs.classes import EncodedLabels, group
-from chisift.inputs.frames import is_a, is_sparse, single_block
-from chisift.inputs.matrices import Compressed, as_container, without_bool
+from chisift.data.columns.options import ColumnOptions, Declarations
+from chisift.data.columns.unranked import Wording
+from chisift.data.columns.values import Values, bits_to_drop, rounded
+from chisift.data.frames import is_a, is_sparse, single_block
+from chisift.data.matrices import Compressed, as_container, without_bool
 from chisift.kernels.codes import count_codes, count_levels
-from chisift.runtime.resources import run, shares, thread_count
+from chisift.kernels.runtime.resources import run, shares, thread_count
 
 #: The most cells of a dense table of codes, and the most codes a feature in it.
 _DENSE_CELLS, _DENSE_CODES = 1 << 22, 256

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from itertools import zip_longest
-from typing import TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of
-from chisift.inputs.classes import group
+from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of, own
+from chisift.data.classes import group
 from chisift.kernels.sparse import add_cells
-from chisift.significance.permutation import Sums
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 class Plane(Enum):
@@ -110,7 +112,7 @@ class Cells:
     def nbytes(self) -> int:
         return len(self.columns) * (4 + 8 * len(self.planes))
 
-    def plane(self, plane: Plane) -> Sums:
+    def plane(self, plane: Plane) -> "Sums":
         """Return one plane, as the tests take it."""
         return Sums(self.starts, self.columns, self.planes[plane])
 
@@ -219,3 +221,40 @@ def end_to_end(parts: Sequence[Mapping[Plane, Floats]]) -> dict[Plane, Floats]:
     """Join the arrays of each plane that all the parts have."""
     shared = (plane for plane in parts[0] if all(plane in part for part in parts))
     return {plane: np.concatenate([part[plane] for part in parts]) for plane in shared}
+
+
+class Sums(NamedTuple):
+    """A sparse table: row r has the cells from ``starts[r]`` to ``starts[r + 1]``, in any order."""
+
+    starts: Offsets
+    columns: Codes
+    values: Floats
+
+    @classmethod
+    def of(cls, table: "csr_array[np.float64]") -> "Sums":
+        """Return a table that shares a SciPy matrix's cells, where their types allow."""
+        is_narrow = table.indices.dtype == np.int32
+        columns = table.indices.view(np.uint32) if is_narrow else table.indices.astype(np.uint32)
+        return cls(table.indptr.astype(np.int64), columns, table.data)
+
+    def owned(self) -> "Sums":
+        """Return the table as kernels expect it."""
+        return Sums(own(self.starts), own(self.columns), own(self.values))
+
+    def take_rows(self, rows: Array) -> "Sums":
+        """Return some rows, which are in rising order."""
+        if len(rows) == len(self.starts) - 1:
+            return self
+        lengths = np.diff(self.starts)
+        is_kept = np.repeat(np.isin(np.arange(len(lengths)), rows), lengths)
+        return Sums(offsets_of(lengths[rows]), self.columns[is_kept], self.values[is_kept])
+
+    def to_scipy(self, n_columns: int) -> "csr_array[np.float64]":
+        from scipy.sparse import csr_array
+
+        cells = slice(self.starts[0], self.starts[-1])
+        columns, starts = self.columns[cells], self.starts - cells.start
+        is_narrow = max(n_columns, len(columns)) < 2**31
+        index: type[np.signedinteger] = np.int32 if is_narrow else np.int64
+        parts = self.values[cells], columns.astype(index), starts.astype(index)
+        return csr_array(parts, shape=(len(starts) - 1, n_columns))

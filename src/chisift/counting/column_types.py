@@ -1,16 +1,21 @@
-"""What the columns of a table of values are, and storing it without those that are not ranked."""
+"""Reading a table of values: what its columns are, and which levels their cells stand for."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from chisift.arrays import Floats
-from chisift.columns.cells import Kind
-from chisift.columns.options import Declarations, Declared
-from chisift.columns.types import ColumnTypes, Evidence, infer_types
-from chisift.columns.unranked import most_recurring
+from chisift.arrays import Array, Bytes, Flags, Floats
 from chisift.counting.cells import remainder
+from chisift.counting.levels import Levels
+from chisift.counting.table import LevelTable, names_at
 from chisift.counting.value_table import ValueTable
+from chisift.data.columns.cells import Kind
+from chisift.data.columns.encoding import may_round
+from chisift.data.columns.options import Declarations, Declared
+from chisift.data.columns.types import ColumnTypes, Evidence, infer_types
+from chisift.data.columns.unranked import most_recurring
+from chisift.data.columns.values import Values, condensed
+from chisift.errors import Message
 
 
 def column_types(table: ValueTable) -> ColumnTypes:
@@ -65,3 +70,98 @@ def without_unranked_values(table: ValueTable) -> ValueTable:
     numbers = np.where(is_kept[values.features], values.numbers, causes[values.features])
     table = replace(table, declared=declared, dropped_bits=table.dropped_bits * is_kept)
     return table.with_values(replace(values, kinds=kinds, numbers=numbers))
+
+
+def as_levels(table: ValueTable) -> LevelTable:
+    """Return the table with a level for each different thing that a column's cells mean."""
+    types, raw = column_types(table), table.values
+    values = types.read(raw)
+    if types.excluded:  # one level, so that none of their values can reach a result
+        is_out = np.isin(values.features, list(types.excluded))
+        kinds = np.where(is_out, np.uint8(Kind.MISSING), values.kinds)
+        values = replace(values, kinds=kinds, numbers=np.where(is_out, 0.0, values.numbers))
+    keys, moves, dropped_bits = values, np.arange(len(values)), table.dropped_bits
+    if values is not raw:
+        keys, moves = values.distinct()
+        may = may_round(table.declared) & types.is_measured
+        fewer, dropped_bits = condensed(keys, dropped_bits * types.is_measured, may)
+        if fewer is not keys:
+            keys, further = fewer.distinct()
+            moves = further[moves]
+    spellings, notes = keys, list[str]()
+    if len(raw.texts):
+        spellings, notes = _spellings(table, keys, moves, dropped_bits)
+    if table.declared.categories:
+        order = _declared_order(table, keys, types)
+        keys, spellings, moves = keys[order], spellings[order], np.argsort(order)[moves]
+
+    def zeros(n: int) -> Flags:
+        return np.zeros(n, np.bool_)
+
+    implied = table.implied
+    if implied is not None:
+        implied = np.bincount(moves[implied], minlength=len(keys)) > 0
+    is_ordered = types.is_measured | (table.declared.types == Declared.ORDERED)
+    traits = zeros(table.n_features), is_ordered, zeros(table.n_features), zeros(len(keys))
+    levels = Levels(keys, spellings, types, dropped_bits, *traits, implied, notes)
+
+    cells = table.cells
+    if values is not raw or keys is not raw:
+        cells = cells.regrouped(moves, len(keys))
+    return LevelTable(
+        table.units,
+        cells if implied is None else cells.without(implied),
+        *(table.n_features, table.names, table.settings, table.weight_type),
+        levels=levels,
+        excluded=types.excluded,
+        assumptions=table.assumptions,
+    )
+
+
+def _spellings(
+    table: ValueTable, keys: Values, moves: Array, dropped_bits: Bytes
+) -> tuple[Values, list[str]]:
+    """Return what each level is called, and a note on any spellings that were joined."""
+    raw = table.values
+    # 1.1 and 1.10 are one number, but they may have been meant as two codes.
+    is_fraction = keys.is_a(Kind.NUMBER) & (keys.numbers != np.floor(keys.numbers))
+    is_fraction &= dropped_bits[keys.features] == 0
+    has_two = np.bincount(moves[raw.is_text], minlength=len(keys)) > 1
+    at = np.flatnonzero((keys.is_text | (is_fraction & has_two))[moves])
+    at = at[np.lexsort((-value_weights(table)[at].astype(np.float32), moves[at]))]
+    is_first = np.diff(moves[at], prepend=-1) > 0
+    sources = np.arange(len(keys))
+    sources[moves[at[is_first]]] = len(keys) + np.arange(np.count_nonzero(is_first))
+    spellings = Values.stack([keys, raw[at[is_first]]])[sources]
+    others = at[~is_first]
+    features, firsts = np.unique(raw.features[others], return_index=True)
+    joined = [
+        f"{one!r:.40} with {other!r:.40} in {name!r}"
+        for name, one, other in zip(
+            names_at(table.names, features).tolist(),
+            raw[others[firsts]].spelt().to_pylist(),
+            spellings[moves[others[firsts]]].spelt().to_pylist(),
+            strict=True,
+        )
+        if one != other
+    ]
+    note = Message(
+        "Spellings that differ only in case, spacing, a final stop or final zeros were joined, "
+        "such as {some}. To keep a column as it is typed, name it in {nominal}.",
+        some="; ".join(joined[:3]),
+    )
+    return spellings, [note] if joined else []
+
+
+def _declared_order(table: ValueTable, keys: Values, types: ColumnTypes) -> Array:
+    """Return the order that puts each categorical's levels as they were declared."""
+    import pyarrow as pa
+
+    listed = table.declared.categories
+    features = np.repeat(list(listed), list(map(len, listed.values())))
+    texts = pa.array([level for levels in listed.values() for level in levels], pa.large_string())
+    declared = types.read(Values.of_texts(features, texts, np.arange(len(texts))))
+    both, moves = Values.stack([keys, declared]).distinct()
+    places = np.full(len(both), len(texts))
+    np.minimum.at(places, moves[len(keys) :], np.arange(len(texts)))
+    return np.lexsort((places[moves[: len(keys)]], keys.is_a(Kind.MISSING), keys.features))

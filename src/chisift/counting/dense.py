@@ -11,11 +11,11 @@ from numpy.typing import DTypeLike
 
 from chisift.arrays import Array, Floats
 from chisift.counting.cells import Cells, Plane, Planes, weightings
-from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.matrices import is_on_disk, native_type, without_bool
+from chisift.data.classes import EncodedLabels
+from chisift.data.matrices import is_on_disk, native_type, without_bool
 from chisift.kernels.dense import COPIES, RUN, add_columns, add_narrow_rows, add_wide_rows
-from chisift.runtime.lanes import LANES
-from chisift.runtime.resources import run, shares, steps, thread_count
+from chisift.kernels.runtime.lanes import LANES
+from chisift.kernels.runtime.resources import run, shares, steps, thread_count
 
 #: Bytes read at a time from an array on disk, and copied at a time from an awkward one in memory.
 _DISK_BLOCK, _MEMORY_BLOCK = 1 << 25, 1 << 20

@@ -8,8 +8,16 @@ import numpy as np
 
 from chisift.arrays import Array, Floats
 from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes
-from chisift.counting.dataset import Block
+from chisift.counting.counts import Block
 from chisift.counting.dense import count_dense
+from chisift.counting.moments import (
+    Moments,
+    SecondPass,
+    added_moments,
+    moments_of,
+    moments_of_counts,
+    require_unchanged,
+)
 from chisift.counting.powers import (
     LARGEST,
     OF_VALUES,
@@ -17,20 +25,13 @@ from chisift.counting.powers import (
     typical_values,
     with_sparse_powers,
 )
-from chisift.counting.second_pass import (
-    SecondPass,
-    added_moments,
-    moments_of_counts,
-    require_unchanged,
-)
 from chisift.counting.sparse import count_sparse
 from chisift.counting.table import CountTable, with_bounds
 from chisift.counting.units import Units
+from chisift.data.classes import EncodedLabels
+from chisift.data.matrices import Compressed, Matrix, native_type
 from chisift.errors import DataError, Message
-from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.matrices import Compressed, Matrix, native_type
-from chisift.runtime.resources import steps, thread_count
-from chisift.significance.moments import Moments, moments_of
+from chisift.kernels.runtime.resources import steps, thread_count
 
 _MOST_INDEX = 2**32 - 2
 #: Values searched at a time for a bad one.

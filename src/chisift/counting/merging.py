@@ -1,4 +1,4 @@
-"""Adding tables: classes, features and values are matched by name."""
+"""Which tables add, and their sum."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,15 +8,47 @@ import numpy as np
 
 from chisift.arrays import Array, Plain, offsets_of
 from chisift.counting.cells import Cells, Plane
-from chisift.counting.editions import joint_rules
-from chisift.counting.forms import added_forms
-from chisift.counting.second_pass import SecondPass, added_moments
+from chisift.counting.moments import Moments, SecondPass, added_moments
 from chisift.counting.table import CountTable, Table, TermTable
 from chisift.counting.units import Units
-from chisift.errors import Message, Option, cannot_add
-from chisift.inputs.labels import all_classes
-from chisift.significance.moments import Moments
-from chisift.strings import Strings, Vocabulary, in_order
+from chisift.data.labels import all_classes
+from chisift.data.strings import Strings, Vocabulary, in_order
+from chisift.errors import Message, Option, UsageError, cannot_add
+from chisift.text.forms import added_forms
+
+# Whether counts of text were made by the same rules, beyond what their options say.
+
+
+def same_rules(one: Plain, other: Plain) -> bool:
+    """Return whether two settings have one edition of the rules and one release of the stemmer."""
+    return all(one.get(name) == other.get(name) for name in ("edition", "stemmer"))
+
+
+def joint_rules(settings: Sequence[Plain]) -> Plain:
+    """Return the tokenizer's digest for a sum of counts with these settings, or raise.
+
+    Counts by other rules must first go through `chisift.counting.upgrading.under_common_rules`.
+    """
+    first = settings[0]
+    # Where the languages differ, the caller's comparison of the options says so more clearly.
+    if not all(same_rules(first, each) or each["stem"] != first["stem"] for each in settings):
+        raise UsageError(
+            "These counts cannot be added: they were made by different releases of chisift or "
+            "PyStemmer. Count the older texts again."
+        )
+    digests = {each["digest"] for each in settings} - {None}
+    # A digest without a scheme was made in another way, so it compares only with its like.
+    schemes = {digest.rpartition(":")[0] for digest in digests}
+    if len(digests) > len(schemes):
+        raise UsageError(
+            "These counts cannot be added: {tokenizer} is not the same function in both. "
+            "Count both in the same way."
+        )
+    digest = max(digests, key=lambda each: ":" in each, default=None)
+    return {"edition": first["edition"], "stemmer": first["stemmer"], "digest": digest}
+
+
+# Adding tables: classes, features and values are matched by name.
 
 #: Cells that may wait in a `TableSum` in any case. Past that, they wait until they outweigh the
 #: first table's, which keeps the total cost linear.

@@ -6,14 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, read_only
+from chisift.arrays import Array, Floats, divide, read_only
 from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes, weightings
-from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.matrices import Compressed, without_bool
-from chisift.kernels.powers import add_powers, add_sparse_powers
-from chisift.runtime.resources import run, shares, steps, thread_count
-from chisift.significance.moments import Moments
-from chisift.significance.permutation import divide
+from chisift.counting.moments import Moments
+from chisift.data.classes import EncodedLabels
+from chisift.data.matrices import Compressed, without_bool
+from chisift.kernels.moments import add_powers, add_sparse_powers
+from chisift.kernels.runtime.resources import run, shares, steps, thread_count
 
 #: Columns whose sums stay in the cache together.
 _WIDTH = 512

@@ -8,11 +8,11 @@ import numpy as np
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
 from chisift.counting.cells import Cells, Plane, Planes
 from chisift.counting.powers import with_sparse_powers
-from chisift.inputs.classes import EncodedLabels
-from chisift.inputs.matrices import Compressed
+from chisift.data.classes import EncodedLabels
+from chisift.data.matrices import Compressed
 from chisift.kernels.dense import COPIES
+from chisift.kernels.runtime.resources import run, thread_count
 from chisift.kernels.sparse import count_columns, count_entries, count_rows
-from chisift.runtime.resources import run, thread_count
 
 #: Entries of a CSC matrix that are turned into rows at a time, where they must be.
 _BLOCK = 1 << 21

@@ -9,16 +9,16 @@ import numpy as np
 
 from chisift.arrays import Array, Floats, Plain
 from chisift.counting.cells import Cells, Plane, remainder
-from chisift.counting.forms import Forms
+from chisift.counting.moments import Moments, SecondPass
 from chisift.counting.powers import moments_of_cells, shifted
-from chisift.counting.second_pass import SecondPass
 from chisift.counting.units import Units
-from chisift.inputs.matrices import checked_names
-from chisift.significance.moments import Moments
-from chisift.strings import Strings
+from chisift.data.matrices import checked_names
+from chisift.data.strings import Strings
+from chisift.text.forms import Forms
 
 if TYPE_CHECKING:
     from chisift.counting.levels import Levels
+
 
 Table = TypeVar("Table", bound="CountTable")
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from chisift.arrays import Array, Floats, offsets_of
 from chisift.counting.cells import Plane, Planes, end_to_end, weightings
-from chisift.inputs.classes import EncodedLabels, Factor
-from chisift.inputs.feed import stacked_factors
-from chisift.inputs.labels import all_classes
+from chisift.data.classes import EncodedLabels, Factor
+from chisift.data.labels import all_classes, stacked_factors
 
 
 @dataclass(frozen=True)

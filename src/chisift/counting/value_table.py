@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Flags
-from chisift.columns.encoding import may_round
-from chisift.columns.options import Declarations, Declared
-from chisift.columns.prose import Wording
-from chisift.columns.values import Values, condensed
 from chisift.counting.cells import Cells
 from chisift.counting.table import CountTable, names_at
+from chisift.data.columns.encoding import may_round
+from chisift.data.columns.options import Declarations, Declared
+from chisift.data.columns.unranked import Wording
+from chisift.data.columns.values import Values, condensed
 from chisift.errors import Message, cannot_add
 
 

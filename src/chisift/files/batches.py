@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from chisift.data.rows import Rows
 from chisift.errors import UsageError
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
 from chisift.files.readers.sources import matched
-from chisift.inputs.rows import Rows
 
 
 def stream(reader: Reader, read_ahead: bool = False) -> Iterator[Rows]:

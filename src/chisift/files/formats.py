@@ -2,6 +2,9 @@
 
 import os
 from pathlib import Path, PurePath
+from typing import TypeAlias
+
+FilePath: TypeAlias = str | os.PathLike[str]
 
 _EXTENSIONS = {
     "csv": (".csv",),
@@ -54,7 +57,7 @@ def names_no_data(name: str) -> bool:
     return PurePath(name).suffix.lower() in PICTURES + PAGES + _OTHERS
 
 
-def check_page_name(path: str | os.PathLike[str]) -> None:
+def check_page_name(path: FilePath) -> None:
     """Refuse a report whose name promises another format."""
     name, suffix = os.fspath(path), Path(path).suffix.lower()
     is_other = suffix not in PAGES and (suffix in PLAIN_TEXT or names_no_data(name))

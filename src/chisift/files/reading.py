@@ -8,16 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from chisift.arrays import Array
-from chisift.checks import public
-from chisift.columns.encoding import categorical_field
-from chisift.columns.options import ColumnOptions
-from chisift.columns.reading import TypedTable, typed_table
-from chisift.errors import Message, warn
-from chisift.files.archive import FilePath
+from chisift.data.columns.encoding import categorical_field
+from chisift.data.columns.options import ColumnOptions
+from chisift.data.columns.reading import TypedTable, typed_table
+from chisift.data.rows import Rows
+from chisift.errors import Message, public, warn
 from chisift.files.batches import whole
+from chisift.files.formats import FilePath
 from chisift.files.readers import Reader, ReadOptions, Roles, open_dataset
 from chisift.files.readers.cells import trimmed
-from chisift.inputs.rows import Rows
 
 
 @public

@@ -1,8 +1,8 @@
 """Sums and differences that keep their accuracy when the totals are huge."""
 
 from chisift.arrays import Array, Codes, Floats
-from chisift.runtime.instructions import multiply_add
-from chisift.runtime.jit import inlined, kernel
+from chisift.kernels.runtime.instructions import multiply_add
+from chisift.kernels.runtime.jit import inlined, kernel
 
 
 @inlined

@@ -6,9 +6,9 @@ from typing import TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
-from chisift.runtime.instructions import multiply_add
-from chisift.runtime.jit import inlined, kernel
-from chisift.runtime.lanes import LANES, add_scaled, load
+from chisift.kernels.runtime.instructions import multiply_add
+from chisift.kernels.runtime.jit import inlined, kernel
+from chisift.kernels.runtime.lanes import LANES, add_scaled, load
 
 #: Rows of the tile in which `dense_sums` holds values as floats.
 TILE_ROWS = 8

@@ -12,9 +12,9 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.arithmetic import flush, weight_of
-from chisift.runtime.instructions import prefetch
-from chisift.runtime.jit import inlined, kernel
-from chisift.runtime.lanes import (
+from chisift.kernels.runtime.instructions import prefetch
+from chisift.kernels.runtime.jit import inlined, kernel
+from chisift.kernels.runtime.lanes import (
     LANES,
     add_scaled,
     any_negative,

@@ -10,10 +10,9 @@ import numpy as np
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets
 from chisift.kernels.arithmetic import value_at
 from chisift.kernels.conditional import ROUNDING
-from chisift.runtime.accumulate import plus_scaled
-from chisift.runtime.instructions import multiply_add, prefetch
-from chisift.runtime.jit import inlined, kernel
-from chisift.runtime.lanes import LANES, add_scaled, load
+from chisift.kernels.runtime.instructions import multiply_add, prefetch
+from chisift.kernels.runtime.jit import inlined, kernel
+from chisift.kernels.runtime.lanes import LANES, add_scaled, load, plus_scaled
 
 #: How many entries ahead of its use a row is fetched, and how many stay in the cache together.
 _AHEAD, _RUN = 12, 64

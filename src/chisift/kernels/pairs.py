@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from chisift.arrays import Array, Floats, Offsets
-from chisift.runtime.instructions import count_ones, trailing_zeros
-from chisift.runtime.jit import inlined, kernel
-from chisift.runtime.lanes import widened
+from chisift.kernels.runtime.instructions import count_ones, trailing_zeros
+from chisift.kernels.runtime.jit import inlined, kernel
+from chisift.kernels.runtime.lanes import widened
 
 #: The rows of a block, which is four words of a bitset. They share a class and a weight.
 BLOCK = 256

@@ -10,8 +10,8 @@ import numpy as np
 from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.arithmetic import accumulate, value_at, weight_of
 from chisift.kernels.dense import COPIES
-from chisift.runtime.instructions import prefetch
-from chisift.runtime.jit import inlined, kernel
+from chisift.kernels.runtime.instructions import prefetch
+from chisift.kernels.runtime.jit import inlined, kernel
 
 #: How far ahead of their use the rows of a CSR matrix, and the entries of a CSC one, are fetched.
 _ROWS_AHEAD, _ENTRIES_AHEAD = 3, 256

@@ -1,7 +1,7 @@
 """Counting the words at the start of cells, to tell free text from names and codes."""
 
 from chisift.arrays import Bytes, Codes, Offsets
-from chisift.runtime.jit import kernel
+from chisift.kernels.runtime.jit import kernel
 
 #: The kinds of character. In a script that is `UNSPACED`, two letters count as a word.
 OTHER, SPACE, LETTER, CAPITAL, DIGIT, UNSPACED = range(6)

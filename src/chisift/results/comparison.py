@@ -7,17 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chisift.arrays import Array, Floats, Plain
-from chisift.checks import public
 from chisift.display import counted
-from chisift.files.archive import FilePath
-from chisift.results.printing import Printed
-from chisift.results.tabular import Listed
+from chisift.errors import public
+from chisift.files.formats import FilePath
+from chisift.results.report.comparison import METRICS, how_judged
+from chisift.results.tabular import Listed, Printed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-#: What `compare` measures, and how people write it.
-METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "roc_auc": "ROC AUC"}
 
 
 @public
@@ -100,14 +97,14 @@ class Comparison(Listed):
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure of each metric against the number of features."""
-        from chisift.report.plots import comparison_figure
+        from chisift.results.report.plots import comparison_figure
 
         return comparison_figure(self)
 
     def report(self, path: FilePath) -> None:
         """Write an HTML page."""
-        from chisift.report.comparison import write_comparison
-        from chisift.report.page import Heading
+        from chisift.results.report.comparison import write_comparison
+        from chisift.results.report.page import Heading
 
         write_comparison(path, self, Heading(notes=self.notes, warnings=self._warnings))
 
@@ -131,20 +128,3 @@ class Comparison(Listed):
             f"Recommended: {choice} {counted(row['k'], 'feature')} "
             f"({METRICS[self.metric]} {row[self.metric]:.3f}: {why})."
         )
-
-
-def how_judged(result: Comparison) -> str:
-    """Say which rows the classifiers were tested on."""
-    return "On the test set" if result.n_folds == 1 else f"{result.n_folds}-fold cross-validation"
-
-
-def metrics_of(result: Comparison) -> dict[str, str]:
-    """Return the metrics that a comparison has, with their titles."""
-    return {name: title for name, title in METRICS.items() if name in result.baseline}
-
-
-def curves_of(result: Comparison, metric: str) -> dict[str, Floats]:
-    """Return, for each method, a row each of sizes, scores and errors."""
-    points = np.array([result["k"], result[metric], result[f"{metric}_se"]])[:, 1:]
-    methods = result["method"][1:]
-    return {name: points[:, methods == name] for name in dict.fromkeys(methods)}

@@ -7,19 +7,17 @@ import numpy as np
 
 from chisift import pipeline
 from chisift.arrays import Array, Floats, Plain
-from chisift.checks import public
 from chisift.counting.counts import ClassCounts
-from chisift.counting.editions import same_rules
-from chisift.counting.merging import TableSum
+from chisift.counting.merging import TableSum, same_rules
 from chisift.counting.table import names_at
-from chisift.files.archive import FilePath
-from chisift.listing.lists import Listing
+from chisift.errors import public
+from chisift.files.formats import FilePath
 from chisift.options import Options, Tokenizer, picked
-from chisift.pipeline import Analysis
+from chisift.pipeline.analysis import Analysis
+from chisift.pipeline.preparation import warn_of_labels
 from chisift.plan import Plan
-from chisift.preparation import warn_of_labels
-from chisift.results.scores import Scores
-from chisift.results.top import TopFeatures
+from chisift.results.scores import Scores, TopFeatures
+from chisift.stats.lists import Listing
 
 
 @public
@@ -92,7 +90,7 @@ class Counts:
         names = names_at(first.names, np.arange(first.n_features))
         if not texts:
             return names
-        from chisift.counting.term_levels import term_names
+        from chisift.counting.levels import term_names
 
         return np.array(
             [*map(str, names), *(name for text in texts for name in term_names(text))], object
@@ -230,7 +228,7 @@ class Counts:
 
     def save(self, path: FilePath) -> None:
         """Write the counts to a file, whole or not at all; `chisift.load` reads it."""
-        from chisift.files.saved import save_counts
+        from chisift.files.stored.saved import save_counts
 
         self._require_counts_alone("saved")
         save_counts(path, self._counts)

@@ -3,11 +3,10 @@
 from typing import TYPE_CHECKING
 
 from chisift.arrays import Plain
-from chisift.checks import public, whole_number
-from chisift.files.archive import FilePath
-from chisift.interactions.pair_list import PairList
-from chisift.results.printing import Printed
-from chisift.results.tabular import Listed
+from chisift.errors import public, whole_number
+from chisift.files.formats import FilePath
+from chisift.results.tabular import Listed, Printed
+from chisift.selection.pairs.found import PairList
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,13 +46,13 @@ class Pairs(Listed):
 
     def plot(self, n: int = 4) -> "Figure":
         """Return a Matplotlib figure with a heat map of rates for each of the best ``n`` pairs."""
-        from chisift.report.plots import pairs_figure
+        from chisift.results.report.plots import pairs_figure
 
         return pairs_figure(self._found, whole_number("n", n, least=1))
 
     def report(self, path: FilePath) -> None:
         """Write an HTML page with the table, and a heat map of rates for each pair."""
-        from chisift.report.pairs import write_pairs
+        from chisift.results.report.pairs import write_pairs
 
         write_pairs(path, self._found)
 

@@ -1,4 +1,4 @@
-"""One score for each feature."""
+"""The results of scoring: one score for each feature, and the features that mark each class."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -6,14 +6,22 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, Plain
-from chisift.checks import public
 from chisift.counting.table import names_at
+from chisift.errors import public
 from chisift.options import picked
-from chisift.pipeline import Analysis
-from chisift.results.printing import Printed, printed_ranking, ranking_columns
-from chisift.results.tabular import Reported, Tabular
-from chisift.scoring.ranking import Ranking, best_first, has_low_expected
+from chisift.pipeline.analysis import Analysis
+from chisift.results.tabular import (
+    Listed,
+    Printed,
+    Reported,
+    Tabular,
+    printed_lists,
+    printed_ranking,
+    ranking_columns,
+)
 from chisift.selection.rules import SelectionRule
+from chisift.stats.lists import Lists
+from chisift.stats.ranking import Ranking, best_first, has_low_expected
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,7 +137,7 @@ class Scores(Reported, Tabular):
 
     def plot(self, n: int = 20) -> "Figure":
         """Return a Matplotlib figure with a bar for each of the best ``n`` features."""
-        from chisift.report.plots import ranking_figure
+        from chisift.results.report.plots import ranking_figure
 
         return ranking_figure(self._found, n)
 
@@ -148,3 +156,50 @@ class Scores(Reported, Tabular):
         if self._analysis:
             self._analysis.counts.check_rows()
         return printed_ranking(self._found, self._analysis, self._shown)
+
+
+@public
+class TopFeatures(Reported, Listed):
+    """A table of the features that mark each class. Made by `Counts.top` and `Counts.lookup`.
+
+    The columns are ``class, rank, feature, score, log10_p, in_class, outside``; ``top["feature"]``
+    gives one as an array, and iterating gives the rows as dictionaries. ``log10_p`` is that of the
+    class's own test, with no correction for the number of features. ``in_class`` and ``outside``
+    count the rows that have the feature or, for a token measure, its occurrences.
+
+    The levels of a table also have ``rows``, the class's share of them (``class_rate``) and of the
+    other rows (``rest_rate``), ``lift``, and ``woe``, the weight of evidence.
+
+    Attributes
+    ----------
+    method : str
+        The measure's name.
+    """
+
+    _found: Lists
+
+    def __init__(self, lists: Lists, analysis: Analysis | None) -> None:
+        super().__init__(lists.columns)
+        self.method, self._found, self._analysis = lists.method, lists, analysis
+
+    def __getstate__(self) -> Plain:
+        from chisift.results.pickling import lists_state
+
+        return lists_state(self._found, self._analysis)
+
+    def __setstate__(self, state: Plain) -> None:
+        from chisift.results.pickling import restored_lists
+
+        TopFeatures.__init__(self, *restored_lists(state))
+
+    def plot(self) -> "Figure":
+        """Return a Matplotlib figure with a bar chart for each class."""
+        from chisift.results.report.plots import lists_figure
+
+        return lists_figure(self._found)
+
+    def _printed(self) -> Printed:
+        return printed_lists(self._found, self._analysis)
+
+    def _title(self) -> str:
+        return f"{'Top features' if 'rank' in self._data else 'In each class,'} by {self.method}"

@@ -1,6 +1,6 @@
 """What there is to choose from: a matrix's or a table's columns, or terms.
 
-`indicators.candidates` has the third kind of offer.
+`candidates` has the third kind of offer.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ import numpy as np
 
 from chisift.arrays import Array
 from chisift.counting.counts import ClassCounts
-from chisift.inputs.matrices import Compressed
+from chisift.counting.families import family_members, in_name_order
+from chisift.data.matrices import Compressed
 from chisift.text.analyzer import Analyzer
-from chisift.text.family_counts import family_members, in_name_order
 from chisift.text.matrix import Terms
 
 

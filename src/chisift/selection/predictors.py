@@ -12,8 +12,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Floats, Offsets, offsets_of
-from chisift.inputs.covariates import Design
-from chisift.inputs.matrices import Compressed
+from chisift.data.classes import Design
+from chisift.data.matrices import Compressed
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.conditional import ROUNDING
 from chisift.kernels.forward import (
@@ -28,11 +28,11 @@ from chisift.kernels.forward import (
     standardise,
     sum_levels,
 )
-from chisift.measures.features import BLOCK, FeatureMatrix, in_lanes, one_hot
-from chisift.measures.logistic import Sums, column_products
-from chisift.runtime.resources import steps
-from chisift.scoring.registry import Counted
-from chisift.significance.chi_squared import log10_pvalues
+from chisift.kernels.runtime.resources import steps
+from chisift.stats.measures.features import BLOCK, FeatureMatrix, in_lanes, one_hot
+from chisift.stats.measures.logistic import Sums, column_products
+from chisift.stats.registry import Counted
+from chisift.stats.significance.tails import log10_pvalues
 
 #: A class's labels, weights and log odds, and scratch as long as they are.
 ClassState: TypeAlias = tuple[Bytes, Floats, Floats, Floats]

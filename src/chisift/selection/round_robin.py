@@ -3,13 +3,13 @@
 import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, offsets_of
-from chisift.kernels.turns import take_turns
-from chisift.runtime.resources import run, thread_count
-from chisift.scoring.crosstab import Crosstab, Formula
-from chisift.scoring.ranking import Ranking, best_first
-from chisift.scoring.registry import combiner
-from chisift.scoring.task import Task
+from chisift.kernels.runtime.resources import run, thread_count
+from chisift.kernels.scoring import take_turns
 from chisift.selection.cover import cover
+from chisift.stats.crosstab import Crosstab, Formula
+from chisift.stats.ranking import Ranking, best_first
+from chisift.stats.registry import combiner
+from chisift.stats.task import Task
 
 
 @combiner("round_robin", gives_order=True)

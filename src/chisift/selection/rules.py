@@ -7,10 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.checks import number_between, one_of, whole_number
-from chisift.errors import Message, Option, UsageError, warn
+from chisift.errors import Message, Option, UsageError, number_between, one_of, warn, whole_number
 from chisift.options import CONTROLS, RuleOptions
-from chisift.scoring.ranking import Ranking, best_first
+from chisift.stats.ranking import Ranking, best_first
 
 
 @dataclass(kw_only=True)

@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 from chisift.arrays import Flags, Offsets, offsets_of, read_only
+from chisift.data.strings import Spans, Strings
 from chisift.kernels.strings import WORD
 from chisift.kernels.text import LETTERS, SYMBOLS, find_edges, fold
-from chisift.strings import Spans, Strings
 from chisift.text.words import Spelling
 
 #: Some strings, and the offsets that share them out among the rows that they came from.

@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Offsets, offsets_of, read_only, with_room
-from chisift.inputs.matrices import Compressed
-from chisift.kernels.hashing import ABSENT
+from chisift.data.matrices import Compressed
+from chisift.data.strings import Spans, Strings, Vocabulary
+from chisift.kernels.strings import ABSENT
 from chisift.kernels.text import expand, store_words
-from chisift.strings import Spans, Strings, Vocabulary
 
 #: Gives each string a number, or `ABSENT` to leave it out.
 Numbering: TypeAlias = Callable[[Spans], Codes]

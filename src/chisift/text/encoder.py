@@ -1,24 +1,148 @@
-"""Turning documents into the numbers of their terms, on several threads at once."""
+"""From documents to the numbers of their terms: words, n-grams and stems."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from chisift.arrays import Floats, Offsets, offsets_of
-from chisift.errors import warn
-from chisift.inputs.documents import PIECE, Piece, Tokens
-from chisift.kernels.hashing import ABSENT
-from chisift.kernels.text import LETTERS, SIGNS, SYMBOLS
-from chisift.runtime.resources import budget, run, steps, thread_count
-from chisift.strings import Spans, Strings, Vocabulary
+from chisift.arrays import Array, Bytes, Codes, Floats, Offsets, offsets_of, read_only
+from chisift.data.documents import PIECE, Piece, Tokens
+from chisift.data.strings import Spans, Strings, Vocabulary
+from chisift.errors import Message, warn
+from chisift.kernels.runtime.resources import budget, run, steps, thread_count
+from chisift.kernels.strings import ABSENT, WORD
+from chisift.kernels.text import LETTERS, SIGNS, SYMBOLS, bound_ngrams, tally_forms
 from chisift.text import chunks
 from chisift.text.analyzer import LONGEST_WORD, Analyzer
-from chisift.text.encoded import ChunkCache, Encoded, Numbering
+from chisift.text.encoded import ChunkCache, Encoded, Numbering, extended
+from chisift.text.forms import Forms
+from chisift.text.languages import stemmed
 from chisift.text.markup import all_without_markup
-from chisift.text.ngrams import Ngrams
-from chisift.text.stems import Stems
+
+# N-grams of words and of characters: each is a stretch of one text, and is never copied.
+
+#: N-grams numbered at a time.
+_STEP = 1 << 16
+
+
+@dataclass(frozen=True)
+class Ngrams:
+    """Numbers the n-grams from ``shortest`` to ``longest``, in no more than ``budget`` bytes."""
+
+    shortest: int
+    longest: int
+    numbering: Numbering
+    budget: int
+
+    def of_words(self, rows: Encoded, words: Strings) -> Encoded:
+        """Return the n-grams of rows of numbered words."""
+        text, sizes = words.take(rows.numbers, end=b" "), np.diff(rows.indptr)
+        least = np.minimum(sizes + 1, min(self.shortest, len(rows.numbers) + 1))
+        return self._numbered(text.data, text.offsets, 1, rows.indptr[:-1], sizes, least)
+
+    def of_characters(self, words: Spans) -> Encoded:
+        """Return the n-grams of each word with its two spaces; one too short stands whole."""
+        is_first = words.text & 0xC0 != 0x80
+        starts, ends = offsets_of(is_first)[words.bounds.T]
+        sizes = ends - starts + 2
+        least = np.minimum(sizes, min(self.shortest, len(is_first)))
+        return self._numbered(words.text, np.flatnonzero(is_first), 0, starts - 1, sizes, least)
+
+    def _numbered(
+        self, text: Bytes, places: Offsets, gap: int, firsts: Array, sizes: Array, least: Array
+    ) -> Encoded:
+        most = np.minimum(sizes, min(self.longest, len(places)))
+        indptr = offsets_of((most - least + 1) * (2 * sizes + 2 - least - most) // 2)
+        if self.longest > self.shortest + 1 and 4 * indptr[-1] > self.budget:
+            raise MemoryError(
+                Message(
+                    "A few texts have {n:,} n-grams, which would pass the memory budget of "
+                    "{mb:,.6g} MB. Raise {memory_limit}, or narrow {ngram_range}.",
+                    n=indptr[-1],
+                    mb=self.budget / 1e6,
+                )
+            )
+        runs, numbers = (
+            np.column_stack([firsts, sizes, least, most]),
+            np.empty(indptr[-1], np.uint32),
+        )
+        bounds = np.empty((max(min(_STEP, len(numbers)), sizes.max(initial=0)), 2), np.int64)
+        done = row = 0
+        while done < len(numbers):
+            n, row = bound_ngrams(runs, row, places, gap, bounds)
+            numbers[done : done + n] = self.numbering(Spans(text, bounds[:n]))
+            done += n
+        return Encoded(indptr, numbers).known()
+
+
+# From terms as they are written to their stems. The stemmer sees each distinct word once.
+
+#: A byte that UTF-8 never uses, so it can separate any words.
+_END = b"\xff"
+
+
+class Stems:
+    """The forms met so far, each with the number that ``numbering`` gave its stem."""
+
+    def __init__(
+        self, language: str, numbering: Numbering, guard: Callable[[int, int], None] | None = None
+    ) -> None:
+        self.forms, self._lock = Vocabulary(guard), threading.Lock()
+        self._language, self._numbering = language, numbering
+        self._stem_numbers: Codes = np.empty(0, np.uint32)
+        self._counts: Floats = np.empty(0)
+        self._n_stemmed = 0
+        #: For n-grams: their words, and those words' stems.
+        self._parts: tuple[Stems, Vocabulary] | None = None
+
+    def stem_new_forms(self, wait: bool = True) -> None:
+        """Stem the forms that are new. Without ``wait``, leave them if another thread is at it."""
+        if not self._lock.acquire(wait):
+            return
+        try:
+            known, done = self.forms.strings(), self._n_stemmed
+            if len(known) > done:
+                new = known[done : len(known)]
+                stems = self._of_phrases(new) if ord(" ") in new.content else self._of_words(new)
+                self._stem_numbers = extended(self._stem_numbers, done, self._numbering(stems))
+                self._counts = extended(self._counts, done, np.zeros(len(new)))
+                self._n_stemmed = len(known)
+        finally:
+            self._lock.release()
+
+    def applied(self, rows: Encoded, weights: Floats | None = None) -> Encoded:
+        """Count the forms in some rows, and overwrite them with their stems."""
+        self.stem_new_forms()
+        weights = np.ones(len(rows.indptr) - 1) if weights is None else np.array(weights)
+        tally_forms(rows.indptr, rows.numbers, read_only(weights), self._stem_numbers, self._counts)
+        return rows.known()
+
+    def counted(self, places: Codes) -> Forms:
+        """Return the forms, once stem s has become the feature ``places[s]``, if any."""
+        features = places[self._stem_numbers[: self._n_stemmed]]
+        kept = np.flatnonzero(features != ABSENT)
+        return Forms(self.forms.strings().take(kept), features[kept], self._counts[kept])
+
+    def _of_words(self, words: Strings) -> Spans:
+        apart = words.take(np.arange(len(words)), _END).content.tobytes().split(_END)[:-1]
+        return Spans.ended_by(_END.join([*stemmed(apart, self._language), bytes(WORD)]), _END)
+
+    def _of_phrases(self, phrases: Strings) -> Spans:
+        if self._parts is None:
+            stems = Vocabulary()
+            self._parts = Stems(self._language, stems.number), stems
+        (inner, stems), text = self._parts, phrases.take(np.arange(len(phrases)), b" ")
+        words = Spans.ended_by(text.data.data, b" ")
+        indptr = np.searchsorted(words.bounds[:, 0], text.offsets)
+        numbers = inner.applied(Encoded(indptr, inner.forms.number(words))).numbers
+        text = stems.strings().take(numbers, b" ")
+        edges = text.offsets[indptr]
+        return Spans(text.data, np.column_stack([edges[:-1], edges[1:] - 1]))
+
+
+# Turning documents into the numbers of their terms, on several threads at once.
 
 #: The caches are cleared past this size. Without spaces a chunk is a clause, and seldom recurs.
 _CACHE_BYTES = 1 << 26

@@ -6,16 +6,16 @@ to a matrix would triple its entries, so the promising ones are shortlisted from
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, read_only
-from chisift.counting.cells import Cells
+from chisift.data.matrices import Compressed
+from chisift.data.strings import Spans, Strings, Vocabulary
 from chisift.errors import UsageError
-from chisift.inputs.matrices import Compressed
-from chisift.kernels.families import append_families, score_families, shared_letters
-from chisift.kernels.hashing import ABSENT
-from chisift.strings import Spans, Strings, Vocabulary
+from chisift.kernels.strings import ABSENT
+from chisift.kernels.text import append_families, score_families, shared_letters
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import Encoded
 
@@ -23,6 +23,9 @@ from chisift.text.encoded import Encoded
 _SHORTEST, _LONGEST = 3, 8
 #: The size of the shortlist. In cross-validation on training rows, a longer one gained nothing.
 _SHORTLISTED = 4000
+
+if TYPE_CHECKING:
+    from chisift.counting.cells import Cells
 
 
 def check_families(analyzer: Analyzer) -> None:
@@ -84,7 +87,7 @@ class Families:
 
 
 def shortlist_families(
-    terms: Strings, cells: Cells, sizes: Floats, analyzer: Analyzer, *, multilabel: bool = False
+    terms: Strings, cells: "Cells", sizes: Floats, analyzer: Analyzer, *, multilabel: bool = False
 ) -> Families:
     """Return the families that mark some class better than any one of their words does.
 

@@ -10,7 +10,7 @@ import html.entities
 import re
 from collections.abc import Iterable, Iterator
 
-from chisift.strings import Strings
+from chisift.data.strings import Strings
 
 #: The term that stands for a link. Each address is too rare to mark a class.
 LINK = "_link_"

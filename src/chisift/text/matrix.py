@@ -9,11 +9,11 @@ from typing import TypeVar
 import numpy as np
 
 from chisift.arrays import Array, Codes, Offsets, Plain
-from chisift.inputs.documents import as_documents, batches
-from chisift.inputs.matrices import Compressed
+from chisift.data.documents import as_documents, batches
+from chisift.data.matrices import Compressed
+from chisift.data.strings import Strings, Vocabulary
+from chisift.kernels.runtime.resources import run, thread_count
 from chisift.kernels.text import tally_rows
-from chisift.runtime.resources import run, thread_count
-from chisift.strings import Strings, Vocabulary
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import Encoded, stacked_offsets
 from chisift.text.encoder import Encoder

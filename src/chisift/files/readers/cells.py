@@ -1,14 +1,18 @@
-"""Cells as text, and tables joined end to end. What cells mean is left to `chisift.columns`."""
+"""Small operations on columns of cells as text."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chisift.inputs.frames import arrow_column
+from chisift.arrays import Flags
+from chisift.data.columns.cells import Kind, matches, read_cells
+from chisift.data.frames import arrow_column
 
 
 def only_where(keep: pa.Array, column: pa.Array) -> pa.Array:
@@ -89,3 +93,95 @@ def stacked(tables: Sequence[pa.Table]) -> pa.Table:
         columns.append(column)
         fields.append(pa.field(field.name, column.type, metadata=field.metadata))
     return pa.Table.from_arrays(columns, schema=pa.schema(fields))
+
+
+# Ruling out most of a column's cells by their outer bytes, before a slow test of the rest.
+
+#: The first and last bytes of white space in UTF-8, and of a byte-order mark.
+_SPACE_STARTS = list(b" \t\n\v\f\r\xc2\xe2\xe3\xef")
+_SPACE_ENDS = list(b" \t\n\v\f\r\xa0")
+
+
+class Affixes:
+    """A quick test of whether cells may be blank, or start or end with one of some words."""
+
+    def __init__(self, starts: Iterable[str], ends: Iterable[str] = ()) -> None:
+        self._starts = _pairs([word.encode() for word in starts], _SPACE_STARTS)
+        backwards = [word.encode()[::-1] for word in ends]
+        self._ends = _pairs(backwards, _SPACE_ENDS) if backwards else None
+
+    def candidates(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """The cells that may: all that do, and a few more. A dictionary's come only once."""
+        chunks = column.chunks
+        if pa.types.is_dictionary(column.type) and chunks:
+            chunks = [pa.concat_arrays([chunk.dictionary for chunk in chunks])]
+        found = [chunk.filter(self._may_match(chunk)) for chunk in chunks if len(chunk)]
+        return pa.chunked_array(found, pa.string())
+
+    def _may_match(self, cells: pa.StringArray) -> Flags:
+        _, offsets, content = cells.buffers()
+        edges = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset).astype(np.intp)
+        starts, ends = edges[:-1], edges[1:]
+        found: Flags = starts == ends
+        if edges[0] < edges[-1]:
+            data = np.frombuffer(content, np.uint8)
+            for table, outer, step in ((self._starts, starts, 1), (self._ends, ends - 1, -1)):
+                if table is not None:
+                    first = data.take(outer, mode="clip").astype(np.uint16)
+                    found |= table.take(first << 8 | data.take(outer + step, mode="clip"))
+        return found
+
+
+def _pairs(words: list[bytes], spaces: list[int]) -> Flags:
+    """A flag for each pair of bytes, set if a word or white space starts with it."""
+    table = np.zeros((256, 256), bool)
+    table[spaces] = True
+    for word in filter(None, words):
+        table[tuple(word[:2])] = True
+    return table.ravel()
+
+
+# The apostrophe that keeps a spreadsheet from running a cell of CSV, put on and taken off.
+#
+# A cell that already has apostrophes before such text gets one more, so reading undoes writing.
+
+# The pattern means the same to Python and to Arrow, whose \s knows only ASCII.
+_SPACE = "[\t-\r\x1c- \x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]"
+_FORMULA = f"'*(?:{_SPACE}*[-+=@＝＋－＠].|[\t\r])"
+_NEEDS_GUARD, _HAS_GUARD = f"(?s)^{_FORMULA}", re.compile(f"(?s)^'{_FORMULA}")
+
+
+def guarded(texts: pa.Array) -> pa.Array:
+    """Put an apostrophe before each text that a spreadsheet would run. No number is one.
+
+    >>> guarded(pa.array(["=1+1", "@user", "-$1,200", "+2.6%", "plain"])).to_pylist()
+    ["'=1+1", "'@user", '-$1,200', '+2.6%', 'plain']
+    """
+    is_formula = matches(texts, _NEEDS_GUARD)
+    if not len(at := np.flatnonzero(is_formula)):
+        return texts
+    cells = read_cells(texts.take(at))
+    is_formula[at] = ~(cells.is_number | (cells.kinds == Kind.CODE))
+    parts = pa.scalar("'", texts.type), texts, pa.scalar("", texts.type)
+    return pc.if_else(is_formula, pc.binary_join_element_wise(*parts), texts)
+
+
+def unguarded(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Undo `guarded`, in strings that may be dictionary-encoded."""
+    is_encoded = pa.types.is_dictionary(column.type)
+    texts = (
+        pa.chunked_array([c.dictionary for c in column.chunks], pa.string())
+        if is_encoded
+        else column
+    )
+    if not pc.any(pc.starts_with(texts, "'")).as_py():
+        return column
+    plain = column.cast(pa.string())
+    has_guard = pc.match_substring_regex(plain, _HAS_GUARD.pattern)
+    plain = pc.if_else(has_guard, pc.utf8_slice_codeunits(plain, 1), plain)
+    return plain.dictionary_encode() if is_encoded else plain
+
+
+def unguarded_row(row: list[str]) -> list[str]:
+    """Undo `guarded` in one row."""
+    return [cell[1:] if cell[:1] == "'" and _HAS_GUARD.match(cell) else cell for cell in row]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from chisift.inputs.rows import Rows
+    from chisift.data.rows import Rows
 
 
 @dataclass(frozen=True)

@@ -19,9 +19,9 @@ from chisift.files.readers.blocks import (
     rows_of_whole_lines,
     without_lone_returns,
 )
+from chisift.files.readers.cells import unguarded
 from chisift.files.readers.dataset import ReadOptions, Roles, Style
 from chisift.files.readers.dialect import find_dialect, is_quoted_singly
-from chisift.files.readers.formulas import unguarded
 from chisift.files.readers.grid import GridSource
 from chisift.files.readers.header import is_quantity
 from chisift.files.readers.sources import InputFile

@@ -11,8 +11,8 @@ from itertools import islice
 
 from chisift.errors import Option, UsageError
 from chisift.files.readers import limits
+from chisift.files.readers.cells import unguarded_row
 from chisift.files.readers.dataset import ReadOptions
-from chisift.files.readers.formulas import unguarded_row
 from chisift.files.readers.header import SAMPLE_ROWS, Row, first_rows
 from chisift.files.readers.sources import InputFile
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from chisift.arrays import Array
 from chisift.display import counted
 from chisift.errors import UsageError
-from chisift.files.readers.affixes import Affixes
+from chisift.files.readers.cells import Affixes
 from chisift.files.readers.dataset import ReadOptions, Roles
 from chisift.files.readers.header import Row, find_header, is_quantity
 from chisift.files.readers.numbering import Numbering

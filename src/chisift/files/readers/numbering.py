@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Array
-from chisift.columns.unranked import FEW_ROWS_EACH, IN_STEP, LONG_RUN
+from chisift.data.columns.unranked import FEW_ROWS_EACH, IN_STEP, LONG_RUN
 
 #: Any whole number of so many digits fits in 64 bits.
 _MOST_DIGITS = 18

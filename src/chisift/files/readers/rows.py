@@ -9,15 +9,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Flags, Floats
-from chisift.columns.cells import flags_of
-from chisift.columns.encoding import NUMERIC_FIELD, TEXT_FIELD, categorical_field
-from chisift.columns.spellings import respelt_labels
+from chisift.data.columns.cells import flags_of
+from chisift.data.columns.encoding import NUMERIC_FIELD, TEXT_FIELD, categorical_field
+from chisift.data.columns.types import respelt_labels
+from chisift.data.rows import Rows
 from chisift.display import counted
 from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.arff import NUMERIC
 from chisift.files.readers.cells import as_strings, joined, trimmed
-from chisift.files.readers.choosing import complete_roles
+from chisift.files.readers.choosing import Survey, complete_roles
 from chisift.files.readers.columns import (
     find_column,
     listed,
@@ -27,11 +28,8 @@ from chisift.files.readers.columns import (
     unassigned,
 )
 from chisift.files.readers.dataset import Reader, Roles
-from chisift.files.readers.labels import LabelCounts, clean_labels, respell
+from chisift.files.readers.labels import LabelCounts, WeightReader, clean_labels, respell
 from chisift.files.readers.sources import Source, folded
-from chisift.files.readers.survey import Survey
-from chisift.files.readers.weights import WeightReader
-from chisift.inputs.rows import Rows
 
 
 class RowReader(Reader):

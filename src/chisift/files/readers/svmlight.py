@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from chisift.arrays import Array, Floats, offsets_of
+from chisift.data.rows import Rows
 from chisift.display import counted
 from chisift.errors import UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.dataset import Reader, Roles, Style
 from chisift.files.readers.labels import LabelCounts
 from chisift.files.readers.sources import InputFile
-from chisift.inputs.rows import Rows
 
 #: Unused indices are features too, up to this many and four for each entry.
 _SPARE_INDICES = 1 << 18

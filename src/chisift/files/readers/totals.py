@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Array, Floats
-from chisift.columns.cells import read_cells
-from chisift.files.readers.affixes import Affixes
+from chisift.data.columns.cells import read_cells
+from chisift.files.readers.cells import Affixes
 from chisift.files.readers.header import Header, Row, is_quantity
 
 _WORDS = (

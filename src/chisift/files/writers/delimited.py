@@ -12,9 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Array
-from chisift.files.readers.cells import as_strings
-from chisift.files.readers.formulas import guarded
-from chisift.runtime.resources import run, shares, thread_count
+from chisift.files.readers.cells import as_strings, guarded
+from chisift.kernels.runtime.resources import run, shares, thread_count
 
 _CELLS_AT_A_TIME, _SAMPLE = 1 << 20, 2000
 #: With 64-bit offsets, no batch of lines is too long.

@@ -9,12 +9,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from chisift.atomic import is_device, replacing
+from chisift.atomic import is_device, is_own, replacing
 from chisift.display import printable
 from chisift.errors import UsageError
 from chisift.files.formats import compression_of, format_of
 from chisift.files.writers.outputs import binary_output, text_output
-from chisift.provenance import is_own
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -1,0 +1,241 @@
+"""Each feature's moments: what a test of sums needs to know of it, beside its sum in each class.
+
+`moments_of` reads a batch of rows, and the results of batches add with ``+``. To save them, store
+`Moments.fields`.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, Offsets, own, read_only
+from chisift.data.matrices import Compressed
+from chisift.errors import ChangedError
+from chisift.kernels.moments import (
+    FIELDS,
+    SCRATCH,
+    dense_powers,
+    merge_moments,
+    merge_ones,
+    merge_powers,
+    merge_zeros,
+    sparse_powers,
+)
+from chisift.kernels.runtime.resources import run, shares, thread_count
+
+
+class SparseMatrix(Protocol):
+    """A CSR or CSC matrix with indices in range. Repeated entries add; no ``data`` means ones."""
+
+    @property
+    def indptr(self) -> Offsets: ...
+    @property
+    def indices(self) -> Array: ...
+    @property
+    def data(self) -> Array | None: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def by_row(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Seven numbers for each feature, over the rows where it is not missing.
+
+    The rows of ``fields`` are the number of values, their mean, the sums of the second, third and
+    fourth powers about the mean, the least value and the greatest. A feature with no values has
+    zeros, so that is how to pad for features that a batch lacks.
+
+    References
+    ----------
+    Pébay (2008), Formulas for robust, one-pass parallel computation of covariances and
+    arbitrary-order statistical moments, Sandia report 2008-6212.
+    """
+
+    fields: Floats
+    #: For the token measures: the moments of the rows' totals, and each feature's Σ x · total.
+    lengths: "Moments | None" = None
+    products: Floats | None = None
+
+    @classmethod
+    def empty(cls, n_features: int) -> "Moments":
+        """Return the moments of no rows."""
+        return cls(np.zeros((7, n_features)))
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if self.fields.shape != other.fields.shape:
+            raise ValueError("Moments add only if they describe the same features.")
+        fields = self.fields.copy()
+        merge_moments(own(other.fields), fields)
+        return Moments(fields)
+
+    def with_zeros(self, n_rows: float) -> "Moments":
+        """Return the moments once each feature is filled up to ``n_rows`` values with zeros.
+
+        Batches of text need this, as a term is 0 in the batches whose vocabulary lacks it.
+        """
+        fields = self.fields.copy()
+        merge_zeros(float(n_rows), np.zeros(fields.shape[1]), fields)
+        return Moments(fields)
+
+    def without(self, n_rows: float, values: Floats) -> "Moments":
+        """Return the moments less ``n_rows`` rows that have these values. The extremes stay."""
+        n, gap = self.n - n_rows, values - self.mean
+        second, third, fourth = (self.fields[p] - n_rows * gap**p for p in (2, 3, 4))
+        shift = -n_rows * gap / n
+        about_the_new_mean = [
+            np.maximum(second - n * shift**2, 0),
+            third - 3 * shift * second + 2 * n * shift**3,
+            np.maximum(fourth - 4 * shift * third + 6 * shift**2 * second - 3 * n * shift**4, 0),
+        ]
+        return Moments(np.array([n, self.mean + shift, *about_the_new_mean, *self.fields[5:]]))
+
+    @property
+    def n(self) -> Floats:
+        return self.fields[0, :]
+
+    @property
+    def mean(self) -> Floats:
+        return self.fields[1, :]
+
+    @property
+    def bounds(self) -> Floats:
+        """The least values and the greatest, as two rows."""
+        return self.fields[5:]
+
+
+def moments_of(
+    values: Array | SparseMatrix, weights: Floats | None = None, n_threads: int | None = None
+) -> Moments:
+    """Return the moments of each column, with frequency weights. A NaN is left out.
+
+    >>> moments_of(np.array([[1.0], [np.nan], [3.0]])).fields.ravel()
+    array([2., 2., 2., 0., 2., 1., 3.])
+    """
+    weights = None if weights is None else read_only(np.ascontiguousarray(weights, np.float64))
+    if isinstance(values, np.ndarray):
+        return _of_dense(values, weights, n_threads)
+    return _of_sparse(values, weights, n_threads)
+
+
+def _of_dense(values: Array, weights: Floats | None, n_threads: int | None) -> Moments:
+    values = read_only(values.view(np.uint8) if values.dtype == np.bool_ else values)
+    threads, moments = thread_count(n_threads, values.size), Moments.empty(values.shape[1])
+
+    def read(rows: slice) -> Floats:
+        some, their_weights = values[rows], None if weights is None else weights[rows]
+        sums = np.zeros((FIELDS, values.shape[1]))
+        sums[5], sums[6], sums[7] = np.inf, -np.inf, _origins(some, their_weights)
+        dense_powers(some, their_weights, np.zeros(SCRATCH), sums)
+        return np.ascontiguousarray(sums.T)
+
+    for sums in run(read, shares(len(values), threads) if len(values) else [], threads):
+        merge_powers(sums, moments.fields)
+    return moments
+
+
+def _origins(values: Array, weights: Floats | None) -> Floats:
+    """Return one of each column's values that counts."""
+    counts = np.ones(len(values), np.bool_) if weights is None else weights > 0
+    origins: Floats = values[counts.argmax()].astype(np.float64)
+    for j in np.flatnonzero(np.isnan(origins)):
+        origins[j] = values[(counts & ~np.isnan(values[:, j])).argmax(), j]
+    return origins
+
+
+def _of_sparse(matrix: SparseMatrix, weights: Floats | None, n_threads: int | None) -> Moments:
+    (n_rows, n_columns), indptr = matrix.shape, matrix.indptr
+    # Each thread has sums of its own, which must be worth their merging.
+    threads = min(thread_count(n_threads, indptr[-1]), 1 + int(indptr[-1]) // (8 * n_columns + 1))
+    cuts = [*np.searchsorted(indptr, np.arange(threads) * indptr[-1] / threads), len(indptr) - 1]
+
+    def read(t: int) -> tuple[Floats, Floats, Floats]:
+        sums, (ones, unknown) = np.zeros((n_columns, FIELDS)), np.zeros((2, n_columns))
+        entries = indptr[cuts[t] : cuts[t + 1] + 1], matrix.indices, matrix.data
+        pending = np.zeros(n_columns if matrix.by_row else n_rows)
+        places = np.empty(np.diff(entries[0]).max(initial=0), np.int64)
+        filled = places, pending, ones, unknown, sums
+        sparse_powers(*entries, weights, matrix.by_row, int(cuts[t]), *filled)
+        return sums, ones, unknown
+
+    moments, all_unknown = Moments.empty(n_columns), np.zeros(n_columns)
+    for sums, ones, unknown in run(read, range(threads), threads):
+        merge_powers(sums, moments.fields)
+        merge_ones(ones, moments.fields)
+        all_unknown += unknown
+    merge_zeros(float(n_rows if weights is None else weights.sum()), all_unknown, moments.fields)
+    return moments
+
+
+# The features' moments over all the rows, which take a second pass and so are put off.
+#
+# They would double the time of a call whose p-values nobody may read.
+
+
+class SecondPass:
+    """Holds the rows until their moments are first asked for, by whichever thread."""
+
+    def __init__(self, work: Callable[[], Moments] | Moments, has_lengths: bool = False) -> None:
+        self._state, self._lock = work, threading.Lock()
+        #: Whether the moments will serve the token measures.
+        self.has_lengths = work.lengths is not None if isinstance(work, Moments) else has_lengths
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return SecondPass, (self.moments(),)
+
+    def moments(self) -> Moments:
+        """Return the moments, or raise `ChangedError` if the rows are no longer as they were."""
+        with self._lock:
+            if not isinstance(self._state, Moments):
+                self._state = self._state()
+            return self._state
+
+
+def require_unchanged(found: Floats, counted: Floats) -> None:
+    """Raise unless sums from a second reading of ``X`` are those that were counted."""
+    if found.shape != counted.shape or not np.allclose(found, counted, rtol=1e-6, atol=0):
+        raise ChangedError
+
+
+def moments_of_counts(
+    values: Array | Compressed, weights: Floats | None, with_lengths: bool, n_threads: int | None
+) -> Moments:
+    """Read a matrix of counts."""
+    moments = moments_of(values, weights, n_threads)
+    if not with_lengths:
+        return moments
+    lengths = row_totals(values)
+    weighted = lengths if weights is None else lengths * weights
+    matrix = values.to_scipy() if isinstance(values, Compressed) else values
+    return Moments(moments.fields, moments_of(lengths[:, None], weights), weighted @ matrix)
+
+
+def row_totals(values: Array | Compressed) -> Floats:
+    """Return the sum of each row of a matrix."""
+    matrix = values.to_scipy() if isinstance(values, Compressed) else values
+    return np.asarray(matrix @ np.ones(matrix.shape[1]), np.float64)
+
+
+def added_moments(
+    parts: Sequence[Moments], moves: Sequence[Array | None], n_features: int, weight: float
+) -> Moments:
+    """Add the moments of batches whose feature j has gone to ``move[j]``, or stayed.
+
+    A feature that a batch lacks is 0 in all its rows.
+    """
+    moments, lengths = Moments.empty(n_features), Moments.empty(1)
+    products, has_lengths = np.zeros(n_features), all(part.lengths for part in parts)
+    for part, move in zip(parts, moves, strict=True):
+        at = np.arange(len(part.n)) if move is None else move.astype(np.intp)
+        both = Moments(moments.fields.take(at, axis=1)) + part
+        for whole, found in zip(moments.fields, both.fields, strict=True):
+            whole[at] = found
+        if has_lengths and part.lengths is not None and part.products is not None:
+            lengths += part.lengths
+            products[at] += part.products
+    moments = moments.with_zeros(weight)
+    return Moments(moments.fields, lengths, products) if has_lengths else moments

@@ -1,0 +1,1 @@
+"""Users' containers, checked: matrices, frames, streams, texts and labels; and what a column is."""

@@ -1,0 +1,263 @@
+"""Tables as what the methods other than the categorical ones read: numbers, strata and classes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from chisift.arrays import Array, Floats
+from chisift.data.classes import EncodedLabels, Factor
+from chisift.data.columns.bins import bin_names, quantile_tops
+from chisift.data.columns.cells import Kind
+from chisift.data.columns.encoding import arrow_columns, as_arrow
+from chisift.data.columns.options import ColumnOptions, Declared
+from chisift.data.columns.reading import Column, EncodedTable, read_column
+from chisift.data.columns.unranked import has_identifier_name
+from chisift.data.frames import (
+    column_names,
+    columns_of,
+    is_a,
+    is_column,
+    is_frame,
+    is_sparse,
+    not_numbers,
+)
+from chisift.data.labels import encode_labels
+from chisift.data.matrices import Matrix, as_matrix, take_columns, take_rows
+from chisift.errors import DataError, Message, Option, UsageError, whole_number
+
+#: Whole numbers with fewer rows each, on average, are a measurement and not strata.
+_ROWS_IN_A_STRATUM = 3
+#: The first rows, in which row numbers are all different and counts seldom are.
+_HEAD = 20
+
+
+def numeric_matrix(
+    X: Any, names: list[str] | None, options: ColumnOptions, any_order: bool
+) -> tuple[Matrix, dict[int, str]]:
+    """Return a frame as numbers, and the columns that are not to be ranked.
+
+    With ``any_order``, dates, ordered levels and two levels are numbers too, as for a trend.
+    """
+    at = _columns_to_read(X, names)
+    if not len(at):
+        return as_matrix(X).named(names), {}
+    own = options.for_part(names, X.shape[1], at)
+    part = EncodedTable.of(take_columns(X, at), names and [names[j] for j in at], own)
+    types, columns = part.types(), arrow_columns(X)
+    for i, (j, column) in enumerate(zip(at.tolist(), part.columns(types), strict=True)):
+        numbers = np.zeros(X.shape[0])
+        if i not in types.excluded:
+            numbers = _numbers(column, part, i, any_order, names[j] if names else j)
+        columns[j] = pa.chunked_array([numbers])
+    matrix = as_matrix(pa.table(columns, list(map(str, range(len(columns))))))
+    return Matrix(matrix.values, names), {int(at[i]): why for i, why in types.excluded.items()}
+
+
+def _columns_to_read(X: Any, names: list[str] | None) -> Array:
+    """Return the columns that are not plain numbers, or that may be identifiers."""
+    if is_a(X, "pandas", "DataFrame"):
+        is_number = np.array([dtype.kind in "biuf" for dtype in X.dtypes])
+    else:
+        tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+        is_number = np.array([any(test(c.type) for test in tests) for c in arrow_columns(X)])
+    is_doubtful = ~is_number
+    if X.shape[0] >= _HEAD and is_number.any():
+        head = as_matrix(take_columns(take_rows(X, np.arange(_HEAD)), np.flatnonzero(is_number)))
+        if hasattr(head.values, "dtype"):  # a sparse frame holds counts
+            values = np.sort(np.asarray(head.values[:, :], np.float64), axis=0)
+            with np.errstate(invalid="ignore"):
+                is_doubtful[is_number] = np.diff(values, axis=0).all(axis=0) & ~(values % 1).any(
+                    axis=0
+                )
+    for j, name in enumerate(names or ()):
+        is_doubtful[j] |= has_identifier_name(name)
+    return np.flatnonzero(is_doubtful)
+
+
+def _numbers(
+    column: Column, part: EncodedTable, i: int, any_order: bool, name: str | int
+) -> Floats:
+    values = column.values
+    if column.quantity == Kind.NUMBER and not values.is_text.any():
+        return column.numbers
+    levels = values.spelt().to_pylist()
+    known = [level for level in levels if level is not None]
+    if column.quantity == Kind.TEXT and set(known) <= {"false", "true"}:
+        known = ["false", "true"]
+    elif not any_order and _are_numbers(values.cells.kinds):  # a categorical of counts
+        return np.where(values.is_text, values.cells.numbers, np.nan)[column.codes]
+    elif not any_order:
+        raise not_numbers(name, "text" if values.is_text.any() else "dates or times")
+    elif column.quantity != Kind.TEXT:
+        return column.numbers
+    elif part.declared.types[i] == Declared.ORDERED:
+        known = [level.lower() for level in part.declared.categories[i]]
+    elif len(known) > 2:  # two levels have but one trend
+        raise unordered(name)
+    places = [
+        np.nan if level is None else known.index(level.lower() if level not in known else level)
+        for level in levels
+    ]
+    return np.array(places, np.float64)[column.codes]
+
+
+def _are_numbers(kinds: Array) -> bool:
+    return bool(((kinds < Kind.BOOLEAN) | (kinds == Kind.MISSING)).all())
+
+
+def unordered(column: str | int) -> DataError:
+    """Return the error for a test of trend on levels that have no order."""
+    remedy = Message(
+        "Give it as numbers or as an ordered categorical, or use {method:chi2_categorical}."
+    )
+    return DataError("holds levels that have no order", remedy, None, column)
+
+
+def named_columns(values: Any) -> dict[object, object]:
+    """Return each column of covariates or groups under its name; a lone one may have none."""
+    if is_frame(values):
+        return dict(zip(column_names(values), columns_of(values), strict=True))
+    if isinstance(values, Mapping):
+        return dict(values)
+    if is_column(values):
+        return {getattr(values, "name", None): values}
+    values = values.toarray() if is_sparse(values) else values
+    array = np.array(values, object) if isinstance(values, list | tuple) else np.asanyarray(values)
+    array = array.view(np.ndarray) if isinstance(array, np.matrix) else array
+    if array.dtype.names:
+        return {name: array[name] for name in array.dtype.names}
+    return {None: array} if array.ndim == 1 else dict(enumerate(array.T)) if array.ndim == 2 else {}
+
+
+def _read(
+    option: str, values: Any, n_rows: int, options: ColumnOptions | None
+) -> list[tuple[Message, Column, int]]:
+    """Return each column of an argument with what a message calls it, and its declared type.
+
+    Without ``options``, cells stay as they are typed.
+    """
+    if not (columns := named_columns(values)):
+        template = "{it} must hold a value for each row, such as frame['site'], not {values!r:.60}."
+        raise UsageError(template, it=Option(option), values=values)
+    found = []
+    for name, cells in columns.items():
+        what = Message(
+            "{it}" if name is None else "Column {name!r} of {it}", it=Option(option), name=name
+        )
+        column = as_arrow(cells)
+        if len(column) != n_rows:
+            template = "{what} has {n:,} values for {n_rows:,} rows. Give one for each row."
+            raise UsageError(template, what=what, n=len(column), n_rows=n_rows)
+        if pa.types.is_nested(column.type):
+            raise UsageError("{what} holds lists or records. Give numbers or text.", what=what)
+        own = ColumnOptions(nominal=0) if options is None else options.for_name(name)
+        fields = values.schema if isinstance(values, pa.Table) else None
+        table = values.select([name]) if fields else pa.table([column], [str(name)])
+        encoded = EncodedTable.of(table, table.column_names, own)
+        types, declared = encoded.types(), int(encoded.declared.types[0])
+        if types.in_doubt:
+            raise UsageError("{what} cannot be read: {why}.", what=what, why=types.excluded[0])
+        if not declared and isinstance(name, str) and has_identifier_name(name):
+            declared = Declared.CATEGORICAL
+        found.append((what, encoded.columns(types)[0], declared))
+    return found
+
+
+def _crossed(columns: Sequence[Column]) -> Factor:
+    """Return the combinations of some columns' levels that occur."""
+    codes = np.zeros(len(columns[0].codes), np.int64)
+    for column in columns:
+        _, examples, codes = np.unique(codes * len(column.values) + column.codes, True, True)
+    parts = [each.values[each.codes[examples]].spelt().to_pylist() for each in columns]
+    return Factor.of(codes, map(repr, zip(*parts, strict=True)))
+
+
+def read_covariates(
+    given: object, n_rows: int, options: ColumnOptions, is_part: bool
+) -> tuple[Factor | None, Floats, bool]:
+    """Return the strata that the categorical covariates make together, and the measurements.
+
+    Where the rows are only a part of the data, whole numbers are taken for strata. The third value
+    says whether that is in doubt, since they do not recur in these rows.
+    """
+    factors, measurements = list[Column](), [np.empty((0, n_rows))]
+    are_in_doubt = False
+    for what, column, declared in _read("given", given, n_rows, options):
+        rows_each = n_rows / len(column.values)
+        is_whole = column.quantity == Kind.NUMBER and column.is_whole
+        recurs = recur_as_strata(np.bincount(column.codes))
+        are_codes = is_whole and declared != Declared.NUMERIC and (declared or is_part or recurs)
+        if column.quantity == Kind.TEXT or are_codes:
+            if rows_each < 1.5 and n_rows > 10 and not is_part:
+                raise UsageError(
+                    "{what} has a new level in most rows, like an identifier, so nothing is left "
+                    "to test. Leave it out or, if it is a measurement, name it in {numeric}.",
+                    what=what,
+                )
+            factors.append(column)
+            are_in_doubt |= is_whole and not (declared or recurs)
+            continue
+        if is_part:
+            raise UsageError(
+                "{what} is a measurement, which needs all the rows at once. Cut it into strata "
+                "first, or give all the rows together.",
+                what=what,
+            )
+        if not np.isfinite(numbers := column.numbers).all():
+            problem = Message("{what} has a missing or infinite value", what=what)
+            raise DataError(
+                problem, "Fill it in, or drop the row.", int(np.isfinite(numbers).argmin())
+            )
+        measurements.append(numbers[None])
+    return _crossed(factors) if factors else None, np.concatenate(measurements), are_in_doubt
+
+
+def recur_as_strata(n_rows: Array) -> bool:
+    """Return whether whole numbers that have so many rows each are strata, and no measurement."""
+    # Matched pairs have few rows each, but unlike measurements they leave no value alone.
+    return bool(n_rows.mean() >= _ROWS_IN_A_STRATUM or n_rows.min() > 1)
+
+
+def read_groups(groups: object, n_rows: int) -> Factor:
+    """Return which rows share a source. Names are kept exactly, as ``ab`` and ``AB`` may differ."""
+    found = _read("groups", groups, n_rows, None)
+    if len(found) > 1:
+        raise UsageError(
+            "{groups} has {n} columns. Give one, which names each row's group.", n=len(found)
+        )
+    ((_, column, _),) = found
+    if (is_missing := column.values.is_a(Kind.MISSING)[column.codes]).any():
+        remedy = "Name that row's group; a row that is related to no other is a group by itself."
+        raise DataError(Message("{groups} has a missing value"), remedy, int(is_missing.argmax()))
+    return _crossed([column])._replace(ranks=None)  # which no test needs
+
+
+def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabels:
+    """Return labels that are measurements as quantile classes, named by their ranges, in order."""
+    n_bins = whole_number("label_bins", n_bins, least=2)
+    columns = [] if y is None or isinstance(y, str) else list(named_columns(y).values())
+    cells = as_arrow(columns[0]) if len(columns) == 1 else None
+    if cells is None or pa.types.is_nested(cells.type) or not len(cells):
+        raise UsageError("{label_bins} needs one number or date for each row as its label.")
+    try:
+        column = read_column(cells, "y", Declared.NUMERIC)
+    except DataError as error:
+        template = (
+            "{label_bins} cuts numbers or dates into classes, but the label column {problem}. "
+            "Correct it, or leave {label_bins} out."
+        )
+        raise UsageError(template, problem=error.problem) from None
+    if not np.isfinite(column.numbers).all():
+        row = int(np.isfinite(column.numbers).argmin())
+        raise DataError("Missing or infinite label in y", "Fill it in or drop it.", row)
+    weights, values = encode_labels(None, len(cells), sample_weight).weights, column.values
+    totals = np.bincount(column.codes, weights).astype(np.float64)
+    is_top = quantile_tops(np.array([0, len(values)]), values.numbers, totals, n_bins) > 0
+    names, codes = values.spelt().to_pylist(), column.codes
+    if is_top.any():
+        tops = [*values.numbers[is_top].tolist(), np.inf]
+        names = bin_names(column.quantity, tops, np.zeros(len(tops), np.bool_))
+        codes = (np.cumsum(is_top) - is_top)[codes].astype(np.uint32)
+    return EncodedLabels(np.array(names, object), codes, None, weights)

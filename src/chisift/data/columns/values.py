@@ -1,0 +1,223 @@
+"""The distinct values of columns, in a form that adds up over batches in bounded memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, own
+from chisift.data.classes import group
+from chisift.data.columns.cells import DAY, Cells, Kind, read_cells, spell
+from chisift.data.columns.notation import has_magnitude
+from chisift.data.strings import Strings
+
+#: A column keeps this many different values exactly, so that codes such as postcodes stay apart.
+MOST_VALUES = 1 << 17
+#: Past that, or past this many with fractions, its numbers are rounded until this many are left.
+MOST_ROUNDED = 1 << 14
+
+
+@dataclass(frozen=True)
+class Values:
+    """Typed values, each of one column. For `Kind.TEXT`, the number is a position in ``texts``."""
+
+    features: Codes
+    kinds: Bytes
+    numbers: Floats
+    texts: pa.Array = field(default_factory=lambda: pa.array([], pa.large_string()))
+
+    @classmethod
+    def of_numbers(cls, features: Array, kind: int, numbers: Array) -> "Values":
+        """Return values of one kind, where NaN is the missing value."""
+        is_missing = np.isnan(numbers)
+        kinds = np.where(is_missing, np.uint8(Kind.MISSING), np.uint8(kind))
+        return cls(features.astype(np.uint32), kinds, np.where(is_missing, 0.0, numbers))
+
+    @classmethod
+    def of_texts(cls, features: Array, texts: pa.Array, positions: Array) -> "Values":
+        """Return the values ``texts[positions]``, where null is the missing value."""
+        is_null = texts.is_null().to_numpy(zero_copy_only=False)[positions]
+        values = cls.of_numbers(features, Kind.TEXT, np.where(is_null, np.nan, positions))
+        return replace(values, texts=texts.cast(pa.large_string()).fill_null(""))
+
+    @classmethod
+    def stack(cls, parts: Sequence["Values"]) -> "Values":
+        """Put values one after another."""
+        if len(parts) == 1:
+            return parts[0]
+        firsts = np.cumsum([0, *(len(part.texts) for part in parts)])
+        numbers = [
+            part.numbers + first * part.is_text if len(part.texts) else part.numbers
+            for part, first in zip(parts, firsts, strict=False)
+        ]
+        return cls(
+            np.concatenate([part.features for part in parts]),
+            np.concatenate([part.kinds for part in parts]),
+            np.concatenate(numbers),
+            pa.concat_arrays([part.texts for part in parts]),
+        )
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "Values":
+        """Undo `as_plain`."""
+        texts = pa.array(Strings.of_plain(plain["texts"]).to_list(), pa.large_string())
+        return cls(own(plain["features"]), own(plain["kinds"]), own(plain["numbers"]), texts)
+
+    def as_plain(self) -> Plain:
+        """Return the values in built-in and NumPy types."""
+        arrays = {"features": self.features, "kinds": self.kinds, "numbers": self.numbers}
+        return arrays | {"texts": Strings.of_arrow(self.texts).as_plain()}
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def __getitem__(self, at: Array | slice) -> "Values":
+        return Values(self.features[at], self.kinds[at], self.numbers[at], self.texts)
+
+    @cached_property
+    def is_text(self) -> Flags:
+        return self.is_a(Kind.TEXT)
+
+    def is_a(self, kind: Kind) -> Flags:
+        """Return which values are of a kind."""
+        found: Flags = self.kinds == np.uint8(kind)
+        return found
+
+    @cached_property
+    def is_quantity(self) -> Flags:
+        """Which values are numbers, dates, times or durations."""
+        found: Flags = self.kinds <= np.uint8(Kind.DURATION)
+        return found
+
+    def count(self, which: Flags, n_features: int) -> Array:
+        """Return how many of each column's values are marked."""
+        return np.bincount(self.features[which], minlength=n_features)
+
+    def spelt(self) -> pa.Array:
+        """Return the values as text, with null for the missing value."""
+        at = np.flatnonzero(self.is_quantity)
+        quantities = list(map(spell, self.kinds[at].tolist(), self.numbers[at].tolist()))
+        positions = np.where(self.is_text, self.numbers, -1).astype(np.int64)
+        positions[at] = len(self.texts) + np.arange(len(at))
+        texts = pa.concat_arrays([self.texts, pa.array(quantities, pa.large_string())])
+        return texts.take(pa.array(positions, mask=positions < 0))
+
+    @cached_property
+    def cells(self) -> Cells:
+        """What each value means, with its text read as a number or a date where it is one."""
+        if not len(at := np.flatnonzero(self.is_text)):
+            return Cells(self.kinds, self.numbers, np.zeros(len(self), np.uint8))
+        found, positions = read_cells(self.texts), self.numbers[at].astype(np.int64)
+        kinds, numbers, units = (
+            self.kinds.copy(),
+            self.numbers.copy(),
+            np.zeros(len(self), np.int32),
+        )
+        kinds[at], numbers[at] = found.kinds[positions], found.numbers[positions]
+        units[at] = found.units[positions]
+        return Cells(kinds, numbers, units, found.unit_names)
+
+    def distinct(self) -> tuple["Values", Array]:
+        """Return the distinct values in order of column, kind and size, and where each one went.
+
+        Texts are in code-point order, so nothing depends on the order of the rows.
+        """
+        values = self._with_sorted_texts()
+        runs = values.features.astype(np.int64) * len(Kind) + values.kinds
+        steps, numbers = np.diff(runs), values.numbers
+        if ((steps > 0) | ((steps == 0) & (numbers[1:] > numbers[:-1]))).all():
+            return values, np.arange(len(values))
+        order = np.argsort(numbers)
+        if steps.any():
+            order = order[np.argsort(values.kinds[order], kind="stable")]
+            places = values.features[order] - values.features.min()
+            order = order[group(places, int(places.max()) + 1)[1]]
+        runs, numbers = runs[order], numbers[order]
+        is_new = np.append(True, (runs[1:] != runs[:-1]) | (numbers[1:] != numbers[:-1]))
+        moves = np.empty(len(order), np.int64)
+        moves[order] = np.cumsum(is_new) - 1
+        return values[order[is_new]], moves
+
+    def _with_sorted_texts(self) -> "Values":
+        """Keep each text once, and only if it is in use."""
+        if not len(self.texts):
+            return self
+        positions, is_used = (
+            self.numbers[self.is_text].astype(np.int64),
+            np.zeros(len(self.texts), bool),
+        )
+        is_used[positions] = True
+        encoded = self.texts.filter(is_used).dictionary_encode()
+        order = pc.sort_indices(encoded.dictionary).to_numpy()
+        ranks, numbers = np.argsort(order)[encoded.indices.to_numpy()], self.numbers.copy()
+        numbers[self.is_text] = ranks[(np.cumsum(is_used) - 1)[positions]]
+        return replace(self, numbers=numbers, texts=encoded.dictionary.take(order))
+
+
+def rounded(numbers: Floats, n_bits: Array | int) -> Floats:
+    """Round towards zero by clearing the lowest bits, which keeps the numbers' order."""
+    shift = np.asarray(n_bits, np.uint64)
+    return (numbers.view(np.uint64) >> shift << shift).view(np.float64)
+
+
+def bits_to_drop(numbers: Floats, at_least: int = 0) -> int:
+    """Return the fewest bits whose loss leaves few enough different numbers.
+
+    More numbers never need fewer bits. So a batch is never rounded further than the whole column
+    would be, and what is left depends on the set of values alone.
+    """
+    if len(numbers) <= MOST_ROUNDED:
+        return at_least
+    numbers = np.unique(numbers[~np.isnan(numbers)])
+    if len(numbers) <= MOST_ROUNDED:
+        return at_least
+    if not at_least and len(numbers) <= MOST_VALUES and (numbers == np.floor(numbers)).all():
+        return 0
+    # Neighbours fall together once the highest bit in which they differ is dropped.
+    keys = numbers.view(np.uint64)
+    widest_lost = np.partition(keys[1:] ^ keys[:-1], -MOST_ROUNDED)[-MOST_ROUNDED]
+    return max(int(widest_lost).bit_length(), at_least)
+
+
+def condensed(values: Values, dropped_bits: Bytes, may_round: Flags) -> tuple[Values, Bytes]:
+    """Bound the number of each column's values, which must be `Values.distinct`.
+
+    Return what each value becomes, and the bits that each column's numbers have now lost.
+    """
+    starts = np.searchsorted(values.features, np.arange(len(may_round) + 1))
+    is_large = may_round & ((np.diff(starts) > MOST_ROUNDED) | (dropped_bits > 0))
+    if not is_large.any():
+        return values, dropped_bits
+    kinds, numbers, dropped_bits = values.kinds.copy(), values.numbers.copy(), dropped_bits.copy()
+    for j in np.flatnonzero(is_large).tolist():
+        run = slice(starts[j], starts[j + 1])
+        column, n_bits = values[run], int(dropped_bits[j])
+        if n_bits or len(column) > MOST_VALUES:
+            column, n_bits = _without_spellings(column), max(n_bits, 1)
+        at = column.is_quantity & ~column.is_a(Kind.DAY_IN_DOUBT)
+        dropped_bits[j] = bits_to_drop(column.numbers[at], n_bits)
+        kinds[run] = column.kinds
+        numbers[run] = np.where(at, rounded(column.numbers, dropped_bits[j]), column.numbers)
+    return replace(values, kinds=kinds, numbers=numbers), dropped_bits
+
+
+def _without_spellings(column: Values) -> Values:
+    """Replace one column's text by what it means, or by `Kind.WITHHELD` if too much is left."""
+    if not column.is_text.any():
+        return column
+    at = np.flatnonzero(column.is_text)
+    cells = read_cells(column.texts.take(column.numbers[at].astype(np.int64)))
+    is_read = (cells.kinds <= Kind.DURATION) & ~has_magnitude(cells)
+    units, examples = np.unique(cells.units, return_index=True)
+    is_read[examples[units > 0]] = False  # one cell of each unit stays, to show if they are mixed
+    kinds, numbers = column.kinds.copy(), column.numbers.copy()
+    kinds[at[is_read]], numbers[at[is_read]] = cells.kinds[is_read], cells.numbers[is_read]
+    # Rounding could move a date in doubt to another day, and so to another month.
+    is_doubtful = kinds == Kind.DAY_IN_DOUBT
+    numbers[is_doubtful] -= numbers[is_doubtful] % DAY
+    if np.count_nonzero(~is_read) > MOST_VALUES or column.is_a(Kind.WITHHELD).any():
+        kinds[at[~is_read]], numbers[at[~is_read]] = Kind.WITHHELD, 0.0  # for too many values
+    return replace(column, kinds=kinds, numbers=numbers)

@@ -1,1 +1,0 @@
-"""A whole table as one sparse matrix: its levels, thresholds, segments and terms."""

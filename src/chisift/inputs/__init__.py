@@ -1,1 +1,0 @@
-"""What users bring, checked and put in the few forms that the engines read."""

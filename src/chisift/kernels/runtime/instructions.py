@@ -1,0 +1,128 @@
+"""Single machine instructions that Numba has no word for. Only kernels can call them."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, cast
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from chisift.kernels.runtime.jit import Context, Types
+
+Builder: TypeAlias = ir.IRBuilder
+Type: TypeAlias = types.Type
+Value: TypeAlias = ir.Value
+Values: TypeAlias = Sequence[Value]
+#: A signature, and the function that emits LLVM code for it.
+Code: TypeAlias = tuple[Types, Callable[[Context, Builder, Types, Values], Value | None]]
+
+_I1, _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (1, 8, 32, 64, 128))
+
+
+def instruction(definition: Callable[..., Code]) -> Callable[..., Value]:
+    """Make a definition callable from kernels, without its first argument."""
+    return cast(Callable[..., Value], intrinsic(definition))
+
+
+def address(
+    context: Context, builder: Builder, array_type: Type, array: Value, index: Value, of: ir.Type
+) -> Value:
+    """Emit ``&array[index]`` for a contiguous array, as a pointer to the LLVM type ``of``."""
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [index]), of.as_pointer())
+
+
+@instruction
+def multiply_add(_: object, a: Type, b: Type, c: Type) -> Code:
+    """Return ``a * b + c``, rounded once."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        return builder.fma(*args)
+
+    return types.float64(types.float64, types.float64, types.float64), emit
+
+
+@instruction
+def load_word(_: object, text: Type, start: Type) -> Code:
+    """Return the eight bytes at ``text[start]`` as a little-endian integer."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        return builder.load(address(context, builder, text, args[0], args[1], _I64), align=1)
+
+    return types.uint64(text, types.int64), emit
+
+
+@instruction
+def store_word(_: object, text: Type, start: Type, word: Type) -> Code:
+    """Write the eight bytes of ``word`` at ``text[start]``."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> None:
+        builder.store(args[2], address(context, builder, text, args[0], args[1], _I64), align=1)
+
+    return types.none(text, types.int64, types.uint64), emit
+
+
+@instruction
+def nonspace_bits(_: object, text: Type, start: Type) -> Code:
+    """Return a bit for each of the 64 bytes at ``text[start]``, set unless it is a space."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        block = ir.VectorType(_I8, 64)
+        loaded = builder.load(address(context, builder, text, args[0], args[1], block), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", loaded, block([ord(" ")] * 64)), _I64)
+
+    return types.uint64(text, types.int64), emit
+
+
+@instruction
+def trailing_zeros(_: object, bits: Type) -> Code:
+    """Return the position of the lowest set bit, or 64."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        return builder.cttz(args[0], _I1(0))
+
+    return types.int64(types.uint64), emit
+
+
+@instruction
+def count_ones(_: object, bits: Type) -> Code:
+    """Return how many bits are set."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), emit
+
+
+@instruction
+def swap_bytes(_: object, word: Type) -> Code:
+    """Return the word with its bytes in the opposite order."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        return builder.bswap(args[0])
+
+    return types.uint64(types.uint64), emit
+
+
+@instruction
+def folded_product(_: object, a: Type, b: Type) -> Code:
+    """Return the two halves of the 128-bit product, xored: a quick and thorough mix."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        product = builder.mul(builder.zext(args[0], _I128), builder.zext(args[1], _I128))
+        return builder.trunc(builder.xor(product, builder.lshr(product, _I128(64))), _I64)
+
+    return types.uint64(types.uint64, types.uint64), emit
+
+
+@instruction
+def prefetch(_: object, array: Type, index: Type) -> Code:
+    """Start fetching ``array[index]`` into the cache. Harmless out of bounds."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> None:
+        pointer = address(context, builder, array, args[0], args[1], _I8)
+        prototype = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
+        call = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=prototype)
+        builder.call(call, [pointer, _I32(0), _I32(3), _I32(1)])  # to read, to keep, data
+
+    return types.none(array, types.int64), emit

@@ -1,0 +1,1 @@
+"""What stands on scikit-learn: the three selectors, and `compare`."""

@@ -1,1 +1,0 @@
-"""The features that mark each class, with their counts and effect sizes."""

@@ -1,0 +1,124 @@
+"""What a result is found in, and the lists and details that are read from that."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from chisift.arrays import Array
+from chisift.counting.counts import ClassCounts
+from chisift.counting.table import TermTable
+from chisift.errors import UsageError, noting_warnings
+from chisift.options import Tokenizer
+from chisift.pipeline.preparation import prepare
+from chisift.pipeline.scoring import score
+from chisift.stats.lists import (
+    Listing,
+    Lists,
+    class_lists,
+    find_features,
+    has_top,
+    in_every_class,
+    marked_classes,
+    telling_levels,
+    term_numbers,
+)
+from chisift.stats.method import Method
+from chisift.stats.ranking import Ranking
+from chisift.stats.significance.tails import log10_adjusted
+from chisift.stats.task import Task
+from chisift.text.analyzer import Analyzer
+from chisift.text.reading import term_of
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What a result was found in, and how: all that its details and its report need."""
+
+    counts: ClassCounts
+    method: Method
+    listing: Listing = field(default_factory=Listing)
+    #: The user's own function for text, of which the counts have only the name.
+    tokenizer: Tokenizer | None = None
+
+
+def top(analysis: Analysis) -> Lists:
+    """List the features that mark each class."""
+    with noting_warnings() as heard:
+        task = _in_full(prepare(analysis.counts, analysis.method))
+        lists = _with_column_pvalues(class_lists(task, analysis.listing), task, analysis)
+    return replace(lists, warnings=heard)
+
+
+def lookup(analysis: Analysis, wanted: object) -> Lists:
+    """List one feature or several, by name or number, in every class."""
+    several = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+    if not (named := list(dict.fromkeys(several))):
+        raise UsageError("There is nothing to look up. Name at least one feature.")
+    task = _in_full(prepare(analysis.counts, replace(analysis.method, merge=False)))
+    table = task.table
+    if isinstance(table, TermTable):  # each by the rules that made the terms, or else as typed
+        analyzer = Analyzer.of_settings(table.settings, analysis.tokenizer)
+        terms = [term_of(str(each), analyzer) for each in named]
+        occurs = term_numbers(table, terms) < table.n_features
+        named = list(dict.fromkeys(np.where(occurs, terms, list(map(str, named))).tolist()))
+    features, names = find_features(table, named)
+    if analysis.method.merge:
+        from chisift.stats.measures.merged_levels import with_merged_levels
+
+        task = replace(task, by_unit=with_merged_levels(table, features, task.missing))
+    return _with_column_pvalues(
+        in_every_class(task, analysis.listing, features, names), task, analysis
+    )
+
+
+def _in_full(task: Task) -> Task:
+    return replace(task, is_full=True)
+
+
+def _with_column_pvalues(lists: Lists, task: Task, analysis: Analysis) -> Lists:
+    """Give merged levels their column's p-value, as their own would be flattered by the merging."""
+    if not analysis.method.merge or task.table.levels is None:
+        return lists
+    ranking = score(analysis.counts, replace(analysis.method, name="chi2_categorical", merge=False))
+    features = task.table.levels.feature_indices[lists.at]
+    columns = lists.columns | {"log10_p": ranking.log10_p[features]}
+    if "log10_q" in columns:
+        columns["log10_q"] = _log10_q(ranking)[features]
+    note = "Each p-value is that of the level's column, before its levels were merged."
+    return replace(lists, columns=columns, notes=[*lists.notes, note])
+
+
+def summary_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
+    """Return how some columns were read, or which class each of some features marks."""
+    if ranking.describe is not None and analysis.method.categorical:
+        return {"read_as": np.array(ranking.describe(features), object)}
+    return _marks(analysis, ranking, features, details=False)
+
+
+def detail_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
+    """Return what ``details`` adds for some features: their effects, and q."""
+    columns = _marks(analysis, ranking, features, details=True)
+    if ranking.describe is not None and analysis.method.categorical:
+        columns = summary_columns(analysis, ranking, features)
+        method = replace(analysis.method, name="chi2_categorical", combine=None)
+        columns |= telling_levels(prepare(analysis.counts, method), features)
+    return columns | {"log10_q": _log10_q(ranking)[features]}
+
+
+def _marks(
+    analysis: Analysis, ranking: Ranking, features: Array, details: bool
+) -> dict[str, Array]:
+    method = analysis.method
+    if method.categorical or not has_top(ranking.method):
+        return {}
+    if method.is_adjusted and not (method.measure.takes_given or method.grouped):  # as in forward
+        method = replace(method, name="chi2_docs")
+    return marked_classes(prepare(analysis.counts, method), features, details)
+
+
+def _log10_q(ranking: Ranking) -> Array:
+    tested = ranking.eligible & (ranking.test is not None)
+    return log10_adjusted(
+        ranking.log10_p, tested if ranking.tested is None else tested & ranking.tested
+    )

@@ -1,0 +1,285 @@
+"""From the rows that a user gives to encoded batches."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from chisift.arrays import Floats
+from chisift.counting.assumptions import FREQUENCIES, STRATA
+from chisift.counting.counts import Block, Dataset
+from chisift.counting.matrices import MatrixBlock
+from chisift.counting.table import CountTable
+from chisift.counting.terms import TextBlock
+from chisift.data.classes import Covariates, EncodedLabels
+from chisift.data.columns.options import ColumnOptions, listed_columns, positions
+from chisift.data.documents import as_documents, batches, known_length
+from chisift.data.frames import feature_names, is_frame
+from chisift.data.labels import LabelFeed, encode_labels
+from chisift.data.matrices import as_container, as_matrix, checked_names, take_rows
+from chisift.data.rows import Rows, check_indexes, drawn, with_named_columns
+from chisift.errors import DataError, Message, Option, UsageError
+from chisift.options import Columns
+from chisift.plan import Plan, Purpose
+from chisift.stats.method import Method
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from chisift.counting.value_table import ValueTable
+
+#: The most rows, and the most cells, that the first guess at the columns of free text reads.
+_ROWS_TO_GUESS, _CELLS_TO_GUESS = 500, 20_000
+
+
+def encode_parts(parts: Iterable[Rows], plan: Plan) -> Iterator[Dataset]:
+    """Encode batches of rows, all with the columns of free text that the first suggests."""
+    n_done = 0
+    for rows in parts:
+        try:
+            rows = with_named_columns(rows)
+            plan = with_text_guessed(plan, rows.X)
+            for dataset in encode(rows, plan):
+                yield dataset
+                n_done += dataset.labels.n_rows
+        except DataError as error:
+            raise error.shifted(n_done) from None
+
+
+def encode(rows: Rows, plan: Plan) -> Iterator[Dataset]:
+    """Encode some rows. Only a generator of texts gives more than one batch."""
+    rows = with_named_columns(rows)
+    if plan.kind != "text" and not plan.method.measure.needs_labels:
+        rows = replace(rows, y=None)  # which may be anything, as in a pipeline for regression
+    check_indexes(rows)
+    plan = with_text_guessed(plan, rows.X)
+    if plan.label_bins is not None and rows.y is not None:
+        from chisift.data.columns.conversion import binned_labels
+
+        rows = replace(rows, y=binned_labels(rows.y, rows.sample_weight, plan.label_bins))
+    if plan.kind != "text":
+        n_rows, blocks = _table_blocks(rows, plan)
+    elif known_length(documents := as_documents(rows.X)) is None and not plan.method.is_adjusted:
+        yield from _generated_texts(documents, rows, plan)
+        return
+    else:
+        documents = documents if known_length(documents) is not None else list(documents)
+        n_rows, blocks = len(documents), (_text_block(documents, plan),)
+    if n_rows or plan.kind != "text":
+        rows = drawn(rows)
+        labels = encode_labels(rows.y, n_rows, rows.sample_weight)
+        yield _with_design(blocks, labels, rows, plan)
+
+
+def _generated_texts(documents: Any, rows: Rows, plan: Plan) -> Iterator[Dataset]:
+    """Read texts, labels and weights in step, and only as far as each batch needs."""
+    feed, block = (
+        LabelFeed(rows.y, rows.sample_weight, None),
+        _text_block(documents, plan),
+    )
+    plan = replace(plan, is_in_parts=True)
+    for pieces in block.batches():
+        one = replace(block, batches=partial(itertools.repeat, pieces, 1))
+        yield _dataset((one,), feed.take(sum(map(len, pieces))), plan)
+    feed.finish()
+
+
+def _text_block(documents: Any, plan: Plan, **settings: object) -> TextBlock:
+    analyzer, method = plan.analyzer, plan.method
+    read = partial(batches, documents, analyzer.n_grams_a_word)
+    # The limits that `count_text` was given are kept with its counts, and applied in scoring.
+    kept = method if plan.purpose is Purpose.COUNT else Method()
+    settings = {"min_df": kept.min_df, "max_df": kept.max_df} | settings
+    return TextBlock(read, analyzer, settings, method.memory_limit, method.n_threads)
+
+
+def _table_blocks(rows: Rows, plan: Plan) -> tuple[int, tuple[Block, ...]]:
+    X, options = rows.X, plan.columns
+    if rows.given is not None and (options.numeric or options.nominal):
+        from chisift.data.columns.conversion import named_columns
+
+        options = options.without(named_columns(rows.given))
+    if not np.ma.isMaskedArray(X) or plan.kind == "matrix":
+        X = as_container(X, objects=plan.kind == "categories")
+    names = feature_names(X) if is_frame(X) else None
+    if rows.feature_names is not None:
+        names = checked_names(rows.feature_names, X.shape[1])
+    if plan.kind == "matrix":
+        return X.shape[0], (_matrix_block(X, names, replace(plan, columns=options)),)
+
+    from chisift.counting.categories import CategoricalBlock
+
+    columns = {}
+    if found := text_columns(X, plan.text, options):
+        X, cells = _without_text(X, found)
+        columns = dict(zip(found, cells, strict=True))
+    texts = [
+        _text_block(column, plan, column=names[j] if names else f"x{j}")
+        for j, column in columns.items()
+    ]
+    block = replace(
+        CategoricalBlock.of(X, names, options, plan.method.n_threads),
+        text_columns=columns,
+        is_surveyed=plan.is_text_guessed,
+        keeps_values=plan.keeps_values(X.shape),
+    )
+    return X.shape[0], (block, *texts)
+
+
+def _matrix_block(X: Any, names: list[str] | None, plan: Plan) -> MatrixBlock:
+    options, method = plan.columns, plan.method
+    served = ("numeric", "decimal", "dayfirst") if is_frame(X) else ()
+    if idle := [name for name in options.changed if name not in served]:
+        raise UsageError(
+            "{option} has no meaning for {it!r}. Leave it out, or use {method:chi2_categorical}.",
+            option=Option(idle[0]),
+            it=method.name,
+        )
+    if plan.purpose is Purpose.CHI2 or not is_frame(X):
+        return MatrixBlock(as_matrix(X).named(names), method.n_threads, is_borrowed=True)
+    from chisift.data.columns.conversion import numeric_matrix
+
+    matrix, excluded = numeric_matrix(X, names, options, method.is_trend)
+    return MatrixBlock(matrix, method.n_threads, excluded, is_borrowed=True)
+
+
+def text_columns(X: Any, text: Columns, options: ColumnOptions) -> list[int]:
+    """Return the positions of a table's columns of free text: those named, or else those found."""
+    if text is not None and not listed_columns(text):
+        return []
+    if not is_frame(X):
+        if text is None:
+            return []
+        raise UsageError("{text} names columns of a data frame, and X is none. Leave it out.")
+    names = feature_names(X)
+    if text is not None:
+        return sorted(set(positions("text", text, names, X.shape[1]).tolist()))
+    from chisift.data.columns.reading import free_text_columns
+
+    return _unstated(free_text_columns(X), names, X.shape[1], options)
+
+
+def _unstated(
+    columns: list[int], names: list[str] | None, n_columns: int, options: ColumnOptions
+) -> list[int]:
+    """Return those of some columns that no option gives a type."""
+    named = {name for name in options.named if isinstance(name, str)}
+    stated = options.without(named - set(names or ())).declarations(names, n_columns)
+    return [j for j in columns if not stated.types[j]]
+
+
+def with_text_guessed(plan: Plan, X: Any) -> Plan:
+    """Guess from a few rows which columns are free text, if that is open. See `with_text_found`."""
+    if plan.kind != "categories" or plan.text is not None:
+        return plan
+    if not is_frame(X):
+        return replace(plan, text=())
+    n_rows = min(X.shape[0], _ROWS_TO_GUESS, _CELLS_TO_GUESS // max(X.shape[1], 1))
+    some = take_rows(X, np.linspace(0, X.shape[0] - 1, n_rows).astype(np.int64))
+    return replace(plan, text=text_columns(some, None, plan.columns), is_text_guessed=True)
+
+
+def with_text_found(plan: Plan, table: CountTable) -> Plan | None:
+    """Return what to count instead, if all the rows show other columns of free text than some did.
+
+    A guess is nearly always right, so counting again where it was not costs less than reading
+    every table twice.
+    """
+    if getattr(table, "wording", None) is None or not table.weight:
+        return None
+    from chisift.counting.column_types import found_free_text
+
+    names = None if table.names is None else table.names.to_list()
+    found = found_free_text(cast("ValueTable", table), stands_alone=table.n_features == 1)
+    found = _unstated(found, names, table.n_features, plan.columns)
+    return None if found == sorted(table.excluded) else replace(plan, text=found)
+
+
+def _without_text(X: Any, found: list[int]) -> tuple["pa.Table", list["pa.ChunkedArray"]]:
+    """Return a table whose columns of free text are empty, and those columns."""
+    import pyarrow as pa
+
+    from chisift.data.columns.encoding import arrow_table
+
+    table = arrow_table(X)
+    texts = [table.column(j) for j in found]
+    for j in found:
+        table = table.set_column(j, table.field(j).name, pa.nulls(len(table)))
+    is_text = [
+        "string" in str(column.type) and not pa.types.is_dictionary(column.type) for column in texts
+    ]
+    return table, [
+        c if plain else c.cast(pa.large_string()) for c, plain in zip(texts, is_text, strict=True)
+    ]
+
+
+def _dataset(blocks: tuple[Block, ...], labels: EncodedLabels, plan: Plan) -> Dataset:
+    """Return encoded rows, with what the plan wants of them now that their weights are known."""
+    weights, assumptions = labels.weights, plan.assumptions
+    weight_type = _weight_type(weights, plan.method.weight_type)
+    plan.check_part(weight_type)
+    if weight_type is None and weights is not None and weights.max(initial=0) > 1:
+        assumptions |= {FREQUENCIES}
+    planes, is_kept = (
+        plan.planes(labels, weight_type),
+        plan.keeps_rows(weights is not None, weight_type),
+    )
+    return Dataset(
+        blocks, labels, planes, is_kept, weight_type=weight_type, assumptions=assumptions
+    )
+
+
+def _weight_type(weights: Floats | None, stated: str | None) -> str | None:
+    """Return what the user says that the weights are, or else what a fraction among them proves."""
+    if weights is None:
+        if stated is not None:
+            raise UsageError("{weight_type} has no meaning without {sample_weight}. Leave it out.")
+        return None
+    if (is_whole := weights == np.floor(weights)).all():
+        return stated
+    if stated == "frequency":
+        remedy = Message("Frequencies are whole. Round them, or use {weight_type:sampling}.")
+        row = int(is_whole.argmin())
+        raise DataError(f"sample_weight is {weights[row]}", remedy, row)
+    return "sampling"
+
+
+def _with_design(
+    blocks: tuple[Block, ...], labels: EncodedLabels, rows: Rows, plan: Plan
+) -> Dataset:
+    """Return encoded rows with their covariates and groups."""
+    if rows.given is None and rows.groups is None:
+        return _dataset(blocks, labels, plan)
+    from chisift.data.columns.conversion import named_columns, read_covariates, read_groups
+    from chisift.data.frames import check_same_order
+
+    check_same_order(rows.given, None, "covariates")
+    check_same_order(rows.groups, None, "groups")
+    if rows.groups is not None:
+        labels = replace(labels, groups=read_groups(rows.groups, labels.n_rows))
+    if rows.given is None:
+        return _dataset(blocks, labels, plan)
+    strata, measurements, are_in_doubt = read_covariates(
+        rows.given, labels.n_rows, plan.columns, plan.is_in_parts
+    )
+    if len(measurements) and labels.groups:
+        raise UsageError(
+            "With {groups}, each covariate in {given} must be strata. Cut the measurements "
+            "into a few bins first."
+        )
+    # Beside a measurement the test is a model of the rows, which has no use for counts by stratum.
+    dataset = _dataset(
+        blocks, labels if len(measurements) else replace(labels, strata=strata), plan
+    )
+    return replace(
+        dataset,
+        assumptions=dataset.assumptions | ({STRATA} if are_in_doubt else set()),
+        is_kept=dataset.is_kept or bool(len(measurements)),
+        given=Covariates(
+            strata.codes if strata else np.zeros(labels.n_rows, np.int64), measurements
+        ),
+        covariate_names=tuple(name for name in named_columns(rows.given) if isinstance(name, str)),
+    )

@@ -1,0 +1,191 @@
+"""Statements about one column of a row, such as ``plan = basic`` and ``tenure <= 6``."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from chisift.arrays import Array, Codes, Plain
+from chisift.counting.table import CountTable, names_at, shown_names
+from chisift.data.classes import group
+from chisift.data.columns.bins import edge_names
+from chisift.data.columns.cells import Kind
+from chisift.data.columns.reading import Column
+
+_NO_NUMBERS = (math.inf, -math.inf)
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A cell is in a range of numbers or among some levels; or a text has a term."""
+
+    column: int
+    #: How it reads in a sentence, and on an axis that already names the column.
+    name: str
+    short_name: str
+    #: The least and the greatest number.
+    bounds: tuple[float, float] = _NO_NUMBERS
+    #: Levels as `ColumnTypes.read` spells them, with ``None`` for the missing value.
+    levels: tuple[str | None, ...] = ()
+    term: str | None = None
+    is_negated: bool = False
+
+    @classmethod
+    def of_plain(cls, plain: Plain) -> "Condition":
+        """Undo `as_plain`."""
+        return cls(
+            plain["column"],
+            plain["name"],
+            plain["short_name"],
+            (float(plain["low"]), float(plain["high"])),
+            tuple(plain["levels"]),
+            plain["term"],
+            plain["negated"],
+        )
+
+    def as_plain(self) -> Plain:
+        """Return the condition as JSON's values. Bounds are text, since JSON has no infinity."""
+        return {
+            "column": self.column,
+            "name": self.name,
+            "short_name": self.short_name,
+            "low": repr(self.bounds[0]),
+            "high": repr(self.bounds[1]),
+            "levels": list(self.levels),
+            "term": self.term,
+            "negated": self.is_negated,
+        }
+
+    def absent(self) -> "Condition":
+        """Return the opposite of a term's presence."""
+        return replace(self, name=f"not {self.name}", short_name="absent", is_negated=True)
+
+
+def term_conditions(table: CountTable, features: Array, column: int) -> list[Condition]:
+    """Return the presence of some terms. Those of a table's column are named ``body: refund``."""
+    lead = f"{table.settings['column']}: " if "column" in table.settings else ""
+    lead += "x" * (table.names is None)
+    terms, shown = names_at(table.names, features).tolist(), shown_names(table, features).tolist()
+    return [
+        Condition(column, f"{lead}{name}", "present", term=str(term))
+        for term, name in zip(terms, shown, strict=True)
+    ]
+
+
+class ColumnLevels:
+    """One column of a table of levels, which makes conditions of sets of its levels.
+
+    Levels are numbered from 0 within the column. The first ``n_ordered`` of them lie on a line.
+    """
+
+    def __init__(self, table: CountTable, column: int) -> None:
+        levels = table.levels
+        assert levels is not None
+        own = np.arange(*levels.starts[column : column + 2])
+        (name,) = names_at(table.names, np.array([column])).tolist()
+        keys = levels.keys[own]
+        self._column, self._name = column, f"x{name}" if table.names is None else name
+        self._is_measured = bool(levels.types.is_measured[column])
+        on_line = keys.is_quantity if self._is_measured else ~levels.is_missing[own]
+        self.n_ordered = int(on_line.sum()) if levels.is_ordered[column] else 0
+        #: Which levels are a single value, and not a range.
+        self.is_value = ~levels.is_bin[own] | levels.is_single[own]
+        self.tops = keys.numbers[: self.n_ordered]
+        self._keys = keys.spelt().to_pylist()
+        self._spellings = levels.spellings[own].spelt().to_pylist()
+        self._edges = self._spellings
+        if levels.is_binned[column]:
+            finite = self.tops[: self.n_ordered - 1].tolist()
+            self._edges = edge_names(int(levels.types.quantities[column]), finite)
+
+    def one(self, level: int) -> Condition:
+        """Return the condition of one level or bin."""
+        if level < self.n_ordered and not self.is_value[level]:
+            return self.between(level, level)
+        spelling = self._spellings[level]
+        phrase = "is missing" if spelling is None else f"= {spelling}"
+        if level < self.n_ordered and self._is_measured:
+            return self._made(phrase, bounds=(float(self.tops[level]),) * 2)
+        return self._made(phrase, levels=(self._keys[level],))
+
+    def between(self, first: int, last: int) -> Condition:
+        """Return the condition of a run of ordered levels. One at either end is open there."""
+        has_low, has_high = first > 0, last < self.n_ordered - 1
+        if has_low and has_high:
+            phrase = f"in ({self._edges[first - 1]}, {self._edges[last]}]"
+        elif has_low or has_high:
+            phrase = f"> {self._edges[first - 1]}" if has_low else f"<= {self._edges[last]}"
+        else:
+            phrase = "is known"
+        if not self._is_measured:
+            return self._made(phrase, levels=tuple(self._keys[first : last + 1]))
+        low = math.nextafter(self.tops[first - 1], math.inf) if has_low else -math.inf
+        return self._made(phrase, bounds=(low, float(self.tops[last]) if has_high else math.inf))
+
+    def pooled(self, members: list[int]) -> Condition:
+        """Return the condition of levels that `pairs.search` has made one."""
+        if len(members) == 1:
+            return self.one(members[0])
+        if not self.n_ordered:  # the rare levels, which new ones join
+            kept = sorted(set(range(len(self._keys))) - set(members))
+            only = self._spellings[kept[0]]
+            phrase = "is known" if only is None else f"!= {only}"
+            levels = tuple(self._keys[level] for level in kept)
+            return self._made(phrase if len(kept) == 1 else "= (other)", _NO_NUMBERS, levels, True)
+        run = [level for level in members if level < self.n_ordered]
+        parts = [self.between(run[0], run[-1]) if len(run) > 1 else self.one(run[0])] if run else []
+        parts += [self.one(level) for level in members[len(run) :]]
+        more = f" (or {', '.join(part.short_name for part in parts[1:])})" * (len(parts) > 1)
+        levels = tuple(level for part in parts for level in part.levels)
+        name, short_name = parts[0].name + more, parts[0].short_name + more
+        return replace(parts[0], name=name, short_name=short_name, levels=levels)
+
+    def _made(
+        self,
+        phrase: str,
+        bounds: tuple[float, float] = _NO_NUMBERS,
+        levels: tuple[str | None, ...] = (),
+        is_negated: bool = False,
+    ) -> Condition:
+        lead, _, rest = phrase.partition(" ")
+        short = rest if lead in ("=", "is", "in") else phrase
+        name = f"{self._name} {phrase}"
+        return Condition(self._column, name, short, bounds, levels, None, is_negated)
+
+
+def _twin(number: float) -> float | None:
+    """Return the float64 that prints as a float32 does, or the reverse, if there is another.
+
+    >>> _twin(0.1), _twin(0.10000000149011612), _twin(0.5), _twin(0.123456789012)
+    (0.10000000149011612, 0.1, None, None)
+    """
+    if not abs(number) < 2**24:
+        return None
+    narrow, printed = float(np.float32(number)), float(str(np.float32(number)))
+    return None if narrow == printed else {narrow: printed, printed: narrow}.get(number)
+
+
+def rows_meeting(conditions: Iterable[Condition], column: Column) -> Iterator[Codes]:
+    """Yield the rows that meet each of some conditions on one column, in no order."""
+    values = column.values
+    numbers = values.numbers[values.is_quantity]
+    words = values[len(numbers) :].spelt().to_pylist()
+    place_of = {word: place for place, word in enumerate(words, len(numbers))}
+    starts, order = group(column.codes, len(values))
+    for condition in conditions:
+        low, high = condition.bounds
+        first, stop = int(numbers.searchsorted(low)), int(numbers.searchsorted(high, "right"))
+        if column.quantity == Kind.NUMBER and low <= high:
+            # A number is the same one whether it was stored in 32 bits or in 64.
+            stop += numbers[stop : stop + 1].tolist() == [_twin(high)]
+            if low == high:
+                first -= numbers[max(first - 1, 0) : first].tolist() == [_twin(low)]
+            else:
+                first += numbers[first : first + 1].tolist() == [
+                    _twin(math.nextafter(low, -np.inf))
+                ]
+        runs = [(first, stop)]
+        runs += [(place_of[w], place_of[w] + 1) for w in condition.levels if w in place_of]
+        rows = np.concatenate([order[starts[first] : starts[stop]] for first, stop in runs])
+        yield np.setdiff1d(order, rows, assume_unique=True) if condition.is_negated else rows

@@ -1,0 +1,317 @@
+"""One class's tests and effects, as lists show them."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats
+from chisift.counting.table import CountTable
+from chisift.stats.crosstab import Crosstab, TwoByTwo
+from chisift.stats.measures.adjusted import AdjustedTest
+from chisift.stats.measures.pvalues import fisher, log10_of_best_class, procedure, why_no_pvalues
+from chisift.stats.ranking import best_first, by_p
+from chisift.stats.registry import MEASURES, Counted, Measure
+from chisift.stats.significance.tails import (
+    log10_adjusted,
+    log10_fisher,
+    log10_pvalues,
+    statistic_of,
+)
+from chisift.stats.task import Task
+
+# Which way a feature points, and how strongly.
+
+EFFECTS = ("in_rate", "out_rate", "log_ratio", "log_ratio_low", "log_ratio_high")
+#: The normal quantile of a 95% interval.
+_Z = 1.959963984540054
+
+
+def log_ratios(a: Floats, b: Floats, c: Floats, d: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return log₂ of the rate in the class over that outside it, and Katz's 95% interval.
+
+    >>> np.round(log_ratios(*np.array([[60.0], [10], [140], [790]])), 7).ravel()
+    array([4.5849625, 3.6453691, 5.5245559])
+    """
+    a, b, c, d = (cell + 0.5 * ((a == 0) | (b == 0)) for cell in (a, b, c, d))
+    ratio = np.log2(a / (a + c) * (b + d) / b)
+    margin = _Z * np.sqrt(c / (a * (a + c)) + d / (b * (b + d))) / math.log(2)
+    return ratio, ratio - margin, ratio + margin
+
+
+def effects(tables: TwoByTwo) -> dict[str, Array]:
+    """Return the columns of ``details`` that each table gives by itself."""
+    a, b, c, d = tables.a, tables.b, tables.c, tables.d
+    with np.errstate(invalid="ignore"):
+        rates = (a / (a + c), b / (b + d))
+    is_defined = (a + b > 0) & (a + c > 0) & (b + d > 0)
+    ratios = (np.where(is_defined, each, np.nan) for each in log_ratios(a, b, c, d))
+    return dict(zip(EFFECTS, (*rates, *ratios), strict=True))
+
+
+def segments(tables: TwoByTwo) -> dict[str, Array]:
+    """Return what an analyst reads of a level: its rows, rates, lift and weight of evidence.
+
+    ``rest_rate`` is the class's rate in the other levels. Where a level lacks the class or the
+    rest, a half is added to both of its counts for the weight of evidence.
+    """
+    a, b, size, rest = tables.a, tables.b, tables.a + tables.c, tables.b + tables.d
+    half = 0.5 * ((a == 0) | (b == 0))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rate, woe = a / (a + b), np.log((a + half) * rest / ((b + half) * size))
+        rates = {"class_rate": rate, "rest_rate": tables.c / (tables.c + tables.d)}
+        return {"rows": a + b, **rates, "lift": rate * (size + rest) / size, "woe": woe}
+
+
+# One class against the rest, or against one other class, for each column of a table.
+
+#: For one level against all the others, each categorical measure is one of these.
+FOR_LEVELS = {
+    "chi2_categorical": "chi2_docs",
+    "info_gain_categorical": "info_gain",
+    "information_value": "chi2_docs",
+}
+#: How far a score may fall short of what its p bears out. For a count it is about 2, at O = 0.
+_MOST_UNDERSTATED = 5
+
+
+class Contrasts:
+    """What the contrasts of all the classes share."""
+
+    def __init__(self, task: Task, rival: int | None) -> None:
+        table, levels = task.table, task.table.levels
+        self.task, self.rival = task, rival
+        self.measure: Measure = MEASURES[FOR_LEVELS.get(task.measure.name, task.measure.name)]
+        self.has_levels = levels is not None and task.method.categorical
+        eligible = np.ones(table.n_features, np.bool_) if task.eligible is None else task.eligible
+        #: The columns that may be listed, and that count as tests.
+        self.allowed: Flags = eligible
+        #: If missing values are left out: each level's feature's column for them.
+        self.holes: Array | None = None
+        if levels is not None and self.has_levels:
+            self.allowed = eligible[levels.feature_indices] & ~levels.is_absent_term
+            if task.missing != "level":
+                self.allowed &= ~levels.is_missing
+                of_feature = np.full(table.n_features, table.n_columns)
+                of_feature[levels.feature_indices[levels.is_missing]] = np.flatnonzero(
+                    levels.is_missing
+                )
+                self.holes = of_feature[levels.feature_indices]
+        #: The task as one class is tested in it, where each level is a feature of its own.
+        self.tested = replace(
+            task, method=replace(task.method, name=self.measure.name, merge=False)
+        )
+        self.why_no_pvalues = why_no_pvalues(self.tested, rival)
+        self.whole = None if task.method.is_trend else self._crosstabs(table)
+
+    def crosstabs(self, c: int) -> tuple[Crosstab, Crosstab, int]:
+        """Return what is scored, what is shown beside the score, and the class's row in both."""
+        if self.whole is not None and self.rival is None:
+            return *self.whole, c
+        return *self._crosstabs(self.task.table.one_against(c, self.rival)), 0
+
+    def _crosstabs(self, table: CountTable) -> tuple[Crosstab, Crosstab]:
+        scored = Crosstab.of(table, self.measure.counts, self.task.method.yates)
+        beside = Counted.TOKENS if table.cells.doc_freq is None else Counted.DOC_FREQ
+        return scored, Crosstab.of(table, beside) if scored.counts is Counted.SUMS else scored
+
+
+class Contrast:
+    """One class's tables. A column past the table's last never occurs."""
+
+    def __init__(self, shared: Contrasts, c: int) -> None:
+        self._shared, self._class, self._formula = shared, c, shared.measure.formula
+
+    @cached_property
+    def _crosstabs(self) -> tuple[Crosstab, Crosstab, int]:
+        return self._shared.crosstabs(self._class)
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        """What the counts in the class and outside it are out of."""
+        _, shown, row = self._crosstabs
+        return float(shown.sizes[row]), shown.n - float(shown.sizes[row])
+
+    @property
+    def least_log10_p(self) -> float:
+        """The limit that strata or groups put on the p-values."""
+        return -math.inf
+
+    def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
+        """Return columns that point in a direction, the best ``n`` among them, and their merit."""
+        crosstab, _, row = self._crosstabs
+        if direction == "present" and self._shared.holes is None:
+            cells = crosstab.cells_of(row)
+            columns, tables = crosstab.features[cells].astype(np.int64), crosstab.tables_of(cells)
+        else:
+            columns = np.arange(len(crosstab.totals))
+            tables = self._tables(crosstab, columns)
+        merit = tables.evaluate(self._formula)
+        listed = tables.flipped.marks if direction == "absent" else tables.marks
+        if direction == "both":
+            listed |= tables.flipped.marks
+        listed &= (tables.m > 0) & (merit > -np.inf) & self._shared.allowed[columns]
+        if self._shared.measure.is_signed:
+            merit = np.where(tables.delta < 0, -merit, merit)
+        return columns[listed], merit[listed]
+
+    def residuals(self, columns: Array) -> Floats:
+        """Return how far each column's count is above the expected, in standard deviations."""
+        tables = self._tables(self._crosstabs[0], columns)
+        return tables.evaluate(lambda each: each.delta / np.sqrt(each.m)) * tables.marks
+
+    def shown(self, columns: Array) -> TwoByTwo:
+        """Return the tables of rows or, for a token measure, of tokens."""
+        return self._tables(self._crosstabs[1], columns)
+
+    def effects(self, columns: Array) -> dict[str, Array]:
+        """Return how strongly some columns point to the class."""
+        return effects(self.shown(columns))
+
+    def lines(self, columns: Array, details: bool) -> dict[str, Array]:
+        """Return the numbers of some columns, and whether each is ``absent``."""
+        score, absent = self._scores(columns)
+        lines = {"score": score, "log10_p": self._log10_p(columns), "absent": absent}
+        lines |= self._counted(columns)
+        if details:
+            direction = np.where(absent, "absent", "present").astype(object)
+            direction[np.add(lines["in_class"], lines["outside"]) == 0] = None
+            tested = self._tested() & self._shared.measure.is_test
+            log10_q = log10_adjusted(self._log10_p(np.arange(len(tested))), tested)
+            lines |= {"direction": direction} | self.effects(columns)
+            lines["log10_q"] = np.append(log10_q, np.nan)[columns]
+        segments = self.segments(columns) if self._shared.has_levels else {}
+        return lines | {name: segments[name] for name in segments if details or name != "rest_rate"}
+
+    def _counted(self, columns: Array) -> dict[str, Array]:
+        shown = self.shown(columns)
+        return {"in_class": shown.a, "outside": shown.b}
+
+    def segments(self, columns: Array) -> dict[str, Array]:
+        """Return some levels' rows, and the class's rate and lift in them."""
+        return segments(self.shown(columns))
+
+    def _scores(self, columns: Array) -> tuple[Floats, Flags]:
+        tables = self._tables(self._crosstabs[0], columns)
+        return tables.evaluate(self._formula), tables.flipped.marks
+
+    def _tested(self) -> Flags:
+        return self._shared.allowed & (self._crosstabs[0].totals > 0)
+
+    def _log10_p(self, columns: Array) -> Floats:
+        shared, task = self._shared, self._shared.task
+        if not shared.measure.is_test or shared.why_no_pvalues:
+            return np.full(len(columns), np.nan)
+        if not task.method.exact:
+            return log10_pvalues(self._scores(columns)[0], 1, 1)
+        logs, levels = self._exact(columns), task.table.levels
+        if levels is None or not shared.has_levels:
+            return logs
+        # A column that was read in the better of two ways pays for both in each of its levels.
+        n_readings = 1 + levels.was_tried_twice[levels.feature_indices[columns]]
+        paid: Floats = np.minimum(logs + np.log10(n_readings), 0.0)
+        return paid
+
+    def _exact(self, columns: Array) -> Floats:
+        task = self._shared.tested
+        if procedure(task.method, task.has_sampling_weights).log10_p is not fisher:
+            return self._all_exact[columns]
+        # Fisher's test of a few columns needs only their own tables, which may leave rows out.
+        tables = self._tables(self._crosstabs[0], columns)
+        return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
+
+    @cached_property
+    def _all_exact(self) -> Floats:
+        task = self._shared.tested.one_against(self._class, self._shared.rival)
+        return np.append(log10_of_best_class(task), 0.0)
+
+    def _tables(self, crosstab: Crosstab, columns: Array) -> TwoByTwo:
+        values, occurrences, totals = self._counts(crosstab, columns)
+        sizes, holes = np.full(len(columns), crosstab.sizes[self._crosstabs[2]]), self._shared.holes
+        if holes is None:
+            return crosstab.tables(values, totals, sizes, occurrences, crosstab.n)
+        ours, _, everyone = self._counts(crosstab, holes[columns])
+        return crosstab.tables(values, totals, sizes - ours, occurrences, crosstab.n - everyone)
+
+    def _counts(self, crosstab: Crosstab, columns: Array) -> tuple[Floats, Floats, Floats]:
+        """Return the columns' values and occurrences in the class, and their totals."""
+        cells, (values, occurrences) = (
+            crosstab.cells_of(self._crosstabs[2]),
+            np.zeros((2, len(columns))),
+        )
+        place = np.zeros(len(crosstab.totals) + 1, np.int32)
+        place[crosstab.features[cells]] = np.arange(1, cells.stop - cells.start + 1)
+        stored, occurs = np.flatnonzero(place[columns]), columns < len(crosstab.totals)
+        at = cells.start - 1 + place[columns[stored]].astype(np.int64)
+        values[stored], occurrences[stored] = crosstab.values[at], crosstab.occurrences[at]
+        return values, occurrences, crosstab.totals[columns * occurs] * occurs
+
+
+class AdjustedContrast(Contrast):
+    """The same with covariates or groups; or for a trend, which has no counts to show."""
+
+    def __init__(self, shared: Contrasts, c: int, test: AdjustedTest) -> None:
+        super().__init__(shared, c)
+        self._test, self._is_trend = test, shared.task.method.is_trend
+        self._root = np.append(np.sign(test.score_vector) * np.sqrt(test.statistic), 0.0)
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        table, rival = self._shared.task.table, self._shared.rival
+        size = float(table.sizes[self._class])
+        return size, table.weight - size if rival is None else float(table.sizes[rival])
+
+    @property
+    def least_log10_p(self) -> float:
+        return self._test.least_log10_p
+
+    def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
+        root, shared = self._root[:-1], self._shared
+        merit = np.abs(root) if direction == "both" else root if direction == "present" else -root
+        columns, method = np.flatnonzero((merit > 0) & shared.allowed), shared.task.method
+        if not (method.is_adjusted and method.exact) or shared.why_no_pvalues:
+            return columns, merit[columns]
+        if n and n < len(columns):  # spare the p-values of those that are far behind
+            leaders = columns[best_first(merit[columns], n)]
+            least = statistic_of(self._exact(leaders)).min() / _MOST_UNDERSTATED
+            columns = np.union1d(leaders, columns[merit[columns] ** 2 >= least])
+        return columns, by_p(self._exact(columns), merit[columns])
+
+    def residuals(self, columns: Array) -> Floats:
+        return self._root[columns]
+
+    def effects(self, columns: Array) -> dict[str, Array]:
+        occurs = columns < len(self._root) - 1
+        found = self._test.effects(columns * occurs)
+        return {
+            name: np.where(occurs, values, 0 if name == "groups" else np.nan)
+            for name, values in found.items()
+        }
+
+    def _counted(self, columns: Array) -> dict[str, Array]:
+        unknown = np.full(len(columns), np.nan)
+        return (
+            {"in_class": unknown, "outside": unknown}
+            if self._is_trend
+            else super()._counted(columns)
+        )
+
+    def segments(self, columns: Array) -> dict[str, Array]:
+        # The plain lift could point the other way from the adjusted test.
+        plain = super().segments(columns)
+        return {name: plain[name] for name in ("rows", "class_rate")}
+
+    def _scores(self, columns: Array) -> tuple[Floats, Flags]:
+        return np.append(self._test.statistic, 0.0)[columns], self._root[columns] < 0
+
+    def _tested(self) -> Flags:
+        varies, levels = self._test.by_feature[1] > 0, self._shared.task.table.levels
+        if levels is not None and self._shared.has_levels:
+            return varies[levels.feature_indices] & super()._tested()
+        return self._shared.allowed & varies
+
+    def _exact(self, columns: Array) -> Floats:
+        log10_p, varies = np.zeros(len(columns)), self._root[columns] != 0
+        log10_p[varies] = self._test.log10_p(columns[varies])
+        return log10_p

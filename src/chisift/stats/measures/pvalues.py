@@ -1,0 +1,177 @@
+"""Which test gives a method its valid p-values, what that test needs, and why there may be none.
+
+A test takes a task and gives each column the p-value of its best class. One class is tested by
+handing it `Task.one_against`, so rankings, lists and reports cannot disagree.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from chisift.arrays import Array, Floats
+from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane, Sums
+from chisift.counting.moments import row_totals
+from chisift.counting.table import CountTable, has_one_row_a_class
+from chisift.errors import Message
+from chisift.options import MDL
+from chisift.stats.method import Method
+from chisift.stats.registry import Counted
+from chisift.stats.significance import permutation
+from chisift.stats.significance.sampling import (
+    ClassWeights,
+    log10_of_counted_values,
+    log10_of_counts,
+    log10_of_values,
+)
+from chisift.stats.significance.tails import log10_least_fisher
+from chisift.stats.task import Task
+
+
+def fisher(task: Task) -> Floats:
+    """Fisher's exact test of the rows with and without a feature."""
+    crosstab = task.crosstab
+    logs = log10_least_fisher(
+        crosstab.sums, crosstab.totals, crosstab.sizes, crosstab.n, crosstab.n_threads
+    )
+    return np.minimum(logs + math.log10(task.n_tests), 0.0)
+
+
+def shuffled_sums(task: Task) -> Floats:
+    """Test a feature's sums by the spread that shuffling its own values would give them."""
+    table = task.table
+    known = task.crosstab.sums, table.class_sizes, table.moments()
+    return permutation.best_class(
+        *known, multilabel=table.multilabel, n_threads=task.method.n_threads
+    ).log10_p
+
+
+def shuffled_tokens(task: Task) -> Floats:
+    """Test a feature's share of the tokens likewise."""
+    table, crosstab = task.table, task.crosstab
+    known = crosstab.sums, table.class_sizes, crosstab.sizes, table.moments()
+    return permutation.best_class_of_tokens(
+        *known, multilabel=table.multilabel, n_threads=task.method.n_threads
+    )
+
+
+def rao_scott(task: Task, features: Array | None = None) -> Floats:
+    """Test document frequencies under sampling weights; with ``features``, levels together."""
+    powers, weights = _by_powers_of_weights(task.table)
+    return log10_of_counts(powers, task.table.n_columns, weights, features, task.method.n_threads)
+
+
+def linearised_sums(task: Task) -> Floats:
+    """Test sums, or shares of the tokens, under sampling weights."""
+    values, labels = task.data.values, task.data.labels
+    assert labels.weights is not None
+    lengths = row_totals(values) if task.measure.counts is Counted.TOKENS else None
+    return log10_of_values(values, labels.codes, labels.weights, lengths, task.method.n_threads)
+
+
+def linearised_trend(task: Task) -> Floats:
+    """Test a trend under sampling weights, from the counts of each feature's distinct values."""
+    table = task.table if task.table.levels is not None else _counts_of_values(task)
+    assert table.levels is not None
+    known = table.levels.feature_indices, table.levels.scores, table.n_features
+    powers, weights = _by_powers_of_weights(table)
+    return log10_of_counted_values(powers, weights, *known, task.method.n_threads)
+
+
+def _counts_of_values(task: Task) -> CountTable:
+    """Count the rows of a matrix as batches of it are counted, so that both get the same test."""
+    from chisift.counting.categories import CategoricalBlock
+    from chisift.counting.column_types import as_levels
+    from chisift.data.columns.options import ColumnOptions
+
+    values = task.data.values
+    X = values if isinstance(values, np.ndarray) else values.to_scipy()
+    options = ColumnOptions(numeric=range(X.shape[1]))
+    block = CategoricalBlock.of(X / 1, None, options, task.method.n_threads)
+    return as_levels(block.count(task.data.labels, frozenset(WEIGHT_POWERS)))
+
+
+def _by_powers_of_weights(table: CountTable) -> tuple[list[Sums], ClassWeights]:
+    table = table.in_full()
+    weights = ClassWeights(np.array([table.units.sizes[plane] for plane in WEIGHT_POWERS]))
+    return list(map(table.cells.plane, WEIGHT_POWERS[1:])), weights
+
+
+class Procedure(NamedTuple):
+    """A test, and what it needs beyond what the score does."""
+
+    #: ``None`` where the test comes with the score: see `categorical` and `adjusted`.
+    log10_p: Callable[[Task], Floats] | None = None
+    planes: tuple[Plane, ...] = ()
+    reads_rows: bool = False
+
+
+#: The test for what a measure reads and what the weights are, if the rows are independent.
+TESTS = {
+    (Counted.DOC_FREQ, "frequency"): Procedure(fisher),
+    (Counted.DOC_FREQ, "sampling"): Procedure(rao_scott, WEIGHT_POWERS),
+    (Counted.LEVELS, "frequency"): Procedure(),
+    (Counted.LEVELS, "sampling"): Procedure(planes=WEIGHT_POWERS),
+    (Counted.SUMS, "frequency"): Procedure(shuffled_sums, (Plane.MOMENTS,)),
+    (Counted.SUMS, "sampling"): Procedure(linearised_sums, reads_rows=True),
+    (Counted.TOKENS, "frequency"): Procedure(shuffled_tokens, (Plane.MOMENTS, Plane.LENGTHS)),
+    (Counted.TOKENS, "sampling"): Procedure(linearised_sums, reads_rows=True),
+    (Counted.VALUES, "frequency"): Procedure(),
+    (Counted.VALUES, "sampling"): Procedure(linearised_trend, reads_rows=True),
+}
+
+
+def procedure(method: Method, is_sampled: bool) -> Procedure:
+    """Return the test of a method. With covariates or groups, the score rests on it too."""
+    counts = method.measure.counts
+    if method.grouped:
+        return Procedure(planes=(*VALUE_POWERS, Plane.MOMENTS) if counts is Counted.SUMS else ())
+    if method.conditional:  # under sampling weights, a model of the rows takes the place of strata
+        return Procedure(reads_rows=is_sampled)
+    if not (method.measure.is_test and method.exact):
+        return Procedure()
+    return TESTS[counts, "sampling" if is_sampled else "frequency"]
+
+
+def log10_of_best_class(task: Task) -> Floats:
+    """Return log₁₀ of the least p-value of any class against the rest, times the classes tried."""
+    test = TESTS[task.measure.counts, task.table.weight_type or "frequency"].log10_p
+    assert test is not None
+    return test(task)
+
+
+def why_no_pvalues(task: Task, rival: int | None = None) -> str | None:
+    """Return why no valid p-value can be had, if that is so and one was asked for."""
+    if not (task.method.exact and task.measure.is_test and (reason := _obstacle(task, rival))):
+        return None
+    textbook = Message("{exact:False} gives the textbook values, which are too small.")
+    return Message.of(["There are no p-values, since ", Message(reason), ". ", textbook])
+
+
+def _obstacle(task: Task, rival: int | None) -> str | None:
+    table, method = task.table, task.method
+    test = procedure(method, table.has_sampling_weights)
+    if method.is_trend and table.levels is not None and test.log10_p is linearised_trend:
+        test = Procedure(planes=WEIGHT_POWERS)  # the counts of the values stand for the rows
+    if table.levels is not None and not method.is_trend and table.settings.get("bins") == MDL:
+        return "{bins:mdl} fits the bins to the labels; give {bins} a number"
+    if Plane.PRESENCE not in task.measure.counts.planes and has_one_row_a_class(table):
+        return "each class is one document; split them into several, as {lines:True} does"
+    if table.has_sampling_weights and (table.multilabel or method.grouped):
+        return "sampling weights need one label a row, and no {groups}; give whole weights"
+    if test.reads_rows and task.rows is None:
+        return "with sampling weights this test needs the rows; score them all at once"
+    if Plane.WEIGHTS_2 in test.planes and Plane.WEIGHTS_2 not in table.cells.planes:
+        return "the weights are not whole; count every batch with {weight_type:sampling}"
+    if Plane.MOMENTS not in test.planes or method.grouped:
+        return None
+    later = table.second_pass
+    if later is None or (Plane.LENGTHS in test.planes and not later.has_lengths):
+        return "these counts lack the features' variances; count the rows again"
+    if rival is not None and np.count_nonzero(table.sizes) > 2:
+        return (
+            "the counts keep the features' variances over all the classes together; to test two "
+            "classes, count their rows alone"
+        )
+    return None

@@ -1,0 +1,139 @@
+"""The test of one class against all the levels of a categorical feature together."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from chisift.arrays import Array, Flags, Floats, divide
+from chisift.stats.significance.permutation import column_sums
+from chisift.stats.significance.tails import log10_pvalues
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: The least variance, in squared steps, at which a level is tested together with the others. It is
+#: what an expected count of 5 gives in a small class; even classes have half of it, and no skew.
+_COMMON = 5
+#: Stopping conjugate gradients early can only understate a statistic.
+_MOST_ITERATIONS = 300
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The covariance of each feature's levels: ``diag(diagonal) + Σ factor · outer(term, term)``.
+
+    It is never formed, so that a feature costs what its cells cost, however many levels it has.
+    """
+
+    #: Each level's feature.
+    features: Array
+    diagonal: Floats
+    #: Each row lies within one feature.
+    terms: "csr_array[np.float64]"
+    factors: Floats
+
+    @classmethod
+    def of(
+        cls,
+        features: Array,
+        diagonal: Floats,
+        parts: Sequence[tuple["csr_array[np.float64]", Floats]],
+    ) -> "Covariance":
+        """Take tables of terms that span all the features, each with its rows' factors."""
+        from scipy.sparse import csr_array, vstack
+
+        terms = vstack([table for table, _ in parts], format="csr")
+        factors = np.concatenate([each for _, each in parts])
+        cells, n_features = terms[factors != 0].tocoo(), int(features.max(initial=0)) + 1
+        keys = cells.row.astype(np.int64) * n_features + features[cells.col]
+        keys, rows = np.unique(keys, return_inverse=True)
+        cut = csr_array((cells.data, (rows, cells.col)), shape=(len(keys), len(features)))
+        return cls(features, diagonal, cut, factors[factors != 0][keys // n_features])
+
+    def scaled(self, scale: Floats) -> "Covariance":
+        """Multiply by a factor for each level, which is the same throughout a feature."""
+        of_terms = scale[self.terms.indices[self.terms.indptr[:-1]]]
+        return Covariance(self.features, self.diagonal * scale, self.terms, self.factors * of_terms)
+
+    def times(self, vector: Floats) -> Floats:
+        product = column_sums(self.terms, self.factors * np.asarray(self.terms @ vector))
+        return product + self.diagonal * vector
+
+    def by_feature(self, values: Array) -> Floats:
+        return np.bincount(self.features, values).astype(np.float64)
+
+    def statistic(self, excess: Floats, variance: Floats, used: Flags) -> Floats:
+        """Return Uᵀ V⁻ U over the levels ``used``, by preconditioned conjugate gradients."""
+        scale, residual = divide(used.astype(np.float64), variance), excess * used
+        direction = residual * scale
+        norm = self.by_feature(residual * direction)
+        statistic, small = np.zeros(len(norm)), 1e-16 * norm + 1e-20
+        for _ in range(_MOST_ITERATIONS):
+            if not (norm > small).any():
+                break
+            image = self.times(direction)
+            step = divide(norm * (norm > small), self.by_feature(direction * image))
+            statistic += step * norm
+            residual = residual - step[self.features] * image
+            before, norm = norm, self.by_feature(residual * residual * scale) * (step > 0)
+            direction = residual * scale + divide(norm, before)[self.features] * direction
+        return statistic
+
+    def df(self, variance: Floats, used: Flags) -> Array:
+        """Count the levels ``used``, less one for each connected set whose sum cannot vary."""
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        at = np.flatnonzero(used)
+        links = self.terms[:, at].tocoo()
+        edges = links.data, (links.col, links.row + len(at))  # from levels to their terms
+        graph = coo_array(edges, shape=(sum(links.shape),) * 2)
+        labels = connected_components(graph, directed=False)[1][: len(at)]
+        _, firsts, sets = np.unique(labels, return_index=True, return_inverse=True)
+        of_sum = np.bincount(sets, self.times(used.astype(np.float64))[at])
+        counted = used.copy()
+        counted[at[firsts[of_sum <= 1e-9 * np.bincount(sets, variance[at])]]] = False
+        return self.by_feature(counted).astype(np.int64)
+
+
+def is_common(nulls: Floats) -> Flags:
+    """Return which levels have sums that are near enough to normal to be tested together."""
+    variance = nulls[:, 0]
+    skew, kurtosis, gap = (divide(nulls[:, field], variance) for field in (1, 2, 5))
+    return variance > _COMMON * np.maximum(np.maximum(skew**2, gap**2 / 2), kurtosis)
+
+
+def together(
+    covariance: Covariance, excess: Floats, nulls: Floats, log10_p: Floats
+) -> tuple[Floats, Array, Floats]:
+    """Return each feature's statistic, degrees of freedom and valid log₁₀ p, from its levels'.
+
+    The chi-squared approximation fails for rare levels. So the common levels are tested together
+    and the rare ones singly, each way with half the chance of error (Bonferroni).
+    """
+    variance, features = nulls[:, 0], covariance.features
+    varies = variance > 0
+    statistic, df = covariance.statistic(excess, variance, varies), covariance.df(variance, varies)
+    is_joint = is_common(nulls) & (df > 1)[features]
+    common, common_df = statistic, df
+    if (is_joint != varies).any():
+        common = covariance.statistic(excess, variance, is_joint)
+        common_df = covariance.df(variance, is_joint)
+
+    # Skewed counts reach large squares too often, so shrink the sum as G² would shrink it.
+    squares = divide(excess**2, variance) * is_joint
+    jump = np.maximum(divide(excess * nulls[:, 1], variance**2), -0.999)
+    deviance = divide(2 * ((1 + jump) * np.log1p(jump) - jump), jump**2)
+    deviances = squares * np.where(np.abs(jump) > 1e-4, deviance, 1.0)
+    shrinkage = divide(covariance.by_feature(deviances), covariance.by_feature(squares))
+    jointly = log10_pvalues(common * np.minimum(shrinkage, 1.0), common_df)
+
+    is_rare, singly = varies & ~is_joint, np.zeros(len(df))
+    np.minimum.at(singly, features[is_rare], log10_p[is_rare])
+    n_rare = covariance.by_feature(is_rare)
+    singly += np.log10(np.where(df > 1, np.maximum(n_rare, 1), 1))  # two levels make one test
+    both = math.log10(2) * ((common_df > 0) & (n_rare > 0))
+    return statistic, df, np.minimum(np.minimum(jointly, singly) + both, 0.0)

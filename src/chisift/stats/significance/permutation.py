@@ -1,0 +1,186 @@
+"""P-values for a class's sum of values, which hold when the labels are shuffled.
+
+The sum's cumulants under shuffling follow from the feature's `Moments`. Its tail is taken from the
+scaled binomial with the same variance, skew and greatest possible value, and no less kurtosis. That
+is nearly exact for rare 0/1 features, Poisson for heavy tails in a small class, and normal for
+large samples. It does not depend on the values' units or origin.
+
+``chi2`` and ``chi2_trend`` are `best_class` of the class sums and `moments_of` the matrix. The
+token measures are `best_class_of_tokens`.
+
+References
+----------
+Pitman (1937), Significance tests which may be applied to samples from any populations II,
+Supplement to the Journal of the Royal Statistical Society 4, 225–232.
+
+Bentkus (2004), On Hoeffding's inequalities, Annals of Probability 32, 1650–1673.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, divide, own
+from chisift.counting.cells import Sums
+from chisift.counting.moments import Moments
+from chisift.kernels.permutation import (
+    NULL_FIELDS,
+    add_nulls,
+    add_weighted_rows,
+    best_classes,
+    log_tails,
+)
+from chisift.kernels.runtime.resources import run, shares, thread_count
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+#: Tails that a thread remembers.
+_REMEMBERED = 4093
+
+
+class BestClass(NamedTuple):
+    """Each feature's test of its best class against the rest."""
+
+    #: The greatest N r² of any class, which is the statistic of ``chi2_trend``.
+    statistic: Floats
+    #: Two-sided, and multiplied by the number of classes that were tried.
+    log10_p: Floats
+
+
+def best_class(
+    sums: Sums,
+    sizes: Floats,
+    moments: Moments,
+    *,
+    multilabel: bool = False,
+    missing: Floats | None = None,
+    inflation: Callable[[Array], Floats] | None = None,
+    n_threads: int | None = None,
+) -> BestClass:
+    """Test each feature's sum in each class against the class's share of the rows.
+
+    Parameters
+    ----------
+    sums
+        Each class's sum of each feature. Rows past the classes are not read.
+    sizes
+        The rows in each class, counted with frequency weights.
+    moments
+        Those of all rows.
+    multilabel
+        Whether a row may have several classes, so that two classes make two tests.
+    missing
+        For each cell, the class's rows in which the feature is missing.
+    inflation
+        From each feature's class, a factor on its cumulants, as sampling weights need.
+    """
+    n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
+    statistic, excess, size, chosen = _choose(sums, sizes, moments, n_tests, missing)
+    factors = np.ones(len(size)) if inflation is None else inflation(chosen.astype(np.intp))
+    log10_p = log10_tails(excess, nulls_of(moments, size, factors), n_threads)
+    return BestClass(statistic, np.minimum(log10_p + math.log10(n_tests), 0.0))
+
+
+def best_class_of_tokens(
+    sums: Sums,
+    sizes: Floats,
+    tokens: Floats,
+    moments: Moments,
+    *,
+    multilabel: bool = False,
+    n_threads: int | None = None,
+) -> Floats:
+    """Return log₁₀ p for each term's sum in its best class, against the class's share of tokens.
+
+    For a term with a share θ of all tokens, the value tested is x - θ · length. Its variance is
+    exact, and its shape is taken as if the count and the length were independent.
+
+    Parameters
+    ----------
+    sums, sizes, moments, multilabel
+        As for `best_class`. The moments have their ``lengths`` and ``products``.
+    tokens
+        The tokens in each class.
+    """
+    lengths, products = moments.lengths, moments.products
+    assert lengths is not None
+    assert products is not None
+    n, mean, m2, m3, m4, low, high = moments.fields
+    _, mean_length, l2, l3, l4, shortest, longest = lengths.fields[:, 0]
+    share = divide(mean, np.full(len(mean), mean_length))
+    apart = m2 + share**2 * l2
+    variance = apart - 2 * share * (products - n * mean * mean_length)
+    variance *= variance > 1e-10 * apart
+    kept = divide(variance, apart)
+    third = (m3 - share**3 * l3) * kept
+    fourth = (m4 + share**4 * l4 + divide(6 * share**2 * m2 * l2, n)) * kept
+    bounds = low - share * longest, high - share * shortest
+    residuals = Moments(np.array([n, np.zeros(len(n)), variance, third, fourth, *bounds]))
+
+    # The class is chosen as if each had rows of average length, and tested with its real rows.
+    n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
+    _, excess, _, chosen = _choose(sums, tokens / (mean_length or 1.0), moments, n_tests, None)
+    nulls = nulls_of(residuals, sizes[chosen.astype(np.intp)], np.ones(len(n)))
+    # Counts move in steps, which the lengths blur too little to matter for a rare term.
+    gaps = divide(m2 * kept, n * (mean - low))
+    nulls[:, 5] = np.maximum(nulls[:, 5], nulls[:, 0] * gaps)
+    return np.minimum(log10_tails(excess, nulls, n_threads) + math.log10(n_tests), 0.0)
+
+
+def _choose(
+    sums: Sums, sizes: Floats, moments: Moments, n_tests: int, missing: Floats | None
+) -> Floats:
+    """Return the greatest N r², and the U, size and number of the class to test, as four rows.
+
+    Any choice leaves the p-value valid, since that allows for all the classes.
+    """
+    best, streaks = np.zeros((len(moments.n), 8)), np.zeros(len(moments.n), np.uint32)
+    tried = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][-n_tests:]
+    cells = sums.owned()
+    best_classes(*cells, missing, own(sizes), tried, own(moments.fields), streaks, best)
+    return best.T[[0, 2, 3, 4]]
+
+
+def count_tests(n_classes: int, multilabel: bool = False) -> int:
+    """Return how many tests the classes make, each against the rest: two classes make one."""
+    return 1 if n_classes == 2 and not multilabel else max(n_classes, 1)
+
+
+def nulls_of(moments: Moments, sizes: Floats, inflation: Floats) -> Floats:
+    """Return each feature's null distribution, as `chisift.kernels.permutation` lays it out."""
+    nulls = np.zeros((len(sizes), NULL_FIELDS))
+    add_nulls(own(moments.fields), own(sizes), own(inflation), nulls)
+    return nulls
+
+
+def log10_tails(excess: Floats, nulls: Floats, n_threads: int | None = None) -> Floats:
+    """Return log₁₀ of the chance of a sum at least this far from its expectation, either way."""
+    logs, excess = np.empty(len(excess)), own(excess)
+    threads = thread_count(n_threads, 50 * len(logs))
+
+    def fill(part: slice) -> None:
+        memo = np.zeros((min(len(logs), _REMEMBERED), NULL_FIELDS + 2))
+        log_tails(excess[part], nulls[part], memo, logs[part])
+
+    run(fill, shares(len(logs), threads), threads)
+    return logs / math.log(10) + 0.0  # no negative zero
+
+
+def unequal_variances(own_mean: Floats, rest_mean: Floats, share: Floats) -> Floats:
+    """Return the factor on a sum's cumulants when a class's rows vary more than the others'.
+
+    Shuffling pools the two mean variances by their shares of the rows, whereas a difference of
+    means takes most of its variance from the smaller side. The factor is never under 1.
+    """
+    pooled = share * own_mean + (1 - share) * rest_mean
+    return np.maximum(divide((1 - share) * own_mean + share * rest_mean, pooled), 1.0)
+
+
+def column_sums(table: "csr_array[np.float64]", weights: Array) -> Floats:
+    """Return the weighted sum of a table's rows."""
+    sums, factors = np.zeros(table.shape[1]), np.asarray(weights, np.float64)
+    add_weighted_rows(*Sums.of(table).owned(), own(factors), sums)
+    return sums

@@ -1,0 +1,193 @@
+import base64
+import gzip
+import html
+import json
+import os
+import re
+import shlex
+import shutil
+import socket
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from chisift.cli import run
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+    "--no-first-run",
+]
+
+
+@pytest.fixture
+def headlines():
+    return Path(__file__).parents[3] / "examples" / "headlines.csv"
+
+
+@pytest.fixture
+def news(headlines):
+    data = pd.read_csv(headlines)
+    return data.headline, data.topic
+
+
+@pytest.fixture
+def unpacked(tmp_path):
+    """Write a report and return all that can be read out of its file, and its script's data."""
+
+    def unpacked(maker, data=None):
+        page = write(maker, data, tmp_path / "report.html").read_text("utf-8")
+        markup, packed = re.match(r'(.*)<script id="data"[^>]*>(.*?)</script>', page, re.S).groups()
+        held = gzip.decompress(base64.b64decode(packed)).decode()
+        return html.unescape(
+            re.sub("<style>.*</style>", "", markup, flags=re.S)
+        ) + held, json.loads(held)
+
+    return unpacked
+
+
+def write(maker, data, path):
+    """Write a report by a command line and its data, or by a function of the path."""
+    if callable(maker):
+        maker(path)
+    else:
+        assert run([*shlex.split(maker), str(data), "--report", str(path)]) == 0
+    return path
+
+
+def installed(program):
+    if (path := shutil.which(program)) is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{program} is absent")
+    return path
+
+
+@pytest.fixture
+def spreadsheet():
+    """Gnumeric's converter, which opens a CSV file as the spreadsheet itself does."""
+    return installed("ssconvert")
+
+
+@pytest.fixture(scope="module")
+def firefox(tmp_path_factory):
+    """The stock Firefox, which Playwright cannot drive, through Mozilla's own client."""
+    binary, folder = installed("firefox-esr"), tmp_path_factory.mktemp("firefox")
+    from marionette_driver.marionette import Marionette
+
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    prefs = {"browser.download.folderList": 2, "browser.download.dir": str(folder)}
+    driver = Marionette(
+        bin=binary, port=port, headless=True, prefs=prefs, gecko_log=str(folder / "log")
+    )
+    driver.start_session()
+    driver.downloads = folder
+    yield driver
+    driver.quit(in_app=False, clean=True)
+    driver.cleanup()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not of the whole session, since Playwright keeps an event loop running meanwhile."""
+    chromium = installed("chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+        yield browser
+        browser.close()
+
+
+class Visit:
+    """A page in the browser. Each action waits until the page shows its new address."""
+
+    def __init__(self, page, path):
+        self.page, self.path = page, path
+
+    def __getattr__(self, name):
+        return getattr(self.page, name)
+
+    def settled(self):
+        self.page.evaluate(
+            """async () => {
+                for (const end = Date.now() + 20000; Date.now() < end; ) {
+                    await new Promise(requestAnimationFrame);
+                    if (document.body.dataset.shown === location.hash) return;
+                }
+                throw new Error(`The page never showed ${location.hash}`);
+            }"""
+        )
+        return self
+
+    def open(self, address=""):
+        self.page.goto("about:blank")
+        self.page.goto(self.path.as_uri() + address)
+        return self.settled()
+
+    def choose(self, selector, text=None):
+        self.page.locator(f"{selector} >> visible=true", has_text=text).first.click()
+        return self.settled()
+
+    def search(self, query):
+        self.page.fill("#search", query)
+        return self.settled()
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.settled()
+
+    def back(self):
+        self.page.go_back()
+        return self.settled()
+
+    def texts(self, selector):
+        return self.page.locator(f"{selector} >> visible=true").all_inner_texts()
+
+    def column(self, table, title):
+        n = self.page.locator(f"{table} thead tr > *").all_text_contents().index(title)
+        return self.texts(f"{table} tbody tr > :nth-child({n + 1})")
+
+    def widths(self, selector):
+        return self.page.locator(selector).evaluate_all(
+            "all => all.map(each => each.getBoundingClientRect().width)"
+        )
+
+    def saved(self, table):
+        """Return the bytes that a table's "Save as CSV" gives, and keep the file's name."""
+        with self.page.expect_download() as download:
+            self.choose(f"{table} button", "Save as CSV")
+        self.saved_as = download.value.suggested_filename
+        return Path(download.value.path()).read_bytes()
+
+    def scrolls_sideways(self, selector="html, main .scroll, dialog[open]"):
+        boxes = self.page.locator(selector)
+        return boxes.evaluate_all("boxes => boxes.some(box => box.scrollWidth > box.clientWidth)")
+
+
+@pytest.fixture(params=[1280, 360], ids=["desktop", "phone"])
+def width(request):
+    return request.param
+
+
+@pytest.fixture
+def report(browser, tmp_path):
+    """Open a report, which must ask for nothing else and raise no error or alert."""
+    path, page, faults = tmp_path / "report.html", browser.new_page(offline=True), []
+    page.set_default_timeout(20_000)
+    page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+    for event in ("pageerror", "console", "dialog"):
+        page.on(event, lambda what: faults.append(what))
+
+    def report(maker, data=None, width=1280):
+        write(maker, data, path)
+        page.set_viewport_size({"width": width, "height": 800})
+        return Visit(page, path).open()
+
+    yield report
+    page.close()
+    assert faults == []
