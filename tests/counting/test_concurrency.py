@@ -111,7 +111,7 @@ def test_no_cache_folder_can_be_written(tmp_path):
 def test_a_cache_filled_by_several_processes_at_once(tmp_path):
     cache, calls = {"NUMBA_CACHE_DIR": str(tmp_path)}, ["check('f8')", "check('i4')"]
     assert_succeed(*(start(call, **cache) for call in calls))
-    forbid = "from chisift.runtime.jit import on_compile; on_compile.add(lambda: exit('compiled'))"
+    forbid = "from chisift.kernels.runtime import jit; jit.on_compile.add(lambda: exit('compiled'))"
     assert_succeed(start("; ".join([forbid, *calls]), **cache))
 
     for file in tmp_path.rglob("*add_narrow_rows*"):

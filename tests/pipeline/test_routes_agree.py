@@ -21,7 +21,8 @@ LIMITS = {
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_a_case_answers_as_recorded(case):
     (found, said), expected = sweep(case), dict(RECORDED[str(case)])
-    assert found.pop("one pass") == pytest.approx(expected.pop("one pass"), rel=1e-7)
+    if expected["one pass"] != "refused":
+        expected["one pass"] = pytest.approx(expected["one pass"], rel=1e-7)
     assert found == expected
     assert [text for text in said.values() if not any(words in text for words in LIMITS)] == []
 

@@ -10,6 +10,7 @@ import chisift
 from chisift.pipeline.analysis import Analysis
 from chisift.plan import Plan, Purpose
 from chisift.results.report.ranking import write_ranking
+from chisift.stats.lists import Listing
 
 pytestmark = pytest.mark.slow
 
@@ -148,7 +149,7 @@ def test_a_family_shows_its_words(report, unpacked):
     rows = Rows([*words, *["thanks"] * 28], ["x"] * 28 + ["y"] * 28)
     method = Method("chi2_docs", families=True)
     counts = pipeline.count(rows, Plan(Purpose.SCORE, "text", method))
-    analysis = Analysis(with_families(counts, Analyzer()), method, pipeline.Listing(n=2))
+    analysis = Analysis(with_families(counts, Analyzer()), method, Listing(n=2))
     page = report(lambda path: write_ranking(path, analysis, None, None)).choose(".bar", "*")
     assert page.texts("#members a") == ["refund", "refunds", "refunded"]
     assert "xyz" not in unpacked(lambda path: write_ranking(path, analysis, None, None))[0]
