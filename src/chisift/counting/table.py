@@ -178,6 +178,13 @@ class CountTable:
         """Finish a sum of `aligned` tables."""
         return self
 
+    def only(self, columns: Array) -> "CountTable":
+        """Return the bare counts of some distinct columns. One past the last never occurs."""
+        places = np.full(self.n_columns + 1, -1)
+        places[columns] = np.arange(len(columns))
+        cells = self.cells.without(places < 0).renumbered(places)
+        return CountTable(self.units, cells, len(columns), weight_type=self.weight_type)
+
     def one_against(self, c: int, rival: int | None = None) -> Self:
         """Return the table of one class and its rival, or else of it and all the other rows."""
         pair, own = [c, c if rival is None else rival], self.cells.rows(c, c + 1)

@@ -10,7 +10,13 @@ from chisift.arrays import Array, Flags, Floats
 from chisift.counting.table import CountTable
 from chisift.stats.crosstab import Crosstab, TwoByTwo
 from chisift.stats.measures.adjusted import AdjustedTest
-from chisift.stats.measures.pvalues import fisher, log10_of_best_class, procedure, why_no_pvalues
+from chisift.stats.measures.pvalues import (
+    fisher,
+    log10_of_best_class,
+    procedure,
+    rao_scott,
+    why_no_pvalues,
+)
 from chisift.stats.ranking import best_first, by_p
 from chisift.stats.registry import MEASURES, Counted, Measure
 from chisift.stats.significance.tails import (
@@ -215,11 +221,16 @@ class Contrast:
 
     def _exact(self, columns: Array) -> Floats:
         task = self._shared.tested
-        if procedure(task.method, task.has_sampling_weights).log10_p is not fisher:
-            return self._all_exact[columns]
-        # Fisher's test of a few columns needs only their own tables, which may leave rows out.
-        tables = self._tables(self._crosstabs[0], columns)
-        return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
+        test = procedure(task.method, task.has_sampling_weights).log10_p
+        # These two tests of a few columns need only those columns' own counts.
+        if test is fisher:  # whose tables may leave rows out
+            tables = self._tables(self._crosstabs[0], columns)
+            return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
+        if test is rao_scott and 0 < len(columns) < task.table.n_columns:
+            distinct, places = np.unique(columns, return_inverse=True)
+            few = replace(task, by_unit=task.table.in_full().only(distinct))
+            return rao_scott(few.one_against(self._class, self._shared.rival))[places]
+        return self._all_exact[columns]
 
     @cached_property
     def _all_exact(self) -> Floats:

@@ -54,6 +54,26 @@ def test_counts_keep_what_sampling_weights_need(method):
     assert top["log10_q"][0] < -3
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("against", [None, 2])
+def test_a_short_list_under_sampling_weights_has_the_p_of_all_the_columns(form, against):
+    y = np.where(Y == 1, 0, 1 + np.arange(400) % 2)
+    rows = np.flatnonzero((y != 1) | (against is None))
+    expected = chisift.score(X[rows], y[rows] == 0, "chi2_docs", sample_weight=UNEVEN[rows])
+    counts = chisift.count(form(X), y, sample_weight=UNEVEN)
+    top = counts.top(5, classes=0, against=against, direction="both")
+    np.testing.assert_allclose(top["log10_p"], expected.log10_pvalue[top["feature"]], 1e-9)
+
+
+def test_a_term_that_never_occurs_has_a_p_of_1_under_sampling_weights():
+    texts = [" ".join(f"w{j}" for j in np.flatnonzero(row)) for row in X]
+    counts = chisift.count_text(texts, Y, sample_weight=UNEVEN)
+    with pytest.warns(UserWarning, match="No text has 'nowhere'"):
+        found = counts.lookup(["nowhere", "w0"], classes=1)
+    expected = chisift.score(X, Y, "chi2_docs", sample_weight=UNEVEN).log10_pvalue[0]
+    np.testing.assert_allclose(found["log10_p"], [0, expected], 1e-9)
+
+
 @pytest.mark.parametrize("method", ["chi2_docs", "chi2_categorical"])
 def test_counts_under_sampling_weights_add_and_save(method, tmp_path):
     options = {"categorical": method != "chi2_docs"}
