@@ -82,8 +82,7 @@ def chi2(
     (array([5., 0.]), array([0.0253, 1.    ]))
     """
     rows = Rows(X, y, sample_weight)
-    options = Options(method="chi2", exact=False, n_threads=n_threads)
-    plan = Plan.of(options, rows, Purpose.CHI2, "matrix")
+    plan = Plan.of_chi2(rows, n_threads)
     counts = pipeline.count(rows, plan)
     warn_of_one_class(counts.table)
     crosstab = prepare(counts, plan.method).crosstab

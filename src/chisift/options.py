@@ -6,7 +6,7 @@ docstrings in `chisift.api` say what each option means.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 Group = TypeVar("Group")
@@ -47,7 +47,7 @@ def option(default: Any, usage: str, help: str, **more: Any) -> Any:
 
 def picked(group: type[Group], values: Mapping[str, Any], **others: Any) -> Group:
     """Return a group of options, filled in from those of some values that bear its names."""
-    names = (each.name for each in fields(group))  # type: ignore[arg-type]
+    names = group.__dataclass_fields__  # type: ignore[attr-defined]
     return group(**{name: values[name] for name in names if name in values} | others)
 
 

@@ -20,7 +20,7 @@ from chisift.counting.table import TermTable, has_one_row_a_class
 from chisift.counting.units import Units
 from chisift.data.classes import EncodedLabels
 from chisift.data.columns.options import ColumnOptions, listed_columns
-from chisift.data.frames import is_a, is_dask, is_frame, is_sparse, single_block
+from chisift.data.frames import is_a, is_dask, is_frame, is_sparse, is_sparse_frame
 from chisift.data.matrices import as_container
 from chisift.data.rows import Rows
 from chisift.data.streams import is_stream
@@ -140,6 +140,12 @@ class Plan:
             method.refuse_without_rows(where)
         return cls(Purpose.SHOW, kind, method)
 
+    @classmethod
+    def of_chi2(cls, rows: Rows, n_threads: int | None) -> Plan:
+        """Plan scikit-learn's statistic, which has no choices. So a short call need make none."""
+        _CHI2.method.require_labels(rows.y is not None)
+        return _CHI2 if n_threads is None else _CHI2.with_method(n_threads=n_threads)
+
     def planes(self, labels: EncodedLabels, weight_type: str | None) -> Planes:
         """Return the sums that are counted of some rows, given what their weights are."""
         method, purpose = self.method, self.purpose
@@ -230,6 +236,9 @@ class Plan:
     def with_method(self, **changes: Any) -> Plan:
         """Return the plan with some fields of its method changed."""
         return replace(self, method=replace(self.method, **changes))
+
+
+_CHI2 = Plan(Purpose.CHI2, "matrix", Method("chi2", exact=False))
 
 
 def _spans_classes(labels: EncodedLabels) -> bool:
@@ -324,8 +333,7 @@ def _kind_of_container(X: Any) -> Kind | None:
         return None if getattr(X, "ndim", 0) == 2 and isinstance(X._meta, np.ndarray) else "matrix"
     X = as_container(X)
     if is_frame(X):
-        is_sparse_frame = hasattr(X, "sparse") and is_sparse(single_block(X))
-        return "matrix" if is_sparse_frame else "categories"
+        return "matrix" if is_sparse_frame(X) else "categories"
     return "matrix" if is_sparse(X) else None
 
 

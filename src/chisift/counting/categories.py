@@ -29,7 +29,7 @@ from chisift.data.columns.encoding import (
 from chisift.data.columns.options import ColumnOptions, Declarations
 from chisift.data.columns.unranked import Wording
 from chisift.data.columns.values import Values, bits_to_drop, rounded
-from chisift.data.frames import is_a, is_sparse, single_block
+from chisift.data.frames import is_sparse, is_sparse_frame, single_block
 from chisift.data.matrices import Compressed, as_container, without_bool
 from chisift.kernels.codes import count_codes, count_levels
 from chisift.kernels.runtime.resources import run, shares, thread_count
@@ -91,7 +91,7 @@ class CategoricalBlock(Block):
             # Filling it with NaN would take longer than counting it.
             X, mask = np.ma.getdata(X), np.ma.getmaskarray(X)
         X = as_container(X, objects=True)
-        if is_a(X, "pandas", "DataFrame") and hasattr(X, "sparse"):
+        if is_sparse_frame(X):
             matrix = single_block(X) if len({dtype.kind for dtype in X.dtypes}) == 1 else None
             X = X if matrix is None else matrix
         return cls(

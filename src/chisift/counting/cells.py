@@ -69,7 +69,7 @@ class Cells:
         ((height, width),) = {table.shape for table in tables.values()}
         return cls(
             np.arange(height + 1) * width,
-            np.tile(np.arange(width, dtype=np.uint32), height),
+            np.arange(width, dtype=np.uint32)[None].repeat(height, axis=0).ravel(),
             {plane: table.ravel() for plane, table in tables.items()},
         )
 

@@ -206,7 +206,8 @@ def count_batches(datasets: Iterable[Dataset]) -> ClassCounts:
     if last is None:
         raise ValueError("There are no texts. Give at least one; a generator works only once.")
     tables, blocks = zip(*(counter.finish() for counter in counters), strict=True)
-    tables = tuple(replace(t, weight_type=weight_type, assumptions=assumptions) for t in tables)
+    if weight_type or assumptions:
+        tables = tuple(replace(t, weight_type=weight_type, assumptions=assumptions) for t in tables)
     counts = ClassCounts(tables, covariate_names=last.covariate_names)
     if not last.is_kept:
         return counts

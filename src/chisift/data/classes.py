@@ -124,6 +124,8 @@ class EncodedLabels:
 
     def __getitem__(self, rows: slice) -> "EncodedLabels":
         """Return the labels of a run of rows, with all the classes."""
+        if rows == slice(0, self.n_rows):  # so that what is cached is not worked out again
+            return self
         if self.indptr is None:
             return replace(self._at(rows), codes=self.codes[rows])
         indptr = self.indptr[rows.start : rows.stop + 1]

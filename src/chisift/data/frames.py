@@ -21,7 +21,8 @@ UNCONVERTIBLE = (ValueError, TypeError, NotImplementedError, OverflowError)
 
 def is_a(value: object, module: str, *names: str) -> bool:
     """Return whether ``value`` is one of a module's classes. If it is, the module is loaded."""
-    loaded = sys.modules.get(module)
+    if type(value) is np.ndarray or (loaded := sys.modules.get(module)) is None:
+        return False  # which spares the commonest container dozens of tests in a short call
     return any(isinstance(value, getattr(loaded, name, ())) for name in names)
 
 
@@ -36,6 +37,17 @@ def is_frame(value: object) -> bool:
         is_a(value, "pandas", "DataFrame")
         or is_a(value, "polars", "DataFrame")
         or is_a(value, "pyarrow", "Table", "RecordBatch")
+    )
+
+
+def is_sparse_frame(value: Any) -> bool:
+    """Return whether ``value`` is a pandas frame that stores only what is not 0."""
+    return is_a(value, "pandas", "DataFrame") and _are_sparse(set(value.dtypes))
+
+
+def _are_sparse(types: set[Any]) -> bool:
+    return bool(types) and all(
+        is_a(dtype, "pandas", "SparseDtype") and dtype.fill_value == 0 for dtype in types
     )
 
 
@@ -253,7 +265,7 @@ def single_block(frame: Any) -> Any:
     if not is_a(frame, "pandas", "DataFrame") or 0 in frame.shape:
         return None
     types = set(frame.dtypes)
-    if all(is_a(dtype, "pandas", "SparseDtype") and dtype.fill_value == 0 for dtype in types):
+    if _are_sparse(types):
         return frame.sparse.to_coo().tocsc()
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in types):
         return None

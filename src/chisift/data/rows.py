@@ -88,7 +88,7 @@ def drawn(rows: Rows) -> Rows:
     """Return the rows with a list for each generator beside ``X``, so that it can be read again."""
     values = {role: getattr(rows, role) for role in ROLES}
     lists: Plain = {role: list(each) for role, each in values.items() if isinstance(each, Iterator)}
-    return replace(rows, **lists)
+    return replace(rows, **lists) if lists else rows
 
 
 def check_indexes(rows: Rows) -> None:

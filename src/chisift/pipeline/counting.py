@@ -60,7 +60,7 @@ def count(source: Source, plan: Plan) -> ClassCounts:
         del counts
         return count(source, found)
     require_terms(counts.table)
-    return replace(_with_strata_borne_out(counts), warnings=heard)
+    return _with_strata_borne_out(replace(counts, warnings=heard) if heard else counts)
 
 
 def _with_strata_borne_out(counts: ClassCounts) -> ClassCounts:

@@ -97,18 +97,18 @@ def _text_block(documents: Any, plan: Plan, **settings: object) -> TextBlock:
 
 
 def _table_blocks(rows: Rows, plan: Plan) -> tuple[int, tuple[Block, ...]]:
-    X, options = rows.X, plan.columns
-    if rows.given is not None and (options.numeric or options.nominal):
+    if rows.given is not None and (plan.columns.numeric or plan.columns.nominal):
         from chisift.data.columns.conversion import named_columns
 
-        options = options.without(named_columns(rows.given))
+        plan = replace(plan, columns=plan.columns.without(named_columns(rows.given)))
+    X, options = rows.X, plan.columns
     if not np.ma.isMaskedArray(X) or plan.kind == "matrix":
         X = as_container(X, objects=plan.kind == "categories")
     names = feature_names(X) if is_frame(X) else None
     if rows.feature_names is not None:
         names = checked_names(rows.feature_names, X.shape[1])
     if plan.kind == "matrix":
-        return X.shape[0], (_matrix_block(X, names, replace(plan, columns=options)),)
+        return X.shape[0], (_matrix_block(X, names, plan),)
 
     from chisift.counting.categories import CategoricalBlock
 
@@ -166,6 +166,8 @@ def _unstated(
     columns: list[int], names: list[str] | None, n_columns: int, options: ColumnOptions
 ) -> list[int]:
     """Return those of some columns that no option gives a type."""
+    if not columns:
+        return []
     named = {name for name in options.named if isinstance(name, str)}
     stated = options.without(named - set(names or ())).declarations(names, n_columns)
     return [j for j in columns if not stated.types[j]]

@@ -53,6 +53,7 @@ def digest_of(function: Callable[[str], Iterable[str]]) -> str:
 
 #: Words of more UTF-8 bytes than this are left out.
 LONGEST_WORD = 10_000
+_START, _END = Message("The start of {ngram_range}"), Message("The end of {ngram_range}")
 
 
 @dataclass(kw_only=True)
@@ -266,5 +267,5 @@ def _prefixes(given: object) -> tuple[str, ...]:
 def _ngram_range(given: object) -> tuple[int, int]:
     if not isinstance(given, tuple | list) or len(given) != 2:
         raise UsageError("{ngram_range} must be a pair such as (1, 2), not {it!r}.", it=given)
-    shortest = whole_number(Message("The start of {ngram_range}"), given[0], least=1)
-    return shortest, whole_number(Message("The end of {ngram_range}"), given[1], least=shortest)
+    shortest = whole_number(_START, given[0], least=1)
+    return shortest, whole_number(_END, given[1], least=shortest)
