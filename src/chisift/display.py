@@ -61,7 +61,7 @@ def width_of(text: str) -> int:
 
 
 @dataclass(frozen=True)
-class Column:
+class PrintedColumn:
     """A column of a printed table: its heading and then its cells, as printable text."""
 
     texts: list[str]
@@ -74,7 +74,7 @@ class Column:
         values: "Array",
         write_number: Callable[[float], str] = number,
         write_text: Callable[[object], str] = printable,
-    ) -> "Column":
+    ) -> "PrintedColumn":
         """Write out an array, with nothing for None and NaN."""
         if is_numeric := values.dtype.kind in "fiu":
             cells = ["" if math.isnan(value) else write_number(value) for value in values.tolist()]
@@ -93,11 +93,11 @@ class Column:
         return [pad(text, self.width + len(text) - width_of(text)) for text in self.texts]
 
 
-def table_lines(columns: Iterable[Column]) -> list[str]:
+def table_lines(columns: Iterable[PrintedColumn]) -> list[str]:
     """Return a table's line of headings, and then a line for each row.
 
-    >>> columns = [Column(["term", "猫", "kitten"]), Column(["n", "5", "12"], is_numeric=True)]
-    >>> table_lines(columns)
+    >>> terms = PrintedColumn(["term", "猫", "kitten"])
+    >>> table_lines([terms, PrintedColumn(["n", "5", "12"], is_numeric=True)])
     ['term     n', '猫       5', 'kitten  12']
     """
     rows = zip(*(column.aligned() for column in columns), strict=True)

@@ -18,7 +18,7 @@ from chisift.stats.method import Method
 from chisift.text.analyzer import Analyzer
 from chisift.text.families import check_families, shortlist_families
 from chisift.text.matrix import Terms
-from chisift.text.reading import Reader
+from chisift.text.reading import TermReader
 
 
 def shortlisted(texts, y, analyzer):
@@ -95,7 +95,7 @@ TEXTS = st.lists(st.lists(WORDS, min_size=1, max_size=4).map(" ".join), min_size
 def test_families_follow_their_definition(options, texts):
     analyzer, y = Analyzer(**options), np.arange(len(texts)) % 2
     vocabulary, families, matrix = shortlisted(texts, y, analyzer)
-    rows = [Counter(Reader(analyzer).words(text)) for text in texts]
+    rows = [Counter(TermReader(analyzer).words(text)) for text in texts]
     words, sizes = sorted(set().union(*rows)), np.bincount(y)
 
     def score(members, c):

@@ -13,7 +13,7 @@ from chisift.data.strings import Strings
 from chisift.text.analyzer import Analyzer
 from chisift.text.markup import SourceMap, without_markup
 from chisift.text.matrix import Terms
-from chisift.text.reading import Reader, term_of
+from chisift.text.reading import TermReader, term_of
 
 
 @pytest.mark.parametrize(
@@ -70,14 +70,14 @@ PIECES = ["<b>", "</p>", "<!--", "-->", "&amp;", "&eacute;", "lt;", "http://x.y"
 @given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
 def test_every_path_finds_the_terms_of_the_plain_text(options, text):
     analyzer = Analyzer(strip_markup=True, **options)
-    expected = Counter(Reader(Analyzer(**options)).terms(without_markup(text)))
-    names = sorted({*expected, *Reader(Analyzer(**options)).terms(text), "unused"})
+    expected = Counter(TermReader(Analyzer(**options)).terms(without_markup(text)))
+    names = sorted({*expected, *TermReader(Analyzer(**options)).terms(text), "unused"})
     terms = Terms.of(Strings.of(names), analyzer)
     for texts in ([text], iter([text]), pa.array([text])):
         assert terms.matrix(texts, 1).to_scipy().toarray().tolist() == [
             [expected[n] for n in names]
         ]
-    spans = Reader(analyzer).spans(text, names)
+    spans = TermReader(analyzer).spans(text, names)
     assert {name: len(spans[name]) for name in names if spans[name]} == expected
 
 
@@ -87,7 +87,7 @@ def test_every_path_finds_the_terms_of_the_plain_text(options, text):
 )
 def test_a_term_is_found_in_the_source(term, written):
     text = '<p id="plot">plot<br>Caf&eacute; http://x.org/plot <b>p</b>lot'
-    spans = Reader(Analyzer(strip_markup=True)).spans(text, [term])[term]
+    spans = TermReader(Analyzer(strip_markup=True)).spans(text, [term])[term]
     assert [text[start:end] for start, end in spans] == written
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoder import Encoder
-from chisift.text.reading import Reader, term_of
+from chisift.text.reading import TermReader, term_of
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ from chisift.text.reading import Reader, term_of
     ],
 )
 def test_a_term_is_found_as_it_was_written(text, options, term, written):
-    spans = Reader(Analyzer(**options)).spans(text, [term])[term]
+    spans = TermReader(Analyzer(**options)).spans(text, [term])[term]
     assert [text[start:end] for start, end in spans] == written
 
 
@@ -76,7 +76,7 @@ OPTIONS = [
 @given(st.lists(st.sampled_from(AWKWARD), max_size=30).map("".join))
 def test_one_text_has_the_terms_that_the_kernels_find_and_each_has_its_places(options, text):
     options = Analyzer(**options)
-    reader, found = Reader(options), {}
+    reader, found = TermReader(options), {}
     terms = Counter(reader.terms(text))
 
     def numbering(spans):

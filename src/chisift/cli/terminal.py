@@ -14,7 +14,7 @@ from chisift import display
 from chisift.arrays import Array
 from chisift.cli import messages
 from chisift.cli.screen import Screen
-from chisift.display import GAP, Column
+from chisift.display import GAP, PrintedColumn
 from chisift.pipeline.analysis import Analysis
 from chisift.results.tabular import Printed, printed_lists, printed_ranking
 from chisift.stats.contrast import EFFECTS
@@ -122,12 +122,12 @@ def comparison_table(screen: Screen, result: Comparison) -> Iterator[str]:
 
     sign, rows = "+-" if screen.is_ascii else " ± ", result.to_dicts()
     columns = [
-        Column(["method", *(row["method"] for row in rows)]),
-        Column(["features", *(f"{row['k']:,}" for row in rows)], is_numeric=True),
+        PrintedColumn(["method", *(row["method"] for row in rows)]),
+        PrintedColumn(["features", *(f"{row['k']:,}" for row in rows)], is_numeric=True),
     ]
     for name, title in metrics_of(result).items():
         scores = (f"{row[name]:.3f}{sign}{row[f'{name}_se']:.3f}" for row in rows)
-        columns.append(Column([title, *scores], is_numeric=True))
+        columns.append(PrintedColumn([title, *scores], is_numeric=True))
     styles = ["dim", *("bold" if row == result.recommended else None for row in rows)]
     yield ""
     for line, style in zip(display.table_lines(columns), styles, strict=True):
@@ -141,18 +141,20 @@ def _remarks(screen: Screen, printed: Printed) -> list[str]:
     return ["", *lines] if lines else []
 
 
-def _shown_columns(screen: Screen, columns: dict[str, Array], noun: str) -> dict[str, Column]:
+def _shown_columns(
+    screen: Screen, columns: dict[str, Array], noun: str
+) -> dict[str, PrintedColumn]:
     """Write out the columns that have something to say."""
-    shown: dict[str, Column] = {}
+    shown: dict[str, PrintedColumn] = {}
     for key, values in columns.items():
         if key in _UNSHOWN or (key == "df" and (values == 1).all()):
             continue
         heading, write = _COLUMNS.get(key, (key.replace("_", " "), display.number))
         if key in ("feature", "class", "marks"):  # names, even if they are numbers
             heading, values = noun if key == "feature" else heading, values.astype(object)
-        column = Column.of(heading, values, write, screen.name)
+        column = PrintedColumn.of(heading, values, write, screen.name)
         if key == "log_ratio_low":
-            highs = Column.of(heading, columns["log_ratio_high"], write).texts
+            highs = PrintedColumn.of(heading, columns["log_ratio_high"], write).texts
             ends = zip(column.texts[1:], highs[1:], strict=True)
             column = replace(column, texts=[heading, *(a and f"{a} to {b}" for a, b in ends)])
         if not shown or key == "score" or any(column.texts[1:]):
@@ -177,7 +179,7 @@ class _Layout:
         self._screen, self._strength = screen, printed.strength.tolist()
         self._bar = bar if bar >= _SHORTEST_BAR and "rank" in printed.columns else 0
         self._names = [_folded(name, room) for name in names.texts]
-        firsts = Column([parts[0] for parts in self._names])
+        firsts = PrintedColumn([parts[0] for parts in self._names])
         before = (column.aligned() for column in (firsts, *others[:n_before_bar]))
         self._before = [GAP + GAP.join(cells) for cells in zip(*before, strict=True)]
         self._after = display.table_lines(others[n_before_bar:]) or [""] * len(names.texts)

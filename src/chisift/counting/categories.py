@@ -19,7 +19,7 @@ from chisift.data.classes import EncodedLabels, group
 from chisift.data.columns.bins import Cut
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import (
-    Encoded,
+    EncodedColumns,
     NumberMatrix,
     Strip,
     count_steps,
@@ -201,7 +201,7 @@ def _count_strip(
     strip: Strip,
 ) -> _Part:
     """Count some columns, and note how far they were rounded and whether they count up."""
-    encoded: Encoded = strip(n_bins)
+    encoded: EncodedColumns = strip(n_bins)
     dropped_bits[encoded.features] = encoded.dropped_bits
     n_steps[encoded.features] = encoded.n_steps
     (subsets, rows), codes, ways = labels.memberships, encoded.codes, list(weights.values())

@@ -25,7 +25,7 @@ from chisift.errors import Message, UsageError
 from chisift.kernels.runtime.resources import budget, thread_count
 from chisift.kernels.strings import ABSENT
 from chisift.text.analyzer import Analyzer
-from chisift.text.encoded import Encoded, Stack
+from chisift.text.encoded import EncodedTexts, Stack
 from chisift.text.encoder import Encoder
 from chisift.text.languages import advise_on_chinese, advise_on_stop_words
 from chisift.text.matrix import count_matrix
@@ -68,7 +68,7 @@ class TextBlock(Block):
 class TermRows(Block):
     """Documents as the numbers of their terms. Term t is the feature ``places[t]``, if any."""
 
-    parts: list[Encoded]
+    parts: list[EncodedTexts]
     places: Codes
     n_features: int
     binary: bool
@@ -102,7 +102,7 @@ class TermCounter(Counter):
         self._analyzer, self._settings = first.analyzer, first.settings
         self._limit, self._n_threads = budget(first.memory_limit), first.n_threads
         self._tables: list[CountTable] = []
-        self._rows: list[Encoded] = []
+        self._rows: list[EncodedTexts] = []
         #: The rows that are not yet in a table, and their labels.
         self._stack, self._waiting = Stack(), list[EncodedLabels]()
         self._moments = _TermMoments(
@@ -194,10 +194,10 @@ class _TermMoments:
 
     def __init__(self, binary: bool, with_lengths: bool, n_threads: int | None) -> None:
         self._binary, self._with_lengths, self._n_threads = binary, with_lengths, n_threads
-        self._waiting: list[tuple[Encoded, Floats | None]] = []
+        self._waiting: list[tuple[EncodedTexts, Floats | None]] = []
         self._done: list[Moments] = []
 
-    def add(self, rows: Encoded, weights: Floats | None, n_terms: int) -> None:
+    def add(self, rows: EncodedTexts, weights: Floats | None, n_terms: int) -> None:
         self._waiting.append((rows, weights))
         if sum(len(each.numbers) for each, _ in self._waiting) > _WAITING_WORDS:
             self._catch_up(n_terms, 0.0)

@@ -159,7 +159,7 @@ class Covariates(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Design:
+class DesignMatrix:
     """The terms of a logistic model: a constant for each stratum, and the measurements."""
 
     strata: Offsets
@@ -196,12 +196,12 @@ class Design:
         return csr_array((weights[rows], rows, starts), (self.n_strata, len(rows)))
 
 
-def design(given: Covariates | None, n_rows: int) -> Design:
+def design(given: Covariates | None, n_rows: int) -> DesignMatrix:
     """Return the terms for some covariates, or for none."""
     if given is None:
-        return Design(np.zeros(n_rows, np.int64), 1, np.empty((0, n_rows)))
+        return DesignMatrix(np.zeros(n_rows, np.int64), 1, np.empty((0, n_rows)))
     # Halving first keeps the differences of huge values finite.
     centred = given.measurements / 2 - np.median(given.measurements / 2, axis=1, keepdims=True)
     sizes = np.abs(centred).max(axis=1, keepdims=True)
     strata = given.strata.astype(np.int64)
-    return Design(strata, int(strata.max()) + 1, centred / np.where(sizes > 0, sizes, 1))
+    return DesignMatrix(strata, int(strata.max()) + 1, centred / np.where(sizes > 0, sizes, 1))

@@ -153,13 +153,13 @@ class Tabular(ABC):
         columns = self._columns(self._shown)
         return Printed(columns, np.zeros(len(self)), [])
 
-    def _as_text(self) -> tuple[list[display.Column], list[str]]:
+    def _as_text(self) -> tuple[list[display.PrintedColumn], list[str]]:
         """Return the columns that are shown, and the lines below them."""
         printed, columns = self._printed(), []
         for name, values in printed.columns.items():
             is_measured = values.dtype.kind == "f" and name != "class"  # a label is never rounded
             write = display.number if is_measured else str
-            columns.append(display.Column.of(name, values[: self._shown], write))
+            columns.append(display.PrintedColumn.of(name, values[: self._shown], write))
         more = len(self) - self._shown
         return columns, printed.remarks + [f"... and {more:,} more rows"] * (more > 0)
 

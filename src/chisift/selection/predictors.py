@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Floats, Offsets, offsets_of
-from chisift.data.classes import Design
+from chisift.data.classes import DesignMatrix
 from chisift.data.matrices import Compressed
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.conditional import ROUNDING
@@ -30,7 +30,7 @@ from chisift.kernels.forward import (
 )
 from chisift.kernels.runtime.resources import steps
 from chisift.stats.measures.features import BLOCK, FeatureMatrix, in_lanes, one_hot
-from chisift.stats.measures.logistic import Sums, column_products
+from chisift.stats.measures.logistic import ModelSums, column_products
 from chisift.stats.registry import Counted
 from chisift.stats.significance.tails import log10_pvalues
 
@@ -115,7 +115,7 @@ class Predictors(ABC):
 class MatrixPredictors(Predictors):
     """A matrix's columns in CSC form, on a common scale."""
 
-    def __init__(self, columns: FeatureMatrix, terms: Design, weights: Floats) -> None:
+    def __init__(self, columns: FeatureMatrix, terms: DesignMatrix, weights: Floats) -> None:
         counts, self._weight = columns.task.measure.counts, weights.sum()
         self._indptr, self._rows, self._x = columns.by_column(terms, weights)
         self._shares = weights / self._weight
@@ -224,7 +224,7 @@ class MatrixPredictors(Predictors):
 class TablePredictors(Predictors):
     """A table's features, each of which is tested and fitted with all its levels."""
 
-    def __init__(self, columns: FeatureMatrix, terms: Design, weights: Floats) -> None:
+    def __init__(self, columns: FeatureMatrix, terms: DesignMatrix, weights: Floats) -> None:
         task, self._terms, self._shares = columns.task, terms, weights / weights.sum()
         assert columns.levels is not None
         assert not isinstance(task.data.values, Compressed)
@@ -280,7 +280,9 @@ class TablePredictors(Predictors):
             levels = one_hot(self._codes[features].T + firsts, len(owners))
             scaled = vectors.T[:n_classes] * totals[1:][terms.strata].T ** 0.5
             table = hstack([terms.summing(each) @ levels for each in scaled], format="csr")
-        flat = Sums.of(score.ravel(), squares, projections, column_products(table, table), table)
+        flat = ModelSums.of(
+            score.ravel(), squares, projections, column_products(table, table), table
+        )
         statistic, df = flat.together(pairs, len(features) * n_classes, flat.variance > 0)
         if terms.n_strata > 1:
             # Iterating needs scores that sum to 0, so the levels' novelty is averaged instead.

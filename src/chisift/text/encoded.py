@@ -21,16 +21,18 @@ _MOST_SPARE = 1 << 24
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedTexts:
     """Row r holds ``numbers[indptr[r] : indptr[r + 1]]``, repeats included."""
 
     indptr: Offsets
     numbers: Codes
 
-    def known(self) -> "Encoded":
+    def known(self) -> "EncodedTexts":
         """Return the rows without their entries that are `ABSENT`."""
         kept: Flags = self.numbers != ABSENT
-        return self if kept.all() else Encoded(offsets_of(kept)[self.indptr], self.numbers[kept])
+        return (
+            self if kept.all() else EncodedTexts(offsets_of(kept)[self.indptr], self.numbers[kept])
+        )
 
     def as_matrix(self, n_columns: int) -> Compressed:
         """View the rows as a matrix with a 1 for each entry."""
@@ -50,7 +52,7 @@ class Stack:
     def nbytes(self) -> int:
         return 4 * self._used
 
-    def add(self, rows: Encoded, n_to_come: int) -> None:
+    def add(self, rows: EncodedTexts, n_to_come: int) -> None:
         """Append some rows. Room is made for so many more runs, as unused pages cost nothing."""
         needed = self._used + len(rows.numbers)
         if needed > len(self._numbers):
@@ -59,14 +61,14 @@ class Stack:
         self._numbers[self._used : needed], self._used = rows.numbers, needed
         self._indptrs.append(rows.indptr)
 
-    def whole(self) -> Encoded:
+    def whole(self) -> EncodedTexts:
         """Return a view of all the rows."""
-        return Encoded(stacked_offsets(self._indptrs), self._numbers[: self._used])
+        return EncodedTexts(stacked_offsets(self._indptrs), self._numbers[: self._used])
 
-    def parts(self) -> list[Encoded]:
+    def parts(self) -> list[EncodedTexts]:
         """Return a view of each run."""
         runs = np.split(self._numbers, np.cumsum([indptr[-1] for indptr in self._indptrs]))
-        return list(map(Encoded, self._indptrs, runs))
+        return list(map(EncodedTexts, self._indptrs, runs))
 
 
 def stacked_offsets(parts: Sequence[Offsets]) -> Offsets:
@@ -96,8 +98,8 @@ class ChunkCache:
         return self._chunks.nbytes + self._heads.nbytes + self._pool.nbytes
 
     def words(
-        self, indptr: Offsets, chunks: Spans, words_of: Callable[[Strings], Encoded]
-    ) -> Encoded:
+        self, indptr: Offsets, chunks: Spans, words_of: Callable[[Strings], EncodedTexts]
+    ) -> EncodedTexts:
         """Turn rows of chunks into rows of words, asking ``words_of`` about new chunks only."""
         numbers = self._chunks.number(chunks)
         if len(numbers) and numbers.max() >= self._n_heads:
@@ -112,10 +114,10 @@ class ChunkCache:
             expand(indptr, numbers, self._heads, self._pool, ends[1:], out)
             if ends[-1] <= room:
                 self._words_a_chunk = ends[-1] / max(len(numbers), 1)
-                return Encoded(ends, out[: ends[-1]])
+                return EncodedTexts(ends, out[: ends[-1]])
             room = ends[-1]
 
-    def _store(self, rows: Encoded) -> None:
+    def _store(self, rows: EncodedTexts) -> None:
         n_rows, used = len(rows.indptr) - 1, self._n_pooled
         heads = with_room(self._heads, self._n_heads + n_rows)
         pool = with_room(self._pool, used + len(rows.numbers) + n_rows)

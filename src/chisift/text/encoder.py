@@ -16,7 +16,7 @@ from chisift.kernels.strings import ABSENT, WORD
 from chisift.kernels.text import LETTERS, SIGNS, SYMBOLS, bound_ngrams, tally_forms
 from chisift.text import chunks
 from chisift.text.analyzer import LONGEST_WORD, Analyzer
-from chisift.text.encoded import ChunkCache, Encoded, Numbering, extended
+from chisift.text.encoded import ChunkCache, EncodedTexts, Numbering, extended
 from chisift.text.forms import Forms
 from chisift.text.languages import stemmed
 from chisift.text.markup import all_without_markup
@@ -36,13 +36,13 @@ class Ngrams:
     numbering: Numbering
     budget: int
 
-    def of_words(self, rows: Encoded, words: Strings) -> Encoded:
+    def of_words(self, rows: EncodedTexts, words: Strings) -> EncodedTexts:
         """Return the n-grams of rows of numbered words."""
         text, sizes = words.take(rows.numbers, end=b" "), np.diff(rows.indptr)
         least = np.minimum(sizes + 1, min(self.shortest, len(rows.numbers) + 1))
         return self._numbered(text.data, text.offsets, 1, rows.indptr[:-1], sizes, least)
 
-    def of_characters(self, words: Spans) -> Encoded:
+    def of_characters(self, words: Spans) -> EncodedTexts:
         """Return the n-grams of each word with its two spaces; one too short stands whole."""
         is_first = words.text & 0xC0 != 0x80
         starts, ends = offsets_of(is_first)[words.bounds.T]
@@ -52,7 +52,7 @@ class Ngrams:
 
     def _numbered(
         self, text: Bytes, places: Offsets, gap: int, firsts: Array, sizes: Array, least: Array
-    ) -> Encoded:
+    ) -> EncodedTexts:
         most = np.minimum(sizes, min(self.longest, len(places)))
         indptr = offsets_of((most - least + 1) * (2 * sizes + 2 - least - most) // 2)
         if self.longest > self.shortest + 1 and 4 * indptr[-1] > self.budget:
@@ -74,7 +74,7 @@ class Ngrams:
             n, row = bound_ngrams(runs, row, places, gap, bounds)
             numbers[done : done + n] = self.numbering(Spans(text, bounds[:n]))
             done += n
-        return Encoded(indptr, numbers).known()
+        return EncodedTexts(indptr, numbers).known()
 
 
 # From terms as they are written to their stems. The stemmer sees each distinct word once.
@@ -112,7 +112,7 @@ class Stems:
         finally:
             self._lock.release()
 
-    def applied(self, rows: Encoded, weights: Floats | None = None) -> Encoded:
+    def applied(self, rows: EncodedTexts, weights: Floats | None = None) -> EncodedTexts:
         """Count the forms in some rows, and overwrite them with their stems."""
         self.stem_new_forms()
         weights = np.ones(len(rows.indptr) - 1) if weights is None else np.array(weights)
@@ -136,7 +136,7 @@ class Stems:
         (inner, stems), text = self._parts, phrases.take(np.arange(len(phrases)), b" ")
         words = Spans.ended_by(text.data.data, b" ")
         indptr = np.searchsorted(words.bounds[:, 0], text.offsets)
-        numbers = inner.applied(Encoded(indptr, inner.forms.number(words))).numbers
+        numbers = inner.applied(EncodedTexts(indptr, inner.forms.number(words))).numbers
         text = stems.strings().take(numbers, b" ")
         edges = text.offsets[indptr]
         return Spans(text.data, np.column_stack([edges[:-1], edges[1:] - 1]))
@@ -182,7 +182,9 @@ class Encoder:
         self.ready_made = False
         self._clear_caches()
 
-    def encode(self, pieces: Sequence[Piece], weights: Floats | None = None) -> Iterator[Encoded]:
+    def encode(
+        self, pieces: Sequence[Piece], weights: Floats | None = None
+    ) -> Iterator[EncodedTexts]:
         """Yield the rows of each piece. A user's tokenizer is called from one thread only."""
         if self._words.nbytes + sum(m.nbytes for m, _ in self._caches.values()) > _CACHE_BYTES:
             self._clear_caches()
@@ -205,7 +207,7 @@ class Encoder:
         #: Texts and ready-made tokens follow different rules, so each has its cache and stop words.
         self._caches: dict[bool, tuple[ChunkCache, Vocabulary]] = {}
 
-    def _encode(self, piece: Piece) -> Encoded:
+    def _encode(self, piece: Piece) -> EncodedTexts:
         analyzer, ready_made = self._analyzer, isinstance(piece, Tokens)
         with self._lock:
             if ready_made not in self._caches:
@@ -235,7 +237,7 @@ class Encoder:
         lowercase = analyzer.lowercase and not analyzer.spelling.dotless
         return chunks.scan(Strings.of(piece) if isinstance(piece, list) else piece, lowercase, kept)
 
-    def _read(self, ready_made: bool, dropped: Vocabulary, new: Strings) -> Encoded:
+    def _read(self, ready_made: bool, dropped: Vocabulary, new: Strings) -> EncodedTexts:
         """Return the words, or the n-grams of characters, of chunks that were not met before."""
         analyzer = self._analyzer
         if analyzer.analyzer == "char_wb":
@@ -244,7 +246,7 @@ class Encoder:
             return self._number_words(np.arange(len(new) + 1), new.spans(), dropped)
         return self._number_words(*chunks.as_words(new, analyzer.spelling), dropped)
 
-    def _number_words(self, indptr: Offsets, words: Spans, dropped: Vocabulary) -> Encoded:
+    def _number_words(self, indptr: Offsets, words: Spans, dropped: Vocabulary) -> EncodedTexts:
         lengths = words.lengths
         kept = (lengths > 0) & (lengths <= LONGEST_WORD)
         if lengths.max(initial=0) > LONGEST_WORD:
@@ -253,12 +255,12 @@ class Encoder:
             kept &= dropped.find(words) == ABSENT
         # A word that is no term itself may still be part of an n-gram, so it needs its own number.
         numbering = self._words.number if self._analyzer.joins_words else self._numbering
-        return Encoded(offsets_of(kept)[indptr], numbering(words.keeping(kept))).known()
+        return EncodedTexts(offsets_of(kept)[indptr], numbering(words.keeping(kept))).known()
 
-    def _number_characters(self, indptr: Offsets, words: Spans) -> Encoded:
+    def _number_characters(self, indptr: Offsets, words: Spans) -> EncodedTexts:
         kept = words.lengths <= LONGEST_WORD
         for i in np.flatnonzero(~kept):  # here the limit is on characters
             kept[i] = len(str(words.text[slice(*words.bounds[i])].data, "utf-8")) <= LONGEST_WORD
             self._met_long_word |= not kept[i]
         ngrams = self._ngrams.of_characters(words.keeping(kept))
-        return Encoded(ngrams.indptr[offsets_of(kept)[indptr]], ngrams.numbers)
+        return EncodedTexts(ngrams.indptr[offsets_of(kept)[indptr]], ngrams.numbers)

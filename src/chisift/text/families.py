@@ -17,7 +17,7 @@ from chisift.errors import UsageError
 from chisift.kernels.strings import ABSENT
 from chisift.kernels.text import append_families, score_families, shared_letters
 from chisift.text.analyzer import Analyzer
-from chisift.text.encoded import Encoded
+from chisift.text.encoded import EncodedTexts
 
 #: The least and the most characters in a prefix.
 _SHORTEST, _LONGEST = 3, 8
@@ -201,11 +201,11 @@ class FamilyMatcher:
             columns[left[found != ABSENT]] = self._family_columns[found[found != ABSENT]]
         return columns
 
-    def expanded(self, rows: Encoded) -> Encoded:
+    def expanded(self, rows: EncodedTexts) -> EncodedTexts:
         """Replace each longest match with all its columns."""
         sizes = np.diff(self._starts)[rows.numbers]
         numbers = self._columns[_ranges(self._starts[rows.numbers], sizes)]
-        return Encoded(offsets_of(sizes)[rows.indptr], numbers)
+        return EncodedTexts(offsets_of(sizes)[rows.indptr], numbers)
 
 
 def _have_spaces(terms: Spans) -> Array:

@@ -15,11 +15,11 @@ from chisift.data.strings import Strings, Vocabulary
 from chisift.kernels.runtime.resources import run, thread_count
 from chisift.kernels.text import tally_rows
 from chisift.text.analyzer import Analyzer
-from chisift.text.encoded import Encoded, stacked_offsets
+from chisift.text.encoded import EncodedTexts, stacked_offsets
 from chisift.text.encoder import Encoder
 from chisift.text.families import FamilyMatcher
 from chisift.text.languages import check_unrecorded_stemmer
-from chisift.text.reading import Reader
+from chisift.text.reading import TermReader
 
 Sparse = TypeVar("Sparse")
 
@@ -29,11 +29,11 @@ _SHORT, _FEW = 5000, 200_000
 
 
 def count_matrix(
-    parts: Sequence[Encoded], column_of: Codes, n_columns: int, binary: bool, threads: int
+    parts: Sequence[EncodedTexts], column_of: Codes, n_columns: int, binary: bool, threads: int
 ) -> Compressed:
     """Return the canonical CSR matrix in which term t is counted in ``column_of[t]``, if any."""
 
-    def tally(rows: Encoded) -> tuple[Offsets, Codes, Codes]:
+    def tally(rows: EncodedTexts) -> tuple[Offsets, Codes, Codes]:
         counts = np.zeros(n_columns, np.uint32)
         marks, summary = (np.zeros((n_columns >> bits) + 1, np.uint64) for bits in (6, 12))
         indptr, (indices, data) = (
@@ -101,7 +101,7 @@ class Terms:
             return self._matrix_of_short(texts)
         families = self._families
         numbering = families.longest_match if families else self.vocabulary.find
-        encoder, parts = Encoder(self._checked_analyzer, numbering, n_threads), list[Encoded]()
+        encoder, parts = Encoder(self._checked_analyzer, numbering, n_threads), list[EncodedTexts]()
         for pieces in batches(as_documents(texts), self.analyzer.n_grams_a_word):
             rows = encoder.encode(pieces)
             parts += map(families.expanded, rows) if families else rows
@@ -121,9 +121,9 @@ class Terms:
         return FamilyMatcher(self.vocabulary, prefixes) if prefixes else None
 
     @cached_property
-    def _lookup(self) -> tuple[Reader, dict[str, int]]:
+    def _lookup(self) -> tuple[TermReader, dict[str, int]]:
         terms = self.vocabulary.strings().to_list()
-        return Reader(self._checked_analyzer), {term: j for j, term in enumerate(terms)}
+        return TermReader(self._checked_analyzer), {term: j for j, term in enumerate(terms)}
 
     def _matrix_of_short(self, texts: Sequence[str]) -> Compressed:
         (reader, column_of), indptr, indices, data = self._lookup, [0], list[int](), list[int]()

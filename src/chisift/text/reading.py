@@ -15,7 +15,7 @@ from chisift.text.words import Spelling
 Span: TypeAlias = tuple[int, int]
 
 
-class Reader:
+class TermReader:
     """Lists the terms of a text, and finds where they stand in it."""
 
     def __init__(self, analyzer: Analyzer) -> None:
@@ -123,7 +123,7 @@ def term_of(query: str, analyzer: Analyzer) -> str:
     """Return the term that a word or phrase would be in a text or, if none, the query itself."""
     if analyzer.analyzer == "char_wb":
         return analyzer.spelling.normalised(query)
-    return " ".join(Reader(analyzer).words(query)) or query
+    return " ".join(TermReader(analyzer).words(query)) or query
 
 
 #: An occurrence: its first word and the characters before it there; its last and those it takes.

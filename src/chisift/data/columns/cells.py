@@ -59,7 +59,7 @@ BARE_EXPONENT, SHORT_YEAR, MONTH_AND_SHORT_YEAR = "#E#", "yy", "mmm-yy"
 FIRST_YEAR = 1969
 
 
-class Cells(NamedTuple):
+class Meanings(NamedTuple):
     """What some texts mean. Cell i has the unit ``unit_names[units[i]]``; the first is `BARE`."""
 
     kinds: Bytes
@@ -146,14 +146,14 @@ def narrowed(texts: pa.Array) -> pa.Array:
     return pc.if_else(is_wide, pc.utf8_normalize(texts, "NFKC"), texts)
 
 
-def read_cells(texts: pa.Array) -> Cells:
+def read_cells(texts: pa.Array) -> Meanings:
     """Read each text as a number, a date or a time, if it is one.
 
     >>> read_cells(pa.array(["$39,737", "(120)", "2.272,06", "06:07", "n/a"])).numbers.tolist()
     [39737.0, -120.0, 2272.06, 22020000000.0, 0.0]
     """
     texts, n = pc.utf8_trim_whitespace(narrowed(texts)), len(texts)
-    cells = Cells(np.full(n, Kind.TEXT, np.uint8), np.zeros(n), np.zeros(n, np.int64))
+    cells = Meanings(np.full(n, Kind.TEXT, np.uint8), np.zeros(n), np.zeros(n, np.int64))
     cells.kinds[flags_of(pc.equal(texts, ""))] = Kind.MISSING
     unit_names = {BARE: 0}
     # Each reader sees only what those before it left, and the commonest spellings come first.
@@ -190,11 +190,11 @@ def _floats(texts: pa.Array) -> Floats:
 
 def _cells(
     kinds: Array | int, numbers: Floats, units: Array | int = 0, names: Sequence[str] = (BARE,)
-) -> Cells:
-    return Cells(np.asarray(kinds, np.uint8), numbers, np.asarray(units, np.int64), names)
+) -> Meanings:
+    return Meanings(np.asarray(kinds, np.uint8), numbers, np.asarray(units, np.int64), names)
 
 
-def _plain_numbers(texts: pa.Array) -> tuple[Array, Cells]:
+def _plain_numbers(texts: pa.Array) -> tuple[Array, Meanings]:
     at, found = _found(texts, _PLAIN_NUMBER)
     numbers, point = _floats(found), pc.find_substring(found, ".").to_numpy()
     kinds = np.where(point >= 0, Kind.DECIMAL_POINT, Kind.NUMBER)
@@ -208,13 +208,13 @@ def _plain_numbers(texts: pa.Array) -> tuple[Array, Cells]:
     return at, _cells(kinds, numbers, may_be_code, (BARE, BARE_EXPONENT))
 
 
-def _words(texts: pa.Array) -> tuple[Array, Cells]:
+def _words(texts: pa.Array) -> tuple[Array, Meanings]:
     at, found = _found(texts, rf"{_PLACEHOLDER}|^(true|false)$")
     is_true, is_false = matches(found, "(?i)^true$"), matches(found, "(?i)^false$")
     return at, _cells(np.where(is_true | is_false, Kind.BOOLEAN, Kind.PLACEHOLDER), is_true / 1)
 
 
-def _formatted_numbers(texts: pa.Array) -> tuple[Array, Cells]:
+def _formatted_numbers(texts: pa.Array) -> tuple[Array, Meanings]:
     at, parts = _parts(texts, _FORMATTED_NUMBER)
     digits = parts["digits"]
     is_spaced = matches(digits, r"^\d{1,3}(['’\pZ]\d{3})+([.,]\d+)?$")
@@ -260,7 +260,7 @@ def _clock(parts: dict[str, pa.Array]) -> Floats:
     return np.round(1e6 * (60 * (60 * hour + minute - offset) + second))
 
 
-def _times(texts: pa.Array) -> tuple[Array, Cells]:
+def _times(texts: pa.Array) -> tuple[Array, Meanings]:
     at, parts = _parts(texts, rf"(?i)^(?P<minus>-?)(?:(?P<days>\d+) days?,? \+?)?{_CLOCK}$")
     sign, has_days = np.where(matches(parts["minus"], "-"), -1, 1), matches(parts["days"], ".")
     # In "-1 days +23:00:00" the sign belongs to the days alone.
@@ -268,7 +268,7 @@ def _times(texts: pa.Array) -> tuple[Array, Cells]:
     return at, _cells(np.where(has_days, Kind.DURATION, Kind.TIME), numbers)
 
 
-def _iso_dates(texts: pa.Array) -> tuple[Array, Cells]:
+def _iso_dates(texts: pa.Array) -> tuple[Array, Meanings]:
     """Let Arrow read the usual spelling, many times faster than `_dates` would."""
     at, found = _found(texts, r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?)?$")
     with suppress(pa.ArrowInvalid):  # one of them is no real date
@@ -277,7 +277,7 @@ def _iso_dates(texts: pa.Array) -> tuple[Array, Cells]:
     return at[:0], _cells(Kind.DATE, np.empty(0))
 
 
-def _dates(texts: pa.Array) -> tuple[Array, Cells]:
+def _dates(texts: pa.Array) -> tuple[Array, Meanings]:
     places, candidates = _found(texts, r"\d\d")
     kinds, numbers = np.full(len(places), Kind.TEXT, np.uint8), np.zeros(len(places))
     units = np.zeros(len(places), np.int64)

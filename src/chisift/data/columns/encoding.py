@@ -56,7 +56,7 @@ def categorical_field(levels: Sequence[str]) -> dict[bytes, bytes]:
     return {b"chisift": b"categorical", b"levels": json.dumps(list(levels)).encode()}
 
 
-class Encoded(NamedTuple):
+class EncodedColumns(NamedTuple):
     """Some columns: row i of the j-th holds ``values[starts[j] + codes[j, i]]``."""
 
     features: Array
@@ -89,7 +89,7 @@ def _begin_to_count(heads: Floats) -> Array:
 class Strip(Protocol):
     """Encodes some columns when it is called, so that threads can share the work."""
 
-    def __call__(self, n_bins: int | None = None) -> Encoded:
+    def __call__(self, n_bins: int | None = None) -> EncodedColumns:
         """Given ``n_bins``, measurements may be cut into their quantile bins at once."""
 
 
@@ -112,7 +112,9 @@ class NumberMatrix:
         for some in steps(len(columns), width):
             yield partial(self._encode, columns[some], may_round)
 
-    def _encode(self, columns: Array, may_round: Flags, n_bins: int | None = None) -> Encoded:
+    def _encode(
+        self, columns: Array, may_round: Flags, n_bins: int | None = None
+    ) -> EncodedColumns:
         is_run = columns[-1] - columns[0] == len(columns) - 1
         at = slice(columns[0], columns[-1] + 1) if is_run else columns
         values, features = self.values[:, at], self.features[columns]
@@ -239,7 +241,7 @@ def _has_long_integers(values: Array) -> bool:
 
 def _encode_arrow(
     features: Array, cells: pa.ChunkedArray, may_round: Flags, n_bins: int | None = None
-) -> Encoded:
+) -> EncodedColumns:
     """Encode columns of one type that stand end to end."""
     stored, types = cells.type, pa.types
     if types.is_dictionary(stored):
@@ -270,15 +272,15 @@ def _encode_arrow(
     return _encode_numbers(features, kind, numbers.reshape(len(features), -1), may_round, n_bins)
 
 
-def _encode_nested(features: Array, n_rows: int, n_bins: int | None = None) -> Encoded:
+def _encode_nested(features: Array, n_rows: int, n_bins: int | None = None) -> EncodedColumns:
     """Give each column of lists or records one value, which says why it is not ranked."""
     n = len(features)
     values = Values.of_numbers(features, Kind.WITHHELD, np.full(n, Unranked.NESTED, np.float64))
     codes = np.zeros((n, n_rows), np.uint32)
-    return Encoded(features, values, np.arange(n + 1), codes, np.zeros(n, np.uint8))
+    return EncodedColumns(features, values, np.arange(n + 1), codes, np.zeros(n, np.uint8))
 
 
-def _encode_narrow_range(features: Array, numbers: Array) -> Encoded | None:
+def _encode_narrow_range(features: Array, numbers: Array) -> EncodedColumns | None:
     """Code a column of whole numbers by their distance from the least, if that needs few codes."""
     low, high = int(numbers.min()), int(numbers.max())
     if high - low >= min(MOST_ROUNDED, len(numbers)) or max(-low, high) >= MOST_EXACT:
@@ -288,7 +290,7 @@ def _encode_narrow_range(features: Array, numbers: Array) -> Encoded | None:
     span = np.arange(low, high + 1, dtype=np.float64)
     values = Values.of_numbers(np.repeat(features, len(span)), Kind.NUMBER, span)
     starts, n_steps = np.array([0, len(span)]), count_steps(numbers[None])
-    return Encoded(features, values, starts, codes, np.zeros(1, np.uint8), n_steps=n_steps)
+    return EncodedColumns(features, values, starts, codes, np.zeros(1, np.uint8), n_steps=n_steps)
 
 
 def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -301,7 +303,7 @@ def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return pa.chunked_array([texts], pa.large_string())
 
 
-def _encode_texts(features: Array, cells: pa.DictionaryArray) -> Encoded:
+def _encode_texts(features: Array, cells: pa.DictionaryArray) -> EncodedColumns:
     ids = cells.indices.cast(pa.int32()).to_numpy().reshape(len(features), -1)
     if len(features) == 1:
         codes, found = ids.view(np.uint32), np.arange(len(cells.dictionary))
@@ -317,7 +319,7 @@ def _encode_texts(features: Array, cells: pa.DictionaryArray) -> Encoded:
         at = at[_begin_to_count(_whole_numbers(cells.dictionary, ids[at, :_HEAD]))]
         n_steps[at] = count_steps(_whole_numbers(cells.dictionary, ids[at]))
     dropped_bits = np.zeros(len(features), np.uint8)
-    return Encoded(features, values, starts, codes, dropped_bits, n_steps=n_steps)
+    return EncodedColumns(features, values, starts, codes, dropped_bits, n_steps=n_steps)
 
 
 def _whole_numbers(texts: pa.Array, places: Array) -> Floats:
@@ -329,14 +331,14 @@ def _whole_numbers(texts: pa.Array, places: Array) -> Floats:
 
 def _encode_numbers(
     features: Array, kind: Kind, numbers: Floats, may_round: Flags, n_bins: int | None
-) -> Encoded:
+) -> EncodedColumns:
     """Encode a row of numbers for each column. A tall one is rounded as it is read."""
     n_rows, codes = numbers.shape[1], np.empty(numbers.shape, np.uint32)
     dropped_bits = np.zeros(len(features), np.uint8)
     may_cut = kind == Kind.NUMBER and n_rows <= MOST_VALUES and may_round[features].all()
     if n_bins and may_cut and (cut := cut_by_sorting(numbers, n_bins, codes, dropped_bits)):
         edges = dict(zip(features.tolist(), cut.edges, strict=True))
-        return Encoded(features, *cut.values(features), codes, dropped_bits, edges)
+        return EncodedColumns(features, *cut.values(features), codes, dropped_bits, edges)
     # Most columns have few values, and need neither a large hash table nor rounding.
     found, starts = _number(numbers, 0, min(n_rows, _FEW_VALUES), codes)
     if starts[-1] < 0 and n_rows <= MOST_VALUES:
@@ -356,7 +358,9 @@ def _encode_numbers(
             parts.append(found)
         found, starts = np.concatenate(parts), offsets_of(np.array(list(map(len, parts))))
     values = Values.of_numbers(np.repeat(features, np.diff(starts)), kind, found)
-    return Encoded(features, values, starts, codes, dropped_bits, n_steps=count_steps(numbers))
+    return EncodedColumns(
+        features, values, starts, codes, dropped_bits, n_steps=count_steps(numbers)
+    )
 
 
 def _number(numbers: Floats, n_bits: int, room: int, codes: Codes) -> tuple[Floats, Offsets]:

@@ -17,7 +17,7 @@ from chisift.data.columns.cells import (
     FIRST_YEAR,
     MONTH_AND_SHORT_YEAR,
     SHORT_YEAR,
-    Cells,
+    Meanings,
     years_of,
 )
 
@@ -33,7 +33,7 @@ _USUAL_YEAR = 2000
 _SPAN_OF_DAYS = 24
 
 
-def find_scales(cells: Cells, features: Array, is_proven: Flags) -> dict[int, Scales]:
+def find_scales(cells: Meanings, features: Array, is_proven: Flags) -> dict[int, Scales]:
     """Return the scales of each column that has some unit.
 
     ``is_proven`` marks the columns that are known to be measurements, where a cell may lack the
@@ -74,7 +74,7 @@ def _scales(units: Counter[str], is_proven: bool) -> Scales:
     return {unit: 1.0, **PLAIN}
 
 
-def factors_of(cells: Cells, features: Array, scales: Mapping[int, Scales]) -> Floats:
+def factors_of(cells: Meanings, features: Array, scales: Mapping[int, Scales]) -> Floats:
     """Return what each cell is multiplied by; NaN for a number in a unit that its column lacks."""
     factors = np.ones(len(features))
     at = np.flatnonzero(cells.is_number & (~cells.written(BARE) | np.isin(features, list(scales))))
@@ -87,14 +87,14 @@ def factors_of(cells: Cells, features: Array, scales: Mapping[int, Scales]) -> F
     return factors
 
 
-def has_magnitude(cells: Cells) -> Flags:
+def has_magnitude(cells: Meanings) -> Flags:
     """Return which cells end in a letter that may stand for thousands or millions."""
     endings = tuple(BARE + suffix for suffix in _MAGNITUDES if suffix)
     return cells.written(*(unit for unit in cells.unit_names if unit.endswith(endings)))
 
 
 def _pairs(
-    cells: Cells, features: Array, at: Array, **also: bool
+    cells: Meanings, features: Array, at: Array, **also: bool
 ) -> tuple[list[tuple[int, str]], Array]:
     """Return the distinct pairs of a column and a unit, and what else `numpy.unique` is asked."""
     names = cells.unit_names
@@ -102,7 +102,7 @@ def _pairs(
     return [(key // len(names), names[key % len(names)]) for key in keys.tolist()], more
 
 
-def first_years(cells: Cells, features: Array, n_columns: int) -> Array:
+def first_years(cells: Meanings, features: Array, n_columns: int) -> Array:
     """Return the first of the hundred years that each column's two-digit years lie in.
 
     The hundred years end in the widest gap between the column's years, so these keep their order.
@@ -120,12 +120,12 @@ def first_years(cells: Cells, features: Array, n_columns: int) -> Array:
     return firsts
 
 
-def has_short_year(cells: Cells) -> Flags:
+def has_short_year(cells: Meanings) -> Flags:
     """Return which cells are dates whose year has two digits."""
     return cells.is_date & cells.written(SHORT_YEAR, MONTH_AND_SHORT_YEAR)
 
 
-def may_lack_years(cells: Cells, features: Array) -> Flags:
+def may_lack_years(cells: Meanings, features: Array) -> Flags:
     """Return the cells such as ``Dec-25`` whose column may hold days of the month, not years."""
     found = cells.is_date & cells.written(MONTH_AND_SHORT_YEAR)
     for j in np.unique(features[found]).tolist():

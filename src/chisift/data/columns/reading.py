@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Codes, Flags, Floats
 from chisift.data.columns.cells import BARE, DAY, MOST_EXACT, Kind, matches
-from chisift.data.columns.encoding import Encoded, take_apart
+from chisift.data.columns.encoding import EncodedColumns, take_apart
 from chisift.data.columns.options import ColumnOptions, Declarations, Declared
 from chisift.data.columns.types import ColumnTypes, Evidence, infer_types
 from chisift.data.columns.unranked import Wording
@@ -76,7 +76,7 @@ def arrow_type(quantity: int, values: Values) -> pa.DataType | None:
 class EncodedTable:
     """A table whose rows are all at hand, with no value rounded."""
 
-    parts: list[Encoded]
+    parts: list[EncodedColumns]
     declared: Declarations
     names: Sequence[str] | None
     options: ColumnOptions
@@ -98,7 +98,7 @@ class EncodedTable:
             for part in self.parts
         ]
 
-    def _counted_parts(self) -> Iterator[tuple[Encoded, Array]]:
+    def _counted_parts(self) -> Iterator[tuple[EncodedColumns, Array]]:
         return zip(self.parts, self._occurrences, strict=True)
 
     @functools.cached_property
@@ -138,7 +138,9 @@ class EncodedTable:
         return [found[j] for j in range(len(found))]
 
 
-def _columns(part: Encoded, n_rows: Array, types: ColumnTypes) -> Iterator[tuple[int, Column]]:
+def _columns(
+    part: EncodedColumns, n_rows: Array, types: ColumnTypes
+) -> Iterator[tuple[int, Column]]:
     occurs = n_rows > 0  # a dictionary may list more
     values, moves = types.read(part.values[occurs]).distinct()
     moves = moves[np.maximum(np.cumsum(occurs) - 1, 0)]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, own
 from chisift.data.classes import group
-from chisift.data.columns.cells import DAY, Cells, Kind, read_cells, spell
+from chisift.data.columns.cells import DAY, Kind, Meanings, read_cells, spell
 from chisift.data.columns.notation import has_magnitude
 from chisift.data.strings import Strings
 
@@ -106,10 +106,10 @@ class Values:
         return texts.take(pa.array(positions, mask=positions < 0))
 
     @cached_property
-    def cells(self) -> Cells:
+    def cells(self) -> Meanings:
         """What each value means, with its text read as a number or a date where it is one."""
         if not len(at := np.flatnonzero(self.is_text)):
-            return Cells(self.kinds, self.numbers, np.zeros(len(self), np.uint8))
+            return Meanings(self.kinds, self.numbers, np.zeros(len(self), np.uint8))
         found, positions = read_cells(self.texts), self.numbers[at].astype(np.int64)
         kinds, numbers, units = (
             self.kinds.copy(),
@@ -118,7 +118,7 @@ class Values:
         )
         kinds[at], numbers[at] = found.kinds[positions], found.numbers[positions]
         units[at] = found.units[positions]
-        return Cells(kinds, numbers, units, found.unit_names)
+        return Meanings(kinds, numbers, units, found.unit_names)
 
     def distinct(self) -> tuple["Values", Array]:
         """Return the distinct values in order of column, kind and size, and where each one went.

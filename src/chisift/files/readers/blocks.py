@@ -20,7 +20,7 @@ from chisift.files.readers.dialect import Dialect, StrayQuoteError
 
 
 @dataclass(frozen=True)
-class Block:
+class RowBlock:
     """Whole rows in regular quoting: each mark opens a cell, closes one or is doubled."""
 
     data: Array
@@ -40,7 +40,7 @@ class Block:
         return np.asarray(np.searchsorted(self.quotes, positions) % 2 == 1)
 
 
-def read_blocks(dialect: Dialect, lines_above: int, n_bytes: int) -> Iterator[Block]:
+def read_blocks(dialect: Dialect, lines_above: int, n_bytes: int) -> Iterator[RowBlock]:
     """Yield a file's rows from that many lines down. A block is valid until the next is read."""
     offset = sum(len(line.encode()) for line in islice(dialect.lines(), lines_above))
     with dialect.file.open_utf8() as stream:
@@ -52,7 +52,7 @@ def read_blocks(dialect: Dialect, lines_above: int, n_bytes: int) -> Iterator[Bl
             end = size if is_last else last_line_end or buffer.rfind(b"\r", 0, size) + 1
             # DOS ended a text file with Ctrl-Z, and some programs still do.
             data = np.frombuffer(buffer, np.uint8, end - (is_last and buffer[end - 1] == 0x1A))
-            block = Block(data, np.arange(0), offset, is_last, buffer.find(b"'", 0, end) >= 0)
+            block = RowBlock(data, np.arange(0), offset, is_last, buffer.find(b"'", 0, end) >= 0)
             if dialect.quote and buffer.find(dialect.quote.encode(), 0, end) >= 0:
                 block, end, dialect = _checked(block, dialect)
             if end or is_last:
@@ -68,7 +68,7 @@ def read_blocks(dialect: Dialect, lines_above: int, n_bytes: int) -> Iterator[Bl
             buffer[:kept] = buffer[end:size]
 
 
-def line_of(block: Block, position: int, dialect: Dialect) -> int:
+def line_of(block: RowBlock, position: int, dialect: Dialect) -> int:
     """The number of the file's line that holds a position in a block."""
     n_bytes = above = 0
     for line in dialect.lines():
@@ -79,7 +79,7 @@ def line_of(block: Block, position: int, dialect: Dialect) -> int:
     return above + len(ends) + 1
 
 
-def without_lone_returns(block: Block) -> Block:
+def without_lone_returns(block: RowBlock) -> RowBlock:
     """Turn into spaces the carriage returns that are neither quoted nor at the end of a line."""
     data = block.data.copy()
     for run in re.finditer(rb"\r\r*+(?=[^\n])", data.tobytes()):
@@ -89,7 +89,7 @@ def without_lone_returns(block: Block) -> Block:
 
 
 def rows_of_whole_lines(
-    block: Block, delimiter: str, width: int, n_rows: int | None
+    block: RowBlock, delimiter: str, width: int, n_rows: int | None
 ) -> Iterator[tuple[int, list[str]]]:
     """Yield the rows of several lines that nearly all have ``width`` cells if quotes are ignored.
 
@@ -123,7 +123,7 @@ def rows_of_whole_lines(
             yield int(starts[first]), whole
 
 
-def _checked(block: Block, dialect: Dialect) -> tuple[Block, int, Dialect]:
+def _checked(block: RowBlock, dialect: Dialect) -> tuple[RowBlock, int, Dialect]:
     """Return the whole rows of a block of lines, the bytes they took, and the dialect from here."""
     block = replace(block, quotes=block.find(dialect.quote))
     if not dialect.escapes and _is_regular(block, dialect):
@@ -143,7 +143,7 @@ def _checked(block: Block, dialect: Dialect) -> tuple[Block, int, Dialect]:
             raise error from None
 
 
-def _is_regular(block: Block, dialect: Dialect) -> bool:
+def _is_regular(block: RowBlock, dialect: Dialect) -> bool:
     """Whether the marks alternate: one opens just after a cell's edge, the next closes before one.
 
     A doubled mark closes and opens again, so it counts as an edge.
@@ -156,7 +156,7 @@ def _is_regular(block: Block, dialect: Dialect) -> bool:
     return all(is_edge.take(block.data.take(side, mode="clip")).all() for side in sides)
 
 
-def _end_of_rows(block: Block) -> int:
+def _end_of_rows(block: RowBlock) -> int:
     """Where the last whole row ends, in a block of lines that may end within a quoted cell."""
     if len(block.quotes) % 2 == 0:
         return len(block.data)
@@ -170,7 +170,7 @@ def _end_of_rows(block: Block) -> int:
     return 0
 
 
-def _rewritten(block: Block, dialect: Dialect) -> tuple[Block, int]:
+def _rewritten(block: RowBlock, dialect: Dialect) -> tuple[RowBlock, int]:
     """Return the whole rows of a block in regular quoting, and how many bytes they took.
 
     This mends backslash escapes, spaces around a quoted cell, and a mark within an unquoted one.

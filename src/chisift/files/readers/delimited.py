@@ -13,7 +13,7 @@ from chisift.display import counted
 from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.blocks import (
-    Block,
+    RowBlock,
     line_of,
     read_blocks,
     rows_of_whole_lines,
@@ -92,7 +92,7 @@ class DelimitedSource(GridSource):
             said = "{n} had too few cells; the rest are empty."
             self.note("short", said, n=counted(n_short, "row"))
 
-    def _parse_regular(self, block: Block, encoded: Sequence[int]) -> pa.Table | None:
+    def _parse_regular(self, block: RowBlock, encoded: Sequence[int]) -> pa.Table | None:
         """Parse a block, or return None if its rows are uneven or too long for the threads."""
         try:
             return self._parse(block.data, encoded, bool(encoded), len(block.quotes) > 0)
@@ -124,7 +124,7 @@ class DelimitedSource(GridSource):
             pyarrow.csv.ConvertOptions(column_types=types),
         )
 
-    def _evened(self, block: Block) -> Iterator[tuple[bytes, int, bool]]:
+    def _evened(self, block: RowBlock) -> Iterator[tuple[bytes, int, bool]]:
         """Pad short rows and trim empty cells from long ones.
 
         Padding can multiply a block's size, so it comes in parts, each with the number of rows that
@@ -180,7 +180,7 @@ class DelimitedSource(GridSource):
         cells = [row[0] for row in self.header.sample if row[self.text_column or 0]]
         return set(cells), len(set(cells)) * 2 <= len(cells)
 
-    def _too_many_cells(self, block: Block, position: int, row: bytes, size: int) -> ValueError:
+    def _too_many_cells(self, block: RowBlock, position: int, row: bytes, size: int) -> ValueError:
         mark = self._dialect.delimiter
         advice = Message(
             "Put quote marks around cells that hold {mark!r}, or check {delimiter} and {quote}.",
@@ -197,7 +197,7 @@ class DelimitedSource(GridSource):
             advice=advice,
         )
 
-    def _refuse_merged_rows(self, block: Block, n_rows: int | None) -> None:
+    def _refuse_merged_rows(self, block: RowBlock, n_rows: int | None) -> None:
         """Two stray quote marks can pair up legally; the whole rows between them give them away."""
         if self._quote_is_named or self.width == 1 or not len(block.quotes):
             return
@@ -229,7 +229,7 @@ class DelimitedSource(GridSource):
         return False
 
 
-def _unguarded(grid: pa.Table, block: Block) -> pa.Table:
+def _unguarded(grid: pa.Table, block: RowBlock) -> pa.Table:
     """Take off the apostrophes that keep a spreadsheet from running cells."""
     if not block.has_apostrophe:
         return grid

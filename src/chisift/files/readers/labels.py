@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chisift.arrays import Floats
-from chisift.data.columns.cells import BARE, BARE_EXPONENT, Cells, Kind, flags_of, read_cells
+from chisift.data.columns.cells import BARE, BARE_EXPONENT, Kind, Meanings, flags_of, read_cells
 from chisift.errors import Message, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.cells import as_strings, distinct_strings, only_where
@@ -126,11 +126,11 @@ class WeightReader:
         return next(filter(None, marks), None)
 
 
-def _cells(encoded: pa.DictionaryArray) -> Cells:
+def _cells(encoded: pa.DictionaryArray) -> Meanings:
     return read_cells(encoded.dictionary.fill_null(""))
 
 
-def _decimal_mark(cells: Cells) -> str | None:
+def _decimal_mark(cells: Meanings) -> str | None:
     if (cells.kinds == Kind.DECIMAL_COMMA).any():
         return ","
     return "." if (cells.kinds == Kind.DECIMAL_POINT).any() else None

@@ -58,12 +58,12 @@ def plain_numbers(X: object) -> Any:
             raise
         return None
     if isinstance(values, Compressed):
-        return as_csr(values.checked().to_scipy())
+        return canonical_csr(values.checked().to_scipy())
     numbers = np.asarray(values[:, :], native_type(values.dtype))
     return numbers if np.isfinite(numbers).all() else None
 
 
-def as_csr(matrix: Any) -> sparse.csr_array:
+def canonical_csr(matrix: Any) -> sparse.csr_array:
     """Return a canonical CSR matrix that scikit-learn's linear models take: with narrow indices."""
     X: sparse.csr_array = sparse.csr_array(matrix, copy=True)
     X.sum_duplicates()
@@ -218,7 +218,7 @@ class Texts(Data):
         plain = replace(plan, purpose=Purpose.ROWS)
         counts = pipeline.count([Rows(part.X, part.y) for part in parts], plain)
         assert counts.data is not None
-        whole, n_rows = as_csr(counts.data.by_row.to_scipy()), len(parts[0].y)
+        whole, n_rows = canonical_csr(counts.data.by_row.to_scipy()), len(parts[0].y)
         X, test = (whole[:n_rows], whole[n_rows:]) if parts[1:] else (whole, None)
         n_terms = len(np.unique(X.indices))
         return cls(replace(parts[0], X=X), test, plan, n_terms, terms=counts.table.names)
@@ -239,7 +239,9 @@ class Texts(Data):
         assert isinstance(counts.table, FamilyTable)
         # A family counts every word that begins like it, even one that training never saw.
         members = _members(self.terms.to_list(), counts.table.families.names.to_list())
-        train, test = (as_csr(sparse.hstack([X[:, known], X @ members])) for X in (train, test))
+        train, test = (
+            canonical_csr(sparse.hstack([X[:, known], X @ members])) for X in (train, test)
+        )
         if analyzer.binary:
             train.data[:], test.data[:] = 1, 1
         return FoldFeatures(counts, train, test)
@@ -289,11 +291,11 @@ class TableWithText(Data):
         counts = pipeline.count(replace(rows, given=None, groups=None), plan)
         offered = candidates(counts, plain, plan.analyzer)
         everything = np.arange(offered.counts.table.n_features)
-        X = as_csr(offered.matrix(everything).to_scipy())
+        X = canonical_csr(offered.matrix(everything).to_scipy())
         rows = replace(rows, X=X.sign() if method.categorical else X, feature_names=None)
         counts = _count(rows, _for_numbers(self.plan.columns, rows), method)
         others = offered.recipe(everything).matrix(test, method.n_threads)
-        return FoldFeatures(counts, X, as_csr(others.to_scipy()))
+        return FoldFeatures(counts, X, canonical_csr(others.to_scipy()))
 
 
 def _read_columns(rows: Rows, other: Rows | None, plan: Plan, methods: Sequence[Method]) -> Data:
@@ -346,7 +348,7 @@ def _read_columns(rows: Rows, other: Rows | None, plan: Plan, methods: Sequence[
     numbers = [plain_numbers(each) for each in (X, test) if each is not None]
     if any(each is None for each in numbers) or (options.nominal and not is_sparse(X)):
         return Columns(rows, test, plan, len(kept), notes)
-    numbers = list(map(as_csr, numbers)) if any(map(is_sparse, numbers)) else numbers
+    numbers = list(map(canonical_csr, numbers)) if any(map(is_sparse, numbers)) else numbers
     pair = numbers[0], None if test is None else numbers[1]
     return Columns(rows, test, plan, len(kept), notes, pair)
 

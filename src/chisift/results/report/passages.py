@@ -26,7 +26,7 @@ from chisift.results.report.holdings import Holdings
 from chisift.stats.lists import Listing
 from chisift.text.analyzer import Analyzer
 from chisift.text.matrix import Terms
-from chisift.text.reading import Reader
+from chisift.text.reading import TermReader
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -123,7 +123,7 @@ def _find(
     n_threads: int | None,
 ) -> dict[str, list[Passage]]:
     """Read texts until as many queries as fit are met. ``places`` numbers the classes."""
-    reader, pending, n_known = Reader(analyzer), None, 0
+    reader, pending, n_known = TermReader(analyzer), None, 0
     for batch in batches:
         texts = documents = arrow_column(as_documents(batch.X))
         if pa.types.is_nested(documents.type):  # ready-made tokens
@@ -210,7 +210,7 @@ def _first(matrix: "csc_array", allowed: Flags, most: Array) -> Iterator[tuple[i
 
 
 def _quote(
-    text: str, classes: tuple[int, ...], queries: list[PassageQuery], reader: Reader
+    text: str, classes: tuple[int, ...], queries: list[PassageQuery], reader: TermReader
 ) -> None:
     """Give each query its term's first place in a text or, if it is respelt there, the start."""
     spans = reader.spans(text, {query.term for query in queries})

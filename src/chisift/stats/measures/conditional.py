@@ -13,7 +13,7 @@ from chisift.errors import Message, UsageError, warn
 from chisift.kernels.conditional import CLOSE_ENOUGH, saddlepoint_tails
 from chisift.kernels.runtime.resources import budget, run, thread_count
 from chisift.stats.measures.features import BLOCK, FeatureMatrix
-from chisift.stats.measures.logistic import Model, Sums
+from chisift.stats.measures.logistic import Model, ModelSums
 from chisift.stats.significance.strata import Interval
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
@@ -111,7 +111,7 @@ class ClassTest:
     model: Model
 
     @cached_property
-    def sums(self) -> Sums:
+    def sums(self) -> ModelSums:
         gaps = self.columns.gaps
         sums = self.columns.sums(self.model)
         for columns, missing in gaps:

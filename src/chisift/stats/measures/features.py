@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, read_only
-from chisift.data.classes import Design
+from chisift.data.classes import DesignMatrix
 from chisift.data.matrices import Compressed, native_type, without_bool
 from chisift.errors import DataError, UsageError
 from chisift.kernels.conditional import (
@@ -21,7 +21,7 @@ from chisift.kernels.conditional import (
 )
 from chisift.kernels.runtime.lanes import LANES
 from chisift.kernels.runtime.resources import run, shares, steps, thread_count
-from chisift.stats.measures.logistic import FEW_STRATA, Model, Sums, Table, column_products
+from chisift.stats.measures.logistic import FEW_STRATA, Model, ModelSums, Table, column_products
 from chisift.stats.registry import Counted
 from chisift.stats.task import Task
 
@@ -99,7 +99,9 @@ class FeatureMatrix:
     def _sparse(self) -> "csc_array[np.float64]":
         return self._compressed()
 
-    def by_column(self, terms: Design, weights: Floats) -> tuple[Offsets, Codes, Floats | None]:
+    def by_column(
+        self, terms: DesignMatrix, weights: Floats
+    ) -> tuple[Offsets, Codes, Floats | None]:
         """Return a CSC copy, with each column's rows in order of stratum; no data means ones.
 
         A missing value is replaced by its column's weighted mean.
@@ -153,7 +155,7 @@ class FeatureMatrix:
         block[missing] = np.nan_to_num(block[np.argmin(np.isnan(block[:, 0]))])
         return FeatureMatrix(self.task, block)
 
-    def sums(self, model: Model) -> Sums:
+    def sums(self, model: Model) -> ModelSums:
         """Return what the test needs of every column; they are void where it has `gaps`."""
         terms, (products, squares) = model.terms, self._products(model.vectors)
         totals = terms.totals(model.variances)
@@ -167,13 +169,13 @@ class FeatureMatrix:
             between = self._between(model, model.variances)
         else:
             between = column_products(by_stratum, by_stratum)
-        sums = Sums.of(products[1], squares, products[2:], between, by_stratum)
+        sums = ModelSums.of(products[1], squares, products[2:], between, by_stratum)
         if not model.is_sampled:
             return sums
         variances = [self._sandwich(model, each, sums) for each in model.sandwich_fillings]
         return replace(sums, variance=np.maximum(*variances) * (sums.information > 0))
 
-    def _sandwich(self, model: Model, filling: Floats, sums: Sums) -> Floats:
+    def _sandwich(self, model: Model, filling: Floats, sums: ModelSums) -> Floats:
         """Return Σ filling · g², where g is what the model's terms leave of each column."""
         terms, basis, projections = model.terms, model.basis, sums.projections
         weighted = basis * filling
@@ -193,7 +195,7 @@ class FeatureMatrix:
                 parts[-1] = 2 * column_products(means, next(tables)) - parts[-1]
         return np.concatenate(parts)
 
-    def _stratum_sums(self, terms: Design, weights: Floats) -> Iterator[Table]:
+    def _stratum_sums(self, terms: DesignMatrix, weights: Floats) -> Iterator[Table]:
         """Yield the table of each stratum's weighted sums, a run of columns at a time."""
         if self._dense is None:
             summing = terms.summing(weights).T.tocsr()
@@ -209,7 +211,7 @@ class FeatureMatrix:
             stratum_sums(values, self._origins, terms.strata, weights, part.start, table)
             yield table
 
-    def _level_table(self, terms: Design, weights: Floats) -> Table:
+    def _level_table(self, terms: DesignMatrix, weights: Floats) -> Table:
         """Return the weight of each level in each stratum."""
         if self._dense is not None and terms.n_strata <= FEW_STRATA:
             is_member = terms.strata == np.arange(terms.n_strata)[:, None]

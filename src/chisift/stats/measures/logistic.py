@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.data.classes import Design
+from chisift.data.classes import DesignMatrix
 from chisift.kernels.conditional import EXACT_SIZE, ROUNDING, condition_on_totals
 from chisift.stats.significance.levels import Covariance
 
@@ -48,7 +48,7 @@ def _logistic(log_odds: Floats) -> Floats:
     return chances
 
 
-def _within_strata(terms: Design, measurements: Floats, weights: Floats) -> Floats:
+def _within_strata(terms: DesignMatrix, measurements: Floats, weights: Floats) -> Floats:
     """Return orthonormal rows for what some measurements add to the strata; none if collinear."""
     if not len(measurements):
         return measurements
@@ -61,7 +61,7 @@ def _within_strata(terms: Design, measurements: Floats, weights: Floats) -> Floa
     return rows
 
 
-def _inflation(terms: Design, counts: Floats, variances: Floats | float) -> Floats | float:
+def _inflation(terms: DesignMatrix, counts: Floats, variances: Floats | float) -> Floats | float:
     """Return Hájek's factor for each row's stratum: m / (m - 1), if its m variances are equal."""
     if terms.n_strata == 1:
         return 1.0
@@ -75,7 +75,7 @@ def _inflation(terms: Design, counts: Floats, variances: Floats | float) -> Floa
 class Model:
     """One class against the rest, as some terms explain it."""
 
-    terms: Design
+    terms: DesignMatrix
     #: 1 for a row of the class, and 0 for any other.
     y: Floats
     weights: Floats
@@ -87,7 +87,7 @@ class Model:
     @classmethod
     def fit(
         cls,
-        terms: Design,
+        terms: DesignMatrix,
         y: Floats,
         weights: Floats,
         is_sampled: bool = False,
@@ -240,7 +240,7 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Sums:
+class ModelSums:
     """What the test needs of some columns x, under a model with variances W."""
 
     #: The score vector U, which is O - E.
@@ -264,7 +264,7 @@ class Sums:
         projections: Floats,
         between: Floats,
         by_stratum: "Table | None" = None,
-    ) -> "Sums":
+    ) -> "ModelSums":
         """Take the sums, where ``between`` is the part of x′Wx that the strata explain."""
         left = squares - between - np.einsum("tj,tj->j", projections, projections)
         left = np.where(left > ROUNDING * squares, left, 0.0)
