@@ -66,7 +66,6 @@ class _Part(NamedTuple):
 class CategoricalBlock(Block):
     """Columns of any types, in a frame or an array. ``mask`` marks an array's missing values."""
 
-    names_values = True
     is_borrowed = True
 
     X: Any

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -24,8 +23,6 @@ from chisift.errors import Message, UsageError
 class Block(ABC):
     """Features of one kind in a batch of rows: counts, categories or text."""
 
-    #: Whether the features' names are taken from the rows, as words and levels are.
-    names_values: ClassVar[bool] = False
     #: Whether it reads the user's own container, which may be changed after it is counted.
     is_borrowed: bool = False
 

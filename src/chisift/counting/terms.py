@@ -44,8 +44,6 @@ _WAITING_WORDS = 1 << 25
 class TextBlock(Block):
     """Documents, and the rules that find their terms."""
 
-    names_values = True
-
     #: Gives the documents afresh, in the batches that are held in memory together.
     batches: Callable[[], Iterable[list[Piece]]]
     analyzer: Analyzer

@@ -77,7 +77,7 @@ class Ranking:
     #: What the reader must know to read the result, such as why it has no p-values.
     notes: Sequence[str] = ()
 
-    # `Task.ranking` fills in the rest.
+    # `rank` fills in the rest.
     method: str = ""
     combine: str | None = None
     #: How many features a method that reads the rows was asked to choose.

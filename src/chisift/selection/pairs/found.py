@@ -111,14 +111,6 @@ class PairLine:
         }
 
     @property
-    def first_levels(self) -> list[str]:
-        return [each.short_name for each in self.first_conditions]
-
-    @property
-    def second_levels(self) -> list[str]:
-        return [each.short_name for each in self.second_conditions]
-
-    @property
     def segment_name(self) -> str:
         """The most telling segment, such as ``plan = basic and tenure <= 6``."""
         segment = self.pair.segment
