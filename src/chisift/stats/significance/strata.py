@@ -66,7 +66,7 @@ class Interval(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ClassTest:
+class StratifiedTest:
     """One class against the rest. Arrays have a place for each column: a feature, or a level."""
 
     #: Σ (the class's sum × the rest's share) over strata, and the same with the sides swapped.
@@ -129,7 +129,7 @@ class _Strata:
 
 
 class _Part(NamedTuple):
-    """What the comparison of rows, or that of groups, adds to a `ClassTest`."""
+    """What the comparison of rows, or that of groups, adds to a `StratifiedTest`."""
 
     inside: Floats
     outside: Floats
@@ -213,7 +213,7 @@ class Design:
         sums = _adding(self._group, everything, int(self._group.max()) + 1) @ abs(self._sums)
         return np.bincount(sums.indices, minlength=sums.shape[1])
 
-    def compare(self, c: int) -> ClassTest:
+    def compare(self, c: int) -> StratifiedTest:
         """Compare class ``c`` with the rest."""
         is_own, nulls = self._classes == c, np.zeros((self._sums.shape[1], NULL_FIELDS))
         sizes = np.bincount(self._units, self._sizes * is_own, len(self._totals)).astype(np.float64)
@@ -243,7 +243,7 @@ class Design:
             statistic, df, joint = together(covariance, excess, nulls, log10_p)
             tests = Tests(statistic, df, np.maximum(joint, least), least)
         weight = float(divide(chosen * (members - chosen), members).sum())
-        return ClassTest(inside, outside, variance, weight, log10_p, tests)
+        return StratifiedTest(inside, outside, variance, weight, log10_p, tests)
 
     def _compare_rows(self, is_own: Flags, sizes: Floats, is_mixed: Flags, nulls: Floats) -> _Part:
         """Compare rows within the units that have both sides, and add to ``nulls``."""
