@@ -17,7 +17,7 @@ from chisift.errors import ChangedError
 from chisift.kernels.moments import (
     FIELDS,
     SCRATCH,
-    dense_powers,
+    add_powers,
     merge_moments,
     merge_ones,
     merge_powers,
@@ -128,10 +128,12 @@ def _of_dense(values: Array, weights: Floats | None, n_threads: int | None) -> M
 
     def read(rows: slice) -> Floats:
         some, their_weights = values[rows], None if weights is None else weights[rows]
-        sums = np.zeros((FIELDS, values.shape[1]))
-        sums[5], sums[6], sums[7] = np.inf, -np.inf, _origins(some, their_weights)
-        dense_powers(some, their_weights, np.zeros(SCRATCH), sums)
-        return np.ascontiguousarray(sums.T)
+        sums, origins = np.empty((FIELDS, 1, values.shape[1])), _origins(some, their_weights)
+        as_one = np.array([0, len(some)]), np.arange(len(some), dtype=np.uint32)
+        add_powers(some, 0, origins, *as_one, their_weights, np.zeros(SCRATCH), sums, sums[5:7, 0])
+        weight = len(some) if their_weights is None else their_weights.sum()
+        sums[0], sums[7] = np.where(sums[5] <= sums[6], weight - sums[0], 0.0), origins
+        return np.ascontiguousarray(sums[:, 0].T)
 
     for sums in run(read, shares(len(values), threads) if len(values) else [], threads):
         merge_powers(sums, moments.fields)

@@ -11,11 +11,9 @@ from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes, weighting
 from chisift.counting.moments import Moments
 from chisift.data.classes import EncodedLabels
 from chisift.data.matrices import Compressed, without_bool
-from chisift.kernels.moments import add_powers, add_sparse_powers
-from chisift.kernels.runtime.resources import run, shares, steps, thread_count
+from chisift.kernels.moments import SCRATCH, add_powers, add_sparse_powers
+from chisift.kernels.runtime.resources import run, shares, thread_count
 
-#: Columns whose sums stay in the cache together.
-_WIDTH = 512
 #: Beyond this, a sum of fourth powers would overflow.
 LARGEST = 1e70
 #: What the kernels sum of the values, in their order.
@@ -37,20 +35,16 @@ def dense_powers(
     values: Array, labels: EncodedLabels, origins: Floats, n_threads: int | None
 ) -> tuple[Floats, Floats]:
     """Return a table for each of `OF_VALUES`, and the least and greatest value less its origin."""
-    (n_rows, n_columns), (starts, rows) = values.shape, labels.grouped
-    sums, bounds = np.empty((5, labels.n_subsets, n_columns)), np.zeros((2, n_columns))
+    n_columns, values = values.shape[1], read_only(without_bool(values))
+    sums, bounds = np.empty((5, labels.n_subsets, n_columns)), np.empty((2, n_columns))
+    units = *labels.grouped, labels.weights
 
     def add(part: slice) -> None:
-        own = np.zeros((labels.n_subsets, 5, part.stop - part.start))
-        ends = np.repeat([[np.inf], [-np.inf]], part.stop - part.start, axis=1)
-        block = read_only(np.ascontiguousarray(without_bool(values)[:, part]))
-        add_powers(block, origins[part], starts, rows, labels.weights, own, ends)
-        sums[:, :, part], bounds[:, part] = own.transpose(1, 0, 2), ends
+        add_powers(values, part.start, origins[part], *units, np.zeros(SCRATCH), sums, bounds)
 
     threads = thread_count(n_threads, values.size)
-    width = min(_WIDTH, shares(n_columns, threads)[0].stop, max((1 << 22) // n_rows, 16))
-    run(add, steps(n_columns, width), threads)
-    return sums, np.where(bounds[0] <= bounds[1], bounds, 0.0)
+    run(add, shares(n_columns, threads), threads)
+    return sums, np.where(bounds[0] <= bounds[1], bounds - origins, 0.0)
 
 
 def with_sparse_powers(

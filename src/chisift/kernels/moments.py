@@ -15,45 +15,73 @@ from chisift.kernels.runtime.jit import inlined, kernel
 FIELDS = 8
 #: Rows and columns of a dense matrix that are read at a time.
 _HEIGHT, _WIDTH = 8, 264
-#: Where the scratch array of `dense_powers` has its values and their rows' weights, and its length.
+#: Where the scratch array of `add_powers` has its values and their rows' weights, and its length.
 _TILE = FIELDS * _WIDTH
 _WEIGHTS = _TILE + _HEIGHT * _WIDTH
 SCRATCH = _WEIGHTS + _HEIGHT
+#: A row has at most the powers 0 to 4 of its weight.
+_MOST_WEIGHTS = 5
 _Powers = tuple[float, float, float, float, float]
 
 
 @kernel
-def dense_powers(values: Array, weights: Floats | None, scratch: Floats, sums: Floats) -> None:
-    """Fill ``sums``, fields × columns, whose origins and ranges the caller has begun.
+def add_powers(
+    values: Array,
+    first: int,
+    origins: Floats,
+    starts: Offsets,
+    rows: Codes,
+    weights: Floats | None,
+    scratch: Floats,
+    sums: Floats,
+    bounds: Floats,
+) -> None:
+    """Set ``sums[k, s] = weights @ x**k`` over ``rows[starts[s] : starts[s + 1]]``, for k to 4.
+
+    Here x is the columns of ``values`` from ``first`` on, one for each of ``origins``, less those.
+    A NaN adds its weight to ``sums[0, s]``, and nothing else. ``bounds`` gets the least value and
+    the greatest.
 
     ``scratch`` holds a strip of the sums and then a tile of values as floats. Being one array with
     fixed offsets, it lets the loop vectorise for any type and order of values.
     """
     # The processor reads ahead in only a few columns at once.
-    width = 16 if values.strides[0] < values.strides[1] else _WIDTH
-    for left in range(0, values.shape[1], width):
-        strip = sums[:, left : left + width]
-        _copy(sums, 0, FIELDS, left, strip.shape[1], scratch)
-        for top in range(0, len(values), _HEIGHT):
-            height = min(_HEIGHT, len(values) - top)
-            _copy(values, top, height, left, strip.shape[1], scratch[_TILE:])
-            for i in range(_HEIGHT):
-                weight = weight_of(weights, top + i) if i < height else 0.0
-                scratch[_WEIGHTS + i] = weight
-                if weight == 0:
-                    scratch[_TILE + i * _WIDTH : _TILE + (i + 1) * _WIDTH] = np.nan
-            _add_tile(scratch, strip.shape[1])
-        for field in range(FIELDS):
-            for j in range(strip.shape[1]):
-                strip[field, j] = scratch[field * _WIDTH + j]
+    step = 16 if values.strides[0] < values.strides[1] else _WIDTH
+    for done in range(0, len(origins), step):
+        left, width = first + done, min(step, len(origins) - done)
+        for j in range(width):
+            scratch[5 * _WIDTH + j], scratch[6 * _WIDTH + j] = np.inf, -np.inf
+            scratch[7 * _WIDTH + j] = origins[done + j]
+        for s in range(len(starts) - 1):
+            for k in range(5):
+                scratch[k * _WIDTH : k * _WIDTH + width] = 0.0
+            for top in range(starts[s], starts[s + 1], _HEIGHT):
+                some = rows[top : min(top + _HEIGHT, starts[s + 1])]
+                _fill_tile(values, some, weights, left, width, scratch)
+                _add_tile(scratch, width)
+            for k in range(5):
+                _copy(scratch[k * _WIDTH :], width, sums[k, s][left:])
+        for k in range(2):
+            _copy(scratch[(5 + k) * _WIDTH :], width, bounds[k][left:])
 
 
 @inlined
-def _copy(values: Array, top: int, height: int, left: int, width: int, tile: Floats) -> None:
-    for i in range(height):
-        row, out = values[top + i][left:], tile[i * _WIDTH :]
-        for j in range(width):
-            out[j] = row[j]
+def _copy(source: Array, length: int, out: Floats) -> None:
+    for j in range(length):
+        out[j] = source[j]
+
+
+@inlined
+def _fill_tile(
+    values: Array, rows: Codes, weights: Floats | None, left: int, width: int, scratch: Floats
+) -> None:
+    for i in range(_HEIGHT):
+        weight, out = weight_of(weights, rows[i]) if i < len(rows) else 0.0, _TILE + i * _WIDTH
+        scratch[_WEIGHTS + i] = weight
+        if weight == 0:
+            scratch[out : out + width] = np.nan
+        else:
+            _copy(values[rows[i]][left:], width, scratch[out:])
 
 
 @inlined
@@ -78,11 +106,11 @@ def _add_tile(scratch: Floats, width: int) -> None:
 def _with_value(
     sums: _Powers, bounds: tuple[float, float], x: float, origin: float, weight: float
 ) -> tuple[_Powers, tuple[float, float]]:
-    (n, first, second, third, fourth), (low, high) = sums, bounds
+    (gaps, first, second, third, fourth), (low, high) = sums, bounds
     d = x - origin if x == x else 0.0
     weighted, square = weight * d, d * d
     return (
-        n + (weight if x == x else 0.0),
+        gaps + (0.0 if x == x else weight),
         first + weighted,
         multiply_add(weighted, d, second),
         multiply_add(weighted, square, third),
@@ -143,8 +171,9 @@ def sparse_powers(
                     x if is_new else s[6],
                     x if is_new else s[7],
                 )
-                added = _with_value((s[0], s[1], s[2], s[3], s[4]), (s[5], s[6]), x, s[7], weight)
-                (s[0], s[1], s[2], s[3], s[4]), (s[5], s[6]) = added
+                added = _with_value((0.0, s[1], s[2], s[3], s[4]), (s[5], s[6]), x, s[7], weight)
+                (_, s[1], s[2], s[3], s[4]), (s[5], s[6]) = added
+                s[0] += weight
 
 
 @inlined
@@ -228,47 +257,6 @@ def merge_zeros(total: float, unknown: Floats, out: Floats) -> None:
 
 
 @kernel
-def add_powers(
-    values: Array,
-    origins: Floats,
-    starts: Offsets,
-    rows: Codes,
-    weights: Floats | None,
-    sums: Floats,
-    bounds: Floats,
-) -> None:
-    """Do ``sums[s, k] += weights @ x**k`` over ``rows[starts[s] : starts[s + 1]]``, for k to 4.
-
-    Here x is ``values - origins``. A NaN adds its weight to ``sums[s, 0]``, and nothing else.
-    ``bounds`` takes in the least x and the greatest.
-    """
-    low, high = bounds[0], bounds[1]
-    for s in range(len(starts) - 1):
-        gaps, first, second, third, fourth = (
-            sums[s, 0],
-            sums[s, 1],
-            sums[s, 2],
-            sums[s, 3],
-            sums[s, 4],
-        )
-        for i in rows[starts[s] : starts[s + 1]]:
-            row, weight = values[i], np.float64(weight_of(weights, i))
-            for j in range(len(row) if weight > 0 else 0):
-                x = row[j] - origins[j]
-                gaps[j] += weight if x != x else 0.0
-                x = x if x == x else 0.0
-                square = x * x
-                first[j] += weight * x
-                second[j] += weight * square
-                third[j] += weight * square * x
-                fourth[j] += weight * square * square
-            for j in range(len(row) if weight > 0 else 0):
-                x = row[j] - origins[j]
-                low[j] = x if x < low[j] else low[j]
-                high[j] = x if x > high[j] else high[j]
-
-
-@kernel
 def add_sparse_powers(
     indptr: Offsets,
     indices: Array,
@@ -296,22 +284,24 @@ def add_sparse_powers(
             first, stop, own = np.uint64(indptr[row]), np.uint64(indptr[row + 1]), weights[row]
             for k in range(first, stop):
                 pending[indices[k]] += value_at(data, k)
-            for j in indices[first:stop]:
+            for k in range(first, stop):
+                j = np.uint64(indices[k])
                 x, pending[j] = pending[j], 0.0
                 if x == 0 or own[0] == 0 or places[j] < cell_starts[unit]:
                     continue
-                out = sums[places[j]]
-                for i in range(n_weights):
-                    out[i] += own[i]
+                out = sums[np.uint64(places[j])]
+                for i in range(_MOST_WEIGHTS):  # a fixed length, so that the loop is unrolled
+                    if i < n_weights:
+                        out[i] += own[i]
                 if len(out) == n_weights:
                     continue
                 if x != x:
                     out[n_weights] += own[0]
                     continue
                 term = own[0]
-                for i in range(n_weights + 1, n_weights + 5):
+                for i in range(4):
                     term *= x
-                    out[i] += term
+                    out[n_weights + 1 + i] += term
 
 
 # Summing up an array's columns in one pass, to tell counts from codes and measurements.
