@@ -17,6 +17,13 @@ Offsets: TypeAlias = NDArray[np.int64]
 Plain: TypeAlias = dict[str, Any]
 
 
+def one_of_each(codes: Array) -> Array:
+    """Return a position of each code, given that every one from 0 to the highest occurs."""
+    positions = np.zeros(codes.max(initial=-1) + 1, np.int64)
+    positions[codes] = np.arange(len(codes))
+    return positions
+
+
 def read_only(array: Array) -> Array:
     """Return a view that cannot be written, so that a kernel is compiled once for each type."""
     view = array.view()

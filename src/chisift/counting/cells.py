@@ -10,6 +10,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of, own
 from chisift.data.classes import group
+from chisift.kernels.arithmetic import add_at
 from chisift.kernels.sparse import add_cells
 
 if TYPE_CHECKING:
@@ -118,7 +119,9 @@ class Cells:
 
     def totals(self, plane: Plane, n_columns: int) -> Floats:
         """Return the sum of each column of a plane."""
-        return np.bincount(self.columns, self.planes[plane], n_columns).astype(np.float64)
+        totals = np.zeros(n_columns)
+        add_at(totals, None, own(self.columns), own(self.planes[plane]))
+        return totals
 
     def pick(self, cells: slice | Array, starts: Offsets) -> "Cells":
         """Return some of the cells, in rows that begin at ``starts``."""

@@ -150,18 +150,25 @@ class Levels:
         in_bins = self.is_binned[both.features] & both.is_quantity
         return np.where(in_bins, next_top, level_at).astype(np.uint32)[moves[len(keys) :]]
 
-    def encode(self, strips: Sequence[Strip], n_rows: int, threads: int) -> Array:
-        """Return each row's level within each feature, in as few bytes as will hold it."""
+    def encode(
+        self, strips: Sequence[Strip], n_rows: int, threads: int, as_columns: bool = False
+    ) -> Array:
+        """Return each row's level within each feature, in as few bytes as will hold it.
+
+        With ``as_columns`` the levels are numbered as the table's columns are, across features.
+        """
         starts = self.starts
-        codes = np.empty((len(starts) - 1, n_rows), np.min_scalar_type(np.diff(starts).max()))
+        dtype = np.uint32 if as_columns else np.min_scalar_type(np.diff(starts).max())
+        codes = np.empty((len(starts) - 1, n_rows), dtype)
 
         def fill(strip: Strip) -> None:
             encoded = strip()
             found, features = self.assign(encoded.values), encoded.values.features
             # A value that only rows without weight have is in no level, and any will do for them.
-            within = np.minimum(found, starts[features + 1] - 1) - starts[features]
+            levels = np.minimum(found, starts[features + 1] - 1)
+            levels -= 0 if as_columns else starts[features]
             places = encoded.codes + encoded.starts[:-1, None].astype(np.uint32)
-            codes[encoded.features] = within.astype(codes.dtype).take(places)
+            codes[encoded.features] = levels.astype(codes.dtype).take(places)
 
         run(fill, strips, threads)
         return codes.T

@@ -106,7 +106,9 @@ class TableSum:
 
     def __add__(self, other: "TableSum") -> "TableSum":
         firsts = [self.tables[0], other.tables[0]]
-        so_far = replace(firsts[0], units=replace(firsts[0].units, labels=self.classes))
+        so_far = firsts[0]
+        if len(self.classes) > len(so_far.classes):
+            so_far = replace(so_far, units=replace(so_far.units, labels=self.classes))
         _joint_settings([so_far, firsts[1]])
         weight_type = joint_weight_type(self.weight_type, other.weight_type)
         if not isinstance(firsts[0], TermTable):  # whose terms always match

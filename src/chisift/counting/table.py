@@ -148,7 +148,7 @@ class CountTable:
 
     def detached(self) -> Self:
         """Return the table with nothing left to work out, so that it holds on to no rows."""
-        return replace(self, second_pass=self.second_pass and SecondPass(self.moments()))
+        return replace(self, second_pass=SecondPass(self.moments())) if self.second_pass else self
 
     def in_full(self) -> Self:
         """Return the table with cells for its implied levels too.

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, offsets_of
+from chisift.arrays import Array, Floats, offsets_of, one_of_each
 from chisift.counting.cells import Plane, Planes, end_to_end, weightings
 from chisift.data.classes import EncodedLabels, Factor
 from chisift.data.labels import all_classes, stacked_factors
@@ -44,9 +44,9 @@ class Units:
             subsets, rows = labels.memberships
             at = slice(None) if rows is None else rows
             strata, groups = (each and each.at(at) for each in (strata, groups))
-            firsts, codes = _distinct(subsets, strata, groups)
-            classes, indptr = subsets[firsts].astype(np.int64), None
-            strata, groups = (each and each.at(firsts) for each in (strata, groups))
+            examples, codes = _distinct(subsets, strata, groups)
+            classes, indptr = subsets[examples].astype(np.int64), None
+            strata, groups = (each and each.at(examples) for each in (strata, groups))
             if rows is not None:
                 codes, indptr = (
                     codes[np.argsort(rows, kind="stable")],
@@ -85,9 +85,9 @@ class Units:
         multilabel = parts[0].multilabel
         classes = np.arange(len(labels) + multilabel)
         if strata or groups:
-            firsts, units = _distinct(targets, strata, groups)
-            classes, targets = targets[firsts], units
-            strata, groups = (each and each.at(firsts) for each in (strata, groups))
+            examples, units = _distinct(targets, strata, groups)
+            classes, targets = targets[examples], units
+            strata, groups = (each and each.at(examples) for each in (strata, groups))
         sizes = _added(end_to_end([part.sizes for part in parts]), targets, len(classes))
         n_rows = sum(part.n_rows for part in parts)
         return cls(labels, multilabel, classes, strata, groups, sizes, n_rows), targets
@@ -133,12 +133,11 @@ class Units:
 
 
 def _distinct(classes: Array, *factors: Factor | None) -> tuple[Array, Array]:
-    """Return the first row of each different class and levels, in order, and each row's place."""
+    """Return a row of each different class and levels, in order, and each row's place."""
     places = classes.astype(np.int64)
-    firsts = places
     for factor in filter(None, factors):
-        _, firsts, places = np.unique(places * len(factor.names) + factor.codes, True, True)
-    return firsts, places
+        places = np.unique(places * len(factor.names) + factor.codes, return_inverse=True)[1]
+    return one_of_each(places), places
 
 
 def _added(sizes: Mapping[Plane, Floats], targets: Array, n: int) -> dict[Plane, Floats]:

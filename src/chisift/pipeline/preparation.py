@@ -97,9 +97,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     n_rows = data.labels.n_rows
     threads = thread_count(method.n_threads, n_rows * table.n_features)
     strips = block.strips() if method.is_trend else block.binned_strips(data.labels)
-    codes = table.levels.encode(strips, n_rows, threads) + table.levels.starts[:-1].astype(
-        np.uint32
-    )
+    codes = table.levels.encode(strips, n_rows, threads, as_columns=True)
     if method.is_trend:
         numbers = table.levels.scores[codes]
         return powers_of_levels(table), replace(data, blocks=(MatrixBlock(Matrix(numbers)),))
