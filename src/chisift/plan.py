@@ -157,6 +157,8 @@ class Plan:
             planes = {Plane.PRESENCE}
         elif method.is_trend and self.kind == "text":  # its vocabulary is the terms that occur
             planes = {Plane.PRESENCE, Plane.MOMENTS, *VALUE_POWERS}
+        elif method.is_trend and self._chooses_by_a_model(labels):
+            planes = set()
         elif purpose is Purpose.SHOW and not method.is_trend:
             planes.add(Plane.PRESENCE)
         if Plane.SUMS in planes and not (self._is_added or _spans_classes(labels)):
@@ -166,6 +168,11 @@ class Plan:
         elif self.kind != "matrix":
             planes.add(Plane.ROWS)  # a report names a value only if several rows have it
         return frozenset(planes)
+
+    def _chooses_by_a_model(self, labels: EncodedLabels) -> bool:
+        """Whether a covariate is a measurement, and nothing will be read after the call."""
+        is_measured = self.method.conditional and labels.strata is None
+        return is_measured and self.purpose is Purpose.SELECT and not self.method.reads_rows
 
     @property
     def _is_added(self) -> bool:

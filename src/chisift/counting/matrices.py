@@ -55,6 +55,10 @@ class MatrixBlock(Block):
                 f"X has the shape {matrix.shape}, and the limit is {_MOST_INDEX:,} rows or "
                 "columns. Count it in parts and add the counts."
             )
+        if not planes:  # only the rows themselves will be read
+            empty = Cells.blank(len(units), 0, ())
+            table = CountTable.of(units, empty, matrix.shape[1], excluded=self.excluded)
+            return table.named(matrix.names)
         if planes.isdisjoint([Plane.SUMS, Plane.PRESENCE]):
             return self._count_numbers(units, by_unit, planes).named(matrix.names)
         count = count_sparse if isinstance(matrix.values, Compressed) else count_dense

@@ -60,9 +60,9 @@ def choose(counts: ClassCounts, plan: Plan) -> Chosen:
     n_features = sum(table.n_features for table in offered.counts.tables)
     k = plan.rule.how_many(n_features)
     if k == n_features and plan.purpose is not Purpose.COMPARE:  # all are kept, in whatever order
-        ranking = score(offered.counts, plan.method, min(k, CHOSEN))
+        ranking = score(offered.counts, plan.method, min(k, CHOSEN), rule=plan.rule)
     else:
         # `Selector` shows the order of all its columns; elsewhere only that of the best is read.
         is_shown = plan.kind != "text" and plan.purpose in (Purpose.SELECT, Purpose.PARTIAL_FIT)
-        ranking = score(offered.counts, plan.method, k, None if is_shown else k)
+        ranking = score(offered.counts, plan.method, k, None if is_shown else k, plan.rule)
     return Chosen(offered, ranking, plan.rule.apply(ranking))

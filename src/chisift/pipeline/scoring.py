@@ -9,6 +9,7 @@ from chisift.counting.counts import ClassCounts
 from chisift.errors import noting_warnings
 from chisift.pipeline.counting import RemoteCounts
 from chisift.pipeline.preparation import prepare
+from chisift.selection.rules import SelectionRule
 from chisift.stats.method import Method
 from chisift.stats.rank import rank
 from chisift.stats.ranking import Ranking
@@ -16,11 +17,16 @@ from chisift.stats.task import CHOSEN
 
 
 def score(
-    counts: ClassCounts, method: Method, k: int = CHOSEN, n_ranked: int | None = None
+    counts: ClassCounts,
+    method: Method,
+    k: int = CHOSEN,
+    n_ranked: int | None = None,
+    rule: SelectionRule | None = None,
 ) -> Ranking:
     """Score every feature.
 
     ``cover`` and ``forward`` choose ``k`` of them, and at least ``n_ranked`` are put in order.
+    ``rule`` is the one that the caller is about to apply, if any.
     """
     with noting_warnings() as heard:
         task = replace(prepare(counts, replace(method, merge=False)), k=k, n_ranked=n_ranked)
@@ -30,11 +36,14 @@ def score(
             ranking = rank(task)
         if method.merge:
             ranking = _after_merging(ranking, rank(prepare(counts, method)))
-    if (test := ranking.test) and (exact := test.exact) and task.rows is counts.data is not None:
-        ranking = replace(
-            ranking, test=replace(test, exact=partial(_from_the_same_rows, counts, exact))
-        )
-    return replace(ranking, warnings=heard)
+    ranking = replace(ranking, warnings=heard)
+    if rule is not None and (rule.alpha is not None or ranking.is_by_p):
+        # The rule needs them now, so the rows need not be read again to see that they are the same.
+        ranking.log10_p  # noqa: B018
+    elif (test := ranking.test) and (exact := test.exact) and task.rows is counts.data is not None:
+        checked = partial(_from_the_same_rows, counts, exact)
+        ranking = replace(ranking, test=replace(test, exact=checked))
+    return ranking
 
 
 def _from_the_same_rows(counts: ClassCounts, log10_p: Callable[[], Floats]) -> Floats:

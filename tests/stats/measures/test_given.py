@@ -301,6 +301,19 @@ def test_trend_says_where_a_bad_value_is(form, combine, value, said, row):
         chisift.score(form(X), y, "chi2_trend", combine=combine)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csc_array, pd.DataFrame])
+@pytest.mark.parametrize("rule", [{"k": 3}, {"alpha": 0.05}, {"k": 3, "exact": False}])
+def test_a_selector_of_trends_given_a_measurement_has_the_p_of_the_rows_as_they_were(form, rule):
+    X, y, *_ = confounded(11)
+    X, age = X.astype(float), np.random.default_rng(0).random(len(y))
+    expected = chisift.score(X, y, "chi2_trend", given=age, exact=rule.get("exact", True)).pvalue
+    selector = chisift.Selector("chi2_trend", **rule).fit(form(X), y, given=age)
+    X[7, 3] = np.inf
+    np.testing.assert_allclose(selector.pvalues_, expected, 1e-9)
+    with pytest.raises(ValueError, match=r"inf.* at row 7, column 3"):
+        selector.fit(form(X), y, given=age)
+
+
 def test_a_plain_trend_has_a_valid_p_and_on_request_the_textbook_one():
     x, y = np.c_[[1, 2, 3, 4] * 2], [1] * 4 + [0] * 4
     weights = [83, 90, 129, 70, 3, 3, 7, 12]
