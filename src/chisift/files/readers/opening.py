@@ -22,7 +22,6 @@ from chisift.files.readers.documents import (
     OneClassSource,
     class_named,
 )
-from chisift.files.readers.excel import ExcelSource
 from chisift.files.readers.parquet import ParquetSource
 from chisift.files.readers.records import JsonSource
 from chisift.files.readers.rows import RowReader
@@ -329,6 +328,8 @@ def _open_file(file: InputFile, options: ReadOptions, roles: Roles) -> Source | 
     if format in ("csv", "tsv"):
         return DelimitedSource(file, options, roles, usual="\t" if format == "tsv" else ",")
     if format == "excel":
+        from chisift.files.readers.excel import ExcelSource  # Calamine is slow to load
+
         return ExcelSource(file, options, roles)
     _refuse_skipping(file, options)
     if format == "parquet":
