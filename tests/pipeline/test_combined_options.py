@@ -148,3 +148,56 @@ def test_text_is_tokenised_once_whatever_the_design():
     texts = [f"text{i} word{i % 7}" for i in range(N)]
     chisift.count_text(texts, Y, sample_weight=SHARES, groups=GROUPS, tokenizer=tokenizer)
     assert [text for text in seen if text in texts] == texts
+
+
+@pytest.mark.parametrize("scale", [3, 0.7])
+@pytest.mark.parametrize("share", [0.3, 0.8])
+def test_rows_without_weight_do_not_make_an_identifier_recur(scale, share):
+    frame = pd.DataFrame({"email": [f"u{i}@example.org" for i in range(N)], "x": X[:, 0]})
+    weights = scale * (0.5 + share > SHARES)
+    assert list(chisift.score(frame, Y, sample_weight=weights).not_ranked) == ["email"]
+    first, second = (chisift.count(frame[at], Y[at], sample_weight=weights[at]) for at in HALVES)
+    assert list((first + second).score().not_ranked) == ["email"]
+
+
+def test_a_table_of_counts_is_still_one_beside_rows_without_weights():
+    frame = pd.DataFrame({"town": [f"town {i % 300}" for i in range(N)]})
+    weights = np.where(np.arange(N) < 150, 1, 9)
+    first = chisift.count(frame[:150], Y[:150])
+    both = first + chisift.count(frame[150:], Y[150:], sample_weight=weights[150:])
+    expected = chisift.score(frame, Y, sample_weight=weights)
+    assert not expected.not_ranked
+    assert_allclose(both.score().score, expected.score)
+
+
+@pytest.mark.parametrize("design", ["weights", "groups"])
+@pytest.mark.parametrize("seed", range(6))
+def test_a_trend_from_the_counts_of_values_has_the_p_of_the_rows(design, seed):
+    random = np.random.default_rng(seed)
+    y, rows = random.random(200) < 0.15, np.arange(200)
+    values = random.poisson(0.3 + 1.2 * y[:, None], (200, 5))
+    options = {"groups": rows % 15 + 100 * y}
+    if design == "weights":
+        values[0], options = 500, {"sample_weight": rows % 3}
+    found = chisift.count(sparse.csr_array(values), y, categorical=True, **options)
+    expected = chisift.score(values, y, "chi2_trend", **options)
+    assert_allclose(found.score("chi2_trend").log10_pvalue, expected.log10_pvalue, atol=1e-8)
+
+
+@pytest.mark.parametrize("design", [{}, {"given": SITE}, {"groups": GROUPS}], ids=list)
+@pytest.mark.parametrize("offset", [1.7e9, -1e12])
+def test_a_trend_in_a_sparse_matrix_keeps_its_digits_far_from_zero(design, offset):
+    values = np.where(SHARES[:, None] < 0.55, np.nan, X)
+    far = sparse.csc_array(values + offset * (np.arange(4) % 2 == 0))
+    found, expected = (chisift.score(each, Y, "chi2_trend", **design) for each in (far, values))
+    assert_allclose(found.score, expected.score, rtol=1e-9)
+    assert_allclose(found.log10_pvalue, expected.log10_pvalue, atol=1e-8)
+    assert np.nanmax(np.abs(far.data)) > 1e9, "the matrix is left as it was"
+
+
+def test_free_text_beside_columns_is_refused_where_the_test_is_a_model_of_the_rows():
+    frame = pd.DataFrame({"body": [f"word{i % 7} and more" for i in range(N)], "x": X[:, 0]})
+    options = {"given": SITE, "sample_weight": SHARES}
+    with pytest.raises(ValueError, match="Use TableSelector"):
+        chisift.score(frame, Y, text="body", **options)
+    assert chisift.TableSelector(k=1, text="body").fit(frame, Y, **options).scores_[0] > 10

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Flags, Floats
-from chisift.counting.cells import remainder
+from chisift.counting.cells import Plane, remainder
 from chisift.counting.levels import Levels
 from chisift.counting.table import LevelTable, names_at
 from chisift.counting.value_table import ValueTable
@@ -20,7 +20,7 @@ from chisift.errors import Message
 
 def column_types(table: ValueTable) -> ColumnTypes:
     """Decide what each column is."""
-    rows = value_weights(table), table.n_rows, _n_observed(table), table.n_steps
+    rows = value_weights(table), *_numbers_of_rows(table), table.n_steps
     evidence = Evidence(table.values, *rows, table.dropped_bits, table.names, table.declared)
     types = infer_types(evidence, table.settings)
     return replace(types, excluded={**types.excluded, **table.excluded})
@@ -29,14 +29,21 @@ def column_types(table: ValueTable) -> ColumnTypes:
 def found_free_text(table: ValueTable, stands_alone: bool) -> list[int]:
     """Return the columns that are free text, in a table that was counted to show them."""
     assert table.wording is not None
-    recurring = most_recurring(table.n_rows, _n_observed(table)) / table.weight
+    recurring = most_recurring(*_numbers_of_rows(table)) / table.weight
     is_text = table.wording.is_free_text(stands_alone, recurring)
     found: list[int] = np.flatnonzero(is_text).tolist()
     return found
 
 
-def _n_observed(table: ValueTable) -> float:
-    return table.n_rows if table.has_sampling_weights else table.weight
+def _numbers_of_rows(table: ValueTable) -> tuple[int, float]:
+    """Return the rows that have any weight, and so any value; and how many they stand for.
+
+    Weighted counts of earlier releases do not say which rows have none, so each row is one.
+    """
+    if (sizes := table.units.sizes.get(Plane.ROWS)) is None:
+        return table.n_rows, table.n_rows
+    n_rows = int(sizes[table.units.whole].sum())
+    return n_rows, n_rows if table.has_sampling_weights else table.weight
 
 
 def value_weights(table: ValueTable) -> Floats:

@@ -81,22 +81,37 @@ class MatrixBlock(Block):
         """Sum the powers of values that need not be counts: they may be negative or missing."""
         values, n_features = self.matrix.values, self.matrix.shape[1]
         if isinstance(values, Compressed):
-            values = values.checked().as_rows()
-            cells = count_sparse(
-                replace(values, data=None), by_unit, frozenset([Plane.PRESENCE]), self.n_threads
+            cells, origins, bounds = self._sparse_powers(
+                values.checked().as_rows(), by_unit, planes
             )
-            assert cells is not None
-            threads = thread_count(self.n_threads, len(values.indices))
-            cells = with_sparse_powers(
-                replace(cells, planes={}), values, by_unit, planes | {Plane.PRESENCE}, threads
-            )
-            origins, bounds = None, moments_of(values, by_unit.weights, self.n_threads).bounds
         else:
             cells, origins, bounds = self._dense_powers(by_unit, OF_VALUES)
         if len(wrong := np.flatnonzero(~(np.abs(bounds).max(axis=0) < LARGEST))):
             raise self._too_large(int(wrong[0]))
         table = CountTable.of(units, cells, n_features, excluded=self.excluded, origins=origins)
         return with_bounds(table, bounds)
+
+    def _sparse_powers(
+        self, values: Compressed, by_unit: EncodedLabels, planes: Planes
+    ) -> tuple[Cells, Floats | None, Floats]:
+        """Do `_dense_powers`. Only a column that is never 0 can have another origin than that."""
+        bounds, origins = moments_of(values, by_unit.weights, self.n_threads).bounds, None
+        is_full = ((bounds[0] > 0) | (bounds[1] < 0)) & (np.abs(bounds) < LARGEST).all(axis=0)
+        if is_full.any():
+            origins, matrix = np.where(is_full, bounds[0], 0.0), values.to_scipy().astype(float)
+            matrix.sum_duplicates()
+            matrix.data -= origins[matrix.indices]
+            values, bounds = Compressed.of(matrix), bounds - origins
+        presence = frozenset([Plane.PRESENCE])
+        cells = count_sparse(replace(values, data=None), by_unit, presence, self.n_threads)
+        assert cells is not None
+        threads = thread_count(self.n_threads, len(values.indices))
+        cells = replace(cells, planes={})
+        return (
+            with_sparse_powers(cells, values, by_unit, planes | presence, threads),
+            origins,
+            bounds,
+        )
 
     def _dense_powers(
         self, by_unit: EncodedLabels, planes: tuple[Plane, ...]

@@ -129,15 +129,26 @@ class TableSum:
 def add_aligned(tables: Sequence[Table]) -> Table:
     """Add tables whose columns mean the same; the last has all the columns."""
     multilabel, parts, cells = any(t.multilabel for t in tables), list[Units](), list[Cells]()
-    for table in tables:
-        is_twice = (
-            multilabel and not table.multilabel
-        )  # its classes add up to its part of the whole
+    has_rows = any(Plane.ROWS in table.cells.planes for table in tables)
+    for table in map(_with_rows, tables) if has_rows else tables:
+        # The classes of a table with one label a row add up to its part of the whole.
+        is_twice = multilabel and not table.multilabel
         parts.append(table.units.as_multilabel() if is_twice else table.units)
         cells += [table.cells] * (1 + is_twice)
     units, targets = Units.joined(parts)
     total = Cells.stack(cells).added(targets, len(units), tables[-1].n_columns)
     return replace(tables[-1], units=units, cells=total)
+
+
+def _with_rows(table: Table) -> Table:
+    """Return a table that has no weights with its rows as a plane, as one with weights has."""
+    planes, sizes = table.cells.planes, table.units.sizes
+    has_weights = table.has_sampling_weights or table.weight != table.n_rows
+    if has_weights or Plane.ROWS in planes or Plane.PRESENCE not in planes:
+        return table
+    units = replace(table.units, sizes={**sizes, Plane.ROWS: table.sizes})
+    cells = replace(table.cells, planes={**planes, Plane.ROWS: planes[Plane.PRESENCE]})
+    return replace(table, units=units, cells=cells)
 
 
 def joint_weight_type(*types: str | None) -> str | None:

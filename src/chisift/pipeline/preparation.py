@@ -81,7 +81,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     if method.merge:
         table = with_merged_levels(table, np.arange(table.n_features), missing)
     if texts:
-        if method.reads_rows or counts.has_measured_covariates or method.is_trend:
+        if method.reads_rows or counts.why_rows_are_needed or method.is_trend:
             raise UsageError(
                 "This method cannot rank free text beside columns. Use TableSelector, or name the "
                 "text in {nominal} or leave it out."

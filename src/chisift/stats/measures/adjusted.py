@@ -50,12 +50,8 @@ def powers_of_levels(table: CountTable) -> CountTable:
     if len(infinite := features[np.isinf(scores)]):
         name = names_at(table.names, infinite[:1]).tolist()[0]
         raise DataError("holds infinity", "Replace it with a finite number.", None, name)
-    known = np.where(np.isnan(scores), 0.0, weights)
-    totals = (
-        np.bincount(features, each, table.n_features)
-        for each in (known * np.nan_to_num(scores), known)
-    )
-    origins, bounds = divide(*totals), np.zeros((2, table.n_features))
+    scores = np.where(weights > 0, scores, np.nan)  # or a row without weight would set a bound
+    origins, bounds = _central_values(table, scores, weights), np.zeros((2, table.n_features))
     x, rows = scores - origins[features], table.cells.plane(Plane.PRESENCE).to_scipy(len(scores))
     np.fmin.at(bounds[0], features, x)
     np.fmax.at(bounds[1], features, x)
@@ -68,6 +64,21 @@ def powers_of_levels(table: CountTable) -> CountTable:
 
     cells = Cells.from_dense({plane: summed(power) for power, plane in enumerate(OF_VALUES)})
     return with_bounds(replace(table, cells=cells, levels=None, origins=origins), bounds)
+
+
+def _central_values(table: CountTable, scores: Floats, weights: Floats) -> Floats:
+    """Return each feature's level that is nearest its mean. Whole numbers stay whole about it."""
+    assert table.levels is not None
+    features, known = table.levels.feature_indices, np.where(np.isnan(scores), 0.0, weights)
+    sums, totals = (
+        np.bincount(features, each, table.n_features)
+        for each in (known * np.nan_to_num(scores), known)
+    )
+    gaps, least = np.abs(scores - divide(sums, totals)[features]), np.full(len(sums), np.inf)
+    np.fmin.at(least, features, gaps)
+    central, nearest = np.zeros(len(sums)), np.flatnonzero(gaps == least[features])
+    central[features[nearest]] = scores[nearest]
+    return central
 
 
 def with_gaps_filled(table: CountTable) -> list[Sums]:
