@@ -17,6 +17,13 @@ Offsets: TypeAlias = NDArray[np.int64]
 Plain: TypeAlias = dict[str, Any]
 
 
+def ranks_of(keys: Array) -> Array:
+    """Return each key's place among the distinct keys, which are whole numbers from 0."""
+    if keys.max(initial=0) > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(keys) > 0) - 1).take(keys)  # which needs no sort
+
+
 def one_of_each(codes: Array) -> Array:
     """Return a position of each code, given that every one from 0 to the highest occurs."""
     positions = np.zeros(codes.max(initial=-1) + 1, np.int64)

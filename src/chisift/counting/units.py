@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, offsets_of, one_of_each
+from chisift.arrays import Array, Floats, offsets_of, one_of_each, ranks_of
 from chisift.counting.cells import Plane, Planes, end_to_end, weightings
 from chisift.data.classes import EncodedLabels, Factor
 from chisift.data.labels import all_classes, stacked_factors
@@ -112,7 +112,7 @@ class Units:
     @property
     def has_mixed_groups(self) -> bool:
         """Whether a group may have rows on both sides of a class's test."""
-        return self.groups is None or len(np.unique(self.groups.codes)) < len(self)
+        return self.groups is None or np.bincount(self.groups.codes).max(initial=0) > 1
 
     def by_class(self) -> Self:
         """Return a unit for each class."""
@@ -136,7 +136,7 @@ def _distinct(classes: Array, *factors: Factor | None) -> tuple[Array, Array]:
     """Return a row of each different class and levels, in order, and each row's place."""
     places = classes.astype(np.int64)
     for factor in filter(None, factors):
-        places = np.unique(places * len(factor.names) + factor.codes, return_inverse=True)[1]
+        places = ranks_of(places * len(factor.names) + factor.codes)
     return one_of_each(places), places
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from chisift.arrays import Array, Floats, one_of_each
+from chisift.arrays import Array, Floats, one_of_each, ranks_of
 from chisift.data.classes import EncodedLabels, Factor
 from chisift.data.columns.bins import bin_names, quantile_tops
 from chisift.data.columns.cells import Kind
@@ -169,7 +169,7 @@ def _crossed(columns: Sequence[Column]) -> Factor:
     """Return the combinations of some columns' levels that occur."""
     codes = columns[0].codes.astype(np.int64)
     for column in columns[1:]:
-        codes = np.unique(codes * len(column.values) + column.codes, return_inverse=True)[1]
+        codes = ranks_of(codes * len(column.values) + column.codes)
     examples = one_of_each(codes)
     parts = [each.values[each.codes[examples]].spelt().to_pylist() for each in columns]
     return Factor.of(codes, map(repr, zip(*parts, strict=True)))
