@@ -29,7 +29,8 @@ def score(
     ``rule`` is the one that the caller is about to apply, if any.
     """
     with noting_warnings() as heard:
-        task = replace(prepare(counts, replace(method, merge=False)), k=k, n_ranked=n_ranked)
+        unmerged = replace(method, merge=False) if method.merge else method
+        task = replace(prepare(counts, unmerged), k=k, n_ranked=n_ranked)
         if isinstance(counts, RemoteCounts):
             ranking = counts.source.rank(task, counts.plan)
         else:

@@ -56,7 +56,8 @@ def without_markup(text: str, unescapes: bool = True) -> str:
     >>> without_markup("it&#39;s <b>dull</b> <3, see http://example.org/a")
     "it's dull <3, see  _link_ "
     """
-    text = _replaced(text, _escapes(text, unescapes))
+    if "&" in text:  # which is rare, and far quicker to look for than what `_escapes` needs
+        text = _replaced(text, _escapes(text, unescapes))
     return _replaced(text, _replacements(text))
 
 
