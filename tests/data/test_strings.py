@@ -1,8 +1,10 @@
 """The vocabulary is exact, and its sort is Python's."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -44,11 +46,13 @@ def test_threads_that_insert_at_once_agree():
     assert [[names[n] for n in run] for run in numbers] == runs
 
 
+@pytest.mark.parametrize("worth_a_kernel", [0, 10**6])
 @given(strings, st.integers(0, 2**32 - 1))
-def test_order_is_by_code_point(some, seed):
+def test_order_is_by_code_point(worth_a_kernel, some, seed):
     endings = np.random.default_rng(seed).choice(list("\1abé"), (30, 3))
     texts = list(dict.fromkeys([*some, *(text + "".join(e) for text in some for e in endings)]))
     which = np.arange(0, len(texts), 1 + seed % 2)
-    ordered, places = in_order(Strings.of(texts), which, threads=2)
+    with patch("chisift.data.strings._WORTH_A_KERNEL", worth_a_kernel):
+        ordered, places = in_order(Strings.of(texts), which, threads=2)
     assert ordered.to_list() == sorted(texts[i] for i in which)
     assert ordered.to_list(places[which]) == [texts[i] for i in which]

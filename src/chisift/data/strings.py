@@ -249,6 +249,10 @@ def _scratch() -> Array:
     return np.empty((2, 256), np.uint64)
 
 
+#: Python sorts fewer strings in under a millisecond, which spares a first run the compiling.
+_WORTH_A_KERNEL = 2000
+
+
 def in_order(strings: Strings, which: Array, threads: int = 1) -> tuple[Strings, Codes]:
     """Sort some of many distinct strings; also return each one's new place, or `ABSENT`."""
     source, n = strings.padded(), len(which)
@@ -261,8 +265,12 @@ def in_order(strings: Strings, which: Array, threads: int = 1) -> tuple[Strings,
         text, counts = (read_only(source.data), source.offsets), np.empty(256, np.int64)
         return stack[: sort_strings(*text, order, keys, counts, stack, len(runs), most_steps)]
 
-    by_first_byte = sort(np.array([[0, n, 0]]), most_steps=1)
-    run(sort, [by_first_byte[share :: 4 * threads] for share in range(4 * threads)], threads)
+    if len(strings) < _WORTH_A_KERNEL:
+        text, starts = source.data.tobytes(), source.offsets.tolist()
+        order[0] = sorted(which.tolist(), key=lambda i: text[starts[i] : starts[i + 1]])
+    else:
+        by_first_byte = sort(np.array([[0, n, 0]]), most_steps=1)
+        run(sort, [by_first_byte[share :: 4 * threads] for share in range(4 * threads)], threads)
     places = np.full(len(strings), ABSENT, np.uint32)
     places[order[0]] = np.arange(n, dtype=np.uint32)
     return source.take(order[0]), places
