@@ -70,6 +70,10 @@ def _counting(texts, labels):
     for name, time in zip(variants, times, strict=True):
         yield within(f"the same with {name}", time, "without", plain, 1.25)
 
+    weights = np.random.default_rng(0).uniform(0.2, 3, len(texts))
+    (plain, weighted), _ = race(top, partial(top, sample_weight=weights))
+    yield within("the same with sampling weights", weighted, "without", plain, 2)
+
     yield _top("the same with `ngram_range=(1, 2)`", texts, labels, 15, ngram_range=(1, 2))
     ours, theirs = (
         process("-c", _POSTS + script, data.FOLDER / "20news.parquet", rounds=1)[1]
