@@ -143,8 +143,7 @@ def add_aligned(tables: Sequence[Table]) -> Table:
 def _with_rows(table: Table) -> Table:
     """Return a table that has no weights with its rows as a plane, as one with weights has."""
     planes, sizes = table.cells.planes, table.units.sizes
-    has_weights = table.has_sampling_weights or table.weight != table.n_rows
-    if has_weights or Plane.ROWS in planes or Plane.PRESENCE not in planes:
+    if table.plane_of_rows is not Plane.PRESENCE or Plane.PRESENCE not in planes:
         return table
     units = replace(table.units, sizes={**sizes, Plane.ROWS: table.sizes})
     cells = replace(table.cells, planes={**planes, Plane.ROWS: planes[Plane.PRESENCE]})

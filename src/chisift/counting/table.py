@@ -87,6 +87,13 @@ class CountTable:
         return self.weight_type == "sampling"
 
     @property
+    def plane_of_rows(self) -> Plane | None:
+        """The plane in which each row counts once, if there is one."""
+        if Plane.ROWS in self.units.sizes:
+            return Plane.ROWS
+        return None if self.has_sampling_weights or self.weight != self.n_rows else Plane.PRESENCE
+
+    @property
     def n_columns(self) -> int:
         """The width of ``cells``."""
         return self.n_features if self.levels is None else len(self.levels.feature_indices)

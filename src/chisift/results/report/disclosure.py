@@ -149,8 +149,8 @@ class Disclosure:
 
     @cached_property
     def _class_rows(self) -> Array:
-        plane = _plane_of_rows(table := self.entries.analysis.counts.table)
-        if plane is None:
+        table = self.entries.analysis.counts.table
+        if (plane := table.plane_of_rows) is None:
             return np.zeros(len(table.classes))
         return table.units.by_class().sizes[plane][: len(table.classes)]
 
@@ -219,7 +219,7 @@ class Disclosure:
         sizes = [np.sum(~self.allowed[entries.candidates]), np.sum(~self.classes) * table.labelled]
         nouns = zip(sizes, (entries.noun, "class"), strict=True)
         withheld = " and ".join(counted(int(n), noun) for n, noun in nouns if n)
-        rows = _plane_of_rows(table)
+        rows = table.plane_of_rows
         have = "of" if rows in table.cells.planes else "that may have"
         said = [
             "This page holds counts and scores, and no row of the data.",
@@ -272,16 +272,9 @@ class Disclosure:
         return set(zip(features, table.levels.names(at), strict=True))
 
 
-def _plane_of_rows(table: CountTable) -> Plane | None:
-    """Return the plane in which each row counts once, if there is one."""
-    if Plane.ROWS in table.units.sizes:
-        return Plane.ROWS
-    return None if table.has_sampling_weights or table.weight != table.n_rows else Plane.PRESENCE
-
-
 def _fewest_rows(table: CountTable, values: Compressed | None = None) -> Array:
     """Return, for each column of the cells, a number of rows that it is sure to have."""
-    plane, whole = _plane_of_rows(table), table.by_class().whole
+    plane, whole = table.plane_of_rows, table.by_class().whole
     if plane is not None and plane in whole.planes:
         return whole.totals(plane, table.n_columns)
     if values is not None:
@@ -312,6 +305,6 @@ def _spelt(table: CountTable, features: Array, is_printed: Flags) -> Array:
     others = np.bincount(forms.feature_indices, forms.counts, table.n_features) - commonest
     # Spellings are counted by occurrence, and each of another one accounts for a row at most.
     is_common = (_fewest_rows(table) - others >= LEAST_ROWS) & (
-        _plane_of_rows(table) is Plane.PRESENCE
+        table.plane_of_rows is Plane.PRESENCE
     )
     return np.where(is_common[features] | is_printed, names, names_at(table.names, features))
