@@ -14,7 +14,8 @@ from chisift.kernels.moments import central
 from chisift.kernels.runtime.instructions import prefetch
 from chisift.kernels.runtime.jit import inlined, kernel
 
-NULL_FIELDS = 6
+NULL_FIELDS, FACTORS = 6, 7
+_Factors = tuple[float, float, float, float, float, float, float]
 #: The variance, in squared steps, past which a binomial is taken as normal.
 _NORMAL = 1e7
 #: How far ahead of their use the cells have their features fetched.
@@ -22,10 +23,27 @@ _AHEAD = 12
 
 
 @inlined
-def _add_null(
+def factors_of(n: float, y2: float, y3: float, y4: float, low: float, high: float) -> _Factors:
+    """Return what the null of Σ y · x needs of ``n`` scores y, whatever the values x.
+
+    The scores have the mean 0, these sums of powers and these bounds. The cumulants are exact
+    (Pitman, 1937).
+    """
+    if n <= 1 or not low < 0 < high:
+        return 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    second = y2 / (n - 1)
+    third = y3 * n / ((n - 1) * (n - 2)) if n > 2 else 0.0
+    of_y = (n + 1) * y4 - 3 * (n - 1) / n * y2 * y2
+    fourth = of_y * n / ((n - 1) * (n - 2) * (n - 3)) if n > 3 else 0.0
+    of_square = (6 * second * second + 3 * (n - 1) / n * fourth) / (n + 1)
+    gap = y2 / n * (1 / high - 1 / low)
+    return second, third, fourth, of_square, -n * low, n * high, second * gap / n
+
+
+@inlined
+def add_null(
     null: Floats,
-    n: float,
-    size: float,
+    factors: _Factors | Floats,
     m2: float,
     m3: float,
     m4: float,
@@ -33,29 +51,34 @@ def _add_null(
     above: float,
     inflation: float,
 ) -> None:
-    """Add the null of ``size`` rows drawn from ``n``, whose values lie within ``below`` and
-    ``above`` of their mean. The cumulants are exact (Pitman, 1937) but for the ``inflation``.
-    """
-    if m2 <= 0 or below <= 0 or above <= 0 or n <= 1 or not 0 < size < n:
+    """Add the null of values that lie within ``below`` and ``above`` of their mean."""
+    if m2 <= 0 or below <= 0 or above <= 0:
         return
-    rest = n - size
-    y2 = size * rest / n
-    variance = m2 * y2 / (n - 1)
-    fourth = -6 * variance * variance / (n + 1)
-    if n > 2:
-        null[1] += inflation * m3 * y2 * (rest - size) / ((n - 1) * (n - 2))
-    if n > 3:
-        of_x = (n + 1) * m4 - 3 * (n - 1) / n * m2 * m2
-        of_y = y2 * (n + 1 - 6 * y2)
-        fourth += of_x * of_y * n / ((n + 1) * (n - 1) * (n - 2) * (n - 3))
-    elif n > 2:  # of three rows, one stands alone
-        fourth = m4 / n - 3 * variance * variance
-    null[0] += inflation * variance
-    null[2] += inflation * fourth
-    null[3] += inflation * min(rest * below, size * above)
-    null[4] += inflation * min(size * below, rest * above)
+    null[0] += inflation * factors[0] * m2
+    null[1] += inflation * factors[1] * m3
+    null[2] += inflation * (factors[2] * m4 - factors[3] * m2 * m2)
+    null[3] += inflation * min(factors[5] * below, factors[4] * above)
+    null[4] += inflation * min(factors[4] * below, factors[5] * above)
     # This gap is exact for a feature with two values, and shrinks as values fill the range.
-    null[5] += inflation * variance * m2 / n * (1 / below + 1 / above)
+    null[5] += inflation * factors[6] * m2 * m2 * (1 / below + 1 / above)
+
+
+@inlined
+def _of_sample(n: float, size: float) -> _Factors:
+    """Return the `factors_of` scores that are 1 for ``size`` rows and 0 for the rest."""
+    y2 = size * (n - size) / n
+    y3, y4 = y2 * (n - 2 * size) / n, y2 * (1 - 3 * y2 / n)
+    return factors_of(n, y2, y3, y4, -size / n, (n - size) / n)
+
+
+@kernel
+def fill_factors(scores: Floats, out: Floats) -> None:
+    """Set each row of ``out`` to the `factors_of` a column of ``scores``."""
+    for i in range(len(out)):
+        s = scores[:, i]
+        factors = factors_of(s[0], s[1], s[2], s[3], s[4], s[5])
+        for field in range(FACTORS):
+            out[i, field] = factors[field]
 
 
 @kernel
@@ -64,7 +87,7 @@ def add_nulls(moments: Floats, sizes: Floats, inflation: Floats, nulls: Floats) 
     for j in range(len(nulls)):
         m = moments[:, j]
         below, above = m[1] - m[5], m[6] - m[1]
-        _add_null(nulls[j], m[0], sizes[j], m[2], m[3], m[4], below, above, inflation[j])
+        add_null(nulls[j], _of_sample(m[0], sizes[j]), m[2], m[3], m[4], below, above, inflation[j])
 
 
 @kernel
@@ -87,11 +110,12 @@ def add_strata(
     for s in range(len(totals)):
         n = totals[s]
         if 0 < sizes[s] < n:
+            factors = _of_sample(n, sizes[s])
             for k in range(starts[s], starts[s + 1]):
                 j, p = columns[k], powers[:, k]
                 m2, m3, m4 = central(n, p[0], p[min(1, last)], p[min(2, last)], p[last])
                 below, above = p[0] / n - low[j], high[j] - p[0] / n
-                _add_null(nulls[j], n, sizes[s], m2, m3, m4, below, above, inflation[s])
+                add_null(nulls[j], factors, m2, m3, m4, below, above, inflation[s])
 
 
 @inlined
