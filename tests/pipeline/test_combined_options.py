@@ -93,7 +93,7 @@ def test_whole_numbers_that_seldom_recur_are_no_strata_in_batches():
     assert_allclose(found.score, expected.score)
 
 
-def test_a_group_in_two_strata_needs_their_order():
+def test_a_group_may_be_in_two_strata_that_were_counted_apart():
     visit, patient = (np.arange(N) >= 200).astype(int), np.arange(N) % 200
     parts = (
         chisift.count(
@@ -101,8 +101,8 @@ def test_a_group_in_two_strata_needs_their_order():
         )
         for v in (0, 1)
     )
-    with pytest.raises(ValueError, match="their order is unknown"):
-        sum(parts).score()
+    expected = chisift.count(X, Y, given=visit, groups=patient).score()
+    assert_allclose(sum(parts).score().log10_pvalue, expected.log10_pvalue)
 
 
 def test_dask_columns_that_were_persisted_apart_are_refused():

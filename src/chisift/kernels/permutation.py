@@ -97,7 +97,6 @@ def add_strata(
     powers: Floats,
     totals: Floats,
     sizes: Floats,
-    inflation: Floats,
     low: Floats,
     high: Floats,
     nulls: Floats,
@@ -115,7 +114,7 @@ def add_strata(
                 j, p = columns[k], powers[:, k]
                 m2, m3, m4 = central(n, p[0], p[min(1, last)], p[min(2, last)], p[last])
                 below, above = p[0] / n - low[j], high[j] - p[0] / n
-                add_null(nulls[j], factors, m2, m3, m4, below, above, inflation[s])
+                add_null(nulls[j], factors, m2, m3, m4, below, above, 1.0)
 
 
 @inlined
@@ -227,6 +226,14 @@ def _log_side(u: float, null: Floats, third: float, reach: float) -> float:
     return _log_beta(successes, (reach - u) / step + 1, loss / step)
 
 
+@kernel
+def log_student(statistic: Floats, df: Floats, out: Floats) -> None:
+    """Fill ``out`` with the log chance that the square of Student's t passes ``statistic``."""
+    for j in range(len(out)):
+        x = df[j] / (df[j] + statistic[j])
+        out[j] = _log_beta(df[j] / 2, 0.5, x) if x < 1 else 0.0
+
+
 @inlined
 def _log_beta(a: float, b: float, x: float) -> float:
     """Return the log of the regularised incomplete beta function, by DLMF 8.17.22."""
@@ -259,25 +266,6 @@ def add_weighted_rows(
         if weight != 0:
             for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 sums[np.uint64(columns[k])] += weight * values[k]
-
-
-@kernel
-def add_powers_of_means(
-    starts: Array, columns: Array, values: Floats, sizes: Floats, sums: Floats
-) -> None:
-    """Add each cell over its row's size to ``sums``, laid out as in `chisift.kernels.moments`."""
-    for row in range(len(sizes)):
-        size = sizes[row]
-        for k in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-            j, x = np.uint64(columns[k]), values[k] / size
-            square = x * x
-            sums[j, 0] += 1.0
-            sums[j, 1] += x
-            sums[j, 2] += square
-            sums[j, 3] += square * x
-            sums[j, 4] += square * square
-            sums[j, 5] = x if x < sums[j, 5] else sums[j, 5]
-            sums[j, 6] = x if x > sums[j, 6] else sums[j, 6]
 
 
 # The tail of a sample's sum, drawn without replacement from values that are all at hand.

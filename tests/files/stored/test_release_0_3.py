@@ -22,6 +22,14 @@ def inputs(make_0_3):
     return {name: data for name, _, data in make_0_3.objects()}
 
 
+@pytest.fixture(scope="module")
+def expected(make, make_0_3):
+    """What each answered; but groups have another test now, so theirs is that of the same rows."""
+    anew = {name: made for name, made, _ in make_0_3.objects()}
+    grouped = {n: make.answers(n, anew[n], None) for n in ("counts by group", "counts by both")}
+    return {name: found for name, (_, _, found) in ENTRIES.items()} | grouped
+
+
 def answers(make, name, stored, data):
     found = make.answers(name, stored, data)
     if name in ("counts of people", "counts with weights"):
@@ -39,16 +47,14 @@ def test_every_public_type_is_among_the_fixtures():
 
 
 @pytest.mark.parametrize("name", ENTRIES)
-def test_a_pickle_answers_as_it_did(name, inputs, make):
-    pickled, _, expected = ENTRIES[name]
-    assert_same(answers(make, name, pickle.loads(pickled), inputs[name]), expected)
+def test_a_pickle_answers_as_it_did(name, inputs, expected, make):
+    assert_same(answers(make, name, pickle.loads(ENTRIES[name][0]), inputs[name]), expected[name])
 
 
 @pytest.mark.parametrize("name", [n for n in ENTRIES if ENTRIES[n][1] and "growing" not in n])
-def test_a_file_answers_as_it_did(name, inputs, make, tmp_path):
-    _, saved, expected = ENTRIES[name]
-    (tmp_path / "saved").write_bytes(saved)
-    assert_same(answers(make, name, chisift.load(tmp_path / "saved"), inputs[name]), expected)
+def test_a_file_answers_as_it_did(name, inputs, expected, make, tmp_path):
+    (tmp_path / "saved").write_bytes(ENTRIES[name][1])
+    assert_same(answers(make, name, chisift.load(tmp_path / "saved"), inputs[name]), expected[name])
 
 
 @pytest.mark.parametrize("name", ["scores of people", "top of people", "pairs with weights"])

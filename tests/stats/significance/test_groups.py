@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.model_selection import GroupKFold, cross_validate
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -57,10 +57,64 @@ def test_groups_of_one_row_are_nearly_the_plain_test():
     np.testing.assert_allclose(grouped.score, plain.score * (1 - 1 / len(Y)))
 
 
-def test_classes_that_vary_inside_every_group_are_compared_there():
-    y = np.arange(len(Y)) % 2
-    grouped = chisift.score(X, y, "chi2_docs", groups=SPEAKERS)
-    np.testing.assert_allclose(grouped.pvalue, chisift.score(X, y, given=SPEAKERS).pvalue)
+def donors(n_donors, shares=0.5, seed=0):
+    """Return rows whose features differ between each donor's samples, and by class."""
+    random, donor = np.random.default_rng(seed), np.repeat(np.arange(n_donors), 400)
+    y = (np.tile(np.arange(400), n_donors) < 400 * np.resize(shares, n_donors)[donor]) * 1
+    rates = random.beta(8, 12, (2 * n_donors, 10))[2 * donor + y] + np.outer(y, np.arange(10) / 40)
+    return (random.random(rates.shape) < rates) * 1, y, donor
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_donors_with_both_classes_get_the_paired_t_test(method):
+    values, y, donor = donors(8)
+    means = pd.DataFrame(values).groupby([y, donor]).mean()
+    paired = stats.ttest_rel(means.loc[1], means.loc[0])
+    scores = chisift.score(values, y, method, groups=donor)
+    np.testing.assert_allclose(scores.score, paired.statistic**2, rtol=0.02, atol=1e-9)
+    np.testing.assert_allclose(scores.pvalue, paired.pvalue, rtol=0.15)
+
+
+def test_two_donors_show_nothing_and_say_so():
+    values, y, donor = donors(2)
+    scores = chisift.score(np.column_stack([values, y]), y, "chi2_docs", groups=donor)
+    assert scores.pvalue.min() > 0.01
+    assert chisift.score(values, y, "chi2_docs", given=donor).pvalue.min() < 1e-6
+
+
+def test_any_mix_of_groups_agrees_with_estimating_equations():
+    sm = pytest.importorskip("statsmodels.api")
+    values, y, donor = donors(120, [0, 0.1, 0.5, 0.7, 1, 1])
+    values = values[:, :3]
+    family, terms = sm.families.Binomial(), sm.add_constant(y)
+    z = np.array([sm.GEE(x, terms, donor, family=family).fit().tvalues[1] for x in values.T])
+    found = chisift.count(values, y, groups=donor).lookup([0, 1, 2], "chi2_docs").to_pandas()
+    np.testing.assert_allclose(found[found["class"] == 1].score ** 0.5, abs(z), rtol=0.15)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_stray_label_in_each_group_changes_little(method):
+    stray = Y ^ (np.diff(SPEAKERS, prepend=-1) > 0)
+    clean, mixed = (chisift.score(X, y, method, groups=SPEAKERS) for y in (Y, stray))
+    assert mixed.log10_pvalue[0] < 0.7 * clean.log10_pvalue[0] < -4
+
+
+def test_a_feature_that_is_constant_in_each_group_is_tested_between_them():
+    random, patient = np.random.default_rng(0), np.repeat(np.arange(60), 8)
+    arm, risks = np.arange(60) % 2, random.uniform(0.1, 0.6, 60)
+    y = random.random(480) < (risks + 0.3 * arm)[patient]
+    scores = chisift.score(arm[patient, None], y, "chi2_docs", groups=patient)
+    r = stats.pearsonr(arm, np.bincount(patient, y)).statistic
+    assert 0.75 < scores.score[0] / (59 * r**2) <= 1
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_docs"])
+def test_groups_never_give_a_smaller_p_than_independent_rows(method):
+    random, groups = np.random.default_rng(0), np.repeat(np.arange(120), [100] * 20 + [5] * 100)
+    values, y = (random.random((2500, 300)) < 0.003) * 1, groups < 20
+    grouped = chisift.score(values, y, method, groups=groups)
+    plain = chisift.score(values, y, "chi2")
+    assert (grouped.log10_pvalue >= plain.log10_pvalue - 1e-6).all()
 
 
 @pytest.mark.parametrize("method", ["chi2", "chi2_docs"])

@@ -1,4 +1,5 @@
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -9,7 +10,9 @@ from shuffling import assert_calibrated, labels, n_kept, noise, one_hot, sizes_o
 from sklearn.feature_extraction.text import CountVectorizer
 
 from chisift.counting.moments import moments_of
-from chisift.stats.significance.strata import TOTAL, Design
+from chisift.stats.significance.comparison import TOTAL, UnitTable
+from chisift.stats.significance.groups import Groups
+from chisift.stats.significance.strata import Strata
 
 BERKELEY = np.array(
     [
@@ -23,12 +26,29 @@ BERKELEY = np.array(
 )
 
 
-class BestOfClasses(Design):
+class Outcome(NamedTuple):
+    statistic: np.ndarray
+    df: np.ndarray
+    log10_p: np.ndarray
+    least_log10_p: float
+
+
+class BestOfClasses:
+    def __init__(self, table):
+        self.classes = table.classes
+        self.design = Strata(table) if table.groups is None else Groups(table)
+        self.compare, self.columns = self.design.compare, np.arange(table.n_columns)
+
+    def tests(self, c):
+        found = self.compare(c)
+        singly = found.statistic, (found.variance > 0) * 1, found.log10_p(self.columns)
+        return Outcome(*(found.together or singly), found.least_log10_p)
+
     def best_class(self):
         """Return the last class's tests, with the least p of any class times their number."""
-        classes = np.unique(self._classes[self._classes >= 0])
-        n_tests = 1 if len(classes) == 2 and self._classes.min() >= 0 else len(classes)
-        tests = [self.compare(c).tests for c in classes[-n_tests:]]
+        classes = np.unique(self.classes[self.classes >= 0])
+        n_tests = 1 if len(classes) == 2 and self.classes.min() >= 0 else len(classes)
+        tests = list(map(self.tests, classes[-n_tests:]))
         least = np.min([each.log10_p for each in tests], axis=0) + np.log10(n_tests)
         return tests[-1]._replace(log10_p=np.minimum(least, 0))
 
@@ -39,17 +59,16 @@ def design(X, y, kind="rare", strata=None, groups=None):
     _, firsts, rows = np.unique(
         np.ravel_multi_index(keys, [each.max() + 1 for each in keys]), True, True
     )
-    are_flags = kind in ("rare", "levels")
-    return BestOfClasses(
-        [sums_by(rows, X**k) for k in range(1, 2 if are_flags else 5)],
-        X.shape[1],
-        y[firsts],
-        sizes_of(rows),
-        strata=None if strata is None else strata[firsts],
-        groups=None if groups is None else groups[firsts],
-        bounds=None if are_flags else moments_of(X).bounds,
-        features=features,
-    )
+    if kind in ("rare", "levels"):
+        powers, bounds = [sums_by(rows, X)], np.empty((0, X.shape[1]))
+    else:  # whose powers all have the cells of the squares
+        cells, bounds = sums_by(rows, X**2), moments_of(X).bounds
+        at = np.repeat(np.arange(len(firsts)), np.diff(cells.starts)), cells.columns
+        tables = (sums_by(rows, X**k).to_scipy(X.shape[1]).toarray() for k in range(1, 5))
+        powers = [cells._replace(values=each[at]) for each in tables]
+    strata, groups = (None if each is None else each[firsts] for each in (strata, groups))
+    table = UnitTable(powers, bounds, y[firsts], sizes_of(rows), strata, groups, features)
+    return BestOfClasses(table)
 
 
 def shuffled_within(y, strata, random):
@@ -72,9 +91,9 @@ def test_the_ratio_is_mantel_and_haenszels():
     department, cell = np.divmod(np.repeat(np.arange(24), BERKELEY.ravel()), 4)
     found = design((cell[:, None] % 2 == 0) * 1.0, (cell < 2) * 1, strata=department).compare(1)
     reference = tables.StratifiedTable(list(BERKELEY.reshape(6, 2, 2)))
-    ratio = found.log2_ratio()
+    ratio = found.log2_ratio([0])
     assert_allclose(2**ratio.estimate, reference.riskratio_pooled)
-    assert_allclose(found.tests.statistic, reference.test_null_odds().statistic)
+    assert_allclose(found.statistic, reference.test_null_odds().statistic)
     assert ratio.low < ratio.estimate < 0 < ratio.high
 
 
@@ -92,14 +111,14 @@ def test_the_difference_is_that_of_a_regression_with_a_constant_for_each_stratum
     y = (random.random(300) < 0.1 + strata / 10) * 1
     X = random.normal(strata - y)[:, None]
     fitted = np.linalg.lstsq(np.column_stack([y, np.eye(7)[strata]]), X)[0][0]
-    assert_allclose(design(X, y, "normal", strata).compare(1).difference().estimate, fitted)
+    assert_allclose(design(X, y, "normal", strata).compare(1).difference([0]).estimate, fitted)
 
 
 def test_an_effect_is_finite_and_has_the_sign_of_the_excess():
     random, strata = np.random.default_rng(0), np.arange(300) // 5
     found = design(noise("rare", random, 300, 200), random.integers(0, 3, 300), strata=strata)
     comparison = found.compare(2)
-    ratio, varies = comparison.log2_ratio(), comparison.variance > 0
+    ratio, varies = comparison.log2_ratio(found.columns), comparison.variance > 0
     assert np.isfinite(np.array(ratio)[:, varies]).all()
     assert np.isnan(ratio.estimate[~varies]).all()
     assert (np.sign(ratio.estimate.round(9)) == np.sign(comparison.excess.round(9)))[varies].all()
@@ -127,7 +146,7 @@ def test_groups_count_once():
     r = stats.pearsonr(means, y[:, None], axis=0).statistic
     assert_allclose(found.best_class().statistic, 39 * r**2)
     difference = means[y == 1].mean(axis=0) - means[y == 0].mean(axis=0)
-    assert_allclose(found.compare(1).difference().estimate, difference)
+    assert_allclose(found.compare(1).difference(found.columns).estimate, difference)
 
 
 def test_groups_of_one_row_give_pearsons_test_of_levels():
@@ -144,7 +163,8 @@ def test_few_groups_get_a_p_close_to_that_of_all_their_shuffles():
     choices = np.array(list(itertools.combinations(range(20), 7)))
     centred = (means - means.mean(axis=0)).T
     exact = np.array([(abs(x[choices].sum(1)) >= abs(x @ y) - 1e-9).mean() for x in centred])
-    found = 10 ** design(means, y, "normal", groups=np.arange(20)).best_class().log10_p
+    groups = np.arange(200) // 10
+    found = 10 ** design(means[groups], y[groups], "normal", groups=groups).best_class().log10_p
     ratios = (found / exact)[(exact > 3e-4) & (exact < 3e-3)]
     assert 0.9 < np.median(ratios) < 2
     assert ratios.min() > 0.6
@@ -169,7 +189,7 @@ def test_six_groups_are_too_few():
     tests = found.best_class()
     assert_allclose(10**tests.least_log10_p, 0.1)
     assert 0.1 <= 10 ** tests.log10_p[0] < 0.2
-    assert found.n_groups().tolist() == [3, 5]
+    assert found.design.n_groups.tolist() == [3, 5]
 
 
 @pytest.mark.parametrize("kind", ["rare", "normal", "levels"])
@@ -185,9 +205,14 @@ def test_each_of_several_labels_is_compared_with_the_total():
     X, Y = noise("rare", random, 200, 20), random.integers(0, 2, (200, 2))
     rows, label = np.nonzero(np.column_stack([Y, np.ones(200)]))
     codes = 4 * label + strata[rows]
-    table = [sums_by(codes, X[rows])], 20, np.repeat([0, 1, TOTAL], 4), sizes_of(codes)
+    table = (
+        [sums_by(codes, X[rows])],
+        np.empty((0, 20)),
+        np.repeat([0, 1, TOTAL], 4),
+        sizes_of(codes),
+    )
     alone = [design(X, y, strata=strata).best_class().log10_p for y in Y.T]
-    found = BestOfClasses(*table, strata=np.arange(12) % 4).best_class().log10_p
+    found = BestOfClasses(UnitTable(*table, strata=np.arange(12) % 4)).best_class().log10_p
     assert_allclose(found, np.minimum(np.min(alone, axis=0) + np.log10(2), 0))
 
 

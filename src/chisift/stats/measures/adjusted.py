@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,9 +25,11 @@ from chisift.stats.measures import conditional
 from chisift.stats.measures.pvalues import log10_of_best_class
 from chisift.stats.ranking import Ranking, Test
 from chisift.stats.registry import Counted, combiner, measure
-from chisift.stats.significance.groups import BetweenGroups
+from chisift.stats.significance.comparison import TOTAL, Comparison, UnitTable
+from chisift.stats.significance.groups import Groups
+from chisift.stats.significance.intervals import Z95
 from chisift.stats.significance.permutation import column_sums, log10_tails, nulls_of
-from chisift.stats.significance.strata import TOTAL, Design
+from chisift.stats.significance.strata import Strata
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
 
@@ -107,15 +109,15 @@ def with_gaps_filled(table: CountTable) -> list[Sums]:
     own = divide((adding @ powers[0]).sorted_indices()[at], known)
     means = np.where(known > 1e-12 * totals, own, overall)
     filled: list[Floats] = [cells.data * means**k for k in range(1, 5)]
-    return [
-        Sums.of(each + csr_array((filled[k], (cells.row, cells.col)), gaps.shape))
-        for k, each in enumerate(powers)
-    ]
+    places = np.flatnonzero(table.cells.planes[Plane.GAPS])
+    sums = [each._replace(values=each.values.copy()) for each in tables]
+    for each, more in zip(sums, filled, strict=True):
+        each.values[places] += more
+    return sums
 
 
 # Each class against the rest, allowing for covariates or groups; and the test for a trend.
 
-_Z95 = 1.959963984540054
 #: The decimal places of log₁₀ p that are not rounding error.
 _DIGITS = 11
 RATIO = ("log_ratio", "log_ratio_low", "log_ratio_high")
@@ -157,14 +159,9 @@ def best_class(task: Task) -> Ranking:
         -task.n_tests :
     ].tolist()
     by_units = _UnitTables.of(task) if classes and _is_from_units(task) else None
-    least_logs: Callable[[], Floats]
-    if by_units and by_units.has_only_pure_groups:
-        between = by_units.between_groups(classes)
-        score, df, least = between.statistic, between.varies.astype(np.int64), between.least_log10_p
-        least_logs = partial(between.log10_p, method.is_trend, method.n_threads)
-    else:
-        tests = partial(by_units.tests if by_units else partial(adjusted_tests, task), classes)
-        score, df, least, least_logs = _best_of(tests, len(classes), table.n_features)
+    tests = partial(by_units.best if by_units else partial(adjusted_tests, task), classes)
+    n_kept = 1 if by_units and by_units.tests_at_once else len(classes)
+    score, df, least, least_logs = _best_of(tests, n_kept, table.n_features)
     has_levels = method.categorical and table.levels is not None
     n_tests = max(len(classes), 1) * (table.levels.n_tests if has_levels and table.levels else 1)
 
@@ -304,7 +301,7 @@ def _trend(
                 moments.mean + (0.0 if table.origins is None else table.origins),
                 score_vector / balance,
             )
-            margin = _Z95 * np.sqrt(variance) / balance
+            margin = Z95 * np.sqrt(variance) / balance
             means = {
                 "mean_in": mean + score_vector / size,
                 "mean_out": mean - score_vector / (moments.n - size),
@@ -328,9 +325,10 @@ class _UnitTables:
 
     task: Task
     units: Units
-    #: As `Design` takes them. Values are summed about their ``origins``.
-    tables: list[Sums]
-    bounds: Floats | None = None
+    #: As `UnitTable` has them. Values are summed about their ``origins``.
+    powers: list[Sums]
+    rows: Floats
+    sizes: Floats
     origins: Floats | None = None
 
     @classmethod
@@ -340,15 +338,17 @@ class _UnitTables:
         if task.method.is_trend:
             table = _with_powers(task, table)
             origins = np.zeros(table.n_features) if table.origins is None else table.origins
-            return cls(task, units, with_gaps_filled(table), _bounds(table), origins)
+            return cls(task, units, with_gaps_filled(table), _bounds(table), table.sizes, origins)
         if task.measure.counts is Counted.SUMS:
-            zeros = np.zeros(table.n_features)
             sums = [Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))]
-            highest = zeros + np.inf
-            if units.has_mixed_groups:  # otherwise only the groups' means are compared
+            if units.has_mixed_groups:
                 table = _with_powers(task, table).about(None)
-                sums, highest = sums + with_gaps_filled(table)[1:], _bounds(table)[1]
-            return cls(task, units, sums, np.array([zeros, highest]), zeros)
+                sums, rows = sums + with_gaps_filled(table)[1:], _bounds(table)
+            elif table.second_pass:  # only the groups' means are compared
+                rows = table.moments().fields[[5, 6, 1, 2, 3, 4]]
+            else:
+                rows = np.zeros((6, table.n_features))
+            return cls(task, units, sums, rows, table.sizes, np.zeros(table.n_features))
         if levels is not None and task.missing != "level":
             is_ranked = ~np.isin(levels.feature_indices, list(table.excluded))
             if (levels.is_missing & is_ranked).any():
@@ -356,85 +356,88 @@ class _UnitTables:
                     "With {given} or {groups}, a missing value can only be a level of its own. "
                     "Use {missing:level}, or drop those rows."
                 )
-        return cls(task, units, [cells.plane(Plane.PRESENCE)])
+        flags = [cells.plane(Plane.PRESENCE)], np.empty((0, table.n_columns))
+        return cls(task, units, *flags, table.sizes)
+
+    @cached_property
+    def _whole(self) -> Strata | Groups:
+        return self._design(np.flatnonzero(self.sizes > 0))
 
     @property
-    def sizes(self) -> Floats:
-        return self.units.sizes[Plane.PRESENCE]
+    def tests_at_once(self) -> bool:
+        """Whether one pass finds each feature's best class."""
+        design = self._whole
+        return isinstance(design, Groups) and not (
+            design.spans_strata or self.task.method.categorical
+        )
 
-    @property
-    def has_only_pure_groups(self) -> bool:
-        """Whether `BetweenGroups` serves."""
-        has_more = self.task.method.categorical or self.task.table.multilabel
-        return not (has_more or self.units.has_mixed_groups) and self.units.strata is None
-
-    @property
-    def _with_rows(self) -> Array:
-        return np.flatnonzero(self.sizes > 0)
-
-    def between_groups(self, classes: Sequence[int]) -> BetweenGroups:
-        rows = self._with_rows
-        sums, n_features = self.tables[0].take_rows(rows), self.task.table.n_features
-        return BetweenGroups(sums, n_features, self.units.classes[rows], self.sizes[rows], classes)
+    def best(self, classes: Sequence[int]) -> Iterator[AdjustedTest]:
+        """Yield tests among which each feature has that of its best class."""
+        if isinstance(self._whole, Groups) and self.tests_at_once:
+            return iter([self._test(self._whole, self._whole.compare(*classes))])
+        return self.tests(classes)
 
     def tests(self, classes: Sequence[int], rival: int | None = None) -> Iterator[AdjustedTest]:
-        table, method, rows = self.task.table, self.task.method, self._with_rows
-        whole, n_settled = self._design(rows) if rival is None else None, 0
-        own = self.units.classes[rows]
+        table, own, n_settled = self.task.table, self.units.classes, 0
         for c in classes:
-            design = whole or self._design(rows[(own == c) | (own == rival)])
-            test = _of_design(design, c, self.origins, method.grouped and not method.is_trend)
+            pair = np.flatnonzero(((own == c) | (own == rival)) & (self.sizes > 0))
+            design = self._whole if rival is None or not len(pair) else self._design(pair)
+            test = self._test(design, design.compare(c))
             n_settled += test.least_log10_p == 0
             is_settled = n_settled == len(classes) and table.weight > table.sizes[c] > 0
-            if is_settled and not method.grouped:
+            if is_settled and not self.task.method.grouped:
                 raise UsageError(conditional.FIXES_THE_CLASS)
             yield test
 
-    def _design(self, rows: Array) -> Design:
-        table, units = self.task.table, self.units
-        strata, groups = (each and each.in_order[rows] for each in (units.strata, units.groups))
-        design = Design(
-            [each.take_rows(rows) for each in self.tables],
-            table.n_columns if self.bounds is None else table.n_features,
-            np.where(units.classes[rows] < len(table.classes), units.classes[rows], TOTAL),
-            self.sizes[rows],
-            strata=strata,
-            groups=groups,
-            bounds=self.bounds,
-            features=table.levels.feature_indices if table.levels and self.bounds is None else None,
-            has_origins=self.task.method.is_trend,
-            n_threads=self.task.method.n_threads,
+    def _design(self, at: Array) -> Strata | Groups:
+        table, units, method = self.task.table, self.units, self.task.method
+        powers, sizes, rows = (
+            [each.take_rows(at) for each in self.powers],
+            self.sizes[at],
+            self.rows,
         )
-        if units.strata and units.strata.ranks is None and design.depends_on_order:
-            raise UsageError(
-                "A group has equally many rows in two strata, and so belongs to the first. No "
-                "batch had all the strata, so their order is unknown. Count the rows together."
-            )
-        return design
+        if table.has_sampling_weights:  # whose scale means nothing, where rows are counted
+            scales = self._rows_for_each_weight()[at]
+            by_cell = np.repeat(scales, np.diff(powers[0].starts))
+            powers = [each._replace(values=each.values * by_cell) for each in powers]
+            sizes, rows = sizes * scales, rows.copy()
+            rows[3:] *= table.n_rows / table.weight
+        strata, groups = (each and each.codes[at] for each in (units.strata, units.groups))
+        classes = np.where(units.classes[at] < len(table.classes), units.classes[at], TOTAL)
+        features = table.levels.feature_indices if table.levels and method.categorical else None
+        known = powers, rows, classes, sizes, strata, groups, features
+        by_unit = UnitTable(*known, method.is_trend, method.n_threads)
+        return Groups(by_unit) if method.grouped else Strata(by_unit)
 
+    def _rows_for_each_weight(self) -> Floats:
+        """Return, for each unit, the rows of its stratum and group over their weight."""
+        units, table = self.units, self.task.table
+        rows = units.sizes.get(Plane.ROWS, self.task.by_unit.sizes * table.n_rows / table.weight)
+        pools, whole = units.pools, units.whole
+        weights = self.task.by_unit.sizes
+        sums = (
+            np.bincount(pools[whole], each[whole])
+            for each in (np.maximum(rows, weights > 0), weights)
+        )
+        return divide(*sums)[pools]
 
-def _of_design(design: Design, c: int, origins: Floats | None, counts_groups: bool) -> AdjustedTest:
-    found = design.compare(c)
+    def _test(self, design: Strata | Groups, found: Comparison) -> AdjustedTest:
+        def effects(columns: Array) -> dict[str, Array]:
+            means = found.means(columns)
+            if self.origins is None:
+                named = dict(zip(("in_rate", "out_rate"), means, strict=True))
+                named |= zip(RATIO, found.log2_ratio(columns), strict=True)
+            else:
+                named = dict(
+                    zip(("mean_in", "mean_out"), means + self.origins[columns], strict=True)
+                )
+                named |= zip(DIFFERENCE, found.difference(columns), strict=True)
+            if isinstance(design, Groups) and not self.task.method.is_trend:
+                named["groups"] = design.n_groups[columns]
+            return named
 
-    def effects(columns: Array) -> dict[str, Array]:
-        # Means that are standardised to the same strata, so that they agree with the direction.
-        means = np.array([found.inside, found.outside]) / (found.weight or np.nan)
-        if origins is None:
-            named = {"in_rate": means[0], "out_rate": means[1]} | dict(
-                zip(RATIO, found.log2_ratio(), strict=True)
-            )
-        else:
-            named = {"mean_in": means[0] + origins, "mean_out": means[1] + origins}
-            named |= zip(DIFFERENCE, found.difference(), strict=True)
-        if counts_groups:
-            named["groups"] = design.n_groups()
-        return {name: values[columns] for name, values in named.items()}
-
-    def lower(least: Floats) -> None:
-        np.minimum(least, found.tests.log10_p, out=least)
-
-    statistic, tests = divide(found.excess**2, found.variance), found.tests
-    by_feature = tests.statistic, tests.df
-    return AdjustedTest(
-        statistic, found.excess, by_feature, found.log10_p.take, lower, effects, tests.least_log10_p
-    )
+        statistic, joint = found.statistic, found.together
+        by_feature = joint[:2] if joint else (statistic, (found.variance > 0).astype(np.int64))
+        lower = partial(_lower, joint[2].take if joint else found.log10_p)
+        tails = found.log10_p, lower, effects, found.least_log10_p
+        return AdjustedTest(statistic, found.excess, by_feature, *tails)

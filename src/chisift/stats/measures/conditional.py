@@ -14,7 +14,7 @@ from chisift.kernels.conditional import CLOSE_ENOUGH, saddlepoint_tails
 from chisift.kernels.runtime.resources import budget, run, thread_count
 from chisift.stats.measures.features import BLOCK, FeatureMatrix
 from chisift.stats.measures.logistic import Model, ModelSums
-from chisift.stats.significance.strata import Interval
+from chisift.stats.significance.intervals import Z95, Interval
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
 
@@ -24,8 +24,6 @@ _NOTABLE = 3.84
 _FINISHED = 1e-6
 #: The least V at which a level is tested together with the others of its column.
 _COMMON = 10
-#: The normal quantile of a 95% interval.
-_Z95 = 1.959963984540054
 FIXES_THE_CLASS = Message(
     "{given} alone tells the classes apart, so no feature can add to it. If it names a speaker, "
     "a patient or another source of several rows, pass it as {groups}; otherwise leave it out."
@@ -157,7 +155,7 @@ class ClassTest:
         sums = self.sums
         scales = math.log(2) * np.where(sums.variance > 0, sums.information, np.nan)[columns]
         estimate = sums.score_vector[columns] / scales
-        margin = _Z95 * np.sqrt(sums.variance[columns]) / scales
+        margin = Z95 * np.sqrt(sums.variance[columns]) / scales
         return Interval(estimate, estimate - margin, estimate + margin)
 
     def log10_p(self, columns: Array) -> Floats:

@@ -1,142 +1,292 @@
-"""Each feature's best class, where every group has one class and there are no strata.
+"""The test of a class against the rest in which groups, and not rows, are the replicates.
 
-The test is that of `strata`. Here all the classes share the moments of the
-groups' means, and only a feature's best class has its tail worked out, so that many classes cost
-little more than two.
+Every group weighs the same. U is then the covariance of the feature with the class, the score of
+cluster-weighted estimating equations, and it has two parts:
+
+- *Between* groups, their means are compared with their shares of the class. This part is tested by
+  shuffling the groups. It is the whole of U if every group has one class.
+- *Within* a group, the class's mean is compared with the rest's. This part is tested by shuffling
+  the rows, and widened by as much as the groups' contrasts differ beyond that (a design effect).
+  As far as the variance is thus estimated, the tail is Student's. It is the whole of U, and the
+  paired t-test, if every group has the same share of the class.
+
+No p-value is smaller than the rows would give if they were independent and weighed the same. With
+strata, groups are compared within each, and a group that spans several divides its weight.
+
+References
+----------
+Williamson, Datta and Satten (2003), Marginal analyses of clustered data when cluster size is
+informative, Biometrics 59, 36–42.
+
+Rao and Scott (1992), A simple method for the analysis of clustered binary data, Biometrics 48,
+577–585.
 """
 
-import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, divide, own
-from chisift.counting.cells import Sums
-from chisift.counting.moments import Moments
-from chisift.kernels.moments import FIELDS, merge_powers
-from chisift.kernels.permutation import add_powers_of_means, add_weighted_rows, lower_tails
-from chisift.stats.significance.permutation import log10_tails, nulls_of, unequal_variances
+from chisift.arrays import Array, Floats, divide, offsets_of, one_of_each, own, ranks_of
+from chisift.kernels.groups import (
+    GATHERED,
+    OF_UNITS,
+    RESULTS,
+    compare_groups,
+    count_cells,
+    transpose_cells,
+)
+from chisift.kernels.permutation import NULL_FIELDS
+from chisift.kernels.runtime.resources import run, thread_count
+from chisift.stats.significance.comparison import Comparison, UnitTable, adding
+from chisift.stats.significance.levels import Covariance, is_common, jointly_and_singly
+from chisift.stats.significance.permutation import (
+    column_sums,
+    in_doubt,
+    log10_student,
+    log10_tails,
+    sharpened,
+)
+from chisift.stats.significance.pools import Pools, Sides
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array
+    from scipy.sparse import csr_array
 
-#: The log₁₀ p between which a closer approximation could change what is kept.
-_IN_DOUBT = (-12, -2)
-#: The gap between a sum's values, in standard deviations, below which it would change little.
-_COARSE = 0.1
-#: Beyond so many groups the closer approximation takes many times as long as all the rest.
-FEW_GROUPS = 300
+Sparse: TypeAlias = "csr_array[np.float64]"
+#: Beyond so many groups, a closer approximation to their tail takes longer than all the rest.
+_FEW_GROUPS = 300
 
 
-class BetweenGroups:
-    """The test of some classes, from a table with a row for each group.
+class Groups:
+    """A table whose units have groups, turned so that each feature's cells lie together."""
 
-    Attributes
-    ----------
-    statistic
-        Each column's greatest U² / V.
-    varies
-        Whether a column's mean differs between any groups.
-    least_log10_p
-        As `least_log10_p` gives it, for the class that allows the least.
-    """
+    def __init__(self, table: UnitTable) -> None:
+        assert table.groups is not None
+        self._table, groups = table, ranks_of(table.groups)
+        strata = np.zeros_like(groups) if table.strata is None else ranks_of(table.strata)
+        self._pool_of = pool_of = ranks_of(strata * (int(groups.max()) + 1) + groups)
+        self._order, examples = np.argsort(pool_of, kind="stable"), one_of_each(pool_of)
+        sizes, groups = np.bincount(pool_of, table.sizes * table.is_whole), groups[examples]
+        weights = sizes / np.bincount(groups, sizes)[groups]
+        self._pools = Pools(strata[examples], groups, sizes.astype(np.float64), weights)
+        #: Whether some group has rows in several strata.
+        self.spans_strata = len(groups) > groups.max() + 1
 
-    def __init__(
-        self, table: Sums, n_columns: int, classes: Array, sizes: Floats, tested: Sequence[int]
-    ) -> None:
-        self._table, self._sizes = table.owned(), sizes
-        self._moments = _moments_of_means(self._table, n_columns, sizes)
-        n, noise, mean = len(sizes), 1 / sizes, self._moments.mean
-        members = np.array([np.count_nonzero(classes == c) for c in tested], np.float64)
-        # The mean of a small group varies more, and a class may have mostly small groups.
-        noise_in = np.bincount(classes, noise)[list(tested)]
-        noises = noise_in / members, (noise.sum() - noise_in) / (n - members)
-        self._members, self._inflation = members, unequal_variances(*noises, members / n)
-        factors = self._inflation * members * (n - members) / (n * (n - 1))
+    def compare(self, *classes: int) -> Comparison:
+        """Compare a class with the rest, or each column's best of several.
 
-        best, self._excess = np.zeros((2, n_columns))
-        self._chosen = np.zeros(n_columns, np.intp)
-        for i, c in enumerate(tested):
-            excess = -members[i] * mean
-            add_weighted_rows(*self._table, (classes == c) * noise, excess)
-            merit = excess * excess / factors[i]
-            wins = np.flatnonzero(merit > best)
-            best[wins], self._excess[wins], self._chosen[wins] = merit[wins], excess[wins], i
-        spread = self._moments.fields[2]
-        self.statistic, self.varies = divide(best, spread), spread > 0
-        self._least = np.array([least_log10_p(np.full(1, n), each) for each in members[:, None]])
-        self.least_log10_p = float(self._least.min())
+        Several classes serve neither for levels nor for groups that span strata.
+        """
+        table, sides = self._table, list(map(self._sides, classes))
+        results = self._results(classes, sides)
+        nulls, of_rows = results[:, :NULL_FIELDS], results[:, NULL_FIELDS : 2 * NULL_FIELDS]
+        inside, outside, plain, effect, df, chosen = results[:, 2 * NULL_FIELDS :].T
+        variance, chosen = nulls[:, 0], chosen.astype(np.intp)
+        excess = (inside - outside) * (variance > 0)
+        floors = np.array([each.least_shuffled for each in sides])
 
-    def log10_p(self, has_origins: bool, n_threads: int | None) -> Floats:
-        """Return log₁₀ p of each column's best class, with no allowance for the others."""
-        chosen, n = self._chosen, len(self._sizes)
-        nulls = nulls_of(self._moments, self._members[chosen], self._inflation[chosen])
-        logs = log10_tails(self._excess, nulls, n_threads)
-        if n <= FEW_GROUPS and len(doubtful := in_doubt(logs, nulls)):
-            means = self._table.to_scipy(len(logs))[:, doubtful].tocsc()
-            means.data /= self._sizes[means.indices]
-            for i in np.unique(chosen[doubtful]).tolist():
-                places = np.flatnonzero(chosen[doubtful] == i)
-                at, known = (
-                    doubtful[places],
-                    (n, self._members[i] / n, self._inflation[i], has_origins),
-                )
-                logs[at] = sharpened(logs[at], self._excess[at], means[:, places], *known)
-        np.maximum(logs, self._least[chosen], out=logs)
-        return logs
+        def log10_p(at: Array) -> Floats:
+            reach = np.abs(excess[at]) + _slack(nulls[at], effect[at])
+            logs = log10_tails(reach, nulls[at], table.n_threads)
+            if len(self._pools.sizes) <= _FEW_GROUPS and table.strata is None:
+                for i, each in enumerate(sides):
+                    some = in_doubt(logs * (chosen[at] == i), nulls[at])
+                    logs[some] = self._sharpened(each, logs[some], excess[at[some]], at[some])
+            some = np.flatnonzero((df[at] < np.inf) & (logs < 0))
+            statistic = divide(excess[at[some]] ** 2, variance[at[some]])
+            logs[some] = log10_student(statistic, df[at[some]], logs[some], table.n_threads)
+            independent = log10_tails(plain[at], of_rows[at], table.n_threads)
+            return np.asarray(np.max([logs, independent, floors[chosen[at]]], axis=0))
 
+        joint = None
+        if table.features is not None:
+            singly = log10_p(np.arange(table.n_columns))
+            joint = self._together(classes[0], sides[0], excess, nulls, of_rows, singly)
+        weights = np.array([each.weight for each in sides])[chosen]
+        least = min(each.least_log10_p for each in sides)
+        return Comparison(inside, outside, variance, weights, log10_p, least, joint, df)
 
-def _moments_of_means(table: Sums, n_columns: int, sizes: Floats) -> Moments:
-    sums, moments = np.zeros((n_columns, FIELDS)), Moments.empty(n_columns)
-    sums[:, 5], sums[:, 6] = np.inf, -np.inf
-    add_powers_of_means(*table, own(sizes), sums)
-    has_zero = sums[:, 0] < len(sizes)
-    np.minimum(sums[:, 5], 0, out=sums[:, 5], where=has_zero)
-    np.maximum(sums[:, 6], 0, out=sums[:, 6], where=has_zero)
-    sums[:, 0] = len(sizes)
-    merge_powers(sums, moments.fields)
-    return moments
+    def _sides(self, c: int) -> Sides:
+        sizes = self._table.sizes * (self._table.classes == c)
+        inside = np.bincount(self._pool_of, sizes, len(self._pools.sizes))
+        return Sides(self._pools, inside.astype(np.float64))
 
+    @cached_property
+    def n_groups(self) -> Array:
+        """The number of groups in which each column's sum is not 0."""
+        sums = self._to_groups @ abs(self._means)
+        return np.bincount(sums.indices, minlength=sums.shape[1])
 
-def in_doubt(log10_p: Floats, nulls: Floats) -> Array:
-    """Return the columns whose p-values are worth `sharpened`."""
-    is_coarse = nulls[:, 5] > _COARSE * nulls[:, 0] ** 1.5
-    return np.flatnonzero(is_coarse & (log10_p > _IN_DOUBT[0]) & (log10_p < _IN_DOUBT[1]))
+    @cached_property
+    def _by_feature(self) -> tuple[Array, Array, Floats]:
+        """Where each feature's cells start, their units in order of pool, and their sums."""
+        table, order = self._table, self._order
+        starts, columns, _ = table.powers[0].owned()
+        planes = [own(table.powers[min(k, len(table.powers) - 1)].values) for k in range(4)]
+        threads = thread_count(table.n_threads, len(columns))
+        parts = _runs(np.diff(starts)[order], threads)
+        counts = np.zeros((threads, table.n_columns), np.int64)
 
+        def count(t: int) -> None:
+            count_cells(starts, columns, planes[1], order[parts[t]], counts[t])
 
-def sharpened(
-    log10_p: Floats,
-    excess: Floats,
-    means: "csc_array[np.float64]",
-    n_groups: int,
-    share: float,
-    inflation: float,
-    has_origins: bool,
-) -> Floats:
-    """Return p-values lowered by a saddlepoint approximation on the groups' own means.
+        run(count, range(threads), threads)
+        firsts = offsets_of(counts.sum(axis=0))
+        places = firsts[:-1] + np.cumsum(counts, axis=0) - counts
+        out = np.empty(firsts[-1], np.uint32), np.empty((firsts[-1], len(table.powers)))
 
-    A tail from cumulants errs on the safe side, by a factor that matters when groups are few.
-    If the values are taken about origins, 0 is a value like any other, and must not show.
-    """
-    if has_origins:
-        full = means.toarray().T
-        rows = np.tile(np.arange(full.shape[1]), len(full))
-        means = type(means)(
-            (full.ravel(), rows, np.arange(len(full) + 1) * full.shape[1]), means.shape
+        def move(t: int) -> None:
+            units = order[parts[t]], parts[t].start
+            transpose_cells(starts, columns, *planes, *units, places[t], *out)
+
+        run(move, range(threads), threads)
+        return firsts, *out
+
+    def _results(self, classes: Sequence[int], sides: list[Sides]) -> Floats:
+        table, pools, (starts, owners, cells) = self._table, self._pools, self._by_feature
+        pool_of, labels = self._pool_of[self._order], table.classes[self._order]
+        slots, units = np.full(len(labels), -1), np.zeros((len(labels), OF_UNITS))
+        shares, strata = list[Floats](), list[Array]()
+        for i, (c, each) in enumerate(zip(classes, sides, strict=True)):
+            at = np.flatnonzero(labels == c)
+            slots[at], units[at] = i, each.of_units(pool_of[at])
+            strata.append(np.flatnonzero(each.usual > 0))
+            shares.append(each.of_strata()[strata[-1]])
+        members = np.bincount(pools.strata)
+        order = np.argsort(np.concatenate(strata), kind="stable")
+        design = (
+            table.is_whole[self._order].astype(np.float64),
+            pool_of.astype(np.uint32),
+            offsets_of(np.bincount(pool_of)),
+            np.column_stack([pools.sizes, pools.weights]),
+            pools.strata.astype(np.uint32),
+            np.column_stack([members, pools.by_stratum(pools.sizes)]),
+            slots,
+            units,
+            offsets_of(np.bincount(np.concatenate(strata), minlength=len(members))),
+            np.repeat(np.arange(len(sides)), list(map(len, strata)))[order],
+            np.concatenate(shares)[order],
+            np.array([each.of_contrasts for each in sides]),
         )
-    else:
-        means.eliminate_zeros()
-    order = np.lexsort((means.data, np.repeat(np.arange(len(excess)), np.diff(means.indptr))))
-    logs, starts = log10_p * math.log(10), means.indptr.astype(np.int64)
-    lower_tails(starts, means.data[order], float(n_groups), share, inflation, excess, logs)
-    return logs / math.log(10)
+        shared = np.zeros(table.n_columns)
+        if self.spans_strata:
+            shared = self._shared(classes[0], sides[0])
+        rows, results = own(table.rows.T), np.zeros((table.n_columns, RESULTS))
+
+        def compare(part: slice) -> None:
+            scratch = np.empty((members.max(), 4)), np.empty((len(sides), GATHERED))
+            feature = starts[part.start : part.stop + 1], owners, cells, rows[part]
+            compare_groups(*feature, *design, shared[part], *scratch, results[part])
+
+        threads = thread_count(table.n_threads, 10 * len(owners))
+        run(compare, _runs(np.diff(starts) + len(sides), 4 * threads), threads)
+        return results
+
+    @cached_property
+    def _sums(self) -> Sparse:
+        return self._table.powers[0].to_scipy(self._table.n_columns)
+
+    @cached_property
+    def _to_groups(self) -> Sparse:
+        groups = self._pools.groups
+        return adding(groups, np.ones(len(groups)), int(groups.max()) + 1)
+
+    @cached_property
+    def _means(self) -> Sparse:
+        sizes, at = self._pools.sizes, self._pool_of
+        return adding(at, self._table.is_whole / sizes[at], len(sizes)) @ self._sums
+
+    @cached_property
+    def _centres(self) -> Sparse:
+        """The mean of each stratum's pools."""
+        strata = self._pools.strata
+        return adding(strata, 1 / np.bincount(strata)[strata], int(strata[-1]) + 1) @ self._means
+
+    def _contrasts(self, c: int, sides: Sides) -> Sparse:
+        """Return each pool's term of the part within groups."""
+        table, pools, at = self._table, self._pools, self._pool_of
+        scales = pools.weights / pools.sizes * (sides.balances > 0)
+        factors = scales[at] * ((table.classes == c) - table.is_whole * sides.shares[at])
+        return adding(at, factors, len(scales)) @ self._sums
+
+    def _shared(self, c: int, sides: Sides) -> Floats:
+        """Return the variance that U gains because the pools of one group are alike."""
+        from scipy.sparse import csr_array, diags_array, hstack, vstack
+
+        pools, (total, _, unbiased, _) = self._pools, sides.of_contrasts
+        contrasts, n_groups = self._contrasts(c, sides), int(pools.groups.max()) + 1
+        slopes = column_sums(contrasts, np.full(len(pools.sizes), (unbiased > 1) / (total or 1)))
+        # A pool's residual is its row of `terms - loadings @ fitted`, which would not be sparse.
+        terms = contrasts + diags_array(sides.scores) @ self._means
+        fitted = vstack([self._centres, csr_array(slopes[None])])
+        of_strata = adding(pools.strata, sides.scores, len(sides.usual)).T
+        loadings = hstack([of_strata, csr_array(sides.balances[:, None])], format="csr")
+
+        def squares(terms: Sparse, loadings: Sparse) -> Floats:
+            across = fitted * (loadings.T @ loadings @ fitted - 2 * loadings.T @ terms)
+            return np.asarray((terms * terms).sum(axis=0) + across.sum(axis=0))
+
+        to_groups = self._to_groups
+        gain = squares(to_groups @ terms, to_groups @ loadings) - squares(terms, loadings)
+        return gain * max(unbiased, n_groups / max(n_groups - 1, 1))
+
+    def _sharpened(self, sides: Sides, logs: Floats, excess: Floats, columns: Array) -> Floats:
+        """Return closer p-values for some columns, if every group has one class."""
+        if not len(columns) or sides.balances.any():
+            return logs
+        n, share = len(sides.shares), float(sides.usual[0])
+        inflation = sides.between[0, 0] * (n - 1) / (n * share * (1 - share))
+        means = self._means[:, columns].tocsc()
+        return sharpened(logs, excess, means, n, share, inflation, self._table.has_origins)
+
+    def _together(
+        self, c: int, sides: Sides, excess: Floats, nulls: Floats, of_rows: Floats, singly: Floats
+    ) -> tuple[Floats, Array, Floats]:
+        """Test each feature's levels together, with the groups' own contrasts for their spread."""
+        features, pools, variance = self._table.features, self._pools, nulls[:, 0]
+        assert features is not None
+        n_groups, factors = int(pools.groups.max()) + 1, sides.between[:, 0]
+        contrasts = self._to_groups @ self._contrasts(c, sides)
+        parts = [
+            (self._means, factors[pools.strata]),
+            (self._centres, -factors * np.bincount(pools.strata)),
+            (contrasts, np.ones(n_groups)),
+        ]
+        covariance = Covariance.of(features, np.zeros(len(features)), parts)
+        found = np.sum([column_sums(terms * terms, each) for terms, each in parts], axis=0)
+        found *= found > 1e-9 * variance
+        # Where levels have a greater variance alone, all of their feature get the greatest ratio.
+        is_joint = is_common(nulls) & is_common(of_rows) & (found > 0)
+        scale, best = np.ones(int(features.max()) + 1), np.zeros(int(features.max()) + 1)
+        # The sum of the common levels is what the rare ones leave, and no nearer to normal.
+        is_odd = covariance.by_feature(~is_joint & (variance > 0))[features] > 0
+        by_size = np.lexsort((-of_rows[:, 0] * is_joint, features))
+        largest = by_size[np.diff(features[by_size].astype(np.int64), prepend=-1) > 0]
+        is_joint[largest] &= ~is_odd[largest]
+        np.maximum.at(scale, features[is_joint], divide(variance, found)[is_joint])
+        np.maximum.at(best, features, divide(excess**2, variance))
+        scaled = covariance.scaled(scale[features])
+        is_single = (variance > 0) & (~is_joint | sides.balances.any())
+        statistic, df, logs = jointly_and_singly(
+            scaled, excess, found * scale[features], nulls, singly, is_joint, is_single
+        )
+        statistic = np.where(df > 1, np.maximum(statistic, best), best)
+        return statistic, np.maximum(df, best > 0), np.maximum(logs, sides.least_shuffled)
 
 
-def least_log10_p(members: Floats, chosen: Floats) -> float:
-    """Return the chance of one way of choosing, doubled if its mirror image is a way too."""
-    from scipy.special import betaln
+def _slack(nulls: Floats, effect: Floats) -> Floats:
+    """Return what a tail's correction for the steps of U takes off it without need.
 
-    ways = -(np.log1p(members) + betaln(chosen + 1, members - chosen + 1)).sum()
-    is_even = ((2 * chosen == members) | (chosen == 0) | (chosen == members)).all()
-    return min(float(is_even * math.log(2) - ways) / math.log(10), 0.0)
+    A design effect makes the steps into bursts. Many bursts of unequal size make no lattice.
+    """
+    variance = nulls[:, 0]
+    gap, of_bursts = divide(nulls[:, 5], variance), 1 - divide(np.ones(len(effect)), effect)
+    return gap / 2 * of_bursts * np.maximum(1 - divide(gap * gap, variance), 0)
+
+
+def _runs(costs: Array, n: int) -> list[slice]:
+    """Cut a list into ``n`` runs of about equal cost."""
+    totals = offsets_of(costs)
+    cuts = [*np.searchsorted(totals, np.arange(n) * totals[-1] / n).tolist(), len(costs)]
+    return list(map(slice, cuts[:-1], cuts[1:]))

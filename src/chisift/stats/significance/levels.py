@@ -112,12 +112,31 @@ def together(
     """Return each feature's statistic, degrees of freedom and valid log₁₀ p, from its levels'.
 
     The chi-squared approximation fails for rare levels. So the common levels are tested together
-    and the rare ones singly, each way with half the chance of error (Bonferroni).
+    and the rare ones singly.
     """
-    variance, features = nulls[:, 0], covariance.features
-    varies = variance > 0
+    variance, is_joint = nulls[:, 0], is_common(nulls)
+    is_single = (variance > 0) & ~is_joint
+    return jointly_and_singly(covariance, excess, variance, nulls, log10_p, is_joint, is_single)
+
+
+def jointly_and_singly(
+    covariance: Covariance,
+    excess: Floats,
+    variance: Floats,
+    nulls: Floats,
+    log10_p: Floats,
+    is_joint: Flags,
+    is_single: Flags,
+) -> tuple[Floats, Array, Floats]:
+    """Do `together`, with half the chance of error for each way (Bonferroni).
+
+    ``variance`` is the diagonal of the covariance.
+    """
+    features, varies = covariance.features, variance > 0
     statistic, df = covariance.statistic(excess, variance, varies), covariance.df(variance, varies)
-    is_joint = is_common(nulls) & (df > 1)[features]
+    is_pair = covariance.by_feature(is_joint | is_single) <= 2  # whose levels make one test
+    is_single = is_single | (is_joint & ((df <= 1) | is_pair)[features])
+    is_joint = is_joint & (df > 1)[features]
     common, common_df = statistic, df
     if (is_joint != varies).any():
         common = covariance.statistic(excess, variance, is_joint)
@@ -125,15 +144,14 @@ def together(
 
     # Skewed counts reach large squares too often, so shrink the sum as G² would shrink it.
     squares = divide(excess**2, variance) * is_joint
-    jump = np.maximum(divide(excess * nulls[:, 1], variance**2), -0.999)
+    jump = np.maximum(divide(excess * nulls[:, 1], nulls[:, 0] ** 2), -0.999)
     deviance = divide(2 * ((1 + jump) * np.log1p(jump) - jump), jump**2)
     deviances = squares * np.where(np.abs(jump) > 1e-4, deviance, 1.0)
     shrinkage = divide(covariance.by_feature(deviances), covariance.by_feature(squares))
     jointly = log10_pvalues(common * np.minimum(shrinkage, 1.0), common_df)
 
-    is_rare, singly = varies & ~is_joint, np.zeros(len(df))
-    np.minimum.at(singly, features[is_rare], log10_p[is_rare])
-    n_rare = covariance.by_feature(is_rare)
-    singly += np.log10(np.where(df > 1, np.maximum(n_rare, 1), 1))  # two levels make one test
-    both = math.log10(2) * ((common_df > 0) & (n_rare > 0))
+    singly, n_single = np.zeros(len(df)), covariance.by_feature(is_single)
+    np.minimum.at(singly, features[is_single], log10_p[is_single])
+    singly += np.log10(np.where(is_pair, 1, np.maximum(n_single, 1)))
+    both = math.log10(2) * ((common_df > 0) & (n_single > 0))
     return statistic, df, np.minimum(np.minimum(jointly, singly) + both, 0.0)

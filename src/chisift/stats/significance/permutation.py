@@ -26,19 +26,30 @@ from chisift.arrays import Array, Floats, divide, own
 from chisift.counting.cells import Sums
 from chisift.counting.moments import Moments
 from chisift.kernels.permutation import (
+    FACTORS,
     NULL_FIELDS,
     add_nulls,
     add_weighted_rows,
     best_classes,
+    fill_factors,
+    log_student,
     log_tails,
+    lower_tails,
 )
 from chisift.kernels.runtime.resources import run, shares, thread_count
+from chisift.stats.significance.tails import statistic_of
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array, csr_array
 
 #: Tails that a thread remembers.
 _REMEMBERED = 4093
+#: The log₁₀ p between which a closer approximation could change what is kept.
+_IN_DOUBT = (-12, -2)
+#: The gap between a sum's values, in standard deviations, below which it would change little.
+_COARSE = 0.1
+#: With more degrees of freedom, Student's tail is as good as normal, and slower to work out.
+_MANY_DF = 1e7
 
 
 class BestClass(NamedTuple):
@@ -167,6 +178,64 @@ def log10_tails(excess: Floats, nulls: Floats, n_threads: int | None = None) -> 
 
     run(fill, shares(len(logs), threads), threads)
     return logs / math.log(10) + 0.0  # no negative zero
+
+
+def factors_of(*scores: Floats) -> Floats:
+    """Return a row of `chisift.kernels.permutation.factors_of` for each set of scores."""
+    factors = np.empty((len(scores[0]), FACTORS))
+    fill_factors(np.array(scores, np.float64), factors)
+    return factors
+
+
+def log10_student(
+    statistic: Floats, df: Floats, if_known: Floats | None = None, n_threads: int | None = None
+) -> Floats:
+    """Return log₁₀ of Student's two tails, for a U² / V whose V is estimated.
+
+    Where the tail ``if_known`` is the longer, it takes the place of the normal one.
+    """
+    if if_known is not None:
+        statistic = np.minimum(statistic, statistic_of(if_known))
+    logs, threads = np.empty(len(df)), thread_count(n_threads, 100 * len(df))
+    known = own(statistic), np.minimum(df, _MANY_DF), logs
+    run(
+        lambda part: log_student(*(each[part] for each in known)), shares(len(df), threads), threads
+    )
+    return logs / math.log(10)
+
+
+def in_doubt(log10_p: Floats, nulls: Floats) -> Array:
+    """Return the columns whose p-values are worth `sharpened`."""
+    is_coarse = nulls[:, 5] > _COARSE * nulls[:, 0] ** 1.5
+    return np.flatnonzero(is_coarse & (log10_p > _IN_DOUBT[0]) & (log10_p < _IN_DOUBT[1]))
+
+
+def sharpened(
+    log10_p: Floats,
+    excess: Floats,
+    means: "csc_array[np.float64]",
+    n_groups: int,
+    share: float,
+    inflation: float,
+    has_origins: bool,
+) -> Floats:
+    """Return p-values lowered by a saddlepoint approximation on the groups' own means.
+
+    A tail from cumulants errs on the safe side, by a factor that matters when groups are few.
+    If the values are taken about origins, 0 is a value like any other, and must not show.
+    """
+    if has_origins:
+        full = means.toarray().T
+        rows = np.tile(np.arange(full.shape[1]), len(full))
+        means = type(means)(
+            (full.ravel(), rows, np.arange(len(full) + 1) * full.shape[1]), means.shape
+        )
+    else:
+        means.eliminate_zeros()
+    order = np.lexsort((means.data, np.repeat(np.arange(len(excess)), np.diff(means.indptr))))
+    logs, starts = log10_p * math.log(10), means.indptr.astype(np.int64)
+    lower_tails(starts, means.data[order], float(n_groups), share, inflation, excess, logs)
+    return logs / math.log(10)
 
 
 def unequal_variances(own_mean: Floats, rest_mean: Floats, share: Floats) -> Floats:

@@ -1,0 +1,145 @@
+"""What the test between groups knows of the design, before it reads any feature.
+
+A *pool* is the rows of one group in one stratum. U and its two parts are described in
+`chisift.stats.significance.groups`.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from chisift.arrays import Array, Floats, divide
+from chisift.stats.significance.comparison import least_log10_p
+from chisift.stats.significance.permutation import factors_of, log10_student
+
+
+class Pools(NamedTuple):
+    """The rows of each group in each stratum, in order of stratum."""
+
+    strata: Array
+    groups: Array
+    sizes: Floats
+    #: Each pool's share of its group.
+    weights: Floats
+
+    @property
+    def mean_size(self) -> float:
+        """The mean size of a group."""
+        return float(self.sizes.sum() / self.weights.sum())
+
+    def by_stratum(self, values: Floats, how: np.ufunc = np.add) -> Floats:
+        return np.asarray(how.reduceat(values, np.flatnonzero(np.diff(self.strata, prepend=-1))))
+
+
+@dataclass(frozen=True)
+class Sides:
+    """How the rows of each pool divide into one class and the rest."""
+
+    pools: Pools
+    inside: Floats
+
+    @cached_property
+    def shares(self) -> Floats:
+        shares = self.inside / self.pools.sizes
+        return np.where(shares > 1 - 1e-12, 1.0, shares)
+
+    @cached_property
+    def usual(self) -> Floats:
+        """The class's share in each stratum."""
+        pools = self.pools
+        return pools.by_stratum(pools.weights * self.shares) / pools.by_stratum(pools.weights)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """What each pool's mean is multiplied by, in the part of U between groups."""
+        above = self.shares - self.usual[self.pools.strata]
+        return self.pools.weights * above * (np.abs(above) > 1e-12)
+
+    @cached_property
+    def balances(self) -> Floats:
+        """What the difference of each pool's sides is multiplied by, in the part within groups."""
+        return self.pools.weights * self.shares * (1 - self.shares)
+
+    @property
+    def weight(self) -> float:
+        """What U is over, to be a difference of means."""
+        return float(self.pools.by_stratum(self.pools.weights) @ (self.usual * (1 - self.usual)))
+
+    @cached_property
+    def between(self) -> Floats:
+        """Each stratum's `factors_of` its shuffled pools."""
+        pools, squares = self.pools, self.scores**2
+        members, inflation = np.bincount(pools.strata), np.ones(len(self.usual))
+        # A mean varies more if its rows are few, or all on one side; such pools may score the most.
+        for noise in (1 / pools.sizes, 1 - 2 * self.shares * (1 - self.shares)):
+            pooled = pools.by_stratum(squares) * pools.by_stratum(noise) / members
+            inflation = np.maximum(inflation, divide(pools.by_stratum(squares * noise), pooled))
+        return self._factors(self.scores, np.ones(len(squares))) * inflation[:, None]
+
+    def _factors(self, scores: Floats, counts: Floats) -> Floats:
+        by_stratum, squares = self.pools.by_stratum, counts * scores * scores
+        powers = map(by_stratum, (counts, squares, squares * scores, squares * scores * scores))
+        return factors_of(*powers, by_stratum(scores, np.minimum), by_stratum(scores, np.maximum))
+
+    def of_strata(self) -> Floats:
+        """Return what `compare_groups` knows of the class in each stratum."""
+        pools, balances = self.pools, self.balances
+        plain = pools.by_stratum(self.inside) / pools.by_stratum(pools.sizes)
+        above = self.shares - plain[pools.strata]
+        of_rows = self._factors(above * (np.abs(above) > 1e-12) / pools.mean_size, pools.sizes)
+        noise, masses = balances * pools.weights / pools.sizes, self.inside / pools.mean_size
+        sums = map(pools.by_stratum, (self.scores * balances, noise, masses))
+        return np.column_stack([self.between, of_rows, self.usual, *sums])
+
+    def of_units(self, at: Array) -> Floats:
+        """Return what `compare_groups` knows of the class in some pools."""
+        pools, share = self.pools, self.shares[at]
+        size, scale = pools.sizes[at], pools.weights[at] / pools.sizes[at]
+        high, low = scale * (1 - share), -scale * share
+        powers = (size * (share * high**k + (1 - share) * low**k) for k in (2, 3, 4))
+        known = self.inside[at], scale, self.usual[pools.strata[at]], self.scores[at]
+        more = self.balances[at], self.inside[at] / pools.mean_size
+        return np.column_stack([factors_of(size, *powers, low, high), *known, *more])
+
+    @cached_property
+    def of_contrasts(self) -> tuple[float, float, float, float]:
+        """What `compare_groups` knows of the groups that have both sides."""
+        balances, by_group = self.balances, np.bincount(self.pools.groups, self.balances)
+        total, n = float(balances.sum()), np.count_nonzero(by_group)
+        if n < 2:
+            return total, 0.0, 1.0, math.inf
+        # With one row on each side, shuffling the rows is shuffling the sides: nothing is unknown.
+        unknown = float(balances @ np.maximum(1 - 2 / self.pools.sizes, 0)) / total
+        df = max(total**2 / float(by_group @ by_group) - 1, 1) / unknown**2 if unknown else math.inf
+        return total, float(balances @ balances), n / (n - 1), df
+
+    @cached_property
+    def least_shuffled(self) -> float:
+        """log₁₀ of the least p-value that so many ways to shuffle allow."""
+        pools, is_mixed = self.pools, self.balances > 0
+        members = np.bincount(pools.strata) * (self.between[:, 0] > 0)
+        rows = np.append(members, pools.sizes[is_mixed])
+        least = least_log10_p(rows, np.append(members * self.usual, self.inside[is_mixed]))
+        of_groups = np.bincount(pools.groups, pools.weights * self.shares)
+        if is_mixed.any() or not np.allclose(of_groups, of_groups.round()):
+            return least
+        as_wholes = np.array([[len(of_groups)], [of_groups.sum().round()]])
+        return max(least, least_log10_p(*as_wholes))
+
+    @property
+    def least_log10_p(self) -> float:
+        """About the least p-value of any feature: that of one which is nearly the class itself."""
+        _, squares, _, df = self.of_contrasts
+        if df == math.inf:
+            return self.least_shuffled
+        pools, shares = self.pools, self.shares
+        members = np.bincount(pools.strata)
+        spread = pools.by_stratum(shares**2) - pools.by_stratum(shares) ** 2 / members
+        between = float(self.between[:, 0] @ spread)
+        within = float((self.balances**2 / np.maximum(pools.sizes - 1, 1)).sum())
+        statistic = np.array([self.weight**2 / (between + within)])
+        tail = log10_student(statistic, np.array([df * (1 + between / squares) ** 2]))
+        return max(self.least_shuffled, float(tail[0]))
