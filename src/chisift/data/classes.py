@@ -27,8 +27,6 @@ class Factor(NamedTuple):
 
     codes: Array
     names: Array
-    #: Each level's place in the order of the real names, if one batch had them all.
-    ranks: Array | None = None
 
     @classmethod
     def of(cls, codes: Array, names: Iterable[str]) -> "Factor":
@@ -36,21 +34,15 @@ class Factor(NamedTuple):
         digests = (
             blake2s(n.encode(errors="surrogatepass"), digest_size=12).digest() for n in names
         )
-        distinct, ranks, places = np.unique(np.array(list(digests), DIGEST), True, True)
-        return cls(places[codes], distinct, ranks)
+        distinct, places = np.unique(np.array(list(digests), DIGEST), return_inverse=True)
+        return cls(places[codes], distinct)
 
     @classmethod
     def stacked(cls, parts: Sequence["Factor"]) -> "Factor":
         """Put the rows of several factors one after another."""
         names = np.unique(np.concatenate([part.names for part in parts]))
         codes = [names.searchsorted(part.names)[part.codes] for part in parts]
-        known = (p.ranks for p in parts if p.ranks is not None and len(p.names) == len(names))
-        return cls(np.concatenate(codes), names, next(known, None))
-
-    @property
-    def in_order(self) -> Array:
-        """The rows' levels, numbered in the order of their real names if that is known."""
-        return self.codes if self.ranks is None else self.ranks[self.codes]
+        return cls(np.concatenate(codes), names)
 
     def at(self, rows: slice | Array) -> "Factor":
         """Return some rows, with all the levels."""

@@ -232,7 +232,7 @@ def read_groups(groups: object, n_rows: int) -> Factor:
     if (is_missing := column.values.is_a(Kind.MISSING)[column.codes]).any():
         remedy = "Name that row's group; a row that is related to no other is a group by itself."
         raise DataError(Message("{groups} has a missing value"), remedy, int(is_missing.argmax()))
-    return _crossed([column])._replace(ranks=None)  # which no test needs
+    return _crossed([column])
 
 
 def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabels:

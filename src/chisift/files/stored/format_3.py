@@ -50,11 +50,7 @@ def _by_unit(table: Plain, other: Plain) -> Plain:
     order, cells = np.lexsort([*(each.codes for each in known.values()), classes]), other["cells"]
     units = table["units"] | {"classes": classes[order]}
     for name, factor in known.items():
-        units[name] = {
-            "codes": factor.codes[order],
-            "digests": factor.names.view(np.uint8),
-            "ranks": factor.ranks,
-        }
+        units[name] = {"codes": factor.codes[order], "digests": factor.names.view(np.uint8)}
     lengths = np.diff(cells["starts"])[order]
     starts = offsets_of(lengths)
     at = np.repeat(cells["starts"][order] - starts[:-1], lengths) + np.arange(starts[-1])

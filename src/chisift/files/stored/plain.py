@@ -141,11 +141,7 @@ def _planes_in(plain: Plain) -> dict[Plane, Floats]:
 
 def _units_as_plain(units: Units) -> Plain:
     def factor(each: Factor | None) -> Plain | None:
-        return each and {
-            "codes": each.codes.astype(np.int64),
-            "digests": each.names.view(np.uint8),
-            "ranks": each.ranks,
-        }
+        return each and {"codes": each.codes.astype(np.int64), "digests": each.names.view(np.uint8)}
 
     sizes = {
         plane.value: each for plane, each in units.sizes.items() if plane is not Plane.PRESENCE
@@ -156,11 +152,7 @@ def _units_as_plain(units: Units) -> Plain:
 
 def _units_of_plain(table: Plain) -> Units:
     def factor(each: Plain | None) -> Factor | None:
-        return (
-            None
-            if each is None
-            else Factor(each["codes"], own(each["digests"]).view(DIGEST), each["ranks"])
-        )
+        return None if each is None else Factor(each["codes"], own(each["digests"]).view(DIGEST))
 
     plain = table["units"]
     return Units(

@@ -125,9 +125,6 @@ def _check_units(table: Plain) -> None:
         names = factor["digests"].view(DIGEST)
         require((names[1:] > names[:-1]).all(), "the units' names")
         check_codes(factor["codes"], "the units' codes", len(names), n_units, "int64")
-        if (ranks := factor["ranks"]) is not None:
-            check_codes(ranks, "the units' ranks", len(names), len(names), "int64")
-            require(len(np.unique(ranks)) == len(names), "the units' ranks")
     codes = np.column_stack(_unit_codes(table))
     require(np.array_equal(np.unique(codes, axis=0), codes), "the order of the units")
     require(table["weight_type"] in (None, *WEIGHT_TYPES), "weight_type")
