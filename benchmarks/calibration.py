@@ -15,8 +15,6 @@ from chisift.stats.registry import MEASURES
 ALPHA, SHUFFLES, MOST_KEEPING = 0.05, 100, 10
 METHODS = sorted(name for name, each in MEASURES.items() if each.is_test)
 _OF_TABLES = ("chi2_categorical", "chi2_trend")
-_WITH_STRATA = tuple(name for name in METHODS if MEASURES[name].takes_given)
-_WITH_GROUPS = tuple(name for name in METHODS if MEASURES[name].takes_groups)
 _ROWS, _FEATURES = 1000, 100
 
 
@@ -143,15 +141,15 @@ SETTINGS = {
         METHODS,
     ),
     "Log-normal weights": (_unequal, METHODS),
-    "Strata of 2 rows": (lambda r: _stratified(r, 2), _WITH_STRATA),
-    "Strata of 5 rows": (lambda r: _stratified(r, 5), _WITH_STRATA),
-    "Strata of 50 rows": (lambda r: _stratified(r, 50), _WITH_STRATA),
-    "Strata of 2 rows and a measurement": (lambda r: _stratified(r, 2, True), _WITH_STRATA),
-    "Strata of 5 rows and weights": (lambda r: _stratified(r, 5, with_weights=True), _WITH_STRATA),
-    "20 groups": (lambda r: _grouped(r, 20), _WITH_GROUPS),
-    "100 groups, 5 classes": (lambda r: _grouped(r, 100, 5), _WITH_GROUPS),
-    "100 groups, classes vary inside": (lambda r: _grouped(r, 100, within=True), _WITH_GROUPS),
-    "100 groups in 5 strata": (lambda r: _grouped(r, 100, n_strata=5), _WITH_STRATA),
+    "Strata of 2 rows": (lambda r: _stratified(r, 2), METHODS),
+    "Strata of 5 rows": (lambda r: _stratified(r, 5), METHODS),
+    "Strata of 50 rows": (lambda r: _stratified(r, 50), METHODS),
+    "Strata of 2 rows and a measurement": (lambda r: _stratified(r, 2, True), METHODS),
+    "Strata of 5 rows and weights": (lambda r: _stratified(r, 5, with_weights=True), METHODS),
+    "20 groups": (lambda r: _grouped(r, 20), METHODS),
+    "100 groups, 5 classes": (lambda r: _grouped(r, 100, 5), METHODS),
+    "100 groups, classes vary inside": (lambda r: _grouped(r, 100, within=True), METHODS),
+    "100 groups in 5 strata": (lambda r: _grouped(r, 100, n_strata=5), METHODS),
 }
 
 

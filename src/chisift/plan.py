@@ -153,6 +153,7 @@ class Plan:
         if purpose is Purpose.COUNT or (purpose is Purpose.COMPARE and not method.is_trend):
             planes = {Plane.PRESENCE, Plane.SUMS, Plane.MOMENTS, Plane.LENGTHS}
             planes |= {*VALUE_POWERS} if method.is_adjusted else set()
+            planes |= {Plane.BY_LENGTH} if labels.strata and not method.grouped else set()
         elif purpose in (Purpose.INDICATORS, Purpose.ROWS) or self.kind == "categories":
             planes = {Plane.PRESENCE}
         elif method.is_trend and self.kind == "text":  # its vocabulary is the terms that occur
@@ -161,7 +162,11 @@ class Plan:
             planes = set()
         elif purpose is Purpose.SHOW and not method.is_trend:
             planes.add(Plane.PRESENCE)
-        if Plane.SUMS in planes and not (self._is_added or _spans_classes(labels)):
+        if (
+            Plane.SUMS in planes
+            and method.grouped
+            and not (self._is_added or _spans_classes(labels))
+        ):
             planes -= {*VALUE_POWERS}  # since only the groups' means are compared
         if self._may_be_sampled(labels.weights is not None, weight_type):
             planes |= {*WEIGHT_POWERS} - {Plane.PRESENCE}

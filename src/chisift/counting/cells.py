@@ -34,6 +34,8 @@ class Plane(Enum):
     VALUES_3 = "values_3"
     VALUES_4 = "values_4"
     GAPS = "gaps"
+    #: Σ w x · length, where a row's length is the sum of its values, for tokens within strata.
+    BY_LENGTH = "by_length"
     #: These two are summed over all the rows, and not by unit: each feature's `Moments`, for the
     #: test of its sums, and how it goes with the rows' lengths, for that of its share of tokens.
     MOMENTS = "moments"
@@ -243,6 +245,11 @@ class Sums(NamedTuple):
     def owned(self) -> "Sums":
         """Return the table as kernels expect it."""
         return Sums(own(self.starts), own(self.columns), own(self.values))
+
+    def by_row(self) -> Floats:
+        """Return the sum of each row."""
+        values = np.append(self.values[: self.starts[-1]], 0.0)
+        return np.add.reduceat(values, self.starts[:-1]) * (np.diff(self.starts) > 0)
 
     def take_rows(self, rows: Array) -> "Sums":
         """Return some rows, which are in rising order."""

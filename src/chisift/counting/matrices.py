@@ -21,8 +21,10 @@ from chisift.counting.moments import (
 from chisift.counting.powers import (
     LARGEST,
     OF_VALUES,
+    by_length,
     dense_powers,
     typical_values,
+    with_sparse_lengths,
     with_sparse_powers,
 )
 from chisift.counting.sparse import count_sparse
@@ -68,6 +70,8 @@ class MatrixBlock(Block):
         if Plane.VALUES_1 in planes and count is count_dense:
             powers, origins, _ = self._dense_powers(by_unit, VALUE_POWERS)
             cells = replace(cells, planes={**cells.planes, **powers.planes})
+        if Plane.BY_LENGTH in planes:
+            cells = self._with_lengths(cells, by_unit)
         table = CountTable.of(
             units, cells, matrix.shape[1], excluded=self.excluded, origins=origins
         )
@@ -76,6 +80,16 @@ class MatrixBlock(Block):
             later = functools.partial(self._moments, table, labels.weights, has_lengths)
             table = replace(table, second_pass=SecondPass(later, has_lengths))
         return table.named(matrix.names)
+
+    def _with_lengths(self, cells: Cells, by_unit: EncodedLabels) -> Cells:
+        if isinstance(values := self.matrix.values, Compressed):
+            threads = thread_count(self.n_threads, len(values.indices))
+            return with_sparse_lengths(cells, values, by_unit, threads)
+        zeros, total = np.zeros(values.shape[1]), np.zeros(len(cells.columns))
+        for rows, block in self._runs():
+            sums, _ = dense_powers(block, by_length(by_unit[rows], block), zeros, self.n_threads)
+            total += sums[OF_VALUES.index(Plane.VALUES_1)].ravel()
+        return replace(cells, planes={**cells.planes, Plane.BY_LENGTH: total})
 
     def _count_numbers(self, units: Units, by_unit: EncodedLabels, planes: Planes) -> CountTable:
         """Sum the powers of values that need not be counts: they may be negative or missing."""

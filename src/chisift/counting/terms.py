@@ -12,7 +12,7 @@ from chisift.counting.counts import Block, Counter
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.merging import add_aligned
 from chisift.counting.moments import Moments, SecondPass, added_moments, moments_of_counts
-from chisift.counting.powers import with_sparse_powers
+from chisift.counting.powers import with_sparse_lengths, with_sparse_powers
 from chisift.counting.sparse import count_subsets
 from chisift.counting.table import CountTable, TermTable
 from chisift.counting.units import Units
@@ -180,6 +180,9 @@ class TermCounter(Counter):
         cells = count_subsets(matrix, *by_unit.grouped, labels.weights, planes, threads)
         assert cells is not None, "every term has a column"
         cells = with_sparse_powers(cells, matrix, by_unit, planes, threads)
+        if Plane.BY_LENGTH in planes:
+            matrix = _as_values(rows, len(terms), self._analyzer.binary)
+            cells = with_sparse_lengths(cells, matrix, by_unit, threads)
         tables.append(CountTable.of(units, cells, len(terms)))
         # Merging only when the new tables outweigh the first keeps the total cost linear.
         if len(tables) > 2 and _n_cells(tables[1:]) >= _n_cells(tables[:1]):
@@ -210,14 +213,19 @@ class _TermMoments:
 
     def _catch_up(self, n_terms: int, weight: float) -> None:
         for rows, weights in self._waiting:
-            matrix = rows.as_matrix(n_terms)
-            if self._binary:
-                matrix = count_matrix([rows], np.arange(n_terms, dtype=np.uint32), n_terms, True, 1)
+            matrix = _as_values(rows, n_terms, self._binary)
             self._done.append(
                 moments_of_counts(matrix, weights, self._with_lengths, self._n_threads)
             )
         self._done = [added_moments(self._done, [None] * len(self._done), n_terms, weight)]
         self._waiting = []
+
+
+def _as_values(rows: EncodedTexts, n_terms: int, binary: bool) -> Compressed:
+    """Return a matrix whose entries add up to the values, which are 0 or 1 if ``binary``."""
+    if binary:
+        return count_matrix([rows], np.arange(n_terms, dtype=np.uint32), n_terms, True, 1)
+    return rows.as_matrix(n_terms)
 
 
 def _n_cells(tables: list[CountTable]) -> int:

@@ -112,7 +112,7 @@ def _marks(
     method = analysis.method
     if method.categorical or not has_top(ranking.method):
         return {}
-    if method.is_adjusted and not (method.measure.takes_given or method.grouped):  # as in forward
+    if method.is_adjusted and not method.measure.is_test:  # as in forward
         method = replace(method, name="chi2_docs")
     return marked_classes(prepare(analysis.counts, method), features, details)
 

@@ -107,8 +107,7 @@ class Crosstab:
             raise ValueError("The values in X are too large to be scored. Scale them down.")
         sizes, n = table.class_sizes, table.weight
         if counts is Counted.TOKENS:
-            sizes = np.add.reduceat(np.append(values, 0), cells.starts[:-1])
-            sizes[np.diff(cells.starts) == 0] = 0
+            sizes = Sums(cells.starts, cells.columns, values).by_row()
             n = float(totals.sum() if table.multilabel else sizes.sum())
         parts = (cells.starts, cells.columns, values, occurrences, totals, sizes, n)
         return cls(counts, *parts, table.class_sizes, yates, n_threads)

@@ -57,10 +57,8 @@ class Method(MeasureOptions, ScoringOptions):
             Option("merge", True): (lambda each: each.counts is Counted.LEVELS)
             if self.merge
             else None,
-            Option("given"): (lambda each: each.takes_given or is_greedy)
-            if self.conditional
-            else None,
-            Option("groups"): (lambda each: each.takes_groups) if self.grouped else None,
+            Option("given"): (lambda each: each.is_test or is_greedy) if self.conditional else None,
+            Option("groups"): (lambda each: each.is_test) if self.grouped else None,
             Option("related"): (
                 (lambda each: each.counts is Counted.ROWS)
                 if self.related != Method.related

@@ -51,7 +51,6 @@ class Measure:
     joint: Callable[..., Floats] | None = None
     is_test: bool = False
     has_yates: bool = False
-    takes_given: bool = False
     is_signed: bool = False
     corrected: Callable[..., tuple[Floats, Floats]] | None = None
 
@@ -64,11 +63,6 @@ class Measure:
     @property
     def needs_labels(self) -> bool:
         return self.counts not in (Counted.TOTALS, Counted.ROWS)
-
-    @property
-    def takes_groups(self) -> bool:
-        """Whether it tests rows, levels or means, so that a group can stand for its rows."""
-        return self.is_test and self.counts is not Counted.TOKENS
 
     @property
     def combines(self) -> tuple[str, ...]:
@@ -109,9 +103,9 @@ def measure(name: str, **traits: Any) -> Callable[[Formula], Formula]:
         counts: What it reads.
         combine: The default way from classes to one ranking.
         joint: Its form for all classes at once, from a `Crosstab`, if it has one.
-        is_test: Whether it follows the chi-squared distribution, and so has p-values.
+        is_test: Whether it follows the chi-squared distribution, and so has p-values, and a form
+            that allows for covariates and groups.
         has_yates: Whether it heeds `TwoByTwo.yates`.
-        takes_given: Whether it is Rao's score test, and so has a form that allows for covariates.
         is_signed: Whether it is negative, not large, for a feature that avoids the class.
         corrected: For a measure of levels that grows with their number by chance alone: from the
             tables, its corrected value, and what the order is to follow.

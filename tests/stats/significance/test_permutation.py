@@ -13,10 +13,10 @@ from chisift.counting.moments import moments_of, moments_of_counts
 from chisift.data.matrices import Compressed
 from chisift.stats.significance.permutation import (
     best_class,
-    best_class_of_tokens,
     log10_tails,
     nulls_of,
 )
+from chisift.stats.significance.tokens import best_class_of_tokens
 
 
 def of_sums(X, y):

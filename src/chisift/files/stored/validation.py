@@ -134,7 +134,10 @@ def _check_units(table: Plain) -> None:
         if plane in cells:
             check_counts(cells[plane], plane, len(cells["columns"]))
     weights, values = ({each.value for each in some} for some in (WEIGHT_POWERS, VALUE_POWERS))
-    require(cells.keys() <= {"starts", "columns", "sums", *weights, *values}, "the list of planes")
+    known = {"starts", "columns", "sums", "by_length", *weights, *values}
+    require(cells.keys() <= known, "the list of planes")
+    if "by_length" in cells:
+        check_counts(cells["by_length"], "by_length", len(cells["columns"]))
     require("weights_2" not in cells or weights <= cells.keys(), "the list of planes")
     for plane in values if values & cells.keys() else ():
         check_array(cells[plane], plane, "float64", len(cells["columns"]))

@@ -45,7 +45,7 @@ def shortlist(task: Task) -> tuple[Ranking, Array, float]:
     is_table = table.kind == "categories"
     way = "max" if is_table or method.is_adjusted else "round_robin"
     name = method.name
-    if method.is_adjusted and not method.measure.takes_given:  # only its combiner allows for them
+    if method.is_adjusted and not method.measure.is_test:  # only its combiner allows for them
         name = "chi2_categorical" if is_table else "chi2_docs"
     alone = rank(replace(task, method=replace(method, name=name, combine=way), n_ranked=None))
     features = np.sort(alone.best(max(_CANDIDATES * task.k, _FEWEST)))

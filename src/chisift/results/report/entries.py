@@ -40,7 +40,7 @@ class Entries:
         method = analysis.method
         if method.measure.needs_labels:
             name = method.name if has_top(method.measure.name) else None
-            if method.is_adjusted and not method.measure.takes_given:  # as in forward selection
+            if method.is_adjusted and not method.measure.is_test:  # as in forward selection
                 name = None
             method = for_lists(analysis.counts, replace(method, name=name, combine=None))
         return cls(replace(analysis, method=method))

@@ -31,6 +31,7 @@ from chisift.stats.significance.intervals import Z95
 from chisift.stats.significance.permutation import column_sums, log10_tails, nulls_of
 from chisift.stats.significance.strata import Strata
 from chisift.stats.significance.tails import log10_pvalues
+from chisift.stats.significance.tokens import TokenStrata
 from chisift.stats.task import Task
 
 # The powers of a table's values, from which trends and the means of groups are tested.
@@ -142,15 +143,16 @@ class AdjustedTest:
     least_log10_p: float = -math.inf
 
 
-@measure("chi2_trend", counts=Counted.VALUES, combine="max", is_test=True, takes_given=True)
+@measure("chi2_trend", counts=Counted.VALUES, combine="max", is_test=True)
 def chi2_trend(score_vector: Floats, variance: Floats) -> Floats:
     """Cochran and Armitage's test for a trend: N r²."""
     return divide(score_vector**2, variance)
 
 
-@combiner(
-    "max", reads=(Counted.DOC_FREQ, Counted.SUMS, Counted.LEVELS, Counted.VALUES), takes_given=True
-)
+_TESTED = (Counted.DOC_FREQ, Counted.SUMS, Counted.TOKENS, Counted.LEVELS, Counted.VALUES)
+
+
+@combiner("max", reads=_TESTED, takes_given=True)
 def best_class(task: Task) -> Ranking:
     """The score of the best class against the rest."""
     table, method = task.table, task.method
@@ -235,11 +237,11 @@ def _by_model(test: conditional.ClassTest) -> AdjustedTest:
     )
 
 
-def _with_powers(task: Task, table: CountTable) -> CountTable:
+def _with_powers(task: Task, table: CountTable, *more: Plane) -> CountTable:
     """Return a table that has the powers of its values, or raise if they were not counted."""
     if table.levels is not None:
         return powers_of_levels(table)
-    if Plane.VALUES_1 not in table.cells.planes or table.second_pass is None:
+    if not {Plane.VALUES_1, *more} <= table.cells.planes.keys() or table.second_pass is None:
         raise UsageError(
             "{it!r} needs more of each row's own values here than these counts keep. Score the "
             "rows themselves, or use {method:chi2_docs}.",
@@ -319,6 +321,9 @@ def _lower(log10_p: Callable[[Array], Floats], least: Floats) -> None:
     np.minimum(least, log10_p(np.arange(len(least))), out=least)
 
 
+_Design = Strata | TokenStrata | Groups
+
+
 @dataclass(frozen=True)
 class _UnitTables:
     """What is compared within strata and between groups: tables with a row for each unit."""
@@ -339,6 +344,8 @@ class _UnitTables:
             table = _with_powers(task, table)
             origins = np.zeros(table.n_features) if table.origins is None else table.origins
             return cls(task, units, with_gaps_filled(table), _bounds(table), table.sizes, origins)
+        if task.measure.counts is Counted.TOKENS:
+            return cls._of_tokens(task, table)
         if task.measure.counts is Counted.SUMS:
             sums = [Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))]
             if units.has_mixed_groups:
@@ -359,8 +366,20 @@ class _UnitTables:
         flags = [cells.plane(Plane.PRESENCE)], np.empty((0, table.n_columns))
         return cls(task, units, *flags, table.sizes)
 
+    @classmethod
+    def _of_tokens(cls, task: Task, table: CountTable) -> _UnitTables:
+        cells, rows = table.cells, np.empty((0, table.n_columns))
+        sums = [Sums(cells.starts, cells.columns, quantity(cells, Counted.SUMS))]
+        if not task.method.grouped:
+            table = _with_powers(task, table, Plane.BY_LENGTH).about(None)
+            sums += map(table.cells.plane, (*VALUE_POWERS[1:], Plane.BY_LENGTH))
+            rows = _bounds(table)
+        # A group without a token has no shares. In a stratum, its rows are shuffled like any other.
+        is_counted = (sums[0].by_row() > 0) | (not task.method.grouped)
+        return cls(task, table.units, sums, rows, table.sizes * is_counted)
+
     @cached_property
-    def _whole(self) -> Strata | Groups:
+    def _whole(self) -> _Design:
         return self._design(np.flatnonzero(self.sizes > 0))
 
     @property
@@ -389,7 +408,7 @@ class _UnitTables:
                 raise UsageError(conditional.FIXES_THE_CLASS)
             yield test
 
-    def _design(self, at: Array) -> Strata | Groups:
+    def _design(self, at: Array) -> _Design:
         table, units, method = self.task.table, self.units, self.task.method
         powers, sizes, rows = (
             [each.take_rows(at) for each in self.powers],
@@ -407,7 +426,13 @@ class _UnitTables:
         features = table.levels.feature_indices if table.levels and method.categorical else None
         known = powers, rows, classes, sizes, strata, groups, features
         by_unit = UnitTable(*known, method.is_trend, method.n_threads)
-        return Groups(by_unit) if method.grouped else Strata(by_unit)
+        if method.measure.counts is not Counted.TOKENS:
+            return Groups(by_unit) if method.grouped else Strata(by_unit)
+        if method.grouped:
+            return Groups(by_unit.of_tokens())
+        lengths = table.moments().lengths
+        assert lengths is not None
+        return TokenStrata(by_unit, lengths)
 
     def _rows_for_each_weight(self) -> Floats:
         """Return, for each unit, the rows of its stratum and group over their weight."""
@@ -421,7 +446,7 @@ class _UnitTables:
         )
         return divide(*sums)[pools]
 
-    def _test(self, design: Strata | Groups, found: Comparison) -> AdjustedTest:
+    def _test(self, design: _Design, found: Comparison) -> AdjustedTest:
         def effects(columns: Array) -> dict[str, Array]:
             means = found.means(columns)
             if self.origins is None:

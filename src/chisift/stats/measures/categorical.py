@@ -151,7 +151,7 @@ def corrected_information_value(
 _OF_LEVELS = {"counts": Counted.LEVELS, "combine": "joint"}
 
 
-@measure("chi2_categorical", **_OF_LEVELS, is_test=True, takes_given=True)
+@measure("chi2_categorical", **_OF_LEVELS, is_test=True)
 def chi2_categorical(table: Contingency) -> Floats:
     """Pearson's statistic."""
     return table.pearson

@@ -14,6 +14,7 @@ from chisift.kernels.conditional import CLOSE_ENOUGH, saddlepoint_tails
 from chisift.kernels.runtime.resources import budget, run, thread_count
 from chisift.stats.measures.features import BLOCK, FeatureMatrix
 from chisift.stats.measures.logistic import Model, ModelSums
+from chisift.stats.registry import Counted
 from chisift.stats.significance.intervals import Z95, Interval
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
@@ -34,15 +35,21 @@ def class_tests(
     task: Task, classes: Sequence[int], against: int | None = None
 ) -> Iterator["ClassTest"]:
     """Test the table's columns for each of some classes, against the rest or one other class."""
-    columns = FeatureMatrix(task)
-    return (ClassTest(columns, model) for model in NullModels(task).models(classes, against))
+    is_of_tokens = task.measure.counts is Counted.TOKENS
+    columns = FeatureMatrix.of_shares(task) if is_of_tokens else FeatureMatrix(task)
+    models = NullModels(task, columns.lengths).models(classes, against)
+    return (ClassTest(columns, model) for model in models)
 
 
 class NullModels:
-    """The model of each class under the null hypothesis, in which only the covariates count."""
+    """The model of each class under the null hypothesis, in which only the covariates count.
 
-    def __init__(self, task: Task) -> None:
+    With ``lengths`` it is a model of the tokens, of which each row is a cluster.
+    """
+
+    def __init__(self, task: Task, lengths: Floats | None = None) -> None:
         self._labels = labels = task.data.labels
+        self._lengths = lengths
         n_rows, sizes = labels.n_rows, task.table.class_sizes
         self.weights = np.ones(n_rows) if labels.weights is None else labels.weights
         self.multilabel = labels.multilabel
@@ -81,7 +88,10 @@ class NullModels:
             if self.is_sampled:  # scaling a class's weights moves nothing but the constant
                 for side in (y & (weights > 0), ~y & (weights > 0)):
                     weights[side] /= weights[side].mean() if side.any() else 1
-            fitted = Model.fit(self.terms, y.astype(np.float64), weights, self.is_sampled)
+            repeats, is_sampled = 1.0 if self.is_sampled else weights, self.is_sampled
+            if self._lengths is not None:
+                weights, is_sampled = weights * self._lengths, True
+            fitted = Model.fit(self.terms, y / 1, weights, is_sampled, repeats=repeats)
             model = fitted.settled()
             if not model.shortfall <= _FINISHED * weights.max():
                 raise UsageError(
@@ -152,8 +162,10 @@ class ClassTest:
         It is the one-step estimate U / V (Peto's), so it has the sign of the score and is finite
         even where a column separates the classes. A column that does not vary gives NaN.
         """
-        sums = self.sums
-        scales = math.log(2) * np.where(sums.variance > 0, sums.information, np.nan)[columns]
+        sums, information = self.sums, self.sums.information
+        if self.columns.lengths is not None:  # a token is the term or not, whatever its row's share
+            information = self.columns.token_information(self.model)
+        scales = math.log(2) * np.where(sums.variance > 0, information, np.nan)[columns]
         estimate = sums.score_vector[columns] / scales
         margin = Z95 * np.sqrt(sums.variance[columns]) / scales
         return Interval(estimate, estimate - margin, estimate + margin)
@@ -180,13 +192,15 @@ class ClassTest:
     def _saddlepoint(self, columns: Array, log10_p: Floats) -> Floats:
         sums, model, terms, logs = self.sums, self.model, self.model.terms, log10_p * math.log(10)
         known, n_rows = (terms.strata, *terms.members, model.basis, model.trials), len(model.y)
+        lengths = self.columns.lengths
 
         def correct(block: slice) -> None:
             some = columns[block]
             indptr, rows, x = self.columns.entries(some)
             steps = np.ones(len(some))
             if not self.columns.are_flags:
-                steps = np.minimum.reduceat(np.where(x == 0, np.inf, np.abs(x)), indptr[:-1])
+                sizes = np.abs(x) * (1 if lengths is None else lengths[rows])
+                steps = np.minimum.reduceat(np.where(x == 0, np.inf, sizes), indptr[:-1])
             tested = (
                 sums.projections.T[some].copy(),
                 sums.score_vector[some],

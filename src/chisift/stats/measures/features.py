@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, read_only
+from chisift.arrays import Array, Codes, Floats, Offsets, divide, offsets_of, read_only
+from chisift.counting.moments import row_totals
 from chisift.data.classes import DesignMatrix
 from chisift.data.matrices import Compressed, native_type, without_bool
 from chisift.errors import DataError, UsageError
@@ -61,8 +62,12 @@ class FeatureMatrix:
     ``values`` stands in for the task's own, to test some of its columns apart.
     """
 
-    def __init__(self, task: Task, values: Compressed | Array | None = None) -> None:
+    def __init__(
+        self, task: Task, values: Compressed | Array | None = None, lengths: Floats | None = None
+    ) -> None:
         self.task, self.levels = task, task.table.levels
+        #: If each x is a share of its row's tokens, how many those are.
+        self.lengths = lengths
         self._values = values = task.data.values if values is None else values
         self.are_flags = task.measure.counts in (Counted.DOC_FREQ, Counted.LEVELS)
         self._dense = None if isinstance(values, Compressed) else _native(values)
@@ -74,6 +79,21 @@ class FeatureMatrix:
                 "With {given} or {combine:forward}, a missing value can only be a level of its "
                 "own. Use {missing:level}, or drop those rows."
             )
+
+    @classmethod
+    def of_shares(cls, task: Task) -> "FeatureMatrix":
+        """Return each feature's share of each row's tokens."""
+        from scipy.sparse import csr_array, diags_array
+
+        values, lengths = task.data.values, row_totals(task.data.values)
+        counts = values.to_scipy() if isinstance(values, Compressed) else csr_array(values)
+        scaling = diags_array(divide(np.ones(len(lengths)), lengths))
+        return cls(task, Compressed.of(scaling @ counts), lengths)
+
+    def token_information(self, model: Model) -> Floats:
+        """Return the variance that each column's U would have if its tokens were independent."""
+        sums: Floats = self._products(model.variances[None])[0][0]
+        return sums * (1 - sums / (float(model.variances.sum()) or 1))
 
     @cached_property
     def _origins(self) -> Floats | None:

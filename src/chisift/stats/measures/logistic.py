@@ -82,6 +82,8 @@ class Model:
     log_odds: Floats
     #: Whether the weights are sampling weights, and not frequencies.
     is_sampled: bool = False
+    #: If so, how many observed rows each row stands for.
+    repeats: Floats | float = 1.0
     is_fitted: bool = False
 
     @classmethod
@@ -93,6 +95,7 @@ class Model:
         is_sampled: bool = False,
         start: Floats | None = None,
         last_step: float = 1e-5,
+        repeats: Floats | float = 1.0,
     ) -> "Model":
         """Maximise the likelihood by Newton's method, adding multiples of the terms to ``start``.
 
@@ -105,7 +108,8 @@ class Model:
             odds = np.log(np.where(is_mixed, inside, 1)) - np.log(np.where(is_mixed, outside, 1))
             odds = np.where(is_mixed, odds, np.where(inside > 0, np.inf, -np.inf))
             start = np.clip(odds, -50, 50).take(terms.strata)
-        model, may_move = cls(terms, y, weights, start, is_sampled), is_mixed.take(terms.strata)
+        model = cls(terms, y, weights, start, is_sampled, repeats)
+        may_move = is_mixed.take(terms.strata)
         for _ in range(200):
             step = model.step * model.inflation * may_move
             in_doubt = (weights > 0) & (np.abs(y - model.mean) >= _CERTAIN)
@@ -149,7 +153,7 @@ class Model:
 
     @property
     def _counts(self) -> Floats:
-        return (self.weights > 0).astype(np.float64) if self.is_sampled else self.weights
+        return np.where(self.weights > 0, self.repeats, 0.0) if self.is_sampled else self.weights
 
     @cached_property
     def mean(self) -> Floats:
@@ -223,9 +227,9 @@ class Model:
         """
         factors = np.broadcast_to(self.inflation, len(self.y))
         if self.is_sampled:  # fitting its stratum's constant shrinks a residual by its leverage
-            factors = np.where(self.weights > 0, self.weights, 1) / np.maximum(
-                1 - self.shares, 0.01
-            )
+            counts = np.where(self.weights > 0, self.repeats, 1)
+            factors = np.where(self.weights > 0, self.weights, 1) / counts
+            factors /= np.maximum(1 - self.shares / counts, 0.01)
         return np.array([self.mean, self.weights / factors, factors, self.shares])
 
     @property

@@ -26,6 +26,7 @@ from chisift.stats.significance.sampling import (
     log10_of_values,
 )
 from chisift.stats.significance.tails import log10_least_fisher
+from chisift.stats.significance.tokens import best_class_of_tokens
 from chisift.stats.task import Task
 
 
@@ -51,7 +52,7 @@ def shuffled_tokens(task: Task) -> Floats:
     """Test a feature's share of the tokens likewise."""
     table, crosstab = task.table, task.crosstab
     known = crosstab.sums, table.class_sizes, crosstab.sizes, table.moments()
-    return permutation.best_class_of_tokens(
+    return best_class_of_tokens(
         *known, multilabel=table.multilabel, n_threads=task.method.n_threads
     )
 
@@ -120,15 +121,18 @@ TESTS = {
     (Counted.VALUES, "frequency"): Procedure(),
     (Counted.VALUES, "sampling"): Procedure(linearised_trend, reads_rows=True),
 }
+_OF_TOKENS_IN_STRATA = (*VALUE_POWERS, Plane.BY_LENGTH, Plane.MOMENTS, Plane.LENGTHS)
 
 
 def procedure(method: Method, is_sampled: bool) -> Procedure:
     """Return the test of a method. With covariates or groups, the score rests on it too."""
     counts = method.measure.counts
+    of_values = (*VALUE_POWERS, Plane.MOMENTS) if counts is Counted.SUMS else ()
     if method.grouped:
-        return Procedure(planes=(*VALUE_POWERS, Plane.MOMENTS) if counts is Counted.SUMS else ())
+        return Procedure(planes=of_values)
     if method.conditional:  # under sampling weights, a model of the rows takes the place of strata
-        return Procedure(reads_rows=is_sampled)
+        planes = _OF_TOKENS_IN_STRATA if counts is Counted.TOKENS else of_values
+        return Procedure(planes=planes, reads_rows=is_sampled)
     if not (method.measure.is_test and method.exact):
         return Procedure()
     return TESTS[counts, "sampling" if is_sampled else "frequency"]
@@ -164,7 +168,7 @@ def _obstacle(task: Task, rival: int | None) -> str | None:
         return "with sampling weights this test needs the rows; score them all at once"
     if Plane.WEIGHTS_2 in test.planes and Plane.WEIGHTS_2 not in table.cells.planes:
         return "the weights are not whole; count every batch with {weight_type:sampling}"
-    if Plane.MOMENTS not in test.planes or method.grouped:
+    if Plane.MOMENTS not in test.planes or method.is_adjusted:
         return None
     later = table.second_pass
     if later is None or (Plane.LENGTHS in test.planes and not later.has_lengths):

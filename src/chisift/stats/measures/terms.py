@@ -55,7 +55,7 @@ _PEARSON = {"combine": "max", "joint": _joint_pearson, "is_test": True, "has_yat
 
 
 @measure("chi2_tokens", counts=TOKENS, **_PEARSON)
-@measure("chi2_docs", counts=DOC_FREQ, takes_given=True, **_PEARSON)
+@measure("chi2_docs", counts=DOC_FREQ, **_PEARSON)
 def pearson(table: TwoByTwo) -> Floats:
     """Pearson's statistic on the 2×2 table: N Δ² / M."""
     delta = np.maximum(np.abs(table.delta) - table.n / 2, 0) if table.yates else table.delta

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -55,6 +55,11 @@ class UnitTable:
         """Which units add up to all the rows."""
         is_total: Flags = self.classes == TOTAL
         return is_total | ~is_total.any()
+
+    def of_tokens(self) -> "UnitTable":
+        """Return the table in which each token is a row, which has one feature and no other."""
+        sums = self.powers[0]
+        return replace(self, powers=[sums], rows=self.rows[:0], sizes=sums.by_row())
 
 
 @dataclass(frozen=True)

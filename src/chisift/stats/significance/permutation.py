@@ -5,8 +5,7 @@ scaled binomial with the same variance, skew and greatest possible value, and no
 is nearly exact for rare 0/1 features, Poisson for heavy tails in a small class, and normal for
 large samples. It does not depend on the values' units or origin.
 
-``chi2`` and ``chi2_trend`` are `best_class` of the class sums and `moments_of` the matrix. The
-token measures are `best_class_of_tokens`.
+``chi2`` and ``chi2_trend`` are `best_class` of the class sums and `moments_of` the matrix.
 
 References
 ----------
@@ -89,59 +88,13 @@ def best_class(
         From each feature's class, a factor on its cumulants, as sampling weights need.
     """
     n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
-    statistic, excess, size, chosen = _choose(sums, sizes, moments, n_tests, missing)
+    statistic, excess, size, chosen = choose_classes(sums, sizes, moments, n_tests, missing)
     factors = np.ones(len(size)) if inflation is None else inflation(chosen.astype(np.intp))
     log10_p = log10_tails(excess, nulls_of(moments, size, factors), n_threads)
     return BestClass(statistic, np.minimum(log10_p + math.log10(n_tests), 0.0))
 
 
-def best_class_of_tokens(
-    sums: Sums,
-    sizes: Floats,
-    tokens: Floats,
-    moments: Moments,
-    *,
-    multilabel: bool = False,
-    n_threads: int | None = None,
-) -> Floats:
-    """Return log₁₀ p for each term's sum in its best class, against the class's share of tokens.
-
-    For a term with a share θ of all tokens, the value tested is x - θ · length. Its variance is
-    exact, and its shape is taken as if the count and the length were independent.
-
-    Parameters
-    ----------
-    sums, sizes, moments, multilabel
-        As for `best_class`. The moments have their ``lengths`` and ``products``.
-    tokens
-        The tokens in each class.
-    """
-    lengths, products = moments.lengths, moments.products
-    assert lengths is not None
-    assert products is not None
-    n, mean, m2, m3, m4, low, high = moments.fields
-    _, mean_length, l2, l3, l4, shortest, longest = lengths.fields[:, 0]
-    share = divide(mean, np.full(len(mean), mean_length))
-    apart = m2 + share**2 * l2
-    variance = apart - 2 * share * (products - n * mean * mean_length)
-    variance *= variance > 1e-10 * apart
-    kept = divide(variance, apart)
-    third = (m3 - share**3 * l3) * kept
-    fourth = (m4 + share**4 * l4 + divide(6 * share**2 * m2 * l2, n)) * kept
-    bounds = low - share * longest, high - share * shortest
-    residuals = Moments(np.array([n, np.zeros(len(n)), variance, third, fourth, *bounds]))
-
-    # The class is chosen as if each had rows of average length, and tested with its real rows.
-    n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
-    _, excess, _, chosen = _choose(sums, tokens / (mean_length or 1.0), moments, n_tests, None)
-    nulls = nulls_of(residuals, sizes[chosen.astype(np.intp)], np.ones(len(n)))
-    # Counts move in steps, which the lengths blur too little to matter for a rare term.
-    gaps = divide(m2 * kept, n * (mean - low))
-    nulls[:, 5] = np.maximum(nulls[:, 5], nulls[:, 0] * gaps)
-    return np.minimum(log10_tails(excess, nulls, n_threads) + math.log10(n_tests), 0.0)
-
-
-def _choose(
+def choose_classes(
     sums: Sums, sizes: Floats, moments: Moments, n_tests: int, missing: Floats | None
 ) -> Floats:
     """Return the greatest N r², and the U, size and number of the class to test, as four rows.

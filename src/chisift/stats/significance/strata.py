@@ -27,30 +27,43 @@ class Strata:
     def __init__(self, table: UnitTable) -> None:
         assert table.strata is not None
         self._table, self._stratum_of = table, ranks_of(table.strata)
-        self._totals = np.bincount(self._stratum_of, table.sizes * table.is_whole) / 1
-        to_strata = adding(self._stratum_of, table.is_whole, len(self._totals))
+        #: Each stratum's size.
+        self.totals = np.bincount(self._stratum_of, table.sizes * table.is_whole) / 1
+        to_strata = adding(self._stratum_of, table.is_whole, len(self.totals))
         powers = [each.to_scipy(table.n_columns) for each in table.powers]
         self._of_units, powers = powers[0], [to_strata @ each for each in powers]
         # Odd powers can cancel, so the squares say which cells there are.
         self._sums, pattern = powers[0], powers[min(1, len(powers) - 1)]
         values = pattern.data[None]
         if len(powers) > 1 and pattern.nnz:
-            at = np.repeat(np.arange(len(self._totals)), np.diff(pattern.indptr)), pattern.indices
+            at = np.repeat(np.arange(len(self.totals)), np.diff(pattern.indptr)), pattern.indices
             values = np.array([each.sorted_indices()[at] for each in powers])
-        self._cells = Sums.of(pattern)._replace(values=values)
+        #: Each stratum's cells, with a row of values for each of the table's powers.
+        self.cells = Sums.of(pattern)._replace(values=values)
+
+    def sizes_of(self, c: int) -> Floats:
+        """Return the size of a class in each stratum."""
+        sizes = self._table.sizes * (self._table.classes == c)
+        return np.bincount(self._stratum_of, sizes, len(self.totals)) / 1
+
+    def least_log10_p(self, c: int) -> float:
+        """Return log₁₀ of the least p-value that so many ways to shuffle a class allow."""
+        sizes = self.sizes_of(c)
+        is_mixed = (sizes > 0) & (sizes < self.totals)
+        return least_log10_p(self.totals[is_mixed], sizes[is_mixed])
 
     def compare(self, c: int) -> Comparison:
         """Compare class ``c`` with the rest."""
-        table, totals, at = self._table, self._totals, self._stratum_of
+        table, totals, at = self._table, self.totals, self._stratum_of
         is_own, nulls = table.classes == c, np.zeros((table.n_columns, NULL_FIELDS))
-        sizes = np.bincount(at, table.sizes * is_own, len(totals)) / 1
+        sizes = self.sizes_of(c)
         is_mixed = (sizes > 0) & (sizes < totals)
         bounds = own(table.rows) if len(table.rows) else np.outer([0, 1], np.ones(table.n_columns))
-        add_strata(*self._cells, totals, sizes, *bounds, nulls)
+        add_strata(*self.cells, totals, sizes, *bounds, nulls)
         share = divide(sizes, totals) * is_mixed
         inside = column_sums(self._of_units, is_own * (is_mixed - share)[at])
         outside = column_sums(self._sums, share) - column_sums(self._of_units, is_own * share[at])
-        variance, least = nulls[:, 0].copy(), least_log10_p(totals[is_mixed], sizes[is_mixed])
+        variance, least = nulls[:, 0].copy(), self.least_log10_p(c)
         excess = (inside - outside) * (variance > 0)
 
         def log10_p(columns: Array) -> Floats:
