@@ -120,19 +120,18 @@ def add_strata(
 @inlined
 def _consider(best: Floats, c: int, total: float, size: float, n: float) -> None:
     """Keep the class if it is the most surprising so far, by Bennett's bound on its tail."""
-    mean, precision, heavy = best[5], best[6], best[7]
+    mean, precision, heavy = best[4], best[5], best[6]
     if not 0 < size < n:
         return
     excess = total - size * mean
     tilt = excess * precision / (size * (n - size))
     surprise = excess * tilt * n
-    best[0] = max(best[0], surprise)
-    if surprise > best[1]:
+    if surprise > best[0]:
         jump = abs(tilt * (n - 2 * size)) * heavy
         if jump > 1e-3:
             surprise *= 2 * ((1 + jump) * math.log1p(jump) - jump) / (jump * jump)
-        if surprise > best[1]:
-            best[1], best[2], best[3], best[4] = surprise, excess, size, c
+        if surprise > best[0]:
+            best[0], best[1], best[2], best[3] = surprise, excess, size, c
 
 
 @kernel
@@ -140,31 +139,29 @@ def best_classes(
     starts: Offsets,
     columns: Codes,
     sums: Floats,
-    missing: Floats | None,
     sizes: Floats,
     largest_first: Array,
     moments: Floats,
     streaks: Codes,
     best: Floats,
 ) -> None:
-    """Fill each feature's row of ``best`` with the greatest N r² of any class, and then the
-    surprise, U, size and number of the class to test. Three more places are scratch.
+    """Fill each feature's row of ``best`` with the surprise, U, size and number of the class to test.
 
-    Of the classes that have no cell for a feature, only the largest can be the best.
+    The rest of the row is scratch. Of the classes that have no cell for a feature, only the largest
+    can be the best.
     """
     for j in range(len(best)):  # what a cell needs of its feature lies in one row, for the cache
         m2 = moments[2, j]
         if m2 > 0:
-            best[j, 5], best[j, 6] = moments[1, j], moments[0, j] / m2
-            best[j, 7] = math.sqrt(moments[4, j] / m2)
+            best[j, 4], best[j, 5] = moments[1, j], moments[0, j] / m2
+            best[j, 6] = math.sqrt(moments[4, j] / m2)
     for turn in range(len(largest_first)):
         c = largest_first[turn]
         for k in range(starts[c], starts[c + 1]):
             j = columns[k]
             prefetch(best[columns[min(k + _AHEAD, len(columns) - 1)]], 3)
             streaks[j] += streaks[j] == turn
-            size = sizes[c] if missing is None else sizes[c] - missing[k]
-            _consider(best[j], c, sums[k], size, moments[0, j])
+            _consider(best[j], c, sums[k], sizes[c], moments[0, j])
     for j in range(len(best)):
         if streaks[j] < len(largest_first):
             c = largest_first[streaks[j]]

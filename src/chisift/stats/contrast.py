@@ -11,8 +11,8 @@ from chisift.counting.table import CountTable
 from chisift.stats.crosstab import Crosstab, TwoByTwo
 from chisift.stats.measures.adjusted import AdjustedTest
 from chisift.stats.measures.pvalues import (
+    best_class_test,
     fisher,
-    log10_of_best_class,
     procedure,
     rao_scott,
     why_no_pvalues,
@@ -221,7 +221,7 @@ class Contrast:
 
     def _exact(self, columns: Array) -> Floats:
         task = self._shared.tested
-        test = procedure(task.method, task.has_sampling_weights).log10_p
+        test = procedure(task.method, task.has_sampling_weights).test
         # These two tests of a few columns need only those columns' own counts.
         if test is fisher:  # whose tables may leave rows out
             tables = self._tables(self._crosstabs[0], columns)
@@ -229,13 +229,13 @@ class Contrast:
         if test is rao_scott and 0 < len(columns) < task.table.n_columns:
             distinct, places = np.unique(columns, return_inverse=True)
             few = replace(task, by_unit=task.table.in_full().only(distinct))
-            return rao_scott(few.one_against(self._class, self._shared.rival))[places]
+            return rao_scott(few.one_against(self._class, self._shared.rival)).log10_p[places]
         return self._all_exact[columns]
 
     @cached_property
     def _all_exact(self) -> Floats:
         task = self._shared.tested.one_against(self._class, self._shared.rival)
-        return np.append(log10_of_best_class(task), 0.0)
+        return np.append(best_class_test(task).log10_p, 0.0)
 
     def _tables(self, crosstab: Crosstab, columns: Array) -> TwoByTwo:
         values, occurrences, totals = self._counts(crosstab, columns)

@@ -8,7 +8,6 @@ from scipy import sparse, stats
 from shuffling import assert_calibrated, labels, n_kept, noise, sizes_of, sums_by
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from chisift.counting.cells import Sums
 from chisift.counting.moments import moments_of, moments_of_counts
 from chisift.data.matrices import Compressed
 from chisift.stats.significance.permutation import (
@@ -51,7 +50,8 @@ def test_large_light_tailed_samples_get_the_textbook_test():
     random, y = np.random.default_rng(0), labels("even", 50_000)
     X = random.normal(size=(50_000, 8)) + np.outer(y, np.linspace(0, 0.05, 8))
     found, textbook = of_sums(X, y), stats.pearsonr(X, y[:, None], axis=0)
-    assert_allclose(found.statistic, 50_000 * textbook.statistic**2)
+    gaps = X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)
+    assert_allclose(gaps**2 / found.variance, 49_999 * textbook.statistic**2)
     assert_allclose(found.log10_p, np.log10(textbook.pvalue), rtol=0.01, atol=0.005)
 
 
@@ -67,18 +67,7 @@ def test_a_class_that_lacks_a_feature_can_be_the_best():
     y = np.repeat([0, 1, 2, 3], [50, 200, 50, 50])
     X = ((np.arange(350) % 2 == 0) & (y != 1))[:, None] * 1.0
     found = of_sums(X, y)
-    assert_allclose(found.statistic, 350 * np.corrcoef(X[:, 0], y == 1)[0, 1] ** 2)
     assert_allclose(found.log10_p, of_sums(X, (y == 1) * 1).log10_p + np.log10(4))
-
-
-def test_a_missing_value_leaves_its_row_out():
-    random, y = np.random.default_rng(0), np.arange(300) % 3
-    X = random.normal(y)[:, None]
-    X[random.random(300) < 0.2 + 0.2 * y] = np.nan
-    known = ~np.isnan(X[:, 0])
-    sums = Sums(np.arange(4), np.zeros(3, np.uint32), np.bincount(y[known], X[known, 0]))
-    found = best_class(sums, sizes_of(y), moments_of(X), missing=sizes_of(y[~known]))
-    assert_allclose(found, of_sums(X[known], y[known]))
 
 
 @pytest.mark.parametrize("classes", ["even", "3%", "40"])
@@ -93,8 +82,8 @@ def test_sums_are_calibrated(kind, classes):
 def of_tokens(X):
     lengths = X.sum(axis=1) * 1.0
     known = moments_of_counts(Compressed.of(X), None, with_lengths=True, n_threads=1)
-    return lambda y: best_class_of_tokens(
-        sums_by(y, X), sizes_of(y), np.bincount(y, lengths), known
+    return lambda y: (
+        best_class_of_tokens(sums_by(y, X), sizes_of(y), np.bincount(y, lengths), known).log10_p
     )
 
 

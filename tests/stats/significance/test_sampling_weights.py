@@ -7,12 +7,18 @@ from shuffling import assert_calibrated, labels, noise, one_hot, sizes_of, sums_
 from chisift.counting.moments import moments_of
 from chisift.data.matrices import Compressed
 from chisift.stats.significance.permutation import best_class
-from chisift.stats.significance.sampling import ClassWeights, log10_of_counts, log10_of_values
+from chisift.stats.significance.sampling import (
+    ClassWeights,
+    best_class_of_counts,
+    best_class_of_values,
+)
 
 
 def of_counts(X, y, weights, features=None):
     powers = [sums_by(y, X, weights**k) for k in range(1, 5)]
-    return log10_of_counts(powers, X.shape[1], ClassWeights.of(y, weights, y.max() + 1), features)
+    return best_class_of_counts(
+        powers, X.shape[1], ClassWeights.of(y, weights, y.max() + 1), features
+    ).log10_p
 
 
 def test_class_balancing_weights_give_the_unweighted_test():
@@ -20,7 +26,7 @@ def test_class_balancing_weights_give_the_unweighted_test():
     X, weights = noise("rare", np.random.default_rng(0), 1000, 50), 7.3 / sizes_of(y)[y]
     plain = best_class(sums_by(y, X), sizes_of(y), moments_of(X)).log10_p
     assert_allclose(of_counts(X, y, weights), plain, atol=1e-6)
-    assert_allclose(log10_of_values(X, y, weights), plain, atol=1e-6)
+    assert_allclose(best_class_of_values(X, y, weights).log10_p, plain, atol=1e-6)
 
 
 def test_a_large_sample_agrees_with_the_sandwich_estimate_at_any_scale():
@@ -31,7 +37,7 @@ def test_a_large_sample_agrees_with_the_sandwich_estimate_at_any_scale():
     X, (levels, features) = x[:, None], one_hot(x[:, None])
     for weights in (w, w * 1e-9, w * 1e9):
         found = of_counts(X, y, weights), of_counts(levels, y, weights, features)
-        assert_allclose([*found, log10_of_values(X, y, weights)], wald, rtol=0.03)
+        assert_allclose([*found, best_class_of_values(X, y, weights).log10_p], wald, rtol=0.03)
 
 
 def test_levels_with_equal_weights_get_pearsons_test():
@@ -47,9 +53,9 @@ def test_sparse_and_dense_values_agree():
     X, weights = noise("bursts", random, 600, 30), random.lognormal(size=600)
     X[y == 1, :10] *= 5
     X[0, 0], weights[1], lengths = np.nan, 0, random.uniform(1, 9, 600)
-    dense = log10_of_values(X, y, weights, lengths)
+    dense = best_class_of_values(X, y, weights, lengths).log10_p
     for matrix in (sparse.csr_array(X), sparse.csc_array(X)):
-        found = log10_of_values(Compressed.of(matrix), y, weights, lengths)
+        found = best_class_of_values(Compressed.of(matrix), y, weights, lengths).log10_p
         assert_allclose(found, dense, rtol=0.1, atol=0.05)  # the sparse bounds are a little wider
 
 
@@ -67,7 +73,7 @@ def test_sampling_weights_are_calibrated(kind, cause, classes):
         weights = {"noise": heavy, "features": by_features, "one class": heavy**y}[cause]
         weights = weights / sizes_of(y)[y]
         if kind == "log-normal 1.5":
-            return log10_of_values(X, y, weights)
+            return best_class_of_values(X, y, weights).log10_p
         return of_counts(X, y, weights, features)
 
     assert_calibrated(draw)
@@ -83,7 +89,7 @@ def test_weights_may_depend_on_the_class_and_the_feature_together(kind):
         y, codes, weights = y[is_sampled], codes[is_sampled, None], weights[is_sampled]
         X, features = one_hot(codes) if kind == "levels" else ((codes == 0) * 1.0, None)
         if kind == "values":
-            logs.append(log10_of_values(X, y, weights))
+            logs.append(best_class_of_values(X, y, weights).log10_p)
         else:
             logs.append(of_counts(X, y, weights, features))
     assert np.mean(np.array(logs) < np.log10(0.05)) <= 0.08

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from chisift.counting.units import Units
 from chisift.errors import DataError, UsageError
 from chisift.stats.crosstab import quantity
 from chisift.stats.measures import conditional
-from chisift.stats.measures.pvalues import log10_of_best_class
+from chisift.stats.measures.pvalues import best_class_test
 from chisift.stats.ranking import Ranking, Test
 from chisift.stats.registry import Counted, combiner, measure
 from chisift.stats.significance.comparison import TOTAL, Comparison, UnitTable
@@ -291,9 +291,11 @@ def _trend(
     score_vector = (sums - size * moments.mean) * (variance > 0)
     statistic = chi2_trend(score_vector, variance)
 
+    sampled = cache(lambda: best_class_test(task.one_against(c, rival)))
+
     def log10_p(columns: Array) -> Floats:
         if task.has_sampling_weights:
-            return log10_of_best_class(task.one_against(c, rival))[columns]
+            return sampled().log10_p[columns]
         nulls = nulls_of(moments, size, np.ones(len(size)))[columns]
         return log10_tails(score_vector[columns], nulls, task.method.n_threads)
 

@@ -285,7 +285,7 @@ def _exact(task: Task, is_joint: bool) -> Floats:
         features = tables.feature_indices.astype(np.int64)
         if tables.is_left_out.any():  # each as a feature of its own, whose result is not read
             features[tables.is_left_out] = table.n_features + np.arange(tables.is_left_out.sum())
-        logs = rao_scott(task, features)
+        logs = rao_scott(task, features).log10_p
         least, n_tests = np.pad(logs, (0, table.n_features))[: table.n_features], 1
     elif is_joint:
         least, n_tests = log10_exact(tables, tables.joint(), tables.every_class()), 1

@@ -4,15 +4,13 @@ Most classes lack most terms, and those cells are not stored. Each way of combin
 means of accounting for them without visiting them one by one.
 """
 
-from functools import partial
-
 import numpy as np
 
 from chisift.arrays import Floats
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.scoring import first_absent, goodness_of_fit, maximum_at
 from chisift.stats.crosstab import Crosstab, Formula
-from chisift.stats.measures.pvalues import log10_of_best_class
+from chisift.stats.measures.pvalues import best_class_test
 from chisift.stats.ranking import Ranking, Test, has_low_expected
 from chisift.stats.registry import MEASURES, Counted, combiner
 from chisift.stats.significance.tails import log10_pvalues
@@ -33,7 +31,7 @@ def joint(task: Task) -> Ranking:
         Then it is that of Pearson's statistic or of G², whichever is smaller, since Pearson's
         alone gives too small a p-value far into the tail.
         """
-        logs, joint_g2 = log10_of_best_class(task), MEASURES["g2"].joint
+        logs, joint_g2 = best_class_test(task).log10_p, MEASURES["g2"].joint
         if crosstab.counts is not Counted.DOC_FREQ or task.has_sampling_weights or df < 2:
             return logs
         assert joint_g2 is not None
@@ -48,7 +46,7 @@ def best_class(task: Task) -> Ranking:
     """The score of the best class against the rest."""
     crosstab, measure = task.crosstab, task.measure
     least = least_expected(crosstab, joint=False)
-    test = Test(1, least, task.n_tests, partial(log10_of_best_class, task))
+    test = Test(1, least, task.n_tests, lambda: best_class_test(task).log10_p)
     return Ranking(maximum(crosstab, measure.formula, measure.is_signed), test)
 
 

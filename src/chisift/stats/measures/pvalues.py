@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Array
 from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane, Sums
 from chisift.counting.moments import row_totals
 from chisift.counting.table import CountTable, has_one_row_a_class
@@ -19,36 +19,38 @@ from chisift.options import MDL
 from chisift.stats.method import Method
 from chisift.stats.registry import Counted
 from chisift.stats.significance import permutation
+from chisift.stats.significance.permutation import BestClass
 from chisift.stats.significance.sampling import (
     ClassWeights,
-    log10_of_counted_values,
-    log10_of_counts,
-    log10_of_values,
+    best_class_of_counted_values,
+    best_class_of_counts,
+    best_class_of_values,
 )
 from chisift.stats.significance.tails import log10_least_fisher
 from chisift.stats.significance.tokens import best_class_of_tokens
 from chisift.stats.task import Task
 
 
-def fisher(task: Task) -> Floats:
-    """Fisher's exact test of the rows with and without a feature."""
+def fisher(task: Task) -> BestClass:
+    """Fisher's exact test of the rows with and without a feature, which needs no variance."""
     crosstab = task.crosstab
     logs = log10_least_fisher(
         crosstab.sums, crosstab.totals, crosstab.sizes, crosstab.n, crosstab.n_threads
     )
-    return np.minimum(logs + math.log10(task.n_tests), 0.0)
+    unknown = np.broadcast_to(np.nan, len(logs))
+    return BestClass(np.minimum(logs + math.log10(task.n_tests), 0.0), unknown)
 
 
-def shuffled_sums(task: Task) -> Floats:
+def shuffled_sums(task: Task) -> BestClass:
     """Test a feature's sums by the spread that shuffling its own values would give them."""
     table = task.table
     known = task.crosstab.sums, table.class_sizes, table.moments()
     return permutation.best_class(
         *known, multilabel=table.multilabel, n_threads=task.method.n_threads
-    ).log10_p
+    )
 
 
-def shuffled_tokens(task: Task) -> Floats:
+def shuffled_tokens(task: Task) -> BestClass:
     """Test a feature's share of the tokens likewise."""
     table, crosstab = task.table, task.crosstab
     known = crosstab.sums, table.class_sizes, crosstab.sizes, table.moments()
@@ -57,27 +59,31 @@ def shuffled_tokens(task: Task) -> Floats:
     )
 
 
-def rao_scott(task: Task, features: Array | None = None) -> Floats:
+def rao_scott(task: Task, features: Array | None = None) -> BestClass:
     """Test document frequencies under sampling weights; with ``features``, levels together."""
     powers, weights = _by_powers_of_weights(task.table)
-    return log10_of_counts(powers, task.table.n_columns, weights, features, task.method.n_threads)
+    return best_class_of_counts(
+        powers, task.table.n_columns, weights, features, task.method.n_threads
+    )
 
 
-def linearised_sums(task: Task) -> Floats:
+def linearised_sums(task: Task) -> BestClass:
     """Test sums, or shares of the tokens, under sampling weights."""
     values, labels = task.data.values, task.data.labels
     assert labels.weights is not None
     lengths = row_totals(values) if task.measure.counts is Counted.TOKENS else None
-    return log10_of_values(values, labels.codes, labels.weights, lengths, task.method.n_threads)
+    return best_class_of_values(
+        values, labels.codes, labels.weights, lengths, task.method.n_threads
+    )
 
 
-def linearised_trend(task: Task) -> Floats:
+def linearised_trend(task: Task) -> BestClass:
     """Test a trend under sampling weights, from the counts of each feature's distinct values."""
     table = task.table if task.table.levels is not None else _counts_of_values(task)
     assert table.levels is not None
     known = table.levels.feature_indices, table.levels.scores, table.n_features
     powers, weights = _by_powers_of_weights(table)
-    return log10_of_counted_values(powers, weights, *known, task.method.n_threads)
+    return best_class_of_counted_values(powers, weights, *known, task.method.n_threads)
 
 
 def _counts_of_values(task: Task) -> CountTable:
@@ -103,7 +109,7 @@ class Procedure(NamedTuple):
     """A test, and what it needs beyond what the score does."""
 
     #: ``None`` where the test comes with the score: see `categorical` and `adjusted`.
-    log10_p: Callable[[Task], Floats] | None = None
+    test: Callable[[Task], BestClass] | None = None
     planes: tuple[Plane, ...] = ()
     reads_rows: bool = False
 
@@ -138,9 +144,9 @@ def procedure(method: Method, is_sampled: bool) -> Procedure:
     return TESTS[counts, "sampling" if is_sampled else "frequency"]
 
 
-def log10_of_best_class(task: Task) -> Floats:
-    """Return log₁₀ of the least p-value of any class against the rest, times the classes tried."""
-    test = TESTS[task.measure.counts, task.table.weight_type or "frequency"].log10_p
+def best_class_test(task: Task) -> BestClass:
+    """Test each column in the class that gives the least p-value against the rest."""
+    test = TESTS[task.measure.counts, task.table.weight_type or "frequency"].test
     assert test is not None
     return test(task)
 
@@ -156,7 +162,7 @@ def why_no_pvalues(task: Task, rival: int | None = None) -> str | None:
 def _obstacle(task: Task, rival: int | None) -> str | None:
     table, method = task.table, task.method
     test = procedure(method, table.has_sampling_weights)
-    if method.is_trend and table.levels is not None and test.log10_p is linearised_trend:
+    if method.is_trend and table.levels is not None and test.test is linearised_trend:
         test = Procedure(planes=WEIGHT_POWERS)  # the counts of the values stand for the rows
     if table.levels is not None and not method.is_trend and table.settings.get("bins") == MDL:
         return "{bins:mdl} fits the bins to the labels; give {bins} a number"

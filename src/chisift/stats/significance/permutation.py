@@ -54,10 +54,10 @@ _MANY_DF = 1e7
 class BestClass(NamedTuple):
     """Each feature's test of its best class against the rest."""
 
-    #: The greatest N r² of any class, which is the statistic of ``chi2_trend``.
-    statistic: Floats
     #: Two-sided, and multiplied by the number of classes that were tried.
     log10_p: Floats
+    #: The variance that the test gives to the difference of that class's mean and the rest's.
+    variance: Floats
 
 
 def best_class(
@@ -66,7 +66,6 @@ def best_class(
     moments: Moments,
     *,
     multilabel: bool = False,
-    missing: Floats | None = None,
     inflation: Callable[[Array], Floats] | None = None,
     n_threads: int | None = None,
 ) -> BestClass:
@@ -82,30 +81,34 @@ def best_class(
         Those of all rows.
     multilabel
         Whether a row may have several classes, so that two classes make two tests.
-    missing
-        For each cell, the class's rows in which the feature is missing.
     inflation
         From each feature's class, a factor on its cumulants, as sampling weights need.
     """
     n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
-    statistic, excess, size, chosen = choose_classes(sums, sizes, moments, n_tests, missing)
+    excess, size, chosen = choose_classes(sums, sizes, moments, n_tests)
     factors = np.ones(len(size)) if inflation is None else inflation(chosen.astype(np.intp))
-    log10_p = log10_tails(excess, nulls_of(moments, size, factors), n_threads)
-    return BestClass(statistic, np.minimum(log10_p + math.log10(n_tests), 0.0))
+    balance = divide(size * (moments.n - size), moments.n)
+    return tested(excess, nulls_of(moments, size, factors), balance, n_tests, n_threads)
 
 
-def choose_classes(
-    sums: Sums, sizes: Floats, moments: Moments, n_tests: int, missing: Floats | None
-) -> Floats:
-    """Return the greatest N r², and the U, size and number of the class to test, as four rows.
+def tested(
+    excess: Floats, nulls: Floats, balance: Floats, n_tests: int, n_threads: int | None
+) -> BestClass:
+    """Test each U, which is a difference of means times ``balance``."""
+    log10_p = log10_tails(excess, nulls, n_threads) + math.log10(n_tests)
+    return BestClass(np.minimum(log10_p, 0.0), divide(nulls[:, 0], balance**2))
+
+
+def choose_classes(sums: Sums, sizes: Floats, moments: Moments, n_tests: int) -> Floats:
+    """Return the U, size and number of the class to test, as three rows.
 
     Any choice leaves the p-value valid, since that allows for all the classes.
     """
     best, streaks = np.zeros((len(moments.n), 8)), np.zeros(len(moments.n), np.uint32)
     tried = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][-n_tests:]
     cells = sums.owned()
-    best_classes(*cells, missing, own(sizes), tried, own(moments.fields), streaks, best)
-    return best.T[[0, 2, 3, 4]]
+    best_classes(*cells, own(sizes), tried, own(moments.fields), streaks, best)
+    return best.T[1:4]
 
 
 def count_tests(n_classes: int, multilabel: bool = False) -> int:

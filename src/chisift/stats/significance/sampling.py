@@ -5,8 +5,8 @@ feature is then replaced by its linearised value, x̄ + weight · (x - x̄), who
 in Rao and Scott's correction, and is tested by shuffling. Weights that only balance the classes
 thus give the unweighted test.
 
-Document frequencies and levels are tested from counts, by `log10_of_counts`, and so are the trends
-of a table, by `log10_of_counted_values`. A matrix's sums need the rows, and `log10_of_values`.
+Document frequencies and levels are tested from counts, by `best_class_of_counts`, and so are the trends
+of a table, by `best_class_of_counted_values`. A matrix's sums need the rows, and `best_class_of_values`.
 Every row must have exactly one class, and rows of weight 0 are left out.
 
 References
@@ -29,6 +29,7 @@ from chisift.kernels.moments import FIELDS, merge_powers
 from chisift.kernels.runtime.resources import steps
 from chisift.stats.significance.levels import Covariance, is_common, together
 from chisift.stats.significance.permutation import (
+    BestClass,
     best_class,
     count_tests,
     log10_tails,
@@ -93,14 +94,14 @@ class ClassWeights:
         return Sums(starts, sums.columns[: starts[-1]], sums.values[: starts[-1]] * factors)
 
 
-def log10_of_counts(
+def best_class_of_counts(
     powers: Sequence[Sums],
     n_columns: int,
     weights: ClassWeights,
     features: Array | None = None,
     n_threads: int | None = None,
-) -> Floats:
-    """Return log₁₀ p for each 0/1 or categorical feature's best class, times the classes tried.
+) -> BestClass:
+    """Test each 0/1 or categorical feature's best class. Levels together have no one variance.
 
     Parameters
     ----------
@@ -146,8 +147,7 @@ def log10_of_counts(
         return weights.inflation(chosen, np.array(own), np.array(pooled), moments)
 
     if features is None:
-        found = best_class(tables[0], sizes, moments, inflation=inflation, n_threads=n_threads)
-        return found.log10_p
+        return best_class(tables[0], sizes, moments, inflation=inflation, n_threads=n_threads)
 
     from scipy.sparse import csr_array
 
@@ -167,17 +167,17 @@ def log10_of_counts(
         scaled = covariance.scaled(scale)
         singly = log10_tails(excess, nulls, n_threads)
         least = np.minimum(least, together(scaled, excess, nulls, singly)[2])
-    return np.minimum(least + math.log10(n_tests), 0.0)
+    return BestClass(np.minimum(least + math.log10(n_tests), 0.0), np.full(len(least), np.nan))
 
 
-def log10_of_values(
+def best_class_of_values(
     values: Array | SparseMatrix,
     classes: Array,
     weights: Floats,
     lengths: Floats | None = None,
     n_threads: int | None = None,
-) -> Floats:
-    """Return log₁₀ p for each feature's weighted mean in its best class, from the rows themselves.
+) -> BestClass:
+    """Test each feature's weighted mean in its best class, from the rows themselves.
 
     A NaN counts as the feature's mean. With each row's number of tokens in ``lengths``, the test is
     of the feature's share of tokens.
@@ -194,18 +194,22 @@ def log10_of_values(
         sums, moments = _dense(values, *known)
     else:
         sums, moments = _sparse(values, *known)
-    return _log10_of_linearised(sums, moments, plain.fields[2], of_classes, n_threads)
+    found = _linearised(sums, moments, plain.fields[2], of_classes, n_threads)
+    # Of two classes, shares differ by this much less than the means of the residuals do.
+    rows, tokens = of_classes.sizes, np.bincount(classes, weights * lengths)
+    scale = divide(rows, tokens).prod() * tokens.sum() / rows.sum() if n_classes == 2 else np.nan
+    return found._replace(variance=found.variance * scale**2)
 
 
-def log10_of_counted_values(
+def best_class_of_counted_values(
     powers: Sequence[Sums],
     weights: ClassWeights,
     features: Array,
     values: Floats,
     n_features: int,
     n_threads: int | None = None,
-) -> Floats:
-    """Do as `log10_of_values` does, from tables like those of `log10_of_counts`.
+) -> BestClass:
+    """Do as `best_class_of_values` does, from tables like those of `best_class_of_counts`.
 
     Each of their columns is one of the ``values`` of one of the ``features``.
     """
@@ -225,12 +229,12 @@ def log10_of_counted_values(
     fields[0], fields[2:5] = weights.sizes.sum(), by_feature(whole[1:] * x ** np.c_[2:5])
     np.minimum.at(fields[5], features, x * heavy * (whole[0] > 0))
     np.maximum.at(fields[6], features, x * heavy * (whole[0] > 0))
-    return _log10_of_linearised(sums, Moments(fields), sums[2].sum(axis=0), weights, n_threads)
+    return _linearised(sums, Moments(fields), sums[2].sum(axis=0), weights, n_threads)
 
 
-def _log10_of_linearised(
+def _linearised(
     sums: Floats, moments: Moments, squares: Floats, of_classes: ClassWeights, n_threads: int | None
-) -> Floats:
+) -> BestClass:
     """Test what `_dense` returns, given each feature's Σ weight · (x - x̄)²."""
     n_classes = len(of_classes.sizes)
     moments = _widened(moments, squares / of_classes.sizes.sum() * of_classes.uneven_squares)
@@ -242,7 +246,7 @@ def _log10_of_linearised(
         return of_classes.inflation(chosen, sums[1:, chosen, columns], sums[1:].sum(1), moments)
 
     sizes = of_classes.sizes
-    return best_class(cells, sizes, moments, inflation=inflation, n_threads=n_threads).log10_p
+    return best_class(cells, sizes, moments, inflation=inflation, n_threads=n_threads)
 
 
 def _widened(moments: Moments, least: Floats) -> Moments:

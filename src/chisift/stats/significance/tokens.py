@@ -11,7 +11,6 @@ Lijffijt, Nevalainen, Säily, Papapetrou, Puolamäki and Mannila (2016), Signifi
 frequencies in corpora, Digital Scholarship in the Humanities 31, 374–397.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -22,10 +21,12 @@ from chisift.counting.moments import Moments
 from chisift.counting.powers import about_mean
 from chisift.stats.significance.comparison import Comparison, UnitTable
 from chisift.stats.significance.permutation import (
+    BestClass,
     choose_classes,
     count_tests,
     log10_tails,
     nulls_of,
+    tested,
 )
 from chisift.stats.significance.strata import Strata
 
@@ -38,8 +39,8 @@ def best_class_of_tokens(
     *,
     multilabel: bool = False,
     n_threads: int | None = None,
-) -> Floats:
-    """Return log₁₀ p for each term's sum in its best class, against the class's share of tokens.
+) -> BestClass:
+    """Test each term's sum in its best class against the class's share of tokens.
 
     Parameters
     ----------
@@ -52,9 +53,10 @@ def best_class_of_tokens(
     mean_length = float(moments.lengths.mean[0]) or 1.0
     # The class is chosen as if each had rows of average length, and tested with its real rows.
     n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
-    _, excess, _, chosen = choose_classes(sums, tokens / mean_length, moments, n_tests, None)
-    nulls = _nulls(moments, sizes[chosen.astype(np.intp)], tokens[chosen.astype(np.intp)])
-    return np.minimum(log10_tails(excess, nulls, n_threads) + math.log10(n_tests), 0.0)
+    excess, _, chosen = choose_classes(sums, tokens / mean_length, moments, n_tests)
+    at, everyone = chosen.astype(np.intp), mean_length * float(moments.lengths.n[0])
+    balance = tokens[at] * (1 - tokens[at] / everyone)
+    return tested(excess, _nulls(moments, sizes[at], tokens[at]), balance, n_tests, n_threads)
 
 
 class TokenStrata:
