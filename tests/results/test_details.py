@@ -38,7 +38,11 @@ def test_details_against_scipy(against):
         risk = relative_risk(2 * a[j] + half, 2 * (size + half), 2 * b[j] + half, 2 * (rest + half))
         low, high = np.log2(risk.confidence_interval())
         assert row["log_ratio"] == pytest.approx(np.log2(risk.relative_risk))
-        assert row["log_ratio_high"] - row["log_ratio_low"] == pytest.approx((high - low) * 2**0.5)
+        margins = row["log_ratio_high"] - row["log_ratio"], row["log_ratio"] - row["log_ratio_low"]
+        katz, far = (high - low) / 2**0.5, int(row["log_ratio"] < 0)
+        assert margins[far] == pytest.approx(katz)
+        agrees = (abs(row["log_ratio"]) > katz) == (p[j] < 0.05)
+        assert (margins[1 - far] == pytest.approx(katz)) == agrees
 
 
 def test_marks_are_in_print_alone():

@@ -145,10 +145,10 @@ def best_classes(
     streaks: Codes,
     best: Floats,
 ) -> None:
-    """Fill each feature's row of ``best`` with the surprise, U, size and number of the class to test.
+    """Fill a feature's row of ``best`` with the surprise, U, size and number of its best class.
 
-    The rest of the row is scratch. Of the classes that have no cell for a feature, only the largest
-    can be the best.
+    The rest of the row is scratch. Of the classes that have no cell for a feature, only the
+    largest can be the best.
     """
     for j in range(len(best)):  # what a cell needs of its feature lies in one row, for the cache
         m2 = moments[2, j]

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from chisift.arrays import Array, Flags, Floats
+from chisift.arrays import Array, Flags, Floats, divide
 from chisift.counting.table import CountTable
 from chisift.stats.crosstab import Crosstab, TwoByTwo
-from chisift.stats.measures.adjusted import AdjustedTest
+from chisift.stats.measures.adjusted import DIFFERENCE, RATIO, AdjustedTest
 from chisift.stats.measures.pvalues import (
     best_class_test,
     fisher,
@@ -17,8 +17,11 @@ from chisift.stats.measures.pvalues import (
     rao_scott,
     why_no_pvalues,
 )
+from chisift.stats.method import Method
 from chisift.stats.ranking import best_first, by_p
 from chisift.stats.registry import MEASURES, Counted, Measure
+from chisift.stats.significance.intervals import Interval, log2_ratio, log2_risk_ratio
+from chisift.stats.significance.permutation import BestClass
 from chisift.stats.significance.tails import (
     log10_adjusted,
     log10_fisher,
@@ -30,20 +33,6 @@ from chisift.stats.task import Task
 # Which way a feature points, and how strongly.
 
 EFFECTS = ("in_rate", "out_rate", "log_ratio", "log_ratio_low", "log_ratio_high")
-#: The normal quantile of a 95% interval.
-_Z = 1.959963984540054
-
-
-def log_ratios(a: Floats, b: Floats, c: Floats, d: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return log₂ of the rate in the class over that outside it, and Katz's 95% interval.
-
-    >>> np.round(log_ratios(*np.array([[60.0], [10], [140], [790]])), 7).ravel()
-    array([4.5849625, 3.6453691, 5.5245559])
-    """
-    a, b, c, d = (cell + 0.5 * ((a == 0) | (b == 0)) for cell in (a, b, c, d))
-    ratio = np.log2(a / (a + c) * (b + d) / b)
-    margin = _Z * np.sqrt(c / (a * (a + c)) + d / (b * (b + d))) / math.log(2)
-    return ratio, ratio - margin, ratio + margin
 
 
 def effects(tables: TwoByTwo) -> dict[str, Array]:
@@ -51,9 +40,7 @@ def effects(tables: TwoByTwo) -> dict[str, Array]:
     a, b, c, d = tables.a, tables.b, tables.c, tables.d
     with np.errstate(invalid="ignore"):
         rates = (a / (a + c), b / (b + d))
-    is_defined = (a + b > 0) & (a + c > 0) & (b + d > 0)
-    ratios = (np.where(is_defined, each, np.nan) for each in log_ratios(a, b, c, d))
-    return dict(zip(EFFECTS, (*rates, *ratios), strict=True))
+    return dict(zip(EFFECTS, (*rates, *log2_risk_ratio(a, b, c, d)), strict=True))
 
 
 def segments(tables: TwoByTwo) -> dict[str, Array]:
@@ -108,7 +95,11 @@ class Contrasts:
         self.tested = replace(
             task, method=replace(task.method, name=self.measure.name, merge=False)
         )
-        self.why_no_pvalues = why_no_pvalues(self.tested, rival)
+        if not self.measure.is_test:  # its effects are those of the rows that have a feature
+            self.tested = replace(task, method=Method("chi2_docs", exact=task.method.exact))
+        #: If the test cannot be had, neither can the variance that an interval needs.
+        self.why_no_intervals = why_no_pvalues(self.tested, rival)
+        self.why_no_pvalues = self.why_no_intervals if self.measure.is_test else None
         self.whole = None if task.method.is_trend else self._crosstabs(table)
 
     def crosstabs(self, c: int) -> tuple[Crosstab, Crosstab, int]:
@@ -172,8 +163,29 @@ class Contrast:
         return self._tables(self._crosstabs[1], columns)
 
     def effects(self, columns: Array) -> dict[str, Array]:
-        """Return how strongly some columns point to the class."""
-        return effects(self.shown(columns))
+        """Return how strongly some columns point to the class, as its test has it."""
+        found = self._effects(columns)
+        names = RATIO if RATIO[0] in found else DIFFERENCE
+        interval = Interval(*(found[name] for name in names)).agreeing(self._log10_p(columns))
+        if self._shared.why_no_intervals:
+            interval = Interval.about(interval.estimate, np.full(len(columns), np.nan))
+        return found | dict(zip(names, interval, strict=True))
+
+    def _effects(self, columns: Array) -> dict[str, Array]:
+        shared, shown = self._shared, self.shown(columns)
+        found, task = effects(shown), shared.tested
+        has_variance = task.method.exact and not shared.why_no_intervals
+        means = found["in_rate"], found["out_rate"]
+        if task.measure.counts is Counted.SUMS:
+            sums = self._tables(self._crosstabs[0], columns)
+            means = divide(sums.a, sums.c), divide(sums.b, sums.d)
+            found |= {"mean_in": means[0], "mean_out": means[1]}
+            variance = divide(sums.a + sums.b, sums.c * sums.d)  # the textbook's, of Poisson counts
+        elif not has_variance or procedure(task.method, task.has_sampling_weights).test is fisher:
+            return found
+        if has_variance:
+            variance = self._test(columns).variance
+        return found | dict(zip(RATIO, log2_ratio(*means, variance), strict=True))
 
     def lines(self, columns: Array, details: bool) -> dict[str, Array]:
         """Return the numbers of some columns, and whether each is ``absent``."""
@@ -221,21 +233,26 @@ class Contrast:
 
     def _exact(self, columns: Array) -> Floats:
         task = self._shared.tested
-        test = procedure(task.method, task.has_sampling_weights).test
-        # These two tests of a few columns need only those columns' own counts.
-        if test is fisher:  # whose tables may leave rows out
-            tables = self._tables(self._crosstabs[0], columns)
+        if procedure(task.method, task.has_sampling_weights).test is fisher:
+            tables = self._tables(self._crosstabs[0], columns)  # which may leave rows out
             return log10_fisher(tables.a, tables.b, tables.c, tables.d, n_threads=1)
-        if test is rao_scott and 0 < len(columns) < task.table.n_columns:
-            distinct, places = np.unique(columns, return_inverse=True)
+        return self._test(columns).log10_p
+
+    def _test(self, columns: Array) -> BestClass:
+        task, at = self._shared.tested, columns
+        is_of_counts = procedure(task.method, task.has_sampling_weights).test is rao_scott
+        if is_of_counts and 0 < len(columns) < task.table.n_columns:  # it needs no other column
+            distinct, at = np.unique(columns, return_inverse=True)
             few = replace(task, by_unit=task.table.in_full().only(distinct))
-            return rao_scott(few.one_against(self._class, self._shared.rival)).log10_p[places]
-        return self._all_exact[columns]
+            found = rao_scott(few.one_against(self._class, self._shared.rival))
+        else:
+            found = self._test_of_all
+        return BestClass(found.log10_p[at], found.variance[at])
 
     @cached_property
-    def _all_exact(self) -> Floats:
-        task = self._shared.tested.one_against(self._class, self._shared.rival)
-        return np.append(best_class_test(task).log10_p, 0.0)
+    def _test_of_all(self) -> BestClass:
+        found = best_class_test(self._shared.tested.one_against(self._class, self._shared.rival))
+        return BestClass(*(np.append(each, 0.0) for each in found))
 
     def _tables(self, crosstab: Crosstab, columns: Array) -> TwoByTwo:
         values, occurrences, totals = self._counts(crosstab, columns)
@@ -264,7 +281,7 @@ class AdjustedContrast(Contrast):
 
     def __init__(self, shared: Contrasts, c: int, test: AdjustedTest) -> None:
         super().__init__(shared, c)
-        self._test, self._is_trend = test, shared.task.method.is_trend
+        self._adjusted, self._is_trend = test, shared.task.method.is_trend
         self._root = np.append(np.sign(test.score_vector) * np.sqrt(test.statistic), 0.0)
 
     @property
@@ -275,7 +292,7 @@ class AdjustedContrast(Contrast):
 
     @property
     def least_log10_p(self) -> float:
-        return self._test.least_log10_p
+        return self._adjusted.least_log10_p
 
     def candidates(self, direction: str, n: int | None) -> tuple[Array, Floats]:
         root, shared = self._root[:-1], self._shared
@@ -292,9 +309,9 @@ class AdjustedContrast(Contrast):
     def residuals(self, columns: Array) -> Floats:
         return self._root[columns]
 
-    def effects(self, columns: Array) -> dict[str, Array]:
+    def _effects(self, columns: Array) -> dict[str, Array]:
         occurs = columns < len(self._root) - 1
-        found = self._test.effects(columns * occurs)
+        found = self._adjusted.effects(columns * occurs)
         return {
             name: np.where(occurs, values, 0 if name == "groups" else np.nan)
             for name, values in found.items()
@@ -314,15 +331,15 @@ class AdjustedContrast(Contrast):
         return {name: plain[name] for name in ("rows", "class_rate")}
 
     def _scores(self, columns: Array) -> tuple[Floats, Flags]:
-        return np.append(self._test.statistic, 0.0)[columns], self._root[columns] < 0
+        return np.append(self._adjusted.statistic, 0.0)[columns], self._root[columns] < 0
 
     def _tested(self) -> Flags:
-        varies, levels = self._test.by_feature[1] > 0, self._shared.task.table.levels
+        varies, levels = self._adjusted.by_feature[1] > 0, self._shared.task.table.levels
         if levels is not None and self._shared.has_levels:
             return varies[levels.feature_indices] & super()._tested()
         return self._shared.allowed & varies
 
     def _exact(self, columns: Array) -> Floats:
         log10_p, varies = np.zeros(len(columns)), self._root[columns] != 0
-        log10_p[varies] = self._test.log10_p(columns[varies])
+        log10_p[varies] = self._adjusted.log10_p(columns[varies])
         return log10_p

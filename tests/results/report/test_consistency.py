@@ -77,10 +77,13 @@ def test_a_term_has_a_score_in_a_class_that_does_not_list_it(report, topics):
 @pytest.mark.parametrize("direction", ["present", "both"])
 def test_no_effect_points_against_the_counts(report, topics, direction):
     every = topics.lookup([f"w{j}" for j in range(300)]).to_pandas()
-    term = every.query("`class` == 'e' and in_class == 0 and outside > 5 and log_ratio > 0").feature
+    term = (
+        every.query("`class` == 'e' and in_class == 0 and outside > 5")
+        .sort_values("outside")
+        .feature
+    )
     page = report(topics.top(direction=direction).report).open(f"#class=e&term={term.iloc[0]}")
     assert page.inner_text(".verdict").startswith("▼ Never found")
-    assert "Effect" not in page.inner_text("dialog")
     saved = pd.read_csv(io.BytesIO(page.open("#view=class&class=e").saved("#class")))
     assert not (saved.log_ratio * (saved.in_rate - saved.out_rate) < 0).any()
 

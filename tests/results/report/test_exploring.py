@@ -135,13 +135,9 @@ def test_the_pages_numbers_are_the_librarys(report, method, kind):
     assert len(saved) == len(expected) > 80
     assert saved["direction"].tolist() == expected.pop("direction").tolist()
     for name in expected.dropna(axis="columns", how="all"):
-        # The page rounds as it shows, and has no effect size that points against the counts.
-        is_log, held = name.startswith("log"), saved[name].notna().to_numpy()
-        close = pytest.approx(
-            expected[name][held].tolist(), rel=1e-3, abs=0.025 if is_log else 1e-9
-        )
-        assert saved[name][held].tolist() == close
-        assert held.mean() > 0.7 if name.startswith("log_ratio") else held.all()
+        is_log = name.startswith("log")  # which the page rounds as it shows
+        close = pytest.approx(expected[name].tolist(), rel=1e-3, abs=0.025 if is_log else 1e-9)
+        assert saved[name].tolist() == close
 
 
 def test_the_script_writes_numbers_as_the_library_does(report, headlines):

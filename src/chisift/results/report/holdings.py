@@ -19,6 +19,7 @@ from chisift.results.report.disclosure import Disclosure
 from chisift.results.report.entries import Entries
 from chisift.stats.crosstab import Crosstab
 from chisift.stats.lists import Lists, term_numbers
+from chisift.stats.measures.adjusted import RATIO
 from chisift.stats.registry import Counted
 
 #: The most terms, the most pairs of a term and a class, and the most distinct results among those.
@@ -174,13 +175,8 @@ class Holdings:
             size[own], rest[own] = (
                 np.bincount(tables, each)[tables[own]] for each in (inside, outside)
             )
-        # A half added to a zero count can turn the ratio round, and sums may point the other way.
-        ratio, low = (found.get(name, np.nan * size) for name in ("log_ratio", "log_ratio_low"))
-        is_against = np.where(lists.absent, ratio > 0, ratio < 0) | np.isinf(ratio)
-        is_against |= ((inside == 0) & (ratio >= 0)) | ((outside == 0) & (ratio <= 0))
-        ratio = np.where(is_against, np.nan, ratio)
         columns = {"in_class": inside, "outside": outside, "size": size, "rest": rest}
-        columns |= {"log_ratio": ratio, "margin": ratio - low}
+        columns |= {name: found.get(name, np.nan * size) for name in RATIO}
         if self.entries.task.measure.counts in (Counted.SUMS, Counted.DOC_AND_TERM_FREQ):
             columns |= self._sums(lists.at[::n], labels)
         return columns
@@ -232,7 +228,7 @@ def _blanked(columns: dict[str, Array]) -> dict[str, Array]:
     """
     size, rest = columns["size"], columns["rest"]
     is_idle = (columns["in_class"] == 0) & (columns["outside"] * size < size + rest)
-    blanked = {*_SCORES, "merit", "outside", "out_sum", "log_ratio", "margin"} & set(columns)
+    blanked = {*_SCORES, "merit", "outside", "out_sum", *RATIO} & set(columns)
     return {name: np.where(is_idle, np.nan, columns[name]) for name in blanked}
 
 
@@ -244,7 +240,7 @@ def _as_shown(name: str, values: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
             mantissa = (10 ** (values - np.floor(values))).round(1)
         return (np.floor(values) + np.log10(mantissa)).round(3)
-    return values.round(2) if name in ("log_ratio", "margin") else values
+    return values.round(2) if name in RATIO else values
 
 
 def short(values: Floats) -> list[float | None]:

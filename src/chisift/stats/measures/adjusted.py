@@ -22,7 +22,7 @@ from chisift.counting.units import Units
 from chisift.errors import DataError, UsageError
 from chisift.stats.crosstab import quantity
 from chisift.stats.measures import conditional
-from chisift.stats.measures.pvalues import best_class_test
+from chisift.stats.measures.pvalues import best_class_test, why_no_pvalues
 from chisift.stats.ranking import Ranking, Test
 from chisift.stats.registry import Counted, combiner, measure
 from chisift.stats.significance.comparison import TOTAL, Comparison, UnitTable
@@ -291,6 +291,8 @@ def _trend(
     score_vector = (sums - size * moments.mean) * (variance > 0)
     statistic = chi2_trend(score_vector, variance)
 
+    has_design = task.has_sampling_weights and task.method.exact
+    has_design = has_design and not why_no_pvalues(task, rival)
     sampled = cache(lambda: best_class_test(task.one_against(c, rival)))
 
     def log10_p(columns: Array) -> Floats:
@@ -305,7 +307,7 @@ def _trend(
                 moments.mean + (0.0 if table.origins is None else table.origins),
                 score_vector / balance,
             )
-            margin = Z95 * np.sqrt(variance) / balance
+            margin = Z95 * np.sqrt(sampled().variance if has_design else variance / balance**2)
             means = {
                 "mean_in": mean + score_vector / size,
                 "mean_out": mean - score_vector / (moments.n - size),

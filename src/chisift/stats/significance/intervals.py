@@ -2,6 +2,9 @@
 
 References
 ----------
+Katz, Baptista, Azen and Pike (1978), Obtaining confidence intervals for the risk ratio in cohort
+studies, Biometrics 34, 469–474.
+
 Sato (1990), Confidence limits for the common odds ratio based on the asymptotic distribution of the
 Mantel-Haenszel estimator, Biometrics 46, 71–80.
 
@@ -15,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from chisift.arrays import Floats, divide
+from chisift.stats.significance.tails import statistic_of
 
 #: The normal quantile of a 95% interval.
 Z95 = 1.959963984540054
@@ -30,6 +34,39 @@ class Interval(NamedTuple):
     @classmethod
     def about(cls, estimate: Floats, margin: Floats) -> "Interval":
         return cls(estimate, estimate - margin, estimate + margin)
+
+    def agreeing(self, log10_p: Floats) -> "Interval":
+        """Return intervals that leave out 0 just where p is under 0.05.
+
+        The limits rest on a normal tail, and p on a closer one. Where the two disagree, the limit
+        that is nearer to 0 is the one that p implies (Miettinen).
+        """
+        is_clear, low, high = log10_p < math.log10(0.05), self.low.copy(), self.high.copy()
+        at = np.flatnonzero((is_clear != (low * high > 0)) & (log10_p <= 0))
+        estimate, z = self.estimate[at], np.sqrt(np.maximum(statistic_of(log10_p[at]), 1))
+        nearer = estimate * (1 - Z95 / z)
+        low[at] = np.where(estimate > 0, nearer, low[at])
+        high[at] = np.where(estimate < 0, nearer, high[at])
+        return Interval(self.estimate, low, high)
+
+
+def log2_risk_ratio(a: Floats, b: Floats, c: Floats, d: Floats) -> Interval:
+    """Return the rate in the class over that outside it, for independent rows (Katz).
+
+    If ``a`` or ``b`` is 0, every cell gets a half. Where that would turn the ratio round, as it can
+    in a small class, the two halves of a row are divided as the sides' sizes are.
+
+    >>> np.round(log2_risk_ratio(*np.array([[60.0], [10], [140], [790]])), 7).ravel()
+    array([4.5849625, 3.6453691, 5.5245559])
+    """
+    inside, outside, has_zero = a + c, b + d, (a == 0) | (b == 0)
+    is_turned = ((a + 0.5) * (outside + 1) - (b + 0.5) * (inside + 1)) * (a - b) <= 0
+    ours = np.where(is_turned, divide(inside, inside + outside), 0.5) * has_zero
+    a, b, c, d = a + ours, b + has_zero - ours, c + ours, d + has_zero - ours
+    is_defined = (a + b > has_zero) & (inside > 0) & (outside > 0)
+    a, b = (np.where(is_defined, each, np.nan) for each in (a, b))
+    margin = Z95 * np.sqrt(c / (a * (a + c)) + d / (b * (b + d))) / math.log(2)
+    return Interval.about(np.log2(a / (a + c) * (b + d) / b), margin)
 
 
 def log2_ratio(

@@ -5,9 +5,9 @@ feature is then replaced by its linearised value, x̄ + weight · (x - x̄), who
 in Rao and Scott's correction, and is tested by shuffling. Weights that only balance the classes
 thus give the unweighted test.
 
-Document frequencies and levels are tested from counts, by `best_class_of_counts`, and so are the trends
-of a table, by `best_class_of_counted_values`. A matrix's sums need the rows, and `best_class_of_values`.
-Every row must have exactly one class, and rows of weight 0 are left out.
+Document frequencies and levels are tested from counts, by `best_class_of_counts`, and so are the
+trends of a table, by `best_class_of_counted_values`. A matrix's sums need the rows, and
+`best_class_of_values`. Every row must have exactly one class, and rows of weight 0 are left out.
 
 References
 ----------

@@ -14,6 +14,8 @@ const keys = [];
 const keyOf = (term) => (keys[term] ??= folded(data.names[term]));
 const rankedAs = (name) => data.ranked.find((row) => row.feature === name);
 const scoredClasses = () => data.classes.flatMap((each, c) => (each.results ? [c] : []));
+/** The rows in a class, and those that it is compared with. */
+const rowsOf = (c) => [data.classes[c].rows, data.classes[data.rival]?.rows ?? data.rows - data.classes[c].rows];
 
 /** Return all that is known of a term in a class, under the names of the library's columns. */
 function rowOf(c, term) {
@@ -21,11 +23,11 @@ function rowOf(c, term) {
   const row = { c, term, class: name, feature: data.names[term], rank: rankOf.get(term) ?? null, result: resultOf[term] };
   for (const key in results) row[key] = results[key][row.result];
   row.direction = row.clear === 0 ? null : row.absent ? "absent" : "present";
-  if (row.margin != null) [row.log_ratio_low, row.log_ratio_high] = [row.log_ratio - row.margin, row.log_ratio + row.margin];
   if (!data.unit) return row;
   row.outside ??= data.counts[term]; // a blank result
   [row.rows, row.in_rate, row.out_rate] = [row.in_class + row.outside, row.in_class / row.size, row.outside / row.rest];
   [row.class_rate, row.usual_rate] = [row.in_class / row.rows, row.size / (row.size + row.rest)];
+  if (data.readsSums) [row.mean_in, row.mean_out] = rowsOf(c).map((n, i) => [row.in_sum, row.out_sum][i] / n);
   row.lift = row.class_rate / row.usual_rate;
   return row;
 }

@@ -33,14 +33,13 @@ function overall(name) {
 }
 
 /** Say which way a term points. That is the library's direction, which the bare rates may not share. */
-function verdict({ absent, clear, log_ratio, in_class: a, outside: b, in_rate, out_rate }) {
+function verdict({ absent, clear, in_class: a, outside: b, in_rate, out_rate, mean_in = in_rate, mean_out = out_rate }) {
   const there = data.rival === null ? "outside it" : others();
   const plainly = absent ? `rarer in this class than ${there}` : `commoner in this class than ${there}`, sign = absent ? "▼" : "▲";
   if (!a && !b) return "Found on neither side.";
   if (data.given) return clear ? `${sign} Given ${data.given}, ${plainly}.` : `Given ${data.given}, no clear link with this class.`;
   if (!a || !b) return a ? `▲ Found in this class, and never ${there}.` : `▼ Never found in this class, only ${there}.`;
-  if (log_ratio == null) return `${sign} By its sum, ${plainly}.`;
-  const ratio = number(absent ? out_rate / in_rate : in_rate / out_rate, 3);
+  const ratio = number(absent ? mean_out / mean_in : mean_in / mean_out, 3);
   if (ratio === "1") return `About as common in this class as ${there}.`;
   return absent ? `▼ ${ratio} times rarer in this class than ${there}.` : `▲ ${ratio} times as common in this class as ${there}.`;
 }
@@ -58,8 +57,8 @@ function explanation({ explained, alone, score }) {
 
 /** The counts that the measure read, each with what chance alone would give. */
 function countsPart(row) {
-  const { c, in_class: a, outside: b } = row, ownRows = data.classes[c].rows;
-  const [size, rest] = data.readsSums ? [ownRows, data.classes[data.rival]?.rows ?? data.rows - ownRows] : [row.size, row.rest];
+  const { c, in_class: a, outside: b } = row;
+  const [size, rest] = data.readsSums ? rowsOf(c) : [row.size, row.rest];
   const line = (title, observed) => {
     const expected = (margin) => ((observed[0] + observed[1]) * margin) / (size + rest);
     const cell = (margin, i) => element("td", element("b", number(observed[i])), element("small", `expected ${number(expected(margin))}`));
@@ -143,7 +142,7 @@ function termDetails(c, term, isPictured) {
     return [title, [figures(overall(name), total), membersPart(c, name), ...passagesParts(null, term)]];
   }
   const row = rowOf(c, term), column = data.columnOf[term];
-  const interval = row.margin != null && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
+  const interval = row.log_ratio_low != null && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
   const lead = column
     ? [["Rows", number(row.rows)], [`Rate of ${row.class}`, percent(row.class_rate), `${percent(row.usual_rate)} overall`], ["Lift", times(row.lift), data.given && "alone"]]
     : [["Effect, log₂ ratio", signed(row.log_ratio), interval]];

@@ -15,7 +15,7 @@ function classNamed(name) {
 
 function classColumns(withClass) {
   const has = (key) => data.classes.some((each) => each.results?.[key]?.some((value) => value !== null));
-  const effect = (row) => [signed(row.log_ratio), row.margin != null && element("small.wide", ` ±${row.margin.toFixed(2)}`)];
+  const effect = (row) => [signed(row.log_ratio), row.log_ratio_low != null && element("small.wide", ` ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`)];
   const ofLevels = [
     { key: "rows", title: "rows", kind: "detail" },
     { key: "class_rate", title: "rate", show: (row) => percent(row.class_rate) },
@@ -24,7 +24,7 @@ function classColumns(withClass) {
   const ofTerms = [
     { key: "in_class", title: "in class", kind: "detail" },
     { key: "outside", title: "outside", kind: "detail", also: ["in_rate", "out_rate"] },
-    { key: "log_ratio", title: "effect", show: effect, also: ["log_ratio_low", "log_ratio_high"] },
+    { key: "log_ratio", title: "effect", show: effect, also: ["log_ratio_low", "log_ratio_high", ...(data.readsSums ? ["mean_in", "mean_out"] : [])] },
   ];
   const isCrowded = withClass || data.columns;
   return present([
