@@ -109,7 +109,9 @@ class RuleOptions:
         None, "--percentile P", "Or keep this percentage of the features."
     )
     threshold: float | None = option(
-        None, "--threshold SCORE", "Or keep what scores at least this."
+        None,
+        "--threshold SCORE",
+        "Or keep what scores at least this, once corrected as the order is.",
     )
     alpha: float | None = option(
         None, "--alpha LEVEL", "Or keep what is significant at this level."

@@ -1,6 +1,7 @@
 """Which features each rule keeps."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -48,6 +49,39 @@ def test_percentile_is_scikit_learns(width, percentile):
         assert ours == theirs.get_support(indices=True).tolist()
     else:  # the cut falls on a score, and scikit-learn's rounding decides
         assert len(set(ours) ^ set(theirs.get_support(indices=True))) <= 1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"method": name} for name in ("information_value", "cramers_v", "gain_ratio")),
+        {"method": "chi2_categorical"},
+        {"method": "chi2_categorical", "merge": True},
+        {"method": "chi2_categorical", "bins": "mdl"},
+        {"method": "chi2_categorical", "given": np.arange(900) % 4},
+        {"method": "chi2_categorical", "groups": np.arange(900) % 12},
+    ],
+    ids=lambda options: " ".join(map(str, options)) + options["method"],
+)
+def test_a_threshold_never_passes_over_a_better_ranked_column(options):
+    random, y = np.random.default_rng(0), np.arange(900) % 7 % 2
+    columns = {f"real {i}": random.random(900) < 0.3 + i / 30 * y for i in range(6)}
+    columns |= {f"code {n}": random.integers(0, n, 900).astype(str) for n in (10, 100, 200)}
+    scores = chisift.score(pd.DataFrame(columns), y, **options)
+    found = [scores.select(threshold=each).tolist() for each in np.geomspace(1e-4, 300, 80)]
+    assert all(each == scores.ranking[: len(each)].tolist() for each in found)
+    assert len(set(map(len, found))) > 3
+
+
+def test_a_threshold_is_on_the_scale_of_the_scores():
+    random, y = np.random.default_rng(0), np.arange(900) % 2
+    frame = pd.DataFrame(random.binomial(3, 0.4 + np.outer(y, np.linspace(0, 0.1, 40))))
+    scores = chisift.score(frame, y)
+    assert set(scores.select(threshold=10.828)) == set(np.flatnonzero(scores.pvalue <= 0.001))
+    values = chisift.score(frame, y, "information_value")
+    assert set(values.select(threshold=0.02)) == set(np.flatnonzero(values.corrected >= 0.02))
+    textbook = chisift.score(frame, y, exact=False)
+    assert set(textbook.select(threshold=10)) == set(np.flatnonzero(textbook.score >= 10))
 
 
 def test_threshold_keeps_scores_of_at_least_that():

@@ -44,7 +44,8 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
     percentile : float, optional
         Keep this percentage of the features.
     threshold : float, optional
-        Keep the features that score at least this.
+        Keep the features that score at least this. Where the order follows a corrected value or
+        the p-value, so does the threshold.
     alpha : float, optional
         Keep the features that are significant at this level.
     control : {"fdr", "fpr", "fwe"}, default="fdr"

@@ -58,7 +58,7 @@ class SelectionRule(RuleOptions):
                 warn(template, k=Option("k", self.k), n=len(ranking))
             return ranking.best(self.how_many(len(ranking)))
         if self.threshold is not None and ranking.order is None:
-            passing = ranking.score >= self.threshold
+            passing = ranking.for_threshold >= self.threshold
         elif self.threshold is not None:
             raise UsageError(
                 "{how} gives an order, so {threshold} has no meaning. Use {k} or {percentile}.",

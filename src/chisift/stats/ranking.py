@@ -137,6 +137,18 @@ class Ranking:
         earned = statistic_of(self.log10_p - np.log10(self.test.n_tests))
         return np.where(self.log10_p < 0, earned, np.minimum(earned, self.score))
 
+    @property
+    def for_threshold(self) -> Floats:
+        """What the order follows, on the scale of the scores.
+
+        An order by p follows the statistic that would have that p with one degree of freedom.
+        """
+        if self.merit is not None and self.why_no_pvalues:
+            return statistic_of(-self.strength)
+        if self.test is None or self.test.exact is None or not self.is_by_p:
+            return self.score if self.merit is None or self.corrected is None else self.strength
+        return statistic_of(self.log10_p) if np.ndim(self.test.df) else self.strength
+
     @cached_property
     def log10_p(self) -> Floats:
         """log₁₀ of the p-values, or NaN where there is no test."""
