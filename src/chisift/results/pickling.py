@@ -191,7 +191,7 @@ def ranking_as_plain(ranking: Ranking) -> Plain:
     test, describe = ranking.test, ranking.describe
     log10_p = ranking.log10_p if test and test.exact else None
     return _as_plain(ranking, _RANKING) | {
-        "test": test and _as_plain(test, _TEST) | {"log10_p": log10_p},
+        "test": test and _as_plain(test, _TEST) | {"log10_p": log10_p, "least": test.least_log10_p},
         "corrected": ranking.corrected and ranking.corrected(),
         "names": None if ranking.names is None else ranking.names.as_plain(),
         "forms": ranking.forms and ranking.forms.as_plain(),
@@ -203,7 +203,9 @@ def ranking_of_plain(plain: Plain) -> Ranking:
     """Undo `ranking_as_plain`."""
     if test := plain["test"]:
         exact = None if test["log10_p"] is None else test["log10_p"].copy
-        test = Test(**_fields_in(test, _TEST), exact=exact)
+        test = Test(
+            **_fields_in(test, _TEST), exact=exact, least_log10_p=test.get("least", -np.inf)
+        )
     return Ranking(
         **_fields_in(plain, _RANKING),
         test=test,

@@ -94,7 +94,7 @@ def _remarks(method: str, analysis: Analysis | None) -> list[str]:
     if MEASURES[method].counts is Counted.VALUES:
         remarks.append("A feature marks a class, or is present, if its values are higher there.")
     if analysis and analysis.method.grouped:
-        remarks.append("A group whose rows share a class counts once.")
+        remarks.append("Each group counts once, however many rows it has.")
     if analysis and analysis.method.conditional:
         remarks.append("Scores, p-values, directions and effects allow for the covariates.")
     if analysis and analysis.listing.distinct:

@@ -9,7 +9,7 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats
 from chisift.errors import Message, Option, UsageError, number_between, one_of, warn, whole_number
 from chisift.options import CONTROLS, RuleOptions
-from chisift.stats.ranking import Ranking, best_first
+from chisift.stats.ranking import Ranking, Test, best_first
 
 
 @dataclass(kw_only=True)
@@ -69,6 +69,8 @@ class SelectionRule(RuleOptions):
                 ranking.eligible if ranking.tested is None else ranking.tested & ranking.eligible
             )
             passing = self._significant(ranking.log10_p, tested)
+            if not passing.any():
+                self._warn_if_out_of_reach(ranking.test, int(np.count_nonzero(tested)))
         elif ranking.why_no_pvalues:
             raise UsageError("{alpha} has no meaning here. {why}", why=ranking.why_no_pvalues)
         else:
@@ -80,12 +82,27 @@ class SelectionRule(RuleOptions):
         kept = np.flatnonzero(passing & ranking.eligible)
         return kept[best_first(ranking.sort_key[kept])]
 
+    def _level(self, n_tests: int) -> float:
+        """Return the p-value that a feature needs if it is the only one to pass."""
+        return (self.alpha or 0) / (1 if self.control == "fpr" else max(n_tests, 1))
+
+    def _warn_if_out_of_reach(self, test: Test, n_tests: int) -> None:
+        if test.exact and self.alpha and 10**test.least_log10_p > self._level(n_tests):
+            warn(
+                "Nothing is kept, and there are too few groups or matched rows for a feature to "
+                "pass by itself: no p-value can be under {least:.2g}, and {alpha} asks for "
+                "{level:.2g} here. Add more of them, or choose by {k}.",
+                least=min(10**test.least_log10_p, 1),
+                alpha=Option("alpha", self.alpha),
+                level=self._level(n_tests),
+            )
+
     def _significant(self, log10_p: Floats, tested: Flags) -> Flags:
         """Return the tests that pass at ``alpha``, after the correction that ``control`` names."""
         n_tests = np.count_nonzero(tested)
         if not n_tests or not self.alpha:
             return np.zeros_like(tested)
-        limit = math.log10(self.alpha / (1 if self.control == "fpr" else n_tests))
+        limit = math.log10(self._level(int(n_tests)))
         if self.control != "fdr":
             return tested & (log10_p < limit)
         ordered = np.sort(log10_p[tested & (log10_p <= math.log10(self.alpha) + 1e-9)])

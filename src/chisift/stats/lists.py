@@ -256,7 +256,8 @@ def _lists(
             if name in found
         }
     absent, labels = found.pop("absent"), table.classes[chosen]
-    notes = [*notes_of(task, shared.why_no_pvalues), *too_few(task, min(least))]
+    n_tests = int(np.count_nonzero(shared.allowed))
+    notes = [*notes_of(task, shared.why_no_pvalues), *too_few(task, min(least), n_tests)]
     return Lists(
         task.measure.name,
         {"class": np.repeat(labels, lengths)} | found,

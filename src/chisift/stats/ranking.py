@@ -52,6 +52,8 @@ class Test:
     exact: Callable[[], Floats] | None = None
     #: Whether the features are ordered by p, since equal scores are not equal evidence.
     sets_order: bool = False
+    #: No p-value can be smaller, as there are only so many groups, or ways to shuffle the labels.
+    least_log10_p: float = -np.inf
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Rows that share a source, through the public functions."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,6 +81,7 @@ def test_two_donors_show_nothing_and_say_so():
     values, y, donor = donors(2)
     scores = chisift.score(np.column_stack([values, y]), y, "chi2_docs", groups=donor)
     assert scores.pvalue.min() > 0.01
+    assert "too few groups" in scores.notes[0]
     assert chisift.score(values, y, "chi2_docs", given=donor).pvalue.min() < 1e-6
 
 
@@ -189,6 +192,15 @@ def test_too_few_groups_is_said():
     assert counts.score().pvalue.min() == pytest.approx(1 / 3, 0.02)
     for result in (counts.score(), counts.top(), counts.lookup(0)):
         assert "too few groups to show anything: no p-value can be under 0.33" in repr(result)
+
+
+def test_too_few_groups_for_the_corrected_level_is_said():
+    at = SPEAKERS < 10  # which can be shuffled in 126 ways
+    scores = chisift.score(X[at], Y[at], groups=SPEAKERS[at])
+    assert "among 30: no p-value can be under 0.0079" in scores.notes[0]
+    with pytest.warns(UserWarning, match="under 0.0079, and alpha=0.1 asks for 0.0033"):
+        assert not len(pickle.loads(pickle.dumps(scores)).select(alpha=0.1))
+    assert not any("too few" in note for note in chisift.score(X, Y, groups=SPEAKERS).notes)
 
 
 @pytest.mark.parametrize(

@@ -198,7 +198,7 @@ def _method(analysis: Analysis, ranking: Ranking | None, noun: str) -> str:
         ranking is not None and _COMBINED.get(ranking.combine or "", "").format(noun=noun),
         listing.against is not None and f"Each class is compared with {listing.against} alone.",
         method.is_adjusted and f"Scores allow for {allowance(analysis)}.",
-        method.grouped and "A group whose rows share a class counts once.",
+        method.grouped and "Each group counts once, however many rows it has.",
         method.merge and "Levels that do not differ are merged, and joined by | in their name.",
         method.yates and "Yates' correction is applied.",
         measure.is_test and not method.exact and "P-values are the textbook approximation.",

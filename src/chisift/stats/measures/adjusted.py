@@ -172,8 +172,9 @@ def best_class(task: Task) -> Ranking:
         return np.minimum((least_logs() + np.log10(n_tests)).round(_DIGITS), 0.0)
 
     expected = np.full(table.n_features, np.inf)
-    test_of_all = Test(df if has_levels else 1, expected, n_tests, exact, method.is_adjusted)
-    notes = too_few(task, least + math.log10(task.n_tests)) if classes else []
+    least = least + math.log10(task.n_tests) if classes else -math.inf
+    test_of_all = Test(df if has_levels else 1, expected, n_tests, exact, method.is_adjusted, least)
+    notes = too_few(task, least, int(np.count_nonzero(df > 0)))
     return Ranking(score, test_of_all, tested=df > 0, notes=notes)
 
 
@@ -202,13 +203,18 @@ def _best_of(
     return score, df, least, least_logs
 
 
-def too_few(task: Task, least_log10_p: float) -> list[str]:
-    """Return a note if the ways to shuffle the labels are too few for any p to reach 0.05."""
-    if not task.method.is_adjusted or least_log10_p <= math.log10(0.05):
+def too_few(task: Task, least_log10_p: float, n_tests: int) -> list[str]:
+    """Return a note if the design keeps every p-value from the usual level, once corrected."""
+    least = 10 ** min(least_log10_p, 0)
+    if not (task.method.is_adjusted and task.method.exact) or least * n_tests <= 0.05:
         return []
     noun = "groups" if task.method.grouped else "rows that share a stratum with another class"
-    least = 10 ** min(least_log10_p, 0)
-    return [f"There are too few {noun} to show anything: no p-value can be under {least:.2g}."]
+    if least > 0.05:
+        return [f"There are too few {noun} to show anything: no p-value can be under {least:.2g}."]
+    return [
+        f"There are too few {noun} for one feature to stand out among {n_tests:,}: no p-value can "
+        f"be under {least:.2g}, and a level of 0.05 would ask for {0.05 / n_tests:.2g}."
+    ]
 
 
 def adjusted_tests(
