@@ -154,8 +154,9 @@ def _streamed(rows: Rows, plan: Plan) -> Rows | Iterator[Rows]:
         getattr(rows, role) is None or getattr(head, role) is not getattr(rows, role)
         for role in ROLES
     ):
-        has_measurements = head.given is not None and bool(
-            len(read_covariates(head.given, len(first), plan.columns, is_part=False)[1])
+        has_measurements = head.given is not None and any(
+            each.is_measured
+            for each in read_covariates(head.given, len(first), plan.columns, is_part=False)
         )
         if not plan.needs_all_rows(rows.sample_weight is not None, has_measurements):
             return (replace(rows, X=table) for table in tables)

@@ -255,7 +255,7 @@ def _with_design(
     """Return encoded rows with their covariates and groups."""
     if rows.given is None and rows.groups is None:
         return _dataset(blocks, labels, plan)
-    from chisift.data.columns.conversion import named_columns, read_covariates, read_groups
+    from chisift.data.columns.conversion import crossed, read_covariates, read_groups
     from chisift.data.frames import check_same_order
 
     check_same_order(rows.given, None, "covariates")
@@ -264,9 +264,14 @@ def _with_design(
         labels = replace(labels, groups=read_groups(rows.groups, labels.n_rows))
     if rows.given is None:
         return _dataset(blocks, labels, plan)
-    strata, measurements, are_in_doubt = read_covariates(
-        rows.given, labels.n_rows, plan.columns, plan.is_in_parts
+    covariates = read_covariates(rows.given, labels.n_rows, plan.columns, plan.is_in_parts)
+    factors = [each.column for each in covariates if not each.is_measured]
+    numbers = [each.column.numbers for each in covariates if each.is_measured]
+    strata, measurements = (
+        crossed(factors) if factors else None,
+        np.reshape(numbers, (len(numbers), labels.n_rows)),
     )
+    are_in_doubt = any(each.is_in_doubt for each in covariates)
     if len(measurements) and labels.groups:
         raise UsageError(
             "With {groups}, each covariate in {given} must be strata. Cut the measurements "
@@ -283,5 +288,5 @@ def _with_design(
         given=Covariates(
             strata.codes if strata else np.zeros(labels.n_rows, np.int64), measurements
         ),
-        covariate_names=tuple(name for name in named_columns(rows.given) if isinstance(name, str)),
+        covariate_names=tuple(each.name for each in covariates if isinstance(each.name, str)),
     )

@@ -1,7 +1,7 @@
 """Tables as what the methods other than the categorical ones read: numbers, strata and classes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -133,8 +133,8 @@ def named_columns(values: Any) -> dict[object, object]:
 
 def _read(
     option: str, values: Any, n_rows: int, options: ColumnOptions | None
-) -> list[tuple[Message, Column, int]]:
-    """Return each column of an argument with what a message calls it, and its declared type.
+) -> list[tuple[object, Message, Column, int]]:
+    """Return each column of an argument with its name, what a message calls it, and its type.
 
     Without ``options``, cells stay as they are typed.
     """
@@ -161,31 +161,48 @@ def _read(
             raise UsageError("{what} cannot be read: {why}.", what=what, why=types.excluded[0])
         if not declared and isinstance(name, str) and has_identifier_name(name):
             declared = Declared.CATEGORICAL
-        found.append((what, encoded.columns(types)[0], declared))
+        found.append((name, what, encoded.columns(types)[0], declared))
     return found
 
 
-def _crossed(columns: Sequence[Column]) -> Factor:
-    """Return the combinations of some columns' levels that occur."""
+def combinations(columns: Sequence[Column]) -> Array:
+    """Return each row's number among the combinations of some columns' levels that occur."""
     codes = columns[0].codes.astype(np.int64)
     for column in columns[1:]:
         codes = ranks_of(codes * len(column.values) + column.codes)
+    return codes
+
+
+def crossed(columns: Sequence[Column]) -> Factor:
+    """Return the `combinations` with their names."""
+    codes = combinations(columns)
     examples = one_of_each(codes)
     parts = [each.values[each.codes[examples]].spelt().to_pylist() for each in columns]
     return Factor.of(codes, map(repr, zip(*parts, strict=True)))
 
 
+class Covariate(NamedTuple):
+    """One column of ``given``, as it is read by itself."""
+
+    name: object
+    column: Column
+    #: Whether it is a measurement, and not levels.
+    is_measured: bool
+    #: Whether its levels are whole numbers that nothing declares to be codes.
+    may_be_measured: bool
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether it is taken for levels only because the rows are a part of the data."""
+        return self.may_be_measured and not recur_as_strata(np.bincount(self.column.codes))
+
+
 def read_covariates(
     given: object, n_rows: int, options: ColumnOptions, is_part: bool
-) -> tuple[Factor | None, Floats, bool]:
-    """Return the strata that the categorical covariates make together, and the measurements.
-
-    Where the rows are only a part of the data, whole numbers are taken for strata. The third value
-    says whether that is in doubt, since they do not recur in these rows.
-    """
-    factors, measurements = list[Column](), [np.empty((0, n_rows))]
-    are_in_doubt = False
-    for what, column, declared in _read("given", given, n_rows, options):
+) -> list[Covariate]:
+    """Read and check each covariate. In a part of the data, whole numbers are taken for levels."""
+    found = []
+    for name, what, column, declared in _read("given", given, n_rows, options):
         rows_each = n_rows / len(column.values)
         is_whole = column.quantity == Kind.NUMBER and column.is_whole
         recurs = recur_as_strata(np.bincount(column.codes))
@@ -197,8 +214,7 @@ def read_covariates(
                     "to test. Leave it out or, if it is a measurement, name it in {numeric}.",
                     what=what,
                 )
-            factors.append(column)
-            are_in_doubt |= is_whole and not (declared or recurs)
+            found.append(Covariate(name, column, False, is_whole and not declared))
             continue
         if is_part:
             raise UsageError(
@@ -211,8 +227,8 @@ def read_covariates(
             raise DataError(
                 problem, "Fill it in, or drop the row.", int(np.isfinite(numbers).argmin())
             )
-        measurements.append(numbers[None])
-    return _crossed(factors) if factors else None, np.concatenate(measurements), are_in_doubt
+        found.append(Covariate(name, column, True, False))
+    return found
 
 
 def recur_as_strata(n_rows: Array) -> bool:
@@ -228,11 +244,11 @@ def read_groups(groups: object, n_rows: int) -> Factor:
         raise UsageError(
             "{groups} has {n} columns. Give one, which names each row's group.", n=len(found)
         )
-    ((_, column, _),) = found
+    ((_, _, column, _),) = found
     if (is_missing := column.values.is_a(Kind.MISSING)[column.codes]).any():
         remedy = "Name that row's group; a row that is related to no other is a group by itself."
         raise DataError(Message("{groups} has a missing value"), remedy, int(is_missing.argmax()))
-    return _crossed([column])
+    return crossed([column])
 
 
 def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabels:
