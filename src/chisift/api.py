@@ -145,7 +145,8 @@ def score(
         whole weights are frequencies. Scores are the same either way; p-values are not.
     given : array-like, table or column names, optional
         Covariates. Each feature is tested for what it adds to them, by ``chi2_docs``,
-        ``chi2_categorical`` or ``chi2_trend``.
+        ``chi2_categorical`` or ``chi2_trend``. Several are crossed into strata or, where those
+        would be too small, enter a logistic model side by side.
     groups : array-like or str, optional
         Which rows share a speaker, a patient or a customer. Rows are otherwise taken to be
         independent.
@@ -258,8 +259,8 @@ def count(
         Whether to count each column's values, as for a table, or each feature's sum and document
         frequency, as for a matrix of counts. By default this is decided as `score` decides it.
     X, y, sample_weight, weight_type, given, groups
-        As for `score`. Counts with a covariate that is a measurement, or with covariates and
-        sampling weights, keep the rows, and are not added or saved.
+        As for `score`. Counts with a covariate that is a measurement, with covariates too fine to
+        cross, or with covariates and sampling weights, keep the rows, and are not added or saved.
     bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins, feature_names, n_threads
         As for `score`.
 

@@ -114,6 +114,19 @@ def test_flags_settle_how_a_covariate_is_read(chisift):
     assert not np.allclose(found["numeric"], found["nominal"])
 
 
+def test_fine_covariates_stand_side_by_side_and_are_not_saved(chisift):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(0, [2, 2, 60, 90], (500, 4)), columns=[*"xyab"])
+    frame.to_csv("fine.csv", index=False)
+    line = "fine.csv --label y --given a --given b"
+    expected = library.score(frame, "y", given=["a", "b"]).score
+    np.testing.assert_allclose(chisift(f"rank {line} --format csv").frame.score, expected)
+    assert "side by side" in " ".join(chisift(f"rank {line}").out.split())
+    assert "too fine to cross" in " ".join(
+        chisift(f"count {line} -o fine.counts", status=2).err.split()
+    )
+
+
 def test_a_column_is_looked_up_level_by_level(chisift):
     shown = lines(chisift("rank patients.csv --label outcome --lookup town --class ill"))
     assert [line.split()[2] for line in shown if line.startswith("town")] == [

@@ -18,7 +18,15 @@ FREQUENCIES, COUNTS, CODES = "frequencies", "counts", "codes"
 
 #: Whole numbers that seldom recur in a batch were taken for strata. The sum must bear that out.
 STRATA = "strata"
+#: Several covariates could be crossed into strata, and a sum must bear out that they should be.
+SEVERAL_COVARIATES = "several covariates"
+#: All the rows showed that their strata are small, and that no model would do better.
+SMALL_STRATA = "small strata"
 NOTES = {
+    SMALL_STRATA: Message(
+        "The strata of {given} are small, so the test has few rows to compare. Fewer or coarser "
+        "covariates would give it more power."
+    ),
     FREQUENCIES: Message(
         "The weights are whole, so each was taken for that many observed rows. If they are a "
         "survey's weights, p-values need {weight_type:sampling}."

@@ -134,8 +134,14 @@ class ClassCounts:
         return bool(self.data and self.data.given and len(self.data.given.measurements))
 
     @property
+    def has_covariates_side_by_side(self) -> bool:
+        return bool(self.data and self.data.given and self.data.given.note)
+
+    @property
     def why_rows_are_needed(self) -> str | None:
         """Why the scores rest on the rows that are kept, so that the counts alone would not do."""
+        if self.has_covariates_side_by_side:
+            return Message("The covariates in {given} are too fine to cross, and enter a model")
         if self.has_measured_covariates:
             return Message("A covariate in {given} is a measurement")
         if self.data and self.data.given and self.has_sampling_weights and not self.has_groups:
@@ -145,10 +151,11 @@ class ClassCounts:
     def require_counts_alone(self, what: str) -> None:
         """Raise if the counts cannot be added, saved or pickled without their rows."""
         if why := self.why_rows_are_needed:
-            is_measured = self.has_measured_covariates
-            remedy = Message(
-                "Cut it into strata, name it in {nominal}" if is_measured else "Give whole weights"
-            )
+            remedy = "Give whole weights"
+            if self.has_covariates_side_by_side:
+                remedy = "Give fewer or coarser ones, join them in one column of text"
+            elif self.has_measured_covariates:
+                remedy = Message("Cut it into strata, name it in {nominal}")
             raise UsageError(
                 "{why}, so these counts rest on all their rows at once and cannot be {what}. "
                 "{remedy}, or score all the rows together.",

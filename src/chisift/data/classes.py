@@ -144,10 +144,12 @@ def group(codes: Codes, n_codes: int) -> tuple[Offsets, Codes]:
 class Covariates(NamedTuple):
     """The covariates of ``given``, read and checked."""
 
-    #: Each row's code, from 0, in the cross-classification of all the categorical covariates.
+    #: Each row's code, from 0, in the cross-classification of the covariates that are strata.
     strata: Array
-    #: Finite numbers, of shape ``(n_measurements, n_rows)``.
+    #: The other terms: finite numbers, of shape ``(n_measurements, n_rows)``.
     measurements: Floats
+    #: How the covariates were taken, if they were too fine to cross and so stand side by side.
+    note: str | None = None
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@
 """
 
 from chisift.pipeline.analysis import detail_columns, lookup, summary_columns, top
-from chisift.pipeline.counting import add, count, count_more
+from chisift.pipeline.counting import add, check_strata, count, count_more
 from chisift.pipeline.scoring import score
 
 __all__ = [
     "add",
+    "check_strata",
     "count",
     "count_more",
     "detail_columns",

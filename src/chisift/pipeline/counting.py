@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias, cast, runtime_checkable
 
 import numpy as np
 
-from chisift.counting.assumptions import STRATA
+from chisift.counting.assumptions import SEVERAL_COVARIATES, SMALL_STRATA, STRATA
 from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.table import CountTable, TermTable, names_at
@@ -60,7 +60,17 @@ def count(source: Source, plan: Plan) -> ClassCounts:
         del counts
         return count(source, found)
     require_terms(counts.table)
+    if SMALL_STRATA not in counts.table.assumptions:
+        check_strata(counts)
     return _with_strata_borne_out(replace(counts, warnings=heard) if heard else counts)
+
+
+def check_strata(counts: ClassCounts) -> None:
+    """Raise if counts have crossed covariates that should stand side by side in a model."""
+    if SEVERAL_COVARIATES in counts.table.assumptions:
+        from chisift.pipeline.covariates import check_crossing
+
+        check_crossing(counts.table)
 
 
 def _with_strata_borne_out(counts: ClassCounts) -> ClassCounts:
@@ -95,7 +105,14 @@ def count_more(earlier: ClassCounts | None, rows: Rows, plan: Plan) -> ClassCoun
     parts = arrow_batches(rows.X) if is_stream(rows.X) else [rows.X]
     source = rows if is_dask(rows.X) else (replace(rows, X=X) for X in parts)
     counts = _count(source, replace(plan, purpose=Purpose.PARTIAL_FIT)).detached()
-    if earlier is not None:
+    if earlier is None:
+        check_strata(counts)
+    elif SEVERAL_COVARIATES in earlier.table.assumptions and earlier.table.units.strata is None:
+        raise UsageError(
+            "fit took {given} in a model of all its rows at once, so partial_fit cannot add to it. "
+            "Fit all the rows together."
+        )
+    else:
         first, *texts = counts.tables
         if not isinstance(first, TermTable):  # an array may follow a frame
             first = replace(first, names=earlier.table.names)
@@ -145,6 +162,7 @@ def _streamed(rows: Rows, plan: Plan) -> Rows | Iterator[Rows]:
     import pyarrow as pa
 
     from chisift.data.columns.conversion import read_covariates
+    from chisift.pipeline.covariates import are_too_fine
 
     tables = arrow_batches(rows.X)
     tables = itertools.chain([first := next(tables)], tables)
@@ -154,10 +172,11 @@ def _streamed(rows: Rows, plan: Plan) -> Rows | Iterator[Rows]:
         getattr(rows, role) is None or getattr(head, role) is not getattr(rows, role)
         for role in ROLES
     ):
-        has_measurements = head.given is not None and any(
-            each.is_measured
-            for each in read_covariates(head.given, len(first), plan.columns, is_part=False)
-        )
+        has_measurements = False
+        if head.given is not None:
+            given = read_covariates(head.given, len(first), plan.columns, is_part=False)
+            has_measurements = any(each.is_measured for each in given)
+            has_measurements |= are_too_fine(given, np.ones(len(first)))
         if not plan.needs_all_rows(rows.sample_weight is not None, has_measurements):
             return (replace(rows, X=table) for table in tables)
     return replace(rows, X=pa.concat_tables(tables, promote_options="permissive"))
@@ -171,4 +190,6 @@ def add(parts: list[ClassCounts], memory_limit: int | str | None = None) -> Clas
     total = add_counts(parts)
     for table in total.tables:
         check_size(table, memory_limit)
+    if len(parts) > 1:
+        check_strata(total)
     return total

@@ -81,6 +81,12 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     if method.merge:
         table = with_merged_levels(table, np.arange(table.n_features), missing)
     if texts:
+        if counts.has_covariates_side_by_side:
+            raise UsageError(
+                "{why}, which cannot rank free text beside columns. Use TableSelector, give fewer "
+                "covariates, or name the text in {nominal} or leave it out.",
+                why=counts.why_rows_are_needed,
+            )
         if method.reads_rows or counts.why_rows_are_needed or method.is_trend:
             raise UsageError(
                 "This method cannot rank free text beside columns. Use TableSelector, or name the "

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from chisift.arrays import Floats
-from chisift.counting.assumptions import FREQUENCIES, STRATA
+from chisift.counting.assumptions import FREQUENCIES
 from chisift.counting.counts import Block, Dataset
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
 from chisift.counting.terms import TextBlock
-from chisift.data.classes import Covariates, EncodedLabels
+from chisift.data.classes import EncodedLabels
 from chisift.data.columns.options import ColumnOptions, listed_columns, positions
 from chisift.data.documents import as_documents, batches, known_length
 from chisift.data.frames import feature_names, is_frame
@@ -255,8 +255,9 @@ def _with_design(
     """Return encoded rows with their covariates and groups."""
     if rows.given is None and rows.groups is None:
         return _dataset(blocks, labels, plan)
-    from chisift.data.columns.conversion import crossed, read_covariates, read_groups
+    from chisift.data.columns.conversion import read_covariates, read_groups
     from chisift.data.frames import check_same_order
+    from chisift.pipeline.covariates import arrange
 
     check_same_order(rows.given, None, "covariates")
     check_same_order(rows.groups, None, "groups")
@@ -265,13 +266,9 @@ def _with_design(
     if rows.given is None:
         return _dataset(blocks, labels, plan)
     covariates = read_covariates(rows.given, labels.n_rows, plan.columns, plan.is_in_parts)
-    factors = [each.column for each in covariates if not each.is_measured]
-    numbers = [each.column.numbers for each in covariates if each.is_measured]
-    strata, measurements = (
-        crossed(factors) if factors else None,
-        np.reshape(numbers, (len(numbers), labels.n_rows)),
-    )
-    are_in_doubt = any(each.is_in_doubt for each in covariates)
+    is_sampled = _weight_type(labels.weights, plan.method.weight_type) == "sampling"
+    strata, given, assumptions = arrange(covariates, labels, is_sampled, not plan.is_in_parts)
+    measurements = given.measurements
     if len(measurements) and labels.groups:
         raise UsageError(
             "With {groups}, each covariate in {given} must be strata. Cut the measurements "
@@ -283,10 +280,8 @@ def _with_design(
     )
     return replace(
         dataset,
-        assumptions=dataset.assumptions | ({STRATA} if are_in_doubt else set()),
+        assumptions=dataset.assumptions | assumptions,
         is_kept=dataset.is_kept or bool(len(measurements)),
-        given=Covariates(
-            strata.codes if strata else np.zeros(labels.n_rows, np.int64), measurements
-        ),
+        given=given,
         covariate_names=tuple(each.name for each in covariates if isinstance(each.name, str)),
     )

@@ -57,7 +57,9 @@ class Counts:
     @property
     def _counts(self) -> ClassCounts:
         if not isinstance(state := self._state, ClassCounts):
-            state = self._state = ClassCounts(tuple(total.table() for total in state))
+            state = ClassCounts(tuple(total.table() for total in state))
+            pipeline.check_strata(state)
+            self._state = state
         return state
 
     def _sums(self) -> list[TableSum]:

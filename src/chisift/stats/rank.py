@@ -74,6 +74,8 @@ def _notes_of_assumptions(task: Task) -> list[str]:
     table = task.table
     taken = table.assumptions - {FREQUENCIES} if task.has_sampling_weights else table.assumptions
     notes: list[str] = [note for name, note in NOTES.items() if name in taken]
+    if task.rows and task.rows.given and task.rows.given.note:
+        notes.append(task.rows.given.note)
     if task.measure.needs_labels and may_be_measurement(table):
         template = (
             "Each of the label's {n:,} numbers was taken for a class. If it is a measurement, "

@@ -26,6 +26,7 @@ from chisift.data.columns.encoding import as_arrow
 from chisift.data.columns.options import ColumnOptions
 from chisift.data.columns.reading import Column, EncodedTable
 from chisift.data.frames import feature_names, is_frame, is_sparse
+from chisift.data.labels import encode_labels
 from chisift.data.matrices import (
     Compressed,
     as_container,
@@ -38,6 +39,7 @@ from chisift.data.rows import Rows
 from chisift.data.strings import Strings
 from chisift.errors import Message, Option, UsageError
 from chisift.learn.compare.trials import Fold
+from chisift.pipeline.covariates import arrange
 from chisift.pipeline.sources import text_columns
 from chisift.plan import Plan, Purpose
 from chisift.selection.candidates import candidates
@@ -186,20 +188,25 @@ def way_of_counting(method: Method) -> tuple[bool, ...]:
 
 def read_data(parts: list[Rows], plan: Plan, methods: Sequence[Method]) -> Data:
     """Read the training set and any test set, whose labels are `Targets.values`."""
-    rows = parts[0]
+    rows, note = parts[0], None
     if rows.given is not None:
-        rows = replace(rows, given=_as_table(rows.given, len(rows.y), plan.columns))
+        # A fault is placed among all the rows, and the note is theirs; each fold has its own model.
+        covariates = read_covariates(rows.given, len(rows.y), plan.columns, is_part=False)
+        labels = encode_labels(rows.y, len(rows.y), None)
+        note = arrange(covariates, labels, is_sampled=False, has_all_rows=True).given.note
+        rows = replace(rows, given=_as_table(rows.given))
     if rows.groups is not None:
         read_groups(rows.groups, len(rows.y))  # a fault is placed among all the rows
         (column,) = named_columns(rows.groups).values()
         rows = replace(rows, groups=np.asarray(as_arrow(column)))
     if plan.kind == "text":
-        return Texts.of([rows, *parts[1:]], plan)
-    return _read_columns(rows, parts[1] if parts[1:] else None, plan, methods)
+        data: Data = Texts.of([rows, *parts[1:]], plan)
+    else:
+        data = _read_columns(rows, parts[1] if parts[1:] else None, plan, methods)
+    return replace(data, notes=[*data.notes, note]) if note else data
 
 
-def _as_table(given: object, n_rows: int, options: ColumnOptions) -> pa.Table:
-    read_covariates(given, n_rows, options, is_part=False)  # a fault is placed among all the rows
+def _as_table(given: object) -> pa.Table:
     if isinstance(given, pa.Table):
         return given
     columns = named_columns(given)
