@@ -5,22 +5,30 @@ Units are numbered in order of stratum and then of pool. A feature visits only t
 it, so thousands of small groups cost little more than their cells.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets
+from chisift.arrays import Codes, Floats, Offsets
 from chisift.kernels.moments import central
 from chisift.kernels.permutation import FACTORS, NULL_FIELDS, add_null
 from chisift.kernels.runtime.jit import inlined, kernel
 
-#: What a unit has after its `FACTORS`: its size; its pool's weight for each row; the class's usual
-#: share; the pool's score, which is its weight times how far its share is above that; its balance,
-#: which is its weight times share · (1 - share); and its size if the groups had 1 on average.
-_SIZE, _SCALE, _USUAL, _SCORE, _BALANCE, _MASS, OF_UNITS = range(FACTORS, FACTORS + 7)
-#: What a class has in a stratum, after the factors of its pools and those of its rows: its usual
-#: share, Σ score · balance, Σ balance · weight for each row, and Σ mass.
+#: What a class has in a pool, after its `FACTORS`: its size; the pool's weight for each row; its
+#: usual share; the pool's score, which is its weight times how far its share is above that; the
+#: balance, which is its weight times share · (1 - share); and its size if groups had 1 on average.
+_SIZE, _SCALE, _USUAL, _SCORE, _BALANCE, _MASS = range(FACTORS, FACTORS + 6)
+#: What it has in a stratum, after the factors of the pools and those of the rows: its usual share,
+#: Σ score · balance, Σ balance · weight for each row, and Σ mass.
 _SHARE, _TILT, _NOISE, _MASSES = range(2 * FACTORS, 2 * FACTORS + 4)
-#: What a feature gathers for a class. First come the nulls of shuffled pools, of shuffled rows
-#: between pools, and of shuffled rows within them.
+#: What a feature has in a pool: the sums of x to x⁴; their mean and the central sums; and the sums
+#: of x and x² in the class that is being tested.
+_MEAN, _OWN, IN_POOL = 4, 8, 10
+#: What it has in a stratum: for the pools' means and again for the rows, the mean, the central sums
+#: and how far the values reach below and above; and the weighted sum of the pools' means.
+_OF_ROWS, _WEIGHTED, IN_STRATUM = 6, 12, 13
+#: What it gathers for a class. First come the nulls of shuffled pools, of shuffled rows between
+#: pools, and of shuffled rows within them.
 _POOLS, _ROWS, _WITHIN = range(0, 3 * NULL_FIELDS, NULL_FIELDS)
 #: Then both sides' sums; the part of U between pools, if every row weighed the same; and of the
 #: pools' contrasts w, balances a and parts b between pools: Σ w, Σ w², Σ a w, Σ b w and Σ b a.
@@ -28,38 +36,71 @@ _INSIDE, _OUTSIDE, _PLAIN, _W, _WW, _AW, _BW, _BA = range(18, 26)
 #: Last, how much more the rows of the smaller side vary than those of both; how much those vary;
 #: and, for flags, how much they vary within each side.
 _UNEQUAL, _POOLED, _ERROR, GATHERED = range(26, 30)
-#: What a feature is given: the nulls of U and of its form for independent rows; both sides' sums;
-#: that form; the design effect; the degrees of freedom; and the slot of the class.
-RESULTS = 2 * NULL_FIELDS + 6
+#: What a feature is given beside the nulls of U and of its form for independent rows: both sides'
+#: sums; that form; the design effect; the degrees of freedom; and the slot of the class.
+RESULTS = 6
+
+
+class Design(NamedTuple):
+    """What is known before any feature is read. Each class that is tested has a *slot*."""
+
+    #: Each unit's pool and slot, or -1; and 1 if it is among those that add up to all the rows.
+    pool_of: Codes
+    slot_of: Offsets
+    is_whole: Floats
+    #: Each pool's size and weight, and its stratum; and each stratum's numbers of pools and rows.
+    pools: Floats
+    stratum_of: Codes
+    strata: Floats
+    #: What each class has in each pool and in each stratum.
+    in_pools: Floats
+    in_strata: Floats
+    #: The first of those `FACTORS` again, with the classes of a pool side by side.
+    spreads: Floats
+    #: Each class's Σ a and Σ a², the factor that corrects a sum of squared residuals for their
+    #: fitted mean, and the degrees of freedom of its contrasts.
+    classes: Floats
+
+
+class Scratch(NamedTuple):
+    """What one feature has in the pools and strata where it is found."""
+
+    #: For each cell, its pool's place among those found.
+    places: Codes
+    #: Each pool's number and `IN_POOL` sums, with one spare row.
+    pools: Codes
+    in_pools: Floats
+    #: Each stratum's number, the place after its last pool, and `IN_STRATUM` sums.
+    strata: Codes
+    ends: Codes
+    in_strata: Floats
+    #: Two rows with a place for each class; and `GATHERED` sums.
+    bounds: Floats
+    sums: Floats
 
 
 @kernel
-def count_cells(
-    starts: Offsets, columns: Codes, marks: Floats, units: Array, counts: Offsets
-) -> None:
-    """Count each column's cells in some units, but for those whose ``marks`` are 0."""
-    for unit in units:
-        for k in range(np.uint64(starts[unit]), np.uint64(starts[unit + 1])):
+def count_cells(spans: Offsets, columns: Codes, marks: Floats, counts: Offsets) -> None:
+    """Count each column's cells in some spans, but for those whose ``marks`` are 0."""
+    for span in spans:
+        for k in range(np.uint64(span[0]), np.uint64(span[1])):
             counts[columns[k]] += marks[k] != 0
 
 
 @kernel
 def transpose_cells(
-    starts: Offsets,
-    columns: Codes,
-    first: Floats,
-    second: Floats,
-    third: Floats,
-    fourth: Floats,
-    units: Array,
+    spans: Offsets,
     number: int,
+    columns: Codes,
+    planes: tuple[Floats, Floats, Floats, Floats],
     places: Offsets,
     owners: Codes,
     cells: Floats,
 ) -> None:
     """Append those cells to their columns, at ``places``, with their units from ``number`` on."""
-    for i in range(len(units)):
-        for k in range(np.uint64(starts[units[i]]), np.uint64(starts[units[i] + 1])):
+    first, second, third, fourth = planes
+    for i in range(len(spans)):
+        for k in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
             if second[k] != 0:
                 at = np.uint64(places[columns[k]])
                 places[columns[k]] += 1
@@ -71,122 +112,199 @@ def transpose_cells(
 @kernel
 def compare_groups(
     starts: Offsets,
+    stops: Offsets,
     owners: Codes,
     cells: Floats,
     rows: Floats,
-    is_whole: Floats,
-    pool_of: Codes,
-    pool_starts: Offsets,
-    pools: Floats,
-    stratum_of: Codes,
-    strata: Floats,
-    unit_slots: Array,
-    units: Floats,
-    share_starts: Offsets,
-    share_slots: Array,
-    shares: Floats,
-    classes: Floats,
     shared: Floats,
-    found: Floats,
-    gathered: Floats,
+    design: Design,
+    scratch: Scratch,
+    nulls: Floats,
+    of_rows: Floats,
     results: Floats,
 ) -> None:
-    """Fill each feature's ``results`` with the test of the best of some classes.
+    """Test each feature in the class that has the greatest U² / V.
 
     A feature's ``cells`` have four sums of powers, or one. Its ``rows`` are its least value, its
     greatest and, if the cells lack them, its mean and central sums; its values are 0 and 1 if it
     has no ``rows``. ``shared`` is the variance that it owes to groups that span strata.
-
-    ``pools`` has sizes and weights, and ``strata`` numbers of pools and of rows. ``units`` and
-    ``shares`` describe the classes in those, each beside its slot among ``classes``, or -1.
-    ``found`` has a row for each pool and ``gathered`` for each class; both are scratch.
     """
-    are_flags, last = rows.shape[1] == 0, cells.shape[1] - 1
+    are_flags, bounds, sums = rows.shape[1] == 0, scratch.bounds[0], scratch.sums
     for j in range(len(results)):
-        k, stop = starts[j], starts[j + 1]
-        if k == stop:
+        if starts[j] == stops[j]:
             continue
-        gathered[:] = 0.0
-        low, high = (0.0, 1.0) if are_flags else (rows[j, 0], rows[j, 1])
-        while k < stop:
-            s, first, n_found = stratum_of[pool_of[owners[k]]], k, 0
-            r1 = r2 = r3 = r4 = m1 = m2 = m3 = m4 = weighted = 0.0
-            least, most = np.inf, -np.inf
-            while k < stop and stratum_of[pool_of[owners[k]]] == s:
-                p, s1, s2, s3, s4 = pool_of[owners[k]], 0.0, 0.0, 0.0, 0.0
-                while k < stop and pool_of[owners[k]] == p:
-                    once, cell = is_whole[owners[k]], cells[k]
-                    s1, s2 = s1 + once * cell[0], s2 + once * cell[min(1, last)]
-                    s3, s4 = s3 + once * cell[min(2, last)], s4 + once * cell[last]
-                    k += 1
-                out, mean = found[n_found], s1 / pools[p, 0]
-                out[0], out[1], out[2], out[3], n_found = s1, s2, s3, s4, n_found + 1
-                r1, r2, r3, r4, square = r1 + s1, r2 + s2, r3 + s3, r4 + s4, mean * mean
-                m1, m2, m3, m4 = m1 + mean, m2 + square, m3 + square * mean, m4 + square * square
-                least, most = min(least, mean), max(most, mean)
-                weighted += pools[p, 1] * mean
+        units, own = owners[starts[j] : stops[j]], cells[starts[j] : stops[j]]
+        limits = (0.0, 1.0) if are_flags else (rows[j, 0], rows[j, 1])
+        n_pools = _sum_by_pool(units, own, design, scratch)
+        n_strata = _sum_by_stratum(n_pools, rows[j], limits, design, scratch)
+        bounds[0], best, chosen = 0.0, -1.0, 0
+        if len(bounds) > 1:
+            _bound_statistics(units, own, n_pools, n_strata, design, scratch)
+        # Classes are tested until none could do better, which is seldom more than twice.
+        for _ in range(len(bounds)):
+            c = _greatest(bounds)
+            if bounds[c] < best * (1 - 1e-9) or (best >= 0 and bounds[c] <= 0):
+                break
+            bounds[c] = -np.inf
+            _gather(c, units, own, n_strata, limits, design, scratch)
+            statistic, effect, df = _allow_for_habits(sums, design.classes[c], are_flags, shared[j])
+            if statistic > best * (1 + (1e-10 if c > chosen else -1e-10)):
+                best, chosen = statistic, c
+                _put_nulls(sums, effect, nulls[j], of_rows[j])
+                out = results[j]
+                out[0], out[1], out[2] = sums[_INSIDE], sums[_OUTSIDE], sums[_PLAIN] + sums[_W]
+                out[3], out[4], out[5] = effect, df, c
 
-            n_pools, n_rows = strata[s, 0], strata[s, 1]
-            if n_found < n_pools:
-                least, most = min(least, 0.0), max(most, 0.0)
-            centre, usual = m1 / n_pools, r1 / n_rows
-            m2, m3, m4 = central(n_pools, m1, m2, m3, m4)
-            r2, r3, r4 = central(n_rows, r1, r2, r3, r4)
-            if rows.shape[1] > 2:
-                r2, r3, r4 = rows[j, 3], rows[j, 4], rows[j, 5]
-            for e in range(share_starts[s], share_starts[s + 1]):
-                sums, of = gathered[share_slots[e]], shares[e]
-                add_null(sums[_POOLS:], of, m2, m3, m4, centre - least, most - centre, 1.0)
-                add_null(sums[_ROWS:], of[FACTORS:], r2, r3, r4, usual - low, high - usual, 1.0)
-                sums[_OUTSIDE] += of[_SHARE] * weighted
-                sums[_PLAIN] -= of[_MASSES] * usual
-                sums[_BA] -= of[_TILT] * centre
-                sums[_POOLED] += of[_NOISE] * usual * usual
 
-            for i in range(n_found):
-                p, whole = pool_of[owners[first]], found[i]
-                size = pools[p, 0]
-                mean = whole[0] / size
-                w2, w3, w4 = central(size, whole[0], whole[1], whole[2], whole[3])
-                for u in range(pool_starts[p], pool_starts[p + 1]):
-                    has_cell, at = (first < k) & (owners[min(first, k - 1)] == u), min(first, k - 1)
-                    first += has_cell
-                    if unit_slots[u] < 0:
-                        continue
-                    sums, of = gathered[unit_slots[u]], units[u]
-                    own, squares = cells[at, 0] * has_cell, cells[at, min(1, last)] * has_cell
-                    sums[_INSIDE] += of[_SCALE] * own * (1 - of[_USUAL])
-                    sums[_OUTSIDE] -= of[_SCALE] * own * of[_USUAL]
-                    sums[_PLAIN] += of[_MASS] * mean
-                    if of[_BALANCE] > 0:
-                        add_null(sums[_WITHIN:], of, w2, w3, w4, mean - low, high - mean, 1.0)
-                        _add_contrast(sums, of, size, whole, own, squares, w2 > 0, centre, usual)
-        _take_best(gathered, classes, are_flags, shared[j], results[j])
+@inlined
+def _sum_by_pool(units: Codes, cells: Floats, design: Design, scratch: Scratch) -> int:
+    """Add up each pool's cells, and return how many pools there are."""
+    at, last, s1, s2, s3, s4 = -1, -1, 0.0, 0.0, 0.0, 0.0
+    for k in range(len(units)):
+        p, once, cell = int(design.pool_of[units[k]]), design.is_whole[units[k]], cells[k]
+        carried = 0.0 if p != last else 1.0  # a branch here would often be mispredicted
+        at, last = at + (p != last), p
+        s1, out = s1 * carried + once * cell[0], scratch.in_pools[np.uint64(at)]
+        scratch.places[k], scratch.pools[np.uint64(at)], out[0] = at, p, s1
+        if len(cell) > 1:
+            s2, s3 = s2 * carried + once * cell[1], s3 * carried + once * cell[2]
+            s4 = s4 * carried + once * cell[3]
+            out[1], out[2], out[3] = s2, s3, s4
+        else:
+            out[1] = out[2] = out[3] = s1
+    return at + 1
+
+
+@inlined
+def _sum_by_stratum(
+    n_pools: int, rows: Floats, limits: tuple[float, float], design: Design, scratch: Scratch
+) -> int:
+    """Work out the moments of each pool and of each stratum, and return how many those are."""
+    i = n_strata = 0
+    while i < n_pools:
+        s, first = design.stratum_of[scratch.pools[i]], i
+        r1 = r2 = r3 = r4 = m1 = m2 = m3 = m4 = weighted = 0.0
+        least, most = np.inf, -np.inf
+        while i < n_pools and design.stratum_of[scratch.pools[i]] == s:
+            pool, sums = design.pools[scratch.pools[i]], scratch.in_pools[i]
+            mean, s1, s2, s3, s4 = sums[0] / pool[0], sums[0], sums[1], sums[2], sums[3]
+            sums[_MEAN + 1], sums[_MEAN + 2], sums[_MEAN + 3] = central(pool[0], s1, s2, s3, s4)
+            sums[_MEAN], sums[_OWN], sums[_OWN + 1] = mean, 0.0, 0.0
+            r1, r2, r3, r4, square = r1 + s1, r2 + s2, r3 + s3, r4 + s4, mean * mean
+            m1, m2, m3, m4 = m1 + mean, m2 + square, m3 + square * mean, m4 + square * square
+            least, most, weighted = min(least, mean), max(most, mean), weighted + pool[1] * mean
+            i += 1
+        members, n_rows, out = design.strata[s, 0], design.strata[s, 1], scratch.in_strata[n_strata]
+        if i - first < members:
+            least, most = min(least, 0.0), max(most, 0.0)
+        centre, usual = m1 / members, r1 / n_rows
+        spread = (rows[3], rows[4], rows[5]) if len(rows) > 2 else central(n_rows, r1, r2, r3, r4)
+        _put_moments(out, centre, central(members, m1, m2, m3, m4), (least, most))
+        _put_moments(out[_OF_ROWS:], usual, spread, limits)
+        out[_WEIGHTED], scratch.strata[n_strata], scratch.ends[n_strata] = weighted, s, i
+        n_strata += 1
+    return n_strata
+
+
+@inlined
+def _put_moments(
+    out: Floats, mean: float, sums: tuple[float, float, float], limits: tuple[float, float]
+) -> None:
+    out[0], (out[1], out[2], out[3]), out[4], out[5] = (
+        mean,
+        sums,
+        mean - limits[0],
+        limits[1] - mean,
+    )
+
+
+@inlined
+def _bound_statistics(
+    units: Codes, cells: Floats, n_pools: int, n_strata: int, design: Design, scratch: Scratch
+) -> None:
+    """Give each class the U² / V that it would have without a design effect."""
+    excess, variance = scratch.bounds[0], scratch.bounds[1]
+    excess[:], variance[:] = 0.0, 0.0
+    for k in range(len(units)):
+        slot, pool = design.slot_of[units[k]], design.pools[design.pool_of[units[k]]]
+        if slot >= 0:
+            excess[slot] += cells[k, 0] * pool[1] / pool[0]
+    for i in range(n_pools if len(design.spreads) else 0):
+        factors, squares = design.spreads[scratch.pools[i]], scratch.in_pools[i, _MEAN + 1]
+        for c in range(len(variance)):
+            variance[c] += factors[c] * squares
+    for t in range(n_strata):
+        found = scratch.in_strata[t]
+        for c in range(len(variance)):
+            of = design.in_strata[c, scratch.strata[t]]
+            excess[c] -= of[_SHARE] * found[_WEIGHTED]
+            variance[c] += of[0] * found[1]
+    for c in range(len(variance)):
+        excess[c] = excess[c] * excess[c] / variance[c] if variance[c] > 0 else -0.5
+
+
+@inlined
+def _greatest(values: Floats) -> int:
+    at = 0
+    for i in range(1, len(values)):
+        at = i if values[i] > values[at] else at
+    return at
+
+
+@inlined
+def _gather(
+    c: int,
+    units: Codes,
+    cells: Floats,
+    n_strata: int,
+    limits: tuple[float, float],
+    design: Design,
+    scratch: Scratch,
+) -> None:
+    """Fill the `GATHERED` sums of one class."""
+    sums, spare, first = scratch.sums, len(scratch.pools), 0
+    sums[:] = 0.0
+    for k in range(len(units)):
+        out = scratch.in_pools[scratch.places[k] if design.slot_of[units[k]] == c else spare]
+        out[_OWN], out[_OWN + 1] = cells[k, 0], cells[k, min(1, cells.shape[1] - 1)]
+    for t in range(n_strata):
+        of, m = design.in_strata[c, scratch.strata[t]], scratch.in_strata[t]
+        r = m[_OF_ROWS:]
+        add_null(sums[_POOLS:], of, m[1], m[2], m[3], m[4], m[5], 1.0)
+        add_null(sums[_ROWS:], of[FACTORS:], r[1], r[2], r[3], r[4], r[5], 1.0)
+        sums[_OUTSIDE] += of[_SHARE] * m[_WEIGHTED]
+        sums[_PLAIN] -= of[_MASSES] * r[0]
+        sums[_BA] -= of[_TILT] * m[0]
+        sums[_POOLED] += of[_NOISE] * r[0] * r[0]
+        for i in range(first, scratch.ends[t]):
+            of, found = design.in_pools[c, scratch.pools[i]], scratch.in_pools[i]
+            w, own = found[_MEAN:], of[_SCALE] * found[_OWN]
+            sums[_INSIDE] += own * (1 - of[_USUAL])
+            sums[_OUTSIDE] -= own * of[_USUAL]
+            sums[_PLAIN] += of[_MASS] * w[0]
+            if of[_BALANCE] > 0:
+                below, above = w[0] - limits[0], limits[1] - w[0]
+                add_null(sums[_WITHIN:], of, w[1], w[2], w[3], below, above, 1.0)
+                _add_contrast(sums, of, design.pools[scratch.pools[i], 0], found, m[0], r[0])
+            found[_OWN] = found[_OWN + 1] = 0.0
+        first = scratch.ends[t]
 
 
 @inlined
 def _add_contrast(
-    sums: Floats,
-    unit: Floats,
-    size: float,
-    whole: Floats,
-    own: float,
-    squares: float,
-    varies: bool,
-    centre: float,
-    usual: float,
+    sums: Floats, of: Floats, size: float, found: Floats, centre: float, usual: float
 ) -> None:
     """Add the contrast of a pool that has both sides, and the spread of its rows on each."""
-    inside, outside, mean = unit[_SIZE], size - unit[_SIZE], whole[0] / size
-    contrast, balance = unit[_SCALE] * (own - inside * mean) * varies, unit[_BALANCE]
+    inside, outside, mean, own = of[_SIZE], size - of[_SIZE], found[_MEAN], found[_OWN]
+    contrast, balance = of[_SCALE] * (own - inside * mean) * (found[_MEAN + 1] > 0), of[_BALANCE]
     sums[_W] += contrast
     sums[_WW] += contrast * contrast
     sums[_AW] += balance * contrast
-    sums[_BW] += unit[_SCORE] * (mean - centre) * contrast
-    sums[_BA] += unit[_SCORE] * mean * balance
+    sums[_BW] += of[_SCORE] * (mean - centre) * contrast
+    sums[_BA] += of[_SCORE] * mean * balance
     # The squares about the stratum's mean, less the square of that, which absent pools have too.
-    spread, all_spread = squares - 2 * usual * own, whole[1] - 2 * usual * whole[0]
-    noise, rest = balance * unit[_SCALE] / size, whole[0] - own
+    spread, all_spread = found[_OWN + 1] - 2 * usual * own, found[1] - 2 * usual * found[0]
+    noise, rest = balance * of[_SCALE] / size, found[0] - own
     apart = (spread * size - all_spread * inside) / (inside * outside)
     sums[_UNEQUAL] += noise * (outside - inside) * apart
     sums[_POOLED] += noise * all_spread
@@ -194,46 +312,33 @@ def _add_contrast(
 
 
 @inlined
-def _take_best(
-    gathered: Floats, classes: Floats, are_flags: bool, shared: float, result: Floats
-) -> None:
-    """Fill ``result`` for the class with the greatest U² / V.
+def _allow_for_habits(
+    sums: Floats, of_class: Floats, are_flags: bool, shared: float
+) -> tuple[float, float, float]:
+    """Return U² / V, which is negative if V is 0; V's design effect; and its degrees of freedom."""
+    balance, balances, unbiased = of_class[0], of_class[1], of_class[2]
+    between, within, excess, df = sums[_POOLS], sums[_WITHIN], shared, np.inf
+    expected = within
+    if within > 0:
+        # Rows that are all alike on each side are copies, and show nothing of the spread.
+        is_fitted = unbiased > 1 and not (are_flags and sums[_ERROR] <= 0)
+        slope = sums[_W] / balance * is_fitted
+        residuals = sums[_WW] - slope * (2 * sums[_AW] - slope * balances)
+        expected *= 1 + max(sums[_UNEQUAL], 0.0) / sums[_POOLED]
+        excess += residuals * (unbiased if is_fitted else 1.0) - expected
+        excess += 2 * (sums[_BW] - slope * sums[_BA])
+        if is_fitted:  # Satterthwaite's, for a variance that is partly known
+            df = of_class[3] * (1 + between / max(sums[_WW], within)) ** 2
+    effect = 1 + excess / (between + expected) if excess > 0 and between + within > 0 else 1.0
+    variance = effect * (between + within)
+    return (sums[_INSIDE] - sums[_OUTSIDE]) ** 2 / variance if variance > 0 else -0.5, effect, df
 
-    A class has Σ a, Σ a², the factor that corrects a sum of squared residuals for their fitted
-    mean, and the degrees of freedom of its contrasts.
-    """
-    best, best_statistic, best_effect, best_df = 0, -1.0, 1.0, np.inf
-    for c in range(len(classes)):
-        sums, (balance, balances, unbiased, df) = gathered[c], _four(classes[c])
-        between, within = sums[_POOLS], sums[_WITHIN]
-        excess, expected = shared, within
-        if within > 0:
-            # Rows that are all alike on each side are copies, and show nothing of the spread.
-            is_fitted = unbiased > 1 and not (are_flags and sums[_ERROR] <= 0)
-            slope = sums[_W] / balance * is_fitted
-            residuals = sums[_WW] - slope * (2 * sums[_AW] - slope * balances)
-            expected *= 1 + max(sums[_UNEQUAL], 0.0) / sums[_POOLED]
-            excess += residuals * (unbiased if is_fitted else 1.0) - expected
-            excess += 2 * (sums[_BW] - slope * sums[_BA])
-        effect = 1 + excess / (between + expected) if excess > 0 and between + within > 0 else 1.0
-        variance = effect * (between + within)
-        statistic = (sums[_INSIDE] - sums[_OUTSIDE]) ** 2 / variance if variance > 0 else -0.5
-        if statistic > best_statistic * (1 + 1e-10):
-            best, best_statistic, best_effect, best_df = c, statistic, effect, np.inf
-            if within > 0 and is_fitted:  # Satterthwaite's, for a variance that is partly known
-                best_df = df * (1 + between / max(sums[_WW], within)) ** 2
 
-    sums, effect = gathered[best], best_effect
+@inlined
+def _put_nulls(sums: Floats, effect: float, null: Floats, of_rows: Floats) -> None:
     # The rows act as fewer, in bursts: the variance grows with the steps, and the range stays.
     scales = effect, effect**2, effect**3, 1.0, 1.0, effect**2
     for field in range(NULL_FIELDS):
         within = sums[_WITHIN + field]
-        result[field] = (sums[_POOLS + field] + within) * scales[field]
-        result[NULL_FIELDS + field] = sums[_ROWS + field] + within
-    result[-6], result[-5], result[-4] = sums[_INSIDE], sums[_OUTSIDE], sums[_PLAIN] + sums[_W]
-    result[-3], result[-2], result[-1] = effect, best_df, best
-
-
-@inlined
-def _four(values: Floats) -> tuple[float, float, float, float]:
-    return values[0], values[1], values[2], values[3]
+        null[field] = (sums[_POOLS + field] + within) * scales[field]
+        of_rows[field] = sums[_ROWS + field] + within

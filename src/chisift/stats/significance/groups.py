@@ -22,23 +22,23 @@ Rao and Scott (1992), A simple method for the analysis of clustered binary data,
 577–585.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, divide, offsets_of, one_of_each, own, ranks_of
+from chisift.arrays import Array, Floats, divide, one_of_each, own, ranks_of
 from chisift.kernels.groups import (
     GATHERED,
-    OF_UNITS,
+    IN_POOL,
+    IN_STRATUM,
     RESULTS,
+    Design,
+    Scratch,
     compare_groups,
-    count_cells,
-    transpose_cells,
 )
 from chisift.kernels.permutation import NULL_FIELDS
-from chisift.kernels.runtime.resources import run, thread_count
 from chisift.stats.significance.comparison import Comparison, UnitTable, adding
 from chisift.stats.significance.levels import Covariance, is_common, jointly_and_singly
 from chisift.stats.significance.permutation import (
@@ -49,6 +49,7 @@ from chisift.stats.significance.permutation import (
     sharpened,
 )
 from chisift.stats.significance.pools import Pools, Sides
+from chisift.stats.significance.transposing import ByFeature, Run
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -59,7 +60,7 @@ _FEW_GROUPS = 300
 
 
 class Groups:
-    """A table whose units have groups, turned so that each feature's cells lie together."""
+    """A table whose units have groups."""
 
     def __init__(self, table: UnitTable) -> None:
         assert table.groups is not None
@@ -67,6 +68,7 @@ class Groups:
         strata = np.zeros_like(groups) if table.strata is None else ranks_of(table.strata)
         self._pool_of = pool_of = ranks_of(strata * (int(groups.max()) + 1) + groups)
         self._order, examples = np.argsort(pool_of, kind="stable"), one_of_each(pool_of)
+        self._by_feature = ByFeature(table, self._order)
         sizes, groups = np.bincount(pool_of, table.sizes * table.is_whole), groups[examples]
         weights = sizes / np.bincount(groups, sizes)[groups]
         self._pools = Pools(strata[examples], groups, sizes.astype(np.float64), weights)
@@ -79,9 +81,8 @@ class Groups:
         Several classes serve neither for levels nor for groups that span strata.
         """
         table, sides = self._table, list(map(self._sides, classes))
-        results = self._results(classes, sides)
-        nulls, of_rows = results[:, :NULL_FIELDS], results[:, NULL_FIELDS : 2 * NULL_FIELDS]
-        inside, outside, plain, effect, df, chosen = results[:, 2 * NULL_FIELDS :].T
+        nulls, of_rows, results = self._results(classes, sides)
+        inside, outside, plain, effect, df, chosen = results.T
         variance, chosen = nulls[:, 0], chosen.astype(np.intp)
         excess = (inside - outside) * (variance > 0)
         floors = np.array([each.least_shuffled for each in sides])
@@ -118,70 +119,45 @@ class Groups:
         sums = self._to_groups @ abs(self._means)
         return np.bincount(sums.indices, minlength=sums.shape[1])
 
-    @cached_property
-    def _by_feature(self) -> tuple[Array, Array, Floats]:
-        """Where each feature's cells start, their units in order of pool, and their sums."""
-        table, order = self._table, self._order
-        starts, columns, _ = table.powers[0].owned()
-        planes = [own(table.powers[min(k, len(table.powers) - 1)].values) for k in range(4)]
-        threads = thread_count(table.n_threads, len(columns))
-        parts = _runs(np.diff(starts)[order], threads)
-        counts = np.zeros((threads, table.n_columns), np.int64)
-
-        def count(t: int) -> None:
-            count_cells(starts, columns, planes[1], order[parts[t]], counts[t])
-
-        run(count, range(threads), threads)
-        firsts = offsets_of(counts.sum(axis=0))
-        places = firsts[:-1] + np.cumsum(counts, axis=0) - counts
-        out = np.empty(firsts[-1], np.uint32), np.empty((firsts[-1], len(table.powers)))
-
-        def move(t: int) -> None:
-            units = order[parts[t]], parts[t].start
-            transpose_cells(starts, columns, *planes, *units, places[t], *out)
-
-        run(move, range(threads), threads)
-        return firsts, *out
-
-    def _results(self, classes: Sequence[int], sides: list[Sides]) -> Floats:
-        table, pools, (starts, owners, cells) = self._table, self._pools, self._by_feature
-        pool_of, labels = self._pool_of[self._order], table.classes[self._order]
-        slots, units = np.full(len(labels), -1), np.zeros((len(labels), OF_UNITS))
-        shares, strata = list[Floats](), list[Array]()
-        for i, (c, each) in enumerate(zip(classes, sides, strict=True)):
-            at = np.flatnonzero(labels == c)
-            slots[at], units[at] = i, each.of_units(pool_of[at])
-            strata.append(np.flatnonzero(each.usual > 0))
-            shares.append(each.of_strata()[strata[-1]])
-        members = np.bincount(pools.strata)
-        order = np.argsort(np.concatenate(strata), kind="stable")
-        design = (
-            table.is_whole[self._order].astype(np.float64),
-            pool_of.astype(np.uint32),
-            offsets_of(np.bincount(pool_of)),
+    def _design(self, classes: Sequence[int], sides: list[Sides]) -> Design:
+        table, pools, order = self._table, self._pools, self._order
+        slots = np.full(max(*classes, table.classes.max()) + 2, -1)  # the last is that of `TOTAL`
+        slots[list(classes)] = np.arange(len(classes))
+        in_pools = np.array([each.of_pools() for each in sides])
+        spreads = in_pools[:, :, 0].T
+        return Design(
+            self._pool_of[order].astype(np.uint32),
+            slots[table.classes[order]],
+            table.is_whole[order].astype(np.float64),
             np.column_stack([pools.sizes, pools.weights]),
             pools.strata.astype(np.uint32),
-            np.column_stack([members, pools.by_stratum(pools.sizes)]),
-            slots,
-            units,
-            offsets_of(np.bincount(np.concatenate(strata), minlength=len(members))),
-            np.repeat(np.arange(len(sides)), list(map(len, strata)))[order],
-            np.concatenate(shares)[order],
+            np.column_stack([np.bincount(pools.strata), pools.by_stratum(pools.sizes)]),
+            in_pools,
+            np.array([each.of_strata() for each in sides]),
+            spreads[: len(spreads) * spreads.any()].copy(),
             np.array([each.of_contrasts for each in sides]),
         )
+
+    def _results(self, classes: Sequence[int], sides: list[Sides]) -> tuple[Floats, Floats, Floats]:
+        table, design = self._table, self._design(classes, sides)
         shared = np.zeros(table.n_columns)
         if self.spans_strata:
             shared = self._shared(classes[0], sides[0])
-        rows, results = own(table.rows.T), np.zeros((table.n_columns, RESULTS))
+        rows, n_pools, n_strata = own(table.rows.T), len(design.pools), len(design.strata)
+        out = [np.zeros((table.n_columns, n)) for n in (NULL_FIELDS, NULL_FIELDS, RESULTS)]
 
-        def compare(part: slice) -> None:
-            scratch = np.empty((members.max(), 4)), np.empty((len(sides), GATHERED))
-            feature = starts[part.start : part.stop + 1], owners, cells, rows[part]
-            compare_groups(*feature, *design, shared[part], *scratch, results[part])
+        def compare(runs: Iterator[Run]) -> None:
+            scratch = Scratch(
+                np.empty(len(design.pool_of), np.uint32),
+                *(np.empty(n_pools, np.uint32), np.empty((n_pools + 1, IN_POOL))),
+                *(np.empty(n_strata, np.uint32), np.empty(n_strata, np.uint32)),
+                *(np.empty((n_strata, IN_STRATUM)), np.empty((2, len(sides))), np.empty(GATHERED)),
+            )
+            for at, *cells in runs:
+                compare_groups(*cells, rows[at], shared[at], design, scratch, *(o[at] for o in out))
 
-        threads = thread_count(table.n_threads, 10 * len(owners))
-        run(compare, _runs(np.diff(starts) + len(sides), 4 * threads), threads)
-        return results
+        self._by_feature.visit(compare)
+        return out[0], out[1], out[2]
 
     @cached_property
     def _sums(self) -> Sparse:
@@ -283,10 +259,3 @@ def _slack(nulls: Floats, effect: Floats) -> Floats:
     variance = nulls[:, 0]
     gap, of_bursts = divide(nulls[:, 5], variance), 1 - divide(np.ones(len(effect)), effect)
     return gap / 2 * of_bursts * np.maximum(1 - divide(gap * gap, variance), 0)
-
-
-def _runs(costs: Array, n: int) -> list[slice]:
-    """Cut a list into ``n`` runs of about equal cost."""
-    totals = offsets_of(costs)
-    cuts = [*np.searchsorted(totals, np.arange(n) * totals[-1] / n).tolist(), len(costs)]
-    return list(map(slice, cuts[:-1], cuts[1:]))

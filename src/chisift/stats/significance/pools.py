@@ -94,15 +94,15 @@ class Sides:
         sums = map(pools.by_stratum, (self.scores * balances, noise, masses))
         return np.column_stack([self.between, of_rows, self.usual, *sums])
 
-    def of_units(self, at: Array) -> Floats:
-        """Return what `compare_groups` knows of the class in some pools."""
-        pools, share = self.pools, self.shares[at]
-        size, scale = pools.sizes[at], pools.weights[at] / pools.sizes[at]
-        high, low = scale * (1 - share), -scale * share
-        powers = (size * (share * high**k + (1 - share) * low**k) for k in (2, 3, 4))
-        known = self.inside[at], scale, self.usual[pools.strata[at]], self.scores[at]
-        more = self.balances[at], self.inside[at] / pools.mean_size
-        return np.column_stack([factors_of(size, *powers, low, high), *known, *more])
+    def of_pools(self) -> Floats:
+        """Return what `compare_groups` knows of the class in each pool."""
+        pools, share = self.pools, self.shares
+        scale = pools.weights / pools.sizes
+        y2 = pools.sizes * scale**2 * share * (1 - share)
+        powers = y2, y2 * scale * (1 - 2 * share), y2 * scale**2 * (1 - 3 * share * (1 - share))
+        factors = factors_of(pools.sizes, *powers, -scale * share, scale * (1 - share))
+        known = self.inside, scale, self.usual[pools.strata], self.scores, self.balances
+        return np.column_stack([factors, *known, self.inside / pools.mean_size])
 
     @cached_property
     def of_contrasts(self) -> tuple[float, float, float, float]:
