@@ -1,6 +1,5 @@
 """Counting the higher planes: the powers of values, and those of weights in a sparse matrix."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -21,14 +20,15 @@ OF_VALUES = (Plane.GAPS, *VALUE_POWERS)
 
 
 def typical_values(values: Array) -> Floats:
-    """Return each column's median among a few rows.
+    """Return each column's median among a few rows, or 0 if that lies as near to them.
 
     Sums about it keep the digits of values such as timestamps.
     """
     some = np.sort(values[:: -(-len(values) // 15)].astype(np.float64), axis=0)  # NaN comes last
     middle = np.minimum(np.isfinite(some).sum(axis=0, keepdims=True) // 2, len(some) - 1)
     typical: Floats = np.take_along_axis(some, middle, 0)[0]
-    return np.nan_to_num(typical, posinf=0, neginf=0)
+    typical = np.nan_to_num(typical, posinf=0, neginf=0)
+    return np.where(np.abs(typical) <= 10 * np.abs(typical - some[0]), 0.0, typical)
 
 
 def dense_powers(
@@ -91,15 +91,14 @@ def with_sparse_lengths(
 
 
 def shifted(cells: Cells, sizes: Floats, gaps: Floats) -> Cells:
-    """Return the cells of a dense table once ``gaps`` are added to its values, by the binomial."""
+    """Return the cells of a dense table once ``gaps`` are added to its values."""
     gap = gaps[cells.columns]
     known = np.repeat(sizes, np.diff(cells.starts)) - cells.planes.get(Plane.GAPS, 0.0)
-    sums, planes = [known, *(cells.planes[plane] for plane in VALUE_POWERS)], dict(cells.planes)
-    for k, plane in enumerate(VALUE_POWERS, 1):
-        planes[plane] = np.sum(
-            [math.comb(k, i) * sums[i] * gap ** (k - i) for i in range(k + 1)], 0
-        )
-    return replace(cells, planes=planes)
+    sums = [known, *(cells.planes[plane].copy() for plane in VALUE_POWERS)]
+    for lowest in range(1, 5):  # Horner's rule
+        for k in range(4, lowest - 1, -1):
+            sums[k] += gap * sums[k - 1]
+    return replace(cells, planes={**cells.planes, **dict(zip(VALUE_POWERS, sums[1:], strict=True))})
 
 
 def moments_of_cells(parts: Sequence[Cells], weight: float, bounds: Floats) -> Moments:

@@ -145,7 +145,8 @@ class CountTable:
         if self.origins is None or origins is self.origins:
             return self
         gaps = self.origins if origins is None else self.origins - origins
-        return replace(self, cells=shifted(self.cells, self.sizes, gaps), origins=origins)
+        cells = shifted(self.cells, self.sizes, gaps) if gaps.any() else self.cells
+        return replace(self, cells=cells, origins=origins)
 
     def named(self, names: Sequence[str] | None) -> Self:
         """Return the table with these feature names, unless they are ``None``."""
