@@ -7,7 +7,7 @@ import numpy as np
 from chisift.arrays import Array, Bytes, Flags, Floats
 from chisift.counting.cells import Plane, remainder
 from chisift.counting.levels import Levels
-from chisift.counting.table import LevelTable, names_at
+from chisift.counting.table import CountTable, LevelTable, names_at
 from chisift.counting.value_table import ValueTable
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import may_round
@@ -35,7 +35,7 @@ def found_free_text(table: ValueTable, stands_alone: bool) -> list[int]:
     return found
 
 
-def _numbers_of_rows(table: ValueTable) -> tuple[int, float]:
+def _numbers_of_rows(table: CountTable) -> tuple[int, float]:
     """Return the rows that have any weight, and so any value; and how many they stand for.
 
     Weighted counts of earlier releases do not say which rows have none, so each row is one.
@@ -44,6 +44,11 @@ def _numbers_of_rows(table: ValueTable) -> tuple[int, float]:
         return table.n_rows, table.n_rows
     n_rows = int(sizes[table.units.whole].sum())
     return n_rows, n_rows if table.has_sampling_weights else table.weight
+
+
+def row_weight(table: CountTable) -> float:
+    """Return the weight of one observed row: 1, or else the mean of the sampling weights."""
+    return table.weight / max(_numbers_of_rows(table)[0], 1) if table.has_sampling_weights else 1.0
 
 
 def value_weights(table: ValueTable) -> Floats:

@@ -1,6 +1,7 @@
 """Numbering labels, counting codes, and finding where bins end."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -162,8 +163,11 @@ def count_levels(
 
 #: Why a value ends a bin: for its own sake, or to leave the next value alone in its bin.
 TOP, BELOW_A_TIE = 1, 2
-#: Entropies that differ by less than this share are tied: they are summed in different orders.
+#: Sums that differ by less than this share are equal: they are added in different orders.
 _TIE = 1e-11
+#: Of some values: how many different ones have mass, their mass, the greatest mass of one, and the
+#: span that quantiles divide, which for whole masses runs from the first row to the last.
+_Survey: TypeAlias = tuple[int, float, float, float]
 
 
 @inlined
@@ -176,41 +180,111 @@ def _run(values: Floats, masses: Floats | None, first: int, stop: int) -> tuple[
     return end, mass
 
 
-@kernel
-def mark_quantiles(
-    starts: Offsets, values: Floats, masses: Floats | None, bins: int, marks: Bytes
-) -> None:
-    """Mark the top of every bin but the last, in sorted columns with over ``bins`` distinct values.
+@inlined
+def _survey(values: Floats, masses: Floats | None, first: int, stop: int) -> _Survey:
+    n_distinct, total, heaviest, is_whole = 0, 0.0, 0.0, True
+    while first < stop:
+        first, mass = _run(values, masses, first, stop)
+        n_distinct, total, heaviest = n_distinct + (mass > 0), total + mass, max(heaviest, mass)
+        is_whole &= mass == math.floor(mass)
+    return n_distinct, total, heaviest, total - 1 if is_whole else total
 
-    A value that fills several quantiles, or a maximum that fills one, gets a bin of its own.
+
+@inlined
+def _stretch_end(marks: Bytes, first: int, stop: int) -> int:
+    """Return the place after the next mark, or else ``stop``."""
+    while first + 1 < stop and not marks[first]:
+        first += 1
+    return first + 1
+
+
+@inlined
+def _uncut(
+    values: Floats, masses: Floats | None, first: int, stop: int, marks: Bytes
+) -> tuple[int, float]:
+    """Return how many of the stretches between marks have several values, and their mass."""
+    n_stretches, total = 0, 0.0
+    while first < stop:
+        end = _stretch_end(marks, first, stop)
+        n_distinct, mass, _, _ = _survey(values, masses, first, end)
+        if n_distinct > 1:
+            n_stretches, total = n_stretches + 1, total + mass
+        first = end
+    return n_stretches, total
+
+
+@inlined
+def _mark_stretch(
+    values: Floats,
+    masses: Floats | None,
+    first: int,
+    stop: int,
+    survey: _Survey,
+    bins: int,
+    least: float,
+    marks: Bytes,
+) -> tuple[int, bool]:
+    """Mark both sides of each tie, or else the quantiles; return how many marks, and which kind.
+
+    A tie is a value that fills several quantiles, or a maximum that fills one. Only a whole column
+    has a ``least`` of 0; in a part of one, no mark leaves a bin with less mass than that.
     """
-    for j in range(len(starts) - 1):
-        stop = starts[j + 1]
-        while stop > starts[j] and values[stop - 1] != values[stop - 1]:
-            stop -= 1
-        at, total, n_distinct, is_whole = starts[j], 0.0, 0, True
-        while at < stop:
-            at, mass = _run(values, masses, at, stop)
-            total += mass
-            n_distinct += mass > 0
-            is_whole &= mass == math.floor(mass)
-        if n_distinct <= bins:
-            continue
-        span = total - 1 if is_whole else total
-        at, below, reached, quantile, target = starts[j], -1, 0.0, 1, span / bins
+    n_distinct, total, heaviest, span = survey
+    seeks_ties = heaviest >= span / bins
+    while True:
+        at, below, n_above, quantile, target = first, first, n_distinct, 1, span / bins
+        reached, binned, n_marks = 0.0, 0.0, 0
         while quantile < bins and at < stop:
             at, mass = _run(values, masses, at, stop)
             if mass == 0:
                 continue
-            reached, n_distinct, filled = reached + mass, n_distinct - 1, 0
+            before, reached, n_above, filled = reached, reached + mass, n_above - 1, 0
             while quantile < bins and target < reached:
                 quantile, filled = quantile + 1, filled + 1
                 target = quantile * span / bins
-            if filled and n_distinct:
-                marks[at - 1] = TOP
-            if below >= 0 and not marks[below] and (filled > 1 or (filled and not n_distinct)):
-                marks[below] = BELOW_A_TIE if n_distinct else TOP
+            if filled > (seeks_ties and n_above > 0):
+                if seeks_ties and before > binned and before - binned >= least:
+                    marks[below] = BELOW_A_TIE if n_above and not least else TOP
+                    binned, n_marks = before, n_marks + 1
+                if n_above and reached - binned >= least and total - reached >= least:
+                    marks[at - 1], binned, n_marks = TOP, reached, n_marks + 1
             below = at - 1
+        if n_marks or not seeks_ties:
+            return n_marks, seeks_ties
+        seeks_ties = False
+
+
+@kernel
+def mark_quantiles(
+    starts: Offsets, values: Floats, masses: Floats | None, bins: int, enough: float, marks: Bytes
+) -> None:
+    """Mark the top of every bin but the last, in sorted columns with over ``bins`` distinct values.
+
+    Each tie gets a bin of its own. The stretches between the ties share the other bins, by their
+    mass and as far as it gives ``enough`` to each bin, and are then cut in the same way.
+    """
+    for j in range(len(starts) - 1):
+        first, stop = starts[j], starts[j + 1]
+        while stop > first and values[stop - 1] != values[stop - 1]:
+            stop -= 1
+        survey = _survey(values, masses, first, stop)
+        if survey[0] <= bins:
+            continue
+        n_marks, has_ties = _mark_stretch(values, masses, first, stop, survey, bins, 0.0, marks)
+        # In a small table, bins may be as small as they would be without ties.
+        spare, planned = bins - 1 - n_marks, min(enough, survey[1] / bins) * (1 - _TIE)
+        while has_ties and spare and first < stop:
+            end = _stretch_end(marks, first, stop)
+            survey, are_ties = _survey(values, masses, first, end), False
+            if survey[0] > 1:
+                n_stretches, uncut = _uncut(values, masses, first, stop, marks)
+                due = (spare + n_stretches) * survey[1] / uncut + 0.5 + _TIE
+                share = int(max(min(due, spare + 1.0, survey[1] / planned), 1.0))
+                n_marks, are_ties = _mark_stretch(
+                    values, masses, first, end, survey, share, planned / 2, marks
+                )
+                spare -= n_marks
+            first = first if are_ties else end
 
 
 @kernel

@@ -11,6 +11,7 @@ from scipy import sparse
 from chisift.arrays import Array, Floats
 from chisift.counting.categories import CategoricalBlock
 from chisift.counting.cells import WEIGHT_POWERS
+from chisift.counting.column_types import row_weight
 from chisift.counting.counts import ClassCounts, count_batches
 from chisift.counting.families import family_members, with_families
 from chisift.counting.levels import term_names
@@ -164,13 +165,13 @@ def _conditions(table: CountTable, pooled: Mapping[int, int]) -> Iterator[Condit
         # Between a column's low and high thresholds one bin is left over, which hides the rest.
         own = pooled if column.is_value.all() else {}
         pairs = [(a - first, b - first) for a, b in own.items() if first <= a < stop]
-        for levels, condition in _of_column(column, weights[first:stop], n_bins):
+        for levels, condition in _of_column(column, weights[first:stop], n_bins, row_weight(table)):
             if all((a in levels) == (b in levels) for a, b in pairs):
                 yield condition
 
 
 def _of_column(
-    column: ColumnLevels, weights: Floats, n_bins: int | None
+    column: ColumnLevels, weights: Floats, n_bins: int | None, row_weight: float
 ) -> Iterator[tuple[range, Condition]]:
     """Yield a column's thresholds and levels, each after the levels that meet it.
 
@@ -184,7 +185,8 @@ def _of_column(
     cuts = np.arange(max(n - 1, 0))
     if n_bins is not None and n > n_bins:  # codes, which may have an order all the same
         places = np.arange(n, dtype=np.float64)
-        cuts = np.flatnonzero(quantile_tops(np.array([0, n]), places, weights[:n], n_bins))
+        marks = quantile_tops(np.array([0, n]), places, weights[:n], n_bins, row_weight)
+        cuts = np.flatnonzero(marks)
     below, covered = np.cumsum(weights[:n]), set()
     for cut in cuts.tolist():
         first, last = (0, cut) if 2 * below[cut] <= below[-1] else (cut + 1, n - 1)

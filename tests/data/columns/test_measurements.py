@@ -140,11 +140,11 @@ def test_dates_durations_and_any_integers_are_cut_in_order(column, first):
 @pytest.mark.parametrize(
     "form", [np.asarray, sparse.csr_array, lambda X: pd.DataFrame(X, dtype=int)]
 )
-@pytest.mark.parametrize("copies", [1, 100])
-def test_a_value_that_fills_several_quantiles_keeps_its_neighbours_apart(form, copies):
+@pytest.mark.parametrize(("copies", "df"), [(1, 2), (100, 9)])
+def test_a_value_that_fills_several_quantiles_keeps_its_neighbours_apart(form, copies, df):
     x = np.tile(np.r_[-np.arange(1.0, 16), np.zeros(380), np.arange(1.0, 6)], copies)
     found = score(form(x[:, None]), x < 0)
-    assert_close([found.score[0], found.df[0]], [400 * copies, 2])
+    assert_close([found.score[0], found.df[0]], [400 * copies, df])
 
 
 @pytest.mark.parametrize("bins", [2, 10, 100])

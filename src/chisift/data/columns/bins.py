@@ -13,16 +13,22 @@ from chisift.kernels.codes import BELOW_A_TIE, TOP, find_bins, mark_quantiles
 
 #: The most bins that `find_bins` is quick for, and the rows in which fractions are looked for.
 _FEW_BINS, _HEAD = 64, 32
+#: The rows beside a tie get a further bin only if that leaves so many for each.
+_ENOUGH_ROWS = 30
 
 
-def quantile_tops(starts: Offsets, values: Floats, weights: Floats | None, n_bins: int) -> Bytes:
+def quantile_tops(
+    starts: Offsets, values: Floats, weights: Floats | None, n_bins: int, row_weight: float = 1.0
+) -> Bytes:
     """Mark the top of every bin but the last, in sorted columns that begin at ``starts``.
 
     The bins are those of ``pandas.qcut``, with whole weights acting as repeated rows, except that
-    a value that fills several gets a bin of its own. A column of up to ``n_bins`` values has none.
+    a value that fills several gets a bin of its own. The other rows then share the other bins, if
+    there are enough of them: ``row_weight`` is the weight of one observed row. A column of up to
+    ``n_bins`` values has no bins.
     """
-    marks = np.zeros(len(values), np.uint8)
-    mark_quantiles(starts, values, weights, min(n_bins, len(values)), marks)
+    marks, enough = np.zeros(len(values), np.uint8), _ENOUGH_ROWS * row_weight
+    mark_quantiles(starts, values, weights, min(n_bins, len(values)), enough, marks)
     return marks
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.counting.column_types import as_levels
+from chisift.counting.column_types import as_levels, row_weight
 from chisift.counting.levels import Levels
 from chisift.counting.table import LevelTable
 from chisift.counting.value_table import ValueTable
@@ -46,7 +46,9 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
     if bins == MDL:
         marks[at] = _mdl_tops(unbinned.by_class(), at, starts)
     else:
-        marks[at] = quantile_tops(starts, levels.keys.numbers[at], weights[at], bins)
+        marks[at] = quantile_tops(
+            starts, levels.keys.numbers[at], weights[at], bins, row_weight(table)
+        )
         is_cut &= levels.keys.count(marks > 0, table.n_features) > 0
         is_tried = is_cut & levels.types.may_be_codes
     tops = levels.keys.numbers
