@@ -271,7 +271,8 @@ def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabel
         raise DataError("Missing or infinite label in y", "Fill it in or drop it.", row)
     weights, values = encode_labels(None, len(cells), sample_weight).weights, column.values
     totals = np.bincount(column.codes, weights).astype(np.float64)
-    is_top = quantile_tops(np.array([0, len(values)]), values.numbers, totals, n_bins) > 0
+    unit = weights[weights > 0].mean() if weights is not None and (weights % 1).any() else 1.0
+    is_top = quantile_tops(np.array([0, len(values)]), values.numbers, totals, n_bins, unit) > 0
     names, codes = values.spelt().to_pylist(), column.codes
     if is_top.any():
         tops = [*values.numbers[is_top].tolist(), np.inf]
