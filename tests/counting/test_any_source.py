@@ -54,6 +54,8 @@ def test_any_split_gives_the_scores_of_one_pass(seed, cuts, is_rounded):
         for module in (bins, encoding, values) if is_rounded else ():
             patch.setattr(module, "MOST_ROUNDED", 64)
             patch.setattr(module, "MOST_VALUES", 256, raising=False)
+            patch.setattr(module, "COUNTED_PARTS", 4, raising=False)
+            patch.setattr(module, "SCORED_PARTS", 2, raising=False)
         expected, selector = chisift.score(frame, "y"), chisift.Selector(k=3)
         for part in parts:
             selector.partial_fit(part, "y")

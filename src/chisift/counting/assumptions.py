@@ -22,10 +22,16 @@ STRATA = "strata"
 SEVERAL_COVARIATES = "several covariates"
 #: All the rows showed that their strata are small, and that no model would do better.
 SMALL_STRATA = "small strata"
+#: An earlier release rounded a large share of a column's rows to one number.
+COARSE = "coarse"
 NOTES = {
     SMALL_STRATA: Message(
         "The strata of {given} are small, so the test has few rows to compare. Fewer or coarser "
         "covariates would give it more power."
+    ),
+    COARSE: Message(
+        "An earlier release made these counts, and rounded many of a column's rows to one number. "
+        "If they are a tight cluster, its bins are too coarse: count the rows again."
     ),
     FREQUENCIES: Message(
         "The weights are whole, so each was taken for that many observed rows. If they are a "

@@ -16,7 +16,7 @@ from chisift.counting.sparse import count_sparse
 from chisift.counting.units import Units
 from chisift.counting.value_table import ValueTable
 from chisift.data.classes import EncodedLabels, group
-from chisift.data.columns.bins import Cut
+from chisift.data.columns.bins import Cut, round_in_place
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import (
     EncodedColumns,
@@ -28,7 +28,7 @@ from chisift.data.columns.encoding import (
 )
 from chisift.data.columns.options import ColumnOptions, Declarations
 from chisift.data.columns.unranked import Wording
-from chisift.data.columns.values import Values, bits_to_drop, rounded
+from chisift.data.columns.values import COUNTED_PARTS, Values, rounded, weight_of_a_part
 from chisift.data.frames import is_sparse, is_sparse_frame, single_block
 from chisift.data.matrices import Compressed, as_container, without_bool
 from chisift.kernels.codes import count_codes, count_levels
@@ -203,6 +203,30 @@ def _count_strip(
     encoded: EncodedColumns = strip(n_bins)
     dropped_bits[encoded.features] = encoded.dropped_bits
     n_steps[encoded.features] = encoded.n_steps
+    keys, counts = _count_cells(encoded, labels, weights)
+    n_subsets = labels.n_subsets
+
+    def is_crowded(_: int, run: slice) -> Flags:
+        """Say which rounded values may hide a tight cluster, or a tie's last digits."""
+        own = slice(*np.searchsorted(keys, [run.start * n_subsets, run.stop * n_subsets]))
+        places, once = keys[own] // n_subsets - run.start, counts[0, own]
+        if labels.multilabel:  # the last subset has all the rows
+            once = once * (keys[own] % n_subsets == n_subsets - 1)
+        totals = np.bincount(places, once, run.stop - run.start) / 1
+        return totals > weight_of_a_part(totals, COUNTED_PARTS)
+
+    if (finer := encoded.refined(is_crowded)) is not encoded:
+        keys, counts = _count_cells(finer, labels, weights)
+    part = _Part.of(finer.values, keys, counts, n_subsets)._replace(edges=encoded.edges)
+    if n_bins and not (part.edges or labels.multilabel) and encoded.dropped_bits.all():
+        return _in_bins(part, encoded.features, dropped_bits, n_subsets, n_bins)
+    return part
+
+
+def _count_cells(
+    encoded: EncodedColumns, labels: EncodedLabels, weights: _Weightings
+) -> tuple[Array, Floats]:
+    """Return the keys of the cells that occur, in order, and their counts: see `_Part.of`."""
     (subsets, rows), codes, ways = labels.memberships, encoded.codes, list(weights.values())
     if rows is not None:
         codes, ways = codes.take(rows, axis=1), [w if w is None else w[rows] for w in ways]
@@ -219,10 +243,7 @@ def _count_strip(
         tiled = (way if way is None else np.tile(way, len(codes)) for way in ways)
         counts = np.array([np.bincount(inverse, each) for each in tiled], np.float64)
         keys, counts = keys[counts[0] > 0], counts[:, counts[0] > 0]
-    part = _Part.of(encoded.values, keys, counts, n_subsets)._replace(edges=encoded.edges)
-    if n_bins and not (part.edges or labels.multilabel) and encoded.dropped_bits.all():
-        return _in_bins(part, encoded.features, dropped_bits, n_subsets, n_bins)
-    return part
+    return keys, counts
 
 
 def _in_bins(
@@ -232,13 +253,14 @@ def _in_bins(
     values = part.values
     firsts = np.append(np.searchsorted(values.features, features), len(values))
     numbers = np.where(values.is_a(Kind.NUMBER), values.numbers, np.nan)
-    n_bits = dropped_bits[features]
+    n_bits, weights = dropped_bits[features], np.bincount(part.places, part.counts[0]) / 1
     for j, (first, stop) in enumerate(itertools.pairwise(firsts)):
-        n_bits[j] = bits_to_drop(numbers[first:stop], n_bits[j])
-        column = numbers[first:stop] = rounded(numbers[first:stop], n_bits[j])
-        if not (column > np.floor(column)).any():  # whole numbers may be an identifier
+        column = numbers[first:stop]
+        n_bits[j] = round_in_place(column, weights[first:stop], int(n_bits[j]))
+        coarse = rounded(column, n_bits[j])
+        if not (coarse > np.floor(coarse)).any():  # whole numbers may be an identifier
             return part
-    cut = Cut.of(firsts, numbers, np.bincount(part.places, part.counts[0]) / 1, n_bins)
+    cut = Cut.of(firsts, numbers, weights, n_bins)
     if cut is None:
         return part
     dropped_bits[features] = n_bits

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Flags, Floats
-from chisift.counting.cells import Plane, remainder
+from chisift.arrays import Array, Bytes, Flags
+from chisift.counting.cells import Plane
 from chisift.counting.levels import Levels
 from chisift.counting.table import CountTable, LevelTable, names_at
 from chisift.counting.value_table import ValueTable
@@ -14,13 +14,13 @@ from chisift.data.columns.encoding import may_round
 from chisift.data.columns.options import Declarations, Declared
 from chisift.data.columns.types import ColumnTypes, Evidence, infer_types
 from chisift.data.columns.unranked import most_recurring
-from chisift.data.columns.values import Values, condensed
+from chisift.data.columns.values import Values, as_scored, condensed
 from chisift.errors import Message
 
 
 def column_types(table: ValueTable) -> ColumnTypes:
     """Decide what each column is."""
-    rows = value_weights(table), *_numbers_of_rows(table), table.n_steps
+    rows = table.value_weights(), *_numbers_of_rows(table), table.n_steps
     evidence = Evidence(table.values, *rows, table.dropped_bits, table.names, table.declared)
     types = infer_types(evidence, table.settings)
     return replace(types, excluded={**types.excluded, **table.excluded})
@@ -49,15 +49,6 @@ def _numbers_of_rows(table: CountTable) -> tuple[int, float]:
 def row_weight(table: CountTable) -> float:
     """Return the weight of one observed row: 1, or else the mean of the sampling weights."""
     return table.weight / max(_numbers_of_rows(table)[0], 1) if table.has_sampling_weights else 1.0
-
-
-def value_weights(table: ValueTable) -> Floats:
-    """Return the weight of the rows that have each value."""
-    weights, features = table.doc_freq(), table.values.features
-    if table.implied is not None:
-        stored = np.bincount(features, weights, table.n_features)
-        weights[table.implied] = remainder(table.weight, stored)[features[table.implied]]
-    return weights
 
 
 def without_unranked_values(table: ValueTable) -> ValueTable:
@@ -92,14 +83,15 @@ def as_levels(table: ValueTable) -> LevelTable:
         is_out = np.isin(values.features, list(types.excluded))
         kinds = np.where(is_out, np.uint8(Kind.MISSING), values.kinds)
         values = replace(values, kinds=kinds, numbers=np.where(is_out, 0.0, values.numbers))
-    keys, moves, dropped_bits = values, np.arange(len(values)), table.dropped_bits
-    if values is not raw:
-        keys, moves = values.distinct()
-        may = may_round(table.declared) & types.is_measured
-        fewer, dropped_bits = condensed(keys, dropped_bits * types.is_measured, may)
-        if fewer is not keys:
-            keys, further = fewer.distinct()
-            moves = further[moves]
+    keys, moves = (values, np.arange(len(values))) if values is raw else values.distinct()
+    may = may_round(table.declared) & types.is_measured
+    dropped_bits = table.dropped_bits * types.is_measured
+    fewer, dropped_bits = condensed(
+        keys, lambda: np.bincount(moves, table.value_weights()) / 1, dropped_bits, may, as_scored
+    )
+    if fewer is not keys:
+        keys, further = fewer.distinct()
+        moves = further[moves]
     spellings, notes = keys, list[str]()
     if len(raw.texts):
         spellings, notes = _spellings(table, keys, moves, dropped_bits)
@@ -115,7 +107,7 @@ def as_levels(table: ValueTable) -> LevelTable:
         implied = np.bincount(moves[implied], minlength=len(keys)) > 0
     is_ordered = types.is_measured | (table.declared.types == Declared.ORDERED)
     traits = zeros(table.n_features), is_ordered, zeros(table.n_features), zeros(len(keys))
-    levels = Levels(keys, spellings, types, dropped_bits, *traits, implied, notes)
+    levels = Levels(keys, spellings, types, *traits, implied, notes)
 
     cells = table.cells
     if values is not raw or keys is not raw:
@@ -140,7 +132,7 @@ def _spellings(
     is_fraction &= dropped_bits[keys.features] == 0
     has_two = np.bincount(moves[raw.is_text], minlength=len(keys)) > 1
     at = np.flatnonzero((keys.is_text | (is_fraction & has_two))[moves])
-    at = at[np.lexsort((-value_weights(table)[at].astype(np.float32), moves[at]))]
+    at = at[np.lexsort((-table.value_weights()[at].astype(np.float32), moves[at]))]
     is_first = np.diff(moves[at], prepend=-1) > 0
     sources = np.arange(len(keys))
     sources[moves[at[is_first]]] = len(keys) + np.arange(np.count_nonzero(is_first))

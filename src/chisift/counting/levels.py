@@ -3,18 +3,18 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain
+from chisift.arrays import Array, Codes, Flags, Floats, Plain
 from chisift.counting.cells import Cells
 from chisift.counting.table import CountTable, names_at, shown_names
 from chisift.data.columns.bins import bin_names
 from chisift.data.columns.cells import Kind
-from chisift.data.columns.encoding import Strip
+from chisift.data.columns.encoding import EncodedColumns, Strip
 from chisift.data.columns.types import ColumnTypes
-from chisift.data.columns.values import Values, rounded
+from chisift.data.columns.values import Values, outermost
 from chisift.data.strings import Strings
 from chisift.kernels.runtime.resources import run
 from chisift.kernels.strings import ABSENT
@@ -26,14 +26,14 @@ MISSING_NAME = "(missing)"
 class Levels:
     """What the columns of a `LevelTable` stand for. Each feature's are together, and in order."""
 
-    #: Each level's value as `ColumnTypes.read` gives it. A bin has its greatest value.
+    #: Each level's value as `ColumnTypes.read` gives it. A bin, or a rounded number, has the
+    #: greatest that it stands for.
     keys: Values
     #: Each level's commonest spelling.
     spellings: Values
     types: ColumnTypes
-    #: For each feature: how far its numbers were rounded, whether they are in bins, whether its
-    #: levels have an order, and whether both bins and levels were tried.
-    dropped_bits: Bytes
+    #: For each feature: whether its numbers are in bins, whether its levels have an order, and
+    #: whether both bins and levels were tried.
     is_binned: Flags
     is_ordered: Flags
     was_tried_twice: Flags
@@ -127,11 +127,9 @@ class Levels:
     def assign(self, values: Values) -> Codes:
         """Return the level of each value as it was encoded, or `ABSENT` for one that has none.
 
-        A number past the range that was counted falls in the outer bin.
+        A number past the range that was counted falls in the outer level.
         """
         values = self.types.read(values)
-        bits = self.dropped_bits[values.features] * values.is_quantity
-        values = replace(values, numbers=rounded(values.numbers, bits)) if bits.any() else values
         is_left_out = np.isin(values.features, list(self.types.excluded))
         values = replace(
             values,
@@ -139,16 +137,15 @@ class Levels:
             numbers=np.where(is_left_out, 0.0, values.numbers),
         )
         first, stop = self.starts[[values.features.min(), values.features.max() + 1]]
-        keys, is_bin = self.keys[first:stop], self.is_bin[first:stop]
-        is_last_bin = is_bin & ~np.append(is_bin[1:] & (np.diff(keys.features) == 0), False)
-        keys = replace(keys, numbers=np.where(is_last_bin, np.inf, keys.numbers))
+        keys, is_top = self.keys[first:stop], self.keys.is_quantity[first:stop]
+        is_last = is_top & ~np.append(is_top[1:] & (np.diff(keys.features) == 0), False)
+        keys = replace(keys, numbers=np.where(is_last, np.inf, keys.numbers))
         both, moves = Values.stack([keys, values]).distinct()
-        # In the order of both, a number's bin is the first top at or after it.
+        # In the order of both, a number's level is the first top at or after it.
         level_at = np.full(len(both), ABSENT, np.uint32)
         level_at[moves[: len(keys)]] = np.arange(first, stop)
         next_top = np.minimum.accumulate(np.where(both.is_quantity, level_at, ABSENT)[::-1])[::-1]
-        in_bins = self.is_binned[both.features] & both.is_quantity
-        return np.where(in_bins, next_top, level_at).astype(np.uint32)[moves[len(keys) :]]
+        return np.where(both.is_quantity, next_top, level_at).astype(np.uint32)[moves[len(keys) :]]
 
     def encode(
         self, strips: Sequence[Strip], n_rows: int, threads: int, as_columns: bool = False
@@ -163,6 +160,7 @@ class Levels:
 
         def fill(strip: Strip) -> None:
             encoded = strip()
+            encoded = encoded.refined(partial(self._is_divided, encoded))
             found, features = self.assign(encoded.values), encoded.values.features
             # A value that only rows without weight have is in no level, and any will do for them.
             levels = np.minimum(found, starts[features + 1] - 1)
@@ -172,6 +170,13 @@ class Levels:
 
         run(fill, strips, threads)
         return codes.T
+
+    def _is_divided(self, encoded: EncodedColumns, j: int, run: slice) -> Flags:
+        """Return which of a column's rounded values stand for numbers of several levels."""
+        own = self.keys[slice(*self.starts[encoded.features[j] + np.arange(2)])]
+        edges, numbers = own.numbers[own.is_quantity][:-1], encoded.values.numbers[run]
+        others = outermost(numbers, encoded.dropped_bits[j])
+        return np.not_equal(edges.searchsorted(numbers), edges.searchsorted(others))
 
     @cached_property
     def scores(self) -> Floats:
@@ -227,7 +232,6 @@ def _extended(levels: Levels, n_terms: int) -> Levels:
         Values.stack([levels.keys, more]),
         Values.stack([levels.spellings, more]),
         replace(types, **arrays),
-        dropped_bits=np.pad(levels.dropped_bits, (0, n_terms)),
         is_binned=np.pad(levels.is_binned, (0, n_terms)),
         is_ordered=np.pad(levels.is_ordered, (0, n_terms)),
         was_tried_twice=np.pad(levels.was_tried_twice, (0, n_terms)),

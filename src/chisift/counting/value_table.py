@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Flags
-from chisift.counting.cells import Cells
+from chisift.arrays import Array, Bytes, Flags, Floats
+from chisift.counting.cells import Cells, remainder
 from chisift.counting.table import CountTable, names_at
 from chisift.data.columns.encoding import may_round
 from chisift.data.columns.options import Declarations, Declared
@@ -25,7 +25,7 @@ class ValueTable(CountTable):
 
     values: Values
     declared: Declarations
-    #: How far each column's numbers have been rounded to bound their number.
+    #: The most bits that each column's numbers have lost, to bound their number.
     dropped_bits: Bytes
     #: For each column, the rows whose number is one more than that of the row above.
     n_steps: Array
@@ -42,10 +42,19 @@ class ValueTable(CountTable):
         cells = self.cells.filled(self.units.sizes, self.values.features, self.implied)
         return self if self.implied is None else replace(self, cells=cells, implied=None)
 
+    def value_weights(self) -> Floats:
+        """Return the weight of the rows that have each value."""
+        weights, features = self.doc_freq(), self.values.features
+        if self.implied is not None:
+            stored = np.bincount(features, weights, self.n_features)
+            weights[self.implied] = remainder(self.weight, stored)[features[self.implied]]
+        return weights
+
     def tidied(self) -> Self:
         """Return the table with its values distinct, in order, and bounded in number."""
         table = self.with_values(self.values)
-        values, dropped_bits = condensed(table.values, table.dropped_bits, may_round(self.declared))
+        may = may_round(self.declared)
+        values, dropped_bits = condensed(table.values, table.value_weights, table.dropped_bits, may)
         if values is table.values:
             return table
         return replace(table.with_values(values), dropped_bits=dropped_bits)

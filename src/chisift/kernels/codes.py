@@ -128,6 +128,18 @@ def number_floats(
 
 
 @kernel
+def find_rounded(
+    numbers: Floats, codes: Codes, values: Floats, is_sought: Flags, rows: Array
+) -> int:
+    """Put in ``rows`` those that have a sought code but not its value, and return how many."""
+    n = 0
+    for i in range(len(numbers)):
+        rows[n] = i
+        n += is_sought[codes[i]] & (numbers[i] != values[codes[i]])
+    return n
+
+
+@kernel
 def number_levels(
     ids: Array, numbers: Offsets, codes: Codes, firsts: Offsets, found: Codes
 ) -> None:

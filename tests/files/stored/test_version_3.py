@@ -10,6 +10,7 @@ import pytest
 from scipy import sparse
 
 import chisift
+from chisift.files.stored import format_3
 
 FOLDER = Path(__file__).parent / "v3"
 Y = np.arange(24) % 2
@@ -57,3 +58,14 @@ def test_a_file_and_a_pickle_answer_as_they_did(name):
     expected = json.loads((FOLDER / "answers.json").read_text())[name]
     assert answers(chisift.load(FOLDER / name)) == expected
     assert answers(pickle.loads((FOLDER / "all.pickle").read_bytes())[name]) == expected
+
+
+@pytest.mark.parametrize("n_bits", [0, 40])
+def test_counts_whose_rounding_may_hide_a_cluster_say_so(n_bits, monkeypatch, tmp_path):
+    def as_if_rounded(table, check=format_3._may_hide_a_cluster):
+        return check(table | {"dropped_bits": np.array([n_bits, 0, 0], np.uint8)})
+
+    monkeypatch.setattr(format_3, "_may_hide_a_cluster", as_if_rounded)
+    chisift.load(FOLDER / "sampling.counts").save(tmp_path / "again")
+    notes = chisift.load(tmp_path / "again").score().notes
+    assert any("too coarse: count the rows again" in note for note in notes) == bool(n_bits)

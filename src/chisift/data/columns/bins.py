@@ -8,7 +8,7 @@ import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets, read_only
 from chisift.data.columns.cells import Kind, spell
-from chisift.data.columns.values import MOST_ROUNDED, Values, bits_to_drop, rounded
+from chisift.data.columns.values import MOST_ROUNDED, Values, as_scored, bits_to_drop
 from chisift.kernels.codes import BELOW_A_TIE, TOP, find_bins, mark_quantiles
 
 #: The most bins that `find_bins` is quick for, and the rows in which fractions are looked for.
@@ -66,6 +66,14 @@ class Cut(NamedTuple):
         return Values.of_numbers(np.repeat(features, np.diff(starts)), Kind.NUMBER, numbers), starts
 
 
+def round_in_place(column: Floats, weights: Floats | None, at_least: int = 0) -> int:
+    """Round sorted numbers, with any NaN last, as their counts are scored; return the bits lost."""
+    known = slice(int(np.searchsorted(column, np.nan)))
+    n_bits = bits_to_drop(column[known], at_least)
+    column[known] = as_scored(column[known], None if weights is None else weights[known], n_bits)
+    return n_bits
+
+
 def cut_by_sorting(numbers: Floats, n_bins: int, codes: Codes, dropped_bits: Bytes) -> Cut | None:
     """Cut each row of ``numbers`` and fill the last two arguments, if all are plain measurements.
 
@@ -75,13 +83,13 @@ def cut_by_sorting(numbers: Floats, n_bins: int, codes: Codes, dropped_bits: Byt
     head, (n_columns, n_rows) = numbers[:, :_HEAD], numbers.shape
     if n_bins > _FEW_BINS or not (head > np.floor(head)).any(axis=1).all():
         return None
-    ordered, n_bits = np.sort(numbers), np.zeros((n_columns, 1), np.uint8)
+    ordered, n_bits = np.sort(numbers), np.zeros(n_columns, np.uint8)
     if n_rows > MOST_ROUNDED:
-        n_bits[:, 0] = list(map(bits_to_drop, ordered))
-        ordered, numbers = rounded(ordered, n_bits), rounded(numbers, n_bits)
+        for j, column in enumerate(ordered):
+            n_bits[j] = round_in_place(column, None)
     if cut := Cut.of(n_rows * np.arange(n_columns + 1), ordered.ravel(), None, n_bins):
         find_bins(read_only(numbers), cut.starts, cut.tops, codes)
-        dropped_bits[:] = n_bits[:, 0]
+        dropped_bits[:] = n_bits
     return cut
 
 

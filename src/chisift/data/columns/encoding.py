@@ -3,9 +3,10 @@
 Columns of one type are taken together in strips, so that a wide table costs few calls.
 """
 
+import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
@@ -29,7 +30,7 @@ from chisift.data.frames import (
     is_missing,
 )
 from chisift.data.matrices import native_type
-from chisift.kernels.codes import number_floats, number_levels
+from chisift.kernels.codes import find_rounded, number_floats, number_levels
 from chisift.kernels.runtime.resources import steps
 
 Key = TypeVar("Key")
@@ -68,6 +69,35 @@ class EncodedColumns(NamedTuple):
     edges: Mapping[int, list[float]] = {}
     #: For each column, what `count_steps` gives.
     n_steps: Array | int = 0
+    #: The rows' own numbers, if any column's were rounded as they were read.
+    unrounded: Floats | None = None
+
+    def refined(self, is_too_coarse: Callable[[int, slice], Flags]) -> "EncodedColumns":
+        """Give the rows of some rounded values their own numbers; return itself if none changes.
+
+        ``is_too_coarse`` is handed a rounded column's place here and its run of ``values``.
+        """
+        if self.unrounded is None:
+            return self
+        runs = list(itertools.starmap(slice, itertools.pairwise(self.starts.tolist())))
+        parts, codes = [self.values[run] for run in runs], self.codes
+        for j in np.flatnonzero(self.dropped_bits).tolist():
+            own, numbers = parts[j], read_only(self.unrounded[j])
+            if not (is_sought := is_too_coarse(j, runs[j]) & own.is_quantity).any():
+                continue
+            rows = np.empty(len(numbers), np.int64)
+            if not (n := find_rounded(numbers, codes[j], own.numbers, is_sought, rows)):
+                continue
+            further = np.empty((1, n), np.uint32)
+            found, _ = _number(numbers[None, rows[:n]], 0, n, further)
+            codes = codes.copy() if codes is self.codes else codes
+            codes[j, rows[:n]] = len(own) + further[0]
+            features = np.full(len(found), self.features[j])
+            parts[j] = Values.stack([own, Values.of_numbers(features, own.kinds.min(), found)])
+        if codes is self.codes:
+            return self
+        starts = offsets_of(np.array(list(map(len, parts))))
+        return self._replace(values=Values.stack(parts), starts=starts, codes=codes)
 
 
 def count_steps(numbers: Array) -> Array:
@@ -349,7 +379,7 @@ def _encode_numbers(
             most = MOST_VALUES + 1 if may_round[features[j]] else n_rows
             # A sample never asks for more bits than its column, so it is a safe first guess.
             for sample in (column[:: n_rows // (4 * MOST_ROUNDED)], column):
-                dropped_bits[j] = bits_to_drop(sample) if may_round[features[j]] else 0
+                dropped_bits[j] = bits_to_drop(np.sort(sample)) if may_round[features[j]] else 0
                 room = MOST_ROUNDED + 2 if dropped_bits[j] else most
                 found, starts = _number(column[None], int(dropped_bits[j]), room, codes[j : j + 1])
                 if starts[-1] >= 0:
@@ -358,9 +388,8 @@ def _encode_numbers(
             parts.append(found)
         found, starts = np.concatenate(parts), offsets_of(np.array(list(map(len, parts))))
     values = Values.of_numbers(np.repeat(features, np.diff(starts)), kind, found)
-    return EncodedColumns(
-        features, values, starts, codes, dropped_bits, n_steps=count_steps(numbers)
-    )
+    n_steps, unrounded = count_steps(numbers), numbers if dropped_bits.any() else None
+    return EncodedColumns(features, values, starts, codes, dropped_bits, {}, n_steps, unrounded)
 
 
 def _number(numbers: Floats, n_bits: int, room: int, codes: Codes) -> tuple[Floats, Offsets]:

@@ -1,6 +1,6 @@
 """The distinct values of columns, in a form that adds up over batches in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,6 +18,9 @@ from chisift.data.strings import Strings
 MOST_VALUES = 1 << 17
 #: Past that, or past this many with fractions, its numbers are rounded until this many are left.
 MOST_ROUNDED = 1 << 14
+#: Rounding joins at most one part in so many of a column's weight: as it is counted, and as it is
+#: scored. The margin lets batches that differ in their share of a cluster add as one pass would.
+COUNTED_PARTS, SCORED_PARTS = 512, 128
 
 
 @dataclass(frozen=True)
@@ -130,8 +133,9 @@ class Values:
         steps, numbers = np.diff(runs), values.numbers
         if ((steps > 0) | ((steps == 0) & (numbers[1:] > numbers[:-1]))).all():
             return values, np.arange(len(values))
-        order = np.argsort(numbers)
-        if steps.any():
+        is_sorted = ((steps > 0) | ((steps == 0) & (numbers[1:] >= numbers[:-1]))).all()
+        order = np.arange(len(values)) if is_sorted else np.argsort(numbers)
+        if not is_sorted and steps.any():
             order = order[np.argsort(values.kinds[order], kind="stable")]
             places = values.features[order] - values.features.min()
             order = order[group(places, int(places.max()) + 1)[1]]
@@ -163,44 +167,133 @@ def rounded(numbers: Floats, n_bits: Array | int) -> Floats:
     return (numbers.view(np.uint64) >> shift << shift).view(np.float64)
 
 
+def outermost(numbers: Floats, n_bits: Array | int) -> Floats:
+    """Return the numbers farthest from zero that are `rounded` as these are."""
+    low_bits = (np.uint64(1) << np.asarray(n_bits, np.uint64)) - np.uint64(1)
+    found: Floats = (numbers.view(np.uint64) | low_bits).view(np.float64)
+    np.copyto(found, numbers, where=np.isinf(numbers))
+    return found
+
+
 def bits_to_drop(numbers: Floats, at_least: int = 0) -> int:
     """Return the fewest bits whose loss leaves few enough different numbers.
 
     More numbers never need fewer bits. So a batch is never rounded further than the whole column
-    would be, and what is left depends on the set of values alone.
+    would be, and the bits depend on the set of values alone. The numbers are sorted, any NaN last.
     """
-    if len(numbers) <= MOST_ROUNDED:
+    numbers = numbers[: np.searchsorted(numbers, np.nan)]
+    if (n_values := 1 + np.count_nonzero(numbers[1:] != numbers[:-1])) <= MOST_ROUNDED:
         return at_least
-    numbers = np.unique(numbers[~np.isnan(numbers)])
-    if len(numbers) <= MOST_ROUNDED:
-        return at_least
-    if not at_least and len(numbers) <= MOST_VALUES and (numbers == np.floor(numbers)).all():
+    if not at_least and n_values <= MOST_VALUES and (numbers == np.floor(numbers)).all():
         return 0
     # Neighbours fall together once the highest bit in which they differ is dropped.
-    keys = numbers.view(np.uint64)
-    widest_lost = np.partition(keys[1:] ^ keys[:-1], -MOST_ROUNDED)[-MOST_ROUNDED]
-    return max(int(widest_lost).bit_length(), at_least)
+    keys = (numbers + 0.0).view(np.uint64)
+    differences = keys[1:] ^ keys[:-1]
+    differences.partition(-MOST_ROUNDED)
+    return max(int(differences[-MOST_ROUNDED]).bit_length(), at_least)
 
 
-def condensed(values: Values, dropped_bits: Bytes, may_round: Flags) -> tuple[Values, Bytes]:
+def weight_of_a_part(weights: Floats, n_parts: int) -> float:
+    """Divide the weight of distinct values into equal parts, where no value fills more than one.
+
+    So a column that is nearly all zeros is divided as finely as its other values alone would be.
+
+    >>> round(weight_of_a_part(np.array([900.0, 2, 2, 2, 2]), 3), 6)
+    4.0
+    """
+    total = float(weights.sum())
+    has_ties = weights.max(initial=0) * n_parts > total
+    heaviest = np.sort(weights)[:-n_parts:-1] if has_ties else weights[:0]
+    left = total - np.append(0, np.cumsum(heaviest))
+    # Sums of weights that are equal may differ in their last digits.
+    return max(float((left / (n_parts - np.arange(len(left)))).min()), 0) * (1 + 1e-9)
+
+
+def _runs(numbers: Floats, weights: Floats | None) -> tuple[Array, Array, Floats]:
+    """Return where each run of equal numbers begins, its length and its weight."""
+    firsts = np.flatnonzero(np.append(True, numbers[1:] != numbers[:-1]))
+    lengths = np.diff(firsts, append=len(numbers))
+    return firsts, lengths, lengths / 1 if weights is None else np.add.reduceat(weights, firsts)
+
+
+def _bits_of_each(
+    numbers: Floats, weights: Floats | None, n_bits: int, n_parts: int
+) -> Array | int:
+    """Return how many bits, up to ``n_bits``, each of some sorted numbers may lose.
+
+    Where rounding would join more than a part of the weight, the numbers keep a further bit, and so
+    on. A tight cluster thus keeps its shape, and a value that fills a part keeps every digit.
+    """
+    if not (n_bits and len(numbers)):
+        return 0
+    coarse, part = rounded(numbers, n_bits), len(numbers) // n_parts
+    if weights is None:
+        is_crowded = (coarse[part:] == coarse[: len(coarse) - part]).any()
+    else:
+        is_crowded = _runs(coarse, weights)[2].max() * n_parts > weights.sum()
+    if not is_crowded:
+        return n_bits
+    firsts, repeats, weights = _runs(numbers, weights)
+    numbers, most = numbers[firsts], weight_of_a_part(weights, n_parts)
+    bits, at = np.full(len(numbers), n_bits, np.uint8), np.arange(len(numbers))
+    while n_bits and len(at):
+        _, lengths, joined = _runs(rounded(numbers[at], n_bits), weights[at])
+        n_bits -= 1
+        bits[at[np.repeat(joined > most, lengths)]] = 0
+        at = at[np.repeat((joined > most) & (lengths > 1), lengths)]
+        bits[at] = n_bits
+    return np.repeat(bits, repeats)
+
+
+def as_scored(numbers: Floats, weights: Floats | None, n_bits: int) -> Floats:
+    """Round one column's sorted numbers for scoring, each to the greatest that it is joined with.
+
+    A bin's edge then holds for the rows' own numbers, however finely each part was counted.
+    """
+    bits = _bits_of_each(numbers, weights, n_bits, SCORED_PARTS)
+    low = rounded(numbers, bits)
+    positive = slice(int(np.searchsorted(low, 0, "right")), None)
+    low[positive] = outermost(low[positive], bits if isinstance(bits, int) else bits[positive])
+    return low
+
+
+def as_counted(numbers: Floats, weights: Floats | None, n_bits: int) -> Floats:
+    """Round one column's sorted numbers for counts that add, towards zero."""
+    return rounded(numbers, _bits_of_each(numbers, weights, n_bits, COUNTED_PARTS))
+
+
+def condensed(
+    values: Values,
+    weigh: Callable[[], Floats],
+    dropped_bits: Bytes,
+    may_round: Flags,
+    rounding: Callable[[Floats, Floats, int], Floats] = as_counted,
+) -> tuple[Values, Bytes]:
     """Bound the number of each column's values, which must be `Values.distinct`.
 
-    Return what each value becomes, and the bits that each column's numbers have now lost.
+    ``weigh`` gives their weights, which only a column that is rounded needs.
+    Return what each value becomes, and the most bits that each column's numbers have now lost.
     """
     starts = np.searchsorted(values.features, np.arange(len(may_round) + 1))
     is_large = may_round & ((np.diff(starts) > MOST_ROUNDED) | (dropped_bits > 0))
     if not is_large.any():
         return values, dropped_bits
     kinds, numbers, dropped_bits = values.kinds.copy(), values.numbers.copy(), dropped_bits.copy()
+    weights = weigh()
     for j in np.flatnonzero(is_large).tolist():
         run = slice(starts[j], starts[j + 1])
         column, n_bits = values[run], int(dropped_bits[j])
         if n_bits or len(column) > MOST_VALUES:
             column, n_bits = _without_spellings(column), max(n_bits, 1)
-        at = column.is_quantity & ~column.is_a(Kind.DAY_IN_DOUBT)
-        dropped_bits[j] = bits_to_drop(column.numbers[at], n_bits)
-        kinds[run] = column.kinds
-        numbers[run] = np.where(at, rounded(column.numbers, dropped_bits[j]), column.numbers)
+        at = np.flatnonzero(column.is_quantity)
+        at = at[np.argsort(column.numbers[at], kind="stable")]
+        dropped_bits[j] = n_bits = bits_to_drop(column.numbers[at], n_bits)
+        kinds[run], numbers[run] = column.kinds, column.numbers
+        numbers[run][at] = rounding(column.numbers[at], weights[run][at], n_bits)
+        # Rounding must not move a date in doubt to another day, which may mean another month.
+        at = np.flatnonzero(column.is_a(Kind.DAY_IN_DOUBT))
+        midnights = column.numbers[at] - column.numbers[at] % DAY
+        numbers[run][at] = numbers[run][at].clip(midnights, midnights + DAY - 1)
     return replace(values, kinds=kinds, numbers=numbers), dropped_bits
 
 
@@ -215,9 +308,6 @@ def _without_spellings(column: Values) -> Values:
     is_read[examples[units > 0]] = False  # one cell of each unit stays, to show if they are mixed
     kinds, numbers = column.kinds.copy(), column.numbers.copy()
     kinds[at[is_read]], numbers[at[is_read]] = cells.kinds[is_read], cells.numbers[is_read]
-    # Rounding could move a date in doubt to another day, and so to another month.
-    is_doubtful = kinds == Kind.DAY_IN_DOUBT
-    numbers[is_doubtful] -= numbers[is_doubtful] % DAY
     if np.count_nonzero(~is_read) > MOST_VALUES or column.is_a(Kind.WITHHELD).any():
         kinds[at[~is_read]], numbers[at[~is_read]] = Kind.WITHHELD, 0.0  # for too many values
     return replace(column, kinds=kinds, numbers=numbers)

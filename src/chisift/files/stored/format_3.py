@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from chisift.arrays import Array, Plain, offsets_of
+from chisift.counting.assumptions import COARSE
 from chisift.data.classes import Factor
 
 #: The auxiliary tables that were counted with other weights, and the planes that they are now.
@@ -36,7 +37,24 @@ def in_format_4(table: Plain) -> Plain:
         table = _by_unit(table, others[UNITS])
     for plane, other in weighted.items():
         table = _with_plane(table, plane, other)
+    if table["kind"] == "categories" and _may_hide_a_cluster(table):
+        table["assumptions"] = [*table.get("assumptions", ()), COARSE]
     return table
+
+
+def _may_hide_a_cluster(table: Plain) -> bool:
+    """Return whether over 1% of a column's rows have one rounded number, other than 0."""
+    from chisift.data.columns.values import Values
+
+    is_rounded = table["dropped_bits"] > 0
+    is_rounded[list(table["declared"]["edges"])] = False
+    if not is_rounded.any():
+        return False
+    values, cells = Values.of_plain(table["values"]), table["cells"]
+    weights = np.bincount(cells["columns"], cells["presence"], len(values))
+    is_large = 100 * weights > np.bincount(values.features, weights)[values.features]
+    at = is_large & values.is_quantity & (values.numbers != 0)
+    return bool(is_rounded[values.features[at]].any())
 
 
 def _by_unit(table: Plain, other: Plain) -> Plain:
