@@ -290,3 +290,37 @@ def test_input_features_name_the_columns_of_an_array_and_must_agree_with_a_frame
         selector.get_feature_names_out(["town"])
     with pytest.raises(ValueError, match="not equal to feature_names_in_"):
         selector.fit(pd.DataFrame(X, columns=["a", "b"]), y).get_feature_names_out(["b", "a"])
+
+
+@pytest.mark.parametrize("n_amounts", [2, 7, 60, 300])
+@pytest.mark.parametrize(("zeros", "cents"), [(0, 0), (0.9, 0), (0.5, 0.99)])
+def test_a_new_amount_goes_with_the_nearest_known_one(n_amounts, zeros, cents):
+    rng = np.random.default_rng(0)
+    usual = np.sort(rng.choice(np.arange(1000, 9999, 3), n_amounts, replace=False)) + cents
+    places = rng.integers(0, n_amounts, 20_000)
+    amount = np.where(rng.random(20_000) < zeros, 0, usual[places])
+    is_high = (amount > 0) & (0.45 * n_amounts < places) & (places < 0.83 * n_amounts)
+    y = rng.random(20_000) < np.where(is_high, 0.95, 0.15)
+    selector = TableSelector().fit(amount[:, None], y)
+    known = selector.transform(usual[:, None]).toarray()
+    assert known.any()
+    for change in (-1, 1):
+        assert (selector.transform(usual[:, None] + change).toarray() == known).all()
+
+
+def test_an_amount_with_an_effect_of_its_own_is_a_range_and_a_code_is_exact():
+    rng = np.random.default_rng(0)
+    x, draw = 100 * rng.integers(1, 41, 20_000), rng.random(20_000)
+    frame, own = pd.DataFrame({"x": x}), 0.5 * (x == 700)
+    amounts = TableSelector(5).fit(frame, draw < 0.1 + own + 0.8 * (x > 2100))
+    assert {"x > 2150", "x in (650, 750]"} <= set(amounts.get_feature_names_out())
+    codes = TableSelector(1).fit(frame, draw < 0.1 + own)
+    assert codes.get_feature_names_out().tolist() == ["x = 700"]
+    assert codes.transform(pd.DataFrame({"x": [700, 701]})).toarray().tolist() == [[1], [0]]
+
+
+def test_zero_and_declared_edges_stay_where_they_are():
+    frame = pd.DataFrame({"x": [0, 0, 0, 500, 900] * 9})
+    assert TableSelector(1).fit(frame, frame.x > 0).get_feature_names_out().tolist() == ["x > 0"]
+    declared = TableSelector(1, bins={"x": [510]}).fit(frame, frame.x > 500)
+    assert declared.get_feature_names_out().tolist() == ["x > 510"]

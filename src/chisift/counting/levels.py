@@ -47,6 +47,8 @@ class Levels:
     n_terms: int = 0
     #: The levels' names, once some of them have been merged.
     titles: Mapping[int, str] = field(default_factory=dict)
+    #: Each level's least value, from `discretise`; NaN under declared edges or if few values recur.
+    bottoms: Floats | None = None
 
     @property
     def feature_indices(self) -> Codes:

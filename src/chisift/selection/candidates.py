@@ -10,7 +10,7 @@ from scipy import sparse
 
 from chisift.arrays import Array, Floats
 from chisift.counting.categories import CategoricalBlock
-from chisift.counting.cells import WEIGHT_POWERS
+from chisift.counting.cells import WEIGHT_POWERS, Plane
 from chisift.counting.column_types import row_weight
 from chisift.counting.counts import ClassCounts, count_batches
 from chisift.counting.families import family_members, with_families
@@ -50,6 +50,8 @@ from chisift.text.matrix import Terms
 _MOST_PAIRS, _LEVEL = 20, 0.05
 #: The 5% point of chi-squared. Offering the other segments too did worse in cross-validation.
 _LEAST_DEVIANCE = 3.84
+#: Numbers are amounts if joining neighbours keeps this share of the score. Codes keep about half.
+_KEPT_BY_AMOUNTS = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +156,7 @@ def _conditions(table: CountTable, pooled: Mapping[int, int]) -> Iterator[Condit
     """
     assert table.levels is not None
     weights, starts = table.doc_freq(), table.levels.starts
+    by_class = table.by_class().cells.plane(Plane.PRESENCE).to_scipy(table.n_columns).tocsc()
     bins = (
         ColumnOptions().settings["bins"]
         if table.settings["bins"] == MDL
@@ -165,22 +168,47 @@ def _conditions(table: CountTable, pooled: Mapping[int, int]) -> Iterator[Condit
         # Between a column's low and high thresholds one bin is left over, which hides the rest.
         own = pooled if column.is_value.all() else {}
         pairs = [(a - first, b - first) for a, b in own.items() if first <= a < stop]
-        for levels, condition in _of_column(column, weights[first:stop], n_bins, row_weight(table)):
+        are_amounts = bool(column.stands_apart.any()) and (
+            n_bins is None or _neighbours_agree(by_class[:, first : first + column.n_ordered])
+        )
+        offered = _of_column(column, weights[first:stop], n_bins, row_weight(table), are_amounts)
+        for levels, condition in offered:
             if all((a in levels) == (b in levels) for a, b in pairs):
                 yield condition
 
 
+def _neighbours_agree(by_class: sparse.csc_array) -> bool:
+    """Return whether neighbouring numbers go with the same classes, as amounts do and codes do not.
+
+    The answer changes what new numbers meet, and no feature of the rows that were counted.
+    """
+    cells, sizes = by_class.tocoo(), by_class.sum(axis=1)
+
+    def phi_squared(levels: Array) -> float:
+        joined = sparse.csr_array((cells.data, (cells.row, levels))).tocoo()
+        expected = sizes[joined.row] * np.bincount(joined.col, joined.data)[joined.col]
+        return float((joined.data**2 / expected).sum()) - 1
+
+    in_twos = max(phi_squared(cells.col // 2), phi_squared((cells.col + 1) // 2))
+    return in_twos >= _KEPT_BY_AMOUNTS * phi_squared(cells.col)
+
+
 def _of_column(
-    column: ColumnLevels, weights: Floats, n_bins: int | None, row_weight: float
+    column: ColumnLevels, weights: Floats, n_bins: int | None, row_weight: float, are_amounts: bool
 ) -> Iterator[tuple[range, Condition]]:
     """Yield a column's thresholds and levels, each after the levels that meet it.
 
-    Of a split in two, the smaller side is enough.
+    Of a split in two, the smaller side is enough. An amount is offered with the range around it.
     """
     n = column.n_ordered
+
+    def one(level: int) -> tuple[range, Condition]:
+        is_range = are_amounts and level < n and column.stands_apart[level]
+        condition = column.between(level, level) if is_range else column.one(level)
+        return range(level, level + 1), condition
+
     if len(weights) == 2 and column.is_value.all():
-        level = int(weights[1] <= weights[0])
-        yield range(level, level + 1), column.one(level)
+        yield one(int(weights[1] <= weights[0]))
         return
     cuts = np.arange(max(n - 1, 0))
     if n_bins is not None and n > n_bins:  # codes, which may have an order all the same
@@ -194,7 +222,7 @@ def _of_column(
         yield range(first, last + 1), column.between(first, last)
     for level in np.flatnonzero(column.is_value & (weights > 0)).tolist():
         if level not in covered:
-            yield range(level, level + 1), column.one(level)
+            yield one(level)
 
 
 def _segments(counts: ClassCounts, method: Method) -> list[Feature]:

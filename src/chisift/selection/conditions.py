@@ -10,7 +10,7 @@ from chisift.arrays import Array, Codes, Plain
 from chisift.counting.table import CountTable, names_at, shown_names
 from chisift.data.classes import group
 from chisift.data.columns.bins import edge_names
-from chisift.data.columns.cells import Kind
+from chisift.data.columns.cells import Kind, spell
 from chisift.data.columns.reading import Column
 
 _NO_NUMBERS = (math.inf, -math.inf)
@@ -94,10 +94,24 @@ class ColumnLevels:
         self.tops = keys.numbers[: self.n_ordered]
         self._keys = keys.spelt().to_pylist()
         self._spellings = levels.spellings[own].spelt().to_pylist()
-        self._edges = self._spellings
+        self._edges = self._spellings.copy()
+        quantity = int(levels.types.quantities[column])
+        assert levels.bottoms is not None
+        below, above = self.tops[:-1], levels.bottoms[own[1 : self.n_ordered]]
+        is_wide = (above > below + 2) & np.isfinite([below, above]).all(axis=0)
+        is_wide &= quantity == Kind.NUMBER
+        #: Which ordered levels are recurring numbers, other than 0, with a wide gap on either side.
+        self.stands_apart = self.tops != 0
+        self.stands_apart &= np.append(is_wide, False) | np.append(False, is_wide)
+        # A wide gap is divided in the middle, so that a new number goes with the nearer known one.
+        # The one above 0 is not, since that threshold tells none from some.
+        moved, self._cuts = np.flatnonzero(is_wide & (below != 0)), below.copy()
+        self._cuts[moved] = np.floor(below[moved] / 2 + above[moved] / 2)
         if levels.is_binned[column]:
-            finite = self.tops[: self.n_ordered - 1].tolist()
-            self._edges = edge_names(int(levels.types.quantities[column]), finite)
+            self._edges = edge_names(quantity, self._cuts.tolist())
+        else:
+            for level in moved.tolist():
+                self._edges[level] = spell(quantity, float(self._cuts[level]))
 
     def one(self, level: int) -> Condition:
         """Return the condition of one level or bin."""
@@ -120,8 +134,8 @@ class ColumnLevels:
             phrase = "is known"
         if not self._is_measured:
             return self._made(phrase, levels=tuple(self._keys[first : last + 1]))
-        low = math.nextafter(self.tops[first - 1], math.inf) if has_low else -math.inf
-        return self._made(phrase, bounds=(low, float(self.tops[last]) if has_high else math.inf))
+        low = math.nextafter(self._cuts[first - 1], math.inf) if has_low else -math.inf
+        return self._made(phrase, bounds=(low, float(self._cuts[last]) if has_high else math.inf))
 
     def pooled(self, members: list[int]) -> Condition:
         """Return the condition of levels that `pairs.search` has made one."""

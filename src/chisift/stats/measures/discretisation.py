@@ -34,7 +34,10 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
     levels = _levels(unbinned)
     n_values = levels.keys.count(levels.keys.is_quantity, table.n_features)
     is_cut = n_values > (1 if bins == MDL else bins)
-    is_cut[list(edges)] = False
+    recur = 2 * n_values <= max(table.n_rows, table.weight)
+    is_cut[list(edges)] = recur[list(edges)] = False
+    bottoms = np.where(recur[levels.feature_indices], levels.keys.numbers, np.nan)
+    unbinned = replace(unbinned, levels=replace(levels, bottoms=bottoms))
     if not (is_cut.any() or edges):
         return unbinned
 
@@ -57,8 +60,7 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
     if is_tried.any():
         by_bins = _log10_p(_cut(unbinned, marks, tops, is_cut), missing, combine)
         # Values that seldom recur are no codes, whatever chance makes of them.
-        may_stay = is_tried & (2 * n_values <= max(table.n_rows, table.weight))
-        is_cut &= ~may_stay | (by_bins <= _log10_p(unbinned, missing, combine))
+        is_cut &= ~(is_tried & recur) | (by_bins <= _log10_p(unbinned, missing, combine))
     return _cut(unbinned, marks, tops, is_cut, is_tried)
 
 
@@ -111,6 +113,7 @@ def _cut(
     goes_on = is_value[:-1] & is_value[1:] & (marks[:-1] == 0) & (features[1:] == features[:-1])
     lasts, moves = np.flatnonzero(~np.append(goes_on, False)), np.append(0, np.cumsum(~goes_on))
     is_single = np.append(False, marks[lasts[:-1]] == BELOW_A_TIE) & is_value[lasts]
+    assert levels.bottoms is not None
     binned = replace(
         levels,
         keys=replace(levels.keys[lasts], numbers=tops[lasts]),
@@ -118,6 +121,7 @@ def _cut(
         is_binned=is_cut,
         was_tried_twice=levels.was_tried_twice if is_tried is None else is_tried,
         is_single=is_single,
+        bottoms=levels.bottoms[np.append(0, lasts[:-1] + 1)],
     )
     return replace(table, cells=table.cells.regrouped(moves, len(lasts)), levels=binned)
 
