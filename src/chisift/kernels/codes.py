@@ -177,9 +177,9 @@ def count_levels(
 TOP, BELOW_A_TIE = 1, 2
 #: Sums that differ by less than this share are equal: they are added in different orders.
 _TIE = 1e-11
-#: Of some values: how many different ones have mass, their mass, the greatest mass of one, and the
-#: span that quantiles divide, which for whole masses runs from the first row to the last.
-_Survey: TypeAlias = tuple[int, float, float, float]
+#: Of some values: how many different ones have mass, their mass, and the span that quantiles
+#: divide, which for whole masses runs from the first row to the last.
+_Survey: TypeAlias = tuple[int, float, float]
 
 
 @inlined
@@ -194,12 +194,12 @@ def _run(values: Floats, masses: Floats | None, first: int, stop: int) -> tuple[
 
 @inlined
 def _survey(values: Floats, masses: Floats | None, first: int, stop: int) -> _Survey:
-    n_distinct, total, heaviest, is_whole = 0, 0.0, 0.0, True
+    n_distinct, total, is_whole = 0, 0.0, True
     while first < stop:
         first, mass = _run(values, masses, first, stop)
-        n_distinct, total, heaviest = n_distinct + (mass > 0), total + mass, max(heaviest, mass)
+        n_distinct, total = n_distinct + (mass > 0), total + mass
         is_whole &= mass == math.floor(mass)
-    return n_distinct, total, heaviest, total - 1 if is_whole else total
+    return n_distinct, total, total - 1 if is_whole else total
 
 
 @inlined
@@ -218,7 +218,7 @@ def _uncut(
     n_stretches, total = 0, 0.0
     while first < stop:
         end = _stretch_end(marks, first, stop)
-        n_distinct, mass, _, _ = _survey(values, masses, first, end)
+        n_distinct, mass, _ = _survey(values, masses, first, end)
         if n_distinct > 1:
             n_stretches, total = n_stretches + 1, total + mass
         first = end
@@ -234,36 +234,64 @@ def _mark_stretch(
     survey: _Survey,
     bins: int,
     least: float,
+    ties_alone: bool,
     marks: Bytes,
-) -> tuple[int, bool]:
-    """Mark both sides of each tie, or else the quantiles; return how many marks, and which kind.
+) -> int:
+    """Mark both sides of each tie, and the quantiles unless ``ties_alone``; return how many marks.
 
     A tie is a value that fills several quantiles, or a maximum that fills one. Only a whole column
     has a ``least`` of 0; in a part of one, no mark leaves a bin with less mass than that.
     """
-    n_distinct, total, heaviest, span = survey
-    seeks_ties = heaviest >= span / bins
-    while True:
-        at, below, n_above, quantile, target = first, first, n_distinct, 1, span / bins
-        reached, binned, n_marks = 0.0, 0.0, 0
-        while quantile < bins and at < stop:
-            at, mass = _run(values, masses, at, stop)
-            if mass == 0:
-                continue
-            before, reached, n_above, filled = reached, reached + mass, n_above - 1, 0
-            while quantile < bins and target < reached:
-                quantile, filled = quantile + 1, filled + 1
-                target = quantile * span / bins
-            if filled > (seeks_ties and n_above > 0):
-                if seeks_ties and before > binned and before - binned >= least:
-                    marks[below] = BELOW_A_TIE if n_above and not least else TOP
-                    binned, n_marks = before, n_marks + 1
-                if n_above and reached - binned >= least and total - reached >= least:
-                    marks[at - 1], binned, n_marks = TOP, reached, n_marks + 1
-            below = at - 1
-        if n_marks or not seeks_ties:
-            return n_marks, seeks_ties
-        seeks_ties = False
+    n_above, total, span = survey
+    at, below, quantile, target = first, first, 1, span / bins
+    reached, binned, n_marks = 0.0, 0.0, 0
+    while quantile < bins and at < stop:
+        at, mass = _run(values, masses, at, stop)
+        if mass == 0:
+            continue
+        before, reached, n_above, filled = reached, reached + mass, n_above - 1, 0
+        while quantile < bins and target < reached:
+            quantile, filled = quantile + 1, filled + 1
+            target = quantile * span / bins
+        is_tie = filled > (n_above > 0)
+        if is_tie and before > binned and before - binned >= least:
+            marks[below] = BELOW_A_TIE if n_above and not least else TOP
+            binned, n_marks = before, n_marks + 1
+        has_room = not least or min(reached - binned, total - reached) >= least
+        if filled > ties_alone and n_above and has_room:
+            marks[at - 1], binned, n_marks = TOP, reached, n_marks + 1
+        below = at - 1
+    return n_marks
+
+
+@inlined
+def _share_bins(
+    values: Floats,
+    masses: Floats | None,
+    first: int,
+    stop: int,
+    spare: int,
+    enough: float,
+    marks: Bytes,
+) -> int:
+    """Share ``spare`` marks among the stretches between marks, by mass; return how many are left.
+
+    A stretch's own ties are marked first, and the stretches between those then take their shares.
+    """
+    seeks_ties = True
+    while spare and first < stop:
+        end = _stretch_end(marks, first, stop)
+        survey, n = _survey(values, masses, first, end), 0
+        if survey[0] > 1 and survey[1] >= 2 * enough:
+            n_stretches, uncut = _uncut(values, masses, first, stop, marks)
+            due = (spare + n_stretches) * survey[1] / uncut + 0.5 + _TIE
+            bins = int(max(min(due, spare + 1.0, survey[1] / enough), 1.0))
+            n = _mark_stretch(
+                values, masses, first, end, survey, bins, enough / 2, seeks_ties, marks
+            )
+        spare -= n
+        first, seeks_ties = (first, n > 0) if seeks_ties else (end, True)
+    return spare
 
 
 @kernel
@@ -272,31 +300,30 @@ def mark_quantiles(
 ) -> None:
     """Mark the top of every bin but the last, in sorted columns with over ``bins`` distinct values.
 
-    Each tie gets a bin of its own. The stretches between the ties share the other bins, by their
-    mass and as far as it gives ``enough`` to each bin, and are then cut in the same way.
+    Each tie gets a bin of its own. The other values share the other bins, as far as each then has
+    ``enough`` mass, if that makes more bins than the whole column's quantiles do.
     """
     for j in range(len(starts) - 1):
         first, stop = starts[j], starts[j + 1]
         while stop > first and values[stop - 1] != values[stop - 1]:
             stop -= 1
-        survey = _survey(values, masses, first, stop)
+        survey, plainly_spare = _survey(values, masses, first, stop), -1
         if survey[0] <= bins:
             continue
-        n_marks, has_ties = _mark_stretch(values, masses, first, stop, survey, bins, 0.0, marks)
-        # In a small table, bins may be as small as they would be without ties.
-        spare, planned = bins - 1 - n_marks, min(enough, survey[1] / bins) * (1 - _TIE)
-        while has_ties and spare and first < stop:
-            end = _stretch_end(marks, first, stop)
-            survey, are_ties = _survey(values, masses, first, end), False
-            if survey[0] > 1:
-                n_stretches, uncut = _uncut(values, masses, first, stop, marks)
-                due = (spare + n_stretches) * survey[1] / uncut + 0.5 + _TIE
-                share = int(max(min(due, spare + 1.0, survey[1] / planned), 1.0))
-                n_marks, are_ties = _mark_stretch(
-                    values, masses, first, end, survey, share, planned / 2, marks
-                )
-                spare -= n_marks
-            first = first if are_ties else end
+        for is_shared in (False, True, False):  # and back, if sharing gains nothing
+            n_marks = _mark_stretch(
+                values, masses, first, stop, survey, bins, 0.0, is_shared, marks
+            )
+            spare = bins - 1 - n_marks
+            if is_shared:
+                spare = _share_bins(values, masses, first, stop, spare, enough * (1 - _TIE), marks)
+                if spare < plainly_spare:
+                    break
+            elif not spare or spare == plainly_spare:
+                break
+            else:
+                plainly_spare = spare
+            marks[first:stop] = 0
 
 
 @kernel
