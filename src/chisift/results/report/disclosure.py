@@ -20,6 +20,7 @@ from chisift.counting.moments import Moments, SecondPass
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.counting.value_table import ValueTable
 from chisift.data.matrices import Compressed
+from chisift.data.privacy import LEAST_ROWS, gives_away
 from chisift.display import counted
 from chisift.pipeline.analysis import Analysis
 from chisift.results.report.entries import Entries
@@ -75,8 +76,6 @@ def _moments_without(table: CountTable, classes: Array) -> Moments:
 
 # What a page may hold, so that it can be sent to someone who may not see the rows.
 
-#: The fewest rows that a term, a level or a class must have.
-LEAST_ROWS = 5
 #: What stands between the names of levels that were merged.
 _MERGED = " | "
 
@@ -100,14 +99,6 @@ def shown_cells(n_rows: Array, printed: Flags, partitions: Sequence[Array] = ())
             at = at[np.lexsort((n_rows[at], printed[at], lines[at]))]
             is_shown[at[np.diff(lines[at], prepend=-1) > 0]] = False
     return is_shown
-
-
-def gives_away(n_rows: Array, is_shown: Flags) -> bool:
-    """Return whether the classes that are shown, taken from all, would leave only a few rows.
-
-    Where every class is tiny, a page has no more than the result prints.
-    """
-    return bool(n_rows.max() >= LEAST_ROWS and 0 < n_rows[~is_shown].sum() < LEAST_ROWS)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ import numpy as np
 
 from chisift import display
 from chisift.arrays import Array, Floats, Offsets, Plain
+from chisift.data.privacy import LEAST_ROWS, gives_away
 from chisift.files.formats import FilePath
-from chisift.results.report.disclosure import LEAST_ROWS, gives_away, shown_cells
+from chisift.results.report.disclosure import shown_cells
 from chisift.results.report.holdings import short
 from chisift.results.report.page import Heading, write_page
 from chisift.selection.conditions import Condition
