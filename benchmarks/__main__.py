@@ -24,6 +24,7 @@ SPEED = [
 STUDIES = {
     "calibration": "methods",
     "power": "methods",
+    "stand_ins": "pairs",
     "defaults": None,
     "stems": "text",
     "quality": "conditional",

@@ -37,7 +37,7 @@ def rows():
     assert list(ours) == list(theirs)
     np.testing.assert_allclose(list(ours.values()), list(theirs.values()), rtol=1e-3)
     work = f"All pairs of {_SIZE:,} genotypes in {_SIZE:,} rows"
-    yield headline(work, faster(work, times[0], "PLINK's BOOST", times[1], 2))
+    yield headline(work, faster(work, times[0], "PLINK's BOOST", times[1], 2.5))
     peak = allocated(search)
     yield within("the same, memory", peak, "the genotypes", genotypes.nbytes, 1, megabytes)
 

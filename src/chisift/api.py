@@ -387,7 +387,7 @@ def pairs(
     feature_names: Sequence[str] | None = None,
     n_threads: int | None = None,
 ) -> "Pairs":
-    """Find the pairs of columns that matter together, beyond what each does alone.
+    """Find the pairs of columns that matter together, beyond all the columns' separate effects.
 
     Parameters
     ----------
@@ -417,8 +417,9 @@ def pairs(
     The score is G² of the levels × levels × classes table against the log-linear model with all
     three two-way margins [1]_, which is the likelihood-ratio test of the interaction in a logistic
     regression. Rare levels and neighbouring bins are first pooled, without looking at the labels.
-    Pairs are screened by a bound, as in BOOST [2]_. q is Benjamini and Hochberg's over all the
-    pairs, with those that are not kept counted as p = 1.
+    Pairs are screened by a bound, as in BOOST [2]_. The leaders are tested again, with an additive
+    logistic model of the columns that matter as an offset, and p is the larger of the two tests'.
+    q is Benjamini and Hochberg's over all the pairs, with those that are not kept counted as p = 1.
 
     A long search shows its progress in a terminal or a notebook.
 

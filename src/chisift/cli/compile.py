@@ -121,17 +121,19 @@ def _use_tables(texts: list[str], codes: Array, y: Array, floats: Array) -> None
     import pyarrow as pa
 
     table = pa.table({"dose": floats, "age": codes.sum(axis=1), "town": [t[:4] for t in texts]})
+    heavy = np.full(_ROWS, 100)  # under which some columns have an effect, for pairs to allow for
     for X in (table, codes, codes.copy(), np.asfortranarray(codes), np.ma.masked_equal(codes, 0)):
         for design in _designs(floats):
             chisift.score(X, y, "chi2_categorical", details=True, **design).to_dicts()
         chisift.score(X, y, "chi2_categorical", "forward", k=2)
-        chisift.pairs(X, y).to_dicts()
+        chisift.pairs(X, y, sample_weight=heavy).to_dicts()
     chisift.score(table, y, bins="mdl").to_dicts()
     chisift.score(table, y, merge=True).to_dicts()
+    chisift.pairs(texts, y, sample_weight=heavy)
     with_text = table.append_column("note", [texts])
     chisift.TableSelector(k=3, text="note", pairs=True).fit(with_text, y).transform(with_text)
     many = np.arange(6000)  # the levels of so large a column need two bytes
-    chisift.pairs(pa.table({"town": many % 300, "ward": many % 7}), many % 11 % 2, nominal="town")
+    chisift.pairs(pa.table({"town": many % 300, "ward": many % 7}), many % 7 % 2, nominal="town")
     tall = np.random.default_rng(0).random(100_000)  # so many distinct values are rounded
     chisift.score(pa.table({"dose": tall}), np.resize(y, len(tall))).to_dicts()
 

@@ -38,8 +38,8 @@ _DRAWN = 6
 def pairs(flags: Flags, top: int, shortlist: int | None) -> None:
     """Find pairs of columns, or of terms, that matter together.
 
-    Each pair is tested for what it says of the label beyond what its two columns say alone. Its
-    segment is where a class most exceeds the rate that those separate effects predict.
+    Each pair is tested for what it says of the label beyond what all the columns say separately.
+    Its segment is where a class most exceeds the rate that those separate effects predict.
 
     \b
     Examples:

@@ -27,13 +27,16 @@ _WORST_FACTOR = 2 * math.log(2)
 
 
 @kernel
-def count_levels(codes: Array, weights: Offsets, starts: Offsets, sizes: Offsets) -> int:
-    """Add each row's weight to ``sizes[starts[column] + code]``.
+def count_levels(
+    codes: Array, labels: Offsets, weights: Offsets, starts: Offsets, counts: Offsets
+) -> int:
+    """Add each row's weight to ``counts[label, starts[column] + code]``.
 
     Return a column that has a code out of range, or else -1.
     """
     for first in range(0, codes.shape[1], 64):  # few enough for the cache in either memory order
         for row in range(codes.shape[0]):
+            sizes = counts[labels[row]]
             for column in range(first, min(first + 64, codes.shape[1])):
                 code = np.int64(codes[row, column])
                 if not 0 <= code < starts[column + 1] - starts[column]:
@@ -239,10 +242,11 @@ def _cycle(table: Floats, fitted: Floats) -> float:
 def _fit(table: Floats, fitted: Floats, previous: Floats, needed: float) -> float:
     """Return G², by iterative proportional fitting; or give up once it is below ``needed``.
 
+    ``fitted`` comes in with the model's offset, as counts: all ones, if it has none.
+
     Plain cycles crawl where the columns are nearly the same, or fitted counts tend to zero. So
     each cycle first repeats the last one's change, for as long as that helps.
     """
-    fitted[:] = 1.0
     score, has_momentum = math.inf, False
     for _ in range(_MOST_CYCLES):
         if score < needed:
@@ -262,12 +266,6 @@ def _fit(table: Floats, fitted: Floats, previous: Floats, needed: float) -> floa
         else:
             return max(lower, 0.0)
     return max(score, 0.0)
-
-
-@kernel
-def fit(table: Floats, fitted: Floats, previous: Floats) -> None:
-    """Fill in the counts that the two-way margins of ``table[class, first, second]`` predict."""
-    _fit(table, fitted, previous, 0.0)
 
 
 @inlined
@@ -295,6 +293,12 @@ def _bartlett_factor(table: Floats, fitted: Floats, df: int) -> float:
                     excess += _mean_deviance(n, fitted[k, i, j]) - 1
             bias += max(excess, 0.0) if n else 0.0
     return min(max(1 + bias / df - _HARMLESS_BIAS * math.sqrt(2 / df), 1.0), _WORST_FACTOR)
+
+
+@kernel
+def fit(table: Floats, fitted: Floats, previous: Floats, df: int) -> float:
+    """Give ``fitted`` the margins of ``table[class, first, second]``; return the corrected G²."""
+    return _fit(table, fitted, previous, 0.0) / _bartlett_factor(table, fitted, df)
 
 
 @kernel
@@ -342,6 +346,7 @@ def score_tiles(
             df = _degrees_of_freedom(table, basis) if zeros else full_df
             if df == 0 or bound < critical[df]:
                 continue
+            fitted[:] = 1.0
             score = _fit(table, fitted, previous, critical[df])
             if score < critical[df]:
                 continue

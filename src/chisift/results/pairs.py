@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 class Pairs(Listed):
     """A table of the pairs that interact most, in order of p. Made by `chisift.pairs`.
 
-    ``first`` and ``second`` are the columns. ``score``, ``df`` and ``log10_p`` are their test, and
-    ``log10_q`` allows for all the pairs that were tested. ``segment`` is where a ``class`` most
-    exceeds what the columns' separate effects predict: ``class_rate`` is its share of the
-    segment's ``rows``, and ``expected_rate`` is that prediction.
+    ``first`` and ``second`` are the columns. ``score`` and ``df`` are G² of their interaction.
+    ``log10_p`` allows for the separate effects of the other columns too, and ``log10_q`` for all
+    the pairs that were tested. ``segment`` is where a ``class`` most exceeds what the separate
+    effects predict: ``class_rate`` is its share of the segment's ``rows``, and ``expected_rate``
+    is that prediction.
 
     ``pairs["first"]`` gives a column as an array, and iterating gives the rows as dictionaries.
     """
@@ -60,12 +61,14 @@ class Pairs(Listed):
         return printed_pairs(self._found)
 
     def _title(self) -> str:
-        return f"The best {len(self):,} of {self.n_tests:,} pairs, by G² of their interaction"
+        return (
+            f"The best {len(self):,} of {self.n_tests:,} pairs, by the p-value of their interaction"
+        )
 
 
 def printed_pairs(found: PairList) -> Printed:
     """Show pairs, and say so if none of them is a finding."""
     columns, remarks = found.columns(), []
     if not (10 ** columns["log10_q"] < 0.05).any():
-        remarks.append("No pair has q under 0.05, so chance alone could give these.")
+        remarks.append("No pair has q under 0.05, so separate effects and chance could give these.")
     return Printed(columns, -columns["log10_p"], [*remarks, *found.notes])

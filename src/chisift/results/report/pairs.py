@@ -159,10 +159,12 @@ def write_pairs(path: FilePath, found: "PairList", heading: Heading | None = Non
     """Write the page of the pairs of columns that interact."""
     heading, found = heading or Heading(), without_small_classes(found)
     sizes = [(found.n_rows, "row"), (len(found.classes), "class"), (found.n_columns, "column")]
+    others = "the other columns' separate effects and for " * found.is_adjusted
     facts = {
         "Counted": ", ".join(display.counted(*size) for size in sizes) + ".",
         "Method": "A pair's score is G² against a model in which each column has its own effect "
-        f"and no more. The adjusted p allows for {display.counted(found.n_tests, 'test')}.",
+        f"and no more. The adjusted p allows for {others}"
+        f"{display.counted(found.n_tests, 'test')}.",
         "Privacy": "This page holds counts and scores, and no row of the data. It withholds levels "
         f"and cells of fewer than {LEAST_ROWS} rows, and any others from which subtraction would "
         "give those. A class of so few rows is withheld too.",

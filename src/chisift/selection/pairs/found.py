@@ -20,7 +20,7 @@ class Segment:
     label: int
     rows: int
     class_rate: float
-    #: The class's rate if each column had its own effect and no more.
+    #: The class's rate if every column had its own effect and no more.
     expected_rate: float
 
 
@@ -33,16 +33,20 @@ class Pair:
     #: G² against the model that has all three two-way margins.
     score: float
     df: int
+    #: The larger of the score's p-value and that beyond all the columns' separate effects.
     log10_p: float
     log10_q: float
     #: The rows by pooled level of the first column, pooled level of the second, and class.
     table: Offsets
-    #: The counts that the model fits, in the same shape.
+    #: The counts that the columns' separate effects predict, in the same shape.
     expected: Floats
+    #: If a page would withhold some classes, what a model of the others alone expects of the
+    #: table, as `Expectations.of` gives it.
+    reduced_moments: Floats | None = None
 
     @property
     def deviances(self) -> Floats:
-        """Each segment's part of the score, by pooled level of the first and second columns."""
+        """Each segment's deviance from what is expected, by pooled level of each column."""
         from scipy.special import kl_div
 
         return np.asarray(2 * kl_div(self.table, self.expected).sum(axis=2))
@@ -90,7 +94,7 @@ class PairLine:
         first, second = (list(map(Condition.of_plain, each)) for each in plain["conditions"])
         test = plain["score"], plain["df"], plain["log10_p"], plain["log10_q"]
         one, other = plain["positions"]
-        pair = Pair(one, other, *test, plain["table"], plain["expected"])
+        pair = Pair(one, other, *test, plain["table"], plain["expected"], plain.get("reduced"))
         return cls(plain["first"], plain["second"], first, second, pair, plain.get("unweighted"))
 
     def as_plain(self) -> Plain:
@@ -107,6 +111,7 @@ class PairLine:
             "log10_q": pair.log10_q,
             "table": pair.table,
             "expected": pair.expected,
+            "reduced": pair.reduced_moments,
             "unweighted": self.unweighted,
         }
 
@@ -129,13 +134,15 @@ class PairList:
     n_columns: int
     n_tests: int
     notes: Sequence[str] = ()
+    #: False for pairs that an earlier release stored, whose tests saw no other column.
+    is_adjusted: bool = True
 
     @classmethod
     def of_plain(cls, plain: Plain) -> "PairList":
         """Undo `as_plain`."""
         sizes = plain["n_rows"], plain["n_columns"], plain["n_tests"]
         lines = list(map(PairLine.of_plain, plain["lines"]))
-        return cls(lines, plain["classes"], *sizes, plain["notes"])
+        return cls(lines, plain["classes"], *sizes, plain["notes"], plain.get("adjusted", False))
 
     def as_plain(self) -> Plain:
         """Return the list in built-in and NumPy types."""
@@ -146,6 +153,7 @@ class PairList:
             "n_columns": self.n_columns,
             "n_tests": self.n_tests,
             "notes": list(map(str, self.notes)),
+            "adjusted": self.is_adjusted,
         }
 
     def columns(self) -> dict[str, Array]:

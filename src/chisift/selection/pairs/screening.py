@@ -1,10 +1,12 @@
 """Screening all the pairs, by population counts."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -42,6 +44,11 @@ class Bitsets:
     classes: Offsets
     #: The rows of a block each weigh 2 to this power.
     shifts: Offsets
+
+    @cached_property
+    def n_pairs(self) -> int:
+        """The number of pairs of the columns."""
+        return math.comb(sum(len(tile.columns) for tile in self.tiles), 2)
 
     def table(self, first: int, second: int) -> Offsets:
         """Count two columns' rows by class, level of the first and level of the second."""
@@ -118,51 +125,83 @@ def _place_rows(
 _TEST = np.dtype(
     [("log10_p", "f8"), ("first", "i8"), ("second", "i8"), ("score", "f8"), ("df", "i8")]
 )
+#: Beyond twice as many as are asked for, so many pairs would pass the screen by chance alone.
+_BY_CHANCE = 10_000
+#: The pairs that have their second test before the cutoff is read again.
+_BATCH = 16
+#: From two columns and their df, to another statistic for their interaction.
+SecondTest: TypeAlias = Callable[[int, int, int], float]
 
 
 def best_tests(
-    bitsets: Bitsets, n: int, threads: int, progress: Callable[[float], None] | None
+    bitsets: Bitsets,
+    n: int,
+    second_test: SecondTest | None,
+    threads: int,
+    progress: Callable[[float], None] | None,
 ) -> Array:
     """Return the records of the ``n`` pairs with the smallest p-values, best first.
 
-    A pair is passed over only when a bound shows that ``n`` others are better. So the order in
-    which threads reach the pairs changes the work, but not the result.
+    A pair's p-value is the larger of its own table's and that of the ``second_test``, so the
+    first is a bound. A pair is passed over when a bound shows that ``n`` others are better, and
+    the order in which threads reach the pairs changes the work but not the result.
+
+    If the second test explained every pair away, all would have to take it. So a pair is also
+    passed over if its first p-value is far too large to give a q under 1.
     """
-    tiles, leaders, reporting = bitsets.tiles, _Leaders(n), threading.Lock()
-    n_columns = sum(len(tile.columns) for tile in tiles)
+    tiles, reporting = bitsets.tiles, threading.Lock()
 
-    def search(last: int) -> None:
-        second, width = tiles[last], len(tiles[last].columns)
-        for first in tiles[: last + 1]:
-            leaders.add(_test_tiles(bitsets, first, second, leaders.cutoff))
-            if progress and n_columns > 1:
-                twice = width * (width - 1 if first is second else 2 * len(first.columns))
-                with reporting:
-                    progress(twice / (n_columns * (n_columns - 1)))
+    def best_under(cutoff: float, progress: Callable[[float], None] | None) -> Array:
+        leaders = _Leaders(n, cutoff, second_test)
 
-    run(search, range(len(tiles))[::-1], threads)  # the longest tasks first
-    return leaders.best()
+        def search(last: int) -> None:
+            second, width = tiles[last], len(tiles[last].columns)
+            for first in tiles[: last + 1]:
+                leaders.offer(_test_tiles(bitsets, first, second, leaders.cutoff))
+                if progress and bitsets.n_pairs:
+                    twice = width * (width - 1 if first is second else 2 * len(first.columns))
+                    with reporting:
+                        progress(twice / (2 * bitsets.n_pairs))
+
+        run(search, range(len(tiles))[::-1], threads)  # the longest tasks first
+        return leaders.best()
+
+    reach = min((2 * n + _BY_CHANCE) / max(bitsets.n_pairs, 1), 1)
+    best = best_under(math.log10(reach), progress)
+    # The list falls short only where hardly any pair can be tested.
+    return best if len(best) == n or reach == 1 else best_under(0.0, None)
 
 
 class _Leaders:
     """The best ``n`` tests that any thread has made, and at most as many others."""
 
-    def __init__(self, n: int) -> None:
-        #: No test with a larger log₁₀ p can be among the best.
-        self.cutoff = 0.0
-        self._n, self._n_added = n, 0
+    def __init__(self, n: int, cutoff: float, second_test: SecondTest | None) -> None:
+        #: No pair whose first test has a larger log₁₀ p is among the best.
+        self.cutoff = cutoff
+        self._n, self._n_added, self._second_test = n, 0, second_test
         self._parts: list[Array] = [np.empty(0, _TEST)]
         self._lock = threading.Lock()
 
-    def add(self, tests: Array) -> None:
-        if not len(tests):
-            return
+    def offer(self, tests: Array) -> None:
+        """Take the pairs that may be among the best, once they have had their second test."""
+        tests = tests[np.argsort(tests["log10_p"])]
+        for batch in steps(len(tests), _BATCH if self._second_test else len(tests)):
+            if not len(some := tests[batch][tests["log10_p"][batch] <= self.cutoff]):
+                break
+            if self._second_test:
+                pairs = some[["first", "second", "df"]].tolist()
+                statistics = np.array([self._second_test(*pair) for pair in pairs])
+                second = log10_pvalues(statistics, some["df"], n_threads=1)
+                some["log10_p"] = np.maximum(some["log10_p"], second)
+            self._add(some)
+
+    def _add(self, tests: Array) -> None:
         with self._lock:
             self._parts.append(tests)
             self._n_added += len(tests)
             if self._n_added >= self._n:
                 self._parts, self._n_added = [self.best()], 0
-                self.cutoff = float(self._parts[0]["log10_p"][-1])
+                self.cutoff = min(self.cutoff, float(self._parts[0]["log10_p"][-1]))
 
     def best(self) -> Array:
         tests = np.concatenate(self._parts)

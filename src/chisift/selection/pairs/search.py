@@ -7,9 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, Offsets, offsets_of, read_only
+from chisift.data.privacy import LEAST_ROWS, gives_away
 from chisift.errors import DataError, Message, whole_number
 from chisift.kernels.pairs import MOST_LEVELS, count_levels, fit
 from chisift.kernels.runtime.resources import run, thread_count
+from chisift.selection.pairs.additive import AdditiveModel, Expectations, Sample
 from chisift.selection.pairs.found import Pair
 from chisift.selection.pairs.screening import best_tests, pack
 
@@ -25,11 +27,8 @@ _LEAST_ROWS = 5
 
 
 def level_limits(class_sizes: Offsets) -> tuple[float, int]:
-    """Return the fewest rows that a level should have, and the most levels that a column may.
-
-    They go by the lower median of the class sizes: the smaller of two classes, but not a stray
-    label among many.
-    """
+    """Return the fewest rows that a level should have, and the most levels that a column may."""
+    # The lower median is the smaller of two classes, but not a stray label among many.
     typical = int(np.sort(class_sizes)[(len(class_sizes) - 1) // 2])
     most = min(max(math.isqrt(typical // _LEAST_EXPECTED), 2), MOST_LEVELS)
     return _LEAST_EXPECTED * int(class_sizes.sum()) / typical, most
@@ -106,6 +105,9 @@ def _pool_beside_missing(sizes: Offsets, least: float, most: int) -> Offsets:
 MOST_COLUMNS = 100_000
 #: Beyond this total, counts are no longer exact as floats.
 _MOST_ROWS = 2**53
+#: What is added to both variances of a cell before their ratio is taken, so that small counts,
+#: whose tails are long, are not magnified.
+_STEADYING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +120,9 @@ class Interactions:
     pooled: list[Offsets]
     #: The pairs that q allows for: all those of columns that have two or more pooled levels.
     n_tests: int
+    #: The columns whose separate effects the tests allow for, and whether yet more have one.
+    modelled: list[int]
+    is_model_full: bool
 
 
 def check_width(n_columns: int) -> None:
@@ -137,6 +142,7 @@ def find_pairs(
     *,
     ordered: Flags | None = None,
     missing_last: Flags | None = None,
+    ranks: Callable[[int], Array | None] = lambda _: None,
     weights: Array | None = None,
     n_threads: int | None = None,
     progress: Callable[[float], None] | None = None,
@@ -161,6 +167,9 @@ def find_pairs(
         Which columns have levels that may be pooled only with their neighbours.
     missing_last : array of shape (n_columns,), optional
         Which of the ordered columns have the missing value as their last level.
+    ranks : callable, optional
+        From a column whose levels are bins, to the order of the rows' values as integers from 0.
+        From any other column, to None.
     weights : array of shape (n_rows,), optional
         How many rows each row stands for. They must be whole numbers.
     n_threads : int, optional
@@ -172,12 +181,13 @@ def find_pairs(
     -----
     Tables are counted from bitsets and screened by an upper bound on G², as in BOOST [2]_.
 
-    The p-value is the chi-squared tail of the score. Where small counts remain after pooling, as
-    they do between correlated columns, G² is too large on average. It is then first divided by
-    an estimate of its mean over df, which is a Bartlett correction [3]_.
+    The score sees only the pair, in which two stand-ins for a third column interact. So the table
+    is fitted again, with the counts that an `AdditiveModel` expects as an offset. The p-value is
+    the larger of the two fits' chi-squared tails.
 
-    The test sees only the pair. Two columns that both stand in for a third, which has an effect,
-    do interact: each says less about the class once the other is known.
+    Where small counts remain after pooling, as they do between correlated columns, G² is too
+    large on average. It is then first divided by an estimate of its mean over df, which is a
+    Bartlett correction [3]_.
 
     q is Benjamini and Hochberg's, with the pairs that are not kept counted as p = 1. Keeping
     more pairs can therefore lower it, but never raise it.
@@ -206,35 +216,49 @@ def find_pairs(
     if is_seen.sum() < 2:
         raise ValueError("Testing pairs needs rows of at least two classes.")
 
+    counts, starts = _level_counts(codes, n_levels, labels, frequencies)
     least, most = level_limits(class_sizes[is_seen])
     neither = np.zeros(n_columns, bool)
     pooled = [
         pool_levels(sizes, least, most, ordered=is_ordered, missing_last=has_missing)
         for sizes, is_ordered, has_missing in zip(
-            _level_sizes(codes, n_levels, frequencies),
+            np.split(counts.sum(axis=0), starts[1:-1]),
             neither if ordered is None else ordered,
             neither if missing_last is None else missing_last,
             strict=True,
         )
     ]
+
+    def model_of(is_kept: Flags) -> AdditiveModel:
+        """Fit the additive model to the rows of some classes."""
+        rows = np.flatnonzero(is_kept[labels] & (frequencies > 0))
+        of_rows = (np.cumsum(is_kept) - 1)[labels[rows]], frequencies[rows].astype(np.float64)
+        sample = Sample(codes, rows, *of_rows, starts, counts[is_kept].T, ranks)
+        return AdditiveModel(sample, n_threads)
+
     threads = thread_count(n_threads, n_columns**2 * (n_rows / 16 + 100))
     seen_labels = (np.cumsum(is_seen) - 1)[labels]
     bitsets = pack(codes, pooled, seen_labels, frequencies, class_sizes[is_seen], threads)
-    tests = best_tests(bitsets, n, threads, progress)
-    n_tests = math.comb(sum(len(tile.columns) for tile in bitsets.tiles), 2)
-    log10_q = log10_qvalues(tests["log10_p"], n_tests).tolist()
-    fits = run(
-        lambda columns: _fitted(bitsets.table(*columns), is_seen),
-        tests[["first", "second"]].tolist(),
-        threads,
-    )
-    pairs = [
-        Pair(first, second, score, df, log10_p, q, *tables)
-        for (log10_p, first, second, score, df), q, tables in zip(
-            tests.tolist(), log10_q, fits, strict=True
-        )
-    ]
-    return Interactions(pairs, pooled, n_tests)
+    model = model_of(is_seen)
+    moments = Expectations(model, pooled)
+
+    def second_test(first: int, second: int, df: int) -> float:
+        return _adjusted(bitsets.table(first, second), moments.of(first, second), df)
+
+    # A model without columns expects nothing that a pair's own margins do not.
+    tests = best_tests(bitsets, n, second_test if model.columns else None, threads, progress)
+    log10_q = log10_qvalues(tests["log10_p"], bitsets.n_pairs).tolist()
+    is_shown = _shown_classes(labels, frequencies)
+    reduced = None if is_shown is None else Expectations(model_of(is_shown), pooled)
+
+    def pair(at: int) -> Pair:
+        log10_p, first, second, score, df = tests[at].tolist()
+        tables = _fitted(bitsets.table(first, second), moments.of(first, second)[0], df, is_seen)
+        kept = None if reduced is None else reduced.of(first, second)
+        return Pair(first, second, score, df, log10_p, log10_q[at], *tables, kept)
+
+    pairs = run(pair, range(len(tests)), threads)
+    return Interactions(pairs, pooled, bitsets.n_pairs, model.columns, model.is_full)
 
 
 def _frequencies(weights: Array | None, n_rows: int) -> Offsets:
@@ -256,17 +280,27 @@ def _frequencies(weights: Array | None, n_rows: int) -> Offsets:
     return values.astype(np.int64)
 
 
-def _level_sizes(codes: Array, n_levels: Array, weights: Offsets) -> list[Offsets]:
+def _level_counts(
+    codes: Array, n_levels: Array, labels: Offsets, weights: Offsets
+) -> tuple[Offsets, Offsets]:
+    """Return the rows of each class in each level, and where each column's levels start."""
     starts = offsets_of(n_levels)
-    sizes = np.zeros(starts[-1], np.int64)
-    if (column := count_levels(codes, weights, starts, sizes)) >= 0:
+    counts = np.zeros((labels.max() + 1, starts[-1]), np.int64)
+    if (column := count_levels(codes, read_only(labels), weights, starts, counts)) >= 0:
         problem = f"has a code outside 0 to {int(n_levels[column]) - 1}"
         raise DataError(problem, "Number its levels from 0.", None, column)
-    return np.split(sizes, starts[1:-1])
+    return counts, starts
+
+
+def _shown_classes(labels: Offsets, weights: Offsets) -> Flags | None:
+    """Return the classes that a page tests the pairs on, if it would test them again."""
+    n_rows = np.bincount(labels, weights > 0)
+    is_shown = n_rows >= LEAST_ROWS
+    return is_shown if gives_away(n_rows, is_shown) and is_shown.sum() > 1 else None
 
 
 def tested_again(pair: Pair, is_kept: Flags) -> Pair | None:
-    """Return a pair as some of its classes show it, if they leave a test. It has no q yet."""
+    """Return a pair as a page's classes show it, if they leave a test. It has no q yet."""
     table = pair.table * is_kept
     sizes = table.sum(axis=(0, 1))
     if np.count_nonzero(is_seen := sizes > 0) < 2:
@@ -275,12 +309,15 @@ def tested_again(pair: Pair, is_kept: Flags) -> Pair | None:
     codes = read_only(np.column_stack([first, second]).astype(np.uint32))
     levels = [np.arange(n) for n in table.shape[:2]]
     bitsets = pack(codes, levels, (np.cumsum(is_seen) - 1)[labels], table[cells], sizes[is_seen], 1)
-    if not len(tests := best_tests(bitsets, 1, 1, None)):
+    counts, moments = bitsets.table(0, 1), pair.reduced_moments
+    if moments is None:  # from a release that saw only the pair, as equal chances do
+        moments = np.ones((2, *counts.shape))
+    tests = best_tests(bitsets, 1, lambda _, __, df: _adjusted(counts, moments, df), 1, None)
+    if not len(tests):
         return None
     log10_p, _, _, score, df = tests[0].tolist()
-    return Pair(
-        pair.first, pair.second, score, df, log10_p, 0.0, *_fitted(bitsets.table(0, 1), is_seen)
-    )
+    tables = _fitted(counts, moments[0], df, is_seen)
+    return Pair(pair.first, pair.second, score, df, log10_p, 0.0, *tables)
 
 
 def log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
@@ -289,10 +326,26 @@ def log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
     return np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 0.0)
 
 
-def _fitted(counts: Offsets, is_seen: Flags) -> tuple[Offsets, Floats]:
+def _adjusted(counts: Offsets, moments: Floats, df: int) -> float:
+    """Return G² of a pair's table, with the counts that the additive model expects as an offset.
+
+    G² takes the rows of a cell to have the same chances. They differ, so the counts vary less, and
+    G² is too small. Of two classes, each cell's shortfall is one number, which is divided out as
+    in a quasi-likelihood. Of more, it is left, which errs on the safe side.
+    """
+    expected, variances = moments
+    dispersion = 1.0
+    if len(counts) == 2:
+        binomial = expected[0] * expected[1] / (expected[0] + expected[1])
+        dispersion = np.minimum((variances[0] + _STEADYING) / (binomial + _STEADYING), 1)
+    table, fitted, scratch = np.empty((3, *counts.shape))
+    table[:], fitted[:] = counts / dispersion, expected / dispersion
+    return fit(table, fitted, scratch, df)
+
+
+def _fitted(counts: Offsets, offset: Floats, df: int, is_seen: Flags) -> tuple[Offsets, Floats]:
     """Return a table and its fitted counts with the classes last, the empty ones included."""
-    table = np.zeros((len(is_seen), *counts.shape[1:]))
-    table[is_seen] = counts
-    expected = np.empty_like(table)
-    fit(table, expected, np.empty_like(table))
-    return np.moveaxis(table, 0, 2).astype(np.int64), np.moveaxis(expected, 0, 2)
+    table, expected, scratch = np.zeros((3, len(is_seen), *counts.shape[1:]))
+    table[is_seen], expected[is_seen] = counts, offset
+    fit(table, expected, scratch, df)
+    return np.moveaxis(table, 0, 2).astype(np.int64), np.moveaxis(expected, 0, 2).copy()

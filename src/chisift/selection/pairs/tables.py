@@ -1,5 +1,6 @@
 """Searching the pairs of a table, of texts, or of both: from counted rows to a `PairList`."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from chisift.arrays import Array, Flags, Offsets
 from chisift.counting.categories import CategoricalBlock
 from chisift.counting.cells import Plane
+from chisift.counting.column_types import as_levels
 from chisift.counting.counts import Block, ClassCounts
 from chisift.counting.levels import Levels
 from chisift.counting.table import CountTable, names_at
@@ -47,6 +49,8 @@ class _Coded:
     #: From a feature and the pooled level of each of its codes, to what those levels stand for.
     conditions: Callable[[int, Offsets], list[Condition]]
     notes: Sequence[str]
+    #: From a feature that is in bins, to the order of the rows' values; from another, to None.
+    ranks: Callable[[int], Array | None] = lambda _: None
 
 
 def search_pairs(
@@ -70,6 +74,17 @@ def search_pairs(
         for each, block in zip(counts.tables, data.blocks, strict=True)
     ]
     codes = parts[0].codes if len(parts) == 1 else np.hstack([part.codes for part in parts])
+    names = [name for part in parts for name in part.names]
+    firsts = np.cumsum([0, *(len(part.names) for part in parts)])
+
+    def place(j: int) -> tuple[_Coded, int]:
+        at = int(firsts.searchsorted(j, "right")) - 1
+        return parts[at], j - int(firsts[at])
+
+    def ranks(j: int) -> Array | None:
+        part, at = place(j)
+        return part.ranks(at)
+
     is_long = codes.shape[1] * codes.size > _LONG_SEARCH
     with progress_bar("Testing pairs", 1.0, None if is_long else False) as advance:
         found = find_pairs(
@@ -79,16 +94,15 @@ def search_pairs(
             n,
             ordered=np.concatenate([part.ordered for part in parts]),
             missing_last=np.concatenate([part.missing_last for part in parts]),
+            ranks=ranks,
             weights=data.labels.weights,
             n_threads=n_threads,
             progress=lambda share: advance(share, ""),
         )
-    names = [name for part in parts for name in part.names]
-    firsts = np.cumsum([0, *(len(part.names) for part in parts)])
 
     def conditions(j: int) -> list[Condition]:
-        at = int(firsts.searchsorted(j, "right")) - 1
-        return parts[at].conditions(j - int(firsts[at]), found.pooled[j])
+        part, at = place(j)
+        return part.conditions(at, found.pooled[j])
 
     def line(pair: Pair) -> PairLine:
         both, unweighted = (pair.first, pair.second), None
@@ -102,6 +116,11 @@ def search_pairs(
     lines = list(map(line, found.pairs))
     n_columns = len(names) - len(getattr(data.blocks[0], "text_columns", ()))
     notes = [note for part in parts for note in part.notes]
+    if found.is_model_full:
+        notes.append(
+            f"More than {len(found.modelled):,} columns or terms have an effect of their own. The "
+            "p-values allow for that many, chosen to say the most together."
+        )
     return PairList(lines, table.classes.tolist(), table.n_rows, n_columns, found.n_tests, notes)
 
 
@@ -148,14 +167,14 @@ def _coded_terms(table: CountTable, block: Block, column: int, shortlist: int) -
 def _coded_columns(
     values: ValueTable, block: CategoricalBlock, weights: Array | None, n_threads: int | None
 ) -> _Coded:
-    table = discretise(_without_labels(values), "level", None)
-    levels = table.levels
+    values = _without_labels(values)
+    table = discretise(values, "level", None)
+    levels, threads = table.levels, thread_count(n_threads, table.n_rows * table.n_features)
     assert levels is not None
     own = _own_codes(block, levels) if weights is None or weights.all() else None
     if own is None:
         n_levels = np.diff(levels.starts)
         slots = np.arange(len(levels.keys)) - levels.starts[levels.feature_indices]
-        threads = thread_count(n_threads, table.n_rows * table.n_features)
         codes = levels.encode(block.strips(), table.n_rows, threads)
         missing_last = levels.is_missing[levels.starts[1:] - 1]
     else:
@@ -167,9 +186,18 @@ def _coded_columns(
         members = (np.flatnonzero(of_level == each).tolist() for each in range(pooled.max() + 1))
         return list(map(column.pooled, members))
 
+    @functools.cache
+    def unbinned() -> Array:
+        every_value = as_levels(values).levels
+        assert every_value is not None
+        return every_value.encode(block.strips(), table.n_rows, threads)
+
+    def ranks(j: int) -> Array | None:
+        return unbinned()[:, j] if levels.is_binned[j] else None
+
     names = names_at(table.names, np.arange(table.n_features)).tolist()
     notes = notes_of(Task(table, Method("chi2_categorical")))
-    return _Coded(codes, n_levels, levels.is_ordered, missing_last, names, conditions, notes)
+    return _Coded(codes, n_levels, levels.is_ordered, missing_last, names, conditions, notes, ranks)
 
 
 def _without_labels(values: ValueTable) -> ValueTable:
