@@ -9,7 +9,7 @@ from benchmarks import data
 from benchmarks.tables import megabytes, within
 from benchmarks.timing import allocated, race
 
-_ROWS_IN_A_GROUP = 20
+_ROWS_IN_A_GROUP, _ROWS_IN_A_SMALL_GROUP = 20, 10
 
 
 def rows():
@@ -19,10 +19,13 @@ def rows():
         groups[np.argsort(y, kind="stable")] = np.arange(len(y)) // _ROWS_IN_A_GROUP
         groups = groups * len(y) + np.unique(y, return_inverse=True)[1]
         plain, tested = selector(k=1000).fit, selector(alpha=0.05).fit
-        calls = partial(plain, X, y), partial(tested, X, y), partial(tested, X, y, groups=groups)
-        times, _ = race(*calls)
+        # Thousands of groups have a few rows each, of any classes, as a customer's reviews are.
+        spanning = np.random.default_rng(0).permutation(len(y)) // _ROWS_IN_A_SMALL_GROUP
+        designs = (partial(tested, X, y, groups=each) for each in (None, groups, spanning))
+        times, _ = race(partial(plain, X, y), *designs)
         yield within(f"`alpha`: {work}", times[1], "`k`", times[0], 3)
         yield within("the same with `groups`", times[2], "no `groups`", times[1], 2)
+        yield within("with small `groups` that span classes", times[3], "no `groups`", times[1], 10)
 
     y, strata = data.labels(100_000, 2), np.arange(100_000) % 2000
     for X in (data.zipf(100_000, 2000, 2_000_000), data.dense(100_000, 100, np.float64)):
