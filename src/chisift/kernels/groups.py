@@ -14,16 +14,17 @@ from chisift.kernels.moments import central
 from chisift.kernels.permutation import FACTORS, NULL_FIELDS, add_null
 from chisift.kernels.runtime.jit import inlined, kernel
 
-#: What a class has in a pool, after its `FACTORS`: its size; the pool's weight for each row; its
-#: usual share; the pool's score, which is its weight times how far its share is above that; the
-#: balance, which is its weight times share · (1 - share); and its size if groups had 1 on average.
-_SIZE, _SCALE, _USUAL, _SCORE, _BALANCE, _MASS = range(FACTORS, FACTORS + 6)
+#: What a class has in a pool, after its `FACTORS`: its size and the rest's; the pool's weight for
+#: each row; the pool's score, which is its weight times how far the class's share is above the
+#: usual; the balance, which is its weight times share · (1 - share); the class's size if groups had
+#: 1 on average; and the factor on how much more its rows vary than all of the pool's do.
+_SIZE, _REST, _SCALE, _SCORE, _BALANCE, _MASS, _UNEVEN = range(FACTORS, FACTORS + 7)
 #: What it has in a stratum, after the factors of the pools and those of the rows: its usual share,
 #: Σ score · balance, Σ balance · weight for each row, and Σ mass.
 _SHARE, _TILT, _NOISE, _MASSES = range(2 * FACTORS, 2 * FACTORS + 4)
-#: What a feature has in a pool: the sums of x to x⁴; their mean and the central sums; and the sums
-#: of x and x² in the class that is being tested.
-_MEAN, _OWN, IN_POOL = 4, 8, 10
+#: What a feature has in a pool: the sums of x to x⁴; their mean; and the sums of x and x² in the
+#: class that is being tested.
+_MEAN, _OWN, IN_POOL = 4, 5, 7
 #: What it has in a stratum: for the pools' means and again for the rows, the mean, the central sums
 #: and how far the values reach below and above; and the weighted sum of the pools' means.
 _OF_ROWS, _WEIGHTED, IN_STRATUM = 6, 12, 13
@@ -44,10 +45,12 @@ RESULTS = 6
 class Design(NamedTuple):
     """What is known before any feature is read. Each class that is tested has a *slot*."""
 
-    #: Each unit's pool and slot, or -1; and 1 if it is among those that add up to all the rows.
+    #: Each unit's pool and slot; 1 if it is among those that add up to all the rows; and its pool's
+    #: weight for each row. A unit that is in no slot has one past the last.
     pool_of: Codes
-    slot_of: Offsets
+    slot_of: Codes
     is_whole: Floats
+    scales: Floats
     #: Each pool's size and weight, and its stratum; and each stratum's numbers of pools and rows.
     pools: Floats
     stratum_of: Codes
@@ -74,7 +77,7 @@ class Scratch(NamedTuple):
     strata: Codes
     ends: Codes
     in_strata: Floats
-    #: Two rows with a place for each class; and `GATHERED` sums.
+    #: Two rows with a place for each slot and one to spare; and `GATHERED` sums.
     bounds: Floats
     sums: Floats
 
@@ -129,7 +132,7 @@ def compare_groups(
     greatest and, if the cells lack them, its mean and central sums; its values are 0 and 1 if it
     has no ``rows``. ``shared`` is the variance that it owes to groups that span strata.
     """
-    are_flags, bounds, sums = rows.shape[1] == 0, scratch.bounds[0], scratch.sums
+    are_flags, bounds, sums = rows.shape[1] == 0, scratch.bounds[0, :-1], scratch.sums
     for j in range(len(results)):
         if starts[j] == stops[j]:
             continue
@@ -160,18 +163,18 @@ def compare_groups(
 def _sum_by_pool(units: Codes, cells: Floats, design: Design, scratch: Scratch) -> int:
     """Add up each pool's cells, and return how many pools there are."""
     at, last, s1, s2, s3, s4 = -1, -1, 0.0, 0.0, 0.0, 0.0
-    for k in range(len(units)):
-        p, once, cell = int(design.pool_of[units[k]]), design.is_whole[units[k]], cells[k]
+    for k in range(np.uint64(len(units))):
+        p, once = int(design.pool_of[units[k]]), design.is_whole[units[k]]
         carried = 0.0 if p != last else 1.0  # a branch here would often be mispredicted
-        at, last = at + (p != last), p
-        s1, out = s1 * carried + once * cell[0], scratch.in_pools[np.uint64(at)]
-        scratch.places[k], scratch.pools[np.uint64(at)], out[0] = at, p, s1
-        if len(cell) > 1:
-            s2, s3 = s2 * carried + once * cell[1], s3 * carried + once * cell[2]
-            s4 = s4 * carried + once * cell[3]
-            out[1], out[2], out[3] = s2, s3, s4
+        at, last, s1 = at + (p != last), p, s1 * carried + once * cells[k, 0]
+        if cells.shape[1] > 1:
+            s2, s3 = s2 * carried + once * cells[k, 1], s3 * carried + once * cells[k, 2]
+            s4 = s4 * carried + once * cells[k, 3]
         else:
-            out[1] = out[2] = out[3] = s1
+            s2 = s3 = s4 = s1
+        out = scratch.in_pools[np.uint64(at)]
+        out[0], out[1], out[2], out[3] = s1, s2, s3, s4
+        scratch.places[k], scratch.pools[np.uint64(at)] = at, p
     return at + 1
 
 
@@ -180,20 +183,19 @@ def _sum_by_stratum(
     n_pools: int, rows: Floats, limits: tuple[float, float], design: Design, scratch: Scratch
 ) -> int:
     """Work out the moments of each pool and of each stratum, and return how many those are."""
-    i = n_strata = 0
-    while i < n_pools:
+    i, stop, n_strata = np.uint64(0), np.uint64(n_pools), 0
+    while i < stop:
         s, first = design.stratum_of[scratch.pools[i]], i
         r1 = r2 = r3 = r4 = m1 = m2 = m3 = m4 = weighted = 0.0
         least, most = np.inf, -np.inf
-        while i < n_pools and design.stratum_of[scratch.pools[i]] == s:
+        while i < stop and design.stratum_of[scratch.pools[i]] == s:
             pool, sums = design.pools[scratch.pools[i]], scratch.in_pools[i]
             mean, s1, s2, s3, s4 = sums[0] / pool[0], sums[0], sums[1], sums[2], sums[3]
-            sums[_MEAN + 1], sums[_MEAN + 2], sums[_MEAN + 3] = central(pool[0], s1, s2, s3, s4)
             sums[_MEAN], sums[_OWN], sums[_OWN + 1] = mean, 0.0, 0.0
             r1, r2, r3, r4, square = r1 + s1, r2 + s2, r3 + s3, r4 + s4, mean * mean
             m1, m2, m3, m4 = m1 + mean, m2 + square, m3 + square * mean, m4 + square * square
             least, most, weighted = min(least, mean), max(most, mean), weighted + pool[1] * mean
-            i += 1
+            i += np.uint64(1)
         members, n_rows, out = design.strata[s, 0], design.strata[s, 1], scratch.in_strata[n_strata]
         if i - first < members:
             least, most = min(least, 0.0), max(most, 0.0)
@@ -223,15 +225,15 @@ def _bound_statistics(
     units: Codes, cells: Floats, n_pools: int, n_strata: int, design: Design, scratch: Scratch
 ) -> None:
     """Give each class the U² / V that it would have without a design effect."""
-    excess, variance = scratch.bounds[0], scratch.bounds[1]
+    excess, variance = scratch.bounds[0], scratch.bounds[1, :-1]
     excess[:], variance[:] = 0.0, 0.0
-    for k in range(len(units)):
-        slot, pool = design.slot_of[units[k]], design.pools[design.pool_of[units[k]]]
-        if slot >= 0:
-            excess[slot] += cells[k, 0] * pool[1] / pool[0]
-    for i in range(n_pools if len(design.spreads) else 0):
-        factors, squares = design.spreads[scratch.pools[i]], scratch.in_pools[i, _MEAN + 1]
-        for c in range(len(variance)):
+    for k in range(np.uint64(len(units))):
+        unit = units[k]
+        excess[design.slot_of[unit]] += cells[k, 0] * design.scales[unit]
+    for i in range(np.uint64(n_pools if len(design.spreads) else 0)):
+        factors, sums = design.spreads[scratch.pools[i]], scratch.in_pools[i]
+        squares = max(sums[1] - sums[_MEAN] * sums[0], 0.0)
+        for c in range(np.uint64(len(variance))):
             variance[c] += factors[c] * squares
     for t in range(n_strata):
         found = scratch.in_strata[t]
@@ -262,41 +264,49 @@ def _gather(
     scratch: Scratch,
 ) -> None:
     """Fill the `GATHERED` sums of one class."""
-    sums, spare, first = scratch.sums, len(scratch.pools), 0
+    sums, spare, first = scratch.sums, np.uint32(len(scratch.pools)), np.uint32(0)
     sums[:] = 0.0
-    for k in range(len(units)):
+    for k in range(np.uint64(len(units))):
         out = scratch.in_pools[scratch.places[k] if design.slot_of[units[k]] == c else spare]
-        out[_OWN], out[_OWN + 1] = cells[k, 0], cells[k, min(1, cells.shape[1] - 1)]
+        out[_OWN], out[_OWN + 1] = cells[k, 0], cells[k, np.uint64(cells.shape[1] > 1)]
+    in_pools, is_mixed = design.in_pools[c], design.classes[c, 0] > 0
     for t in range(n_strata):
         of, m = design.in_strata[c, scratch.strata[t]], scratch.in_strata[t]
-        r = m[_OF_ROWS:]
+        r, ours, plain = m[_OF_ROWS:], 0.0, 0.0
         add_null(sums[_POOLS:], of, m[1], m[2], m[3], m[4], m[5], 1.0)
         add_null(sums[_ROWS:], of[FACTORS:], r[1], r[2], r[3], r[4], r[5], 1.0)
-        sums[_OUTSIDE] += of[_SHARE] * m[_WEIGHTED]
-        sums[_PLAIN] -= of[_MASSES] * r[0]
+        for i in range(first, scratch.ends[t]):
+            in_pool, found = in_pools[scratch.pools[i]], scratch.in_pools[i]
+            ours, plain = (
+                ours + in_pool[_SCALE] * found[_OWN],
+                plain + in_pool[_MASS] * found[_MEAN],
+            )
+            if is_mixed and in_pool[_BALANCE] > 0:
+                _add_contrast(sums, in_pool, found, limits, m[0], r[0])
+            found[_OWN] = found[_OWN + 1] = 0.0
+        sums[_INSIDE] += ours * (1 - of[_SHARE])
+        sums[_OUTSIDE] += of[_SHARE] * (m[_WEIGHTED] - ours)
+        sums[_PLAIN] += plain - of[_MASSES] * r[0]
         sums[_BA] -= of[_TILT] * m[0]
         sums[_POOLED] += of[_NOISE] * r[0] * r[0]
-        for i in range(first, scratch.ends[t]):
-            of, found = design.in_pools[c, scratch.pools[i]], scratch.in_pools[i]
-            w, own = found[_MEAN:], of[_SCALE] * found[_OWN]
-            sums[_INSIDE] += own * (1 - of[_USUAL])
-            sums[_OUTSIDE] -= own * of[_USUAL]
-            sums[_PLAIN] += of[_MASS] * w[0]
-            if of[_BALANCE] > 0:
-                below, above = w[0] - limits[0], limits[1] - w[0]
-                add_null(sums[_WITHIN:], of, w[1], w[2], w[3], below, above, 1.0)
-                _add_contrast(sums, of, design.pools[scratch.pools[i], 0], found, m[0], r[0])
-            found[_OWN] = found[_OWN + 1] = 0.0
         first = scratch.ends[t]
 
 
 @inlined
 def _add_contrast(
-    sums: Floats, of: Floats, size: float, found: Floats, centre: float, usual: float
+    sums: Floats,
+    of: Floats,
+    found: Floats,
+    limits: tuple[float, float],
+    centre: float,
+    usual: float,
 ) -> None:
-    """Add the contrast of a pool that has both sides, and the spread of its rows on each."""
-    inside, outside, mean, own = of[_SIZE], size - of[_SIZE], found[_MEAN], found[_OWN]
-    contrast, balance = of[_SCALE] * (own - inside * mean) * (found[_MEAN + 1] > 0), of[_BALANCE]
+    """Add the null and the contrast of a pool that has both sides, and the spread on each."""
+    inside, outside, mean, own = of[_SIZE], of[_REST], found[_MEAN], found[_OWN]
+    size, balance, rest = inside + outside, of[_BALANCE], found[0] - own
+    m2, m3, m4 = central(size, found[0], found[1], found[2], found[3])
+    add_null(sums[_WITHIN:], of, m2, m3, m4, mean - limits[0], limits[1] - mean, 1.0)
+    contrast = of[_SCALE] * (own - inside * mean) * (m2 > 0)
     sums[_W] += contrast
     sums[_WW] += contrast * contrast
     sums[_AW] += balance * contrast
@@ -304,10 +314,8 @@ def _add_contrast(
     sums[_BA] += of[_SCORE] * mean * balance
     # The squares about the stratum's mean, less the square of that, which absent pools have too.
     spread, all_spread = found[_OWN + 1] - 2 * usual * own, found[1] - 2 * usual * found[0]
-    noise, rest = balance * of[_SCALE] / size, found[0] - own
-    apart = (spread * size - all_spread * inside) / (inside * outside)
-    sums[_UNEQUAL] += noise * (outside - inside) * apart
-    sums[_POOLED] += noise * all_spread
+    sums[_UNEQUAL] += of[_UNEVEN] * (spread * size - all_spread * inside)
+    sums[_POOLED] += balance * of[_SCALE] * all_spread / size
     sums[_ERROR] += own * (inside - own) + rest * (outside - rest)
 
 

@@ -121,7 +121,9 @@ class Groups:
 
     def _design(self, classes: Sequence[int], sides: list[Sides]) -> Design:
         table, pools, order = self._table, self._pools, self._order
-        slots = np.full(max(*classes, table.classes.max()) + 2, -1)  # the last is that of `TOTAL`
+        slots = np.full(
+            max(*classes, table.classes.max()) + 2, len(classes), np.uint32
+        )  # `TOTAL` is last
         slots[list(classes)] = np.arange(len(classes))
         in_pools = np.array([each.of_pools() for each in sides])
         spreads = in_pools[:, :, 0].T
@@ -129,6 +131,7 @@ class Groups:
             self._pool_of[order].astype(np.uint32),
             slots[table.classes[order]],
             table.is_whole[order].astype(np.float64),
+            (pools.weights / pools.sizes)[self._pool_of[order]],
             np.column_stack([pools.sizes, pools.weights]),
             pools.strata.astype(np.uint32),
             np.column_stack([np.bincount(pools.strata), pools.by_stratum(pools.sizes)]),
@@ -151,7 +154,11 @@ class Groups:
                 np.empty(len(design.pool_of), np.uint32),
                 *(np.empty(n_pools, np.uint32), np.empty((n_pools + 1, IN_POOL))),
                 *(np.empty(n_strata, np.uint32), np.empty(n_strata, np.uint32)),
-                *(np.empty((n_strata, IN_STRATUM)), np.empty((2, len(sides))), np.empty(GATHERED)),
+                *(
+                    np.empty((n_strata, IN_STRATUM)),
+                    np.empty((2, len(sides) + 1)),
+                    np.empty(GATHERED),
+                ),
             )
             for at, *cells in runs:
                 compare_groups(*cells, rows[at], shared[at], design, scratch, *(o[at] for o in out))

@@ -101,8 +101,9 @@ class Sides:
         y2 = pools.sizes * scale**2 * share * (1 - share)
         powers = y2, y2 * scale * (1 - 2 * share), y2 * scale**2 * (1 - 3 * share * (1 - share))
         factors = factors_of(pools.sizes, *powers, -scale * share, scale * (1 - share))
-        known = self.inside, scale, self.usual[pools.strata], self.scores, self.balances
-        return np.column_stack([factors, *known, self.inside / pools.mean_size])
+        known = self.inside, pools.sizes - self.inside, scale, self.scores, self.balances
+        uneven = scale**2 * (1 - 2 * share) / pools.sizes
+        return np.column_stack([factors, *known, self.inside / pools.mean_size, uneven])
 
     @cached_property
     def of_contrasts(self) -> tuple[float, float, float, float]:
