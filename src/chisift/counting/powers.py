@@ -52,24 +52,26 @@ def with_sparse_powers(
 ) -> Cells:
     """Return the cells of a matrix with the higher planes that are wanted, from one pass."""
     weights = weightings(labels.weights, planes if Plane.PRESENCE in planes else frozenset())
-    wanted = [*weights, *OF_VALUES * (Plane.VALUES_1 in planes)]
-    if len(wanted) == 1:
+    of_weights = list(weights) if len(weights) > 1 else []
+    of_values = [*VALUE_POWERS, Plane.GAPS] if Plane.VALUES_1 in planes else []
+    if not (of_weights or of_values):
         return cells
-    matrix = matrix.as_rows()
+    matrix, (starts, rows), n_cells = matrix.as_rows(), labels.grouped, len(cells.columns)
     by_row = np.column_stack([np.ones(labels.n_rows) if w is None else w for w in weights.values()])
-    (starts, rows), sums = labels.grouped, np.zeros((len(cells.columns), len(wanted)))
+    # The powers lie plane by plane, since with groups they are too large to copy.
+    sums = np.zeros((n_cells, len(of_weights))), np.zeros((len(of_values), n_cells))
 
     def add(part: slice) -> None:
         units, width = slice(part.start, part.stop + 1), matrix.shape[1]
         add_sparse_powers(
             *(matrix.indptr, matrix.indices, matrix.data, starts[units], rows, by_row),
-            *(cells.starts[units], cells.columns, np.full(width, -1), np.zeros(width), sums),
+            *(cells.starts[units], cells.columns, np.full(width, -1), np.zeros(width), *sums),
         )
 
     run(add, shares(cells.n_rows, threads), threads)
     found = {
-        plane: sums[:, i].copy()
-        for i, plane in enumerate(wanted)
+        plane: np.ascontiguousarray(each)
+        for plane, each in zip([*of_weights, *of_values], [*sums[0].T, *sums[1]], strict=True)
         if plane in planes and plane not in cells.planes
     }
     return replace(cells, planes={**cells.planes, **found})

@@ -268,15 +268,17 @@ def add_sparse_powers(
     cell_columns: Codes,
     places: Offsets,
     pending: Floats,
-    sums: Floats,
+    presences: Floats,
+    powers: Floats,
 ) -> None:
     """Add each unit's rows, ``rows[starts[u] : starts[u + 1]]``, to the cells that it has.
 
-    Each row of a CSR matrix has several ``weights``, and a cell gets each of them where x is not 0.
-    If ``sums`` is wider, it then gets what `add_powers` gives, by the first weight. Repeated
-    entries are first added up in ``pending``, which is left as zeros. ``places`` starts as -1.
+    Each row of a CSR matrix has several ``weights``, and a cell's ``presences`` get each of them
+    where x is not 0. Any rows of ``powers`` get the sums of x to x⁴ and then the weight of the
+    NaNs, by the first weight. Repeated entries are first added up in ``pending``, which is left as
+    zeros. ``places`` starts as -1.
     """
-    n_weights = weights.shape[1]
+    n_weights = presences.shape[1]
     for unit in range(len(starts) - 1):
         for cell in range(cell_starts[unit], cell_starts[unit + 1]):
             places[cell_columns[cell]] = cell
@@ -289,19 +291,19 @@ def add_sparse_powers(
                 x, pending[j] = pending[j], 0.0
                 if x == 0 or own[0] == 0 or places[j] < cell_starts[unit]:
                     continue
-                out = sums[np.uint64(places[j])]
+                at = np.uint64(places[j])
                 for i in range(_MOST_WEIGHTS):  # a fixed length, so that the loop is unrolled
                     if i < n_weights:
-                        out[i] += own[i]
-                if len(out) == n_weights:
+                        presences[at, i] += own[i]
+                if not len(powers):
                     continue
                 if x != x:
-                    out[n_weights] += own[0]
+                    powers[4, at] += own[0]
                     continue
                 term = own[0]
                 for i in range(4):
                     term *= x
-                    out[n_weights + 1 + i] += term
+                    powers[i, at] += term
 
 
 # Summing up an array's columns in one pass, to tell counts from codes and measurements.

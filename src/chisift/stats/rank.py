@@ -18,7 +18,7 @@ _LAST = "Columns that do no better than chance would with their levels come last
 
 def rank(task: Task) -> Ranking:
     """Score every feature."""
-    table, measure, eligible = task.table, task.measure, task.eligible
+    table, measure, eligible = task.by_unit, task.measure, task.eligible
     combiner = task.method.combiner_for(table)
     found = combiner.function(task) if combiner else Ranking(measure.formula(task))
     test = found.test if measure.is_test else None
@@ -52,7 +52,7 @@ def rank(task: Task) -> Ranking:
 
 def notes_of(task: Task, why_no_pvalues: str | None = None) -> list[str]:
     """What a reader of any result of this task must be told."""
-    table = task.table
+    table = task.by_unit
     unranked = {j: why for j, why in table.excluded.items() if why}
     names = names_at(table.names, np.array(list(unranked), np.int64)).tolist()
     pairs = zip(names, unranked.values(), strict=True)
@@ -71,7 +71,7 @@ def notes_of(task: Task, why_no_pvalues: str | None = None) -> list[str]:
 
 def _notes_of_assumptions(task: Task) -> list[str]:
     """Say which reading was taken where no value could settle it, and name the other."""
-    table = task.table
+    table = task.by_unit
     taken = table.assumptions - {FREQUENCIES} if task.has_sampling_weights else table.assumptions
     notes: list[str] = [note for name, note in NOTES.items() if name in taken]
     if task.rows and task.rows.given and task.rows.given.note:
@@ -87,7 +87,7 @@ def _notes_of_assumptions(task: Task) -> list[str]:
 
 def _notes_of_identifiers(task: Task) -> list[str]:
     """Point to ``groups`` for a column that is named like an identifier, and yet is ranked."""
-    table, levels = task.table, task.table.levels
+    table, levels = task.by_unit, task.by_unit.levels
     if levels is None or table.names is None or task.method.grouped:
         return []
     from chisift.data.columns.unranked import has_identifier_name

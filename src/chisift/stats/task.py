@@ -40,7 +40,7 @@ class Task:
 
     @cached_property
     def table(self) -> CountTable:
-        """The table by class."""
+        """The table by class, which takes a pass over any strata and groups."""
         return self.by_unit.by_class().in_full() if self.is_full else self.by_unit.by_class()
 
     @property
@@ -80,12 +80,13 @@ class Task:
     @property
     def missing(self) -> str:
         """The rule for missing categories: the method's, or what the table was counted with."""
-        return self.method.missing or str(self.table.settings.get("missing", "level"))
+        return self.method.missing or str(self.by_unit.settings.get("missing", "level"))
 
     @property
     def n_tests(self) -> int:
         """How many tests the best class is chosen from."""
-        return count_tests(int(np.count_nonzero(self.table.class_sizes)), self.table.multilabel)
+        table = self.by_unit
+        return count_tests(int(np.count_nonzero(table.class_sizes)), table.multilabel)
 
     @property
     def has_sampling_weights(self) -> bool:
@@ -94,7 +95,7 @@ class Task:
     @cached_property
     def eligible(self) -> Flags | None:
         """Which features may be ranked, as they pass ``min_df`` and ``max_df``; ``None`` if all."""
-        table, method = self.table, self.method
+        table, method = self.by_unit, self.method
         low = table.settings.get("min_df") if method.min_df is None else method.min_df
         high = table.settings.get("max_df") if method.max_df is None else method.max_df
         if low is None and high is None and not table.excluded:
@@ -111,7 +112,7 @@ class Task:
         def rows(limit: float) -> float:
             return limit if isinstance(limit, Integral) else limit * table.weight
 
-        doc_freq = Crosstab.of(table, Counted.DOC_FREQ).totals
+        doc_freq = Crosstab.of(self.table, Counted.DOC_FREQ).totals
         passing &= doc_freq >= rows(low or 0) * (1 - 1e-14)
         passing &= doc_freq <= (np.inf if high is None else rows(high)) * (1 + 1e-14)
         if isinstance(table, TermTable) and not passing.any():

@@ -155,7 +155,7 @@ _TESTED = (Counted.DOC_FREQ, Counted.SUMS, Counted.TOKENS, Counted.LEVELS, Count
 @combiner("max", reads=_TESTED, takes_given=True)
 def best_class(task: Task) -> Ranking:
     """The score of the best class against the rest."""
-    table, method = task.table, task.method
+    table, method = task.by_unit, task.method
     sizes = table.class_sizes
     classes = np.flatnonzero((sizes > 0) & (sizes < table.weight * (1 - 1e-14)))[
         -task.n_tests :
@@ -407,19 +407,19 @@ class _UnitTables:
         return self.tests(classes)
 
     def tests(self, classes: Sequence[int], rival: int | None = None) -> Iterator[AdjustedTest]:
-        table, own, n_settled = self.task.table, self.units.classes, 0
+        table, own, n_settled = self.task.by_unit, self.units.classes, 0
         for c in classes:
             pair = np.flatnonzero(((own == c) | (own == rival)) & (self.sizes > 0))
             design = self._whole if rival is None or not len(pair) else self._design(pair)
             test = self._test(design, design.compare(c))
             n_settled += test.least_log10_p == 0
-            is_settled = n_settled == len(classes) and table.weight > table.sizes[c] > 0
+            is_settled = n_settled == len(classes) and table.weight > table.class_sizes[c] > 0
             if is_settled and not self.task.method.grouped:
                 raise UsageError(conditional.FIXES_THE_CLASS)
             yield test
 
     def _design(self, at: Array) -> _Design:
-        table, units, method = self.task.table, self.units, self.task.method
+        table, units, method = self.task.by_unit, self.units, self.task.method
         powers, sizes, rows = (
             [each.take_rows(at) for each in self.powers],
             self.sizes[at],
@@ -446,7 +446,7 @@ class _UnitTables:
 
     def _rows_for_each_weight(self) -> Floats:
         """Return, for each unit, the rows of its stratum and group over their weight."""
-        units, table = self.units, self.task.table
+        units, table = self.units, self.task.by_unit
         rows = units.sizes.get(Plane.ROWS, self.task.by_unit.sizes * table.n_rows / table.weight)
         pools, whole = units.pools, units.whole
         weights = self.task.by_unit.sizes

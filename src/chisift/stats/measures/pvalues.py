@@ -160,7 +160,7 @@ def why_no_pvalues(task: Task, rival: int | None = None) -> str | None:
 
 
 def _obstacle(task: Task, rival: int | None) -> str | None:
-    table, method = task.table, task.method
+    table, method = task.by_unit, task.method
     test = procedure(method, table.has_sampling_weights)
     if method.is_trend and table.levels is not None and test.test is linearised_trend:
         test = Procedure(planes=WEIGHT_POWERS)  # the counts of the values stand for the rows
@@ -179,7 +179,7 @@ def _obstacle(task: Task, rival: int | None) -> str | None:
     later = table.second_pass
     if later is None or (Plane.LENGTHS in test.planes and not later.has_lengths):
         return "these counts lack the features' variances; count the rows again"
-    if rival is not None and np.count_nonzero(table.sizes) > 2:
+    if rival is not None and np.count_nonzero(table.class_sizes) > 2:
         return (
             "the counts keep the features' variances over all the classes together; to test two "
             "classes, count their rows alone"
