@@ -20,6 +20,7 @@ from chisift.counting.powers import LARGEST, OF_VALUES, moments_of_cells
 from chisift.counting.table import CountTable, names_at, with_bounds
 from chisift.counting.units import Units
 from chisift.errors import DataError, UsageError
+from chisift.kernels.runtime.resources import steps
 from chisift.stats.crosstab import quantity
 from chisift.stats.measures import conditional
 from chisift.stats.measures.pvalues import best_class_test, why_no_pvalues
@@ -162,8 +163,8 @@ def best_class(task: Task) -> Ranking:
     ].tolist()
     by_units = _UnitTables.of(task) if classes and _is_from_units(task) else None
     tests = partial(by_units.best if by_units else partial(adjusted_tests, task), classes)
-    n_kept = 1 if by_units and by_units.tests_at_once else len(classes)
-    score, df, least, least_logs = _best_of(tests, n_kept, table.n_features)
+    n_passes = -(-len(classes) // by_units.at_once) if by_units else len(classes)
+    score, df, least, least_logs = _best_of(tests, n_passes, table.n_features)
     has_levels = method.categorical and table.levels is not None
     n_tests = max(len(classes), 1) * (table.levels.n_tests if has_levels and table.levels else 1)
 
@@ -179,11 +180,11 @@ def best_class(task: Task) -> Ranking:
 
 
 def _best_of(
-    tests: Callable[[], Iterator[AdjustedTest]], n_classes: int, n_features: int
+    tests: Callable[[], Iterator[AdjustedTest]], n_passes: int, n_features: int
 ) -> tuple[Floats, Array, float, Callable[[], Floats]]:
     """Return the best statistic, its degrees of freedom, the limit on p, and the least log₁₀ p."""
-    # One class's tests are kept for the p-values. Many would take too much memory, and are redone.
-    kept = list(tests()) if n_classes == 1 else None
+    # One pass's tests are kept for the p-values. Many would take too much memory, and are redone.
+    kept = list(tests()) if n_passes == 1 else None
     score, df, least = np.zeros(n_features), np.zeros(n_features, np.int64), 0.0
     for test in kept or tests():
         new, new_df = test.by_feature
@@ -393,18 +394,16 @@ class _UnitTables:
         return self._design(np.flatnonzero(self.sizes > 0))
 
     @property
-    def tests_at_once(self) -> bool:
-        """Whether one pass finds each feature's best class."""
-        design = self._whole
-        return isinstance(design, Groups) and not (
-            design.spans_strata or self.task.method.categorical
-        )
+    def at_once(self) -> int:
+        """Among how many classes one pass finds each feature's best."""
+        return self._whole.most_classes if isinstance(self._whole, Groups) else 1
 
     def best(self, classes: Sequence[int]) -> Iterator[AdjustedTest]:
         """Yield tests among which each feature has that of its best class."""
-        if isinstance(self._whole, Groups) and self.tests_at_once:
-            return iter([self._test(self._whole, self._whole.compare(*classes))])
-        return self.tests(classes)
+        if not isinstance(design := self._whole, Groups):
+            return self.tests(classes)
+        runs = steps(len(classes), self.at_once)
+        return (self._test(design, design.compare(*classes[at])) for at in runs)
 
     def tests(self, classes: Sequence[int], rival: int | None = None) -> Iterator[AdjustedTest]:
         table, own, n_settled = self.task.by_unit, self.units.classes, 0

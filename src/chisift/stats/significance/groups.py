@@ -57,6 +57,8 @@ if TYPE_CHECKING:
 Sparse: TypeAlias = "csr_array[np.float64]"
 #: Beyond so many groups, a closer approximation to their tail takes longer than all the rest.
 _FEW_GROUPS = 300
+#: The pairs of a pool and a class that are held at a time, in about 200 MB.
+_MOST_SIDES = 1 << 20
 
 
 class Groups:
@@ -72,14 +74,13 @@ class Groups:
         sizes, groups = np.bincount(pool_of, table.sizes * table.is_whole), groups[examples]
         weights = sizes / np.bincount(groups, sizes)[groups]
         self._pools = Pools(strata[examples], groups, sizes.astype(np.float64), weights)
-        #: Whether some group has rows in several strata.
-        self.spans_strata = len(groups) > groups.max() + 1
+        self._spans_strata = len(groups) > groups.max() + 1
+        is_alone = self._spans_strata or table.features is not None
+        #: How many classes `compare` takes at once.
+        self.most_classes = 1 if is_alone else max(_MOST_SIDES // len(sizes), 1)
 
     def compare(self, *classes: int) -> Comparison:
-        """Compare a class with the rest, or each column's best of several.
-
-        Several classes serve neither for levels nor for groups that span strata.
-        """
+        """Compare a class with the rest, or each column's best of several."""
         table, sides = self._table, list(map(self._sides, classes))
         nulls, of_rows, results = self._results(classes, sides)
         inside, outside, plain, effect, df, chosen = results.T
@@ -144,7 +145,7 @@ class Groups:
     def _results(self, classes: Sequence[int], sides: list[Sides]) -> tuple[Floats, Floats, Floats]:
         table, design = self._table, self._design(classes, sides)
         shared = np.zeros(table.n_columns)
-        if self.spans_strata:
+        if self._spans_strata:
             shared = self._shared(classes[0], sides[0])
         rows, n_pools, n_strata = own(table.rows.T), len(design.pools), len(design.strata)
         out = [np.zeros((table.n_columns, n)) for n in (NULL_FIELDS, NULL_FIELDS, RESULTS)]
