@@ -4,8 +4,6 @@
 have thousands of levels, and the classes' chances must add up to 1.
 """
 
-import math
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -23,8 +21,8 @@ _RIDGE = 0.1
 _STEPS = 16
 #: The rows of a task. Their sums are added in order, so the number of threads changes nothing.
 _TASK_ROWS = 1 << 16
-#: Fitting ends when the log likelihood is expected to rise by less than this.
-_TOLERANCE = 1e-4
+#: Fitting ends when the log likelihood rises by less than this in a step.
+_TOLERANCE = 1e-3
 _MOST_ITERATIONS, _REMEMBERED = 1000, 20
 
 
@@ -96,7 +94,7 @@ def fitted_chances(
 
         losses, gradients = zip(*run(of_rows, steps(len(rows), _TASK_ROWS), threads), strict=True)
         pull = ridge * coefficients
-        return sum(losses) + _dot(pull, coefficients) / 2, transposed @ sum(gradients) + pull
+        return sum(losses) + (pull * coefficients).sum() / 2, transposed @ sum(gradients) + pull
 
     start = np.zeros((len(means), len(shares)))
     start[0] = np.log(shares)
@@ -127,38 +125,25 @@ def _levels_of_rows(terms: Sequence[Term], rows: Array, has_effect: Array) -> tu
     return offsets_of(np.concatenate(counts)), np.concatenate(levels)
 
 
-def _dot(a: Floats, b: Floats) -> float:
-    return float(np.einsum("ij,ij->", a, b))  # BLAS would round by its number of threads
-
-
 def _minimum(
-    objective: Callable[[Floats], tuple[float, Floats]], point: Floats, curvature: Floats
+    objective: Callable[[Floats], tuple[float, Floats]], start: Floats, curvature: Floats
 ) -> Floats:
-    """Minimise a strictly convex function by L-BFGS, given a guess at its Hessian's diagonal.
+    """Minimise a strictly convex function by L-BFGS, given a guess at its Hessian's diagonal."""
+    from scipy.optimize import minimize
 
-    SciPy's takes no such guess, and is slower to import than most of these fits are to run.
-    """
-    value, gradient = objective(point)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_REMEMBERED)
-    scale = 1.0
-    for _ in range(_MOST_ITERATIONS):
-        step, amounts = -gradient, []
-        for move, change, product in reversed(history):
-            amounts.append(_dot(move, step) / product)
-            step -= amounts[-1] * change
-        step *= scale / curvature
-        for (move, change, product), amount in zip(history, reversed(amounts), strict=True):
-            step += (amount - _dot(change, step) / product) * move
-        least_gain = max(_TOLERANCE, 100 * math.ulp(value))
-        while (gain := -_dot(gradient, step) / 2) > least_gain:
-            new_value, new_gradient = objective(point + step)
-            if new_value < value - 1e-4 * gain:
-                break
-            step /= 2
-        else:
-            break
-        change = new_gradient - gradient
-        history.append((step, change, _dot(step, change)))
-        scale = _dot(step, change) / _dot(change, change / curvature)
-        point, value, gradient = point + step, new_value, new_gradient
-    return point
+    scale = curvature**-0.5
+
+    def scaled(point: Floats) -> tuple[float, Floats]:
+        value, gradient = objective(point.reshape(scale.shape) * scale)
+        return value, (gradient * scale).ravel()
+
+    # SciPy's tolerance is a share of the value.
+    share = max(_TOLERANCE / max(objective(start)[0], 1), 1e-14)
+    found = minimize(
+        scaled,
+        (start / scale).ravel(),
+        method="L-BFGS-B",
+        jac=True,
+        options={"ftol": share, "gtol": 0, "maxiter": _MOST_ITERATIONS, "maxcor": _REMEMBERED},
+    )
+    return np.asarray(found.x.reshape(scale.shape) * scale)
