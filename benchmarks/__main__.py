@@ -23,6 +23,7 @@ SPEED = [
 #: Each study, and the page that has its table, if any.
 STUDIES = {
     "calibration": "methods",
+    "designs": "methods",
     "power": "methods",
     "stand_ins": "pairs",
     "defaults": None,

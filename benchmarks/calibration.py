@@ -1,20 +1,23 @@
 """Whether ``alpha`` keeps its promise: how often it keeps anything when the labels are shuffled.
 
-Every method that has a p-value meets every setting that it accepts. `benchmarks.power` shows that
-the same tests still find what is real.
+Every method that has a p-value meets every setting that it accepts. `benchmarks.power` and
+`benchmarks.designs` show that the same tests still find what is real.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from benchmarks.designs import DEEP_STUDIES, STUDIES
 from chisift import score
 from chisift.stats.registry import MEASURES
 
 ALPHA, SHUFFLES, MOST_KEEPING = 0.05, 100, 10
 METHODS = sorted(name for name, each in MEASURES.items() if each.is_test)
 _OF_TABLES = ("chi2_categorical", "chi2_trend")
+_OF_TOKENS = ("chi2_tokens", "g2_tokens")
 _ROWS, _FEATURES = 1000, 100
 
 
@@ -40,6 +43,13 @@ class Noise:
         y[np.argsort(blocks, kind="stable")] = y[np.lexsort((random.random(len(y)), blocks))]
         weights = {} if self.weights is None else {"sample_weight": self.weights(y[units])}
         return {"X": self.X, "y": y[units]} | self.options | weights
+
+
+@dataclass
+class Drawn:
+    """A study whose labels cannot be shuffled, and which is drawn afresh for each run."""
+
+    shuffled: Callable
 
 
 def _counts(random, rates=1.0):
@@ -82,6 +92,20 @@ def _whole_numbers(random, **options):
     """Columns that may be codes or measurements, and so are tested both ways."""
     X = random.integers(0, np.linspace(8, 60, _FEATURES).astype(int), (_ROWS, _FEATURES))
     return Noise(X, _cases(0.3), options)
+
+
+def _amounts(random, n_usual):
+    """Columns of 92% zeros, whose other values are drawn from so many amounts."""
+    usual = random.lognormal(8, 1, (n_usual, _FEATURES)).round()
+    X = np.take_along_axis(usual, random.integers(0, n_usual, (4 * _ROWS, _FEATURES)), 0)
+    return Noise(X * (random.random(X.shape) < 0.08), np.tile(_cases(0.1), 4))
+
+
+def _clusters(random):
+    """Half of each column is a tight cluster, among too many values to be kept unrounded."""
+    shape = 40 * _ROWS, 10
+    X = np.where(random.random(shape) < 0.5, random.uniform(-60, 60, shape), 51.5)
+    return Noise(X + 0.002 * random.random(shape), np.tile(_cases(0.1), 40))
 
 
 def _weighted(random, weights):
@@ -135,6 +159,9 @@ SETTINGS = {
     "Missing values, `spread`": (lambda r: _with_gaps(r, missing="spread"), _OF_TABLES[:1]),
     "Many levels, a class of 3%": (_levels, _OF_TABLES[:1]),
     "Whole numbers, as bins and as levels": (_whole_numbers, _OF_TABLES),
+    "Mostly zeros": (lambda r: _amounts(r, 4000), _OF_TABLES),
+    "Mostly zeros, 60 recurring amounts": (lambda r: _amounts(r, 60), _OF_TABLES),
+    "A tight cluster": (_clusters, _OF_TABLES),
     "Merged levels": (lambda r: _whole_numbers(r, merge=True), _OF_TABLES[:1]),
     "Weights that balance the classes": (
         lambda r: _weighted(r, lambda y: (len(y) / 2 / np.bincount(y))[y]),
@@ -150,6 +177,8 @@ SETTINGS = {
     "100 groups, 5 classes": (lambda r: _grouped(r, 100, 5), METHODS),
     "100 groups, classes vary inside": (lambda r: _grouped(r, 100, within=True), METHODS),
     "100 groups in 5 strata": (lambda r: _grouped(r, 100, n_strata=5), METHODS),
+    **{name: (lambda _, make=make: Drawn(make), METHODS) for name, make in STUDIES.items()},
+    **{name: (lambda _, make=make: Drawn(make), _OF_TOKENS) for name, make in DEEP_STUDIES.items()},
 }
 
 
@@ -157,7 +186,9 @@ def shuffles_that_keep_anything(setting, method, n_shuffles=SHUFFLES):
     random = np.random.default_rng(0)
     noise = SETTINGS[setting][0](random)
     runs = (score(**noise.shuffled(random), method=method) for _ in range(n_shuffles))
-    return sum(len(scores.select(alpha=ALPHA)) > 0 for scores in runs)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Nothing is kept")
+        return sum(len(scores.select(alpha=ALPHA)) > 0 for scores in runs)
 
 
 def rows():

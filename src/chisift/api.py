@@ -144,12 +144,12 @@ def score(
         Whether a weight stands for so many observed rows, or for one row of a sample. By default
         whole weights are frequencies. Scores are the same either way; p-values are not.
     given : array-like, table or column names, optional
-        Covariates. Each feature is tested for what it adds to them, by ``chi2_docs``,
-        ``chi2_categorical`` or ``chi2_trend``. Several are crossed into strata or, where those
-        would be too small, enter a logistic model side by side.
+        Covariates. Each feature is tested for what it adds to them, by any method that has
+        p-values. Several are crossed into strata or, where those would be too small, enter a
+        logistic model side by side.
     groups : array-like or str, optional
-        Which rows share a speaker, a patient or a customer. Rows are otherwise taken to be
-        independent.
+        Which rows share a speaker, a patient or a customer. These are then the replicates, whether
+        each has one class or several. Rows are otherwise taken to be independent.
     yates : bool, default=False
         Apply the continuity correction to ``chi2_docs`` or ``chi2_tokens``.
     exact : bool, default=True
