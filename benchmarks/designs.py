@@ -166,8 +166,12 @@ def _by_gee(study, of_tokens):
         model = {"family": sm.families.Poisson(), "offset": np.log(X.sum(axis=1) + 1e-9)}
 
     def pvalue(x):
-        if groups is None:  # for which GEE is this
-            return sm.GLM(x, terms, **model).fit(cov_type="HC0").pvalues[0]
+        if groups is None:  # rows are independent, and only counts can be overdispersed
+            return (
+                sm.GLM(x, terms, **model)
+                .fit(cov_type="HC0" if of_tokens else "nonrobust")
+                .pvalues[0]
+            )
         return sm.GEE(x, terms, groups, **model).fit().pvalues[0]
 
     # No finite estimate exists for a feature that one side lacks.

@@ -28,6 +28,7 @@ NOW_VALID = [
     *(("263ee94", name) for name in ("scores", "scores of categories", "scores in detail")),
     ("263ee94", "wide selector"),
 ]
+RATIO = ["log_ratio", "log_ratio_low", "log_ratio_high"]
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -62,7 +63,15 @@ def test_a_released_pickle_answers_as_it_did(release, name, again, made, make):
     if (release, name) in NOW_VALID and name != "wide selector":
         at = 3 if "selector" in name else 2
         found[at] = expected[at]
-    assert_same(found, expected, ["log10_p"] * ((release, name) in NOW_VALID))
+    changed = ["log10_p"] * ((release, name) in NOW_VALID)
+    if name == "scores in detail":  # whose effects are now those of the sums that it tests
+        anew = made[name][0].to_dicts()
+        assert_same(
+            [[row[key] for key in RATIO] for row in found[0]],
+            [[row[key] for key in RATIO] for row in anew],
+        )
+        changed += RATIO
+    assert_same(found, expected, changed)
 
 
 @pytest.mark.parametrize(("release", "name"), NOW_VALID)

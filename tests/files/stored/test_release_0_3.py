@@ -24,10 +24,11 @@ def inputs(make_0_3):
 
 @pytest.fixture(scope="module")
 def expected(make, make_0_3):
-    """What each answered; but groups have another test now, so theirs is that of the same rows."""
+    """What each answered; or, where a test or an effect was mended, what the same rows give now."""
     anew = {name: made for name, made, _ in make_0_3.objects()}
-    grouped = {n: make.answers(n, anew[n], None) for n in ("counts by group", "counts by both")}
-    return {name: found for name, (_, _, found) in ENTRIES.items()} | grouped
+    mended = "counts by group", "counts by both", "scores in detail"
+    now = {name: make.answers(name, anew[name], None) for name in mended}
+    return {name: found for name, (_, _, found) in ENTRIES.items()} | now
 
 
 def answers(make, name, stored, data):
