@@ -63,9 +63,9 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     from chisift.counting.column_types import as_levels
     from chisift.counting.levels import with_terms
     from chisift.counting.value_table import ValueTable
-    from chisift.stats.measures.adjusted import powers_of_levels
     from chisift.stats.measures.discretisation import discretise
     from chisift.stats.measures.merged_levels import with_merged_levels
+    from chisift.stats.measures.values import powers_of_levels
 
     values, *texts = counts.tables
     assert isinstance(values, ValueTable)

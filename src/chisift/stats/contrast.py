@@ -9,7 +9,7 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats, divide
 from chisift.counting.table import CountTable
 from chisift.stats.crosstab import Crosstab, TwoByTwo
-from chisift.stats.measures.adjusted import DIFFERENCE, RATIO, AdjustedTest
+from chisift.stats.measures.one_class import DIFFERENCE, RATIO, AdjustedTest
 from chisift.stats.measures.pvalues import (
     best_class_test,
     fisher,

@@ -19,7 +19,7 @@ from chisift.results.report.disclosure import Disclosure
 from chisift.results.report.entries import Entries
 from chisift.stats.crosstab import Crosstab
 from chisift.stats.lists import Lists, term_numbers
-from chisift.stats.measures.adjusted import RATIO
+from chisift.stats.measures.one_class import RATIO
 from chisift.stats.registry import Counted
 
 #: The most terms, the most pairs of a term and a class, and the most distinct results among those.

@@ -122,10 +122,8 @@ class Groups:
 
     def _design(self, classes: Sequence[int], sides: list[Sides]) -> Design:
         table, pools, order = self._table, self._pools, self._order
-        slots = np.full(
-            max(*classes, table.classes.max()) + 2, len(classes), np.uint32
-        )  # `TOTAL` is last
-        slots[list(classes)] = np.arange(len(classes))
+        slots = np.full(max(*classes, table.classes.max()) + 2, len(classes), np.uint32)
+        slots[list(classes)] = np.arange(len(classes))  # the last place is that of `TOTAL`
         in_pools = np.array([each.of_pools() for each in sides])
         spreads = in_pools[:, :, 0].T
         return Design(
