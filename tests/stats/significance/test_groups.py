@@ -53,6 +53,19 @@ def test_a_ranking_has_the_test_of_the_best_class_in_the_lists(method, n_classes
     np.testing.assert_allclose(scores.pvalue, np.minimum(n_tests * 10**best.log10_p, 1), 1e-6)
 
 
+@pytest.mark.parametrize("method", ["chi2", "chi2_docs", "chi2_tokens"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("most_sides", [1 << 20, 100])
+def test_mixed_groups_get_the_best_of_many_classes(method, container, most_sides, monkeypatch):
+    monkeypatch.setattr("chisift.stats.significance.groups._MOST_SIDES", most_sides)
+    random = np.random.default_rng(1)
+    y = (SPEAKERS + random.integers(0, 4, len(Y))) % 7
+    values = random.poisson(random.gamma(0.5, 1, (40, 7, 45))[SPEAKERS, y])
+    counts = chisift.count(container(values), y, groups=SPEAKERS, given=SPEAKERS % 3)
+    each = counts.lookup(range(45), method).to_pandas()
+    np.testing.assert_allclose(counts.score(method).score, each.groupby("feature").score.max())
+
+
 def test_groups_of_one_row_are_nearly_the_plain_test():
     grouped = chisift.score(X, Y, "chi2_docs", groups=np.arange(len(Y)))
     plain = chisift.score(X, Y, "chi2_docs")
