@@ -5,6 +5,7 @@ Units are numbered in order of stratum and then of pool. A feature visits only t
 it, so thousands of small groups cost little more than their cells.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +21,14 @@ from chisift.kernels.runtime.jit import inlined, kernel
 #: 1 on average; and the factor on how much more its rows vary than all of the pool's do.
 _SIZE, _REST, _SCALE, _SCORE, _BALANCE, _MASS, _UNEVEN = range(FACTORS, FACTORS + 7)
 #: What it has in a stratum, after the factors of the pools and those of the rows: its usual share,
-#: Σ score · balance, Σ balance · weight for each row, and Σ mass.
-_SHARE, _TILT, _NOISE, _MASSES = range(2 * FACTORS, 2 * FACTORS + 4)
+#: Σ score · balance, Σ balance · weight for each row, Σ mass, and how many pools have a score above
+#: 0 and below.
+_SHARE, _TILT, _NOISE, _MASSES, _N_ABOVE, _N_BELOW = range(2 * FACTORS, 2 * FACTORS + 6)
+#: What it has in all: Σ a and Σ a² of the balances; the factor that corrects a sum of squared
+#: residuals for their fitted mean; the degrees of freedom of its contrasts; for the pools with a
+#: score above 0, and again for those below, their number and Σ score²; and the share of the chance
+#: of error that goes to the whole of U, if its part within groups is tested too.
+_A, _AA, _UNBIASED, _DF, _ABOVE, _BELOW, _OF_WHOLE = 0, 1, 2, 3, 4, 6, 8
 #: What a feature has in a pool: the sums of x to x⁴; their mean; and the sums of x and x² in the
 #: class that is being tested.
 _MEAN, _OWN, IN_POOL = 4, 5, 7
@@ -34,12 +41,19 @@ _POOLS, _ROWS, _WITHIN = range(0, 3 * NULL_FIELDS, NULL_FIELDS)
 #: Then both sides' sums; the part of U between pools, if every row weighed the same; and of the
 #: pools' contrasts w, balances a and parts b between pools: Σ w, Σ w², Σ a w, Σ b w and Σ b a.
 _INSIDE, _OUTSIDE, _PLAIN, _W, _WW, _AW, _BW, _BA = range(18, 26)
-#: Last, how much more the rows of the smaller side vary than those of both; how much those vary;
-#: and, for flags, how much they vary within each side.
-_UNEQUAL, _POOLED, _ERROR, GATHERED = range(26, 30)
+#: Then how much more the rows of the smaller side vary than those of both; how much those vary; the
+#: class's side of Σ w; the squares inside the pools, and how much of them lies between their sides.
+_UNEQUAL, _POOLED, _W_INSIDE, _SQUARES, _APART = range(26, 31)
+#: Last, the sum of the pools' means; and for the pools with a score above 0, and again for those
+#: below, the sums of their deviations from their strata's means, and of the squares of those.
+_MEANS, _UP, _DOWN, GATHERED = 31, 32, 34, 36
 #: What a feature is given beside the nulls of U and of its form for independent rows: both sides'
-#: sums; that form; the design effect; the degrees of freedom; and the slot of the class.
-RESULTS = 6
+#: sums; that form; the design effect; the degrees of freedom; the slot of the class; whether U is
+#: only the part within groups; the test's share of the chance of error; Welch's test as a squared
+#: normal deviate; and `_APART` over `_SQUARES`.
+RESULTS = 10
+#: A test's U² / V, which is negative if V is 0; the design effect in V; and its degrees of freedom.
+_Test = tuple[float, float, float]
 
 
 class Design(NamedTuple):
@@ -58,11 +72,13 @@ class Design(NamedTuple):
     #: What each class has in each pool and in each stratum.
     in_pools: Floats
     in_strata: Floats
-    #: The first of those `FACTORS` again, with the classes of a pool side by side.
-    spreads: Floats
-    #: Each class's Σ a and Σ a², the factor that corrects a sum of squared residuals for their
-    #: fitted mean, and the degrees of freedom of its contrasts.
+    #: For each pool, a row of the classes' first `FACTORS`, and one of their weighted shares. There
+    #: are none if no pool has both sides of any class.
+    of_mixed: Floats
+    #: What each class has in all.
     classes: Floats
+    #: Whether the part within groups is also tested alone.
+    tries_within: bool
 
 
 class Scratch(NamedTuple):
@@ -77,7 +93,7 @@ class Scratch(NamedTuple):
     strata: Codes
     ends: Codes
     in_strata: Floats
-    #: Two rows with a place for each slot and one to spare; and `GATHERED` sums.
+    #: Three rows with a place for each slot and one to spare; and `GATHERED` sums.
     bounds: Floats
     sums: Floats
 
@@ -130,14 +146,15 @@ def compare_groups(
 
     A feature's ``cells`` have four sums of powers, or one. Its ``rows`` are its least value, its
     greatest and, if the cells lack them, its mean and central sums; its values are 0 and 1 if it
-    has no ``rows``. ``shared`` is the variance that it owes to groups that span strata.
+    has no ``rows``. ``shared`` is the variance that U, and its part within groups, owe to groups
+    that span strata.
     """
-    are_flags, bounds, sums = rows.shape[1] == 0, scratch.bounds[0, :-1], scratch.sums
+    bounds, sums = scratch.bounds[0, :-1], scratch.sums
     for j in range(len(results)):
         if starts[j] == stops[j]:
             continue
         units, own = owners[starts[j] : stops[j]], cells[starts[j] : stops[j]]
-        limits = (0.0, 1.0) if are_flags else (rows[j, 0], rows[j, 1])
+        limits = (rows[j, 0], rows[j, 1]) if rows.shape[1] else (0.0, 1.0)
         n_pools = _sum_by_pool(units, own, design, scratch)
         n_strata = _sum_by_stratum(n_pools, rows[j], limits, design, scratch)
         bounds[0], best, chosen = 0.0, -1.0, 0
@@ -150,13 +167,24 @@ def compare_groups(
                 break
             bounds[c] = -np.inf
             _gather(c, units, own, n_strata, limits, design, scratch)
-            statistic, effect, df = _allow_for_habits(sums, design.classes[c], are_flags, shared[j])
-            if statistic > best * (1 + (1e-10 if c > chosen else -1e-10)):
-                best, chosen = statistic, c
-                _put_nulls(sums, effect, nulls[j], of_rows[j])
-                out = results[j]
-                out[0], out[1], out[2] = sums[_INSIDE], sums[_OUTSIDE], sums[_PLAIN] + sums[_W]
-                out[3], out[4], out[5] = effect, df, c
+            of_class = design.classes[c]
+            test = _allow_for_habits(sums, of_class, shared[j, 0], 1.0)
+            ceiling = _allow_for_unequal_sides(sums, of_class, test[1], len(design.pools), limits)
+            has_parts = sums[_POOLS] > 0 and sums[_WITHIN] > 0 and of_class[_UNBIASED] > 1
+            share, is_within = 1.0, False
+            if design.tries_within and has_parts:
+                share, alone = (
+                    of_class[_OF_WHOLE],
+                    _allow_for_habits(sums, of_class, shared[j, 1], 0.0),
+                )
+                to_beat = min(_as_normal(test[0], test[2]), ceiling)
+                if _as_normal(alone[0], alone[2]) > to_beat + 2 * math.log(share / (1 - share)):
+                    test, ceiling, share, is_within = alone, np.inf, 1 - share, True
+            if test[0] > best * (1 + (1e-10 if c > chosen else -1e-10)):
+                best, chosen, out = test[0], c, results[j]
+                _put_sums(sums, test[1], is_within, nulls[j], of_rows[j], out)
+                out[3], out[4], out[5], out[6], out[7] = test[1], test[2], c, is_within, share
+                out[8], out[9] = ceiling, sums[_APART] / sums[_SQUARES] if sums[_SQUARES] else 0.0
 
 
 @inlined
@@ -224,25 +252,24 @@ def _put_moments(
 def _bound_statistics(
     units: Codes, cells: Floats, n_pools: int, n_strata: int, design: Design, scratch: Scratch
 ) -> None:
-    """Give each class the U² / V that it would have without a design effect."""
-    excess, variance = scratch.bounds[0], scratch.bounds[1, :-1]
-    excess[:], variance[:] = 0.0, 0.0
+    """Give each class the greatest U² / V that it could have, which is without a design effect."""
+    scratch.bounds[:] = 0.0
+    ours, within, expected = scratch.bounds[0], scratch.bounds[1], scratch.bounds[2]
     for k in range(np.uint64(len(units))):
-        unit = units[k]
-        excess[design.slot_of[unit]] += cells[k, 0] * design.scales[unit]
-    for i in range(np.uint64(n_pools if len(design.spreads) else 0)):
-        factors, sums = design.spreads[scratch.pools[i]], scratch.in_pools[i]
-        squares = max(sums[1] - sums[_MEAN] * sums[0], 0.0)
-        for c in range(np.uint64(len(variance))):
-            variance[c] += factors[c] * squares
-    for t in range(n_strata):
-        found = scratch.in_strata[t]
-        for c in range(len(variance)):
-            of = design.in_strata[c, scratch.strata[t]]
-            excess[c] -= of[_SHARE] * found[_WEIGHTED]
-            variance[c] += of[0] * found[1]
-    for c in range(len(variance)):
-        excess[c] = excess[c] * excess[c] / variance[c] if variance[c] > 0 else -0.5
+        ours[design.slot_of[units[k]]] += cells[k, 0] * design.scales[units[k]]
+    for i in range(np.uint64(n_pools if len(design.of_mixed) else 0)):
+        factors, sums = design.of_mixed[scratch.pools[i]], scratch.in_pools[i]
+        mean, squares = sums[_MEAN], max(sums[1] - sums[_MEAN] * sums[0], 0.0)
+        for c in range(np.uint64(factors.shape[1])):
+            within[c] += factors[0, c] * squares
+            expected[c] += factors[1, c] * mean
+    for c in range(len(design.classes)):
+        excess, variance = ours[c], within[c]
+        for t in range(n_strata):
+            of, found = design.in_strata[c, scratch.strata[t]], scratch.in_strata[t]
+            excess, variance = excess - of[_SHARE] * found[_WEIGHTED], variance + of[0] * found[1]
+        alone = (ours[c] - expected[c]) ** 2 / within[c] if within[c] > 0 else -0.5
+        ours[c] = max(excess * excess / variance, alone) if variance > 0 else -0.5
 
 
 @inlined
@@ -272,24 +299,34 @@ def _gather(
     in_pools, is_mixed = design.in_pools[c], design.classes[c, 0] > 0
     for t in range(n_strata):
         of, m = design.in_strata[c, scratch.strata[t]], scratch.in_strata[t]
-        r, ours, plain = m[_OF_ROWS:], 0.0, 0.0
+        r, centre = m[_OF_ROWS:], m[0]
+        ours = plain = up = ups = down = downs = 0.0
         add_null(sums[_POOLS:], of, m[1], m[2], m[3], m[4], m[5], 1.0)
         add_null(sums[_ROWS:], of[FACTORS:], r[1], r[2], r[3], r[4], r[5], 1.0)
         for i in range(first, scratch.ends[t]):
             in_pool, found = in_pools[scratch.pools[i]], scratch.in_pools[i]
-            ours, plain = (
-                ours + in_pool[_SCALE] * found[_OWN],
-                plain + in_pool[_MASS] * found[_MEAN],
-            )
+            mean, score = found[_MEAN], in_pool[_SCORE]
+            ours, plain = ours + in_pool[_SCALE] * found[_OWN], plain + in_pool[_MASS] * mean
+            above, below = mean * (score > 0), mean * (score < 0)
+            up, ups, down, downs = up + above, ups + above**2, down + below, downs + below**2
             if is_mixed and in_pool[_BALANCE] > 0:
-                _add_contrast(sums, in_pool, found, limits, m[0], r[0])
+                _add_contrast(sums, in_pool, found, limits, centre, r[0])
             found[_OWN] = found[_OWN + 1] = 0.0
         sums[_INSIDE] += ours * (1 - of[_SHARE])
         sums[_OUTSIDE] += of[_SHARE] * (m[_WEIGHTED] - ours)
         sums[_PLAIN] += plain - of[_MASSES] * r[0]
-        sums[_BA] -= of[_TILT] * m[0]
+        sums[_BA] -= of[_TILT] * centre
+        sums[_MEANS] += centre * design.strata[scratch.strata[t], 0]
+        _add_deviations(sums[_UP:], of[_N_ABOVE], up, ups, centre)
+        _add_deviations(sums[_DOWN:], of[_N_BELOW], down, downs, centre)
         sums[_POOLED] += of[_NOISE] * r[0] * r[0]
         first = scratch.ends[t]
+
+
+@inlined
+def _add_deviations(out: Floats, n: float, total: float, squares: float, centre: float) -> None:
+    out[0] += total - n * centre
+    out[1] += squares - centre * (2 * total - n * centre)
 
 
 @inlined
@@ -303,7 +340,7 @@ def _add_contrast(
 ) -> None:
     """Add the null and the contrast of a pool that has both sides, and the spread on each."""
     inside, outside, mean, own = of[_SIZE], of[_REST], found[_MEAN], found[_OWN]
-    size, balance, rest = inside + outside, of[_BALANCE], found[0] - own
+    size, balance = inside + outside, of[_BALANCE]
     m2, m3, m4 = central(size, found[0], found[1], found[2], found[3])
     add_null(sums[_WITHIN:], of, m2, m3, m4, mean - limits[0], limits[1] - mean, 1.0)
     contrast = of[_SCALE] * (own - inside * mean) * (m2 > 0)
@@ -316,37 +353,72 @@ def _add_contrast(
     spread, all_spread = found[_OWN + 1] - 2 * usual * own, found[1] - 2 * usual * found[0]
     sums[_UNEQUAL] += of[_UNEVEN] * (spread * size - all_spread * inside)
     sums[_POOLED] += balance * of[_SCALE] * all_spread / size
-    sums[_ERROR] += own * (inside - own) + rest * (outside - rest)
+    sums[_W_INSIDE] += of[_SCALE] * own * outside / size
+    sums[_SQUARES] += m2
+    sums[_APART] += (own - inside * mean) ** 2 * size / (inside * outside)
 
 
 @inlined
-def _allow_for_habits(
-    sums: Floats, of_class: Floats, are_flags: bool, shared: float
-) -> tuple[float, float, float]:
-    """Return U² / V, which is negative if V is 0; V's design effect; and its degrees of freedom."""
-    balance, balances, unbiased = of_class[0], of_class[1], of_class[2]
-    between, within, excess, df = sums[_POOLS], sums[_WITHIN], shared, np.inf
-    expected = within
+def _allow_for_habits(sums: Floats, of_class: Floats, shared: float, is_whole: float) -> _Test:
+    """Test the whole of U, or only its part within groups."""
+    between, within, unbiased = sums[_POOLS] * is_whole, sums[_WITHIN], of_class[_UNBIASED]
+    excess, expected, df = shared, within, np.inf
     if within > 0:
-        # Rows that are all alike on each side are copies, and show nothing of the spread.
-        is_fitted = unbiased > 1 and not (are_flags and sums[_ERROR] <= 0)
-        slope = sums[_W] / balance * is_fitted
-        residuals = sums[_WW] - slope * (2 * sums[_AW] - slope * balances)
+        slope = sums[_W] / of_class[_A] * (unbiased > 1)
+        residuals = sums[_WW] - slope * (2 * sums[_AW] - slope * of_class[_AA])
         expected *= 1 + max(sums[_UNEQUAL], 0.0) / sums[_POOLED]
-        excess += residuals * (unbiased if is_fitted else 1.0) - expected
-        excess += 2 * (sums[_BW] - slope * sums[_BA])
-        if is_fitted:  # Satterthwaite's, for a variance that is partly known
-            df = of_class[3] * (1 + between / max(sums[_WW], within)) ** 2
+        excess += residuals * unbiased - expected + 2 * (sums[_BW] - slope * sums[_BA]) * is_whole
+        # This is Satterthwaite's, for a variance that is partly known.
+        df = of_class[_DF] * (1 + between / max(sums[_WW], within)) ** 2
     effect = 1 + excess / (between + expected) if excess > 0 and between + within > 0 else 1.0
-    variance = effect * (between + within)
-    return (sums[_INSIDE] - sums[_OUTSIDE]) ** 2 / variance if variance > 0 else -0.5, effect, df
+    u, variance = sums[_INSIDE] - sums[_OUTSIDE] if is_whole else sums[_W], between + within
+    return u * u / (effect * variance) if variance > 0 else -0.5, effect, df
 
 
 @inlined
-def _put_nulls(sums: Floats, effect: float, null: Floats, of_rows: Floats) -> None:
+def _allow_for_unequal_sides(
+    sums: Floats, of_class: Floats, effect: float, n_pools: int, limits: tuple[float, float]
+) -> float:
+    """Return Welch's test of U, as a squared normal deviate.
+
+    A side that varies more because its mean is higher is no sign of other habits. So each side's
+    variance is first taken to the common mean: down as the square of the room that a mean has to
+    vary, and up, for the side that weighs more, as that room itself.
+    """
+    mean, variance, uncertainty = sums[_MEANS] / n_pools, effect * sums[_WITHIN], 0.0
+    for side, at in ((_UP, _ABOVE), (_DOWN, _BELOW)):
+        n, squares = of_class[at], of_class[at + 1]
+        if n > 1:
+            shift = sums[side] / n
+            part = squares * max(sums[side + 1] - shift * sums[side], 0.0) / (n - 1)
+            room = (mean + shift - limits[0]) * (limits[1] - mean - shift)
+            ratio = max((mean - limits[0]) * (limits[1] - mean), 0.0) / room if room > 0 else 1.0
+            weighs_more = squares > of_class[_ABOVE + _BELOW + 1 - at] * (1 + 1e-9)
+            part *= ratio * ratio if ratio < 1 else ratio if weighs_more else 1.0
+            variance, uncertainty = variance + part, uncertainty + part * part / (n - 1)
+    if variance <= 1e-9 * sums[_POOLS] or uncertainty <= 0:
+        return np.inf
+    statistic = (sums[_INSIDE] - sums[_OUTSIDE]) ** 2 / variance
+    return _as_normal(statistic, variance * variance / uncertainty)
+
+
+@inlined
+def _as_normal(statistic: float, df: float) -> float:
+    """Return the squared normal deviate with about the tail of a squared t (Wallace, 1959)."""
+    return (df - 0.5) * math.log1p(statistic / df) if df < np.inf else statistic
+
+
+@inlined
+def _put_sums(
+    sums: Floats, effect: float, is_within: bool, null: Floats, of_rows: Floats, out: Floats
+) -> None:
+    """Write both nulls, both sides' sums, and the form of U for independent rows."""
     # The rows act as fewer, in bursts: the variance grows with the steps, and the range stays.
-    scales = effect, effect**2, effect**3, 1.0, 1.0, effect**2
+    scales, is_whole = (effect, effect**2, effect**3, 1.0, 1.0, effect**2), not is_within
     for field in range(NULL_FIELDS):
         within = sums[_WITHIN + field]
-        null[field] = (sums[_POOLS + field] + within) * scales[field]
-        of_rows[field] = sums[_ROWS + field] + within
+        null[field] = (sums[_POOLS + field] * is_whole + within) * scales[field]
+        of_rows[field] = sums[_ROWS + field] * is_whole + within
+    out[0] = sums[_INSIDE] if is_whole else sums[_W_INSIDE]
+    out[1] = sums[_OUTSIDE] if is_whole else sums[_W_INSIDE] - sums[_W]
+    out[2] = sums[_PLAIN] * is_whole + sums[_W]

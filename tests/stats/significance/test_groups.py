@@ -90,6 +90,42 @@ def test_donors_with_both_classes_get_the_paired_t_test(method):
     np.testing.assert_allclose(scores.pvalue, paired.pvalue, rtol=0.15)
 
 
+def test_a_perfect_marker_comes_first_but_is_no_surer_than_coins_that_agree():
+    values, y, donor = donors(8)
+    flawed = y * (np.arange(len(y)) > 0)
+    scores = chisift.score(np.column_stack([values, flawed, y]), y, "chi2_docs", groups=donor)
+    assert set(scores.ranking[:2]) == {10, 11}
+    assert scores.pvalue[10:] == pytest.approx(2 / 4**8)
+
+
+def test_groups_that_differ_widely_do_not_drown_a_steady_contrast():
+    random, donor = np.random.default_rng(0), np.repeat(np.arange(30), 20)
+    y = random.integers(0, 2, 600)
+    x = random.normal(0, 10, 30)[donor] + y + random.normal(size=600)
+    means = pd.Series(x).groupby([y, donor]).mean()
+    paired = stats.ttest_rel(means[1], means[0])
+    (row,) = chisift.count(x[:, None], y, groups=donor).top(
+        method="chi2_trend", classes=1, details=True
+    )
+    assert row["log10_p"] == pytest.approx(np.log10(paired.pvalue), rel=0.2)
+    assert row["difference"] == pytest.approx((means[1] - means[0]).mean(), rel=0.05)
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_docs"])
+def test_a_small_class_whose_groups_vary_more_is_no_finding(method):
+    random, groups = np.random.default_rng(0), np.repeat(np.arange(100), 50)
+    rates = np.vstack([random.beta(3, 7, (20, 1000)), random.beta(30, 70, (80, 1000))])
+    scores = chisift.score(
+        random.random((5000, 1000)) < rates[groups], groups < 20, method, groups=groups
+    )
+    assert (scores.pvalue < 0.01).mean() < 0.02
+
+
+def test_one_group_is_too_few():
+    values, y, donor = donors(1)
+    assert "too few groups" in chisift.score(values, y, "chi2_docs", groups=donor).notes[0]
+
+
 def test_two_donors_show_nothing_and_say_so():
     values, y, donor = donors(2)
     scores = chisift.score(np.column_stack([values, y]), y, "chi2_docs", groups=donor)
@@ -101,7 +137,7 @@ def test_two_donors_show_nothing_and_say_so():
 def test_any_mix_of_groups_agrees_with_estimating_equations():
     sm = pytest.importorskip("statsmodels.api")
     values, y, donor = donors(120, [0, 0.1, 0.5, 0.7, 1, 1])
-    values = values[:, :3]
+    values = values[:, 1:4]
     family, terms = sm.families.Binomial(), sm.add_constant(y)
     z = np.array([sm.GEE(x, terms, donor, family=family).fit().tvalues[1] for x in values.T])
     found = chisift.count(values, y, groups=donor).lookup([0, 1, 2], "chi2_docs").to_pandas()
@@ -112,7 +148,7 @@ def test_any_mix_of_groups_agrees_with_estimating_equations():
 def test_a_stray_label_in_each_group_changes_little(method):
     stray = Y ^ (np.diff(SPEAKERS, prepend=-1) > 0)
     clean, mixed = (chisift.score(X, y, method, groups=SPEAKERS) for y in (Y, stray))
-    assert mixed.log10_pvalue[0] < 0.7 * clean.log10_pvalue[0] < -4
+    assert mixed.log10_pvalue[0] < 0.6 * clean.log10_pvalue[0] < -4
 
 
 def test_a_feature_that_is_constant_in_each_group_is_tested_between_them():

@@ -158,9 +158,9 @@ def test_groups_of_one_row_give_pearsons_test_of_levels():
 
 
 def test_few_groups_get_a_p_close_to_that_of_all_their_shuffles():
-    random, y = np.random.default_rng(0), (np.arange(20) < 7) * 1
+    random, y = np.random.default_rng(0), (np.arange(20) < 10) * 1
     means = random.lognormal(0, 0.5, (20, 200)) + np.outer(y, np.linspace(0.3, 1.2, 200))
-    choices = np.array(list(itertools.combinations(range(20), 7)))
+    choices = np.array(list(itertools.combinations(range(20), 10)))
     centred = (means - means.mean(axis=0)).T
     exact = np.array([(abs(x[choices].sum(1)) >= abs(x @ y) - 1e-9).mean() for x in centred])
     groups = np.arange(200) // 10

@@ -10,8 +10,12 @@ cluster-weighted estimating equations, and it has two parts:
   As far as the variance is thus estimated, the tail is Student's. It is the whole of U, and the
   paired t-test, if every group has the same share of the class.
 
-No p-value is smaller than the rows would give if they were independent and weighed the same. With
-strata, groups are compared within each, and a group that spans several divides its weight.
+Where there are both parts, groups that differ widely can drown a steady contrast. So the part
+within is also tested alone, and the two tests share the chance of error (Bonferroni).
+
+No p-value is smaller than the rows would give if they were independent and weighed the same, nor
+than Welch's test of the groups gives. With strata, groups are compared within each, and a group
+that spans several divides its weight.
 
 References
 ----------
@@ -22,9 +26,10 @@ Rao and Scott (1992), A simple method for the analysis of clustered binary data,
 577–585.
 """
 
+import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -49,6 +54,7 @@ from chisift.stats.significance.permutation import (
     sharpened,
 )
 from chisift.stats.significance.pools import Pools, Sides
+from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.significance.transposing import ByFeature, Run
 
 if TYPE_CHECKING:
@@ -57,8 +63,39 @@ if TYPE_CHECKING:
 Sparse: TypeAlias = "csr_array[np.float64]"
 #: Beyond so many groups, a closer approximation to their tail takes longer than all the rest.
 _FEW_GROUPS = 300
+#: Each side's rows are all alike if this share of their variance in a group lies between the sides.
+_ALIKE = 0.9
 #: The pairs of a pool and a class that are held at a time, in about 200 MB.
 _MOST_SIDES = 1 << 20
+
+
+class _Results(NamedTuple):
+    """What `compare_groups` gives each column; `RESULTS` describes the fields."""
+
+    nulls: Floats
+    of_rows: Floats
+    inside: Floats
+    outside: Floats
+    plain: Floats
+    effect: Floats
+    df: Floats
+    slot: Floats
+    is_within: Floats
+    share: Floats
+    ceiling: Floats
+    apart: Floats
+
+    @property
+    def variance(self) -> Floats:
+        return self.nulls[:, 0]
+
+    @property
+    def excess(self) -> Floats:
+        return (self.inside - self.outside) * (self.variance > 0)
+
+    def at(self, columns: Array) -> "_Results":
+        is_all = np.array_equal(columns, np.arange(len(self.df)))
+        return self if is_all else _Results(*(each[columns] for each in self))
 
 
 class Groups:
@@ -82,32 +119,44 @@ class Groups:
     def compare(self, *classes: int) -> Comparison:
         """Compare a class with the rest, or each column's best of several."""
         table, sides = self._table, list(map(self._sides, classes))
-        nulls, of_rows, results = self._results(classes, sides)
-        inside, outside, plain, effect, df, chosen = results.T
-        variance, chosen = nulls[:, 0], chosen.astype(np.intp)
-        excess = (inside - outside) * (variance > 0)
-        floors = np.array([each.least_shuffled for each in sides])
-
-        def log10_p(at: Array) -> Floats:
-            reach = np.abs(excess[at]) + _slack(nulls[at], effect[at])
-            logs = log10_tails(reach, nulls[at], table.n_threads)
-            if len(self._pools.sizes) <= _FEW_GROUPS and table.strata is None:
-                for i, each in enumerate(sides):
-                    some = in_doubt(logs * (chosen[at] == i), nulls[at])
-                    logs[some] = self._sharpened(each, logs[some], excess[at[some]], at[some])
-            some = np.flatnonzero((df[at] < np.inf) & (logs < 0))
-            statistic = divide(excess[at[some]] ** 2, variance[at[some]])
-            logs[some] = log10_student(statistic, df[at[some]], logs[some], table.n_threads)
-            independent = log10_tails(plain[at], of_rows[at], table.n_threads)
-            return np.asarray(np.max([logs, independent, floors[chosen[at]]], axis=0))
-
-        joint = None
+        found = self._results(classes, sides, tries_within=True)
+        log10_p, joint = partial(self._log10_p, found, sides), None
         if table.features is not None:
+            whole = found
+            if (found.share[found.variance > 0] < 1).any():
+                whole = self._results(classes, sides, tries_within=False)
             singly = log10_p(np.arange(table.n_columns))
-            joint = self._together(classes[0], sides[0], excess, nulls, of_rows, singly)
-        weights = np.array([each.weight for each in sides])[chosen]
+            joint = self._together(
+                classes[0], sides[0], whole, divide(found.excess**2, found.variance), singly
+            )
+        weights = np.array([(each.weight, each.of_contrasts[0]) for each in sides])
+        weights = weights[found.slot.astype(np.intp), found.is_within.astype(np.intp)]
         least = min(each.least_log10_p for each in sides)
-        return Comparison(inside, outside, variance, weights, log10_p, least, joint, df)
+        sums = found.inside, found.outside, found.variance
+        return Comparison(*sums, weights, log10_p, least, joint, found.df)
+
+    def _log10_p(self, of_all: "_Results", sides: list[Sides], columns: Array) -> Floats:
+        table, found = self._table, of_all.at(columns)
+        excess, slots, threads = found.excess, found.slot.astype(np.intp), table.n_threads
+        logs = log10_tails(np.abs(excess) + _slack(found), found.nulls, threads)
+        if len(self._pools.sizes) <= _FEW_GROUPS and table.strata is None:
+            for i, each in enumerate(sides):
+                at = in_doubt(logs * (slots == i), found.nulls)
+                logs[at] = self._sharpened(each, logs[at], excess[at], columns[at])
+        at = np.flatnonzero((found.df < np.inf) & (logs < 0))
+        statistic = divide(excess[at] ** 2, found.variance[at])
+        logs[at] = log10_student(statistic, found.df[at], logs[at], threads)
+        # A feature that is all alike on each side of a group is one toss of a coin there, and the
+        # tosses may agree by chance. This limit fades quickly for any other feature.
+        n_mixed = np.array([each.n_mixed for each in sides])[slots[at]]
+        n_pure = (self._pools.weights.sum() - n_mixed) * (1 - found.is_within[at])
+        by_chance = math.log10(2) * (1 - 2 * n_mixed - n_pure)
+        logs[at] = np.maximum(logs[at], by_chance / np.clip(found.apart[at] / _ALIKE, 1e-9, 1) ** 4)
+        logs = np.maximum(logs, log10_pvalues(np.minimum(found.ceiling, 1e300), 1, threads))
+        logs = np.minimum(logs - np.log10(np.where(found.share > 0, found.share, 1)), 0.0)
+        floors = np.array([each.least_shuffled for each in sides])[slots]
+        independent = log10_tails(found.plain, found.of_rows, threads)
+        return np.asarray(np.max([logs, floors, independent], axis=0))
 
     def _sides(self, c: int) -> Sides:
         sizes = self._table.sizes * (self._table.classes == c)
@@ -120,12 +169,12 @@ class Groups:
         sums = self._to_groups @ abs(self._means)
         return np.bincount(sums.indices, minlength=sums.shape[1])
 
-    def _design(self, classes: Sequence[int], sides: list[Sides]) -> Design:
+    def _design(self, classes: Sequence[int], sides: list[Sides], tries_within: bool) -> Design:
         table, pools, order = self._table, self._pools, self._order
         slots = np.full(max(*classes, table.classes.max()) + 2, len(classes), np.uint32)
         slots[list(classes)] = np.arange(len(classes))  # the last place is that of `TOTAL`
         in_pools = np.array([each.of_pools() for each in sides])
-        spreads = in_pools[:, :, 0].T
+        of_mixed = np.array([in_pools[:, :, 0], [pools.weights * each.shares for each in sides]])
         return Design(
             self._pool_of[order].astype(np.uint32),
             slots[table.classes[order]],
@@ -136,15 +185,16 @@ class Groups:
             np.column_stack([np.bincount(pools.strata), pools.by_stratum(pools.sizes)]),
             in_pools,
             np.array([each.of_strata() for each in sides]),
-            spreads[: len(spreads) * spreads.any()].copy(),
-            np.array([each.of_contrasts for each in sides]),
+            np.moveaxis(of_mixed, 2, 0)[: len(pools.sizes) * of_mixed[0].any()].copy(),
+            np.array([each.of_all() for each in sides]),
+            tries_within,
         )
 
-    def _results(self, classes: Sequence[int], sides: list[Sides]) -> tuple[Floats, Floats, Floats]:
-        table, design = self._table, self._design(classes, sides)
-        shared = np.zeros(table.n_columns)
+    def _results(self, classes: Sequence[int], sides: list[Sides], tries_within: bool) -> _Results:
+        table, design = self._table, self._design(classes, sides, tries_within)
+        shared = np.zeros((table.n_columns, 2))
         if self._spans_strata:
-            shared = self._shared(classes[0], sides[0])
+            shared = np.column_stack([self._shared(classes[0], sides[0], each) for each in (1, 0)])
         rows, n_pools, n_strata = own(table.rows.T), len(design.pools), len(design.strata)
         out = [np.zeros((table.n_columns, n)) for n in (NULL_FIELDS, NULL_FIELDS, RESULTS)]
 
@@ -155,7 +205,7 @@ class Groups:
                 *(np.empty(n_strata, np.uint32), np.empty(n_strata, np.uint32)),
                 *(
                     np.empty((n_strata, IN_STRATUM)),
-                    np.empty((2, len(sides) + 1)),
+                    np.empty((3, len(sides) + 1)),
                     np.empty(GATHERED),
                 ),
             )
@@ -163,7 +213,7 @@ class Groups:
                 compare_groups(*cells, rows[at], shared[at], design, scratch, *(o[at] for o in out))
 
         self._by_feature.visit(compare)
-        return out[0], out[1], out[2]
+        return _Results(out[0], out[1], *out[2].T)
 
     @cached_property
     def _sums(self) -> Sparse:
@@ -192,17 +242,17 @@ class Groups:
         factors = scales[at] * ((table.classes == c) - table.is_whole * sides.shares[at])
         return adding(at, factors, len(scales)) @ self._sums
 
-    def _shared(self, c: int, sides: Sides) -> Floats:
-        """Return the variance that U gains because the pools of one group are alike."""
+    def _shared(self, c: int, sides: Sides, is_whole: int) -> Floats:
+        """Return the variance that U, or its part within groups, gains as a group's pools agree."""
         from scipy.sparse import csr_array, diags_array, hstack, vstack
 
         pools, (total, _, unbiased, _) = self._pools, sides.of_contrasts
         contrasts, n_groups = self._contrasts(c, sides), int(pools.groups.max()) + 1
         slopes = column_sums(contrasts, np.full(len(pools.sizes), (unbiased > 1) / (total or 1)))
         # A pool's residual is its row of `terms - loadings @ fitted`, which would not be sparse.
-        terms = contrasts + diags_array(sides.scores) @ self._means
+        terms = contrasts + diags_array(is_whole * sides.scores) @ self._means
         fitted = vstack([self._centres, csr_array(slopes[None])])
-        of_strata = adding(pools.strata, sides.scores, len(sides.usual)).T
+        of_strata = adding(pools.strata, is_whole * sides.scores, len(sides.usual)).T
         loadings = hstack([of_strata, csr_array(sides.balances[:, None])], format="csr")
 
         def squares(terms: Sparse, loadings: Sparse) -> Floats:
@@ -223,10 +273,11 @@ class Groups:
         return sharpened(logs, excess, means, n, share, inflation, self._table.has_origins)
 
     def _together(
-        self, c: int, sides: Sides, excess: Floats, nulls: Floats, of_rows: Floats, singly: Floats
+        self, c: int, sides: Sides, whole: _Results, statistics: Floats, singly: Floats
     ) -> tuple[Floats, Array, Floats]:
         """Test each feature's levels together, with the groups' own contrasts for their spread."""
-        features, pools, variance = self._table.features, self._pools, nulls[:, 0]
+        features, pools, (nulls, of_rows, *_) = self._table.features, self._pools, whole
+        excess, variance = whole.excess, whole.variance
         assert features is not None
         n_groups, factors = int(pools.groups.max()) + 1, sides.between[:, 0]
         contrasts = self._to_groups @ self._contrasts(c, sides)
@@ -247,7 +298,7 @@ class Groups:
         largest = by_size[np.diff(features[by_size].astype(np.int64), prepend=-1) > 0]
         is_joint[largest] &= ~is_odd[largest]
         np.maximum.at(scale, features[is_joint], divide(variance, found)[is_joint])
-        np.maximum.at(best, features, divide(excess**2, variance))
+        np.maximum.at(best, features, statistics)
         scaled = covariance.scaled(scale[features])
         is_single = (variance > 0) & (~is_joint | sides.balances.any())
         statistic, df, logs = jointly_and_singly(
@@ -257,11 +308,11 @@ class Groups:
         return statistic, np.maximum(df, best > 0), np.maximum(logs, sides.least_shuffled)
 
 
-def _slack(nulls: Floats, effect: Floats) -> Floats:
+def _slack(found: _Results) -> Floats:
     """Return what a tail's correction for the steps of U takes off it without need.
 
     A design effect makes the steps into bursts. Many bursts of unequal size make no lattice.
     """
-    variance = nulls[:, 0]
+    nulls, variance, effect = found.nulls, found.variance, found.effect
     gap, of_bursts = divide(nulls[:, 5], variance), 1 - divide(np.ones(len(effect)), effect)
     return gap / 2 * of_bursts * np.maximum(1 - divide(gap * gap, variance), 0)

@@ -91,7 +91,8 @@ class Sides:
         above = self.shares - plain[pools.strata]
         of_rows = self._factors(above * (np.abs(above) > 1e-12) / pools.mean_size, pools.sizes)
         noise, masses = balances * pools.weights / pools.sizes, self.inside / pools.mean_size
-        sums = map(pools.by_stratum, (self.scores * balances, noise, masses))
+        signs = (self.scores > 0) / 1, (self.scores < 0) / 1
+        sums = map(pools.by_stratum, (self.scores * balances, noise, masses, *signs))
         return np.column_stack([self.between, of_rows, self.usual, *sums])
 
     def of_pools(self) -> Floats:
@@ -105,17 +106,30 @@ class Sides:
         uneven = scale**2 * (1 - 2 * share) / pools.sizes
         return np.column_stack([factors, *known, self.inside / pools.mean_size, uneven])
 
+    def of_all(self) -> list[float]:
+        """Return what `compare_groups` knows of the class in all."""
+        above, below = self.scores[self.scores > 0], self.scores[self.scores < 0]
+        sides = len(above), (above**2).sum(), len(below), (below**2).sum()
+        # Each test gets its part's share of what the design can tell, and at least a tenth.
+        between = 1 - self.of_contrasts[0] / (self.weight or 1)
+        return [*self.of_contrasts, *sides, min(max(between, 0.1), 0.9)]
+
+    @cached_property
+    def n_mixed(self) -> int:
+        """The number of groups that have both sides."""
+        return int(np.count_nonzero(np.bincount(self.pools.groups, self.balances)))
+
     @cached_property
     def of_contrasts(self) -> tuple[float, float, float, float]:
-        """What `compare_groups` knows of the groups that have both sides."""
+        """Σ a and Σ a² of the balances, n / (n - 1), and the contrasts' degrees of freedom."""
         balances, by_group = self.balances, np.bincount(self.pools.groups, self.balances)
-        total, n = float(balances.sum()), np.count_nonzero(by_group)
+        total, n = float(balances.sum()), self.n_mixed
         if n < 2:
             return total, 0.0, 1.0, math.inf
         # With one row on each side, shuffling the rows is shuffling the sides: nothing is unknown.
         unknown = float(balances @ np.maximum(1 - 2 / self.pools.sizes, 0)) / total
         df = max(total**2 / float(by_group @ by_group) - 1, 1) / unknown**2 if unknown else math.inf
-        return total, float(balances @ balances), n / (n - 1), df
+        return total, float(np.square(balances).sum()), n / (n - 1), df
 
     @cached_property
     def least_shuffled(self) -> float:
@@ -134,6 +148,9 @@ class Sides:
     def least_log10_p(self) -> float:
         """About the least p-value of any feature: that of one which is nearly the class itself."""
         _, squares, _, df = self.of_contrasts
+        if self.n_mixed == 1:  # whose one contrast shows nothing, however many rows it has
+            members = np.bincount(self.pools.strata) * (self.between[:, 0] > 0)
+            return least_log10_p(members, members * self.usual)
         if df == math.inf:
             return self.least_shuffled
         pools, shares = self.pools, self.shares
