@@ -54,7 +54,7 @@ def test_the_score_is_that_of_an_additive_logistic_model(given):
     # Conditioning on strata of m rows moves the statistic by about 1 / m.
     tolerance = 0.01 if "region" in given else 1e-6
     assert scores.score[0] == pytest.approx(score_test(frame.x, frame.y, frame[given]), tolerance)
-    assert all(f"{name!r} as" in scores.notes[0] for name in given if name != "bmi")
+    assert all(f"{name!r} as" in scores.notes[0] for name in given)
 
 
 def test_each_of_several_classes_has_its_model():
@@ -221,3 +221,9 @@ def test_groups_that_are_alone_in_their_strata_are_refused():
     scored(visits, CATEGORIES[:1], groups=visits.index)
     with pytest.raises(ValueError, match="With groups they cannot"):
         scored(visits, NUMBERS, groups=visits.index)
+
+
+@pytest.mark.parametrize("n_lost", [1, 12])
+def test_pairs_that_have_lost_a_member_stay_strata(n_lost):
+    frame = patients(80).assign(pair=np.arange(80) // 2).drop(index=range(0, 2 * n_lost, 2))
+    assert scored(frame, ["pair"]).score[0] == pytest.approx(mantel_haenszel(frame, ["pair"]))

@@ -84,7 +84,8 @@ def _with_strata_borne_out(counts: ClassCounts) -> ClassCounts:
     if not recur_as_strata(np.bincount(units.strata.codes[units.whole], n_rows[units.whole])):
         raise UsageError(
             "Whole numbers in {given} seldom recur, so they are a measurement, which needs all the "
-            "rows at once. Give all the rows together; or, if they name strata, give them as text."
+            "rows at once. Give all the rows together; or, if they are strata, name them in "
+            "{nominal}."
         )
     tables = (replace(table, assumptions=table.assumptions - {STRATA}) for table in counts.tables)
     return replace(counts, tables=tuple(tables))

@@ -68,7 +68,7 @@ def arrange(
         assumptions.add(SEVERAL_COVARIATES)
         if has_all_rows and labels.groups is None:
             if are_too_fine(factors, weights):
-                factors, more, note = _side_by_side(factors, labels, weights)
+                factors, more, note = _side_by_side(covariates, labels, weights)
                 terms += more
             if len(factors) > 1 and _lose_too_much(_sizes(factors, weights)):
                 assumptions.add(SMALL_STRATA)
@@ -141,14 +141,16 @@ def _are_matched_sets(sizes: Array) -> bool:
 
 
 def _side_by_side(
-    factors: Sequence[Covariate], labels: EncodedLabels, weights: Floats
+    covariates: Sequence[Covariate], labels: EncodedLabels, weights: Floats
 ) -> tuple[list[Covariate], list[Array], str | None]:
     """Return the covariates that stay strata, the others' terms, and a note if there are any.
 
     Of those that are no measurements, the one with the most levels makes the strata, and the others
     get indicators. If those would be too many for the rows, they are all crossed.
     """
-    categories, terms, ways = list[Covariate](), list[Array](), list[str]()
+    categories, terms = list[Covariate](), list[Array]()
+    factors = [each for each in covariates if not each.is_measured]
+    ways = [f"{each.name!r} as a line" for each in covariates if each.is_measured]
     room = weights.sum() / _ROWS_A_LEVEL
     for each in sorted(factors, key=lambda each: -len(each.column.values)):
         n_terms = len(each.column.values) - 1

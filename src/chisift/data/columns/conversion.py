@@ -233,8 +233,10 @@ def read_covariates(
 
 def recur_as_strata(n_rows: Array) -> bool:
     """Return whether whole numbers that have so many rows each are strata, and no measurement."""
-    # Matched pairs have few rows each, but unlike measurements they leave no value alone.
-    return bool(n_rows.mean() >= _ROWS_IN_A_STRATUM or n_rows.min() > 1)
+    # Matched pairs have few rows each. Unlike measurements they leave few rows alone, if some have
+    # lost a member, and their sizes are more alike than chance makes them.
+    are_matched = 3 * (n_rows == 1).sum() <= n_rows.sum() and 3 * n_rows.var() < n_rows.mean()
+    return bool(n_rows.mean() >= _ROWS_IN_A_STRATUM or n_rows.min() > 1 or are_matched)
 
 
 def read_groups(groups: object, n_rows: int) -> Factor:
