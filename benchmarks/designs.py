@@ -40,6 +40,14 @@ def unequal_groups(random, effect=1, spread=1.0):
     return _study(random, effect, groups, (groups < 20) * 1, spread, 0)
 
 
+def varied_class(random, effect=1):
+    """The smaller class's groups vary twice as much as the others."""
+    groups = np.repeat(np.arange(100), 20)
+    spreads = np.where(groups[:, None] < 25, 0.5, 0.25)
+    factors = 1 + spreads * random.uniform(-1.7, 1.7, (100, len(RATES)))[groups]
+    return _study(random, effect, groups, (groups < 25) * 1, 0, 0, factors)
+
+
 def donors(random, effect=1, n=8, rows=200, share=0.5, n_classes=2):
     groups = np.repeat(np.arange(n), rows)
     y = (random.random(len(groups)) < share) * 1
@@ -130,6 +138,7 @@ def deep_rows(random, effect=1, size=1000, with_age=False):
 STUDIES = {
     "20 groups of 100 rows against 100 of 5": unequal_groups,
     "The same, without habits": partial(unequal_groups, spread=0),
+    "25 groups that vary more against 75": varied_class,
     **{f"{n} donors, each with both classes": partial(donors, n=n) for n in (2, 4, 8, 20)},
     "12 donors, a class of 10%": partial(donors, n=12, share=0.1),
     "12 donors, each with 5 classes": partial(donors, n=12, share=0.8, n_classes=5),

@@ -23,6 +23,7 @@ from chisift.stats.lists import (
     telling_levels,
     term_numbers,
 )
+from chisift.stats.measures.one_class import RATIO
 from chisift.stats.method import Method
 from chisift.stats.ranking import Ranking
 from chisift.stats.significance.tails import log10_adjusted
@@ -85,6 +86,8 @@ def _with_column_pvalues(lists: Lists, task: Task, analysis: Analysis) -> Lists:
     columns = lists.columns | {"log10_p": ranking.log10_p[features]}
     if "log10_q" in columns:
         columns["log10_q"] = _log10_q(ranking)[features]
+    for limit in columns.keys() & RATIO[1:]:  # which the merging would flatter as well
+        columns[limit] = np.full(len(features), np.nan)
     note = "Each p-value is that of the level's column, before its levels were merged."
     return replace(lists, columns=columns, notes=[*lists.notes, note])
 

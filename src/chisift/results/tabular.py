@@ -97,6 +97,9 @@ def _remarks(method: str, analysis: Analysis | None) -> list[str]:
         remarks.append("Each group counts once, however many rows it has.")
     if analysis and analysis.method.conditional:
         remarks.append("Scores, p-values, directions and effects allow for the covariates.")
+    if analysis and analysis.listing.details and analysis.counts.why_rows_are_needed:
+        is_of_counts = MEASURES[method].counts in (Counted.SUMS, Counted.TOKENS)
+        remarks += ["In a model of the covariates, a ratio is one of odds."] * (not is_of_counts)
     if analysis and analysis.listing.distinct:
         remarks.append("Overlapping terms with nearly the same counts are shown by their longest.")
     return remarks

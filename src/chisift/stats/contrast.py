@@ -286,6 +286,8 @@ class AdjustedContrast(Contrast):
 
     @property
     def margins(self) -> tuple[float, float]:
+        if not self._is_trend:
+            return super().margins
         table, rival = self._shared.task.table, self._shared.rival
         size = float(table.sizes[self._class])
         return size, table.weight - size if rival is None else float(table.sizes[rival])

@@ -108,3 +108,31 @@ def test_without_a_test_there_is_no_interval():
     assert np.isfinite(found.log_ratio).all()
     assert found.log_ratio_low.isna().all()
     assert np.isfinite(counts.top(details=True, exact=False)["log_ratio_low"]).all()
+
+
+@pytest.mark.parametrize("odds_ratio", [0.2, 3, 20])
+def test_the_odds_ratio_given_a_measurement_is_near_the_fitted_one(odds_ratio):
+    sm = pytest.importorskip("statsmodels.api")
+    random = np.random.default_rng(0)
+    age = random.normal(size=20_000)
+    x = random.logistic(size=20_000) < age / 2 - 2.5
+    y = random.logistic(size=20_000) < age / 2 - 3 + np.log(odds_ratio) * x
+    fitted = sm.Logit(y, np.column_stack([x, age, np.ones(20_000)])).fit(disp=False)
+    (row,) = chisift.count(x[:, None], y, given=age).lookup(0, "chi2_docs", classes=True)
+    found = np.log(2) * np.array([row[f"log_ratio{end}"] for end in ("", "_low", "_high")])
+    assert_allclose(found, [fitted.params[0], *fitted.conf_int()[0]], atol=0.1)
+
+
+@pytest.mark.parametrize("method", ["chi2", "chi2_tokens"])
+def test_a_measurement_that_tells_nothing_leaves_a_ratio_of_counts_as_it_was(method):
+    X = bursts(np.resize([0.3, 1, 4], 300))[:, 240:] + 20
+    plain, given = (
+        lines(X, method, **DESIGNS[each]).set_index("feature").effect
+        for each in ("plain", "measurement")
+    )
+    assert (plain - given).abs().max() < 0.03
+
+
+def test_merged_levels_have_no_intervals():
+    frame = pd.DataFrame({"noise": RANDOM.choice(list("abcdefghijkl"), N)})
+    assert np.isnan(chisift.count(frame, Y).lookup("noise", merge=True)["log_ratio_low"]).all()

@@ -88,3 +88,8 @@ def test_a_small_class_of_long_rows_is_no_finding():
     random, y = np.random.default_rng(0), np.arange(1000) < 50
     counts = random.poisson(random.gamma(1, 1, (1000, 500)) * (1 + 4 * y[:, None]))
     assert (chisift.score(counts, y, "chi2_tokens").pvalue < 0.05).mean() < 0.07
+
+
+def test_a_list_by_groups_says_how_many_tokens_each_class_has():
+    lists = chisift.count(X, Y, groups=DONOR).top(method="chi2_tokens")._found
+    assert lists.margins[1] == (X[Y == 1].sum(), X[Y == 0].sum())

@@ -152,7 +152,7 @@ class UnitTables:
         def effects(columns: Array) -> dict[str, Array]:
             means = found.means(columns)
             if self.origins is None:
-                named = dict(zip(("in_rate", "out_rate"), means, strict=True))
+                named = dict(zip(("in_rate", "out_rate"), means.clip(0, 1), strict=True))
                 named |= zip(RATIO, found.log2_ratio(columns), strict=True)
             else:
                 named = dict(

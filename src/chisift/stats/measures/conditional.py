@@ -15,7 +15,7 @@ from chisift.kernels.runtime.resources import budget, run, thread_count
 from chisift.stats.measures.features import BLOCK, FeatureMatrix
 from chisift.stats.measures.logistic import Model, ModelSums
 from chisift.stats.registry import Counted
-from chisift.stats.significance.intervals import Z95, Interval
+from chisift.stats.significance.intervals import Interval, difference, log2_ratio
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
 
@@ -157,18 +157,24 @@ class ClassTest:
         return self.sums.together(self.columns.levels.feature_indices, n_features, used)
 
     def effect(self, columns: Array) -> Interval:
-        """Return the log₂ odds ratio for a unit of each column, with its 95% interval.
+        """Return a log₂ ratio with its 95% interval, which has the sign of the score.
 
-        It is the one-step estimate U / V (Peto's), so it has the sign of the score and is finite
-        even where a column separates the classes. A column that does not vary gives NaN.
+        Rows are weighted by their chance of the other class, so that both classes have the same
+        covariates. Presence then gives an odds ratio, and counts a ratio of means. For a trend it
+        is the one-step estimate U / V of the odds ratio for one unit. A column that does not vary
+        gives NaN.
         """
-        sums, information = self.sums, self.sums.information
-        if self.columns.lengths is not None:  # a token is the term or not, whatever its row's share
-            information = self.columns.token_information(self.model)
-        scales = math.log(2) * np.where(sums.variance > 0, information, np.nan)[columns]
-        estimate = sums.score_vector[columns] / scales
-        margin = Z95 * np.sqrt(sums.variance[columns]) / scales
-        return Interval(estimate, estimate - margin, estimate + margin)
+        sums, model, counts = self.sums, self.model, self.columns.task.measure.counts
+        excess, variance = sums.score_vector[columns], sums.variance[columns]
+        if counts is Counted.VALUES:
+            scale = math.log(2) * sums.information[columns]
+            return difference(excess, scale, variance)
+        weights = model.weights * model.y * (1 - model.mean)
+        inside = self.columns.weighted_sums(weights)[columns]
+        outside, total = inside - excess, float(weights.sum()) or 1.0
+        if self.columns.are_flags:
+            inside, outside = inside * (1 - outside / total), outside * (1 - inside / total)
+        return log2_ratio(inside, outside, variance)
 
     def log10_p(self, columns: Array) -> Floats:
         """Return log₁₀ of p-values that hold for rare columns too, by a saddlepoint."""

@@ -90,10 +90,10 @@ class FeatureMatrix:
         scaling = diags_array(divide(np.ones(len(lengths)), lengths))
         return cls(task, Compressed.of(scaling @ counts), lengths)
 
-    def token_information(self, model: Model) -> Floats:
-        """Return the variance that each column's U would have if its tokens were independent."""
-        sums: Floats = self._products(model.variances[None])[0][0]
-        return sums * (1 - sums / (float(model.variances.sum()) or 1))
+    def weighted_sums(self, weights: Floats) -> Floats:
+        """Return each column's sum, with these weights for the rows."""
+        sums: Floats = self._products(weights[None])[0][0]
+        return sums if self._origins is None else sums + self._origins * weights.sum()
 
     @cached_property
     def _origins(self) -> Floats | None:
