@@ -13,6 +13,7 @@ import numpy as np
 from chisift.arrays import Codes, Floats, Offsets
 from chisift.kernels.moments import central
 from chisift.kernels.permutation import FACTORS, NULL_FIELDS, add_null
+from chisift.kernels.runtime.instructions import prefetch
 from chisift.kernels.runtime.jit import inlined, kernel
 
 #: What a class has in a pool, after its `FACTORS`: its size and the rest's; the pool's weight for
@@ -54,6 +55,9 @@ _MEANS, _UP, _DOWN, GATHERED = 31, 32, 34, 36
 RESULTS = 10
 #: A test's U² / V, which is negative if V is 0; the design effect in V; and its degrees of freedom.
 _Test = tuple[float, float, float]
+#: The columns of a dense table that are turned at a time, so that they stay in the cache; and how
+#: far ahead a unit's are fetched.
+STRIP, _SPANS_AHEAD = 16, 6
 
 
 class Design(NamedTuple):
@@ -119,6 +123,11 @@ def transpose_cells(
     """Append those cells to their columns, at ``places``, with their units from ``number`` on."""
     first, second, third, fourth = planes
     for i in range(len(spans)):
+        coming = spans[min(i + _SPANS_AHEAD, len(spans) - 1)]
+        for k in range(coming[0], min(coming[0] + STRIP + 8, coming[1] + 7), 8):
+            prefetch(columns, k)
+            for plane in planes:
+                prefetch(plane, k)
         for k in range(np.uint64(spans[i, 0]), np.uint64(spans[i, 1])):
             if second[k] != 0:
                 at = np.uint64(places[columns[k]])
@@ -352,8 +361,9 @@ def _add_contrast(
     # The squares about the stratum's mean, less the square of that, which absent pools have too.
     spread, all_spread = found[_OWN + 1] - 2 * usual * own, found[1] - 2 * usual * found[0]
     sums[_UNEQUAL] += of[_UNEVEN] * (spread * size - all_spread * inside)
-    sums[_POOLED] += balance * of[_SCALE] * all_spread / size
-    sums[_W_INSIDE] += of[_SCALE] * own * outside / size
+    per_row = of[_SCALE] / size
+    sums[_POOLED] += per_row * balance * all_spread
+    sums[_W_INSIDE] += per_row * own * outside
     sums[_SQUARES] += m2
     sums[_APART] += (own - inside * mean) ** 2 * size / (inside * outside)
 

@@ -60,7 +60,7 @@ def add_null(
     null[3] += inflation * min(factors[5] * below, factors[4] * above)
     null[4] += inflation * min(factors[4] * below, factors[5] * above)
     # This gap is exact for a feature with two values, and shrinks as values fill the range.
-    null[5] += inflation * factors[6] * m2 * m2 * (1 / below + 1 / above)
+    null[5] += inflation * factors[6] * m2 * m2 * (below + above) / (below * above)
 
 
 @inlined

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Plain, own
 from chisift.data.classes import group
-from chisift.data.columns.cells import DAY, Kind, Meanings, read_cells, spell
+from chisift.data.columns.cells import DAY, MOST_EXACT, Kind, Meanings, read_cells, spell
 from chisift.data.columns.notation import has_magnitude
 from chisift.data.strings import Strings
 
@@ -101,11 +101,14 @@ class Values:
 
     def spelt(self) -> pa.Array:
         """Return the values as text, with null for the missing value."""
-        at = np.flatnonzero(self.is_quantity)
-        quantities = list(map(spell, self.kinds[at].tolist(), self.numbers[at].tolist()))
+        is_whole = self.is_a(Kind.NUMBER) & (np.abs(self.numbers) < MOST_EXACT)
+        is_whole &= self.numbers == np.floor(self.numbers)  # which Arrow writes many times as fast
+        wholes, at = np.flatnonzero(is_whole), np.flatnonzero(self.is_quantity & ~is_whole)
+        others = list(map(spell, self.kinds[at].tolist(), self.numbers[at].tolist()))
         positions = np.where(self.is_text, self.numbers, -1).astype(np.int64)
-        positions[at] = len(self.texts) + np.arange(len(at))
-        texts = pa.concat_arrays([self.texts, pa.array(quantities, pa.large_string())])
+        positions[np.append(wholes, at)] = len(self.texts) + np.arange(len(wholes) + len(at))
+        digits = pa.array(self.numbers[wholes].astype(np.int64)).cast(pa.large_string())
+        texts = pa.concat_arrays([self.texts, digits, pa.array(others, pa.large_string())])
         return texts.take(pa.array(positions, mask=positions < 0))
 
     @cached_property

@@ -7,12 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, own
-from chisift.kernels.groups import count_cells, transpose_cells
+from chisift.kernels.groups import STRIP, count_cells, transpose_cells
 from chisift.kernels.runtime.resources import run, shares, thread_count
 from chisift.stats.significance.comparison import UnitTable
-
-#: The columns of a dense table that are turned at a time, so that they stay in the cache.
-_STRIP = 16
 
 
 class Run(NamedTuple):
@@ -60,9 +57,9 @@ class ByFeature:
         height += (
             8 - height % 16 + 16
         )  # or the columns would contend for the same lines of the cache
-        owners, cells = self._room(_STRIP * height)
-        for first in range(part.start, part.stop, _STRIP):
-            at = slice(first, min(first + _STRIP, part.stop))
+        owners, cells = self._room(STRIP * height)
+        for first in range(part.start, part.stop, STRIP):
+            at = slice(first, min(first + STRIP, part.stop))
             places[at] = starts = np.arange(at.stop - first) * height
             spans = self._spans[:, :1] + (first, at.stop)
             transpose_cells(spans, 0, self._columns, self._planes, places, owners, cells)
