@@ -56,8 +56,8 @@ RESULTS = 10
 #: A test's U² / V, which is negative if V is 0; the design effect in V; and its degrees of freedom.
 _Test = tuple[float, float, float]
 #: The columns of a dense table that are turned at a time, so that they stay in the cache; and how
-#: far ahead a unit's are fetched.
-STRIP, _SPANS_AHEAD = 16, 6
+#: many units or pools ahead their data is fetched.
+STRIP, _AHEAD = 16, 6
 
 
 class Design(NamedTuple):
@@ -123,7 +123,7 @@ def transpose_cells(
     """Append those cells to their columns, at ``places``, with their units from ``number`` on."""
     first, second, third, fourth = planes
     for i in range(len(spans)):
-        coming = spans[min(i + _SPANS_AHEAD, len(spans) - 1)]
+        coming = spans[min(i + _AHEAD, len(spans) - 1)]
         for k in range(coming[0], min(coming[0] + STRIP + 8, coming[1] + 7), 8):
             prefetch(columns, k)
             for plane in planes:
@@ -313,6 +313,9 @@ def _gather(
         add_null(sums[_POOLS:], of, m[1], m[2], m[3], m[4], m[5], 1.0)
         add_null(sums[_ROWS:], of[FACTORS:], r[1], r[2], r[3], r[4], r[5], 1.0)
         for i in range(first, scratch.ends[t]):
+            coming = in_pools[scratch.pools[min(i + _AHEAD, scratch.ends[t] - 1)]]
+            for field in (0, _REST, _UNEVEN):
+                prefetch(coming, field)
             in_pool, found = in_pools[scratch.pools[i]], scratch.in_pools[i]
             mean, score = found[_MEAN], in_pool[_SCORE]
             ours, plain = ours + in_pool[_SCALE] * found[_OWN], plain + in_pool[_MASS] * mean
