@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from chisift.arrays import Array, Floats
-from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes
+from chisift.counting.cells import Cells, Plane, Planes
 from chisift.counting.counts import Block
 from chisift.counting.dense import count_dense
 from chisift.counting.moments import (
@@ -68,8 +68,9 @@ class MatrixBlock(Block):
             raise find_fault(matrix)
         origins = None
         if Plane.VALUES_1 in planes and count is count_dense:
-            powers, origins, _ = self._dense_powers(by_unit, VALUE_POWERS)
-            cells = replace(cells, planes={**cells.planes, **powers.planes})
+            powers, origins, _ = self._dense_powers(by_unit, has_sums=True)
+            first = {Plane.VALUES_1: cells.planes[Plane.SUMS]}
+            cells = replace(cells, planes={**cells.planes, **first, **powers.planes})
         if Plane.BY_LENGTH in planes:
             cells = self._with_lengths(cells, by_unit)
         table = CountTable.of(
@@ -99,7 +100,7 @@ class MatrixBlock(Block):
                 values.checked().as_rows(), by_unit, planes
             )
         else:
-            cells, origins, bounds = self._dense_powers(by_unit, OF_VALUES)
+            cells, origins, bounds = self._dense_powers(by_unit, has_sums=False)
         if len(wrong := np.flatnonzero(~(np.abs(bounds).max(axis=0) < LARGEST))):
             raise self._too_large(int(wrong[0]))
         table = CountTable.of(units, cells, n_features, excluded=self.excluded, origins=origins)
@@ -127,19 +128,21 @@ class MatrixBlock(Block):
             bounds,
         )
 
-    def _dense_powers(
-        self, by_unit: EncodedLabels, planes: tuple[Plane, ...]
-    ) -> tuple[Cells, Floats, Floats]:
-        """Return some planes of the values, their origins, and their bounds about those."""
+    def _dense_powers(self, by_unit: EncodedLabels, has_sums: bool) -> tuple[Cells, Floats, Floats]:
+        """Return the planes of the values, their origins, and their bounds about those.
+
+        Counts have no gaps, and about 0 their first powers are the sums that they have already.
+        """
         origins, total, ends = None, None, list[Floats]()
         for rows, block in self._runs():
             origins = typical_values(block) if origins is None else origins
-            sums, bounds = dense_powers(block, by_unit[rows], origins, self.n_threads)
+            planes = OF_VALUES[has_sums * (1 if origins.any() else 2) :]
+            sums, bounds = dense_powers(block, by_unit[rows], origins, self.n_threads, len(planes))
             total = sums if total is None else total + sums
             ends.append(bounds)
         assert origins is not None
         assert total is not None
-        cells = Cells.from_dense({plane: total[OF_VALUES.index(plane)] for plane in planes})
+        cells = Cells.from_dense(dict(zip(planes, total, strict=True)))
         return cells, origins, np.array([np.min(ends, axis=0)[0], np.max(ends, axis=0)[1]])
 
     def _runs(self) -> Iterator[tuple[slice, Array]]:

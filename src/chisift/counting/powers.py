@@ -32,11 +32,11 @@ def typical_values(values: Array) -> Floats:
 
 
 def dense_powers(
-    values: Array, labels: EncodedLabels, origins: Floats, n_threads: int | None
+    values: Array, labels: EncodedLabels, origins: Floats, n_threads: int | None, n: int = 5
 ) -> tuple[Floats, Floats]:
-    """Return a table for each of `OF_VALUES`, and the least and greatest value less its origin."""
+    """Return the last ``n`` tables of `OF_VALUES`, and the bounds of the values less origins."""
     n_columns, values = values.shape[1], read_only(without_bool(values))
-    sums, bounds = np.empty((5, labels.n_subsets, n_columns)), np.empty((2, n_columns))
+    sums, bounds = np.empty((n, labels.n_subsets, n_columns)), np.empty((2, n_columns))
     units = *labels.grouped, labels.weights
 
     def add(part: slice) -> None:

@@ -191,7 +191,14 @@ class CountTable:
         places = np.full(self.n_columns + 1, -1)
         places[columns] = np.arange(len(columns))
         cells = self.cells.without(places < 0).renumbered(places)
-        return CountTable(self.units, cells, len(columns), weight_type=self.weight_type)
+
+        def moments() -> Moments:
+            fields = self.moments().fields
+            return Moments(fields.take(columns, axis=1, mode="clip") * (columns < self.n_columns))
+
+        later = self.second_pass and SecondPass(moments)
+        bare = self.units, cells, len(columns)
+        return CountTable(*bare, weight_type=self.weight_type, second_pass=later)
 
     def one_against(self, c: int, rival: int | None = None) -> Self:
         """Return the table of one class and its rival, or else of it and all the other rows."""

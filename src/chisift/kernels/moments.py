@@ -40,11 +40,12 @@ def add_powers(
 
     Here x is the columns of ``values`` from ``first`` on, one for each of ``origins``, less those.
     A NaN adds its weight to ``sums[0, s]``, and nothing else. ``bounds`` gets the least value and
-    the greatest.
+    the greatest. If ``sums`` has fewer than five tables, they are those of the highest powers.
 
     ``scratch`` holds a strip of the sums and then a tile of values as floats. Being one array with
     fixed offsets, it lets the loop vectorise for any type and order of values.
     """
+    skipped = max(5 - len(sums), 0)
     # The processor reads ahead in only a few columns at once.
     step = 16 if values.strides[0] < values.strides[1] else _WIDTH
     for done in range(0, len(origins), step):
@@ -59,8 +60,8 @@ def add_powers(
                 some = rows[top : min(top + _HEIGHT, starts[s + 1])]
                 _fill_tile(values, some, weights, left, width, scratch)
                 _add_tile(scratch, width)
-            for k in range(5):
-                _copy(scratch[k * _WIDTH :], width, sums[k, s][left:])
+            for k in range(skipped, 5):
+                _copy(scratch[k * _WIDTH :], width, sums[k - skipped, s][left:])
         for k in range(2):
             _copy(scratch[(5 + k) * _WIDTH :], width, bounds[k][left:])
 

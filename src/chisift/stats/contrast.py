@@ -15,6 +15,7 @@ from chisift.stats.measures.pvalues import (
     fisher,
     procedure,
     rao_scott,
+    shuffled_sums,
     why_no_pvalues,
 )
 from chisift.stats.method import Method
@@ -240,11 +241,14 @@ class Contrast:
 
     def _test(self, columns: Array) -> BestClass:
         task, at = self._shared.tested, columns
-        is_of_counts = procedure(task.method, task.has_sampling_weights).test is rao_scott
-        if is_of_counts and 0 < len(columns) < task.table.n_columns:  # it needs no other column
+        is_apart = procedure(task.method, task.has_sampling_weights).test in (
+            rao_scott,
+            shuffled_sums,
+        )
+        if is_apart and 0 < len(columns) < task.table.n_columns:  # these need no other column
             distinct, at = np.unique(columns, return_inverse=True)
             few = replace(task, by_unit=task.table.in_full().only(distinct))
-            found = rao_scott(few.one_against(self._class, self._shared.rival))
+            found = best_class_test(few.one_against(self._class, self._shared.rival))
         else:
             found = self._test_of_all
         return BestClass(found.log10_p[at], found.variance[at])

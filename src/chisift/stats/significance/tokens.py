@@ -12,6 +12,7 @@ frequencies in corpora, Digital Scholarship in the Humanities 31, 374–397.
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from chisift.arrays import Array, Floats, divide
 from chisift.counting.cells import Sums
 from chisift.counting.moments import Moments
 from chisift.counting.powers import about_mean
-from chisift.stats.significance.comparison import Comparison, UnitTable
+from chisift.stats.significance.comparison import Comparison, UnitTable, adding
 from chisift.stats.significance.permutation import (
     BestClass,
     choose_classes,
@@ -56,7 +57,9 @@ def best_class_of_tokens(
     excess, _, chosen = choose_classes(sums, tokens / mean_length, moments, n_tests)
     at, everyone = chosen.astype(np.intp), mean_length * float(moments.lengths.n[0])
     balance = tokens[at] * (1 - tokens[at] / everyone)
-    return tested(excess, _nulls(moments, sizes[at], tokens[at]), balance, n_tests, n_threads)
+    inflation = _unequal_lengths(sizes / moments.lengths.n, tokens / everyone)[at]
+    nulls = _Residuals.of(moments).nulls(sizes[at], inflation)
+    return tested(excess, nulls, balance, n_tests, n_threads)
 
 
 class TokenStrata:
@@ -69,9 +72,9 @@ class TokenStrata:
     def __init__(self, table: UnitTable, lengths: Moments) -> None:
         """Take sums of x to x⁴ and of x · length, and the moments of all the rows' lengths."""
         self._table, self._rows = table, Strata(table)
-        self._tokens = table.of_tokens()
-        self._independent, cells = Strata(self._tokens), self._rows.cells
+        self._independent, cells = Strata(table.of_tokens()), self._rows.cells
         self._strata = at = np.repeat(np.arange(len(cells.starts) - 1), np.diff(cells.starts))
+        self._by_column = adding(cells.columns, np.ones(len(at)), table.n_columns)
         *powers, products = cells.values
         n, tokens = self._rows.totals[at], self._independent.totals[at]
         # A stratum's lengths have a spread of their own, and the shape of all the rows' lengths.
@@ -80,14 +83,15 @@ class TokenStrata:
         of_lengths[2:5] *= divide(spread, of_lengths[2])
         of_lengths[:2] = n, tokens / n
         fields = np.array([n, *about_mean(n, *powers), *table.rows[:, cells.columns]])
-        self._moments = Moments(fields, Moments(of_lengths), products)
+        self._residuals = _Residuals.of(Moments(fields, Moments(of_lengths), products))
 
     def compare(self, c: int) -> Comparison:
         """Compare class ``c`` with the rest."""
         table, found = self._table, self._independent.compare(c)
-        sizes = (each.sizes_of(c)[self._strata] for each in (self._rows, self._independent))
-        by_cell, columns = _nulls(self._moments, *sizes), self._rows.cells.columns
-        nulls = np.column_stack([np.bincount(columns, f, table.n_columns) / 1 for f in by_cell.T])
+        shares = (divide(each.sizes_of(c), each.totals) for each in (self._rows, self._independent))
+        sizes, inflation = self._rows.sizes_of(c), _unequal_lengths(*shares)
+        by_cell = self._residuals.nulls(sizes[self._strata], inflation[self._strata])
+        nulls = np.asarray(self._by_column @ by_cell)
         least = self._rows.least_log10_p(c)
 
         def log10_p(at: Array) -> Floats:
@@ -99,31 +103,37 @@ class TokenStrata:
         return replace(found, variance=variance, log10_p=log10_p, least_log10_p=least)
 
 
-def _nulls(moments: Moments, sizes: Floats, tokens: Floats) -> Floats:
-    """Return the null of each term's residuals, summed in a class of so many rows and tokens.
+class _Residuals(NamedTuple):
+    """The moments of each term's residuals, and the gap between the values of their sum."""
 
-    The variance is exact, and the shape is taken as if the count and the length were independent.
-    """
-    lengths, products = moments.lengths, moments.products
-    assert lengths is not None
-    assert products is not None
-    n, mean, m2, m3, m4, low, high = moments.fields
-    _, mean_length, l2, l3, l4, shortest, longest = lengths.fields
-    share = divide(mean, mean_length + np.zeros(len(n)))
-    apart = m2 + share**2 * l2
-    variance = apart - 2 * share * (products - n * mean * mean_length)
-    variance *= variance > 1e-10 * apart
-    kept = divide(variance, apart)
-    third = (m3 - share**3 * l3) * kept
-    fourth = (m4 + share**4 * l4 + divide(6 * share**2 * m2 * l2, n)) * kept
-    bounds = low - share * longest, high - share * shortest
-    residuals = Moments(np.array([n, np.zeros(len(n)), variance, third, fourth, *bounds]))
-    inflation = _unequal_lengths(divide(sizes, n), divide(tokens, n * mean_length))
-    nulls = nulls_of(residuals, sizes, inflation)
-    # Counts move in steps, which the lengths blur too little to matter for a rare term.
-    gaps = divide(m2 * kept, n * (mean - low))
-    nulls[:, 5] = np.maximum(nulls[:, 5], nulls[:, 0] * gaps)
-    return nulls
+    moments: Moments
+    gaps: Floats
+
+    @classmethod
+    def of(cls, moments: Moments) -> "_Residuals":
+        """The variance is exact; the shape is taken as if count and length were independent."""
+        lengths, products = moments.lengths, moments.products
+        assert lengths is not None
+        assert products is not None
+        n, mean, m2, m3, m4, low, high = moments.fields
+        _, mean_length, l2, l3, l4, shortest, longest = lengths.fields
+        share = divide(mean, mean_length + np.zeros(len(n)))
+        apart = m2 + share**2 * l2
+        variance = apart - 2 * share * (products - n * mean * mean_length)
+        variance *= variance > 1e-10 * apart
+        kept = divide(variance, apart)
+        third = (m3 - share**3 * l3) * kept
+        fourth = (m4 + share**4 * l4 + divide(6 * share**2 * m2 * l2, n)) * kept
+        bounds = low - share * longest, high - share * shortest
+        residuals = Moments(np.array([n, np.zeros(len(n)), variance, third, fourth, *bounds]))
+        # Counts move in steps, which the lengths blur too little to matter for a rare term.
+        return cls(residuals, divide(m2 * kept, n * (mean - low)))
+
+    def nulls(self, sizes: Floats, inflation: Floats) -> Floats:
+        """Return the null of their sum in a class of so many rows."""
+        nulls = nulls_of(self.moments, sizes, inflation)
+        nulls[:, 5] = np.maximum(nulls[:, 5], nulls[:, 0] * self.gaps)
+        return nulls
 
 
 def _unequal_lengths(of_rows: Floats, of_tokens: Floats) -> Floats:
