@@ -136,6 +136,8 @@ def _use_tables(texts: list[str], codes: Array, y: Array, floats: Array) -> None
     chisift.pairs(pa.table({"town": many % 300, "ward": many % 7}), many % 7 % 2, nominal="town")
     tall = np.random.default_rng(0).random(100_000)  # so many distinct values are rounded
     chisift.score(pa.table({"dose": tall}), np.resize(y, len(tall))).to_dicts()
+    tall[::2] = 0.5 + tall[::2] / 1e6  # and those of a tight cluster are read again
+    chisift.count(pa.table({"dose": tall}), np.resize(y, len(tall)))
 
 
 def _use_files(texts: list[str], y: Array, floats: Array, folder: Path) -> None:
