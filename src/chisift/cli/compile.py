@@ -134,7 +134,7 @@ def _use_tables(texts: list[str], codes: Array, y: Array, floats: Array) -> None
     chisift.TableSelector(k=3, text="note", pairs=True).fit(with_text, y).transform(with_text)
     many = np.arange(6000)  # the levels of so large a column need two bytes
     chisift.pairs(pa.table({"town": many % 300, "ward": many % 7}), many % 7 % 2, nominal="town")
-    tall = np.random.default_rng(0).random(100_000)  # so many distinct values are rounded
+    tall = np.random.default_rng(0).random(150_000)  # so many distinct values are rounded
     chisift.score(pa.table({"dose": tall}), np.resize(y, len(tall))).to_dicts()
     tall[::2] = 0.5 + tall[::2] / 1e6  # and those of a tight cluster are read again
     chisift.count(pa.table({"dose": tall}), np.resize(y, len(tall)))
