@@ -93,3 +93,10 @@ def test_a_small_class_of_long_rows_is_no_finding():
 def test_a_list_by_groups_says_how_many_tokens_each_class_has():
     lists = chisift.count(X, Y, groups=DONOR).top(method="chi2_tokens")._found
     assert lists.margins[1] == (X[Y == 1].sum(), X[Y == 0].sum())
+
+
+@pytest.mark.parametrize("design", [{"given": SITE}, {"groups": DONOR}])
+def test_rows_without_a_token_leave_nothing_to_test(design):
+    assert (chisift.score(0 * X, Y, "chi2_tokens", **design).pvalue == 1).all()
+    counts = chisift.count(X * (DONOR % 3 == 0)[:, None], DONOR % 3, **design)
+    assert not len(counts.top(method="chi2_tokens", classes=1, against=2))

@@ -79,7 +79,8 @@ class UnitTables:
             sums += map(table.cells.plane, (*VALUE_POWERS[1:], Plane.BY_LENGTH))
             rows = bounds_of(table)
         # A group without a token has no shares. In a stratum, its rows are shuffled like any other.
-        is_counted = (sums[0].by_row() > 0) | (not task.method.grouped)
+        has_tokens = sums[0].by_row() > 0
+        is_counted = has_tokens | (not (task.method.grouped and has_tokens.any()))
         return cls(task, table.units, sums, rows, table.sizes * is_counted)
 
     @cached_property
@@ -131,7 +132,7 @@ class UnitTables:
         if method.measure.counts is not Counted.TOKENS:
             return Groups(by_unit) if method.grouped else Strata(by_unit)
         if method.grouped:
-            return Groups(by_unit.of_tokens())
+            return Groups(by_unit.of_tokens() if powers[0].values.any() else by_unit)
         lengths = table.moments().lengths
         assert lengths is not None
         return TokenStrata(by_unit, lengths)
