@@ -24,7 +24,7 @@ from chisift.kernels.moments import (
     merge_zeros,
     sparse_powers,
 )
-from chisift.kernels.runtime.resources import run, shares, thread_count
+from chisift.kernels.runtime.resources import even_shares, run, shares, thread_count
 
 
 class SparseMatrix(Protocol):
@@ -153,19 +153,18 @@ def _of_sparse(matrix: SparseMatrix, weights: Floats | None, n_threads: int | No
     (n_rows, n_columns), indptr = matrix.shape, matrix.indptr
     # Each thread has sums of its own, which must be worth their merging.
     threads = min(thread_count(n_threads, indptr[-1]), 1 + int(indptr[-1]) // (8 * n_columns + 1))
-    cuts = [*np.searchsorted(indptr, np.arange(threads) * indptr[-1] / threads), len(indptr) - 1]
 
-    def read(t: int) -> tuple[Floats, Floats, Floats]:
+    def read(part: slice) -> tuple[Floats, Floats, Floats]:
         sums, (ones, unknown) = np.zeros((n_columns, FIELDS)), np.zeros((2, n_columns))
-        entries = indptr[cuts[t] : cuts[t + 1] + 1], matrix.indices, matrix.data
+        entries = indptr[part.start : part.stop + 1], matrix.indices, matrix.data
         pending = np.zeros(n_columns if matrix.by_row else n_rows)
         places = np.empty(np.diff(entries[0]).max(initial=0), np.int64)
         filled = places, pending, ones, unknown, sums
-        sparse_powers(*entries, weights, matrix.by_row, int(cuts[t]), *filled)
+        sparse_powers(*entries, weights, matrix.by_row, part.start, *filled)
         return sums, ones, unknown
 
     moments, all_unknown = Moments.empty(n_columns), np.zeros(n_columns)
-    for sums, ones, unknown in run(read, range(threads), threads):
+    for sums, ones, unknown in run(read, even_shares(indptr, threads), threads):
         merge_powers(sums, moments.fields)
         merge_ones(ones, moments.fields)
         all_unknown += unknown

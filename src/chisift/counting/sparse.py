@@ -1,6 +1,5 @@
 """Counting a sparse matrix, without ever holding a classes × features array that is large."""
 
-import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from chisift.counting.powers import with_sparse_powers
 from chisift.data.classes import EncodedLabels
 from chisift.data.matrices import Compressed
 from chisift.kernels.dense import COPIES
-from chisift.kernels.runtime.resources import run, thread_count
+from chisift.kernels.runtime.resources import even_shares, run, thread_count
 from chisift.kernels.sparse import count_columns, count_entries, count_rows
 
 #: Entries of a CSC matrix that are turned into rows at a time, where they must be.
@@ -110,12 +109,6 @@ def _is_fractional(values: Array | None) -> bool:
     return bool((sample != np.floor(sample)).any())
 
 
-def _even_cuts(indptr: Offsets, parts: int) -> list[tuple[int, int]]:
-    """Cut the columns into runs with about equal numbers of entries."""
-    inner = np.searchsorted(indptr, np.arange(1, parts) * (indptr[-1] / parts))
-    return list(itertools.pairwise(np.unique([0, *inner, len(indptr) - 1]).tolist()))
-
-
 def _count_columns(
     matrix: Compressed, labelling: EncodedLabels, wanted: Planes, threads: int
 ) -> Cells | None:
@@ -125,16 +118,16 @@ def _count_columns(
     # A column's cost is its entries and its cells.
     cost = matrix.indptr + 2 * labelling.n_subsets * np.arange(len(matrix.indptr))
 
-    def count_share(span: tuple[int, int]) -> bool:
+    def count_share(span: slice) -> bool:
         return count_columns(
-            *(matrix.indptr[span[0] : span[1] + 1], matrix.indices, matrix.data),
+            *(matrix.indptr[span.start : span.stop + 1], matrix.indices, matrix.data),
             *(labelling.codes, labelling.weights),
             np.zeros(labelling.n_rows if Plane.PRESENCE in wanted else 0, np.uint32),
             *(np.zeros(slots), np.zeros(slots) if compensate else None),
-            *(span[0], tables.get(Plane.SUMS), tables.get(Plane.PRESENCE)),
+            *(span.start, tables.get(Plane.SUMS), tables.get(Plane.PRESENCE)),
         )
 
-    sound = all(run(count_share, _even_cuts(cost, 4 * threads), threads))
+    sound = all(run(count_share, even_shares(cost, 4 * threads), threads))
     return Cells.from_dense(tables) if sound else None
 
 
@@ -144,12 +137,12 @@ def _count_column_blocks(
     matrix.checked()
     whole, grouped = matrix.to_scipy(), labelling.grouped
 
-    def count_block(span: tuple[int, int]) -> Cells | None:
-        block = Compressed.of(whole[:, span[0] : span[1]].tocsr())
+    def count_block(span: slice) -> Cells | None:
+        block = Compressed.of(whole[:, span].tocsr())
         cells = count_subsets(block, *grouped, labelling.weights, wanted, threads=1)
-        return cells and replace(cells, columns=cells.columns + np.uint32(span[0]))
+        return cells and replace(cells, columns=cells.columns + np.uint32(span.start))
 
-    spans = _even_cuts(matrix.indptr, threads + len(matrix.indices) // _BLOCK)
+    spans = even_shares(matrix.indptr, threads + len(matrix.indices) // _BLOCK)
     parts = [cells for cells in run(count_block, spans, threads) if cells]
     if len(parts) < len(spans):
         return None

@@ -15,6 +15,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
+from chisift.arrays import Offsets
 from chisift.errors import UsageError, whole_number
 
 Task = TypeVar("Task")
@@ -88,6 +91,13 @@ def steps(length: int, step: int) -> list[slice]:
 def shares(length: int, parts: int) -> list[slice]:
     """Cut ``range(length)`` into at most ``parts`` runs of nearly equal length."""
     return steps(length, -(-length // parts))
+
+
+def even_shares(offsets: Offsets, parts: int) -> list[slice]:
+    """Cut a list into at most ``parts`` runs of about equal cost, given its running total."""
+    inner = np.searchsorted(offsets, np.arange(1, parts) * (offsets[-1] / parts))
+    cuts = np.unique([0, *inner, len(offsets) - 1]).tolist()
+    return list(map(slice, cuts[:-1], cuts[1:]))
 
 
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}

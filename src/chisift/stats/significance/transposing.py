@@ -8,7 +8,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, own
 from chisift.kernels.groups import STRIP, count_cells, transpose_cells
-from chisift.kernels.runtime.resources import run, shares, thread_count
+from chisift.kernels.runtime.resources import even_shares, run, shares, thread_count
 from chisift.stats.significance.comparison import UnitTable
 
 
@@ -40,7 +40,7 @@ class ByFeature:
             parts = list(map(self._strips, shares(self._width, self._threads)))
         else:
             starts, owners, cells = self._whole
-            runs = _runs(np.diff(starts) + 10, 4 * self._threads)
+            runs = even_shares(offsets_of(np.diff(starts) + 10), 4 * self._threads)
             parts = [iter([Run(at, starts[:-1][at], starts[1:][at], owners, cells)]) for at in runs]
         run(work, parts, self._threads)
 
@@ -53,10 +53,8 @@ class ByFeature:
         return bool((self._columns.reshape(-1, self._width) == in_order).all())
 
     def _strips(self, part: slice) -> Iterator[Run]:
-        height, places = len(self._spans), np.empty(self._width, np.int64)
-        height += (
-            8 - height % 16 + 16
-        )  # or the columns would contend for the same lines of the cache
+        # A round height would make the columns contend for the same lines of the cache.
+        height, places = len(self._spans) // 16 * 16 + 24, np.empty(self._width, np.int64)
         owners, cells = self._room(STRIP * height)
         for first in range(part.start, part.stop, STRIP):
             at = slice(first, min(first + STRIP, part.stop))
@@ -68,15 +66,13 @@ class ByFeature:
     @cached_property
     def _whole(self) -> tuple[Offsets, Codes, Floats]:
         spans, columns, threads = self._spans, self._columns, self._threads
-        parts, counts = (
-            _runs(np.diff(spans)[:, 0], threads),
-            np.zeros((threads, self._width), np.int64),
-        )
+        parts = even_shares(offsets_of(np.diff(spans)[:, 0]), threads)
+        counts = np.zeros((len(parts), self._width), np.int64)
 
         def count(t: int) -> None:
             count_cells(spans[parts[t]], columns, self._planes[1], counts[t])
 
-        run(count, range(threads), threads)
+        run(count, range(len(parts)), threads)
         starts = offsets_of(counts.sum(axis=0))
         places, out = starts[:-1] + np.cumsum(counts, axis=0) - counts, self._room(starts[-1])
 
@@ -84,15 +80,8 @@ class ByFeature:
             at = parts[t]
             transpose_cells(spans[at], at.start, columns, self._planes, places[t], *out)
 
-        run(move, range(threads), threads)
+        run(move, range(len(parts)), threads)
         return starts, *out
 
     def _room(self, n_cells: int) -> tuple[Codes, Floats]:
         return np.empty(n_cells, np.uint32), np.empty((n_cells, self._n_powers))
-
-
-def _runs(costs: Array, n: int) -> list[slice]:
-    """Cut a list into ``n`` runs of about equal cost."""
-    totals = offsets_of(costs)
-    cuts = [*np.searchsorted(totals, np.arange(n) * totals[-1] / n).tolist(), len(costs)]
-    return list(map(slice, cuts[:-1], cuts[1:]))
