@@ -88,8 +88,8 @@ class MatrixBlock(Block):
             return with_sparse_lengths(cells, values, by_unit, threads)
         zeros, total = np.zeros(values.shape[1]), np.zeros(len(cells.columns))
         for rows, block in self._runs():
-            sums, _ = dense_powers(block, by_length(by_unit[rows], block), zeros, self.n_threads)
-            total += sums[OF_VALUES.index(Plane.VALUES_1)].ravel()
+            weighted = by_length(by_unit[rows], block)
+            total += dense_powers(block, weighted, zeros, self.n_threads, n=4)[0][0].ravel()
         return replace(cells, planes={**cells.planes, Plane.BY_LENGTH: total})
 
     def _count_numbers(self, units: Units, by_unit: EncodedLabels, planes: Planes) -> CountTable:

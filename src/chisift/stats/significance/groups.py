@@ -194,7 +194,9 @@ class Groups:
         table, design = self._table, self._design(classes, sides, tries_within)
         shared = np.zeros((table.n_columns, 2))
         if self._spans_strata:
-            shared = np.column_stack([self._shared(classes[0], sides[0], each) for each in (1, 0)])
+            shared[:, 0] = self._shared(classes[0], sides[0], is_whole=1)
+            if tries_within and sides[0].n_mixed > 1:
+                shared[:, 1] = self._shared(classes[0], sides[0], is_whole=0)
         rows, n_pools, n_strata = own(table.rows.T), len(design.pools), len(design.strata)
         out = [np.zeros((table.n_columns, n)) for n in (NULL_FIELDS, NULL_FIELDS, RESULTS)]
 

@@ -43,6 +43,8 @@ class Interval(NamedTuple):
         """
         is_clear, low, high = log10_p < math.log10(0.05), self.low.copy(), self.high.copy()
         at = np.flatnonzero((is_clear != (low * high > 0)) & (log10_p <= 0))
+        if not len(at):  # which spares a short run the import of SciPy
+            return self
         estimate, z = self.estimate[at], np.sqrt(np.maximum(statistic_of(log10_p[at]), 1))
         nearer = estimate * (1 - Z95 / z)
         low[at] = np.where(estimate > 0, nearer, low[at])
@@ -94,6 +96,8 @@ def difference(
 
 
 def _quantiles(df: Floats | None) -> Floats | float:
+    if df is None:
+        return Z95
     from scipy.special import stdtrit
 
-    return Z95 if df is None else np.asarray(stdtrit(np.minimum(df, 1e12), 0.975), np.float64)
+    return np.asarray(stdtrit(np.minimum(df, 1e12), 0.975), np.float64)

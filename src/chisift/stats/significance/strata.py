@@ -34,10 +34,11 @@ class Strata:
         self._of_units, powers = powers[0], [to_strata @ each for each in powers]
         # Odd powers can cancel, so the squares say which cells there are.
         self._sums, pattern = powers[0], powers[min(1, len(powers) - 1)]
-        values = np.tile(pattern.data, (len(powers), 1))
         if len(powers) > 1 and pattern.nnz:
             at = np.repeat(np.arange(len(self.totals)), np.diff(pattern.indptr)), pattern.indices
             values = np.array([each.sorted_indices()[at] for each in powers])
+        else:
+            values = pattern.data[None] if pattern.nnz else np.empty((len(powers), 0))
         #: Each stratum's cells, with a row of values for each of the table's powers.
         self.cells = Sums.of(pattern)._replace(values=values)
 
