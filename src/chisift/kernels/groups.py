@@ -182,10 +182,8 @@ def compare_groups(
             has_parts = sums[_POOLS] > 0 and sums[_WITHIN] > 0 and of_class[_UNBIASED] > 1
             share, is_within = 1.0, False
             if design.tries_within and has_parts:
-                share, alone = (
-                    of_class[_OF_WHOLE],
-                    _allow_for_habits(sums, of_class, shared[j, 1], 0.0),
-                )
+                alone = _allow_for_habits(sums, of_class, shared[j, 1], 0.0)
+                share = of_class[_OF_WHOLE]
                 to_beat = min(_as_normal(test[0], test[2]), ceiling)
                 if _as_normal(alone[0], alone[2]) > to_beat + 2 * math.log(share / (1 - share)):
                     test, ceiling, share, is_within = alone, np.inf, 1 - share, True
@@ -249,12 +247,8 @@ def _sum_by_stratum(
 def _put_moments(
     out: Floats, mean: float, sums: tuple[float, float, float], limits: tuple[float, float]
 ) -> None:
-    out[0], (out[1], out[2], out[3]), out[4], out[5] = (
-        mean,
-        sums,
-        mean - limits[0],
-        limits[1] - mean,
-    )
+    out[0], (out[1], out[2], out[3]) = mean, sums
+    out[4], out[5] = mean - limits[0], limits[1] - mean
 
 
 @inlined
@@ -305,7 +299,7 @@ def _gather(
     for k in range(np.uint64(len(units))):
         out = scratch.in_pools[scratch.places[k] if design.slot_of[units[k]] == c else spare]
         out[_OWN], out[_OWN + 1] = cells[k, 0], cells[k, np.uint64(cells.shape[1] > 1)]
-    in_pools, is_mixed = design.in_pools[c], design.classes[c, 0] > 0
+    in_pools, is_mixed = design.in_pools[c], design.classes[c, _A] > 0
     for t in range(n_strata):
         of, m = design.in_strata[c, scratch.strata[t]], scratch.in_strata[t]
         r, centre = m[_OF_ROWS:], m[0]

@@ -25,7 +25,7 @@ from chisift.stats.measures.pvalues import best_class_test, why_no_pvalues
 from chisift.stats.measures.values import bounds_of, with_powers
 from chisift.stats.ranking import Ranking, Test
 from chisift.stats.registry import Counted, combiner, measure
-from chisift.stats.significance.intervals import Z95
+from chisift.stats.significance.intervals import Z95, Interval
 from chisift.stats.significance.permutation import log10_tails, nulls_of
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
@@ -188,7 +188,7 @@ def _trend(
                 "mean_in": mean + score_vector / size,
                 "mean_out": mean - score_vector / (moments.n - size),
             }
-        found = means | dict(zip(DIFFERENCE, (gap, gap - margin, gap + margin), strict=True))
+        found = means | dict(zip(DIFFERENCE, Interval.about(gap, margin), strict=True))
         return {name: values[columns] for name, values in found.items()}
 
     by_feature = statistic, (variance > 0).astype(np.int64)

@@ -113,11 +113,8 @@ class UnitTables:
 
     def _design(self, at: Array) -> _Design:
         table, units, method = self.task.by_unit, self.units, self.task.method
-        powers, sizes, rows = (
-            [each.take_rows(at) for each in self.powers],
-            self.sizes[at],
-            self.rows,
-        )
+        powers = [each.take_rows(at) for each in self.powers]
+        sizes, rows = self.sizes[at], self.rows
         if table.has_sampling_weights:  # whose scale means nothing, where rows are counted
             scales = self._rows_for_each_weight()[at]
             by_cell = np.repeat(scales, np.diff(powers[0].starts))
@@ -140,9 +137,8 @@ class UnitTables:
     def _rows_for_each_weight(self) -> Floats:
         """Return, for each unit, the rows of its stratum and group over their weight."""
         units, table = self.units, self.task.by_unit
-        rows = units.sizes.get(Plane.ROWS, self.task.by_unit.sizes * table.n_rows / table.weight)
-        pools, whole = units.pools, units.whole
-        weights = self.task.by_unit.sizes
+        pools, whole, weights = units.pools, units.whole, table.sizes
+        rows = units.sizes.get(Plane.ROWS, weights * table.n_rows / table.weight)
         sums = (
             np.bincount(pools[whole], each[whole])
             for each in (np.maximum(rows, weights > 0), weights)

@@ -182,7 +182,7 @@ class Groups:
             (pools.weights / pools.sizes)[self._pool_of[order]],
             np.column_stack([pools.sizes, pools.weights]),
             pools.strata.astype(np.uint32),
-            np.column_stack([np.bincount(pools.strata), pools.by_stratum(pools.sizes)]),
+            np.column_stack([pools.members, pools.by_stratum(pools.sizes)]),
             in_pools,
             np.array([each.of_strata() for each in sides]),
             np.moveaxis(of_mixed, 2, 0)[: len(pools.sizes) * of_mixed[0].any()].copy(),
@@ -202,14 +202,14 @@ class Groups:
 
         def compare(runs: Iterator[Run]) -> None:
             scratch = Scratch(
-                np.empty(len(design.pool_of), np.uint32),
-                *(np.empty(n_pools, np.uint32), np.empty((n_pools + 1, IN_POOL))),
-                *(np.empty(n_strata, np.uint32), np.empty(n_strata, np.uint32)),
-                *(
-                    np.empty((n_strata, IN_STRATUM)),
-                    np.empty((3, len(sides) + 1)),
-                    np.empty(GATHERED),
-                ),
+                places=np.empty(len(design.pool_of), np.uint32),
+                pools=np.empty(n_pools, np.uint32),
+                in_pools=np.empty((n_pools + 1, IN_POOL)),
+                strata=np.empty(n_strata, np.uint32),
+                ends=np.empty(n_strata, np.uint32),
+                in_strata=np.empty((n_strata, IN_STRATUM)),
+                bounds=np.empty((3, len(sides) + 1)),
+                sums=np.empty(GATHERED),
             )
             for at, *cells in runs:
                 compare_groups(*cells, rows[at], shared[at], design, scratch, *(o[at] for o in out))
@@ -234,8 +234,8 @@ class Groups:
     @cached_property
     def _centres(self) -> Sparse:
         """The mean of each stratum's pools."""
-        strata = self._pools.strata
-        return adding(strata, 1 / np.bincount(strata)[strata], int(strata[-1]) + 1) @ self._means
+        strata, members = self._pools.strata, self._pools.members
+        return adding(strata, 1 / members[strata], len(members)) @ self._means
 
     def _contrasts(self, c: int, sides: Sides) -> Sparse:
         """Return each pool's term of the part within groups."""
@@ -285,7 +285,7 @@ class Groups:
         contrasts = self._to_groups @ self._contrasts(c, sides)
         parts = [
             (self._means, factors[pools.strata]),
-            (self._centres, -factors * np.bincount(pools.strata)),
+            (self._centres, -factors * pools.members),
             (contrasts, np.ones(n_groups)),
         ]
         covariance = Covariance.of(features, np.zeros(len(features)), parts)

@@ -30,6 +30,11 @@ class Pools(NamedTuple):
         """The mean size of a group."""
         return float(self.sizes.sum() / self.weights.sum())
 
+    @property
+    def members(self) -> Array:
+        """The number of pools in each stratum."""
+        return np.bincount(self.strata)
+
     def by_stratum(self, values: Floats, how: np.ufunc = np.add) -> Floats:
         return np.asarray(how.reduceat(values, np.flatnonzero(np.diff(self.strata, prepend=-1))))
 
@@ -72,10 +77,10 @@ class Sides:
     def between(self) -> Floats:
         """Each stratum's `factors_of` its shuffled pools."""
         pools, squares = self.pools, self.scores**2
-        members, inflation = np.bincount(pools.strata), np.ones(len(self.usual))
+        inflation = np.ones(len(self.usual))
         # A mean varies more if its rows are few, or all on one side; such pools may score the most.
         for noise in (1 / pools.sizes, 1 - 2 * self.shares * (1 - self.shares)):
-            pooled = pools.by_stratum(squares) * pools.by_stratum(noise) / members
+            pooled = pools.by_stratum(squares) * pools.by_stratum(noise) / pools.members
             inflation = np.maximum(inflation, divide(pools.by_stratum(squares * noise), pooled))
         return self._factors(self.scores, np.ones(len(squares))) * inflation[:, None]
 
@@ -131,11 +136,16 @@ class Sides:
         df = max(total**2 / float(by_group @ by_group) - 1, 1) / unknown**2 if unknown else math.inf
         return total, float(np.square(balances).sum()), n / (n - 1), df
 
+    @property
+    def _shuffled(self) -> Array:
+        """The number of pools in each stratum where shuffling them changes U, and elsewhere 0."""
+        return np.where(self.between[:, 0] > 0, self.pools.members, 0)
+
     @cached_property
     def least_shuffled(self) -> float:
         """log₁₀ of the least p-value that so many ways to shuffle allow."""
         pools, is_mixed = self.pools, self.balances > 0
-        members = np.bincount(pools.strata) * (self.between[:, 0] > 0)
+        members = self._shuffled
         rows = np.append(members, pools.sizes[is_mixed])
         least = least_log10_p(rows, np.append(members * self.usual, self.inside[is_mixed]))
         of_groups = np.bincount(pools.groups, pools.weights * self.shares)
@@ -149,13 +159,11 @@ class Sides:
         """About the least p-value of any feature: that of one which is nearly the class itself."""
         _, squares, _, df = self.of_contrasts
         if self.n_mixed == 1:  # whose one contrast shows nothing, however many rows it has
-            members = np.bincount(self.pools.strata) * (self.between[:, 0] > 0)
-            return least_log10_p(members, members * self.usual)
+            return least_log10_p(self._shuffled, self._shuffled * self.usual)
         if df == math.inf:
             return self.least_shuffled
         pools, shares = self.pools, self.shares
-        members = np.bincount(pools.strata)
-        spread = pools.by_stratum(shares**2) - pools.by_stratum(shares) ** 2 / members
+        spread = pools.by_stratum(shares**2) - pools.by_stratum(shares) ** 2 / pools.members
         between = float(self.between[:, 0] @ spread)
         within = float((self.balances**2 / np.maximum(pools.sizes - 1, 1)).sum())
         statistic = np.array([self.weight**2 / (between + within)])
