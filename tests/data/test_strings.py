@@ -1,6 +1,5 @@
 """The vocabulary is exact, and its sort is Python's."""
 
-from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import numpy as np
@@ -8,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from chisift.data.strings import Spans, Strings, Vocabulary, in_order
+from chisift.data.strings import Spans, Strings, Vocabulary, in_order, united
 from chisift.kernels.strings import ABSENT
 
 prefixes = st.sampled_from(["", "seven77", "a long shared prefix"])
@@ -24,26 +23,26 @@ def test_numbers_follow_first_appearance(known, others):
 
 
 def test_strings_with_the_same_hash_stay_apart():
-    def mixed(word):
-        product = word * 0x9E3779B97F4A7C15
+    def mixed(low, high):
+        product = (low ^ 0x9E3779B97F4AFE15) * (high ^ 0xD6E8FEB866FE9D93)
         return (product ^ product >> 64) % 2**64
 
-    words = np.array([[first, mixed(first) ^ 42] for first in range(1, 100)], "<u8")
-    text = np.append(words.view(np.uint8), np.zeros(8, np.uint8))
-    starts, vocabulary = 16 * np.arange(len(words)), Vocabulary()
-    numbers = vocabulary.number(Spans(text, np.column_stack([starts, starts + 16])))
-    assert set(vocabulary._state.slots[:, 0].tolist()) == {0, 42}, "the hashes no longer collide"
+    words = np.array([[first, 7, mixed(first, 7) ^ 42, 7] for first in range(1, 100)], "<u8")
+    text = np.append(words.view(np.uint8), np.zeros(16, np.uint8))
+    starts, vocabulary = 32 * np.arange(len(words)), Vocabulary()
+    numbers = vocabulary.number(Spans(text, np.column_stack([starts, starts + 32])))
+    assert set(vocabulary._keys[2:200:2].tolist()) == {mixed(42, 7)}, "the hashes no longer collide"
     assert numbers.tolist() == list(range(len(words)))
 
 
-def test_threads_that_insert_at_once_agree():
-    generator, vocabulary = np.random.default_rng(0), Vocabulary()
-    runs = [[f"{n:0{n % 20}}" for n in generator.integers(60_000, size=5000)] for _ in range(60)]
-    with ThreadPoolExecutor(8) as pool:
-        numbers = list(pool.map(vocabulary.number, [Strings.of(run).spans() for run in runs]))
-    names = vocabulary.strings().to_list()
+@pytest.mark.parametrize("n_parts", [1, 2, 5, 16])
+def test_united_vocabularies_keep_every_string_once(n_parts):
+    generator, parts = np.random.default_rng(0), [Vocabulary() for _ in range(n_parts)]
+    runs = [[f"{n:0{n % 40}}" for n in generator.integers(20_000, size=5000)] for _ in parts]
+    numbers = [part.number(Strings.of(run).spans()) for part, run in zip(parts, runs, strict=True)]
+    moves, names = united(parts), parts[0].strings().to_list()
     assert len(names) == len(set(names))
-    assert [[names[n] for n in run] for run in numbers] == runs
+    assert [[names[n] for n in move[own]] for move, own in zip(moves, numbers, strict=True)] == runs
 
 
 @pytest.mark.parametrize("worth_a_kernel", [0, 10**6])

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+import time
 
 import joblib
 import pytest
@@ -45,3 +46,21 @@ def test_work_is_done_while_the_interpreter_exits():
         atexit.register(lambda: print(run(abs, [-1, -2], 2)))
     """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[1, 2]\n"
+
+
+def test_a_long_task_ends_once_an_earlier_one_has_failed():
+    begun, ended = threading.Event(), []
+
+    def work(task):
+        if task == 0:
+            begun.wait(10)
+            raise ValueError(task)
+        begun.set()
+        for _ in range(1000):
+            resources.stop_if_needless()
+            time.sleep(0.01)
+        ended.append(task)
+
+    with pytest.raises(ValueError, match=r"^0$"):
+        run(work, range(2), 2)
+    assert not ended

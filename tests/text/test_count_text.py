@@ -12,11 +12,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import chisift
 import chisift.pipeline
-from chisift.counting import terms as counting
+from chisift.counting import tallies
 from chisift.data import documents
 from chisift.stats.lists import has_top
 from chisift.stats.registry import MEASURES, Counted
-from chisift.text import encoder
 
 TEXTS = ["Goal, goal and café", None, "a late vote", "", "late goal", "vote on tax and café"] * 4
 LABELS = ["sport", "sport", "news", "news", "sport", "money"] * 4
@@ -88,17 +87,6 @@ def test_every_measure_equals_that_of_the_matrix(posts, binary):
                 pd.testing.assert_frame_equal(*tops, rtol=1e-9)
 
 
-def test_threads_and_forgetting_chunks_change_nothing(posts, monkeypatch):
-    def top(threads):
-        counts = chisift.count_text(*posts, ngram_range=(1, 2), n_threads=threads)
-        return counts.n_features, counts.top(50).to_dicts()
-
-    expected = top(1)
-    monkeypatch.setattr(documents, "_PIECES_A_BATCH", 4)
-    monkeypatch.setattr(encoder, "_CACHE_BYTES", 0)
-    assert top(5) == expected
-
-
 def test_min_df_applies_after_merging():
     days = [
         chisift.count_text([f"both {own}", "other"], [0, 1], min_df=2) for own in ("mon", "tue")
@@ -127,7 +115,7 @@ def test_memory_follows_the_vocabulary_not_the_corpus(posts, monkeypatch):
         return most
 
     monkeypatch.setattr(documents, "_PIECES_A_BATCH", 4)
-    monkeypatch.setattr(counting, "_WAITING_WORDS", 1 << 18)
+    monkeypatch.setattr(tallies, "_WAITING_WORDS", 1 << 18)
     chisift.count_text(*posts)
     assert peak(12) < 1.3 * peak(3)
 

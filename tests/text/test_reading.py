@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chisift.text.analyzer import Analyzer
-from chisift.text.encoder import Encoder
+from chisift.text.encoder import Encoder, Rules
 from chisift.text.reading import TermReader, term_of
 
 
@@ -83,7 +83,7 @@ def test_one_text_has_the_terms_that_the_kernels_find_and_each_has_its_places(op
         names = [spans.text[start:end].tobytes().decode() for start, end in spans.bounds]
         return np.array([found.setdefault(name, len(found)) for name in names], np.uint32)
 
-    (rows,) = Encoder(options, numbering, 1).encode([[text]])
+    (rows,) = Encoder(Rules(options), numbering).encode([[text]])
     assert Counter(list(found)[number] for number in rows.numbers) == terms
     for term, spans in reader.spans(text, terms).items():
         assert len(spans) == terms[term]

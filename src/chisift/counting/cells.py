@@ -11,6 +11,7 @@ import numpy as np
 from chisift.arrays import Array, Codes, Flags, Floats, Offsets, offsets_of, own
 from chisift.data.classes import group
 from chisift.kernels.arithmetic import add_at
+from chisift.kernels.runtime.resources import even_shares, run
 from chisift.kernels.sparse import add_cells
 
 if TYPE_CHECKING:
@@ -98,6 +99,32 @@ class Cells:
         """Add tables that have the same rows."""
         n_rows = parts[0].n_rows
         return cls.stack(parts).added(np.tile(np.arange(n_rows), len(parts)), n_rows, n_columns)
+
+    @classmethod
+    def sum_of(
+        cls, parts: Sequence["Cells"], targets: Array, n_rows: int, n_columns: int, threads: int
+    ) -> "Cells":
+        """Do ``stack(parts).added(...)``, a run of the resulting rows on each thread."""
+        if threads == 1:
+            return cls.stack(parts).added(targets, n_rows, n_columns)
+        lengths = np.concatenate([np.diff(part.starts) for part in parts])
+        firsts = offsets_of(np.array([part.n_rows for part in parts]))
+
+        def add(own: slice) -> Cells:
+            # A part's rows that go into the run lie side by side, unless its classes are reordered.
+            rows = np.flatnonzero((targets >= own.start) & (targets < own.stop))
+            spans = np.split(
+                rows, np.flatnonzero((np.diff(rows) > 1) | np.isin(rows[1:], firsts)) + 1
+            )
+            owners = np.searchsorted(firsts, [span[0] for span in spans], "right") - 1
+            some = [
+                parts[p].rows(span[0] - firsts[p], span[-1] + 1 - firsts[p])
+                for p, span in zip(owners, spans, strict=True)
+            ]
+            return cls.stack(some).added(targets[rows] - own.start, own.stop - own.start, n_columns)
+
+        costs = offsets_of(np.bincount(targets, lengths + 1, n_rows).astype(np.int64))
+        return cls.stack(run(add, even_shares(costs, threads), threads))
 
     @property
     def sums(self) -> Floats | None:

@@ -126,7 +126,7 @@ class TableSum:
         return merge(self.tables)
 
 
-def add_aligned(tables: Sequence[Table]) -> Table:
+def add_aligned(tables: Sequence[Table], threads: int = 1) -> Table:
     """Add tables whose columns mean the same; the last has all the columns."""
     multilabel, parts, cells = any(t.multilabel for t in tables), list[Units](), list[Cells]()
     has_rows = any(Plane.ROWS in table.cells.planes for table in tables)
@@ -136,7 +136,7 @@ def add_aligned(tables: Sequence[Table]) -> Table:
         parts.append(table.units.as_multilabel() if is_twice else table.units)
         cells += [table.cells] * (1 + is_twice)
     units, targets = Units.joined(parts)
-    total = Cells.stack(cells).added(targets, len(units), tables[-1].n_columns)
+    total = Cells.sum_of(cells, targets, len(units), tables[-1].n_columns, threads)
     return replace(tables[-1], units=units, cells=total)
 
 

@@ -73,6 +73,11 @@ class Moments:
         merge_moments(own(other.fields), fields)
         return Moments(fields)
 
+    def at(self, features: Array) -> "Moments":
+        """Return the moments of some features."""
+        products = None if self.products is None else self.products[features]
+        return Moments(self.fields.take(features, axis=1), self.lengths, products)
+
     def with_zeros(self, n_rows: float) -> "Moments":
         """Return the moments once each feature is filled up to ``n_rows`` values with zeros.
 

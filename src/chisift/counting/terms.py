@@ -6,38 +6,30 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats
+from chisift.arrays import Array, Codes
 from chisift.counting.cells import VALUE_POWERS, Plane, Planes
 from chisift.counting.counts import Block, Counter
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.merging import add_aligned
-from chisift.counting.moments import Moments, SecondPass, added_moments, moments_of_counts
-from chisift.counting.powers import with_sparse_lengths, with_sparse_powers
-from chisift.counting.sparse import count_subsets
+from chisift.counting.moments import Moments, SecondPass, added_moments
 from chisift.counting.table import CountTable, TermTable
-from chisift.counting.units import Units
+from chisift.counting.tallies import Run, Tally, TermMoments, checked_cost
 from chisift.data.classes import EncodedLabels
 from chisift.data.documents import Piece
-from chisift.data.labels import stacked
 from chisift.data.matrices import Compressed, Matrix
-from chisift.data.strings import Strings, Vocabulary, in_order
-from chisift.errors import Message, UsageError
-from chisift.kernels.runtime.resources import budget, thread_count
+from chisift.data.strings import Strings, Vocabulary, in_order, united
+from chisift.errors import UsageError
+from chisift.kernels.runtime.resources import budget, run, shares, thread_count
 from chisift.kernels.strings import ABSENT
 from chisift.text.analyzer import Analyzer
-from chisift.text.encoded import EncodedTexts, Stack
-from chisift.text.encoder import Encoder
+from chisift.text.encoded import EncodedTexts
+from chisift.text.encoder import Rules
+from chisift.text.forms import added_forms
 from chisift.text.languages import advise_on_chinese, advise_on_stop_words
 from chisift.text.matrix import count_matrix
 
-#: Bytes at the peak, while tables are merged and terms sorted: for a term, for each of its own
-#: bytes, and for a cell of the table.
-_TERM_COST, _BYTE_COST, _CELL_COST = 150, 4, 60
-#: Bytes for a row that waits to be counted, apart from its terms.
-_ROW_COST = 32
-#: Up to so many words wait for someone to read a p-value of sums, which few ever do. They take
-#: 128 MB, which is what the moments of a million terms would take while they were worked out.
-_WAITING_WORDS = 1 << 25
+#: A thread is used only if the memory budget has this much for it, for its caches and its rows.
+_BYTES_A_THREAD = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -64,10 +56,12 @@ class TextBlock(Block):
 
 @dataclass(frozen=True)
 class TermRows(Block):
-    """Documents as the numbers of their terms. Term t is the feature ``places[t]``, if any."""
+    """Documents as the numbers that the tallies gave their terms."""
 
-    parts: list[EncodedTexts]
-    places: Codes
+    #: Runs of rows in their order, each with its tally.
+    parts: list[tuple[EncodedTexts, int]]
+    #: A tally's term t is the feature ``places[tally][t]``, if any.
+    places: list[Codes]
     n_features: int
     binary: bool
     n_threads: int | None
@@ -84,74 +78,94 @@ class TermRows(Block):
             return self.values
         chosen = np.full(self.n_features + 1, ABSENT, np.uint32)
         chosen[features] = np.arange(len(features))
-        return self._matrix(chosen.take(np.minimum(self.places, self.n_features)), len(features))
+        return self._matrix([chosen.take(each, mode="clip") for each in self.places], len(features))
 
-    def _matrix(self, column_of: Codes, n_columns: int) -> Compressed:
-        threads = thread_count(self.n_threads, sum(len(part.numbers) for part in self.parts))
-        return count_matrix(self.parts, column_of, n_columns, self.binary, threads)
+    def _matrix(self, columns: list[Codes], n_columns: int) -> Compressed:
+        threads = thread_count(self.n_threads, sum(len(rows.numbers) for rows, _ in self.parts))
+        parts = [(rows, columns[tally]) for rows, tally in self.parts]
+        return count_matrix(parts, n_columns, self.binary, threads)
 
 
 class TermCounter(Counter):
-    """Adds up batches of text over one growing vocabulary, so that no word is looked up twice."""
+    """Shares batches of text out among threads, each with its `Tally`, and adds those at the end.
+
+    Runs go to the tallies in a fixed way, so that sums of weights are rounded alike every time.
+    """
 
     def __init__(self, first: TextBlock, planes: Planes, keeps_rows: bool) -> None:
         super().__init__(planes)
-        self._keeps_rows = keeps_rows
-        self._analyzer, self._settings = first.analyzer, first.settings
-        self._limit, self._n_threads = budget(first.memory_limit), first.n_threads
-        self._tables: list[CountTable] = []
-        self._rows: list[EncodedTexts] = []
-        #: The rows that are not yet in a table, and their labels.
-        self._stack, self._waiting = Stack(), list[EncodedLabels]()
-        self._moments = _TermMoments(
-            first.analyzer.binary, Plane.LENGTHS in planes, first.n_threads
-        )
-        # The guards hold these and not `self`, which would make a cycle that outlives its use.
-        tables, sizes, limit = self._tables, np.zeros((2, 2), np.int64), self._limit
-
-        def guard(which: int, n: int, n_bytes: int) -> None:
-            sizes[which] = n, n_bytes
-            n, n_bytes = sizes.sum(axis=0).tolist()
-            _check_memory(limit, n, n_bytes, _n_cells(tables))
-
-        self._terms = Vocabulary(functools.partial(guard, 0))
-        self._encoder = Encoder(
-            first.analyzer, self._terms.number, first.n_threads, limit, functools.partial(guard, 1)
-        )
+        self._settings, self._n_threads, self._n_rows = first.settings, first.n_threads, 0
+        self._rules = Rules(first.analyzer, first.memory_limit)
+        self._new_tally = functools.partial(Tally, self._rules, planes, keeps_rows)
+        self._tallies = [self._new_tally()]
+        self._most_tallies = max(1, self._rules.budget // _BYTES_A_THREAD)
+        #: The tallies that the first has taken in, each with where its terms stand in the first's.
+        self._absorbed: list[tuple[Tally, Codes]] = []
 
     def add(self, block: Block, labels: EncodedLabels) -> None:
         assert isinstance(block, TextBlock)
-        n_done = 0
+        done = 0
         for pieces in block.batches():
-            self._waiting.append(own := labels[n_done : (n_done := n_done + sum(map(len, pieces)))])
-            for done, rows in enumerate(self._encoder.encode(pieces, own.weights), 1):
-                self._stack.add(rows, len(pieces) - done)
-            # Where most terms are rare, rows take less room than their cells would.
-            n_rows = sum(each.n_rows for each in self._waiting)
-            if self._stack.nbytes + _ROW_COST * n_rows > self._terms.nbytes:
-                self._count(self._terms.strings())
+            own = labels[done : (done := done + sum(map(len, pieces)))]
+            self._add_batch(Run(pieces, own, self._n_rows))
+            self._n_rows += len(own)
+
+    def _add_batch(self, batch: Run) -> None:
+        threads = min(self._rules.threads_for(batch.pieces, self._n_threads), self._most_tallies)
+        runs = [batch.cut(part.start, part.stop) for part in shares(len(batch.pieces), threads)]
+        (tallies := self._tallies).extend(self._new_tally() for _ in runs[len(tallies) :])
+
+        def are_too_large() -> bool:
+            """Joining them takes as much again. A lone tally raises if it passes the budget."""
+            return len(tallies) > 1 and 2 * sum(t.cost for t in tallies) > self._rules.budget
+
+        def count(t: int) -> Run:
+            return tallies[t].add(runs[t], len(tallies), are_too_large)
+
+        rests = run(count, range(len(runs)), threads)
+        if are_too_large():  # one tally may yet fit, as it holds no term twice
+            self._absorb()
+            self._most_tallies = 1
+        for rest in rests:
+            if rest.pieces:
+                self._add_batch(rest)
+
+    def _absorb(self) -> None:
+        """Leave one tally, which has the terms and the counts of all."""
+        first, *others = tallies = self._tallies
+        run(lambda tally: tally.flush(is_last=tally is not first), tallies, len(tallies))
+        moves = united([tally.terms for tally in tallies])
+        tables = [
+            (table, move)
+            for each, move in zip(tallies, moves, strict=True)
+            for table in each.tables
+        ]
+        for tally in others:
+            tally.terms, tally.tables[:] = Vocabulary(), []
+        first.take_table(_added(tables, len(first.terms), self._n_threads))
+        self._absorbed += zip(others, moves[1:], strict=True)
+        del tallies[1:]
 
     def finish(self) -> tuple[TermTable, TermRows]:
-        analyzer, terms, stems = self._analyzer, self._terms.strings(), self._encoder.stems
-        has_own_tokens = self._encoder.ready_made or analyzer.tokenizer or analyzer.token_pattern
-        del self._terms, self._encoder
-        if self._waiting:
-            self._count(terms)
-        total = add_aligned(self._tables) if len(self._tables) > 1 else self._tables[0]
-        self._tables.clear()
+        self._absorb()
+        first, analyzer = self._tallies.pop(), self._rules.analyzer
+        terms, (total,) = first.terms.strings(), first.tables
+        first.flush(is_last=True)
+        first.terms, first.tables[:] = Vocabulary(), []
         occurs = np.zeros(len(terms), np.bool_)
         occurs[total.cells.columns] = True
         threads = thread_count(self._n_threads, 20 * len(terms))
-        names, places = in_order(terms, np.flatnonzero(occurs), threads)
-        if analyzer.analyzer == "word" and analyzer.edition > 1 and not has_own_tokens:
-            advise_on_chinese(names)
-        advise_on_stop_words(set(analyzer.stop_words or ()))
-        cells = total.cells.renumbered(places)
+        names, own_places = in_order(terms, np.flatnonzero(occurs), threads)
+        tallies = [first, *(tally for tally, _ in self._absorbed)]
+        places = [own_places, *(own_places.take(move) for _, move in self._absorbed)]
+        self._advise(names)
+        cells = total.cells.renumbered(own_places)
         if analyzer.binary:  # every power of a 1 is 1
             alike = self._planes & {Plane.SUMS, *VALUE_POWERS} | {Plane.SUMS}
             ones = dict.fromkeys(alike, cells.planes[Plane.PRESENCE])
             cells = replace(cells, planes={**cells.planes, **ones})
-        later = functools.partial(self._moments.of_features, places, total.weight)
+        moments = [tally.moments for tally in tallies]
+        later = functools.partial(_moments, moments, places, len(names), total.weight)
         second_pass = SecondPass(later, Plane.LENGTHS in self._planes)
         table = TermTable(
             total.units,
@@ -160,76 +174,46 @@ class TermCounter(Counter):
             names,
             analyzer.settings | self._settings,
             second_pass=second_pass if Plane.MOMENTS in self._planes else None,
-            forms=stems.counted(places) if stems else None,
+            forms=added_forms([tally.forms for tally in tallies], places),
         )
-        return table, TermRows(self._rows, places, len(names), analyzer.binary, self._n_threads)
+        kept = sorted((at, t, rows) for t, tally in enumerate(tallies) for at, rows in tally.rows)
+        parts = [(rows, t) for _, t, rows in kept]
+        return table, TermRows(parts, places, len(names), analyzer.binary, self._n_threads)
 
-    def _count(self, terms: Strings) -> None:
-        tables, rows, planes = self._tables, self._stack.whole(), self._planes
-        labels = stacked(self._waiting) if len(self._waiting) > 1 else self._waiting[0]
-        self._rows += self._stack.parts() if self._keeps_rows else []
-        self._stack, self._waiting = Stack(), []
-        if Plane.MOMENTS in planes:
-            self._moments.add(rows, labels.weights, len(terms))
-        if self._analyzer.binary:
-            planes = planes - {Plane.SUMS, *VALUE_POWERS} | {Plane.PRESENCE}
-        # Each thread has 20 bytes of scratch for every term, which only many entries repay.
-        threads = thread_count(self._n_threads, len(rows.numbers))
-        threads = max(1, min(threads, len(rows.numbers) // (5 * len(terms) + 1)))
-        matrix, (units, by_unit) = rows.as_matrix(len(terms)), Units.of(labels, planes)
-        cells = count_subsets(matrix, *by_unit.grouped, labels.weights, planes, threads)
-        assert cells is not None, "every term has a column"
-        cells = with_sparse_powers(cells, matrix, by_unit, planes, threads)
-        if Plane.BY_LENGTH in planes:
-            matrix = _as_values(rows, len(terms), self._analyzer.binary)
-            cells = with_sparse_lengths(cells, matrix, by_unit, threads)
-        tables.append(CountTable.of(units, cells, len(terms)))
-        # Merging only when the new tables outweigh the first keeps the total cost linear.
-        if len(tables) > 2 and _n_cells(tables[1:]) >= _n_cells(tables[:1]):
-            tables[:] = [add_aligned(tables)]
-        _check_memory(self._limit, len(terms), len(terms.content), _n_cells(tables))
+    def _advise(self, names: Strings) -> None:
+        rules, analyzer = self._rules, self._rules.analyzer
+        rules.warn_of_long_words()
+        has_own_tokens = rules.met_tokens or analyzer.tokenizer or analyzer.token_pattern
+        if analyzer.analyzer == "word" and analyzer.edition > 1 and not has_own_tokens:
+            advise_on_chinese(names)
+        advise_on_stop_words(set(analyzer.stop_words or ()))
 
 
-class _TermMoments:
-    """The moments of terms by their numbers, worked out as late as memory allows."""
+def _added(
+    tables: list[tuple[CountTable, Codes]], n_terms: int, n_threads: int | None
+) -> CountTable:
+    """Add tables, once term t of each has become the term ``move[t]``."""
 
-    def __init__(self, binary: bool, with_lengths: bool, n_threads: int | None) -> None:
-        self._binary, self._with_lengths, self._n_threads = binary, with_lengths, n_threads
-        self._waiting: list[tuple[EncodedTexts, Floats | None]] = []
-        self._done: list[Moments] = []
+    def moved(pair: tuple[CountTable, Codes]) -> CountTable:
+        return replace(pair[0], cells=pair[0].cells.renumbered(pair[1]), n_features=n_terms)
 
-    def add(self, rows: EncodedTexts, weights: Floats | None, n_terms: int) -> None:
-        self._waiting.append((rows, weights))
-        if sum(len(each.numbers) for each, _ in self._waiting) > _WAITING_WORDS:
-            self._catch_up(n_terms, 0.0)
-
-    def of_features(self, places: Codes, weight: float) -> Moments:
-        """Return the moments once term t has become the feature ``places[t]``, if any."""
-        self._catch_up(len(places), weight)
-        known = np.flatnonzero(places != ABSENT)
-        whole, terms = self._done.pop(), known[np.argsort(places[known])]
-        products = None if whole.products is None else whole.products[terms]
-        return Moments(whole.fields.take(terms, axis=1), whole.lengths, products)
-
-    def _catch_up(self, n_terms: int, weight: float) -> None:
-        for rows, weights in self._waiting:
-            matrix = _as_values(rows, n_terms, self._binary)
-            self._done.append(
-                moments_of_counts(matrix, weights, self._with_lengths, self._n_threads)
-            )
-        self._done = [added_moments(self._done, [None] * len(self._done), n_terms, weight)]
-        self._waiting = []
+    if len(tables) == 1:
+        return tables[0][0]
+    threads = thread_count(n_threads, sum(len(table.cells.columns) for table, _ in tables))
+    return add_aligned(run(moved, tables, threads), threads)
 
 
-def _as_values(rows: EncodedTexts, n_terms: int, binary: bool) -> Compressed:
-    """Return a matrix whose entries add up to the values, which are 0 or 1 if ``binary``."""
-    if binary:
-        return count_matrix([rows], np.arange(n_terms, dtype=np.uint32), n_terms, True, 1)
-    return rows.as_matrix(n_terms)
-
-
-def _n_cells(tables: list[CountTable]) -> int:
-    return sum(len(table.cells.columns) for table in tables)
+def _moments(
+    parts: list[TermMoments], places: list[Codes], n_features: int, weight: float
+) -> Moments:
+    """Return the moments of the features, from those of each tally's terms."""
+    found = run(lambda t: parts[t].whole(len(places[t])), range(len(parts)), len(parts))
+    known = [
+        np.flatnonzero(own[: len(each.n)] != ABSENT)
+        for each, own in zip(found, places, strict=True)
+    ]
+    moves = list(map(np.take, places, known))
+    return added_moments(list(map(Moments.at, found, known)), moves, n_features, weight)
 
 
 def check_size(table: CountTable, memory_limit: int | str | None) -> None:
@@ -237,20 +221,7 @@ def check_size(table: CountTable, memory_limit: int | str | None) -> None:
     if isinstance(table, TermTable) and table.names is not None:
         lists = [table.names, table.forms.names] if table.forms else [table.names]
         n_bytes = sum(len(names.content) for names in lists)
-        _check_memory(budget(memory_limit), sum(map(len, lists)), n_bytes, len(table.cells.columns))
-
-
-def _check_memory(limit: int, n_terms: int, n_bytes: int, n_cells: int) -> None:
-    if _TERM_COST * n_terms + _BYTE_COST * n_bytes + _CELL_COST * n_cells > limit:
-        raise MemoryError(
-            Message(
-                "The vocabulary has reached {n:,} terms and would pass the memory budget "
-                "of {mb:,.6g} MB. Raise {memory_limit}, or count fewer terms: narrow "
-                "{ngram_range}, or use {stop_words}.",
-                n=n_terms,
-                mb=limit / 1e6,
-            )
-        )
+        checked_cost(budget(memory_limit), sum(map(len, lists)), n_bytes, len(table.cells.columns))
 
 
 def require_terms(table: CountTable) -> None:

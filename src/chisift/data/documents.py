@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, cast
 
 import numpy as np
 
+from chisift.arrays import offsets_of
 from chisift.data.frames import (
     arrow_column,
     columns_of,
@@ -16,7 +17,7 @@ from chisift.data.frames import (
     is_missing,
     is_sparse,
 )
-from chisift.data.strings import Strings
+from chisift.data.strings import OVERHEAD, Strings, runs_of
 from chisift.errors import DataError
 from chisift.kernels.runtime.resources import steps
 
@@ -36,10 +37,10 @@ Documents: TypeAlias = Any
 #: Some documents: in UTF-8, as strings, or as tokens.
 Piece: TypeAlias = Strings | list[str] | Tokens
 
-#: The size of a piece, in characters. A document counts for `_OVERHEAD` more than it has.
-PIECE = 1 << 19
-_OVERHEAD = 16
-_PIECES_A_BATCH = 64
+#: The size of a piece, in characters. A document counts for `OVERHEAD` more than it has.
+PIECE = 1 << 18
+#: A batch is so many pieces; and so many times more if they are only views of the user's texts.
+_PIECES_A_BATCH, _MORE_VIEWS = 128, 32
 _ROWS_CONVERTED = 1 << 16
 
 
@@ -73,9 +74,14 @@ def batches(documents: Documents, smaller: int = 1) -> Iterator[list[Piece]]:
 
     A stream is read only as needed.
     """
-    read = _arrow_pieces if _holds_arrow(documents) else _python_pieces
+    is_listed = isinstance(documents, list | tuple) or (
+        isinstance(documents, Sized) and str(getattr(documents, "dtype", "")) == "object"
+    )
+    is_arrow = _holds_arrow(documents)
+    read = _arrow_pieces if is_arrow else _listed_pieces if is_listed else _python_pieces
     pieces = read(documents, max(PIECE // max(smaller, 1), 1))
-    while batch := list(itertools.islice(pieces, _PIECES_A_BATCH)):
+    are_views = _is_plain_arrow(documents) if is_arrow else is_listed
+    while batch := list(itertools.islice(pieces, _PIECES_A_BATCH * _MORE_VIEWS**are_views)):
         yield batch
 
 
@@ -85,6 +91,14 @@ def _holds_arrow(documents: Documents) -> bool:
         or (is_a(documents, "polars", "Series") and str(documents.dtype) != "Object")
         or getattr(getattr(documents, "dtype", None), "storage", None) == "pyarrow"
     )
+
+
+def _is_plain_arrow(column: Documents) -> bool:
+    """Return whether a column that holds Arrow's strings is read where it lies."""
+    if is_a(column, "polars", "Series"):
+        return False
+    column = column if hasattr(column, "null_count") else arrow_column(column)
+    return str(column.type) in ("string", "large_string") and not column.null_count
 
 
 def _arrow_pieces(column: Documents, size: int) -> Iterator[Piece]:
@@ -97,17 +111,22 @@ def _arrow_pieces(column: Documents, size: int) -> Iterator[Piece]:
             if chunk.type not in (pa.string(), pa.large_string()):
                 yield from _python_pieces(chunk.to_pylist(), size, done)
             elif len(chunk):
-                yield from _cut(
-                    Strings.of_arrow(chunk.fill_null("") if chunk.null_count else chunk), size
-                )
+                yield from Strings.of_arrow(
+                    chunk.fill_null("") if chunk.null_count else chunk
+                ).runs(size)
             done += len(chunk)
 
 
-def _cut(strings: Strings, size: int) -> Iterator[Strings]:
-    reached = strings.offsets + _OVERHEAD * np.arange(len(strings) + 1)
-    cuts = np.searchsorted(reached, np.arange(reached[0], reached[-1], size))
-    for start, stop in itertools.pairwise(sorted({*cuts.tolist(), len(strings)})):
-        yield strings[start:stop]
+def _listed_pieces(documents: Iterable[object], size: int) -> Iterator[Piece]:
+    """Do `_python_pieces` for objects that are in memory, without a loop if all are strings."""
+    objects, done = iter(documents), 0
+    while some := cast(list[str], list(itertools.islice(objects, _ROWS_CONVERTED))):
+        if set(map(type, some)) == {str}:
+            lengths = np.fromiter(map(len, some), np.int64, len(some))
+            yield from (some[run] for run in runs_of(offsets_of(lengths), size))
+        else:
+            yield from _python_pieces(some, size, done)
+        done += len(some)
 
 
 def _python_pieces(documents: Iterable[object], limit: int, first_row: int = 0) -> Iterator[Piece]:
@@ -116,9 +135,9 @@ def _python_pieces(documents: Iterable[object], limit: int, first_row: int = 0) 
     for document in documents:
         if type(document) is not str:
             document = _checked(document, first_row + len(piece))
-            size += _OVERHEAD * len(document)
+            size += OVERHEAD * len(document)
         piece.append(document)
-        size += len(document) + _OVERHEAD
+        size += len(document) + OVERHEAD
         if size >= limit:
             yield _as_piece(piece)
             piece, size, first_row = [], 0, first_row + len(piece)

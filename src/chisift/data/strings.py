@@ -1,8 +1,9 @@
 """Many short strings without a Python object for each: packed as in Arrow, numbered, and sorted."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,16 +20,20 @@ from chisift.arrays import (
     read_only,
     with_room,
 )
-from chisift.kernels.runtime.resources import run, steps
-from chisift.kernels.strings import ABSENT, WORD, find, gather, insert, rehash, sort_strings
+from chisift.kernels.runtime.resources import run
+from chisift.kernels.strings import ABSENT, SPARE, WORD, gather, sort_strings
+from chisift.kernels.vocabulary import NO_KEY, STEP, Table, fill_slots, number_strings
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+#: What a string costs beside its bytes.
+OVERHEAD = 16
+
 
 @dataclass(frozen=True)
 class Spans:
-    """Strings that lie anywhere in ``text``. Kernels read up to `WORD` bytes past each end."""
+    """Strings that lie anywhere in ``text``. Kernels read up to `SPARE` bytes past each end."""
 
     text: Bytes
     #: A row of start and end for each string.
@@ -36,9 +41,9 @@ class Spans:
 
     @classmethod
     def ended_by(cls, data: bytes | memoryview, end: bytes) -> "Spans":
-        """Return the strings that each end in one byte, in data that has `WORD` bytes to spare."""
+        """Return the strings that each end in one byte, in data that has `SPARE` bytes to spare."""
         text = np.frombuffer(data, np.uint8)
-        ends = np.flatnonzero(text[:-WORD] == end[0])
+        ends = np.flatnonzero(text[:-SPARE] == end[0])
         return cls(text, np.column_stack([np.append(0, ends + 1)[:-1], ends]))
 
     def __len__(self) -> int:
@@ -63,6 +68,9 @@ class Strings:
     @classmethod
     def of(cls, strings: Sequence[str]) -> "Strings":
         """Encode Python strings. A lone surrogate, which UTF-8 cannot hold, becomes ``?``."""
+        if all(map(str.isascii, strings)):  # then each has a byte for each character
+            lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+            return cls(np.frombuffer("".join(strings).encode(), np.uint8), offsets_of(lengths))
         try:  # `encode` is quicker without arguments
             encoded = list(map(str.encode, strings))
         except UnicodeEncodeError:
@@ -120,11 +128,15 @@ class Strings:
         """The bytes of all the strings, and no others."""
         return self.data[self.offsets[0] : self.offsets[-1]]
 
+    def runs(self, size: int) -> list["Strings"]:
+        """Return views of about ``size`` bytes each. See `runs_of`."""
+        return [self[run] for run in runs_of(self.offsets, size)]
+
     def padded(self) -> "Strings":
-        """Return the strings with `WORD` bytes after the last, copying them if need be."""
-        if len(self.data) >= self.offsets[-1] + WORD:
+        """Return the strings with `SPARE` bytes after the last, copying them if need be."""
+        if len(self.data) >= self.offsets[-1] + SPARE:
             return self
-        data = np.concatenate([self.content, np.zeros(WORD, np.uint8)])
+        data = np.concatenate([self.content, np.zeros(SPARE, np.uint8)])
         return Strings(data, self.offsets - self.offsets[0])
 
     def spans(self) -> Spans:
@@ -138,7 +150,7 @@ class Strings:
         offsets = np.zeros(len(which) + 1, np.int64)
         arguments = (read_only(source.data), source.offsets, which, end[0] if end else -1, offsets)
         gather(*arguments, np.empty(0, np.uint8))
-        data = np.zeros(offsets[-1] + WORD, np.uint8)
+        data = np.zeros(offsets[-1] + SPARE, np.uint8)
         gather(*arguments, data)
         return Strings(data, offsets)
 
@@ -149,104 +161,119 @@ class Strings:
         return [str(data[start:end], "utf-8") for start, end in bounds]
 
 
-#: Strings inserted at a time. Room is made as if all were new, though most may be repeats.
-_STEP, _STEP_BYTES = 1 << 14, 1 << 20
+def runs_of(offsets: Offsets, size: int) -> list[slice]:
+    """Cut strings into runs of about one size, in which each has its `OVERHEAD` too."""
+    reached = offsets + OVERHEAD * np.arange(len(offsets))
+    cuts = np.searchsorted(reached, np.arange(reached[0], reached[-1], size))
+    return list(starmap(slice, pairwise(sorted({*cuts.tolist(), len(offsets) - 1}))))
 
 
-@dataclass(frozen=True)
-class _State:
-    """The first ``size`` strings. Later insertions write only where these do not look."""
-
-    slots: Array
-    data: Bytes
-    offsets: Offsets
-    size: int
+#: A table of fewer strings grows fourfold, since moving them costs more than the room does.
+_SMALL = 1 << 18
 
 
 class Vocabulary:
-    """Gives each distinct string the next free number.
-
-    Threads look strings up without a lock, each in the state that it found, and take turns only
-    to insert what they missed. So the numbers depend on timing; `in_order` removes that.
+    """Gives each distinct string the next free number. Only one thread at a time may add to it.
 
     Args:
         guard: Called with the number of strings and their bytes as they grow; it may raise.
     """
 
     def __init__(self, guard: Callable[[int, int], None] | None = None) -> None:
-        slots, data = np.zeros((64, 2), np.uint64), np.zeros(WORD, np.uint8)
-        self._state = _State(slots, data, np.zeros(1, np.int64), 0)
-        self._guard, self._lock = guard, threading.Lock()
+        self._slots, self._keys = np.zeros(2, np.uint32), np.array(NO_KEY, np.uint64)
+        self._data, self._offsets = np.zeros(SPARE, np.uint8), np.zeros(1, np.int64)
+        self._size, self._guard = 0, guard
 
     @classmethod
     def of(cls, strings: Strings) -> "Vocabulary":
         """Number distinct strings in their order."""
         vocabulary = cls()
+        vocabulary._make_room(len(strings), len(strings.content))
         vocabulary.number(strings.spans())
         return vocabulary
 
     def __len__(self) -> int:
-        return self._state.size
+        return self._size
 
     def __reduce__(self) -> tuple[object, ...]:
         return Vocabulary.of, (self.strings().take(np.arange(len(self))),)
 
     @property
     def nbytes(self) -> int:
-        state = self._state
-        return state.slots.nbytes + state.data.nbytes + state.offsets.nbytes
+        return sum(array.nbytes for array in self._table)
 
     def strings(self) -> Strings:
         """Return a view of the strings so far, by number."""
-        state = self._state
-        return Strings(state.data, state.offsets[: state.size + 1])
+        return Strings(self._data, self._offsets[: self._size + 1])
 
     def find(self, spans: Spans) -> Codes:
         """Return each string's number, or `ABSENT`."""
-        return self._find(spans)[0]
+        numbers = np.empty(len(spans), np.uint32)
+        strings = read_only(spans.text), spans.bounds.ravel()
+        number_strings(self._table, self._size, False, *strings, numbers, new_scratch())
+        return numbers
 
     def number(self, spans: Spans) -> Codes:
         """Return each string's number, giving one to those that are new."""
-        numbers, missed = self._find(spans)
-        if len(missed):
-            with self._lock:
-                for step in steps(len(missed), _STEP):
-                    self._insert(spans, missed[step], numbers)
+        numbers, scratch = np.empty(len(spans), np.uint32), new_scratch()
+        text, bounds = read_only(spans.text), spans.bounds.ravel()
+
+        def go_on(table: Table, size: int, at: int) -> tuple[int, int]:
+            return number_strings(table, size, True, text, bounds[2 * at :], numbers[at:], scratch)
+
+        self.add_by(go_on, len(spans))
         return numbers
 
-    def _find(self, spans: Spans) -> tuple[Codes, Codes]:
-        state, (numbers, missed) = self._state, np.empty((2, len(spans)), np.uint32)
-        if not state.size:
-            return np.full(len(spans), ABSENT, np.uint32), np.arange(len(spans), dtype=np.uint32)
-        known = (state.slots, state.data, state.offsets, state.size)
-        n_missed = find(*known, read_only(spans.text), spans.bounds, numbers, missed, _scratch())
-        return numbers, missed[:n_missed]
+    def add_by(self, go_on: Callable[[Table, int, int], tuple[int, int]], n_steps: int) -> None:
+        """Let a kernel add strings, and make room whenever it stops for want of that.
 
-    def _insert(self, spans: Spans, missed: Codes, numbers: Codes) -> None:
-        state, bounds = self._state, spans.bounds
-        starts, ends = bounds.take(missed, axis=0).T
-        n_bytes = ends.sum() - starts.sum()
-        if n_bytes > _STEP_BYTES and len(missed) > 1:  # so that the guard is not told too late
-            for half in np.array_split(missed, 2):
-                self._insert(spans, half, numbers)
-            return
-        most, slots = state.size + len(missed), state.slots
-        if 2 * most > len(slots):
-            slots = np.zeros((1 << (2 * most).bit_length(), 2), np.uint64)
-            if state.size:
-                rehash(state.slots, slots)
-        most_bytes = state.offsets[state.size] + n_bytes
-        data, offsets = with_room(state.data, most_bytes + WORD), with_room(state.offsets, most + 1)
-        text = read_only(spans.text)
-        size = insert(slots, data, offsets, state.size, text, bounds, numbers, missed, _scratch())
-        self._state = _State(slots, data, offsets, size)
-        if self._guard is not None:
-            self._guard(size, int(offsets[size]))
+        ``go_on`` gets the table, its size and the next step. It returns the steps that it took, and
+        the new size.
+        """
+        done = 0
+        while done < n_steps:
+            more, self._size = go_on(self._table, self._size, done)
+            if self._guard is not None:
+                self._guard(self._size, int(self._offsets[self._size]))
+            if (done := done + more) < n_steps:
+                room, is_full = len(self._offsets), self._size + 1 == len(self._offsets)
+                wanted = max(1024, room * (4 if room < _SMALL else 2)) - 1
+                self._make_room(*(wanted, WORD * wanted) if is_full else (0, len(self._data)))
+
+    @property
+    def _table(self) -> Table:
+        return self._slots, self._keys, self._data, self._offsets
+
+    def _make_room(self, n_strings: int, n_bytes: int) -> None:
+        self._data = with_room(self._data, n_bytes + SPARE)
+        if n_strings >= len(self._offsets):
+            self._offsets = with_room(self._offsets, n_strings + 1)
+            self._keys = with_room(self._keys, 2 * len(self._offsets))
+            self._slots = np.zeros(2 << (len(self._offsets) - 1).bit_length(), np.uint32)
+            if self._size:
+                fill_slots(self._keys[: 2 * self._size + 2], self._slots)
 
 
-def _scratch() -> Array:
-    """Return room for the keys whose slots are fetched ahead of their use."""
-    return np.empty((2, 256), np.uint64)
+def new_scratch() -> Array:
+    """Return the scratch of `number_some`."""
+    return np.empty((4, STEP), np.uint64)
+
+
+def united(vocabularies: Sequence[Vocabulary]) -> list[Codes]:
+    """Add the strings of the others to the first; return where each one's now stand in it.
+
+    They are joined two by two, on a thread for each pair.
+    """
+    moves = [np.arange(len(each), dtype=np.uint32) for each in vocabularies]
+
+    def join(gap: int, first: int) -> None:
+        move = vocabularies[first].number(vocabularies[first + gap].strings().spans())
+        others = slice(first + gap, first + 2 * gap)
+        moves[others] = [move.take(each) for each in moves[others]]
+
+    for gap in (1 << level for level in range((len(moves) - 1).bit_length())):
+        run(partial(join, gap), firsts := range(0, len(moves) - gap, 2 * gap), len(firsts))
+    return moves
 
 
 #: Python sorts fewer strings in under a millisecond, which spares a first run the compiling.

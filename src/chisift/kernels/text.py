@@ -3,9 +3,16 @@
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Floats, Offsets
-from chisift.kernels.runtime.instructions import count_ones, nonspace_bits, trailing_zeros
+from chisift.kernels.runtime.instructions import (
+    count_ones,
+    nonspace_bits,
+    store_widened,
+    store_word,
+    trailing_zeros,
+)
 from chisift.kernels.runtime.jit import inlined, kernel
-from chisift.kernels.strings import ABSENT
+from chisift.kernels.strings import ABSENT, WORD
+from chisift.kernels.vocabulary import Table, number_some
 
 #: Numbers of words are below this.
 SEVERAL = 2**31
@@ -15,43 +22,106 @@ _SPACE = np.uint8(ord(" "))
 _ONE = np.uint64(1)
 
 
-@kernel
-def fold(data: Bytes, offsets: Offsets, lowercase: bool, what: int, out: Bytes) -> None:
-    """Copy the documents, each followed by a space, with a space for each ASCII separator."""
+#: Bytes that are cut into chunks at a time, unless a document is longer. They stay in the cache.
+BLOCK = 1 << 14
+#: Bytes that are searched for spaces at once, and so may be written past a text's end.
+STRIDE = 64
+#: For each byte, the places of its set bits, one to a byte.
+_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
+_PLACES = np.argsort(1 - _BITS, kind="stable").astype(np.uint8).view(np.uint64).ravel()
+
+
+@inlined
+def _fold(source: Bytes, lowercase: bool, what: int, target: Bytes) -> None:
+    """Copy a document with a space for each ASCII separator, and `STRIDE` spaces after it."""
     case, signs, symbols = np.uint8(32 * lowercase), what == SIGNS, what == SYMBOLS
+    for i in range(np.uint64(len(source))):
+        byte = source[i]
+        is_upper = np.uint8(byte - 65) < 26
+        is_word = is_upper | (np.uint8(byte - 97) < 26) | (np.uint8(byte - 48) < 10)
+        is_white = (np.uint8(byte - 9) < 5) | (np.uint8(byte - 28) < 5)
+        kept = is_word | (byte == 95) | (byte >= 128) | (symbols & ~is_white)
+        kept |= signs & ((byte == 35) | (byte == 42))
+        folded = np.uint8(byte | case) if is_upper else byte
+        target[i] = folded if kept else _SPACE
+    for i in range(0, STRIDE, WORD):
+        store_word(target, len(source) + i, np.uint64(0x2020202020202020))
+
+
+@inlined
+def _cut(
+    data: Bytes,
+    offsets: Offsets,
+    lowercase: bool,
+    what: int,
+    text: Bytes,
+    edges: Offsets,
+    indptr: Offsets,
+) -> None:
+    """Put the documents in ``text`` with spaces between, and list where chunks start and end.
+
+    ``indptr`` goes on from its first number. ``edges`` needs eight places to spare.
+    """
+    at, n_edges = np.int64(1), np.int64(0)
+    text[0] = _SPACE
     for row in range(len(offsets) - 1):
-        source = data[offsets[row] : offsets[row + 1]]
-        target = out[offsets[row] - offsets[0] + row :]
-        for i in range(len(source)):
-            byte = source[i]
-            is_upper = np.uint8(byte - 65) < 26
-            is_word = is_upper | (np.uint8(byte - 97) < 26) | (np.uint8(byte - 48) < 10)
-            is_white = (np.uint8(byte - 9) < 5) | (np.uint8(byte - 28) < 5)
-            kept = is_word | (byte == 95) | (byte >= 128) | (symbols & ~is_white)
-            kept |= signs & ((byte == 35) | (byte == 42))
-            folded = np.uint8(byte | case) if is_upper else byte
-            target[i] = folded if kept else _SPACE
-        target[len(source)] = _SPACE
+        source, inside = data[offsets[row] : offsets[row + 1]], np.uint64(0)
+        _fold(source, lowercase, what, text[at:])
+        for block in range(at, at + len(source) + 1, STRIDE):
+            bits = nonspace_bits(text, block)
+            flips, inside = bits ^ ((bits << _ONE) | inside), bits >> np.uint64(63)
+            for k in range(0, STRIDE, 8):  # writing too many costs less than deciding when to stop
+                byte = (flips >> np.uint64(k)) & np.uint64(255)
+                store_widened(edges, n_edges, _PLACES[byte], block + k)
+                n_edges += count_ones(byte)
+        at += len(source) + 1
+        indptr[row + 1] = indptr[0] + n_edges // 2
 
 
 @kernel
-def find_edges(text: Bytes, edges: Offsets) -> int:
-    """List where each run of non-spaces starts and ends, and return the length of the list.
+def cut_chunks(
+    data: Bytes,
+    offsets: Offsets,
+    lowercase: bool,
+    what: int,
+    text: Bytes,
+    edges: Offsets,
+    indptr: Offsets,
+) -> None:
+    """Do `_cut` for Python."""
+    _cut(data, offsets, lowercase, what, text, edges, indptr)
 
-    The text is in whole blocks of 64 bytes, and ``edges`` has eight places to spare.
+
+@kernel
+def number_chunks(
+    table: Table,
+    size: int,
+    data: Bytes,
+    offsets: Offsets,
+    lowercase: bool,
+    what: int,
+    text: Bytes,
+    edges: Offsets,
+    scratch: Array,
+    indptr: Offsets,
+    numbers: Codes,
+) -> tuple[int, int]:
+    """Turn documents into rows of the numbers of their chunks, adding new chunks to the table.
+
+    Return how many documents were done, which is less than all if it is full, and its new size.
     """
-    n_edges, inside = 0, np.uint64(0)
-    for block in range(0, len(text), 64):
-        bits = nonspace_bits(text, block)
-        flips = bits ^ ((bits << _ONE) | inside)
-        inside, at = bits >> np.uint64(63), n_edges
-        n_edges += count_ones(flips)
-        while flips:
-            for k in range(8):  # writing too many costs less than deciding when to stop
-                edges[np.uint64(at + k)] = block + trailing_zeros(flips)
-                flips &= flips - _ONE
-            at += 8
-    return n_edges
+    row, n_rows = np.int64(0), len(offsets) - 1
+    while row < n_rows:
+        stop = row + 1
+        while stop < n_rows and offsets[stop + 1] - offsets[row] + stop - row < BLOCK:
+            stop += 1
+        _cut(data, offsets[row : stop + 1], lowercase, what, text, edges, indptr[row:])
+        some = numbers[indptr[row] : indptr[stop]]
+        n_done, size = number_some(table, size, np.bool_(True), text, edges, some, scratch)
+        if n_done < len(some):
+            break
+        row = stop
+    return int(row), size
 
 
 @kernel

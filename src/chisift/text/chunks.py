@@ -7,10 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Flags, Offsets, offsets_of, read_only
-from chisift.data.strings import Spans, Strings
-from chisift.kernels.strings import WORD
-from chisift.kernels.text import LETTERS, SYMBOLS, find_edges, fold
+from chisift.arrays import Bytes, Flags, Offsets, offsets_of, read_only
+from chisift.data.strings import Spans, Strings, Vocabulary, new_scratch
+from chisift.kernels.text import BLOCK, LETTERS, STRIDE, SYMBOLS, cut_chunks, number_chunks
+from chisift.kernels.vocabulary import Table
+from chisift.text.encoded import EncodedTexts
 from chisift.text.words import Spelling
 
 #: Some strings, and the offsets that share them out among the rows that they came from.
@@ -21,20 +22,49 @@ _OTHER_SPACE = re.compile(r"[^\S\n]")
 
 def scan(documents: Strings, lowercase: bool, kept: int = LETTERS) -> Split:
     """Return the runs of bytes between ASCII separators. Each has a space on either side."""
-    starts = documents.offsets - documents.offsets[0] + np.arange(1, len(documents) + 2)
-    # `find_edges` reads whole blocks of 64 bytes, and hashing reads `WORD` bytes past a chunk.
-    text = np.empty((starts[-1] + WORD + 63) // 64 * 64, np.uint8)
-    text[0] = text[starts[-1] :] = ord(" ")
-    fold(read_only(documents.data), documents.offsets, lowercase, kept, text[1:])
-    edges = np.empty(len(text) + 8, np.int64)
-    edges = edges[: find_edges(text, edges)]
-    return np.searchsorted(edges, starts) // 2, Spans(text, edges.reshape(-1, 2))
+    length = len(documents.content) + len(documents)
+    (text, edges), indptr = _buffers(length), np.zeros(len(documents) + 1, np.int64)
+    cut_chunks(read_only(documents.data), documents.offsets, lowercase, kept, text, edges, indptr)
+    return indptr, Spans(text[: length + STRIDE], edges[: 2 * indptr[-1]].reshape(-1, 2))
 
 
-def listed(rows: Sequence[Sequence[str]]) -> Split:
-    """Return strings that are already apart."""
+class Scanner:
+    """Does `scan` and numbers the chunks, in one kernel, whose buffers it uses again."""
+
+    def __init__(self, lowercase: bool, kept: int) -> None:
+        self._rules, self._scratch = (lowercase, kept), new_scratch()
+        self._room, self._buffers = BLOCK, _buffers(BLOCK)
+
+    def rows(self, documents: Strings, chunks: Vocabulary) -> EncodedTexts:
+        """Return the numbers of each document's chunks, which are added to ``chunks`` if new."""
+        data, offsets, n_bytes = (
+            read_only(documents.data),
+            documents.offsets,
+            len(documents.content),
+        )
+        if n_bytes > self._room and (longest := int(documents.lengths.max())) > self._room:
+            self._room, self._buffers = longest, _buffers(longest + 1)
+        indptr = np.zeros(len(offsets), np.int64)
+        numbers = np.empty((n_bytes + len(documents)) // 2, np.uint32)
+
+        def go_on(table: Table, size: int, row: int) -> tuple[int, int]:
+            how = *self._rules, *self._buffers, self._scratch
+            return number_chunks(table, size, data, offsets[row:], *how, indptr[row:], numbers)
+
+        chunks.add_by(go_on, len(documents))
+        return EncodedTexts(indptr, numbers[: indptr[-1]])
+
+
+def _buffers(length: int) -> tuple[Bytes, Offsets]:
+    """Return room for so many bytes of folded text, and for the edges of its chunks."""
+    return np.empty(length + 2 + STRIDE, np.uint8), np.empty(length + 2 + 8, np.int64)
+
+
+def listed(rows: Sequence[Sequence[str]], chunks: Vocabulary) -> EncodedTexts:
+    """Do as `Scanner.rows` does, for strings that are already apart."""
     indptr = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    return indptr, Strings.of(list(itertools.chain.from_iterable(rows))).spans()
+    strings = Strings.of(list(itertools.chain.from_iterable(rows)))
+    return EncodedTexts(indptr, chunks.number(strings.spans()))
 
 
 def as_words(chunks: Strings, spelling: Spelling) -> Split:

@@ -1,6 +1,5 @@
 """Rows of numbered terms, and a cache of the chunks that they came from."""
 
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -16,8 +15,8 @@ from chisift.kernels.text import expand, store_words
 #: Gives each string a number, or `ABSENT` to leave it out.
 Numbering: TypeAlias = Callable[[Spans], Codes]
 
-#: The most entries that a `Stack` reserves ahead of need.
-_MOST_SPARE = 1 << 24
+#: Bytes of new chunks that go through the rules at a time.
+_READ = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,11 @@ class EncodedTexts:
 
     indptr: Offsets
     numbers: Codes
+
+    def __getitem__(self, rows: slice) -> "EncodedTexts":
+        """Return a view of a run of the rows."""
+        indptr = self.indptr[rows.start : rows.stop + 1]
+        return EncodedTexts(indptr - indptr[0], self.numbers[indptr[0] : indptr[-1]])
 
     def known(self) -> "EncodedTexts":
         """Return the rows without their entries that are `ABSENT`."""
@@ -46,29 +50,20 @@ class Stack:
     def __init__(self) -> None:
         self._indptrs: list[Offsets] = []
         self._numbers: Codes = np.empty(0, np.uint32)
-        self._used = 0
+        self.n_rows = self.n_words = 0
 
-    @property
-    def nbytes(self) -> int:
-        return 4 * self._used
-
-    def add(self, rows: EncodedTexts, n_to_come: int) -> None:
-        """Append some rows. Room is made for so many more runs, as unused pages cost nothing."""
-        needed = self._used + len(rows.numbers)
+    def add(self, rows: EncodedTexts, n_expected: int) -> None:
+        """Append some rows. Room is made for so many words in all, as unused pages cost nothing."""
+        used, needed = self.n_words, self.n_words + len(rows.numbers)
         if needed > len(self._numbers):
-            spare = min(len(rows.numbers) * n_to_come * 3 // 2, _MOST_SPARE)
-            self._numbers = with_room(self._numbers[: self._used], needed + spare)
-        self._numbers[self._used : needed], self._used = rows.numbers, needed
+            self._numbers = with_room(self._numbers[:used], max(needed, n_expected))
+        self._numbers[used:needed] = rows.numbers
         self._indptrs.append(rows.indptr)
+        self.n_rows, self.n_words = self.n_rows + len(rows.indptr) - 1, needed
 
     def whole(self) -> EncodedTexts:
         """Return a view of all the rows."""
-        return EncodedTexts(stacked_offsets(self._indptrs), self._numbers[: self._used])
-
-    def parts(self) -> list[EncodedTexts]:
-        """Return a view of each run."""
-        runs = np.split(self._numbers, np.cumsum([indptr[-1] for indptr in self._indptrs]))
-        return list(map(EncodedTexts, self._indptrs, runs))
+        return EncodedTexts(stacked_offsets(self._indptrs), self._numbers[: self.n_words])
 
 
 def stacked_offsets(parts: Sequence[Offsets]) -> Offsets:
@@ -87,7 +82,7 @@ class ChunkCache:
     """The chunks met so far, each with its head and pooled words as `expand` reads them."""
 
     def __init__(self) -> None:
-        self._chunks, self._lock = Vocabulary(), threading.Lock()
+        self.chunks = Vocabulary()
         self._heads: Codes = np.empty(0, np.uint32)
         self._pool: Codes = np.empty(0, np.uint32)
         self._n_heads = self._n_pooled = 0
@@ -95,33 +90,30 @@ class ChunkCache:
 
     @property
     def nbytes(self) -> int:
-        return self._chunks.nbytes + self._heads.nbytes + self._pool.nbytes
+        return self.chunks.nbytes + self._heads.nbytes + self._pool.nbytes
 
     def words(
-        self, indptr: Offsets, chunks: Spans, words_of: Callable[[Strings], EncodedTexts]
+        self, rows: EncodedTexts, words_of: Callable[[Strings], EncodedTexts]
     ) -> EncodedTexts:
         """Turn rows of chunks into rows of words, asking ``words_of`` about new chunks only."""
-        numbers = self._chunks.number(chunks)
-        if len(numbers) and numbers.max() >= self._n_heads:
-            with self._lock:
-                known = self._chunks.strings()
-                if len(known) > self._n_heads:
-                    self._store(words_of(known[self._n_heads : len(known)]))
+        if len(self.chunks) > self._n_heads:
+            for some in self.chunks.strings()[self._n_heads : len(self.chunks)].runs(_READ):
+                self._store(words_of(some))
         # Guessing the size from the last piece saves a pass; a wrong guess costs one.
-        ends, room = np.zeros_like(indptr), int(len(numbers) * self._words_a_chunk * 1.125)
+        ends = np.zeros_like(rows.indptr)
+        room = int(len(rows.numbers) * self._words_a_chunk * 1.125)
         while True:
             out = np.empty(room + 1, np.uint32)
-            expand(indptr, numbers, self._heads, self._pool, ends[1:], out)
+            expand(rows.indptr, rows.numbers, self._heads, self._pool, ends[1:], out)
             if ends[-1] <= room:
-                self._words_a_chunk = ends[-1] / max(len(numbers), 1)
+                self._words_a_chunk = ends[-1] / max(len(rows.numbers), 1)
                 return EncodedTexts(ends, out[: ends[-1]])
             room = ends[-1]
 
     def _store(self, rows: EncodedTexts) -> None:
         n_rows, used = len(rows.indptr) - 1, self._n_pooled
-        heads = with_room(self._heads, self._n_heads + n_rows)
-        pool = with_room(self._pool, used + len(rows.numbers) + n_rows)
-        self._n_pooled = store_words(rows.indptr, rows.numbers, heads[self._n_heads :], pool, used)
-        # Other threads read without the lock, so the pool must be there before the heads into it.
-        self._pool, self._heads = pool, heads
+        self._heads = with_room(self._heads, self._n_heads + n_rows)
+        self._pool = with_room(self._pool, used + len(rows.numbers) + n_rows)
+        heads = self._heads[self._n_heads :]
+        self._n_pooled = store_words(rows.indptr, rows.numbers, heads, self._pool, used)
         self._n_heads += n_rows

@@ -1,6 +1,7 @@
 """From documents to the numbers of their terms: words, n-grams and stems."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Floats, Offsets, offsets_of, read_only
-from chisift.data.documents import PIECE, Piece, Tokens
+from chisift.data.documents import Piece, Tokens
 from chisift.data.strings import Spans, Strings, Vocabulary
 from chisift.errors import Message, warn
-from chisift.kernels.runtime.resources import budget, run, steps, thread_count
-from chisift.kernels.strings import ABSENT, WORD
+from chisift.kernels.runtime.resources import budget, steps, stop_if_needless, thread_count
+from chisift.kernels.strings import ABSENT, SPARE
 from chisift.kernels.text import LETTERS, SIGNS, SYMBOLS, bound_ngrams, tally_forms
 from chisift.text import chunks
 from chisift.text.analyzer import LONGEST_WORD, Analyzer
@@ -83,71 +84,105 @@ class Ngrams:
 _END = b"\xff"
 
 
+class Stemmer:
+    """Stems each distinct word once, whichever threads meet it. They take turns at it."""
+
+    def __init__(self, language: str) -> None:
+        self._language, self._lock = language, threading.Lock()
+        self._words, self._stems = Vocabulary(), Vocabulary()
+        self._stem_numbers: Codes = np.empty(0, np.uint32)
+
+    def stems(self, words: Spans) -> Strings:
+        """Return each word's stem, followed by a space."""
+        with self._lock:
+            done, numbers = len(self._words), self._words.number(words)
+            if new := self._words.strings()[done : len(self._words)]:
+                apart = new.take(np.arange(len(new)), _END).content.tobytes().split(_END)[:-1]
+                joined = _END.join([*stemmed(apart, self._language), bytes(SPARE)])
+                found = self._stems.number(Spans.ended_by(joined, _END))
+                self._stem_numbers = extended(self._stem_numbers, done, found)
+            stems, which = self._stems.strings(), self._stem_numbers.take(numbers)
+        return stems.take(which, b" ")
+
+
 class Stems:
-    """The forms met so far, each with the number that ``numbering`` gave its stem."""
+    """The forms that one thread has met, each with the number that ``numbering`` gave its stem."""
 
     def __init__(
-        self, language: str, numbering: Numbering, guard: Callable[[int, int], None] | None = None
+        self, stemmer: Stemmer, numbering: Numbering, guard: Callable[[int, int], None] | None
     ) -> None:
-        self.forms, self._lock = Vocabulary(guard), threading.Lock()
-        self._language, self._numbering = language, numbering
+        self.forms, self._stemmer, self._numbering = Vocabulary(guard), stemmer, numbering
         self._stem_numbers: Codes = np.empty(0, np.uint32)
         self._counts: Floats = np.empty(0)
         self._n_stemmed = 0
-        #: For n-grams: their words, and those words' stems.
-        self._parts: tuple[Stems, Vocabulary] | None = None
-
-    def stem_new_forms(self, wait: bool = True) -> None:
-        """Stem the forms that are new. Without ``wait``, leave them if another thread is at it."""
-        if not self._lock.acquire(wait):
-            return
-        try:
-            known, done = self.forms.strings(), self._n_stemmed
-            if len(known) > done:
-                new = known[done : len(known)]
-                stems = self._of_phrases(new) if ord(" ") in new.content else self._of_words(new)
-                self._stem_numbers = extended(self._stem_numbers, done, self._numbering(stems))
-                self._counts = extended(self._counts, done, np.zeros(len(new)))
-                self._n_stemmed = len(known)
-        finally:
-            self._lock.release()
 
     def applied(self, rows: EncodedTexts, weights: Floats | None = None) -> EncodedTexts:
         """Count the forms in some rows, and overwrite them with their stems."""
-        self.stem_new_forms()
+        if new := self.forms.strings()[self._n_stemmed : len(self.forms)]:
+            stems = self._numbering(self._stemmed(new))
+            self._stem_numbers = extended(self._stem_numbers, self._n_stemmed, stems)
+            self._counts = extended(self._counts, self._n_stemmed, np.zeros(len(new)))
+            self._n_stemmed = len(self.forms)
         weights = np.ones(len(rows.indptr) - 1) if weights is None else np.array(weights)
         tally_forms(rows.indptr, rows.numbers, read_only(weights), self._stem_numbers, self._counts)
         return rows.known()
 
-    def counted(self, places: Codes) -> Forms:
-        """Return the forms, once stem s has become the feature ``places[s]``, if any."""
-        features = places[self._stem_numbers[: self._n_stemmed]]
-        kept = np.flatnonzero(features != ABSENT)
-        return Forms(self.forms.strings().take(kept), features[kept], self._counts[kept])
+    def counted(self) -> Forms:
+        """Return the forms, with the numbers of their stems for features."""
+        known = slice(self._n_stemmed)
+        return Forms(self.forms.strings(), self._stem_numbers[known], self._counts[known])
 
-    def _of_words(self, words: Strings) -> Spans:
-        apart = words.take(np.arange(len(words)), _END).content.tobytes().split(_END)[:-1]
-        return Spans.ended_by(_END.join([*stemmed(apart, self._language), bytes(WORD)]), _END)
-
-    def _of_phrases(self, phrases: Strings) -> Spans:
-        if self._parts is None:
-            stems = Vocabulary()
-            self._parts = Stems(self._language, stems.number), stems
-        (inner, stems), text = self._parts, phrases.take(np.arange(len(phrases)), b" ")
+    def _stemmed(self, phrases: Strings) -> Spans:
+        """Return some words, or phrases of them, with each word stemmed."""
+        text = phrases.take(np.arange(len(phrases)), b" ")
         words = Spans.ended_by(text.data.data, b" ")
-        indptr = np.searchsorted(words.bounds[:, 0], text.offsets)
-        numbers = inner.applied(EncodedTexts(indptr, inner.forms.number(words))).numbers
-        text = stems.strings().take(numbers, b" ")
-        edges = text.offsets[indptr]
-        return Spans(text.data, np.column_stack([edges[:-1], edges[1:] - 1]))
+        stems = self._stemmer.stems(words)
+        edges = stems.offsets
+        if len(words) > len(phrases):
+            edges = edges[np.searchsorted(words.bounds[:, 0], text.offsets)]
+        return Spans(stems.data, np.column_stack([edges[:-1], edges[1:] - 1]))
 
 
-# Turning documents into the numbers of their terms, on several threads at once.
+# Turning documents into the numbers of their terms. Each thread has an encoder of its own.
 
-#: The caches are cleared past this size. Without spaces a chunk is a clause, and seldom recurs.
+#: An encoder's caches are cleared past this size. Without spaces a chunk is a clause, and seldom
+#: recurs.
 _CACHE_BYTES = 1 << 26
-#: Pieces whose rows a thread holds before it hands them on.
-_PIECES_A_THREAD = 8
+#: Pieces whose new chunks go through the rules together, since those hold the GIL.
+_PIECES_AT_ONCE = 8
+#: The work that another thread saves on a piece, given that each must learn the common words.
+_STEPS_A_PIECE = 50_000
+
+
+class Rules:
+    """An analyzer, with the little that the encoders of one call share."""
+
+    def __init__(self, analyzer: Analyzer, memory_limit: int | str | None = None) -> None:
+        analyzer.check_installed_stemmer()
+        self.analyzer, self.budget = analyzer, budget(memory_limit)
+        self.stemmer = Stemmer(analyzer.stem) if analyzer.stem else None
+        #: Whether any documents came as lists of tokens, and whether a word was too long.
+        self.met_tokens = self.met_long_word = False
+        self._dropped: dict[bool, Vocabulary] = {}
+
+    def threads_for(self, pieces: Sequence[Piece], n_threads: int | None) -> int:
+        """Return the threads that some pieces are worth. A user's tokenizer is called from one."""
+        threads = thread_count(n_threads, _STEPS_A_PIECE * len(pieces))
+        return 1 if self.analyzer.split else threads
+
+    def dropped(self, ready_made: bool) -> Vocabulary:
+        """Return the stop words of texts, or those of ready-made tokens."""
+        if ready_made not in self._dropped:
+            words = self.analyzer.stop_words or () if ready_made else self.analyzer.dropped
+            self._dropped[ready_made] = Vocabulary.of(Strings.of(list(words)))
+        return self._dropped[ready_made]
+
+    def warn_of_long_words(self) -> None:
+        """Say so if any were left out. Only the calling thread may warn."""
+        if self.met_long_word:
+            warn(
+                "Words of more than {n:,} bytes, which is the limit, were left out.", n=LONGEST_WORD
+            )
 
 
 class Encoder:
@@ -165,81 +200,62 @@ class Encoder:
     """
 
     def __init__(
-        self,
-        analyzer: Analyzer,
-        numbering: Numbering,
-        n_threads: int | None,
-        memory_limit: int | str | None = None,
-        guard: Callable[[int, int], None] | None = None,
+        self, rules: Rules, numbering: Numbering, guard: Callable[[int, int], None] | None = None
     ) -> None:
-        analyzer.check_installed_stemmer()
-        self._analyzer, self._n_threads = analyzer, n_threads
-        self.stems = Stems(analyzer.stem, numbering, guard) if analyzer.stem else None
+        self._rules, self._analyzer = rules, (analyzer := rules.analyzer)
+        self.stems = Stems(rules.stemmer, numbering, guard) if rules.stemmer else None
         self._numbering = self.stems.forms.number if self.stems else numbering
-        self._ngrams = Ngrams(*analyzer.ngram_range, self._numbering, budget(memory_limit))
-        self._lock, self._has_warned = threading.Lock(), False
-        #: Whether any documents came as lists of tokens.
-        self.ready_made = False
+        self._ngrams = Ngrams(*analyzer.ngram_range, self._numbering, rules.budget)
+        kept = SYMBOLS if analyzer.analyzer == "char_wb" else SIGNS if analyzer.emoji else LETTERS
+        # The kernel would lower I to i, which is wrong in Turkish.
+        self._scanner = chunks.Scanner(analyzer.lowercase and not analyzer.spelling.dotless, kept)
+        #: The size of the caches of late, which other threads may read.
+        self.nbytes = 0
         self._clear_caches()
 
     def encode(
         self, pieces: Sequence[Piece], weights: Floats | None = None
     ) -> Iterator[EncodedTexts]:
-        """Yield the rows of each piece. A user's tokenizer is called from one thread only."""
-        if self._words.nbytes + sum(m.nbytes for m, _ in self._caches.values()) > _CACHE_BYTES:
-            self._clear_caches()
-        threads = thread_count(self._n_threads, PIECE * (len(pieces) - 1))
-        threads, done = 1 if self._analyzer.split else threads, 0
-        for some in steps(len(pieces), _PIECES_A_THREAD * threads):
-            for rows in run(self._encode, pieces[some], threads):
-                mine = slice(done, done := done + len(rows.indptr) - 1)
+        """Yield the rows of each piece."""
+        done = 0
+        for some in steps(len(pieces), _PIECES_AT_ONCE):
+            stop_if_needless()
+            self.nbytes = self._words.nbytes + sum(each.nbytes for each in self._caches.values())
+            if self.nbytes > _CACHE_BYTES:
+                self._clear_caches()
+            for ready_made, rows in list(map(self._chunks_of, pieces[some])):
+                rows = self._caches[ready_made].words(rows, partial(self._read, ready_made))
+                if self._analyzer.joins_words:
+                    rows = self._ngrams.of_words(rows, self._words.strings())
                 if self.stems is not None:
+                    mine = slice(done, done := done + len(rows.indptr) - 1)
                     rows = self.stems.applied(rows, None if weights is None else weights[mine])
                 yield rows
-        if self._met_long_word and not self._has_warned:
-            self._has_warned = True
-            warn(
-                "Words of more than {n:,} bytes, which is the limit, were left out.", n=LONGEST_WORD
-            )
 
     def _clear_caches(self) -> None:
-        self._words, self._met_long_word = Vocabulary(), False
-        #: Texts and ready-made tokens follow different rules, so each has its cache and stop words.
-        self._caches: dict[bool, tuple[ChunkCache, Vocabulary]] = {}
+        self._words = Vocabulary()
+        #: Texts and ready-made tokens follow different rules, so each has its cache.
+        self._caches = defaultdict[bool, ChunkCache](ChunkCache)
 
-    def _encode(self, piece: Piece) -> EncodedTexts:
+    def _chunks_of(self, piece: Piece) -> tuple[bool, EncodedTexts]:
+        """Return whether some documents are lists of tokens, and the numbers of their chunks."""
         analyzer, ready_made = self._analyzer, isinstance(piece, Tokens)
-        with self._lock:
-            if ready_made not in self._caches:
-                dropped = analyzer.stop_words or () if ready_made else analyzer.dropped
-                self._caches[ready_made] = ChunkCache(), Vocabulary.of(Strings.of(list(dropped)))
-                self.ready_made |= ready_made
-        cache, dropped_words = self._caches[ready_made]
-        rows = cache.words(*self._cut(piece), partial(self._read, ready_made, dropped_words))
-        if analyzer.joins_words:
-            rows = self._ngrams.of_words(rows, self._words.strings())
-        if self.stems is not None:  # stemming here overlaps with the other threads' kernels
-            self.stems.stem_new_forms(wait=False)
-        return rows
-
-    def _cut(self, piece: Piece) -> chunks.Split:
-        """Return the chunks of some documents."""
-        analyzer = self._analyzer
+        known = self._caches[ready_made].chunks
         if isinstance(piece, Tokens):
-            return chunks.listed(piece.rows)
+            self._rules.met_tokens = True
+            return True, chunks.listed(piece.rows, known)
         if analyzer.strip_markup:
             piece = all_without_markup(piece, analyzer.unescapes_tags)
         if analyzer.split is not None:
             texts = piece if isinstance(piece, list) else piece.to_list()
-            return chunks.listed(list(map(analyzer.words_in, texts)))
-        kept = SYMBOLS if analyzer.analyzer == "char_wb" else SIGNS if analyzer.emoji else LETTERS
-        # The kernel would lower I to i, which is wrong in Turkish.
-        lowercase = analyzer.lowercase and not analyzer.spelling.dotless
-        return chunks.scan(Strings.of(piece) if isinstance(piece, list) else piece, lowercase, kept)
+            return False, chunks.listed(list(map(analyzer.words_in, texts)), known)
+        return False, self._scanner.rows(
+            Strings.of(piece) if isinstance(piece, list) else piece, known
+        )
 
-    def _read(self, ready_made: bool, dropped: Vocabulary, new: Strings) -> EncodedTexts:
+    def _read(self, ready_made: bool, new: Strings) -> EncodedTexts:
         """Return the words, or the n-grams of characters, of chunks that were not met before."""
-        analyzer = self._analyzer
+        analyzer, dropped = self._analyzer, self._rules.dropped(ready_made)
         if analyzer.analyzer == "char_wb":
             return self._number_characters(*chunks.between_spaces(new, analyzer.spelling))
         if ready_made or analyzer.split is not None:
@@ -250,7 +266,7 @@ class Encoder:
         lengths = words.lengths
         kept = (lengths > 0) & (lengths <= LONGEST_WORD)
         if lengths.max(initial=0) > LONGEST_WORD:
-            self._met_long_word = True
+            self._rules.met_long_word = True
         if len(dropped):
             kept &= dropped.find(words) == ABSENT
         # A word that is no term itself may still be part of an n-gram, so it needs its own number.
@@ -261,6 +277,7 @@ class Encoder:
         kept = words.lengths <= LONGEST_WORD
         for i in np.flatnonzero(~kept):  # here the limit is on characters
             kept[i] = len(str(words.text[slice(*words.bounds[i])].data, "utf-8")) <= LONGEST_WORD
-            self._met_long_word |= not kept[i]
+        if not kept.all():
+            self._rules.met_long_word = True
         ngrams = self._ngrams.of_characters(words.keeping(kept))
         return EncodedTexts(ngrams.indptr[offsets_of(kept)[indptr]], ngrams.numbers)

@@ -7,6 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Plain, own
 from chisift.data.strings import Strings, Vocabulary, in_order
+from chisift.kernels.strings import ABSENT
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,14 @@ class Forms:
         feature_indices[places], counts[places] = self.feature_indices, self.counts
         return Forms(names, feature_indices, counts)
 
+    def moved(self, move: Array | None) -> "Forms":
+        """Return them once feature j has gone to ``move[j]``, without those that are `ABSENT`."""
+        if move is None:
+            return self
+        features = move.take(self.feature_indices).astype(np.uint32, copy=False)
+        kept = np.flatnonzero(features != ABSENT)
+        return Forms(self.names.take(kept), features[kept], self.counts[kept])
+
     def commonest(self, features: Array, stems: Array) -> Array:
         """Return each feature's commonest form; of equals, the first in code-point order."""
         rivals = np.flatnonzero(np.isin(self.feature_indices, features))
@@ -50,16 +59,14 @@ class Forms:
 
 
 def added_forms(parts: Sequence[Forms | None], moves: Sequence[Array | None]) -> Forms | None:
-    """Add the forms of tables whose feature j has gone to ``move[j]``, or stayed."""
-    found = [(part, move) for part, move in zip(parts, moves, strict=True) if part is not None]
-    if not found:
-        return None
+    """Add the forms of tables whose feature j has gone to ``move[j]``, stayed, or is `ABSENT`."""
+    found = [part.moved(move) for part, move in zip(parts, moves, strict=True) if part is not None]
+    if len(found) < 2:
+        return found[0] if found else None
     names = Vocabulary()
-    numbers = [names.number(part.names.spans()) for part, _ in found]
+    numbers = [names.number(part.names.spans()) for part in found]
     feature_indices, counts = np.empty(len(names), np.uint32), np.zeros(len(names))
-    for (part, move), places in zip(found, numbers, strict=True):
-        feature_indices[places] = (
-            part.feature_indices if move is None else move[part.feature_indices]
-        )
+    for part, places in zip(found, numbers, strict=True):
+        feature_indices[places] = part.feature_indices
         counts[places] += part.counts
     return Forms(names.strings(), feature_indices, counts)

@@ -4,19 +4,20 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Offsets, Plain
-from chisift.data.documents import as_documents, batches
+from chisift.arrays import Codes, Plain, offsets_of
+from chisift.data.documents import Piece, as_documents, batches
 from chisift.data.matrices import Compressed
 from chisift.data.strings import Strings, Vocabulary
-from chisift.kernels.runtime.resources import run, thread_count
+from chisift.kernels.runtime.resources import run, shares
 from chisift.kernels.text import tally_rows
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import EncodedTexts, stacked_offsets
-from chisift.text.encoder import Encoder
+from chisift.text.encoder import Encoder, Rules
 from chisift.text.families import FamilyMatcher
 from chisift.text.languages import check_unrecorded_stemmer
 from chisift.text.reading import TermReader
@@ -29,27 +30,37 @@ _SHORT, _FEW = 5000, 200_000
 
 
 def count_matrix(
-    parts: Sequence[EncodedTexts], column_of: Codes, n_columns: int, binary: bool, threads: int
+    parts: Sequence[tuple[EncodedTexts, Codes]], n_columns: int, binary: bool, threads: int
 ) -> Compressed:
-    """Return the canonical CSR matrix in which term t is counted in ``column_of[t]``, if any."""
+    """Return the canonical CSR matrix of runs of rows, each with its terms' columns or `ABSENT`."""
+    return _joined(
+        run(lambda part: _tallied(*part, n_columns), parts, threads), n_columns, binary, threads
+    )
 
-    def tally(rows: EncodedTexts) -> tuple[Offsets, Codes, Codes]:
-        counts = np.zeros(n_columns, np.uint32)
-        marks, summary = (np.zeros((n_columns >> bits) + 1, np.uint64) for bits in (6, 12))
-        indptr, (indices, data) = (
-            np.zeros_like(rows.indptr),
-            np.empty((2, len(rows.numbers) + 1), np.uint32),
-        )
-        scratch = (counts, marks, summary)
-        tally_rows(rows.indptr, rows.numbers, column_of, *scratch, indptr[1:], indices, data)
-        return indptr, indices[: indptr[-1]].copy(), data[: indptr[-1]].copy()
 
-    tallied, none = run(tally, parts, threads), np.empty(0, np.uint32)
-    indptr = stacked_offsets([part[0] for part in tallied])
-    indices = np.concatenate([none, *(part[1] for part in tallied)])
-    data: Array = np.concatenate([none, *(part[2] for part in tallied)], dtype=np.int64)
-    if binary:
-        data[:] = 1
+def _tallied(rows: EncodedTexts, column_of: Codes, n_columns: int) -> Compressed:
+    counts, indptr = np.zeros(n_columns, np.uint32), np.zeros_like(rows.indptr)
+    marks, summary = (np.zeros((n_columns >> bits) + 1, np.uint64) for bits in (6, 12))
+    indices, data = (np.empty(len(rows.numbers) + 1, np.uint32) for _ in range(2))
+    tally_rows(
+        rows.indptr, rows.numbers, column_of, counts, marks, summary, indptr[1:], indices, data
+    )
+    for array in (indices, data):
+        array.resize(indptr[-1], refcheck=False)
+    return Compressed(indptr, indices, data, (len(indptr) - 1, n_columns))
+
+
+def _joined(parts: Sequence[Compressed], n_columns: int, binary: bool, threads: int) -> Compressed:
+    """Put the rows of some matrices one after another."""
+    indptr = stacked_offsets([part.indptr for part in parts])
+    firsts = offsets_of(np.array([len(part.indices) for part in parts], np.int64))
+    indices, data = np.empty(indptr[-1], np.uint32), np.empty(indptr[-1], np.int64)
+
+    def put(p: int) -> None:
+        own = slice(firsts[p], firsts[p + 1])
+        indices[own], data[own] = parts[p].indices, 1 if binary else parts[p].data
+
+    run(put, range(len(parts)), threads)
     return Compressed(indptr, indices, data, (len(indptr) - 1, n_columns))
 
 
@@ -101,13 +112,22 @@ class Terms:
             return self._matrix_of_short(texts)
         families = self._families
         numbering = families.longest_match if families else self.vocabulary.find
-        encoder, parts = Encoder(self._checked_analyzer, numbering, n_threads), list[EncodedTexts]()
-        for pieces in batches(as_documents(texts), self.analyzer.n_grams_a_word):
-            rows = encoder.encode(pieces)
-            parts += map(families.expanded, rows) if families else rows
+        rules, encoders, parts = Rules(self._checked_analyzer), list[Encoder](), list[Compressed]()
         columns = np.arange(len(self.vocabulary), dtype=np.uint32)
-        threads = thread_count(n_threads, sum(len(part.numbers) for part in parts))
-        return count_matrix(parts, columns, len(columns), self.analyzer.binary, threads)
+
+        def tally(task: tuple[Encoder, list[Piece]]) -> list[Compressed]:
+            found = task[0].encode(task[1])
+            found = map(families.expanded, found) if families else found
+            return [_tallied(rows, columns, len(columns)) for rows in found]
+
+        for pieces in batches(as_documents(texts), self.analyzer.n_grams_a_word):
+            runs = [
+                pieces[part] for part in shares(len(pieces), rules.threads_for(pieces, n_threads))
+            ]
+            encoders += (Encoder(rules, numbering) for _ in runs[len(encoders) :])
+            parts += chain(*run(tally, list(zip(encoders, runs, strict=False)), len(runs)))
+        rules.warn_of_long_words()
+        return _joined(parts, len(columns), self.analyzer.binary, len(encoders))
 
     @cached_property
     def _checked_analyzer(self) -> Analyzer:

@@ -75,6 +75,20 @@ def nonspace_bits(_: object, text: Type, start: Type) -> Code:
 
 
 @instruction
+def store_widened(_: object, array: Type, start: Type, word: Type, base: Type) -> Code:
+    """Do ``array[start + k] = base + byte k of word``, for k to 7, in an array of int64."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> None:
+        wide, firsts = ir.VectorType(_I64, 8), ir.VectorType(_I32, 8)(None)
+        values = builder.zext(builder.bitcast(args[2], ir.VectorType(_I8, 8)), wide)
+        bases = builder.insert_element(wide(None), args[3], _I32(0))
+        values = builder.add(values, builder.shuffle_vector(bases, bases, firsts))
+        builder.store(values, address(context, builder, array, args[0], args[1], wide), align=8)
+
+    return types.none(array, types.int64, types.uint64, types.int64), emit
+
+
+@instruction
 def trailing_zeros(_: object, bits: Type) -> Code:
     """Return the position of the lowest set bit, or 64."""
 

@@ -31,6 +31,7 @@ _CONTAINER_QUOTAS = (
     ["/sys/fs/cgroup/cpu.max"],
     ["/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us"],
 )
+_task = threading.local()
 
 
 def thread_count(n_threads: int | None, work: float) -> int:
@@ -71,16 +72,25 @@ def run(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> 
 
     def attempt(turn: int) -> Result:
         nonlocal first_failure
-        if turn > first_failure:
-            raise CancelledError  # never seen, since the earlier error is raised first
+        _task.is_needless = lambda: turn > first_failure
         try:
+            stop_if_needless()
             return work(tasks[turn])
         except BaseException:
             first_failure = min(first_failure, turn)
             raise
 
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(attempt, range(len(tasks))))
+        try:
+            return list(pool.map(attempt, range(len(tasks))))
+        finally:
+            first_failure = -1  # so that Ctrl-C need not wait for the tasks
+
+
+def stop_if_needless() -> None:
+    """End a long task of `run` early, if an error is already on its way to the caller."""
+    if getattr(_task, "is_needless", bool)():
+        raise CancelledError  # never seen, since that error is raised first
 
 
 def steps(length: int, step: int) -> list[slice]:
@@ -90,7 +100,8 @@ def steps(length: int, step: int) -> list[slice]:
 
 def shares(length: int, parts: int) -> list[slice]:
     """Cut ``range(length)`` into at most ``parts`` runs of nearly equal length."""
-    return steps(length, -(-length // parts))
+    cuts = sorted({length * part // parts for part in range(parts + 1)})
+    return list(map(slice, cuts[:-1], cuts[1:]))
 
 
 def even_shares(offsets: Offsets, parts: int) -> list[slice]:
