@@ -121,11 +121,12 @@ def _listed_pieces(documents: Iterable[object], size: int) -> Iterator[Piece]:
     """Do `_python_pieces` for objects that are in memory, without a loop if all are strings."""
     objects, done = iter(documents), 0
     while some := cast(list[str], list(itertools.islice(objects, _ROWS_CONVERTED))):
-        if set(map(type, some)) == {str}:
-            lengths = np.fromiter(map(len, some), np.int64, len(some))
-            yield from (some[run] for run in runs_of(offsets_of(lengths), size))
-        else:
+        try:
+            lengths = np.fromiter(map(str.__len__, some), np.int64, len(some))
+        except TypeError:
             yield from _python_pieces(some, size, done)
+        else:
+            yield from (some[run] for run in runs_of(offsets_of(lengths), size))
         done += len(some)
 
 

@@ -12,7 +12,6 @@ from chisift.arrays import (
     Array,
     Bytes,
     Codes,
-    Flags,
     Offsets,
     Plain,
     offsets_of,
@@ -48,10 +47,6 @@ class Spans:
 
     def __len__(self) -> int:
         return len(self.bounds)
-
-    def keeping(self, kept: Flags) -> "Spans":
-        """Return some of the strings."""
-        return self if kept.all() else Spans(self.text, self.bounds.compress(kept, axis=0))
 
     @property
     def lengths(self) -> Offsets:
@@ -249,7 +244,7 @@ class Vocabulary:
         if n_strings >= len(self._offsets):
             self._offsets = with_room(self._offsets, n_strings + 1)
             self._keys = with_room(self._keys, 2 * len(self._offsets))
-            self._slots = np.zeros(2 << (len(self._offsets) - 1).bit_length(), np.uint32)
+            self._slots = np.zeros(4 << (len(self._offsets) - 1).bit_length(), np.uint32)
             if self._size:
                 fill_slots(self._keys[: 2 * self._size + 2], self._slots)
 

@@ -125,15 +125,16 @@ def number_chunks(
 
 
 @kernel
-def store_words(indptr: Offsets, words: Codes, heads: Codes, pool: Codes, used: int) -> int:
-    """Write each chunk's head, pool the words of those with several, and return the pool's size.
+def store_words(
+    chunks: Offsets, indptr: Offsets, words: Codes, heads: Codes, pool: Codes, used: int
+) -> int:
+    """Write some chunks' heads, pool the words of those with several, and return the pool's size.
 
     A head is the chunk's one word; or `ABSENT` if it has none; or `SEVERAL` plus the place in
     ``pool`` of how many it has, after which they follow.
     """
-    for chunk in range(len(indptr) - 1):
-        start = indptr[chunk]
-        n = indptr[chunk + 1] - start
+    for i, chunk in enumerate(chunks):
+        start, n = indptr[i], indptr[i + 1] - indptr[i]
         if n < 2:
             heads[chunk] = words[start] if n else ABSENT
         else:
@@ -154,17 +155,30 @@ def expand(
     """
     n, last = np.uint64(0), np.uint64(len(out) - 1)
     for row in range(len(ends)):
-        for i in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            out[n if n < last else last] = head = heads[chunks[i]]
-            n += np.uint64(head < SEVERAL)
-            if np.uint32(head - SEVERAL) < np.uint32(ABSENT - SEVERAL):
-                first = np.uint64(head - SEVERAL)
-                count = np.uint64(pool[first])
-                if n + count <= last:
-                    for k in range(count):
-                        out[n + k] = pool[first + k + _ONE]
-                n += count
-        ends[row] = n
+        some, end, seen = chunks[indptr[row] : indptr[row + 1]], n, np.uint32(SEVERAL)
+        if n + np.uint64(len(some)) <= last:  # in most rows no chunk has several words
+            seen = np.uint32(0)
+            for i in range(np.uint64(len(some))):
+                out[end] = head = heads[some[i]]
+                end += np.uint64(head < SEVERAL)
+                seen |= np.uint32(head + np.uint32(1))
+        ends[row] = n = end if seen < SEVERAL else _expand_any(some, heads, pool, out, n)
+
+
+@inlined
+def _expand_any(chunks: Codes, heads: Codes, pool: Codes, out: Codes, n: np.uint64) -> np.uint64:
+    last = np.uint64(len(out) - 1)
+    for chunk in chunks:
+        out[n if n < last else last] = head = heads[chunk]
+        n += np.uint64(head < SEVERAL)
+        if SEVERAL <= head < ABSENT:
+            first = np.uint64(head - SEVERAL)
+            count = np.uint64(pool[first])
+            if n + count <= last:
+                for k in range(count):
+                    out[n + k] = pool[first + k + _ONE]
+            n += count
+    return n
 
 
 @kernel

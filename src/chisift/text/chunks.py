@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -67,40 +67,54 @@ def listed(rows: Sequence[Sequence[str]], chunks: Vocabulary) -> EncodedTexts:
     return EncodedTexts(indptr, chunks.number(strings.spans()))
 
 
-def as_words(chunks: Strings, spelling: Spelling) -> Split:
-    """Return the words of each chunk."""
-    content = chunks.content
-    unusual = content.view(np.int8) < ord("0")  # beyond ASCII, or the sign of a keycap
+def as_words(chunks: Strings, spelling: Spelling) -> Iterator[tuple[Offsets, Split]]:
+    """Yield the words of the chunks: of those that are ASCII, and so one word; then of the rest."""
+    unusual = chunks.content.view(np.int8) < ord("0")  # beyond ASCII, or the sign of a keycap
     if spelling.dotless:
-        unusual |= content == ord("I")
-    if spelling.dotless or unusual.any():
-        respelt = _respelt(chunks, unusual, spelling.words_apart)
-        indptr, words = scan(respelt, spelling.dotless, SYMBOLS)
-    else:  # a chunk of ASCII is already one word
-        indptr, words = np.arange(len(chunks) + 1), chunks.spans()
-    kept = words.lengths > 1  # in bytes: the rules have already dropped lone letters beyond ASCII
-    return offsets_of(kept)[indptr], words.keeping(kept)
+        unusual |= chunks.content == ord("I")
+    plain, foreign = _by_their_bytes(chunks, unusual)
+    words = Spans((spans := chunks.spans()).text, spans.bounds.take(plain, axis=0))
+    if spelling.dotless:  # for which the kernel left the capitals
+        words = scan(chunks.take(plain), lowercase=True)[1]
+    yield plain, _without_letters(np.arange(len(plain) + 1), words)
+    if len(foreign):
+        respelt = _respelt(chunks.take(foreign, end=b"\n"), spelling.words_apart)
+        yield foreign, _without_letters(*scan(respelt, spelling.dotless, SYMBOLS))
 
 
-def between_spaces(chunks: Strings, spelling: Spelling) -> Split:
-    """Return what white space of any kind separates in each chunk."""
-    content = np.where(chunks.content == ord("\n"), np.uint8(ord(" ")), chunks.content)
-    respelt = _respelt(
-        Strings(content, chunks.offsets - chunks.offsets[0]),
-        content >= 128,
-        lambda lines: _OTHER_SPACE.sub(" ", spelling.normalised(lines)),
-    )
-    return scan(respelt, spelling.lowercase, SYMBOLS)
+def _without_letters(indptr: Offsets, words: Spans) -> Split:
+    """Drop the words of one byte. The rules have already dropped lone letters beyond ASCII."""
+    return keeping(indptr, words, words.lengths > 1)
 
 
-def _respelt(chunks: Strings, unusual: Flags, rule: Callable[[str], str]) -> Strings:
-    """Decode only the chunks that have an unusual byte, and put them through a rule on lines."""
-    places = np.flatnonzero(unusual) + chunks.offsets[0]
-    if not len(places):
-        return chunks
-    # One call on all the lines costs far less than a call for each chunk.
-    foreign = np.flatnonzero(np.diff(np.searchsorted(places, chunks.offsets)))
-    lines = rule(str(chunks.take(foreign, end=b"\n").content.data, "utf-8"))
-    sources = np.arange(len(chunks))
-    sources[foreign] = len(chunks) + np.arange(len(foreign))
-    return (chunks + Strings.of_lines(lines)).take(sources)
+def keeping(indptr: Offsets, words: Spans, kept: Flags) -> Split:
+    """Return the rows with some of their words."""
+    if kept.all():
+        return indptr, words
+    return offsets_of(kept)[indptr], Spans(words.text, words.bounds.compress(kept, axis=0))
+
+
+def between_spaces(chunks: Strings, spelling: Spelling) -> Iterator[tuple[Offsets, Split]]:
+    """Do as `as_words` does, for what white space of any kind separates."""
+    plain, foreign = _by_their_bytes(chunks, chunks.content >= 128)
+    yield plain, scan(chunks.take(plain), spelling.lowercase, SYMBOLS)
+    if len(foreign):
+        lines = chunks.take(foreign, end=b"\n")
+        lines.content[lines.content == ord("\n")] = ord(" ")  # which a ready-made token may hold
+        lines.data[lines.offsets[1:] - 1] = ord("\n")
+        respelt = _respelt(lines, lambda text: _OTHER_SPACE.sub(" ", spelling.normalised(text)))
+        yield foreign, scan(respelt, spelling.lowercase, SYMBOLS)
+
+
+def _by_their_bytes(chunks: Strings, unusual: Flags) -> tuple[Offsets, Offsets]:
+    """Return the places of the chunks that have no unusual byte, and of those that have."""
+    if not len(places := np.flatnonzero(unusual) + chunks.offsets[0]):
+        return np.arange(len(chunks)), places
+    is_foreign = np.zeros(len(chunks), np.bool_)
+    is_foreign[np.searchsorted(chunks.offsets, places, "right") - 1] = True
+    return np.flatnonzero(~is_foreign), np.flatnonzero(is_foreign)
+
+
+def _respelt(lines: Strings, rule: Callable[[str], str]) -> Strings:
+    """Put lines through a rule. One call on them all costs far less than a call for each."""
+    return Strings.of_lines(rule(str(lines.content.data, "utf-8")))

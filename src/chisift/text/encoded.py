@@ -1,6 +1,6 @@
 """Rows of numbered terms, and a cache of the chunks that they came from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -78,6 +78,10 @@ def extended(values: Array, used: int, more: Array) -> Array:
     return values
 
 
+#: Finds the words of chunks, in parts: the places of some of the chunks, and a row for each.
+Reader: TypeAlias = Callable[[Strings], Iterable[tuple[Offsets, EncodedTexts]]]
+
+
 class ChunkCache:
     """The chunks met so far, each with its head and pooled words as `expand` reads them."""
 
@@ -92,16 +96,14 @@ class ChunkCache:
     def nbytes(self) -> int:
         return self.chunks.nbytes + self._heads.nbytes + self._pool.nbytes
 
-    def words(
-        self, rows: EncodedTexts, words_of: Callable[[Strings], EncodedTexts]
-    ) -> EncodedTexts:
+    def words(self, rows: EncodedTexts, words_of: Reader) -> EncodedTexts:
         """Turn rows of chunks into rows of words, asking ``words_of`` about new chunks only."""
         if len(self.chunks) > self._n_heads:
             for some in self.chunks.strings()[self._n_heads : len(self.chunks)].runs(_READ):
-                self._store(words_of(some))
+                self._learn(some, words_of)
         # Guessing the size from the last piece saves a pass; a wrong guess costs one.
         ends = np.zeros_like(rows.indptr)
-        room = int(len(rows.numbers) * self._words_a_chunk * 1.125)
+        room = int(len(rows.numbers) * max(self._words_a_chunk * 1.125, 1))
         while True:
             out = np.empty(room + 1, np.uint32)
             expand(rows.indptr, rows.numbers, self._heads, self._pool, ends[1:], out)
@@ -110,10 +112,10 @@ class ChunkCache:
                 return EncodedTexts(ends, out[: ends[-1]])
             room = ends[-1]
 
-    def _store(self, rows: EncodedTexts) -> None:
-        n_rows, used = len(rows.indptr) - 1, self._n_pooled
-        self._heads = with_room(self._heads, self._n_heads + n_rows)
-        self._pool = with_room(self._pool, used + len(rows.numbers) + n_rows)
-        heads = self._heads[self._n_heads :]
-        self._n_pooled = store_words(rows.indptr, rows.numbers, heads, self._pool, used)
-        self._n_heads += n_rows
+    def _learn(self, new: Strings, words_of: Reader) -> None:
+        self._heads = with_room(self._heads, self._n_heads + len(new))
+        for which, rows in words_of(new):
+            self._pool = with_room(self._pool, self._n_pooled + len(rows.numbers) + len(which))
+            stores = self._heads[self._n_heads :], self._pool, self._n_pooled
+            self._n_pooled = store_words(which, rows.indptr, rows.numbers, *stores)
+        self._n_heads += len(new)

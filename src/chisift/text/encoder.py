@@ -253,14 +253,18 @@ class Encoder:
             Strings.of(piece) if isinstance(piece, list) else piece, known
         )
 
-    def _read(self, ready_made: bool, new: Strings) -> EncodedTexts:
-        """Return the words, or the n-grams of characters, of chunks that were not met before."""
+    def _read(self, ready_made: bool, new: Strings) -> Iterator[tuple[Offsets, EncodedTexts]]:
+        """Yield the words, or the n-grams of characters, of chunks that were not met before."""
         analyzer, dropped = self._analyzer, self._rules.dropped(ready_made)
         if analyzer.analyzer == "char_wb":
-            return self._number_characters(*chunks.between_spaces(new, analyzer.spelling))
-        if ready_made or analyzer.split is not None:
-            return self._number_words(np.arange(len(new) + 1), new.spans(), dropped)
-        return self._number_words(*chunks.as_words(new, analyzer.spelling), dropped)
+            for which, words in chunks.between_spaces(new, analyzer.spelling):
+                yield which, self._number_characters(*words)
+        elif ready_made or analyzer.split is not None:
+            indptr = np.arange(len(new) + 1)
+            yield indptr[:-1], self._number_words(indptr, new.spans(), dropped)
+        else:
+            for which, words in chunks.as_words(new, analyzer.spelling):
+                yield which, self._number_words(*words, dropped)
 
     def _number_words(self, indptr: Offsets, words: Spans, dropped: Vocabulary) -> EncodedTexts:
         lengths = words.lengths
@@ -271,7 +275,8 @@ class Encoder:
             kept &= dropped.find(words) == ABSENT
         # A word that is no term itself may still be part of an n-gram, so it needs its own number.
         numbering = self._words.number if self._analyzer.joins_words else self._numbering
-        return EncodedTexts(offsets_of(kept)[indptr], numbering(words.keeping(kept))).known()
+        indptr, words = chunks.keeping(indptr, words, kept)
+        return EncodedTexts(indptr, numbering(words)).known()
 
     def _number_characters(self, indptr: Offsets, words: Spans) -> EncodedTexts:
         kept = words.lengths <= LONGEST_WORD
@@ -279,5 +284,6 @@ class Encoder:
             kept[i] = len(str(words.text[slice(*words.bounds[i])].data, "utf-8")) <= LONGEST_WORD
         if not kept.all():
             self._rules.met_long_word = True
-        ngrams = self._ngrams.of_characters(words.keeping(kept))
-        return EncodedTexts(ngrams.indptr[offsets_of(kept)[indptr]], ngrams.numbers)
+        indptr, words = chunks.keeping(indptr, words, kept)
+        ngrams = self._ngrams.of_characters(words)
+        return EncodedTexts(ngrams.indptr[indptr], ngrams.numbers)
