@@ -10,8 +10,8 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,6 +25,9 @@ Result = TypeVar("Result")
 
 #: The least work, in simple steps, that repays starting a thread.
 _WORTH_A_THREAD = 200_000
+#: Of up to so many threads the caller is one, which halves the cost of a short `run`. More keep it
+#: busy with starting them, so that its share would be the last to finish.
+_FEW_THREADS = 4
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
 #: Where versions 2 and 1 of Linux's control groups give a quota of processor time, and its period.
 _CONTAINER_QUOTAS = (
@@ -65,32 +68,53 @@ def run(work: Callable[[Task], Result], tasks: Sequence[Task], threads: int) -> 
 
     The first task in order that fails has its error raised, and no task is begun after a failure.
     """
-    # An executor refuses work once the main thread has ended, as it has in an `atexit` function.
-    if min(threads, len(tasks)) <= 1 or not threading.main_thread().is_alive():
+    threads = min(threads, len(tasks))
+    # No thread can be started once the main one has ended, as it has in an `atexit` function.
+    if threads <= 1 or not threading.main_thread().is_alive():
         return [work(task) for task in tasks]
-    first_failure = len(tasks)
+    results, errors, turns = dict[int, Result](), dict[int, BaseException](), count()
 
-    def attempt(turn: int) -> Result:
-        nonlocal first_failure
-        _task.is_needless = lambda: turn > first_failure
+    def serve() -> None:
+        outer, turn = getattr(_task, "is_needless", bool), 0
+        _task.is_needless = lambda: bool(errors) and min(errors.copy()) < turn
         try:
-            stop_if_needless()
-            return work(tasks[turn])
-        except BaseException:
-            first_failure = min(first_failure, turn)
-            raise
-
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            return list(pool.map(attempt, range(len(tasks))))
+            while (turn := next(turns)) < len(tasks):
+                stop_if_needless()
+                results[turn] = work(tasks[turn])
+        except BaseException as error:
+            errors[turn if isinstance(error, Exception) else -1] = error
         finally:
-            first_failure = -1  # so that Ctrl-C need not wait for the tasks
+            _task.is_needless = outer
+
+    is_caller_free, helpers = threads <= _FEW_THREADS, list[threading.Thread]()
+    try:
+        for _ in range(threads - is_caller_free):
+            (helper := threading.Thread(target=serve)).start()
+            helpers.append(helper)
+        if is_caller_free:
+            serve()
+        for helper in helpers:
+            helper.join()
+    except BaseException as error:  # Ctrl-C need not wait for the tasks to be done
+        errors[-1] = error
+        for helper in helpers:
+            helper.join()
+    if errors:
+        try:
+            raise errors[min(errors)]
+        finally:
+            errors.clear()  # which the tracebacks hold, with all the tasks' memory
+    return [results.pop(turn) for turn in range(len(tasks))]
+
+
+class _NeedlessError(Exception):
+    """Ends a task. It is never seen, since an earlier error is raised."""
 
 
 def stop_if_needless() -> None:
     """End a long task of `run` early, if an error is already on its way to the caller."""
     if getattr(_task, "is_needless", bool)():
-        raise CancelledError  # never seen, since that error is raised first
+        raise _NeedlessError
 
 
 def steps(length: int, step: int) -> list[slice]:
