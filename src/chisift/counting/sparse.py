@@ -11,7 +11,7 @@ from chisift.data.classes import EncodedLabels
 from chisift.data.matrices import Compressed
 from chisift.kernels.dense import COPIES
 from chisift.kernels.runtime.resources import even_shares, run, thread_count
-from chisift.kernels.sparse import count_columns, count_entries, count_rows
+from chisift.kernels.sparse import STRIP, count_columns, count_entries, count_rows
 
 #: Entries of a CSC matrix that are turned into rows at a time, where they must be.
 _BLOCK = 1 << 21
@@ -59,7 +59,7 @@ def count_subsets(
 
     def count_share(t: int) -> bool:
         def scratch(needed: bool) -> Floats | None:
-            return np.zeros(n_features) if needed else None
+            return np.zeros(n_features + STRIP) if needed else None
 
         mine = out.pick(slice(rooms[t], rooms[t + 1]), out.starts)
         return count_rows(
@@ -83,7 +83,11 @@ def count_subsets(
         for t in range(1, len(firsts) - 1):  # close the gap before each thread's cells
             array[ends[t] : ends[t + 1]] = array[rooms[t] : rooms[t] + ends[t + 1] - ends[t]]
     cells = out.trimmed(lengths)
-    return cells if len(owners) == n_subsets else cells.added(owners, n_subsets, n_features)
+    return (
+        cells
+        if len(owners) == n_subsets
+        else Cells.sum_of([cells], owners, n_subsets, n_features, threads)
+    )
 
 
 def _pieces(starts: Offsets, entries: Offsets, threads: int) -> tuple[Offsets, Offsets, Offsets]:

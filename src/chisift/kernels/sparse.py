@@ -10,11 +10,13 @@ import numpy as np
 from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.arithmetic import accumulate, value_at, weight_of
 from chisift.kernels.dense import COPIES
-from chisift.kernels.runtime.instructions import prefetch
+from chisift.kernels.runtime.instructions import bits_unlike, prefetch, trailing_zeros
 from chisift.kernels.runtime.jit import inlined, kernel
 
 #: How far ahead of their use the rows of a CSR matrix, and the entries of a CSC one, are fetched.
-_ROWS_AHEAD, _ENTRIES_AHEAD = 3, 256
+_ROWS_AHEAD, _ENTRIES_AHEAD = 6, 256
+#: Sums that are searched for cells at once; and how many cost as much as reading an entry again.
+STRIP, _SWEPT = 64, 16
 #: Values of eight bytes in a cache line.
 _LINE = np.uint64(8)
 
@@ -23,6 +25,24 @@ _LINE = np.uint64(8)
 def _is_count(value: float) -> bool:
     """Zero times infinity is NaN, so one comparison does; two cost as much as the counting."""
     return value + 0.0 * value >= 0
+
+
+@inlined
+def _are_sound(indices: Array, data: Array | None, start: int, stop: int, n_columns: int) -> bool:
+    """Check a row's entries in a loop of their own, which vectorises."""
+    highest, are_counts = indices.dtype.type(0), True
+    for k in range(start, stop):
+        highest = max(highest, indices[k])
+        are_counts &= _is_count(value_at(data, k))
+    return are_counts and (highest < n_columns or start == stop)
+
+
+@inlined
+def _touched(sums: Floats | None, start: int) -> np.uint64:
+    """Return a bit for each of the `STRIP` sums from ``start``, set unless it is 0."""
+    if sums is None:
+        return np.uint64(0)
+    return np.uint64(bits_unlike(sums, start, 0))
 
 
 @inlined
@@ -67,9 +87,9 @@ def count_rows(
 ) -> bool:
     """Add up each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix.
 
-    A group gathers in one dense row of ``sums`` and ``doc_freq``, which stays in the cache. Its
-    non-zero cells are then appended to the ``cell_`` arrays, which need one spare place, and
-    their number is put in ``lengths[g]``. Without ``data`` every entry is 1.
+    A group gathers in one dense row of ``sums`` and ``doc_freq``, which stays in the cache and
+    has a `STRIP` to spare. Its non-zero cells are then appended to the ``cell_`` arrays, which need
+    one spare place, and their number is put in ``lengths[g]``. Without ``data`` every entry is 1.
     """
     n_features, n_cells = np.uint64(len(stamps)), 0
     for group in range(len(starts) - 1):
@@ -81,12 +101,12 @@ def count_rows(
             ahead = indptr[rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]] - indptr[row]
             weight, stamp = weight_of(weights, row), np.uint32(turn + 1)
             k, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+            if not _are_sound(indices, data, k, stop, n_features):
+                return False
             while k + _LINE <= stop:  # a loop of fixed length is unrolled
                 _prefetch_entry(indices, data, np.int64(k) + ahead)
                 for step in range(_LINE):
                     j, value = indices[k + step], value_at(data, k + step)
-                    if j >= n_features or not _is_count(value):
-                        return False
                     _add_entry(
                         j,
                         value,
@@ -102,21 +122,23 @@ def count_rows(
             _prefetch_entry(indices, data, np.int64(k) + ahead)
             for last in range(k, stop):
                 j, value = indices[last], value_at(data, last)
-                if j >= n_features or not _is_count(value):
-                    return False
                 _add_entry(
                     j, value, weight, stamp, stamps, sums, sum_carries, doc_freq, doc_freq_carries
                 )
             entries += indptr[row + 1] - indptr[row]
 
         first = n_cells
-        if 2 * entries >= len(stamps):
-            for j in range(n_features):
-                at = np.uint64(n_cells)
-                cell_features[at] = j
-                n_cells += _move(sums, j, cell_sums, at) | _move(doc_freq, j, cell_doc_freq, at)
-                _forget(sum_carries, j)
-                _forget(doc_freq_carries, j)
+        if _SWEPT * entries >= len(stamps):
+            for block in range(0, len(stamps), STRIP):
+                touched = _touched(sums, block) | _touched(doc_freq, block)
+                while touched:
+                    j, at = np.uint64(block + trailing_zeros(touched)), np.uint64(n_cells)
+                    cell_features[at], touched = j, touched & (touched - np.uint64(1))
+                    _move(sums, j, cell_sums, at)
+                    _move(doc_freq, j, cell_doc_freq, at)
+                    _forget(sum_carries, j)
+                    _forget(doc_freq_carries, j)
+                    n_cells += 1
         else:  # few cells were touched: find them by reading the rows again
             for row in rows[starts[group] : starts[group + 1]]:
                 for j in indices[indptr[row] : indptr[row + 1]]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Floats, Offsets
 from chisift.kernels.runtime.instructions import (
+    bits_unlike,
     count_ones,
-    nonspace_bits,
     store_widened,
     store_word,
     trailing_zeros,
@@ -68,7 +68,7 @@ def _cut(
         source, inside = data[offsets[row] : offsets[row + 1]], np.uint64(0)
         _fold(source, lowercase, what, text[at:])
         for block in range(at, at + len(source) + 1, STRIDE):
-            bits = nonspace_bits(text, block)
+            bits = bits_unlike(text, block, _SPACE)
             flips, inside = bits ^ ((bits << _ONE) | inside), bits >> np.uint64(63)
             for k in range(0, STRIDE, 8):  # writing too many costs less than deciding when to stop
                 byte = (flips >> np.uint64(k)) & np.uint64(255)

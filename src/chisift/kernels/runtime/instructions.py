@@ -32,6 +32,12 @@ def address(
     return builder.bitcast(builder.gep(data, [index]), of.as_pointer())
 
 
+def spread(builder: Builder, scalar: Value, length: int) -> Value:
+    """Emit a vector that has one value throughout."""
+    first = builder.insert_element(ir.VectorType(scalar.type, length)(None), scalar, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, length)(None))
+
+
 @instruction
 def multiply_add(_: object, a: Type, b: Type, c: Type) -> Code:
     """Return ``a * b + c``, rounded once."""
@@ -63,15 +69,17 @@ def store_word(_: object, text: Type, start: Type, word: Type) -> Code:
 
 
 @instruction
-def nonspace_bits(_: object, text: Type, start: Type) -> Code:
-    """Return a bit for each of the 64 bytes at ``text[start]``, set unless it is a space."""
+def bits_unlike(_: object, array: Type, start: Type, pattern: Type) -> Code:
+    """Return a bit for each of the 64 items at ``array[start]``, set unless it has these bits."""
 
     def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
-        block = ir.VectorType(_I8, 64)
-        loaded = builder.load(address(context, builder, text, args[0], args[1], block), align=1)
-        return builder.bitcast(builder.icmp_unsigned("!=", loaded, block([ord(" ")] * 64)), _I64)
+        item = ir.IntType(array.dtype.bitwidth)
+        block = ir.VectorType(item, 64)
+        loaded = builder.load(address(context, builder, array, args[0], args[1], block), align=1)
+        patterns = spread(builder, builder.trunc(args[2], item), 64)
+        return builder.bitcast(builder.icmp_unsigned("!=", loaded, patterns), _I64)
 
-    return types.uint64(text, types.int64), emit
+    return types.uint64(array, types.int64, types.uint64), emit
 
 
 @instruction
@@ -79,10 +87,9 @@ def store_widened(_: object, array: Type, start: Type, word: Type, base: Type) -
     """Do ``array[start + k] = base + byte k of word``, for k to 7, in an array of int64."""
 
     def emit(context: Context, builder: Builder, signature: Types, args: Values) -> None:
-        wide, firsts = ir.VectorType(_I64, 8), ir.VectorType(_I32, 8)(None)
+        wide = ir.VectorType(_I64, 8)
         values = builder.zext(builder.bitcast(args[2], ir.VectorType(_I8, 8)), wide)
-        bases = builder.insert_element(wide(None), args[3], _I32(0))
-        values = builder.add(values, builder.shuffle_vector(bases, bases, firsts))
+        values = builder.add(values, spread(builder, args[3], 8))
         builder.store(values, address(context, builder, array, args[0], args[1], wide), align=8)
 
     return types.none(array, types.int64, types.uint64, types.int64), emit

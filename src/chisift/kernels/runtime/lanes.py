@@ -18,6 +18,7 @@ from chisift.kernels.runtime.instructions import (
     Values,
     address,
     instruction,
+    spread,
 )
 from chisift.kernels.runtime.jit import Context, Types
 
@@ -45,12 +46,6 @@ def _indices(values: Iterable[int]) -> Value:
     return ir.Constant(ir.VectorType(_I32, LANES), list(values))
 
 
-def _spread(builder: Builder, scalar: Value) -> Value:
-    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
-    first = builder.insert_element(empty, scalar, _I32(0))
-    return builder.shuffle_vector(first, empty, _indices([0] * LANES))
-
-
 def _from_int64(builder: Builder, values: Value) -> Value:
     """Convert as if unsigned, which needs no AVX-512 to be vectorised, and put the sign back."""
     sizes = builder.bitcast(builder.uitofp(values, _VECTOR), values.type)
@@ -69,7 +64,7 @@ def load(_: object, array: Type, start: Type, count: Type) -> Code:
         stored = ir.VectorType(context.get_data_type(array.dtype), LANES)
         pointer = address(context, builder, array, args[0], args[1], stored)
         positions = ir.Constant(ir.VectorType(args[2].type, LANES), list(range(LANES)))
-        mask = builder.icmp_signed("<", positions, _spread(builder, args[2]))
+        mask = builder.icmp_signed("<", positions, spread(builder, args[2], LANES))
         is_float = isinstance(array.dtype, types.Float)
         name = f"llvm.masked.load.v{LANES}{'f' if is_float else 'i'}{array.dtype.bitwidth}.p0"
         prototype = ir.FunctionType(stored, [pointer.type, _I32, mask.type, stored])
@@ -90,7 +85,7 @@ def add_scaled(_: object, array: Type, start: Type, values: Type, weight: Type) 
 
     def emit(context: Context, builder: Builder, signature: Types, args: Values) -> None:
         pointer = address(context, builder, array, args[0], args[1], _VECTOR)
-        scaled = builder.fmul(args[2], _spread(builder, args[3]))
+        scaled = builder.fmul(args[2], spread(builder, args[3], LANES))
         builder.store(builder.fadd(builder.load(pointer, align=8), scaled), pointer, align=8)
 
     return types.none(array, types.int64, _lanes, types.float64), emit
@@ -164,10 +159,6 @@ def plus_scaled(_: object, total: Type, values: Type, weight: Type) -> Code:
     """Return ``total + weight * values``, so that a sum stays in a register."""
 
     def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
-        first = builder.insert_element(args[0], args[2], ir.IntType(32)(0))
-        zeros = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
-        return builder.fadd(
-            args[0], builder.fmul(args[1], builder.shuffle_vector(first, first, zeros))
-        )
+        return builder.fadd(args[0], builder.fmul(args[1], spread(builder, args[2], LANES)))
 
     return total(total, values, weight), emit
