@@ -10,8 +10,8 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats, Offsets
 from chisift.data.classes import design
 from chisift.errors import Message, UsageError, warn
-from chisift.kernels.conditional import CLOSE_ENOUGH, saddlepoint_tails
 from chisift.kernels.runtime.resources import budget, run, thread_count
+from chisift.kernels.saddlepoint import CLOSE_ENOUGH, saddlepoint_tails
 from chisift.stats.measures.features import BLOCK, FeatureMatrix
 from chisift.stats.measures.logistic import Model, ModelSums
 from chisift.stats.registry import Counted
