@@ -16,7 +16,7 @@ _N_REAL, _RATE = 10, 0.05
 
 
 def rows():
-    yield _donors()
+    yield from _donors()
     yield from _populations()
     yield from _many_strata()
     yield from _one_after_another()
@@ -25,15 +25,28 @@ def rows():
 def _donors():
     cells = pd.read_parquet(data.FOLDER / "cells.parquet")
     kind, donor = cells.pop("cell_type").to_numpy(), cells.pop("donor").to_numpy()
-    repeated = np.arange(50_000) % len(cells)
-    X, y = sparse.csr_matrix(cells.to_numpy(np.float32))[repeated], kind[repeated]
-    annotated = scanpy.AnnData(X.log1p(), obs={"cell_type": pd.Categorical(y)})
-    times, _ = race(
-        partial(chisift.Selector("chi2_docs", alpha=_RATE).fit, X, y, given=donor[repeated]),
-        partial(scanpy.tl.rank_genes_groups, annotated, "cell_type", method="wilcoxon"),
-    )
-    work = "`alpha` given 8 donors, 50,000 cells"
-    return headline(work, faster(work, times[0], "scanpy's Wilcoxon test", times[1], 5))
+    counts = sparse.csr_matrix(cells.to_numpy(np.float32))
+
+    def beside_wilcoxon(work, n_cells, call, target):
+        repeated = np.arange(n_cells) % len(cells)
+        X, y = counts[repeated], kind[repeated]
+        annotated = scanpy.AnnData(X.log1p(), obs={"cell_type": pd.Categorical(y)})
+        times, _ = race(
+            partial(call, X, y, donor[repeated]),
+            partial(scanpy.tl.rank_genes_groups, annotated, "cell_type", method="wilcoxon"),
+        )
+        return headline(work, faster(work, times[0], "scanpy's Wilcoxon test", times[1], target))
+
+    def select(X, y, donors):
+        return chisift.Selector("chi2_docs", alpha=_RATE).fit(X, y, given=donors)
+
+    def markers(X, y, donors):
+        given = {"donor": donors, "depth": np.log(X.sum(axis=1).A1)}
+        return chisift.count(X, y, given=given).top(50, details=True)
+
+    yield beside_wilcoxon("`alpha` given 8 donors, 50,000 cells", 50_000, select, 5)
+    work = "`top(50, details=True)` given donor and a measured depth, 12,000 cells"
+    yield beside_wilcoxon(work, 12_000, markers, 1)
 
 
 def _populations():

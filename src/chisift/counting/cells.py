@@ -15,7 +15,7 @@ from chisift.kernels.runtime.resources import even_shares, run
 from chisift.kernels.sparse import add_cells
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from scipy.sparse import csc_array, csr_array
 
 
 class Plane(Enum):
@@ -263,7 +263,7 @@ class Sums(NamedTuple):
     values: Floats
 
     @classmethod
-    def of(cls, table: "csr_array[np.float64]") -> "Sums":
+    def of(cls, table: "csr_array[np.float64] | csc_array[np.float64]") -> "Sums":
         """Return a table that shares a SciPy matrix's cells, where their types allow."""
         is_narrow = table.indices.dtype == np.int32
         columns = table.indices.view(np.uint32) if is_narrow else table.indices.astype(np.uint32)

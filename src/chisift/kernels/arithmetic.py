@@ -1,7 +1,11 @@
-"""Sums and differences that keep their accuracy when the totals are huge."""
+"""Sums that keep their accuracy when the totals are huge, and functions that vectorise."""
+
+import math
+
+import numpy as np
 
 from chisift.arrays import Array, Codes, Floats
-from chisift.kernels.runtime.instructions import multiply_add
+from chisift.kernels.runtime.instructions import multiply_add, polynomial
 from chisift.kernels.runtime.jit import inlined, kernel
 
 
@@ -54,3 +58,33 @@ def add_at(totals: Floats, carries: Floats | None, codes: Codes, values: Floats 
     """Do ``np.add.at(totals, codes, values)``, where the values are ones if not given."""
     for i in range(len(codes)):
         accumulate(totals, carries, codes[i], weight_of(values, i))
+
+
+# A loop that calls the C library's `exp` or `log` takes one value at a time.
+
+_LOG_2 = math.log(2)
+#: Adding this rounds a float to a whole number, which its last bits then hold.
+_ROUNDER = 1.5 * 2**52
+#: Taylor's coefficients of eˣ, and those of 2 artanh(x) / x in x², from the highest.
+_EXP = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_ARTANH = tuple(2 / k for k in range(19, 0, -2))
+_ROOT_HALF = np.float64(math.sqrt(0.5)).view(np.int64)
+
+
+@inlined
+def exp_of_negative(x: float) -> float:
+    """Return eˣ for x ≤ 0, to 14 digits, but never less than e⁻⁷⁰⁸."""
+    x = x if x > -708 else -708.0
+    halvings = np.float64(x * (1 / _LOG_2) + _ROUNDER)
+    power = np.int64((halvings.view(np.int64) + 1023) << 52).view(np.float64)
+    return float(polynomial(_EXP, multiply_add(_ROUNDER - halvings, _LOG_2, x)) * power)
+
+
+@inlined
+def logarithm(x: float) -> float:
+    """Return the natural logarithm of a positive, normal float."""
+    bits = np.float64(x).view(np.int64)
+    doublings = (bits - _ROOT_HALF) >> 52
+    near_one = np.int64(bits - (doublings << 52)).view(np.float64)
+    ratio = (near_one - 1) / (near_one + 1)
+    return float(np.int32(doublings) * _LOG_2 + ratio * polynomial(_ARTANH, ratio * ratio))

@@ -5,7 +5,7 @@ import numpy as np
 from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.runtime.instructions import multiply_add
 from chisift.kernels.runtime.jit import inlined, kernel
-from chisift.kernels.runtime.lanes import LANES, add_scaled, load
+from chisift.kernels.runtime.lanes import LANES, add_scaled, load, plus_scaled
 
 #: Rows of the tile in which `dense_sums` holds values as floats.
 TILE_ROWS = 8
@@ -115,6 +115,53 @@ def stratum_sums(
         sums, row, weight = out[strata[i]], values[i][left:], weights[i]
         for j in range(np.uint64(len(sums))):
             sums[j] += weight * (row[j] > 0 if origins is None else row[j] - origins[left:][j])
+
+
+@kernel
+def sparse_sums(indptr: Offsets, rows: Codes, x: Floats, vectors: Floats, out: Floats) -> None:
+    """Add ``X.T @ vectors`` to ``out`` for a CSC matrix, and put ``vectors[:, 0] @ X**2`` last.
+
+    The rows of ``vectors`` are whole lanes wide, and those of ``out`` have one place more.
+    """
+    for j in range(len(out)):
+        for t in range(0, vectors.shape[1], LANES):
+            sums, squares = load(out[j], 0, 0), 0.0
+            for k in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
+                sums = plus_scaled(sums, load(vectors[rows[k]], t, LANES), x[k])
+                squares += vectors[rows[k], 0] * x[k] ** 2
+            add_scaled(out[j], t, sums, 1.0)
+            out[j, -1] = squares
+
+
+@kernel
+def between_strata(
+    indptr: Offsets,
+    rows: Codes,
+    x: Floats,
+    strata: Offsets,
+    shares: Floats,
+    weights: Floats,
+    totals: Floats,
+    scratch: Floats,
+    out: Floats,
+) -> None:
+    """Find how much Σ weights · x² falls, in each column of a CSC matrix, about its strata's means.
+
+    The means are by ``shares``, and ``totals`` are the strata's weights. ``scratch`` has two
+    pairs of zeros for each stratum, which entries use in turn, so that none waits for the last.
+    """
+    for j in range(len(out)):
+        held, values, fall = rows[indptr[j] : indptr[j + 1]], x[indptr[j] : indptr[j + 1]], 0.0
+        for k in range(np.uint64(len(held))):
+            own = scratch[np.uint64(strata[held[k]]), k & np.uint64(1)]
+            own[0] += shares[held[k]] * values[k]
+            own[1] += weights[held[k]] * values[k]
+        for k in range(min(len(held), len(totals))):
+            s = strata[held[k]] if len(held) < len(totals) else k
+            mean, total = scratch[s, 0, 0] + scratch[s, 1, 0], scratch[s, 0, 1] + scratch[s, 1, 1]
+            fall += mean * (2 * total - totals[s] * mean)
+            scratch[s] = 0.0
+        out[j] = fall
 
 
 @kernel

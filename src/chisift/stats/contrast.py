@@ -190,18 +190,30 @@ class Contrast:
 
     def lines(self, columns: Array, details: bool) -> dict[str, Array]:
         """Return the numbers of some columns, and whether each is ``absent``."""
-        score, absent = self._scores(columns)
-        lines = {"score": score, "log10_p": self._log10_p(columns), "absent": absent}
+        (score, absent), log10_p = self._scores(columns), self._log10_p(columns)
+        lines = {"score": score, "log10_p": log10_p, "absent": absent}
         lines |= self._counted(columns)
         if details:
             direction = np.where(absent, "absent", "present").astype(object)
             direction[np.add(lines["in_class"], lines["outside"]) == 0] = None
-            tested = self._tested() & self._shared.measure.is_test
-            log10_q = log10_adjusted(self._log10_p(np.arange(len(tested))), tested)
             lines |= {"direction": direction} | self.effects(columns)
-            lines["log10_q"] = np.append(log10_q, np.nan)[columns]
+            lines["log10_q"] = self._log10_q(columns, log10_p)
         segments = self.segments(columns) if self._shared.has_levels else {}
         return lines | {name: segments[name] for name in segments if details or name != "rest_rate"}
+
+    def _log10_q(self, columns: Array, log10_p: Floats) -> Floats:
+        """A column's q is at most its p times the number of tests. No greater p bears on it."""
+        if not self._shared.measure.is_test or self._shared.why_no_pvalues or not len(columns):
+            return np.full(len(columns), np.nan)
+        tested = self._tested()
+        most = log10_p.max() + math.log10(max(tested.sum(), 1))
+        near, logs = np.flatnonzero(tested & self._may_reach(most)), np.zeros(len(tested) + 1)
+        logs[near], logs[columns] = self._log10_p(near), log10_p
+        return np.append(log10_adjusted(logs[:-1], tested), np.nan).take(columns)
+
+    def _may_reach(self, log10_p: float) -> Flags | bool:
+        """Return which columns may have so small a p."""
+        return True
 
     def _counted(self, columns: Array) -> dict[str, Array]:
         shown = self.shown(columns)
@@ -287,6 +299,8 @@ class AdjustedContrast(Contrast):
         super().__init__(shared, c)
         self._adjusted, self._is_trend = test, shared.task.method.is_trend
         self._root = np.append(np.sign(test.score_vector) * np.sqrt(test.statistic), 0.0)
+        #: Each column's log₁₀ p, or NaN until it is first needed.
+        self._known = np.where(self._root == 0, 0.0, np.nan)
 
     @property
     def margins(self) -> tuple[float, float]:
@@ -308,9 +322,13 @@ class AdjustedContrast(Contrast):
             return columns, merit[columns]
         if n and n < len(columns):  # spare the p-values of those that are far behind
             leaders = columns[best_first(merit[columns], n)]
-            least = statistic_of(self._exact(leaders)).min() / _MOST_UNDERSTATED
-            columns = np.union1d(leaders, columns[merit[columns] ** 2 >= least])
+            is_near = self._may_reach(self._exact(leaders).max())
+            columns = np.union1d(leaders, columns[is_near[columns]])
         return columns, by_p(self._exact(columns), merit[columns])
+
+    def _may_reach(self, log10_p: float) -> Flags:
+        least = statistic_of(np.array([min(log10_p, 0.0)]))
+        return self._adjusted.statistic >= least / _MOST_UNDERSTATED
 
     def residuals(self, columns: Array) -> Floats:
         return self._root[columns]
@@ -346,6 +364,6 @@ class AdjustedContrast(Contrast):
         return self._shared.allowed & varies
 
     def _exact(self, columns: Array) -> Floats:
-        log10_p, varies = np.zeros(len(columns)), self._root[columns] != 0
-        log10_p[varies] = self._adjusted.log10_p(columns[varies])
-        return log10_p
+        if len(new := np.unique(columns[np.isnan(self._known[columns])])):
+            self._known[new] = self._adjusted.log10_p(new)
+        return self._known.take(columns)

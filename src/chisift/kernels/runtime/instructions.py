@@ -49,6 +49,29 @@ def multiply_add(_: object, a: Type, b: Type, c: Type) -> Code:
 
 
 @instruction
+def polynomial(_: object, coefficients: Type, x: Type) -> Code:
+    """Return ``np.polyval(coefficients, x)`` for a tuple, with no loop to hinder vectorising."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        value = builder.extract_value(args[0], 0)
+        for k in range(1, len(coefficients)):
+            value = builder.fma(value, args[1], builder.extract_value(args[0], k))
+        return value
+
+    return types.float64(coefficients, types.float64), emit
+
+
+@instruction
+def plus_in_any_order(_: object, total: Type, term: Type) -> Code:
+    """Return ``total + term``, and let a loop keep that sum in several parts, so it vectorises."""
+
+    def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
+        return builder.fadd(*args, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), emit
+
+
+@instruction
 def load_word(_: object, text: Type, start: Type) -> Code:
     """Return the eight bytes at ``text[start]`` as a little-endian integer."""
 

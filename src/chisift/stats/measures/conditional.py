@@ -214,7 +214,7 @@ class ClassTest:
                 steps,
             )
             stamps = np.zeros(n_rows + terms.n_strata, np.uint32)
-            scratch = np.empty((3, n_rows)), np.zeros(terms.n_strata), stamps
+            scratch = np.empty((4, n_rows)), np.zeros(terms.n_strata), stamps
             saddlepoint_tails(indptr, rows, x, *tested, *known, *scratch, logs[block])
 
         blocks = self.columns.blocks(columns)

@@ -1,27 +1,30 @@
 """The features as the score test reads them, and their sums under a model."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets, divide, offsets_of, read_only
+from chisift.arrays import Array, Codes, Floats, Offsets, divide, offsets_of, own, read_only
+from chisift.counting.cells import Sums
 from chisift.counting.moments import row_totals
 from chisift.data.classes import DesignMatrix
 from chisift.data.matrices import Compressed, native_type, without_bool
 from chisift.errors import DataError, UsageError
 from chisift.kernels.conditional import (
     TILE_ROWS,
+    between_strata,
     compress_columns,
     dense_sums,
     level_sums,
+    sparse_sums,
     stratum_sums,
 )
 from chisift.kernels.runtime.lanes import LANES
-from chisift.kernels.runtime.resources import run, shares, steps, thread_count
+from chisift.kernels.runtime.resources import even_shares, run, shares, steps, thread_count
 from chisift.stats.measures.logistic import FEW_STRATA, Model, ModelSums, Table, column_products
 from chisift.stats.registry import Counted
 from chisift.stats.task import Task
@@ -33,8 +36,6 @@ Sparse: TypeAlias = "csr_array[np.float64]"
 #: Values that are held at a time, where all of them would take much memory.
 BLOCK = 1 << 17
 _TILE_COLUMNS = 256
-#: The parts in which a sparse matrix is summed by stratum, so that no table is as large as it is.
-_PARTS = 8
 #: A value whose square, summed over the rows, could overflow.
 _HUGE = 1e140
 
@@ -128,7 +129,7 @@ class FeatureMatrix:
         """
         order, gaps = terms.members[1], self.gaps
         if self._dense is None:
-            indptr, rows, x = _arrays(self._compressed(order if terms.n_strata > 1 else None))
+            indptr, rows, x = Sums.of(self._compressed(order if terms.n_strata > 1 else None))
             rows, data = order[rows] if terms.n_strata > 1 else rows, None if self.are_flags else x
         else:
             values, blocks = self._dense, steps(len(order), BLOCK // self._dense.shape[1] + 1)
@@ -139,9 +140,9 @@ class FeatureMatrix:
         for columns, missing in gaps:
             assert data is not None
             for j in columns.tolist():
-                x, own = data[indptr[j] : indptr[j + 1]], rows[indptr[j] : indptr[j + 1]]
+                x, held = data[indptr[j] : indptr[j + 1]], rows[indptr[j] : indptr[j + 1]]
                 known = weights.sum() - weights[missing].sum()
-                x[np.isnan(x)] = np.nansum(x * weights[own]) / known if known > 0 else 0.0
+                x[np.isnan(x)] = np.nansum(x * weights[held]) / known if known > 0 else 0.0
         return indptr, rows, data
 
     @cached_property
@@ -209,6 +210,16 @@ class FeatureMatrix:
         """Return how much subtracting the strata's means lowers each column's Σ weights · x²."""
         terms, parts = model.terms, list[Floats]()
         totals, tables = terms.totals(weights), self._stratum_sums(terms, weights)
+        if self._dense is None:
+            falls = np.empty(self._sparse.shape[1])
+            known = terms.strata, model.shares, own(weights), totals
+            self._by_columns(
+                lambda part, *some: between_strata(
+                    *some, *known, np.zeros((len(totals), 2, 2)), part
+                ),
+                falls,
+            )
+            return falls
         for means in self._stratum_sums(terms, model.shares):
             parts.append(np.asarray(totals @ (means * means)))
             if weights is not model.variances:
@@ -217,11 +228,7 @@ class FeatureMatrix:
 
     def _stratum_sums(self, terms: DesignMatrix, weights: Floats) -> Iterator[Table]:
         """Yield the table of each stratum's weighted sums, a run of columns at a time."""
-        if self._dense is None:
-            summing = terms.summing(weights).T.tocsr()
-            for part in shares(self._sparse.shape[1], _PARTS):
-                yield (self._sparse[:, part].T @ summing).T.tocsr()
-            return
+        assert self._dense is not None
         if self.levels:
             yield self._level_table(terms, weights)
             return
@@ -247,9 +254,10 @@ class FeatureMatrix:
     def _products(self, vectors: Floats) -> tuple[Floats, Floats]:
         """Return ``vectors @ x`` and ``vectors[0] @ x**2``, the same on any number of threads."""
         if self._dense is None:
-            sums = np.asarray(self._sparse.T @ vectors.T).T
-            squares = sums[0] if self.are_flags else self._sparse.power(2).T @ vectors[0]
-            return sums, np.asarray(squares)
+            by_row = _by_row(vectors)
+            out = np.zeros((self._sparse.shape[1], by_row.shape[1] + 1))
+            self._by_columns(lambda part, *some: sparse_sums(*some, by_row, part), out)
+            return out.T[: len(vectors)], out[:, -1]
         if self.levels:
             sums = self._level_sums(self._dense, vectors)
         elif self.are_flags:
@@ -258,6 +266,15 @@ class FeatureMatrix:
             sums = self._dense_sums(self._dense, np.concatenate([vectors, vectors[:1]]))
             return sums[:-1], sums[-1]
         return sums, sums[0]
+
+    def _by_columns(
+        self, fill: Callable[[Floats, Offsets, Codes, Floats], None], out: Floats
+    ) -> None:
+        """Have threads fill their parts of ``out``, each from its columns of the sparse matrix."""
+        indptr, rows, x = Sums.of(self._sparse)
+        threads = thread_count(self.task.method.n_threads, len(rows))
+        parts = even_shares(indptr, threads)
+        run(lambda part: fill(out[part], indptr[part.start :], rows, x), parts, threads)
 
     def _dense_sums(self, values: Array, vectors: Floats) -> Floats:
         padded = np.zeros((len(vectors), len(values) + TILE_ROWS))
@@ -274,9 +291,7 @@ class FeatureMatrix:
         return out
 
     def _level_sums(self, codes: Array, vectors: Floats) -> Floats:
-        by_row = in_lanes(len(codes), len(vectors))
-        by_row[:, : len(vectors)] = vectors.T
-        sums = in_lanes(self.task.table.n_columns, len(vectors))
+        by_row, sums = _by_row(vectors), in_lanes(self.task.table.n_columns, len(vectors))
         threads = thread_count(self.task.method.n_threads, codes.size)
         parts = [codes[:, part] for part in shares(codes.shape[1], threads)]
         run(lambda part: level_sums(part, by_row, sums), parts, threads)
@@ -285,10 +300,10 @@ class FeatureMatrix:
     def entries(self, columns: Array) -> tuple[Offsets, Codes, Floats]:
         """Return some columns in CSC form, as `sums` takes them."""
         if self._dense is None:
-            return _arrays(self._sparse[:, columns])
+            return Sums.of(self._sparse[:, columns])
         if self.levels:
             codes = self._dense[:, np.unique(self.levels.feature_indices[columns])]
-            return _arrays(one_hot(codes, self.task.table.n_columns)[:, columns].tocsc())
+            return Sums.of(one_hot(codes, self.task.table.n_columns)[:, columns].tocsc())
         n_rows, block = len(self._dense), self._dense.T[columns]
         block = block > 0 if self._origins is None else block - self._origins[columns, None]
         rows = np.tile(np.arange(n_rows, dtype=np.uint32), len(columns))
@@ -296,6 +311,9 @@ class FeatureMatrix:
 
     def blocks(self, columns: Array) -> list[slice]:
         """Cut a list of columns into runs whose entries take little memory."""
+        if self._dense is None and not self.levels:
+            sizes = offsets_of(np.diff(self._sparse.indptr)[columns] + 16)
+            return even_shares(sizes, int(sizes[-1]) // BLOCK + 1)
         height = 16 if self._dense is None else len(self._dense)
         width = max(BLOCK // height, 1)
         if not self.levels:
@@ -316,8 +334,10 @@ class FeatureMatrix:
         return DataError(problem, remedy, row, name)
 
 
-def _arrays(matrix: "csc_array[np.float64]") -> tuple[Offsets, Codes, Floats]:
-    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.uint32), matrix.data
+def _by_row(vectors: Floats) -> Floats:
+    by_row = in_lanes(vectors.shape[1], len(vectors))
+    by_row[:, : len(vectors)] = vectors.T
+    return by_row
 
 
 def _native(values: Array) -> Array:

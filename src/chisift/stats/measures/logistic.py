@@ -55,9 +55,10 @@ def _within_strata(terms: DesignMatrix, measurements: Floats, weights: Floats) -
     sizes = np.einsum("ti,ti,i->t", measurements, measurements, weights)
     rest = np.array([x - terms.ratios(x * weights, weights) for x in measurements])
     rest /= np.sqrt(np.where(sizes > 0, sizes, np.inf))[:, None]
-    spreads, axes = np.linalg.eigh((rest * weights) @ rest.T)
+    # With `@`, the threads of BLAS would spin long afterwards, on the cores that the tests need.
+    spreads, axes = np.linalg.eigh(np.einsum("ti,ui->tu", rest * weights, rest))
     kept = spreads > ROUNDING / 1000
-    rows: Floats = (axes[:, kept] / np.sqrt(spreads[kept])).T @ rest
+    rows: Floats = np.einsum("tu,ti->ui", axes[:, kept] / np.sqrt(spreads[kept]), rest)
     return rows
 
 
