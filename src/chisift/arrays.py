@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.float64]
@@ -48,6 +48,14 @@ def offsets_of(lengths: Array) -> Offsets:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def written_zeros(length: int, dtype: DTypeLike = np.float64) -> Array:
+    """Return zeros for a kernel that reads before it writes.
+
+    A page of `numpy.zeros` would then be mapped twice, and the second time stops every other core.
+    """
+    return np.full(length, 0, dtype)
 
 
 def with_room(array: Array, length: int) -> Array:

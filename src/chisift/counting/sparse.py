@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of
+from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, written_zeros
 from chisift.counting.cells import Cells, Plane, Planes
 from chisift.counting.powers import with_sparse_powers
 from chisift.data.classes import EncodedLabels
@@ -59,7 +59,7 @@ def count_subsets(
 
     def count_share(t: int) -> bool:
         def scratch(needed: bool) -> Floats | None:
-            return np.zeros(n_features + STRIP) if needed else None
+            return written_zeros(n_features + STRIP) if needed else None
 
         mine = out.pick(slice(rooms[t], rooms[t + 1]), out.starts)
         return count_rows(

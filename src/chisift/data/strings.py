@@ -18,6 +18,7 @@ from chisift.arrays import (
     own,
     read_only,
     with_room,
+    written_zeros,
 )
 from chisift.kernels.runtime.resources import run
 from chisift.kernels.strings import ABSENT, SPARE, WORD, gather, sort_strings
@@ -244,7 +245,7 @@ class Vocabulary:
         if n_strings >= len(self._offsets):
             self._offsets = with_room(self._offsets, n_strings + 1)
             self._keys = with_room(self._keys, 2 * len(self._offsets))
-            self._slots = np.zeros(4 << (len(self._offsets) - 1).bit_length(), np.uint32)
+            self._slots = written_zeros(4 << (len(self._offsets) - 1).bit_length(), np.uint32)
             if self._size:
                 fill_slots(self._keys[: 2 * self._size + 2], self._slots)
 

@@ -149,10 +149,11 @@ class Contrast:
         listed = tables.flipped.marks if direction == "absent" else tables.marks
         if direction == "both":
             listed |= tables.flipped.marks
-        listed &= (tables.m > 0) & (merit > -np.inf) & self._shared.allowed[columns]
+        listed &= (tables.m > 0) & (merit > -np.inf) & self._shared.allowed.take(columns)
         if self._shared.measure.is_signed:
             merit = np.where(tables.delta < 0, -merit, merit)
-        return columns[listed], merit[listed]
+        at = np.flatnonzero(listed)  # which is much quicker than indexing by flags
+        return columns.take(at), merit.take(at)
 
     def residuals(self, columns: Array) -> Floats:
         """Return how far each column's count is above the expected, in standard deviations."""
@@ -280,16 +281,20 @@ class Contrast:
 
     def _counts(self, crosstab: Crosstab, columns: Array) -> tuple[Floats, Floats, Floats]:
         """Return the columns' values and occurrences in the class, and their totals."""
-        cells, (values, occurrences) = (
-            crosstab.cells_of(self._crosstabs[2]),
-            np.zeros((2, len(columns))),
-        )
-        place = np.zeros(len(crosstab.totals) + 1, np.int32)
-        place[crosstab.features[cells]] = np.arange(1, cells.stop - cells.start + 1)
-        stored, occurs = np.flatnonzero(place[columns]), columns < len(crosstab.totals)
-        at = cells.start - 1 + place[columns[stored]].astype(np.int64)
+        at, occurs = self._places.take(columns), columns < len(crosstab.totals)
+        (values, occurrences), stored = np.zeros((2, len(columns))), np.flatnonzero(at)
+        at = crosstab.starts[self._crosstabs[2]] - 1 + at.take(stored)
         values[stored], occurrences[stored] = crosstab.values[at], crosstab.occurrences[at]
         return values, occurrences, crosstab.totals[columns * occurs] * occurs
+
+    @cached_property
+    def _places(self) -> Array:
+        """Each column's place among the class's cells, from 1; or 0 if it has none."""
+        crosstab, _, row = self._crosstabs
+        features = crosstab.features[crosstab.cells_of(row)].astype(np.intp)
+        places = np.zeros(len(crosstab.totals) + 1, np.uint32)
+        places[features] = np.arange(1, len(features) + 1, dtype=np.uint32)
+        return places
 
 
 class AdjustedContrast(Contrast):

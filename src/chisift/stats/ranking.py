@@ -27,9 +27,10 @@ def best_first(values: Floats, n: int | None = None, columns: Array | None = Non
 
     ``columns`` settles ties where the positions are not themselves the columns.
     """
-    candidates = np.arange(len(values))
     if n is not None and 0 < n < len(values):
         candidates = np.flatnonzero(values >= np.partition(values, -n)[-n])
+    else:
+        candidates = np.arange(len(values))
     if columns is not None:
         candidates = candidates[np.argsort(columns[candidates])]
     return candidates[np.argsort(-values[candidates], kind="stable")[:n]]
