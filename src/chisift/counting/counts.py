@@ -39,6 +39,11 @@ class Block(ABC):
         """The rows as a matrix whose columns are those of the counts."""
         raise TypeError(f"A {type(self).__name__} must be encoded before its rows are read.")
 
+    @property
+    def occurrences(self) -> Compressed | Array:
+        """A matrix that is positive where `values` is, and may have a further, unused column."""
+        return self.values
+
     def matrix_of(self, features: Array) -> Compressed:
         """Return the CSR matrix of some features."""
         from scipy.sparse import csr_array

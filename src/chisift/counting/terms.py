@@ -26,7 +26,7 @@ from chisift.text.encoded import EncodedTexts
 from chisift.text.encoder import Rules
 from chisift.text.forms import added_forms
 from chisift.text.languages import advise_on_chinese, advise_on_stop_words
-from chisift.text.matrix import count_matrix
+from chisift.text.matrix import count_matrix, unsorted_matrix
 
 #: A thread is used only if the memory budget has this much for it, for its caches and its rows.
 _BYTES_A_THREAD = 200_000_000
@@ -73,6 +73,11 @@ class TermRows(Block):
     def values(self) -> Compressed:
         return self._matrix(self.places, self.n_features)
 
+    @property
+    def occurrences(self) -> Compressed:
+        places = [np.minimum(each, np.uint32(self.n_features)) for each in self.places]
+        return unsorted_matrix(self._with(places), self.n_features + 1, self._threads)
+
     def matrix_of(self, features: Array) -> Compressed:
         if np.array_equal(features, np.arange(self.n_features)):
             return self.values
@@ -81,9 +86,14 @@ class TermRows(Block):
         return self._matrix([chosen.take(each, mode="clip") for each in self.places], len(features))
 
     def _matrix(self, columns: list[Codes], n_columns: int) -> Compressed:
-        threads = thread_count(self.n_threads, sum(len(rows.numbers) for rows, _ in self.parts))
-        parts = [(rows, columns[tally]) for rows, tally in self.parts]
-        return count_matrix(parts, n_columns, self.binary, threads)
+        return count_matrix(self._with(columns), n_columns, self.binary, self._threads)
+
+    def _with(self, columns: list[Codes]) -> list[tuple[EncodedTexts, Codes]]:
+        return [(rows, columns[tally]) for rows, tally in self.parts]
+
+    @property
+    def _threads(self) -> int:
+        return thread_count(self.n_threads, sum(len(rows.numbers) for rows, _ in self.parts))
 
 
 class TermCounter(Counter):

@@ -138,6 +138,7 @@ def compare_levels(
 NOWHERE = 2**32 - 1
 #: A cell behind another has no less B, no more occurrences, and at most this share of its A.
 BEHIND = 0.9999
+_STRIP = 64
 
 
 @kernel
@@ -187,30 +188,39 @@ def find_front(
     for turn in range(len(classes)):
         end, floor, most = starts[classes[turn] + 1], 0.0, np.inf
         record = last = np.int64(-1)
-        for at in range(np.uint64(starts[classes[turn]]), np.uint64(end)):
-            if values[at] <= floor and value_at(occurrences, at) <= most:
+        for first in range(starts[classes[turn]], end, _STRIP):
+            stop = min(first + _STRIP, end)
+            if not _any_ahead(values, occurrences, first, stop, floor, most):
                 continue
-            k = np.int64(at)
-            if closed[features[k]]:
-                continue
-            is_same = last >= 0 and values[k] == values[last] and outside[k] == outside[last]
-            if is_same and value_at(occurrences, k) == value_at(occurrences, last):
-                if features[k] < features[last]:
-                    front[n - 1, 1] = last = k
-                continue
-            if record < 0 or values[k] > values[record]:
-                record, floor, most = k, BEHIND * values[k], value_at(occurrences, k)
-            if last >= 0:
-                front[n - 1, 4] = k
-            front[n, 0], front[n, 1], front[n, 2], front[n, 3], front[n, 4] = (
-                turn,
-                k,
-                record,
-                k,
-                end,
-            )
-            n, last = n + 1, k
+            for at in range(np.uint64(first), np.uint64(stop)):
+                k = np.int64(at)
+                is_behind = values[at] <= floor and value_at(occurrences, at) <= most
+                if is_behind or closed[features[at]]:
+                    continue
+                is_same = last >= 0 and values[k] == values[last] and outside[k] == outside[last]
+                if is_same and value_at(occurrences, k) == value_at(occurrences, last):
+                    if features[k] < features[last]:
+                        front[n - 1, 1] = last = k
+                    continue
+                if record < 0 or values[k] > values[record]:
+                    record, floor, most = k, BEHIND * values[k], value_at(occurrences, k)
+                if last >= 0:
+                    front[n - 1, 4] = k
+                front[n, 0], front[n, 1], front[n, 2] = turn, k, record
+                front[n, 3], front[n, 4] = k, end
+                n, last = n + 1, k
     return n
+
+
+@inlined
+def _any_ahead(
+    values: Floats, occurrences: Floats | None, start: int, stop: int, floor: float, most: float
+) -> bool:
+    """Return whether a strip of cells needs reading one by one, in a loop that vectorises."""
+    n_ahead = 0
+    for at in range(np.uint64(start), np.uint64(stop)):
+        n_ahead += (values[at] > floor) | (value_at(occurrences, at) > most)
+    return n_ahead > 0
 
 
 @kernel
@@ -276,9 +286,10 @@ def add_rows(
     total = 0.0
     for i in range(len(rows)):
         row, weight = rows[i], weights[i]
-        ahead = indptr[rows[min(i + 2, len(rows) - 1)]] - indptr[row]
+        coming = rows[min(i + 2, len(rows) - 1)]
+        for k in range(indptr[coming], indptr[coming + 1], 64 // indices.itemsize):
+            prefetch(indices, k)
         for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            prefetch(indices, np.int64(k) + ahead)
             value = weight * value_at(data, k)
             sums[indices[k]] += value
             if data is not None:

@@ -8,7 +8,7 @@ from chisift.kernels.scoring import take_turns
 from chisift.selection.cover import cover
 from chisift.stats.crosstab import Crosstab, Formula
 from chisift.stats.ranking import Ranking, best_first
-from chisift.stats.registry import combiner
+from chisift.stats.registry import Counted, combiner
 from chisift.stats.task import Task
 
 
@@ -22,7 +22,9 @@ def in_turn(task: Task) -> Ranking:
 def covering(task: Task) -> Ranking:
     """As round_robin, but a class's rows that hold its pick then count half as much."""
     rows, formula = task.data, task.measure.formula
-    found = cover(task.crosstab, formula, _closed(task), rows.values, rows.labels, task.k)
+    is_of_presence = task.crosstab.counts is Counted.DOC_FREQ
+    values = rows.blocks[0].occurrences if is_of_presence else rows.values
+    found = cover(task.crosstab, formula, _closed(task), values, rows.labels, task.k)
     return _continued(task, *found)
 
 

@@ -189,7 +189,10 @@ class Ranking:
 
     def best(self, n: int | None = None) -> Array:
         """Return the best ``n`` eligible features, or all, best first."""
-        return best_first(self.sort_key, len(self) if n is None else min(n, len(self)))
+        n = len(self) if n is None else min(n, len(self))
+        if self.order is not None and n <= len(self.order) and self.eligible[self.order[:n]].all():
+            return self.order[:n].copy()
+        return best_first(self.sort_key, n)
 
     def columns(self, n_rows: int | None = None) -> dict[str, Array]:
         """Return the table of the best features."""

@@ -9,12 +9,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from chisift.arrays import Codes, Plain, offsets_of
+from chisift.arrays import Codes, Plain, offsets_of, read_only
 from chisift.data.documents import Piece, as_documents, batches
 from chisift.data.matrices import Compressed
 from chisift.data.strings import Strings, Vocabulary
 from chisift.kernels.runtime.resources import run, shares
-from chisift.kernels.text import tally_rows
+from chisift.kernels.text import expand, tally_rows
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoded import EncodedTexts, stacked_offsets
 from chisift.text.encoder import Encoder, Rules
@@ -36,6 +36,22 @@ def count_matrix(
     return _joined(
         run(lambda part: _tallied(*part, n_columns), parts, threads), n_columns, binary, threads
     )
+
+
+def unsorted_matrix(
+    parts: Sequence[tuple[EncodedTexts, Codes]], n_columns: int, threads: int
+) -> Compressed:
+    """Return a matrix with an entry for each word, which is quicker. Every term needs a column."""
+    indptr = stacked_offsets([rows.indptr for rows, _ in parts])
+    firsts = offsets_of(np.array([len(rows.numbers) for rows, _ in parts], np.int64))
+    indices = np.empty(indptr[-1] + 1, np.uint32)
+
+    def put(p: int) -> None:
+        (rows, columns), out = parts[p], indices[firsts[p] :]
+        expand(rows.indptr, rows.numbers, columns, columns[:0], rows.indptr[1:].copy(), out)
+
+    run(put, range(len(parts)), threads)
+    return Compressed(indptr, read_only(indices[:-1]), None, (len(indptr) - 1, n_columns))
 
 
 def _tallied(rows: EncodedTexts, column_of: Codes, n_columns: int) -> Compressed:
