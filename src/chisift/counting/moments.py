@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Offsets, own, read_only
+from chisift.arrays import Array, Floats, Offsets, own, read_only, written_zeros
 from chisift.data.matrices import Compressed
 from chisift.errors import ChangedError
 from chisift.kernels.moments import (
@@ -19,12 +19,15 @@ from chisift.kernels.moments import (
     SCRATCH,
     add_powers,
     merge_moments,
-    merge_ones,
     merge_powers,
     merge_zeros,
     sparse_powers,
 )
-from chisift.kernels.runtime.resources import even_shares, run, shares, thread_count
+from chisift.kernels.runtime.lanes import in_lanes
+from chisift.kernels.runtime.resources import even_shares, run, shares, steps, thread_count
+
+#: Columns whose moments stay in the cache while the threads' sums are joined.
+_JOINED = 1 << 13
 
 
 class SparseMatrix(Protocol):
@@ -84,7 +87,7 @@ class Moments:
         Batches of text need this, as a term is 0 in the batches whose vocabulary lacks it.
         """
         fields = self.fields.copy()
-        merge_zeros(float(n_rows), np.zeros(fields.shape[1]), fields)
+        merge_zeros(float(n_rows), np.zeros(fields.shape[1]), 0, fields)
         return Moments(fields)
 
     def without(self, n_rows: float, values: Floats) -> "Moments":
@@ -141,7 +144,7 @@ def _of_dense(values: Array, weights: Floats | None, n_threads: int | None) -> M
         return np.ascontiguousarray(sums[:, 0].T)
 
     for sums in run(read, shares(len(values), threads) if len(values) else [], threads):
-        merge_powers(sums, moments.fields)
+        merge_powers(sums, np.zeros(len(sums)), 0, moments.fields)
     return moments
 
 
@@ -160,21 +163,30 @@ def _of_sparse(matrix: SparseMatrix, weights: Floats | None, n_threads: int | No
     threads = min(thread_count(n_threads, indptr[-1]), 1 + int(indptr[-1]) // (8 * n_columns + 1))
 
     def read(part: slice) -> tuple[Floats, Floats, Floats]:
-        sums, (ones, unknown) = np.zeros((n_columns, FIELDS)), np.zeros((2, n_columns))
+        sums, ones, unknown = (
+            in_lanes(n_columns, FIELDS),
+            written_zeros(n_columns),
+            np.zeros(n_columns),
+        )
         entries = indptr[part.start : part.stop + 1], matrix.indices, matrix.data
-        pending = np.zeros(n_columns if matrix.by_row else n_rows)
-        places = np.empty(np.diff(entries[0]).max(initial=0), np.int64)
-        filled = places, pending, ones, unknown, sums
+        longest = np.diff(entries[0]).max(initial=0)
+        pending = written_zeros(n_columns if matrix.by_row else n_rows)
+        filled = np.empty(longest, np.uint32), np.empty(longest), pending, ones, unknown, sums
         sparse_powers(*entries, weights, matrix.by_row, part.start, *filled)
         return sums, ones, unknown
 
-    moments, all_unknown = Moments.empty(n_columns), np.zeros(n_columns)
-    for sums, ones, unknown in run(read, even_shares(indptr, threads), threads):
-        merge_powers(sums, moments.fields)
-        merge_ones(ones, moments.fields)
-        all_unknown += unknown
-    merge_zeros(float(n_rows if weights is None else weights.sum()), all_unknown, moments.fields)
-    return moments
+    parts, fields = run(read, even_shares(indptr, threads), threads), np.empty((7, n_columns))
+    total = float(n_rows if weights is None else weights.sum())
+
+    def join(some: slice) -> None:
+        fields[:, some], all_unknown = 0.0, np.zeros(some.stop - some.start)
+        for sums, ones, unknown in parts:
+            merge_powers(sums[some], ones[some], some.start, fields)
+            all_unknown += unknown[some]
+        merge_zeros(total, all_unknown, some.start, fields)
+
+    run(join, steps(n_columns, _JOINED), threads)
+    return Moments(fields)
 
 
 # The features' moments over all the rows, which take a second pass and so are put off.
@@ -222,6 +234,8 @@ def moments_of_counts(
 
 def row_totals(values: Array | Compressed) -> Floats:
     """Return the sum of each row of a matrix."""
+    if isinstance(values, Compressed) and values.by_row and values.data is None:
+        return np.diff(values.indptr).astype(np.float64)
     matrix = values.to_scipy() if isinstance(values, Compressed) else values
     return np.asarray(matrix @ np.ones(matrix.shape[1]), np.float64)
 

@@ -127,7 +127,8 @@ def sparse_powers(
     weights: Floats | None,
     by_row: bool,
     first: int,
-    places: Offsets,
+    places: Codes,
+    values: Floats,
     pending: Floats,
     ones: Floats,
     unknown: Floats,
@@ -135,43 +136,37 @@ def sparse_powers(
 ) -> None:
     """Add the non-zero values of the rows or columns from ``first`` on to columns × fields.
 
-    Repeated entries are first added up in ``pending``, which is left as zeros. ``unknown`` gets
-    the weight of each column's NaNs. Most counts are 1, and ``ones`` takes their weight in an
-    eighth of the cache. ``places`` is scratch, as long as the longest row or column.
+    Entries that may repeat are first added up in ``pending``, which is left as zeros. ``unknown``
+    gets the weight of each column's NaNs. Most counts are 1, and ``ones`` takes their weight in an
+    eighth of the cache. ``places`` and ``values`` are scratch, as long as any row or column.
     """
     for major in range(first, first + len(indptr) - 1):
         start, stop = np.uint64(indptr[major - first]), np.uint64(indptr[major - first + 1])
-        has_no_repeats, n_others = True, 0
+        has_no_repeats, n_others = True, np.uint64(0)
         for k in range(start + np.uint64(1), stop):
             has_no_repeats &= indices[k - np.uint64(1)] < indices[k]
+        for k in range(start, start if has_no_repeats else stop):
+            pending[indices[k]] += value_at(data, k)
         for k in range(start, stop):
-            is_one, minor = has_no_repeats & (value_at(data, k) == 1), np.int64(indices[k])
-            row, column = (major, minor) if by_row else (minor, major)
-            ones[np.uint64(column)] += is_one * weight_of(weights, row)
-            places[n_others] = k
-            n_others += not is_one
+            x, minor = value_at(data, k), np.uint64(indices[k])
+            if not has_no_repeats:
+                x, pending[minor] = pending[minor], 0.0
+            row, column = (np.uint64(major), minor) if by_row else (minor, np.uint64(major))
+            ones[column] += (x == 1) * weight_of(weights, row)
+            places[n_others], values[n_others] = minor, x
+            n_others += np.uint64((x != 1) & (x != 0))
+        for i in range(n_others if by_row else np.uint64(0)):
+            prefetch(sums[places[i]], 0)
         for i in range(n_others):
-            at = np.uint64(places[i])
-            pending[indices[at]] += value_at(data, at)
-            if by_row:
-                prefetch(sums[indices[at]], 0)
-                prefetch(sums[indices[at]], FIELDS - 1)
-        for i in range(n_others):
-            at = np.uint64(places[i])
-            minor = np.int64(indices[at])
-            x, pending[indices[at]] = pending[indices[at]], 0.0
-            row, column = (major, minor) if by_row else (minor, major)
+            x, minor = values[i], np.uint64(places[i])
+            row, column = (np.uint64(major), minor) if by_row else (minor, np.uint64(major))
             weight = float(weight_of(weights, row))
             if x != x:
                 unknown[column] += weight
-            elif x != 0 and weight != 0:
-                s = sums[np.uint64(column)]
-                is_new = s[0] == 0
-                s[5], s[6], s[7] = (
-                    x if is_new else s[5],
-                    x if is_new else s[6],
-                    x if is_new else s[7],
-                )
+            elif weight != 0:
+                s = sums[column]
+                if s[0] == 0:
+                    s[5] = s[6] = s[7] = x
                 added = _with_value((0.0, s[1], s[2], s[3], s[4]), (s[5], s[6]), x, s[7], weight)
                 (_, s[1], s[2], s[3], s[4]), (s[5], s[6]) = added
                 s[0] += weight
@@ -193,7 +188,9 @@ def _merge(
     if n <= 0:
         return
     if out[0, j] == 0:
-        out[1, j], out[5, j], out[6, j] = mean, low, high
+        out[0, j], out[1, j], out[2, j], out[3, j], out[4, j] = n, mean, m2, m3, m4
+        out[5, j], out[6, j] = low, high
+        return
     total = out[0, j] + n
     a, b, d = out[0, j] / total, n / total, mean - out[1, j]
     between = d * d * total * a * b
@@ -229,29 +226,23 @@ def central(n: float, s1: float, s2: float, s3: float, s4: float) -> tuple[float
 
 
 @kernel
-def merge_powers(sums: Floats, out: Floats) -> None:
-    """Join sums of powers, columns × fields, to the moments in ``out``."""
+def merge_powers(sums: Floats, ones: Floats, first: int, out: Floats) -> None:
+    """Join sums of powers, columns × fields, and ones of some weight to the columns from first."""
     for j in range(len(sums)):
         s = sums[j]
         if s[0] > 0:
             m2, m3, m4 = central(s[0], s[1], s[2], s[3], s[4])
-            _merge(out, j, s[0], s[7] + s[1] / s[0], m2, m3, m4, s[5], s[6])
+            _merge(out, first + j, s[0], s[7] + s[1] / s[0], m2, m3, m4, s[5], s[6])
+        _merge(out, first + j, ones[j], 1.0, 0.0, 0.0, 0.0, 1.0, 1.0)
 
 
 @kernel
-def merge_ones(weights: Floats, out: Floats) -> None:
-    """Join to each column ones of this weight."""
-    for j in range(len(weights)):
-        _merge(out, j, weights[j], 1.0, 0.0, 0.0, 0.0, 1.0, 1.0)
-
-
-@kernel
-def merge_zeros(total: float, unknown: Floats, out: Floats) -> None:
+def merge_zeros(total: float, unknown: Floats, first: int, out: Floats) -> None:
     """Join to each column the zeros that bring its weight, with the ``unknown``, to ``total``."""
     for j in range(len(unknown)):
-        zeros = total - unknown[j] - out[0, j]
+        zeros = total - unknown[j] - out[0, first + j]
         if zeros > 1e-12 * total:
-            _merge(out, j, zeros, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
+            _merge(out, first + j, zeros, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0)
 
 
 # Sums of the powers of values and of weights, by unit.

@@ -82,10 +82,12 @@ def fill_factors(scores: Floats, out: Floats) -> None:
 
 
 @kernel
-def add_nulls(moments: Floats, sizes: Floats, inflation: Floats, nulls: Floats) -> None:
-    """Add to each feature's null that of a class of its own size, from `Moments.fields`."""
+def fill_nulls(
+    moments: Floats, first: int, sizes: Floats, inflation: Floats, nulls: Floats
+) -> None:
+    """Give the features from ``first`` on the null of a class of their own size."""
     for j in range(len(nulls)):
-        m = moments[:, j]
+        m, nulls[j] = moments[:, first + j], 0.0
         below, above = m[1] - m[5], m[6] - m[1]
         add_null(nulls[j], _of_sample(m[0], sizes[j]), m[2], m[3], m[4], below, above, inflation[j])
 
@@ -118,9 +120,9 @@ def add_strata(
 
 
 @inlined
-def _consider(best: Floats, c: int, total: float, size: float, n: float) -> None:
+def _consider(best: Floats, c: int, total: float, size: float) -> None:
     """Keep the class if it is the most surprising so far, by Bennett's bound on its tail."""
-    mean, precision, heavy = best[4], best[5], best[6]
+    mean, precision, heavy, n = best[4], best[5], best[6], best[7]
     if not 0 < size < n:
         return
     excess = total - size * mean
@@ -142,30 +144,34 @@ def best_classes(
     sizes: Floats,
     largest_first: Array,
     moments: Floats,
+    first: int,
     streaks: Codes,
     best: Floats,
 ) -> None:
     """Fill a feature's row of ``best`` with the surprise, U, size and number of its best class.
 
-    The rest of the row is scratch. Of the classes that have no cell for a feature, only the
-    largest can be the best.
+    The rows are those of the features from ``first`` on, and the rest of each is scratch. Of the
+    classes that have no cell for a feature, only the largest can be the best.
     """
+    n, means, second, fourth = moments[0, first:], moments[1, first:], moments[2], moments[4]
     for j in range(len(best)):  # what a cell needs of its feature lies in one row, for the cache
-        m2 = moments[2, j]
+        m2 = second[first + j]
+        best[j, :7], best[j, 7], streaks[j] = 0.0, n[j], 0
         if m2 > 0:
-            best[j, 4], best[j, 5] = moments[1, j], moments[0, j] / m2
-            best[j, 6] = math.sqrt(moments[4, j] / m2)
+            best[j, 4], best[j, 5] = means[j], n[j] / m2
+            best[j, 6] = math.sqrt(fourth[first + j] / m2)
     for turn in range(len(largest_first)):
         c = largest_first[turn]
         for k in range(starts[c], starts[c + 1]):
-            j = columns[k]
-            prefetch(best[columns[min(k + _AHEAD, len(columns) - 1)]], 3)
-            streaks[j] += streaks[j] == turn
-            _consider(best[j], c, sums[k], sizes[c], moments[0, j])
+            at = np.uint64(columns[k] - first)
+            if at < np.uint64(len(best)):
+                prefetch(best[columns[min(k + _AHEAD, len(columns) - 1)] - first], 3)
+                streaks[at] += streaks[at] == turn
+                _consider(best[at], c, sums[k], sizes[c])
     for j in range(len(best)):
         if streaks[j] < len(largest_first):
             c = largest_first[streaks[j]]
-            _consider(best[j], c, 0.0, sizes[c], moments[0, j])
+            _consider(best[j], c, 0.0, sizes[c])
 
 
 @kernel

@@ -8,6 +8,7 @@ from chisift.arrays import Array, Codes, Flags, Floats, Offsets
 from chisift.data.matrices import Compressed
 from chisift.errors import Message
 from chisift.kernels.forward import constant_step, restate
+from chisift.kernels.runtime.lanes import in_lanes
 from chisift.kernels.runtime.resources import budget, run, shares, thread_count
 from chisift.selection.predictors import (
     ClassState,
@@ -17,7 +18,7 @@ from chisift.selection.predictors import (
     TablePredictors,
 )
 from chisift.stats.measures.conditional import NullModels
-from chisift.stats.measures.features import FeatureMatrix, in_lanes
+from chisift.stats.measures.features import FeatureMatrix
 from chisift.stats.measures.logistic import Model
 from chisift.stats.ranking import Ranking, best_first
 from chisift.stats.registry import TWO_BY_TWO, Counted, combiner

@@ -28,8 +28,9 @@ from chisift.kernels.forward import (
     standardise,
     sum_levels,
 )
+from chisift.kernels.runtime.lanes import in_lanes
 from chisift.kernels.runtime.resources import steps
-from chisift.stats.measures.features import BLOCK, FeatureMatrix, in_lanes, one_hot
+from chisift.stats.measures.features import BLOCK, FeatureMatrix, one_hot
 from chisift.stats.measures.logistic import ModelSums, column_products
 from chisift.stats.registry import Counted
 from chisift.stats.significance.tails import log10_pvalues

@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
+from chisift.arrays import Floats, written_zeros
 from chisift.kernels.runtime.instructions import (
     Builder,
     Code,
@@ -40,6 +41,14 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 
 _lanes = _Lanes()
+
+
+def in_lanes(n_rows: int, width: int) -> Floats:
+    """Return zeros, in rows that fill whole vectors of the processor and start on a cache line."""
+    width = -(-width // LANES) * LANES
+    room = written_zeros(n_rows * width + LANES)
+    skip = -room.ctypes.data // room.itemsize % LANES
+    return room[skip : skip + n_rows * width].reshape(n_rows, width)
 
 
 def _indices(values: Iterable[int]) -> Value:

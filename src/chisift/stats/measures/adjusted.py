@@ -174,7 +174,7 @@ def _trend(
     def log10_p(columns: Array) -> Floats:
         if task.has_sampling_weights:
             return sampled().log10_p[columns]
-        nulls = nulls_of(moments, size, np.ones(len(size)))[columns]
+        nulls = nulls_of(moments, size, np.ones(len(size)), task.method.n_threads)[columns]
         return log10_tails(score_vector[columns], nulls, task.method.n_threads)
 
     def effects(columns: Array) -> dict[str, Array]:

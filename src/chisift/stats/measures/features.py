@@ -23,7 +23,7 @@ from chisift.kernels.conditional import (
     sparse_sums,
     stratum_sums,
 )
-from chisift.kernels.runtime.lanes import LANES
+from chisift.kernels.runtime.lanes import LANES, in_lanes
 from chisift.kernels.runtime.resources import even_shares, run, shares, steps, thread_count
 from chisift.stats.measures.logistic import FEW_STRATA, Model, ModelSums, Table, column_products
 from chisift.stats.registry import Counted
@@ -38,14 +38,6 @@ BLOCK = 1 << 17
 _TILE_COLUMNS = 256
 #: A value whose square, summed over the rows, could overflow.
 _HUGE = 1e140
-
-
-def in_lanes(n_rows: int, width: int) -> Floats:
-    """Return zeros, in rows that fill whole vectors of the processor and start on a cache line."""
-    width = -(-width // LANES) * LANES
-    room = np.zeros(n_rows * width + LANES)
-    skip = -room.ctypes.data // room.itemsize % LANES
-    return room[skip : skip + n_rows * width].reshape(n_rows, width)
 
 
 def one_hot(codes: Array, n_columns: int) -> Sparse:

@@ -27,10 +27,10 @@ from chisift.counting.moments import Moments
 from chisift.kernels.permutation import (
     FACTORS,
     NULL_FIELDS,
-    add_nulls,
     add_weighted_rows,
     best_classes,
     fill_factors,
+    fill_nulls,
     log_student,
     log_tails,
     lower_tails,
@@ -85,10 +85,10 @@ def best_class(
         From each feature's class, a factor on its cumulants, as sampling weights need.
     """
     n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
-    excess, size, chosen = choose_classes(sums, sizes, moments, n_tests)
+    excess, size, chosen = choose_classes(sums, sizes, moments, n_tests, n_threads)
     factors = np.ones(len(size)) if inflation is None else inflation(chosen.astype(np.intp))
     balance = divide(size * (moments.n - size), moments.n)
-    return tested(excess, nulls_of(moments, size, factors), balance, n_tests, n_threads)
+    return tested(excess, nulls_of(moments, size, factors, n_threads), balance, n_tests, n_threads)
 
 
 def tested(
@@ -99,16 +99,27 @@ def tested(
     return BestClass(np.minimum(log10_p, 0.0), divide(nulls[:, 0], balance**2))
 
 
-def choose_classes(sums: Sums, sizes: Floats, moments: Moments, n_tests: int) -> Floats:
+def choose_classes(
+    sums: Sums, sizes: Floats, moments: Moments, n_tests: int, n_threads: int | None = None
+) -> Floats:
     """Return the U, size and number of the class to test, as three rows.
 
     Any choice leaves the p-value valid, since that allows for all the classes.
     """
-    best, streaks = np.zeros((len(moments.n), 8)), np.zeros(len(moments.n), np.uint32)
     tried = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][-n_tests:]
-    cells = sums.owned()
-    best_classes(*cells, own(sizes), tried, own(moments.fields), streaks, best)
-    return best.T[1:4]
+    known, out = (
+        (*sums.owned(), own(sizes), tried, own(moments.fields)),
+        np.empty((3, len(moments.n))),
+    )
+
+    def choose(part: slice) -> None:
+        best = np.empty((part.stop - part.start, 8))
+        best_classes(*known, part.start, np.empty(len(best), np.uint32), best)
+        out[:, part] = best.T[1:4]
+
+    threads = thread_count(n_threads, 5 * len(moments.n))
+    run(choose, shares(len(moments.n), threads), threads)
+    return out
 
 
 def count_tests(n_classes: int, multilabel: bool = False) -> int:
@@ -116,10 +127,17 @@ def count_tests(n_classes: int, multilabel: bool = False) -> int:
     return 1 if n_classes == 2 and not multilabel else max(n_classes, 1)
 
 
-def nulls_of(moments: Moments, sizes: Floats, inflation: Floats) -> Floats:
+def nulls_of(
+    moments: Moments, sizes: Floats, inflation: Floats, n_threads: int | None = None
+) -> Floats:
     """Return each feature's null distribution, as `chisift.kernels.permutation` lays it out."""
-    nulls = np.zeros((len(sizes), NULL_FIELDS))
-    add_nulls(own(moments.fields), own(sizes), own(inflation), nulls)
+    nulls, fields = np.empty((len(sizes), NULL_FIELDS)), own(moments.fields)
+
+    def fill(part: slice) -> None:
+        fill_nulls(fields, part.start, own(sizes[part]), own(inflation[part]), nulls[part])
+
+    threads = thread_count(n_threads, 10 * len(sizes))
+    run(fill, shares(len(sizes), threads), threads)
     return nulls
 
 
@@ -132,7 +150,8 @@ def log10_tails(excess: Floats, nulls: Floats, n_threads: int | None = None) -> 
         memo = np.zeros((min(len(logs), _REMEMBERED), NULL_FIELDS + 2))
         log_tails(excess[part], nulls[part], memo, logs[part])
 
-    run(fill, shares(len(logs), threads), threads)
+    # Features that are hard to test often lie together, so each thread takes several parts.
+    run(fill, shares(len(logs), 1 if threads == 1 else 4 * threads), threads)
     return logs / math.log(10) + 0.0  # no negative zero
 
 

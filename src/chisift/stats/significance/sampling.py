@@ -159,7 +159,7 @@ def best_class_of_counts(
     for c in classes[-n_tests:] if len(classes) > 1 else []:
         excess = by_class[0][[c]].toarray()[0] - sizes[c] * mean
         factors = inflation(np.full(n_columns, c))
-        nulls = nulls_of(moments, np.full(n_columns, sizes[c]), factors)
+        nulls = nulls_of(moments, np.full(n_columns, sizes[c]), factors, n_threads)
         # Levels that are tested together all get the greatest of their factors.
         greatest, joint = np.ones(len(least)), is_common(nulls)
         np.maximum.at(greatest, features[joint], factors[joint])
@@ -304,7 +304,7 @@ def _sparse(
     np.minimum.at(powers[:, 5], columns, stored)
     np.maximum.at(powers[:, 6], columns, stored)
     moments = Moments.empty(width)
-    merge_powers(powers, moments.fields)
+    merge_powers(powers, np.zeros(len(powers)), 0, moments.fields)
     sums, inverses = np.empty((3, n_classes, width)), divide(np.ones(len(weights)), weights)
     ones = np.ones(len(weights))
     for table, k, factors in zip(sums, (1, 2, 2), (ones, ones, inverses), strict=True):

@@ -54,11 +54,11 @@ def best_class_of_tokens(
     mean_length = float(moments.lengths.mean[0]) or 1.0
     # The class is chosen as if each had rows of average length, and tested with its real rows.
     n_tests = count_tests(int(np.count_nonzero(sizes)), multilabel)
-    excess, _, chosen = choose_classes(sums, tokens / mean_length, moments, n_tests)
+    excess, _, chosen = choose_classes(sums, tokens / mean_length, moments, n_tests, n_threads)
     at, everyone = chosen.astype(np.intp), mean_length * float(moments.lengths.n[0])
     balance = tokens[at] * (1 - tokens[at] / everyone)
     inflation = _unequal_lengths(sizes / moments.lengths.n, tokens / everyone)[at]
-    nulls = _Residuals.of(moments).nulls(sizes[at], inflation)
+    nulls = _Residuals.of(moments).nulls(sizes[at], inflation, n_threads)
     return tested(excess, nulls, balance, n_tests, n_threads)
 
 
@@ -129,9 +129,9 @@ class _Residuals(NamedTuple):
         # Counts move in steps, which the lengths blur too little to matter for a rare term.
         return cls(residuals, divide(m2 * kept, n * (mean - low)))
 
-    def nulls(self, sizes: Floats, inflation: Floats) -> Floats:
+    def nulls(self, sizes: Floats, inflation: Floats, n_threads: int | None = 1) -> Floats:
         """Return the null of their sum in a class of so many rows."""
-        nulls = nulls_of(self.moments, sizes, inflation)
+        nulls = nulls_of(self.moments, sizes, inflation, n_threads)
         nulls[:, 5] = np.maximum(nulls[:, 5], nulls[:, 0] * self.gaps)
         return nulls
 
