@@ -204,37 +204,27 @@ class Vocabulary:
 
     def find(self, spans: Spans) -> Codes:
         """Return each string's number, or `ABSENT`."""
-        numbers = np.empty(len(spans), np.uint32)
-        strings = read_only(spans.text), spans.bounds.ravel()
-        number_strings(self._table, self._size, False, *strings, numbers, new_scratch())
-        return numbers
+        return self._numbers(spans, adds=False)
 
     def number(self, spans: Spans) -> Codes:
         """Return each string's number, giving one to those that are new."""
-        numbers, scratch = np.empty(len(spans), np.uint32), new_scratch()
-        text, bounds = read_only(spans.text), spans.bounds.ravel()
+        return self._numbers(spans, adds=True)
 
-        def go_on(table: Table, size: int, at: int) -> tuple[int, int]:
-            return number_strings(table, size, True, text, bounds[2 * at :], numbers[at:], scratch)
-
-        self.add_by(go_on, len(spans))
-        return numbers
-
-    def add_by(self, go_on: Callable[[Table, int, int], tuple[int, int]], n_steps: int) -> None:
-        """Let a kernel add strings, and make room whenever it stops for want of that.
-
-        ``go_on`` gets the table, its size and the next step. It returns the steps that it took, and
-        the new size.
-        """
-        done = 0
-        while done < n_steps:
-            more, self._size = go_on(self._table, self._size, done)
-            if self._guard is not None:
-                self._guard(self._size, int(self._offsets[self._size]))
-            if (done := done + more) < n_steps:
-                room, is_full = len(self._offsets), self._size + 1 == len(self._offsets)
+    def _numbers(self, spans: Spans, adds: bool) -> Codes:
+        numbers, scratch = np.empty(len(spans), np.uint32), np.empty((4, STEP), np.uint64)
+        text, bounds, done = read_only(spans.text), spans.bounds.ravel(), 0
+        while done < len(numbers):
+            rest = text, bounds[2 * done :], numbers[done:]
+            more, size = number_strings(self._table, self._size, adds, *rest, scratch)
+            if adds:
+                self._size = size
+                if self._guard is not None:
+                    self._guard(size, int(self._offsets[size]))
+            if (done := done + more) < len(numbers):  # the kernel stopped for want of room
+                room, is_full = len(self._offsets), size + 1 == len(self._offsets)
                 wanted = max(1024, room * (4 if room < _SMALL else 2)) - 1
                 self._make_room(*(wanted, WORD * wanted) if is_full else (0, len(self._data)))
+        return numbers
 
     @property
     def _table(self) -> Table:
@@ -248,11 +238,6 @@ class Vocabulary:
             self._slots = written_zeros(4 << (len(self._offsets) - 1).bit_length(), np.uint32)
             if self._size:
                 fill_slots(self._keys[: 2 * self._size + 2], self._slots)
-
-
-def new_scratch() -> Array:
-    """Return the scratch of `number_some`."""
-    return np.empty((4, STEP), np.uint64)
 
 
 def united(vocabularies: Sequence[Vocabulary]) -> list[Codes]:

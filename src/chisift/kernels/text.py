@@ -12,7 +12,6 @@ from chisift.kernels.runtime.instructions import (
 )
 from chisift.kernels.runtime.jit import inlined, kernel
 from chisift.kernels.strings import ABSENT, WORD
-from chisift.kernels.vocabulary import Table, number_some
 
 #: Numbers of words are below this.
 SEVERAL = 2**31
@@ -22,8 +21,6 @@ _SPACE = np.uint8(ord(" "))
 _ONE = np.uint64(1)
 
 
-#: Bytes that are cut into chunks at a time, unless a document is longer. They stay in the cache.
-BLOCK = 1 << 14
 #: Bytes that are searched for spaces at once, and so may be written past a text's end.
 STRIDE = 64
 #: For each byte, the places of its set bits, one to a byte.
@@ -48,8 +45,8 @@ def _fold(source: Bytes, lowercase: bool, what: int, target: Bytes) -> None:
         store_word(target, len(source) + i, np.uint64(0x2020202020202020))
 
 
-@inlined
-def _cut(
+@kernel
+def cut_chunks(
     data: Bytes,
     offsets: Offsets,
     lowercase: bool,
@@ -60,7 +57,7 @@ def _cut(
 ) -> None:
     """Put the documents in ``text`` with spaces between, and list where chunks start and end.
 
-    ``indptr`` goes on from its first number. ``edges`` needs eight places to spare.
+    ``edges`` needs eight places to spare.
     """
     at, n_edges = np.int64(1), np.int64(0)
     text[0] = _SPACE
@@ -75,53 +72,7 @@ def _cut(
                 store_widened(edges, n_edges, _PLACES[byte], block + k)
                 n_edges += count_ones(byte)
         at += len(source) + 1
-        indptr[row + 1] = indptr[0] + n_edges // 2
-
-
-@kernel
-def cut_chunks(
-    data: Bytes,
-    offsets: Offsets,
-    lowercase: bool,
-    what: int,
-    text: Bytes,
-    edges: Offsets,
-    indptr: Offsets,
-) -> None:
-    """Do `_cut` for Python."""
-    _cut(data, offsets, lowercase, what, text, edges, indptr)
-
-
-@kernel
-def number_chunks(
-    table: Table,
-    size: int,
-    data: Bytes,
-    offsets: Offsets,
-    lowercase: bool,
-    what: int,
-    text: Bytes,
-    edges: Offsets,
-    scratch: Array,
-    indptr: Offsets,
-    numbers: Codes,
-) -> tuple[int, int]:
-    """Turn documents into rows of the numbers of their chunks, adding new chunks to the table.
-
-    Return how many documents were done, which is less than all if it is full, and its new size.
-    """
-    row, n_rows = np.int64(0), len(offsets) - 1
-    while row < n_rows:
-        stop = row + 1
-        while stop < n_rows and offsets[stop + 1] - offsets[row] + stop - row < BLOCK:
-            stop += 1
-        _cut(data, offsets[row : stop + 1], lowercase, what, text, edges, indptr[row:])
-        some = numbers[indptr[row] : indptr[stop]]
-        n_done, size = number_some(table, size, np.bool_(True), text, edges, some, scratch)
-        if n_done < len(some):
-            break
-        row = stop
-    return int(row), size
+        indptr[row + 1] = n_edges >> 1
 
 
 @kernel

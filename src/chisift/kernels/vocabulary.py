@@ -141,8 +141,8 @@ def _probe(
     return np.uint64(0), slot
 
 
-@inlined
-def number_some(
+@kernel
+def number_strings(
     table: Table,
     size: int,
     adds: bool,
@@ -175,20 +175,6 @@ def number_some(
                 keys[key + key], keys[key + key + _ONE], offsets[key] = low, high, end
             found[i] = key - _ONE  # which for key 0 wraps round to `ABSENT`
     return len(numbers), size
-
-
-@kernel
-def number_strings(
-    table: Table,
-    size: int,
-    adds: bool,
-    text: Bytes,
-    bounds: Offsets,
-    numbers: Codes,
-    scratch: Array,
-) -> tuple[int, int]:
-    """Do `number_some` for Python."""
-    return number_some(table, size, adds, text, bounds, numbers, scratch)
 
 
 @kernel

@@ -7,11 +7,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Bytes, Flags, Offsets, offsets_of, read_only
-from chisift.data.strings import Spans, Strings, Vocabulary, new_scratch
-from chisift.kernels.text import BLOCK, LETTERS, STRIDE, SYMBOLS, cut_chunks, number_chunks
-from chisift.kernels.vocabulary import Table
-from chisift.text.encoded import EncodedTexts
+from chisift.arrays import Flags, Offsets, offsets_of, read_only
+from chisift.data.strings import Spans, Strings
+from chisift.kernels.text import LETTERS, STRIDE, SYMBOLS, cut_chunks
 from chisift.text.words import Spelling
 
 #: Some strings, and the offsets that share them out among the rows that they came from.
@@ -20,51 +18,33 @@ Split: TypeAlias = tuple[Offsets, Spans]
 _OTHER_SPACE = re.compile(r"[^\S\n]")
 
 
-def scan(documents: Strings, lowercase: bool, kept: int = LETTERS) -> Split:
-    """Return the runs of bytes between ASCII separators. Each has a space on either side."""
-    length = len(documents.content) + len(documents)
-    (text, edges), indptr = _buffers(length), np.zeros(len(documents) + 1, np.int64)
-    cut_chunks(read_only(documents.data), documents.offsets, lowercase, kept, text, edges, indptr)
-    return indptr, Spans(text[: length + STRIDE], edges[: 2 * indptr[-1]].reshape(-1, 2))
-
-
 class Scanner:
-    """Does `scan` and numbers the chunks, in one kernel, whose buffers it uses again."""
+    """Finds the runs of bytes between ASCII separators, in buffers that it uses again."""
 
     def __init__(self, lowercase: bool, kept: int) -> None:
-        self._rules, self._scratch = (lowercase, kept), new_scratch()
-        self._room, self._buffers = BLOCK, _buffers(BLOCK)
+        self._rules = lowercase, kept
+        self._text, self._edges = np.empty(0, np.uint8), np.empty(0, np.int64)
 
-    def rows(self, documents: Strings, chunks: Vocabulary) -> EncodedTexts:
-        """Return the numbers of each document's chunks, which are added to ``chunks`` if new."""
-        data, offsets, n_bytes = (
-            read_only(documents.data),
-            documents.offsets,
-            len(documents.content),
-        )
-        if n_bytes > self._room and (longest := int(documents.lengths.max())) > self._room:
-            self._room, self._buffers = longest, _buffers(longest + 1)
-        indptr = np.zeros(len(offsets), np.int64)
-        numbers = np.empty((n_bytes + len(documents)) // 2, np.uint32)
-
-        def go_on(table: Table, size: int, row: int) -> tuple[int, int]:
-            how = *self._rules, *self._buffers, self._scratch
-            return number_chunks(table, size, data, offsets[row:], *how, indptr[row:], numbers)
-
-        chunks.add_by(go_on, len(documents))
-        return EncodedTexts(indptr, numbers[: indptr[-1]])
+    def scan(self, documents: Strings) -> Split:
+        """Return the chunks, each with a space on either side. They last until the next call."""
+        length = len(documents.content) + len(documents) + 2 + STRIDE
+        if length > len(self._text):
+            room = length + length // 4
+            self._text, self._edges = np.empty(room, np.uint8), np.empty(room, np.int64)
+        text, edges, indptr = self._text, self._edges, np.zeros(len(documents) + 1, np.int64)
+        cut_chunks(read_only(documents.data), documents.offsets, *self._rules, text, edges, indptr)
+        return indptr, Spans(text[: length - 2], edges[: 2 * indptr[-1]].reshape(-1, 2))
 
 
-def _buffers(length: int) -> tuple[Bytes, Offsets]:
-    """Return room for so many bytes of folded text, and for the edges of its chunks."""
-    return np.empty(length + 2 + STRIDE, np.uint8), np.empty(length + 2 + 8, np.int64)
+def scan(documents: Strings, lowercase: bool, kept: int = LETTERS) -> Split:
+    """Do `Scanner.scan` once."""
+    return Scanner(lowercase, kept).scan(documents)
 
 
-def listed(rows: Sequence[Sequence[str]], chunks: Vocabulary) -> EncodedTexts:
-    """Do as `Scanner.rows` does, for strings that are already apart."""
+def listed(rows: Sequence[Sequence[str]]) -> Split:
+    """Do as `scan` does, for strings that are already apart."""
     indptr = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    strings = Strings.of(list(itertools.chain.from_iterable(rows)))
-    return EncodedTexts(indptr, chunks.number(strings.spans()))
+    return indptr, Strings.of(list(itertools.chain.from_iterable(rows))).spans()
 
 
 def as_words(chunks: Strings, spelling: Spelling) -> Iterator[tuple[Offsets, Split]]:

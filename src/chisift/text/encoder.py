@@ -239,19 +239,21 @@ class Encoder:
 
     def _chunks_of(self, piece: Piece) -> tuple[bool, EncodedTexts]:
         """Return whether some documents are lists of tokens, and the numbers of their chunks."""
-        analyzer, ready_made = self._analyzer, isinstance(piece, Tokens)
-        known = self._caches[ready_made].chunks
+        ready_made = isinstance(piece, Tokens)
+        indptr, found = self._cut(piece)
+        return ready_made, EncodedTexts(indptr, self._caches[ready_made].chunks.number(found))
+
+    def _cut(self, piece: Piece) -> chunks.Split:
+        analyzer = self._analyzer
         if isinstance(piece, Tokens):
             self._rules.met_tokens = True
-            return True, chunks.listed(piece.rows, known)
+            return chunks.listed(piece.rows)
         if analyzer.strip_markup:
             piece = all_without_markup(piece, analyzer.unescapes_tags)
         if analyzer.split is not None:
             texts = piece if isinstance(piece, list) else piece.to_list()
-            return False, chunks.listed(list(map(analyzer.words_in, texts)), known)
-        return False, self._scanner.rows(
-            Strings.of(piece) if isinstance(piece, list) else piece, known
-        )
+            return chunks.listed(list(map(analyzer.words_in, texts)))
+        return self._scanner.scan(Strings.of(piece) if isinstance(piece, list) else piece)
 
     def _read(self, ready_made: bool, new: Strings) -> Iterator[tuple[Offsets, EncodedTexts]]:
         """Yield the words, or the n-grams of characters, of chunks that were not met before."""
