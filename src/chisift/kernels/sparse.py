@@ -19,6 +19,7 @@ _ROWS_AHEAD, _ENTRIES_AHEAD = 6, 256
 STRIP, _SWEPT = 64, 16
 #: Values of eight bytes in a cache line.
 _LINE = np.uint64(8)
+_ONE = np.uint64(1)
 
 
 @inlined
@@ -46,10 +47,14 @@ def _touched(sums: Floats | None, start: int) -> np.uint64:
 
 
 @inlined
-def _move(source: Floats | None, j: int, target: Floats | None, at: int) -> bool:
+def _move(
+    source: Floats | None, carries: Floats | None, j: int, target: Floats | None, at: int
+) -> bool:
     """Move ``source[j]`` to ``target[at]``; return whether it was anything."""
     if source is None or target is None:
         return False
+    if carries is not None:
+        carries[j] = 0.0
     value = source[j]
     target[at], source[j] = value, 0.0
     return bool(value != 0)
@@ -59,12 +64,6 @@ def _move(source: Floats | None, j: int, target: Floats | None, at: int) -> bool
 def _if_new(weight: float, last: np.uint32, stamp: np.uint32) -> float:
     """Return ``weight * (last < stamp)``, in a form that does not compile to a branch."""
     return min(weight * np.float64(np.int64(stamp) - np.int64(last)), np.float64(weight))
-
-
-@inlined
-def _forget(carries: Floats | None, j: int) -> None:
-    if carries is not None:
-        carries[j] = 0.0
 
 
 @kernel
@@ -91,7 +90,7 @@ def count_rows(
     has a `STRIP` to spare. Its non-zero cells are then appended to the ``cell_`` arrays, which need
     one spare place, and their number is put in ``lengths[g]``. Without ``data`` every entry is 1.
     """
-    n_features, n_cells = np.uint64(len(stamps)), 0
+    n_features, n_cells = np.uint64(len(stamps)), np.uint64(0)
     for group in range(len(starts) - 1):
         entries = 0
         for turn in range(starts[group], starts[group + 1]):
@@ -100,31 +99,20 @@ def count_rows(
             prefetch(indptr, rows[min(turn + 4 * _ROWS_AHEAD, len(rows) - 1)])
             ahead = indptr[rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]] - indptr[row]
             weight, stamp = weight_of(weights, row), np.uint32(turn + 1)
-            k, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
-            if not _are_sound(indices, data, k, stop, n_features):
+            at, stop = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+            if not _are_sound(indices, data, at, stop, n_features):
                 return False
-            while k + _LINE <= stop:  # a loop of fixed length is unrolled
-                _prefetch_entry(indices, data, np.int64(k) + ahead)
+            totals = stamps, sums, sum_carries, doc_freq, doc_freq_carries
+            while at + _LINE <= stop:  # a loop of fixed length is unrolled
+                _prefetch_entry(indices, data, np.int64(at) + ahead)
                 for step in range(_LINE):
-                    j, value = indices[k + step], value_at(data, k + step)
                     _add_entry(
-                        j,
-                        value,
-                        weight,
-                        stamp,
-                        stamps,
-                        sums,
-                        sum_carries,
-                        doc_freq,
-                        doc_freq_carries,
+                        indices[at + step], value_at(data, at + step), weight, stamp, *totals
                     )
-                k += _LINE
-            _prefetch_entry(indices, data, np.int64(k) + ahead)
-            for last in range(k, stop):
-                j, value = indices[last], value_at(data, last)
-                _add_entry(
-                    j, value, weight, stamp, stamps, sums, sum_carries, doc_freq, doc_freq_carries
-                )
+                at += _LINE
+            _prefetch_entry(indices, data, np.int64(at) + ahead)
+            for last in range(at, stop):
+                _add_entry(indices[last], value_at(data, last), weight, stamp, *totals)
             entries += indptr[row + 1] - indptr[row]
 
         first = n_cells
@@ -132,21 +120,17 @@ def count_rows(
             for block in range(0, len(stamps), STRIP):
                 touched = _touched(sums, block) | _touched(doc_freq, block)
                 while touched:
-                    j, at = np.uint64(block + trailing_zeros(touched)), np.uint64(n_cells)
-                    cell_features[at], touched = j, touched & (touched - np.uint64(1))
-                    _move(sums, j, cell_sums, at)
-                    _move(doc_freq, j, cell_doc_freq, at)
-                    _forget(sum_carries, j)
-                    _forget(doc_freq_carries, j)
-                    n_cells += 1
+                    cell_features[n_cells] = column = np.uint32(block + trailing_zeros(touched))
+                    _move(sums, sum_carries, column, cell_sums, n_cells)
+                    _move(doc_freq, doc_freq_carries, column, cell_doc_freq, n_cells)
+                    n_cells, touched = n_cells + _ONE, touched & (touched - _ONE)
         else:  # few cells were touched: find them by reading the rows again
-            for row in rows[starts[group] : starts[group + 1]]:
-                for j in indices[indptr[row] : indptr[row + 1]]:
-                    at = np.uint64(n_cells)
-                    cell_features[at] = j
-                    n_cells += _move(sums, j, cell_sums, at) | _move(doc_freq, j, cell_doc_freq, at)
-                    _forget(sum_carries, j)
-                    _forget(doc_freq_carries, j)
+            for turn in range(starts[group], starts[group + 1]):
+                for k in range(indptr[rows[turn]], indptr[rows[turn] + 1]):
+                    cell_features[n_cells] = column = np.uint32(indices[k])
+                    is_new = _move(sums, sum_carries, column, cell_sums, n_cells)
+                    is_new |= _move(doc_freq, doc_freq_carries, column, cell_doc_freq, n_cells)
+                    n_cells += np.uint64(is_new)
         lengths[group] = n_cells - first
     return True
 

@@ -146,7 +146,7 @@ def _log_chance(a: float, total: float, size: float, n: float) -> float:
             ratio = math.log1p(difference / expected) if near else math.log(observed / expected)
             log -= observed * ratio + _stirling_error(observed)
             root /= math.tau * observed
-    return log + math.log(root * math.tau**3) / 2
+    return log + math.log(root * (math.tau * math.tau * math.tau)) / 2
 
 
 @inlined
