@@ -21,7 +21,6 @@ from chisift.stats.measures.conditional import NullModels
 from chisift.stats.measures.features import FeatureMatrix
 from chisift.stats.measures.logistic import Model
 from chisift.stats.ranking import Ranking, best_first
-from chisift.stats.registry import TWO_BY_TWO, Counted, combiner
 from chisift.stats.task import Task
 
 # The logistic models that `forward` adds features to.
@@ -139,15 +138,8 @@ _ALSO_ENTERS = 0.1
 _NOTHING = 1e-12
 
 
-@combiner(
-    "forward",
-    reads=(*TWO_BY_TWO, Counted.LEVELS, Counted.VALUES),
-    needs_rows=True,
-    gives_order=True,
-    takes_given=True,
-)
-def forward(task: Task) -> Ranking:
-    """Each feature is tested given those already chosen."""
+def forward_ranking(task: Task) -> Ranking:
+    """Take up to k features, and rank the rest by their last scores."""
     nulls, n_features = NullModels(task), task.table.n_features
     _check_memory(task, nulls)
     if not nulls.modelled:

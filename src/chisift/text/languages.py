@@ -127,7 +127,8 @@ def advise_on_stop_words(listed: Collection[str]) -> None:
 def advise_on_chinese(terms: Strings) -> None:
     """Name jieba if a fifth of the terms are Chinese. Japanese is known by its kana."""
     sample = np.arange(0, len(terms), len(terms) // 1000 + 1)
-    sample = sample[terms.data[terms.offsets[sample]] >= 0xE3]
+    if not len(sample := sample[terms.data[terms.offsets[sample]] >= 0xE3]):
+        return
     firsts = "".join(term[0] for term in terms.to_list(sample))
     han, kana = (len(re.findall(f"[{script}]", firsts)) for script in (HAN, KANA))
     if han > max(len(terms) // (len(terms) // 1000 + 1) / 5, 20 * kana):

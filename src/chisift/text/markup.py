@@ -5,6 +5,7 @@ an element that is never closed hides nothing. Every pattern takes linear time.
 """
 
 import bisect
+import functools
 import html
 import html.entities
 import re
@@ -33,8 +34,7 @@ _HTML = rf"""
 _LINK = rf"""(?<![a-zA-Z0-9])(?P<link>
     (?:(?i:(?:https?|ftp):(?://|(?:&\#x2f;|&\#47;){{2}}))|(?:www|WWW)\.(?=\w)){_ADDRESS})"""
 #: Links begin with common letters, and are slow to search for, so most texts are spared that.
-_WITHOUT_LINKS = re.compile(_HTML, re.VERBOSE)
-_WITH_LINKS = re.compile(f"(?=[<&hHfFwW])(?:{_HTML}|{_LINK})", re.VERBOSE)
+_WITH_LINKS = f"(?=[<&hHfFwW])(?:{_HTML}|{_LINK})"
 #: Feeds and exports escape a whole page. A known tag shows that, where ``&lt;int&gt;`` does not.
 _TAGS = "a|b|blockquote|br|div|em|font|h[1-6]|hr|i|img|li|ol|p|span|strong|table|td|tr|u|ul"
 _ESCAPED_TAG = re.compile(rf"(?i)&lt;(?:/(?:{_TAGS})&gt;|br ?/?&gt;|(?:{_TAGS}) [\w-]++=)")
@@ -65,6 +65,11 @@ def _escapes(text: str, unescapes: bool) -> Iterator[tuple[int, int, str]]:
     """Like `_replacements`, for what hides the markup of a text whose only tags are escaped."""
     if unescapes and "&lt;" in text and _ESCAPED_TAG.search(text) and not _REAL_TAG.search(text):
         yield from ((*found.span(), html.unescape(found[0])) for found in _ESCAPE.finditer(text))
+
+
+@functools.cache
+def _markup(with_links: bool) -> re.Pattern[str]:
+    return re.compile(_WITH_LINKS if with_links else _HTML, re.VERBOSE)
 
 
 def _replaced(text: str, replacements: Iterable[tuple[int, int, str]]) -> str:
@@ -124,7 +129,7 @@ def _replacements(text: str) -> Iterator[tuple[int, int, str]]:
     may_have_links = any(map(text.__contains__, _LINK_SIGNS))
     if not (may_have_links or "<" in text or "&" in text):
         return
-    markup, ends, end = _WITH_LINKS if may_have_links else _WITHOUT_LINKS, dict(_ENDS), 0
+    markup, ends, end = _markup(may_have_links), dict(_ENDS), 0
     while match := markup.search(text, end):
         start, end = match.span()
         if entity := match["entity"]:

@@ -20,7 +20,7 @@ _KINDS = np.zeros(0x110000, np.uint8)
 HAN = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 KANA = "\u3040-\u30ff\u31f0-\u31ff\uff66-\uff9f"
 #: The scripts that are written without spaces and that ICU has dictionaries for.
-_UNSPACED_SCRIPTS = re.compile(
+_UNSPACED_SCRIPTS = (
     "[\u0e00-\u0eff"  # Thai, Lao
     "\u1000-\u109f\ua9e0-\ua9ff\uaa60-\uaa7f\u1780-\u17ff"  # Burmese, Khmer
     f"{KANA}{HAN}]"
@@ -102,7 +102,8 @@ def _kind(character: str) -> int:
         return MARK
     if not (character.isalnum() or character == "_"):
         return SEPARATOR
-    return UNSPACED if _UNSPACED_SCRIPTS.match(character) else LETTER
+    is_unspaced = character >= "\u0e00" and re.match(_UNSPACED_SCRIPTS, character)
+    return UNSPACED if is_unspaced else LETTER
 
 
 def emoji_apart(text: str) -> list[str]:

@@ -19,7 +19,7 @@ EDITION = 4
 #: Latin, Greek, Cyrillic and punctuation, where `_WORD` says all that the general rules do.
 _SIMPLE = re.compile("[\0-\xac\xae-\u012f\u0131-\u02ff\u0370-\u0482\u2010-\u2027\u20ac]*")
 _WORD, _ASCII_WORD = re.compile(r"\w\w+"), re.compile(r"\w\w+", re.ASCII)
-_HAN_RUN = re.compile(f"([{unicode.HAN}][{unicode.HAN}\n]*)")
+_HAN_RUN = f"([{unicode.HAN}][{unicode.HAN}\n]*)"
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _by_icu(lines: str) -> str:
 
 def _by_jieba(lines: str) -> str:
     """Leave the other scripts to ICU, as jieba would cut them into letters."""
-    parts, cut = _HAN_RUN.split(lines), jieba_cut()
+    parts, cut = re.split(_HAN_RUN, lines), jieba_cut()
     parts[::2] = [part and _by_icu(part) for part in parts[::2]]
     parts[1::2] = [" ".join(cut(part)) for part in parts[1::2]]
     return " ".join(parts)

@@ -1,7 +1,8 @@
 """The tests of one class that allow for covariates or groups, and the test for a trend.
 
 Strata and groups are tested from counts, by `by_unit`. A covariate that is a measurement needs a
-model of the rows, which `conditional` fits.
+model of the rows, which `conditional` fits. Both are slow to import, so that waits until they are
+needed.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,8 +20,6 @@ from chisift.counting.cells import Plane
 from chisift.counting.moments import Moments
 from chisift.counting.powers import moments_of_cells
 from chisift.counting.table import CountTable
-from chisift.stats.measures import conditional
-from chisift.stats.measures.by_unit import UnitTables
 from chisift.stats.measures.one_class import DIFFERENCE, RATIO, AdjustedTest, lower_to
 from chisift.stats.measures.pvalues import best_class_test, why_no_pvalues
 from chisift.stats.measures.values import bounds_of, with_powers
@@ -29,6 +29,10 @@ from chisift.stats.significance.intervals import Z95, Interval
 from chisift.stats.significance.permutation import log10_tails, nulls_of
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
+
+if TYPE_CHECKING:
+    from chisift.stats.measures.by_unit import UnitTables
+    from chisift.stats.measures.conditional import ClassTest
 
 #: The decimal places of log₁₀ p that are not rounding error.
 _DIGITS = 11
@@ -50,7 +54,7 @@ def best_class(task: Task) -> Ranking:
     sizes = table.class_sizes
     is_tested = (sizes > 0) & (sizes < table.weight * (1 - 1e-14))
     classes = np.flatnonzero(is_tested)[-task.n_tests :].tolist()
-    by_units = UnitTables.of(task) if classes and _is_from_units(task) else None
+    by_units = _unit_tables(task) if classes else None
     tests = partial(by_units.best if by_units else partial(adjusted_tests, task), classes)
     n_passes = -(-len(classes) // by_units.at_once) if by_units else len(classes)
     score, df, least, least_logs = _best_of(tests, n_passes, table.n_features)
@@ -111,20 +115,27 @@ def adjusted_tests(
     task: Task, classes: Sequence[int], rival: int | None = None
 ) -> Iterator[AdjustedTest]:
     """Test the columns for each of some classes, against the rest or against one rival."""
-    if _is_from_units(task):
-        return UnitTables.of(task).tests(classes, rival)
+    if by_units := _unit_tables(task):
+        return by_units.tests(classes, rival)
     if task.method.is_adjusted:
-        return map(_by_model, conditional.class_tests(task, classes, rival))
+        from chisift.stats.measures.conditional import class_tests
+
+        return map(_by_model, class_tests(task, classes, rival))
     return _trends(task, classes, rival)
 
 
-def _is_from_units(task: Task) -> bool:
+def _unit_tables(task: Task) -> UnitTables | None:
+    """Return the counts by stratum and group, if the test is made from those."""
     given = task.rows and task.rows.given
     needs_model = given and (len(given.measurements) or task.has_sampling_weights)
-    return task.method.is_adjusted and not (needs_model and not task.method.grouped)
+    if not task.method.is_adjusted or (needs_model and not task.method.grouped):
+        return None
+    from chisift.stats.measures.by_unit import UnitTables
+
+    return UnitTables.of(task)
 
 
-def _by_model(test: conditional.ClassTest) -> AdjustedTest:
+def _by_model(test: ClassTest) -> AdjustedTest:
     def effects(columns: Array) -> dict[str, Array]:
         return dict(zip(RATIO, test.effect(columns), strict=True))
 

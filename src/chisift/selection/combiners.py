@@ -1,15 +1,31 @@
-"""Choosing by turns: each class adds the feature that marks it best."""
+"""The ways to combine classes that take one feature at a time.
+
+`cover` and `forward` are imported when they are used, which spares every other call the time.
+"""
 
 import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, offsets_of
 from chisift.kernels.runtime.resources import run, thread_count
 from chisift.kernels.scoring import take_turns
-from chisift.selection.cover import cover
 from chisift.stats.crosstab import Crosstab, Formula
 from chisift.stats.ranking import Ranking, best_first
-from chisift.stats.registry import Counted, combiner
+from chisift.stats.registry import TWO_BY_TWO, Counted, combiner
 from chisift.stats.task import Task
+
+
+@combiner(
+    "forward",
+    reads=(*TWO_BY_TWO, Counted.LEVELS, Counted.VALUES),
+    needs_rows=True,
+    gives_order=True,
+    takes_given=True,
+)
+def forward(task: Task) -> Ranking:
+    """Each feature is tested given those already chosen."""
+    from chisift.selection.forward import forward_ranking
+
+    return forward_ranking(task)
 
 
 @combiner("round_robin", gives_order=True)
@@ -21,6 +37,8 @@ def in_turn(task: Task) -> Ranking:
 @combiner("cover", needs_rows=True, gives_order=True)
 def covering(task: Task) -> Ranking:
     """As round_robin, but a class's rows that hold its pick then count half as much."""
+    from chisift.selection.cover import cover
+
     rows, formula = task.data, task.measure.formula
     is_of_presence = task.crosstab.counts is Counted.DOC_FREQ
     values = rows.blocks[0].occurrences if is_of_presence else rows.values
