@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import Stemmer
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer
 
 import chisift
 from chisift import pipeline
@@ -19,6 +19,7 @@ from chisift.data.rows import Rows
 from chisift.plan import Plan, Purpose
 from chisift.stats.method import Method
 from chisift.text.analyzer import LANGUAGES, Analyzer
+from chisift.text.languages import published_stop_words
 
 pytestmark = pytest.mark.filterwarnings("ignore:Each class has one document")
 
@@ -208,3 +209,7 @@ def test_a_list_of_languages_is_only_a_list_of_words():
     with pytest.warns(UserWarning, match="drops only the words .*give its name alone"):
         counts = chisift.count_text(["the english Hund"], stop_words=["english", "german"])
     assert list(counts.features) == ["hund", "the"]
+
+
+def test_the_english_stop_words_are_those_of_scikit_learn():
+    assert sorted(published_stop_words("english")) == sorted(ENGLISH_STOP_WORDS)

@@ -11,6 +11,7 @@ import numpy as np
 
 from chisift.data.strings import Strings
 from chisift.errors import Message, Option, UsageError, warn
+from chisift.text import english
 from chisift.text.unicode import HAN, KANA
 
 _NAMES = """
@@ -35,9 +36,7 @@ def published_stop_words(language: str) -> Collection[str]:
     """Return a language's list as it is published: by scikit-learn, or else by Stopwords ISO."""
     _check_language("stop_words", language, LANGUAGES)
     if language == "english":
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        return list(ENGLISH_STOP_WORDS)
+        return list(english.STOP_WORDS)
     import stopwordsiso
 
     return list(stopwordsiso.stopwords(LANGUAGES[language]))
