@@ -3,6 +3,7 @@ import openpyxl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn.datasets import load_svmlight_file
 
 from chisift.atomic import together
 from chisift.data.columns.options import ColumnOptions
@@ -111,3 +112,15 @@ def test_an_input_is_never_the_output(tmp_path):
     check_output(tmp_path / "new.csv", [str(source)])
     with pytest.raises(ValueError, match="inside the input folder"):
         check_output(tmp_path / "new.csv", [str(tmp_path)])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.bool_])
+def test_svmlight_gives_every_value_back(tmp_path, dtype):
+    random = np.random.default_rng(0)
+    values = 10 ** random.uniform(-12, 15, (4500, 6)) * (random.random((4500, 6)) < 0.3)
+    matrix, labels = sparse.csr_array(values.astype(dtype)), random.integers(3, size=len(values))
+    with together():
+        write_matrix(tmp_path / "a.svm", matrix, list("abcdef"), labels.astype(str).tolist())
+    X, y = load_svmlight_file(tmp_path / "a.svm", zero_based=False)
+    np.testing.assert_array_equal(X.toarray().astype(dtype), matrix.toarray())
+    np.testing.assert_array_equal(y, labels)

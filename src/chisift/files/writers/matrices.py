@@ -7,7 +7,7 @@ import re
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from chisift.atomic import is_device, is_own, replacing
 from chisift.display import printable
@@ -17,6 +17,9 @@ from chisift.files.writers.outputs import binary_output, text_output
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+#: Rows of svmlight that are spelt out at a time.
+_ROWS_AT_ONCE = 2000
 
 
 def names_a_matrix(path: Path) -> bool:
@@ -113,25 +116,34 @@ def _write_svmlight(
 
     A row without a label gets a number that no class has, listed under the empty label.
     """
-    import numpy as np
-    from scipy import sparse
-    from sklearn.datasets import dump_svmlight_file
-
     several = any(len(row) > 1 for row in rows)
     found = {label for row in rows for label in row}
     numbers = _number([*sorted(classes), *sorted(found.difference(classes))], several)
     if not all(rows):
         numbers[""] = max(numbers.values()) + 1 if 0 in numbers.values() else 0
         rows = [row or [""] for row in rows]
-    values = np.array([numbers[label] for row in rows for label in row], np.float64)
-    starts = np.cumsum([0, *map(len, rows)])
-    targets = (
-        _narrow(sparse.csr_array((np.ones(len(values)), values.astype(np.int64), starts)))
-        if several
-        else values
-    )
-    dump_svmlight_file(_narrow(matrix), targets, stream, zero_based=False, multilabel=several)
+    for top in range(0, len(rows), _ROWS_AT_ONCE):
+        some = slice(top, top + _ROWS_AT_ONCE)
+        targets = (sorted({numbers[label] for label in row}) for row in rows[some])
+        heads = [",".join(f"{number:.15g}" for number in each) for each in targets]
+        lines = zip(heads, _spelt_entries(matrix[some]), strict=True)
+        stream.write("".join(f"{head} {entries}\n" for head, entries in lines).encode())
     return numbers
+
+
+def _spelt_entries(matrix: csr_array) -> list[str]:
+    """Return each row as ``1:2 9:0.5``, with the fewest digits that give each value back."""
+    import numpy as np
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    matrix.sum_duplicates()
+    values = matrix.data.view(np.uint8) if matrix.dtype == np.bool_ else matrix.data
+    parts = (pa.array(each).cast(pa.large_string()) for each in (matrix.indices + 1, values))
+    colon, space = (pa.scalar(sign, pa.large_string()) for sign in ": ")
+    entries = pc.binary_join_element_wise(*parts, colon)
+    rows = pa.LargeListArray.from_arrays(matrix.indptr.astype(np.int64), entries)
+    return cast(list[str], pc.binary_join(rows, space).to_pylist())
 
 
 def _number(labels: list[str], several: bool) -> dict[str, float]:
@@ -141,13 +153,3 @@ def _number(labels: list[str], several: bool) -> dict[str, float]:
     if len(set(numbers.values())) == len(labels):
         return numbers
     return {label: number for number, label in enumerate(labels, 1)}
-
-
-def _narrow(matrix: csr_array) -> csr_array:
-    """A canonical copy with the 32-bit indices that scikit-learn's writer needs."""
-    from scipy import sparse
-
-    parts = matrix.data, matrix.indices.astype("int32"), matrix.indptr.astype("int32")
-    narrow = sparse.csr_array(parts, shape=matrix.shape, copy=True)
-    narrow.sum_duplicates()
-    return narrow
