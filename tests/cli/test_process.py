@@ -1,6 +1,7 @@
 """What only a real process shows: imports, terminals, signals and pipes."""
 
 import os
+import platform
 import re
 import signal
 import subprocess
@@ -9,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from llvmlite import binding
 
 from chisift import kernels
 from chisift.cli import messages
@@ -73,6 +75,10 @@ def test_ranking_text_loads_no_large_library():
         assert not [name for name in loaded if re.match(r"scipy\.(?!_|version)", name)]
 
 
+def test_stop_words_and_svmlight_need_no_scikit_learn():
+    assert "sklearn" not in imports("select news.csv --stop-words english -o a.svm")
+
+
 def test_the_first_run_says_that_it_compiles(folder):
     Path("tiny.svm").write_text("1 1:1\n2 2:1\n")
     cold = {"NUMBA_CACHE_DIR": str(folder / "cache")}
@@ -102,6 +108,13 @@ def test_after_compile_the_usual_commands_compile_nothing(folder):
     ):
         process = start(line, env=cold)
         assert (b"Compiling" in process.communicate()[1], process.returncode) == (False, 0), line
+
+    if platform.machine() == "x86_64" and binding.get_host_cpu_features()["avx2"]:
+        other = "binding.get_host_cpu_name = lambda: 'skylake'"  # as if the image had moved
+        script = f"from llvmlite import binding; {other}; from chisift.cli import main; main()"
+        command = [sys.executable, "-c", script, "rank", "news.csv"]
+        moved = subprocess.run(command, env=os.environ | cold, capture_output=True, check=True)
+        assert b"Compiling" not in moved.stderr
 
 
 def test_progress_shows_only_on_a_terminal():

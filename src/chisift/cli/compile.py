@@ -24,14 +24,15 @@ _ROWS = 60
 def compile() -> None:
     """Fill the cache of compiled code, so that no later run of a usual kind waits for it.
 
-    Run it when a container image is built. NUMBA_CACHE_DIR moves the cache. It covers text,
-    tables, and matrices of float64, float32 and int64; a rarer type, or mix of type and
-    options, compiles when it is first met.
+    Run it when a container image is built. On x86-64, the code serves any processor that has
+    AVX2. NUMBA_CACHE_DIR moves the cache. It covers text, tables, and matrices of float64,
+    float32 and int64; a rarer type, or mix of type and options, compiles when it is first met.
     """
     import numpy as np
 
-    from chisift.kernels.runtime.jit import cache_folder
+    from chisift.kernels.runtime.jit import cache_folder, compile_portably
 
+    compile_portably()
     if (folder := cache_folder()) is None:
         raise ValueError("No folder for the cache can be written. Name one in NUMBA_CACHE_DIR.")
     random = np.random.default_rng(0)

@@ -16,7 +16,7 @@ from llvmlite import binding, ir
 from numba.core import config
 from numba.core.base import BaseContext
 from numba.core.caching import NullCache
-from numba.core.codegen import JITCodeLibrary, JITCPUCodegen
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, CompileResult, DefaultPassBuilder
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import PassManager
@@ -45,6 +45,10 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
 }
 
+#: The level of x86-64 that processors have had since about 2015, and what it adds to the last.
+_PORTABLE = "x86-64-v3"
+_PORTABLE_FEATURES = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "xsave")
+
 #: Called, with no arguments, each time a kernel has to be compiled.
 on_compile: set[Callable[[], None]] = set()
 
@@ -71,6 +75,21 @@ if sys.platform != "win32":
 def cache_folder() -> Path | None:
     """Return the folder that compiled kernels are kept in, or ``None`` if none can be written."""
     return _CACHE.writable()
+
+
+def compile_portably() -> None:
+    """Make code for any current x86-64 processor, if this is one. No kernel may be defined yet."""
+    if _runs_portable_code():
+        config.CPU_NAME, config.CPU_FEATURES = _PORTABLE, ""
+
+
+@functools.cache
+def _runs_portable_code() -> bool:
+    """Return whether this processor can, and the user has named no other to Numba."""
+    if config.CPU_NAME or config.CPU_FEATURES or not config.ENABLE_AVX:
+        return False
+    features = binding.get_host_cpu_features() if "x86_64" in binding.get_process_triple() else {}
+    return all(features.get(name) for name in _PORTABLE_FEATURES)
 
 
 def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -181,16 +200,18 @@ class _Signatures(NullCache):  # type: ignore[misc]
         module = Path(function.__code__.co_filename)
         self._source, self._kernel = source_digest(module), f"{module.stem}.{function.__name__}"
 
-    def _name(self, sig: object, codegen: JITCPUCodegen) -> str:
-        return _CACHE.name(self._source, self._kernel, f"{sig!r} {codegen.magic_tuple()}")
+    def _name(self, sig: object, target: tuple[str, ...]) -> str:
+        return _CACHE.name(self._source, self._kernel, f"{sig!r} {target}")
 
     def load_overload(self, sig: object, target_context: Context) -> CompileResult | None:
-        if stored := _CACHE.read(self._name(sig, target_context.codegen())):
-            return CompileResult._rebuild(target_context, *pickle.loads(stored))
+        native = target_context.codegen().magic_tuple()
+        for target in (native, *[(native[0], _PORTABLE, "")] * _runs_portable_code()):
+            if stored := _CACHE.read(self._name(sig, target)):
+                return CompileResult._rebuild(target_context, *pickle.loads(stored))
         for listener in on_compile:
             listener()
         return None
 
     def save_overload(self, sig: object, cres: CompileResult) -> None:
-        _CACHE.write(self._name(sig, cres.codegen), dumps(cres._reduce()))
+        _CACHE.write(self._name(sig, cres.codegen.magic_tuple()), dumps(cres._reduce()))
         _prune_once()
