@@ -232,11 +232,12 @@ def _count_cells(
         codes, ways = codes.take(rows, axis=1), [w if w is None else w[rows] for w in ways]
     n_subsets, n_values = labels.n_subsets, len(encoded.values)
     if n_subsets * n_values <= max(2 * codes.size, 1 << 16):
-        tables = np.zeros((len(ways), n_values, n_subsets))
+        # Adding to one cell again and again is several times quicker in whole numbers.
+        tables = np.zeros((len(ways), n_values, n_subsets), np.int64 if ways[0] is None else float)
         for way, table in zip(ways, tables, strict=True):
             count_levels(read_only(codes), encoded.starts, subsets, way, table)
         keys = np.flatnonzero(tables[0])
-        counts = tables.reshape(len(ways), -1).take(keys, axis=1)
+        counts = tables.reshape(len(ways), -1).take(keys, axis=1) / 1
     else:  # nearly a value a row: keep only the cells that occur
         places = ((codes + encoded.starts[:-1, None]) * n_subsets + subsets).ravel()
         keys, inverse = np.unique(places, return_inverse=True)

@@ -95,12 +95,15 @@ class EncodedLabels:
     @cached_property
     def sizes(self) -> Floats:
         """The weight of each subset."""
-        (subsets, rows), sizes = self.memberships, np.zeros(self.n_subsets)
+        subsets, rows = self.memberships
         if self.weights is None:
-            add_at(sizes, None, subsets, None)
-        else:
-            weights = self.weights if rows is None else self.weights[rows]
-            add_at(sizes, np.zeros_like(sizes), subsets, weights)
+            add_at(n_rows := np.zeros(self.n_subsets, np.int64), None, subsets, None)
+            return n_rows / 1
+        sizes, weights = (
+            np.zeros(self.n_subsets),
+            self.weights if rows is None else self.weights[rows],
+        )
+        add_at(sizes, np.zeros_like(sizes), subsets, weights)
         return sizes
 
     def keeping(self, kept: Flags) -> "EncodedLabels":

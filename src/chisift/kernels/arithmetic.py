@@ -54,7 +54,7 @@ def value_at(data: Array | None, k: int) -> float:
 
 
 @kernel
-def add_at(totals: Floats, carries: Floats | None, codes: Codes, values: Floats | None) -> None:
+def add_at(totals: Array, carries: Floats | None, codes: Codes, values: Floats | None) -> None:
     """Do ``np.add.at(totals, codes, values)``, where the values are ones if not given."""
     for i in range(len(codes)):
         accumulate(totals, carries, codes[i], weight_of(values, i))

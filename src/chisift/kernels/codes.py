@@ -160,7 +160,7 @@ def number_levels(
 
 @kernel
 def count_levels(
-    codes: Codes, firsts: Offsets, classes: Codes, weights: Floats | None, table: Floats
+    codes: Codes, firsts: Offsets, classes: Codes, weights: Floats | None, table: Array
 ) -> None:
     """Do ``table[firsts[j] + codes[j, i], classes[i]] += weights[i]`` for every j and i."""
     for j in range(codes.shape[0]):
