@@ -148,12 +148,14 @@ def _use_files(texts: list[str], y: Array, floats: Array, folder: Path) -> None:
         f"{text},{x},{i % 7},{y[i]}" for i, (text, x) in enumerate(zip(texts, floats, strict=True))
     )
     table.write_text("\n".join(["note,dose,ward,y", *rows]), "utf-8")
+    (tall := folder / "tall.csv").write_text("ward,y\n" + "east,a\nwest,b\n" * 100_000, "utf-8")
     matrix.write_text("".join(f"{c} {1 + i % 4}:2 9:0.5\n" for i, c in enumerate(y)), "utf-8")
     for command, source, flags, output in (
         ("rank", table, "--label y --text note --details", "out.txt"),
         ("rank", table, "--label y --details", "out.txt"),
         ("pairs", table, "--label y --exclude note", "out.txt"),
         ("select", table, "--label y -k 3", "out.npz"),
+        ("rank", tall, "--label y", "out.txt"),
         ("rank", matrix, "", "out.txt"),
     ):
         with redirect_stderr(io.StringIO()) as said:

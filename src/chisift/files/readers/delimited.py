@@ -24,6 +24,7 @@ from chisift.files.readers.dataset import ReadOptions, Roles, Style
 from chisift.files.readers.dialect import find_dialect, is_quoted_singly
 from chisift.files.readers.grid import GridSource
 from chisift.files.readers.header import is_quantity
+from chisift.files.readers.plain_rows import are_tall, plain_columns
 from chisift.files.readers.sources import InputFile
 
 #: What one of Arrow's threads parses at a time.
@@ -41,6 +42,8 @@ class DelimitedSource(GridSource):
         self._quote_is_named = options.quote is not None
         #: The first block, kept from a reading that stopped there to choose columns, for the next.
         self._first: pa.Table | None = None
+        #: Whether every block so far suited `plain_columns`.
+        self._is_plain = True
         super().__init__(file, dialect.sample(), options, roles)
         self.style = Style("csv", False, options.header, dialect.delimiter, bool(self.header.extra))
         self._first = None
@@ -94,6 +97,13 @@ class DelimitedSource(GridSource):
 
     def _parse_regular(self, block: RowBlock, encoded: Sequence[int]) -> pa.Table | None:
         """Parse a block, or return None if its rows are uneven or too long for the threads."""
+        if self._is_plain and 2 * len(encoded) > self.width and are_tall(block.data, self.width):
+            marks = self._dialect.delimiter, self._dialect.quote
+            if columns := plain_columns(block.data, self.width, *marks):
+                for place in set(range(self.width)).difference(encoded):
+                    columns[place] = columns[place].cast(pa.string())
+                return pa.table(columns, list(map(str, range(self.width))))
+            self._is_plain = False
         try:
             return self._parse(block.data, encoded, bool(encoded), len(block.quotes) > 0)
         except pa.ArrowInvalid:
