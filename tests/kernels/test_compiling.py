@@ -1,6 +1,7 @@
 """Compiling a small kernel, in processes of its own."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -50,6 +51,21 @@ def test_a_damaged_kernel_is_compiled_again(tmp_path):
     file.write_bytes(content)
     assert run(tmp_path).stdout == COMPILED
     assert run(tmp_path, "print(jit.cache_folder())").stdout == f"{file.parent}\n{LOADED}"
+
+
+@pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="it needs it")
+def test_a_cached_kernel_runs_without_numba(tmp_path):
+    after = "import atexit, sys; atexit.register(lambda: print('numba' in sys.modules))"
+    assert run(tmp_path, after).stdout == COMPILED + "True\n"
+    assert run(tmp_path, after).stdout == LOADED + "False\n"
+    # The user's own use of Numba comes to no harm afterwards.
+    later = "import atexit; atexit.register(lambda: print(__import__('numba').njit(lambda: 7)()))"
+    assert run(tmp_path, later).stdout == LOADED + "7\n"
+
+
+def test_other_platforms_take_their_symbols_from_numba(tmp_path):
+    elsewhere = "import platform; platform.machine = lambda: 'arm64'"
+    assert [run(tmp_path, elsewhere).stdout for _ in range(2)] == [COMPILED, LOADED]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="signals differ")

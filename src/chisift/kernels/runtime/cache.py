@@ -19,7 +19,7 @@ from zipimport import zipimporter
 from chisift.atomic import replacing, together
 
 _KERNELS = Path(__file__).parents[1]
-_IMPORT = re.compile(rb"^from chisift\.kernels\.([\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(rb"^ *from chisift\.kernels\.([\w.]+) import", re.MULTILINE)
 #: Seconds after which a file that other code made, and nobody has used, is removed.
 _UNUSED = 30 * 24 * 3600
 
@@ -29,8 +29,9 @@ def source_digest(module: Path) -> str:
     """Hash a module and, in turn, the kernels and the runtime that it imports."""
     source = _read_source(module)
     names = [name.decode().replace(".", "/") for name in _IMPORT.findall(source)]
-    # This module makes no machine code.
-    imported = [_KERNELS / f"{name}.py" for name in names if name != "runtime/cache"]
+    # These modules make no machine code.
+    names = [name for name in names if name not in ("runtime/cache", "runtime/loader")]
+    imported = [_KERNELS / f"{name}.py" for name in names]
     return _digest(source, *map(source_digest, imported))
 
 

@@ -1,27 +1,34 @@
 """Single machine instructions that Numba has no word for. Only kernels can call them."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias, cast
+from importlib import import_module
+from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
-from chisift.kernels.runtime.jit import Context, Types
+from chisift.kernels.runtime.jit import instruction
 
+
+class _NumbaTypes:
+    """Stands for `numba.types`, which is needed only when a definition is compiled."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module("numba.core.types"), name)
+
+
+types = _NumbaTypes()
+
+#: Numba's context for emitting code, one of its types, and a signature of them.
+Context: TypeAlias = Any
+Type: TypeAlias = Any
+Types: TypeAlias = Any
 Builder: TypeAlias = ir.IRBuilder
-Type: TypeAlias = types.Type
 Value: TypeAlias = ir.Value
 Values: TypeAlias = Sequence[Value]
 #: A signature, and the function that emits LLVM code for it.
 Code: TypeAlias = tuple[Types, Callable[[Context, Builder, Types, Values], Value | None]]
 
 _I1, _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (1, 8, 32, 64, 128))
-
-
-def instruction(definition: Callable[..., Code]) -> Callable[..., Value]:
-    """Make a definition callable from kernels, without its first argument."""
-    return cast(Callable[..., Value], intrinsic(definition))
 
 
 def address(

@@ -4,24 +4,25 @@ Each function is a few LLVM vector instructions, which LLVM lowers to whatever t
 They can be called only from kernels, and check no bounds.
 """
 
+import functools
 from collections.abc import Iterable
 
 from llvmlite import ir
-from numba import types
-from numba.extending import models, register_model
 
 from chisift.arrays import Floats, written_zeros
 from chisift.kernels.runtime.instructions import (
     Builder,
     Code,
+    Context,
     Type,
+    Types,
     Value,
     Values,
     address,
-    instruction,
     spread,
+    types,
 )
-from chisift.kernels.runtime.jit import Context, Types
+from chisift.kernels.runtime.jit import instruction
 
 LANES = 8
 _I32 = ir.IntType(32)
@@ -29,18 +30,16 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _ZEROS = ir.Constant(_VECTOR, None)
 
 
-class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(name="Lanes")
+@functools.cache
+def _lanes() -> Type:
+    """Return Numba's type for a vector."""
+    from numba.extending import models, register_model
 
+    class Lanes(types.Type):  # type: ignore[misc, name-defined]
+        pass
 
-@register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: object, numba_type: Type) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-_lanes = _Lanes()
+    register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+    return Lanes("Lanes")
 
 
 def in_lanes(n_rows: int, width: int) -> Floats:
@@ -85,7 +84,7 @@ def load(_: object, array: Type, start: Type, count: Type) -> Code:
             return _from_int64(builder, values)
         return (builder.sitofp if array.dtype.signed else builder.uitofp)(values, _VECTOR)
 
-    return _lanes(array, types.int64, types.int64), emit
+    return _lanes()(array, types.int64, types.int64), emit
 
 
 @instruction
@@ -97,7 +96,7 @@ def add_scaled(_: object, array: Type, start: Type, values: Type, weight: Type) 
         scaled = builder.fmul(args[2], spread(builder, args[3], LANES))
         builder.store(builder.fadd(builder.load(pointer, align=8), scaled), pointer, align=8)
 
-    return types.none(array, types.int64, _lanes, types.float64), emit
+    return types.none(array, types.int64, _lanes(), types.float64), emit
 
 
 @instruction
@@ -108,7 +107,7 @@ def positive(_: object, values: Type) -> Code:
         ones = ir.Constant(_VECTOR, [1.0] * LANES)
         return builder.select(builder.fcmp_ordered(">", args[0], _ZEROS), ones, _ZEROS)
 
-    return _lanes(_lanes), emit
+    return values(values), emit
 
 
 @instruction
@@ -118,7 +117,7 @@ def lesser(_: object, a: Type, b: Type) -> Code:
     def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
         return builder.select(builder.fcmp_ordered("<", *args), *args)
 
-    return _lanes(_lanes, _lanes), emit
+    return a(a, b), emit
 
 
 @instruction
@@ -129,7 +128,7 @@ def any_negative(_: object, values: Type) -> Code:
         bits = builder.bitcast(builder.fcmp_ordered("<", args[0], _ZEROS), ir.IntType(LANES))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
-    return types.boolean(_lanes), emit
+    return types.boolean(_lanes()), emit
 
 
 @instruction
