@@ -373,6 +373,9 @@ def append_column(
 ) -> None:
     """Add a column to a CSR matrix whose rows have room past their ``ends``."""
     for k in range(np.uint64(len(rows))):
+        coming = ends[rows[min(k + np.uint64(_AHEAD), np.uint64(len(rows) - 1))]]
+        prefetch(numbers, coming)
+        prefetch(values, coming)
         end = ends[rows[k]]
         numbers[end], values[end], ends[rows[k]] = number, value_at(x, k), end + 1
 
@@ -401,6 +404,9 @@ def compare_by_rows(
     for number in range(len(taken)):
         sums[number] = -moments[taken[number], 0] * moments[j, 0]
     for k in range(np.uint64(indptr[j]), np.uint64(indptr[j + 1])):
+        coming = starts[rows[min(k + np.uint64(_AHEAD // 3), np.uint64(len(rows) - 1))]]
+        prefetch(numbers, coming)
+        prefetch(values, coming)
         weighted = value_at(x, k) * shares[rows[k]]
         for at in range(np.uint64(starts[rows[k]]), np.uint64(ends[rows[k]])):
             sums[numbers[at]] += weighted * values[at]

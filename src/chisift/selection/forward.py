@@ -148,7 +148,7 @@ def forward_ranking(task: Task) -> Ranking:
     predictors = search.predictors
     alone = predictors.score.copy()
     search.take(task.k)
-    order, merit = search.order(), predictors.merit if task.table.levels else None
+    order, merit = search.order(task.n_ranked), predictors.merit if task.table.levels else None
     return Ranking(predictors.score, order=order, alone=alone, tested=alone > 0, merit=merit)
 
 
@@ -216,22 +216,24 @@ class _Search:
 
     def _round(self, n_queued: int, k: int) -> None:
         predictors, residuals = self.predictors, self._models.residuals
-        merits, merit_of = np.where(self._candidates, predictors.merit, 0), predictors.merit.item
-        best, one = best_first(merits, n_queued), np.zeros(1, np.int64)
+        merits, merit_of = predictors.merit, predictors.merit.item
+        hopeful, one = np.flatnonzero(self._candidates & (merits > 0)), np.zeros(1, np.int64)
+        best = hopeful.take(best_first(merits.take(hopeful), n_queued))
         queue = list(zip((-merits[best]).tolist(), best.tolist(), strict=True))
         heapq.heappush(queue, end := (-_NOTHING, -1))
+        test = predictors.tester(one, residuals)
         while queue[0] != end and len(self._taken) < k:
             one[0] = feature = heapq.heappop(queue)[1]
-            by_class = predictors.test(one, residuals)
-            if (-merit_of(feature), feature) < queue[0] and predictors.compare(feature):
-                by_class = predictors.test(one, residuals)
-            if (entry := (-merit_of(feature), feature)) < queue[0]:
+            by_class = test()
+            if (entry := (-merit_of(feature), feature)) < queue[0] and predictors.compare(feature):
+                by_class, entry = test(), (-merit_of(feature), feature)
+            if entry < queue[0]:
                 self._add(feature, by_class)
             else:
                 heapq.heappush(queue, entry)
 
-    def order(self) -> Array:
-        """Return the features taken, and then the rest by their last scores."""
+    def order(self, n: int | None) -> Array:
+        """Return the features taken, and then the rest by their last scores: at least n in all."""
         merit = self.predictors.merit
         leaders = best_first(np.where(self._open, merit, 0), 100)
         leaders = leaders[self._open[leaders]]
@@ -240,7 +242,8 @@ class _Search:
         if len(leaders):
             self.predictors.test(leaders, self._models.residuals)
         rest = np.flatnonzero(self._open)
-        return np.concatenate([np.array(self._taken, np.int64), rest[best_first(merit[rest])]])
+        rest = rest[best_first(merit[rest], n and max(n - len(self._taken), 1))]
+        return np.concatenate([np.array(self._taken, np.int64), rest])
 
     def _add(self, feature: int, by_class: Floats) -> None:
         least = _ALSO_ENTERS * by_class.max() if self.predictors.are_terms else 0
@@ -252,8 +255,8 @@ class _Search:
     def _test_all(self, which: Flags) -> None:
         features, residuals = np.flatnonzero(which), self._models.residuals
         threads = thread_count(self._n_threads, self._work // 4)
-        # The first terms of a text are its commonest, so equal shares would be unequal work.
+        # Features differ in their entries, so equal shares would be unequal work.
         parts = [
-            features[part] for part in shares(len(features), 1 if threads == 1 else 16 * threads)
+            features[part] for part in shares(len(features), 1 if threads == 1 else 4 * threads)
         ]
         run(lambda part: self.predictors.test(part, residuals).size, parts, threads)

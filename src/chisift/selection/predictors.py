@@ -5,8 +5,9 @@ would cost the cube of their number, so a column's statistic is multiplied by it
 with the most alike of them.
 """
 
-import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,6 +29,7 @@ from chisift.kernels.forward import (
     standardise,
     sum_levels,
 )
+from chisift.kernels.runtime.jit import bound
 from chisift.kernels.runtime.lanes import in_lanes
 from chisift.kernels.runtime.resources import steps
 from chisift.stats.measures.features import BLOCK, FeatureMatrix, one_hot
@@ -98,6 +100,10 @@ class Predictors(ABC):
     def test(self, features: Offsets, residuals: Residuals) -> Floats:
         """Score some features afresh, and return the last one's statistic in each class."""
 
+    def tester(self, features: Offsets, residuals: Residuals) -> Callable[[], Floats]:
+        """Return what does `test` for whichever features the array then holds, within one round."""
+        return partial(self.test, features, residuals)
+
     @abstractmethod
     def descend(self, features: Offsets, slopes: Floats, sweeps: int, state: ClassState) -> None:
         """Improve some features' slopes in one class's model, and move its log odds with them."""
@@ -137,7 +143,6 @@ class MatrixPredictors(Predictors):
         super().__init__(len(fill), len(self._rows), moments[1], moments[2])
         self.merit, self._matrix = self.score, (self._indptr, self._rows, self._x)
         self._scratch = np.empty(max(len(weights), len(fill)))
-        self._of_thread = threading.local()
         #: The columns taken, in CSR form with room for all, since few of them are in any one row.
         self._by_row: tuple[Offsets, Offsets, Codes, Floats] | None = None
         if is_sparse:
@@ -197,13 +202,17 @@ class MatrixPredictors(Predictors):
             compare_by_columns(*known, newly_taken, spread, self._novelty)
 
     def test(self, features: Offsets, residuals: Residuals) -> Floats:
-        vectors, totals, parts = residuals
-        if (scratch := getattr(self._of_thread, "scratch", None)) is None:
-            scratch = self._of_thread.scratch = in_lanes(5, len(parts))
+        return self.tester(features, residuals)()
+
+    def tester(self, features: Offsets, residuals: Residuals) -> Callable[[], Floats]:
+        (vectors, totals, parts), scratch = residuals, in_lanes(5, len(residuals.parts))
         state = vectors, totals, *self._covariates, self._novelty, self._ridges
-        factors = None if self.are_terms else parts
-        score_columns(*self._matrix, features, *state, factors, scratch, self.score)
-        return np.asarray(scratch[0, : len(parts)])
+        how = None if self.are_terms else parts, scratch, self.score
+        score, by_class = (
+            bound(score_columns, *self._matrix, features, *state, *how),
+            scratch[0, : len(parts)],
+        )
+        return lambda: score() or by_class
 
     def descend(self, features: Offsets, slopes: Floats, sweeps: int, state: ClassState) -> None:
         which = self._is_common, features, slopes, self._ridge, sweeps

@@ -40,13 +40,17 @@ def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
     @functools.wraps(function)
     def call(*arguments: object) -> Result:
         if (wrapper := wrappers.get(kinds := _kinds(arguments))) is None:
-            # LLVM's calls into Python would swallow the exception of a signal's handler.
-            with signals_held(), _lock:
-                wrapper = wrappers[kinds] = _specialised(function, arguments)
+            wrapper = wrappers[kinds] = _specialised(function, arguments)
         result: Result = wrapper(None, arguments, None)
         return result
 
     return call
+
+
+def bound(compiled: Callable[..., Result], *arguments: object) -> Callable[[], Result]:
+    """Do `functools.partial` for a kernel that is called thousands of times on the same arrays."""
+    wrapper = _specialised(vars(compiled)["__wrapped__"], arguments)
+    return functools.partial(wrapper, None, arguments, None)
 
 
 def inlined(function: Callable[..., Result]) -> Callable[..., Result]:
@@ -87,19 +91,29 @@ def _described(value: object) -> str:
 
 def _specialised(function: Callable[..., object], arguments: tuple[object, ...]) -> Any:
     """Return the wrapper for such arguments: from this process, the cache or the compiler."""
-    if (known := (function, signature := _described(arguments))) not in _loaded:
-        module = Path(function.__code__.co_filename)
-        source, name = source_digest(module), f"{module.stem}.{function.__name__}"
-        files = [_cache().name(source, name, f"{signature} {target}") for target in _targets()]
-        if (stored := next(filter(None, map(_cache().read, files)), None)) is None:
-            for listener in on_compile:
-                listener()
-            from chisift.kernels.runtime.compiler import machine_code
-
-            _cache().write(files[0], stored := pickle.dumps(machine_code(function, arguments)))
-            _prune_once()
-        _loaded[known] = load(*pickle.loads(stored))
+    if (known := (function, _described(arguments))) not in _loaded:
+        # LLVM's calls into Python would swallow the exception of a signal's handler.
+        with signals_held(), _lock:
+            if known not in _loaded:
+                _loaded[known] = load(*pickle.loads(_stored(*known, arguments)))
     return _loaded[known]
+
+
+def _stored(
+    function: Callable[..., object], signature: str, arguments: tuple[object, ...]
+) -> bytes:
+    module = Path(function.__code__.co_filename)
+    source, name = source_digest(module), f"{module.stem}.{function.__name__}"
+    files = [_cache().name(source, name, f"{signature} {target}") for target in _targets()]
+    if stored := next(filter(None, map(_cache().read, files)), None):
+        return stored
+    for listener in on_compile:
+        listener()
+    from chisift.kernels.runtime.compiler import machine_code
+
+    _cache().write(files[0], stored := pickle.dumps(machine_code(function, arguments)))
+    _prune_once()
+    return stored
 
 
 @functools.cache
