@@ -10,6 +10,7 @@ SPEED = [
     "scorer",
     "measures",
     "text",
+    "threads",
     "categories",
     "conditional",
     "pvalues",

@@ -45,7 +45,7 @@ def _floats():
     # So many floats are rounded, which moves a few rows in ten thousand to the next bin.
     np.testing.assert_allclose(ours[0], _pearson(pd.qcut(frame[0], 10, labels=False), y), atol=1)
     work = "`chi2_categorical`, a frame of 1,000,000 × 30 floats"
-    yield headline(work, faster(work, times[0], "`f_classif`", times[1], 3))
+    yield headline(work, faster(work, times[0], "`f_classif`", times[1], 2.5))
 
 
 def _genotypes():

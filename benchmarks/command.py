@@ -53,7 +53,13 @@ def _short_texts(path):
         csv.writer(file).writerows([("text", "label"), *every[:500]])
     theirs = process("-c", peers.RANK_SCRIPT, path, rounds=5)[0]
     work = "`rank`, 500 short texts"
-    yield headline(work, faster(work, process(*_RANK, path, rounds=7)[0], _PEER, theirs, 3))
+    plain = process(*_RANK, path, rounds=7)[0]
+    yield headline(work, faster(work, plain, _PEER, theirs, 3.3))
+    ours = process(*_RANK, path, "--stop-words", "english", rounds=7)[0]
+    yield within("the same with `--stop-words english`", ours, "without", plain, 1.1)
+    select = ("-m", "chisift", "select", path, "--text", "text", "--label", "label", "--output")
+    ours, other = (process(*select, path.with_suffix(to), rounds=7)[0] for to in (".svm", ".npz"))
+    yield within("`select` from them to svmlight", ours, "to `.npz`", other, 1.1)
     empty = (os.environ | {"NUMBA_CACHE_DIR": str(path.with_name(name))} for name in "ab")
     ours = min(process(*_RANK, path, rounds=1, env=env)[0] for env in empty)
     work = "The same, with nothing compiled yet"

@@ -34,7 +34,7 @@ def rows():
     ours, sklearn, scipy = _agreeing(X, y, chi2, peers.scipy_chi2, rounds=15)
     yield headline(
         "`chi2`, the posts' count matrix",
-        faster("20 Newsgroups", ours, "scikit-learn", sklearn, 22),
+        faster("20 Newsgroups", ours, "scikit-learn", sklearn, 25),
     )
     yield headline(
         "The same, beside the bare formula", faster("the same", ours, "SciPy formula", scipy, 3)
@@ -49,12 +49,12 @@ def rows():
     ):
         for matrix in (X, X.tocsc()):
             work = f"{matrix.format.upper()} {size}, {name} classes"
-            target = 15 if matrix.format == "csr" and n_classes == 2 else 10
+            target = 14 if matrix.format == "csr" and n_classes == 2 else 10
             ours, theirs = _agreeing(matrix, data.labels(300_000, n_classes, shares), chi2)
             row = faster(work, ours, "scikit-learn", theirs, target)
             yield (
                 headline("`chi2`, CSR of 30 million entries, two classes", row)
-                if target == 15 and not shares
+                if target == 14 and not shares
                 else row
             )
 

@@ -36,7 +36,7 @@ def rows():
     bank = pq.read_table(data.FOLDER / "bank.parquet").replace_schema_metadata()
     drawn = bank.take(np.random.default_rng(0).integers(len(bank), size=_MILLION))
     with tempfile.TemporaryDirectory() as folder:
-        for name, write, target, rounds in (("Parquet", _parquet, 1.2, 3), ("CSV", _csv, 1, 2)):
+        for name, write, target, rounds in (("Parquet", _parquet, 1.3, 5), ("CSV", _csv, 1.3, 3)):
             path = Path(folder, f"bank.{name.lower()}")
             write(path, drawn, 1)
             _check_agreement(path, drawn)  # which also compiles the kernels

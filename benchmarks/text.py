@@ -55,7 +55,7 @@ def _counting(texts, labels):
     def top(**options):
         return chisift.count_text(texts, labels, **options).top(20)
 
-    row = _top("`count_text(...).top(20)`", texts, labels, 25)
+    row = _top("`count_text(...).top(20)`", texts, labels, 35)
     yield headline("`count_text(...).top(20)`, the posts", row)
     times, (ours, theirs) = race(top, partial(peers.polars_top, texts, labels, 20))
     np.testing.assert_allclose(
@@ -101,13 +101,13 @@ def _selecting(texts, labels):
         "`TextSelector(k=1000).fit_transform`, the posts",
         _once(theirs.fit_transform, texts, labels),
     )
-    yield headline(work, faster(work, default, "scikit-learn", once[0], 16))
+    yield headline(work, faster(work, default, "scikit-learn", once[0], 25))
     work = "The same, beside the fastest vectoriser"
     yield headline(work, faster(work, default, "lenlp, with no selection", rust, 2))
     yield within('the same with `k="all"`', every, "k = 1,000", default, 2)
     for work, families, target in (
-        ("The same choice by `forward`", False, 5),
-        ("The same with families of words", True, 3),
+        ("The same choice by `forward`", False, 8),
+        ("The same with families of words", True, 6),
     ):
         forward = chisift.TextSelector(combine="forward", families=families)
         (time,), _ = race(partial(forward.fit_transform, texts, labels))
