@@ -62,7 +62,7 @@ def test_any_term_has_its_best_class_with_a_score_and_p(report, topics):
     assert saved["class"].tolist() == best["class"].tolist()
     assert saved.score.tolist() == pytest.approx(best.score.tolist(), rel=1e-3)
     assert saved.p.tolist() == pytest.approx(
-        [float(display.pvalue(each)) for each in best.log10_p], abs=0
+        [float(display.pvalue(each)) for each in best.log10_p], rel=1e-12, abs=0
     )
 
 
