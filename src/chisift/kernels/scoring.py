@@ -269,16 +269,6 @@ def place_rows(
 
 
 @kernel
-def list_holders(indptr: Offsets, indices: Codes, cursors: Offsets, holders: Codes) -> None:
-    """List the rows of a CSR matrix's entries column by column, column j's from ``cursors[j]``."""
-    for row in range(len(indptr) - 1):
-        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            j = indices[k]
-            holders[np.uint64(cursors[j])] = row
-            cursors[j] += 1
-
-
-@kernel
 def add_rows(
     indptr: Offsets, indices: Codes, data: Floats | None, rows: Codes, weights: Floats, sums: Floats
 ) -> float:

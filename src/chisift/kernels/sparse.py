@@ -255,3 +255,26 @@ def add_cells(
                 if seconds is not None and cell_seconds is not None:
                     cell_seconds[at] = seconds[k] + (0.0 if is_new else cell_seconds[at])
         lengths[group] = n_cells - first
+
+
+@kernel
+def transpose_rows(
+    indptr: Offsets,
+    indices: Array,
+    data: Array | None,
+    first: int,
+    cursors: Offsets,
+    rows: Codes,
+    values: Floats | None,
+) -> None:
+    """List the entries of a CSR matrix's rows from ``first`` by column, j's from ``cursors[j]``."""
+    last = np.uint64(len(indices) - 1)
+    for row in range(len(indptr) - 1):
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            coming = cursors[indices[min(k + np.uint64(2) * _LINE, last)]]
+            prefetch(rows, coming)
+            at = np.uint64(cursors[indices[k]])
+            rows[at], cursors[indices[k]] = first + row, at + _ONE
+            if values is not None:
+                prefetch(values, coming)
+                values[at] = value_at(data, k)

@@ -24,9 +24,9 @@ from chisift.kernels.scoring import (
     add_rows,
     find_front,
     keep_leaders,
-    list_holders,
     place_rows,
 )
+from chisift.kernels.sparse import transpose_rows
 from chisift.stats.crosstab import Crosstab, Formula
 from chisift.stats.registry import Counted
 
@@ -170,7 +170,9 @@ class _SparseRows(ClassRows):
             self._matrices.append((indptr, cells, data))
         #: Cell j is in the rows ``_rows[_starts[j] : _starts[j + 1]]``, in order, perhaps twice.
         self._starts, self._rows = offsets_of(seen[:, 1]), np.empty(indptr[-1], np.uint32)
-        list_holders(indptr, cells, self._starts[:-1].copy(), self._rows)
+        transpose_rows(
+            indptr, cells[: indptr[-1]], None, 0, self._starts[:-1].copy(), self._rows, None
+        )
 
     def _holders(self, cell: int) -> Codes:
         rows = self._rows[self._starts[cell] : self._starts[cell + 1]]
