@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from references import assert_close
 
 import chisift
-from chisift.data.columns import bins, encoding, values
+from chisift.data.columns import bins, encoding, floats, values
 
 
 def drifting(seed, n_rows):
@@ -51,7 +51,7 @@ def test_any_split_gives_the_scores_of_one_pass(seed, cuts, is_rounded):
     parts = [frame.iloc[rows] for rows in np.split(np.arange(400), sorted(cuts))]
     with pytest.MonkeyPatch.context() as patch:
         # With low limits a small table is rounded, as a tall one would be.
-        for module in (bins, encoding, values) if is_rounded else ():
+        for module in (bins, encoding, floats, values) if is_rounded else ():
             patch.setattr(module, "MOST_ROUNDED", 64)
             patch.setattr(module, "MOST_VALUES", 256, raising=False)
             patch.setattr(module, "COUNTED_PARTS", 4, raising=False)

@@ -18,9 +18,10 @@ import pyarrow.compute as pc
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets, offsets_of, read_only
 from chisift.data.columns.bins import cut_by_sorting
 from chisift.data.columns.cells import MOST_EXACT, Kind
+from chisift.data.columns.floats import code_exactly, code_floats
 from chisift.data.columns.options import Declarations, Declared
 from chisift.data.columns.unranked import Unranked
-from chisift.data.columns.values import MOST_ROUNDED, MOST_VALUES, Values, bits_to_drop
+from chisift.data.columns.values import MOST_ROUNDED, MOST_VALUES, Values
 from chisift.data.frames import (
     UNCONVERTIBLE,
     arrow_column,
@@ -30,7 +31,7 @@ from chisift.data.frames import (
     is_missing,
 )
 from chisift.data.matrices import native_type
-from chisift.kernels.codes import find_rounded, number_floats, number_levels
+from chisift.kernels.codes import find_rounded, number_levels
 from chisift.kernels.runtime.resources import steps
 
 Key = TypeVar("Key")
@@ -43,10 +44,6 @@ NUMERIC_FIELD, TEXT_FIELD = {b"chisift": b"numeric"}, {b"chisift": b"text"}
 _STRIP = 1 << 18
 #: Columns that are taken together from a row-major array, where they share cache lines.
 _NEIGHBOURS = 8
-#: Rounded numbers lie close together, so 2⁶ neighbours share an entry of the hash table.
-_PAGE_BITS = 6
-#: The room that is tried first. A column that needs more shows it within its first rows.
-_FEW_VALUES = 1 << 11
 #: The first rows, which show whether a column may number the rows.
 _HEAD = 24
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
@@ -89,7 +86,7 @@ class EncodedColumns(NamedTuple):
             if not (n := find_rounded(numbers, codes[j], own.numbers, is_sought, rows)):
                 continue
             further = np.empty((1, n), np.uint32)
-            found, _ = _number(numbers[None, rows[:n]], 0, n, further)
+            found, _ = code_exactly(numbers[None, rows[:n]], further)
             codes = codes.copy() if codes is self.codes else codes
             codes[j, rows[:n]] = len(own) + further[0]
             features = np.full(len(found), self.features[j])
@@ -369,35 +366,7 @@ def _encode_numbers(
     if n_bins and may_cut and (cut := cut_by_sorting(numbers, n_bins, codes, dropped_bits)):
         edges = dict(zip(features.tolist(), cut.edges, strict=True))
         return EncodedColumns(features, *cut.values(features), codes, dropped_bits, edges)
-    # Most columns have few values, and need neither a large hash table nor rounding.
-    found, starts = _number(numbers, 0, min(n_rows, _FEW_VALUES), codes)
-    if starts[-1] < 0 and n_rows <= MOST_VALUES:
-        found, starts = _number(numbers, 0, n_rows, codes)
-    elif starts[-1] < 0:
-        parts = list[Floats]()
-        for j, column in enumerate(numbers):
-            most = MOST_VALUES + 1 if may_round[features[j]] else n_rows
-            # A sample never asks for more bits than its column, so it is a safe first guess.
-            for sample in (column[:: n_rows // (4 * MOST_ROUNDED)], column):
-                dropped_bits[j] = bits_to_drop(np.sort(sample)) if may_round[features[j]] else 0
-                room = MOST_ROUNDED + 2 if dropped_bits[j] else most
-                found, starts = _number(column[None], int(dropped_bits[j]), room, codes[j : j + 1])
-                if starts[-1] >= 0:
-                    break
-            assert starts[-1] >= 0, "there is room for every number that is left, NaN and -0"
-            parts.append(found)
-        found, starts = np.concatenate(parts), offsets_of(np.array(list(map(len, parts))))
+    found, starts = code_floats(numbers, may_round[features], codes, dropped_bits)
     values = Values.of_numbers(np.repeat(features, np.diff(starts)), kind, found)
     n_steps, unrounded = count_steps(numbers), numbers if dropped_bits.any() else None
     return EncodedColumns(features, values, starts, codes, dropped_bits, {}, n_steps, unrounded)
-
-
-def _number(numbers: Floats, n_bits: int, room: int, codes: Codes) -> tuple[Floats, Offsets]:
-    """Fill ``codes``; return what they stand for, and where each column's begin or else -1."""
-    page_bits = _PAGE_BITS if n_bits else 0
-    pages, starts = np.empty(room * len(numbers), np.uint64), np.empty(len(numbers) + 1, np.int64)
-    keys, slots = read_only(numbers.view(np.uint64)), np.zeros(4 << room.bit_length(), np.uint32)
-    if not number_floats(keys, n_bits, page_bits, room, slots, codes, starts, pages):
-        return np.empty(0), np.array([0, -1])
-    members = pages[: starts[-1], None] << page_bits | np.arange(1 << page_bits, dtype=np.uint64)
-    return (members.ravel() << n_bits).view(np.float64), starts << page_bits
