@@ -54,12 +54,12 @@ class _Part(NamedTuple):
     @classmethod
     def of(cls, values: Values, keys: Array, counts: Floats, n_subsets: int) -> "_Part":
         """Keep the values that have cells. A cell's key is value × ``n_subsets`` + subset."""
-        places, subsets = np.divmod(keys, n_subsets)
-        occurs = np.zeros(len(values), np.bool_)
+        places, occurs = keys // n_subsets, np.zeros(len(values), np.bool_)
         occurs[places] = True
+        kept, moves = np.flatnonzero(occurs), np.empty(len(values), np.int64)
         # Sorting here is shared among the threads, and stays in the cache.
-        values, moves = values[occurs].distinct()
-        return cls(values, subsets, moves[(np.cumsum(occurs) - 1)[places]], counts)
+        values, moves[kept] = values[kept].distinct()
+        return cls(values, keys - places * n_subsets, moves.take(places), counts)
 
 
 @dataclass(frozen=True)
@@ -209,10 +209,12 @@ def _count_strip(
     def is_crowded(_: int, run: slice) -> Flags:
         """Say which rounded values may hide a tight cluster, or a tie's last digits."""
         own = slice(*np.searchsorted(keys, [run.start * n_subsets, run.stop * n_subsets]))
-        places, once = keys[own] // n_subsets - run.start, counts[0, own]
+        once = counts[0, own]
         if labels.multilabel:  # the last subset has all the rows
             once = once * (keys[own] % n_subsets == n_subsets - 1)
-        totals = np.bincount(places, once, run.stop - run.start) / 1
+        if once.max(initial=0) * n_subsets * COUNTED_PARTS < once.sum():
+            return np.zeros(run.stop - run.start, np.bool_)
+        totals = np.bincount(keys[own] // n_subsets - run.start, once, run.stop - run.start) / 1
         return totals > weight_of_a_part(totals, COUNTED_PARTS)
 
     if (finer := encoded.refined(is_crowded)) is not encoded:
@@ -236,7 +238,7 @@ def _count_cells(
         tables = np.zeros((len(ways), n_values, n_subsets), np.int64 if ways[0] is None else float)
         for way, table in zip(ways, tables, strict=True):
             count_levels(read_only(codes), encoded.starts, subsets, way, table)
-        keys = np.flatnonzero(tables[0])
+        keys = np.flatnonzero(tables[0] != 0)
         counts = tables.reshape(len(ways), -1).take(keys, axis=1) / 1
     else:  # nearly a value a row: keep only the cells that occur
         places = ((codes + encoded.starts[:-1, None]) * n_subsets + subsets).ravel()
@@ -265,9 +267,10 @@ def _in_bins(
     if cut is None:
         return part
     dropped_bits[features] = n_bits
-    moves = np.searchsorted(cut.lasts, np.arange(len(values)))
-    moves += np.repeat(np.arange(len(features)), np.diff(firsts))  # past each missing value
-    table = np.bincount(moves[part.places] * n_subsets + part.subsets, part.counts[0]) / 1
+    # Each column's bins are followed by its missing value, whether or not it has one.
+    ends = np.insert(cut.lasts + 1, cut.starts[1:], firsts[1:])
+    moves = np.repeat(np.arange(len(ends)) * n_subsets, np.diff(ends, prepend=0))
+    table = np.bincount(moves.take(part.places) + part.subsets, part.counts[0]) / 1
     binned = _Part.of(
         cut.values(features)[0], np.flatnonzero(table), table[None, table > 0], n_subsets
     )

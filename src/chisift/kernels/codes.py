@@ -128,6 +128,30 @@ def number_floats(
 
 
 @kernel
+def place_floats(floats: Array, grids: Array, tile: Array, codes: Codes, misses: Offsets) -> None:
+    """Code floats, which come as their 64 bits, by their places on a grid of rounded numbers.
+
+    ``grids`` has a row j of ``floats``, the bits to drop, the rounded size below the least but 0,
+    and how many places lie below 0 and above it. NaN follows those. ``misses`` counts the rest.
+    """
+    for first in range(0, floats.shape[1], len(tile)):
+        for g in range(len(grids)):
+            j, dropped, floor, n_below, n_above = grids[g]
+            row, out = floats[j, first : first + len(tile)], codes[j, first : first + len(tile)]
+            for i in range(len(row)):  # apart, so that the next loop is in vectors for any strides
+                tile[i] = row[i]
+            shift, last, missed = np.uint64(dropped + 1), np.uint64(n_below + n_above), 0
+            for i in range(len(row)):
+                size = tile[i] << np.uint64(1)
+                rounded = np.int64(size >> shift)
+                steps = rounded - floor if rounded else 0
+                place = np.uint64(n_below - steps if np.int64(tile[i]) < 0 else n_below + steps)
+                missed += (size <= _INFINITY) & ((place > last) | ((steps < 1) & (rounded > 0)))
+                out[i] = last + np.uint64(1) if size > _INFINITY else place
+            misses[g] += missed
+
+
+@kernel
 def find_rounded(
     numbers: Floats, codes: Codes, values: Floats, is_sought: Flags, rows: Array
 ) -> int:

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets, offsets_of, read_only
 from chisift.data.columns.bins import cut_by_sorting
 from chisift.data.columns.cells import MOST_EXACT, Kind
-from chisift.data.columns.floats import code_exactly, code_floats
+from chisift.data.columns.floats import code_exactly, code_floats, in_rows
 from chisift.data.columns.options import Declarations, Declared
 from chisift.data.columns.unranked import Unranked
 from chisift.data.columns.values import MOST_ROUNDED, MOST_VALUES, Values
@@ -79,9 +79,10 @@ class EncodedColumns(NamedTuple):
         runs = list(itertools.starmap(slice, itertools.pairwise(self.starts.tolist())))
         parts, codes = [self.values[run] for run in runs], self.codes
         for j in np.flatnonzero(self.dropped_bits).tolist():
-            own, numbers = parts[j], read_only(self.unrounded[j])
+            own = parts[j]
             if not (is_sought := is_too_coarse(j, runs[j]) & own.is_quantity).any():
                 continue
+            numbers = read_only(np.ascontiguousarray(self.unrounded[j]))
             rows = np.empty(len(numbers), np.int64)
             if not (n := find_rounded(numbers, codes[j], own.numbers, is_sought, rows)):
                 continue
@@ -150,14 +151,11 @@ class NumberMatrix:
             native = values.astype(native_type(values.dtype), copy=False).T
             cells = [pa.array(each, mask=mask) for each, mask in zip(native, holes, strict=True)]
             return _encode_arrow(features, pa.chunked_array(cells), may_round)
-        if values.flags.f_contiguous and self.mask is None:
-            numbers = np.require(values.T, np.float64, ["A"])
-        else:
-            numbers = np.empty(values.shape[::-1])
-            for rows in steps(len(values), max(_STRIP // 8 // len(columns), 64)):
-                numbers[:, rows] = values[rows].T
-            if self.mask is not None:
-                numbers[self.mask[:, at].T] = np.nan
+        numbers = values.T
+        if self.mask is not None:
+            numbers = np.where(self.mask[:, at].T, np.nan, in_rows(numbers))
+        elif numbers.dtype != np.float64 or len(values) <= MOST_VALUES or not numbers.flags.aligned:
+            numbers = in_rows(numbers)
         return _encode_numbers(features, self.kind, numbers, may_round, n_bins)
 
 

@@ -35,9 +35,10 @@ class Values:
     @classmethod
     def of_numbers(cls, features: Array, kind: int, numbers: Array) -> "Values":
         """Return values of one kind, where NaN is the missing value."""
-        is_missing = np.isnan(numbers)
-        kinds = np.where(is_missing, np.uint8(Kind.MISSING), np.uint8(kind))
-        return cls(features.astype(np.uint32), kinds, np.where(is_missing, 0.0, numbers))
+        missing, numbers = np.flatnonzero(np.isnan(numbers)), numbers.astype(np.float64)
+        kinds = np.full(len(numbers), kind, np.uint8)
+        kinds[missing], numbers[missing] = Kind.MISSING, 0.0
+        return cls(features.astype(np.uint32), kinds, numbers)
 
     @classmethod
     def of_texts(cls, features: Array, texts: pa.Array, positions: Array) -> "Values":
