@@ -129,8 +129,8 @@ class ClassModels:
 
 #: After so many terms, or other features, the rest follow by their last scores.
 _MOST_TERMS, _MOST_FEATURES = 5000, 200
-#: Up to so many entries × classes, a round adds a tenth more features. Past it, a round
-#: doubles them, and adds at least this many.
+#: Up to so many entries × classes, a round adds half as many features again, which did as well
+#: in cross-validation as a tenth. Past it, a round doubles them, and adds at least this many.
 _SMALL_JOB, _SHORTEST = 2_000_000, 16
 #: A term enters the model of each class whose statistic is at least this share of the best.
 _ALSO_ENTERS = 0.1
@@ -203,7 +203,7 @@ class _Search:
         k = min(k, self._most)
         while (before := len(self._taken)) < k:
             is_small = self._work <= _SMALL_JOB
-            length = max(1, before // 10) if is_small else max(_SHORTEST, before)
+            length = max(1, before // 2) if is_small else max(_SHORTEST, before)
             self._round(1000 + 10 * length, min(before + length, k))
             if not self._open.any():
                 return
