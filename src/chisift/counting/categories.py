@@ -38,6 +38,8 @@ from chisift.kernels.runtime.resources import run, shares, thread_count
 _DENSE_CELLS, _DENSE_CODES = 1 << 22, 256
 #: Up to so many classes × features, the cells of a sparse matrix's zeros are stored like others.
 _STORED_ZEROS = 1 << 20
+#: So many cells mostly prove a column to be free text, whatever the others hold.
+_FIRST_TEXTS = 2048
 
 _Weightings: TypeAlias = Mapping[Plane, Floats | None]
 
@@ -155,9 +157,11 @@ class CategoricalBlock(Block):
         weights = np.ones(labels.n_rows) if labels.weights is None else labels.weights
         wording = Wording.of(table.values, table.doc_freq(), table.n_features)
         for j, cells in self.text_columns.items():
-            rows = np.arange(len(cells))
-            values = Values.of_texts(np.full(len(rows), j), cells.combine_chunks(), rows)
-            wording += Wording.of(values, weights, table.n_features)
+            for rows in (slice(_FIRST_TEXTS), slice(_FIRST_TEXTS, None)):
+                if not wording.has_many_sentences[j]:
+                    at = np.arange(len(texts := cells[rows].combine_chunks()))
+                    values = Values.of_texts(np.full(len(at), j), texts, at)
+                    wording += Wording.of(values, weights[rows], table.n_features)
         return wording
 
     def strips(self) -> list[Strip]:

@@ -154,6 +154,9 @@ class Strings:
         """Decode all the strings, or some."""
         data, starts, ends = self.data.data, self.offsets[:-1][which], self.offsets[1:][which]
         bounds = zip(starts.tolist(), ends.tolist(), strict=True)
+        if 4 * len(starts) > len(self) and not self.offsets[0]:  # bytes are cut twice as fast
+            whole = self.content.tobytes()
+            return [whole[start:end].decode() for start, end in bounds]
         return [str(data[start:end], "utf-8") for start, end in bounds]
 
 

@@ -54,7 +54,8 @@ def level_keys(texts: pa.Array, keep_case: bool) -> pa.Array:
     """Return texts without what seldom tells levels apart: spacing, case and a final stop."""
     keys = pc.utf8_trim_whitespace(pc.utf8_normalize(narrowed(texts), "NFC"))
     keys = pc.replace_substring_regex(keys, r"[\s\pZ]+", " ")
-    keys = pc.replace_substring_regex(keys, r"(\pL)[.,;]$", r"\1")
+    if matches(keys, "[.,;]$").any():  # all the letters take a millisecond to compile
+        keys = pc.replace_substring_regex(keys, r"(\pL)[.,;]$", r"\1")
     return keys if keep_case else pc.utf8_lower(keys)
 
 
@@ -204,7 +205,7 @@ class ColumnTypes:
         kinds[is_missing], numbers[is_missing] = Kind.MISSING, 0.0
         texts = values[words].spelt().dictionary_encode()
         spellings = texts.dictionary
-        variants = [level_keys(spellings, False), level_keys(spellings, True), spellings]
+        variants = [pc.utf8_lower(cased := level_keys(spellings, True)), cased, spellings]
         variant = np.where(self.keeps_spelling, 2, self.keeps_case)[features[words]]
         numbers[words] = texts.indices.to_numpy() + len(spellings) * variant
         return Values(features, kinds, numbers + 0.0, pa.concat_arrays(variants))
