@@ -56,6 +56,7 @@ def chisift() -> None:
 def main() -> NoReturn:
     """Run the command in ``sys.argv``, and exit."""
     gc.set_threshold(300_000)  # more objects than the imports make, which leave little garbage
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads spin for 0.1 s
     for number in TERMINATIONS:
         if signal.getsignal(number) == signal.SIG_DFL:  # nohup has SIGHUP ignored
             # An exception, unlike the default action, lets temporary files be removed.

@@ -100,6 +100,11 @@ def feature_names(frame: object) -> list[str] | None:
     return None if names == list(range(len(names))) else [str(name) for name in names]
 
 
+def in_one_piece(column: "pa.ChunkedArray") -> "pa.Array":
+    """Join a column's chunks. Arrow's own ways would copy even a single one."""
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
 def arrow_column(column: Any) -> "pa.ChunkedArray":
     """Return any column as an Arrow chunked array, without a copy where the types allow.
 

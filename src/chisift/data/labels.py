@@ -18,6 +18,7 @@ from chisift.data.frames import (
     column_names,
     columns_of,
     dates_as_datetimes,
+    in_one_piece,
     is_a,
     is_column,
     is_frame,
@@ -218,7 +219,7 @@ def _from_arrow(y: "pa.ChunkedArray") -> EncodedLabels:
     if pa.types.is_nested(y.type):
         return _from_lists(y.to_pylist())
     if pa.types.is_dictionary(y.type):
-        coded = y.unify_dictionaries().combine_chunks()
+        coded = in_one_piece(y.unify_dictionaries())
         if y.null_count or coded.dictionary.null_count or not pa.types.is_string(y.type.value_type):
             y = y.cast(y.type.value_type)
         else:

@@ -27,6 +27,7 @@ from chisift.data.frames import (
     arrow_column,
     column_names,
     columns_of,
+    in_one_piece,
     is_a,
     is_missing,
 )
@@ -271,10 +272,12 @@ def _encode_arrow(
     stored, types = cells.type, pa.types
     if types.is_dictionary(stored):
         if stored.value_type in (pa.string(), pa.large_string()) and not cells.null_count:
-            return _encode_texts(features, cells.unify_dictionaries().combine_chunks())
+            return _encode_texts(features, in_one_piece(cells.unify_dictionaries()))
         cells = cells.cast(stored := stored.value_type)
     is_one_of_integers = types.is_integer(stored) and len(features) == 1 and not cells.null_count
-    if is_one_of_integers and (found := _encode_narrow_range(features, cells.to_numpy())):
+    if is_one_of_integers and (
+        found := _encode_narrow_range(features, in_one_piece(cells).to_numpy())
+    ):
         return found
     kind, scale = Kind.NUMBER, 1.0
     if types.is_temporal(stored) and not types.is_interval(stored):
@@ -289,7 +292,7 @@ def _encode_arrow(
         kind = Kind.BOOLEAN
     elif not (types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored)):
         return _encode_texts(features, _as_text(cells).dictionary_encode("encode").combine_chunks())
-    numbers = np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
+    numbers = np.asarray(in_one_piece(cells.cast(pa.float64(), safe=False)).to_numpy(False))
     is_exact = kind != Kind.NUMBER or types.is_floating(stored) or stored.bit_width < 64
     if not is_exact and max(-np.fmin.reduce(numbers), np.fmax.reduce(numbers)) >= MOST_EXACT:
         return _encode_arrow(features, cells.cast(pa.large_string()), may_round)
@@ -310,8 +313,8 @@ def _encode_narrow_range(features: Array, numbers: Array) -> EncodedColumns | No
     low, high = int(numbers.min()), int(numbers.max())
     if high - low >= min(MOST_ROUNDED, len(numbers)) or max(-low, high) >= MOST_EXACT:
         return None
-    codes = numbers.astype(np.uint32)[None]
-    codes -= np.uint32(low % 2**32)  # both wrap around alike
+    # Both wrap around alike.
+    codes = np.subtract(numbers[None], np.uint32(low % 2**32), dtype=np.uint32, casting="unsafe")
     span = np.arange(low, high + 1, dtype=np.float64)
     values = Values.of_numbers(np.repeat(features, len(span)), Kind.NUMBER, span)
     starts, n_steps = np.array([0, len(span)]), count_steps(numbers[None])

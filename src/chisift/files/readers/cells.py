@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Flags
 from chisift.data.columns.cells import Kind, matches, read_cells
-from chisift.data.frames import arrow_column
+from chisift.data.frames import arrow_column, in_one_piece
 
 
 def only_where(keep: pa.Array, column: pa.Array) -> pa.Array:
@@ -58,7 +58,7 @@ def distinct_strings(column: pa.ChunkedArray) -> pa.DictionaryArray:
         column = column.cast(pa.string())
     if not pa.types.is_dictionary(column.type):
         column = column.dictionary_encode("encode")
-    encoded = column.unify_dictionaries().combine_chunks()
+    encoded = in_one_piece(column.unify_dictionaries())
     words = as_strings(pa.chunked_array([encoded.dictionary])).cast(pa.string()).combine_chunks()
     return pa.DictionaryArray.from_arrays(encoded.indices, trimmed(words), safe=False)
 
