@@ -271,6 +271,33 @@ def add_weighted_rows(
                 sums[np.uint64(columns[k])] += weight * values[k]
 
 
+@inlined
+def _leader(leaders: Offsets, j: int) -> int:
+    while leaders[j] != j:
+        leaders[j] = leaders[leaders[j]]
+        j = leaders[j]
+    return j
+
+
+@kernel
+def connect_columns(starts: Array, columns: Array, leaders: Offsets) -> None:
+    """Give each column the first of those that a chain of shared rows joins it to.
+
+    ``leaders`` begins as each column's own number, or as -1 for one that is to be left out.
+    """
+    for row in range(len(starts) - 1):
+        last = -1
+        for column in columns[starts[row] : starts[row + 1]]:
+            if leaders[column] >= 0:
+                leader = _leader(leaders, leaders[column])
+                if last >= 0:
+                    leaders[max(leader, last)] = leader = min(leader, last)
+                last = leader
+    for j in range(len(leaders)):
+        if leaders[j] >= 0:
+            leaders[j] = leaders[leaders[j]]
+
+
 # The tail of a sample's sum, drawn without replacement from values that are all at hand.
 #
 # It uses the double saddlepoint approximation of Skovgaard (1987), Saddlepoint expansions for

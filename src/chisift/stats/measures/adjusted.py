@@ -57,8 +57,9 @@ def best_class(task: Task) -> Ranking:
     by_units = _unit_tables(task) if classes else None
     tests = partial(by_units.best if by_units else partial(adjusted_tests, task), classes)
     n_passes = -(-len(classes) // by_units.at_once) if by_units else len(classes)
-    score, df, least, least_logs = _best_of(tests, n_passes, table.n_features)
     has_levels = method.categorical and table.levels is not None
+    needs_p = has_levels and method.exact  # since p then gives the order
+    score, df, least, least_logs = _best_of(tests, n_passes, table.n_features, needs_p)
     n_tests = max(len(classes), 1) * (table.levels.n_tests if has_levels and table.levels else 1)
 
     def exact() -> Floats:
@@ -73,11 +74,11 @@ def best_class(task: Task) -> Ranking:
 
 
 def _best_of(
-    tests: Callable[[], Iterator[AdjustedTest]], n_passes: int, n_features: int
+    tests: Callable[[], Iterator[AdjustedTest]], n_passes: int, n_features: int, needs_p: bool
 ) -> tuple[Floats, Array, float, Callable[[], Floats]]:
     """Return the best statistic, its degrees of freedom, the limit on p, and the least log₁₀ p."""
-    # One pass's tests are kept for the p-values. Many would take too much memory, and are redone.
-    kept = list(tests()) if n_passes == 1 else None
+    # One pass's tests are kept for later p-values. Many would take too much memory, and are redone.
+    kept, known = list(tests()) if n_passes == 1 else None, np.zeros(n_features)
     score, df, least = np.zeros(n_features), np.zeros(n_features, np.int64), 0.0
     for test in kept or tests():
         new, new_df = test.by_feature
@@ -87,6 +88,8 @@ def _best_of(
             is_better[differ] = log10_pvalues(new[differ], new_df[differ]) < so_far
         score, df = np.where(is_better, new, score), np.where(is_better, new_df, df)
         least = min(least, test.least_log10_p)
+        if needs_p:
+            test.lower(known)
 
     def least_logs() -> Floats:
         logs = np.zeros(n_features)
@@ -94,7 +97,7 @@ def _best_of(
             test.lower(logs)
         return logs
 
-    return score, df, least, least_logs
+    return score, df, least, known.copy if needs_p else least_logs
 
 
 def too_few(task: Task, least_log10_p: float, n_tests: int) -> list[str]:

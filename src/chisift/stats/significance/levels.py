@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, divide
+from chisift.counting.cells import Sums
+from chisift.kernels.permutation import connect_columns
 from chisift.stats.significance.permutation import column_sums
 from chisift.stats.significance.tails import log10_pvalues
 
@@ -47,11 +49,14 @@ class Covariance:
 
         terms = vstack([table for table, _ in parts], format="csr")
         factors = np.concatenate([each for _, each in parts])
-        cells, n_features = terms[factors != 0].tocoo(), int(features.max(initial=0)) + 1
-        keys = cells.row.astype(np.int64) * n_features + features[cells.col]
-        keys, rows = np.unique(keys, return_inverse=True)
-        cut = csr_array((cells.data, (rows, cells.col)), shape=(len(keys), len(features)))
-        return cls(features, diagonal, cut, factors[factors != 0][keys // n_features])
+        (terms := terms[factors != 0]).sort_indices()
+        # A feature's levels stand together, so cutting a row by features only adds to the starts.
+        owners, is_start = features.take(terms.indices), np.zeros(terms.nnz + 1, np.bool_)
+        is_start[1:-1], is_start[terms.indptr] = owners[1:] != owners[:-1], True
+        starts = np.flatnonzero(is_start).astype(terms.indptr.dtype)
+        cut = csr_array((terms.data, terms.indices, starts), shape=(len(starts) - 1, len(features)))
+        n_cuts = np.diff(starts.searchsorted(terms.indptr))
+        return cls(features, diagonal, cut, np.repeat(factors[factors != 0], n_cuts))
 
     def scaled(self, scale: Floats) -> "Covariance":
         """Multiply by a factor for each level, which is the same throughout a feature."""
@@ -84,15 +89,9 @@ class Covariance:
 
     def df(self, variance: Floats, used: Flags) -> Array:
         """Count the levels ``used``, less one for each connected set whose sum cannot vary."""
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
-
-        at = np.flatnonzero(used)
-        links = self.terms[:, at].tocoo()
-        edges = links.data, (links.col, links.row + len(at))  # from levels to their terms
-        graph = coo_array(edges, shape=(sum(links.shape),) * 2)
-        labels = connected_components(graph, directed=False)[1][: len(at)]
-        _, firsts, sets = np.unique(labels, return_index=True, return_inverse=True)
+        at, leaders = np.flatnonzero(used), np.where(used, np.arange(len(used)), -1)
+        connect_columns(*Sums.of(self.terms).owned()[:2], leaders)
+        _, firsts, sets = np.unique(leaders[at], return_index=True, return_inverse=True)
         of_sum = np.bincount(sets, self.times(used.astype(np.float64))[at])
         counted = used.copy()
         counted[at[firsts[of_sum <= 1e-9 * np.bincount(sets, variance[at])]]] = False
