@@ -121,3 +121,20 @@ def test_looking_up_a_stop_word_says_that_it_is_one(stem, n_rows):
     with pytest.warns(UserWarning, match="stop_words left 'call' out") as heard:
         assert counts.lookup("call")["in_class"].sum() == n_rows
     assert ["other words" in str(each.message) for each in heard] == [bool(stem)]
+
+
+def test_q_is_right_where_rare_terms_are_not_tested_for_it():
+    """The best terms' q depends on some rare ones that only one class has, and on no rarer ones."""
+    rng, y = np.random.default_rng(0), np.arange(400) < 40
+    rates = np.where(y[:, None], rng.random(300) ** 3, rng.random(300) ** 8 / 5)
+    X = rng.random(rates.shape) < rates
+    X = X[:, X.any(axis=0)]
+    tables = ([[a, 40 - a], [b, 360 - b]] for a, b in zip(X[y].sum(0), X[~y].sum(0), strict=True))
+    q = false_discovery_control([fisher_exact(table)[1] for table in tables])
+    for n in (1, 10, 60):
+        top = chisift.count(X, y, categorical=False).top(n, "chi2_docs", details=True)
+        rows = [row for row in top.to_dicts() if row["class"]]
+        assert len(rows) == n
+        assert [row["log10_q"] for row in rows] == pytest.approx(
+            np.log10(q[[row["feature"] for row in rows]])
+        )

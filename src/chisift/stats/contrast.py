@@ -213,8 +213,13 @@ class Contrast:
         return np.append(log10_adjusted(logs[:-1], tested), np.nan).take(columns)
 
     def _may_reach(self, log10_p: float) -> Flags | bool:
-        """Return which columns may have so small a p."""
-        return True
+        """Return which columns may have so small a p.
+
+        Fisher's is at least the chance of any one way to choose the rows that have the column.
+        """
+        task, crosstab = self._shared.tested, self._crosstabs[0]
+        test = procedure(task.method, task.has_sampling_weights).test if task.method.exact else None
+        return test is not fisher or -crosstab.totals * math.log10(max(crosstab.n, 1)) <= log10_p
 
     def _counted(self, columns: Array) -> dict[str, Array]:
         shown = self.shown(columns)

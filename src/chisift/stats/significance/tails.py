@@ -163,9 +163,9 @@ def _allow_for_absence(
 
 def log10_adjusted(log10_p: Floats, tested: Flags) -> Floats:
     """Return Benjamini and Hochberg's adjusted values; NaN for what is not a test."""
-    adjusted, at = np.full(len(log10_p), np.nan), np.flatnonzero(tested)
+    adjusted, at = np.where(tested, 0.0, np.nan), np.flatnonzero(tested & (log10_p != 0))
     falling = at[np.argsort(-log10_p[at])]
-    scaled = log10_p[falling] + np.log10(len(at) / np.arange(len(at), 0, -1))
+    scaled = log10_p[falling] + np.log10(np.count_nonzero(tested) / np.arange(len(at), 0, -1))
     adjusted[falling] = np.minimum(np.minimum.accumulate(scaled), 0.0)
     return adjusted
 
