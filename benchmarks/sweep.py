@@ -40,7 +40,10 @@ _CAUSES = {
     "pairs": "tests every pair of columns",
     "ngram_range": "twice the terms, and many times the distinct ones",
     "dense: pandas, ": "converts column by column",
-    "details": "tests every feature in every class, for q",
+    "details": "tests all but the rarest features in every class, for q",
+    "groups": "has a row of cells for each group and class",
+    "dense: Polars": "converts column by column",
+    "dense: Arrow": "converts column by column",
 }
 
 

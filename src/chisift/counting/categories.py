@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from chisift.arrays import Array, Bytes, Flags, Floats, read_only
+from chisift.arrays import Array, Bytes, Flags, Floats, one_of_each, ranks_of, read_only
 from chisift.counting.cells import Cells, Plane, Planes, weightings
 from chisift.counting.counts import Block
 from chisift.counting.sparse import count_sparse
@@ -26,6 +26,7 @@ from chisift.data.columns.encoding import (
     may_round,
     take_apart,
 )
+from chisift.data.columns.floats import code_floats
 from chisift.data.columns.options import ColumnOptions, Declarations
 from chisift.data.columns.unranked import Wording
 from chisift.data.columns.values import COUNTED_PARTS, Values, rounded, weight_of_a_part
@@ -334,7 +335,7 @@ def _count_sparse(X: Any, labels: EncodedLabels, planes: list[Plane], threads: i
     features = np.append(rows.indices, np.arange(X.shape[1]))
     numbers = np.pad(rows.data.astype(bool if X.dtype == bool else float), (0, X.shape[1])) / 1
     kind = Kind.BOOLEAN if X.dtype == bool else Kind.NUMBER
-    values, codes = Values.of_numbers(features, kind, numbers).distinct()
+    values, codes = _distinct_by_column(features, kind, numbers)
     entries, shape = codes[: rows.nnz].astype(np.uint32), (X.shape[0], len(values))
     indicator = Compressed(rows.indptr.astype(np.int64), entries, None, shape)
     cells = count_sparse(indicator, labels, frozenset(planes), threads)
@@ -347,3 +348,13 @@ def _count_sparse(X: Any, labels: EncodedLabels, planes: list[Plane], threads: i
         cells.columns[order],
         np.array([cells.planes[each][order] for each in planes]),
     )
+
+
+def _distinct_by_column(features: Array, kind: Kind, numbers: Floats) -> tuple[Values, Array]:
+    """Do `Values.distinct` for numbers that recur across columns, which need not all be sorted."""
+    codes, never = np.empty((1, len(numbers)), np.uint32), np.zeros(1, np.bool_)
+    found, _ = code_floats(numbers[None], never, codes, np.zeros(1, np.uint8))
+    places = ranks_of(features * len(found) + codes[0])
+    examples = one_of_each(places)
+    values, moves = Values.of_numbers(features[examples], kind, numbers[examples]).distinct()
+    return values, moves.take(places)

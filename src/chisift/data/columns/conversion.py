@@ -275,9 +275,11 @@ def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabel
     totals = np.bincount(column.codes, weights).astype(np.float64)
     unit = weights[weights > 0].mean() if weights is not None and (weights % 1).any() else 1.0
     is_top = quantile_tops(np.array([0, len(values)]), values.numbers, totals, n_bins, unit) > 0
-    names, codes = values.spelt().to_pylist(), column.codes
+    codes = column.codes
     if is_top.any():
         tops = [*values.numbers[is_top].tolist(), np.inf]
         names = bin_names(column.quantity, tops, np.zeros(len(tops), np.bool_))
         codes = (np.cumsum(is_top) - is_top)[codes].astype(np.uint32)
+    else:
+        names = values.spelt().to_pylist()
     return EncodedLabels(np.array(names, object), codes, None, weights)
