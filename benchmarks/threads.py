@@ -27,15 +27,15 @@ def rows():
         return chisift.TextSelector(k=1000, n_threads=n_threads).fit_transform(texts, labels).nnz
 
     for work, call, target in (
-        (f"`count_text`, {megabytes(column.nbytes)} in Arrow", count, 1.75),
-        ("`TextSelector(k=1000).fit_transform`, the posts", select, 1.6),
+        ("`count_text`, six copies of the posts in Arrow", count, 1.75),
+        ("`TextSelector(k=1000)`, the posts", select, 1.6),
     ):
         numbers = [1, *(n for n in (2, 4, 8, _MANY) if n <= max(joblib.cpu_count(), 2))]
         (alone, *times), results = race(*(partial(call, n) for n in numbers), rounds=15)
         assert len(set(results)) == 1, "the threads changed the result"
         for n, taken in zip(numbers[1:], times, strict=True):
             row = faster(f"{work}, {n} threads", taken, "one", alone, target if n == 2 else None)
-            yield headline(f"{work}, two threads", row) if n == 2 else row
+            yield headline(work, row) if n == 2 else row
         one, two = (allocated(partial(call, n)) for n in (1, 2))
         yield within("the same on two, extra memory", two, "one", one, 1.25, megabytes)
 

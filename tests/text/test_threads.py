@@ -92,11 +92,18 @@ def test_a_selector_keeps_the_rows_in_their_order(corpus, options):
 def test_a_budget_that_one_thread_keeps_is_enough_for_sixteen(corpus, monkeypatch, options):
     monkeypatch.setattr(terms, "_BYTES_A_THREAD", 1)
     absorbed, absorb = [], terms.TermCounter._absorb
-    monkeypatch.setattr(terms.TermCounter, "_absorb", lambda self: absorbed.append(absorb(self)))
+
+    def noted(counter, is_last=False):
+        absorbed.append(is_last)
+        return absorb(counter, is_last)
+
+    monkeypatch.setattr(terms.TermCounter, "_absorb", noted)
     options = options | {"memory_limit": "220kB" if options else "170kB"}
     one = chisift.count_text(*corpus, n_threads=1, **options)
     many = chisift.count_text(*corpus, n_threads=16, **options)
-    assert len(absorbed) == 3, "the threads' vocabularies together no longer pass the budget"
+    assert absorbed == [True, False, True], (
+        "the threads' vocabularies together no longer pass the budget"
+    )
     pd.testing.assert_frame_equal(*map(everything, (many, one)), rtol=1e-7)
     one, many = (chisift.TextSelector("chi2", 30, n_threads=n, **options) for n in (1, 16))
     assert (many.fit_transform(*corpus) != one.fit_transform(*corpus)).nnz == 0

@@ -17,6 +17,9 @@ from chisift.kernels.sparse import add_cells
 if TYPE_CHECKING:
     from scipy.sparse import csc_array, csr_array
 
+#: A thread copies up to about so many cells at a time, to add them.
+_CELLS_A_RUN = 1 << 19
+
 
 class Plane(Enum):
     """A sum over rows that have the weights w and the values x. Files store these names."""
@@ -124,7 +127,8 @@ class Cells:
             return cls.stack(some).added(targets[rows] - own.start, own.stop - own.start, n_columns)
 
         costs = offsets_of(np.bincount(targets, lengths + 1, n_rows).astype(np.int64))
-        return cls.stack(run(add, even_shares(costs, threads), threads))
+        n_runs = threads * (1 + int(costs[-1]) // (threads * _CELLS_A_RUN))
+        return cls.stack(run(add, even_shares(costs, n_runs), threads))
 
     @property
     def sums(self) -> Floats | None:

@@ -65,6 +65,7 @@ class Tally:
         self.forms: Forms | None = None
         #: The rows that are not yet in a table, and the runs that they are of.
         self._stack, self._waiting, self._n_tallies = Stack(), list[Run](), 1
+        self._n_terms = 0
 
     @property
     def cost(self) -> int:
@@ -80,31 +81,30 @@ class Tally:
             most = max(usual, self.terms.nbytes // 4)
             if self._stack.n_words + len(rows.numbers) + _ROW_COST * self._stack.n_rows > most:
                 self._waiting += [run.cut(first, done)] if first < done else []
-                self._count()
+                self.flush()
                 first = done
             self._stack.add(rows, min(most, len(rows.numbers) * (n_pieces - done) * 3 // 2))
-            done += 1
+            done, self._n_terms = done + 1, len(self.terms)
             if must_stop():
                 break
         self._waiting.append(replace(run.cut(first, done), pieces=[]))
         return run.cut(done, n_pieces)
 
-    def flush(self, is_last: bool) -> None:
-        """Count the rows that wait. The last time, keep any stems' forms and free the encoder."""
-        self._count()
-        if is_last:
-            self.forms = self._encoder.stems.counted() if self._encoder.stems else None
-            del self._encoder
+    def close(self) -> None:
+        """Keep any stems' forms, and free the encoder."""
+        self.forms = self._encoder.stems.counted() if self._encoder.stems else None
+        del self._encoder
 
     def take_table(self, table: CountTable) -> None:
         """Replace the tables with one."""
         self.tables[:] = [table]
         self._memory.check()
 
-    def _count(self) -> None:
+    def flush(self) -> None:
+        """Count the rows that wait, which needs the vocabulary no more."""
         if not self._waiting:
             return
-        rows, planes, n_terms = self._stack.whole(), self._planes, len(self.terms)
+        rows, planes, n_terms = self._stack.whole(), self._planes, self._n_terms
         runs, self._stack, self._waiting, at = self._waiting, Stack(), [], 0
         labels = stacked([run.labels for run in runs]) if runs[1:] else runs[0].labels
         for run in runs if self._keeps_rows else ():

@@ -140,28 +140,29 @@ class TermCounter(Counter):
             if rest.pieces:
                 self._add_batch(rest)
 
-    def _absorb(self) -> None:
-        """Leave one tally, which has the terms and the counts of all."""
+    def _absorb(self, is_last: bool = False) -> Strings:
+        """Leave one tally, which has the counts of all; return the terms.
+
+        Each step first frees what it does not need, since memory is now at its peak.
+        """
         first, *others = tallies = self._tallies
-        run(lambda tally: tally.flush(is_last=tally is not first), tallies, len(tallies))
-        moves = united([tally.terms for tally in tallies])
-        tables = [
-            (table, move)
-            for each, move in zip(tallies, moves, strict=True)
-            for table in each.tables
-        ]
-        for tally in others:
-            tally.terms, tally.tables[:] = Vocabulary(), []
-        first.take_table(_added(tables, len(first.terms), self._n_threads))
+        for tally in (closed := tallies if is_last else others):
+            tally.close()
+        moves, terms = united([tally.terms for tally in tallies]), first.terms.strings()
+        for tally in closed:
+            tally.terms = Vocabulary()
+        run(Tally.flush, tallies, len(tallies))
+        first.take_table(
+            _added([tally.tables for tally in tallies], moves, len(terms), self._n_threads)
+        )
         self._absorbed += zip(others, moves[1:], strict=True)
         del tallies[1:]
+        return terms
 
     def finish(self) -> tuple[TermTable, TermRows]:
-        self._absorb()
+        terms = self._absorb(is_last=True)
         first, analyzer = self._tallies.pop(), self._rules.analyzer
-        terms, (total,) = first.terms.strings(), first.tables
-        first.flush(is_last=True)
-        first.terms, first.tables[:] = Vocabulary(), []
+        total = first.tables.pop()
         occurs = np.zeros(len(terms), np.bool_)
         occurs[total.cells.columns] = True
         threads = thread_count(self._n_threads, 20 * len(terms))
@@ -200,17 +201,18 @@ class TermCounter(Counter):
 
 
 def _added(
-    tables: list[tuple[CountTable, Codes]], n_terms: int, n_threads: int | None
+    tables: list[list[CountTable]], moves: list[Codes], n_terms: int, n_threads: int | None
 ) -> CountTable:
-    """Add tables, once term t of each has become the term ``move[t]``."""
+    """Empty the tallies' lists of tables into one, in which term t has become ``move[t]``."""
 
-    def moved(pair: tuple[CountTable, Codes]) -> CountTable:
-        return replace(pair[0], cells=pair[0].cells.renumbered(pair[1]), n_features=n_terms)
+    def moved(t: int) -> list[CountTable]:
+        own, tables[t][:] = tables[t].copy(), []
+        cells = (each.cells.renumbered(moves[t]) if t else each.cells for each in own)
+        return [replace(a, cells=b, n_features=n_terms) for a, b in zip(own, cells, strict=True)]
 
-    if len(tables) == 1:
-        return tables[0][0]
-    threads = thread_count(n_threads, sum(len(table.cells.columns) for table, _ in tables))
-    return add_aligned(run(moved, tables, threads), threads)
+    threads = thread_count(n_threads, sum(len(t.cells.columns) for own in tables for t in own))
+    parts = [table for own in run(moved, range(len(tables)), threads) for table in own]
+    return add_aligned(parts, threads) if parts[1:] else parts[0]
 
 
 def _moments(
