@@ -147,6 +147,6 @@ def _top(work, texts, labels, target, **options):
     def theirs():
         return len(chi2(CountVectorizer(binary=True, **options).fit_transform(texts), labels)[0])
 
-    ((time,), (size,)), (their_time, their_size) = race(ours, patience=2), _once(theirs)
+    ((time,), (size,)), (their_time, their_size) = race(ours, rounds=25, patience=2), _once(theirs)
     assert size == their_size, "the vocabularies differ"
     return faster(work, time, "scikit-learn", their_time, target)
