@@ -83,6 +83,7 @@ class Tally:
             if self._stack.n_words + len(rows.numbers) + _ROW_COST * self._stack.n_rows > most:
                 self._waiting += [run.cut(first, done)] if first < done else []
                 self.flush()
+                self.check_memory()
                 first = done
             self._stack.add(rows, min(most, len(rows.numbers) * (n_pieces - done) * 3 // 2))
             done, self._n_terms = done + 1, len(self.terms)
@@ -96,9 +97,8 @@ class Tally:
         self.forms = self._encoder.stems.counted() if self._encoder.stems else None
         del self._encoder
 
-    def take_table(self, table: CountTable) -> None:
-        """Replace the tables with one."""
-        self.tables[:] = [table]
+    def check_memory(self) -> None:
+        """Raise if the tally has no room to go on."""
         self._memory.check()
 
     def flush(self) -> None:
@@ -125,7 +125,6 @@ class Tally:
         # Merging only when the new tables outweigh the first keeps the total cost linear.
         if len(tables) > 2 and _n_cells(tables[1:]) >= _n_cells(tables[:1]):
             tables[:] = [add_aligned(tables)]
-        self._memory.check()
 
 
 class TermMoments:

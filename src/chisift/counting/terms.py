@@ -135,6 +135,7 @@ class TermCounter(Counter):
         rests = run(count, range(len(runs)), threads)
         if are_too_large():  # one tally may yet fit, as it holds no term twice
             self._absorb()
+            tallies[0].check_memory()
             self._most_tallies = 1
         for rest in rests:
             if rest.pieces:
@@ -152,9 +153,8 @@ class TermCounter(Counter):
         for tally in closed:
             tally.terms = Vocabulary()
         run(Tally.flush, tallies, len(tallies))
-        first.take_table(
-            _added([tally.tables for tally in tallies], moves, len(terms), self._n_threads)
-        )
+        total = _added([tally.tables for tally in tallies], moves, len(terms), self._n_threads)
+        first.tables.append(total)
         self._absorbed += zip(others, moves[1:], strict=True)
         del tallies[1:]
         return terms
