@@ -75,8 +75,7 @@ class Tally:
     def add(self, run: Run, n_tallies: int, must_stop: Callable[[], bool]) -> Run:
         """Count a run as one of so many tallies, and return what is left of it if told to stop."""
         self._n_tallies, n_pieces, first, done = n_tallies, len(run.pieces), 0, 0
-        share = max(n_tallies, 8 if n_tallies > 1 else 4)  # so two threads hold no more than one
-        usual = min(_WAITING_WORDS // share, self._memory.limit // 16)
+        usual = min(_WAITING_WORDS // max(n_tallies, 4), self._memory.limit // 16)
         for rows in self._encoder.encode(run.pieces, run.labels.weights):
             # Where most terms are rare, rows take less room than their cells would.
             most = max(usual, self.terms.nbytes // 4)
