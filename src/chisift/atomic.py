@@ -63,9 +63,13 @@ def _signed(nanoseconds: int, size: int) -> int:
     return hundredths * 10**7 + 100 * (1 + zlib.crc32(b"%d %d" % (hundredths, size)) % 99_999)
 
 
+def user_cache() -> Path:
+    """Return chisift's folder among the user's caches, or raise `RuntimeError` without a home."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "chisift")
+
+
 def _entry(path: Path) -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "chisift" / "written" / hashlib.sha256(bytes(path.resolve())).hexdigest()
+    return user_cache() / "written" / hashlib.sha256(bytes(path.resolve())).hexdigest()
 
 
 def _digest(path: Path) -> bytes:

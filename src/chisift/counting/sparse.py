@@ -10,8 +10,9 @@ from chisift.counting.powers import with_sparse_powers
 from chisift.data.classes import EncodedLabels
 from chisift.data.matrices import Compressed
 from chisift.kernels.dense import COPIES
+from chisift.kernels.runtime.instructions import STRIDE
 from chisift.kernels.runtime.resources import even_shares, run, thread_count
-from chisift.kernels.sparse import STRIP, count_columns, count_entries, count_rows
+from chisift.kernels.sparse import count_columns, count_entries, count_rows
 
 #: Entries of a CSC matrix that are turned into rows at a time, where they must be.
 _BLOCK = 1 << 21
@@ -59,7 +60,7 @@ def count_subsets(
 
     def count_share(t: int) -> bool:
         def scratch(needed: bool) -> Floats | None:
-            return written_zeros(n_features + STRIP) if needed else None
+            return written_zeros(n_features + STRIDE) if needed else None
 
         mine = out.pick(slice(rooms[t], rooms[t + 1]), out.starts)
         return count_rows(

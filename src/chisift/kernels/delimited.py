@@ -3,11 +3,9 @@
 import numpy as np
 
 from chisift.arrays import Bytes, Offsets
-from chisift.kernels.runtime.instructions import bits_unlike, trailing_zeros
+from chisift.kernels.runtime.instructions import STRIDE, bits_unlike, trailing_zeros
 from chisift.kernels.runtime.jit import kernel
 
-#: Bytes that are searched at once, and so may be read past the end.
-STRIDE = 64
 _FEED, _RETURN = ord("\n"), ord("\r")
 _ONE = np.uint64(1)
 

@@ -10,13 +10,13 @@ import numpy as np
 from chisift.arrays import Array, Codes, Floats, Offsets
 from chisift.kernels.arithmetic import accumulate, value_at, weight_of
 from chisift.kernels.dense import COPIES
-from chisift.kernels.runtime.instructions import bits_unlike, prefetch, trailing_zeros
+from chisift.kernels.runtime.instructions import STRIDE, bits_unlike, prefetch, trailing_zeros
 from chisift.kernels.runtime.jit import inlined, kernel
 
 #: How far ahead of their use the rows of a CSR matrix, and the entries of a CSC one, are fetched.
 _ROWS_AHEAD, _ENTRIES_AHEAD = 6, 256
-#: Sums that are searched for cells at once; and how many cost as much as reading an entry again.
-STRIP, _SWEPT = 64, 16
+#: So many sums are searched for cells in the time that reading an entry again takes.
+_SWEPT = 16
 #: Values of eight bytes in a cache line.
 _LINE = np.uint64(8)
 _ONE = np.uint64(1)
@@ -40,7 +40,7 @@ def _are_sound(indices: Array, data: Array | None, start: int, stop: int, n_colu
 
 @inlined
 def _touched(sums: Floats | None, start: int) -> np.uint64:
-    """Return a bit for each of the `STRIP` sums from ``start``, set unless it is 0."""
+    """Return a bit for each of the `STRIDE` sums from ``start``, set unless it is 0."""
     if sums is None:
         return np.uint64(0)
     return np.uint64(bits_unlike(sums, start, 0))
@@ -87,7 +87,7 @@ def count_rows(
     """Add up each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix.
 
     A group gathers in one dense row of ``sums`` and ``doc_freq``, which stays in the cache and
-    has a `STRIP` to spare. Its non-zero cells are then appended to the ``cell_`` arrays, which need
+    has a `STRIDE` to spare. Its non-zero cells are then appended to the ``cell_`` arrays, which need
     one spare place, and their number is put in ``lengths[g]``. Without ``data`` every entry is 1.
     """
     n_features, n_cells = np.uint64(len(stamps)), np.uint64(0)
@@ -117,7 +117,7 @@ def count_rows(
 
         first = n_cells
         if _SWEPT * entries >= len(stamps):
-            for block in range(0, len(stamps), STRIP):
+            for block in range(0, len(stamps), STRIDE):
                 touched = _touched(sums, block) | _touched(doc_freq, block)
                 while touched:
                     cell_features[n_cells] = column = np.uint32(block + trailing_zeros(touched))

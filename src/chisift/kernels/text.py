@@ -4,6 +4,7 @@ import numpy as np
 
 from chisift.arrays import Array, Bytes, Codes, Floats, Offsets
 from chisift.kernels.runtime.instructions import (
+    STRIDE,
     bits_unlike,
     count_ones,
     store_widened,
@@ -21,8 +22,6 @@ _SPACE = np.uint8(ord(" "))
 _ONE = np.uint64(1)
 
 
-#: Bytes that are searched for spaces at once, and so may be written past a text's end.
-STRIDE = 64
 #: For each byte, the places of its set bits, one to a byte.
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little")
 _PLACES = np.argsort(1 - _BITS, kind="stable").astype(np.uint8).view(np.uint64).ravel()

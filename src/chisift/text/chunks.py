@@ -9,7 +9,8 @@ import numpy as np
 
 from chisift.arrays import Flags, Offsets, offsets_of, read_only
 from chisift.data.strings import Spans, Strings
-from chisift.kernels.text import LETTERS, STRIDE, SYMBOLS, cut_chunks
+from chisift.kernels.runtime.instructions import STRIDE
+from chisift.kernels.text import LETTERS, SYMBOLS, cut_chunks
 from chisift.text.words import Spelling
 
 #: Some strings, and the offsets that share them out among the rows that they came from.

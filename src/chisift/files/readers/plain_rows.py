@@ -14,7 +14,8 @@ import pyarrow as pa
 from chisift.arrays import Bytes, Codes, read_only
 from chisift.data.strings import Spans, Strings, Vocabulary
 from chisift.kernels.codes import number_levels
-from chisift.kernels.delimited import STRIDE, cut_cells
+from chisift.kernels.delimited import cut_cells
+from chisift.kernels.runtime.instructions import STRIDE
 from chisift.kernels.runtime.resources import run, shares
 
 #: The cells whose bounds stay in the cache together, and the most bytes that they are sought in.

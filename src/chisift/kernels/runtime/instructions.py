@@ -28,6 +28,9 @@ Values: TypeAlias = Sequence[Value]
 #: A signature, and the function that emits LLVM code for it.
 Code: TypeAlias = tuple[Types, Callable[[Context, Builder, Types, Values], Value | None]]
 
+#: The items that `bits_unlike` searches at once, and so may read past the end of those in use.
+STRIDE = 64
+
 _I1, _I8, _I32, _I64, _I128 = (ir.IntType(bits) for bits in (1, 8, 32, 64, 128))
 
 
@@ -100,13 +103,13 @@ def store_word(_: object, text: Type, start: Type, word: Type) -> Code:
 
 @instruction
 def bits_unlike(_: object, array: Type, start: Type, pattern: Type) -> Code:
-    """Return a bit for each of the 64 items at ``array[start]``, set unless it has these bits."""
+    """Return a bit for each of `STRIDE` items at ``array[start]``, set unless it has these bits."""
 
     def emit(context: Context, builder: Builder, signature: Types, args: Values) -> Value:
         item = ir.IntType(array.dtype.bitwidth)
-        block = ir.VectorType(item, 64)
+        block = ir.VectorType(item, STRIDE)
         loaded = builder.load(address(context, builder, array, args[0], args[1], block), align=1)
-        patterns = spread(builder, builder.trunc(args[2], item), 64)
+        patterns = spread(builder, builder.trunc(args[2], item), STRIDE)
         return builder.bitcast(builder.icmp_unsigned("!=", loaded, patterns), _I64)
 
     return types.uint64(array, types.int64, types.uint64), emit

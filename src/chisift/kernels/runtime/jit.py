@@ -6,6 +6,7 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ import llvmlite
 import numpy as np
 from llvmlite import binding
 
-from chisift.atomic import signals_held
+from chisift.atomic import signals_held, user_cache
 from chisift.kernels.runtime.cache import Cache, source_digest
 from chisift.kernels.runtime.loader import load, numba_folder
 
@@ -118,12 +119,13 @@ def _stored(
 
 @functools.cache
 def _cache() -> Cache:
-    named, usual = map(os.environ.get, ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME"))
+    named = os.environ.get("NUMBA_CACHE_DIR")
     folders = [
         *([Path(named, "chisift")] if named else []),
         Path(__file__).parents[1] / "__pycache__",
-        Path(usual or os.path.expanduser("~/.cache"), "chisift"),  # noqa: PTH111 - it never raises
     ]
+    with suppress(RuntimeError):
+        folders.append(user_cache())
     release = (numba_folder() / "_version.py").read_text("utf-8")
     settings = list(map(os.environ.get, _SETTINGS))
     return Cache(folders, f"{sys.version} {release} {llvmlite.__version__} {settings}")
