@@ -1,12 +1,12 @@
 """Checking the shape and type of a matrix of counts. Its values are checked as they are counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, Offsets, read_only
+from chisift.arrays import Array, Offsets, offsets_of, read_only
 from chisift.data.frames import (
     NumericColumns,
     feature_names,
@@ -20,7 +20,9 @@ from chisift.data.frames import (
 )
 from chisift.data.streams import is_stream
 from chisift.errors import DataError
-from chisift.kernels.runtime.resources import steps
+from chisift.kernels.arithmetic import add_at
+from chisift.kernels.runtime.resources import even_shares, run, steps, thread_count
+from chisift.kernels.sparse import transpose_rows
 
 #: Values read at a time from an array on disk.
 _BLOCK = 1 << 22
@@ -74,6 +76,38 @@ class Compressed:
     def as_rows(self) -> "Compressed":
         """Return the matrix in CSR form, which may be a copy."""
         return self if self.by_row else Compressed.of(self.to_scipy().tocsr())
+
+    def by_column(self, n_threads: int | None) -> "Compressed":
+        """Return a CSC copy whose values, if it has any, are floats."""
+        indptr, indices, data, width = self.indptr, self.indices, self.data, self.shape[1]
+        if not self.by_row:
+            copied = None if data is None else data.astype(np.float64)
+            return replace(self, indptr=indptr.copy(), indices=indices.copy(), data=copied)
+        threads = min(thread_count(n_threads, len(indices)), 1 + len(indices) // (4 * width + 1))
+        parts = even_shares(indptr, threads)
+        before = np.zeros((len(parts) + 1, width), np.int64)
+        rows, x = (
+            np.empty(len(indices), np.uint32),
+            None if data is None else np.empty(len(indices)),
+        )
+
+        def count(t: int) -> None:
+            add_at(
+                before[t + 1], None, indices[indptr[parts[t].start] : indptr[parts[t].stop]], None
+            )
+
+        def place(t: int) -> None:
+            first, stop = parts[t].start, parts[t].stop
+            transpose_rows(
+                indptr[first : stop + 1], indices, data, first, starts[:-1] + before[t], rows, x
+            )
+
+        run(count, range(len(parts)), threads)
+        for t in range(1, len(parts)):
+            before[t + 1] += before[t]
+        starts = offsets_of(before[-1])
+        run(place, range(len(parts)), threads)
+        return Compressed(starts, rows, x, self.shape, by_row=False)
 
     def place(self, entry: int) -> tuple[int, int]:
         """Return the row and column of a stored entry."""

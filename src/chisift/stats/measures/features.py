@@ -14,7 +14,6 @@ from chisift.counting.moments import row_totals
 from chisift.data.classes import DesignMatrix
 from chisift.data.matrices import Compressed, native_type, without_bool
 from chisift.errors import DataError, UsageError
-from chisift.kernels.arithmetic import add_at
 from chisift.kernels.conditional import (
     TILE_ROWS,
     between_strata,
@@ -26,7 +25,6 @@ from chisift.kernels.conditional import (
 )
 from chisift.kernels.runtime.lanes import LANES, in_lanes
 from chisift.kernels.runtime.resources import even_shares, run, shares, steps, thread_count
-from chisift.kernels.sparse import transpose_rows
 from chisift.stats.measures.logistic import FEW_STRATA, Model, ModelSums, Table, column_products
 from chisift.stats.registry import Counted
 from chisift.stats.task import Task
@@ -106,7 +104,7 @@ class FeatureMatrix:
             given = Compressed.of(given.to_scipy()[order])
         if self.are_flags and given.data is not None and given.data.min(initial=1) > 0:
             given = replace(given, data=None)
-        matrix: csc_array[np.float64] = _by_column(given, self.task.method.n_threads).to_scipy()
+        matrix: csc_array[np.float64] = given.by_column(self.task.method.n_threads).to_scipy()
         matrix.sum_duplicates()
         if given.data is not None:
             matrix.eliminate_zeros()
@@ -332,34 +330,6 @@ class FeatureMatrix:
         names = self.task.table.names
         name = column if names is None else names.to_list(np.array([column]))[0]
         return DataError(problem, remedy, row, name)
-
-
-def _by_column(matrix: Compressed, n_threads: int | None) -> Compressed:
-    """Return a CSC copy whose values, if it has any, are floats."""
-    indptr, indices, data, width = matrix.indptr, matrix.indices, matrix.data, matrix.shape[1]
-    if not matrix.by_row:
-        copied = None if data is None else data.astype(np.float64)
-        return replace(matrix, indptr=indptr.copy(), indices=indices.copy(), data=copied)
-    threads = min(thread_count(n_threads, len(indices)), 1 + len(indices) // (4 * width + 1))
-    parts = even_shares(indptr, threads)
-    before = np.zeros((len(parts) + 1, width), np.int64)
-    rows, x = np.empty(len(indices), np.uint32), None if data is None else np.empty(len(indices))
-
-    def count(t: int) -> None:
-        add_at(before[t + 1], None, indices[indptr[parts[t].start] : indptr[parts[t].stop]], None)
-
-    def place(t: int) -> None:
-        first, stop = parts[t].start, parts[t].stop
-        transpose_rows(
-            indptr[first : stop + 1], indices, data, first, starts[:-1] + before[t], rows, x
-        )
-
-    run(count, range(len(parts)), threads)
-    for t in range(1, len(parts)):
-        before[t + 1] += before[t]
-    starts = offsets_of(before[-1])
-    run(place, range(len(parts)), threads)
-    return Compressed(starts, rows, x, matrix.shape, by_row=False)
 
 
 def _by_row(vectors: Floats) -> Floats:
