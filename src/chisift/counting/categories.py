@@ -26,7 +26,7 @@ from chisift.data.columns.encoding import (
     may_round,
     take_apart,
 )
-from chisift.data.columns.floats import code_floats
+from chisift.data.columns.floats import code_exactly
 from chisift.data.columns.options import ColumnOptions, Declarations
 from chisift.data.columns.unranked import Wording
 from chisift.data.columns.values import COUNTED_PARTS, Values, rounded, weight_of_a_part
@@ -352,8 +352,7 @@ def _count_sparse(X: Any, labels: EncodedLabels, planes: list[Plane], threads: i
 
 def _distinct_by_column(features: Array, kind: Kind, numbers: Floats) -> tuple[Values, Array]:
     """Do `Values.distinct` for numbers that recur across columns, which need not all be sorted."""
-    codes, never = np.empty((1, len(numbers)), np.uint32), np.zeros(1, np.bool_)
-    found, _ = code_floats(numbers[None], never, codes, np.zeros(1, np.uint8))
+    found, _ = code_exactly(numbers[None], codes := np.empty((1, len(numbers)), np.uint32))
     places = ranks_of(features * len(found) + codes[0])
     examples = one_of_each(places)
     values, moves = Values.of_numbers(features[examples], kind, numbers[examples]).distinct()

@@ -163,11 +163,8 @@ def _of_sparse(matrix: SparseMatrix, weights: Floats | None, n_threads: int | No
     threads = min(thread_count(n_threads, indptr[-1]), 1 + int(indptr[-1]) // (8 * n_columns + 1))
 
     def read(part: slice) -> tuple[Floats, Floats, Floats]:
-        sums, ones, unknown = (
-            in_lanes(n_columns, FIELDS),
-            written_zeros(n_columns),
-            np.zeros(n_columns),
-        )
+        sums = in_lanes(n_columns, FIELDS)
+        ones, unknown = written_zeros(n_columns), np.zeros(n_columns)
         entries = indptr[part.start : part.stop + 1], matrix.indices, matrix.data
         longest = np.diff(entries[0]).max(initial=0)
         pending = written_zeros(n_columns if matrix.by_row else n_rows)

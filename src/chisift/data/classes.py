@@ -99,10 +99,8 @@ class EncodedLabels:
         if self.weights is None:
             add_at(n_rows := np.zeros(self.n_subsets, np.int64), None, subsets, None)
             return n_rows / 1
-        sizes, weights = (
-            np.zeros(self.n_subsets),
-            self.weights if rows is None else self.weights[rows],
-        )
+        sizes = np.zeros(self.n_subsets)
+        weights = self.weights if rows is None else self.weights[rows]
         add_at(sizes, np.zeros_like(sizes), subsets, weights)
         return sizes
 

@@ -87,8 +87,8 @@ def count_rows(
     """Add up each group ``rows[starts[g] : starts[g + 1]]`` of a CSR matrix.
 
     A group gathers in one dense row of ``sums`` and ``doc_freq``, which stays in the cache and
-    has a `STRIDE` to spare. Its non-zero cells are then appended to the ``cell_`` arrays, which need
-    one spare place, and their number is put in ``lengths[g]``. Without ``data`` every entry is 1.
+    has a `STRIDE` to spare. Its non-zero cells are then appended to the ``cell_`` arrays, which
+    need one spare place, and their number is put in ``lengths[g]``. Without ``data`` entries are 1.
     """
     n_features, n_cells = np.uint64(len(stamps)), np.uint64(0)
     for group in range(len(starts) - 1):

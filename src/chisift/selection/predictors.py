@@ -208,10 +208,8 @@ class MatrixPredictors(Predictors):
         (vectors, totals, parts), scratch = residuals, in_lanes(5, len(residuals.parts))
         state = vectors, totals, *self._covariates, self._novelty, self._ridges
         how = None if self.are_terms else parts, scratch, self.score
-        score, by_class = (
-            bound(score_columns, *self._matrix, features, *state, *how),
-            scratch[0, : len(parts)],
-        )
+        score = bound(score_columns, *self._matrix, features, *state, *how)
+        by_class = scratch[0, : len(parts)]
         return lambda: score() or by_class
 
     def descend(self, features: Offsets, slopes: Floats, sweeps: int, state: ClassState) -> None:

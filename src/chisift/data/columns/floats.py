@@ -101,10 +101,8 @@ def _hashed(numbers: Floats, n_bits: int, room: int, codes: Codes) -> tuple[Floa
     """Do `code_floats` without the lowest ``n_bits``, unless a column needs more than ``room``."""
     page_bits = _PAGE_BITS if n_bits else 0
     pages, starts = np.empty(room * len(numbers), np.uint64), np.empty(len(numbers) + 1, np.int64)
-    keys, slots = (
-        read_only(in_rows(numbers).view(np.uint64)),
-        np.zeros(4 << room.bit_length(), np.uint32),
-    )
+    keys = read_only(in_rows(numbers).view(np.uint64))
+    slots = np.zeros(4 << room.bit_length(), np.uint32)
     if not number_floats(keys, n_bits, page_bits, room, slots, codes, starts, pages):
         return None
     members = pages[: starts[-1], None] << page_bits | np.arange(1 << page_bits, dtype=np.uint64)

@@ -206,18 +206,16 @@ class FeatureMatrix:
 
     def _between(self, model: Model, weights: Floats) -> Floats:
         """Return how much subtracting the strata's means lowers each column's Σ weights · x²."""
-        terms, parts = model.terms, list[Floats]()
-        totals, tables = terms.totals(weights), self._stratum_sums(terms, weights)
+        terms, totals = model.terms, model.terms.totals(weights)
         if self._dense is None:
-            falls = np.empty(self._sparse.shape[1])
             known = terms.strata, model.shares, own(weights), totals
-            self._by_columns(
-                lambda part, *some: between_strata(
-                    *some, *known, np.zeros((len(totals), 2, 2)), part
-                ),
-                falls,
-            )
+
+            def fill(part: Floats, *columns: Array) -> None:
+                between_strata(*columns, *known, np.zeros((len(totals), 2, 2)), part)
+
+            self._by_columns(fill, falls := np.empty(self._sparse.shape[1]))
             return falls
+        parts, tables = list[Floats](), self._stratum_sums(terms, weights)
         for means in self._stratum_sums(terms, model.shares):
             parts.append(np.asarray(totals @ (means * means)))
             if weights is not model.variances:

@@ -91,10 +91,11 @@ class Covariance:
         """Count the levels ``used``, less one for each connected set whose sum cannot vary."""
         at, leaders = np.flatnonzero(used), np.where(used, np.arange(len(used)), -1)
         connect_columns(*Sums.of(self.terms).owned()[:2], leaders)
-        _, firsts, sets = np.unique(leaders[at], return_index=True, return_inverse=True)
-        of_sum = np.bincount(sets, self.times(used.astype(np.float64))[at])
-        counted = used.copy()
-        counted[at[firsts[of_sum <= 1e-9 * np.bincount(sets, variance[at])]]] = False
+        of_sum, of_levels = (
+            np.bincount(leaders[at], each[at], len(used))
+            for each in (self.times(used.astype(np.float64)), variance)
+        )
+        counted = used & ~((leaders == np.arange(len(used))) & (of_sum <= 1e-9 * of_levels))
         return self.by_feature(counted).astype(np.int64)
 
 

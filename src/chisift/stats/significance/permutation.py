@@ -107,10 +107,8 @@ def choose_classes(
     Any choice leaves the p-value valid, since that allows for all the classes.
     """
     tried = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)][-n_tests:]
-    known, out = (
-        (*sums.owned(), own(sizes), tried, own(moments.fields)),
-        np.empty((3, len(moments.n))),
-    )
+    known = *sums.owned(), own(sizes), tried, own(moments.fields)
+    out = np.empty((3, len(moments.n)))
 
     def choose(part: slice) -> None:
         best = np.empty((part.stop - part.start, 8))
