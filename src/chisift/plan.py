@@ -150,17 +150,17 @@ class Plan:
         """Return the sums that are counted of some rows, given what their weights are."""
         method, purpose = self.method, self.purpose
         planes = {*method.planes, *procedure(method, is_sampled=False).planes}
-        if purpose is Purpose.COUNT or (purpose is Purpose.COMPARE and not method.is_trend):
+        if purpose is Purpose.COUNT or (purpose is Purpose.COMPARE and not method.reads_values):
             planes = {Plane.PRESENCE, Plane.SUMS, Plane.MOMENTS, Plane.LENGTHS}
             planes |= {*VALUE_POWERS} if method.is_adjusted else set()
             planes |= {Plane.BY_LENGTH} if labels.strata and not method.grouped else set()
         elif purpose in (Purpose.INDICATORS, Purpose.ROWS) or self.kind == "categories":
             planes = {Plane.PRESENCE}
-        elif method.is_trend and self.kind == "text":  # its vocabulary is the terms that occur
+        elif method.reads_values and self.kind == "text":  # its vocabulary is the terms that occur
             planes = {Plane.PRESENCE, Plane.MOMENTS, *VALUE_POWERS}
-        elif method.is_trend and self._chooses_by_a_model(labels):
+        elif method.reads_values and self._chooses_by_a_model(labels):
             planes = set()
-        elif purpose is Purpose.SHOW and not method.is_trend:
+        elif purpose is Purpose.SHOW and not method.reads_values:
             planes.add(Plane.PRESENCE)
         if (
             Plane.SUMS in planes
@@ -232,7 +232,7 @@ class Plan:
         if method.reads_rows or self.purpose in _OF_ROWS:
             return True
         # Which columns are numbers, and which are identifiers, is known only from all the rows.
-        return self.kind == "matrix" and not method.is_trend
+        return self.kind == "matrix" and not method.reads_values
 
     def in_parts(self) -> Plan:
         """Return the plan for batches, files or partitions that are counted one by one."""
@@ -242,7 +242,7 @@ class Plan:
                 "have. Cut them into classes first, at edges of your choice."
             )
         # The counts of each column's values add, and hold all that a trend needs.
-        is_by_value = self.method.is_trend and self.kind == "matrix"
+        is_by_value = self.method.reads_values and self.kind == "matrix"
         return replace(self, kind="categories" if is_by_value else self.kind, is_in_parts=True)
 
     def with_method(self, **changes: Any) -> Plan:
@@ -302,7 +302,7 @@ def _for_indicators(method: Method, rule: SelectionRule) -> Method:
         is_free = rule.by_rank and not (method.grouped or method.yates)
         combine = method.combine or ("forward" if is_free else None)
         return replace(method, name=METHODS["text"], combine=combine)
-    if method.categorical or method.is_trend:
+    if method.categorical or method.reads_values:
         raise UsageError(
             "{it} ranks whole columns, and these features are levels, thresholds and terms. "
             "Leave it out, or choose columns with Selector.",

@@ -89,13 +89,13 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         is_held = _is_in_memory(rows.X)
         keeps_values = not is_held or plan.keeps_values(rows.X.shape)
         if (
-            method.is_trend
+            method.reads_values
             and keeps_values
             and not (method.is_adjusted or method.reads_rows or self.label_bins)
         ):
             # A trend is quickest from the rows, but only the counts of their values add.
             self._counts = pipeline.count_more(None, rows, plan) if is_held else counts
-        elif method.is_trend or (not keeps_values and _is_cut(counts)):
+        elif method.reads_values or (not keeps_values and _is_cut(counts)):
             del self._counts
         return self
 

@@ -72,7 +72,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     missing, data = method.missing or values.settings["missing"], counts.data
     combine = None if counts.pooled else method.combine  # as when those levels were numbered
     table: CountTable = (
-        as_levels(values) if method.is_trend else discretise(values, missing, combine)
+        as_levels(values) if method.reads_values else discretise(values, missing, combine)
     )
     moves = np.arange(table.n_columns, dtype=np.uint32)
     if counts.pooled:
@@ -87,7 +87,7 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
                 "covariates, or name the text in {nominal} or leave it out.",
                 why=counts.why_rows_are_needed,
             )
-        if method.reads_rows or counts.why_rows_are_needed or method.is_trend:
+        if method.reads_rows or counts.why_rows_are_needed or method.reads_values:
             raise UsageError(
                 "This method cannot rank free text beside columns. Use TableSelector, or name the "
                 "text in {nominal} or leave it out."
@@ -102,9 +102,9 @@ def _in_levels(counts: ClassCounts, method: Method) -> tuple[CountTable, Dataset
     assert table.levels is not None
     n_rows = data.labels.n_rows
     threads = thread_count(method.n_threads, n_rows * table.n_features)
-    strips = block.strips() if method.is_trend else block.binned_strips(data.labels)
+    strips = block.strips() if method.reads_values else block.binned_strips(data.labels)
     codes = table.levels.encode(strips, n_rows, threads, as_columns=True)
-    if method.is_trend:
+    if method.reads_values:
         numbers = table.levels.scores[codes]
         return powers_of_levels(table), replace(data, blocks=(MatrixBlock(Matrix(numbers)),))
     codes = moves[codes] if counts.pooled else codes

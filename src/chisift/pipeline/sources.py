@@ -142,7 +142,7 @@ def _matrix_block(X: Any, names: list[str] | None, plan: Plan) -> MatrixBlock:
         return MatrixBlock(as_matrix(X).named(names), method.n_threads, is_borrowed=True)
     from chisift.data.columns.conversion import numeric_matrix
 
-    matrix, excluded = numeric_matrix(X, names, options, method.is_trend)
+    matrix, excluded = numeric_matrix(X, names, options, method.reads_values)
     return MatrixBlock(matrix, method.n_threads, excluded, is_borrowed=True)
 
 

@@ -75,7 +75,7 @@ def _merit(score: Floats, test: Plain) -> Floats | None:
 def with_valid_pvalues(ranking: Ranking, analysis: Analysis) -> Ranking:
     """Replace textbook p-values with valid ones, if the stored counts can give those."""
     test, method = ranking.test, analysis.method
-    if test is None or test.exact or not method.exact or method.reads_rows or method.is_trend:
+    if test is None or test.exact or not method.exact or method.reads_rows or method.reads_values:
         return ranking
     now = pipeline.score(analysis.counts, method)
     if now.test is None or not np.allclose(now.score, ranking.score):

@@ -101,7 +101,7 @@ class Contrasts:
         #: If the test cannot be had, neither can the variance that an interval needs.
         self.why_no_intervals = why_no_pvalues(self.tested, rival)
         self.why_no_pvalues = self.why_no_intervals if self.measure.is_test else None
-        self.whole = None if task.method.is_trend else self._crosstabs(table)
+        self.whole = None if task.method.reads_values else self._crosstabs(table)
 
     def crosstabs(self, c: int) -> tuple[Crosstab, Crosstab, int]:
         """Return what is scored, what is shown beside the score, and the class's row in both."""
@@ -307,14 +307,14 @@ class AdjustedContrast(Contrast):
 
     def __init__(self, shared: Contrasts, c: int, test: AdjustedTest) -> None:
         super().__init__(shared, c)
-        self._adjusted, self._is_trend = test, shared.task.method.is_trend
+        self._adjusted, self._reads_values = test, shared.task.method.reads_values
         self._root = np.append(np.sign(test.score_vector) * np.sqrt(test.statistic), 0.0)
         #: Each column's log₁₀ p, or NaN until it is first needed.
         self._known = np.where(self._root == 0, 0.0, np.nan)
 
     @property
     def margins(self) -> tuple[float, float]:
-        if not self._is_trend:
+        if not self._reads_values:
             return super().margins
         table, rival = self._shared.task.table, self._shared.rival
         size = float(table.sizes[self._class])
@@ -355,7 +355,7 @@ class AdjustedContrast(Contrast):
         unknown = np.full(len(columns), np.nan)
         return (
             {"in_class": unknown, "outside": unknown}
-            if self._is_trend
+            if self._reads_values
             else super()._counted(columns)
         )
 

@@ -274,7 +274,7 @@ def _for_each(
 ) -> list[Result]:
     """Do some work on each class's contrast."""
     task = shared.task
-    if task.method.is_adjusted or task.method.is_trend:
+    if task.method.is_adjusted or task.method.reads_values:
         tests = zip(adjusted_tests(task, classes, shared.rival), classes, strict=True)
         return [work(AdjustedContrast(shared, c, test)) for test, c in tests]
     threads = thread_count(task.method.n_threads, 4 * len(task.table.cells.columns))

@@ -96,7 +96,8 @@ class Method(MeasureOptions, ScoringOptions):
         return self.measure.counts is Counted.LEVELS
 
     @property
-    def is_trend(self) -> bool:
+    def reads_values(self) -> bool:
+        """Whether the features may be any real numbers, as for ``chi2_trend``."""
         return self.measure.counts is Counted.VALUES
 
     @property
@@ -107,7 +108,7 @@ class Method(MeasureOptions, ScoringOptions):
     @property
     def planes(self) -> Planes:
         """What must be counted for the scores."""
-        if self.is_trend:  # whose values may be negative or missing
+        if self.reads_values:  # whose values may be negative or missing
             return frozenset([*VALUE_POWERS, Plane.GAPS])
         planes, is_filtered = self.measure.counts.planes, (self.min_df, self.max_df) != (None, None)
         return planes | {Plane.PRESENCE} if is_filtered or self.reads_rows else planes
@@ -128,7 +129,7 @@ class Method(MeasureOptions, ScoringOptions):
             what, remedy = Option("method", self.name), Option("method", "doc_freq")
         elif self.families:
             what, remedy = Option("families", True), Option("families", False)
-        elif self.categorical or self.is_trend or self.conditional:
+        elif self.categorical or self.reads_values or self.conditional:
             remedy = Option("combine", "max")
         raise UsageError(
             "{what} needs all the rows at once, which {where} does not have. Use {remedy}, "
@@ -149,7 +150,7 @@ class Method(MeasureOptions, ScoringOptions):
     def check_kind(self, kind: str) -> None:
         """Raise if the method cannot be worked out from counts of this kind."""
         has_levels = kind == "categories"
-        if self.categorical == has_levels or self.is_trend:
+        if self.categorical == has_levels or self.reads_values:
             return
         possible = methods_where(lambda each: (each.counts is Counted.LEVELS) == has_levels)
         remedy = Message(

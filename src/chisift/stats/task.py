@@ -104,7 +104,7 @@ class Task:
         passing[list(table.excluded)] = False
         if low is None and high is None:
             return passing
-        if table.levels is not None or method.is_trend:
+        if table.levels is not None or method.reads_values:
             raise UsageError(
                 "{min_df} and {max_df} have no meaning for {it!r}. Leave them out.", it=method.name
             )

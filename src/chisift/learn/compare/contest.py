@@ -89,7 +89,7 @@ def named_methods(names: Iterable[str], shared: Method) -> dict[str, Method]:
         method = replace(
             shared, name=measure, combine=combine or None, families=families, grouped=False
         )
-        if families and (method.categorical or method.is_trend):
+        if families and (method.categorical or method.reads_values):
             template = "{families} has no meaning for {it!r}. Use {method:chi2_docs}."
             raise UsageError(template, it=measure)
         methods[plain + WITH_FAMILIES * families] = (

@@ -183,7 +183,7 @@ def _count(rows: Rows, options: ColumnOptions, method: Method) -> ClassCounts:
 
 def way_of_counting(method: Method) -> tuple[bool, ...]:
     """Return what methods must have in common to be scored from the same counts."""
-    return method.categorical, method.is_trend, method.grouped, method.families
+    return method.categorical, method.reads_values, method.grouped, method.families
 
 
 def read_data(parts: list[Rows], plan: Plan, methods: Sequence[Method]) -> Data:

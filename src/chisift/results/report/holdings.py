@@ -132,7 +132,7 @@ class Holdings:
         if entries.levels is not None:  # a table's own levels come before the terms of its text
             others = others[np.argsort(entries.levels.is_term[others], kind="stable")]
         # An adjusted test gives each pair a result of its own.
-        pairs = _MOST_RESULTS // 2 if method.is_adjusted or method.is_trend else _MOST_PAIRS
+        pairs = _MOST_RESULTS // 2 if method.is_adjusted or method.reads_values else _MOST_PAIRS
         room = min(_MOST_TERMS, pairs // max(len(self.classes), 1))
         both = np.concatenate([self.needed, others[:room]])
         return both[np.sort(np.unique(both, return_index=True)[1])]

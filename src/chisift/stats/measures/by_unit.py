@@ -44,7 +44,7 @@ class UnitTables:
     def of(cls, task: Task) -> UnitTables:
         table = task.by_unit.in_full()
         units, cells, levels = table.units, table.cells, table.levels
-        if task.method.is_trend:
+        if task.method.reads_values:
             table = with_powers(task, table)
             origins = np.zeros(table.n_features) if table.origins is None else table.origins
             return cls(task, units, with_gaps_filled(table), bounds_of(table), table.sizes, origins)
@@ -125,7 +125,7 @@ class UnitTables:
         classes = np.where(units.classes[at] < len(table.classes), units.classes[at], TOTAL)
         features = table.levels.feature_indices if table.levels and method.categorical else None
         known = powers, rows, classes, sizes, strata, groups, features
-        by_unit = UnitTable(*known, method.is_trend, method.n_threads)
+        by_unit = UnitTable(*known, method.reads_values, method.n_threads)
         if method.measure.counts is not Counted.TOKENS:
             return Groups(by_unit) if method.grouped else Strata(by_unit)
         if method.grouped:
@@ -156,7 +156,7 @@ class UnitTables:
                     zip(("mean_in", "mean_out"), means + self.origins[columns], strict=True)
                 )
                 named |= zip(DIFFERENCE, found.difference(columns), strict=True)
-            if isinstance(design, Groups) and not self.task.method.is_trend:
+            if isinstance(design, Groups) and not self.task.method.reads_values:
                 named["groups"] = design.n_groups[columns]
             return named
 

@@ -48,7 +48,7 @@ def _logistic(log_odds: Floats) -> Floats:
     return chances
 
 
-def _within_strata(terms: DesignMatrix, measurements: Floats, weights: Floats) -> Floats:
+def within_strata(terms: DesignMatrix, measurements: Floats, weights: Floats) -> Floats:
     """Return orthonormal rows for what some measurements add to the strata; none if collinear."""
     if not len(measurements):
         return measurements
@@ -183,7 +183,7 @@ class Model:
 
     @cached_property
     def _measurements(self) -> Floats:
-        return _within_strata(self.terms, self.terms.measurements, self.variances)
+        return within_strata(self.terms, self.terms.measurements, self.variances)
 
     @cached_property
     def step(self) -> Floats:
@@ -203,7 +203,7 @@ class Model:
     def basis(self) -> Floats:
         """Rows that span what the measurements add to the strata, orthonormal under `variances`."""
         # Nearly collinear terms need a second pass, or their rounding would count as variance.
-        return _within_strata(self.terms, self._measurements, self.variances)
+        return within_strata(self.terms, self._measurements, self.variances)
 
     @property
     def vectors(self) -> Floats:

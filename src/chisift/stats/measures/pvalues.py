@@ -162,9 +162,9 @@ def why_no_pvalues(task: Task, rival: int | None = None) -> str | None:
 def _obstacle(task: Task, rival: int | None) -> str | None:
     table, method = task.by_unit, task.method
     test = procedure(method, table.has_sampling_weights)
-    if method.is_trend and table.levels is not None and test.test is linearised_trend:
+    if method.reads_values and table.levels is not None and test.test is linearised_trend:
         test = Procedure(planes=WEIGHT_POWERS)  # the counts of the values stand for the rows
-    if table.levels is not None and not method.is_trend and table.settings.get("bins") == MDL:
+    if table.levels is not None and not method.reads_values and table.settings.get("bins") == MDL:
         return "{bins:mdl} fits the bins to the labels; give {bins} a number"
     if Plane.PRESENCE not in task.measure.counts.planes and has_one_row_a_class(table):
         return "each class is one document; split them into several, as {lines:True} does"

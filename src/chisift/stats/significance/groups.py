@@ -29,11 +29,11 @@ Rao and Scott (1992), A simple method for the analysis of clustered binary data,
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, divide, one_of_each, own, ranks_of
+from chisift.arrays import Array, Floats, divide, own
 from chisift.kernels.groups import (
     GATHERED,
     IN_POOL,
@@ -44,7 +44,13 @@ from chisift.kernels.groups import (
     compare_groups,
 )
 from chisift.kernels.permutation import NULL_FIELDS
-from chisift.stats.significance.comparison import Comparison, UnitTable, adding
+from chisift.stats.significance.comparison import (
+    Comparison,
+    Sparse,
+    UnitTable,
+    adding,
+    squared_residuals,
+)
 from chisift.stats.significance.levels import Covariance, is_common, jointly_and_singly
 from chisift.stats.significance.permutation import (
     column_sums,
@@ -57,10 +63,6 @@ from chisift.stats.significance.pools import Pools, Sides
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.significance.transposing import ByFeature, Run
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-Sparse: TypeAlias = "csr_array[np.float64]"
 #: Beyond so many groups, a closer approximation to their tail takes longer than all the rest.
 _FEW_GROUPS = 300
 #: Each side's rows are all alike if this share of their variance in a group lies between the sides.
@@ -103,18 +105,14 @@ class Groups:
 
     def __init__(self, table: UnitTable) -> None:
         assert table.groups is not None
-        self._table, groups = table, ranks_of(table.groups)
-        strata = np.zeros_like(groups) if table.strata is None else ranks_of(table.strata)
-        self._pool_of = pool_of = ranks_of(strata * (int(groups.max()) + 1) + groups)
-        self._order, examples = np.argsort(pool_of, kind="stable"), one_of_each(pool_of)
-        self._by_feature = ByFeature(table, self._order)
-        sizes, groups = np.bincount(pool_of, table.sizes * table.is_whole), groups[examples]
-        weights = sizes / np.bincount(groups, sizes)[groups]
-        self._pools = Pools(strata[examples], groups, sizes.astype(np.float64), weights)
+        self._table, sizes = table, table.sizes * table.is_whole
+        self._pools, self._pool_of = Pools.of(table.strata, table.groups, sizes)
+        self._order = np.argsort(self._pool_of, kind="stable")
+        self._by_feature, groups = ByFeature(table, self._order), self._pools.groups
         self._spans_strata = len(groups) > groups.max() + 1
         is_alone = self._spans_strata or table.features is not None
         #: How many classes `compare` takes at once.
-        self.most_classes = 1 if is_alone else max(_MOST_SIDES // len(sizes), 1)
+        self.most_classes = 1 if is_alone else max(_MOST_SIDES // len(groups), 1)
 
     def compare(self, *classes: int) -> Comparison:
         """Compare a class with the rest, or each column's best of several."""
@@ -251,18 +249,13 @@ class Groups:
         pools, (total, _, unbiased, _) = self._pools, sides.of_contrasts
         contrasts, n_groups = self._contrasts(c, sides), int(pools.groups.max()) + 1
         slopes = column_sums(contrasts, np.full(len(pools.sizes), (unbiased > 1) / (total or 1)))
-        # A pool's residual is its row of `terms - loadings @ fitted`, which would not be sparse.
         terms = contrasts + diags_array(is_whole * sides.scores) @ self._means
         fitted = vstack([self._centres, csr_array(slopes[None])])
         of_strata = adding(pools.strata, is_whole * sides.scores, len(sides.usual)).T
         loadings = hstack([of_strata, csr_array(sides.balances[:, None])], format="csr")
-
-        def squares(terms: Sparse, loadings: Sparse) -> Floats:
-            across = fitted * (loadings.T @ loadings @ fitted - 2 * loadings.T @ terms)
-            return np.asarray((terms * terms).sum(axis=0) + across.sum(axis=0))
-
         to_groups = self._to_groups
-        gain = squares(to_groups @ terms, to_groups @ loadings) - squares(terms, loadings)
+        gain = squared_residuals(to_groups @ terms, to_groups @ loadings, fitted)
+        gain -= squared_residuals(terms, loadings, fitted)
         return gain * max(unbiased, n_groups / max(n_groups - 1, 1))
 
     def _sharpened(self, sides: Sides, logs: Floats, excess: Floats, columns: Array) -> Floats:

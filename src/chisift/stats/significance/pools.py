@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, divide
+from chisift.arrays import Array, Floats, divide, one_of_each, ranks_of
 from chisift.stats.significance.comparison import least_log10_p
 from chisift.stats.significance.permutation import factors_of, log10_student
 
@@ -25,6 +25,16 @@ class Pools(NamedTuple):
     #: Each pool's share of its group.
     weights: Floats
 
+    @classmethod
+    def of(cls, strata: Array | None, groups: Array, sizes: Floats) -> tuple["Pools", Array]:
+        """Return the pools of some units that have these sizes, and each unit's pool."""
+        groups = ranks_of(groups)
+        strata = np.zeros_like(groups) if strata is None else ranks_of(strata)
+        pool_of = ranks_of(strata * (int(groups.max()) + 1) + groups)
+        examples, sizes = one_of_each(pool_of), np.bincount(pool_of, sizes).astype(np.float64)
+        weights = sizes / np.bincount(groups[examples], sizes)[groups[examples]]
+        return cls(strata[examples], groups[examples], sizes, weights), pool_of
+
     @property
     def mean_size(self) -> float:
         """The mean size of a group."""
@@ -37,6 +47,17 @@ class Pools(NamedTuple):
 
     def by_stratum(self, values: Floats, how: np.ufunc = np.add) -> Floats:
         return np.asarray(how.reduceat(values, np.flatnonzero(np.diff(self.strata, prepend=-1))))
+
+    def of_contrasts(self, balances: Floats) -> tuple[float, float, float, float]:
+        """Return Σ a and Σ a² of some `Sides.balances`, n / (n - 1), and the degrees of freedom."""
+        by_group = np.bincount(self.groups, balances)
+        total, n = float(balances.sum()), int(np.count_nonzero(by_group))
+        if n < 2:
+            return total, 0.0, 1.0, math.inf
+        # With one row on each side, shuffling the rows is shuffling the sides: nothing is unknown.
+        unknown = float(balances @ np.maximum(1 - 2 / self.sizes, 0)) / total
+        df = max(total**2 / float(by_group @ by_group) - 1, 1) / unknown**2 if unknown else math.inf
+        return total, float(np.square(balances).sum()), n / (n - 1), df
 
 
 @dataclass(frozen=True)
@@ -126,15 +147,7 @@ class Sides:
 
     @cached_property
     def of_contrasts(self) -> tuple[float, float, float, float]:
-        """Σ a and Σ a² of the balances, n / (n - 1), and the contrasts' degrees of freedom."""
-        balances, by_group = self.balances, np.bincount(self.pools.groups, self.balances)
-        total, n = float(balances.sum()), self.n_mixed
-        if n < 2:
-            return total, 0.0, 1.0, math.inf
-        # With one row on each side, shuffling the rows is shuffling the sides: nothing is unknown.
-        unknown = float(balances @ np.maximum(1 - 2 / self.pools.sizes, 0)) / total
-        df = max(total**2 / float(by_group @ by_group) - 1, 1) / unknown**2 if unknown else math.inf
-        return total, float(np.square(balances).sum()), n / (n - 1), df
+        return self.pools.of_contrasts(self.balances)
 
     @property
     def _shuffled(self) -> Array:

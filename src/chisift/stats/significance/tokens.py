@@ -58,7 +58,7 @@ def best_class_of_tokens(
     at, everyone = chosen.astype(np.intp), mean_length * float(moments.lengths.n[0])
     balance = tokens[at] * (1 - tokens[at] / everyone)
     inflation = _unequal_lengths(sizes / moments.lengths.n, tokens / everyone)[at]
-    nulls = _Residuals.of(moments).nulls(sizes[at], inflation, n_threads)
+    nulls = Residuals.of(moments).nulls(sizes[at], inflation, n_threads)
     return tested(excess, nulls, balance, n_tests, n_threads)
 
 
@@ -77,13 +77,8 @@ class TokenStrata:
         self._by_column = adding(cells.columns, np.ones(len(at)), table.n_columns)
         *powers, products = cells.values
         n, tokens = self._rows.totals[at], self._independent.totals[at]
-        # A stratum's lengths have a spread of their own, and the shape of all the rows' lengths.
-        spread = np.maximum(np.bincount(at, products)[at] - tokens**2 / n, 0)
-        of_lengths = np.tile(lengths.fields, len(at))
-        of_lengths[2:5] *= divide(spread, of_lengths[2])
-        of_lengths[:2] = n, tokens / n
         fields = np.array([n, *about_mean(n, *powers), *table.rows[:, cells.columns]])
-        self._residuals = _Residuals.of(Moments(fields, Moments(of_lengths), products))
+        self._residuals = Residuals.in_strata(Moments(fields, lengths, products), at, tokens)
 
     def compare(self, c: int) -> Comparison:
         """Compare class ``c`` with the rest."""
@@ -103,14 +98,14 @@ class TokenStrata:
         return replace(found, variance=variance, log10_p=log10_p, least_log10_p=least)
 
 
-class _Residuals(NamedTuple):
+class Residuals(NamedTuple):
     """The moments of each term's residuals, and the gap between the values of their sum."""
 
     moments: Moments
     gaps: Floats
 
     @classmethod
-    def of(cls, moments: Moments) -> "_Residuals":
+    def of(cls, moments: Moments) -> "Residuals":
         """The variance is exact; the shape is taken as if count and length were independent."""
         lengths, products = moments.lengths, moments.products
         assert lengths is not None
@@ -128,6 +123,22 @@ class _Residuals(NamedTuple):
         residuals = Moments(np.array([n, np.zeros(len(n)), variance, third, fourth, *bounds]))
         # Counts move in steps, which the lengths blur too little to matter for a rare term.
         return cls(residuals, divide(m2 * kept, n * (mean - low)))
+
+    @classmethod
+    def in_strata(cls, moments: Moments, strata: Array, tokens: Floats) -> "Residuals":
+        """Take the moments of some terms in some strata, which have so many tokens.
+
+        A stratum's lengths have a spread of their own, and the shape of all the rows' lengths.
+        """
+        assert moments.lengths is not None
+        squares = np.bincount(strata, moments.products)[strata]
+        spread, fields = (
+            squares - tokens**2 / moments.n,
+            np.tile(moments.lengths.fields, len(strata)),
+        )
+        fields[2:5] *= divide(np.maximum(spread, 0), fields[2])
+        fields[:2] = moments.n, tokens / moments.n
+        return cls.of(replace(moments, lengths=Moments(fields)))
 
     def nulls(self, sizes: Floats, inflation: Floats, n_threads: int | None = 1) -> Floats:
         """Return the null of their sum in a class of so many rows."""
