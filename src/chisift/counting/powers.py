@@ -27,6 +27,8 @@ def typical_values(values: Array) -> Floats:
     some = np.sort(values[:: -(-len(values) // 15)].astype(np.float64), axis=0)  # NaN comes last
     middle = np.minimum(np.isfinite(some).sum(axis=0, keepdims=True) // 2, len(some) - 1)
     typical: Floats = np.take_along_axis(some, middle, 0)[0]
+    for j in np.flatnonzero(np.isnan(typical)).tolist():  # which those rows all lack
+        typical[j] = some[0, j] = values[np.isnan(values[:, j]).argmin(), j]
     typical = np.nan_to_num(typical, posinf=0, neginf=0)
     return np.where(np.abs(typical) <= 10 * np.abs(typical - some[0]), 0.0, typical)
 
@@ -120,6 +122,6 @@ def about_mean(n: Floats, *sums: Floats) -> list[Floats]:
     mean = divide(sums[0], n)
     second = sums[1] - mean * sums[0]
     second *= second > 1e-13 * sums[1]
-    third = sums[2] - 3 * mean * sums[1] + 2 * mean**2 * sums[0]
-    fourth = sums[3] - 4 * mean * sums[2] + 6 * mean**2 * sums[1] - 3 * mean**3 * sums[0]
+    third = sums[2] - mean * (3 * sums[1] - 2 * mean * sums[0])
+    fourth = sums[3] - mean * (4 * sums[2] - mean * (6 * sums[1] - 3 * mean * sums[0]))
     return [mean, second, third, np.maximum(fourth, 0)]
