@@ -57,7 +57,10 @@ class ScoringOptions:
     """What every way of ranking features heeds."""
 
     combine: str | None = option(
-        None, "--combine HOW", "How the classes make one ranking, such as max or forward."
+        None,
+        "--combine HOW",
+        "How the classes make one ranking, such as max or forward; or trend, for a label that is "
+        "a number or a date.",
     )
     min_df: float | None = option(
         None, "--min-df N", "Ignore features in fewer than N rows; 0.01 is a share of the rows."

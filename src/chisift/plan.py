@@ -25,7 +25,7 @@ from chisift.data.matrices import as_container
 from chisift.data.rows import Rows
 from chisift.data.streams import is_stream
 from chisift.errors import Option, UsageError
-from chisift.options import Columns, Options, picked
+from chisift.options import MDL, Columns, Options, picked
 from chisift.selection.rules import SelectionRule
 from chisift.stats.measures.pvalues import procedure
 from chisift.stats.method import Method
@@ -43,6 +43,8 @@ FOR_CHOOSING_TERMS = ("info_gain", "cover")
 _TERMS_KEPT, _INDICATORS_KEPT = 1000, 200
 #: The most cells of a table whose distinct values a selector keeps, for `partial_fit` to add to.
 _KEPT_CELLS = 1 << 20
+#: The most values of a label for which a trend in a matrix's values is tested from a table.
+_MANY_VALUES = 256
 
 
 class Purpose(Enum):
@@ -93,7 +95,10 @@ class Plan:
         """Plan a call, or raise if its options make no sense. ``kind`` overrules `kind_of`."""
         method = asked_for(options, rows.given is not None, rows.groups is not None)
         columns, assumption = picked(ColumnOptions, vars(options)), None
-        if kind is None:
+        may_be_values = method.is_trend and method.name is None and kind in (None, "matrix")
+        if may_be_values and _holds_values(rows.X, options):
+            method, kind = replace(method, name="chi2_trend"), "matrix"
+        elif kind is None:
             kind, assumption = kind_of(rows.X, options)
         rule = picked(SelectionRule, vars(options)) if purpose in _CHOOSING else SelectionRule()
         if purpose is Purpose.INDICATORS:
@@ -111,6 +116,8 @@ class Plan:
             method.require_labels(rows.y is not None)
         if purpose is Purpose.PARTIAL_FIT:
             method.refuse_without_rows("partial_fit")
+        if method.is_trend:
+            _check_trend(options, purpose)
         analyzer = picked(Analyzer, vars(options))
         if method.families and kind == "text":
             check_families(analyzer)
@@ -133,7 +140,7 @@ class Plan:
             raise UsageError(
                 "{missing} has no meaning for counts of {kind}. Leave it out.", kind=kind
             )
-        is_listed = by_class or kind == "text"
+        is_listed = by_class or (kind == "text" and not method.is_trend)
         method = for_lists(counts, method) if is_listed else with_default(method, kind)
         method.check_kind(kind)
         if counts.data is None:
@@ -149,6 +156,8 @@ class Plan:
     def planes(self, labels: EncodedLabels, weight_type: str | None) -> Planes:
         """Return the sums that are counted of some rows, given what their weights are."""
         method, purpose = self.method, self.purpose
+        if self._sums_rows_later(labels):
+            return frozenset()
         planes = {*method.planes, *procedure(method, is_sampled=False).planes}
         if purpose is Purpose.COUNT or (purpose is Purpose.COMPARE and not method.reads_values):
             planes = {Plane.PRESENCE, Plane.SUMS, Plane.MOMENTS, Plane.LENGTHS}
@@ -165,7 +174,7 @@ class Plan:
         if (
             Plane.SUMS in planes
             and method.grouped
-            and not (self._is_added or _spans_classes(labels))
+            and not (self._is_added or method.is_trend or _spans_classes(labels))
         ):
             planes -= {*VALUE_POWERS}  # since only the groups' means are compared
         if self._may_be_sampled(labels.weights is not None, weight_type):
@@ -173,6 +182,12 @@ class Plan:
         elif self.kind != "matrix":
             planes.add(Plane.ROWS)  # a report names a value only if several rows have it
         return frozenset(planes)
+
+    def _sums_rows_later(self, labels: EncodedLabels) -> bool:
+        """Whether a trend's label has so many values that their table would outweigh the matrix."""
+        method, has_rows = self.method, not self._is_added and self.kind == "matrix"
+        is_fine = len(labels.classes) > _MANY_VALUES
+        return method.is_trend and method.reads_values and has_rows and is_fine
 
     def _chooses_by_a_model(self, labels: EncodedLabels) -> bool:
         """Whether a covariate is a measurement, and nothing will be read after the call."""
@@ -216,7 +231,7 @@ class Plan:
 
         Otherwise its tall measurements are cut into bins at once, which is several times as fast.
         """
-        if self.is_in_parts or self.purpose in (Purpose.COUNT, *_OF_ROWS):
+        if self.is_in_parts or self.method.is_trend or self.purpose in (Purpose.COUNT, *_OF_ROWS):
             return True
         return self.purpose is Purpose.SELECT and math.prod(shape) <= _KEPT_CELLS
 
@@ -225,6 +240,8 @@ class Plan:
         method = self.method
         if self.label_bins is not None or has_measurements:
             return True
+        if method.is_trend and (has_weights or self.kind != "text"):
+            return True  # a table's label may have as many values as rows, which add slowly
         if method.conditional and (method.reads_rows or has_weights):
             return True
         if self.kind == "text":
@@ -253,6 +270,14 @@ class Plan:
 _CHI2 = Plan(Purpose.CHI2, "matrix", Method("chi2", exact=False))
 
 
+def _check_trend(options: Options, purpose: Purpose) -> None:
+    """Refuse the options that need classes, or that make bins which nothing would read."""
+    is_binned = options.bins != ColumnOptions.bins
+    if options.pairs or (is_binned and (options.bins == MDL or purpose is not Purpose.INDICATORS)):
+        idle = Option("pairs", True) if options.pairs else Option("bins", options.bins)
+        raise UsageError("{it} has no meaning with {combine:trend}. Leave it out.", it=idle)
+
+
 def _spans_classes(labels: EncodedLabels) -> bool:
     """Return whether some rows have a group with more than one class."""
     return labels.groups is not None and Units.of(labels, frozenset())[0].has_mixed_groups
@@ -268,7 +293,8 @@ def with_default(method: Method, kind: str) -> Method:
     """Return a method with a name, which is the default for this kind of data if it had none."""
     if method.name is not None:
         return method
-    needs_documents = kind == "matrix" and (method.is_adjusted or method.yates)
+    is_adjusted = method.is_adjusted and not method.is_trend
+    needs_documents = kind == "matrix" and (is_adjusted or method.yates)
     return replace(method, name=METHODS["text" if needs_documents else kind])
 
 
@@ -321,6 +347,18 @@ def kind_of(X: Any, options: Options) -> tuple[Kind, str | None]:
         return kind, None
     assumption = reading_of(X if is_dask(X) else as_container(X), options.n_threads)
     return "matrix" if assumption == COUNTS else "categories", assumption
+
+
+def _holds_values(X: Any, options: Options) -> bool:
+    """Return whether ``X`` is dense and all numbers, in which a trend needs no other reading."""
+    if X is None or _kind_asked_for(options):
+        return False
+    if is_frame(X):
+        from chisift.data.columns.conversion import are_plain_numbers
+
+        return not is_sparse_frame(X) and bool(are_plain_numbers(X).all())
+    is_array = _kind_of_container(X) is None
+    return is_array and (X if is_dask(X) else as_container(X)).dtype.kind in "biuf"
 
 
 def _kind_asked_for(options: Options) -> Kind | None:

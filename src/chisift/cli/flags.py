@@ -145,7 +145,8 @@ class Flags(_FileFlags, Options):
     def roles(self) -> Roles:
         """What the columns are for."""
         columns = {name: _words(getattr(self, name)) for name in ("text", "numeric", "nominal")}
-        return picked(Roles, vars(self), label_is_measured=bool(self.label_bins), **columns)
+        is_measured = bool(self.label_bins) or self.combine == "trend"
+        return picked(Roles, vars(self), label_is_measured=is_measured, **columns)
 
     def as_options(self) -> Options:
         """Return the library's options, with any file of stop words read."""

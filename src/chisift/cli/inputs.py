@@ -160,7 +160,7 @@ class Inputs:
         table = counts.table
         sizes = [
             (table.n_rows, "row"),
-            (len(table.classes), "class"),
+            (len(table.classes), "label value" if self._asked.is_trend else "class"),
             (table.n_features, self.noun),
         ]
         if counts.tables[1:]:

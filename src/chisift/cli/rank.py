@@ -110,7 +110,8 @@ def rank(
         raise ValueError("--passages quotes texts, so it needs files of text and --text.")
 
     counts, method = _count(inputs, plan)
-    labels = _labels(counts.table.classes.tolist(), [*classes, *filter(None, [against])])
+    known = [] if method.is_trend else counts.table.classes.tolist()
+    labels = _labels(known, [*classes, *filter(None, [against])])
     listing = Listing(
         n=top or Listing.n,
         classes=[labels[name] for name in classes or labels],
@@ -138,7 +139,8 @@ def _count(inputs: Inputs, plan: Plan) -> tuple[ClassCounts, Method]:
     from chisift.plan import Purpose, for_lists, has_one_text_a_class
 
     counts, method = inputs.count(plan), plan.method
-    if plan.is_default and has_one_text_a_class(counts) and not method.reads_rows:
+    is_by_class = method.needs_classes and not method.reads_rows
+    if plan.is_default and is_by_class and has_one_text_a_class(counts):
         counts = inputs.count(replace(plan, purpose=Purpose.COUNT))
         method = for_lists(counts, replace(method, name=None))
     warn_of_labels(counts, method)

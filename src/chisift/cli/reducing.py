@@ -212,8 +212,8 @@ class KeptInMatrix(Selection):
 
     def _labels(self) -> list[str | list[str] | None]:
         """Return the label, or the labels, of each row that was counted."""
-        # Under --label-bins, these are the measurements themselves, as --apply-to writes them.
-        if self._rows or self._inputs.flags.label_bins:
+        # Under --label-bins or a trend, these are the measurements, as --apply-to writes them.
+        if self._rows or self._inputs.flags.roles.label_is_measured:
             return list((self._rows or self._inputs.whole()).y.to_pylist())
         assert self.counts.data is not None
         labels = self.counts.data.labels
@@ -223,5 +223,7 @@ class KeptInMatrix(Selection):
         return [list(each) for each in np.split(named, labels.indptr[1:-1])]
 
     def _write(self, path: Path, matrix: "csr_array", labels: list[str | list[str] | None]) -> None:
-        classes = [] if self._inputs.flags.label_bins else self.counts.table.classes.tolist()
+        classes = (
+            [] if self._inputs.flags.roles.label_is_measured else self.counts.table.classes.tolist()
+        )
         write_matrix(path, matrix, self.names, labels, classes=classes)

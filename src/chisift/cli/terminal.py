@@ -48,9 +48,10 @@ _COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "out_rate": ("rate out", _percentage),
     "log_ratio": ("log2 ratio", "{:z.2f}".format),
     "log_ratio_low": ("95% interval", "{:z.2f}".format),
+    "slope_low": ("95% interval", display.number),
 }
 #: The order of the lines shows the rank, and an interval's two ends share a column.
-_UNSHOWN = ("rank", "log_ratio_high")
+_UNSHOWN = ("rank", "log_ratio_high", "slope_high")
 
 
 def lists_tables(screen: Screen, lists: Lists, analysis: Analysis) -> Iterator[str]:
@@ -153,8 +154,8 @@ def _shown_columns(
         if key in ("feature", "class", "marks"):  # names, even if they are numbers
             heading, values = noun if key == "feature" else heading, values.astype(object)
         column = PrintedColumn.of(heading, values, write, screen.name)
-        if key == "log_ratio_low":
-            highs = PrintedColumn.of(heading, columns["log_ratio_high"], write).texts
+        if (high := key.removesuffix("_low") + "_high") in _UNSHOWN and key.endswith("_low"):
+            highs = PrintedColumn.of(heading, columns[high], write).texts
             ends = zip(column.texts[1:], highs[1:], strict=True)
             column = replace(column, texts=[heading, *(a and f"{a} to {b}" for a, b in ends)])
         if not shown or key == "score" or any(column.texts[1:]):

@@ -183,7 +183,11 @@ class ClassCounts:
 
     def check_rows(self) -> None:
         """Raise `ChangedError` if the rows are the user's own, and no longer give these counts."""
-        if self.data is None or not (block := self.data.blocks[0]).is_borrowed:
+        if (
+            self.data is None
+            or not self.data.planes
+            or not (block := self.data.blocks[0]).is_borrowed
+        ):
             return
         planes = self.data.planes & {Plane.PRESENCE, Plane.SUMS} or self.data.planes
         held = planes & self.table.cells.planes.keys()

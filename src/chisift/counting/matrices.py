@@ -31,7 +31,7 @@ from chisift.counting.sparse import count_sparse
 from chisift.counting.table import CountTable, with_bounds
 from chisift.counting.units import Units
 from chisift.data.classes import EncodedLabels
-from chisift.data.matrices import Compressed, Matrix, native_type
+from chisift.data.matrices import Compressed, Matrix, is_on_disk, native_type
 from chisift.errors import DataError, Message
 from chisift.kernels.runtime.resources import steps, thread_count
 
@@ -49,6 +49,12 @@ class MatrixBlock(Block):
     #: The columns of a table that are not ranked, each with the reason.
     excluded: Mapping[int, str] = field(default_factory=dict)
     is_borrowed: bool = False
+
+    @property
+    def is_dense_on_host(self) -> bool:
+        """Whether `values` is a NumPy array that costs no more than the matrix does already."""
+        values = self.matrix.values
+        return not (isinstance(values, Compressed) or is_on_disk(values))
 
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
         matrix, (units, by_unit) = self.matrix, Units.of(labels, planes)
@@ -102,7 +108,7 @@ class MatrixBlock(Block):
         else:
             cells, origins, bounds = self._dense_powers(by_unit, has_sums=False)
         if len(wrong := np.flatnonzero(~(np.abs(bounds).max(axis=0) < LARGEST))):
-            raise self._too_large(int(wrong[0]))
+            raise self.too_large(int(wrong[0]))
         table = CountTable.of(units, cells, n_features, excluded=self.excluded, origins=origins)
         return with_bounds(table, bounds)
 
@@ -152,7 +158,8 @@ class MatrixBlock(Block):
         for rows in steps(n_rows, height):
             yield rows, np.asarray(values[rows, :], native_type(values.dtype))
 
-    def _too_large(self, j: int) -> DataError:
+    def too_large(self, j: int) -> DataError:
+        """Return the error for the greatest value of a column."""
         values, names = self.values, self.matrix.names
         column = (
             values.to_scipy()[:, [j]].toarray()

@@ -81,6 +81,12 @@ class Moments:
         products = None if self.products is None else self.products[features]
         return Moments(self.fields.take(features, axis=1), self.lengths, products)
 
+    def weighted(self, factor: float) -> "Moments":
+        """Return the moments once every row's weight is multiplied by a factor."""
+        fields = self.fields * np.array([factor, 1, factor, factor, factor, 1, 1])[:, None]
+        products = None if self.products is None else self.products * factor
+        return Moments(fields, self.lengths and self.lengths.weighted(factor), products)
+
     def with_zeros(self, n_rows: float) -> "Moments":
         """Return the moments once each feature is filled up to ``n_rows`` values with zeros.
 

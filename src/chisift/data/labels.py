@@ -348,7 +348,8 @@ def _bad_label(label: object, row: int) -> DataError:
     return DataError(
         f"Unknown label type: y is continuous, with {label}",
         Message(
-            "Chi-squared needs classes: cut it with {label_bins}, or pass its values as strings."
+            "Test for a steady rise or fall with {combine:trend}, cut it into classes with "
+            "{label_bins}, or pass its values as strings."
         ),
         row,
     )

@@ -119,6 +119,28 @@ def add_strata(
                 add_null(nulls[j], factors, m2, m3, m4, below, above, 1.0)
 
 
+@kernel
+def add_covariances(
+    pools: Codes,
+    columns: Codes,
+    x: Floats,
+    y: Floats,
+    scales: Floats,
+    inflation: Floats,
+    nulls: Floats,
+) -> None:
+    """Add to its column the null of Σ y · x in each cell, given the moments of both there.
+
+    Each pool has a factor on y, and one on the cumulants.
+    """
+    for k in range(len(pools)):
+        s, a, b = scales[pools[k]], x[:, k], y[:, k]
+        ends = s * (b[5] - b[1]), s * (b[6] - b[1])
+        factors = factors_of(b[0], s**2 * b[2], s**3 * b[3], s**4 * b[4], ends[0], ends[1])
+        below, above = a[1] - a[5], a[6] - a[1]
+        add_null(nulls[columns[k]], factors, a[2], a[3], a[4], below, above, inflation[pools[k]])
+
+
 @inlined
 def _consider(best: Floats, c: int, total: float, size: float) -> None:
     """Keep the class if it is the most surprising so far, by Bennett's bound on its tail."""

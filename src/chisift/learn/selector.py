@@ -91,6 +91,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         if (
             method.reads_values
             and keeps_values
+            and counts.table.cells.planes
             and not (method.is_adjusted or method.reads_rows or self.label_bins)
         ):
             # A trend is quickest from the rows, but only the counts of their values add.

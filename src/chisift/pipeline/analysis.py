@@ -102,7 +102,10 @@ def summary_columns(analysis: Analysis, ranking: Ranking, features: Array) -> di
 def detail_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
     """Return what ``details`` adds for some features: their effects, and q."""
     columns = _marks(analysis, ranking, features, details=True)
-    if ranking.describe is not None and analysis.method.categorical:
+    if ranking.effects:
+        columns = summary_columns(analysis, ranking, features)
+        columns |= {name: each[features] for name, each in ranking.effects.items()}
+    elif ranking.describe is not None and analysis.method.categorical:
         columns = summary_columns(analysis, ranking, features)
         method = replace(analysis.method, name="chi2_categorical", combine=None)
         columns |= telling_levels(prepare(analysis.counts, method), features)
@@ -113,7 +116,7 @@ def _marks(
     analysis: Analysis, ranking: Ranking, features: Array, details: bool
 ) -> dict[str, Array]:
     method = analysis.method
-    if method.categorical or not has_top(ranking.method):
+    if method.categorical or method.is_trend or not has_top(ranking.method):
         return {}
     if method.is_adjusted and not method.measure.is_test:  # as in forward
         method = replace(method, name="chi2_docs")

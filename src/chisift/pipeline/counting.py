@@ -18,7 +18,7 @@ from chisift.data.frames import is_dask, not_numbers
 from chisift.data.rows import ROLES, Rows, drawn, with_named_columns
 from chisift.data.streams import arrow_batches, is_read_once, is_stream
 from chisift.errors import Option, UsageError, noting_warnings
-from chisift.pipeline.sources import encode, encode_parts, with_text_found
+from chisift.pipeline.sources import encode, encode_parts, with_labels_placed, with_text_found
 from chisift.plan import Plan, Purpose
 from chisift.stats.ranking import Ranking
 from chisift.stats.task import Task
@@ -126,7 +126,10 @@ def _count(source: Source, plan: Plan) -> ClassCounts:
     if isinstance(source, Rows) and is_dask(source.X):
         from chisift.pipeline.distributed.collections import Collection
 
-        source = Collection(with_named_columns(source))
+        source = with_named_columns(source)
+        if plan.method.is_trend and not is_dask(source.y):
+            source = with_labels_placed(source, plan.in_parts())
+        source = Collection(source)
     elif isinstance(source, Rows) and is_stream(source.X):
         source = _streamed(source, plan)
     if isinstance(source, Rows):

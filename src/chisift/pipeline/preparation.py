@@ -1,11 +1,14 @@
 """From counts to the table that a method scores: checked, with its columns read and binned."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from chisift.arrays import Codes
 from chisift.counting.assumptions import may_be_measurement
+from chisift.counting.cells import Cells, Plane
 from chisift.counting.counts import ClassCounts, Dataset
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
@@ -13,14 +16,20 @@ from chisift.data.matrices import Matrix
 from chisift.errors import Option, UsageError, warn
 from chisift.kernels.runtime.resources import thread_count
 from chisift.plan import has_one_text_a_class
+from chisift.stats.measures.pvalues import procedure
 from chisift.stats.method import Method
 from chisift.stats.registry import Counted
 from chisift.stats.task import Task
+
+if TYPE_CHECKING:
+    from chisift.counting.value_table import ValueTable
 
 #: Many numbers as classes are worth a warning, and not only a note, with fewer rows each.
 _ROWS_EACH = 40
 #: The fewest rows from which a matrix is taken for measurements.
 _FEW_ROWS = 20
+#: What a table knows that its rows alone do not.
+_KEPT_WHEN_RECOUNTED = ("names", "settings", "forms", "weight_type", "assumptions", "excluded")
 
 
 def prepare(counts: ClassCounts, method: Method) -> Task:
@@ -32,9 +41,45 @@ def prepare(counts: ClassCounts, method: Method) -> Task:
     method.check_kind(table.kind)
     if ranks_indicators(counts, method):
         return _of_indicators(counts, method)
+    if method.is_trend:
+        return _for_trend(counts, method)
     if table.kind == "categories":
         table, data = _in_levels(counts, method)
     return Task(table, method, data)
+
+
+def _for_trend(counts: ClassCounts, method: Method) -> Task:
+    """Return the task of a trend. A model, or a label of many values, gets a unit for each row."""
+    tables, data = counts.tables, counts.data
+    task = Task(tables[0], method, data)
+    if data is not None and (task.needs_model or not data.planes):
+        tables = _by_row(tables, data, method)
+    if tables[0].kind != "categories":
+        return replace(task, by_unit=tables[0])
+    from chisift.counting.column_types import as_levels
+    from chisift.counting.levels import with_terms
+
+    levels = as_levels(cast("ValueTable", tables[0]))
+    return replace(task, by_unit=with_terms(levels, tables[1:]) if tables[1:] else levels)
+
+
+def _by_row(tables: Sequence[CountTable], data: Dataset, method: Method) -> tuple[CountTable, ...]:
+    """Count again with each row as a class, unless the test can as well sum the rows themselves."""
+    block, labels = data.blocks[0], data.labels
+    if method.reads_values and isinstance(block, MatrixBlock) and block.is_dense_on_host:
+        return (replace(tables[0], cells=Cells.blank(len(tables[0].units), 0, ())),)
+    if labels.multilabel:
+        return tuple(tables)
+    rows = np.arange(labels.n_rows, dtype=np.uint32)
+    labels = replace(labels, classes=labels.classes[labels.codes], codes=rows)
+    planes = method.planes | {*procedure(method, is_sampled=True).planes}
+    if not (method.reads_values and tables[0].kind != "categories"):
+        planes |= data.planes & {Plane.PRESENCE, Plane.ROWS}
+    found = (each.count(labels, planes) for each in data.blocks)
+    return tuple(
+        replace(new, **{name: getattr(old, name) for name in _KEPT_WHEN_RECOUNTED})
+        for old, new in zip(tables, found, strict=True)
+    )
 
 
 def ranks_indicators(counts: ClassCounts, method: Method) -> bool:
@@ -125,16 +170,17 @@ def warn_of_labels(counts: ClassCounts, method: Method) -> None:
     if not (measure.needs_labels and table.labelled) or table.multilabel:
         return
     warn_of_one_class(table)
-    if _has_measured_labels(table):
+    if method.needs_classes and _has_measured_labels(table):
         warn(
             "The labels are numbers, and make {classes:,} classes of {rows:,} rows. If they are a "
-            "measurement, cut them into a few classes with {label_bins}.",
+            "measurement, test for a steady rise or fall with {combine:trend}, or cut them into a "
+            "few classes with {label_bins}.",
             classes=len(table.classes),
             rows=table.n_rows,
         )
     if measure.counts not in (Counted.DOC_FREQ, Counted.DOC_AND_TERM_FREQ):
         return
-    if has_one_text_a_class(counts):
+    if method.needs_classes and has_one_text_a_class(counts):
         warn(
             "Each class has one document, so {it} cannot tell its terms apart: they tie. Count "
             "occurrences with {method:chi2_tokens}, or make each line a document with "

@@ -56,10 +56,7 @@ def encode(rows: Rows, plan: Plan) -> Iterator[Dataset]:
         rows = replace(rows, y=None)  # which may be anything, as in a pipeline for regression
     check_indexes(rows)
     plan = with_text_guessed(plan, rows.X)
-    if plan.label_bins is not None and rows.y is not None:
-        from chisift.data.columns.conversion import binned_labels
-
-        rows = replace(rows, y=binned_labels(rows.y, rows.sample_weight, plan.label_bins))
+    rows = with_labels_placed(rows, plan)
     if plan.kind != "text":
         n_rows, blocks = _table_blocks(rows, plan)
     elif known_length(documents := as_documents(rows.X)) is None and not plan.method.is_adjusted:
@@ -72,6 +69,20 @@ def encode(rows: Rows, plan: Plan) -> Iterator[Dataset]:
         rows = drawn(rows)
         labels = encode_labels(rows.y, n_rows, rows.sample_weight)
         yield _with_design(blocks, labels, rows, plan)
+
+
+def with_labels_placed(rows: Rows, plan: Plan) -> Rows:
+    """Return the rows with labels that are measurements cut into bins, or read for a trend."""
+    if rows.y is None or not (plan.method.is_trend or plan.label_bins is not None):
+        return rows
+    from chisift.data.columns.conversion import binned_labels
+    from chisift.data.columns.ordered_labels import as_positions, ordered_labels
+
+    if plan.label_bins is None:
+        y = list(rows.y) if isinstance(rows.y, Iterator) else rows.y
+        return replace(rows, y=ordered_labels(y, plan.is_in_parts))
+    labels = binned_labels(rows.y, rows.sample_weight, plan.label_bins)
+    return replace(rows, y=as_positions(labels) if plan.method.is_trend else labels)
 
 
 def _generated_texts(documents: Any, rows: Rows, plan: Plan) -> Iterator[Dataset]:
@@ -230,7 +241,12 @@ def _dataset(blocks: tuple[Block, ...], labels: EncodedLabels, plan: Plan) -> Da
         plan.keeps_rows(weights is not None, weight_type),
     )
     return Dataset(
-        blocks, labels, planes, is_kept, weight_type=weight_type, assumptions=assumptions
+        blocks,
+        labels,
+        planes,
+        is_kept or not planes,
+        weight_type=weight_type,
+        assumptions=assumptions,
     )
 
 

@@ -192,6 +192,7 @@ def ranking_as_plain(ranking: Ranking) -> Plain:
     log10_p = ranking.log10_p if test and test.exact else None
     return _as_plain(ranking, _RANKING) | {
         "test": test and _as_plain(test, _TEST) | {"log10_p": log10_p, "least": test.least_log10_p},
+        "effects": dict(ranking.effects),
         "corrected": ranking.corrected and ranking.corrected(),
         "names": None if ranking.names is None else ranking.names.as_plain(),
         "forms": ranking.forms and ranking.forms.as_plain(),
@@ -209,6 +210,7 @@ def ranking_of_plain(plain: Plain) -> Ranking:
     return Ranking(
         **_fields_in(plain, _RANKING),
         test=test,
+        effects=plain.get("effects", {}),
         corrected=None if plain["corrected"] is None else plain["corrected"].copy,
         names=plain["names"] and Strings.of_plain(plain["names"]),
         forms=plain["forms"] and Forms.of_plain(plain["forms"]),

@@ -69,6 +69,8 @@ def printed_ranking(ranking: Ranking, analysis: Analysis | None, n: int | None) 
         remarks.append(
             "The order is by the corrected value, less what chance gives to so many levels."
         )
+    if "level" in ranking.effects:
+        remarks.append("A column without an order has the direction of its most telling level.")
     remarks += _remarks(ranking.method, analysis)
     return Printed(columns, ranking.strength[best], [*remarks, *ranking.notes])
 
@@ -91,7 +93,7 @@ def printed_lists(lists: Lists, analysis: Analysis | None) -> Printed:
 
 def _remarks(method: str, analysis: Analysis | None) -> list[str]:
     remarks = []
-    if MEASURES[method].counts is Counted.VALUES:
+    if MEASURES[method].counts is Counted.VALUES and not (analysis and analysis.method.is_trend):
         remarks.append("A feature marks a class, or is present, if its values are higher there.")
     if analysis and analysis.method.grouped:
         remarks.append("Each group counts once, however many rows it has.")
@@ -99,6 +101,7 @@ def _remarks(method: str, analysis: Analysis | None) -> list[str]:
         remarks.append("Scores, p-values, directions and effects allow for the covariates.")
     if analysis and analysis.listing.details and analysis.counts.why_rows_are_needed:
         is_of_counts = MEASURES[method].counts in (Counted.SUMS, Counted.TOKENS)
+        is_of_counts |= analysis.method.is_trend
         remarks += ["In a model of the covariates, a ratio is one of odds."] * (not is_of_counts)
     if analysis and analysis.listing.distinct:
         remarks.append("Overlapping terms with nearly the same counts are shown by their longest.")

@@ -129,7 +129,8 @@ def candidates(
     names = Strings.of(
         [*map(name_of, features), *itertools.chain(*map(term_names, texts.values()))]
     )
-    notes = notes_of(Task(table, Method("chi2_categorical")))
+    of_columns = Method("chi2_categorical", combine="trend" if method.is_trend else None)
+    notes = notes_of(Task(table, of_columns))
     if not len(names):
         raise UsageError(
             "No column offers a feature: in these {n:,} sample(s), each has one value or is left "

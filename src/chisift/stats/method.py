@@ -74,6 +74,9 @@ class Method(MeasureOptions, ScoringOptions):
                     it=self.name,
                     others=methods_where(serves),
                 )
+        if self.is_trend and (self.yates or self.merge):
+            other = Option("yates" if self.yates else "merge", True)
+            raise UsageError("{it} has no meaning with {combine:trend}. Leave it out.", it=other)
         if not self.is_adjusted:
             return
         option = Option("groups" if self.grouped else "given")
@@ -101,6 +104,15 @@ class Method(MeasureOptions, ScoringOptions):
         return self.measure.counts is Counted.VALUES
 
     @property
+    def is_trend(self) -> bool:
+        """Whether the label is a number, over which features may rise or fall."""
+        return self.combine == "trend"
+
+    @property
+    def needs_classes(self) -> bool:
+        return self.measure.needs_labels and not self.is_trend
+
+    @property
     def is_adjusted(self) -> bool:
         """Whether the tests allow for covariates or groups."""
         return self.conditional or self.grouped
@@ -111,6 +123,8 @@ class Method(MeasureOptions, ScoringOptions):
         if self.reads_values:  # whose values may be negative or missing
             return frozenset([*VALUE_POWERS, Plane.GAPS])
         planes, is_filtered = self.measure.counts.planes, (self.min_df, self.max_df) != (None, None)
+        if self.is_trend and Plane.SUMS in planes:  # since r has the values' variance in it
+            planes |= {Plane.MOMENTS, *[Plane.LENGTHS] * (self.measure.counts is Counted.TOKENS)}
         return planes | {Plane.PRESENCE} if is_filtered or self.reads_rows else planes
 
     @property

@@ -41,7 +41,7 @@ def rank(task: Task) -> Ranking:
         forms=table.forms,
         passing=eligible,
         excluded=table.excluded,
-        describe=table.levels.descriptions if table.levels else None,
+        describe=found.describe or (table.levels.descriptions if table.levels else None),
         why_no_pvalues=why,
     )
     if why is None:
@@ -76,10 +76,11 @@ def _notes_of_assumptions(task: Task) -> list[str]:
     notes: list[str] = [note for name, note in NOTES.items() if name in taken]
     if task.rows and task.rows.given and task.rows.given.note:
         notes.append(task.rows.given.note)
-    if task.measure.needs_labels and may_be_measurement(table):
+    if task.method.needs_classes and may_be_measurement(table):
         template = (
             "Each of the label's {n:,} numbers was taken for a class. If it is a measurement, "
-            "cut it into a few classes with {label_bins}."
+            "test for a steady rise or fall with {combine:trend}, or cut it into a few classes "
+            "with {label_bins}."
         )
         notes.append(Message(template, n=len(table.classes)))
     return notes

@@ -79,6 +79,8 @@ class Ranking:
     corrected: Callable[[], Floats] | None = None
     #: What the reader must know to read the result, such as why it has no p-values.
     notes: Sequence[str] = ()
+    #: For a trend, each feature's direction and slope, by the names of their columns.
+    effects: Mapping[str, Array] = field(default_factory=dict)
 
     # `rank` fills in the rest.
     method: str = ""
@@ -209,4 +211,5 @@ class Ranking:
             columns["low_expected"] = has_low_expected(self.test.least_expected[best])
         elif self.corrected is not None and self.merit is not None and not self.why_no_pvalues:
             columns["corrected"] = self.corrected()[best]
-        return columns
+        shown = (name for name in ("direction", "level") if name in self.effects)
+        return columns | {name: self.effects[name][best] for name in shown}

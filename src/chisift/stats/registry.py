@@ -83,12 +83,13 @@ class Combiner:
     needs_rows: bool = False
     takes_given: bool = False
     gives_order: bool = False
+    is_own_test: bool = False
 
     def serves(self, measure: Measure) -> bool:
         """Return whether it can combine a measure."""
         if self.name == "joint" and measure.combine != "joint":
             return measure.counts in self.reads and measure.joint is not None
-        return measure.counts in self.reads
+        return measure.counts in self.reads and (measure.is_test or not self.is_own_test)
 
 
 MEASURES: dict[str, Measure] = {}
@@ -133,6 +134,7 @@ def combiner(name: str, **traits: Any) -> Callable[[Combining], Combining]:
         needs_rows: Whether it reads `Task.rows`, and not only the table.
         takes_given: Whether it allows for covariates.
         gives_order: Whether it takes features in turn, so that only the first k need care.
+        is_own_test: Whether its test takes the place of the formula, so that it serves only tests.
     """
 
     def register(function: Combining) -> Combining:

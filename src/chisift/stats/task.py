@@ -92,6 +92,15 @@ class Task:
     def has_sampling_weights(self) -> bool:
         return self.by_unit.has_sampling_weights
 
+    @property
+    def needs_model(self) -> bool:
+        """Whether the test is a model of the rows, for measured covariates or sampling weights."""
+        if self.rows is None or self.method.grouped:
+            return False
+        if given := self.rows.given:
+            return bool(len(given.measurements)) or self.has_sampling_weights
+        return self.method.is_trend and self.has_sampling_weights
+
     @cached_property
     def eligible(self) -> Flags | None:
         """Which features may be ranked, as they pass ``min_df`` and ``max_df``; ``None`` if all."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from chisift.arrays import Array, Floats, one_of_each, ranks_of
+from chisift.arrays import Array, Flags, Floats, one_of_each, ranks_of
 from chisift.data.classes import EncodedLabels, Factor
 from chisift.data.columns.bins import bin_names, quantile_tops
 from chisift.data.columns.cells import Kind
@@ -55,13 +55,17 @@ def numeric_matrix(
     return Matrix(matrix.values, names), {int(at[i]): why for i, why in types.excluded.items()}
 
 
+def are_plain_numbers(frame: Any) -> Flags:
+    """Return which of a table's columns are typed as integers, floats or Booleans."""
+    if is_a(frame, "pandas", "DataFrame"):
+        return np.array([dtype.kind in "biuf" for dtype in frame.dtypes], np.bool_)
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
+    return np.array([any(test(c.type) for test in tests) for c in arrow_columns(frame)], np.bool_)
+
+
 def _columns_to_read(X: Any, names: list[str] | None) -> Array:
     """Return the columns that are not plain numbers, or that may be identifiers."""
-    if is_a(X, "pandas", "DataFrame"):
-        is_number = np.array([dtype.kind in "biuf" for dtype in X.dtypes])
-    else:
-        tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean
-        is_number = np.array([any(test(c.type) for test in tests) for c in arrow_columns(X)])
+    is_number = are_plain_numbers(X)
     is_doubtful = ~is_number
     if X.shape[0] >= _HEAD and is_number.any():
         head = as_matrix(take_columns(take_rows(X, np.arange(_HEAD)), np.flatnonzero(is_number)))

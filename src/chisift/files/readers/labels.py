@@ -29,6 +29,15 @@ def clean_labels(column: pa.ChunkedArray, separator: str | None) -> pa.Array:
     return _with_items(lists, distinct_strings(pa.chunked_array([lists.flatten()])))
 
 
+def without_placeholders(labels: pa.Array) -> pa.Array:
+    """Return labels that are measurements with null for ``NA`` and the like."""
+    if pa.types.is_list(labels.type):
+        return labels
+    words = labels.dictionary
+    holes = words.filter(read_cells(words.fill_null("")).kinds == Kind.PLACEHOLDER).to_pylist()
+    return respell(labels, dict.fromkeys(holes)) if holes else labels
+
+
 def respell(labels: pa.Array, respelt: Mapping[str, str | None]) -> pa.Array:
     """Replace some of the labels that `clean_labels` gave, each by another or by none."""
     is_list = pa.types.is_list(labels.type)
@@ -82,7 +91,7 @@ class LabelCounts:
         else:
             return
         is_measurement = (read_cells(pa.array(self.classes)).kinds <= Kind.DURATION).mean() >= 0.9
-        bins = ", or cut a measurement into classes with {label_bins}"
+        bins = ", test a measurement with {combine:trend}, or cut it into classes with {label_bins}"
         raise UsageError(
             "{file}: {column} {cause}. It looks like an identifier or a measurement; "
             "choose a column of classes with {label}{bins}.",

@@ -28,7 +28,13 @@ from chisift.files.readers.columns import (
     unassigned,
 )
 from chisift.files.readers.dataset import Reader, Roles
-from chisift.files.readers.labels import LabelCounts, WeightReader, clean_labels, respell
+from chisift.files.readers.labels import (
+    LabelCounts,
+    WeightReader,
+    clean_labels,
+    respell,
+    without_placeholders,
+)
 from chisift.files.readers.sources import Source, folded
 
 
@@ -175,6 +181,8 @@ class RowReader(Reader):
                 column=name,
                 named=Option("label", name),
             )
+        if self.roles.label_is_measured:
+            return without_placeholders(labels)
         return respell(labels, self.respelt) if self.respelt else labels
 
     def _weights(

@@ -89,6 +89,12 @@ def named_methods(names: Iterable[str], shared: Method) -> dict[str, Method]:
         method = replace(
             shared, name=measure, combine=combine or None, families=families, grouped=False
         )
+        if method.is_trend:
+            raise UsageError(
+                "{name!r} ranks for a label that is a number, and compare judges by a classifier. "
+                "Cross-validate a Pipeline of a selector and a regressor instead.",
+                name=name,
+            )
         if families and (method.categorical or method.reads_values):
             template = "{families} has no meaning for {it!r}. Use {method:chi2_docs}."
             raise UsageError(template, it=measure)

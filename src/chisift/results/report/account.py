@@ -34,6 +34,7 @@ _COMBINED = {
     "round_robin": "The classes take turns to add their best {noun}.",
     "cover": "The classes take turns to add a {noun}, favouring rows that have none yet.",
     "forward": "Each {noun} was the best of the rest, given those taken before it.",
+    "trend": "A {noun} is ranked by its trend over the label, and shown in ranges of the label.",
 }
 _MISSING = {
     "level": "A missing value is a level of its own.",

@@ -24,6 +24,7 @@ from chisift.results.report.entries import Entries, as_ranked
 from chisift.results.report.holdings import Holdings, short
 from chisift.results.report.page import Heading, write_page
 from chisift.results.report.passages import passages_of
+from chisift.results.report.periods import in_ranges
 from chisift.stats.lists import Lists
 from chisift.stats.method import Method
 from chisift.stats.ranking import Ranking
@@ -61,6 +62,8 @@ def write_ranking(
     heading = heading or Heading()
     texts = texts if isinstance(analysis.counts.table, TermTable) else None
     with warnings.catch_warnings(action="ignore"):  # the result has given them already
+        if analysis.method.is_trend and isinstance(result, Ranking):
+            analysis, result = in_ranges(analysis), alone.with_alone(analysis, result)
         if analysis.counts.data is None and ranks_indicators(analysis.counts, analysis.method):
             analysis, result = _found_again(analysis, result)
         page = _Page(analysis, result, is_quoting=texts is not None)
@@ -85,6 +88,8 @@ def _found_again(analysis: Analysis, result: _Result) -> tuple[Analysis, _Result
     if isinstance(result, Lists) and counts.table.kind == "categories":
         return analysis, replace(result, at=np.full(len(result.at), -1))  # the levels may differ
     if not (isinstance(result, Ranking) and method.measure.needs_labels):
+        return analysis, result
+    if result.combine == "trend":  # whose scores are not made from the counts on the page
         return analysis, result
     if counts.data is not None or not replace(method, families=False).reads_rows:
         return analysis, pipeline.score(counts, method, result.k)
@@ -316,6 +321,11 @@ class _Page:
             columns["df"] = np.broadcast_to(ranking.test.df, len(ranks))[features]
         if ranking.describe is not None and self.entries.levels is not None:
             columns["read_as"] = np.array(ranking.describe(features), object)
+        if effects := ranking.effects:  # a level may be too rare to name, and so has no direction
+            is_whole = np.equal(effects.get("level", np.full(len(ranks), None)), np.array(None))
+            columns["direction"] = np.where(is_whole, effects["direction"], np.array(None))[
+                features
+            ]
         columns |= {name: np.array(short(values), object) for name, values in numbers.items()}
         return display.records(columns)
 

@@ -73,6 +73,14 @@ def best_class(task: Task) -> Ranking:
     return Ranking(score, test_of_all, tested=df > 0, notes=notes)
 
 
+@combiner("trend", reads=_TESTED, takes_given=True, is_own_test=True)
+def trend(task: Task) -> Ranking:
+    """A steady rise or fall over a label that is a number, a date or ordered."""
+    from chisift.stats.measures.trend import trend_ranking
+
+    return trend_ranking(task)
+
+
 def _best_of(
     tests: Callable[[], Iterator[AdjustedTest]], n_passes: int, n_features: int, needs_p: bool
 ) -> tuple[Floats, Array, float, Callable[[], Floats]]:
@@ -129,9 +137,7 @@ def adjusted_tests(
 
 def _unit_tables(task: Task) -> UnitTables | None:
     """Return the counts by stratum and group, if the test is made from those."""
-    given = task.rows and task.rows.given
-    needs_model = given and (len(given.measurements) or task.has_sampling_weights)
-    if not task.method.is_adjusted or (needs_model and not task.method.grouped):
+    if not task.method.is_adjusted or task.needs_model:
         return None
     from chisift.stats.measures.by_unit import UnitTables
 

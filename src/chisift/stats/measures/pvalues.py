@@ -136,10 +136,11 @@ def procedure(method: Method, is_sampled: bool) -> Procedure:
     of_values = (*VALUE_POWERS, Plane.MOMENTS) if counts is Counted.SUMS else ()
     if method.grouped:
         return Procedure(planes=of_values)
-    if method.conditional:  # under sampling weights, a model of the rows takes the place of strata
+    if method.conditional or (method.is_trend and is_sampled):
+        # Under sampling weights, a model of the rows takes the place of strata.
         planes = _OF_TOKENS_IN_STRATA if counts is Counted.TOKENS else of_values
         return Procedure(planes=planes, reads_rows=is_sampled)
-    if not (method.measure.is_test and method.exact):
+    if method.is_trend or not (method.measure.is_test and method.exact):
         return Procedure()
     return TESTS[counts, "sampling" if is_sampled else "frequency"]
 
@@ -164,9 +165,11 @@ def _obstacle(task: Task, rival: int | None) -> str | None:
     test = procedure(method, table.has_sampling_weights)
     if method.reads_values and table.levels is not None and test.test is linearised_trend:
         test = Procedure(planes=WEIGHT_POWERS)  # the counts of the values stand for the rows
-    if table.levels is not None and not method.reads_values and table.settings.get("bins") == MDL:
+    is_binned = table.levels is not None and not (method.reads_values or method.is_trend)
+    if is_binned and table.settings.get("bins") == MDL:
         return "{bins:mdl} fits the bins to the labels; give {bins} a number"
-    if Plane.PRESENCE not in task.measure.counts.planes and has_one_row_a_class(table):
+    is_of_sums = Plane.PRESENCE not in task.measure.counts.planes
+    if is_of_sums and not method.is_trend and has_one_row_a_class(table):
         return "each class is one document; split them into several, as {lines:True} does"
     if table.has_sampling_weights and (table.multilabel or method.grouped):
         return "sampling weights need one label a row, and no {groups}; give whole weights"
@@ -174,7 +177,7 @@ def _obstacle(task: Task, rival: int | None) -> str | None:
         return "with sampling weights this test needs the rows; score them all at once"
     if Plane.WEIGHTS_2 in test.planes and Plane.WEIGHTS_2 not in table.cells.planes:
         return "the weights are not whole; count every batch with {weight_type:sampling}"
-    if Plane.MOMENTS not in test.planes or method.is_adjusted:
+    if Plane.MOMENTS not in test.planes or method.is_adjusted or method.is_trend:
         return None
     later = table.second_pass
     if later is None or (Plane.LENGTHS in test.planes and not later.has_lengths):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from chisift.arrays import Floats, divide
+from chisift.arrays import Flags, Floats, divide
 from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Sums
 from chisift.counting.powers import LARGEST, OF_VALUES
 from chisift.counting.table import CountTable, names_at, with_bounds
@@ -19,21 +19,11 @@ def powers_of_levels(table: CountTable) -> CountTable:
     """Return the table that a matrix of the numbers that some levels stand for would give."""
     from scipy.sparse import csr_array
 
-    from chisift.data.columns.conversion import unordered
-
     table = table.in_full()
     assert table.levels is not None
-    levels, weights = table.levels, table.doc_freq()
-    features, scores = levels.feature_indices, levels.scores
-    n_levels = levels.keys.count(~levels.is_missing, table.n_features)
-    if len(wrong := np.flatnonzero(~levels.is_ordered & (n_levels > 2))):  # two have but one trend
-        raise unordered(names_at(table.names, wrong[:1]).tolist()[0])
-    if len(infinite := features[np.isinf(scores)]):
-        name = names_at(table.names, infinite[:1]).tolist()[0]
-        raise DataError("holds infinity", "Replace it with a finite number.", None, name)
-    scores = np.where(weights > 0, scores, np.nan)  # or a row without weight would set a bound
-    origins, bounds = _central_values(table, scores, weights), np.zeros((2, table.n_features))
-    x, rows = scores - origins[features], table.cells.plane(Plane.PRESENCE).to_scipy(len(scores))
+    x, origins = scores_of_levels(table, np.ones(table.n_features, np.bool_))
+    features, bounds = table.levels.feature_indices, np.zeros((2, table.n_features))
+    rows = table.cells.plane(Plane.PRESENCE).to_scipy(len(x))
     np.fmin.at(bounds[0], features, x)
     np.fmax.at(bounds[1], features, x)
 
@@ -45,6 +35,28 @@ def powers_of_levels(table: CountTable) -> CountTable:
 
     cells = Cells.from_dense({plane: summed(power) for power, plane in enumerate(OF_VALUES)})
     return with_bounds(replace(table, cells=cells, levels=None, origins=origins), bounds)
+
+
+def scores_of_levels(table: CountTable, is_read: Flags) -> tuple[Floats, Floats]:
+    """Return each level's number less its feature's origin, or NaN if it has none; and the origins.
+
+    The features that are read must have an order.
+    """
+    from chisift.data.columns.conversion import unordered
+
+    assert table.levels is not None
+    levels, weights = table.levels, table.doc_freq()
+    features, scores = levels.feature_indices, levels.scores
+    n_levels = levels.keys.count(~levels.is_missing, table.n_features)
+    is_unordered = is_read & ~levels.is_ordered & (n_levels > 2)  # two have but one trend
+    if len(wrong := np.flatnonzero(is_unordered)):
+        raise unordered(names_at(table.names, wrong[:1]).tolist()[0])
+    if len(infinite := features[np.isinf(scores)]):
+        name = names_at(table.names, infinite[:1]).tolist()[0]
+        raise DataError("holds infinity", "Replace it with a finite number.", None, name)
+    scores = np.where(weights > 0, scores, np.nan)  # or a row without weight would set a bound
+    origins = _central_values(table, scores, weights)
+    return scores - origins[features], origins
 
 
 def _central_values(table: CountTable, scores: Floats, weights: Floats) -> Floats:

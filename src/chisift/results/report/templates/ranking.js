@@ -46,6 +46,7 @@ function rankedColumns() {
     { key: "rank", title: data.isOrder ? "turn" : "rank", rising: true },
     { key: "feature", title: data.whole, kind: "name", show: (row) => [open(row), data.isOrder && data.columns && row.rank <= data.nTaken && element("span.tag.taken", "taken")] },
     { key: "score", title: "score" },
+    { key: "direction", title: "direction", show: (row) => row.direction },
     { key: "alone", title: "alone" },
     { key: "log10_p", title: "p", rising: true, show: (row) => pvalue(row.log10_p) },
     { key: "df", title: "df", kind: "detail" },

@@ -1,0 +1,107 @@
+"""Labels that lie on a line: numbers, dates and ordered categories."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chisift.arrays import Array, Floats
+from chisift.data.classes import EncodedLabels
+from chisift.data.columns.cells import DAY, Kind
+from chisift.data.columns.conversion import named_columns
+from chisift.data.columns.encoding import as_arrow
+from chisift.data.columns.options import Declared
+from chisift.data.columns.reading import read_column
+from chisift.data.frames import check_same_order, in_one_piece, is_a
+from chisift.errors import DataError, UsageError
+
+_YEAR, _SECOND = 365.2425 * DAY, 1e6
+
+
+def ordered_labels(y: Any, is_part: bool) -> Any:
+    """Return labels whose classes are their places on a line.
+
+    Text is left as it is in a part of the data, since only all of it shows how it is to be read.
+    """
+    if isinstance(y, EncodedLabels):
+        return y
+    check_same_order(y, None, "labels")
+    columns = [] if isinstance(y, str) else list(named_columns(y).values())
+    columns = list(map(_without_periods, columns))
+    if len(columns) != 1 or pa.types.is_nested((cells := as_arrow(columns[0])).type):
+        raise one_label_needed()
+    is_text = "string" in str(cells.type) and not getattr(cells.type, "ordered", False)
+    if not len(cells) or (is_text and is_part):
+        return y
+    classes, codes = np.unique(_places(cells), return_inverse=True)
+    return EncodedLabels(classes, codes.astype(np.uint32))
+
+
+def as_positions(labels: EncodedLabels) -> EncodedLabels:
+    """Return classes that are in order, as bins are, by their positions."""
+    return replace(labels, classes=np.arange(len(labels.classes), dtype=np.float64))
+
+
+def places_of(classes: Array) -> Floats:
+    """Return the place on a line of each class that was counted."""
+    if classes.dtype.kind in "biuf":
+        return classes.astype(np.float64)
+    try:
+        return _places(as_arrow(classes.tolist()))
+    except DataError as error:  # whose row is only a place among the classes
+        raise UsageError(
+            "{combine:trend} needs a number or a date for each label, and one is {label!r}. "
+            "Correct it, or drop its rows.",
+            label=classes[error.row or 0],
+        ) from None
+
+
+def one_label_needed() -> UsageError:
+    """Return the error for rows that have several labels."""
+    return UsageError(
+        "{combine:trend} needs one number, date or ordered category for each row as its label. "
+        "For several labels a row, leave it out."
+    )
+
+
+def _without_periods(column: Any) -> Any:
+    """Return pandas' periods as the dates when they begin, since Arrow would hold them as text."""
+    is_periods = is_a(getattr(column, "dtype", None), "pandas", "PeriodDtype")
+    return getattr(column, "dt", column).to_timestamp() if is_periods else column
+
+
+def _places(cells: pa.ChunkedArray) -> Floats:
+    """Return numbers as they are, dates in years, times in seconds, and categories' positions."""
+    if getattr(cells.type, "ordered", False):
+        cells = pa.chunked_array([in_one_piece(cells.unify_dictionaries()).indices])
+    elif pa.types.is_dictionary(cells.type):
+        cells = cells.cast(cells.type.value_type)
+    if any(test(cells.type) for test in (pa.types.is_integer, pa.types.is_floating)):
+        places: Floats = cells.cast(pa.float64(), safe=False).to_numpy()
+    else:
+        places = _read(cells)
+    if not (is_known := np.isfinite(places)).all():
+        remedy = "Fill it in, or drop that row."
+        raise DataError("Missing or infinite label in y", remedy, int(is_known.argmin()))
+    return places
+
+
+def _read(cells: pa.ChunkedArray) -> Floats:
+    try:
+        column = read_column(cells, "y", Declared.NUMERIC)
+    except DataError as error:
+        names = cells.drop_null().unique().sort()
+        if len(names) <= 2:  # which have but one trend
+            return np.asarray(pc.index_in(cells, names).to_numpy(), np.float64)
+        raise UsageError(
+            "{combine:trend} needs labels that have an order, but the label column {problem}. "
+            "Number the classes in their order, or correct that cell.",
+            problem=error.problem,
+        ) from None
+    if column.quantity == Kind.NUMBER:
+        return column.numbers
+    return (
+        1970 + column.numbers / _YEAR if column.quantity < Kind.TIME else column.numbers / _SECOND
+    )

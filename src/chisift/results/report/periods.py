@@ -1,0 +1,33 @@
+"""A trend's label cut into a few ranges, in which a page can show each feature's rates."""
+
+from dataclasses import replace
+
+from chisift.counting.counts import count_batches
+from chisift.counting.merging import add_aligned
+from chisift.counting.table import CountTable
+from chisift.data.columns.conversion import binned_labels
+from chisift.data.columns.ordered_labels import places_of
+from chisift.pipeline.analysis import Analysis
+
+_N_RANGES = 10
+
+
+def in_ranges(analysis: Analysis) -> Analysis:
+    """Return the analysis whose classes are quantile ranges of a trend's label."""
+    counts, method, data = analysis.counts, analysis.method, analysis.counts.data
+    ranges = binned_labels(places_of(counts.table.classes), counts.table.class_sizes, _N_RANGES)
+
+    def joined(table: CountTable) -> CountTable:
+        classes = ranges.codes[table.units.classes]
+        units = replace(table.units, labels=ranges.classes, classes=classes)
+        return add_aligned([replace(table, units=units)])
+
+    if data is not None:
+        labels = replace(data.labels, classes=ranges.classes, codes=ranges.codes[data.labels.codes])
+        data = replace(data, labels=labels, planes=data.planes or method.planes)
+    if data is not None and not counts.table.cells.planes:
+        tables = count_batches([data]).tables
+    else:
+        tables = tuple(map(joined, counts.tables))
+    counts = replace(counts, tables=tables, data=data)
+    return replace(analysis, counts=counts, method=replace(method, combine=None))
