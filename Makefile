@@ -46,6 +46,6 @@ study: .venv/.bench
 	.venv-floors/bin/pip uninstall --quiet --yes setuptools  # which Python 3.12 no longer brings
 	touch $@
 
-.venv/.test .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.base
+.venv/.test .venv/.tensors .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.base
 	$(BIN)/pip install --quiet --editable ".[plot,dask,chinese]" --group $*
 	touch $@

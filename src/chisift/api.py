@@ -8,6 +8,7 @@ import numpy as np
 
 from chisift import pipeline
 from chisift.arrays import Floats
+from chisift.data.annotated import unpacked
 from chisift.data.annotations import (
     ColumnLike,
     CovariatesLike,
@@ -58,7 +59,8 @@ def chi2(
     ----------
     X : array-like of shape (n_rows, n_features)
         Non-negative counts: an array, a sparse matrix, a data frame, nested lists, or an HDF5,
-        Zarr or Dask array. It is never modified.
+        Zarr or Dask array. A dense array of PyTorch, CuPy or JAX on a GPU is counted there. It is
+        never modified.
     y : array-like
         A label for each row, or a 0/1 matrix with a column for each label.
     sample_weight : array-like of shape (n_rows,), optional
@@ -101,6 +103,7 @@ def score(
     weight_type: str | None = None,
     given: CovariatesLike | str | None = None,
     groups: ColumnLike | str | None = None,
+    layer: str | None = None,
     yates: bool = False,
     exact: bool = True,
     min_df: float | None = None,
@@ -127,17 +130,19 @@ def score(
     Parameters
     ----------
     X : array-like or table of shape (n_rows, n_features)
-        Anything that `chi2` takes, or columns of any types. A Polars ``LazyFrame``, a DuckDB
-        relation, an Arrow dataset or any other Arrow stream is read a batch at a time.
+        Anything that `chi2` takes, an AnnData object, or columns of any types. A Polars
+        ``LazyFrame``, a DuckDB relation, an Arrow dataset or any other Arrow stream is read a batch
+        at a time, and so is a backed AnnData file.
     y : array-like or str, optional
         A label, or a list of labels, for each row; or a 0/1 matrix with a column for each label.
-        Like ``sample_weight``, ``given`` and ``groups``, it may name a column of ``X``.
-        ``doc_freq`` and ``term_strength`` need none.
+        Like ``sample_weight``, ``given`` and ``groups``, it may name a column of ``X``, or of an
+        AnnData object's ``obs``. ``doc_freq`` and ``term_strength`` need none.
     method : str, optional
         The measure. By default a table gets ``chi2_categorical``, and so does an array that cannot
         be counts; a matrix of counts gets ``chi2``.
-    combine : {"joint", "max", "avg", "round_robin", "cover", "forward"}, optional
-        How the classes make one ranking. Each method has its default.
+    combine : {"joint", "max", "avg", "round_robin", "cover", "forward", "trend"}, optional
+        How the classes make one ranking. Each method has its default. ``"trend"`` tests for a
+        steady rise or fall over a label that is a number, a date or an ordered categorical.
     sample_weight : array-like or str, optional
         A non-negative weight for each row.
     weight_type : {"frequency", "sampling"}, optional
@@ -150,6 +155,8 @@ def score(
     groups : array-like or str, optional
         Which rows share a speaker, a patient or a customer. These are then the replicates, whether
         each has one class or several. Rows are otherwise taken to be independent.
+    layer : str, optional
+        The layer of an AnnData object to read in place of its ``X``.
     yates : bool, default=False
         Apply the continuity correction to ``chi2_docs`` or ``chi2_tokens``.
     exact : bool, default=True
@@ -218,7 +225,7 @@ def score(
     (array([0., 0., 4.]), array([2, 0, 1]))
     """
     options = picked(Options, locals())
-    rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
+    rows = unpacked(Rows(X, y, sample_weight, given, feature_names, groups=groups), layer)
     plan = Plan.of(options, rows, Purpose.SHOW if details else Purpose.SCORE)
     if whole_number("k", k, least=0) != CHOSEN and combine not in ("cover", "forward"):
         raise UsageError(
@@ -239,6 +246,7 @@ def count(
     weight_type: str | None = None,
     given: CovariatesLike | str | None = None,
     groups: ColumnLike | str | None = None,
+    layer: str | None = None,
     categorical: bool | None = None,
     bins: Bins = ColumnOptions.bins,
     missing: str = ColumnOptions.missing,
@@ -261,7 +269,9 @@ def count(
     X, y, sample_weight, weight_type, given, groups
         As for `score`. Counts with a covariate that is a measurement, with covariates too fine to
         cross, or with covariates and sampling weights, keep the rows, and are not added or saved.
-    bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins, feature_names, n_threads
+    layer, bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins
+        As for `score`.
+    feature_names, n_threads
         As for `score`.
 
     Returns
@@ -274,7 +284,7 @@ def count(
     <Counts of matrix: 3 rows, 2 classes, 2 features>
     """
     options = picked(Options, locals())
-    rows = Rows(X, y, sample_weight, given, feature_names, groups=groups)
+    rows = unpacked(Rows(X, y, sample_weight, given, feature_names, groups=groups), layer)
     counts = pipeline.count(rows, Plan.of(options, rows, Purpose.COUNT))
     return Counts(counts if counts.data else counts.detached())
 

@@ -13,15 +13,16 @@ from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
-from chisift.counting.assumptions import COUNTS, reading_of
+from chisift.counting.assumptions import ANNOTATED, COUNTS, reading_of
 from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane, Planes
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import TermTable, has_one_row_a_class
 from chisift.counting.units import Units
+from chisift.data.annotated import AnnotatedRows
 from chisift.data.classes import EncodedLabels
 from chisift.data.columns.options import ColumnOptions, listed_columns
 from chisift.data.frames import is_a, is_dask, is_frame, is_sparse, is_sparse_frame
-from chisift.data.matrices import as_container
+from chisift.data.matrices import as_container, is_backed
 from chisift.data.rows import Rows
 from chisift.data.streams import is_stream
 from chisift.errors import Option, UsageError
@@ -98,8 +99,12 @@ class Plan:
         may_be_values = method.is_trend and method.name is None and kind in (None, "matrix")
         if may_be_values and _holds_values(rows.X, options):
             method, kind = replace(method, name="chi2_trend"), "matrix"
+        elif kind is None and isinstance(rows, AnnotatedRows):
+            kind = _kind_asked_for(options) or "matrix"
         elif kind is None:
             kind, assumption = kind_of(rows.X, options)
+        if kind == "matrix" and isinstance(rows, AnnotatedRows):
+            assumption = ANNOTATED
         rule = picked(SelectionRule, vars(options)) if purpose in _CHOOSING else SelectionRule()
         if purpose is Purpose.INDICATORS:
             method = _for_indicators(method, rule)
@@ -384,7 +389,7 @@ def _kind_of_container(X: Any) -> Kind | None:
     X = as_container(X)
     if is_frame(X):
         return "matrix" if is_sparse_frame(X) else "categories"
-    return "matrix" if is_sparse(X) else None
+    return "matrix" if is_sparse(X) or is_backed(X) else None
 
 
 def kind_for_pairs(X: Any, shortlist: int) -> Kind:

@@ -1,7 +1,6 @@
 """The same counts give the same scores, however they are stored, and are never modified."""
 
 import pickle
-import tracemalloc
 from decimal import Decimal
 
 import h5py
@@ -13,6 +12,7 @@ import pytest
 import references as plain
 import sparse as pydata
 import zarr
+from measuring import peak_bytes
 from references import assert_close, sample
 from scipy import sparse
 from sklearn import feature_selection
@@ -179,15 +179,6 @@ def test_arrays_on_disk(on_disk):
         assert_close(chisift.score(on_disk, Y, *request).score, chisift.score(X, Y, *request).score)
     selector = chisift.Selector(k=4).fit(on_disk, Y)
     np.testing.assert_array_equal(selector.transform(on_disk), X[:, selector.get_support()])
-
-
-def peak_bytes(work):
-    work()  # compiling allocates too
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 @pytest.mark.parametrize(

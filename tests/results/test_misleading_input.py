@@ -1,8 +1,6 @@
 """Input that can be scored, and would mislead without a word."""
 
 import datetime
-import sys
-import types
 import warnings
 
 import numpy as np
@@ -93,10 +91,3 @@ def test_one_document_for_each_class():
         counts.top(method="chi2_docs")
     with warnings.catch_warnings(action="error"):
         assert counts.top().method == "chi2_tokens"
-
-
-def test_an_anndata_object(monkeypatch):
-    kind = type("AnnData", (), {})
-    monkeypatch.setitem(sys.modules, "anndata", types.SimpleNamespace(AnnData=kind))
-    with pytest.raises(ValueError, match=r"Pass its \.X"):
-        chisift.chi2(kind(), [0, 1])

@@ -6,6 +6,7 @@ import numpy as np
 
 from chisift.arrays import Floats, read_only
 from chisift.counting.table import CountTable
+from chisift.data.devices import DeviceArray
 from chisift.data.frames import is_dask
 from chisift.errors import Message
 from chisift.kernels.moments import N_FIELDS, add_profiles
@@ -22,6 +23,8 @@ STRATA = "strata"
 SEVERAL_COVARIATES = "several covariates"
 #: All the rows showed that their strata are small, and that no model would do better.
 SMALL_STRATA = "small strata"
+#: The rows are an AnnData object's cells, so lists give the shares that express each gene.
+ANNOTATED = "annotated"
 #: An earlier release rounded a large share of a column's rows to one number.
 COARSE = "coarse"
 NOTES = {
@@ -105,6 +108,8 @@ def _profiles(X: Any, n_threads: int | None) -> Floats:
             lambda block: _profiles(block, 1).reshape(1, -1), chunks=shapes, meta=np.empty((0, 0))
         )
         return np.reshape(parts.sum(axis=0).compute(), (N_FIELDS, -1))
+    if isinstance(X, DeviceArray):
+        return X.totals(_profiles_on_device)
     n_rows, n_columns = X.shape
     width = max(min(n_columns, _BLOCK_WIDTH), 1)
     # An array on disk is read in larger pieces.
@@ -121,3 +126,9 @@ def _profiles(X: Any, n_threads: int | None) -> Floats:
 
     threads = thread_count(n_threads if isinstance(X, np.ndarray) else 1, n_rows * n_columns / 8)
     return sum(run(of_rows, shares(n_rows, threads), threads), np.zeros((N_FIELDS, n_columns)))
+
+
+def _profiles_on_device(xp: Any, x: Any) -> list[Any]:
+    """Return what `add_profiles` sums."""
+    is_count = (x >= 0) & xp.isfinite(x)
+    return [xp.ones_like(x), x != 0, x, x * x, x != xp.floor(x), ~is_count]

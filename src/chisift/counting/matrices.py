@@ -17,6 +17,7 @@ from chisift.counting.moments import (
     moments_of,
     moments_of_counts,
     require_unchanged,
+    row_totals,
 )
 from chisift.counting.powers import (
     LARGEST,
@@ -31,6 +32,7 @@ from chisift.counting.sparse import count_sparse
 from chisift.counting.table import CountTable, with_bounds
 from chisift.counting.units import Units
 from chisift.data.classes import EncodedLabels
+from chisift.data.devices import DeviceArray
 from chisift.data.matrices import Compressed, Matrix, is_on_disk, native_type
 from chisift.errors import DataError, Message
 from chisift.kernels.runtime.resources import steps, thread_count
@@ -38,6 +40,7 @@ from chisift.kernels.runtime.resources import steps, thread_count
 _MOST_INDEX = 2**32 - 2
 #: Values searched at a time for a bad one.
 _BLOCK = 1 << 20
+OVERFLOWS = "The values in X are too large: their sum overflows. Scale them down."
 
 
 @dataclass(frozen=True)
@@ -49,12 +52,14 @@ class MatrixBlock(Block):
     #: The columns of a table that are not ranked, each with the reason.
     excluded: Mapping[int, str] = field(default_factory=dict)
     is_borrowed: bool = False
+    #: The rows' totals, if these are only some of their columns.
+    lengths: Floats | None = None
 
     @property
     def is_dense_on_host(self) -> bool:
         """Whether `values` is a NumPy array that costs no more than the matrix does already."""
         values = self.matrix.values
-        return not (isinstance(values, Compressed) or is_on_disk(values))
+        return not (isinstance(values, Compressed | DeviceArray) or is_on_disk(values))
 
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
         matrix, (units, by_unit) = self.matrix, Units.of(labels, planes)
@@ -69,11 +74,8 @@ class MatrixBlock(Block):
             return table.named(matrix.names)
         if planes.isdisjoint([Plane.SUMS, Plane.PRESENCE]):
             return self._count_numbers(units, by_unit, planes).named(matrix.names)
-        count = count_sparse if isinstance(matrix.values, Compressed) else count_dense
-        if (cells := count(matrix.values, by_unit, planes, self.n_threads)) is None:
-            raise find_fault(matrix)
-        origins = None
-        if Plane.VALUES_1 in planes and count is count_dense:
+        cells, origins = self._count_cells(by_unit, planes), None
+        if Plane.VALUES_1 in planes and not isinstance(matrix.values, Compressed):
             powers, origins, _ = self._dense_powers(by_unit, has_sums=True)
             first = {Plane.VALUES_1: cells.planes[Plane.SUMS]}
             cells = replace(cells, planes={**cells.planes, **first, **powers.planes})
@@ -88,13 +90,24 @@ class MatrixBlock(Block):
             table = replace(table, second_pass=SecondPass(later, has_lengths))
         return table.named(matrix.names)
 
+    def _count_cells(self, by_unit: EncodedLabels, planes: Planes) -> Cells:
+        count = count_sparse if isinstance(self.matrix.values, Compressed) else count_dense
+        if (cells := count(self.matrix.values, by_unit, planes, self.n_threads)) is None:
+            raise find_fault(self.matrix)
+        return cells
+
+    def _lengths_of(self, values: Array | Compressed) -> Floats:
+        return row_totals(values) if self.lengths is None else self.lengths
+
     def _with_lengths(self, cells: Cells, by_unit: EncodedLabels) -> Cells:
         if isinstance(values := self.matrix.values, Compressed):
             threads = thread_count(self.n_threads, len(values.indices))
-            return with_sparse_lengths(cells, values, by_unit, threads)
+            return with_sparse_lengths(
+                cells, values, by_length(by_unit, self._lengths_of(values)), threads
+            )
         zeros, total = np.zeros(values.shape[1]), np.zeros(len(cells.columns))
         for rows, block in self._runs():
-            weighted = by_length(by_unit[rows], block)
+            weighted = by_length(by_unit[rows], row_totals(block))
             total += dense_powers(block, weighted, zeros, self.n_threads, n=4)[0][0].ravel()
         return replace(cells, planes={**cells.planes, Plane.BY_LENGTH: total})
 
@@ -160,17 +173,20 @@ class MatrixBlock(Block):
 
     def too_large(self, j: int) -> DataError:
         """Return the error for the greatest value of a column."""
-        values, names = self.values, self.matrix.names
+        (row, value), names = self._greatest_in(j), self.matrix.names
+        problem, remedy = "X has a value too large to test", "Scale that column down."
+        if np.isinf(value):
+            problem, remedy = "X has infinity", "Replace it with a finite number, or drop the row."
+        return DataError(problem, remedy, row, j if names is None else names[j])
+
+    def _greatest_in(self, j: int) -> tuple[int, float]:
+        values = self.values
         column = (
             values.to_scipy()[:, [j]].toarray()
             if isinstance(values, Compressed)
             else values[:, [j]]
         )
-        row = int(np.nanargmax(np.abs(column)))
-        problem, remedy = "X has a value too large to test", "Scale that column down."
-        if np.isinf(column[row, 0]):
-            problem, remedy = "X has infinity", "Replace it with a finite number, or drop the row."
-        return DataError(problem, remedy, row, j if names is None else names[j])
+        return (row := int(np.nanargmax(np.abs(column)))), column[row, 0]
 
     @functools.cached_property
     def values(self) -> Compressed | Array:
@@ -181,13 +197,15 @@ class MatrixBlock(Block):
 
     def _moments(self, table: CountTable, weights: Floats | None, with_lengths: bool) -> Moments:
         """Return the moments of the values, provided that they still have the table's sums."""
-        if isinstance(self.matrix.values, Compressed):
-            found = moments_of_counts(self.values, weights, with_lengths, self.n_threads)
+        if isinstance(self.matrix.values, Compressed | DeviceArray):
+            lengths = self._lengths_of(self.values) if with_lengths else None
+            found = moments_of_counts(self.values, weights, lengths, self.n_threads)
         else:
             parts = list[Moments]()
             for rows, block in self._runs():
                 own = None if weights is None else weights[rows]
-                parts.append(moments_of_counts(block, own, with_lengths, self.n_threads))
+                lengths = row_totals(block) if with_lengths else None
+                parts.append(moments_of_counts(block, own, lengths, self.n_threads))
                 if len(parts) > 1:
                     parts = [added_moments(parts, [None] * 2, table.n_features, 0)]
             (found,) = parts
@@ -201,22 +219,23 @@ def find_fault(matrix: Matrix) -> ValueError:
         matrix.values.checked()
         data = matrix.values.data
         if data is not None and len(wrong := np.flatnonzero(_not_counts(data))):
-            return _bad_value(matrix, data[wrong[0]], *matrix.values.place(wrong[0]))
+            return bad_value(matrix, data[wrong[0]], *matrix.values.place(wrong[0]))
     else:
         n_rows, n_columns = matrix.shape
         for rows in steps(n_rows, max(1, _BLOCK // n_columns)):
             block = np.asarray(matrix.values[rows, :])
             if len(places := np.argwhere(_not_counts(block))):
                 row, column = places[0].tolist()
-                return _bad_value(matrix, block[row, column], rows.start + row, column)
-    return ValueError("The values in X are too large: their sum overflows. Scale them down.")
+                return bad_value(matrix, block[row, column], rows.start + row, column)
+    return ValueError(OVERFLOWS)
 
 
 def _not_counts(values: Array) -> Array:
     return ~((values >= 0) & (values < np.inf))
 
 
-def _bad_value(matrix: Matrix, value: float, row: int, column: int) -> DataError:
+def bad_value(matrix: Matrix, value: float, row: int, column: int) -> DataError:
+    """Return the error for a value that is not a count."""
     name = column if matrix.names is None else matrix.names[column]
     if np.isnan(value):
         remedy = "Fill it in (0 means absent) or drop the row."

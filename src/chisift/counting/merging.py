@@ -158,8 +158,11 @@ def joint_weight_type(*types: str | None) -> str | None:
     return next(iter(known), None)
 
 
-def side_by_side(tables: Sequence[CountTable]) -> CountTable:
-    """Join tables of the same rows and different, unnamed features."""
+def side_by_side(tables: Sequence[CountTable], have_whole_lengths: bool = False) -> CountTable:
+    """Join tables of the same rows and different, unnamed features.
+
+    A run of columns knows only its own part of each row's length, unless it was told the whole.
+    """
     from chisift.counting.value_table import ValueTable, values_side_by_side
 
     first = tables[0]
@@ -172,15 +175,19 @@ def side_by_side(tables: Sequence[CountTable]) -> CountTable:
     if of_values := [table for table in tables if isinstance(table, ValueTable)]:
         return values_side_by_side(of_values, cells)
     if first.second_pass is not None:
-        # A run of columns knows only its own part of each row's length.
-        second_pass = SecondPass(Moments(np.hstack([table.moments().fields for table in tables])))
+        moments = [table.moments() for table in tables]
+        whole = Moments(np.hstack([each.fields for each in moments]))
+        if have_whole_lengths and first.second_pass.has_lengths:
+            products = np.hstack([np.asarray(each.products) for each in moments])
+            whole = Moments(whole.fields, moments[0].lengths, products)
+        second_pass = SecondPass(whole)
     origins = [np.zeros(t.n_features) if t.origins is None else t.origins for t in tables]
     return replace(
         first,
         cells=cells,
         n_features=n_features,
         second_pass=second_pass,
-        origins=None if first.origins is None else np.concatenate(origins),
+        origins=None if all(t.origins is None for t in tables) else np.concatenate(origins),
     )
 
 

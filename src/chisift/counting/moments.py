@@ -11,7 +11,9 @@ from typing import Protocol
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Offsets, own, read_only, written_zeros
+from chisift.arrays import Array, Floats, Offsets, divide, own, read_only, written_zeros
+from chisift.data.classes import as_one_class
+from chisift.data.devices import DeviceArray
 from chisift.data.matrices import Compressed
 from chisift.errors import ChangedError
 from chisift.kernels.moments import (
@@ -123,7 +125,9 @@ class Moments:
 
 
 def moments_of(
-    values: Array | SparseMatrix, weights: Floats | None = None, n_threads: int | None = None
+    values: Array | SparseMatrix | DeviceArray,
+    weights: Floats | None = None,
+    n_threads: int | None = None,
 ) -> Moments:
     """Return the moments of each column, with frequency weights. A NaN is left out.
 
@@ -133,7 +137,22 @@ def moments_of(
     weights = None if weights is None else read_only(np.ascontiguousarray(weights, np.float64))
     if isinstance(values, np.ndarray):
         return _of_dense(values, weights, n_threads)
+    if isinstance(values, DeviceArray):
+        return _on_device(values, weights)
     return _of_sparse(values, weights, n_threads)
+
+
+def _on_device(values: DeviceArray, weights: Floats | None) -> Moments:
+    labels, origins = as_one_class(values.shape[0], weights), values.typical_values()
+    return moments_of_powers(*values.powers(labels, origins), labels.sizes[0], origins)
+
+
+def moments_of_powers(sums: Floats, bounds: Floats, weight: float, origins: Floats) -> Moments:
+    """Return the moments of rows that have this weight, from what `DeviceArray.powers` gives."""
+    gaps, *powers = sums.sum(axis=1)
+    fields = np.array([weight - gaps, *about_mean(weight - gaps, *powers), *bounds])
+    fields[[1, 5, 6]] += origins
+    return Moments(fields)
 
 
 def _of_dense(values: Array, weights: Floats | None, n_threads: int | None) -> Moments:
@@ -223,20 +242,27 @@ def require_unchanged(found: Floats, counted: Floats) -> None:
 
 
 def moments_of_counts(
-    values: Array | Compressed, weights: Floats | None, with_lengths: bool, n_threads: int | None
+    values: Array | Compressed | DeviceArray,
+    weights: Floats | None,
+    lengths: Floats | None,
+    n_threads: int | None,
 ) -> Moments:
-    """Read a matrix of counts."""
+    """Read a matrix of counts. With its rows' ``lengths``, the moments serve the token measures."""
     moments = moments_of(values, weights, n_threads)
-    if not with_lengths:
+    if lengths is None:
         return moments
-    lengths = row_totals(values)
     weighted = lengths if weights is None else lengths * weights
-    matrix = values.to_scipy() if isinstance(values, Compressed) else values
-    return Moments(moments.fields, moments_of(lengths[:, None], weights), weighted @ matrix)
+    if isinstance(values, DeviceArray):
+        products = values.weighted_sums(as_one_class(len(weighted), weighted))[0]
+    else:
+        products = weighted @ (values.to_scipy() if isinstance(values, Compressed) else values)
+    return Moments(moments.fields, moments_of(lengths[:, None], weights), products)
 
 
-def row_totals(values: Array | Compressed) -> Floats:
+def row_totals(values: Array | Compressed | DeviceArray) -> Floats:
     """Return the sum of each row of a matrix."""
+    if isinstance(values, DeviceArray):
+        return values.by_row(lambda xp, x: xp.sum(x, axis=1))
     if isinstance(values, Compressed) and values.by_row and values.data is None:
         return np.diff(values.indptr).astype(np.float64)
     matrix = values.to_scipy() if isinstance(values, Compressed) else values
@@ -262,3 +288,13 @@ def added_moments(
             products[at] += part.products
     moments = moments.with_zeros(weight)
     return Moments(moments.fields, lengths, products) if has_lengths else moments
+
+
+def about_mean(n: Floats, *sums: Floats) -> list[Floats]:
+    """Return the mean and the sums of powers about it, from those of x to x⁴ over ``n`` values."""
+    mean = divide(sums[0], n)
+    second = sums[1] - mean * sums[0]
+    second *= second > 1e-13 * sums[1]
+    third = sums[2] - mean * (3 * sums[1] - 2 * mean * sums[0])
+    fourth = sums[3] - mean * (4 * sums[2] - mean * (6 * sums[1] - 3 * mean * sums[0]))
+    return [mean, second, third, np.maximum(fourth, 0)]

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, divide, read_only
+from chisift.arrays import Array, Floats, read_only
 from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes, weightings
-from chisift.counting.moments import Moments, row_totals
+from chisift.counting.moments import Moments, about_mean
 from chisift.data.classes import EncodedLabels
 from chisift.data.matrices import Compressed, without_bool
 from chisift.kernels.moments import SCRATCH, add_powers, add_sparse_powers
@@ -79,18 +79,17 @@ def with_sparse_powers(
     return replace(cells, planes={**cells.planes, **found})
 
 
-def by_length(labels: EncodedLabels, values: Array | Compressed) -> EncodedLabels:
+def by_length(labels: EncodedLabels, lengths: Floats) -> EncodedLabels:
     """Return the rows weighted by their lengths too, under which a sum is `Plane.BY_LENGTH`."""
-    weights = row_totals(values) * (1 if labels.weights is None else labels.weights)
-    return replace(labels, weights=weights)
+    return replace(labels, weights=lengths * (1 if labels.weights is None else labels.weights))
 
 
 def with_sparse_lengths(
-    cells: Cells, matrix: Compressed, labels: EncodedLabels, threads: int
+    cells: Cells, matrix: Compressed, weighted: EncodedLabels, threads: int
 ) -> Cells:
-    """Return the cells of a matrix with `Plane.BY_LENGTH`."""
+    """Return the cells of a matrix with `Plane.BY_LENGTH`, given its rows `by_length`."""
     bare, wanted = replace(cells, planes={}), frozenset([Plane.VALUES_1])
-    sums = with_sparse_powers(bare, matrix, by_length(labels, matrix), wanted, threads)
+    sums = with_sparse_powers(bare, matrix, weighted, wanted, threads)
     return replace(cells, planes={**cells.planes, Plane.BY_LENGTH: sums.planes[Plane.VALUES_1]})
 
 
@@ -115,13 +114,3 @@ def moments_of_cells(parts: Sequence[Cells], weight: float, bounds: Floats) -> M
     gaps, *sums = map(total, OF_VALUES)
     n = np.where(gaps < weight * (1 - 1e-13), weight - gaps, 0.0)
     return Moments(np.array([n, *about_mean(n, *sums), *bounds]))
-
-
-def about_mean(n: Floats, *sums: Floats) -> list[Floats]:
-    """Return the mean and the sums of powers about it, from those of x to x⁴ over ``n`` values."""
-    mean = divide(sums[0], n)
-    second = sums[1] - mean * sums[0]
-    second *= second > 1e-13 * sums[1]
-    third = sums[2] - mean * (3 * sums[1] - 2 * mean * sums[0])
-    fourth = sums[3] - mean * (4 * sums[2] - mean * (6 * sums[1] - 3 * mean * sums[0]))
-    return [mean, second, third, np.maximum(fourth, 0)]

@@ -9,8 +9,8 @@ import numpy as np
 from chisift.arrays import Codes, Floats
 from chisift.counting.cells import VALUE_POWERS, Plane, Planes
 from chisift.counting.merging import add_aligned
-from chisift.counting.moments import Moments, added_moments, moments_of_counts
-from chisift.counting.powers import with_sparse_lengths, with_sparse_powers
+from chisift.counting.moments import Moments, added_moments, moments_of_counts, row_totals
+from chisift.counting.powers import by_length, with_sparse_lengths, with_sparse_powers
 from chisift.counting.sparse import count_subsets
 from chisift.counting.table import CountTable
 from chisift.counting.units import Units
@@ -119,7 +119,7 @@ class Tally:
         cells = with_sparse_powers(cells, matrix, by_unit, planes, threads=1)
         if Plane.BY_LENGTH in planes:
             matrix = _as_values(rows, n_terms, self._binary)
-            cells = with_sparse_lengths(cells, matrix, by_unit, threads=1)
+            cells = with_sparse_lengths(cells, matrix, by_length(by_unit, row_totals(matrix)), 1)
         (tables := self.tables).append(CountTable.of(units, cells, n_terms))
         # Merging only when the new tables outweigh the first keeps the total cost linear.
         if len(tables) > 2 and _n_cells(tables[1:]) >= _n_cells(tables[:1]):
@@ -150,7 +150,8 @@ class TermMoments:
 
     def _read(self, rows: EncodedTexts, weights: Floats | None, n_terms: int) -> None:
         matrix = _as_values(rows, n_terms, self._binary)
-        parts = [*self._done, moments_of_counts(matrix, weights, self._with_lengths, n_threads=1)]
+        lengths = row_totals(matrix) if self._with_lengths else None
+        parts = [*self._done, moments_of_counts(matrix, weights, lengths, n_threads=1)]
         self._done = [added_moments(parts, [None] * 2, n_terms, 0)] if self._done else parts
 
 

@@ -45,16 +45,28 @@ class DaskCollection(Protocol):
     def __dask_graph__(self) -> object: ...
 
 
+class Annotated(Protocol):
+    """An AnnData object."""
+
+    def obs_names_make_unique(self) -> object: ...
+
+
+class Tensor(Protocol):
+    """An array of the array API, on any device."""
+
+    def __dlpack_device__(self) -> object: ...
+
+
 #: One value for each row: weights, groups or a covariate.
 ColumnLike: TypeAlias = SupportsArray | DaskCollection | Sequence[object]
 #: Numbers in rows and columns, dense or sparse.
 MatrixLike: TypeAlias = (
-    SupportsArray | SparseLike | DaskCollection | Sequence[Sequence[float] | SupportsArray]
+    SupportsArray | SparseLike | Tensor | DaskCollection | Sequence[Sequence[float] | SupportsArray]
 )
 #: A table that can be read a batch at a time.
 StreamLike: TypeAlias = ArrowStream | LazyFrame | Scannable
 #: Columns of any types, in memory or not.
-TableLike: TypeAlias = MatrixLike | StreamLike | Sequence[Sequence[object]]
+TableLike: TypeAlias = MatrixLike | Annotated | StreamLike | Sequence[Sequence[object]]
 #: Documents, each a string, a list of tokens or missing.
 TextsLike: TypeAlias = SupportsArray | DaskCollection | Iterable[str | Sequence[str] | None]
 #: A label or a collection of labels for each row, or an indicator matrix.

@@ -132,6 +132,11 @@ class EncodedLabels:
         return EncodedLabels(self.classes, self.codes, self.indptr, weights, strata, groups)
 
 
+def as_one_class(n_rows: int, weights: Floats | None = None) -> EncodedLabels:
+    """Return the labels of rows that have none, and so are all in one class."""
+    return EncodedLabels(np.array([None]), np.zeros(n_rows, np.uint32), weights=weights)
+
+
 def group(codes: Codes, n_codes: int) -> tuple[Offsets, Codes]:
     """Return ``starts, order``: code c stands at ``order[starts[c] : starts[c + 1]]``."""
     starts, order = np.zeros(n_codes + 2, np.int64), np.empty(len(codes), np.uint32)

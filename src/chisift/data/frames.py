@@ -78,17 +78,6 @@ def missing_as_nan(objects: Array) -> Array:
     return np.where(np.vectorize(is_missing, [bool])(objects), np.nan, objects)
 
 
-def refuse_device(value: object, name: str) -> None:
-    """Raise if ``value`` lives on a GPU, where it would be copied whole and in silence."""
-    is_sparse_on_gpu = type(value).__module__.startswith("cupyx.")
-    stored = getattr(value, "data", None) if is_sparse_on_gpu else value
-    if hasattr(stored, "__cuda_array_interface__") or getattr(value, "is_cuda", False) is True:
-        raise ValueError(
-            f"{name} is on a GPU, and chisift counts on the CPU. Copy it to main memory first: "
-            f"{name}.get() in CuPy, {name}.cpu() in PyTorch."
-        )
-
-
 def column_names(frame: Any) -> list[Any]:
     """Return a table's column names, whatever their types."""
     return list(frame.column_names if hasattr(frame, "column_names") else frame.columns)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from chisift.arrays import Array, Codes, offsets_of, read_only
-from chisift.data.classes import EncodedLabels, Factor
+from chisift.data.classes import EncodedLabels, Factor, as_one_class
+from chisift.data.devices import on_host
 from chisift.data.frames import (
     UNCONVERTIBLE,
     arrow_column,
@@ -25,7 +26,6 @@ from chisift.data.frames import (
     is_missing,
     is_sparse,
     missing_as_nan,
-    refuse_device,
 )
 from chisift.data.matrices import Compressed, native_type, without_bool
 from chisift.errors import DataError, Message
@@ -42,10 +42,7 @@ _MAX_WEIGHT = 1e30
 
 def encode_labels(y: object, n_rows: int, sample_weight: object = None) -> EncodedLabels:
     """Return the labels and weights of ``n_rows`` rows. Without ``y``, all are in one class."""
-    if y is None:
-        labels = EncodedLabels(np.array([None]), np.zeros(n_rows, np.uint32))
-    else:
-        labels = read_labels(y)
+    labels = as_one_class(n_rows) if y is None else read_labels(y)
     if labels.n_rows != n_rows:
         raise mismatch(n_rows, labels.n_rows, "labels")
     if sample_weight is None:
@@ -116,7 +113,7 @@ def _sorted_classes(labels: Iterable[Any]) -> list[Any]:
 
 def read_labels(y: Any) -> EncodedLabels:
     """Encode a label for each row, a collection of labels for each row, or an indicator matrix."""
-    refuse_device(y, "y")
+    y = on_host(y, "y")
     check_same_order(y, None, "labels")
     if isinstance(y, EncodedLabels):
         return y
@@ -357,7 +354,7 @@ def _bad_label(label: object, row: int) -> DataError:
 
 def read_weights(sample_weight: object) -> Array:
     """Return a weight for each row, or a single weight for them all."""
-    refuse_device(sample_weight, "sample_weight")
+    sample_weight = on_host(sample_weight, "sample_weight")
     check_same_order(sample_weight, None, "weights")
     try:
         weights = np.array(sample_weight, np.float64)

@@ -1,12 +1,13 @@
 """Checking the shape and type of a matrix of counts. Its values are checked as they are counted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from chisift.arrays import Array, Offsets, offsets_of, read_only
+from chisift.data.devices import DeviceArray, is_on_device, on_host
 from chisift.data.frames import (
     NumericColumns,
     feature_names,
@@ -15,7 +16,6 @@ from chisift.data.frames import (
     is_sparse,
     missing_as_nan,
     not_numbers,
-    refuse_device,
     single_block,
 )
 from chisift.data.streams import is_stream
@@ -163,13 +163,22 @@ def without_bool(array: Array) -> Array:
 
 
 def as_container(X: Any, objects: bool = False) -> Any:
-    """Return ``X`` as a table, a SciPy matrix, an array on disk or a NumPy array, in 2-D.
+    """Return ``X`` as a table, a SciPy matrix, a NumPy array, or a matrix on disk or on a GPU.
 
-    With ``objects``, the columns of nested lists keep their own types.
+    With ``objects``, the cells themselves are wanted: the columns of nested lists keep their own
+    types, and a sparse matrix is read into memory.
     """
-    refuse_device(X, "X")
+    if not isinstance(X, np.ndarray):
+        X = DeviceArray(X) if is_on_device(X) else on_host(X)
+    if objects and isinstance(X, DeviceArray):
+        X.refuse()
+    if objects and is_backed(X):
+        X = X.to_memory()
     if is_a(X, "anndata", "AnnData"):
-        raise ValueError("X is an AnnData object. Pass its .X, and a column of .obs as the labels.")
+        raise ValueError(
+            "X is an AnnData object, which only score, count, Selector and compare take. Pass its "
+            ".X, and a column of .obs as the labels."
+        )
     if is_stream(X):
         remedy = "X.collect()" if is_a(X, "polars", "LazyFrame") else "it as a table in memory"
         raise ValueError(f"X is a {type(X).__name__}, and all its rows are needed. Pass {remedy}.")
@@ -177,7 +186,7 @@ def as_container(X: Any, objects: bool = False) -> Any:
         X = (X.to_coo() if is_a(X, "sparse", "DOK") else X).to_scipy_sparse()
     elif np.ma.isMaskedArray(X) and np.ma.is_masked(X):
         X = np.ma.filled(X.astype(np.float64 if X.dtype.kind in "biuf" else object), np.nan)
-    elif not (is_frame(X) or is_sparse(X) or is_on_disk(X)):
+    elif not (is_frame(X) or is_sparse(X) or is_on_disk(X) or isinstance(X, DeviceArray)):
         try:
             array = np.asarray(X)
         except ValueError as error:
@@ -199,8 +208,31 @@ def as_container(X: Any, objects: bool = False) -> Any:
 
 
 def is_on_disk(X: object) -> bool:
-    """Return whether ``X`` is an HDF5 or Zarr array, which is read a block at a time."""
-    return is_a(X, "h5py", "Dataset") or is_a(X, "zarr", "Array")
+    """Return whether ``X`` lies in an HDF5 or Zarr file, and so is read a block at a time."""
+    return is_a(X, "h5py", "Dataset") or is_a(X, "zarr", "Array") or is_backed(X)
+
+
+def is_backed(X: object) -> bool:
+    """Return whether ``X`` is a sparse matrix that AnnData has left on disk."""
+    return is_a(X, "anndata.abc", "CSRDataset", "CSCDataset")
+
+
+def blocks_on_disk(X: Any) -> Iterator[tuple[slice, Any]]:
+    """Yield the runs of rows, or of columns, in which a backed matrix lies, each in SciPy."""
+    from scipy import sparse
+
+    # The file's own arrays are read, since AnnData's slicing rests on SciPy's private methods.
+    data, indices, by_row = X.group["data"], X.group["indices"], X.format == "csr"
+    indptr = np.asarray(X.group["indptr"][...], np.int64)
+    for at in even_shares(indptr, 1 + int(indptr[-1]) // _BLOCK):
+        starts, n = indptr[at.start : at.stop + 1], at.stop - at.start
+        entries = slice(int(starts[0]), int(starts[-1]))
+        own = (starts - starts[0]).astype(np.result_type(indices.dtype, np.int32))
+        parts = data[entries], indices[entries], own
+        if by_row:
+            yield at, sparse.csr_array(parts, (n, X.shape[1]))
+        else:
+            yield at, sparse.csc_array(parts, (X.shape[0], n))
 
 
 def as_matrix(X: object) -> Matrix:
@@ -244,6 +276,16 @@ def take_columns(X: Any, columns: Array) -> Any:
         return X.select(columns.tolist())
     if is_sparse(X):
         return (X if X.format == "csc" else X.tocsr())[:, columns].asformat(X.format)
+    if is_backed(X):
+        from scipy import sparse
+
+        if X.format == "csr":
+            return sparse.vstack([block[:, columns] for _, block in blocks_on_disk(X)], "csr")
+        parts = (
+            block[:, columns[(columns >= at.start) & (columns < at.stop)] - at.start]
+            for at, block in blocks_on_disk(X)
+        )
+        return sparse.hstack(list(parts), "csc")
     if is_on_disk(X):
         height = (X.chunks or (1,))[0]
         height *= max(1, _BLOCK // (height * X.shape[1]))

@@ -39,6 +39,11 @@ class BaseSelector(BaseEstimator, ScoringOptions):  # type: ignore[misc]
     def _options(self, **others: Any) -> Options:
         return picked(Options, vars(self), **others)
 
+    def _output(self) -> str:
+        """Return the container that ``set_output``, or else scikit-learn's settings, ask for."""
+        chosen = getattr(self, "_sklearn_output_config", {})
+        return str(chosen.get("transform") or get_config()["transform_output"])
+
     def _count_more(self, rows: Rows, plan: Plan) -> tuple[ClassCounts, int | None]:
         """Return the counts of a batch and those before it, and the form of their labels."""
         earlier = getattr(self, "_counts", None)

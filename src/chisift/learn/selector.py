@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags, assert_all_finite
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -12,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from chisift import pipeline
 from chisift.arrays import Array, Flags, Floats
 from chisift.counting.counts import ClassCounts
+from chisift.data.annotated import is_annotated, unpacked, values_of
 from chisift.data.annotations import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
 from chisift.data.columns.options import ColumnOptions
+from chisift.data.devices import DeviceArray, columns_of_tensor, is_tensor, on_host
 from chisift.data.frames import column_names, columns_of, is_a, is_dask, is_frame, is_sparse
 from chisift.data.matrices import Compressed, as_container, take_columns
 from chisift.data.rows import Rows, role_columns, with_named_columns
@@ -53,7 +54,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         false-positive rate, or the family-wise error rate (Bonferroni).
     combine, yates, exact, weight_type, min_df, max_df, related, random_state
         As for `chisift.score`.
-    bins, missing, numeric, nominal, decimal, dayfirst, label_bins, memory_limit, n_threads
+    bins, missing, numeric, nominal, decimal, dayfirst, label_bins, layer, memory_limit, n_threads
         As for `chisift.score`.
 
     See Also
@@ -72,6 +73,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
     method: str | None = None
     k: int | str | None = None
     missing: str = field(default=ColumnOptions.missing, kw_only=True)
+    layer: str | None = field(default=None, kw_only=True)
 
     def fit(
         self,
@@ -92,6 +94,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
             method.reads_values
             and keeps_values
             and counts.table.cells.planes
+            and not isinstance(rows.X, DeviceArray)
             and not (method.is_adjusted or method.reads_rows or self.label_bins)
         ):
             # A trend is quickest from the rows, but only the counts of their values add.
@@ -123,7 +126,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         batch = Rows(X, y, sample_weight, given, groups=groups)
         rows, plan = self._read(batch, Purpose.PARTIAL_FIT, earlier and earlier.table.kind)
         if earlier is not None:
-            self._check_columns(rows.X, reset=False)
+            self._check_columns(_described(batch, rows), reset=False)
         counts, form = self._count_more(rows, plan)
         return self._choose(counts, plan, rows if earlier is None else None, form, batch)
 
@@ -144,7 +147,8 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
     def transform(self, X: TableLike) -> Any:
         """Return the chosen columns, in their order. For a lazy table or Dask this is lazy too.
 
-        A table gives an array if the selector was fitted without column names and it has them.
+        A table gives an array if the selector was fitted without column names and it has them. A
+        tensor stays on its device, and an AnnData object keeps all its layers and annotations.
         """
         check_is_fitted(self)
         original, X = X, self._features(self._container(X))
@@ -162,7 +166,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         """Return an array or sparse matrix with zeros in the columns that were left out."""
         if is_sparse(X):
             return super().inverse_transform(X)
-        support, values = self.get_support(), np.asarray(X)
+        support, values = self.get_support(), np.asarray(on_host(X))
         if values.shape[1:] != (len(self._kept),):
             raise ValueError(
                 f"X has a different shape than transform gives: it has {values.shape}, and "
@@ -203,7 +207,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
 
     def _read(self, rows: Rows, purpose: Purpose, earlier: Kind | None) -> tuple[Rows, Plan]:
         """Return the rows and their plan. An ``earlier`` batch has settled the kind."""
-        rows = with_named_columns(replace(rows, X=self._container(rows.X)))
+        rows = with_named_columns(unpacked(replace(rows, X=self._container(rows.X)), self.layer))
         kind = earlier if self.method is None else None
         return rows, Plan.of(self._options(text=()), rows, purpose, kind)
 
@@ -215,7 +219,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         if first is not None:
             roles = role_columns(given, _names(given.X)) if _names(given.X) else {}
             self._role_columns = [name for names in roles.values() for name in names]
-            self._check_columns(self._features(first.X), reset=True)
+            self._check_columns(self._features(_described(given, first)), reset=True)
         self._counts, self._ranking, self._kept = (
             ClassCounts(counts.tables),
             chosen.ranking,
@@ -225,7 +229,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         return self
 
     def _container(self, X: object) -> Any:
-        if not _is_in_memory(X):
+        if not _is_in_memory(X) or is_annotated(X):
             return X
         container = as_container(X)
         # The columns of nested lists keep their own types, unless all are numbers.
@@ -243,8 +247,12 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
 
     def _reduced(self, X: Any, original: Any) -> Any:
         """Return the chosen columns of ``X``, which is ``original`` as a container."""
-        reduced, chosen = _take(X, self._kept), getattr(self, "_sklearn_output_config", {})
-        output = chosen.get("transform", get_config()["transform_output"])
+        output = self._output()
+        if is_annotated(X):
+            return self._reduced_annotated(X, output)
+        if is_tensor(original) and not is_sparse(X) and output == "default":
+            return columns_of_tensor(original, self._kept)
+        reduced = _take(X, self._kept)
         if is_stream(X) and output != "default":  # which asks for a frame, and so for its rows
             import pyarrow as pa
 
@@ -266,7 +274,17 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
             return reduced if is_a(X, "pandas", "DataFrame") else reduced.to_pandas()
         return reduced
 
+    def _reduced_annotated(self, X: Any, output: str) -> Any:
+        if output != "default":  # which asks for a frame
+            values = _take(self._container(values_of(X, self.layer)), self._kept)
+            return values.toarray() if is_sparse(values) else values
+        view = X[:, self._kept]
+        return view if X.isbacked else view.copy()
+
     def _check_columns(self, X: Any, reset: bool) -> None:
+        if is_annotated(X):
+            self._check_genes(np.array(X.var_names, object), reset)
+            return
         described = X._meta if is_a(X, "dask.dataframe", "DataFrame") else X
         if is_stream(X) or (is_frame(X) and not is_a(X, "pandas", "DataFrame")):
             import pyarrow as pa
@@ -274,6 +292,17 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
             # Every version of scikit-learn finds the names of an Arrow table.
             described = pa.table([pa.nulls(1)] * len(_names(X)), _names(X))
         validate_data(self, described, reset=reset, skip_check_array=True)
+
+    def _check_genes(self, names: Array, reset: bool) -> None:
+        """Do scikit-learn's check of the columns, which would refuse a name that occurs twice."""
+        if reset:
+            self.feature_names_in_, self.n_features_in_ = names, len(names)
+        known = getattr(self, "feature_names_in_", names)
+        if len(names) != self.n_features_in_ or not np.array_equal(names, known):
+            raise ValueError(
+                "X has other var_names than it had in fit. Give the same genes in the same order, "
+                "as X[:, selector.feature_names_in_] has them."
+            )
 
     def _get_support_mask(self) -> Flags:
         mask = np.zeros(len(self.scores_), np.bool_)
@@ -289,6 +318,11 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         tags.input_tags.string = measure is not None and measure.counts is Counted.LEVELS
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _described(given: Rows, read: Rows) -> Any:
+    """Return what knows the names of the columns: an AnnData object, or else the rows as read."""
+    return given.X if is_annotated(given.X) else read.X
 
 
 def _is_in_memory(X: object) -> bool:

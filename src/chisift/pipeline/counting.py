@@ -13,6 +13,7 @@ from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.counting.terms import check_size, require_terms
 from chisift.counting.upgrading import under_common_rules
+from chisift.data.annotated import pointing_to_layers
 from chisift.data.columns.options import listed_columns
 from chisift.data.frames import is_dask, not_numbers
 from chisift.data.rows import ROLES, Rows, drawn, with_named_columns
@@ -53,7 +54,7 @@ def count(source: Source, plan: Plan) -> ClassCounts:
     """Count the rows: once, or twice if the first guess at a table's free text proves wrong."""
     if isinstance(source, Rows) and plan.text is None and plan.kind == "categories":
         source = drawn(source)
-    with noting_warnings() as heard:
+    with noting_warnings() as heard, pointing_to_layers(source):
         counts = _count(source, plan)
     if found := with_text_found(plan, counts.table):
         _require_second_reading(source, found, counts.table)

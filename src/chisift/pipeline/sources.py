@@ -10,16 +10,19 @@ import numpy as np
 
 from chisift.arrays import Floats
 from chisift.counting.assumptions import FREQUENCIES
+from chisift.counting.backed import BackedBlock
 from chisift.counting.counts import Block, Dataset
+from chisift.counting.device import DeviceBlock
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
 from chisift.counting.terms import TextBlock
 from chisift.data.classes import EncodedLabels
 from chisift.data.columns.options import ColumnOptions, listed_columns, positions
+from chisift.data.devices import DeviceArray
 from chisift.data.documents import as_documents, batches, known_length
 from chisift.data.frames import feature_names, is_frame
 from chisift.data.labels import LabelFeed, encode_labels
-from chisift.data.matrices import as_container, as_matrix, checked_names, take_rows
+from chisift.data.matrices import as_container, as_matrix, checked_names, is_backed, take_rows
 from chisift.data.rows import Rows, check_indexes, drawn, with_named_columns
 from chisift.errors import DataError, Message, Option, UsageError
 from chisift.options import Columns
@@ -149,8 +152,17 @@ def _matrix_block(X: Any, names: list[str] | None, plan: Plan) -> MatrixBlock:
             option=Option(idle[0]),
             it=method.name,
         )
+    if isinstance(X, DeviceArray) and (method.reads_rows or plan.purpose is Purpose.ROWS):
+        X.refuse()
     if plan.purpose is Purpose.CHI2 or not is_frame(X):
-        return MatrixBlock(as_matrix(X).named(names), method.n_threads, is_borrowed=True)
+        kind = (
+            BackedBlock
+            if is_backed(X)
+            else DeviceBlock
+            if isinstance(X, DeviceArray)
+            else MatrixBlock
+        )
+        return kind(as_matrix(X).named(names), method.n_threads, is_borrowed=True)
     from chisift.data.columns.conversion import numeric_matrix
 
     matrix, excluded = numeric_matrix(X, names, options, method.reads_values)

@@ -167,6 +167,9 @@ class TopFeatures(Reported, Listed):
     class's own test, with no correction for the number of features. ``in_class`` and ``outside``
     count the rows that have the feature or, for a token measure, its occurrences.
 
+    The genes of an AnnData object also have ``in_share`` and ``out_share``: the plain shares of the
+    cells that express them, in the class and outside it, whatever the method and the covariates.
+
     The levels of a table also have ``rows``, the class's share of them (``class_rate``) and of the
     other rows (``rest_rate``), ``lift``, and ``woe``, the weight of evidence.
 

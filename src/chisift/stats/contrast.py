@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, divide
+from chisift.counting.assumptions import ANNOTATED
+from chisift.counting.cells import Plane
 from chisift.counting.table import CountTable
 from chisift.stats.crosstab import Crosstab, TwoByTwo
 from chisift.stats.measures.one_class import DIFFERENCE, RATIO, AdjustedTest
@@ -109,6 +111,16 @@ class Contrasts:
             return *self.whole, c
         return *self._crosstabs(self.task.table.one_against(c, self.rival)), 0
 
+    def expressing(self, c: int) -> Floats | None:
+        """Return the share of a class's cells that express each gene, and that of the others."""
+        table = self.task.table
+        if ANNOTATED not in table.assumptions or table.cells.doc_freq is None:
+            return None
+        pair = table.one_against(c, self.rival)
+        counts = pair.cells.plane(Plane.PRESENCE).to_scipy(table.n_columns).toarray()
+        with np.errstate(invalid="ignore"):
+            return np.asarray(counts / pair.sizes[:, None])
+
     def _crosstabs(self, table: CountTable) -> tuple[Crosstab, Crosstab]:
         scored = Crosstab.of(table, self.measure.counts, self.task.method.yates)
         beside = Counted.TOKENS if table.cells.doc_freq is None else Counted.DOC_FREQ
@@ -193,7 +205,7 @@ class Contrast:
         """Return the numbers of some columns, and whether each is ``absent``."""
         (score, absent), log10_p = self._scores(columns), self._log10_p(columns)
         lines = {"score": score, "log10_p": log10_p, "absent": absent}
-        lines |= self._counted(columns)
+        lines |= self._counted(columns) | self.shares(columns)
         if details:
             direction = np.where(absent, "absent", "present").astype(object)
             direction[np.add(lines["in_class"], lines["outside"]) == 0] = None
@@ -224,6 +236,13 @@ class Contrast:
     def _counted(self, columns: Array) -> dict[str, Array]:
         shown = self.shown(columns)
         return {"in_class": shown.a, "outside": shown.b}
+
+    def shares(self, columns: Array) -> dict[str, Array]:
+        """Return the plain shares of an AnnData object's cells that express some genes."""
+        if (sides := self._shared.expressing(self._class)) is None:
+            return {}
+        inside, outside = np.pad(sides, ((0, 0), (0, 1)))[:, columns]
+        return {"in_share": inside, "out_share": outside}
 
     def segments(self, columns: Array) -> dict[str, Array]:
         """Return some levels' rows, and the class's rate and lift in them."""

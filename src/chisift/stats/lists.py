@@ -155,7 +155,7 @@ def marked_classes(task: Task, features: Array, details: bool) -> dict[str, Arra
 
     def marking(contrast: Contrast) -> dict[str, Array]:
         return {"residual": contrast.residuals(features)} | (
-            contrast.effects(features) if details else {}
+            contrast.shares(features) | contrast.effects(features) if details else {}
         )
 
     classes, marked = task.table.classes.tolist(), np.full(len(features), -1)

@@ -14,6 +14,7 @@ from chisift.data.columns.encoding import arrow_columns, as_arrow
 from chisift.data.columns.options import ColumnOptions, Declared
 from chisift.data.columns.reading import Column, EncodedTable, read_column
 from chisift.data.columns.unranked import has_identifier_name
+from chisift.data.devices import on_host
 from chisift.data.frames import (
     column_names,
     columns_of,
@@ -124,9 +125,10 @@ def named_columns(values: Any) -> dict[object, object]:
     if is_frame(values):
         return dict(zip(column_names(values), columns_of(values), strict=True))
     if isinstance(values, Mapping):
-        return dict(values)
+        return {name: on_host(column, str(name)) for name, column in values.items()}
     if is_column(values):
         return {getattr(values, "name", None): values}
+    values = on_host(values, "A column")
     values = values.toarray() if is_sparse(values) else values
     array = np.array(values, object) if isinstance(values, list | tuple) else np.asanyarray(values)
     array = array.view(np.ndarray) if isinstance(array, np.matrix) else array

@@ -10,10 +10,11 @@ from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator
 
 from chisift.arrays import Array, Floats
+from chisift.data.annotated import AnnotatedRows, unpacked
 from chisift.data.annotations import ColumnLike, CovariatesLike, LabelsLike, TableLike, TextsLike
 from chisift.data.columns.encoding import arrow_columns
 from chisift.data.columns.options import ColumnOptions
-from chisift.data.frames import column_names, is_dask, is_frame, refuse_device
+from chisift.data.frames import column_names, is_dask, is_frame
 from chisift.data.matrices import as_container, take_columns
 from chisift.data.rows import Rows, check_indexes, role_columns, with_named_columns
 from chisift.data.streams import is_stream
@@ -145,6 +146,7 @@ def compare(
     metric: str = Contest.metric,
     given: CovariatesLike | str | None = None,
     groups: ColumnLike | str | None = None,
+    layer: str | None = None,
     families: bool = False,
     min_df: float | None = None,
     bins: Bins = ColumnOptions.bins,
@@ -194,10 +196,10 @@ def compare(
         Which rows share a speaker, a patient or a customer. A group stays on one side of each
         fold, and the methods that can allow for groups do so.
     families : bool, default=False
-        FoldFeatures families of words to every method.
+        Offer families of words to every method.
     min_df : int or float, optional
         Set aside features in fewer training rows than this. A float is a share of them.
-    bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins
+    layer, bins, missing, numeric, nominal, text, decimal, dayfirst, label_bins
         As for `chisift.score`.
     random_state : int, default=0
         The seed of the folds and of the default classifier.
@@ -225,9 +227,9 @@ def compare(
         one_of("option", name, [*(each.name for each in fields(TermOptions)), "memory_limit"])
     options, columns = picked(Options, arguments), picked(ColumnOptions, arguments)
     shared = asked_for(options, given is not None, groups is not None)
-    parts = _parts(Rows(X, y, given=given, groups=groups), test)
+    parts = _parts(Rows(X, y, given=given, groups=groups), test, layer)
     named = {} if methods is None else named_methods(methods, shared)
-    kind = "categories" if text else _kind(parts[0].X, list(named.values()), options)
+    kind = "categories" if text else _kind(parts[0], list(named.values()), options)
     for_texts = [name for name in text_options if name != "memory_limit"]
     if for_texts and kind != "text" and not text_columns(parts[0].X, text, columns):
         raise ValueError(f"{for_texts[0]} is for texts, and X holds none. Leave it out.")
@@ -235,13 +237,18 @@ def compare(
     return run_contest(parts, contest, Plan.of(options, parts[0], Purpose.COMPARE, kind))
 
 
-def _parts(rows: Rows, test: object) -> list[Rows]:
+def _parts(rows: Rows, test: object, layer: str | None) -> list[Rows]:
     """Return the training set and any test set, without the columns that have other roles."""
     parts = [rows]
     if test is not None:
         if not (isinstance(test, tuple | list) and len(test) == 2):
             raise ValueError("test must be a pair. Give it as (X_test, y_test).")
         parts.append(Rows(*test))
+    parts = [unpacked(part, layer) for part in parts]
+    if parts[1:] and parts[1].feature_names not in (None, parts[0].feature_names):
+        raise ValueError(
+            "X and the test set have different var_names. Give both the same, in one order."
+        )
     if any(is_dask(part.X) for part in parts):
         raise ValueError("compare needs all the rows at once. Give it a sample, computed.")
     if any(part.y is None for part in parts):
@@ -249,7 +256,6 @@ def _parts(rows: Rows, test: object) -> list[Rows]:
     named = role_columns(rows, column_names(rows.X)) if is_frame(rows.X) else {}
     parts = list(map(with_named_columns, parts))
     for part in parts:
-        refuse_device(part.X, "X")
         check_indexes(part)
     if named and test is not None and is_frame(X := parts[1].X):
         used = {name for names in named.values() for name in names}
@@ -258,16 +264,18 @@ def _parts(rows: Rows, test: object) -> list[Rows]:
     return parts
 
 
-def _kind(X: Any, methods: Sequence[Method], options: Options) -> Kind:
+def _kind(rows: Rows, methods: Sequence[Method], options: Options) -> Kind:
     """Tell texts by their shape or, for lists, by whether they hold strings."""
-    are_levels = bool(methods) and all(method.categorical for method in methods)
+    if isinstance(rows, AnnotatedRows):
+        return "matrix"
+    X, are_levels = rows.X, bool(methods) and all(method.categorical for method in methods)
     if is_frame(X) or len(getattr(X, "shape", ())) > 1:
         is_one_column = X.shape[1] == 1 and (is_frame(X) or isinstance(X, np.ndarray))
         if is_one_column and not are_levels and "string" in str(arrow_columns(X)[0].type):
             return "text"
     elif isinstance(X, list | tuple):
-        rows = (row for row in X if isinstance(row, list | tuple | np.ndarray) and len(row))
-        first = next(rows, None)
+        filled = (row for row in X if isinstance(row, list | tuple | np.ndarray) and len(row))
+        first = next(filled, None)
         if first is None or (not are_levels and all(isinstance(each, str) for each in first)):
             return "text"
     elif not is_stream(X):

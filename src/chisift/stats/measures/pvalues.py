@@ -14,6 +14,7 @@ from chisift.arrays import Array
 from chisift.counting.cells import VALUE_POWERS, WEIGHT_POWERS, Plane, Sums
 from chisift.counting.moments import row_totals
 from chisift.counting.table import CountTable, has_one_row_a_class
+from chisift.data.matrices import Compressed
 from chisift.errors import Message
 from chisift.options import MDL
 from chisift.stats.method import Method
@@ -93,7 +94,7 @@ def _counts_of_values(task: Task) -> CountTable:
     from chisift.data.columns.options import ColumnOptions
 
     values = task.data.values
-    X = values if isinstance(values, np.ndarray) else values.to_scipy()
+    X = values.to_scipy() if isinstance(values, Compressed) else np.asarray(values)
     options = ColumnOptions(numeric=range(X.shape[1]))
     block = CategoricalBlock.of(X / 1, None, options, task.method.n_threads)
     return as_levels(block.count(task.data.labels, frozenset(WEIGHT_POWERS)))

@@ -140,7 +140,7 @@ def _of_rows(task: Task, weights: Floats) -> Plain:
     (block,), threads = task.data.blocks, task.method.n_threads
     assert isinstance(block, MatrixBlock)
     values = np.asarray(block.values)
-    origins, bounds = typical_values(values), np.zeros((2, values.shape[1]))
+    origins, bounds = typical_values(values), np.full((2, values.shape[1]), np.nan)
 
     def sums(pools: Array, factors: Floats, planes: Sequence[Plane]) -> list[Sparse]:
         """Every test asks for the whole sums first, and those fill in the bounds."""
@@ -149,7 +149,7 @@ def _of_rows(task: Task, weights: Floats) -> Plain:
         tables, ends = dense_powers(values, labels, origins, threads)
         if len(wrong := np.flatnonzero(~(np.abs(ends).max(axis=0) < LARGEST))):
             raise block.too_large(int(wrong[0]))
-        bounds[:] = np.minimum(bounds[0], ends[0]), np.maximum(bounds[1], ends[1])
+        np.copyto(bounds, ends, where=np.isnan(bounds))
         return [csr_array(tables[OF_VALUES.index(plane)]) for plane in planes]
 
     return {"sums": sums, "bounds": bounds}

@@ -24,7 +24,9 @@ import numpy as np
 
 from chisift.arrays import Array, Floats, divide
 from chisift.counting.cells import Sums
-from chisift.counting.moments import Moments, SparseMatrix, moments_of
+from chisift.counting.moments import Moments, SparseMatrix, moments_of, moments_of_powers
+from chisift.data.classes import EncodedLabels
+from chisift.data.devices import DeviceArray
 from chisift.kernels.moments import FIELDS, merge_powers
 from chisift.kernels.runtime.resources import steps
 from chisift.stats.significance.levels import Covariance, is_common, together
@@ -171,7 +173,7 @@ def best_class_of_counts(
 
 
 def best_class_of_values(
-    values: Array | SparseMatrix,
+    values: Array | SparseMatrix | DeviceArray,
     classes: Array,
     weights: Floats,
     lengths: Floats | None = None,
@@ -192,6 +194,8 @@ def best_class_of_values(
     known = classes, n_classes, weights, lengths, centres
     if isinstance(values, np.ndarray):
         sums, moments = _dense(values, *known)
+    elif isinstance(values, DeviceArray):
+        sums, moments = _on_device(values, *known)
     else:
         sums, moments = _sparse(values, *known)
     found = _linearised(sums, moments, plain.fields[2], of_classes, n_threads)
@@ -272,6 +276,25 @@ def _dense(
             z, inverse = block[classes[rows] == c], inverses[rows][classes[rows] == c]
             sums[:, c] += z.sum(axis=0), (z * z).sum(axis=0), np.einsum("i,ij,ij->j", inverse, z, z)
     return sums, moments
+
+
+def _on_device(
+    values: DeviceArray,
+    classes: Array,
+    n_classes: int,
+    weights: Floats,
+    lengths: Floats,
+    centres: Floats,
+) -> tuple[Floats, Moments]:
+    """Do as `_dense` does, where the values lie."""
+    (sums, bounds), (over_weights, _) = (
+        values.powers(
+            EncodedLabels(np.arange(n_classes), classes, weights=each), centres, lengths, weights
+        )
+        for each in ((weights > 0) / 1, divide(np.ones(len(weights)), weights))
+    )
+    moments = moments_of_powers(sums, bounds, float(np.sum(weights > 0)), np.zeros(len(centres)))
+    return np.array([sums[1], sums[2], over_weights[2]]), moments
 
 
 def _sparse(

@@ -18,8 +18,7 @@ import numpy as np
 
 from chisift.arrays import Array, Floats, divide
 from chisift.counting.cells import Sums
-from chisift.counting.moments import Moments
-from chisift.counting.powers import about_mean
+from chisift.counting.moments import Moments, about_mean
 from chisift.stats.significance.comparison import Comparison, UnitTable, adding
 from chisift.stats.significance.permutation import (
     BestClass,

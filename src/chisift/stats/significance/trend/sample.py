@@ -12,8 +12,7 @@ from scipy.special import gammaln
 
 from chisift.arrays import Array, Floats, divide, own
 from chisift.counting.cells import VALUE_POWERS, Plane
-from chisift.counting.moments import Moments
-from chisift.counting.powers import about_mean
+from chisift.counting.moments import Moments, about_mean
 from chisift.kernels.permutation import NULL_FIELDS, add_covariances
 from chisift.stats.significance.comparison import Sparse, adding
 from chisift.stats.significance.permutation import column_sums
