@@ -14,7 +14,7 @@ import numpy as np
 from chisift.arrays import Array, Floats
 from chisift.data.classes import EncodedLabels, as_one_class
 from chisift.data.frames import is_a
-from chisift.errors import Message, UsageError
+from chisift.errors import UsageError
 from chisift.kernels.runtime.resources import steps
 
 #: The values of a block, and the most classes that one matrix product sums.
@@ -125,11 +125,10 @@ class DeviceArray:
     def refuse(self, *args: object, **options: object) -> NoReturn:
         """Say how to move the rows, which something has asked for."""
         raise UsageError(
-            "{why} Or, to leave it there, use a {method} that works from sums, such as chi2, "
-            "chi2_docs or chi2_trend, without a measurement in {given}.",
-            why=Message(
-                f"X is on a GPU, and this needs its rows. Copy it to main memory: {_MOVE}."
-            ),
+            "X is on a GPU, and this needs its rows. Copy it to main memory: {how}. Or, to leave "
+            "it there, use a {method} that works from sums, such as chi2, chi2_docs or chi2_trend, "
+            "without a measurement in {given}.",
+            how=_MOVE,
         )
 
     __array__ = __getitem__ = refuse

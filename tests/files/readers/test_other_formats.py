@@ -141,7 +141,7 @@ def test_a_file_that_is_not_text(read, save, encoding):
         ("a.SAV", b"$FL2@(#) IBM", r"SPSS.*read_spss"),
         ("a.txt", b"%%MatrixMarket matrix coordinate real general\n", r"scipy\.io\.mmread"),
         ("a.npz", b"PK\x03\x04", r"scipy\.sparse\.load_npz"),
-        ("a.h5ad", b"\x89HDF\r\n\x1a\n", r"read_h5ad.*\.X"),
+        ("a.h5ad", b"\x89HDF\r\n\x1a\n", r"read_h5ad.*obs"),
     ],
 )
 def test_another_programs_format_is_refused_by_name(read, save, name, start, advice):

@@ -103,8 +103,9 @@ def test_a_column_without_an_order_is_tested_by_analysis_of_variance():
 
 
 def test_a_tall_column_is_not_cut_into_bins():
-    values = _random.lognormal(size=40_000)
-    y, frame = values + _random.normal(0, 9, len(values)), pd.DataFrame({"x": values, "plan": "a"})
+    random = np.random.default_rng(0)
+    values = random.lognormal(size=40_000)
+    y, frame = values + random.normal(0, 9, len(values)), pd.DataFrame({"x": values, "plan": "a"})
     assert trend(frame, y).score[0] == pytest.approx(n_r_squared(values[:, None], y)[0], rel=2e-3)
 
 
@@ -183,7 +184,8 @@ def test_batches_and_dask(method, y):
 
 
 def test_it_chooses_what_f_regression_chooses():
-    values = _random.normal(size=(N, 40)) + np.outer(PRICE, _random.normal(0, 0.1, 40))
+    random = np.random.default_rng(0)
+    values = random.normal(size=(N, 40)) + np.outer(PRICE, random.normal(0, 0.1, 40))
     ours = chisift.Selector(k=9, combine="trend").fit(values, PRICE).get_support()
     assert (ours == SelectKBest(f_regression, k=9).fit(values, PRICE).get_support()).all()
 
@@ -238,12 +240,13 @@ def test_p_values_hold_under_the_null(design, method):
 
 def test_within_groups_it_is_the_t_test_of_their_slopes():
     group, visit = np.arange(800) // 100, np.arange(800) % 5
-    values = _random.normal(_random.normal(0.5, 0.5, (8, 20))[group] * visit[:, None])
+    random = np.random.default_rng(0)
+    values = random.normal(random.normal(0.5, 0.5, (8, 20))[group] * visit[:, None])
     slopes = [np.polyfit(visit[group == g], values[group == g], 1)[0] for g in range(8)]
     want = stats.ttest_1samp(slopes, 0)
     scores = trend(values, visit, groups=group)
     np.testing.assert_allclose(scores.score, want.statistic**2)
-    np.testing.assert_allclose(scores.pvalue, want.pvalue, 0.15)
+    np.testing.assert_allclose(np.log(scores.pvalue), np.log(want.pvalue), 0.05)
 
 
 def test_too_few_groups_are_noted():

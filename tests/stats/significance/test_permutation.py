@@ -81,7 +81,7 @@ def test_sums_are_calibrated(kind, classes):
 
 def of_tokens(X):
     lengths = X.sum(axis=1) * 1.0
-    known = moments_of_counts(Compressed.of(X), None, with_lengths=True, n_threads=1)
+    known = moments_of_counts(Compressed.of(X), None, lengths, n_threads=1)
     return lambda y: (
         best_class_of_tokens(sums_by(y, X), sizes_of(y), np.bincount(y, lengths), known).log10_p
     )

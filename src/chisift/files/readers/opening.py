@@ -46,7 +46,7 @@ class _Format(NamedTuple):
         )
 
 
-_OF_CELLS = "pass its .X and a column of its .obs to chisift.score"
+_OF_CELLS = "pass it to chisift.score, with the name of a column of its obs"
 _OF_BATCHES = "pass pyarrow.Table.from_batches of that to chisift.score"
 _FORMATS = (
     _Format("a Stata file", (".dta",), (b"<stata_dta>",), "pandas.read_stata({})"),
