@@ -13,7 +13,8 @@ from chisift.data.strings import Strings, Vocabulary
 from chisift.errors import UsageError, one_of, warn, whole_number
 from chisift.kernels.runtime.resources import run, steps, thread_count
 from chisift.stats.contrast import FOR_LEVELS, AdjustedContrast, Contrast, Contrasts
-from chisift.stats.measures.adjusted import adjusted_tests, too_few
+from chisift.stats.measures.adjusted import adjusted_tests
+from chisift.stats.measures.pvalues import too_few
 from chisift.stats.method import methods_where
 from chisift.stats.rank import notes_of
 from chisift.stats.ranking import best_first

@@ -21,7 +21,7 @@ from chisift.counting.moments import Moments
 from chisift.counting.powers import moments_of_cells
 from chisift.counting.table import CountTable
 from chisift.stats.measures.one_class import DIFFERENCE, RATIO, AdjustedTest, lower_to
-from chisift.stats.measures.pvalues import best_class_test, why_no_pvalues
+from chisift.stats.measures.pvalues import best_class_test, too_few, why_no_pvalues
 from chisift.stats.measures.values import bounds_of, with_powers
 from chisift.stats.ranking import Ranking, Test
 from chisift.stats.registry import Counted, combiner, measure
@@ -106,20 +106,6 @@ def _best_of(
         return logs
 
     return score, df, least, known.copy if needs_p else least_logs
-
-
-def too_few(task: Task, least_log10_p: float, n_tests: int) -> list[str]:
-    """Return a note if the design keeps every p-value from the usual level, once corrected."""
-    least = 10 ** min(least_log10_p, 0)
-    if not (task.method.is_adjusted and task.method.exact) or least * n_tests <= 0.05:
-        return []
-    noun = "groups" if task.method.grouped else "rows that share a stratum with another class"
-    if least > 0.05:
-        return [f"There are too few {noun} to show anything: no p-value can be under {least:.2g}."]
-    return [
-        f"There are too few {noun} for one feature to stand out among {n_tests:,}: no p-value can "
-        f"be under {least:.2g}, and a level of 0.05 would ask for {0.05 / n_tests:.2g}."
-    ]
 
 
 def adjusted_tests(

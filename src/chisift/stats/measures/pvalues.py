@@ -189,3 +189,17 @@ def _obstacle(task: Task, rival: int | None) -> str | None:
             "classes, count their rows alone"
         )
     return None
+
+
+def too_few(task: Task, least_log10_p: float, n_tests: int) -> list[str]:
+    """Return a note if the design keeps every p-value from the usual level, once corrected."""
+    least = 10 ** min(least_log10_p, 0)
+    if not (task.method.is_adjusted and task.method.exact) or least * n_tests <= 0.05:
+        return []
+    noun = "groups" if task.method.grouped else "rows that share a stratum with another class"
+    if least > 0.05:
+        return [f"There are too few {noun} to show anything: no p-value can be under {least:.2g}."]
+    return [
+        f"There are too few {noun} for one feature to stand out among {n_tests:,}: no p-value can "
+        f"be under {least:.2g}, and a level of 0.05 would ask for {0.05 / n_tests:.2g}."
+    ]

@@ -18,8 +18,8 @@ from chisift.data.classes import EncodedLabels, design
 from chisift.data.columns.ordered_labels import one_label_needed, places_of
 from chisift.errors import Message, UsageError
 from chisift.stats.crosstab import quantity
-from chisift.stats.measures.adjusted import too_few
 from chisift.stats.measures.logistic import within_strata as orthonormal
+from chisift.stats.measures.pvalues import too_few
 from chisift.stats.measures.values import bounds_of, scores_of_levels, with_powers
 from chisift.stats.ranking import Ranking, Test
 from chisift.stats.registry import Counted
