@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from chisift import TextSelector
 from chisift.text.analyzer import Analyzer
 from chisift.text.encoder import Encoder, Rules
 from chisift.text.reading import TermReader, term_of
+from chisift.text.words import _SIMPLE
 
 
 @pytest.mark.parametrize(
@@ -67,6 +69,7 @@ OPTIONS = [
     {"token_pattern": r"[^.]+", "stem": "english", "ngram_range": (1, 2)},
     {"token_pattern": r"#?\w+", "emoji": True},
     {"edition": 2},
+    {"stop_words": ["the"], "lowercase": False},
     {"edition": 1, "strip_accents": "unicode"},
 ]
 
@@ -102,3 +105,25 @@ def test_one_text_has_the_terms_that_the_kernels_find_and_each_has_its_places(op
 )
 def test_a_query_goes_through_the_rules(query, options, term):
     assert term_of(query, Analyzer(**options)) == term
+
+
+@pytest.mark.parametrize("options", [{}, {"lowercase": False}, {"strip_accents": "unicode"}])
+def test_the_short_cut_for_simple_scripts_finds_the_words_of_the_general_rules(options):
+    spelling = Analyzer(**options).spelling
+    for letter in filter(_SIMPLE.fullmatch, map(chr, range(0x20000))):
+        text = f"é{letter} {letter}{letter} a{letter}b {letter}"
+        assert spelling.words(text) == spelling.words_apart(text).split()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"lowercase": False}, {"stop_words": ["the"], "binary": True}, {"strip_accents": "ascii"}],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_single_texts_have_the_rows_that_a_batch_gives(options):
+    random = np.random.default_rng(0)
+    pieces = [*"aAb1_ .'\n\x1f\0é😀", "the ", "The "]
+    texts = ["".join(random.choice(pieces, 12)) for _ in range(400)]
+    selector = TextSelector(percentile=50, **options).fit(texts, np.arange(400) % 2)
+    singly = [selector.transform([text]).toarray()[0] for text in texts]
+    np.testing.assert_array_equal(singly, selector.transform(texts).toarray())

@@ -67,6 +67,8 @@ MatrixLike: TypeAlias = (
 StreamLike: TypeAlias = ArrowStream | LazyFrame | Scannable
 #: Columns of any types, in memory or not.
 TableLike: TypeAlias = MatrixLike | Annotated | StreamLike | Sequence[Sequence[object]]
+#: One row by name, several such rows, or columns by name.
+RecordsLike: TypeAlias = Mapping[str, object] | Sequence[Mapping[str, object]]
 #: Documents, each a string, a list of tokens or missing.
 TextsLike: TypeAlias = SupportsArray | DaskCollection | Iterable[str | Sequence[str] | None]
 #: A label or a collection of labels for each row, or an indicator matrix.

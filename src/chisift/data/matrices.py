@@ -19,7 +19,7 @@ from chisift.data.frames import (
     single_block,
 )
 from chisift.data.streams import is_stream
-from chisift.errors import DataError
+from chisift.errors import DataError, Option, UsageError
 from chisift.kernels.arithmetic import add_at
 from chisift.kernels.runtime.resources import even_shares, run, steps, thread_count
 from chisift.kernels.sparse import transpose_rows
@@ -155,6 +155,21 @@ def native_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
     if dtype.kind == "f" and dtype.itemsize not in (4, 8):
         return np.dtype(np.float32 if dtype.itemsize < 4 else np.float64)
     return dtype.newbyteorder("=")
+
+
+def checked_type(dtype: Any) -> np.dtype[Any]:
+    """Require a type that a sparse matrix can hold counts in."""
+    try:
+        found: np.dtype[Any] | None = None if dtype is None else np.dtype(dtype)
+    except TypeError:
+        found = None
+    if found is not None and found.char in "?bBhHiIlLqQfd":
+        return found
+    raise UsageError(
+        "{it} must be float32, float64, bool or a type of integer, not {value!r}.",
+        it=Option("dtype"),
+        value=dtype,
+    )
 
 
 def without_bool(array: Array) -> Array:

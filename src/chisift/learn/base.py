@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -14,19 +16,13 @@ from chisift import pipeline
 from chisift.arrays import Floats, Plain
 from chisift.counting.counts import ClassCounts
 from chisift.data.labels import in_form, list_form
-from chisift.data.matrices import Compressed
+from chisift.data.matrices import Compressed, checked_type
 from chisift.data.rows import Rows
 from chisift.options import Options, ScoringOptions, picked
 from chisift.pipeline.choosing import Chosen
 from chisift.plan import Plan
 from chisift.selection.offers import Recipe
 from chisift.text.matrix import as_csr
-
-
-def as_output(matrix: Compressed) -> Any:
-    """Return the kind of sparse matrix that scikit-learn's own transformers would give."""
-    wants_array = get_config().get("sparse_interface") == "sparray"
-    return as_csr(matrix, sparse.csr_array if wants_array else sparse.csr_matrix)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -65,8 +61,22 @@ class BaseSelector(BaseEstimator, ScoringOptions):  # type: ignore[misc]
         super().__setstate__(restored_attributes(state))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class EncodingSelector(TransformerMixin, BaseSelector, auto_wrap_output_keys=None):  # type: ignore[misc, call-arg]
     """A selector whose features are not the columns of its input, and come as a sparse matrix."""
+
+    dtype: DTypeLike = np.int64
+
+    def _options(self, **others: Any) -> Options:
+        checked_type(self.dtype)  # so that a mistake in it is told before the work of fitting
+        return super()._options(**others)
+
+    def _as_sparse(self, matrix: Compressed) -> Any:
+        """Return the kind of sparse matrix that scikit-learn's own transformers would give."""
+        wants_array = get_config().get("sparse_interface") == "sparray"
+        return as_csr(
+            matrix, sparse.csr_array if wants_array else sparse.csr_matrix, checked_type(self.dtype)
+        )
 
     @property
     def pvalues_(self) -> Floats | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, replace
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -11,15 +12,24 @@ from sklearn.utils.validation import check_is_fitted
 
 from chisift import pipeline
 from chisift.arrays import Array, Plain
-from chisift.data.annotations import ColumnLike, CovariatesLike, LabelsLike, TableLike, WeightsLike
+from chisift.data.annotations import (
+    ColumnLike,
+    CovariatesLike,
+    LabelsLike,
+    RecordsLike,
+    TableLike,
+    WeightsLike,
+)
 from chisift.data.columns.options import listed_columns
+from chisift.data.frames import is_a
+from chisift.data.matrices import Compressed
 from chisift.data.rows import Rows, with_named_columns
-from chisift.errors import one_of, public
+from chisift.errors import UsageError, one_of, public
 from chisift.files.formats import FilePath
 from chisift.files.stored.archive import write_archive
-from chisift.files.stored.saved import storable_options
+from chisift.files.stored.saved import restored_options, storable_options
 from chisift.files.stored.validation import check_array, check_codes, check_number, require
-from chisift.learn.base import EncodingSelector, as_output
+from chisift.learn.base import EncodingSelector
 from chisift.options import Columns, LevelOptions, RuleOptions, TermOptions
 from chisift.pipeline.choosing import Chosen, choose
 from chisift.plan import Plan, Purpose
@@ -31,7 +41,7 @@ from chisift.selection.indicators import Indicators, as_table
 class TableSelector(
     TermOptions, LevelOptions, RuleOptions, EncodingSelector, auto_wrap_output_keys=None
 ):  # type: ignore[call-arg]
-    """Turn a table of text, categories, numbers and dates into a CSR matrix of its best features.
+    """Turn a table of text, categories, numbers and dates into a matrix of its best features.
 
     Each level of a column is a candidate, such as ``plan = basic``. So are thresholds such as
     ``tenure <= 6``, missing cells, and the terms of free text, such as ``body: refund``. Terms
@@ -53,6 +63,11 @@ class TableSelector(
         they come from the 20 best pairs that `chisift.pairs` finds, if their q is under 0.05.
     families : bool, default=False
         Also offer families of words, such as ``body: refund*``.
+    dtype : type, default=numpy.int64
+        The type of the output's values. LightGBM needs ``numpy.float32`` or ``numpy.float64``.
+    sparse_output : bool, default=True
+        ``False`` gives a dense array, as ``HistGradientBoostingClassifier`` needs. ``set_output``
+        can then make it a frame.
     bins, numeric, nominal, decimal, dayfirst, label_bins, weight_type
         As for `chisift.score`. The edges of the bins are the thresholds.
     min_df, max_df : int or float, optional
@@ -89,6 +104,7 @@ class TableSelector(
     text: Columns = None
     pairs: bool = False
     families: bool = False
+    sparse_output: bool = True
 
     def fit(
         self,
@@ -112,16 +128,53 @@ class TableSelector(
     ) -> Any:
         """Fit, and return the matrix of the same rows without reading them again."""
         chosen = self._fit(Rows(X, y, sample_weight, given, groups=groups))
-        return as_output(chosen.offer.matrix(chosen.kept))
+        return self._as_output(chosen.offer.matrix(chosen.kept), X)
 
-    def transform(self, X: TableLike) -> Any:
-        """Return a CSR matrix of shape ``(n_rows, n_features_out)``.
+    def transform(self, X: TableLike | RecordsLike) -> Any:
+        """Return the features of a table, or of a dict, a list of dicts or a dict of lists.
 
-        A frame's columns are found by name, and any others are ignored. A level that `fit` never
-        saw meets no condition, and a new extreme is on its side of every threshold.
+        Columns are found by name, and only those that the features use are needed. A level that
+        `fit` never saw meets no condition, and a new extreme is on its side of every threshold. A
+        cell that cannot be read as training's were is missing, with a warning.
+        """
+        if not hasattr(self, "_recipe"):  # scikit-learn's check takes as long as a row
+            check_is_fitted(self)
+        return self._as_output(self._recipe.matrix(X, self.n_threads), X)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Make the output a ``"pandas"`` or ``"polars"`` frame, if ``sparse_output=False``."""
+        if transform is not None:
+            one_of("output", transform, ("default", "pandas", "polars"))
+            self._sklearn_output_config = {"transform": transform}
+        return self
+
+    def _as_output(self, matrix: Compressed, X: Any) -> Any:
+        if self.sparse_output:  # which scikit-learn's global setting leaves as it is
+            if getattr(self, "_sklearn_output_config", {}).get("transform", "default") != "default":
+                raise UsageError(
+                    "set_output cannot make a frame of a sparse matrix. Use {sparse_output:False}."
+                )
+            return self._as_sparse(matrix)
+        values, output = self._as_sparse(matrix).toarray(), self._output()
+        if output == "default":
+            return values
+        names, library = self.get_feature_names_out().tolist(), import_module(output)
+        if output == "polars":
+            return library.DataFrame(values, names, orient="row")
+        index = X.index if is_a(X, "pandas", "DataFrame") else None
+        return library.DataFrame(values, index, names, copy=False)
+
+    @property
+    def rules_(self) -> list[Plain]:
+        """How each feature is made, in the order of the output's columns, as JSON's values.
+
+        A rule has its ``name``, its ``conditions``, which must all hold, and whether it is
+        ``counted``, as a term by itself is. A condition has its ``column``, that column's ``type``,
+        whether it is ``negated``, and either a ``term`` or a ``range`` and ``values``. The manual's
+        page on serving describes each, and applies them without chisift.
         """
         check_is_fitted(self)
-        return as_output(self._recipe.matrix(X, self.n_threads))
+        return list(self._recipe.as_rules())
 
     def get_feature_names_out(self, input_features: Iterable[object] | None = None) -> Array:
         """Return the chosen features' names, one for each column of the output.
@@ -159,7 +212,8 @@ class TableSelector(
             del self.feature_names_in_
 
     def _fit(self, rows: Rows) -> Chosen:
-        one_of("pairs", self.pairs, (True, False))
+        for name in ("pairs", "sparse_output"):
+            one_of(name, getattr(self, name), (True, False))
         plan = Plan.of(self._options(), rows, Purpose.INDICATORS, "categories")
         rows = with_named_columns(replace(rows, X=as_table(rows.X)))
         self._keep(chosen := choose(pipeline.count(rows, plan), plan))
@@ -190,8 +244,7 @@ class TableSelector(
 
 def restored(state: Plain) -> TableSelector:
     """Return the selector that `TableSelector.save` wrote, or raise if the file is damaged."""
-    options = state["options"]
-    selector = TableSelector(**options | {"ngram_range": tuple(options["ngram_range"])})
+    selector = TableSelector(**restored_options(state["options"]))
     selector._restore_state(state)
     chosen, n_kept = selector._recipe, len(selector._recipe.features)
     check_array(selector.scores_, "scores", "float64", n_kept)

@@ -15,11 +15,12 @@ from chisift.arrays import Array, Plain
 from chisift.counting.counts import ClassCounts
 from chisift.data.annotations import ColumnLike, CovariatesLike, LabelsLike, TextsLike, WeightsLike
 from chisift.data.frames import check_same_order, is_dask
+from chisift.data.matrices import checked_type
 from chisift.data.rows import Rows
 from chisift.errors import public
 from chisift.files.formats import FilePath
 from chisift.files.stored.archive import Archive
-from chisift.learn.base import EncodingSelector, as_output
+from chisift.learn.base import EncodingSelector
 from chisift.options import MeasureOptions, RuleOptions, TermOptions
 from chisift.pipeline.choosing import Chosen, choose
 from chisift.plan import Plan, Purpose
@@ -48,6 +49,8 @@ class TextSelector(
         Offer families of words, such as ``refund*``, beside the words themselves. A family counts
         every word that begins with its letters, even one that `fit` never saw. The default
         ``combine`` is then ``"forward"``.
+    dtype : type, default=numpy.int64
+        The type of the output's values. LightGBM needs ``numpy.float32`` or ``numpy.float64``.
     combine, yates, exact, weight_type, related, random_state
         As for `chisift.score`.
     ngram_range, stop_words, lowercase, strip_accents, strip_markup, binary, analyzer
@@ -109,7 +112,7 @@ class TextSelector(
         rows = Rows(X, y, sample_weight, given, groups=groups)
         plan = Plan.of(self._options(), rows, Purpose.TRANSFORM, "text")
         chosen = self._choose(pipeline.count(rows, plan), plan)
-        return as_output(chosen.offer.matrix(chosen.kept))
+        return self._as_sparse(chosen.offer.matrix(chosen.kept))
 
     def partial_fit(
         self,
@@ -145,8 +148,11 @@ class TextSelector(
         if is_dask(X):
             from chisift.pipeline.distributed.blocks import rows_lazily
 
-            return rows_lazily(X, partial(_transform_part, self._recipe), len(self.scores_))
-        return as_output(self._recipe.matrix(X, self.n_threads))
+            dtype = checked_type(self.dtype)
+            return rows_lazily(
+                X, partial(_transform_part, self._recipe, dtype), len(self.scores_), dtype
+            )
+        return self._as_sparse(self._recipe.matrix(X, self.n_threads))
 
     def inverse_transform(self, X: Any) -> list[Array]:
         """Return, for each row of a matrix that this made, the terms that it holds."""
@@ -201,5 +207,5 @@ def restored(archive: Archive) -> TextSelector:
     return TextSelector(**options)._restore(terms, findings)
 
 
-def _transform_part(terms: Terms, texts: object) -> sparse.csr_matrix:
-    return as_csr(terms.matrix(texts, n_threads=1), sparse.csr_matrix)
+def _transform_part(terms: Terms, dtype: np.dtype[Any], texts: object) -> Any:
+    return as_csr(terms.matrix(texts, n_threads=1), sparse.csr_matrix, dtype)

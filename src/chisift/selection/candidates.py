@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -19,8 +20,10 @@ from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
 from chisift.counting.value_table import ValueTable
 from chisift.data.columns.bins import quantile_tops
+from chisift.data.columns.new_cells import digest_of
 from chisift.data.columns.options import ColumnOptions
-from chisift.data.matrices import Compressed, Matrix
+from chisift.data.columns.reading import Column, EncodedTable
+from chisift.data.matrices import Compressed, Matrix, take_columns
 from chisift.data.strings import Strings
 from chisift.errors import Message, UsageError
 from chisift.options import MDL
@@ -80,7 +83,13 @@ class Candidates(Offer):
                 texts[j] = Terms.of(Strings.of(sorted(used)), self._analyzer, families)
         names, levels = self._table.names, self._table.levels
         assert levels is not None
-        return Indicators(features, None if names is None else names.to_list(), levels.types, texts)
+        keys, words = levels.keys, defaultdict[int, set[str]](set)
+        is_used = np.isin(keys.features, [each.column for feature in features for each in feature])
+        odd = keys[is_used & keys.is_text & levels.types.is_measured[keys.features]]
+        for j, word in zip(odd.features.tolist(), odd.spelt().to_pylist(), strict=True):
+            words[j].add(digest_of(word))
+        columns = None if names is None else names.to_list()
+        return Indicators(features, columns, levels.types, texts, dict(words))
 
     def families(self, kept: Array) -> dict[str, list[str]]:
         return {
@@ -256,7 +265,12 @@ def _matrix_of(
     assert table.levels is not None
     X = as_table(block.X if block.mask is None else np.ma.array(block.X, mask=block.mask))
     of_cells = distinct_of_cells(features)
-    base = condition_matrix(of_cells, X, np.arange(table.n_features), table.levels.types)
+    used = list(dict.fromkeys(each.column for each in of_cells))
+    types, columns = table.levels.types.of_columns(np.array(used, np.int64)), list[Column]()
+    if used:
+        part = take_columns(X, np.array(used))
+        columns = EncodedTable.of(part, None, ColumnOptions()).columns(types)
+    base = condition_matrix(of_cells, dict(zip(used, columns, strict=True)), X.shape[0])
     if all(len(feature) == 1 for feature in features):
         return base
     terms = [(j, term) for j, each in texts.items() if each.names for term in each.names.to_list()]

@@ -1,6 +1,7 @@
 """Statements about one column of a row, such as ``plan = basic`` and ``tenure <= 6``."""
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -12,6 +13,7 @@ from chisift.data.classes import group
 from chisift.data.columns.bins import edge_names
 from chisift.data.columns.cells import Kind, spell
 from chisift.data.columns.reading import Column
+from chisift.data.columns.types import ColumnTypes
 
 _NO_NUMBERS = (math.inf, -math.inf)
 
@@ -54,6 +56,51 @@ class Condition:
             "high": repr(self.bounds[1]),
             "levels": list(self.levels),
             "term": self.term,
+            "negated": self.is_negated,
+        }
+
+    def twins(self, quantity: int) -> tuple[float, float]:
+        """Return a number outside the bounds that meets it, and one inside that does not; or NaN.
+
+        A number is the same one whether it was stored in 32 bits or in 64.
+        """
+        low, high = self.bounds
+        if quantity != Kind.NUMBER or low > high:
+            return math.nan, math.nan
+        return _twin(high), math.nan if low == high else _twin(math.nextafter(low, -math.inf))
+
+    def as_rule(self, name: str | int, types: ColumnTypes) -> Plain:
+        """Return the condition as `TableSelector.rules_` gives it, for a column of this name."""
+        j, (low, high) = self.column, self.bounds
+        if self.term is not None:
+            return {"column": name, "type": "text", "term": self.term, "negated": self.is_negated}
+        quantity = Kind(types.quantities[j])
+        levels = (
+            "exact level"
+            if types.keeps_spelling[j]
+            else "cased level"
+            if types.keeps_case[j]
+            else "level"
+        )
+
+        def written(number: float) -> float | str:
+            if quantity in (Kind.DATE, Kind.INSTANT):
+                return str(np.datetime64(math.floor(number), "us"))
+            finite = min(max(number, -sys.float_info.max), sys.float_info.max)
+            return finite if quantity == Kind.NUMBER else finite / 1e6
+
+        values, span = list[float | str | None](self.levels), None
+        if low == high and math.isfinite(low):
+            values.insert(0, written(low))
+        elif low <= high:
+            above = None if low == -math.inf else written(math.nextafter(low, -math.inf))
+            span = {"above": above, "at_most": None if high == math.inf else written(high)}
+        kind = {Kind.TEXT: levels, Kind.INSTANT: "date"}.get(quantity, quantity.name.lower())
+        return {
+            "column": name,
+            "type": kind,
+            "range": span,
+            "values": values,
             "negated": self.is_negated,
         }
 
@@ -168,16 +215,18 @@ class ColumnLevels:
         return Condition(self._column, name, short, bounds, levels, None, is_negated)
 
 
-def _twin(number: float) -> float | None:
-    """Return the float64 that prints as a float32 does, or the reverse, if there is another.
+def _twin(number: float) -> float:
+    """Return the float64 that prints as a float32 does, or the reverse; NaN if there is no other.
 
     >>> _twin(0.1), _twin(0.10000000149011612), _twin(0.5), _twin(0.123456789012)
-    (0.10000000149011612, 0.1, None, None)
+    (0.10000000149011612, 0.1, nan, nan)
     """
     if not abs(number) < 2**24:
-        return None
+        return math.nan
     narrow, printed = float(np.float32(number)), float(str(np.float32(number)))
-    return None if narrow == printed else {narrow: printed, printed: narrow}.get(number)
+    return (
+        math.nan if narrow == printed else {narrow: printed, printed: narrow}.get(number, math.nan)
+    )
 
 
 def rows_meeting(conditions: Iterable[Condition], column: Column) -> Iterator[Codes]:
@@ -187,19 +236,22 @@ def rows_meeting(conditions: Iterable[Condition], column: Column) -> Iterator[Co
     words = values[len(numbers) :].spelt().to_pylist()
     place_of = {word: place for place, word in enumerate(words, len(numbers))}
     starts, order = group(column.codes, len(values))
+
+    def rows_of(low: float, high: float) -> Codes:
+        return order[
+            starts[numbers.searchsorted(low)] : starts[numbers.searchsorted(high, "right")]
+        ]
+
     for condition in conditions:
-        low, high = condition.bounds
-        first, stop = int(numbers.searchsorted(low)), int(numbers.searchsorted(high, "right"))
-        if column.quantity == Kind.NUMBER and low <= high:
-            # A number is the same one whether it was stored in 32 bits or in 64.
-            stop += numbers[stop : stop + 1].tolist() == [_twin(high)]
-            if low == high:
-                first -= numbers[max(first - 1, 0) : first].tolist() == [_twin(low)]
-            else:
-                first += numbers[first : first + 1].tolist() == [
-                    _twin(math.nextafter(low, -np.inf))
-                ]
-        runs = [(first, stop)]
-        runs += [(place_of[w], place_of[w] + 1) for w in condition.levels if w in place_of]
-        rows = np.concatenate([order[starts[first] : starts[stop]] for first, stop in runs])
+        (low, high), (also, but_not) = condition.bounds, condition.twins(column.quantity)
+        runs = [rows_of(low, high)]
+        if low <= but_not <= high:
+            runs = [
+                rows_of(low, math.nextafter(but_not, -np.inf)),
+                rows_of(math.nextafter(but_not, np.inf), high),
+            ]
+        if also < low or also > high:
+            runs.append(rows_of(also, also))
+        places = (place_of[level] for level in condition.levels if level in place_of)
+        rows = np.concatenate([*runs, *(order[starts[at] : starts[at + 1]] for at in places)])
         yield np.setdiff1d(order, rows, assume_unique=True) if condition.is_negated else rows

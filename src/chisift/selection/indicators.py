@@ -1,7 +1,8 @@
 """The features that were chosen from a table, and finding them in new rows."""
 
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -11,15 +12,21 @@ import pyarrow as pa
 from scipy import sparse
 
 from chisift.arrays import Array, Plain, offsets_of
-from chisift.data.columns.cells import Kind
-from chisift.data.columns.encoding import arrow_columns
-from chisift.data.columns.options import ColumnOptions
-from chisift.data.columns.reading import EncodedTable
+from chisift.data.columns.encoding import arrow_columns, as_arrow
+from chisift.data.columns.new_cells import Training
+from chisift.data.columns.reading import Column
+from chisift.data.columns.records import (
+    columns_of_records,
+    is_records,
+    lacks_columns,
+    table_of,
+    warn_of_nested,
+)
 from chisift.data.columns.types import ColumnTypes
-from chisift.data.frames import feature_names, is_frame, is_sparse
+from chisift.data.frames import feature_names, is_a, is_frame, is_sparse
 from chisift.data.matrices import Compressed, as_container, take_columns
-from chisift.errors import Message, warn
 from chisift.selection.conditions import Condition, rows_meeting
+from chisift.selection.few_rows import MOST_ROWS, FewRows
 from chisift.text.matrix import Terms
 
 #: A condition, or two that make a segment. A term by itself is counted; the rest are 0 or 1.
@@ -41,6 +48,9 @@ class Indicators:
     types: ColumnTypes
     #: The terms that are needed of each column of free text.
     texts: Mapping[int, Terms]
+    #: The digests of the words that training had among the numbers of each measurement in use.
+    #: Selectors of release 0.3 have ``None``, and take any word for a level.
+    words: Mapping[int, Set[str]] | None = None
 
     @classmethod
     def of_plain(cls, plain: Plain) -> "Indicators":
@@ -50,6 +60,7 @@ class Indicators:
             plain["columns"],
             ColumnTypes.of_plain(plain["types"]),
             {each["column"]: Terms.of_plain(each["terms"]) for each in plain["texts"]},
+            None if (words := plain.get("words")) is None else {j: set(own) for j, own in words},
         )
 
     def as_plain(self) -> Plain:
@@ -59,7 +70,29 @@ class Indicators:
             "columns": self.columns,
             "types": self.types.as_plain(),
             "texts": [{"column": j, "terms": terms.as_plain()} for j, terms in self.texts.items()],
+            "words": None
+            if self.words is None
+            else [[j, sorted(w)] for j, w in self.words.items()],
         }
+
+    def as_rules(self) -> list[Plain]:
+        """Return `TableSelector.rules_`."""
+        return [
+            {
+                "name": name_of(feature),
+                "counted": len(feature) == 1 and self._is_counted(feature[0]),
+                "conditions": [
+                    each.as_rule(self._name_of(each.column), self.types) for each in feature
+                ],
+            }
+            for feature in self.features
+        ]
+
+    def _is_counted(self, condition: Condition) -> bool:
+        return condition.term is not None and not self.texts[condition.column].analyzer.binary
+
+    def _name_of(self, j: int) -> str | int:
+        return j if self.columns is None else self.columns[j]
 
     @property
     def names(self) -> list[str]:
@@ -87,23 +120,65 @@ class Indicators:
         return len(self.types.quantities)
 
     def matrix(self, X: Any, n_threads: int | None) -> Compressed:
-        """Return the features of a table's rows, whose cells are read as they were in training."""
-        if is_frame(X) and not X.shape[0]:
-            self._places(X)
-            return Compressed.of(sparse.csr_array((0, len(self.features)), dtype=np.int64))
-        X = as_table(X)
-        places, of_cells = self._places(X), self._of_cells
-        parts = [condition_matrix(of_cells, X, places, self.types, are_new=True)]
-        for j, terms in self.texts.items():
-            (cells,) = arrow_columns(take_columns(X, places[[j]]))
-            parts.append(terms.matrix(cells.cast(pa.large_string()), n_threads).to_scipy())
+        """Return the features of some rows, whose cells are read as they were in training."""
+        if is_records(X):
+            columns, n_rows = columns_of_records(X, self._names_in_use)
+            if n_rows <= MOST_ROWS and (
+                found := self._few_rows.matrix(list(map(_listed, columns)), n_rows)
+            ):
+                return found
+            X = table_of(columns, self._names_in_use)
+            return self._of_table(X, np.arange(len(columns)), n_rows, n_threads)
+        X = X if is_frame(X) else as_table(X)
+        places, n_rows = self._places(X), X.shape[0]
+        if n_rows <= MOST_ROWS and (found := self._few_rows.matrix(_cells_of(X, places), n_rows)):
+            return found
+        return self._of_table(X, places, n_rows, n_threads)
+
+    def _of_table(self, X: Any, places: Array, n_rows: int, n_threads: int | None) -> Compressed:
+        """Take a table that has the columns in use at these places."""
+        n_read = len(self._training.names)
+        columns = self._training.read(_in_order(X, places[:n_read])) if n_read else []
+        parts = [
+            condition_matrix(self._of_cells, dict(zip(self._used, columns, strict=False)), n_rows)
+        ]
+        for j, place in zip(self.texts, places[n_read:], strict=True):
+            (cells,) = arrow_columns(take_columns(X, np.array([place])))
+            parts.append(
+                self.texts[j].matrix(_as_texts(cells, self._name_of(j)), n_threads).to_scipy()
+            )
         found = combined(side_by_side(parts), self.factors)
-        return Compressed(
-            found.indptr.astype(np.int64),
-            found.indices.astype(np.uint32, copy=False),
-            found.data,
-            found.shape,
-        )
+        indptr, indices = found.indptr.astype(np.int64), found.indices.astype(np.uint32, copy=False)
+        return Compressed(indptr, indices, found.data, found.shape)
+
+    @cached_property
+    def _used(self) -> list[int]:
+        """The columns that the features use: those of the conditions, and then those of text."""
+        return [*dict.fromkeys(each.column for each in self._of_cells), *self.texts]
+
+    @cached_property
+    def _names_in_use(self) -> list[str]:
+        if self.columns is None:
+            raise ValueError(
+                "The table of training had no column names, so a row cannot be a dict. Give lists "
+                "of all the columns in their order, or fit on a data frame."
+            )
+        if len(set(names := [self.columns[j] for j in self._used])) < len(names):
+            raise ValueError(
+                "Two columns in use have one name, so a row cannot be a dict. Give a frame."
+            )
+        return names
+
+    @cached_property
+    def _training(self) -> Training:
+        used = self._used[: len(self._used) - len(self.texts)]
+        words = None if self.words is None else [self.words.get(j, set()) for j in used]
+        types = self.types.of_columns(np.array(used, np.int64))
+        return Training(list(map(self._name_of, used)), types, words)
+
+    @cached_property
+    def _few_rows(self) -> FewRows:
+        return FewRows(self._training, self._of_cells, list(self.texts.values()), self.factors)
 
     @cached_property
     def _of_cells(self) -> list[Condition]:
@@ -120,7 +195,7 @@ class Indicators:
         return factors_of(self.features, self._of_cells, terms)
 
     def _places(self, X: Any) -> Array:
-        """Return where each column of training is in a table: by name, if both have names."""
+        """Return where each column in use is in a table: by name, if both have names."""
         names = feature_names(X) if is_frame(X) else None
         if names is None or self.columns is None or names == self.columns:
             if X.shape[1] != self.n_columns:
@@ -128,17 +203,39 @@ class Indicators:
                     f"X has {X.shape[1]} features, but TableSelector is expecting "
                     f"{self.n_columns} features as input. Give the columns of training, in order."
                 )
-            return np.arange(self.n_columns)
+            return np.array(self._used, np.int64)
         found = defaultdict(list)
         for place, name in reversed(list(enumerate(names))):
             found[name].append(place)
         places = [found[name].pop() if found[name] else -1 for name in self.columns]
-        if lacking := [name for name, at in zip(self.columns, places, strict=True) if at < 0]:
-            raise ValueError(
-                f"X lacks {len(lacking):,} of the columns of training: {lacking[:10]}. Add them; "
-                "their cells may be missing."
-            )
-        return np.array(places)
+        if lacking := [self.columns[j] for j in self._used if places[j] < 0]:
+            raise lacks_columns(lacking)
+        return np.array([places[j] for j in self._used], np.int64)
+
+
+def _listed(cells: Any) -> Sequence[Any]:
+    return cells if isinstance(cells, list | tuple | range) else as_arrow(cells).to_pylist()
+
+
+def _cells_of(X: Any, places: Array) -> Sequence[Sequence[Any]]:
+    """Return some columns of a few rows as Python's values."""
+    if is_a(X, "pandas", "DataFrame") and X.shape[1] < 4 * len(places) + 20:
+        X = X.to_numpy(object)  # which is quicker than taking the columns first
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biufOU":
+        return list(X[:, places].T.tolist())
+    return [each.to_pylist() for each in arrow_columns(_in_order(X, places))] if len(places) else []
+
+
+def _in_order(X: Any, places: Array) -> Any:
+    """Return some columns of a frame or an array, in this order."""
+    return X if np.array_equal(places, np.arange(X.shape[1])) else take_columns(X, places)
+
+
+def _as_texts(cells: pa.ChunkedArray, name: str | int) -> pa.ChunkedArray:
+    if not pa.types.is_nested(cells.type):
+        return cells.cast(pa.large_string())
+    warn_of_nested(name)
+    return pa.chunked_array([pa.nulls(len(cells), pa.large_string())])
 
 
 def as_table(X: Any) -> Any:
@@ -156,46 +253,12 @@ def distinct_of_cells(features: Iterable[Feature]) -> list[Condition]:
 
 
 def condition_matrix(
-    conditions: Sequence[Condition],
-    X: Any,
-    places: Array,
-    types: ColumnTypes,
-    are_new: bool = False,
+    conditions: Sequence[Condition], columns: Mapping[int, Column], n_rows: int
 ) -> sparse.csr_array:
-    """Return which rows meet each condition, in order of column. Column j is ``places[j]``."""
-    by_column = defaultdict(list)
-    for condition in conditions:
-        by_column[condition.column].append(condition)
-    rows = []
-    if by_column:
-        used = np.array(sorted(by_column, key=lambda j: places[j]))
-        part = take_columns(X, places[used])
-        table = EncodedTable.of(part, feature_names(part) if is_frame(X) else None, ColumnOptions())
-        own = types.of_columns(used)
-        columns = dict(zip(used.tolist(), table.columns(own), strict=True))
-        if are_new:
-            _warn_of_new_spellings(table, own, table.names or places[used].tolist())
-        rows = [each for j, some in by_column.items() for each in rows_meeting(some, columns[j])]
-    return _indicator_matrix(rows, X.shape[0])
-
-
-def _warn_of_new_spellings(
-    table: EncodedTable, types: ColumnTypes, names: Sequence[str | int]
-) -> None:
-    """Name the cells of measurements that nothing in training says how to read."""
-    for values in (part.values for part in table.parts if len(part.values.texts)):
-        factors, quantities = types.factors(values), types.quantities[values.features]
-        has_other_unit = factors is not None and np.isnan(factors) & (quantities == Kind.NUMBER)
-        is_open = types.are_unsettled(values) & values.cells.is_date & (quantities != Kind.TEXT)
-        for is_odd, said in (
-            (has_other_unit, "is not in the unit of training, and so meets no threshold"),
-            (is_open, "was read with the month first. If the day is, fit with {dayfirst:True}"),
-        ):
-            odd = values[np.flatnonzero(is_odd)]
-            for i in np.unique(odd.features, return_index=True)[1].tolist():
-                name, (cell,) = names[odd.features[i]], odd[i : i + 1].spelt().to_pylist()
-                template = "In column {name!r}, a cell such as {cell!r:.40} {said}."
-                warn(template, name=name, cell=cell, said=Message(said))
+    """Return which rows meet each of some conditions, which are in order of column."""
+    by_column = itertools.groupby(conditions, lambda condition: condition.column)
+    rows = [each for j, some in by_column for each in rows_meeting(some, columns[j])]
+    return _indicator_matrix(rows, n_rows)
 
 
 def factors_of(

@@ -1,18 +1,18 @@
 """Documents as a matrix of the counts of their terms."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Codes, Plain, offsets_of, read_only
+from chisift.arrays import Array, Codes, Plain, offsets_of, read_only
 from chisift.data.documents import Piece, as_documents, batches
 from chisift.data.matrices import Compressed
 from chisift.data.strings import Strings, Vocabulary
+from chisift.errors import Option, UsageError
 from chisift.kernels.runtime.resources import run, shares
 from chisift.kernels.text import expand, tally_rows
 from chisift.text.analyzer import Analyzer
@@ -21,8 +21,6 @@ from chisift.text.encoder import Encoder, Rules
 from chisift.text.families import FamilyMatcher
 from chisift.text.languages import check_unrecorded_stemmer
 from chisift.text.reading import TermReader
-
-Sparse = TypeVar("Sparse")
 
 #: Setting up the kernels costs more than reading this many characters in Python, which is done
 #: if the terms are few enough for a dictionary.
@@ -80,10 +78,52 @@ def _joined(parts: Sequence[Compressed], n_columns: int, binary: bool, threads: 
     return Compressed(indptr, indices, data, (len(indptr) - 1, n_columns))
 
 
-def as_csr(matrix: Compressed, kind: Callable[..., Sparse]) -> Sparse:
-    """Do ``kind(matrix.to_scipy())`` with one of SciPy's slow constructors, not two."""
+def matrix_of_counts(rows: Iterable[Mapping[int, int]], n_columns: int) -> Compressed:
+    """Return the CSR matrix of a few rows, each of which has its counts in order of column."""
+    indptr: list[int] = [0]
+    indices: list[int] = []
+    data: list[int] = []
+    for counts in rows:
+        indices += counts
+        data += counts.values()
+        indptr.append(len(indices))
+    shape = len(indptr) - 1, n_columns
+    return Compressed(np.array(indptr), np.array(indices, np.uint32), np.array(data, int), shape)
+
+
+def as_csr(matrix: Compressed, kind: Callable[..., Any], dtype: np.dtype[Any]) -> Any:
+    """Return a SciPy matrix of counts. Its constructor would take longer than one row does."""
+    assert matrix.data is not None
     indptr = matrix.indptr.astype(np.int32) if len(matrix.indices) < 2**31 else matrix.indptr
-    return kind((matrix.data, matrix.indices.view(np.int32), indptr), matrix.shape)
+    data = matrix.data if matrix.data.dtype is dtype else _as_type(matrix.data, dtype)
+    indices = matrix.indices.view(np.int32)
+    if matrix.shape[0] != 1:
+        return kind((data, indices, indptr), matrix.shape)
+    empty = _empty_row(kind, matrix.shape[1])
+    row = object.__new__(type(empty))
+    row.__dict__ = {**vars(empty), "data": data, "indices": indices, "indptr": indptr}
+    return row
+
+
+@lru_cache(64)
+def _empty_row(kind: Callable[..., Any], n_columns: int) -> Any:
+    return kind((1, n_columns))
+
+
+def _as_type(counts: Array, dtype: np.dtype[Any]) -> Array:
+    is_narrow = dtype.kind in "iu" and dtype.itemsize < 8
+    if is_narrow and counts.max(initial=0) > np.iinfo(dtype).max:
+        raise UsageError(
+            "A term occurs {n:,} times in one row, which {it} cannot hold. Choose a wider type, or "
+            "{binary:True}.",
+            n=counts.max(),
+            it=Option("dtype", dtype.name),
+        )
+    return counts.astype(dtype, copy=False)
+
+
+def _looked_up(terms: Iterable[str], column_of: Mapping[str, int]) -> Iterable[int]:
+    return [column_of[term] for term in terms if term in column_of]
 
 
 @dataclass(frozen=True)
@@ -125,7 +165,7 @@ class Terms:
     def matrix(self, texts: object, n_threads: int | None) -> Compressed:
         """Return how often each term occurs in each text."""
         if isinstance(texts, list | tuple) and self._are_short(texts):
-            return self._matrix_of_short(texts)
+            return matrix_of_counts(map(self.counts_in, texts), len(self._lookup[1]))
         families = self._families
         numbering = families.longest_match if families else self.vocabulary.find
         rules, encoders, parts = Rules(self._checked_analyzer), list[Encoder](), list[Compressed]()
@@ -161,25 +201,45 @@ class Terms:
         terms = self.vocabulary.strings().to_list()
         return TermReader(self._checked_analyzer), {term: j for j, term in enumerate(terms)}
 
-    def _matrix_of_short(self, texts: Sequence[str]) -> Compressed:
-        (reader, column_of), indptr, indices, data = self._lookup, [0], list[int](), list[int]()
-        for text in texts:
-            # A lone surrogate must become ? here too, as it does on its way to the kernels.
-            text = text if text.isascii() else text.encode("utf-8", "replace").decode()
-            terms = reader.terms(text)
-            if families := self._families:
-                counts = Counter(column for term in terms for column in families.columns(term))
-            else:
-                counts = Counter(map(column_of.__getitem__, filter(column_of.__contains__, terms)))
-            columns = sorted(counts)
-            indices += columns
-            data += [1] * len(columns) if self.analyzer.binary else map(counts.__getitem__, columns)
-            indptr.append(len(indices))
-        arrays = np.array(indptr, np.int64), np.array(indices, np.uint32), np.array(data, np.int64)
-        return Compressed(*arrays, (len(texts), len(column_of)))
+    def counts_in(self, text: str) -> Mapping[int, int]:
+        """Return how often each term that is in one text occurs there, in order of column."""
+        if (of_runs := self._columns_of_runs) is not None and text.isascii():
+            columns = _looked_up(self.analyzer.spelling.ascii_runs(text), of_runs)
+        else:
+            columns = self._columns_in(text)
+        counts: dict[int, int] = {}
+        for column in sorted(columns):
+            counts[column] = counts[column] + 1 if column in counts else 1
+        return dict.fromkeys(counts, 1) if self.analyzer.binary else counts
+
+    def _columns_in(self, text: str) -> Iterable[int]:
+        reader, column_of = self._lookup
+        # A lone surrogate must become ? here too, as it does on its way to the kernels.
+        terms = reader.terms(text if text.isascii() else text.encode("utf-8", "replace").decode())
+        if families := self._families:
+            return chain.from_iterable(map(families.columns, terms))
+        return _looked_up(terms, column_of)
+
+    @cached_property
+    def _columns_of_runs(self) -> dict[str, int] | None:
+        """If terms are plain words: the column of each run of ASCII letters that is a term.
+
+        Looking a run up then does the work of the rules that drop short, long and stop words.
+        """
+        analyzer, (reader, column_of) = self.analyzer, self._lookup
+        is_plain = analyzer.analyzer == "word" and tuple(analyzer.ngram_range) == (1, 1)
+        changes = analyzer.stem, analyzer.split, analyzer.strip_markup, analyzer.prefixes
+        if not is_plain or any(changes) or analyzer.spelling.dotless:
+            return None
+        return {t: j for t, j in column_of.items() if t.isascii() and reader.terms(t) == [t]}
 
     def _are_short(self, texts: Sequence[object]) -> bool:
-        most = _SHORT // 4 if self.analyzer.analyzer == "char_wb" else _SHORT
-        if len(texts) > most // 100 or len(self.vocabulary) > _FEW:
+        if len(texts) > _SHORT // 100 or len(self.vocabulary) > _FEW:
             return False
-        return sum(len(text) if type(text) is str else most for text in texts) < most
+        most = _SHORT // 4 if self.analyzer.analyzer == "char_wb" else _SHORT
+        for text in texts:
+            if type(text) is not str:
+                return False
+            is_quick = text.isascii() and self._columns_of_runs is not None
+            most -= len(text) // 4 if is_quick else len(text)
+        return most > 0

@@ -41,7 +41,10 @@ class TermReader:
         """Return the words that terms are made of."""
         text = self._analyzer.plain_text(text)
         words = self._analyzer.words_in(text)
-        if self._analyzer.dropped or self._analyzer.split or len(text) > LONGEST_WORD // 40:
+        may_be_long = (
+            len(text) > LONGEST_WORD // 40 and max(map(len, words), default=0) > LONGEST_WORD // 4
+        )
+        if self._analyzer.dropped or self._analyzer.split or may_be_long:
             words = list(itertools.compress(words, self._kept(words)))
         return self._stems(words)
 

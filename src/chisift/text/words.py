@@ -16,9 +16,16 @@ from chisift.text.unicode import LETTER, MARK, UNSPACED, kinds_of, normal, point
 #: 2 drops invisible characters, 3 folds compatibility letters and mends the stop words, and 4
 #: strips escaped tags.
 EDITION = 4
-#: Latin, Greek, Cyrillic and punctuation, where `_WORD` says all that the general rules do.
-_SIMPLE = re.compile("[\0-\xac\xae-\u012f\u0131-\u02ff\u0370-\u0482\u2010-\u2027\u20ac]*")
-_WORD, _ASCII_WORD = re.compile(r"\w\w+"), re.compile(r"\w\w+", re.ASCII)
+#: Latin, Greek, Cyrillic, punctuation and pictures, in which `_WORD` finds the same words.
+_SIMPLE = re.compile(
+    "[\0-\xac\xae-\u012f\u0131-\u02ff\u0370-\u0482\u2010-\u2027\u20ac"
+    "\u2600-\u2775\U0001f300-\U0001faff]*"
+)
+_WORD = re.compile(r"\w\w+")
+#: ASCII with a space for all that is in no word; as it is, and in lower case.
+_ASCII_WORDS = [
+    re.sub(r"\W", " ", case("".join(map(chr, range(128))))) for case in (str, str.lower)
+]
 _HAN_RUN = f"([{unicode.HAN}][{unicode.HAN}\n]*)"
 
 
@@ -58,10 +65,14 @@ class Spelling:
         """Return the words of one text."""
         if text.isascii():
             if not self.dotless:
-                return _ASCII_WORD.findall(self.normalised(text))
+                return [word for word in self.ascii_runs(text) if len(word) > 1]
         elif not self.emoji and _SIMPLE.fullmatch(stripped := self.stripped(text)):
             return self._composed(" ".join(_WORD.findall(stripped))).split()
         return self.words_apart(text).split()
+
+    def ascii_runs(self, text: str) -> list[str]:
+        """Return the runs of letters and digits in ASCII. Those of two or more are its words."""
+        return text.translate(_ASCII_WORDS[bool(self.lowercase)]).split()
 
     def words_apart(self, lines: str) -> str:
         """Return the lines with nothing but their words, normalised, and spaces between them."""

@@ -126,6 +126,14 @@ class EncodedTable:
         found[values.features[test(values) & (n_rows > 0)]] = True
         return found
 
+    def cell(self, row: int, j: int) -> str | None:
+        """Return one cell as it was given."""
+        part = next(part for part in self.parts if j in part.features)
+        i = int(np.argmax(part.features == j))
+        at = part.starts[i] + part.codes[i, row]
+        spelling: str | None = part.values[at : at + 1].spelt()[0].as_py()
+        return spelling
+
     def wording(self) -> Wording:
         """Sum up how each column is worded."""
         n_columns = len(self.declared.types)

@@ -8,6 +8,7 @@ from chisift.arrays import Plain
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import CountTable
 from chisift.data.columns.options import ColumnOptions
+from chisift.data.matrices import checked_type
 from chisift.data.strings import Strings
 from chisift.files.formats import FilePath
 from chisift.files.stored.archive import Archive, write_archive
@@ -70,10 +71,18 @@ def storable_options(options: Plain) -> Plain:
             "A tokenizer function cannot be saved without pickle. Use token_pattern, give the "
             "selector lists of ready-made tokens, or pickle it."
         )
+    if "dtype" in options:
+        options = options | {"dtype": checked_type(options["dtype"]).name}
     words = options.get("stop_words")
     if words is None or isinstance(words, str):
         return options
     return options | {"stop_words": sorted(words) if isinstance(words, Set) else list(words)}
+
+
+def restored_options(options: Plain) -> Plain:
+    """Undo `storable_options`."""
+    dtype = checked_type(options.get("dtype", "int64")).type
+    return options | {"ngram_range": tuple(options["ngram_range"]), "dtype": dtype}
 
 
 def save_terms(path: FilePath, options: Plain, terms: Terms, findings: Plain) -> None:
@@ -108,7 +117,6 @@ def read_terms(archive: Archive) -> tuple[Plain, Terms, Plain]:
     names, analyzer = Strings.of_plain(state["names"]), Analyzer.of_plain(state["settings"])
     require(families.keys() == {f"{prefix}*" for prefix in analyzer.prefixes}, "families")
     require(not families or families.keys() <= set(names.to_list()), "families")
-    options |= {"ngram_range": tuple(options["ngram_range"])}
     ranking, notes = state["ranking"].astype(np.int64), list(map(str, state["notes"]))
     findings = state | {"ranking": ranking, "families": families, "notes": notes}
-    return options, Terms.of(names, analyzer), findings
+    return restored_options(options), Terms.of(names, analyzer), findings

@@ -287,12 +287,14 @@ def take_lazily(X: Any, columns: Array) -> Any:
     return da.concatenate(strips, axis=1, allow_unknown_chunksizes=True)
 
 
-def rows_lazily(texts: object, transform: Callable[[Any], Any], width: int) -> Any:
+def rows_lazily(
+    texts: object, transform: Callable[[Any], Any], width: int, dtype: np.dtype[Any]
+) -> Any:
     """Return an array with a CSR block of counts for each partition of the texts."""
     # An array has no index, and Dask optimises it apart from any column that it is computed with,
     # so nothing could tell which of its rows has which label.
     check_same_order(None, texts, "labels of the transformed texts")
-    parts, meta = text_blocks(*pruned(texts)), sparse.csr_matrix(np.empty((0, 0), np.int64))
+    parts, meta = text_blocks(*pruned(texts)), sparse.csr_matrix(np.empty((0, 0), dtype))
     lengths = heights(texts) or [math.nan] * len(parts)
     starts = itertools.accumulate(lengths, initial=0)
     name = f"chisift-transform-{uuid.uuid4().hex}"
