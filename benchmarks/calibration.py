@@ -6,7 +6,7 @@ Every method that has a p-value meets every setting that it accepts. `benchmarks
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ ALPHA, SHUFFLES, MOST_KEEPING = 0.05, 100, 10
 METHODS = sorted(name for name, each in MEASURES.items() if each.is_test)
 _OF_TABLES = ("chi2_categorical", "chi2_trend")
 _OF_TOKENS = ("chi2_tokens", "g2_tokens")
+_OF_TRENDS = [name for name in METHODS if name.startswith("chi2")]
 _ROWS, _FEATURES = 1000, 100
 
 
@@ -141,6 +142,23 @@ def _grouped(random, n_groups, n_classes=2, within=False, n_strata=1):
     return Noise(X, groups % n_classes, options, blocks=strata, units=groups)
 
 
+def _over_a_measurement(noise):
+    """Give each unit a skewed label that goes with its class, and so with its stratum."""
+    units = np.arange(_ROWS) if noise.units is None else noise.units
+    spread = np.random.default_rng(1).lognormal(size=_ROWS)[units]
+    y = spread + np.unique(noise.y, return_inverse=True)[1]
+    return replace(noise, y=y, options=noise.options | {"combine": "trend"})
+
+
+_TRENDS = {
+    "rare features": lambda r: Noise(_rare(r), _classes(2)),
+    "heavy tails": lambda r: Noise(_heavy(r), _classes(2)),
+    "log-normal weights": _unequal,
+    "strata of 5 rows": lambda r: _stratified(r, 5),
+    "strata and a measurement": lambda r: _stratified(r, 50, True),
+    "20 groups": lambda r: _grouped(r, 20),
+    "inside 100 groups": lambda r: _grouped(r, 100, within=True),
+}
 #: How each setting is made, and the methods that accept it.
 SETTINGS = {
     "Rare features": (lambda r: Noise(_rare(r), _classes(2)), METHODS),
@@ -177,6 +195,10 @@ SETTINGS = {
     "100 groups, 5 classes": (lambda r: _grouped(r, 100, 5), METHODS),
     "100 groups, classes vary inside": (lambda r: _grouped(r, 100, within=True), METHODS),
     "100 groups in 5 strata": (lambda r: _grouped(r, 100, n_strata=5), METHODS),
+    **{
+        f"A trend, {name}": (lambda r, make=make: _over_a_measurement(make(r)), _OF_TRENDS)
+        for name, make in _TRENDS.items()
+    },
     **{name: (lambda _, make=make: Drawn(make), METHODS) for name, make in STUDIES.items()},
     **{name: (lambda _, make=make: Drawn(make), _OF_TOKENS) for name, make in DEEP_STUDIES.items()},
 }

@@ -300,3 +300,13 @@ def test_the_command(tmp_path, capsys):
 def test_a_report_shows_ranges_of_the_label(data, design, y, tmp_path):
     trend(data, y, **DESIGNS[design]).report(tmp_path / "page.html")
     assert "10 classes" in (tmp_path / "page.html").read_text()
+
+
+def test_one_far_value_that_meets_one_far_label_is_as_likely_as_one_row():
+    random, n = np.random.default_rng(0), 1000
+    values, y = random.lognormal(0, 2, (n, 40)), np.sort(random.lognormal(0, 1, n))
+    values[-1] = 1.5 * values.max(axis=0)
+    # One shuffle in n keeps those two together.
+    shuffles = np.array([[*random.permutation(y[:-1]), y[-1]] for _ in range(1000)])
+    by_shuffling = (shuffles @ values >= y @ values).mean(axis=0) / n
+    assert (trend(values, y).pvalue > 0.7 * by_shuffling).all()

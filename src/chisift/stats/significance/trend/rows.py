@@ -10,7 +10,7 @@ from chisift.arrays import Array, Floats, divide
 from chisift.counting.cells import VALUE_POWERS, Plane
 from chisift.data.classes import DesignMatrix
 from chisift.stats.significance.comparison import Sparse, adding
-from chisift.stats.significance.permutation import column_sums, log10_tails
+from chisift.stats.significance.permutation import column_sums
 from chisift.stats.significance.tokens import Residuals
 from chisift.stats.significance.trend.sample import (
     ROUNDING,
@@ -41,7 +41,7 @@ def within_strata(sample: Sample, is_conditional: bool) -> Trend:
     factors = divide(cells.squares, sizes - 1)  # which turn each Sxx into a variance
     joint = Joint(nulls, column_sums(sums, factors), [(sums, -divide(factors, sizes))])
     least = least_log10_p(sample.label, sample.sizes, sample.strata)
-    log10_p = partial(log10_tails, excess, nulls, sample.n_threads)
+    log10_p = partial(cells.log10_p, excess, nulls, sample.n_threads)
     statistic = divide(excess**2, variance)
     return Trend(excess, statistic, squares, nulls[:, 0], log10_p, least, joint=joint)
 
@@ -49,11 +49,11 @@ def within_strata(sample: Sample, is_conditional: bool) -> Trend:
 def _of_tokens(sample: Sample, is_conditional: bool) -> Trend:
     """The statistic is that of independent tokens, and p is never smaller than theirs."""
     found = within_strata(sample.of_tokens(), is_conditional)
-    nulls = _nulls_of_residuals(sample)
+    cells, nulls = _nulls_of_residuals(sample)
     variance = np.maximum(found.variance, nulls[:, 0]) * (found.variance > 0)
 
     def log10_p() -> Floats:
-        logs = log10_tails(found.excess, nulls, sample.n_threads)
+        logs = cells.log10_p(found.excess, nulls, sample.n_threads)
         return np.maximum(np.where(nulls[:, 0] > 0, logs, -np.inf), found.log10_p())
 
     return found._replace(
@@ -64,7 +64,7 @@ def _of_tokens(sample: Sample, is_conditional: bool) -> Trend:
     )
 
 
-def _nulls_of_residuals(sample: Sample) -> Floats:
+def _nulls_of_residuals(sample: Sample) -> tuple[Covariances, Floats]:
     """Shuffle each row's count less what its length would give: see `tokens`."""
     assert sample.tokens is not None
     strata, cells = sample.strata, Covariances.of(sample, sample.strata)
@@ -79,7 +79,8 @@ def _nulls_of_residuals(sample: Sample) -> Floats:
     for noise in (sample.tokens, divide(sample.tokens**2, sample.sizes)):
         pooled = cells.squares * divide(totals(strata, noise), sizes)
         inflation = np.maximum(inflation, divide(totals(strata, noise * y**2), pooled))
-    return replace(cells, x=residuals.moments).nulls(inflation=inflation)
+    cells = replace(cells, x=residuals.moments)
+    return cells, cells.nulls(inflation=inflation)
 
 
 def given_measurements(
@@ -103,19 +104,21 @@ def given_measurements(
     variance = np.max(variances, axis=0) * (variances[0] > 0)
 
     shuffled = replace(sample, label=residuals * scales, strata=model.everyone)
-    nulls = with_variance(_nulls(shuffled), variance)
+    cells, nulls = _nulls(shuffled)
+    nulls = with_variance(nulls, variance)
     excess = model.total(residuals) * (nulls[:, 0] > 0)
     statistic = divide(excess**2, variance if is_sampled else variances[0])
     squares = np.full(len(excess), model.exposure @ residuals**2)
     parts = [(model.fitted, np.full(model.fitted.shape[0], -1.0))]
     joint = Joint(nulls, model.total(np.ones(len(sizes))), parts)
-    log10_p = partial(log10_tails, excess, nulls, sample.n_threads)
+    log10_p = partial(cells.log10_p, excess, nulls, sample.n_threads)
     return Trend(excess, statistic, squares, variance, log10_p, joint=joint)
 
 
-def _nulls(sample: Sample) -> Floats:
+def _nulls(sample: Sample) -> tuple[Covariances, Floats]:
     if sample.tokens is None:
-        return Covariances.of(sample, sample.strata).nulls()
+        cells = Covariances.of(sample, sample.strata)
+        return cells, cells.nulls()
     return _nulls_of_residuals(sample)
 
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import gammaln
+from scipy.special import gammaln, log_ndtr
 
 from chisift.arrays import Array, Floats, divide, own
 from chisift.counting.cells import VALUE_POWERS, Plane
 from chisift.counting.moments import Moments, about_mean
 from chisift.kernels.permutation import NULL_FIELDS, add_covariances
 from chisift.stats.significance.comparison import Sparse, adding
-from chisift.stats.significance.permutation import column_sums
+from chisift.stats.significance.permutation import column_sums, log10_tails
 
 #: Adds some planes of the units, each times its factor, into a row for each of their pools.
 Summing = Callable[[Array, Floats, Sequence[Plane]], list[Sparse]]
@@ -155,6 +155,22 @@ class Covariances:
         at = (each.astype(np.uint32) for each in (self.pools, self.columns))
         add_covariances(*at, own(self.x.fields), own(self.y.fields), *factors, nulls)
         return nulls
+
+    def log10_p(self, excess: Floats, nulls: Floats, n_threads: int | None) -> Floats:
+        """Return the tails of some nulls of these cells, which may have been widened.
+
+        Where both have long tails, U is often large just because the furthest value meets the
+        furthest label. Four moments understate that, so its own chance is a floor.
+        """
+        x, y = (each.bounds - each.mean for each in (self.x, self.y))
+        jumps = np.max(x * np.where(excess[self.columns] > 0, y, -y[::-1]), axis=0)
+        logs, chances = log10_tails(excess, nulls, n_threads), 1 / np.maximum(self.x.n, 1)
+        at = np.flatnonzero((10 ** logs[self.columns] < chances) & (jumps > 0))
+        jumps, chances, columns = jumps[at], chances[at], self.columns[at]
+        rest = np.maximum(nulls[columns, 0] - chances * jumps**2, ROUNDING * nulls[columns, 0])
+        reached = log_ndtr((jumps - np.abs(excess[columns])) / np.sqrt(rest))
+        np.maximum.at(logs, columns, (np.log(chances) + reached) / math.log(10))
+        return logs
 
 
 def _moments(sample: Sample, n: Floats, sums: list[Floats], columns: Array) -> Moments:
