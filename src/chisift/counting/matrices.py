@@ -128,11 +128,12 @@ class MatrixBlock(Block):
     def _sparse_powers(
         self, values: Compressed, by_unit: EncodedLabels, planes: Planes
     ) -> tuple[Cells, Floats | None, Floats]:
-        """Do `_dense_powers`. Only a column that is never 0 can have another origin than that."""
+        """Do `_dense_powers`. Only a column that lies far from 0 has another origin than that."""
         bounds, origins = moments_of(values, by_unit.weights, self.n_threads).bounds, None
-        is_full = ((bounds[0] > 0) | (bounds[1] < 0)) & (np.abs(bounds) < LARGEST).all(axis=0)
-        if is_full.any():
-            origins, matrix = np.where(is_full, bounds[0], 0.0), values.to_scipy().astype(float)
+        near, far = np.abs(bounds).min(axis=0), np.abs(bounds).max(axis=0)
+        is_far = ((bounds[0] > 0) | (bounds[1] < 0)) & (far < np.minimum(2 * near, LARGEST))
+        if is_far.any():
+            origins, matrix = np.where(is_far, bounds[0], 0.0), values.to_scipy().astype(float)
             matrix.sum_duplicates()
             matrix.data -= origins[matrix.indices]
             values, bounds = Compressed.of(matrix), bounds - origins

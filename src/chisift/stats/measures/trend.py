@@ -124,14 +124,17 @@ def _of_table(task: Task) -> Plain:
         fields["tokens"] = as_sparse(table.cells, quantity(table.cells, counts)).sum(axis=1)
     if counts is Counted.DOC_FREQ or (is_of_tokens and method.grouped):
         return fields | {"sums": first_powers()}
-    is_plain = table.cells.sums is not None and not (method.is_adjusted or task.needs_model)
-    if is_plain and later and (later.has_lengths or not is_of_tokens):
+    is_plain = not (method.is_adjusted or task.needs_model)
+    if is_plain and table.cells.sums is not None and later and later.has_lengths >= is_of_tokens:
         return fields | {"sums": first_powers(), "moments": table.moments()}
     table = with_powers(task, table, *[Plane.BY_LENGTH] * is_of_tokens)
     table = table.about(None) if is_of_tokens else table
     cells = table.cells
-    tables = {plane: as_sparse(cells, values) for plane, values in cells.planes.items()}
-    known = {"bounds": bounds_of(table), "lengths": table.moments().lengths}
+    known: Plain = {"bounds": bounds_of(table), "lengths": table.moments().lengths}
+    planes = set(cells.planes)
+    if is_plain and not is_of_tokens:  # whose moments stand for the higher powers
+        known["moments"], planes = table.moments(), planes & {Plane.GAPS, Plane.VALUES_1}
+    tables = {plane: as_sparse(cells, cells.planes[plane]) for plane in planes}
     return fields | known | {"sums": summing(tables)}
 
 

@@ -122,9 +122,12 @@ class Covariances:
         if sample.bounds is not None and sample.moments is None:
             planes += [*VALUE_POWERS[1:], *[Plane.BY_LENGTH] * (sample.tokens is not None)]
         gaps, *tables = sample.sums(pools, ones, planes)
-        # Odd powers can cancel, so the squares say which cells there are.
-        pattern = tables[min(1, len(tables) - 1)].tocoo()
-        at = pattern.row, pattern.col
+        if sample.moments:
+            present = np.flatnonzero(sample.moments.bounds.any(axis=0))
+            at: tuple[Array, Array] = np.zeros_like(present), present
+        else:  # Odd powers can cancel, so the squares say which cells there are.
+            pattern = tables[min(1, len(tables) - 1)].tocoo()
+            at = pattern.row, pattern.col
         pick = partial(_at_cells, at)
         powers = [ones, y, y * y, y * y * y, np.square(y * y)]
         whole = [totals(pools, sample.sizes * each) for each in powers]
