@@ -14,6 +14,8 @@ _TITLE = "Headline"
 
 
 def seconds(value):
+    if value < 0.0009995:
+        return f"{value * 1e6:,.3g} µs"
     return f"{value:,.3g} s" if value >= 0.9995 else f"{value * 1000:,.3g} ms"
 
 

@@ -121,17 +121,6 @@ def _selecting(texts, labels):
     assert (matrix[plain] != expected[plain]).nnz == 0, "the matrices differ"
     yield faster("`transform`", time, peer, their_time, 15)
 
-    questions = data.corpus("banking")[0][::20]
-    times, _ = race(*(partial(_one_at_a_time, each, questions) for each in (ours, theirs)))
-    work = f"`transform` of {len(questions)} short texts, one at a time"
-    yield headline(
-        "`transform`, short texts one at a time", faster(work, times[0], peer, times[1], 1)
-    )
-
-
-def _one_at_a_time(vectorizer, texts):
-    return [vectorizer.transform([text]) for text in texts]
-
 
 def _once(call, *arguments):
     """Time a call that takes seconds, where a second run would tell little."""
