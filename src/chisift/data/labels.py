@@ -28,7 +28,7 @@ from chisift.data.frames import (
     missing_as_nan,
 )
 from chisift.data.matrices import Compressed, native_type, without_bool
-from chisift.errors import DataError, Message
+from chisift.errors import DataError, Message, UsageError
 from chisift.kernels.codes import number_labels
 
 if TYPE_CHECKING:
@@ -38,6 +38,14 @@ _SEQUENCES = (list, tuple, np.ndarray)
 _COLLECTIONS = (*_SEQUENCES, set, frozenset)
 #: Products of four counts must stay within the range of a float.
 _MAX_WEIGHT = 1e30
+_OF_AMOUNTS = Message(
+    "Score a steady rise or fall with {combine:trend}, cut it into classes with {label_bins}, or "
+    "pass its values as strings."
+)
+
+
+class ContinuousLabelError(DataError):
+    """A label that is a measurement, where classes are needed."""
 
 
 def encode_labels(y: object, n_rows: int, sample_weight: object = None) -> EncodedLabels:
@@ -199,8 +207,7 @@ def _from_objects(y: list[Any]) -> EncodedLabels:
         y = dates_as_datetimes(y)
         distinct = dict.fromkeys(y)
     for label in distinct:
-        is_fraction = isinstance(label, float | np.floating) and label % 1 != 0
-        if is_missing(label) or is_fraction or _is_blank(label):
+        if is_missing(label) or _is_fraction(label) or _is_blank(label):
             raise _bad_label(label, next(i for i, each in enumerate(y) if each is label))
     classes = _sorted_classes(distinct)
     code_of = {label: code for code, label in enumerate(classes)}
@@ -342,14 +349,19 @@ def _bad_label(label: object, row: int) -> DataError:
         return DataError("Missing label (empty text) in y", remedy, row)
     if is_missing(label):
         return DataError("Missing label (None or NaN) in y", "Label that row or drop it.", row)
-    return DataError(
-        f"Unknown label type: y is continuous, with {label}",
-        Message(
-            "Test for a steady rise or fall with {combine:trend}, cut it into classes with "
-            "{label_bins}, or pass its values as strings."
-        ),
-        row,
+    return ContinuousLabelError(
+        f"Unknown label type: y is continuous, with {label}", _OF_AMOUNTS, row
     )
+
+
+def require_classes(classes: Array) -> None:
+    """Refuse counts whose label was a measurement, which only a trend can score."""
+    if classes.dtype.kind in "fO" and any(map(_is_fraction, classes.tolist())):
+        raise UsageError("The label of these counts is continuous. {remedy}", remedy=_OF_AMOUNTS)
+
+
+def _is_fraction(label: object) -> bool:
+    return isinstance(label, float | np.floating) and bool(label % 1 != 0)
 
 
 def read_weights(sample_weight: object) -> Array:

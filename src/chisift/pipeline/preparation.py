@@ -12,6 +12,7 @@ from chisift.counting.cells import Cells, Plane
 from chisift.counting.counts import ClassCounts, Dataset
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
+from chisift.data.labels import require_classes
 from chisift.data.matrices import Matrix
 from chisift.errors import Option, UsageError, warn
 from chisift.kernels.runtime.resources import thread_count
@@ -39,6 +40,8 @@ def prepare(counts: ClassCounts, method: Method) -> Task:
     if table.weight == 0:
         raise UsageError("Every {sample_weight} is zero. Give some row a positive weight.")
     method.check_kind(table.kind)
+    if method.needs_classes:
+        require_classes(table.classes)
     if ranks_indicators(counts, method):
         return _of_indicators(counts, method)
     if method.is_trend:

@@ -21,7 +21,7 @@ from chisift.data.columns.options import ColumnOptions, listed_columns, position
 from chisift.data.devices import DeviceArray
 from chisift.data.documents import as_documents, batches, known_length
 from chisift.data.frames import feature_names, is_frame
-from chisift.data.labels import LabelFeed, encode_labels
+from chisift.data.labels import ContinuousLabelError, LabelFeed, encode_labels
 from chisift.data.matrices import as_container, as_matrix, checked_names, is_backed, take_rows
 from chisift.data.rows import Rows, check_indexes, drawn, with_named_columns
 from chisift.errors import DataError, Message, Option, UsageError
@@ -70,8 +70,18 @@ def encode(rows: Rows, plan: Plan) -> Iterator[Dataset]:
         n_rows, blocks = len(documents), (_text_block(documents, plan),)
     if n_rows or plan.kind != "text":
         rows = drawn(rows)
-        labels = encode_labels(rows.y, n_rows, rows.sample_weight)
-        yield _with_design(blocks, labels, rows, plan)
+        yield _with_design(blocks, _labels(rows, n_rows, plan), rows, plan)
+
+
+def _labels(rows: Rows, n_rows: int, plan: Plan) -> EncodedLabels:
+    try:
+        return encode_labels(rows.y, n_rows, rows.sample_weight)
+    except ContinuousLabelError:
+        if plan.purpose is not Purpose.COUNT:  # whose result may yet be scored for a trend
+            raise
+    from chisift.data.columns.ordered_labels import ordered_labels
+
+    return encode_labels(ordered_labels(rows.y, is_part=False), n_rows, rows.sample_weight)
 
 
 def with_labels_placed(rows: Rows, plan: Plan) -> Rows:

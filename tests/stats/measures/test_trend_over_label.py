@@ -274,6 +274,20 @@ def test_refusals(y, options, message):
         trend(X, y, **options)
 
 
+@pytest.mark.parametrize("form", [np.array, list, pd.Series])
+def test_counts_of_a_continuous_label_serve_only_a_trend(form, tmp_path):
+    chisift.count_text(TEXTS[:100], form(PRICE[:100])).save(tmp_path / "counts")
+    counts = chisift.load(tmp_path / "counts") + chisift.count_text(TEXTS[100:], form(PRICE[100:]))
+    scores = counts.score(combine="trend").to_pandas().set_index("feature").score[WORDS]
+    np.testing.assert_allclose(scores, n_r_squared(X > 0, PRICE))
+    np.testing.assert_allclose(
+        chisift.count(X, form(PRICE)).score("chi2", "trend").score, n_r_squared(X, PRICE)
+    )
+    for call in (counts.top, counts.score, lambda: counts.lookup(WORDS[0])):
+        with pytest.raises(ValueError, match=r"continuous.*combine='trend'"):
+            call()
+
+
 def test_other_calls_point_to_it_and_compare_refuses_it():
     with pytest.raises(ValueError, match="combine='trend'"):
         chisift.score(X, PRICE)
