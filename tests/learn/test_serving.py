@@ -107,14 +107,16 @@ def test_a_table_before_scikit_learns_booster(orders, output):
     assert clone(model.set_output(transform=output)).fit(*orders).score(*orders) > 0.8
 
 
-def test_a_frame_has_the_names_and_the_index(orders):
+def test_a_frame_has_the_names_and_the_index(orders, tmp_path):
     frame, y = orders[0][::-1], orders[1][::-1]
     step = TableSelector(k=4, sparse_output=False, dtype=bool).set_output(transform="pandas")
     for got in (step.fit_transform(frame, y), step.transform(frame)):
         assert list(got) == step.get_feature_names_out().tolist()
         assert got.index.equals(frame.index)
         assert set(got.dtypes) == {np.dtype(bool)}
-    assert step.set_output(transform="polars").transform(as_json(frame)[0]).shape == (1, 4)
+    step.set_output(transform="polars").save(tmp_path / "step")
+    assert isinstance(chisift.load(tmp_path / "step").transform(frame), pl.DataFrame)
+    assert step.transform(as_json(frame)[0]).shape == (1, 4)
 
 
 def test_a_sparse_matrix_is_no_frame(orders):
@@ -171,6 +173,7 @@ def test_single_rows_share_nothing():
         lambda frame: frame.to_dict("list"),
         lambda frame: frame.to_dict("series"),
         as_json,
+        lambda frame: iter(as_json(frame)),
         lambda frame: pa.table(frame).to_pylist(),
         lambda frame: pl.from_pandas(frame.assign(seen=frame["seen"].dt.tz_convert("UTC"))),
     ],
@@ -195,7 +198,7 @@ def test_one_row_is_a_dict_or_a_series(orders, selector):
 
 
 ODD_CELLS = [
-    *(None, np.nan, pd.NA, pd.NaT, "", " ", "NA", "-", "n/a", "None", "soon", "é", "\0"),
+    *(None, np.nan, pd.NA, pd.NaT, "", " ", "NA", "-", "n/a", "None", "soon", "é", "\0", "a\ud83d"),
     *(0, -0.0, 1, 12, 12.0, "12", "012", " 12 ", "1e1", "+12", "12.", ".5", "1,200", "$31", "60 g"),
     *(True, "True", "true", "yes", np.True_, np.int8(3), np.float32(30.1), 2**70, "inf", -np.inf),
     *(60614, "60614", 60614.0, "60614.0", decimal.Decimal("30.5")),
@@ -276,6 +279,9 @@ def test_a_key_that_some_rows_lack_is_missing_there(orders, selector):
         (pd.DataFrame({"b": [2]}), r"lacks 1 .*\['a'\]"),
         ({"a": [1, 2], "b": [1]}, "from 1 to 2 cells"),
         ([{"a": 1, "b": 2}, [1, 2]], "Some rows of X are dicts"),
+        ({"a": {0: 1}, "b": {0: 2}}, r"to_dict\('records'\)"),
+        ('{"a": 1, "b": 2}', "json.loads"),
+        (np.ones(3), r"reshape\(1, -1\)"),
         (np.ones((1, 2)), "Give the columns of training"),
     ],
 )
@@ -283,6 +289,60 @@ def test_bad_rows(X, message):
     frame = pd.DataFrame({"a": [0, 1] * 20, "b": [0, 0, 1, 1] * 10, "c": 1})
     with pytest.raises(ValueError, match=message):
         TableSelector(k=2).fit(frame, frame["a"] + frame["b"]).transform(X)
+
+
+def of_first(cells, dtype=object, **options):
+    """Return a selector whose one feature is the first of some cells."""
+    frame = pd.DataFrame({"c": pd.Series(cells * 100, dtype=dtype)})
+    y = np.arange(len(frame)) % len(cells) == 0
+    return TableSelector(k=1, sparse_output=False, **options).fit(frame, y)
+
+
+@pytest.mark.parametrize("n", [1, 200])
+@pytest.mark.parametrize(
+    ("trained", "same", "others"),
+    [
+        ([2.0, 1.0, "4+"], [2, 2.0, "2", "2.0"], [1, "02"]),
+        ([10, 20, 30], [10, 10.0, "10", "10.0"], [20.0, "010"]),
+        ([True, False, None], [True, "True", "true", 1, 1.0], [False, 0]),
+        (["10", "10.0", "20"], ["10"], ["10.0"]),
+        (["true", "1.0", "b"], ["true"], ["1.0", "1"]),
+        (["1.1", "1.2", "b"], ["1.1", 1.1], ["1.10"]),
+    ],
+)
+def test_a_level_may_change_its_type(trained, same, others, n, by_the_manual):
+    step = of_first(trained, nominal=["c"])
+    rows, want = [{"c": cell} for cell in same + others], [[1]] * len(same) + [[0]] * len(others)
+    assert step.transform(rows * n).tolist() == want * n
+    assert by_the_manual(step, rows) == want
+
+
+@pytest.mark.parametrize("n", [1, 200])
+@pytest.mark.filterwarnings("error")
+def test_a_duration_may_be_written_as_a_clock(n):
+    step = of_first([datetime.timedelta(hours=h) for h in (3, 5, 30)], "m8[us]")
+    cells = [datetime.timedelta(hours=3), "3:00:00", "0 days 03:00:00", "5:00:00", "n/a"]
+    assert step.transform({"c": cells * n}).ravel().tolist() == [1, 1, 1, 0, 0] * n
+
+
+@pytest.mark.parametrize(
+    ("trained", "cell", "said"),
+    [
+        (["12/25/2021", "12/26/2021", "12/27/2021"], "25/12/2021", "day and month in another"),
+        (["12.5", "13.5", "14.5"], "12,5", "another decimal mark"),
+        (["12,5", "13,5", "14,5"], "12.5", "another decimal mark"),
+    ],
+)
+def test_a_feed_that_changes_its_notation_is_noticed(trained, cell, said):
+    with pytest.warns(UserWarning, match=f"'c'.*{cell}.*{said}"):
+        assert of_first(trained).transform({"c": cell}).tolist() == [[1]]
+
+
+def test_names_may_be_numbers():
+    frame = pd.DataFrame({2020: [1, 2] * 20, "a": "x"})
+    step = TableSelector(k=1, sparse_output=False).fit(frame, [0, 1] * 20)
+    for rows in (frame.to_dict("records"), frame.to_dict("list")):
+        np.testing.assert_array_equal(step.transform(rows), step.transform(frame))
 
 
 def test_a_dict_needs_names_in_training():
@@ -326,6 +386,21 @@ def test_the_rules_follow_the_options(orders, by_the_manual, options):
     np.testing.assert_array_equal(got, step.transform(orders[0]).toarray())
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["New  York.", "Boston", "Austin"],
+        [".", "a", "bb"],
+        [" ", "aa", "bb"],
+        ["Refused", *range(30)],
+        [*range(30), "refused"],
+    ],
+)
+def test_the_rules_read_untidy_levels_and_words_among_numbers(cells, by_the_manual):
+    step, rows = of_first(cells), [{"c": cell} for cell in cells]
+    assert by_the_manual(step, rows) == step.transform(rows).tolist()
+
+
 def test_times_and_durations_are_in_seconds(by_the_manual):
     seconds = np.arange(0, 80_000, 100)
     wait = pd.to_timedelta(seconds[::-1], "s")
@@ -361,6 +436,7 @@ def questions(shared):
     [
         {},
         {"ngram_range": (1, 3)},
+        {"ngram_range": (2, 3)},
         {"lowercase": False, "binary": True},
         {"stop_words": "english"},
     ],
@@ -374,7 +450,8 @@ def test_a_count_vectorizer_and_its_onnx_give_the_selectors_matrix(questions, op
     )
     assert (vectorizer.fit_transform(texts) != want).nnz == 0
     grams = {tuple(term.split()): j for term, j in step.vocabulary_.items()}
-    vectorizer.set_params(vocabulary=grams).fit([])
+    sizes = min(map(len, grams)), max(map(len, grams))
+    vectorizer.set_params(vocabulary=grams, ngram_range=sizes).fit([])
     column, pattern = np.array(texts)[:, None], {"tokenexp": r"\w\w+", "locale": "C"}
     model = to_onnx(vectorizer, column, options=pattern)
     (got,) = InferenceSession(model.SerializeToString()).run(None, {"X": column})

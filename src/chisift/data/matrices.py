@@ -213,7 +213,8 @@ def as_container(X: Any, objects: bool = False) -> Any:
     if len(shape) != 2:
         raise ValueError(
             f"X must have rows and columns, but its shape is {shape}. Reshape your data with "
-            "X.reshape(-1, 1) if it is one feature; for texts, use count_text or TextSelector."
+            "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row; for "
+            "texts, use count_text or TextSelector."
         )
     if shape[1] == 0:
         raise ValueError(f"X has 0 feature(s) (shape={shape}) while a minimum of 1 is required.")

@@ -194,7 +194,8 @@ class TableSelector(
         for name in ("text", "numeric", "nominal"):
             if not isinstance(options[name], str | int | None):
                 options[name] = listed_columns(options[name])
-        write_archive(path, "table_selector", {"options": options} | state)
+        output = getattr(self, "_sklearn_output_config", {}).get("transform")
+        write_archive(path, "table_selector", {"options": options, "output": output} | state)
 
     def _fitted_state(self) -> Plain:
         """Return all that `fit` found, in built-in and NumPy types."""
@@ -245,7 +246,7 @@ class TableSelector(
 def restored(state: Plain) -> TableSelector:
     """Return the selector that `TableSelector.save` wrote, or raise if the file is damaged."""
     selector = TableSelector(**restored_options(state["options"]))
-    selector._restore_state(state)
+    selector.set_output(transform=state.get("output"))._restore_state(state)
     chosen, n_kept = selector._recipe, len(selector._recipe.features)
     check_array(selector.scores_, "scores", "float64", n_kept)
     check_codes(selector.ranking_, "ranking", n_kept, n_kept, "int64")

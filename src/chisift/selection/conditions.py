@@ -1,9 +1,12 @@
 """Statements about one column of a row, such as ``plan = basic`` and ``tenure <= 6``."""
 
 import math
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +19,7 @@ from chisift.data.columns.reading import Column
 from chisift.data.columns.types import ColumnTypes
 
 _NO_NUMBERS = (math.inf, -math.inf)
+_BOOLEANS = ("true", "True", "1", "1.0"), ("false", "False", "0", "0.0")
 
 
 @dataclass(frozen=True)
@@ -168,7 +172,7 @@ class ColumnLevels:
         phrase = "is missing" if spelling is None else f"= {spelling}"
         if level < self.n_ordered and self._is_measured:
             return self._made(phrase, bounds=(float(self.tops[level]),) * 2)
-        return self._made(phrase, levels=(self._keys[level],))
+        return self._made(phrase, levels=self._cells_of([level]))
 
     def between(self, first: int, last: int) -> Condition:
         """Return the condition of a run of ordered levels. One at either end is open there."""
@@ -180,7 +184,7 @@ class ColumnLevels:
         else:
             phrase = "is known"
         if not self._is_measured:
-            return self._made(phrase, levels=tuple(self._keys[first : last + 1]))
+            return self._made(phrase, levels=self._cells_of(range(first, last + 1)))
         low = math.nextafter(self._cuts[first - 1], math.inf) if has_low else -math.inf
         return self._made(phrase, bounds=(low, float(self._cuts[last]) if has_high else math.inf))
 
@@ -192,7 +196,7 @@ class ColumnLevels:
             kept = sorted(set(range(len(self._keys))) - set(members))
             only = self._spellings[kept[0]]
             phrase = "is known" if only is None else f"!= {only}"
-            levels = tuple(self._keys[level] for level in kept)
+            levels = self._cells_of(kept)
             return self._made(phrase if len(kept) == 1 else "= (other)", _NO_NUMBERS, levels, True)
         run = [level for level in members if level < self.n_ordered]
         parts = [self.between(run[0], run[-1]) if len(run) > 1 else self.one(run[0])] if run else []
@@ -201,6 +205,18 @@ class ColumnLevels:
         levels = tuple(level for part in parts for level in part.levels)
         name, short_name = parts[0].name + more, parts[0].short_name + more
         return replace(parts[0], name=name, short_name=short_name, levels=levels)
+
+    def _cells_of(self, levels: Iterable[int]) -> tuple[str | None, ...]:
+        """Return some levels' keys, and such other spellings as are no level of their own."""
+        keys = [self._keys[level] for level in levels]
+        others = () if self._is_measured else (each for key in keys for each in _respelt(key))
+        return (*keys, *(each for each in dict.fromkeys(others) if each not in self._known))
+
+    @cached_property
+    def _known(self) -> set[str | None]:
+        """The keys, and the spellings that two of them would share."""
+        spellings = Counter(each for key in self._keys for each in _respelt(key))
+        return {*self._keys, *(each for each, n in spellings.items() if n > 1)}
 
     def _made(
         self,
@@ -213,6 +229,17 @@ class ColumnLevels:
         short = rest if lead in ("=", "is", "in") else phrase
         name = f"{self._name} {phrase}"
         return Condition(self._column, name, short, bounds, levels, None, is_negated)
+
+
+def _respelt(key: str | None) -> tuple[str, ...]:
+    """Return how a whole number or a Boolean is spelt once a file or a frame changes its type.
+
+    >>> _respelt("10"), _respelt("010"), _respelt("false")
+    (('10', '10.0'), (), ('false', 'False', '0', '0.0'))
+    """
+    if whole := re.fullmatch(r"(0|-?[1-9]\d{0,14})(\.0)?", key or "", re.ASCII):
+        return whole[1], f"{whole[1]}.0"
+    return next((each for each in _BOOLEANS if key in each[:2]), ())
 
 
 def _twin(number: float) -> float:

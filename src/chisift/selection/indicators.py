@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -25,6 +25,7 @@ from chisift.data.columns.records import (
 from chisift.data.columns.types import ColumnTypes
 from chisift.data.frames import feature_names, is_a, is_frame, is_sparse
 from chisift.data.matrices import Compressed, as_container, take_columns
+from chisift.data.streams import is_stream
 from chisift.selection.conditions import Condition, rows_meeting
 from chisift.selection.few_rows import MOST_ROWS, FewRows
 from chisift.text.matrix import Terms
@@ -121,7 +122,9 @@ class Indicators:
 
     def matrix(self, X: Any, n_threads: int | None) -> Compressed:
         """Return the features of some rows, whose cells are read as they were in training."""
-        if is_records(X):
+        if isinstance(X, str | bytes):
+            raise ValueError("X is text, and rows are needed. If it is JSON, pass json.loads(X).")
+        if is_records(X := list(X) if isinstance(X, Iterator) and not is_stream(X) else X):
             columns, n_rows = columns_of_records(X, self._names_in_use)
             if n_rows <= MOST_ROWS and (
                 found := self._few_rows.matrix(list(map(_listed, columns)), n_rows)

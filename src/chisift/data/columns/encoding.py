@@ -226,7 +226,12 @@ def as_arrow(column: Any) -> pa.ChunkedArray:
     try:
         return arrow_column(column)
     except UNCONVERTIBLE:
-        return arrow_column([None if is_missing(cell) else str(cell) for cell in column])
+        return arrow_column([None if is_missing(cell) else _text_of(cell) for cell in column])
+
+
+def _text_of(cell: object) -> str:
+    """A lone surrogate becomes ?, as it does in free text."""
+    return text if (text := str(cell)).isascii() else text.encode(errors="replace").decode()
 
 
 def _grouped(types: Iterable[Key]) -> dict[Key, list[int]]:

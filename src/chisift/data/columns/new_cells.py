@@ -19,12 +19,15 @@ from chisift.data.columns.reading import Column, EncodedTable
 from chisift.data.columns.records import warn_of_nested
 from chisift.data.columns.types import ColumnTypes
 from chisift.data.columns.values import Values
-from chisift.errors import noting_warnings, warn
+from chisift.errors import Message, noting_warnings, warn
 
 #: What a cell means: a number, a level as `ColumnTypes.read` spells it, or nothing.
 Reading: TypeAlias = float | str | None
 
 _NOUNS = {Kind.NUMBER: "number", Kind.TIME: "time", Kind.DURATION: "duration"}
+_MONTH_FIRST = Message("was read with the month first. If the day is, fit with {dayfirst:True}")
+_OTHER_ORDER = "has day and month in another order than training's, by which 5/6/2023 is still read"
+_OTHER_MARK = "has another decimal mark than training's, by which 1.234 is still read"
 # Spellings that mean just what they say, in any column of their type.
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?", re.ASCII).fullmatch
 _PLAIN_LEVEL = re.compile(r"[!-~]+( [!-~]+)*(?<![.,;])").fullmatch
@@ -63,7 +66,7 @@ class Training:
             for j in values.features[values.is_a(Kind.WITHHELD)].tolist():
                 warn_of_nested(self.names[j])
             if len(values.texts):
-                self._warn_of_unsettled(values)
+                self._warn_of_doubts(values)
         columns = table.columns(self.types)
         if self.words is None:
             return columns
@@ -92,16 +95,22 @@ class Training:
         values, moves = Values(values.features, kinds, numbers, values.texts).distinct()
         return Column(values, moves.astype(np.uint32)[column.codes], column.quantity)
 
-    def _warn_of_unsettled(self, values: Values) -> None:
-        is_date = values.cells.is_date & self.types.is_measured[values.features]
-        odd = values[np.flatnonzero(self.types.are_unsettled(values) & is_date)]
-        for i in np.unique(odd.features, return_index=True)[1].tolist():
-            warn(
-                "In column {name!r}, a cell such as {cell!r:.40} was read with the month first. "
-                "If the day is, fit with {dayfirst:True}.",
-                name=self.names[odd.features[i]],
-                cell=odd[i : i + 1].spelt()[0].as_py(),
-            )
+    def _warn_of_doubts(self, values: Values) -> None:
+        """Name a cell which shows that some of its column's may be misread."""
+        types, cells = self.types, values.cells
+        quantities = types.quantities[values.features]
+        is_date = cells.is_date & np.isin(quantities, [Kind.DATE, Kind.INSTANT])
+        is_contrary = types.are_contrary(values)
+        for is_odd, said in (
+            (is_date & types.are_unsettled(values), _MONTH_FIRST),
+            (is_date & is_contrary, _OTHER_ORDER),
+            (cells.is_number & (quantities == Kind.NUMBER) & is_contrary, _OTHER_MARK),
+        ):
+            odd = values[np.flatnonzero(is_odd)]
+            for i in np.unique(odd.features, return_index=True)[1].tolist():
+                name, cell = self.names[odd.features[i]], odd[i : i + 1].spelt()[0].as_py()
+                template = "In column {name!r}, a cell such as {cell!r:.40} {said}."
+                warn(template, name=name, cell=cell, said=said)
 
 
 class CellReader:

@@ -28,9 +28,18 @@ def columns_of_records(X: Any, names: Sequence[str]) -> tuple[list[Any], int]:
     """Return the cells of some columns, and the number of rows."""
     if isinstance(X, list | tuple):
         return _of_rows(X, names), len(X)
-    if lacking := [name for name in names if name not in X]:
-        raise lacks_columns(lacking)
-    values = [X[name] for name in names]
+    try:
+        values = [X[name] for name in names]
+    except KeyError:
+        X = _by_text(X)
+        if lacking := [name for name in names if name not in X]:
+            raise lacks_columns(lacking) from None
+        values = [X[name] for name in names]
+    if values and type(values[0]) is dict and all(type(X[key]) is dict for key in X.keys()):  # noqa: SIM118
+        raise ValueError(
+            "X is a dict of dicts, which may be rows or columns. Give a list of dicts, as "
+            "to_dict('records') does."
+        )
     if not all(map(_holds_cells, values or [X[key] for key in X.keys()] or [None])):  # noqa: SIM118
         return [[value] for value in values], 1
     if len(lengths := set(map(len, values or X.values()))) > 1:
@@ -39,6 +48,11 @@ def columns_of_records(X: Any, names: Sequence[str]) -> tuple[list[Any], int]:
             "the same number."
         )
     return values, lengths.pop()
+
+
+def _by_text(row: Any) -> dict[str, Any]:
+    """Columns are known by the text of their names, which may be numbers."""
+    return {str(name): cell for name, cell in row.items()}
 
 
 def _holds_cells(value: object) -> bool:
@@ -56,6 +70,7 @@ def _of_rows(rows: Sequence[Any], names: Sequence[str]) -> list[Any]:
             raise ValueError(
                 "Some rows of X are dicts, and some are not. Give all as dicts."
             ) from None
+    rows = list(map(_by_text, rows))
     if lacking := [name for name in names if not any(name in row for row in rows)]:
         raise lacks_columns(lacking)
     for name in names:

@@ -169,6 +169,15 @@ class ColumnTypes:
         found: Flags = points | (kinds == Kind.DAY_IN_DOUBT) & ~self.knows_day_order[features]
         return found
 
+    def are_contrary(self, values: Values) -> Flags:
+        """Return which values go against the known decimal mark, or order of day and month."""
+        kinds, at = values.cells.kinds, values.features
+        marks = np.where(self.has_decimal_comma, Kind.DECIMAL_POINT, Kind.DECIMAL_COMMA)
+        orders = np.where(self.has_day_first, Kind.MONTH_FIRST, Kind.DAY_FIRST)
+        of_marks = (kinds == marks[at]) & self.knows_decimal_mark[at]
+        found: Flags = of_marks | (kinds == orders[at]) & self.knows_day_order[at]
+        return found
+
     def factors(self, values: Values) -> Floats | None:
         """Return what their units multiply the values by, or NaN for a unit that does not fit."""
         if self.scales is None or not (self.scales or values.cells.units.any()):
@@ -189,6 +198,8 @@ class ColumnTypes:
         if fits.all() and not len(values.texts) and cells.kinds.max(initial=0) == Kind.NUMBER:
             return values
         fits |= (cells.kinds == Kind.CODE) & (kinds == Kind.NUMBER)
+        if self.scales is not None:  # selectors of release 0.3 take 3:00:00 for a word there
+            fits |= (cells.kinds == Kind.TIME) & (kinds == Kind.DURATION)
         numbers = cells.with_mark(self.has_decimal_comma[features])
         at = self.has_day_first[features] & (cells.kinds == Kind.DAY_IN_DOUBT)
         numbers[at] = swap_day_and_month(numbers[at])
