@@ -192,7 +192,7 @@ class Plan:
         """Whether a trend's label has so many values that their table would outweigh the matrix."""
         method, has_rows = self.method, not self._is_added and self.kind == "matrix"
         is_fine = len(labels.classes) > _MANY_VALUES
-        return method.is_trend and method.reads_values and has_rows and is_fine
+        return method.is_trend and has_rows and is_fine and self.purpose not in _OF_ROWS
 
     def _chooses_by_a_model(self, labels: EncodedLabels) -> bool:
         """Whether a covariate is a measurement, and nothing will be read after the call."""

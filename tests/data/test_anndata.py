@@ -1,6 +1,7 @@
 """AnnData objects, in memory and backed by a file."""
 
 import pickle
+from functools import partial
 
 import anndata
 import dask.array as da
@@ -104,6 +105,28 @@ def test_the_memory_for_a_backed_file_does_not_follow_its_cells(form, tmp_path, 
     adata = backed(anndata.AnnData(FORMS[form](X), obs), tmp_path)
     peak = peak_bytes(lambda: chisift.count(adata, "kind").top(method="chi2_tokens"))
     assert peak < X.nbytes / 5
+    time, depth = _random.random((2, len(X)))
+    for options in (
+        {},
+        {"method": "chi2_docs", "min_df": 3},
+        {"method": "chi2_tokens", "given": depth},
+    ):
+        call = partial(chisift.score, y=time, combine="trend", **options)
+        np.testing.assert_allclose(call(adata).pvalue, call(FORMS[form](X)).pvalue, 1e-6)
+        assert peak_bytes(partial(call, adata)) < X.nbytes / 5
+
+
+def test_remedies_for_a_view_of_a_backed_file_and_for_raw(tmp_path):
+    adata = backed(cells(), tmp_path)
+    selector, mask = chisift.Selector(k=3).fit(adata, "kind"), np.arange(N) % 2 == 0
+    with pytest.raises(ValueError, match=r"cells\[mask, selector.get_support"):
+        selector.transform(adata[mask])
+    kept = cells()[mask, selector.get_support()].copy()
+    assert adata[mask, selector.get_support()].shape == kept.shape
+    assert selector.inverse_transform(kept).shape == (N // 2, len(GENES))
+    kept.raw = kept
+    with pytest.raises(ValueError, match="to_adata"):
+        chisift.score(kept.raw, OBS["kind"][mask])
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -135,6 +135,8 @@ def test_batches_on_a_device_add():
         lambda X: chisift.score(X, None, "term_strength"),
         lambda X: chisift.score(X, Y, "chi2", given=_random.random(N)),
         lambda X: chisift.count(X, Y, given=_random.random(N)).top(),
+        lambda X: chisift.score(X, Y, "chi2_tokens", given=_random.random(N)),
+        lambda X: chisift.score(X, Y, "chi2_docs", given=Y[::-1], sample_weight=_random.random(N)),
         lambda X: chisift.pairs(X, Y),
         lambda X: chisift.compare(X, Y),
         lambda X: chisift.TableSelector().fit(X, Y),

@@ -62,7 +62,8 @@ class Inputs:
         self._asked = asked_for(flags, bool(flags.given), flags.groups is not None)
         _warn_of_repeats(files)
         if _holds_counts(files, needs_rows):
-            self._refuse(_FOR_TERMS + _FOR_CELLS + _FOR_RAW_FILES, "saved counts")
+            for_cells = ("numeric", "nominal") if self._asked.is_trend else _FOR_CELLS
+            self._refuse(_FOR_TERMS + for_cells + _FOR_RAW_FILES, "saved counts")
             parts = [_saved_counts(name, flags.memory_limit) for name in files]
             self.saved = pipeline.add(parts, flags.memory_limit)
             self.kind = cast(Kind, self.saved.table.kind)
@@ -197,7 +198,12 @@ class Inputs:
             from chisift.data.columns.conversion import binned_labels
 
             rows = whole(self.reader)
-            return [replace(rows, y=binned_labels(rows.y, rows.sample_weight, n_bins))]
+            return [
+                replace(
+                    rows,
+                    y=binned_labels(rows.y, rows.sample_weight, n_bins, self._asked.notation()),
+                )
+            ]
         return self.reader.batches()
 
     def _roles(self, prefers_text: bool) -> Roles:
@@ -236,9 +242,9 @@ class Inputs:
         """Yield the flags for cells that would do nothing, as only other columns can heed them."""
         roles = self.reader.roles
         if not roles.given:
-            yield from ("numeric", "dayfirst")
-            if not roles.weight:
-                yield "decimal"
+            yield "numeric"
+            if not roles.label_is_measured:
+                yield from ("dayfirst", "decimal")[: 1 if roles.weight else 2]
             if roles.nominal != (roles.label,):
                 yield "nominal"
 

@@ -30,6 +30,7 @@ from chisift.data.columns.reading import (
 )
 from chisift.data.columns.types import ColumnTypes
 from chisift.data.rows import Rows
+from chisift.errors import DataError
 from chisift.files.batches import with_columns
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
@@ -176,6 +177,7 @@ class KeptInMatrix(Selection):
         }
         plan = inputs.plan(purposes[inputs.reader.kind])
         # Texts are counted a batch at a time, and only their terms' numbers are kept.
+        self._method = plan.method
         self._rows = None if plan.kind == "text" else inputs.whole()
         chosen = self._choose(
             pipeline.count(self._rows, plan) if self._rows else inputs.count(plan), plan
@@ -226,4 +228,21 @@ class KeptInMatrix(Selection):
         classes = (
             [] if self._inputs.flags.roles.label_is_measured else self.counts.table.classes.tolist()
         )
-        write_matrix(path, matrix, self.names, labels, classes=classes)
+        write_matrix(
+            path, matrix, self.names, labels, classes=classes, targets=self._targets(labels)
+        )
+
+    def _targets(self, labels: list[str | list[str] | None]) -> dict[str, float] | None:
+        """Return the number that each label of a trend stands for, unless they are names."""
+        from chisift.data.columns.ordered_labels import measured
+
+        method, found = self._method, sorted({*map(str, filter(None, labels))})
+        if not (method.is_trend and found):
+            return None
+        # Training's labels come along, as they may show how the others are to be read.
+        known = [*dict.fromkeys([*found, *self._labels()])]
+        try:
+            places = measured(pa.chunked_array([known]), method.notation())
+        except DataError:
+            return None
+        return dict(zip(found, places.tolist(), strict=False))

@@ -33,7 +33,7 @@ from chisift.counting.table import CountTable, with_bounds
 from chisift.counting.units import Units
 from chisift.data.classes import EncodedLabels
 from chisift.data.devices import DeviceArray
-from chisift.data.matrices import Compressed, Matrix, is_on_disk, native_type
+from chisift.data.matrices import Compressed, Matrix, native_type
 from chisift.errors import DataError, Message
 from chisift.kernels.runtime.resources import steps, thread_count
 
@@ -55,11 +55,11 @@ class MatrixBlock(Block):
     #: The rows' totals, if these are only some of their columns.
     lengths: Floats | None = None
 
-    @property
-    def is_dense_on_host(self) -> bool:
-        """Whether `values` is a NumPy array that costs no more than the matrix does already."""
-        values = self.matrix.values
-        return not (isinstance(values, Compressed | DeviceArray) or is_on_disk(values))
+    def row_totals(self) -> Floats:
+        """Return the sum of each row."""
+        if isinstance(self.matrix.values, Compressed | DeviceArray):
+            return self._lengths_of(self.values)
+        return np.concatenate([row_totals(block) for _, block in self._runs()])
 
     def count(self, labels: EncodedLabels, planes: Planes) -> CountTable:
         matrix, (units, by_unit) = self.matrix, Units.of(labels, planes)

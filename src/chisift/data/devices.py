@@ -127,7 +127,7 @@ class DeviceArray:
         raise UsageError(
             "X is on a GPU, and this needs its rows. Copy it to main memory: {how}. Or, to leave "
             "it there, use a {method} that works from sums, such as chi2, chi2_docs or chi2_trend, "
-            "without a measurement in {given}.",
+            "with neither a measurement in {given} nor sampling weights beside it.",
             how=_MOVE,
         )
 

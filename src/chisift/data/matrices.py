@@ -194,6 +194,8 @@ def as_container(X: Any, objects: bool = False) -> Any:
             "X is an AnnData object, which only score, count, Selector and compare take. Pass its "
             ".X, and a column of .obs as the labels."
         )
+    if is_a(X, "anndata", "Raw"):
+        raise ValueError("X is the raw part of an AnnData object. Pass X.to_adata().")
     if is_stream(X):
         remedy = "X.collect()" if is_a(X, "polars", "LazyFrame") else "it as a table in memory"
         raise ValueError(f"X is a {type(X).__name__}, and all its rows are needed. Pass {remedy}.")

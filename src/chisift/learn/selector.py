@@ -99,7 +99,11 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         ):
             # A trend is quickest from the rows, but only the counts of their values add.
             self._counts = pipeline.count_more(None, rows, plan) if is_held else counts
-        elif method.reads_values or (not keeps_values and _is_cut(counts)):
+        elif (
+            method.reads_values
+            or not counts.table.cells.planes
+            or (not keeps_values and _is_cut(counts))
+        ):
             del self._counts
         return self
 
@@ -164,7 +168,7 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
 
     def inverse_transform(self, X: object) -> Any:
         """Return an array or sparse matrix with zeros in the columns that were left out."""
-        if is_sparse(X):
+        if is_sparse(X := values_of(X, self.layer) if is_annotated(X) else X):
             return super().inverse_transform(X)
         support, values = self.get_support(), np.asarray(on_host(X))
         if values.shape[1:] != (len(self._kept),):
@@ -278,6 +282,11 @@ class Selector(SelectorMixin, LevelOptions, MeasureOptions, RuleOptions, BaseSel
         if output != "default":  # which asks for a frame
             values = _take(self._container(values_of(X, self.layer)), self._kept)
             return values.toarray() if is_sparse(values) else values
+        if X.isbacked and X.is_view:
+            raise ValueError(
+                "AnnData cannot take genes from a view of a backed file. Take cells and genes at "
+                "once, as in cells[mask, selector.get_support()]."
+            )
         view = X[:, self._kept]
         return view if X.isbacked else view.copy()
 

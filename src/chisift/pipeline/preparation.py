@@ -8,10 +8,11 @@ import numpy as np
 
 from chisift.arrays import Codes
 from chisift.counting.assumptions import may_be_measurement
-from chisift.counting.cells import Cells, Plane
+from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts, Dataset
 from chisift.counting.matrices import MatrixBlock
 from chisift.counting.table import CountTable
+from chisift.data.classes import as_one_class
 from chisift.data.labels import require_classes
 from chisift.data.matrices import Matrix
 from chisift.errors import Option, UsageError, warn
@@ -55,7 +56,7 @@ def _for_trend(counts: ClassCounts, method: Method) -> Task:
     """Return the task of a trend. A model, or a label of many values, gets a unit for each row."""
     tables, data = counts.tables, counts.data
     task = Task(tables[0], method, data)
-    if data is not None and (task.needs_model or not data.planes):
+    if data is not None and task.reads_rows_for_trend:
         tables = _by_row(tables, data, method)
     if tables[0].kind != "categories":
         return replace(task, by_unit=tables[0])
@@ -67,17 +68,19 @@ def _for_trend(counts: ClassCounts, method: Method) -> Task:
 
 
 def _by_row(tables: Sequence[CountTable], data: Dataset, method: Method) -> tuple[CountTable, ...]:
-    """Count again with each row as a class, unless the test can as well sum the rows themselves."""
-    block, labels = data.blocks[0], data.labels
-    if method.reads_values and isinstance(block, MatrixBlock) and block.is_dense_on_host:
-        return (replace(tables[0], cells=Cells.blank(len(tables[0].units), 0, ())),)
+    """Count again with each row as a class; or as one, if the test can sum the rows themselves."""
+    labels = data.labels
     if labels.multilabel:
         return tuple(tables)
-    rows = np.arange(labels.n_rows, dtype=np.uint32)
-    labels = replace(labels, classes=labels.classes[labels.codes], codes=rows)
-    planes = method.planes | {*procedure(method, is_sampled=True).planes}
-    if not (method.reads_values and tables[0].kind != "categories"):
-        planes |= data.planes & {Plane.PRESENCE, Plane.ROWS}
+    if isinstance(data.blocks[0], MatrixBlock):
+        labels = as_one_class(labels.n_rows, labels.weights)
+        planes = method.planes | {*procedure(method, data.weight_type == "sampling").planes}
+    else:
+        rows = np.arange(labels.n_rows, dtype=np.uint32)
+        labels = replace(labels, classes=labels.classes[labels.codes], codes=rows)
+        planes = method.planes | {*procedure(method, is_sampled=True).planes}
+        if tables[0].kind == "categories" or not method.reads_values:
+            planes |= data.planes & {Plane.PRESENCE, Plane.ROWS}
     found = (each.count(labels, planes) for each in data.blocks)
     return tuple(
         replace(new, **{name: getattr(old, name) for name in _KEPT_WHEN_RECOUNTED})
@@ -190,7 +193,7 @@ def warn_of_labels(counts: ClassCounts, method: Method) -> None:
             "{lines:True}.",
             it=measure.name,
         )
-    elif table.kind == "matrix" and table.n_rows >= _FEW_ROWS:
+    elif table.kind == "matrix" and table.n_rows >= _FEW_ROWS and table.cells.planes:
         is_everywhere = table.doc_freq() >= table.weight * (1 - 1e-12)
         if 2 * np.count_nonzero(is_everywhere) > table.n_features:
             warn(

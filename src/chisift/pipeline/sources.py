@@ -81,7 +81,7 @@ def _labels(rows: Rows, n_rows: int, plan: Plan) -> EncodedLabels:
             raise
     from chisift.data.columns.ordered_labels import ordered_labels
 
-    return encode_labels(ordered_labels(rows.y, is_part=False), n_rows, rows.sample_weight)
+    return encode_labels(ordered_labels(rows.y, False, {}), n_rows, rows.sample_weight)
 
 
 def with_labels_placed(rows: Rows, plan: Plan) -> Rows:
@@ -93,8 +93,8 @@ def with_labels_placed(rows: Rows, plan: Plan) -> Rows:
 
     if plan.label_bins is None:
         y = list(rows.y) if isinstance(rows.y, Iterator) else rows.y
-        return replace(rows, y=ordered_labels(y, plan.is_in_parts))
-    labels = binned_labels(rows.y, rows.sample_weight, plan.label_bins)
+        return replace(rows, y=ordered_labels(y, plan.is_in_parts, plan.method.notation()))
+    labels = binned_labels(rows.y, rows.sample_weight, plan.label_bins, plan.method.notation())
     return replace(rows, y=as_positions(labels) if plan.method.is_trend else labels)
 
 
@@ -155,7 +155,8 @@ def _table_blocks(rows: Rows, plan: Plan) -> tuple[int, tuple[Block, ...]]:
 
 def _matrix_block(X: Any, names: list[str] | None, plan: Plan) -> MatrixBlock:
     options, method = plan.columns, plan.method
-    served = ("numeric", "decimal", "dayfirst") if is_frame(X) else ()
+    served = ["numeric"] * is_frame(X)
+    served += ["decimal", "dayfirst"] * bool(is_frame(X) or method.is_trend or plan.label_bins)
     if idle := [name for name in options.changed if name not in served]:
         raise UsageError(
             "{option} has no meaning for {it!r}. Leave it out, or use {method:chi2_categorical}.",

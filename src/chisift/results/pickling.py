@@ -256,7 +256,7 @@ def _with_analysis(state: Plain, analysis: Analysis | None) -> Plain:
 
 def _rests_on_rows(analysis: Analysis) -> bool:
     counts = analysis.counts
-    if counts.why_rows_are_needed or counts.data is None:
+    if counts.why_rows_are_needed or counts.data is None or not counts.data.planes:
         return counts.data is not None
     is_tested_by_row = procedure(analysis.method, counts.has_sampling_weights).reads_rows
     return is_tested_by_row and counts.table.kind != "categories"

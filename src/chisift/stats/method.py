@@ -6,6 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
+from chisift.arrays import Plain
 from chisift.counting.cells import VALUE_POWERS, Plane, Planes
 from chisift.counting.table import CountTable
 from chisift.errors import Message, Option, UsageError, number_between, one_of, whole_number
@@ -26,6 +27,9 @@ class Method(MeasureOptions, ScoringOptions):
     missing: str | None = None
     merge: bool = False
     families: bool = False
+    #: How a label that is a measurement is written.
+    decimal: str | None = None
+    dayfirst: bool | None = None
     #: Whether the rows come with covariates, and with groups.
     conditional: bool = False
     grouped: bool = False
@@ -107,6 +111,11 @@ class Method(MeasureOptions, ScoringOptions):
     def is_trend(self) -> bool:
         """Whether the label is a number, over which features may rise or fall."""
         return self.combine == "trend"
+
+    def notation(self, settings: Plain | None = None) -> Plain:
+        """Return how the label is written: as was said now, or else when a table was counted."""
+        said = {"decimal": self.decimal, "dayfirst": self.dayfirst}
+        return {k: (settings or {}).get(k) if v is None else v for k, v in said.items()}
 
     @property
     def needs_classes(self) -> bool:

@@ -101,6 +101,11 @@ class Task:
             return bool(len(given.measurements)) or self.has_sampling_weights
         return self.method.is_trend and self.has_sampling_weights
 
+    @property
+    def reads_rows_for_trend(self) -> bool:
+        """Whether each row is a unit of a trend, as it is for a model or a label of many values."""
+        return self.rows is not None and (self.needs_model or not self.rows.planes)
+
     @cached_property
     def eligible(self) -> Flags | None:
         """Which features may be ranked, as they pass ``min_df`` and ``max_df``; ``None`` if all."""

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from scipy import sparse, stats
+from sklearn.datasets import load_svmlight_file
 from sklearn.feature_selection import SelectKBest, f_regression
 
 import chisift
@@ -166,6 +167,27 @@ def test_every_container_gives_one_answer(method, design, y):
     assert_same(pickle.loads(pickle.dumps(want)), want)
 
 
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("method", ["chi2", "chi2_trend", "chi2_tokens"])
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])
+def test_summing_the_rows_gives_what_a_table_of_them_does(container, method, design):
+    counts = X + (np.arange(6) == 1) * 300  # a column that lies far from 0
+    texts = [" ".join(np.repeat(WORDS, row)) for row in counts]
+    want = chisift.TextSelector(method, "all", combine="trend").fit(texts, PRICE, **DESIGNS[design])
+    got = trend(container(counts), PRICE, method, **DESIGNS[design])
+    np.testing.assert_allclose(got.score, want.scores_, 1e-6)
+    np.testing.assert_allclose(got.pvalue, want.pvalues_, 1e-4)
+
+
+def test_limits_on_rows_and_later_batches_with_a_continuous_label():
+    rare = np.c_[X, np.arange(N) < 3]
+    selector = chisift.Selector("chi2", 2, combine="trend", min_df=5).fit(rare, PRICE)
+    np.testing.assert_allclose(selector.scores_, [*n_r_squared(X, PRICE), 0])
+    assert pickle.loads(pickle.dumps(selector)).transform(rare).shape == (N, 2)
+    with pytest.raises(ValueError, match="partial_fit"):
+        selector.partial_fit(rare, PRICE)
+
+
 @pytest.mark.parametrize("design", ["plain", "strata", "measurement", "groups"])
 @pytest.mark.parametrize("method", ["chi2_docs", "chi2", "chi2_tokens"])
 def test_counts_by_class_are_enough(method, design):
@@ -310,7 +332,9 @@ def test_the_command(tmp_path, capsys):
 
 @labels
 @pytest.mark.parametrize("design", ["plain", "measurement", "groups"])
-@pytest.mark.parametrize("data", [X, pd.DataFrame({"age": AGE / 2 + SITE, "site": WORDS[SITE]})])
+@pytest.mark.parametrize(
+    "data", [X, sparse.csr_array(X), pd.DataFrame({"age": AGE / 2 + SITE, "site": WORDS[SITE]})]
+)
 def test_a_report_shows_ranges_of_the_label(data, design, y, tmp_path):
     trend(data, y, **DESIGNS[design]).report(tmp_path / "page.html")
     assert "10 classes" in (tmp_path / "page.html").read_text()
@@ -324,3 +348,66 @@ def test_one_far_value_that_meets_one_far_label_is_as_likely_as_one_row():
     shuffles = np.array([[*random.permutation(y[:-1]), y[-1]] for _ in range(1000)])
     by_shuffling = (shuffles @ values >= y @ values).mean(axis=0) / n
     assert (trend(values, y).pvalue > 0.7 * by_shuffling).all()
+
+
+def direction(scores):
+    return scores.to_dicts(1)[0]["direction"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "option", "rising", "falling"),
+    [
+        ([f"{k}/{13 - k}/2020" for k in range(1, 13)], "dayfirst", False, True),
+        (["500", "750", "1.000", "1.250"], "decimal", ",", "."),
+    ],
+)
+def test_a_label_in_doubt_needs_its_notation(cells, option, rising, falling, tmp_path, capsys):
+    x = np.tile(np.arange(len(cells)), 10)
+    frame = pd.DataFrame({"x": x, "body": np.where(x > x.mean(), "late", ""), "y": cells * 10})
+    for more in ({"combine": "trend"}, {"label_bins": 2}):
+        with pytest.raises(ValueError, match=f"can be read in two ways. Say which with {option}"):
+            chisift.score(frame, "y", **more)
+    for value, want in ((rising, "rises"), (falling, "falls")):
+        said = {option: value}
+        assert direction(trend(frame[["x", "y"]], "y", **said)) == want
+        assert direction(trend(sparse.csr_array(x[:, None]), frame["y"], **said)) == want
+        assert (
+            direction(chisift.count(frame[["x", "y"]], "y", **said).score(combine="trend")) == want
+        )
+        frame.to_csv(path := tmp_path / "rows.csv", index=False)
+        flag = {True: "--dayfirst", False: "--no-dayfirst"}.get(value, f"--decimal={value}")
+        run(["rank", str(path), "--label=y", "--text=body", "--combine=trend", flag])
+        assert want in capsys.readouterr().out
+
+
+def test_ranges_are_in_order():
+    ranges = pd.qcut(PRICE - 66, 12)
+    want = trend(X, ranges.codes)
+    for y in (ranges, pd.Series(ranges), ranges.astype(str)):
+        assert_same(trend(X, y), want)
+    assert_same(chisift.count(X, PRICE, label_bins=12).score("chi2", "trend"), want)
+
+
+def test_two_names_are_said_to_go_one_way():
+    y = np.where(YEAR > 1985, "late", "early")
+    for scores in (trend(X, y), chisift.count(X, y).score(combine="trend")):
+        assert "The label goes from 'early' to 'late'." in scores.notes
+
+
+def test_the_command_keeps_the_order_of_categories_and_the_values_of_targets(tmp_path):
+    grade = pd.Categorical.from_codes((YEAR - 1950) // 24, ["low", "mid", "high"], ordered=True)
+    frame = pd.DataFrame({"body": TEXTS, "grade": grade, "price": PRICE})
+    frame.to_parquet(path := str(tmp_path / "rows.parquet"), row_group_size=200)
+    flags, out = [path, "--text=body", "--combine=trend"], str(tmp_path / "out")
+    run(["rank", *flags, "--label=grade", "-o", f"{out}.csv"])
+    found = pd.read_csv(f"{out}.csv").set_index("feature").loc[WORDS]
+    np.testing.assert_allclose(found.score, n_r_squared(X > 0, grade.codes), 1e-7)
+    run(["select", *flags, "--label=price", "-k", "2", "-o", f"{out}.svmlight"])
+    np.testing.assert_allclose(load_svmlight_file(f"{out}.svmlight")[1], PRICE)
+
+
+def test_there_is_no_interval_without_a_p_value():
+    counts = chisift.count_text(TEXTS, YEAR, **DESIGNS["sampling"])
+    rows = counts.score(combine="trend", details=True).to_pandas()
+    assert rows.slope_low.isna().all()
+    assert rows.slope.notna().all()

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from chisift.arrays import Array, Flags, Floats, one_of_each, ranks_of
+from chisift.arrays import Array, Flags, Floats, Plain, one_of_each, ranks_of
 from chisift.data.classes import EncodedLabels, Factor
 from chisift.data.columns.bins import bin_names, quantile_tops
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import arrow_columns, as_arrow
 from chisift.data.columns.options import ColumnOptions, Declared
-from chisift.data.columns.reading import Column, EncodedTable, read_column
+from chisift.data.columns.reading import Column, EncodedTable, read_measured_label
 from chisift.data.columns.unranked import has_identifier_name
 from chisift.data.devices import on_host
 from chisift.data.frames import (
@@ -259,7 +259,9 @@ def read_groups(groups: object, n_rows: int) -> Factor:
     return crossed([column])
 
 
-def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabels:
+def binned_labels(
+    y: object, sample_weight: object, n_bins: int, notation: Plain | None = None
+) -> EncodedLabels:
     """Return labels that are measurements as quantile classes, named by their ranges, in order."""
     n_bins = whole_number("label_bins", n_bins, least=2)
     columns = [] if y is None or isinstance(y, str) else list(named_columns(y).values())
@@ -267,7 +269,7 @@ def binned_labels(y: object, sample_weight: object, n_bins: int) -> EncodedLabel
     if cells is None or pa.types.is_nested(cells.type) or not len(cells):
         raise UsageError("{label_bins} needs one number or date for each row as its label.")
     try:
-        column = read_column(cells, "y", Declared.NUMERIC)
+        column = read_measured_label(cells, notation or {})
     except DataError as error:
         template = (
             "{label_bins} cuts numbers or dates into classes, but the label column {problem}. "

@@ -1,5 +1,6 @@
 """Labels that lie on a line: numbers, dates and ordered categories."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -7,35 +8,36 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Array, Floats, Plain
 from chisift.data.classes import EncodedLabels
-from chisift.data.columns.cells import DAY, Kind
+from chisift.data.columns.cells import DAY, Kind, read_cells
 from chisift.data.columns.conversion import named_columns
 from chisift.data.columns.encoding import as_arrow
-from chisift.data.columns.options import Declared
-from chisift.data.columns.reading import read_column
+from chisift.data.columns.reading import read_measured_label
 from chisift.data.frames import check_same_order, in_one_piece, is_a
 from chisift.errors import DataError, UsageError
 
+_RANGE = re.compile(r"[(\[](.+), .+[)\]]").fullmatch
 _YEAR, _SECOND = 365.2425 * DAY, 1e6
 
 
-def ordered_labels(y: Any, is_part: bool) -> Any:
+def ordered_labels(y: Any, is_part: bool, notation: Plain) -> Any:
     """Return labels whose classes are their places on a line.
 
     Text is left as it is in a part of the data, since only all of it shows how it is to be read.
+    So are two names, by which a result says which way the label goes.
     """
     if isinstance(y, EncodedLabels):
         return y
     check_same_order(y, None, "labels")
     columns = [] if isinstance(y, str) else list(named_columns(y).values())
-    columns = list(map(_without_periods, columns))
+    columns = list(map(_from_pandas, columns))
     if len(columns) != 1 or pa.types.is_nested((cells := as_arrow(columns[0])).type):
         raise one_label_needed()
     is_text = "string" in str(cells.type) and not getattr(cells.type, "ordered", False)
-    if not len(cells) or (is_text and is_part):
+    if not len(cells) or (is_text and (is_part or len(cells.unique()) <= 2)):
         return y
-    classes, codes = np.unique(_places(cells), return_inverse=True)
+    classes, codes = np.unique(_places(cells, notation), return_inverse=True)
     return EncodedLabels(classes, codes.astype(np.uint32))
 
 
@@ -44,12 +46,12 @@ def as_positions(labels: EncodedLabels) -> EncodedLabels:
     return replace(labels, classes=np.arange(len(labels.classes), dtype=np.float64))
 
 
-def places_of(classes: Array) -> Floats:
+def places_of(classes: Array, notation: Plain) -> Floats:
     """Return the place on a line of each class that was counted."""
     if classes.dtype.kind in "biuf":
         return classes.astype(np.float64)
     try:
-        return _places(as_arrow(classes.tolist()))
+        return _places(as_arrow(classes.tolist()), notation)
     except DataError as error:  # whose row is only a place among the classes
         raise UsageError(
             "{combine:trend} needs a number or a date for each label, and one is {label!r}. "
@@ -66,14 +68,21 @@ def one_label_needed() -> UsageError:
     )
 
 
-def _without_periods(column: Any) -> Any:
-    """Return pandas' periods as the dates when they begin, since Arrow would hold them as text."""
-    is_periods = is_a(getattr(column, "dtype", None), "pandas", "PeriodDtype")
+def _from_pandas(column: Any) -> Any:
+    """Return periods as the dates when they begin, and ordered categories as their positions.
+
+    Arrow would hold periods and intervals as text.
+    """
+    dtype = getattr(column, "dtype", None)
+    if is_a(dtype, "pandas", "CategoricalDtype") and column.dtype.ordered:
+        codes = np.asarray(getattr(column, "cat", column).codes)
+        return np.where(codes < 0, np.nan, codes)
+    is_periods = is_a(dtype, "pandas", "PeriodDtype")
     return getattr(column, "dt", column).to_timestamp() if is_periods else column
 
 
-def _places(cells: pa.ChunkedArray) -> Floats:
-    """Return numbers as they are, dates in years, times in seconds, and categories' positions."""
+def _places(cells: pa.ChunkedArray, notation: Plain) -> Floats:
+    """Return what labels measure, or the positions of those that only have an order."""
     if getattr(cells.type, "ordered", False):
         cells = pa.chunked_array([in_one_piece(cells.unify_dictionaries()).indices])
     elif pa.types.is_dictionary(cells.type):
@@ -81,27 +90,48 @@ def _places(cells: pa.ChunkedArray) -> Floats:
     if any(test(cells.type) for test in (pa.types.is_integer, pa.types.is_floating)):
         places: Floats = cells.cast(pa.float64(), safe=False).to_numpy()
     else:
-        places = _read(cells)
+        places = _read(cells, notation)
     if not (is_known := np.isfinite(places)).all():
         remedy = "Fill it in, or drop that row."
         raise DataError("Missing or infinite label in y", remedy, int(is_known.argmin()))
     return places
 
 
-def _read(cells: pa.ChunkedArray) -> Floats:
+def _read(cells: pa.ChunkedArray, notation: Plain) -> Floats:
     try:
-        column = read_column(cells, "y", Declared.NUMERIC)
+        return measured(cells, notation)
     except DataError as error:
         names = cells.drop_null().unique().sort()
-        if len(names) <= 2:  # which have but one trend
+        if (order := _order_of_ranges(names)) is not None or len(names) <= 2:  # two have one trend
+            names = names if order is None else names.take(order)
             return np.asarray(pc.index_in(cells, names).to_numpy(), np.float64)
+        are_names = (read_cells(names.cast(pa.string())).kinds == Kind.TEXT).all()
+        problem = f"holds names such as {names[0].as_py()!r:.40}" if are_names else error.problem
         raise UsageError(
             "{combine:trend} needs labels that have an order, but the label column {problem}. "
-            "Number the classes in their order, or correct that cell.",
-            problem=error.problem,
+            "{remedy}.",
+            problem=problem,
+            remedy="Number the classes in their order" if are_names else "Correct that cell",
         ) from None
+
+
+def measured(cells: pa.ChunkedArray, notation: Plain) -> Floats:
+    """Return numbers as they are, dates in years and times in seconds; or raise `DataError`."""
+    column = read_measured_label(cells, notation)
     if column.quantity == Kind.NUMBER:
         return column.numbers
     return (
         1970 + column.numbers / _YEAR if column.quantity < Kind.TIME else column.numbers / _SECOND
     )
+
+
+def _order_of_ranges(names: pa.Array) -> Array | None:
+    """Return the order of names such as ``(2, 5]``, which ``label_bins`` and pandas give."""
+    found = [_RANGE(str(name)) for name in names.to_pylist()]
+    if not all(found):
+        return None
+    ends = pa.array([each[1].replace("-inf", "") for each in found if each], pa.string())
+    lows = read_cells(ends)
+    if not ((lows.kinds <= Kind.DURATION) | (lows.kinds == Kind.MISSING)).all():
+        return None
+    return np.argsort(np.where(lows.kinds == Kind.MISSING, -np.inf, lows.numbers))

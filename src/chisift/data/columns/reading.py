@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chisift.arrays import Array, Codes, Flags, Floats
+from chisift.arrays import Array, Codes, Flags, Floats, Plain
 from chisift.data.columns.cells import BARE, DAY, MOST_EXACT, Kind, matches
 from chisift.data.columns.encoding import EncodedColumns, take_apart
 from chisift.data.columns.options import ColumnOptions, Declarations, Declared
@@ -21,6 +21,7 @@ from chisift.data.columns.values import Values
 from chisift.data.frames import is_a
 from chisift.data.matrices import take_columns
 from chisift.data.strings import Strings
+from chisift.errors import Option, UsageError
 
 _ARROW_TYPES = {
     Kind.DATE: pa.timestamp("us"),
@@ -185,6 +186,24 @@ def read_column(cells: pa.ChunkedArray, name: str, declared: Declared = Declared
     options = ColumnOptions(numeric=0 if declared is Declared.NUMERIC else None)
     table = EncodedTable.of(pa.table([cells], [name]), [name], options)
     return table.columns(table.types())[0]
+
+
+def read_measured_label(cells: pa.ChunkedArray, notation: Plain) -> Column:
+    """Read a label of numbers or dates. ``notation`` has any ``decimal`` and ``dayfirst``."""
+    table = EncodedTable.of(pa.table([cells], ["y"]), ["y"], ColumnOptions(numeric=0, **notation))
+    types, (part,) = table.types(), table.parts
+    values = part.values
+    is_open = types.are_unsettled(values)
+    is_open &= values.cells.is_date | (values.cells.kinds == Kind.NUMBER).any()
+    if is_open.any():
+        is_date = values.cells.is_date.any()
+        raise UsageError(
+            "The label {cell!r} can be read in two ways. Say which with {option}, or write {how}.",
+            cell=values[np.flatnonzero(is_open)[:1]].spelt()[0].as_py(),
+            option=Option("dayfirst" if is_date else "decimal"),
+            how="dates as 2020-12-31" if is_date else "numbers without separators",
+        )
+    return table.columns(types)[0]
 
 
 class TypedTable(NamedTuple):

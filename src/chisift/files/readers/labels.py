@@ -91,7 +91,7 @@ class LabelCounts:
         else:
             return
         is_measurement = (read_cells(pa.array(self.classes)).kinds <= Kind.DURATION).mean() >= 0.9
-        bins = ", test a measurement with {combine:trend}, or cut it into classes with {label_bins}"
+        bins = ", rank a measurement with {combine:trend}, or cut it into classes with {label_bins}"
         raise UsageError(
             "{file}: {column} {cause}. It looks like an identifier or a measurement; "
             "choose a column of classes with {label}{bins}.",

@@ -169,8 +169,13 @@ class RowReader(Reader):
         name = self.roles.label
         if name is None:
             return pa.nulls(len(table), pa.string())
+        column = table[name]
+        if self.roles.label_is_measured and getattr(column.type, "ordered", False):
+            column = pa.chunked_array(
+                [each.indices for each in column.chunks], column.type.index_type
+            )
         with _as_text(source, "label"):
-            labels = clean_labels(table[name], self.roles.label_separator)
+            labels = clean_labels(column, self.roles.label_separator)
         label_counts.add(labels, source.name)
         is_guessed = not (source.style.typed or self._label_is_named or source.label_column)
         if source.style.header and is_guessed and name in label_counts.classes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -77,23 +77,24 @@ def write_matrix(
     labels: Sequence[str | list[str] | None],
     *,
     classes: Sequence[str] = (),
+    targets: Mapping[str, float] | None = None,
 ) -> None:
     """Write ``.npz`` or svmlight, as the extension says. Call it inside `atomic.together`.
 
     Give a training file and its test file the same ``classes``, those of the training file, so
-    that svmlight numbers them alike in both.
+    that svmlight numbers them alike in both. Labels that are measurements have their ``targets``.
     """
     paths = matrix_paths(path)
     rows = [[cell] if isinstance(cell, str) else cell or [] for cell in labels]
     if not paths[1:]:
         with binary_output(paths[0]) as stream:
-            _write_svmlight(stream, matrix, rows, classes)
+            _write_svmlight(stream, matrix, rows, classes, targets)
         return
     _write_lines(paths[1], ([feature] for feature in features))
     _write_lines(paths[2], rows)
     if format_of(paths[0].name) == "svmlight":
         with binary_output(paths[0]) as stream:
-            numbers = _write_svmlight(stream, matrix, rows, classes)
+            numbers = _write_svmlight(stream, matrix, rows, classes, targets)
         _write_lines(paths[3], ([f"{n:.15g}", label] for label, n in numbers.items()))
     else:
         from scipy.sparse import save_npz
@@ -110,7 +111,11 @@ def _write_lines(path: Path, rows: Iterable[Sequence[str]]) -> None:
 
 
 def _write_svmlight(
-    stream: BinaryIO, matrix: csr_array, rows: list[list[str]], classes: Sequence[str]
+    stream: BinaryIO,
+    matrix: csr_array,
+    rows: list[list[str]],
+    classes: Sequence[str],
+    targets: Mapping[str, float] | None,
 ) -> dict[str, float]:
     """Write features numbered from 1 and return the number that each label was given.
 
@@ -118,14 +123,14 @@ def _write_svmlight(
     """
     several = any(len(row) > 1 for row in rows)
     found = {label for row in rows for label in row}
-    numbers = _number([*sorted(classes), *sorted(found.difference(classes))], several)
+    numbers = dict(targets or _number([*sorted(classes), *sorted(found - {*classes})], several))
     if not all(rows):
         numbers[""] = max(numbers.values()) + 1 if 0 in numbers.values() else 0
         rows = [row or [""] for row in rows]
     for top in range(0, len(rows), _ROWS_AT_ONCE):
         some = slice(top, top + _ROWS_AT_ONCE)
-        targets = (sorted({numbers[label] for label in row}) for row in rows[some])
-        heads = [",".join(f"{number:.15g}" for number in each) for each in targets]
+        own = (sorted({numbers[label] for label in row}) for row in rows[some])
+        heads = [",".join(f"{number:.15g}" for number in each) for each in own]
         lines = zip(heads, _spelt_entries(matrix[some]), strict=True)
         stream.write("".join(f"{head} {entries}\n" for head, entries in lines).encode())
     return numbers

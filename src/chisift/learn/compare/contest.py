@@ -298,7 +298,7 @@ def run_contest(parts: list[Rows], contest: Contest, plan: Plan) -> Comparison:
         has_levels = any(method.categorical for method in methods.values())
         plan = replace(plan, kind="categories" if has_levels else "matrix")
     with noting_warnings() as heard:
-        labels = labels_of([part.y for part in parts], plan.label_bins)
+        labels = labels_of([part.y for part in parts], plan.label_bins, plan.method.notation())
         if kind == "text" and not all(each.n_rows for each in labels):
             raise ValueError("The training or the test set has no texts. Give each at least one.")
         targets = Targets.of(labels)

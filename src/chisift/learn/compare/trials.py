@@ -19,7 +19,7 @@ from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.utils import get_tags
 
-from chisift.arrays import Array, Flags, Floats
+from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.data.classes import EncodedLabels
 from chisift.data.columns.conversion import binned_labels, named_columns
 from chisift.data.columns.encoding import as_arrow
@@ -68,13 +68,15 @@ class Targets:
         return self.classes if self.values.ndim == 1 and is_plain else None
 
 
-def labels_of(columns: Sequence[Any], label_bins: int | None) -> list[EncodedLabels]:
+def labels_of(
+    columns: Sequence[Any], label_bins: int | None, notation: Plain
+) -> list[EncodedLabels]:
     """Read the labels of the training set and of any test set, cut at the same edges."""
     if label_bins is None:
         return list(map(read_labels, columns))
     cells = [as_arrow(column).to_pylist() for y in columns for column in named_columns(y).values()]
     joined = list(itertools.chain(*cells)) if len(cells) == len(columns) else None
-    labels = binned_labels(joined, None, label_bins)
+    labels = binned_labels(joined, None, label_bins, notation)
     ends = itertools.pairwise(itertools.accumulate(map(len, cells), initial=0))
     return [labels[start:stop] for start, stop in ends]
 

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from chisift.counting.cells import Plane
 from chisift.counting.counts import count_batches
 from chisift.counting.merging import add_aligned
 from chisift.counting.table import CountTable
 from chisift.data.columns.conversion import binned_labels
 from chisift.data.columns.ordered_labels import places_of
 from chisift.pipeline.analysis import Analysis
+from chisift.stats.measures.pvalues import procedure
 
 _N_RANGES = 10
 
@@ -15,7 +17,8 @@ _N_RANGES = 10
 def in_ranges(analysis: Analysis) -> Analysis:
     """Return the analysis whose classes are quantile ranges of a trend's label."""
     counts, method, data = analysis.counts, analysis.method, analysis.counts.data
-    ranges = binned_labels(places_of(counts.table.classes), counts.table.class_sizes, _N_RANGES)
+    places = places_of(counts.table.classes, method.notation(counts.table.settings))
+    ranges = binned_labels(places, counts.table.class_sizes, _N_RANGES)
 
     def joined(table: CountTable) -> CountTable:
         classes = ranges.codes[table.units.classes]
@@ -23,8 +26,10 @@ def in_ranges(analysis: Analysis) -> Analysis:
         return add_aligned([replace(table, units=units)])
 
     if data is not None:
+        planes = method.planes | {*procedure(method, False).planes}
+        planes |= set() if method.reads_values else {Plane.PRESENCE, Plane.MOMENTS}
         labels = replace(data.labels, classes=ranges.classes, codes=ranges.codes[data.labels.codes])
-        data = replace(data, labels=labels, planes=data.planes or method.planes)
+        data = replace(data, labels=labels, planes=data.planes or planes)
     if data is not None and not counts.table.cells.planes:
         tables = count_batches([data]).tables
     else:

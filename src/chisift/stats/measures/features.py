@@ -79,7 +79,7 @@ class FeatureMatrix:
         from scipy.sparse import csr_array, diags_array
 
         values, lengths = task.data.values, row_totals(task.data.values)
-        counts = values.to_scipy() if isinstance(values, Compressed) else csr_array(values)
+        counts = values.to_scipy() if isinstance(values, Compressed) else csr_array(values[:, :])
         scaling = diags_array(divide(np.ones(len(lengths)), lengths))
         return cls(task, Compressed.of(scaling @ counts), lengths)
 

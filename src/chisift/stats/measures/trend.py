@@ -9,17 +9,18 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from chisift.arrays import Array, Floats, Plain, divide, ranks_of
-from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Sums
+from chisift.counting.cells import VALUE_POWERS, Plane, Planes, Sums
 from chisift.counting.levels import Levels
 from chisift.counting.matrices import MatrixBlock
-from chisift.counting.powers import LARGEST, OF_VALUES, dense_powers, typical_values
+from chisift.counting.powers import OF_VALUES
+from chisift.counting.table import CountTable
 from chisift.counting.units import Units
 from chisift.data.classes import EncodedLabels, design
 from chisift.data.columns.ordered_labels import one_label_needed, places_of
 from chisift.errors import Message, UsageError
 from chisift.stats.crosstab import quantity
 from chisift.stats.measures.logistic import within_strata as orthonormal
-from chisift.stats.measures.pvalues import too_few
+from chisift.stats.measures.pvalues import too_few, why_no_pvalues
 from chisift.stats.measures.values import bounds_of, scores_of_levels, with_powers
 from chisift.stats.ranking import Ranking, Test
 from chisift.stats.registry import Counted
@@ -29,7 +30,7 @@ from chisift.stats.significance.levels import Covariance, together
 from chisift.stats.significance.permutation import column_sums
 from chisift.stats.significance.trend.groups import between_groups
 from chisift.stats.significance.trend.rows import given_measurements, within_strata
-from chisift.stats.significance.trend.sample import Joint, Sample, Summing, Trend, summing
+from chisift.stats.significance.trend.sample import Joint, Sample, Trend, summing
 from chisift.stats.task import Task
 
 SLOPE = ("slope", "slope_low", "slope_high")
@@ -58,12 +59,23 @@ def trend_ranking(task: Task) -> Ranking:
     effects |= columns.levels_among(lead) if columns else {}
     slopes = difference(found.excess, found.squares * span, found.variance, found.df)
     effects |= {name: each[lead] for name, each in zip(SLOPE, slopes, strict=True)}
+    if why_no_pvalues(task):
+        effects |= dict.fromkeys(SLOPE[1:], np.full(len(lead), np.nan))
     tested, least = found.variance[lead] > 0, found.least_log10_p
     expected, is_by_p = np.full(len(score), np.inf), method.is_adjusted or bool(columns)
     test = Test(df, expected, 1, lambda: np.maximum(log10_p(), least), is_by_p, least)
-    notes = too_few(task, least, int(tested.sum()))
+    notes = [*too_few(task, least, int(tested.sum())), *_note_of_order(task)]
     describe = columns.describe if columns else None
     return Ranking(score, test, tested=tested, notes=notes, effects=effects, describe=describe)
+
+
+def _note_of_order(task: Task) -> list[str]:
+    """Say which way a label of two names goes."""
+    classes = task.by_unit.classes if task.rows is None else task.rows.labels.classes
+    if len(classes) != 2 or classes.dtype.kind in "biuf":
+        return []
+    first, last = classes[np.argsort(_places(task, classes))].tolist()
+    return [Message("The label goes from {first!r} to {last!r}.", first=first, last=last)]
 
 
 def _test(task: Task, sample: Sample, groups: Array | None) -> Trend:
@@ -88,14 +100,14 @@ def _test(task: Task, sample: Sample, groups: Array | None) -> Trend:
 def _sample(task: Task, columns: "_Columns | None") -> tuple[Sample, Array | None, float]:
     """Return what is tested, with the label scaled from 0 to 1; each unit's group; and the span."""
     table = task.by_unit
-    if table.cells.planes:
+    if not (task.reads_rows_for_trend and isinstance(task.data.blocks[0], MatrixBlock)):
         known: Units | EncodedLabels = table.units
-        label, sizes = places_of(table.classes)[table.units.classes], table.sizes
+        label, sizes = _places(task, table.classes)[table.units.classes], table.sizes
         fields = columns.fields if columns else _of_table(task)
     else:
         known = labels = task.data.labels
         sizes = np.ones(labels.n_rows) if labels.weights is None else labels.weights
-        label, fields = places_of(labels.classes)[labels.codes], _of_rows(task, sizes)
+        label, fields = _places(task, labels.classes)[labels.codes], _of_rows(task, sizes)
     # Halving first keeps the differences of huge values finite.
     label = (label / 2 - label[sizes > 0].min() / 2) * (sizes > 0)
     half = float(label.max()) or 1.0
@@ -106,56 +118,85 @@ def _sample(task: Task, columns: "_Columns | None") -> tuple[Sample, Array | Non
     return sample, known.groups.codes if known.groups and task.method.grouped else None, 2 * half
 
 
+def _places(task: Task, classes: Array) -> Floats:
+    return places_of(classes, task.method.notation(task.by_unit.settings))
+
+
 def _of_table(task: Task) -> Plain:
     """Return the fields of a `Sample` that hold a matrix's or a text's counts."""
-    table, counts, method = task.by_unit, task.measure.counts, task.method
-    is_of_tokens, later = counts is Counted.TOKENS, table.second_pass
-
-    def as_sparse(cells: Cells, values: Floats) -> Sparse:
-        return Sums(cells.starts, cells.columns, values).to_scipy(table.n_features)
-
-    def first_powers() -> Summing:
-        values = quantity(table.cells, counts if counts is Counted.DOC_FREQ else Counted.SUMS)
-        planes = VALUE_POWERS if counts is Counted.DOC_FREQ else VALUE_POWERS[:1]  # all alike for 1
-        return summing(dict.fromkeys(planes, as_sparse(table.cells, values)))
-
-    fields: Plain = {}
-    if is_of_tokens:
-        fields["tokens"] = as_sparse(table.cells, quantity(table.cells, counts)).sum(axis=1)
-    if counts is Counted.DOC_FREQ or (is_of_tokens and method.grouped):
-        return fields | {"sums": first_powers()}
-    is_plain = not (method.is_adjusted or task.needs_model)
-    if is_plain and table.cells.sums is not None and later and later.has_lengths >= is_of_tokens:
-        return fields | {"sums": first_powers(), "moments": table.moments()}
-    table = with_powers(task, table, *[Plane.BY_LENGTH] * is_of_tokens)
-    table = table.about(None) if is_of_tokens else table
-    cells = table.cells
-    known: Plain = {"bounds": bounds_of(table), "lengths": table.moments().lengths}
-    planes = set(cells.planes)
-    if is_plain and not is_of_tokens:  # whose moments stand for the higher powers
-        known["moments"], planes = table.moments(), planes & {Plane.GAPS, Plane.VALUES_1}
-    tables = {plane: as_sparse(cells, cells.planes[plane]) for plane in planes}
-    return fields | known | {"sums": summing(tables)}
+    reading = _Reading(task)
+    return reading.fields | {"sums": summing(reading.tables(reading.table, reading.planes))}
 
 
 def _of_rows(task: Task, weights: Floats) -> Plain:
-    """Do as `_of_table` does for a dense matrix, which is summed each time that it is needed."""
-    (block,), threads = task.data.blocks, task.method.n_threads
+    """Do the same for a matrix that has been counted as one class, and is read for each new sum."""
+    reading, (block,) = _Reading(task), task.data.blocks
     assert isinstance(block, MatrixBlock)
-    values = np.asarray(block.values)
-    origins, bounds = typical_values(values), np.full((2, values.shape[1]), np.nan)
 
     def sums(pools: Array, factors: Floats, planes: Sequence[Plane]) -> list[Sparse]:
-        """Every test asks for the whole sums first, and those fill in the bounds."""
-        classes, codes = np.arange(pools.max() + 1), pools.astype(np.uint32)
-        labels = EncodedLabels(classes, codes, weights=weights * factors)
-        tables, ends = dense_powers(values, labels, origins, threads)
-        if len(wrong := np.flatnonzero(~(np.abs(ends).max(axis=0) < LARGEST))):
-            raise block.too_large(int(wrong[0]))
-        np.copyto(bounds, ends, where=np.isnan(bounds))
-        return [csr_array(tables[OF_VALUES.index(plane)]) for plane in planes]
+        wanted, n_pools = reading.planes.intersection(planes), int(pools.max()) + 1
+        if not wanted:
+            return [csr_array((n_pools, reading.table.n_features))] * len(planes)
+        if n_pools == 1 and (factors == 1).all():
+            return summing(reading.tables(reading.table, wanted))(pools[:1], factors[:1], planes)
+        # Weights cannot be negative, so such rows are counted apart, and then taken away.
+        units, codes = np.arange(2 * n_pools), (2 * pools + (factors < 0)).astype(np.uint32)
+        labels = EncodedLabels(units, codes, weights=weights * np.abs(factors))
+        table = block.count(labels, reading.counted_for(wanted)).about(reading.table.origins)
+        signs = np.tile([1.0, -1.0], n_pools)
+        return summing(reading.tables(table, wanted))(units // 2, signs, planes)
 
-    return {"sums": sums, "bounds": bounds}
+    tokens = {"tokens": weights * block.row_totals()} if "tokens" in reading.fields else {}
+    return reading.fields | tokens | {"sums": sums}
+
+
+class _Reading:
+    """Which sums of a matrix or a text the test reads, and the other fields of its `Sample`."""
+
+    def __init__(self, task: Task) -> None:
+        table, method, self._counts = task.by_unit, task.method, task.measure.counts
+        is_of_tokens, later = self._counts is Counted.TOKENS, table.second_pass
+        is_plain = not (method.is_adjusted or task.needs_model)
+        has_moments = table.cells.sums is not None and later and later.has_lengths >= is_of_tokens
+        self.fields: Plain = {}
+        self.planes = frozenset([Plane.VALUES_1])
+        if is_of_tokens:
+            tokens = quantity(table.cells, self._counts)
+            self.fields["tokens"] = _as_sparse(table, tokens).sum(axis=1)
+        if self._counts is Counted.DOC_FREQ:
+            self.planes = frozenset(VALUE_POWERS)
+        elif is_plain and has_moments:
+            self.fields["moments"] = table.moments()
+        elif not (is_of_tokens and method.grouped):
+            table = with_powers(task, table, *[Plane.BY_LENGTH] * is_of_tokens)
+            table = table.about(None) if is_of_tokens else table
+            self.fields |= {"bounds": bounds_of(table), "lengths": table.moments().lengths}
+            self.planes = frozenset([*OF_VALUES, Plane.BY_LENGTH]).intersection(table.cells.planes)
+            if is_plain and not is_of_tokens:  # whose moments stand for the higher powers
+                self.fields["moments"] = table.moments()
+                self.planes &= {Plane.GAPS, Plane.VALUES_1}
+        self.table = table if "bounds" in self.fields else replace(table, origins=None)
+
+    def counted_for(self, planes: Planes) -> Planes:
+        """Return what must be counted of other rows, for their `tables`."""
+        if self._counts is Counted.VALUES:
+            return frozenset(OF_VALUES)
+        has_origins = self.table.origins is not None and self.table.origins.any()
+        if self._counts is Counted.DOC_FREQ or (planes <= {Plane.VALUES_1} and not has_origins):
+            return self._counts.planes
+        return planes | {Plane.SUMS, *VALUE_POWERS}
+
+    def tables(self, table: CountTable, planes: Planes) -> dict[Plane, Sparse]:
+        """Return some planes. Every power of a presence is the same."""
+        cells, planes = table.cells, planes | {Plane.VALUES_1}
+        if "bounds" in self.fields and Plane.VALUES_1 in cells.planes:
+            return {plane: _as_sparse(table, cells.planes[plane]) for plane in planes}
+        summed = self._counts if self._counts is Counted.DOC_FREQ else Counted.SUMS
+        return dict.fromkeys(planes, _as_sparse(table, quantity(cells, summed)))
+
+
+def _as_sparse(table: CountTable, values: Floats) -> Sparse:
+    return Sums(table.cells.starts, table.cells.columns, values).to_scipy(table.n_features)
 
 
 class _Features(NamedTuple):
