@@ -328,6 +328,7 @@ def test_the_command(tmp_path, capsys):
     assert found.direction.tolist()[:3] == ["rises", "rises", "falls"]
     assert "left out 1 row without a label" in capsys.readouterr().err
     assert "<small>falls</small>" in page.read_text()
+    assert "Which terms rise or fall with the label" in page.read_text()
 
 
 @labels

@@ -344,6 +344,7 @@ class _Page:
             "faded": self._ranked(self.faded),
             "explained": account.bars(ranking, self.shared["whole"]),
             "has_p": "log10_p" in rows[0],
+            "is_trend": ranking.combine == "trend",
             "has_alone": ranking.alone is not None,
             "held": len(self.best),
             "size": len(ranking),
