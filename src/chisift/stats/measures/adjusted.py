@@ -76,7 +76,7 @@ def best_class(task: Task) -> Ranking:
 @combiner("trend", reads=_TESTED, takes_given=True, is_own_test=True)
 def trend(task: Task) -> Ranking:
     """A steady rise or fall over a label that is a number, a date or ordered."""
-    from chisift.stats.measures.trend import trend_ranking
+    from chisift.stats.measures.trend.ranking import trend_ranking
 
     return trend_ranking(task)
 

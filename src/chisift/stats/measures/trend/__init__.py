@@ -1,0 +1,1 @@
+"""A steady rise or fall over the label. `chisift.stats.significance.trend` has the tests."""
