@@ -107,7 +107,7 @@ def _use_matrices(counts: Array, y: Array, floats: Array) -> None:
         for design in _designs(floats):
             for method in ("chi2_docs", "chi2_trend", *["chi2"] * ("given" not in design)):
                 chisift.score(each, y, method, **design).to_dicts(1)
-                chisift.score(each, floats, method, "trend", **design).to_dicts(1)
+                chisift.score(each, np.roll(floats, 1), method, "trend", **design).to_dicts(1)
         for combine in ("cover", "forward"):
             for method in ("chi2", "chi2_docs"):
                 chisift.score(each, y, method, combine, k=3)

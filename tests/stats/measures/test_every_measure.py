@@ -20,7 +20,7 @@ from chisift.stats.registry import MEASURES
 COUNTING = [name for name in MEASURES if name not in ("chi2_trend", "information_value")]
 PAIRS = [(name, way) for name in COUNTING for way in MEASURES[name].combines if way != "forward"]
 SCORED = [pair for pair in PAIRS if pair[1] in ("joint", "max", "avg")]
-TURNS = [pair for pair in PAIRS if pair not in SCORED]
+TURNS = [pair for pair in PAIRS if pair[1] in ("round_robin", "cover")]
 CONTAINERS = [np.asarray, sparse.csr_array, sparse.csc_array]
 
 
