@@ -197,6 +197,26 @@ def test_one_row_is_a_dict_or_a_series(orders, selector):
         np.testing.assert_array_equal(selector.transform(orders[0].iloc[i]), want[[i]])
 
 
+def prices_in_every_form(cents, scale):
+    exact = [decimal.Decimal(int(each)) / 100 for each in cents]
+    table = pa.table({"price": pa.array(exact, pa.decimal128(30, scale))})
+    frames = pd.DataFrame({"price": cents / 100}), pd.DataFrame({"price": exact})
+    return [*frames, table, pl.from_arrow(table)]
+
+
+@pytest.mark.parametrize("scale", [2, 4, 6, 18])
+@pytest.mark.parametrize("amounts", [range(-20, 100), (35, 57, 69, 81, 91)], ids=["many", "few"])
+def test_a_decimal_is_the_number_that_its_digits_spell(amounts, scale):
+    cents = np.repeat(amounts, 20)
+    forms, y = prices_in_every_form(cents, scale), cents % 3
+    fitted = [TableSelector("all", sparse_output=False).fit(X, y) for X in forms]
+    assert [each.rules_ for each in fitted] == [fitted[0].rules_] * len(forms)
+    want = fitted[0].transform(forms[0])
+    for X in (*forms, forms[2].to_pylist()):
+        np.testing.assert_array_equal(fitted[0].transform(X), want)
+        np.testing.assert_array_equal(fitted[0].transform(X[:99]), want[:99])
+
+
 ODD_CELLS = [
     *(None, np.nan, pd.NA, pd.NaT, "", " ", "NA", "-", "n/a", "None", "soon", "é", "\0", "a\ud83d"),
     *(0, -0.0, 1, 12, 12.0, "12", "012", " 12 ", "1e1", "+12", "12.", ".5", "1,200", "$31", "60 g"),

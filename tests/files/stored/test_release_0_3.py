@@ -2,6 +2,7 @@
 
 import lzma
 import pickle
+import runpy
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,8 @@ from stored import assert_same
 
 import chisift
 
-ENTRIES = pickle.loads(
-    lzma.decompress((Path(__file__).parent / "pickles" / "ee24bda.pickle.xz").read_bytes())
-)
+PICKLES = Path(__file__).parent / "pickles"
+ENTRIES = pickle.loads(lzma.decompress((PICKLES / "ee24bda.pickle.xz").read_bytes()))
 FUNCTIONS, _, NAMES = ENTRIES.pop("functions")
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -62,6 +62,15 @@ def test_a_file_answers_as_it_did(name, inputs, expected, make, tmp_path):
 def test_a_pickled_result_still_writes_its_page(name, tmp_path):
     pickle.loads(ENTRIES[name][0]).report(tmp_path / "page.html")
     assert "60 rows, 3 classes" in (tmp_path / "page.html").read_text()
+
+
+@pytest.mark.parametrize("step", [1, 40])
+def test_a_selector_that_was_fitted_on_decimals_answers_as_it_did(step, reloaded):
+    prices = runpy.run_path(PICKLES / "make_decimals.py")["PRICES"][::step]
+    selector, want = pickle.loads((PICKLES / "ee24bda-decimals.pickle").read_bytes())
+    for each in (selector, reloaded(selector)):
+        for X in (prices, prices.to_numpy(), prices.to_dict("records")):
+            assert each.transform(X).toarray().tolist() == want[::step]
 
 
 def test_stored_groups_and_strata_are_the_same_as_new_ones(make_0_3):

@@ -47,6 +47,8 @@ _STRIP = 1 << 18
 _NEIGHBOURS = 8
 #: The first rows, which show whether a column may number the rows.
 _HEAD = 24
+#: The digits of a decimal that are still right after a few roundings in float64.
+_SURE_DIGITS = 14
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 
 
@@ -297,12 +299,24 @@ def _encode_arrow(
         kind = Kind.BOOLEAN
     elif not (types.is_integer(stored) or types.is_floating(stored) or types.is_decimal(stored)):
         return _encode_texts(features, _as_text(cells).dictionary_encode("encode").combine_chunks())
-    numbers = np.asarray(in_one_piece(cells.cast(pa.float64(), safe=False)).to_numpy(False))
+    numbers = _nearest_floats(cells)
     is_exact = kind != Kind.NUMBER or types.is_floating(stored) or stored.bit_width < 64
     if not is_exact and max(-np.fmin.reduce(numbers), np.fmax.reduce(numbers)) >= MOST_EXACT:
         return _encode_arrow(features, cells.cast(pa.large_string()), may_round)
     numbers = numbers if scale == 1 else np.round(numbers * scale)
     return _encode_numbers(features, kind, numbers.reshape(len(features), -1), may_round, n_bins)
+
+
+def _nearest_floats(cells: pa.ChunkedArray) -> Floats:
+    """Return numbers as floats. Arrow's cast alone makes 0.5700000000000001 of a decimal 0.57."""
+    numbers = np.asarray(in_one_piece(cells.cast(pa.float64(), safe=False)).to_numpy(False))
+    if not pa.types.is_decimal(cells.type):
+        return numbers
+    # Rounding is exact while floats hold the digits with room to spare, and is quicker than text.
+    scale = cells.type.scale
+    if 0 <= scale <= _SURE_DIGITS and not (np.abs(numbers) >= 10 ** (_SURE_DIGITS - scale)).any():
+        return np.round(numbers, scale)
+    return _nearest_floats(cells.cast(pa.large_string()))
 
 
 def _encode_nested(features: Array, n_rows: int, n_bins: int | None = None) -> EncodedColumns:

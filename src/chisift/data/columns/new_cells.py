@@ -1,6 +1,7 @@
 """Reading new cells as a column's were read in training: whole columns, or a few cells quickly."""
 
 import datetime
+import operator
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence, Set
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from chisift.data.columns.cells import BARE, MOST_EXACT, Kind
-from chisift.data.columns.encoding import as_arrow
+from chisift.data.columns.encoding import arrow_columns, as_arrow
 from chisift.data.columns.notation import PLAIN
 from chisift.data.columns.options import ColumnOptions
 from chisift.data.columns.reading import Column, EncodedTable
@@ -51,7 +52,7 @@ class Training:
 
     names: Sequence[str | int]
     types: ColumnTypes
-    #: The digests of the words among each measurement's numbers; ``None`` lets any word be a level.
+    #: The digests of the words among each measurement's numbers. Release 0.3 has ``None``.
     words: Sequence[Set[str]] | None
 
     def of_column(self, j: int) -> "Training":
@@ -61,6 +62,7 @@ class Training:
 
     def read(self, X: Any) -> list[Column]:
         """Read a table of these columns. A cell that cannot be read is missing, with a warning."""
+        X = _with_decimals_of_0_3(X) if self.words is None else X
         table = EncodedTable.of(X, None, ColumnOptions())
         for values in (part.values for part in table.parts):
             for j in values.features[values.is_a(Kind.WITHHELD)].tolist():
@@ -111,6 +113,20 @@ class Training:
                 name, cell = self.names[odd.features[i]], odd[i : i + 1].spelt()[0].as_py()
                 template = "In column {name!r}, a cell such as {cell!r:.40} {said}."
                 warn(template, name=name, cell=cell, said=said)
+
+
+def _with_decimals_of_0_3(X: Any) -> Any:
+    """Round decimals by Arrow's own cast, as they were when that release's bounds were found."""
+
+    def rounded(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        stored = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+        has_fraction = pa.types.is_decimal(stored) and stored.scale
+        return cells.cast(stored).cast(pa.float64()) if has_fraction else cells
+
+    columns = list(map(rounded, given := arrow_columns(X)))
+    if all(map(operator.is_, columns, given)):
+        return X
+    return pa.table(columns, list(map(str, range(len(columns)))))
 
 
 class CellReader:
