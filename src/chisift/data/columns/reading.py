@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from chisift.arrays import Array, Codes, Flags, Floats, Plain
 from chisift.data.columns.cells import BARE, DAY, MOST_EXACT, Kind, matches
 from chisift.data.columns.encoding import EncodedColumns, take_apart
-from chisift.data.columns.options import ColumnOptions, Declarations, Declared
+from chisift.data.columns.options import ColumnOptions, Declarations
 from chisift.data.columns.types import ColumnTypes, Evidence, infer_types
 from chisift.data.columns.unranked import Wording
 from chisift.data.columns.values import Values
@@ -179,13 +179,6 @@ def free_text_columns(frame: Any) -> list[int]:
     is_text = wording_of(take_columns(frame, at)).is_free_text(stands_alone=frame.shape[1] == 1)
     found: list[int] = at[is_text].tolist()
     return found
-
-
-def read_column(cells: pa.ChunkedArray, name: str, declared: Declared = Declared.NOTHING) -> Column:
-    """Read one column by itself, such as labels or weights."""
-    options = ColumnOptions(numeric=0 if declared is Declared.NUMERIC else None)
-    table = EncodedTable.of(pa.table([cells], [name]), [name], options)
-    return table.columns(table.types())[0]
 
 
 def read_measured_label(cells: pa.ChunkedArray, notation: Plain) -> Column:
