@@ -198,12 +198,8 @@ class Inputs:
             from chisift.data.columns.conversion import binned_labels
 
             rows = whole(self.reader)
-            return [
-                replace(
-                    rows,
-                    y=binned_labels(rows.y, rows.sample_weight, n_bins, self._asked.notation()),
-                )
-            ]
+            labels = binned_labels(rows.y, rows.sample_weight, n_bins, self._asked.notation())
+            return [replace(rows, y=labels)]
         return self.reader.batches()
 
     def _roles(self, prefers_text: bool) -> Roles:
@@ -244,7 +240,9 @@ class Inputs:
         if not roles.given:
             yield "numeric"
             if not roles.label_is_measured:
-                yield from ("dayfirst", "decimal")[: 1 if roles.weight else 2]
+                yield "dayfirst"
+                if not roles.weight:
+                    yield "decimal"
             if roles.nominal != (roles.label,):
                 yield "nominal"
 

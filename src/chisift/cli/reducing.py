@@ -176,8 +176,8 @@ class KeptInMatrix(Selection):
             "matrix": Purpose.SELECT,
         }
         plan = inputs.plan(purposes[inputs.reader.kind])
-        # Texts are counted a batch at a time, and only their terms' numbers are kept.
         self._method = plan.method
+        # Texts are counted a batch at a time, and only their terms' numbers are kept.
         self._rows = None if plan.kind == "text" else inputs.whole()
         chosen = self._choose(
             pipeline.count(self._rows, plan) if self._rows else inputs.count(plan), plan
@@ -200,7 +200,7 @@ class KeptInMatrix(Selection):
         return self._recipe.matrix(rows.X, self._inputs.flags.n_threads).to_scipy()
 
     def write(self, path: Path) -> None:
-        self._write(path, self._matrix, self._labels())
+        self._write(path, self._matrix, self._labels)
 
     def write_other(self, path: Path, other: Reader) -> None:
         from scipy.sparse import vstack
@@ -212,8 +212,9 @@ class KeptInMatrix(Selection):
         messages.hold(other.notes, other.warnings)
         self._write(path, vstack(matrices, "csr"), labels)
 
+    @cached_property
     def _labels(self) -> list[str | list[str] | None]:
-        """Return the label, or the labels, of each row that was counted."""
+        """The label, or the labels, of each row that was counted."""
         # Under --label-bins or a trend, these are the measurements, as --apply-to writes them.
         if self._rows or self._inputs.flags.roles.label_is_measured:
             return list((self._rows or self._inputs.whole()).y.to_pylist())
@@ -240,7 +241,7 @@ class KeptInMatrix(Selection):
         if not (method.is_trend and found):
             return None
         # Training's labels come along, as they may show how the others are to be read.
-        known = [*dict.fromkeys([*found, *self._labels()])]
+        known = [*dict.fromkeys([*found, *self._labels])]
         try:
             places = measured(pa.chunked_array([known]), method.notation())
         except DataError:
