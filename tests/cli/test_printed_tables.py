@@ -2,7 +2,7 @@ import numpy as np
 
 from chisift.cli.screen import Screen
 from chisift.cli.terminal import overall_table
-from chisift.results.tabular import Printed
+from chisift.results.printed import Printed
 
 
 def lines(screen, **columns):

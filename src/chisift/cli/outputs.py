@@ -88,7 +88,7 @@ def destination(flags: Flags, *other_inputs: str | None) -> Destination:
     if flags.format:
         raise ValueError(f"{path} is named as {suffix}, and --format says otherwise. Leave it out.")
     if suffix in PICTURES:
-        import_module("chisift.results.report.plots")  # says at once if Matplotlib is absent
+        import_module("chisift.results.plots")  # says at once if Matplotlib is absent
     return Destination("picture" if suffix in PICTURES else "workbook", path, flags.report)
 
 
@@ -141,7 +141,7 @@ def deliver(result: Delivery, to: Destination) -> None:
         if to.report:
             result.report(to.report)
         if to.format == "picture":
-            from chisift.results.report.plots import save_figure
+            from chisift.results.plots import save_figure
 
             save_figure(result.figure(), str(to.path))
         elif to.format == "workbook":

@@ -177,8 +177,8 @@ def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Delivery:
 def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int | None) -> Delivery:
     """Return one ranking, in every form that it can be written in."""
     from chisift.cli.terminal import ranking_table
+    from chisift.results.printed import ranking_columns
     from chisift.results.scores import Scores
-    from chisift.results.tabular import ranking_columns
 
     n, (table, *texts) = top or _SHOWN, analysis.counts.tables
     if top is None and table.kind == "categories":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from chisift.cli import messages
 from chisift.cli.screen import Screen
 from chisift.display import GAP, PrintedColumn
 from chisift.pipeline.analysis import Analysis
-from chisift.results.tabular import Printed, printed_lists, printed_ranking
+from chisift.results.printed import Printed, printed_lists, printed_ranking, written_out
 from chisift.stats.contrast import EFFECTS
 from chisift.stats.lists import Lists
 from chisift.stats.ranking import Ranking
@@ -28,30 +28,6 @@ if TYPE_CHECKING:
 _BAR, _SHORTEST_BAR = 16, 4
 #: How many of a family's words are shown.
 _MEMBERS = 3
-
-
-def _percentage(rate: float) -> str:
-    return f"{100 * rate:.3g}%"
-
-
-#: The headings of columns, and how their numbers are written. Any other is headed by its name.
-_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "log10_p": ("p", display.pvalue),
-    "log10_q": ("q", display.pvalue),
-    "corrected_v": ("corrected V", "{:.3f}".format),
-    "class_rate": ("% in class", _percentage),
-    "rest_rate": ("% elsewhere", _percentage),
-    "expected_rate": ("% expected", _percentage),
-    "lift": ("lift", "{:z.2f}".format),
-    "woe": ("WoE", "{:z.2f}".format),
-    "in_rate": ("rate in", _percentage),
-    "out_rate": ("rate out", _percentage),
-    "log_ratio": ("log2 ratio", "{:z.2f}".format),
-    "log_ratio_low": ("95% interval", "{:z.2f}".format),
-    "slope_low": ("95% interval", display.number),
-}
-#: The order of the lines shows the rank, and an interval's two ends share a column.
-_UNSHOWN = ("rank", "log_ratio_high", "slope_high")
 
 
 def lists_tables(screen: Screen, lists: Lists, analysis: Analysis) -> Iterator[str]:
@@ -142,27 +118,6 @@ def _remarks(screen: Screen, printed: Printed) -> list[str]:
     return ["", *lines] if lines else []
 
 
-def _shown_columns(
-    screen: Screen, columns: dict[str, Array], noun: str
-) -> dict[str, PrintedColumn]:
-    """Write out the columns that have something to say."""
-    shown: dict[str, PrintedColumn] = {}
-    for key, values in columns.items():
-        if key in _UNSHOWN or (key == "df" and (values == 1).all()):
-            continue
-        heading, write = _COLUMNS.get(key, (key.replace("_", " "), display.number))
-        if key in ("feature", "class", "marks"):  # names, even if they are numbers
-            heading, values = noun if key == "feature" else heading, values.astype(object)
-        column = PrintedColumn.of(heading, values, write, screen.name)
-        if (high := key.removesuffix("_low") + "_high") in _UNSHOWN and key.endswith("_low"):
-            highs = PrintedColumn.of(heading, columns[high], write).texts
-            ends = zip(column.texts[1:], highs[1:], strict=True)
-            column = replace(column, texts=[heading, *(a and f"{a} to {b}" for a, b in ends)])
-        if not shown or key == "score" or any(column.texts[1:]):
-            shown[key] = column
-    return shown
-
-
 class _Layout:
     """Widths that suit all the rows. Short of room, the bar shrinks and goes, then names fold.
 
@@ -170,7 +125,7 @@ class _Layout:
     """
 
     def __init__(self, screen: Screen, printed: Printed, noun: str) -> None:
-        shown = _shown_columns(screen, printed.columns, noun)
+        shown = written_out(printed.columns, noun, screen.name)
         names, *others = shown.values()
         n_before_bar = list(shown).index("score")
         room = screen.width - sum(len(GAP) + column.width for column in others) - len(GAP)

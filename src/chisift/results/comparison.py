@@ -10,8 +10,9 @@ from chisift.arrays import Array, Floats, Plain
 from chisift.display import counted
 from chisift.errors import public
 from chisift.files.formats import FilePath
+from chisift.results.printed import Printed
 from chisift.results.report.comparison import METRICS, how_judged
-from chisift.results.tabular import Listed, Printed
+from chisift.results.tabular import Listed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -97,7 +98,7 @@ class Comparison(Listed):
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure of each metric against the number of features."""
-        from chisift.results.report.plots import comparison_figure
+        from chisift.results.plots import comparison_figure
 
         return comparison_figure(self)
 

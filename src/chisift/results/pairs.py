@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from chisift.arrays import Plain
 from chisift.errors import public, whole_number
 from chisift.files.formats import FilePath
-from chisift.results.tabular import Listed, Printed
+from chisift.results.printed import Printed
+from chisift.results.tabular import Listed
 from chisift.selection.pairs.found import PairList
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Pairs(Listed):
 
     def plot(self, n: int = 4) -> "Figure":
         """Return a Matplotlib figure with a heat map of rates for each of the best ``n`` pairs."""
-        from chisift.results.report.plots import pairs_figure
+        from chisift.results.plots import pairs_figure
 
         return pairs_figure(self._found, whole_number("n", n, least=1))
 

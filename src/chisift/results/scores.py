@@ -10,15 +10,8 @@ from chisift.counting.table import names_at
 from chisift.errors import public
 from chisift.options import picked
 from chisift.pipeline.analysis import Analysis
-from chisift.results.tabular import (
-    Listed,
-    Printed,
-    Reported,
-    Tabular,
-    printed_lists,
-    printed_ranking,
-    ranking_columns,
-)
+from chisift.results.printed import Printed, printed_lists, printed_ranking, ranking_columns
+from chisift.results.tabular import Listed, Reported, Tabular
 from chisift.selection.rules import SelectionRule
 from chisift.stats.lists import Lists
 from chisift.stats.ranking import Ranking, best_first, has_low_expected
@@ -137,7 +130,7 @@ class Scores(Reported, Tabular):
 
     def plot(self, n: int = 20) -> "Figure":
         """Return a Matplotlib figure with a bar for each of the best ``n`` features."""
-        from chisift.results.report.plots import ranking_figure
+        from chisift.results.plots import ranking_figure
 
         return ranking_figure(self._found, n)
 
@@ -197,7 +190,7 @@ class TopFeatures(Reported, Listed):
 
     def plot(self) -> "Figure":
         """Return a Matplotlib figure with a bar chart for each class."""
-        from chisift.results.report.plots import lists_figure
+        from chisift.results.plots import lists_figure
 
         return lists_figure(self._found)
 

@@ -9,7 +9,6 @@ import shutil
 import socket
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from chisift.cli import run
@@ -21,17 +20,6 @@ OFFLINE = [
     "--disable-quic",
     "--no-first-run",
 ]
-
-
-@pytest.fixture
-def headlines():
-    return Path(__file__).parents[3] / "examples" / "headlines.csv"
-
-
-@pytest.fixture
-def news(headlines):
-    data = pd.read_csv(headlines)
-    return data.headline, data.topic
 
 
 @pytest.fixture
