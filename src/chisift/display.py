@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime, time, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 #: What stands between two columns of a table.
 GAP = "  "
+_SECONDS = {"days": 86_400, "h": 3600, "min": 60, "s": 1}
 
 
 def printable(value: object) -> str:
@@ -28,6 +30,28 @@ def number(value: float) -> str:
     if value == 0 or 1000 <= abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value:.4g}"
+
+
+def percentage(share: float) -> str:
+    """Return a share to three figures: 12.5%."""
+    return f"{100 * share:.3g}%"
+
+
+def quantity(value: object) -> str:
+    """Return a number, a date or a duration, with nothing for None and NaN.
+
+    >>> quantity(datetime(2021, 3, 5, 9, 30, 12)), quantity(timedelta(days=-12, hours=-6))
+    ('2021-03-05 09:30', '-12.25 days')
+    """
+    if isinstance(value, timedelta):
+        seconds = value.total_seconds()
+        unit = next((name for name, size in _SECONDS.items() if abs(seconds) >= 2 * size), "s")
+        return f"{number(seconds / _SECONDS[unit])} {unit}"
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "minutes").replace("+00:00", "Z")
+    if isinstance(value, time):
+        return value.isoformat("seconds")
+    return number(value) if isinstance(value, float) and not math.isnan(value) else ""
 
 
 def pvalue(log10_p: float) -> str:
@@ -81,6 +105,11 @@ class PrintedColumn:
         else:
             cells = ["" if value is None else write_text(value) for value in values.tolist()]
         return cls([heading, *cells], is_numeric)
+
+    def joined(self, word: str, other: "PrintedColumn", heading: str) -> "PrintedColumn":
+        """Return the cells of two columns as one, such as ``2 to 5``."""
+        pairs = zip(self.texts[1:], other.texts[1:], strict=True)
+        return PrintedColumn([heading, *(a and a + word + b for a, b in pairs)], self.is_numeric)
 
     @cached_property
     def width(self) -> int:

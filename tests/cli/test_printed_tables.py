@@ -7,8 +7,8 @@ from chisift.results.printed import Printed
 
 def lines(screen, **columns):
     arrays = {name: np.array(values) for name, values in columns.items()}
-    printed = Printed(arrays, arrays["score"], [])
-    return list(overall_table(screen, printed, "term"))[1:]
+    printed = Printed(arrays, arrays["score"], [], "term")
+    return list(overall_table(screen, printed))[1:]
 
 
 def test_unknown_columns_are_printed_in_the_order_given():

@@ -81,23 +81,10 @@ def _result(found: PairList, summary: list[str], inputs: Inputs) -> Delivery:
         write_pairs(path, found, messages.heading([inputs.source()], inputs.flags.paths))
 
     printed = printed_pairs(found)
-    # A segment names both of its columns, and a terminal is narrow.
-    order = (
-        "segment",
-        "class",
-        "rows",
-        "class_rate",
-        "expected_rate",
-        "score",
-        "df",
-        "log10_p",
-        "log10_q",
-    )
-    narrow = replace(printed, columns={name: printed.columns[name] for name in order})
     return Delivery(
         summary=summary,
-        columns=printed.columns,
-        table=partial(overall_table, printed=narrow, noun="pair"),
+        columns=found.columns(),
+        table=partial(overall_table, printed=printed),
         figure=partial(Pairs(found).plot, _DRAWN),
         report=report,
         notes=printed.remarks,

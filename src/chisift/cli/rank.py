@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from chisift.stats.method import Method
     from chisift.stats.ranking import Ranking
 
-#: How many features one ranking shows by default.
-_SHOWN = 20
 #: How many features ``cover`` and ``forward`` choose for a report, which lists more.
 _IN_REPORT = 200
 
@@ -90,6 +88,7 @@ def rank(
     from chisift.cli.inputs import Inputs
     from chisift.pipeline.analysis import Analysis
     from chisift.plan import Purpose
+    from chisift.results.printed import SHOWN
     from chisift.stats.lists import Listing, has_top
 
     by_class = bool(classes or against or direction or distinct or lookup)
@@ -127,7 +126,7 @@ def rank(
     elif by_class:
         result = _of_lists(pipeline.top(analysis), analysis, inputs)
     else:
-        ranking = pipeline.score(counts, method, k=max(top or _SHOWN, _IN_REPORT * bool(to.report)))
+        ranking = pipeline.score(counts, method, k=max(top or SHOWN, _IN_REPORT * bool(to.report)))
         result = _of_ranking(ranking, analysis, inputs, top)
     deliver(result, to)
 
@@ -160,13 +159,14 @@ def _labels(classes: list[object], named: list[str]) -> dict[str, object]:
 def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Delivery:
     """Return each class's list, in every form that it can be written in."""
     from chisift.cli.terminal import lists_tables
+    from chisift.results.printed import lists_columns
     from chisift.results.scores import TopFeatures
 
     against = analysis.listing.against
     title = lists.method if against is None else f"{lists.method}, against {against}"
     return Delivery(
         summary=inputs.summary(analysis.counts, title),
-        columns=lists.columns,
+        columns=lists_columns(lists, analysis),
         table=partial(lists_tables, lists=lists, analysis=analysis),
         figure=TopFeatures(lists, analysis).plot,
         report=partial(_write_report, result=lists, analysis=analysis, inputs=inputs),
@@ -176,18 +176,17 @@ def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Delivery:
 
 def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int | None) -> Delivery:
     """Return one ranking, in every form that it can be written in."""
-    from chisift.cli.terminal import ranking_table
-    from chisift.results.printed import ranking_columns
+    from chisift.cli.terminal import overall_table
+    from chisift.results.printed import SHOWN, n_shown, printed_ranking, ranking_columns
     from chisift.results.scores import Scores
 
-    n, (table, *texts) = top or _SHOWN, analysis.counts.tables
-    if top is None and table.kind == "categories":
-        n = table.n_features + _SHOWN * bool(texts)
+    n = top or n_shown(analysis)
+    columns = ranking_columns(ranking, analysis, n)
     return Delivery(
         summary=inputs.summary(analysis.counts, ranking.title),
-        columns=ranking_columns(ranking, analysis, n),
-        table=partial(ranking_table, ranking=ranking, analysis=analysis, n=n),
-        figure=partial(Scores(ranking, analysis).plot, top or _SHOWN),
+        columns=columns,
+        table=partial(overall_table, printed=printed_ranking(ranking, analysis, columns)),
+        figure=partial(Scores(ranking, analysis).plot, top or SHOWN),
         report=partial(_write_report, result=ranking, analysis=analysis, inputs=inputs),
         notes=ranking.notes,
     )

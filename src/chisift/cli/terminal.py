@@ -5,29 +5,21 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from chisift import display
-from chisift.arrays import Array
 from chisift.cli import messages
 from chisift.cli.screen import Screen
 from chisift.display import GAP, PrintedColumn
 from chisift.pipeline.analysis import Analysis
-from chisift.results.printed import Printed, printed_lists, printed_ranking, written_out
-from chisift.stats.contrast import EFFECTS
+from chisift.results.printed import Printed, printed_lists
 from chisift.stats.lists import Lists
-from chisift.stats.ranking import Ranking
 from chisift.stats.registry import MEASURES, Counted
 
 if TYPE_CHECKING:
     from chisift.results.comparison import Comparison
 
 _BAR, _SHORTEST_BAR = 16, 4
-#: How many of a family's words are shown.
-_MEMBERS = 3
 
 
 def lists_tables(screen: Screen, lists: Lists, analysis: Analysis) -> Iterator[str]:
@@ -35,14 +27,11 @@ def lists_tables(screen: Screen, lists: Lists, analysis: Analysis) -> Iterator[s
     unit = "token" if MEASURES[lists.method].counts is Counted.TOKENS else "row"
     is_lookup, has_levels = "rank" not in lists.columns, analysis.method.categorical
     by = "feature" if is_lookup and not has_levels else "class"
-    if is_lookup and not analysis.listing.details:
-        hidden = {"log10_q", *(EFFECTS if has_levels else ["class_rate"])}
-        lists = replace(lists, columns={k: v for k, v in lists.columns.items() if k not in hidden})
-    printed = _with_members(printed_lists(lists, analysis), analysis, lists.at)
+    printed = printed_lists(lists, analysis)
     lines_of = defaultdict(list)
     for line, name in enumerate(printed.columns.pop(by).tolist()):
         lines_of[name].append(line)
-    layout = _Layout(screen, printed, "level" if has_levels else _noun(analysis))
+    layout = _Layout(screen, printed)
     for name in lists.margins if by == "class" else lines_of:
         lines = lines_of[name]
         if by == "class":
@@ -55,17 +44,6 @@ def lists_tables(screen: Screen, lists: Lists, analysis: Analysis) -> Iterator[s
     yield from _remarks(screen, printed)
 
 
-def ranking_table(screen: Screen, ranking: Ranking, analysis: Analysis, n: int) -> Iterator[str]:
-    """Yield the best ``n`` features of a ranking."""
-    printed = _with_members(printed_ranking(ranking, analysis, n), analysis, ranking.best(n))
-    return overall_table(screen, printed, _noun(analysis))
-
-
-def _noun(analysis: Analysis) -> str:
-    table, *texts = analysis.counts.tables
-    return "feature" if texts else table.noun
-
-
 def _size(size: float, unit: str) -> str:
     if math.isnan(size):
         return ""
@@ -75,40 +53,21 @@ def _size(size: float, unit: str) -> str:
     )
 
 
-def _with_members(printed: Printed, analysis: Analysis, features: Array) -> Printed:
-    """Add the commonest words of each feature that is a family."""
-    if not analysis.method.families:
-        return printed
-    from chisift.counting.families import family_members
-
-    table = analysis.counts.table
-    members = family_members(table, features[features < table.n_features])
-    words = [", ".join(members.get(name, ())[:_MEMBERS]) for name in printed.columns["feature"]]
-    return replace(printed, columns=printed.columns | {"members": np.array(words, object)})
-
-
-def overall_table(screen: Screen, printed: Printed, noun: str) -> Iterator[str]:
+def overall_table(screen: Screen, printed: Printed) -> Iterator[str]:
     """Yield one ranking, of features or of anything else, and what is needed to read it."""
-    yield from ("", *_Layout(screen, printed, noun).table(range(len(printed.strength))))
+    yield from ("", *_Layout(screen, printed).table(range(len(printed.bars))))
     yield from _remarks(screen, printed)
 
 
 def comparison_table(screen: Screen, result: Comparison) -> Iterator[str]:
     """Yield each setting's scores, and the recommendation."""
-    from chisift.results.report.comparison import metrics_of
+    from chisift.results.comparison import printed_comparison
 
-    sign, rows = "+-" if screen.is_ascii else " ± ", result.to_dicts()
-    columns = [
-        PrintedColumn(["method", *(row["method"] for row in rows)]),
-        PrintedColumn(["features", *(f"{row['k']:,}" for row in rows)], is_numeric=True),
-    ]
-    for name, title in metrics_of(result).items():
-        scores = (f"{row[name]:.3f}{sign}{row[f'{name}_se']:.3f}" for row in rows)
-        columns.append(PrintedColumn([title, *scores], is_numeric=True))
+    columns, rows = printed_comparison(result).written_out().values(), result.to_dicts()
     styles = ["dim", *("bold" if row == result.recommended else None for row in rows)]
     yield ""
     for line, style in zip(display.table_lines(columns), styles, strict=True):
-        yield screen.styled(GAP + line, style)
+        yield screen.styled(GAP + (line.replace(" ± ", "+/-") if screen.is_ascii else line), style)
     yield from ("", *screen.paragraph(result.advice))
 
 
@@ -124,15 +83,16 @@ class _Layout:
     The first column holds the names, and the bar follows the score.
     """
 
-    def __init__(self, screen: Screen, printed: Printed, noun: str) -> None:
-        shown = written_out(printed.columns, noun, screen.name)
+    def __init__(self, screen: Screen, printed: Printed) -> None:
+        shown = printed.written_out(screen.name)
+        shown.pop("rank", None)  # which the order of the lines shows
         names, *others = shown.values()
         n_before_bar = list(shown).index("score")
         room = screen.width - sum(len(GAP) + column.width for column in others) - len(GAP)
         # No number is ever cut, and only a terminal needs names folded.
         room = max(room, len(names.texts[0]) if screen.is_terminal else names.width)
         bar = min(_BAR, room - names.width - len(GAP))
-        self._screen, self._strength = screen, printed.strength.tolist()
+        self._screen, self._strength = screen, printed.bars.tolist()
         self._bar = bar if bar >= _SHORTEST_BAR and "rank" in printed.columns else 0
         self._names = [_folded(name, room) for name in names.texts]
         firsts = PrintedColumn([parts[0] for parts in self._names])

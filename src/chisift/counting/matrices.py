@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Array, Floats, Plain
 from chisift.counting.cells import Cells, Plane, Planes
 from chisift.counting.counts import Block
 from chisift.counting.dense import count_dense
@@ -51,9 +51,15 @@ class MatrixBlock(Block):
     n_threads: int | None = None
     #: The columns of a table that are not ranked, each with the reason.
     excluded: Mapping[int, str] = field(default_factory=dict)
+    #: Its columns of dates, times and durations, each with its kind.
+    times: Mapping[int, int] = field(default_factory=dict)
     is_borrowed: bool = False
     #: The rows' totals, if these are only some of their columns.
     lengths: Floats | None = None
+
+    @property
+    def _traits(self) -> Plain:
+        return {"excluded": self.excluded, "times": self.times}
 
     def row_totals(self) -> Floats:
         """Return the sum of each row."""
@@ -70,7 +76,7 @@ class MatrixBlock(Block):
             )
         if not planes:  # only the rows themselves will be read
             empty = Cells.blank(len(units), 0, ())
-            table = CountTable.of(units, empty, matrix.shape[1], excluded=self.excluded)
+            table = CountTable.of(units, empty, matrix.shape[1], **self._traits)
             return table.named(matrix.names)
         if planes.isdisjoint([Plane.SUMS, Plane.PRESENCE]):
             return self._count_numbers(units, by_unit, planes).named(matrix.names)
@@ -81,9 +87,7 @@ class MatrixBlock(Block):
             cells = replace(cells, planes={**cells.planes, **first, **powers.planes})
         if Plane.BY_LENGTH in planes:
             cells = self._with_lengths(cells, by_unit)
-        table = CountTable.of(
-            units, cells, matrix.shape[1], excluded=self.excluded, origins=origins
-        )
+        table = CountTable.of(units, cells, matrix.shape[1], **self._traits, origins=origins)
         if Plane.MOMENTS in planes:
             has_lengths = Plane.LENGTHS in planes
             later = functools.partial(self._moments, table, labels.weights, has_lengths)
@@ -122,7 +126,7 @@ class MatrixBlock(Block):
             cells, origins, bounds = self._dense_powers(by_unit, has_sums=False)
         if len(wrong := np.flatnonzero(~(np.abs(bounds).max(axis=0) < LARGEST))):
             raise self.too_large(int(wrong[0]))
-        table = CountTable.of(units, cells, n_features, excluded=self.excluded, origins=origins)
+        table = CountTable.of(units, cells, n_features, **self._traits, origins=origins)
         return with_bounds(table, bounds)
 
     def _sparse_powers(

@@ -51,6 +51,8 @@ class CountTable:
     #: The features that are not ranked, each with the reason; or with none, for a column of free
     #: text whose words are.
     excluded: Mapping[int, str] = field(default_factory=dict)
+    #: The features of a matrix that are microseconds, each with the `Kind` of time that it was.
+    times: Mapping[int, int] = field(default_factory=dict)
     #: The keys of `assumptions.NOTES` that apply.
     assumptions: frozenset[str] = frozenset()
     #: For stems, the words that they were made from.

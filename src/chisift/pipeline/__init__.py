@@ -7,7 +7,7 @@
     ranking = score(counts, plan.method)      # or: top(analysis), or choose(counts, plan)
 """
 
-from chisift.pipeline.analysis import detail_columns, lookup, summary_columns, top
+from chisift.pipeline.analysis import feature_columns, lookup, top
 from chisift.pipeline.counting import add, check_strata, count, count_more
 from chisift.pipeline.scoring import score
 
@@ -16,9 +16,8 @@ __all__ = [
     "check_strata",
     "count",
     "count_more",
-    "detail_columns",
+    "feature_columns",
     "lookup",
     "score",
-    "summary_columns",
     "top",
 ]

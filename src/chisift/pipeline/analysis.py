@@ -12,6 +12,7 @@ from chisift.errors import UsageError, noting_warnings
 from chisift.options import Tokenizer
 from chisift.pipeline.preparation import prepare
 from chisift.pipeline.scoring import score
+from chisift.pipeline.times import in_own_units
 from chisift.stats.lists import (
     Listing,
     Lists,
@@ -23,7 +24,6 @@ from chisift.stats.lists import (
     telling_levels,
     term_numbers,
 )
-from chisift.stats.measures.one_class import RATIO
 from chisift.stats.method import Method
 from chisift.stats.ranking import Ranking
 from chisift.stats.significance.tails import log10_adjusted
@@ -48,7 +48,7 @@ def top(analysis: Analysis) -> Lists:
     with noting_warnings() as heard:
         task = _in_full(prepare(analysis.counts, analysis.method))
         lists = _with_column_pvalues(class_lists(task, analysis.listing), task, analysis)
-    return replace(lists, warnings=heard)
+    return replace(_in_own_units(lists, analysis), warnings=heard)
 
 
 def lookup(analysis: Analysis, wanted: object) -> Lists:
@@ -68,9 +68,14 @@ def lookup(analysis: Analysis, wanted: object) -> Lists:
         from chisift.stats.measures.merged_levels import with_merged_levels
 
         task = replace(task, by_unit=with_merged_levels(table, features, task.missing))
-    return _with_column_pvalues(
-        in_every_class(task, analysis.listing, features, names), task, analysis
-    )
+    lists = in_every_class(task, analysis.listing, features, names)
+    return _in_own_units(_with_column_pvalues(lists, task, analysis), analysis)
+
+
+def _in_own_units(lists: Lists, analysis: Analysis) -> Lists:
+    if not analysis.method.reads_values:
+        return lists
+    return replace(lists, columns=in_own_units(lists.columns, analysis.counts.table, lists.at))
 
 
 def _in_full(task: Task) -> Task:
@@ -86,29 +91,30 @@ def _with_column_pvalues(lists: Lists, task: Task, analysis: Analysis) -> Lists:
     columns = lists.columns | {"log10_p": ranking.log10_p[features]}
     if "log10_q" in columns:
         columns["log10_q"] = _log10_q(ranking)[features]
-    for limit in columns.keys() & RATIO[1:]:  # which the merging would flatter as well
+    for limit in [name for name in columns if name.endswith(("_low", "_high"))]:  # flattered too
         columns[limit] = np.full(len(features), np.nan)
     note = "Each p-value is that of the level's column, before its levels were merged."
     return replace(lists, columns=columns, notes=[*lists.notes, note])
 
 
-def summary_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
-    """Return how some columns were read, or which class each of some features marks."""
-    if ranking.describe is not None and analysis.method.categorical:
-        return {"read_as": np.array(ranking.describe(features), object)}
-    return _marks(analysis, ranking, features, details=False)
+def feature_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
+    """Return how some columns were read, or which class each of some features marks.
 
-
-def detail_columns(analysis: Analysis, ranking: Ranking, features: Array) -> dict[str, Array]:
-    """Return what ``details`` adds for some features: their effects, and q."""
-    columns = _marks(analysis, ranking, features, details=True)
-    if ranking.effects:
-        columns = summary_columns(analysis, ranking, features)
-        columns |= {name: each[features] for name, each in ranking.effects.items()}
-    elif ranking.describe is not None and analysis.method.categorical:
-        columns = summary_columns(analysis, ranking, features)
-        method = replace(analysis.method, name="chi2_categorical", combine=None)
-        columns |= telling_levels(prepare(analysis.counts, method), features)
+    With ``details``, their effects and q follow.
+    """
+    method, details = analysis.method, analysis.listing.details
+    if ranking.describe is None or not method.categorical:
+        columns = _marks(analysis, ranking, features, details)
+    else:
+        columns = {"read_as": np.array(ranking.describe(features), object)}
+        if details and not ranking.effects:
+            plain = replace(method, name="chi2_categorical", combine=None)
+            columns |= telling_levels(prepare(analysis.counts, plain), features)
+    if not details:
+        return columns
+    columns |= {name: each[features] for name, each in ranking.effects.items()}
+    if method.reads_values or ranking.effects:
+        columns = in_own_units(columns, analysis.counts.table, features)
     return columns | {"log10_q": _log10_q(ranking)[features]}
 
 

@@ -176,8 +176,8 @@ def _matrix_block(X: Any, names: list[str] | None, plan: Plan) -> MatrixBlock:
         return kind(as_matrix(X).named(names), method.n_threads, is_borrowed=True)
     from chisift.data.columns.conversion import numeric_matrix
 
-    matrix, excluded = numeric_matrix(X, names, options, method.reads_values)
-    return MatrixBlock(matrix, method.n_threads, excluded, is_borrowed=True)
+    matrix, excluded, times = numeric_matrix(X, names, options, method.reads_values)
+    return MatrixBlock(matrix, method.n_threads, excluded, times, is_borrowed=True)
 
 
 def text_columns(X: Any, text: Columns, options: ColumnOptions) -> list[int]:

@@ -1,7 +1,6 @@
 """The result of `compare`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,7 @@ from chisift.display import counted
 from chisift.errors import public
 from chisift.files.formats import FilePath
 from chisift.results.printed import Printed
-from chisift.results.report.comparison import METRICS, how_judged
+from chisift.results.report.comparison import METRICS, how_judged, metrics_of
 from chisift.results.tabular import Listed
 
 if TYPE_CHECKING:
@@ -113,7 +112,7 @@ class Comparison(Listed):
         return how_judged(self)
 
     def _printed(self) -> Printed:
-        return replace(super()._printed(), remarks=[*self.notes, self.advice])
+        return printed_comparison(self)
 
     @property
     def advice(self) -> str:
@@ -129,3 +128,12 @@ class Comparison(Listed):
             f"Recommended: {choice} {counted(row['k'], 'feature')} "
             f"({METRICS[self.metric]} {row[self.metric]:.3f}: {why})."
         )
+
+
+def printed_comparison(result: Comparison) -> Printed:
+    """Show each setting's scores with their standard errors, and the recommendation."""
+    columns = {"method": result["method"], "features": result["k"]}
+    for name, title in metrics_of(result).items():
+        scores = (f"{row[name]:.3f} ± {row[f'{name}_se']:.3f}" for row in result)
+        columns[title] = np.array(list(scores), object)
+    return Printed(columns, result[result.metric], [*result.notes, result.advice])

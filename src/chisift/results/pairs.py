@@ -12,6 +12,12 @@ from chisift.selection.pairs.found import PairList
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+#: The columns that people are shown. A segment names both of the pair's.
+_SHOWN = (
+    *("segment", "class", "rows", "class_rate", "expected_rate"),
+    *("score", "df", "log10_p", "log10_q"),
+)
+
 
 @public
 class Pairs(Listed):
@@ -72,4 +78,5 @@ def printed_pairs(found: PairList) -> Printed:
     columns, remarks = found.columns(), []
     if not (10 ** columns["log10_q"] < 0.05).any():
         remarks.append("No pair has q under 0.05, so separate effects and chance could give these.")
+    columns = {name: columns[name] for name in _SHOWN}
     return Printed(columns, -columns["log10_p"], [*remarks, *found.notes])

@@ -1,6 +1,6 @@
 """The pickles of results, in this release and in the earlier ones."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,11 +9,11 @@ from chisift import pipeline
 from chisift.arrays import Array, Floats, Plain
 from chisift.counting.counts import ClassCounts
 from chisift.data.strings import Strings
-from chisift.errors import Message
+from chisift.errors import ChangedError, Message
 from chisift.files.stored.archive import VERSION
 from chisift.files.stored.formats_1_and_2 import migrated_counts
 from chisift.files.stored.plain import counts_as_plain, counts_of_plain
-from chisift.pipeline.analysis import Analysis, detail_columns
+from chisift.pipeline.analysis import Analysis, feature_columns
 from chisift.stats.lists import Listing, Lists
 from chisift.stats.measures.pvalues import procedure
 from chisift.stats.method import Method
@@ -123,17 +123,6 @@ _TEST = ("df", "least_expected", "n_tests", "sets_order")
 _KEYS = {"at": "positions", "is_by_p": "by_p", "passing": "eligible"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class _WithDetails(Ranking):
-    """A ranking whose details were worked out, best first, while its rows were still at hand."""
-
-    details: dict[str, Array]
-
-    def columns(self, n_rows: int | None = None) -> dict[str, Array]:
-        details = {name: column[:n_rows] for name, column in self.details.items()}
-        return super().columns(n_rows) | details
-
-
 def is_current(state: Plain) -> bool:
     """Return whether a pickle needs no migration. Raise if a later release made it."""
     if state.get("version", 0) > VERSION:
@@ -156,10 +145,14 @@ def restored_counts(state: Plain) -> ClassCounts:
 
 def scores_state(ranking: Ranking, analysis: Analysis | None) -> Plain:
     """Return the state of `Scores`."""
-    details = ranking.details if isinstance(ranking, _WithDetails) else None
-    if analysis and analysis.listing.details and _rests_on_rows(analysis):
-        analysis.counts.check_rows()
-        details = detail_columns(analysis, ranking, ranking.best())
+    details = ranking.stored_columns
+    if details is None and analysis and (_rests_on_rows(analysis) or analysis.counts.table.times):
+        try:
+            analysis.counts.check_rows()
+            details = feature_columns(analysis, ranking, ranking.best())
+        except ChangedError:  # which only details cannot do without
+            if analysis.listing.details:
+                raise
     return _with_analysis({"ranking": ranking_as_plain(ranking), "details": details}, analysis)
 
 
@@ -167,9 +160,7 @@ def restored_scores(state: Plain) -> tuple[Ranking, Analysis | None]:
     """Undo `scores_state`, or that of an earlier release."""
     if not is_current(state):
         return migrated_scores(state)
-    ranking = ranking_of_plain(state["ranking"])
-    if state["details"] is not None:
-        ranking = _WithDetails(**vars(ranking), details=state["details"])
+    ranking = replace(ranking_of_plain(state["ranking"]), stored_columns=state["details"])
     return ranking, _analysis_in(state)
 
 

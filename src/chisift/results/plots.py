@@ -15,7 +15,6 @@ from chisift.atomic import replacing
 from chisift.display import printable, shortened
 from chisift.errors import UsageError, warn
 from chisift.files.formats import PICTURES, FilePath
-from chisift.results.report.account import has_bars_of_scores
 from chisift.results.report.comparison import curves_of, metrics_of
 from chisift.results.report.pairs import HeatMap
 from chisift.stats.lists import Lists
@@ -54,9 +53,9 @@ class _Panel:
 
 def ranking_figure(ranking: Ranking, n: int) -> Figure:
     """Draw a bar for each of the best ``n`` features, as long as what the order follows."""
-    names, lengths = ranking.columns(n)["feature"], ranking.strength[ranking.best(n)]
+    names, lengths = ranking.columns(n)["feature"], ranking.bars[ranking.best(n)]
     measure = ranking.method
-    if not has_bars_of_scores(ranking):
+    if not ranking.has_bars_of_scores:
         is_corrected = ranking.order is None and ranking.merit is not None
         measure = f"{measure}, beyond chance" if is_corrected else "−log₁₀ p"
     measure += ", when it was taken" if ranking.order is not None else ""
@@ -65,10 +64,10 @@ def ranking_figure(ranking: Ranking, n: int) -> Figure:
 
 def lists_figure(lists: Lists) -> Figure:
     """Draw a bar chart for each class. A feature that marks it by its absence is hatched."""
-    labels, names, scores = lists.columns["class"], lists.columns["feature"], lists.lengths
+    labels, names, scores = lists.columns["class"], lists.columns["feature"], lists.columns["score"]
     rows = {label: labels == label for label in dict.fromkeys(labels.tolist())}
     panels = [_Panel(label, names[at], scores[at], lists.absent[at]) for label, at in rows.items()]
-    return _bar_charts(panels, lists.method + ", as its p bears it out" * lists.is_by_p)
+    return _bar_charts(panels, lists.method)
 
 
 def comparison_figure(result: Comparison) -> Figure:

@@ -10,8 +10,15 @@ from chisift.counting.table import names_at
 from chisift.errors import public
 from chisift.options import picked
 from chisift.pipeline.analysis import Analysis
-from chisift.results.printed import Printed, printed_lists, printed_ranking, ranking_columns
-from chisift.results.tabular import Listed, Reported, Tabular
+from chisift.results.printed import (
+    Printed,
+    lists_columns,
+    n_shown,
+    printed_lists,
+    printed_ranking,
+    ranking_columns,
+)
+from chisift.results.tabular import MOST_SHOWN, Listed, Reported, Tabular
 from chisift.selection.rules import SelectionRule
 from chisift.stats.lists import Lists
 from chisift.stats.ranking import Ranking, best_first, has_low_expected
@@ -40,7 +47,6 @@ class Scores(Reported, Tabular):
         `not_ranked`. They score 0, rank last, are never selected and are left out of tables.
     """
 
-    _shown = 20
     _found: Ranking
 
     def __init__(self, ranking: Ranking, analysis: Analysis | None) -> None:
@@ -141,14 +147,14 @@ class Scores(Reported, Tabular):
         return self._found.title
 
     def _columns(self, n_rows: int | None = None) -> dict[str, Array]:
-        if self._analysis and self._analysis.listing.details:
-            self._analysis.counts.check_rows()
-        return ranking_columns(self._found, self._analysis, n_rows)
+        analysis = self._analysis
+        if analysis and (analysis.listing.details or analysis.method.is_adjusted):
+            analysis.counts.check_rows()
+        return ranking_columns(self._found, analysis, n_rows)
 
     def _printed(self) -> Printed:
-        if self._analysis:
-            self._analysis.counts.check_rows()
-        return printed_ranking(self._found, self._analysis, self._shown)
+        columns = self._columns(min(n_shown(self._analysis), MOST_SHOWN))
+        return printed_ranking(self._found, self._analysis, columns)
 
 
 @public
@@ -175,7 +181,7 @@ class TopFeatures(Reported, Listed):
     _found: Lists
 
     def __init__(self, lists: Lists, analysis: Analysis | None) -> None:
-        super().__init__(lists.columns)
+        super().__init__(lists_columns(lists, analysis))
         self.method, self._found, self._analysis = lists.method, lists, analysis
 
     def __getstate__(self) -> Plain:

@@ -3,10 +3,9 @@
 import html
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from chisift import display
 from chisift.arrays import Array, Plain
@@ -16,6 +15,7 @@ from chisift.data.rows import Rows
 from chisift.errors import one_of
 from chisift.files.formats import FilePath
 from chisift.pipeline.analysis import Analysis
+from chisift.pipeline.times import has_times
 from chisift.results.printed import Printed
 from chisift.stats.lists import Lists
 from chisift.stats.ranking import Ranking
@@ -25,11 +25,12 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+#: The most rows that a result prints of itself.
+MOST_SHOWN = 200
+
+
 class Tabular(ABC):
     """A table of named columns."""
-
-    #: Rows shown when printed.
-    _shown = 200
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -47,21 +48,17 @@ class Tabular(ABC):
 
     def to_arrow(self) -> "pa.Table":
         """Return a ``pyarrow.Table``. A p-value that does not exist is null."""
-        import pyarrow as pa
-
-        def convert(column: Array) -> pa.Array:
-            try:
-                return pa.array(column, from_pandas=True)
-            except UNCONVERTIBLE:  # labels of a type that Arrow lacks
-                return pa.array([str(value) for value in column])
-
-        return pa.table({name: convert(column) for name, column in self._columns().items()})
+        return _as_arrow(self._columns())
 
     def to_pandas(self) -> "pd.DataFrame":
         """Return a ``pandas.DataFrame``."""
         if find_spec("pandas") is None:
             raise ModuleNotFoundError("This needs pandas. Install it with: pip install pandas")
-        return self.to_arrow().to_pandas()
+        columns = self._columns()
+        frame = _as_arrow(columns).to_pandas()
+        for name in (each for each in columns if has_times(each, columns[each])):
+            frame[name] = columns[name]  # Arrow has no column for dates among numbers
+        return frame
 
     def to_polars(self) -> Any:
         """Return a ``polars.DataFrame``."""
@@ -69,19 +66,16 @@ class Tabular(ABC):
 
         return polars.from_arrow(self.to_arrow())
 
-    def _printed(self) -> Printed:
-        columns = self._columns(self._shown)
-        return Printed(columns, np.zeros(len(self)), [])
+    @abstractmethod
+    def _printed(self) -> Printed: ...
 
     def _as_text(self) -> tuple[list[display.PrintedColumn], list[str]]:
         """Return the columns that are shown, and the lines below them."""
-        printed, columns = self._printed(), []
-        for name, values in printed.columns.items():
-            is_measured = values.dtype.kind == "f" and name != "class"  # a label is never rounded
-            write = display.number if is_measured else str
-            columns.append(display.PrintedColumn.of(name, values[: self._shown], write))
-        more = len(self) - self._shown
-        return columns, printed.remarks + [f"... and {more:,} more rows"] * (more > 0)
+        printed = self._printed()
+        columns = {name: values[:MOST_SHOWN] for name, values in printed.columns.items()}
+        more = len(self) - len(next(iter(columns.values())))
+        below = [f"... and {display.counted(more, 'more row')}"] * (more > 0) + printed.remarks
+        return list(replace(printed, columns=columns).written_out().values()), below
 
     def __repr__(self) -> str:
         columns, footer = self._as_text()
@@ -93,6 +87,18 @@ class Tabular(ABC):
         body = _html_row("th", headings) + "".join(_html_row("td", row) for row in rows)
         below = "<br>".join(map(html.escape, footer))
         return f"<table><caption>{html.escape(self._title())}</caption>{body}</table>{below}"
+
+
+def _as_arrow(columns: dict[str, Array]) -> "pa.Table":
+    import pyarrow as pa
+
+    def convert(column: Array) -> pa.Array:
+        try:
+            return pa.array(column, from_pandas=True)
+        except UNCONVERTIBLE:  # labels of a type that Arrow lacks, or dates among numbers
+            return pa.array([None if value is None else str(value) for value in column])
+
+    return pa.table({name: convert(column) for name, column in columns.items()})
 
 
 def _html_row(tag: str, cells: Iterable[str]) -> str:

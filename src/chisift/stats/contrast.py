@@ -10,8 +10,9 @@ from chisift.arrays import Array, Flags, Floats, divide
 from chisift.counting.assumptions import ANNOTATED
 from chisift.counting.cells import Plane
 from chisift.counting.table import CountTable
+from chisift.stats.clusters import Clusters
 from chisift.stats.crosstab import Crosstab, TwoByTwo
-from chisift.stats.measures.one_class import DIFFERENCE, RATIO, AdjustedTest
+from chisift.stats.measures.one_class import EFFECT_SIZES, RATIO, AdjustedTest
 from chisift.stats.measures.pvalues import (
     best_class_test,
     fisher,
@@ -23,7 +24,7 @@ from chisift.stats.measures.pvalues import (
 from chisift.stats.method import Method
 from chisift.stats.ranking import best_first, by_p
 from chisift.stats.registry import MEASURES, Counted, Measure
-from chisift.stats.significance.intervals import Interval, log2_ratio, log2_risk_ratio
+from chisift.stats.significance.intervals import Interval, log2_ratio, log2_risk_ratio, share
 from chisift.stats.significance.permutation import BestClass
 from chisift.stats.significance.tails import (
     log10_adjusted,
@@ -36,6 +37,7 @@ from chisift.stats.task import Task
 # Which way a feature points, and how strongly.
 
 EFFECTS = ("in_rate", "out_rate", "log_ratio", "log_ratio_low", "log_ratio_high")
+CLASS_RATE = ("class_rate", "class_rate_low", "class_rate_high")
 
 
 def effects(tables: TwoByTwo) -> dict[str, Array]:
@@ -77,7 +79,7 @@ class Contrasts:
 
     def __init__(self, task: Task, rival: int | None) -> None:
         table, levels = task.table, task.table.levels
-        self.task, self.rival = task, rival
+        self.task, self.rival, self.clusters = task, rival, Clusters(task.by_unit, rival)
         self.measure: Measure = MEASURES[FOR_LEVELS.get(task.measure.name, task.measure.name)]
         self.has_levels = levels is not None and task.method.categorical
         eligible = np.ones(table.n_features, np.bool_) if task.eligible is None else task.eligible
@@ -178,12 +180,13 @@ class Contrast:
 
     def effects(self, columns: Array) -> dict[str, Array]:
         """Return how strongly some columns point to the class, as its test has it."""
-        found = self._effects(columns)
-        names = RATIO if RATIO[0] in found else DIFFERENCE
-        interval = Interval(*(found[name] for name in names)).agreeing(self._log10_p(columns))
-        if self._shared.why_no_intervals:
-            interval = Interval.about(interval.estimate, np.full(len(columns), np.nan))
-        return found | dict(zip(names, interval, strict=True))
+        found, log10_p = self._effects(columns), self._log10_p(columns)
+        for names in (each for each in EFFECT_SIZES if each[0] in found):
+            interval = Interval(*(found[name] for name in names)).agreeing(log10_p)
+            if self._shared.why_no_intervals:
+                interval = Interval.about(interval.estimate, np.full(len(columns), np.nan))
+            found |= zip(names, interval, strict=True)
+        return found
 
     def _effects(self, columns: Array) -> dict[str, Array]:
         shared, shown = self._shared, self.shown(columns)
@@ -245,8 +248,12 @@ class Contrast:
         return {"in_share": inside, "out_share": outside}
 
     def segments(self, columns: Array) -> dict[str, Array]:
-        """Return some levels' rows, and the class's rate and lift in them."""
-        return segments(self.shown(columns))
+        """Return some levels' rows, and the class's rate in them with its limits and its lift."""
+        shared, tables = self._shared, self.shown(columns)
+        found, n = segments(tables), np.full(len(columns), np.nan)
+        if not shared.why_no_intervals:
+            n = shared.clusters.effective_rows(self._class, columns, tables.a, tables.b)
+        return found | dict(zip(CLASS_RATE, share(found["class_rate"], n), strict=True))
 
     def _scores(self, columns: Array) -> tuple[Floats, Flags]:
         tables = self._tables(self._crosstabs[0], columns)
@@ -365,10 +372,10 @@ class AdjustedContrast(Contrast):
     def _effects(self, columns: Array) -> dict[str, Array]:
         occurs = columns < len(self._root) - 1
         found = self._adjusted.effects(columns * occurs)
-        return {
-            name: np.where(occurs, values, 0 if name == "groups" else np.nan)
-            for name, values in found.items()
-        }
+        found = {name: np.where(occurs, values, np.nan) for name, values in found.items()}
+        if self._shared.task.method.grouped and not self._reads_values:
+            found |= self._shared.clusters.groups(self._class, columns)
+        return found
 
     def _counted(self, columns: Array) -> dict[str, Array]:
         unknown = np.full(len(columns), np.nan)
@@ -381,7 +388,7 @@ class AdjustedContrast(Contrast):
     def segments(self, columns: Array) -> dict[str, Array]:
         # The plain lift could point the other way from the adjusted test.
         plain = super().segments(columns)
-        return {name: plain[name] for name in ("rows", "class_rate")}
+        return {name: plain[name] for name in ("rows", *CLASS_RATE)}
 
     def _scores(self, columns: Array) -> tuple[Floats, Flags]:
         return np.append(self._adjusted.statistic, 0.0)[columns], self._root[columns] < 0

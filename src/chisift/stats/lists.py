@@ -19,7 +19,6 @@ from chisift.stats.method import methods_where
 from chisift.stats.rank import notes_of
 from chisift.stats.ranking import best_first
 from chisift.stats.registry import MEASURES, TWO_BY_TWO, Counted
-from chisift.stats.significance.tails import statistic_of
 from chisift.stats.task import Task
 
 # Folding the pieces of one repeated phrase into its longest.
@@ -110,11 +109,6 @@ class Lists:
     #: Whether the tests allow for covariates or groups, so that the order follows p.
     is_by_p: bool = False
 
-    @property
-    def lengths(self) -> Floats:
-        """What bars show: the scores or, given covariates, those that the p-values bear out."""
-        return statistic_of(self.columns["log10_p"]) if self.is_by_p else self.columns["score"]
-
 
 def class_lists(task: Task, listing: Listing) -> Lists:
     """List the best features of each class."""
@@ -167,10 +161,10 @@ def marked_classes(task: Task, features: Array, details: bool) -> dict[str, Arra
             wins = found["residual"] > best["residual"]
             marked[wins] = c
             for name, values in found.items():
-                best[name] = (
-                    values if name == "groups" else np.where(wins, values, best.get(name, np.nan))
-                )
+                is_any = wins | (name == "groups")  # which is the same in every class
+                best[name] = np.where(is_any, values, best.get(name, np.nan))
     del best["residual"]
+    best |= {"groups": best["groups"].astype(np.int64)} if "groups" in best else {}
     return {"marks": np.fromiter([*classes, None], object)[marked]} | best
 
 

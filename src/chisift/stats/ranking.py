@@ -98,6 +98,8 @@ class Ranking:
     #: Why a method that is a test has no p-values here.
     why_no_pvalues: str | None = None
     warnings: Sequence[str] = ()
+    #: From a pickle: further columns of the table, best first, that its counts could not give.
+    stored_columns: Mapping[str, Array] | None = None
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.eligible))
@@ -130,17 +132,18 @@ class Ranking:
             key = np.where(key > 0, key, self._uncapped)
         return key if self.passing is None else np.where(self.passing, key, -np.inf)
 
+    @property
+    def has_bars_of_scores(self) -> bool:
+        """Whether the scores compare. Those of columns with different numbers of levels do not."""
+        is_log_p = self.is_by_p and self.test is not None and np.ndim(self.test.df) > 0
+        return self.merit is None and not is_log_p
+
     @cached_property
-    def strength(self) -> Floats:
-        """What a bar shows: what the order follows, or the score when it was taken."""
+    def bars(self) -> Floats:
+        """What a bar shows: the score, or the corrected score or −log₁₀ p that takes its place."""
         if self.merit is not None:
             return np.maximum(self.merit, 0)
-        if self.test is None or not self.is_by_p:
-            return np.abs(self.score)
-        if np.ndim(self.test.df):
-            return np.abs(self.log10_p)
-        earned = statistic_of(self.log10_p - np.log10(self.test.n_tests))
-        return np.where(self.log10_p < 0, earned, np.minimum(earned, self.score))
+        return np.abs(self.score if self.has_bars_of_scores else self.log10_p)
 
     @property
     def for_threshold(self) -> Floats:
@@ -149,10 +152,13 @@ class Ranking:
         An order by p follows the statistic that would have that p with one degree of freedom.
         """
         if self.merit is not None and self.why_no_pvalues:
-            return statistic_of(-self.strength)
+            return statistic_of(-self.bars)
         if self.test is None or self.test.exact is None or not self.is_by_p:
-            return self.score if self.merit is None or self.corrected is None else self.strength
-        return statistic_of(self.log10_p) if np.ndim(self.test.df) else self.strength
+            return self.score if self.merit is None or self.corrected is None else self.bars
+        if np.ndim(self.test.df):
+            return statistic_of(self.log10_p)
+        earned = statistic_of(self.log10_p - np.log10(self.test.n_tests))
+        return np.where(self.log10_p < 0, earned, np.minimum(earned, self.score))
 
     @cached_property
     def log10_p(self) -> Floats:

@@ -36,14 +36,14 @@ _HEAD = 20
 
 def numeric_matrix(
     X: Any, names: list[str] | None, options: ColumnOptions, any_order: bool
-) -> tuple[Matrix, dict[int, str]]:
-    """Return a frame as numbers, and the columns that are not to be ranked.
+) -> tuple[Matrix, dict[int, str], dict[int, int]]:
+    """Return a frame as numbers, the columns that are not to be ranked, and those that were times.
 
     With ``any_order``, dates, ordered levels and two levels are numbers too, as for a trend.
     """
     at = _columns_to_read(X, names)
     if not len(at):
-        return as_matrix(X).named(names), {}
+        return as_matrix(X).named(names), {}, {}
     own = options.for_part(names, X.shape[1], at)
     part = EncodedTable.of(take_columns(X, at), names and [names[j] for j in at], own)
     types, columns = part.types(), arrow_columns(X)
@@ -53,7 +53,8 @@ def numeric_matrix(
             numbers = _numbers(column, part, i, any_order, names[j] if names else j)
         columns[j] = pa.chunked_array([numbers])
     matrix = as_matrix(pa.table(columns, list(map(str, range(len(columns))))))
-    return Matrix(matrix.values, names), {int(at[i]): why for i, why in types.excluded.items()}
+    excluded = {int(at[i]): why for i, why in types.excluded.items()}
+    return Matrix(matrix.values, names), excluded, {int(at[i]): k for i, k in types.times.items()}
 
 
 def are_plain_numbers(frame: Any) -> Flags:

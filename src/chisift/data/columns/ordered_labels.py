@@ -118,11 +118,13 @@ def _read(cells: pa.ChunkedArray, notation: Plain) -> Floats:
 def measured(cells: pa.ChunkedArray, notation: Plain) -> Floats:
     """Return numbers as they are, dates in years and times in seconds; or raise `DataError`."""
     column = read_measured_label(cells, notation)
-    if column.quantity == Kind.NUMBER:
-        return column.numbers
-    return (
-        1970 + column.numbers / _YEAR if column.quantity < Kind.TIME else column.numbers / _SECOND
-    )
+    is_date = column.quantity in (Kind.DATE, Kind.INSTANT)
+    return 1970 * is_date + column.numbers / unit_of(column.quantity)
+
+
+def unit_of(quantity: int) -> float:
+    """Return one step on a line, which is a year of dates and a second of times."""
+    return 1.0 if quantity == Kind.NUMBER else _YEAR if quantity < Kind.TIME else _SECOND
 
 
 def _order_of_ranges(names: pa.Array) -> Array | None:

@@ -157,6 +157,12 @@ class ColumnTypes:
         return measured
 
     @property
+    def times(self) -> dict[int, int]:
+        """The columns of dates, times and durations, each with its kind."""
+        at = np.flatnonzero(self.is_measured & (self.quantities >= Kind.DATE))
+        return dict(zip(at.tolist(), self.quantities[at].tolist(), strict=True))
+
+    @property
     def in_doubt(self) -> list[int]:
         """The columns that are not ranked as their numbers or dates can be read in two ways."""
         doubts = Unranked.POINT_IN_DOUBT, Unranked.DAY_IN_DOUBT

@@ -61,12 +61,6 @@ def allowance(analysis: Analysis) -> str:
     return " and ".join([given] * method.conditional + ["the groups"] * method.grouped)
 
 
-def has_bars_of_scores(ranking: Ranking) -> bool:
-    """Return whether a ranking's bars are in the units of its scores."""
-    is_log_p = ranking.is_by_p and ranking.test is not None and np.ndim(ranking.test.df) > 0
-    return ranking.merit is None and not is_log_p
-
-
 def bars(ranking: Ranking, noun: str) -> str:
     """Say what decided a ranking's order, and what its bars show."""
     if ranking.order is not None and ranking.merit is not None:
@@ -78,10 +72,10 @@ def bars(ranking: Ranking, noun: str) -> str:
         return f"A bar is the score that a {noun} had at its turn, so a later one may be longer."
     if ranking.merit is not None:
         return "The order and the bars allow for what chance gives to a column of so many levels."
-    if not has_bars_of_scores(ranking):
+    if not ranking.has_bars_of_scores:
         return "The tests differ in size, so the order goes by p, and a bar shows −log₁₀ p."
     if ranking.is_by_p:
-        return "The order goes by p. A bar is the score, cut to what its p bears out."
+        return "The order goes by p. A bar is the score, so a later one may be longer."
     return "A bar is the score."
 
 

@@ -148,7 +148,8 @@ class Holdings:
         columns = {
             name: lists.columns[name] for name in (*_SCORES, "groups") if name in lists.columns
         }
-        columns |= {"absent": lists.absent, "merit": lists.lengths}
+        merit = lists.columns["log10_p" if lists.is_by_p else "score"]
+        columns |= {"absent": lists.absent, "merit": merit}
         if entries.crosstab is not None:
             columns |= self._counted(lists, labels)
             is_plain = analysis.listing.direction == "present" and analysis.listing.against is None

@@ -232,7 +232,7 @@ class _Page:
         """The rows of each class's list that the page holds. Each is ``at`` an entry."""
         if (lists := self.lists) is None:
             return {}
-        columns = lists.columns | {"absent": lists.absent, "length": lists.lengths, "at": lists.at}
+        columns = lists.columns | {"absent": lists.absent, "at": lists.at}
         allowed, rows = self.disclosure.allowed[lists.at], defaultdict(list)
         columns = {name: column[allowed] for name, column in columns.items()}
         for row in display.records(columns | {"feature": self.disclosure.names(columns["at"])}):
@@ -333,8 +333,8 @@ class _Page:
         """Return the first rows of the one ranking, with the lengths of their bars out of 100."""
         if (ranking := self.ranking) is None or not len(self.first):
             return None
-        lengths = {"length": np.nan_to_num(ranking.strength[self.first])}
-        if ranking.alone is not None and account.has_bars_of_scores(ranking):
+        lengths = {"length": np.nan_to_num(ranking.bars[self.first])}
+        if ranking.alone is not None and ranking.has_bars_of_scores:
             lengths["length_alone"] = np.abs(ranking.alone[self.first])
         longest = max(each.max() for each in lengths.values()) or 1
         bars = display.records({name: 100 * (each / longest) for name, each in lengths.items()})

@@ -20,7 +20,7 @@ from chisift.counting.cells import Plane
 from chisift.counting.moments import Moments
 from chisift.counting.powers import moments_of_cells
 from chisift.counting.table import CountTable
-from chisift.stats.measures.one_class import DIFFERENCE, RATIO, AdjustedTest, lower_to
+from chisift.stats.measures.one_class import DIFFERENCE, AdjustedTest, lower_to
 from chisift.stats.measures.pvalues import best_class_test, too_few, why_no_pvalues
 from chisift.stats.measures.values import bounds_of, with_powers
 from chisift.stats.ranking import Ranking, Test
@@ -131,11 +131,8 @@ def _unit_tables(task: Task) -> UnitTables | None:
 
 
 def _by_model(test: ClassTest) -> AdjustedTest:
-    def effects(columns: Array) -> dict[str, Array]:
-        return dict(zip(RATIO, test.effect(columns), strict=True))
-
     return AdjustedTest(
-        test.statistic, test.score_vector, test.of_features, test.log10_p, test.lower, effects
+        test.statistic, test.score_vector, test.of_features, test.log10_p, test.lower, test.effects
     )
 
 

@@ -97,14 +97,14 @@ class UnitTables:
         if not isinstance(design := self._whole, Groups):
             return self.tests(classes)
         runs = steps(len(classes), self.at_once)
-        return (self._test(design, design.compare(*classes[at])) for at in runs)
+        return (self._test(design.compare(*classes[at])) for at in runs)
 
     def tests(self, classes: Sequence[int], rival: int | None = None) -> Iterator[AdjustedTest]:
         table, own, n_settled = self.task.by_unit, self.units.classes, 0
         for c in classes:
             pair = np.flatnonzero(((own == c) | (own == rival)) & (self.sizes > 0))
             design = self._whole if rival is None or not len(pair) else self._design(pair)
-            test = self._test(design, design.compare(c))
+            test = self._test(design.compare(c))
             n_settled += test.least_log10_p == 0
             is_settled = n_settled == len(classes) and table.weight > table.class_sizes[c] > 0
             if is_settled and not self.task.method.grouped:
@@ -145,19 +145,18 @@ class UnitTables:
         )
         return divide(*sums)[pools]
 
-    def _test(self, design: _Design, found: Comparison) -> AdjustedTest:
+    def _test(self, found: Comparison) -> AdjustedTest:
         def effects(columns: Array) -> dict[str, Array]:
             means = found.means(columns)
             if self.origins is None:
                 named = dict(zip(("in_rate", "out_rate"), means.clip(0, 1), strict=True))
-                named |= zip(RATIO, found.log2_ratio(columns), strict=True)
             else:
-                named = dict(
-                    zip(("mean_in", "mean_out"), means + self.origins[columns], strict=True)
-                )
+                means = means + self.origins[columns]
+                named = dict(zip(("mean_in", "mean_out"), means, strict=True))
+            if not self.task.method.reads_values:  # which may be negative, and so have no ratio
+                named |= zip(RATIO, found.log2_ratio(columns), strict=True)
+            if self.origins is not None:
                 named |= zip(DIFFERENCE, found.difference(columns), strict=True)
-            if isinstance(design, Groups) and not self.task.method.reads_values:
-                named["groups"] = design.n_groups[columns]
             return named
 
         statistic, joint = found.statistic, found.together

@@ -14,8 +14,9 @@ from chisift.kernels.runtime.resources import budget, run, thread_count
 from chisift.kernels.saddlepoint import CLOSE_ENOUGH, saddlepoint_tails
 from chisift.stats.measures.features import BLOCK, FeatureMatrix
 from chisift.stats.measures.logistic import Model, ModelSums
+from chisift.stats.measures.one_class import ODDS_RATIO, RATIO
 from chisift.stats.registry import Counted
-from chisift.stats.significance.intervals import Interval, difference, log2_ratio
+from chisift.stats.significance.intervals import difference, log2_ratio
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
 
@@ -156,7 +157,7 @@ class ClassTest:
         n_features = self.columns.task.table.n_features
         return self.sums.together(self.columns.levels.feature_indices, n_features, used)
 
-    def effect(self, columns: Array) -> Interval:
+    def effects(self, columns: Array) -> dict[str, Array]:
         """Return a log₂ ratio with its 95% interval, which has the sign of the score.
 
         Rows are weighted by their chance of the other class, so that both classes have the same
@@ -168,13 +169,14 @@ class ClassTest:
         excess, variance = sums.score_vector[columns], sums.variance[columns]
         if counts is Counted.VALUES:
             scale = math.log(2) * sums.information[columns]
-            return difference(excess, scale, variance)
+            return dict(zip(ODDS_RATIO, difference(excess, scale, variance), strict=True))
         weights = model.weights * model.y * (1 - model.mean)
         inside = self.columns.weighted_sums(weights)[columns]
         outside, total = inside - excess, float(weights.sum()) or 1.0
         if self.columns.are_flags:
             inside, outside = inside * (1 - outside / total), outside * (1 - inside / total)
-        return log2_ratio(inside, outside, variance)
+        names = ODDS_RATIO if self.columns.are_flags else RATIO
+        return dict(zip(names, log2_ratio(inside, outside, variance), strict=True))
 
     def log10_p(self, columns: Array) -> Floats:
         """Return log₁₀ of p-values that hold for rare columns too, by a saddlepoint."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,16 @@ import numpy as np
 from chisift.arrays import Array, Floats
 
 RATIO = ("log_ratio", "log_ratio_low", "log_ratio_high")
+ODDS_RATIO = ("log_odds_ratio", "log_odds_ratio_low", "log_odds_ratio_high")
 DIFFERENCE = ("difference", "difference_low", "difference_high")
+SLOPE = ("slope", "slope_low", "slope_high")
+#: The columns of each effect size and its 95% limits. Of those that a result has, the first leads.
+EFFECT_SIZES = (RATIO, ODDS_RATIO, DIFFERENCE, SLOPE)
+
+
+def effect_size_in(names: Collection[str]) -> tuple[str, str, str] | None:
+    """Return the leading effect size among some columns, if they have any."""
+    return next((each for each in EFFECT_SIZES if each[0] in names), None)
 
 
 @dataclass(frozen=True)

@@ -161,12 +161,6 @@ class Groups:
         inside = np.bincount(self._pool_of, sizes, len(self._pools.sizes))
         return Sides(self._pools, inside.astype(np.float64))
 
-    @cached_property
-    def n_groups(self) -> Array:
-        """The number of groups in which each column's sum is not 0."""
-        sums = self._to_groups @ abs(self._means)
-        return np.bincount(sums.indices, minlength=sums.shape[1])
-
     def _design(self, classes: Sequence[int], sides: list[Sides], tries_within: bool) -> Design:
         table, pools, order = self._table, self._pools, self._order
         slots = np.full(max(*classes, table.classes.max()) + 2, len(classes), np.uint32)

@@ -10,6 +10,12 @@ Mantel-Haenszel estimator, Biometrics 46, 71–80.
 
 Miettinen (1976), Estimability and estimation in case-referent studies, American Journal of
 Epidemiology 103, 226–235.
+
+Wilson (1927), Probable inference, the law of succession, and statistical inference, Journal of the
+American Statistical Association 22, 209–212.
+
+Korn and Graubard (1998), Confidence intervals for proportions with small expected number of
+positive counts estimated from survey data, Survey Methodology 24, 193–201.
 """
 
 import math
@@ -101,3 +107,31 @@ def _quantiles(df: Floats | None) -> Floats | float:
     from scipy.special import stdtrit
 
     return np.asarray(stdtrit(np.minimum(df, 1e12), 0.975), np.float64)
+
+
+def share(rate: Floats, n: Floats) -> Interval:
+    """Return Wilson's limits for a share of ``n`` independent rows.
+
+    >>> np.round(share(np.array([81 / 263]), np.array([263.0])), 4).ravel()
+    array([0.308 , 0.2553, 0.3662])
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        middle = (rate * n + Z95**2 / 2) / (n + Z95**2)
+        margin = Z95 * np.sqrt(n * rate * (1 - rate) + Z95**2 / 4) / (n + Z95**2)
+    return Interval(rate, (middle - margin).clip(0, rate), (middle + margin).clip(rate, 1))
+
+
+def effective_rows(a: Floats, b: Floats, products: Floats, df: Floats | None = None) -> Floats:
+    """Return how many independent rows would give the share a / (a + b) as surely (Korn, Graubard).
+
+    ``products`` has Σ a², Σ ab and Σ b² over the independent sources of the rows. If those sources
+    show no spread, the rows of each are taken to be all alike.
+    """
+    (aa, ab, bb), n = products, a + b
+    rate = divide(a, n)
+    squares = aa * (1 - rate) ** 2 - 2 * ab * rate * (1 - rate) + bb * rate**2
+    at_worst = aa + 2 * ab + bb
+    has_spread = squares > 1e-12 * at_worst
+    if df is not None:
+        squares = squares * (1 + 1 / df) * (_quantiles(df) / Z95) ** 2
+    return np.where(has_spread, divide(a * b, squares), divide(n**2, at_worst))

@@ -11,6 +11,7 @@ from chisift.data.classes import EncodedLabels, design
 from chisift.data.columns.ordered_labels import one_label_needed, places_of
 from chisift.errors import Message, UsageError
 from chisift.stats.measures.logistic import within_strata as orthonormal
+from chisift.stats.measures.one_class import SLOPE
 from chisift.stats.measures.pvalues import too_few, why_no_pvalues
 from chisift.stats.measures.trend.columns import Columns, Features
 from chisift.stats.measures.trend.matrices import of_rows, of_table
@@ -21,7 +22,6 @@ from chisift.stats.significance.trend.rows import given_measurements, within_str
 from chisift.stats.significance.trend.sample import Sample, Trend
 from chisift.stats.task import Task
 
-SLOPE = ("slope", "slope_low", "slope_high")
 #: A sum of squares of the scaled label that is only rounding error.
 _NO_SPREAD = 1e-20
 _FIXES_THE_LABEL = Message(
