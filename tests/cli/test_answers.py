@@ -24,7 +24,8 @@ def test_each_line_says_which_way_it_points(chisift, save_rows):
         ("good", "present"),
     ]
     assert lines(chisift("rank r.csv --text text --overall -n 1"))[-1].endswith("negative")
-    assert "direction" not in chisift("rank r.csv --text text --direction both --format csv").frame
+    saved = chisift("rank r.csv --text text --class positive --direction both --format csv").frame
+    assert saved.direction.tolist() == ["absent", "present"]
 
 
 @pytest.mark.parametrize(

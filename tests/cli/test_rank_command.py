@@ -27,7 +27,7 @@ def vectorised(texts, **options):
 @pytest.mark.parametrize("flags", ["", "--yates", "--against science", "--direction both"])
 def test_each_class_has_scipys_tests(chisift, news, flags):
     top = chisift(f"rank news.csv --no-exact --format csv {flags}").frame
-    assert list(top) == COLUMNS
+    assert list(top) == COLUMNS + ["direction"] * ("direction" in flags)
     assert set(top.groupby("class").size()) == {10}
     present = vectorised(news.headline) > 0
     for row in top.to_dict("records"):

@@ -173,7 +173,7 @@ def test_result_tables_convert_and_print():
         rows = table.to_dicts()
         assert [row["feature"] for row in rows[:2]] == ["<b>", "猫"]
         assert rows == table.to_arrow().to_pylist() == table.to_polars().to_dicts()
-        assert rows == table.to_pandas().to_dict("records")
+        assert rows == table.to_pandas().replace({np.nan: None}).to_dict("records")
         assert "猫" in repr(table)
         assert "\x1b" not in repr(table)
         assert "&lt;b&gt;" in table._repr_html_()
@@ -181,6 +181,6 @@ def test_result_tables_convert_and_print():
 
 
 def test_long_and_empty_tables_print():
-    assert repr(chisift.score(*sample(40, 50))).endswith("... and 30 more rows")
+    assert repr(chisift.score(*sample(40, 50))).splitlines()[22] == "... and 30 more rows"
     empty = count([[1], [1]], ["a", "b"], categorical=False).top()
     assert (len(repr(empty).splitlines()), len(empty.to_polars())) == (2, 0)

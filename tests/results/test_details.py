@@ -45,20 +45,20 @@ def test_details_against_scipy(against):
         assert (margins[1 - far] == pytest.approx(katz)) == agrees
 
 
-def test_marks_are_in_print_alone():
+def test_directions_are_printed_and_exported():
     top = chisift.count_text(*REVIEWS).top(classes="positive", direction="both")
-    assert list(top.to_dicts()[0]) == top.to_arrow().column_names == RELEASED
+    assert list(top.to_dicts()[0]) == top.to_arrow().column_names == [*RELEASED, "direction"]
     lines = {line.split()[2]: line for line in repr(top).splitlines()[2:4]}
     assert (lines["bad"].split()[-1], lines["good"].split()[-1]) == ("absent", "present")
     for shown in (repr(top), top._repr_html_()):
-        assert f"{np.log10(fisher_exact([[8, 0], [0, 8]]).pvalue):.3f}" in shown
+        assert f"{fisher_exact([[8, 0], [0, 8]]).pvalue:.1e}".replace("e-0", "e-") in shown
     assert "*" not in repr(top)
 
 
 def test_one_ranking_says_which_class_a_term_marks():
     counts = chisift.count_text(*REVIEWS)
-    assert "marks" not in counts.score().to_dicts()[0]
-    assert repr(counts.score()).splitlines()[2].split()[1::4] == ["bad", "negative"]
+    assert counts.score().to_dicts()[0]["marks"] == "negative"
+    assert repr(counts.score()).splitlines()[2].split()[1::3] == ["bad", "negative"]
     bad, good, film = counts.score(details=True).to_dicts()
     assert [row["marks"] for row in (bad, good, film)] == ["negative", "positive", None]
     assert (good["in_rate"], good["out_rate"], good["log_ratio"]) == (

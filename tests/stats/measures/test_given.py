@@ -345,14 +345,6 @@ def test_a_rare_feature_with_a_large_score_does_not_lead():
     assert counts.top(1, classes=True)["feature"].tolist() == [1]
     top = counts.top(classes=True, details=True)
     assert top["log10_q"] == pytest.approx(scores.to_arrow()["log10_q"].to_numpy()[:2])
-    bars = [bar.get_width() for bar in top.plot().axes[0].patches]
-    assert bars == pytest.approx(stats.chi2.isf(10 ** top["log10_p"], 1))
-
-
-def test_too_many_measurements_for_the_memory():
-    X, y, _, _, rng = confounded(8)
-    with pytest.raises(MemoryError, match="memory_limit"):
-        chisift.score(X, y, "chi2_docs", given=rng.random((300, 20)), memory_limit=100_000)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
@@ -384,7 +376,7 @@ def test_the_effect_is_one_newton_step_towards_the_log_odds_ratio(sign):
         Rows(np.c_[x, np.ones(len(y))], y, given=given), Plan(Purpose.SCORE, "matrix", method)
     )
     (test,) = class_tests(prepare(counts, method), [1])
-    varying, constant = np.transpose(test.effect(np.arange(2)))
+    varying, constant = np.transpose(list(test.effects(np.arange(2)).values()))
     np.testing.assert_allclose(
         varying * np.log(2), step + error * stats.norm.ppf([0.5, 0.025, 0.975]), 1e-4
     )

@@ -119,7 +119,8 @@ def test_the_odds_ratio_given_a_measurement_is_near_the_fitted_one(odds_ratio):
     y = random.logistic(size=20_000) < age / 2 - 3 + np.log(odds_ratio) * x
     fitted = sm.Logit(y, np.column_stack([x, age, np.ones(20_000)])).fit(disp=False)
     (row,) = chisift.count(x[:, None], y, given=age).lookup(0, "chi2_docs", classes=True)
-    found = np.log(2) * np.array([row[f"log_ratio{end}"] for end in ("", "_low", "_high")])
+    found = np.log(2) * np.array([row[f"log_odds_ratio{end}"] for end in ("", "_low", "_high")])
+    assert "log_ratio" not in row
     assert_allclose(found, [fitted.params[0], *fitted.conf_int()[0]], atol=0.1)
 
 
