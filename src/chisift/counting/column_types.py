@@ -15,7 +15,6 @@ from chisift.data.columns.options import Declarations, Declared
 from chisift.data.columns.types import ColumnTypes, Evidence, infer_types
 from chisift.data.columns.unranked import most_recurring
 from chisift.data.columns.values import Values, as_scored, condensed
-from chisift.errors import Message
 
 
 def column_types(table: ValueTable) -> ColumnTypes:
@@ -92,9 +91,9 @@ def as_levels(table: ValueTable) -> LevelTable:
     if fewer is not keys:
         keys, further = fewer.distinct()
         moves = further[moves]
-    spellings, notes = keys, list[str]()
+    spellings, joined = keys, dict[int, str]()
     if len(raw.texts):
-        spellings, notes = _spellings(table, keys, moves, dropped_bits)
+        spellings, joined = _spellings(table, keys, moves, dropped_bits)
     if table.declared.categories:
         order = _declared_order(table, keys, types)
         keys, spellings, moves = keys[order], spellings[order], np.argsort(order)[moves]
@@ -107,7 +106,7 @@ def as_levels(table: ValueTable) -> LevelTable:
         implied = np.bincount(moves[implied], minlength=len(keys)) > 0
     is_ordered = types.is_measured | (table.declared.types == Declared.ORDERED)
     traits = zeros(table.n_features), is_ordered, zeros(table.n_features), zeros(len(keys))
-    levels = Levels(keys, spellings, types, *traits, implied, notes)
+    levels = Levels(keys, spellings, types, *traits, implied, joined)
 
     cells = table.cells
     if values is not raw or keys is not raw:
@@ -124,8 +123,8 @@ def as_levels(table: ValueTable) -> LevelTable:
 
 def _spellings(
     table: ValueTable, keys: Values, moves: Array, dropped_bits: Bytes
-) -> tuple[Values, list[str]]:
-    """Return what each level is called, and a note on any spellings that were joined."""
+) -> tuple[Values, dict[int, str]]:
+    """Return what each level is called, and for each column an example of joined spellings."""
     raw = table.values
     # 1.1 and 1.10 are one number, but they may have been meant as two codes.
     is_fraction = keys.is_a(Kind.NUMBER) & (keys.numbers != np.floor(keys.numbers))
@@ -139,22 +138,18 @@ def _spellings(
     spellings = Values.stack([keys, raw[at[is_first]]])[sources]
     others = at[~is_first]
     features, firsts = np.unique(raw.features[others], return_index=True)
-    joined = [
-        f"{one!r:.40} with {other!r:.40} in {name!r}"
-        for name, one, other in zip(
-            names_at(table.names, features).tolist(),
-            raw[others[firsts]].spelt().to_pylist(),
-            spellings[moves[others[firsts]]].spelt().to_pylist(),
-            strict=True,
-        )
-        if one != other
-    ]
-    note = Message(
-        "Spellings that differ only in case, spacing, a final stop or final zeros were joined, "
-        "such as {some}. To keep a column as it is typed, name it in {nominal}.",
-        some="; ".join(joined[:3]),
+    examples = zip(
+        features.tolist(),
+        names_at(table.names, features).tolist(),
+        raw[others[firsts]].spelt().to_pylist(),
+        spellings[moves[others[firsts]]].spelt().to_pylist(),
+        strict=True,
     )
-    return spellings, [note] if joined else []
+    return spellings, {
+        j: f"{one!r:.40} with {other!r:.40} in {name!r}"
+        for j, name, one, other in examples
+        if one != other
+    }
 
 
 def _declared_order(table: ValueTable, keys: Values, types: ColumnTypes) -> Array:

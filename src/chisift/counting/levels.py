@@ -41,8 +41,8 @@ class Levels:
     is_single: Flags
     #: The levels without cells, at most one a feature: see `Cells.filled`.
     implied: Flags | None = None
-    #: What the reader should know, such as which spellings were joined.
-    notes: Sequence[str] = ()
+    #: For each feature in which spellings were joined, an example.
+    joined: Mapping[int, str] = field(default_factory=dict)
     #: How many of the last features are terms of free text, with the levels absent and present.
     n_terms: int = 0
     #: The levels' names, once some of them have been merged.
@@ -239,6 +239,6 @@ def _extended(levels: Levels, n_terms: int) -> Levels:
         was_tried_twice=np.pad(levels.was_tried_twice, (0, n_terms)),
         is_single=np.pad(levels.is_single, (0, 2 * n_terms)),
         implied=np.append(implied, is_present == 0),
-        notes=levels.notes,
+        joined=levels.joined,
         n_terms=n_terms,
     )

@@ -58,18 +58,33 @@ def lookup(analysis: Analysis, wanted: object) -> Lists:
         raise UsageError("There is nothing to look up. Name at least one feature.")
     task = _in_full(prepare(analysis.counts, replace(analysis.method, merge=False)))
     table = task.table
-    if isinstance(table, TermTable):  # each by the rules that made the terms, or else as typed
-        analyzer = Analyzer.of_settings(table.settings, analysis.tokenizer)
-        terms = [term_of(str(each), analyzer) for each in named]
-        occurs = term_numbers(table, terms) < table.n_features
-        named = list(dict.fromkeys(np.where(occurs, terms, list(map(str, named))).tolist()))
+    notes = list[str]()
+    if isinstance(table, TermTable):
+        named, notes = _as_terms(list(map(str, named)), table, analysis.tokenizer)
     features, names = find_features(table, named)
     if analysis.method.merge:
         from chisift.stats.measures.merged_levels import with_merged_levels
 
         task = replace(task, by_unit=with_merged_levels(table, features, task.missing))
     lists = in_every_class(task, analysis.listing, features, names)
+    lists = replace(lists, notes=[*notes, *lists.notes])
     return _in_own_units(_with_column_pvalues(lists, task, analysis), analysis)
+
+
+def _as_terms(
+    typed: list[str], table: TermTable, tokenizer: Tokenizer | None
+) -> tuple[list[str], list[str]]:
+    """Read queries as the texts were read, or else as typed, with a note of each change."""
+    analyzer = Analyzer.of_settings(table.settings, tokenizer)
+    terms = [term_of(each, analyzer) for each in typed]
+    occurs = term_numbers(table, terms) < table.n_features
+    terms = np.where(occurs, terms, typed).tolist()
+    notes = [
+        f"{query!r} was looked up as the term {term!r}, which is how the texts were read."
+        for query, term in zip(typed, terms, strict=True)
+        if query.lower().split() != term.lower().split()
+    ]
+    return list(dict.fromkeys(terms)), notes
 
 
 def _in_own_units(lists: Lists, analysis: Analysis) -> Lists:

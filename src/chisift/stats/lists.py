@@ -136,7 +136,7 @@ def in_every_class(task: Task, listing: Listing, features: Array, names: Array) 
         columns = np.concatenate([np.arange(*levels.starts[j : j + 2]) for j in features.tolist()])
         columns = columns[is_listed[columns]]
         names = column_names(task.table, columns)
-    lists = _lists(task, listing, lambda contrast: columns, names)
+    lists = _lists(task, listing, lambda contrast: columns, names, features)
     order = np.argsort(lists.columns.pop("rank"), kind="stable")
     inside, outside = lists.columns["in_class"], lists.columns["outside"]
     with np.errstate(invalid="ignore"):
@@ -219,8 +219,13 @@ def column_names(table: CountTable, columns: Array) -> Array:
 
 
 def _lists(
-    task: Task, listing: Listing, pick: Callable[[Contrast], Array], names: Array | None = None
+    task: Task,
+    listing: Listing,
+    pick: Callable[[Contrast], Array],
+    names: Array | None = None,
+    looked_up: Array | None = None,
 ) -> Lists:
+    """List the columns that ``pick`` gives each class. Those of a lookup come with their names."""
     table, method = task.table, task.method
     _require_class_scores(table, task.measure.name)
     chosen = _class_numbers(table, listing.classes)
@@ -252,7 +257,7 @@ def _lists(
         }
     absent, labels = found.pop("absent"), table.classes[chosen]
     n_tests = int(np.count_nonzero(shared.allowed))
-    notes = [*notes_of(task, shared.why_no_pvalues), *too_few(task, min(least), n_tests)]
+    notes = [*notes_of(task, shared.why_no_pvalues, looked_up), *too_few(task, min(least), n_tests)]
     return Lists(
         task.measure.name,
         {"class": np.repeat(labels, lengths)} | found,

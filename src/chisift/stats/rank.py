@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from chisift.arrays import Array, Flags
 from chisift.counting.assumptions import FREQUENCIES, NOTES, may_be_measurement
 from chisift.counting.table import names_at
 from chisift.errors import Message
@@ -50,10 +51,14 @@ def rank(task: Task) -> Ranking:
     return replace(ranking, test=None, merit=ranking.sort_key if ranking.is_by_p else None)
 
 
-def notes_of(task: Task, why_no_pvalues: str | None = None) -> list[str]:
-    """What a reader of any result of this task must be told."""
+def notes_of(
+    task: Task, why_no_pvalues: str | None = None, features: Array | None = None
+) -> list[str]:
+    """What a reader of any result of this task must be told; or of one about some ``features``."""
     table = task.by_unit
-    unranked = {j: why for j, why in table.excluded.items() if why}
+    is_shown = np.full(table.n_features + 1, features is None)
+    is_shown[() if features is None else features] = True
+    unranked = {j: why for j, why in table.excluded.items() if why and is_shown[j]}
     names = names_at(table.names, np.array(list(unranked), np.int64)).tolist()
     pairs = zip(names, unranked.values(), strict=True)
     notes = [
@@ -62,11 +67,22 @@ def notes_of(task: Task, why_no_pvalues: str | None = None) -> list[str]:
     return [
         *task.notes,
         *notes,
-        *(table.levels.notes if table.levels else ()),
+        *_notes_of_spellings(task, is_shown),
         *_notes_of_identifiers(task),
         *filter(None, [why_no_pvalues]),
         *_notes_of_assumptions(task),
     ]
+
+
+def _notes_of_spellings(task: Task, is_shown: Flags) -> list[str]:
+    joined = task.by_unit.levels.joined if task.by_unit.levels else {}
+    if not (examples := [example for j, example in joined.items() if is_shown[j]]):
+        return []
+    template = (
+        "Spellings that differ only in case, spacing, a final stop or final zeros were joined, "
+        "such as {some}. To keep a column as it is typed, name it in {nominal}."
+    )
+    return [Message(template, some="; ".join(examples[:3]))]
 
 
 def _notes_of_assumptions(task: Task) -> list[str]:
