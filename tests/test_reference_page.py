@@ -1,6 +1,7 @@
 """The docstrings, from which the reference is built, explain everything that is public."""
 
 import inspect
+import pydoc
 import re
 
 import pytest
@@ -20,3 +21,9 @@ def test_every_public_name_and_argument_is_documented(name, request):
         members = {each for members in own for each in members if not each.startswith("_")}
         members -= set(re.findall(r"\w+", public.__doc__))
         assert {each for each in members if not inspect.getdoc(getattr(public, each))} == set()
+
+
+@pytest.mark.parametrize("name", chisift.__all__)
+def test_help_names_no_private_type(name):
+    page = pydoc.render_doc(getattr(chisift, name), renderer=pydoc.plaintext)
+    assert not re.search(r"annotations\.|collections\.abc|numpy\.ndarray\[", page)

@@ -1,6 +1,7 @@
 """Errors and warnings, whose messages name options in a way that each front end can spell."""
 
 import difflib
+import inspect
 import string
 import sys
 import warnings
@@ -198,6 +199,15 @@ def _must_be(name: str, what: str, value: object) -> UsageError:
 
 
 def public(thing: Named) -> Named:
-    """Give a function or class its public address, which is the one that pickles then hold."""
+    """Give a function or class its public address, which is the one that pickles then hold.
+
+    Its signature goes without annotations, which would bury the docstring in `help`.
+    """
     thing.__module__ = "chisift"
+    owners = (each for each in getattr(thing, "__mro__", ()) if "chisift" in each.__module__)
+    for each in [thing, *(member for owner in owners for member in vars(owner).values())]:
+        if inspect.isfunction(each):
+            parameters = inspect.signature(each).parameters.values()
+            plain = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+            vars(each)["__signature__"] = inspect.Signature(plain)
     return thing
