@@ -45,8 +45,9 @@ class Levels:
     joined: Mapping[int, str] = field(default_factory=dict)
     #: How many of the last features are terms of free text, with the levels absent and present.
     n_terms: int = 0
-    #: The levels' names, once some of them have been merged.
+    #: Once some levels have been merged: their names, and the one that each earlier level is in.
     titles: Mapping[int, str] = field(default_factory=dict)
+    merged_into: Array | None = None
     #: Each level's least value, from `discretise`; NaN under declared edges or if few values recur.
     bottoms: Floats | None = None
 

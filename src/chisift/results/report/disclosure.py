@@ -16,6 +16,7 @@ import numpy as np
 from chisift.arrays import Array, Flags
 from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts
+from chisift.counting.levels import Levels
 from chisift.counting.moments import Moments, SecondPass
 from chisift.counting.table import CountTable, TermTable, names_at, shown_names
 from chisift.counting.value_table import ValueTable
@@ -24,6 +25,7 @@ from chisift.data.privacy import LEAST_ROWS, gives_away
 from chisift.display import counted
 from chisift.pipeline.analysis import Analysis
 from chisift.results.report.entries import Entries
+from chisift.stats.measures.merged_levels import merged_names
 
 # Counts as they would be if the rows of some small classes had no weight.
 
@@ -188,18 +190,18 @@ class Disclosure:
                 f"{name}{_MERGED}{counted(added[level], 'rare level')}" if added[level] else name
                 for level, name in zip(at.tolist(), levels.names(at), strict=True)
             ]
+        plain, is_common = self._unmerged
         for level, name in zip(at.tolist(), levels.names(at), strict=True):
-            feature, parts = int(levels.feature_indices[level]), name.split(_MERGED)
-            if level in self.printed or (feature, name) in self._common_levels:
+            members = np.flatnonzero(levels.merged_into == level)
+            kept = members[is_common[members] | plain.is_bin[members]]
+            if level in self.printed or len(kept) == len(members):
                 names.append(name)
                 continue
-            n_bins = int(levels.is_bin[level])  # a run of bins comes first, named by its two ends
-            kept = [part for part in parts[n_bins:] if (feature, part) in self._common_levels]
-            n_rare = len(parts) - n_bins - len(kept)
-            rare = [counted(n_rare, "rare level")] if n_rare else []
+            rare = counted(len(members) - len(kept), "rare level")
             # A name is also an address, so two levels must not share one.
-            number = "" if n_bins or kept else f" (no. {level - levels.starts[feature] + 1})"
-            names.append(_MERGED.join([*parts[:n_bins], *kept, *rare]) + number)
+            place = level - levels.starts[levels.feature_indices[level]] + 1
+            rare += f" (no. {place})" * (not len(kept))
+            names.append(_MERGED.join([*merged_names(plain, kept), rare]))
         return names
 
     def statement(self) -> str:
@@ -254,13 +256,11 @@ class Disclosure:
         return pooled
 
     @cached_property
-    def _common_levels(self) -> set[tuple[int, str]]:
-        """The feature and the name of each level that had enough rows before any were merged."""
+    def _unmerged(self) -> tuple[Levels, Flags]:
+        """The levels before any were merged, and which of them had enough rows."""
         table = self.entries.unmerged().table
         assert table.levels is not None
-        at = np.flatnonzero((_fewest_rows(table) >= LEAST_ROWS) & ~table.levels.is_term)
-        features = table.levels.feature_indices[at].tolist()
-        return set(zip(features, table.levels.names(at), strict=True))
+        return table.levels, _fewest_rows(table) >= LEAST_ROWS
 
 
 def _fewest_rows(table: CountTable, values: Compressed | None = None) -> Array:

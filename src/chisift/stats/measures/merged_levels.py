@@ -6,6 +6,7 @@ import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, Offsets
 from chisift.counting.cells import Plane
+from chisift.counting.levels import Levels
 from chisift.counting.table import CountTable
 from chisift.errors import UsageError
 from chisift.kernels.scoring import compare_levels
@@ -153,13 +154,10 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
             continue
         table_of_j, has_missing = counts[:, at].toarray().T * scale, bool(levels.is_missing[at[-1]])
         joined = merge_levels(table_of_j, ordered=is_ordered, missing_last=has_missing)
-        names = levels.names(at)
         for group in np.flatnonzero(np.bincount(joined) > 1):
             places = np.flatnonzero(joined == group)
             leaders[at[places]] = at[places[0]]
-            titles[int(at[places[0]])] = _title(
-                [names[i] for i in places], levels.is_bin[at[places]]
-            )
+            titles[int(at[places[0]])] = " | ".join(merged_names(levels, at[places]))
     kept, moves = np.unique(leaders, return_inverse=True)
     merged = replace(
         levels,
@@ -167,16 +165,21 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
         spellings=levels.spellings[kept],
         is_single=levels.is_single[kept],
         titles=dict(enumerate(map(titles.get, kept.tolist(), levels.names(kept)))),
+        merged_into=moves,
     )
     return replace(table, cells=table.cells.regrouped(moves, len(kept)), levels=merged)
 
 
-def _title(names: list[str], is_bin: Array) -> str:
-    """Name some levels together, and a run of bins by its two ends."""
-    n_bins = int(is_bin.sum())
-    if n_bins > 1:
-        first, last = names[0], names[n_bins - 1]
-        low = first.partition(", ")[0] if ", " in first else f"[{first}"
-        high = last.partition(", ")[2] if ", " in last else f"{last}]"
-        names = [f"{low}, {high}", *names[n_bins:]]
-    return " | ".join(names)
+def merged_names(levels: Levels, members: Array) -> list[str]:
+    """Name some levels of one column, and a run of bins or of numbers by its two ends."""
+    is_quantity, names = levels.keys.is_quantity[members], list[str]()
+    goes_on = (np.diff(members) == 1) | levels.is_bin[members[1:]]
+    for run in np.split(members, 1 + np.flatnonzero(~(goes_on & is_quantity[1:]))):
+        own = levels.names(run)
+        if len(run) < (2 if levels.is_bin[run].any() else 3):
+            names += own
+            continue
+        low = own[0].partition(", ")[0] if ", " in own[0] else f"[{own[0]}"
+        high = own[-1].partition(", ")[2] if ", " in own[-1] else f"{own[-1]}]"
+        names.append(f"{low}, {high}")
+    return names
