@@ -268,7 +268,7 @@ def _in_bins(
         coarse = rounded(column, n_bits[j])
         if not (coarse > np.floor(coarse)).any():  # whole numbers may be an identifier
             return part
-    cut = Cut.of(firsts, numbers, weights, n_bins)
+    cut = Cut.of(firsts, numbers, weights, n_bins, n_bits)
     if cut is None:
         return part
     dropped_bits[features] = n_bits

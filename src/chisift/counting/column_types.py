@@ -106,7 +106,11 @@ def as_levels(table: ValueTable) -> LevelTable:
         implied = np.bincount(moves[implied], minlength=len(keys)) > 0
     is_ordered = types.is_measured | (table.declared.types == Declared.ORDERED)
     traits = zeros(table.n_features), is_ordered, zeros(table.n_features), zeros(len(keys))
-    levels = Levels(keys, spellings, types, *traits, implied, joined)
+    has_next = np.append(np.diff(keys.features) == 0, False) & np.roll(keys.is_quantity, -1)
+    nexts = np.where(
+        has_next & (dropped_bits == 0)[keys.features], np.roll(keys.numbers, -1), np.nan
+    )
+    levels = Levels(keys, spellings, types, *traits, implied, joined, nexts=nexts)
 
     cells = table.cells
     if values is not raw or keys is not raw:

@@ -10,7 +10,7 @@ import numpy as np
 from chisift.arrays import Array, Codes, Flags, Floats, Plain
 from chisift.counting.cells import Cells
 from chisift.counting.table import CountTable, names_at, shown_names
-from chisift.data.columns.bins import bin_names
+from chisift.data.columns.bins import bin_names, short_edges
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import EncodedColumns, Strip
 from chisift.data.columns.types import ColumnTypes
@@ -50,6 +50,8 @@ class Levels:
     merged_into: Array | None = None
     #: Each level's least value, from `discretise`; NaN under declared edges or if few values recur.
     bottoms: Floats | None = None
+    #: The least value above each level's, or NaN if that is not known.
+    nexts: Floats | None = None
 
     @property
     def feature_indices(self) -> Codes:
@@ -94,9 +96,16 @@ class Levels:
         of_bins: dict[int, str] = {}
         for j in np.unique(self.feature_indices[levels[self.is_bin[levels]]]).tolist():
             bins = self.bins_of(j)
-            tops, kind = self.keys.numbers[bins].tolist(), self.types.quantities[j]
+            tops, kind = self.edges[bins].tolist(), self.types.quantities[j]
             of_bins |= zip(bins.tolist(), bin_names(kind, tops, self.is_single[bins]), strict=True)
         return list(map(of_bins.get, levels.tolist(), names))
+
+    @cached_property
+    def edges(self) -> Floats:
+        """Each bin's upper edge, with no more digits than it takes to part the same rows."""
+        nexts = np.full(len(self.keys), np.nan) if self.nexts is None else self.nexts
+        tops = np.where(self.is_bin, self.keys.numbers, np.nan)
+        return short_edges(tops, np.where(self.is_single, np.nan, nexts))
 
     def bins_of(self, feature: int) -> Array:
         """Return the levels that are a feature's bins."""
@@ -242,4 +251,5 @@ def _extended(levels: Levels, n_terms: int) -> Levels:
         implied=np.append(implied, is_present == 0),
         joined=levels.joined,
         n_terms=n_terms,
+        nexts=None if levels.nexts is None else np.pad(levels.nexts, (0, 2 * n_terms)),
     )

@@ -1,6 +1,6 @@
 """What a result is found in, and the lists and details that are read from that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -54,7 +54,8 @@ def top(analysis: Analysis) -> Lists:
 def lookup(analysis: Analysis, wanted: object) -> Lists:
     """List one feature or several, by name or number, in every class."""
     several = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    if not (named := list(dict.fromkeys(several))):
+    named: Sequence[object] = list(dict.fromkeys(several))
+    if not named:
         raise UsageError("There is nothing to look up. Name at least one feature.")
     task = _in_full(prepare(analysis.counts, replace(analysis.method, merge=False)))
     table = task.table

@@ -159,7 +159,8 @@ class ColumnLevels:
         moved, self._cuts = np.flatnonzero(is_wide & (below != 0)), below.copy()
         self._cuts[moved] = np.floor(below[moved] / 2 + above[moved] / 2)
         if levels.is_binned[column]:
-            self._edges = edge_names(quantity, self._cuts.tolist())
+            shown = np.where(self._cuts == below, levels.edges[own[: len(below)]], self._cuts)
+            self._edges = edge_names(quantity, shown.tolist())
         else:
             for level in moved.tolist():
                 self._edges[level] = spell(quantity, float(self._cuts[level]))

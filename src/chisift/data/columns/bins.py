@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from decimal import ROUND_DOWN, Context
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from chisift.kernels.codes import BELOW_A_TIE, TOP, find_bins, mark_quantiles
 _FEW_BINS, _HEAD = 64, 32
 #: The rows beside a tie get a further bin only if that leaves so many for each.
 _ENOUGH_ROWS = 30
+#: The figures with which an edge is written.
+_LEAST_DIGITS, _MOST_DIGITS = 4, 15
 
 
 def quantile_tops(
@@ -43,9 +46,12 @@ class Cut(NamedTuple):
 
     @classmethod
     def of(
-        cls, firsts: Offsets, values: Floats, weights: Floats | None, n_bins: int
+        cls, firsts: Offsets, values: Floats, weights: Floats | None, n_bins: int, n_bits: Bytes
     ) -> "Cut | None":
-        """Cut sorted columns, with any NaN last, unless one of them has too few values."""
+        """Cut sorted columns, with any NaN last, unless one of them has too few values.
+
+        ``n_bits`` says how far each was rounded.
+        """
         marks = quantile_tops(firsts, values, weights, n_bins)
         if not np.maximum.reduceat(marks, firsts[:-1]).all():
             return None
@@ -55,7 +61,10 @@ class Cut(NamedTuple):
         tops, starts = values[lasts] + 0.0, np.searchsorted(lasts, firsts)
         # The bin below a tied value reaches right up to it.
         below_next = np.nextafter(np.roll(tops, -1), -np.inf)
-        edges = np.where(marks[lasts] == BELOW_A_TIE, below_next, tops).tolist()
+        is_below = marks[lasts] == BELOW_A_TIE
+        has_gap = np.repeat(n_bits == 0, np.diff(starts)) & ~np.roll(is_below, 1)
+        nexts = np.where(has_gap, values.take(lasts + 1, mode="clip"), np.nan)
+        edges = np.where(is_below, below_next, np.maximum(short_edges(tops, nexts), tops)).tolist()
         runs = itertools.pairwise(starts.tolist())
         return cls(starts, lasts, tops, [edges[start : stop - 1] for start, stop in runs])
 
@@ -87,36 +96,58 @@ def cut_by_sorting(numbers: Floats, n_bins: int, codes: Codes, dropped_bits: Byt
     if n_rows > MOST_ROUNDED:
         for j, column in enumerate(ordered):
             n_bits[j] = round_in_place(column, None)
-    if cut := Cut.of(n_rows * np.arange(n_columns + 1), ordered.ravel(), None, n_bins):
+    if cut := Cut.of(n_rows * np.arange(n_columns + 1), ordered.ravel(), None, n_bins, n_bits):
         find_bins(read_only(numbers), cut.starts, cut.tops, codes)
         dropped_bits[:] = n_bits
     return cut
 
 
+def short_edges(tops: Floats, nexts: Floats) -> Floats:
+    """Return the shortest number from each top up to the next value, which parts the same rows.
+
+    Where the next is NaN, that is the top itself. A float32 is taken as it prints.
+
+    >>> short_edges(np.array([-122.0123, 0.25, 7.123456]), np.array([-122.011, 0.5, np.nan]))
+    array([-122.012   ,    0.25    ,    7.123456])
+    """
+    edges, at = tops.copy(), np.flatnonzero(np.isfinite(tops) & (tops != np.floor(tops)))
+    places = np.maximum(_LEAST_DIGITS - 1 - np.floor(np.log10(np.abs(tops[at]))), 0)
+    for more in range(_MOST_DIGITS - _LEAST_DIGITS + 1):
+        is_exact = places + more <= 22  # as far as a float holds the powers of ten
+        if not len(at := at[is_exact]):
+            break
+        places = places[is_exact]
+        top, limit, scale = tops[at], nexts[at], 10.0 ** (places + more)
+        near, above = np.rint(top * scale) / scale, np.ceil(top * scale) / scale
+        is_same = (near == top) | ((near.astype(np.float32) == top) & ~(near >= limit))
+        is_found = is_same | ((top <= above) & (above < limit) & (above.astype("f4") != limit))
+        edges[at[is_found]] = np.where(is_same, near, above)[is_found]
+        at, places = at[~is_found], places[~is_found]
+    return edges
+
+
 def edge_names(kind: int, edges: Sequence[float]) -> list[str]:
-    """Write edges with the fewest digits that tell them apart. Whole numbers are not rounded."""
-    if kind == Kind.NUMBER and any(edge % 1 for edge in edges):
-        for digits in (4, 8, 17):
-            texts = [
-                f"{edge:.0f}" if 10 ** (digits - 1) <= abs(edge) < 1e15 else f"{edge:.{digits}g}"
-                for edge in edges
-            ]
-            if len(set(texts)) == len(texts):
-                return texts
-    return [spell(kind, edge) for edge in edges]
+    """Write `short_edges`. One that is still long ends a rounded range, and nine digits will do."""
+    names = [spell(kind, edge) for edge in edges]
+    if kind != Kind.NUMBER:
+        return names
+    truncated = Context(prec=9, rounding=ROUND_DOWN).create_decimal
+    shorter = [
+        spell(kind, float(truncated(name))) if len(name) > _MOST_DIGITS + 1 and edge % 1 else name
+        for edge, name in zip(edges, names, strict=True)
+    ]
+    return shorter if len(set(shorter)) == len(set(names)) else names
 
 
 def bin_names(kind: int, tops: Sequence[float], is_single: Flags) -> list[str]:
-    """Name the bins that have these greatest values.
+    """Name the bins that end at these `short_edges`.
 
     >>> bin_names(Kind.NUMBER, [-0.31, 0.0, 2.5, 9.0], np.array([False, True, False, False]))
     ['(-inf, 0)', '0', '(0, 2.5]', '(2.5, inf)']
     """
     # The bin below a single value ends where that value begins.
     edges = [tops[i + 1] if is_single[i + 1] else tops[i] for i in range(len(tops) - 1)]
-    distinct = list(dict.fromkeys(edges))
-    name_of = dict(zip(distinct, edge_names(kind, distinct), strict=True))
-    ends = itertools.pairwise(["-inf", *map(name_of.__getitem__, edges), "inf"])
+    ends = itertools.pairwise(["-inf", *edge_names(kind, edges), "inf"])
     is_open = [*is_single[1:].tolist(), True]
     return [
         low if single else f"({low}, {high}{')' if opened else ']'}"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from chisift.arrays import Array, Flags, Floats, Plain, one_of_each, ranks_of
 from chisift.data.classes import EncodedLabels, Factor
-from chisift.data.columns.bins import bin_names, quantile_tops
+from chisift.data.columns.bins import bin_names, quantile_tops, short_edges
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import arrow_columns, as_arrow
 from chisift.data.columns.options import ColumnOptions, Declared
@@ -286,7 +286,8 @@ def binned_labels(
     is_top = quantile_tops(np.array([0, len(values)]), values.numbers, totals, n_bins, unit) > 0
     codes = column.codes
     if is_top.any():
-        tops = [*values.numbers[is_top].tolist(), np.inf]
+        nexts = np.roll(values.numbers, -1)[is_top]
+        tops = [*short_edges(values.numbers[is_top], nexts).tolist(), np.inf]
         names = bin_names(column.quantity, tops, np.zeros(len(tops), np.bool_))
         codes = (np.cumsum(is_top) - is_top)[codes].astype(np.uint32)
     else:

@@ -37,7 +37,9 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
     recur = 2 * n_values <= max(table.n_rows, table.weight)
     is_cut[list(edges)] = recur[list(edges)] = False
     bottoms = np.where(recur[levels.feature_indices], levels.keys.numbers, np.nan)
-    unbinned = replace(unbinned, levels=replace(levels, bottoms=bottoms))
+    assert levels.nexts is not None
+    nexts = np.where(np.isin(levels.feature_indices, list(edges)), np.nan, levels.nexts)
+    unbinned = replace(unbinned, levels=replace(levels, bottoms=bottoms, nexts=nexts))
     if not (is_cut.any() or edges):
         return unbinned
 
@@ -114,6 +116,7 @@ def _cut(
     lasts, moves = np.flatnonzero(~np.append(goes_on, False)), np.append(0, np.cumsum(~goes_on))
     is_single = np.append(False, marks[lasts[:-1]] == BELOW_A_TIE) & is_value[lasts]
     assert levels.bottoms is not None
+    assert levels.nexts is not None
     binned = replace(
         levels,
         keys=replace(levels.keys[lasts], numbers=tops[lasts]),
@@ -122,6 +125,7 @@ def _cut(
         was_tried_twice=levels.was_tried_twice if is_tried is None else is_tried,
         is_single=is_single,
         bottoms=levels.bottoms[np.append(0, lasts[:-1] + 1)],
+        nexts=levels.nexts[lasts],
     )
     return replace(table, cells=table.cells.regrouped(moves, len(lasts)), levels=binned)
 

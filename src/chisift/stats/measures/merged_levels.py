@@ -166,6 +166,7 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
         is_single=levels.is_single[kept],
         titles=dict(enumerate(map(titles.get, kept.tolist(), levels.names(kept)))),
         merged_into=moves,
+        nexts=None,
     )
     return replace(table, cells=table.cells.regrouped(moves, len(kept)), levels=merged)
 
