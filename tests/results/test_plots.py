@@ -9,7 +9,7 @@ from fontTools.pens.ttGlyphPen import TTGlyphPen
 from matplotlib import font_manager
 
 import chisift
-from chisift.results.plots import save_figure
+from chisift.results.plots.style import save_figure
 
 
 @pytest.fixture(autouse=True)

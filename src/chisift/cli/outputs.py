@@ -47,7 +47,7 @@ class Delivery:
     summary: list[str]
     columns: Mapping[str, Array]
     table: Callable[[Screen], Iterable[str]]
-    figure: Callable[[], Figure]
+    figure: Callable[..., Figure]
     #: Writes the HTML page to a path.
     report: Callable[[str], None]
     #: What is said below the table. Beside any other form, these are messages.
@@ -141,7 +141,7 @@ def deliver(result: Delivery, to: Destination) -> None:
         if to.report:
             result.report(to.report)
         if to.format == "picture":
-            from chisift.results.plots import save_figure
+            from chisift.results.plots.style import save_figure
 
             save_figure(result.figure(), str(to.path))
         elif to.format == "workbook":

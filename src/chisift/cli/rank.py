@@ -12,6 +12,7 @@ from chisift.cli.declaring import choice, command, option, whole
 from chisift.cli.flags import Flags
 from chisift.cli.outputs import Delivery, deliver, destination
 from chisift.errors import one_of
+from chisift.options import PLOTS
 
 if TYPE_CHECKING:
     from chisift.cli.inputs import Inputs
@@ -48,6 +49,7 @@ _IN_REPORT = 200
     "Show this term, or each level of this column, in every class; may be repeated.",
     multiple=True,
 )
+@choice("--plot", PLOTS, "What a picture in --output shows; by default what suits the result.")
 @shared.results
 @shared.passages
 @shared.scoring
@@ -69,6 +71,7 @@ def rank(
     details: bool,
     distinct: bool,
     lookup: tuple[str, ...],
+    plot: str | None,
 ) -> None:
     """List the terms that mark each class, or rank a table's columns.
 
@@ -99,6 +102,8 @@ def rank(
             "--overall and --combine make one ranking. Use one kind."
         )
     to, inputs = destination(flags), Inputs(flags, prefers_text=distinct)
+    if plot and to.format != "picture":
+        raise ValueError("--plot is for a picture. Name a .png, .svg or .pdf file with --output.")
     plan = inputs.plan(Purpose.SHOW)
     method = plan.method
     if has_top(method.measure.name):
@@ -128,7 +133,7 @@ def rank(
     else:
         ranking = pipeline.score(counts, method, k=max(top or SHOWN, _IN_REPORT * bool(to.report)))
         result = _of_ranking(ranking, analysis, inputs, top)
-    deliver(result, to)
+    deliver(replace(result, figure=partial(result.figure, kind=plot)), to)
 
 
 def _count(inputs: Inputs, plan: Plan) -> tuple[ClassCounts, Method]:

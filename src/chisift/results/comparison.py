@@ -1,7 +1,7 @@
 """The result of `compare`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -95,11 +95,14 @@ class Comparison(Listed):
         close = (row for row in self if row[self.metric] >= floor)
         return min(close, key=lambda row: (row["k"], -row[self.metric]))
 
-    def plot(self) -> "Figure":
-        """Return a Matplotlib figure of each metric against the number of features."""
-        from chisift.results.plots import comparison_figure
+    def plot(self, *, ax: Any = None) -> "Figure":
+        """Draw each metric against the number of features, and return the Matplotlib figure.
 
-        return comparison_figure(self)
+        Given one Axes as ``ax``, it draws only the `metric` that decides.
+        """
+        from chisift.results.plots.comparison import comparison_figure
+
+        return comparison_figure(self, ax)
 
     def report(self, path: FilePath) -> None:
         """Write an HTML page."""

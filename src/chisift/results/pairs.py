@@ -1,6 +1,6 @@
 """The pairs of columns that matter together."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from chisift.arrays import Plain
 from chisift.errors import public, whole_number
@@ -52,11 +52,14 @@ class Pairs(Listed):
         """What is printed below the table: what was left out, and the size of any shortlist."""
         return list(map(str, self._found.notes))
 
-    def plot(self, n: int = 4) -> "Figure":
-        """Return a Matplotlib figure with a heat map of rates for each of the best ``n`` pairs."""
-        from chisift.results.plots import pairs_figure
+    def plot(self, n: int = 4, *, ax: Any = None) -> "Figure":
+        """Draw a heat map of rates for each of the best ``n`` pairs, and return the figure.
 
-        return pairs_figure(self._found, whole_number("n", n, least=1))
+        Given a Matplotlib Axes or several as ``ax``, it draws as many pairs as those have room for.
+        """
+        from chisift.results.plots.pairs import pairs_figure
+
+        return pairs_figure(self._found, whole_number("n", n, least=1), ax)
 
     def report(self, path: FilePath) -> None:
         """Write an HTML page with the table, and a heat map of rates for each pair."""

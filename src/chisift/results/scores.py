@@ -1,16 +1,17 @@
 """The results of scoring: one score for each feature, and the features that mark each class."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.counting.table import names_at
-from chisift.errors import public
+from chisift.errors import public, whole_number
 from chisift.options import picked
 from chisift.pipeline.analysis import Analysis
 from chisift.results.printed import (
+    SHOWN,
     Printed,
     lists_columns,
     n_shown,
@@ -134,11 +135,23 @@ class Scores(Reported, Tabular):
         """
         return picked(SelectionRule, locals()).apply(self._found)
 
-    def plot(self, n: int = 20) -> "Figure":
-        """Return a Matplotlib figure with a bar for each of the best ``n`` features."""
-        from chisift.results.plots import ranking_figure
+    def plot(self, n: int = SHOWN, kind: str | None = None, *, ax: Any = None) -> "Figure":
+        """Draw the best ``n`` features, and return the Matplotlib figure.
 
-        return ranking_figure(self._found, n)
+        Parameters
+        ----------
+        n : int, default=20
+            How many features to draw.
+        kind : {"score", "effect"}, optional
+            Bars of the scores or, where those do not compare, of −log₁₀ p or the corrected scores;
+            or effect sizes with their 95% intervals, which for a table's columns are bars of
+            Cramér's V. By default, the effects if the table has some that compare.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure is as wide as a journal's column.
+        """
+        from chisift.results.plots.features import ranking_figure
+
+        return ranking_figure(self._found, self._analysis, whole_number("n", n, least=1), kind, ax)
 
     def __len__(self) -> int:
         return len(self._found)
@@ -194,11 +207,23 @@ class TopFeatures(Reported, Listed):
 
         TopFeatures.__init__(self, *restored_lists(state))
 
-    def plot(self) -> "Figure":
-        """Return a Matplotlib figure with a bar chart for each class."""
-        from chisift.results.plots import lists_figure
+    def plot(self, kind: str | None = None, *, ax: Any = None) -> "Figure":
+        """Draw a panel for each class, or each feature that was looked up; return the figure.
 
-        return lists_figure(self._found)
+        Parameters
+        ----------
+        kind : {"score", "rate", "effect", "frequency"}, optional
+            Bars of the scores; a table's levels as rates with 95% intervals, against the overall
+            rate; effect sizes with 95% intervals; or frequency against effect size, among the
+            other features. By default levels are drawn as rates, details as effects, and any
+            other list as scores.
+        ax : matplotlib.axes.Axes or a list of them, optional
+            Where to draw: one Axes for each panel or, but for ``"frequency"``, one for them all.
+            By default a new figure is as wide as a journal's column, if the panels fit in one.
+        """
+        from chisift.results.plots.features import lists_figure
+
+        return lists_figure(self._found, self._analysis, kind, ax)
 
     def _printed(self) -> Printed:
         return printed_lists(self._found, self._analysis)
