@@ -234,7 +234,8 @@ def score(
     counts = pipeline.count(rows, plan)
     warn_of_labels(counts, plan.method)
     analysis = Analysis(counts, plan.method, Listing(details=details))
-    return Scores(pipeline.score(counts, plan.method, k), analysis)
+    ranking = pipeline.score(counts, plan.method, k)
+    return Scores(ranking if k == CHOSEN else replace(ranking, n_taken=k), analysis)
 
 
 @public

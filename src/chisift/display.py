@@ -72,7 +72,12 @@ def shortened(text: str, most: int) -> str:
 
 def counted(n: int, noun: str) -> str:
     """Return a number with its noun: 1 row, 2,000 classes."""
-    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
+    return f"{n:,} {noun if n == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    """Return the plural of one of chisift's own nouns."""
+    return noun + ("es" if noun.endswith("s") else "s")
 
 
 def width_of(text: str) -> int:

@@ -118,7 +118,7 @@ def rank(
     labels = _labels(known, [*classes, *filter(None, [against])])
     listing = Listing(
         n=top or Listing.n,
-        classes=[labels[name] for name in classes or labels],
+        classes=[labels[name] for name in classes or labels] or None,
         against=labels.get(against or ""),
         direction=direction or Listing.direction,
         details=details,
@@ -132,7 +132,7 @@ def rank(
         result = _of_lists(pipeline.top(analysis), analysis, inputs)
     else:
         ranking = pipeline.score(counts, method, k=max(top or SHOWN, _IN_REPORT * bool(to.report)))
-        result = _of_ranking(ranking, analysis, inputs, top)
+        result = _of_ranking(replace(ranking, n_taken=top), analysis, inputs, top)
     deliver(replace(result, figure=partial(result.figure, kind=plot)), to)
 
 
@@ -148,7 +148,8 @@ def _count(inputs: Inputs, plan: Plan) -> tuple[ClassCounts, Method]:
         counts = inputs.count(replace(plan, purpose=Purpose.COUNT))
         method = for_lists(counts, replace(method, name=None))
     warn_of_labels(counts, method)
-    return offer(counts, plan).counts, method
+    counts = offer(counts, plan).counts
+    return replace(counts, group_name=inputs.flags.groups), method
 
 
 def _labels(classes: list[object], named: list[str]) -> dict[str, object]:

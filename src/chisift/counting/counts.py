@@ -88,6 +88,7 @@ class Dataset:
     #: As `CountTable.weight_type`.
     weight_type: str | None = None
     covariate_names: tuple[str, ...] = ()
+    group_name: str | None = None
     assumptions: frozenset[str] = frozenset()
 
     @property
@@ -125,7 +126,9 @@ class ClassCounts:
     data: Dataset | None = None
     #: What the user was warned of meanwhile.
     warnings: Sequence[str] = ()
+    #: What the columns of the covariates and of the groups were called, for a page.
     covariate_names: tuple[str, ...] = ()
+    group_name: str | None = None
     #: For a page: the rare levels of a table, each with the level whose rows its own are added to.
     pooled: Mapping[int, int] = field(default_factory=dict)
 
@@ -221,7 +224,7 @@ def count_batches(datasets: Iterable[Dataset]) -> ClassCounts:
     tables, blocks = zip(*(counter.finish() for counter in counters), strict=True)
     if weight_type or assumptions:
         tables = tuple(replace(t, weight_type=weight_type, assumptions=assumptions) for t in tables)
-    counts = ClassCounts(tables, covariate_names=last.covariate_names)
+    counts = ClassCounts(tables, covariate_names=last.covariate_names, group_name=last.group_name)
     if not last.is_kept:
         return counts
     labels = stacked(kept) if kept[1:] else last.labels

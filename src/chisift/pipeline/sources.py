@@ -300,10 +300,12 @@ def _with_design(
 
     check_same_order(rows.given, None, "covariates")
     check_same_order(rows.groups, None, "groups")
+    group_name = None
     if rows.groups is not None:
         labels = replace(labels, groups=read_groups(rows.groups, labels.n_rows))
+        group_name = name if isinstance(name := getattr(rows.groups, "name", None), str) else None
     if rows.given is None:
-        return _dataset(blocks, labels, plan)
+        return replace(_dataset(blocks, labels, plan), group_name=group_name)
     covariates = read_covariates(rows.given, labels.n_rows, plan.columns, plan.is_in_parts)
     is_sampled = _weight_type(labels.weights, plan.method.weight_type) == "sampling"
     strata, given, assumptions = arrange(covariates, labels, is_sampled, not plan.is_in_parts)
@@ -322,5 +324,6 @@ def _with_design(
         assumptions=dataset.assumptions | assumptions,
         is_kept=dataset.is_kept or bool(len(measurements)),
         given=given,
+        group_name=group_name,
         covariate_names=tuple(each.name for each in covariates if isinstance(each.name, str)),
     )

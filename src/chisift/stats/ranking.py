@@ -70,6 +70,8 @@ class Ranking:
     order: Array | None = None
     #: Each feature's score standing alone, if ``score`` allows for others.
     alone: Floats | None = None
+    #: For a page: what allowing for covariates or groups does to each feature's link.
+    explained: Array | None = None
     #: Which features count as tests.
     tested: Flags | None = None
     #: What the order follows where that is neither the score nor p: the evidence by which a
@@ -87,6 +89,8 @@ class Ranking:
     combine: str | None = None
     #: How many features a method that reads the rows was asked to choose.
     k: int = 0
+    #: How many of them the user asked for, if they named a number.
+    n_taken: int | None = None
     names: Strings | None = None
     #: For stems: the words that they are shown by.
     forms: Forms | None = None

@@ -7,6 +7,8 @@ import re
 import shlex
 import shutil
 import socket
+import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -177,5 +179,123 @@ def report(browser, tmp_path):
         return Visit(page, path).open()
 
     yield report
+    page.close()
+    assert faults == []
+
+
+class Tab:
+    """What the tests do to a page in either browser. Each action waits until the page shows it."""
+
+    def script(self, expression):
+        raise NotImplementedError
+
+    def wait(self, condition):
+        end = time.monotonic() + 20
+        while not condition():
+            assert time.monotonic() < end
+            time.sleep(0.02)
+
+    def settled(self):
+        self.wait(lambda: self.script("document.body.dataset.shown === location.hash"))
+        return self
+
+    def each(self, selector, expression):
+        """Return an expression of ``e`` for each visible element."""
+        found = f"[...document.querySelectorAll({json.dumps(selector)})]"
+        return self.script(f"{found}.filter((e) => e.checkVisibility()).map((e) => {expression})")
+
+    def texts(self, selector):
+        return self.each(selector, "e.innerText")
+
+    def text(self, selector):
+        return " ".join(" ".join(self.texts(selector)).split())
+
+    def boxes(self, selector):
+        return self.each(selector, "e.getBoundingClientRect().toJSON()")
+
+    def go(self, address):
+        self.script(f"location.hash = {json.dumps(address)}")
+        return self.settled()
+
+    def saved(self, table):
+        """Return the text that a table's "Save as CSV" would write."""
+        self.script(
+            "void (window.kept = null, HTMLAnchorElement.prototype.click = () => {}, "
+            "URL.createObjectURL = (blob) => void blob.text().then((text) => (window.kept = text)))"
+        )
+        self.choose(f"{table} .toolbar button:last-child")
+        self.wait(lambda: self.script("window.kept"))
+        return self.script("window.kept")
+
+
+class FirefoxTab(Tab):
+    """A window cannot be as narrow as a phone, so a narrow page is put in a frame."""
+
+    def __init__(self, driver, path, width=1280):
+        from marionette_driver.keys import Keys
+
+        self.driver, self._enter = driver, Keys.ENTER
+        driver.set_window_rect(width=1280, height=900)
+        holder = path.with_suffix(f".{width}.html")
+        style = f"width:{width}px;height:740px;border:0"
+        holder.write_text(f'<body style="margin:0"><iframe src="{path.name}" style="{style}">')
+        driver.navigate("about:blank")
+        driver.navigate((path if width == 1280 else holder).as_uri())
+        if width != 1280:
+            driver.switch_to_frame(driver.find_element("css selector", "iframe"))
+        assert self.script("innerWidth") == width
+        self.settled()
+
+    def script(self, expression):
+        return self.driver.execute_script(f"return {expression}", sandbox=None)
+
+    def choose(self, selector):
+        self.driver.find_element("css selector", selector).click()
+        return self.settled()
+
+    def type(self, selector, keys):
+        self.driver.find_element("css selector", selector).send_keys(keys)
+        return self.settled()
+
+    def press(self, keys):
+        actions = self.driver.actions.sequence("key", "keyboard")
+        actions.send_keys(keys.replace("\n", self._enter)).perform()
+        return self.settled()
+
+
+class ChromiumTab(Tab):
+    def __init__(self, page, path, width):
+        self.page = page
+        page.set_viewport_size({"width": width, "height": 740})
+        page.goto("about:blank")
+        page.goto(path.as_uri())
+        self.settled()
+
+    def script(self, expression):
+        return self.page.evaluate(expression)
+
+    def choose(self, selector):
+        self.page.locator(selector).first.click()
+        return self.settled()
+
+    def press(self, keys):
+        self.page.keyboard.type(keys)
+        return self.settled()
+
+
+@pytest.fixture
+def in_firefox(firefox):
+    return partial(FirefoxTab, firefox)
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def visit(request, width):
+    """Open a page that was written, in each browser at each width."""
+    if request.param == "firefox":
+        yield partial(request.getfixturevalue("in_firefox"), width=width)
+        return
+    page, faults = request.getfixturevalue("browser").new_page(offline=True), []
+    page.on("pageerror", faults.append)
+    yield partial(ChromiumTab, page, width=width)
     page.close()
     assert faults == []

@@ -35,44 +35,12 @@ def test_axe_finds_no_fault(report, headlines, command):
             assert found.violations_count == 0, f"{address}: {found.generate_report()}"
 
 
-class Tab:
-    """A report in Firefox. Each action waits until the page shows its new address."""
-
-    def __init__(self, driver, path):
-        self.driver = driver
-        driver.set_window_rect(width=1280, height=900)
-        driver.navigate(path.as_uri())
-        self.wait(self.is_settled)
-
-    def script(self, expression):
-        return self.driver.execute_script(f"return {expression}", sandbox=None)
-
-    def is_settled(self):
-        return self.script("document.body.dataset.shown === location.hash")
-
-    def wait(self, condition):
-        from marionette_driver import Wait
-
-        return Wait(self.driver, timeout=20, interval=0.02).until(lambda _: condition())
-
-    def choose(self, selector):
-        self.driver.find_element("css selector", selector).click()
-        self.wait(self.is_settled)
-
-    def type(self, selector, keys):
-        self.driver.find_element("css selector", selector).send_keys(keys)
-        self.wait(self.is_settled)
-
-    def texts(self, selector):
-        return self.script(f"[...document.querySelectorAll({selector!r})].map((e) => e.innerText)")
-
-
-def test_texts_in_firefox(firefox, news, tmp_path):
+def test_texts_in_firefox(firefox, in_firefox, news, tmp_path):
     from marionette_driver.keys import Keys
 
     top = chisift.count_text(*news).top()
     top.report(tmp_path / "news.html", *news)
-    tab = Tab(firefox, tmp_path / "news.html")
+    tab = in_firefox(tmp_path / "news.html")
     tab.type("#search", "baskteball")
     tab.choose("#found tbody a")
     assert tab.texts("#chosen") == ["basketball in sports"]
@@ -90,10 +58,10 @@ def test_texts_in_firefox(firefox, news, tmp_path):
     assert pd.read_csv(file).feature[:10].tolist() == list(top["feature"][-10:])
 
 
-def test_a_table_in_firefox(firefox, headlines, tmp_path):
+def test_a_table_in_firefox(in_firefox, headlines, tmp_path):
     patients, path = headlines.with_name("patients.csv"), tmp_path / "a.html"
     assert run(["rank", str(patients), "--label", "readmitted", "--report", str(path)]) == 0
-    tab = Tab(firefox, path)
+    tab = in_firefox(path)
     tab.choose("#overall a[href$=lives_alone]")
     tab.choose("#levels button[name=rows]")
     sizes = pd.read_csv(patients).lives_alone.value_counts()

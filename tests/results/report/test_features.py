@@ -98,8 +98,7 @@ def test_a_term_says_how_many_groups_stand_behind_it(report):
     page = report(top.report)
     for term, n_groups in [("tax", "8"), ("folks", "1")]:
         page.open(f"#class=x&term={term}")
-        figures = dict(zip(page.texts(".figures dt"), page.texts(".figures dd"), strict=True))
-        assert figures["Groups"].split()[0] == n_groups
+        assert f"in {n_groups} of 10 groups in the class, 0 of 10" in page.inner_text("#groups")
     assert page.inner_text(".verdict") == "Given the groups, no clear link with this class."
 
 

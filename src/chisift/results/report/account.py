@@ -1,5 +1,6 @@
 """What a ranking's page says in plain words: what was counted, how it was scored, and cautions."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -34,7 +35,7 @@ _COMBINED = {
     "round_robin": "The classes take turns to add their best {noun}.",
     "cover": "The classes take turns to add a {noun}, favouring rows that have none yet.",
     "forward": "Each {noun} was the best of the rest, given those taken before it.",
-    "trend": "A {noun} is ranked by its trend over the label, and shown in ranges of the label.",
+    "trend": "Below the ranking, each range of the label is compared with the rest.",
 }
 _MISSING = {
     "level": "A missing value is a level of its own.",
@@ -45,7 +46,7 @@ _MISSING = {
 
 def facts(analysis: Analysis, ranking: Ranking | None, held: Holdings) -> dict[str, str]:
     """Return the lines at the top of the page, by their titles."""
-    entries, found = held.entries, {"Counted": _counted(held)}
+    entries, found = held.entries, {"Counted": _counted(held, class_noun(ranking))}
     if entries.levels is not None:
         found["Columns"] = _columns(entries.table, entries.levels, entries.task.missing, analysis)
     if texts := [table for table in analysis.counts.tables if isinstance(table, TermTable)]:
@@ -54,11 +55,23 @@ def facts(analysis: Analysis, ranking: Ranking | None, held: Holdings) -> dict[s
     return found | {"Privacy": held.disclosure.statement()}
 
 
+def class_noun(ranking: Ranking | None) -> str:
+    """Return what a page calls a class. Those of a trend are ranges of its label."""
+    return "range" if ranking is not None and ranking.combine == "trend" else "class"
+
+
 def allowance(analysis: Analysis) -> str:
     """Return what the scores allow for, if anything, by name where the covariates have one."""
     method = analysis.method
     given = display.printable(_some(analysis.counts.covariate_names)) or "the covariates"
-    return " and ".join([given] * method.conditional + ["the groups"] * method.grouped)
+    groups = f"the {group_noun(analysis)}s"
+    return " and ".join([given] * method.conditional + [groups] * method.grouped)
+
+
+def group_noun(analysis: Analysis) -> str:
+    """Return what one group is called: by its column, if that is a plain word such as speaker."""
+    name = (analysis.counts.group_name or "").lower()
+    return name if re.fullmatch("[a-z]+", name) and name[-1] not in "hsxyz" else "group"
 
 
 def bars(ranking: Ranking, noun: str) -> str:
@@ -96,12 +109,12 @@ def coverage(held: Holdings) -> str:
     return " ".join(said)
 
 
-def cautions(held: Holdings, first: dict[object, list[Plain]]) -> list[str]:
+def cautions(held: Holdings, first: dict[object, list[Plain]], class_noun: str) -> list[str]:
     """Return what may make each class's first rows mislead."""
     table, said, noun = held.entries.table, list[str](), held.entries.noun
     if tiny := [label for label in first if table.sizes[held.classes[label]] < _TINY]:
         said.append(
-            f"Tiny classes, with fewer than {_TINY} rows: {_some(tiny)}. "
+            f"Tiny {display.plural(class_noun)}, with fewer than {_TINY} rows: {_some(tiny)}. "
             "What seems to mark them may be chance."
         )
     if held.entries.crosstab is None:
@@ -131,12 +144,12 @@ def _n_passing(held: Holdings) -> int | None:
     return int(np.count_nonzero(task.eligible))
 
 
-def _counted(held: Holdings) -> str:
+def _counted(held: Holdings, class_noun: str) -> str:
     table, levels = held.entries.table, held.entries.levels
     n_terms = levels.n_terms if levels else 0
     sizes = [
         (table.n_rows, "row"),
-        (len(table.classes) * table.labelled, "class"),
+        (len(table.classes) * table.labelled, class_noun),
         (table.n_features - n_terms, table.noun),
         (n_terms, "term"),
     ]
@@ -188,12 +201,15 @@ def _columns(table: CountTable, levels: Levels, missing: str, analysis: Analysis
 def _method(analysis: Analysis, ranking: Ranking | None, noun: str) -> str:
     method, listing, measure = analysis.method, analysis.listing, analysis.method.measure
     kind = "a chi-squared test that compares" if measure.is_test else "a score that compares"
+    reads = _READS[measure.counts].format(noun=noun)
+    if class_noun(ranking) != "class":
+        kind, reads = "a chi-squared test of", f"each {noun}'s correlation with the label"
     said = [
-        f"{measure.name}, {kind} {_READS[measure.counts].format(noun=noun)}.",
+        f"{measure.name}, {kind} {reads}.",
         ranking is not None and _COMBINED.get(ranking.combine or "", "").format(noun=noun),
         listing.against is not None and f"Each class is compared with {listing.against} alone.",
         method.is_adjusted and f"Scores allow for {allowance(analysis)}.",
-        method.grouped and "Each group counts once, however many rows it has.",
+        method.grouped and f"Each {group_noun(analysis)} counts once, whatever its number of rows.",
         method.merge and "Levels that do not differ are merged, and joined by | in their name.",
         method.yates and "Yates' correction is applied.",
         measure.is_test and not method.exact and "P-values are the textbook approximation.",

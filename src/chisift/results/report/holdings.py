@@ -10,22 +10,29 @@ from functools import cached_property
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Plain
+from chisift.arrays import Array, Floats, Plain, divide
 from chisift.counting.families import family_members
 from chisift.counting.table import names_at
 from chisift.display import number, printable
 from chisift.results.report import alone
 from chisift.results.report.disclosure import Disclosure
 from chisift.results.report.entries import Entries
+from chisift.stats.contrast import CLASS_RATE
 from chisift.stats.crosstab import Crosstab
 from chisift.stats.lists import Lists, term_numbers
-from chisift.stats.measures.one_class import RATIO
+from chisift.stats.measures.one_class import ODDS_RATIO, RATIO, effect_size_in
 from chisift.stats.registry import Counted
+from chisift.stats.significance.intervals import share
 
 #: The most terms, the most pairs of a term and a class, and the most distinct results among those.
 _MOST_TERMS, _MOST_PAIRS, _MOST_RESULTS = 60_000, 700_000, 90_000
 #: The library's numbers that are held for each result.
 _SCORES = ("score", "log10_p", "log10_q")
+_GROUPS = ("groups_in", "groups_in_all", "groups_out", "groups_out_all")
+#: What an effect comes from, which under covariates or groups the bare counts do not give.
+_ADJUSTED = ("in_rate", "out_rate", "mean_in", "mean_out")
+#: The limits by which rates are sorted, so that those of a few rows do not lead.
+_LIMITS = (*CLASS_RATE[1:], "in_rate_low")
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,11 @@ class Holdings:
         """Return where some of the held entries stand."""
         terms: list[int] = self._term_of[at].tolist()
         return terms
+
+    @property
+    def effect(self) -> str:
+        """The name of the effect size."""
+        return (effect_size_in(next(iter(self._scored.values()), {})) or RATIO)[0]
 
     def scored(self, label: object, at: Array) -> dict[str, Array]:
         """Return the numbers of some of the held entries in a class."""
@@ -146,7 +158,7 @@ class Holdings:
             return {}
         lists = entries.in_classes(self._wanted, labels)
         columns = {
-            name: lists.columns[name] for name in (*_SCORES, "groups") if name in lists.columns
+            name: lists.columns[name] for name in (*_SCORES, *_GROUPS) if name in lists.columns
         }
         merit = lists.columns["log10_p" if lists.is_by_p else "score"]
         columns |= {"absent": lists.absent, "merit": merit}
@@ -177,7 +189,11 @@ class Holdings:
                 np.bincount(tables, each)[tables[own]] for each in (inside, outside)
             )
         columns = {"in_class": inside, "outside": outside, "size": size, "rest": rest}
-        columns |= {name: found.get(name, np.nan * size) for name in RATIO}
+        wanted = [*RATIO, *ODDS_RATIO, *CLASS_RATE[1:]]
+        wanted += _ADJUSTED * self.entries.analysis.method.is_adjusted
+        columns |= {name: found[name] for name in wanted if name in found}
+        if len(self.classes) > 2 and (levels is None or levels.n_terms):
+            columns["in_rate_low"] = share(divide(inside, size), size).low
         if self.entries.task.measure.counts in (Counted.SUMS, Counted.DOC_AND_TERM_FREQ):
             columns |= self._sums(lists.at[::n], labels)
         return columns
@@ -241,7 +257,10 @@ def _as_shown(name: str, values: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
             mantissa = (10 ** (values - np.floor(values))).round(1)
         return (np.floor(values) + np.log10(mantissa)).round(3)
-    return values.round(2) if name in RATIO else values
+    if name in (*_ADJUSTED, *_LIMITS):
+        digits = 2 if name == "in_rate_low" else 3  # which is only sorted by
+        return np.array([float(f"{value:.{digits}g}") for value in values.tolist()])
+    return values.round(2) if name in (*RATIO, *ODDS_RATIO) else values
 
 
 def short(values: Floats) -> list[float | None]:

@@ -45,6 +45,7 @@ _QUOTED = re.compile(
     r"""(?P<no_cell>(?:[Cc]olumn|sheet|attribute,|Not ranked:) |\w=)?"""
     r"""(?<!\w)(?P<mark>['"])(?P<value>(?:\\.|[^\\])*?)(?:(?P=mark)(?!\w)|$)"""
 )
+_FILTERS = ("number", "percentage", "pvalue", "printable", "counted", "plural")
 #: Flags whose values are cells of the data, or the address of a machine.
 _PRIVATE_FLAGS = ("--lookup", "--scheduler")
 
@@ -85,9 +86,7 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {
-        name: getattr(display, name) for name in ("number", "pvalue", "printable", "counted")
-    }
+    environment.filters |= {name: getattr(display, name) for name in _FILTERS}
     environment.globals |= {"version": __version__, "address": _address}
     heading = _discreet(heading, [*heading.files, os.fspath(path)])
     page = environment.get_template(template).render(content, heading=heading, data=_packed(data))

@@ -92,7 +92,7 @@ def _found_again(analysis: Analysis, result: _Result) -> tuple[Analysis, _Result
     if result.combine == "trend":  # whose scores are not made from the counts on the page
         return analysis, result
     if counts.data is not None or not replace(method, families=False).reads_rows:
-        return analysis, pipeline.score(counts, method, result.k)
+        return analysis, replace(pipeline.score(counts, method, result.k), n_taken=result.n_taken)
     plain = Entries.of(replace(analysis, counts=ClassCounts(counts.tables, pooled=counts.pooled)))
     ranking = pipeline.score(plain.analysis.counts, plain.analysis.method)
     return plain.analysis, replace(ranking, notes=[*ranking.notes, _EACH_ALONE])
@@ -113,7 +113,7 @@ class _Page:
         self.is_reduced = is_reduced
         self.ranking = alone.with_alone(analysis, result) if isinstance(result, Ranking) else None
         self.entries, self.listing = Entries.of(analysis), analysis.listing
-        self.table, self.n = self.entries.table, analysis.listing.n
+        self.table, self.n = self.entries.table, max(analysis.listing.n, self.n_taken or 0)
 
     def content(self) -> Plain:
         """Return the template's variables."""
@@ -140,6 +140,9 @@ class _Page:
             each["listed"] = self.held.terms(np.array([row["at"] for row in rows], np.int64))
             each["ranks"] = [row["rank"] for row in rows]
         rival = list(self.classes).index(against) if against in self.classes else None
+        data["prefixes"] = [
+            f"{each.settings['column']}: " for each in self.counted.counts.tables[1:]
+        ]
         return data | {"ranked": self._ranked(self.best), "rival": rival}
 
     def warnings(self) -> list[str]:
@@ -151,7 +154,7 @@ class _Page:
         said += [message for each in results for message in (*each.warnings, *each.notes)]
         # The columns that were not ranked have a section of their own.
         said = [message for message in said if not message.startswith("Not ranked: ")]
-        return said + account.cautions(self.held, self.bars)
+        return said + account.cautions(self.held, self.bars, account.class_noun(self.ranking))
 
     def names(self) -> set[str]:
         """Return the names that a message may quote, as they tell nothing new."""
@@ -174,10 +177,22 @@ class _Page:
             "unitNoun": unit,
             "coverage": account.coverage(self.held),
             "isOrder": self.ranking is not None and self.ranking.order is not None,
-            "nTaken": self.n,
+            "nTaken": self.n_taken,
+            "classNoun": account.class_noun(self.ranking),
+            "groupNoun": account.group_noun(self.analysis),
+            "allRows": "all rows"
+            if levels is None or self.entries.task.missing == "level"
+            else "the rows that have a value in the column",
+            "effect": self.held.effect,
             "given": account.allowance(self.analysis),
             "isGrouped": self.analysis.method.grouped,
         }
+
+    @cached_property
+    def n_taken(self) -> int | None:
+        """Where the user cut an order of selection, if they did."""
+        ranking = self.ranking
+        return ranking.n_taken if ranking is not None and ranking.order is not None else None
 
     @cached_property
     def lists(self) -> Lists | None:
@@ -294,7 +309,7 @@ class _Page:
             wanted = {"present": ~scored["absent_alone"], "absent": scored["absent_alone"]}
             merit = scored["alone"] * wanted.get(self.listing.direction, True)
             leaders = np.argsort(-merit, kind="stable")[: min(self.n, np.count_nonzero(merit))]
-            leaders = leaders[scored["explained"][leaders] == alone.Explained.MOST]
+            leaders = leaders[scored["explained"][leaders] == alone.Explained.GONE]
             found[label] = at[leaders][~np.isin(at[leaders], [row["at"] for row in rows])]
         return found
 
@@ -314,6 +329,10 @@ class _Page:
         }
         if ranking.alone is not None:
             numbers["alone"] = ranking.alone[features]
+        if ranking.explained is not None:
+            columns["explained"] = ranking.explained[features]
+        if self.n_taken is not None:
+            columns["taken"] = (ranks[features] > 0) & (ranks[features] <= self.n_taken)
         if ranking.order is not None and ranking.merit is not None:
             numbers["log10_p"] = -ranking.merit[features]
         elif ranking.test is not None:
@@ -321,13 +340,23 @@ class _Page:
             columns["df"] = np.broadcast_to(ranking.test.df, len(ranks))[features]
         if ranking.describe is not None and self.entries.levels is not None:
             columns["read_as"] = np.array(ranking.describe(features), object)
-        if effects := ranking.effects:  # a level may be too rare to name, and so has no direction
-            is_whole = np.equal(effects.get("level", np.full(len(ranks), None)), np.array(None))
-            columns["direction"] = np.where(is_whole, effects["direction"], np.array(None))[
-                features
-            ]
+        if ranking.effects:
+            columns["direction"] = self._directions(features, names)
         columns |= {name: np.array(short(values), object) for name, values in numbers.items()}
         return display.records(columns)
+
+    def _directions(self, features: Array, names: Array) -> Array:
+        """Say which way some features go over a trend's label: by a level, if that may be named."""
+        assert self.ranking is not None
+        directions = self.ranking.effects["direction"][features]
+        if (levels := self.ranking.effects.get("level")) is None:
+            return directions
+        held = set(self.disclosure.names(self.held.at).tolist())
+        for i, (name, level) in enumerate(zip(names, levels[features], strict=True)):
+            if level is not None and directions[i] is not None:
+                is_named = f"{name} = {level}" in held
+                directions[i] = f"{display.printable(level)} {directions[i]}" if is_named else None
+        return directions
 
     def _overall(self) -> Plain | None:
         """Return the first rows of the one ranking, with the lengths of their bars out of 100."""

@@ -110,15 +110,19 @@ def _quantiles(df: Floats | None) -> Floats | float:
 
 
 def share(rate: Floats, n: Floats) -> Interval:
-    """Return Wilson's limits for a share of ``n`` independent rows.
+    """Return Wilson's limits for a share of ``n`` independent rows, corrected for continuity.
 
     >>> np.round(share(np.array([81 / 263]), np.array([263.0])), 4).ravel()
-    array([0.308 , 0.2553, 0.3662])
+    array([0.308 , 0.2535, 0.3682])
     """
-    with np.errstate(divide="ignore", invalid="ignore"):
-        middle = (rate * n + Z95**2 / 2) / (n + Z95**2)
-        margin = Z95 * np.sqrt(n * rate * (1 - rate) + Z95**2 / 4) / (n + Z95**2)
-    return Interval(rate, (middle - margin).clip(0, rate), (middle + margin).clip(rate, 1))
+
+    def lower(rate: Floats) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            count = np.maximum(rate * n - 0.5, 0)
+            margin = Z95 * np.sqrt(count * (1 - count / n) + Z95**2 / 4)
+        return np.asarray(((count + Z95**2 / 2 - margin) / (n + Z95**2)).clip(0, rate))
+
+    return Interval(rate, lower(rate), np.maximum(1 - lower(1 - rate), rate))
 
 
 def effective_rows(a: Floats, b: Floats, products: Floats, df: Floats | None = None) -> Floats:

@@ -1,6 +1,6 @@
 // The table of a comparison. A search picks out its methods on the charts too.
 unpacked().then(({ rows, metrics }) => {
-  const name = (row) => [row.method, ...row.marks.map((mark) => element("span.tag", mark))];
+  const name = (row) => [...row.method.split(/(?<=:)|(?=\+)/).flatMap((part) => [part, element("wbr")]), ...row.marks.map((mark) => element("span.tag", mark))];
   const score = (key) => (row) => [row[key].toFixed(3), element("small", ` ± ${row[`${key}_se`].toFixed(3)}`)];
   const columns = [
     { key: "method", title: "method", kind: "name", show: name },

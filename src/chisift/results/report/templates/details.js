@@ -28,29 +28,33 @@ function figures(...items) {
 function overall(name) {
   const row = rankedAs(name);
   if (!row) return null;
-  const title = !data.isOrder ? "Over all classes" : row.rank <= data.nTaken ? "Taken" : `Not among the first ${data.nTaken}`;
+  const whole = data.classNoun === "class" ? "Over all classes" : `Over the whole label${row.direction ? `: ${row.direction}` : ""}`;
+  const title = !data.isOrder ? whole : row.taken == null ? "Turn of selection" : row.taken ? "Taken" : `Not among the first ${data.nTaken}`;
   return [title, `#${grouped(row.rank)}`, `score ${number(row.score)}${row.alone == null ? "" : `, alone ${number(row.alone)}`}`];
 }
 
 /** Say which way a term points. That is the library's direction, which the bare rates may not share. */
-function verdict({ absent, clear, in_class: a, outside: b, in_rate, out_rate, mean_in = in_rate, mean_out = out_rate }) {
-  const there = data.rival === null ? "outside it" : others();
-  const plainly = absent ? `rarer in this class than ${there}` : `commoner in this class than ${there}`, sign = absent ? "▼" : "▲";
+function verdict(row) {
+  const { absent, in_class: a, outside: b, in_rate, out_rate, mean_in = in_rate, mean_out = out_rate } = row;
+  const here = `in this ${data.classNoun}`, there = data.rival === null ? "outside it" : others();
   if (!a && !b) return "Found on neither side.";
-  if (data.given) return clear ? `${sign} Given ${data.given}, ${plainly}.` : `Given ${data.given}, no clear link with this class.`;
-  if (!a || !b) return a ? `▲ Found in this class, and never ${there}.` : `▼ Never found in this class, only ${there}.`;
+  if (data.given && !isClear(row)) return `Given ${data.given}, no clear link with this ${data.classNoun}.`;
+  if (data.given) return `${absent ? "▼" : "▲"} Given ${data.given}, ${absent ? "rarer" : "commoner"} ${here} than ${there}.`;
+  if (!a || !b) return a ? `▲ Found ${here}, and never ${there}.` : `▼ Never found ${here}, only ${there}.`;
   const ratio = number(absent ? mean_out / mean_in : mean_in / mean_out, 3);
-  if (ratio === "1") return `About as common in this class as ${there}.`;
-  return absent ? `▼ ${ratio} times rarer in this class than ${there}.` : `▲ ${ratio} times as common in this class as ${there}.`;
+  if (ratio === "1") return `About as common ${here} as ${there}.`;
+  return absent ? `▼ ${ratio} times rarer ${here} than ${there}.` : `▲ ${ratio} times as common ${here} as ${there}.`;
 }
 
-/** Say what the covariates do to a score. The cases are those of `Explained` in alone.py. */
+/** Say what the covariates or the groups do to a score. The cases are those of `Explained` in alone.py. */
 function explanation({ explained, alone, score }) {
   const outcomes = [
-    "Most of the link with the class remains.",
-    data.isGrouped ? "Rows of one group are no separate evidence." : `Most of the link with the class is explained by ${data.given}.`,
+    "Most of the link remains.",
+    "The link is weaker than the bare counts suggest, and still clear.",
     "The bare counts point the other way.",
-    "The bare counts show no clear link with the class.",
+    "The bare counts hide this link.",
+    data.isGrouped ? `The bare counts seem to show a link, but the rows of one ${data.groupNoun} are no separate evidence.` : `What the bare counts show may all be explained by ${data.given}.`,
+    "Neither shows a clear link.",
   ];
   return element("p", { id: "explained" }, `Alone it scores ${number(alone)}, and given ${data.given}, ${number(score)}. ${outcomes[explained]}`);
 }
@@ -70,32 +74,34 @@ function countsPart(row) {
     : [line(has, [a, b]), line(lacks, [Math.max(size - a, 0), Math.max(rest - b, 0)])];
   return part(
     data.given ? "Bare counts" : "The counts behind the score",
-    element("table", { id: "counts" }, headings(["", "in the class", others()]), element("tbody", lines)),
+    element("table", { id: "counts" }, headings(["", `in the ${data.classNoun}`, others()]), element("tbody", lines)),
     remark(
-      "Expected: if the class made no difference.",
+      `Expected: if the ${data.classNoun} made no difference.`,
       row.in_sum != null && !data.readsSums && ` The score also weighs its occurrences in the class: ${number(row.in_sum)}.`,
-      data.given && ` The score allows for ${data.given}; these counts and the rates do not.`,
+      data.given && ` The score allows for ${data.given}; these counts and the rates below do not.`,
     ),
   );
 }
 
 function ratesPart(c, term) {
-  const FIRST = 8, rates = data.classes.map((_, k) => countIn(k, term)).map(([count, size], k) => ({ k, count, size, share: count / size || 0 }));
-  rates.sort((a, b) => b.share - a.share);
+  const FIRST = 8, rates = data.classes.map((_, k) => countIn(k, term)).map(([count, size, low], k) => ({ k, count, size, low, share: count / size || 0 }));
+  if (data.classNoun === "class") rates.sort((a, b) => (b.low ?? b.share) - (a.low ?? a.share) || b.share - a.share);
+  const highest = Math.max(...rates.map(({ share }) => share));
   const line = ({ k, count, size, share }) => {
     const { name, results } = data.classes[k];
     const sum = results?.in_sum && data.unit === "row" && element("small", `sum ${number(rowOf(k, term).in_sum)}`);
-    const cells = [bar(share / rates[0].share), rate(share), [element("small", `${number(count)} of ${number(size)}`), sum]];
+    const cells = [bar(share / highest), rate(share), [element("small", `${number(count)} of ${number(size)}`), sum]];
     return element(k === c ? "tr.current" : "tr", rowHeading(results ? termLink(k, term, name) : element("bdi", name)), cells.map((cell) => element("td", cell)));
   };
   const table = (some) => element("table.rates", element("tbody", some.map(line)));
-  const isFirst = ({ k, count }, i) => rates.length <= 4 || (i < FIRST && count) || k === c;
+  const isFirst = ({ k, count }, i) => rates.length <= 4 || data.classNoun !== "class" || (i < FIRST && count) || k === c;
   const rest = rates.filter((each, i) => !isFirst(each, i));
-  const summary = `${counted(rest.length, "other class")}${rest[0]?.count ? "" : ", where it is never found"}`;
+  const summary = `${counted(rest.length, `other ${data.classNoun}`)}${rest[0]?.count ? "" : ", where it is never found"}`;
   return part(
-    ["Rate in every class ", element("small", rateUnit())],
+    [`${data.given ? "Bare rate" : "Rate"} in every ${data.classNoun} `, element("small", rateUnit())],
     table(rates.filter(isFirst)),
     rest.length > 0 && element("details", element("summary", summary), table(rest)),
+    rates.length > 2 && data.classNoun === "class" && remark("The order goes by the lower end of each rate's 95% interval."),
   );
 }
 
@@ -115,14 +121,14 @@ function passagesParts(row, term) {
   if (!row) return [side("inside", "Passages", () => true)];
   const isOutside = (classes) => (data.rival === null ? !classes.includes(row.c) : classes.includes(data.rival));
   return [
-    row.in_class > 0 && side("inside", "Passages in the class", (classes) => classes.includes(row.c)),
+    row.in_class > 0 && side("inside", `Passages in the ${data.classNoun}`, (classes) => classes.includes(row.c)),
     row.outside > 0 && side("outside", `Passages ${others()}`, isOutside),
   ];
 }
 
 /** The terms that share a point of the picture with this one. */
 function twinsPart(row) {
-  const MOST = 40, twins = rowsOfClass(row.c).filter((other) => other.term !== row.term && other.in_class === row.in_class && other.outside === row.outside);
+  const MOST = 40, twins = rowsOfClass(row.c).filter((other) => other.term !== row.term && other.rows === row.rows && other.effect === row.effect && other.in_class === row.in_class);
   const more = twins.length > MOST && remark(`Search finds the other ${grouped(twins.length - MOST)}.`);
   return twins.length > 0 && part("At the same point", element("p.chips", twins.slice(0, MOST).map(({ c, term }) => termLink(c, term))), more);
 }
@@ -142,23 +148,27 @@ function termDetails(c, term, isPictured) {
     return [title, [figures(overall(name), total), membersPart(c, name), ...passagesParts(null, term)]];
   }
   const row = rowOf(c, term), column = data.columnOf[term];
-  const interval = row.log_ratio_low != null && `95%: ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`;
+  const interval = row.effect_low != null && `95%: ${signed(row.effect_low)} to ${signed(row.effect_high)}`;
+  const [inside, outside] = data.given && !column ? adjusted(row) : [], allowing = data.isGrouped ? `each ${data.groupNoun} counts once` : `given ${data.given}`;
   const lead = column
-    ? [["Rows", number(row.rows)], [`Rate of ${row.class}`, percent(row.class_rate), `${percent(row.usual_rate)} overall`], ["Lift", times(row.lift), data.given && "alone"]]
-    : [["Effect, log₂ ratio", signed(row.log_ratio), interval]];
+    ? [["Rows", number(row.rows)], [`Rate of ${row.class}`, percent(row.class_rate), data.given ? `not allowing for ${data.given}` : `${percent(row.usual_rate)} of ${data.allRows}`], ["Lift", times(row.lift), data.given && `not allowing for ${data.given}`]]
+    : [
+        [`Effect, log₂ ${data.effect === "log_ratio" ? "ratio" : "odds ratio"}`, signed(row.effect), interval],
+        [row.mean_in != null ? "Means behind the effect" : "Rates behind the effect", inside && `${inside} against ${outside}`, `${data.unit === "token" ? `${rateUnit()}; ` : ""}${allowing}`],
+      ];
   return [
     [title, element("small", " in "), classLink(row.class)],
     [
       data.unit && element(row.direction === "absent" ? "p.verdict.absent" : "p.verdict", verdict(row)),
       figures(
         ...lead,
-        [data.given ? `Score given ${data.given}` : "Score", number(row.score), row.rank && `#${grouped(row.rank)} in this class`],
+        [data.given ? `Score given ${data.given}` : "Score", number(row.score), row.rank && `#${grouped(row.rank)} in this ${data.classNoun}`],
         ["p", pvalue(row.log10_p), row.log10_q != null && `adjusted ${pvalue(row.log10_q)}`],
-        row.groups != null && ["Groups", number(row.groups), "that have it"],
         !column && overall(name),
       ),
+      row.groups_in != null && element("p", { id: "groups" }, `It is found in ${grouped(row.groups_in)} of ${counted(row.groups_in_all, data.groupNoun)} in the ${data.classNoun}, ${grouped(row.groups_out)} of ${grouped(row.groups_out_all)} ${others()}.`),
       data.given && explanation(row),
-      row.score == null && remark("Chance alone would not put it in this class even once, so its absence tells nothing."),
+      row.score == null && remark(`Chance alone would not put it in this ${data.classNoun} even once, so its absence tells nothing.`),
       !column && !data.given && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
       membersPart(c, name),
       column && element("p", "All the levels of ", columnLink(column.name)),
@@ -171,7 +181,7 @@ function termDetails(c, term, isPictured) {
 function drawLevels(box, column) {
   const classes = scoredClasses(), keyed = (c, what) => `${what} of ${data.classes[c].name}`;
   const rows = column.terms.map((term, place) => {
-    const each = classes.map((c) => rowOf(c, term)), numbers = each.flatMap((row) => [[keyed(row.c, "rate"), row.class_rate], [keyed(row.c, "lift"), row.lift]]);
+    const each = classes.map((c) => rowOf(c, term)), numbers = each.flatMap((row) => [...["", "_low", "_high"].map((end) => [keyed(row.c, "rate") + end, row[`class_rate${end}`]]), [keyed(row.c, "lift"), row.lift]]);
     return { term, place, each, level: data.levels[term], rows: data.counts[term], ...Object.fromEntries(numbers) };
   });
   const shown = ({ class_rate, usual_rate, lift }) => {
@@ -180,9 +190,9 @@ function drawLevels(box, column) {
     return [element("b", percent(class_rate)), " ", element("small", times(lift)), track];
   };
   const columns = [
-    { key: "level", title: "level", kind: "name", order: "place", show: (row) => termLink(data.best[row.term], row.term, row.level) },
+    { key: "level", title: "level", kind: "name", order: ["place", "place"], show: (row) => termLink(data.best[row.term], row.term, row.level) },
     { key: "rows", title: "rows" },
-    ...classes.map((c, i) => ({ key: keyed(c, "rate"), title: data.classes[c].name, also: [keyed(c, "lift")], show: (row) => shown(row.each[i]) })),
+    ...classes.map((c, i) => ({ key: keyed(c, "rate"), title: data.classes[c].name, order: byLimits(keyed(c, "rate")), also: [keyed(c, "lift")], show: (row) => shown(row.each[i]) })),
   ];
   drawTable(box, columns, { found: rows }, `levels of ${column.name}`, "by");
   one(".scroll", box).tabIndex = 0;
@@ -192,13 +202,14 @@ function columnDetails(column) {
   const { name, reading, terms, size } = column, row = rankedAs(name), box = element("div", { id: "levels" });
   if (terms.length) drawLevels(box, column);
   const left = terms.length < size && ` The page holds ${grouped(terms.length)} of its ${counted(size, "level")}; the others are rare, or had no room.`;
+  const meaning = `A rate is the ${data.classNoun}'s share of the level's rows. A tick marks its share of ${data.allRows}, and the lift (×) is the ratio of the two.${data.given ? ` Neither allows for ${data.given}.` : ""} Rates are sorted by the near end of their 95% intervals.`;
   return [
     element("bdi", name),
     [
       element("p", `Read as ${reading}.`),
       row && figures(overall(name), ["p", pvalue(row.log10_p), row.df != null && `${counted(row.df, "degree")} of freedom`]),
-      row?.alone != null && remark(one("#alone-means").textContent),
-      part("Rate and lift by level", box, remark(terms.length > 0 && "A rate is the class's share of the level's rows. A tick marks its share of all rows, and the lift (×) is the ratio of the two.", left)),
+      row?.explained != null ? explanation(row) : row?.alone != null && remark(one("#alone-means").textContent),
+      part("Rate and lift by level", box, remark(terms.length > 0 && meaning, left)),
     ],
   ];
 }

@@ -65,14 +65,23 @@ function go(changes, refines = false) {
 function follow(show) {
   const search = one("#search");
   search.oninput = () => go({ q: search.value || null }, "q" in here() && search.value !== "");
+  const top = () => (one("nav") ? one("main").offsetTop - one("nav").offsetHeight : search.getBoundingClientRect().top + scrollY - 8);
+  search.onkeydown = (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    scrollTo(0, top());
+    all("main :is(#unranked li, #classes h3 a, #found a, .table tbody a, .table .scroll:not(:has(a)))").find((each) => each.checkVisibility())?.focus();
+  };
   document.addEventListener("keydown", (event) => {
     if (event.key !== "/" || event.target.matches("input, select")) return;
     event.preventDefault();
     search.focus();
+    search.select();
   });
   const update = () => {
     if (search.value !== (here().q ?? "")) search.value = here().q ?? "";
     show(here());
+    if (search.value && search === document.activeElement) scrollTo(0, top()); // so that the matches are in sight
     document.body.dataset.shown = location.hash;
   };
   addEventListener("hashchange", update);
@@ -133,7 +142,7 @@ function delimited(columns, rows, separator) {
   const isFormula = (text) => /^'*(\s*[-+=@＝＋－＠].|[\t\r])/s.test(text);
   const isNumber = (text) => /^ *[-+](\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)? *$/.test(text);
   function cell(value) {
-    if (typeof value !== "string") return typeof value === "boolean" || Number.isFinite(value) ? String(value) : "";
+    if (typeof value !== "string") return typeof value === "boolean" ? String(value) : Number.isFinite(value) ? String(Number.isInteger(value) ? value : Number(value.toPrecision(12))) : "";
     const text = isFormula(value) && !isNumber(value) ? `'${value}` : value;
     return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
   }
@@ -146,23 +155,27 @@ function delimited(columns, rows, separator) {
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
-function sorted(rows, key, sign) {
-  const isBlank = (row) => row[key] == null || Number.isNaN(row[key]);
+/** Sort by one key or, in the rows that lack it, by another. */
+function sorted(rows, key, otherwise, sign) {
+  const isBlank = (value) => value == null || Number.isNaN(value), of = (row) => (isBlank(row[key]) ? row[otherwise] : row[key]);
   const order = (a, b) => (typeof a === "string" ? byName(a, b) : a > b ? 1 : a < b ? -1 : 0);
-  return rows.toSorted((a, b) => isBlank(a) - isBlank(b) || sign * order(a[key], b[key]));
+  return rows.toSorted((a, b) => isBlank(of(a)) - isBlank(of(b)) || sign * order(of(a), of(b)));
 }
+
+/** The `order` of an estimate: by the near end of its interval, so that one from a few rows does not lead. */
+const byLimits = (key) => [`${key}_high`, `${key}_low`];
 
 /**
  * Fill a box with a table that can be sorted, copied and saved.
  * A column has a `key` of the rows and a `title`; perhaps a `kind` (name, or detail, which a narrow
- * table hides), a way to `show` a row, another key to `order` by, and keys that are `also` saved.
- * One without a title is only saved.
+ * table hides), a way to `show` a row, and keys that are `also` saved. It may `order` by other keys: one
+ * for a rising order, and one for a falling. One without a title is only saved.
  * The table's `name` ends that of its file, and the field `sortedBy` of the address holds its order.
  */
 function drawTable(box, columns, { found, near }, name, sortedBy = "sort") {
   const sort = here()[sortedBy] ?? "", key = sort.replace(/^-/, ""), sign = sort.startsWith("-") ? -1 : 1;
   const shown = columns.filter((column) => column.title);
-  const rows = shown.some((column) => column.key === key) ? sorted(found, shown.find((column) => column.key === key).order ?? key, sign) : found;
+  const rows = shown.some((column) => column.key === key) ? sorted(found, shown.find((column) => column.key === key).order?.[sign > 0 ? 0 : 1] ?? key, key, sign) : found;
   const [body, status] = [element("tbody"), element("span", { role: "status" })];
   const focused = box.contains(document.activeElement) && document.activeElement.name;
 
@@ -206,7 +219,7 @@ function drawTable(box, columns, { found, near }, name, sortedBy = "sort") {
   const more = element("button.action.more", { onclick: showMore }, "Show more");
   const actions = [element("button.action", { onclick: copy }, "Copy"), element("button.action", { onclick: save }, "Save as CSV")];
   const table = element("table", element("thead", element("tr", shown.map(heading))), body);
-  fill(box, element("div.toolbar", status, rows.length > 0 && actions), rows.length > 0 && element("div.scroll", table), more);
+  fill(box, element("div.toolbar", status, rows.length > 0 && actions), rows.length > 0 && element("div.scroll", { tabIndex: -1 }, table), more);
   showMore();
   if (focused) all("th button", box).find((button) => button.name === focused)?.focus();
 }

@@ -1,9 +1,10 @@
 // The table of pairs. A search picks out their heat maps too.
 unpacked().then((data) => {
   const rows = data.rows.map((row, i) => ({ ...row, rank: i + 1, map: one(`#pair-${i + 1}`) }));
+  const open = (map) => (map.scrollIntoView(), one(".scroll", map).focus({ preventScroll: true }));
   const name = (row) => {
     const text = [element("bdi", String(row.first)), " × ", element("bdi", String(row.second))];
-    return row.map ? element("a", { href: address({ pair: row.rank }) }, text) : text;
+    return row.map ? element("a", { href: address({ pair: row.rank }), onclick: () => open(row.map) }, text) : text;
   };
   const columns = [
     { key: "rank", title: "#", rising: true },
@@ -23,7 +24,7 @@ unpacked().then((data) => {
     drawTable(one("#pairs .table"), columns, result, "pairs");
     for (const row of rows) if (row.map) row.map.hidden = !result.found.includes(row);
     const map = pair !== opened && rows[pair - 1]?.map;
-    if (map) (map.scrollIntoView(), one(".scroll", map).focus({ preventScroll: true }));
+    if (map) open(map);
     opened = pair;
   });
 });

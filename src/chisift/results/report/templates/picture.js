@@ -1,4 +1,4 @@
-// A class's terms on a canvas: frequency across, effect size up. Terms with the same counts share a point.
+// A class's terms on a canvas: frequency across, effect size up. Terms with the same numbers share a point.
 const picture = (() => {
   const [canvas, tip, ring] = ["canvas", "#tip", "#ring"].map((part) => one(part, one("#picture")));
   const EDGE = { left: 46, right: 12, top: 26, bottom: 42 }, REACH = 24;
@@ -7,9 +7,9 @@ const picture = (() => {
   function pointsOf(rows) {
     const byCounts = new Map();
     for (const row of rows) {
-      if (row.log_ratio == null) continue;
-      const key = `${row.in_class} ${row.outside}`;
-      if (!byCounts.has(key)) byCounts.set(key, { rows: [], across: Math.log10(row.in_class + row.outside), up: row.log_ratio });
+      if (row.effect == null) continue;
+      const key = `${row.in_class} ${row.outside} ${row.effect}`;
+      if (!byCounts.has(key)) byCounts.set(key, { rows: [], across: Math.log10(row.in_class + row.outside), up: row.effect });
       byCounts.get(key).rows.push(row);
     }
     return [...byCounts.values()];
@@ -43,7 +43,8 @@ const picture = (() => {
       rule(power ? "line" : "soft", EDGE.left, Math.round(y(power * step)), right - EDGE.left, 1);
       write(power ? (power > 0 ? "×" : "÷") + short(base ** Math.abs(power)) : "same", "right", EDGE.left - 6, y(power * step));
     }
-    write(`↑ rate in the class, against the rate ${others()}`, "left", 0, 9);
+    const what = data.effect === "log_ratio" ? `rate in the ${data.classNoun} against ${others()}` : `odds ratio for the ${data.classNoun}`;
+    write(`↑ ${what}${data.given ? `, given ${data.given}` : ""}`, "left", 0, 9, width);
     write(`${data.unit === "row" ? "rows that have it" : "occurrences"}, in all →`, "right", right, bottom + 32);
     for (const point of points) [point.x, point.y] = [x(point.across), y(point.up)];
   }
@@ -103,7 +104,8 @@ const picture = (() => {
     [cursor, ring.hidden, tip.hidden, canvas.style.cursor] = [ringed, !ringed, !point, point ? "pointer" : ""];
     if (ringed) ring.style.translate = `${ringed.x}px ${ringed.y}px`;
     if (!point) return;
-    const { first, rows } = point, counts = `${number(first.in_class)} in the class, ${number(first.outside)} ${others()}`;
+    const { first, rows } = point, [inside, outside] = data.given && adjusted(first).length ? adjusted(first) : [number(first.in_class), number(first.outside)];
+    const counts = `${inside} in the ${data.classNoun}, ${outside} ${others()}`;
     fill(tip, element("b", element("bdi", first.feature)), rows.length > 1 && ` and ${grouped(rows.length - 1)} more`, element("small", counts));
     const left = Math.max(0, Math.min(point.x - tip.offsetWidth / 2, canvas.clientWidth - tip.offsetWidth));
     tip.style.translate = `${left}px ${point.y > 70 ? point.y - tip.offsetHeight - 14 : point.y + 14}px`;

@@ -15,27 +15,32 @@ function classNamed(name) {
 
 function classColumns(withClass) {
   const has = (key) => data.classes.some((each) => each.results?.[key]?.some((value) => value !== null));
-  const effect = (row) => [signed(row.log_ratio), row.log_ratio_low != null && element("small.wide", ` ${signed(row.log_ratio_low)} to ${signed(row.log_ratio_high)}`)];
+  const effect = (row) => [signed(row.effect), row.effect_low != null && element("small.wide", ` ${signed(row.effect_low)} to ${signed(row.effect_high)}`)];
   const ofLevels = [
     { key: "rows", title: "rows", kind: "detail" },
-    { key: "class_rate", title: "rate", show: (row) => percent(row.class_rate) },
-    { key: "lift", title: data.given ? "lift alone" : "lift", show: (row) => times(row.lift) },
+    { key: "class_rate", title: data.given ? "rate alone" : "rate", order: byLimits("class_rate"), show: (row) => percent(row.class_rate), also: ["class_rate_low", "class_rate_high"] },
+    { key: "lift", title: data.given ? "lift alone" : "lift", order: byLimits("lift"), show: (row) => times(row.lift) },
   ];
+  // Beside an adjusted effect stand the rates that it comes from, and the bare counts are only saved.
+  const hasRates = data.given && (has("in_rate") || has("mean_in")), [inside, outside] = has("mean_in") ? ["mean_in", "mean_out"] : ["in_rate", "out_rate"];
+  const what = has("mean_in") ? "mean" : data.unit === "row" ? "rate" : "per 10,000";
   const ofTerms = [
-    { key: "in_class", title: "in class", kind: "detail" },
-    { key: "outside", title: "outside", kind: "detail", also: ["in_rate", "out_rate"] },
-    { key: "log_ratio", title: "effect", show: effect, also: ["log_ratio_low", "log_ratio_high", ...(data.readsSums ? ["mean_in", "mean_out"] : [])] },
+    { key: "in_class", title: !hasRates && `in ${data.classNoun}`, kind: "detail" },
+    { key: "outside", title: !hasRates && "outside", kind: "detail" },
+    { key: inside, title: hasRates && `${what} in`, kind: "detail", show: (row) => adjusted(row)[0] },
+    { key: outside, title: hasRates && `${what} out`, kind: "detail", show: (row) => adjusted(row)[1] },
+    { key: data.effect, title: "effect", order: byLimits("effect"), show: effect, also: [`${data.effect}_low`, `${data.effect}_high`, ...(data.readsSums && !data.given ? ["mean_in", "mean_out"] : [])] },
   ];
   const isCrowded = withClass || data.columns;
   return present([
-    { key: "class", title: withClass && "class", kind: "name", show: (row) => classLink(row.class) },
+    { key: "class", title: withClass && data.classNoun, kind: "name", show: (row) => classLink(row.class) },
     { key: "rank" },
     { key: "feature", title: data.noun, kind: "name", show: nameOf, also: ["direction"] },
     data.columns && ofLevels,
     { key: "score", title: "score", kind: withClass && data.columns ? "detail" : "" },
     has("alone") && { key: "alone", title: "alone", kind: isCrowded ? "detail" : "" },
     has("log10_p") && { key: "log10_p", title: "p", kind: isCrowded ? "detail" : "", rising: true, show: (row) => pvalue(row.log10_p), also: ["log10_q"] },
-    has("groups") && { key: "groups", title: "groups", kind: "detail" },
+    has("groups_in") && { key: "groups_in", also: ["groups_in_all", "groups_out", "groups_out_all"] },
     data.unit && !data.columns && ofTerms,
   ]);
 }
@@ -44,7 +49,8 @@ function rankedColumns() {
   const open = (row) => (row.opens === "column" ? columnLink(row.feature) : link({ term: row.feature, class: null }, element("bdi", row.feature)));
   return [
     { key: "rank", title: data.isOrder ? "turn" : "rank", rising: true },
-    { key: "feature", title: data.whole, kind: "name", show: (row) => [open(row), data.isOrder && data.columns && row.rank <= data.nTaken && element("span.tag.taken", "taken")] },
+    { key: "feature", title: data.whole, kind: "name", show: (row) => [open(row), data.columns && row.taken && element("span.tag.taken", "taken")] },
+    { key: "taken" },
     { key: "score", title: "score" },
     { key: "direction", title: "direction", show: (row) => row.direction },
     { key: "alone", title: "alone" },
@@ -56,7 +62,7 @@ function rankedColumns() {
 
 let commonestFirst;
 const termsMatching = (query) =>
-  matching((commonestFirst ??= data.names.map((_, term) => term).sort((a, b) => data.counts[b] - data.counts[a])), (term) => [keyOf(term)], query);
+  matching((commonestFirst ??= data.names.map((_, term) => term).sort((a, b) => data.counts[b] - data.counts[a])), (term) => [keyOf(term)], bare(query));
 
 /** Search every term that the page holds, and the names of classes and columns. */
 function showFound(query) {
@@ -69,7 +75,7 @@ function showFound(query) {
   const areFew = kept.length <= 3; // more cards would push the terms out of sight
   kept.forEach((card) => (card.hidden = one("#classes").hidden = !areFew));
   const chips = element("p.chips", kept.slice(0, MOST).map((card) => classLink(nameOn(card))));
-  const summary = element("summary", `${counted(kept.length, "class")} match`);
+  const summary = element("summary", `${counted(kept.length, data.classNoun)} match`);
   fill(one("#found-classes"), !areFew && element("details", { open: kept.length <= 8 }, summary, chips));
   fill(one("#found-columns"), columns.length > 0 && ["Columns: ", ...columns.map((column) => columnLink(column.name))]);
   one("#too-many").textContent = found.length > MOST ? `${grouped(found.length)} match; these are the closest and commonest.` : "";
@@ -77,30 +83,35 @@ function showFound(query) {
   const plain = (term) => ({ c: -1, term, feature: data.names[term], rows: data.counts[term] });
   const rows = found.slice(0, MOST).map((term) => (hasClasses ? rowOf(data.best[term], term) : plain(term)));
   const [owner, rank, name, ...rest] = classColumns(true);
-  const shown = hasClasses ? [name, { ...owner, title: "best class" }, rank, ...rest] : [name, { key: "rows", title: "rows" }];
+  const shown = hasClasses ? [name, { ...owner, title: `best ${data.classNoun}` }, rank, ...rest] : [name, { key: "rows", title: "rows" }];
   drawTable(one("#found .table"), shown, { found: rows, near }, `search for ${query}`);
-  one("#found .table").hidden = !rows.length && kept.length + columns.length > 0;
+  const unranked = matching(all("#unranked li"), (line) => [folded(one("bdi", line).textContent)], query);
+  const reasons = unranked.near && !near ? [] : unranked.found;
+  reasons.forEach((line) => (line.hidden = one("#unranked").hidden = false));
+  one("#found .table").hidden = !rows.length && kept.length + columns.length + reasons.length > 0;
 }
 
 const VIEWS = {
   overview({ q }) {
     const isSearch = Boolean(q && folded(q));
-    all("#overall, #unranked, #classes, #classes article").forEach((part) => (part.hidden = isSearch));
+    all("#overall, #unranked, #unranked li, #classes, #classes article").forEach((part) => (part.hidden = isSearch));
     one("#found").hidden = !isSearch;
     if (isSearch) showFound(q);
   },
   ranking({ q }) {
-    drawTable(one("#ranking .table"), rankedColumns(), matching(data.ranked, (row) => [row.key], q), "ranking");
+    drawTable(one("#ranking .table"), rankedColumns(), matching(data.ranked, (row) => [row.key], bare(q)), "ranking");
   },
   lists({ q }) {
     const rows = data.classes.flatMap(({ listed }, c) => listed.map((term) => rowOf(c, term)));
-    drawTable(one("#lists .table"), classColumns(true), matching(rows, (row) => [keyOf(row.term), folded(row.class)], q), "lists");
+    drawTable(one("#lists .table"), classColumns(true), matching(rows, (row) => [keyOf(row.term), folded(row.class)], bare(q)), "lists");
   },
   class(state) {
     const c = classNamed(state.class), { name, size } = data.classes[c];
-    const rows = rowsOfClass(c), result = matching(rows, (row) => [keyOf(row.term)], state.q);
+    const rows = rowsOfClass(c), result = matching(rows, (row) => [keyOf(row.term)], bare(state.q));
     fill(one("#class h2"), element("bdi", name), " ", element("small", counted(size, data.unitNoun)));
-    one("#pictured").textContent = counted(rows.filter((row) => row.log_ratio != null).length, data.noun);
+    const nDrawn = rows.filter((row) => row.effect != null).length, held = `${counted(data.names.length, data.noun)} that this page holds`;
+    one("#pictured").textContent = nDrawn === data.names.length ? `The ${held}.` : `${grouped(nDrawn)} of the ${held}; the others are too rare to tell anything here.`;
+    one("#class").classList.toggle("searched", result.found !== rows);
     one("#standing-out").textContent = result.found === rows ? `the first ${data.classes[c].listed.length} of its list` : "found by the search";
     one("#picture").hidden = !data.unit;
     picture.show(rows, result.found === rows ? null : result.found);
@@ -113,13 +124,17 @@ function viewOf(state) {
   return Object.hasOwn(exists, state.view) && exists[state.view] ? state.view : "overview";
 }
 
-const termNamed = (name) => placeOf(name, data.names, keyOf);
+const termNamed = (name) => (data.names.includes(name) ? data.names.indexOf(name) : placeOf(bare(name), data.names, keyOf));
 
 /** Return the changes that lead from an address as someone typed it to the view that they meant. */
 function meant(state) {
   if ("term" in state && termNamed(state.term) < 0) {
     if (classNamed(state.term) >= 0) return { view: "class", class: state.term, term: null };
     if (data.columns && placeOf(state.term, data.columns.map(({ name }) => name)) >= 0) return { column: state.term, term: null };
+  }
+  if ("class" in state && classNamed(state.class) < 0 && !("term" in state || "column" in state)) {
+    const { found } = matching(scoredClasses().map((c) => data.classes[c].name), (name) => [folded(name)], state.class);
+    return found.length === 1 ? { class: found[0] } : { class: null, view: null, q: state.class || null };
   }
   const isClassAlone = !["view", "term", "column"].some((field) => field in state) && classNamed(state.class) >= 0;
   return isClassAlone ? { view: "class" } : null;
@@ -132,7 +147,8 @@ function detailsOf(state, view) {
   };
   if ("column" in state) {
     const column = data.columns?.[placeOf(state.column, data.columns.map(({ name }) => name))];
-    return column ? columnDetails(column) : lacking(state.column);
+    const reason = all("#unranked li").find((line) => folded(one("bdi", line).textContent) === folded(state.column));
+    return column ? columnDetails(column) : reason ? [element("bdi", state.column), element("p", "Not ranked: ", reason.textContent)] : lacking(state.column);
   }
   if (!("term" in state)) return null;
   const term = termNamed(state.term), c = classNamed(state.class);
