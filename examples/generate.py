@@ -4,6 +4,7 @@ Only ``random()`` is drawn from, since Python keeps its sequence the same in eve
 """
 
 import csv
+import datetime
 import math
 import random
 import re
@@ -90,6 +91,11 @@ PETS = [
     *("museums", "opera", "orchards", "pigeons", "rowing", "statues", "theatres", "trams"),
 ]
 
+ABOUT = "about (sleep|travel|diet|savings|housing)"
+REMARK = (
+    "(The sample was (large|small|random)|Replies were (weighted|checked)|More work is needed)."
+)
+
 
 def pick(draw: Draw, choices: Sequence[str]) -> str:
     return choices[int(len(choices) * draw() ** 1.5)]
@@ -172,8 +178,66 @@ def speeches(draw: Draw) -> Iterator[Sequence[object]]:
             yield f"S{speaker + 1}", party, worded(draw, f"{APPEAL} {subject}.")
 
 
+def abstracts(draw: Draw) -> Iterator[Sequence[object]]:
+    """Two tools give way to two others, one comes and goes, and the abstracts grow longer."""
+    yield "year", "text"
+    for number in range(930):
+        year = 1995 + number // 30
+        late = (year - 1995) / 30
+        shares = {"by post": 0.5 - 0.45 * late, "by telephone": 0.4 - 0.3 * late}
+        shares |= {"online": 0.6 * late, "by app": 0.4 * late**3}
+        shares |= {"on diskette": 0.4 * (abs(late - 0.45) < 0.15)}
+        parts = [f"We (asked|surveyed|followed) (households|pupils|nurses|farmers) {ABOUT}."]
+        parts += [f"Some answered {way}." for way, share in shares.items() if draw() < share]
+        parts += [REMARK for _ in range(3) if draw() < 0.15 + 0.5 * late]
+        yield year, worded(draw, " ".join(parts))
+
+
+def orders(draw: Draw) -> Iterator[Sequence[object]]:
+    """From July on, more orders come by the app, and a fault leaves some postage empty."""
+    yield "date", "channel", "region", "items", "value", "postage"
+    for number in range(1460):
+        day = datetime.date(2025, 1, 1) + datetime.timedelta(number // 4)
+        is_late = day.month > 6
+        channel = "app" if draw() < 0.2 + 0.25 * is_late else pick(draw, ["web", "telephone"])
+        region, items = pick(draw, ["north", "south", "east", "west"]), 1 + int(5 * draw() ** 2)
+        postage = "" if draw() < 0.01 + 0.09 * is_late else f"{2 + 5 * draw():.2f}"
+        yield day, channel, region, items, f"{items * (5 + 30 * draw()):.2f}", postage
+
+
+def cells(draw: Draw) -> Iterator[Sequence[object]]:
+    """Three genes mark each type, and treatment raises IFN1 to IFN3. Monocytes are read deeper.
+
+    Each donor, and each of a donor's two samples, has its own level of every gene.
+    """
+    kinds = {"B": "B cell", "T": "T cell", "MONO": "monocyte"}
+    genes = [f"{prefix}{i}" for prefix in (*kinds, "IFN") for i in (1, 2, 3)]
+    genes += [f"G{i}" for i in range(1, 29)]
+    usual = [0.2 + 0.6 * draw() if gene[0] != "G" else 0.3 + 6 * draw() ** 2 for gene in genes]
+    yield "cell_type", "donor", "condition", *genes
+    for donor in range(1, 9):
+        own = [level * (0.7 + 0.6 * draw()) for level in usual]
+        for condition in ("control", "treated"):
+            sample = [level * (0.65 + 0.7 * draw()) for level in own]
+            for _ in range(60):
+                kind = pick(draw, ["T", "B", "MONO"])
+                depth = (0.5 + draw()) * (2.5 if kind == "MONO" else 1)
+                raised = (kind, "IFN") if condition == "treated" else (kind,)
+                rates = (
+                    depth * x * 4 ** (g[:-1] in raised) for g, x in zip(genes, sample, strict=True)
+                )
+                yield kinds[kind], f"D{donor}", condition, *(poisson(draw, each) for each in rates)
+
+
+def poisson(draw: Draw, mean: float) -> int:
+    count, product = 0, draw()
+    while product > math.exp(-mean):
+        count, product = count + 1, product * draw()
+    return count
+
+
 def write(folder: Path) -> None:
-    for rows in tickets, patients, customers, complaints, speeches:
+    for rows in tickets, patients, customers, complaints, speeches, abstracts, orders, cells:
         with (folder / f"{rows.__name__}.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerows(rows(random.Random(0).random))
     draw = random.Random(0).random

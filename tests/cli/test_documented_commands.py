@@ -20,15 +20,12 @@ def commands(page):
                 yield re.sub(r" +# .*", "", line.removeprefix("chisift")), shown.strip()
 
 
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
 @pytest.mark.parametrize(
     "page",
-    [
-        "README.md",
-        "docs/walkthroughs.md",
-        "docs/command-line.md",
-        "docs/report.md",
-        "examples/README.md",
-    ],
+    [str(each.relative_to(ROOT)) for each in PAGES if "$ chisift" in each.read_text("utf-8")],
 )
 def test_a_page(chisift, page):
     found = list(commands((ROOT / page).read_text("utf-8")))
@@ -41,8 +38,8 @@ def test_a_page(chisift, page):
 def test_the_examples_are_what_their_script_writes(tmp_path):
     (made := tmp_path / "made").mkdir()
     runpy.run_path(ROOT / "examples" / "generate.py")["write"](made)
-    for name in ("tickets.csv", "city.txt", "seaside.txt", "patients.csv"):
-        assert (made / name).read_text("utf-8") == (ROOT / "examples" / name).read_text("utf-8")
+    for path in made.iterdir():
+        assert path.read_text("utf-8") == (ROOT / "examples" / path.name).read_text("utf-8")
 
 
 def test_the_manual_names_every_flag():

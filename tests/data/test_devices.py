@@ -1,11 +1,13 @@
 """Arrays of other libraries, in main memory and on another device.
 
 No GPU is needed: ``array-api-strict`` has a device whose arrays refuse to become NumPy's, and the
-tensors of PyTorch and JAX are made to take the same path.
+tensors of PyTorch and JAX are made to take the same path. Where there is one, it is used too.
 """
 
 import os
 import pickle
+import shutil
+from functools import partial
 from importlib import import_module
 
 import array_api_strict as xp
@@ -28,6 +30,7 @@ DESIGNS = {
     "groups": {"groups": np.arange(N) % 100},
     "both": {"given": np.arange(N) % 2, "groups": np.arange(N) % 25},
 }
+ON_A_GPU = ["torch on a GPU", "cupy"] if shutil.which("nvidia-smi") else []
 TESTS = ["chi2", "chi2_docs", "g2", "chi2_tokens", "g2_tokens", "chi2_trend"]
 
 
@@ -39,12 +42,16 @@ def elsewhere(values):
     return xp.asarray(values, device=xp.Device("device1"))
 
 
-@pytest.fixture(params=["strict", "torch", "jax.numpy"])
+@pytest.fixture(params=["strict", "torch", "jax.numpy", *ON_A_GPU])
 def moved(request, monkeypatch):
     """Put an array where it is counted through the array API, in several blocks."""
     monkeypatch.setattr(devices, "_BLOCK", 64 * 150)
     if request.param == "strict":
         return elsewhere
+    if request.param == "torch on a GPU":
+        return partial(framework("torch").asarray, device="cuda")
+    if request.param == "cupy":
+        return framework("cupy").asarray
     monkeypatch.setattr(matrices, "is_on_device", devices.is_tensor)
     return framework(request.param).asarray
 

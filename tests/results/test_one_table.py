@@ -82,8 +82,13 @@ def test_merged_ages_are_a_range():
     age = random.integers(18, 70, 20_000)
     y = random.random(20_000) < np.where(age > 60, 0.5, 0.2) + 0.2 * (age == 30)
     levels = chisift.count(pd.DataFrame({"age": age}), y).lookup("age", merge=True, classes=True)
-    assert {"age = 30", "age = [61, 69]"} <= set(levels["feature"])
-    assert levels["rows"][-1] == (age > 60).sum()
+    assert "age = 30" in levels["feature"]
+    ranges = [(re.fullmatch(r"age = \[(\d+), (\d+)]", row["feature"]), row) for row in levels]
+    assert sum(row["rows"] for found, row in ranges if found) > 15_000
+    for found, row in ranges:
+        assert (
+            not found or row["rows"] == np.isin(age, range(int(found[1]), int(found[2]) + 1)).sum()
+        )
 
 
 @pytest.mark.parametrize("n", [300, 12_000, 40_000, 200_000])

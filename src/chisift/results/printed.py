@@ -169,10 +169,20 @@ def printed_lists(lists: Lists, analysis: Analysis | None) -> Printed:
     columns = _arranged(columns, ("class", "rank", "feature", *_SEGMENT * has_levels), hidden)
     remarks = ["The order is by p-value."] * (lists.is_by_p and not is_lookup)
     remarks += _remarks(lists.method, analysis, columns)
+    if analysis is not None and analysis.method.is_adjusted and _has_counts_against(lists):
+        plain = "The counts" + " and % in class" * ("class_rate" in columns)
+        remarks.append(f"{plain} are not adjusted, so some point against the test's direction.")
     if "log10_q" in columns and len(lists.margins) > 2:
         remarks.append("Each class's q allows for its own tests, and not for the other classes'.")
     noun = "level" if has_levels else _noun(analysis)
     return Printed(columns, np.abs(columns["score"]), [*remarks, *lists.notes], noun)
+
+
+def _has_counts_against(lists: Lists) -> bool:
+    margins = [lists.margins[label] for label in lists.columns["class"].tolist()]
+    size, rest = np.reshape(margins, (-1, 2)).T
+    gaps = lists.columns["in_class"] * rest - lists.columns["outside"] * size
+    return bool((np.where(lists.absent, gaps, -gaps) > 0).any())
 
 
 def _arranged(
@@ -195,16 +205,12 @@ def _remarks(method: str, analysis: Analysis | None, columns: dict[str, Array]) 
         return []
     design, remarks = analysis.method, []
     reads_values = MEASURES[method].counts is Counted.VALUES and not design.is_trend
-    has_counts = not columns.keys().isdisjoint(["in_class", "rows"])
     if reads_values:
         remarks.append("A feature marks a class, or is present, if its values are higher there.")
     if design.grouped:
         remarks.append("Each group counts once, however many rows it has.")
     if design.conditional:
         remarks.append("Scores, p-values, directions and effects allow for the covariates.")
-    if design.is_adjusted and has_counts:
-        plain = "The counts" + " and % in class" * ("class_rate" in columns)
-        remarks.append(f"{plain} are not adjusted, and may point the other way.")
     if reads_values and ODDS_RATIO[0] in columns:
         remarks.append("An odds ratio is for one unit: a year of dates, or a second of times.")
     if analysis.listing.distinct:

@@ -55,7 +55,7 @@ class RowChart:
         lettering = Lettering([*names, self.axis_name.replace("\n", "")])
         width = 28 if len(panels) < 4 else 20
         labels = [[lettering.folded(name, width) for name in panel.names] for panel in panels]
-        titles = [lettering.folded(panel.title, width - 4, 3) for panel in panels]
+        titles = [lettering.folded(panel.title, width - 5, 3) for panel in panels]
         heights = [
             _heights(own).sum() * _ROW + title.count("\n") * _LINE + _MARGINS
             for own, title in zip(labels, titles, strict=True)

@@ -31,8 +31,6 @@ _SCORES = ("score", "log10_p", "log10_q")
 _GROUPS = ("groups_in", "groups_in_all", "groups_out", "groups_out_all")
 #: What an effect comes from, which under covariates or groups the bare counts do not give.
 _ADJUSTED = ("in_rate", "out_rate", "mean_in", "mean_out")
-#: The limits by which rates are sorted, so that those of a few rows do not lead.
-_LIMITS = (*CLASS_RATE[1:], "in_rate_low")
 
 
 @dataclass(frozen=True)
@@ -192,8 +190,6 @@ class Holdings:
         wanted = [*RATIO, *ODDS_RATIO, *CLASS_RATE[1:]]
         wanted += _ADJUSTED * self.entries.analysis.method.is_adjusted
         columns |= {name: found[name] for name in wanted if name in found}
-        if len(self.classes) > 2 and (levels is None or levels.n_terms):
-            columns["in_rate_low"] = share(divide(inside, size), size).low
         if self.entries.task.measure.counts in (Counted.SUMS, Counted.DOC_AND_TERM_FREQ):
             columns |= self._sums(lists.at[::n], labels)
         return columns
@@ -235,6 +231,11 @@ class Holdings:
             for name, column in columns.items()
             if name not in ("merit", "absent_alone")
         }
+        if "in_class" in columns:  # the lower limit of each count's rate, for sorting
+            counts = np.unique(columns["in_class"][firsts]) / 1
+            limits = share(divide(counts, np.full(len(counts), size)), np.full(len(counts), size))
+            lows = short(_as_shown("class_rate_low", limits.low))
+            plain["lowOf"] = list(zip(short(counts), lows, strict=True))
         return plain | {"resultOf": numbers[: len(self.at)].tolist(), "results": results}
 
 
@@ -257,9 +258,8 @@ def _as_shown(name: str, values: Floats) -> Floats:
         with np.errstate(invalid="ignore"):
             mantissa = (10 ** (values - np.floor(values))).round(1)
         return (np.floor(values) + np.log10(mantissa)).round(3)
-    if name in (*_ADJUSTED, *_LIMITS):
-        digits = 2 if name == "in_rate_low" else 3  # which is only sorted by
-        return np.array([float(f"{value:.{digits}g}") for value in values.tolist()])
+    if name in (*_ADJUSTED, *CLASS_RATE):
+        return np.array([float(f"{value:.3g}") for value in values.tolist()])
     return values.round(2) if name in (*RATIO, *ODDS_RATIO) else values
 
 

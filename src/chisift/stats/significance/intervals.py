@@ -11,8 +11,8 @@ Mantel-Haenszel estimator, Biometrics 46, 71–80.
 Miettinen (1976), Estimability and estimation in case-referent studies, American Journal of
 Epidemiology 103, 226–235.
 
-Wilson (1927), Probable inference, the law of succession, and statistical inference, Journal of the
-American Statistical Association 22, 209–212.
+Newcombe (1998), Two-sided confidence intervals for the single proportion: comparison of seven
+methods, Statistics in Medicine 17, 857–872.
 
 Korn and Graubard (1998), Confidence intervals for proportions with small expected number of
 positive counts estimated from survey data, Survey Methodology 24, 193–201.

@@ -5,6 +5,7 @@ let data;
 async function openCounts() {
   data = await unpacked();
   for (const each of data.classes) each.rankOf = new Map(each.listed.map((term, i) => [term, each.ranks[i]]));
+  for (const each of data.classes) each.lowOf = new Map(each.lowOf);
   data.columnOf = [];
   data.columns?.forEach((column) => column.terms.forEach((term) => (data.columnOf[term] = column)));
   data.ranked = data.ranked.map((row) => ({ ...row, key: folded(bare(row.feature)) }));
@@ -45,7 +46,7 @@ function rowOf(c, term) {
 /** Return a term's count in a class, what that is out of, and its rate's lower limit. A rival's is what the others have outside. */
 function countIn(c, term) {
   const row = rowOf(c === data.rival ? scoredClasses()[0] : c, term);
-  return c === data.rival ? [row.outside, row.rest] : [row.in_class, row.size, row.in_rate_low];
+  return c === data.rival ? [row.outside, row.rest] : [row.in_class, row.size, data.classes[c].lowOf.get(row.in_class)];
 }
 
 /** Return a class's rows: its list, and then the other terms, those that it has more of first. */

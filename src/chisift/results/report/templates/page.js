@@ -80,9 +80,10 @@ function follow(show) {
   });
   const update = () => {
     if (search.value !== (here().q ?? "")) search.value = here().q ?? "";
+    const { hash } = location; // which `show` may send on to another address
     show(here());
     if (search.value && search === document.activeElement) scrollTo(0, top()); // so that the matches are in sight
-    document.body.dataset.shown = location.hash;
+    document.body.dataset.shown = hash;
   };
   addEventListener("hashchange", update);
   all(".scripted").forEach((part) => part.classList.remove("scripted"));
