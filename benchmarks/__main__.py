@@ -26,9 +26,9 @@ SPEED = [
 ]
 #: Each study, and the page that has its table, if any.
 STUDIES = {
-    "calibration": "methods",
-    "designs": "methods",
-    "power": "methods",
+    "calibration": "p-values",
+    "designs": "p-values",
+    "power": "p-values",
     "stand_ins": "pairs",
     "defaults": None,
     "stems": "text",

@@ -42,7 +42,9 @@ _IN_REPORT = 200
     ("present", "absent", "both"),
     "List features that are commoner in the class (the default), rarer in it, or either.",
 )
-@option("--details", "Add effect sizes, and p-values adjusted for the false-discovery rate (q).")
+@option(
+    "--details", "Add effect sizes, and p-values adjusted for each list's false discoveries (q)."
+)
 @option("--distinct", "Show the overlapping n-grams of one phrase as one line.")
 @option(
     "--lookup FEATURE",

@@ -165,7 +165,7 @@ class Counts:
             does, or either.
         details : bool, default=False
             Add the direction, the effect size with its 95% interval, and the p-value adjusted
-            for the false-discovery rate.
+            for the false-discovery rate over that class's tests.
         distinct : bool, default=False
             Fold overlapping n-grams that have nearly the same counts into the longest.
         merge, yates, exact, min_df, max_df, n_threads
@@ -177,9 +177,9 @@ class Counts:
         >>> texts = ["late goal", "goal and cup", "late vote", "vote and tax"]
         >>> chisift.count_text(texts, ["sport", "sport", "news", "news"]).top(1)
         Top features by chi2_docs
-        class  rank  feature  score  log10_p  in_class  outside
-        news      1  vote         4  -0.4771         2        0
-        sport     1  goal         4  -0.4771         2        0
+        class  rank  term  score     p  in class  outside
+        news      1  vote      4  0.33         2        0
+        sport     1  goal      4  0.33         2        0
         """
         analysis = self._analysis(locals(), by_class=True)
         return TopFeatures(pipeline.top(analysis), analysis)

@@ -182,8 +182,8 @@ class TopFeatures(Reported, Listed):
     The genes of an AnnData object also have ``in_share`` and ``out_share``: the plain shares of the
     cells that express them, in the class and outside it, whatever the method and the covariates.
 
-    The levels of a table also have ``rows``, the class's share of them (``class_rate``) and of the
-    other rows (``rest_rate``), ``lift``, and ``woe``, the weight of evidence.
+    The levels of a table also have ``rows``, the class's share of them (``class_rate``, with its
+    limits) and of the other rows (``rest_rate``), ``lift``, and ``woe``, the weight of evidence.
 
     Attributes
     ----------
