@@ -26,8 +26,8 @@ class Pairs(Listed):
     ``first`` and ``second`` are the columns. ``score`` and ``df`` are G² of their interaction.
     ``log10_p`` allows for the separate effects of the other columns too, and ``log10_q`` for all
     the pairs that were tested. ``segment`` is where a ``class`` most surely exceeds what the
-    separate effects predict: ``class_rate`` is its share of the segment's ``rows``, and ``expected_rate``
-    is that prediction.
+    separate effects predict: ``class_rate`` is its share of the segment's ``rows``, and
+    ``expected_rate`` is that prediction.
 
     ``pairs["first"]`` gives a column as an array, and iterating gives the rows as dictionaries.
     """
