@@ -25,6 +25,8 @@ WEIGHT_TYPES = ("frequency", "sampling")
 CONTROLS = ("fpr", "fdr", "fwe")
 #: The terms of a column of text whose pairs are searched, unless the user says otherwise.
 SHORTLIST = 1000
+#: What `compare` measures, and how people write it.
+METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "roc_auc": "ROC AUC"}
 #: What the plot of a ranking or of lists may show.
 PLOTS = ("score", "rate", "effect", "frequency")
 

@@ -9,6 +9,7 @@ from chisift.cli import messages
 from chisift.cli.declaring import choice, command, option, whole
 from chisift.cli.outputs import Delivery, deliver, destination
 from chisift.display import counted
+from chisift.options import METRICS
 
 
 def _words(text: str) -> list[str]:
@@ -25,9 +26,7 @@ def _sizes(text: str) -> list[int]:
 @option("-k sizes LIST", "The numbers of features to try: 100,1000.", type=_sizes, multiple=True)
 @option("--folds N", "The folds of cross-validation; by default 5.", type=whole(2))
 @option("--test FILE", "Score on this file, in place of folds.")
-@choice(
-    "--metric", ("macro_f1", "micro_f1", "roc_auc"), "What to recommend by; by default macro_f1."
-)
+@choice("--metric", tuple(METRICS), "What to recommend by; by default macro_f1.")
 @option("--seed N", "The seed of the folds.", type=whole(0), default=0)
 @shared.design
 @shared.min_df
@@ -68,7 +67,7 @@ def compare(
     from chisift.files.batches import whole, with_columns
     from chisift.learn.compare.contest import Contest, run_contest
     from chisift.plan import Purpose
-    from chisift.results.report.comparison import how_judged
+    from chisift.results.metrics import how_judged
 
     # These two would have a table's text taken alone, but here they serve the whole table.
     inputs = Inputs(

@@ -195,7 +195,7 @@ class Inputs:
         if self.saved or self.kind != "text":
             return None
         if n_bins := self.flags.label_bins:
-            from chisift.data.columns.conversion import binned_labels
+            from chisift.data.columns.ordered_labels import binned_labels
 
             rows = whole(self.reader)
             labels = binned_labels(rows.y, rows.sample_weight, n_bins, self._asked.notation())

@@ -17,12 +17,12 @@ from chisift.arrays import Floats, Plain
 from chisift.counting.counts import ClassCounts
 from chisift.data.labels import in_form, list_form
 from chisift.data.matrices import Compressed, checked_type
+from chisift.data.outputs import as_csr
 from chisift.data.rows import Rows
 from chisift.options import Options, ScoringOptions, picked
 from chisift.pipeline.choosing import Chosen
 from chisift.plan import Plan
 from chisift.selection.offers import Recipe
-from chisift.text.matrix import as_csr
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

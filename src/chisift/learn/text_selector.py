@@ -16,6 +16,7 @@ from chisift.counting.counts import ClassCounts
 from chisift.data.annotations import ColumnLike, CovariatesLike, LabelsLike, TextsLike, WeightsLike
 from chisift.data.frames import check_same_order, is_dask
 from chisift.data.matrices import checked_type
+from chisift.data.outputs import as_csr
 from chisift.data.rows import Rows
 from chisift.errors import public
 from chisift.files.formats import FilePath
@@ -24,7 +25,7 @@ from chisift.learn.base import EncodingSelector
 from chisift.options import MeasureOptions, RuleOptions, TermOptions
 from chisift.pipeline.choosing import Chosen, choose
 from chisift.plan import Plan, Purpose
-from chisift.text.matrix import Terms, as_csr
+from chisift.text.matrix import Terms
 
 
 @public

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Protocol, TypeAlias, cast, runtime_checkable
 import numpy as np
 
 from chisift.counting.assumptions import SEVERAL_COVARIATES, SMALL_STRATA, STRATA
-from chisift.counting.cells import Plane
 from chisift.counting.counts import ClassCounts, add_counts, count_batches
 from chisift.counting.table import CountTable, TermTable, names_at
 from chisift.counting.terms import check_size, require_terms
@@ -79,15 +78,9 @@ def _with_strata_borne_out(counts: ClassCounts) -> ClassCounts:
     units, assumptions = counts.table.units, counts.table.assumptions
     if STRATA not in assumptions or units.strata is None:
         return counts
-    from chisift.data.columns.conversion import recur_as_strata
+    from chisift.pipeline.covariates import check_recurrence
 
-    n_rows = units.sizes.get(Plane.ROWS, counts.table.sizes)
-    if not recur_as_strata(np.bincount(units.strata.codes[units.whole], n_rows[units.whole])):
-        raise UsageError(
-            "Whole numbers in {given} seldom recur, so they are a measurement, which needs all the "
-            "rows at once. Give all the rows together; or, if they are strata, name them in "
-            "{nominal}."
-        )
+    check_recurrence(counts.table)
     tables = (replace(table, assumptions=table.assumptions - {STRATA}) for table in counts.tables)
     return replace(counts, tables=tuple(tables))
 
@@ -166,7 +159,7 @@ def _streamed(rows: Rows, plan: Plan) -> Rows | Iterator[Rows]:
     """Return a lazy table's batches, or all its rows if nothing less will do."""
     import pyarrow as pa
 
-    from chisift.data.columns.conversion import read_covariates
+    from chisift.data.columns.covariates import read_covariates
     from chisift.pipeline.covariates import are_too_fine
 
     tables = arrow_batches(rows.X)

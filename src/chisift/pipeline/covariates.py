@@ -22,7 +22,7 @@ from chisift.counting.assumptions import SEVERAL_COVARIATES, SMALL_STRATA, STRAT
 from chisift.counting.cells import Plane
 from chisift.counting.table import CountTable
 from chisift.data.classes import Covariates, EncodedLabels, Factor, design
-from chisift.data.columns.conversion import Covariate, combinations, crossed
+from chisift.data.columns.covariates import Covariate, combinations, crossed, recur_as_strata
 from chisift.errors import Message, UsageError
 from chisift.stats.measures.logistic import Model
 
@@ -116,6 +116,19 @@ def check_crossing(table: CountTable) -> None:
             "of text.",
             n=np.count_nonzero(sizes),
             remedy=remedy,
+        )
+
+
+def check_recurrence(table: CountTable) -> None:
+    """Raise if whole numbers that batches took for strata prove to be a measurement."""
+    units = table.units
+    assert units.strata is not None
+    n_rows = units.sizes.get(Plane.ROWS, table.sizes)
+    if not recur_as_strata(np.bincount(units.strata.codes[units.whole], n_rows[units.whole])):
+        raise UsageError(
+            "Whole numbers in {given} seldom recur, so they are a measurement, which needs all the "
+            "rows at once. Give all the rows together; or, if they are strata, name them in "
+            "{nominal}."
         )
 
 

@@ -88,8 +88,7 @@ def with_labels_placed(rows: Rows, plan: Plan) -> Rows:
     """Return the rows with labels that are measurements cut into bins, or read for a trend."""
     if rows.y is None or not (plan.method.is_trend or plan.label_bins is not None):
         return rows
-    from chisift.data.columns.conversion import binned_labels
-    from chisift.data.columns.ordered_labels import as_positions, ordered_labels
+    from chisift.data.columns.ordered_labels import as_positions, binned_labels, ordered_labels
 
     if plan.label_bins is None:
         y = list(rows.y) if isinstance(rows.y, Iterator) else rows.y
@@ -122,7 +121,7 @@ def _text_block(documents: Any, plan: Plan, **settings: object) -> TextBlock:
 
 def _table_blocks(rows: Rows, plan: Plan) -> tuple[int, tuple[Block, ...]]:
     if rows.given is not None and (plan.columns.numeric or plan.columns.nominal):
-        from chisift.data.columns.conversion import named_columns
+        from chisift.data.columns.covariates import named_columns
 
         plan = replace(plan, columns=plan.columns.without(named_columns(rows.given)))
     X, options = rows.X, plan.columns
@@ -294,7 +293,7 @@ def _with_design(
     """Return encoded rows with their covariates and groups."""
     if rows.given is None and rows.groups is None:
         return _dataset(blocks, labels, plan)
-    from chisift.data.columns.conversion import read_covariates, read_groups
+    from chisift.data.columns.covariates import read_covariates, read_groups
     from chisift.data.frames import check_same_order
     from chisift.pipeline.covariates import arrange
 

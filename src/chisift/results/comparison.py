@@ -9,8 +9,9 @@ from chisift.arrays import Array, Floats, Plain
 from chisift.display import counted
 from chisift.errors import public
 from chisift.files.formats import FilePath
+from chisift.options import METRICS
+from chisift.results.metrics import how_judged, metrics_of
 from chisift.results.printed import Printed
-from chisift.results.report.comparison import METRICS, how_judged, metrics_of
 from chisift.results.tabular import Listed
 
 if TYPE_CHECKING:

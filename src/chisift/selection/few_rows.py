@@ -7,8 +7,9 @@ from typing import Any
 from chisift.data.columns.new_cells import CellReader, Reading, Training
 from chisift.data.frames import is_missing
 from chisift.data.matrices import Compressed
+from chisift.data.outputs import matrix_of_counts
 from chisift.selection.conditions import Condition
-from chisift.text.matrix import Terms, matrix_of_counts
+from chisift.text.matrix import Terms
 
 #: Beyond so many rows, or characters of free text, whole columns are read more quickly.
 MOST_ROWS, _MOST_TEXT = 100, 50_000

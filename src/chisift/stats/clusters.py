@@ -8,8 +8,8 @@ import numpy as np
 from chisift.arrays import Array, Floats
 from chisift.counting.cells import Plane
 from chisift.counting.table import CountTable
-from chisift.stats.significance.comparison import Sparse, adding
 from chisift.stats.significance.intervals import effective_rows
+from chisift.stats.significance.sparse_sums import Sparse, adding
 
 #: What is left of a sum, as a share of it, when its own terms are taken from it again.
 _ROUNDING = 1e-12

@@ -1,18 +1,17 @@
 """Documents as a matrix of the counts of their terms."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Plain, offsets_of, read_only
+from chisift.arrays import Codes, Plain, offsets_of, read_only
 from chisift.data.documents import Piece, as_documents, batches
 from chisift.data.matrices import Compressed
+from chisift.data.outputs import matrix_of_counts
 from chisift.data.strings import Strings, Vocabulary
-from chisift.errors import Option, UsageError
 from chisift.kernels.runtime.resources import run, shares
 from chisift.kernels.text import expand, tally_rows
 from chisift.text.analyzer import Analyzer
@@ -76,50 +75,6 @@ def _joined(parts: Sequence[Compressed], n_columns: int, binary: bool, threads: 
 
     run(put, range(len(parts)), threads)
     return Compressed(indptr, indices, data, (len(indptr) - 1, n_columns))
-
-
-def matrix_of_counts(rows: Iterable[Mapping[int, int]], n_columns: int) -> Compressed:
-    """Return the CSR matrix of a few rows, each of which has its counts in order of column."""
-    indptr: list[int] = [0]
-    indices: list[int] = []
-    data: list[int] = []
-    for counts in rows:
-        indices += counts
-        data += counts.values()
-        indptr.append(len(indices))
-    shape = len(indptr) - 1, n_columns
-    return Compressed(np.array(indptr), np.array(indices, np.uint32), np.array(data, int), shape)
-
-
-def as_csr(matrix: Compressed, kind: Callable[..., Any], dtype: np.dtype[Any]) -> Any:
-    """Return a SciPy matrix of counts. Its constructor would take longer than one row does."""
-    assert matrix.data is not None
-    indptr = matrix.indptr.astype(np.int32) if len(matrix.indices) < 2**31 else matrix.indptr
-    data = matrix.data if matrix.data.dtype is dtype else _as_type(matrix.data, dtype)
-    indices = matrix.indices.view(np.int32)
-    if matrix.shape[0] != 1:
-        return kind((data, indices, indptr), matrix.shape)
-    empty = _empty_row(kind, matrix.shape[1])
-    row = object.__new__(type(empty))
-    row.__dict__ = {**vars(empty), "data": data, "indices": indices, "indptr": indptr}
-    return row
-
-
-@lru_cache(64)
-def _empty_row(kind: Callable[..., Any], n_columns: int) -> Any:
-    return kind((1, n_columns))
-
-
-def _as_type(counts: Array, dtype: np.dtype[Any]) -> Array:
-    is_narrow = dtype.kind in "iu" and dtype.itemsize < 8
-    if is_narrow and counts.max(initial=0) > np.iinfo(dtype).max:
-        raise UsageError(
-            "A term occurs {n:,} times in one row, which {it} cannot hold. Choose a wider type, or "
-            "{binary:True}.",
-            n=counts.max(),
-            it=Option("dtype", dtype.name),
-        )
-    return counts.astype(dtype, copy=False)
 
 
 def _looked_up(terms: Iterable[str], column_of: Mapping[str, int]) -> Iterable[int]:

@@ -12,9 +12,9 @@ from references import assert_close
 from scipy import sparse, stats
 
 import chisift
-from chisift.data.columns.conversion import binned_labels
 from chisift.data.columns.encoding import NUMERIC_FIELD
 from chisift.data.columns.options import ColumnOptions
+from chisift.data.columns.ordered_labels import binned_labels
 from chisift.data.rows import Rows
 from chisift.pipeline.counting import count
 from chisift.pipeline.preparation import prepare

@@ -1,6 +1,7 @@
-"""Labels that lie on a line: numbers, dates and ordered categories."""
+"""Labels that lie on a line, as numbers, dates and ordered categories do: placed, or in bins."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +11,14 @@ import pyarrow.compute as pc
 
 from chisift.arrays import Array, Floats, Plain
 from chisift.data.classes import EncodedLabels
+from chisift.data.columns.bins import bin_names, quantile_tops, short_edges
 from chisift.data.columns.cells import DAY, Kind, read_cells
-from chisift.data.columns.conversion import named_columns
+from chisift.data.columns.covariates import named_columns
 from chisift.data.columns.encoding import as_arrow
 from chisift.data.columns.reading import read_measured_label
 from chisift.data.frames import check_same_order, in_one_piece, is_a
-from chisift.errors import DataError, UsageError
+from chisift.data.labels import encode_labels
+from chisift.errors import DataError, UsageError, whole_number
 
 _RANGE = re.compile(r"[(\[](.+), .+[)\]]").fullmatch
 _YEAR, _SECOND = 365.2425 * DAY, 1e6
@@ -30,15 +33,55 @@ def ordered_labels(y: Any, is_part: bool, notation: Plain) -> Any:
     if isinstance(y, EncodedLabels):
         return y
     check_same_order(y, None, "labels")
-    columns = [] if isinstance(y, str) else list(named_columns(y).values())
-    columns = list(map(_from_pandas, columns))
-    if len(columns) != 1 or pa.types.is_nested((cells := as_arrow(columns[0])).type):
+    if (cells := _one_column(y, _from_pandas)) is None:
         raise one_label_needed()
     is_text = "string" in str(cells.type) and not getattr(cells.type, "ordered", False)
     if not len(cells) or (is_text and (is_part or len(cells.unique()) <= 2)):
         return y
     classes, codes = np.unique(_places(cells, notation), return_inverse=True)
     return EncodedLabels(classes, codes.astype(np.uint32))
+
+
+def binned_labels(
+    y: object, sample_weight: object, n_bins: int, notation: Plain | None = None
+) -> EncodedLabels:
+    """Return labels that are measurements as quantile classes, named by their ranges, in order."""
+    n_bins = whole_number("label_bins", n_bins, least=2)
+    if (cells := _one_column(y)) is None or not len(cells):
+        raise UsageError("{label_bins} needs one number or date for each row as its label.")
+    try:
+        column = read_measured_label(cells, notation or {})
+    except DataError as error:
+        template = (
+            "{label_bins} cuts numbers or dates into classes, but the label column {problem}. "
+            "Correct it, or leave {label_bins} out."
+        )
+        raise UsageError(template, problem=error.problem) from None
+    if not np.isfinite(column.numbers).all():
+        row = int(np.isfinite(column.numbers).argmin())
+        raise DataError("Missing or infinite label in y", "Fill it in or drop it.", row)
+    weights, values = encode_labels(None, len(cells), sample_weight).weights, column.values
+    totals = np.bincount(column.codes, weights).astype(np.float64)
+    unit = weights[weights > 0].mean() if weights is not None and (weights % 1).any() else 1.0
+    is_top = quantile_tops(np.array([0, len(values)]), values.numbers, totals, n_bins, unit) > 0
+    codes = column.codes
+    if is_top.any():
+        nexts = np.roll(values.numbers, -1)[is_top]
+        tops = [*short_edges(values.numbers[is_top], nexts).tolist(), np.inf]
+        names = bin_names(column.quantity, tops, np.zeros(len(tops), np.bool_))
+        codes = (np.cumsum(is_top) - is_top)[codes].astype(np.uint32)
+    else:
+        names = values.spelt().to_pylist()
+    return EncodedLabels(np.array(names, object), codes, None, weights)
+
+
+def _one_column(y: Any, convert: Callable[[Any], Any] | None = None) -> pa.ChunkedArray | None:
+    """Return the labels as cells, unless a row has none or several."""
+    columns = [] if y is None or isinstance(y, str) else list(named_columns(y).values())
+    if len(columns) != 1:
+        return None
+    cells = as_arrow(convert(columns[0]) if convert else columns[0])
+    return None if pa.types.is_nested(cells.type) else cells
 
 
 def as_positions(labels: EncodedLabels) -> EncodedLabels:

@@ -32,12 +32,11 @@ from chisift.learn.compare.trials import (
     labels_of,
     run_trial,
 )
-from chisift.options import Bins, Columns, Options, TermOptions, picked
+from chisift.options import METRICS, Bins, Columns, Options, TermOptions, picked
 from chisift.pipeline.choosing import choose
 from chisift.pipeline.sources import text_columns
 from chisift.plan import FOR_CHOOSING_TERMS, METHODS, Kind, Plan, Purpose, asked_for, kind_of
 from chisift.results.comparison import Comparison
-from chisift.results.report.comparison import METRICS
 from chisift.selection.rules import SelectionRule
 from chisift.stats.method import Method
 from chisift.text.analyzer import Analyzer

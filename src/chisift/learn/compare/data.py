@@ -21,7 +21,7 @@ from chisift.counting.counts import ClassCounts
 from chisift.counting.families import FamilyTable, with_families
 from chisift.counting.value_table import ValueTable
 from chisift.data.columns.cells import Kind
-from chisift.data.columns.conversion import named_columns, read_covariates, read_groups
+from chisift.data.columns.covariates import named_columns, read_covariates, read_groups
 from chisift.data.columns.encoding import as_arrow
 from chisift.data.columns.options import ColumnOptions
 from chisift.data.columns.reading import Column, EncodedTable

@@ -21,8 +21,9 @@ from sklearn.utils import get_tags
 
 from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.data.classes import EncodedLabels
-from chisift.data.columns.conversion import binned_labels, named_columns
+from chisift.data.columns.covariates import named_columns
 from chisift.data.columns.encoding import as_arrow
+from chisift.data.columns.ordered_labels import binned_labels
 from chisift.data.frames import is_sparse
 from chisift.data.labels import read_labels, stacked
 from chisift.errors import UsageError, whole_number

@@ -11,7 +11,8 @@ from scipy import sparse
 from chisift.arrays import Array
 from chisift.counting.counts import count_batches
 from chisift.counting.table import names_at
-from chisift.data.columns.conversion import named_columns, numeric_matrix
+from chisift.data.columns.conversion import numeric_matrix
+from chisift.data.columns.covariates import named_columns
 from chisift.data.columns.encoding import arrow_table, as_arrow
 from chisift.data.columns.options import ColumnOptions
 from chisift.data.frames import is_frame, is_sparse

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from chisift.results.metrics import curves_of, metrics_of
 from chisift.results.plots.style import GREY, Sheet
-from chisift.results.report.comparison import curves_of, metrics_of
 
 if TYPE_CHECKING:
     from chisift.results.comparison import Comparison

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chisift.arrays import Floats, Plain
+from chisift.arrays import Plain
 from chisift.display import counted
 from chisift.files.formats import FilePath
+from chisift.results.metrics import curves_of, how_judged, metrics_of
 from chisift.results.report.page import Heading, write_page
 
 if TYPE_CHECKING:
@@ -90,24 +91,3 @@ def _chart(result: Comparison, metric: str, marked: dict[str, Plain]) -> Plain:
             for name, curve in curves_of(result, metric).items()
         },
     }
-
-
-#: What `compare` measures, and how people write it.
-METRICS = {"macro_f1": "macro-F1", "micro_f1": "micro-F1", "roc_auc": "ROC AUC"}
-
-
-def how_judged(result: Comparison) -> str:
-    """Say which rows the classifiers were tested on."""
-    return "On the test set" if result.n_folds == 1 else f"{result.n_folds}-fold cross-validation"
-
-
-def metrics_of(result: Comparison) -> dict[str, str]:
-    """Return the metrics that a comparison has, with their titles."""
-    return {name: title for name, title in METRICS.items() if name in result.baseline}
-
-
-def curves_of(result: Comparison, metric: str) -> dict[str, Floats]:
-    """Return, for each method, a row each of sizes, scores and errors."""
-    points = np.array([result["k"], result[metric], result[f"{metric}_se"]])[:, 1:]
-    methods = result["method"][1:]
-    return {name: points[:, methods == name] for name in dict.fromkeys(methods)}

@@ -6,8 +6,7 @@ from chisift.counting.cells import Plane
 from chisift.counting.counts import count_batches
 from chisift.counting.merging import add_aligned
 from chisift.counting.table import CountTable
-from chisift.data.columns.conversion import binned_labels
-from chisift.data.columns.ordered_labels import places_of
+from chisift.data.columns.ordered_labels import binned_labels, places_of
 from chisift.pipeline.analysis import Analysis
 from chisift.stats.measures.pvalues import procedure
 

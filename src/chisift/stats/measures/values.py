@@ -11,7 +11,7 @@ from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Sums
 from chisift.counting.powers import LARGEST, OF_VALUES
 from chisift.counting.table import CountTable, names_at, with_bounds
 from chisift.errors import DataError, UsageError
-from chisift.stats.significance.permutation import column_sums
+from chisift.stats.significance.sparse_sums import column_sums
 from chisift.stats.task import Task
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -12,10 +11,6 @@ from chisift.arrays import Array, Flags, Floats, divide
 from chisift.counting.cells import Sums
 from chisift.stats.significance.intervals import Interval, difference, log2_ratio
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-Sparse: TypeAlias = "csr_array[np.float64]"
 #: The class of a unit that holds all its stratum's or group's rows.
 TOTAL = -1
 
@@ -116,18 +111,3 @@ def least_log10_p(members: Array, chosen: Array) -> float:
     ways = -(np.log1p(members) + betaln(chosen + 1, members - chosen + 1)).sum()
     is_even = np.isclose(2 * chosen, members) | (chosen == 0) | (chosen == members)
     return min(float(is_even.all() * math.log(2) - ways) / math.log(10), 0.0)
-
-
-def adding(targets: Array, factors: Array, n_targets: int) -> Sparse:
-    """Return the matrix that adds each row of a table, times its factor, to its target."""
-    from scipy.sparse import csr_array
-
-    at = np.flatnonzero(factors)
-    places = targets[at].astype(np.int32), at.astype(np.int32)  # or products get wide indices
-    return csr_array((factors[at].astype(np.float64), places), shape=(n_targets, len(targets)))
-
-
-def squared_residuals(terms: Sparse, loadings: Sparse, fitted: Sparse) -> Floats:
-    """Return each column's sum of squares in ``terms - loadings @ fitted``, which is not sparse."""
-    across = fitted * (loadings.T @ loadings @ fitted - 2 * loadings.T @ terms)
-    return np.asarray((terms * terms).sum(axis=0) + across.sum(axis=0))

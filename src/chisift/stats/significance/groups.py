@@ -44,22 +44,11 @@ from chisift.kernels.groups import (
     compare_groups,
 )
 from chisift.kernels.permutation import NULL_FIELDS
-from chisift.stats.significance.comparison import (
-    Comparison,
-    Sparse,
-    UnitTable,
-    adding,
-    squared_residuals,
-)
+from chisift.stats.significance.comparison import Comparison, UnitTable
 from chisift.stats.significance.levels import Covariance, is_common, jointly_and_singly
-from chisift.stats.significance.permutation import (
-    column_sums,
-    in_doubt,
-    log10_student,
-    log10_tails,
-    sharpened,
-)
+from chisift.stats.significance.permutation import in_doubt, log10_student, log10_tails, sharpened
 from chisift.stats.significance.pools import Pools, Sides
+from chisift.stats.significance.sparse_sums import Sparse, adding, column_sums, squared_residuals
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.significance.transposing import ByFeature, Run
 

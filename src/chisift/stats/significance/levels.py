@@ -10,7 +10,7 @@ import numpy as np
 from chisift.arrays import Array, Flags, Floats, divide
 from chisift.counting.cells import Sums
 from chisift.kernels.permutation import connect_columns
-from chisift.stats.significance.permutation import column_sums
+from chisift.stats.significance.sparse_sums import column_sums
 from chisift.stats.significance.tails import log10_pvalues
 
 if TYPE_CHECKING:

@@ -27,7 +27,6 @@ from chisift.counting.moments import Moments
 from chisift.kernels.permutation import (
     FACTORS,
     NULL_FIELDS,
-    add_weighted_rows,
     best_classes,
     fill_factors,
     fill_nulls,
@@ -39,7 +38,7 @@ from chisift.kernels.runtime.resources import run, shares, thread_count
 from chisift.stats.significance.tails import statistic_of
 
 if TYPE_CHECKING:
-    from scipy.sparse import csc_array, csr_array
+    from scipy.sparse import csc_array
 
 #: Tails that a thread remembers.
 _REMEMBERED = 4093
@@ -219,10 +218,3 @@ def unequal_variances(own_mean: Floats, rest_mean: Floats, share: Floats) -> Flo
     """
     pooled = share * own_mean + (1 - share) * rest_mean
     return np.maximum(divide((1 - share) * own_mean + share * rest_mean, pooled), 1.0)
-
-
-def column_sums(table: "csr_array[np.float64]", weights: Array) -> Floats:
-    """Return the weighted sum of a table's rows."""
-    sums, factors = np.zeros(table.shape[1]), np.asarray(weights, np.float64)
-    add_weighted_rows(*Sums.of(table).owned(), own(factors), sums)
-    return sums

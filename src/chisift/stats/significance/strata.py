@@ -16,9 +16,10 @@ import numpy as np
 from chisift.arrays import Array, Floats, divide, own, ranks_of
 from chisift.counting.cells import Sums
 from chisift.kernels.permutation import NULL_FIELDS, add_strata
-from chisift.stats.significance.comparison import Comparison, UnitTable, adding, least_log10_p
+from chisift.stats.significance.comparison import Comparison, UnitTable, least_log10_p
 from chisift.stats.significance.levels import Covariance, together
-from chisift.stats.significance.permutation import column_sums, log10_tails
+from chisift.stats.significance.permutation import log10_tails
+from chisift.stats.significance.sparse_sums import adding, column_sums
 
 
 class Strata:

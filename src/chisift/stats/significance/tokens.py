@@ -19,7 +19,7 @@ import numpy as np
 from chisift.arrays import Array, Floats, divide
 from chisift.counting.cells import Sums
 from chisift.counting.moments import Moments, about_mean
-from chisift.stats.significance.comparison import Comparison, UnitTable, adding
+from chisift.stats.significance.comparison import Comparison, UnitTable
 from chisift.stats.significance.permutation import (
     BestClass,
     choose_classes,
@@ -28,6 +28,7 @@ from chisift.stats.significance.permutation import (
     nulls_of,
     tested,
 )
+from chisift.stats.significance.sparse_sums import adding
 from chisift.stats.significance.strata import Strata
 
 

@@ -13,9 +13,8 @@ from chisift.counting.levels import Levels
 from chisift.counting.powers import OF_VALUES
 from chisift.errors import UsageError
 from chisift.stats.measures.values import scores_of_levels
-from chisift.stats.significance.comparison import Sparse
 from chisift.stats.significance.levels import Covariance, together
-from chisift.stats.significance.permutation import column_sums
+from chisift.stats.significance.sparse_sums import Sparse, column_sums
 from chisift.stats.significance.trend.sample import Joint, Trend, summing
 from chisift.stats.task import Task
 

@@ -15,7 +15,7 @@ from chisift.data.classes import EncodedLabels
 from chisift.stats.crosstab import quantity
 from chisift.stats.measures.values import bounds_of, with_powers
 from chisift.stats.registry import Counted
-from chisift.stats.significance.comparison import Sparse
+from chisift.stats.significance.sparse_sums import Sparse
 from chisift.stats.significance.trend.sample import summing
 from chisift.stats.task import Task
 

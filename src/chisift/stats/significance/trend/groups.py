@@ -10,9 +10,9 @@ from scipy.sparse import csr_array, diags_array, hstack, vstack
 
 from chisift.arrays import Array, Floats, Plain, divide
 from chisift.counting.cells import VALUE_POWERS, Plane
-from chisift.stats.significance.comparison import adding, squared_residuals
-from chisift.stats.significance.permutation import column_sums, log10_student, log10_tails
+from chisift.stats.significance.permutation import log10_student, log10_tails
 from chisift.stats.significance.pools import Pools
+from chisift.stats.significance.sparse_sums import adding, column_sums, squared_residuals
 from chisift.stats.significance.trend.rows import within_strata
 from chisift.stats.significance.trend.sample import (
     ROUNDING,

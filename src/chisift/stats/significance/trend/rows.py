@@ -9,8 +9,7 @@ from scipy.sparse import csr_array, diags_array, vstack
 from chisift.arrays import Array, Floats, divide
 from chisift.counting.cells import VALUE_POWERS, Plane
 from chisift.data.classes import DesignMatrix
-from chisift.stats.significance.comparison import Sparse, adding
-from chisift.stats.significance.permutation import column_sums
+from chisift.stats.significance.sparse_sums import Sparse, adding, column_sums
 from chisift.stats.significance.tokens import Residuals
 from chisift.stats.significance.trend.sample import (
     ROUNDING,

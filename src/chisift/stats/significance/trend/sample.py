@@ -14,8 +14,8 @@ from chisift.arrays import Array, Floats, divide, own
 from chisift.counting.cells import VALUE_POWERS, Plane
 from chisift.counting.moments import Moments, about_mean
 from chisift.kernels.permutation import NULL_FIELDS, add_covariances
-from chisift.stats.significance.comparison import Sparse, adding
-from chisift.stats.significance.permutation import column_sums, log10_tails
+from chisift.stats.significance.permutation import log10_tails
+from chisift.stats.significance.sparse_sums import Sparse, adding, column_sums
 
 #: Adds some planes of the units, each times its factor, into a row for each of their pools.
 Summing = Callable[[Array, Floats, Sequence[Plane]], list[Sparse]]
