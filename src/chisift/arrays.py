@@ -50,6 +50,12 @@ def offsets_of(lengths: Array) -> Offsets:
     return offsets
 
 
+def ranges_of(starts: Array, sizes: Array) -> Array:
+    """Do ``concatenate([arange(start, start + size) for start, size in zip(starts, sizes)])``."""
+    offsets = offsets_of(sizes)
+    return np.asarray(np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1]))
+
+
 def written_zeros(length: int, dtype: DTypeLike = np.float64) -> Array:
     """Return zeros for a kernel that reads before it writes.
 

@@ -80,6 +80,12 @@ def plural(noun: str) -> str:
     return noun + ("es" if noun.endswith("s") else "s")
 
 
+def listed(items: Iterable[str], most: int = 5, gap: str = ", ") -> str:
+    """Return the first few, and how many more there are."""
+    items = list(items)
+    return gap.join(items[:most]) + (f" and {len(items) - most:,} more" if items[most:] else "")
+
+
 def width_of(text: str) -> int:
     """Return how many cells of a terminal printable text takes: two for 中, none for an accent."""
     if text.isascii():

@@ -18,8 +18,8 @@ from chisift.counting.table import shown_names
 from chisift.data.rows import Rows
 from chisift.plan import Plan, Purpose
 from chisift.stats.method import Method
-from chisift.text.analyzer import LANGUAGES, Analyzer
-from chisift.text.languages import published_stop_words
+from chisift.text.analyzer import Analyzer
+from chisift.text.languages import LANGUAGES, published_stop_words
 
 pytestmark = pytest.mark.filterwarnings("ignore:Each class has one document")
 

@@ -160,7 +160,7 @@ def _words(value: object) -> tuple[str, ...]:
 
 def _stop_words(given: str | None = None) -> str | list[str] | None:
     """Return the language that ``--stop-words`` names, or the words in the file that it names."""
-    from chisift.text.analyzer import LANGUAGES
+    from chisift.text.languages import LANGUAGES
 
     if given is None or given.lower() == "english":
         return given and "english"

@@ -1,1 +1,1 @@
-"""From matrices and tables of categories to the table of counts, and adding such tables."""
+"""From matrices, tables and texts to the table of counts, and adding such tables."""

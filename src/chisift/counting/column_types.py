@@ -77,11 +77,7 @@ def without_unranked_values(table: ValueTable) -> ValueTable:
 def as_levels(table: ValueTable) -> LevelTable:
     """Return the table with a level for each different thing that a column's cells mean."""
     types, raw = column_types(table), table.values
-    values = types.read(raw)
-    if types.excluded:  # one level, so that none of their values can reach a result
-        is_out = np.isin(values.features, list(types.excluded))
-        kinds = np.where(is_out, np.uint8(Kind.MISSING), values.kinds)
-        values = replace(values, kinds=kinds, numbers=np.where(is_out, 0.0, values.numbers))
+    values = types.read_ranked(raw)  # so that no value of an identifier can reach a result
     keys, moves = (values, np.arange(len(values))) if values is raw else values.distinct()
     may = may_round(table.declared) & types.is_measured
     dropped_bits = table.dropped_bits * types.is_measured

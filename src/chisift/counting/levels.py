@@ -141,13 +141,7 @@ class Levels:
 
         A number past the range that was counted falls in the outer level.
         """
-        values = self.types.read(values)
-        is_left_out = np.isin(values.features, list(self.types.excluded))
-        values = replace(
-            values,
-            kinds=np.where(is_left_out, np.uint8(Kind.MISSING), values.kinds),
-            numbers=np.where(is_left_out, 0.0, values.numbers),
-        )
+        values = self.types.read_ranked(values)
         first, stop = self.starts[[values.features.min(), values.features.max() + 1]]
         keys, is_top = self.keys[first:stop], self.keys.is_quantity[first:stop]
         is_last = is_top & ~np.append(is_top[1:] & (np.diff(keys.features) == 0), False)

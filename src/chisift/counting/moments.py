@@ -1,20 +1,18 @@
 """Each feature's moments: what a test of sums needs to know of it, beside its sum in each class.
 
-`moments_of` reads a batch of rows, and the results of batches add with ``+``. To save them, store
-`Moments.fields`.
+`moments_of` reads a batch of rows, and `added_moments` adds the results of batches.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
-from chisift.arrays import Array, Floats, Offsets, divide, own, read_only, written_zeros
+from chisift.arrays import Array, Floats, divide, own, read_only, written_zeros
 from chisift.data.classes import as_one_class
 from chisift.data.devices import DeviceArray
-from chisift.data.matrices import Compressed
+from chisift.data.matrices import Compressed, without_bool
 from chisift.errors import ChangedError
 from chisift.kernels.moments import (
     FIELDS,
@@ -30,21 +28,6 @@ from chisift.kernels.runtime.resources import even_shares, run, shares, steps, t
 
 #: Columns whose moments stay in the cache while the threads' sums are joined.
 _JOINED = 1 << 13
-
-
-class SparseMatrix(Protocol):
-    """A CSR or CSC matrix with indices in range. Repeated entries add; no ``data`` means ones."""
-
-    @property
-    def indptr(self) -> Offsets: ...
-    @property
-    def indices(self) -> Array: ...
-    @property
-    def data(self) -> Array | None: ...
-    @property
-    def shape(self) -> tuple[int, int]: ...
-    @property
-    def by_row(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -125,7 +108,7 @@ class Moments:
 
 
 def moments_of(
-    values: Array | SparseMatrix | DeviceArray,
+    values: Array | Compressed | DeviceArray,
     weights: Floats | None = None,
     n_threads: int | None = None,
 ) -> Moments:
@@ -147,16 +130,22 @@ def _on_device(values: DeviceArray, weights: Floats | None) -> Moments:
     return moments_of_powers(*values.powers(labels, origins), labels.sizes[0], origins)
 
 
+def moments_of_sums(sums: Iterable[Floats], bounds: Floats, weight: float) -> Moments:
+    """Return the moments of rows that have this weight, from their gaps and the sums of x to x⁴."""
+    gaps, *powers = sums
+    n = np.where(gaps < weight * (1 - 1e-13), weight - gaps, 0.0)
+    return Moments(np.array([n, *about_mean(n, *powers), *bounds]))
+
+
 def moments_of_powers(sums: Floats, bounds: Floats, weight: float, origins: Floats) -> Moments:
     """Return the moments of rows that have this weight, from what `DeviceArray.powers` gives."""
-    gaps, *powers = sums.sum(axis=1)
-    fields = np.array([weight - gaps, *about_mean(weight - gaps, *powers), *bounds])
+    fields = moments_of_sums(sums.sum(axis=1), bounds, weight).fields
     fields[[1, 5, 6]] += origins
     return Moments(fields)
 
 
 def _of_dense(values: Array, weights: Floats | None, n_threads: int | None) -> Moments:
-    values = read_only(values.view(np.uint8) if values.dtype == np.bool_ else values)
+    values = read_only(without_bool(values))
     threads, moments = thread_count(n_threads, values.size), Moments.empty(values.shape[1])
 
     def read(rows: slice) -> Floats:
@@ -182,7 +171,7 @@ def _origins(values: Array, weights: Floats | None) -> Floats:
     return origins
 
 
-def _of_sparse(matrix: SparseMatrix, weights: Floats | None, n_threads: int | None) -> Moments:
+def _of_sparse(matrix: Compressed, weights: Floats | None, n_threads: int | None) -> Moments:
     (n_rows, n_columns), indptr = matrix.shape, matrix.indptr
     # Each thread has sums of its own, which must be worth their merging.
     threads = min(thread_count(n_threads, indptr[-1]), 1 + int(indptr[-1]) // (8 * n_columns + 1))

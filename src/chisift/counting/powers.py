@@ -7,7 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Floats, read_only
 from chisift.counting.cells import VALUE_POWERS, Cells, Plane, Planes, weightings
-from chisift.counting.moments import Moments, about_mean
+from chisift.counting.moments import Moments, moments_of_sums
 from chisift.data.classes import EncodedLabels
 from chisift.data.matrices import Compressed, without_bool
 from chisift.kernels.moments import SCRATCH, add_powers, add_sparse_powers
@@ -111,6 +111,4 @@ def moments_of_cells(parts: Sequence[Cells], weight: float, bounds: Floats) -> M
         found = (each.totals(plane, bounds.shape[1]) for each in parts if plane in each.planes)
         return sum(found, np.zeros(bounds.shape[1]))
 
-    gaps, *sums = map(total, OF_VALUES)
-    n = np.where(gaps < weight * (1 - 1e-13), weight - gaps, 0.0)
-    return Moments(np.array([n, *about_mean(n, *sums), *bounds]))
+    return moments_of_sums(map(total, OF_VALUES), bounds, weight)

@@ -386,17 +386,15 @@ _WEIGHTS = "weights in sample_weight"
 
 
 class LabelFeed:
-    """Labels and weights at hand are checked at once; iterators are read only as rows come."""
+    """Labels and weights for rows that come in batches. Iterators are read only as rows come."""
 
-    def __init__(self, y: Any, sample_weight: Any, n_rows: int | None) -> None:
+    def __init__(self, y: Any, sample_weight: Any) -> None:
         self._y = y if y is None or isinstance(y, Iterator) else read_labels(y)
         self._weights = sample_weight
         if not (sample_weight is None or isinstance(sample_weight, Iterator)):
             self._weights = read_weights(sample_weight)
         self._done = 0
         self._form: int | None = None
-        if n_rows is not None:
-            self._check_lengths(n_rows)
 
     def take(self, n_rows: int) -> EncodedLabels:
         """Return the labelling of the next rows."""

@@ -99,10 +99,7 @@ def with_labels_placed(rows: Rows, plan: Plan) -> Rows:
 
 def _generated_texts(documents: Any, rows: Rows, plan: Plan) -> Iterator[Dataset]:
     """Read texts, labels and weights in step, and only as far as each batch needs."""
-    feed, block = (
-        LabelFeed(rows.y, rows.sample_weight, None),
-        _text_block(documents, plan),
-    )
+    feed, block = LabelFeed(rows.y, rows.sample_weight), _text_block(documents, plan)
     plan = replace(plan, is_in_parts=True)
     for pieces in block.batches():
         one = replace(block, batches=partial(itertools.repeat, pieces, 1))

@@ -83,7 +83,7 @@ def rows_by_class(
         return [
             _DenseRows(matrices, rows[c], labels, each, counts) for c, each in enumerate(features)
         ]
-    matrix = values if values.by_row else Compressed.of(values.to_scipy().tocsr())
+    matrix = values.as_rows()
 
     def arrange(classes: slice) -> list[ClassRows]:
         places, found = np.full(matrix.shape[1], NOWHERE, np.uint32), list[ClassRows]()
@@ -185,8 +185,6 @@ class _SparseRows(ClassRows):
             tokens = add_rows(indptr, cells, data, rows, weights, inside[i])
         return tokens
 
-
-# `cover`: classes take turns, and a class's rows that hold its pick then count half as much.
 
 #: The share by which a bound is widened, so that it holds in spite of rounding.
 _SLACK = 1e-11
@@ -294,9 +292,9 @@ class _Board:
             keep_leaders(cells, turn, scores, self.features, leaders, best)
         return list(zip(leaders.tolist(), best.tolist(), strict=True))
 
-    def _marking(self, inside: Floats, outside: Floats, feature_indices: Offsets) -> Floats:
-        values, sizes = inside[0], self._sizes.take(feature_indices)
-        n = sizes + self._rests.take(feature_indices)
+    def _marking(self, inside: Floats, outside: Floats, classes: Offsets) -> Floats:
+        values, sizes = inside[0], self._sizes.take(classes)
+        n = sizes + self._rests.take(classes)
         tables = self._crosstab.tables(values, values + outside, sizes, inside[-1], n)
         return tables.marking(self._formula)
 

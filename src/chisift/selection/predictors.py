@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Bytes, Codes, Floats, Offsets, offsets_of
+from chisift.arrays import Array, Bytes, Codes, Floats, Offsets, offsets_of, ranges_of
 from chisift.data.classes import DesignMatrix
 from chisift.data.matrices import Compressed
 from chisift.kernels.arithmetic import add_at
@@ -267,7 +267,7 @@ class TablePredictors(Predictors):
         (vectors, totals, _), starts, terms = residuals, self._starts, self._terms
         lengths, n_classes = starts[features + 1] - starts[features], totals.shape[1]
         owners, firsts = np.repeat(np.arange(len(features)), lengths), offsets_of(lengths)[:-1]
-        novelty = self._novelty[np.arange(len(owners)) + (starts[features] - firsts)[owners]]
+        novelty = self._novelty[ranges_of(starts[features], lengths)]
         sums = in_lanes(len(owners), vectors.shape[1])
         sum_levels(self._codes, starts, features, vectors, sums)
         # From here, each pair of a class and a feature is tested as a feature of its own.

@@ -1,4 +1,4 @@
-"""From documents to terms, and from terms to a table or a matrix.
+"""From documents to terms, and from terms to a matrix.
 
 A kernel cuts the bytes at ASCII separators into *chunks*. Each distinct chunk is turned into its
 terms once, by whatever rule applies, so the costly rules run on the vocabulary, not the corpus.

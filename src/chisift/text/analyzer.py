@@ -12,7 +12,6 @@ from functools import cached_property
 from chisift.arrays import Plain
 from chisift.errors import Message, Option, UsageError, one_of, whole_number
 from chisift.options import TermOptions, Tokenizer
-from chisift.text.languages import LANGUAGES as LANGUAGES
 from chisift.text.languages import check_stemmer, require_stemmer, stemmer_release, stop_words_of
 from chisift.text.markup import without_markup
 from chisift.text.unicode import emoji_apart

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, read_only
+from chisift.arrays import Array, Codes, Floats, Offsets, offsets_of, ranges_of, read_only
 from chisift.data.matrices import Compressed
 from chisift.data.strings import Spans, Strings, Vocabulary
 from chisift.errors import UsageError
@@ -68,7 +68,7 @@ class Families:
         assert matrix.data is not None
         n_rows, n_terms = matrix.shape
         sizes = self._bounds[:, 1] - self._bounds[:, 0]
-        members = self._words[_ranges(self._bounds[:, 0], sizes)]
+        members = self._words[ranges_of(self._bounds[:, 0], sizes)]
         families = np.repeat(np.arange(len(self), dtype=np.uint32), sizes)
         families = families[np.argsort(members, kind="stable")]
         n_families = np.bincount(members, minlength=n_terms)
@@ -152,7 +152,7 @@ def _all_families(terms: Strings, words: Codes) -> tuple[Offsets, Array, Codes, 
         bounds = bounds[n_before[:, 1] > n_before[:, 0]]
         parents.append(innermost[bounds[:, 0]])
         sizes, numbers = bounds[:, 1] - bounds[:, 0], n_families + np.arange(len(bounds))
-        innermost[_ranges(bounds[:, 0], sizes)] = np.repeat(numbers, sizes)
+        innermost[ranges_of(bounds[:, 0], sizes)] = np.repeat(numbers, sizes)
         all_bounds.append(bounds)
         lengths.append(np.full(len(bounds), length))
         n_families += len(bounds)
@@ -204,7 +204,7 @@ class FamilyMatcher:
     def expanded(self, rows: EncodedTexts) -> EncodedTexts:
         """Replace each longest match with all its columns."""
         sizes = np.diff(self._starts)[rows.numbers]
-        numbers = self._columns[_ranges(self._starts[rows.numbers], sizes)]
+        numbers = self._columns[ranges_of(self._starts[rows.numbers], sizes)]
         return EncodedTexts(offsets_of(sizes)[rows.indptr], numbers)
 
 
@@ -214,9 +214,3 @@ def _have_spaces(terms: Spans) -> Array:
         return np.zeros(len(terms), np.bool_)
     n_before = np.searchsorted(spaces, terms.bounds)
     return np.asarray(n_before[:, 1] > n_before[:, 0])
-
-
-def _ranges(starts: Array, sizes: Array) -> Array:
-    """Do ``concatenate([arange(start, start + size) for start, size in zip(starts, sizes)])``."""
-    offsets = offsets_of(sizes)
-    return np.asarray(np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1]))

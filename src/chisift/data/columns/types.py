@@ -156,6 +156,15 @@ class ColumnTypes:
         measured: Flags = self.quantities != np.uint8(Kind.TEXT)
         return measured
 
+    def read_ranked(self, values: Values) -> Values:
+        """Do `read`, and make missing every value of a column that is not ranked."""
+        values = self.read(values)
+        if not self.excluded:
+            return values
+        is_out = np.isin(values.features, list(self.excluded))
+        kinds = np.where(is_out, np.uint8(Kind.MISSING), values.kinds)
+        return replace(values, kinds=kinds, numbers=np.where(is_out, 0.0, values.numbers))
+
     @property
     def times(self) -> dict[int, int]:
         """The columns of dates, times and durations, each with its kind."""

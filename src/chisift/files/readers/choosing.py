@@ -19,15 +19,10 @@ from chisift.data.columns.options import ColumnOptions
 from chisift.data.columns.reading import free_text_columns, wording_of
 from chisift.data.columns.unranked import has_identifier_name
 from chisift.data.labels import encode_labels
+from chisift.display import listed
 from chisift.errors import Option
 from chisift.files.readers.cells import as_strings, trimmed
-from chisift.files.readers.columns import (
-    column_error,
-    find_column,
-    listed,
-    settle_aside,
-    unassigned,
-)
+from chisift.files.readers.columns import column_error, find_column, settle_aside, unassigned
 from chisift.files.readers.dataset import Roles
 from chisift.files.readers.sources import Source, folded
 

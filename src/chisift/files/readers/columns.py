@@ -5,15 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from chisift.display import listed
 from chisift.errors import Message, Option, UsageError
 from chisift.files.readers.dataset import Roles
 from chisift.files.readers.sources import Source, folded
-
-
-def listed(items: Iterable[str], most: int = 5, gap: str = ", ") -> str:
-    """The first few, and how many more there are."""
-    items = list(items)
-    return gap.join(items[:most]) + (f" and {len(items) - most:,} more" if items[most:] else "")
 
 
 def find_column(source: Source, wanted: str) -> str | None:

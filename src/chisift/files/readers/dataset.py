@@ -51,7 +51,8 @@ class Roles:
     label_separator: str | None = None
     #: Covariates, which are not features.
     given: tuple[str, ...] = ()
-    #: Whether the label will be cut into bins, so that it may have any number of values.
+    #: Whether the label is for bins or a trend, so that it may have any number of values, and
+    #: an ordered category is read as its position.
     label_is_measured: bool = False
     #: Columns whose cells stay as they are typed, which may include the label.
     nominal: tuple[str, ...] = ()

@@ -9,11 +9,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from chisift.display import counted
+from chisift.display import counted, listed
 from chisift.errors import UsageError
 from chisift.files.formats import FORMATS, format_of, plain_name
 from chisift.files.readers.arff import ArffSource
-from chisift.files.readers.columns import listed
 from chisift.files.readers.dataset import Reader, ReadOptions, Roles
 from chisift.files.readers.delimited import DelimitedSource
 from chisift.files.readers.documents import (

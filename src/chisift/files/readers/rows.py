@@ -13,7 +13,7 @@ from chisift.data.columns.cells import flags_of
 from chisift.data.columns.encoding import NUMERIC_FIELD, TEXT_FIELD, categorical_field
 from chisift.data.columns.types import respelt_labels
 from chisift.data.rows import Rows
-from chisift.display import counted
+from chisift.display import counted, listed
 from chisift.errors import Message, Option, UsageError
 from chisift.files.readers import limits
 from chisift.files.readers.arff import NUMERIC
@@ -21,7 +21,6 @@ from chisift.files.readers.cells import as_strings, joined, trimmed
 from chisift.files.readers.choosing import Survey, complete_roles
 from chisift.files.readers.columns import (
     find_column,
-    listed,
     require_column,
     resolve_roles,
     settle_aside,

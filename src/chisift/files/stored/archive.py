@@ -97,7 +97,7 @@ def from_json(value: object, member: Callable[[str], Array]) -> Any:
 # The container: a ZIP file with a JSON header and flat little-endian arrays.
 
 
-#: Raise this with any change to what is written, and keep a file of the old version in the tests.
+#: Raise this if a released reader would be misled, and keep a file of the old version in the tests.
 VERSION = 4
 _HEADER = "chisift.json"
 #: Deflate cannot shrink anything by more than this.

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from chisift.arrays import Array, Plain, offsets_of
+from chisift.arrays import Array, Plain, offsets_of, ranges_of
 from chisift.counting.assumptions import COARSE
 from chisift.data.classes import Factor
 
@@ -71,7 +71,7 @@ def _by_unit(table: Plain, other: Plain) -> Plain:
         units[name] = {"codes": factor.codes[order], "digests": factor.names.view(np.uint8)}
     lengths = np.diff(cells["starts"])[order]
     starts = offsets_of(lengths)
-    at = np.repeat(cells["starts"][order] - starts[:-1], lengths) + np.arange(starts[-1])
+    at = ranges_of(cells["starts"][order], lengths)
     moved = {
         key: None if each is None else each[at] for key, each in cells.items() if key != "starts"
     }

@@ -75,9 +75,6 @@ def spread(chosen: Ranking, features: Array, alone: Ranking) -> Ranking:
     )
 
 
-# ``cover`` and ``forward`` on a cluster: the client gets a seeded sample of a shortlist.
-
-
 @dataclass(frozen=True)
 class Sampler:
     """Which features to bring, in rising order, and what share of the rows."""

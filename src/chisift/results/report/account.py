@@ -220,6 +220,4 @@ def _method(analysis: Analysis, ranking: Ranking | None, noun: str) -> str:
 
 
 def _some(values: Iterable[object], most: int = 5) -> str:
-    distinct = [display.shortened(str(value), 40) for value in dict.fromkeys(values)]
-    more = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
-    return ", ".join(distinct[:most]) + more
+    return display.listed((display.shortened(str(v), 40) for v in dict.fromkeys(values)), most)

@@ -107,7 +107,8 @@ def without_small_classes(found: "PairList") -> "PairList":
     rows = _unweighted(found.lines[0], found).sum(axis=(0, 1)) if found.lines else np.zeros(1)
     if not gives_away(rows, is_kept := rows >= LEAST_ROWS):
         return found
-    from chisift.selection.pairs.search import log10_qvalues, tested_again
+    from chisift.selection.pairs.search import tested_again
+    from chisift.stats.significance.tails import log10_qvalues
 
     lines = [
         replace(line, pair=pair, unweighted=_unweighted(line, found) * is_kept)

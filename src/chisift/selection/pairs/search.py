@@ -14,6 +14,7 @@ from chisift.kernels.runtime.resources import run, thread_count
 from chisift.selection.pairs.additive import AdditiveModel, Expectations, Sample
 from chisift.selection.pairs.found import Pair
 from chisift.selection.pairs.screening import best_tests, pack
+from chisift.stats.significance.tails import log10_qvalues
 
 # Pooling a column's rare levels, so that the table of a pair has few small counts.
 #
@@ -318,12 +319,6 @@ def tested_again(pair: Pair, is_kept: Flags) -> Pair | None:
     log10_p, _, _, score, df = tests[0].tolist()
     tables = _fitted(counts, moments[0], df, is_seen)
     return Pair(pair.first, pair.second, score, df, log10_p, 0.0, *tables)
-
-
-def log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
-    """Adjust the smallest p-values of ``n_tests``, which come in ascending order."""
-    scaled = log10_p + np.log10(n_tests / np.arange(1, len(log10_p) + 1))
-    return np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 0.0)
 
 
 def _adjusted(counts: Offsets, moments: Floats, df: int) -> float:

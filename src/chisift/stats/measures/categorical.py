@@ -8,8 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from chisift.arrays import Array, Flags, Floats
-from chisift.stats.measures.contingency import Contingency, LevelTables, Slices, ratio
+from chisift.arrays import Array, Flags, Floats, divide
+from chisift.stats.measures.contingency import Contingency, LevelTables, Slices
 from chisift.stats.measures.pvalues import rao_scott
 from chisift.stats.ranking import Ranking, Test, has_low_expected
 from chisift.stats.registry import Counted, combiner, measure
@@ -44,9 +44,9 @@ def log10_exact(tables: LevelTables, whole: Contingency, parts: Iterable[Slices]
 def _inflation(tables: LevelTables, whole: Contingency) -> Floats:
     """Return Williams's estimate of the mean of G² for each degree of freedom."""
     levels = tables.by_feature(
-        tables.feature_indices, ratio(np.ones(len(tables.shares)), tables.shares)
+        tables.feature_indices, divide(np.ones(len(tables.shares)), tables.shares)
     )
-    excess = ratio((levels - 1) * (whole.n * whole.class_reciprocals - 1), 6 * whole.n * whole.df)
+    excess = divide((levels - 1) * (whole.n * whole.class_reciprocals - 1), 6 * whole.n * whole.df)
     return np.clip(1 + excess, 1, _MOST_INFLATION)
 
 
@@ -121,7 +121,7 @@ def corrected_v(_: Formula, table: Contingency, margins: Margins) -> tuple[Float
 
     V removes only the mean of chance, so with many rare levels it would still put noise first.
     """
-    corrected, bits = bergsma(table, margins), ratio(table.g2, 2 * np.log(2) * table.n)
+    corrected, bits = bergsma(table, margins), divide(table.g2, 2 * np.log(2) * table.n)
     is_chance = table.pearson * margins.scale <= bias.chance_pearson(*margins.in_rows).limit
     is_chance |= bits <= bias.chance_information(*margins.in_rows).limit
     return corrected, corrected - is_chance
@@ -160,27 +160,27 @@ def chi2_categorical(table: Contingency) -> Floats:
 @measure("info_gain_categorical", **_OF_LEVELS, corrected=corrected_information)
 def info_gain_categorical(table: Contingency) -> Floats:
     """H(class) - H(class given level) in bits."""
-    return ratio(table.g2, 2 * math.log(2) * table.n)
+    return divide(table.g2, 2 * math.log(2) * table.n)
 
 
 @measure("cramers_v", **_OF_LEVELS, corrected=corrected_v)
 def cramers_v(table: Contingency) -> Floats:
     """√(χ² / (N · min(levels - 1, classes - 1)))."""
     return np.sqrt(
-        ratio(table.pearson, table.n * (np.minimum(table.n_levels, table.n_classes) - 1))
+        divide(table.pearson, table.n * (np.minimum(table.n_levels, table.n_classes) - 1))
     )
 
 
 @measure("gain_ratio", **_OF_LEVELS, corrected=corrected_information)
 def gain_ratio(table: Contingency) -> Floats:
     """Information gain / H(level)."""
-    return ratio(info_gain_categorical(table), table.level_entropy)
+    return divide(info_gain_categorical(table), table.level_entropy)
 
 
 @measure("symmetrical_uncertainty", **_OF_LEVELS, corrected=corrected_information)
 def symmetrical_uncertainty(table: Contingency) -> Floats:
     """2 · information gain / (H(level) + H(class))."""
-    return ratio(2 * info_gain_categorical(table), table.level_entropy + table.class_entropy)
+    return divide(2 * info_gain_categorical(table), table.level_entropy + table.class_entropy)
 
 
 @measure(

@@ -17,6 +17,7 @@ from chisift.stats.measures.logistic import Model, ModelSums
 from chisift.stats.measures.one_class import ODDS_RATIO, RATIO
 from chisift.stats.registry import Counted
 from chisift.stats.significance.intervals import difference, log2_ratio
+from chisift.stats.significance.levels import in_either_way
 from chisift.stats.significance.tails import log10_pvalues
 from chisift.stats.task import Task
 
@@ -237,9 +238,7 @@ class ClassTest:
         is_pair = self.of_features[1] == 1  # whose levels all make the same test
         singly = varies & ((self.sums.variance < _COMMON) | is_pair[levels.feature_indices])
         statistic, df = self._together(varies & ~singly) if singly.any() else self.of_features
-        rare, feature_indices = np.zeros(len(least)), levels.feature_indices[singly]
-        np.minimum.at(rare, feature_indices, self.log10_p(np.flatnonzero(singly)))
-        n_rare = np.bincount(feature_indices, minlength=len(least))
-        rare += np.log10(np.where(is_pair, 1, np.maximum(n_rare, 1)))
-        both = math.log10(2) * ((df > 0) & (n_rare > 0))
-        np.minimum(least, np.minimum(log10_pvalues(statistic, df), rare) + both, out=least)
+        rare = levels.feature_indices[singly], self.log10_p(np.flatnonzero(singly))
+        np.minimum(
+            least, in_either_way(log10_pvalues(statistic, df), df, *rare, is_pair), out=least
+        )

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from chisift.arrays import Array, Flags, Floats
+from chisift.arrays import Array, Flags, Floats, divide
 from chisift.counting.cells import Cells, Plane, remainder
 from chisift.counting.table import CountTable
 from chisift.stats.measures.terms import o_log_ratio
@@ -77,10 +77,10 @@ class LevelTables:
             self._all[implied] = left[self.feature_indices[implied]]
         self.totals = np.where(self.is_left_out, 0.0, self._all)
         self._known = self.by_feature(self.feature_indices, self.totals)
-        self.shares = ratio(self.totals, self._known[self.feature_indices])
+        self.shares = divide(self.totals, self._known[self.feature_indices])
         self.n_levels = self.by_feature(self.feature_indices, self.totals > 0).astype(np.int64)
         # A share's logarithm comes from the other levels' total, which is exact where it is tiny.
-        odds = ratio(np.maximum(self._known[self.feature_indices] - self.totals, 0), self.totals)
+        odds = divide(np.maximum(self._known[self.feature_indices] - self.totals, 0), self.totals)
         self._entropy = self.by_feature(
             self.feature_indices, self.shares * np.log1p(odds)
         ) / np.log(2)
@@ -128,7 +128,7 @@ class LevelTables:
             lacks_some = part.sums(shares > 0) < self.n_levels[part.features]
             # Totals are subtracted, not shares, as that is exact for whole counts.
             lacked = known - part.sums(self.totals[part.levels] * (counts > 0))
-            lacking = ratio(np.maximum(lacked, 0), known) * lacks_some
+            lacking = divide(np.maximum(lacked, 0), known) * lacks_some
             stored = _parts(counts + spread[part.slices] * shares, margin[part.slices] * shares)
             pooled = _parts(spread * lacking, margin * lacking)
             statistics = [part.sums(one) + other for one, other in zip(stored, pooled, strict=True)]
@@ -149,7 +149,7 @@ class LevelTables:
             n_classes.astype(np.int64),
             smallest * self._rarest,
             self._entropy,
-            ratio(np.maximum(_n_log_n(n) - n_log_n, 0), n),
+            divide(np.maximum(_n_log_n(n) - n_log_n, 0), n),
             smallest,
             reciprocals,
             partial(self._information_value, parts),
@@ -224,7 +224,7 @@ class LevelTables:
 
 def _of_sizes(sizes: Floats) -> Floats:
     """Return what is summed over the classes: n, 1, n log₂ n and 1 / n."""
-    return np.array([sizes, sizes > 0, _n_log_n(sizes), ratio(np.ones(len(sizes)), sizes)])
+    return np.array([sizes, sizes > 0, _n_log_n(sizes), divide(np.ones(len(sizes)), sizes)])
 
 
 def _n_log_n(values: Floats) -> Floats:
@@ -234,11 +234,5 @@ def _n_log_n(values: Floats) -> Floats:
 def _parts(observed: Floats, expected: Floats) -> tuple[Floats, Floats]:
     """Return cells' parts in χ² and G². The O - E in the latter sums to 0, and absorbs rounding."""
     difference = observed - expected
-    excess = ratio(difference, expected)
+    excess = divide(difference, expected)
     return difference * excess, 2 * (o_log_ratio(observed, excess) - difference)
-
-
-def ratio(above: Floats, below: Floats) -> Floats:
-    """Divide, with 0 where the divisor is not positive."""
-    quotient: Floats = np.divide(above, below, out=np.zeros(len(above)), where=below > 0)
-    return quotient

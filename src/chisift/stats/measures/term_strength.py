@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from chisift.arrays import Array, Floats
+from chisift.arrays import Array, Floats, divide
 from chisift.errors import Option, UsageError, warn
 from chisift.kernels.runtime.resources import run, steps, thread_count
 from chisift.stats.registry import Counted, measure
@@ -46,8 +46,7 @@ def term_strength(task: Task) -> Floats:
     either, both = relatives @ X, np.zeros(X.shape[1])
     for pairs in steps(len(first), 4096):
         both += X[first[pairs]].multiply(X[second[pairs]]).sum(axis=0)
-    strength: Floats = np.divide(2 * both, either, out=np.zeros_like(both), where=either > 0)
-    return strength
+    return divide(2 * both, either)
 
 
 def _tf_idf(X: "csr_array") -> "csr_array":

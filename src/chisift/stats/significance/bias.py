@@ -81,7 +81,7 @@ def chance_pearson(totals: Floats, features: Array, sizes: Floats) -> Chance:
     """Return what chance gives to Pearson's statistic, from what `chance_information` takes.
 
     Bergsma's V removes only the mean, so with many rare levels and a small class it still puts
-    noise first. Features whose statistic is within this allowance should come after the others.
+    noise first. Features whose statistic is within the ``limit`` should come after the others.
     """
 
     def cell(count: Floats, total: Floats, size: Floats, n: Floats) -> Floats:

@@ -150,8 +150,18 @@ def jointly_and_singly(
     shrinkage = divide(covariance.by_feature(deviances), covariance.by_feature(squares))
     jointly = log10_pvalues(common * np.minimum(shrinkage, 1.0), common_df)
 
-    singly, n_single = np.zeros(len(df)), covariance.by_feature(is_single)
-    np.minimum.at(singly, features[is_single], log10_p[is_single])
+    either = in_either_way(jointly, common_df, features[is_single], log10_p[is_single], is_pair)
+    return statistic, df, np.minimum(either, 0.0)
+
+
+def in_either_way(
+    jointly: Floats, df: Array, features: Array, of_levels: Floats, is_pair: Flags
+) -> Floats:
+    """Return each feature's log₁₀ p from its joint test and those of some single levels.
+
+    Each way has half the chance of error. The levels of a feature that ``is_pair`` make one test.
+    """
+    singly, n_single = np.zeros(len(df)), np.bincount(features, minlength=len(df))
+    np.minimum.at(singly, features, of_levels)
     singly += np.log10(np.where(is_pair, 1, np.maximum(n_single, 1)))
-    both = math.log10(2) * ((common_df > 0) & (n_single > 0))
-    return statistic, df, np.minimum(np.minimum(jointly, singly) + both, 0.0)
+    return np.asarray(np.minimum(jointly, singly) + math.log10(2) * ((df > 0) & (n_single > 0)))

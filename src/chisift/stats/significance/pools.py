@@ -48,6 +48,12 @@ class Pools(NamedTuple):
     def by_stratum(self, values: Floats, how: np.ufunc = np.add) -> Floats:
         return np.asarray(how.reduceat(values, np.flatnonzero(np.diff(self.strata, prepend=-1))))
 
+    def inflation(self, scores: Floats, noise: Floats) -> Floats:
+        """Return each stratum's factor on the cumulants, if its noisy pools have large scores."""
+        squares = scores**2
+        pooled = self.by_stratum(squares) * self.by_stratum(noise) / self.members
+        return np.maximum(divide(self.by_stratum(squares * noise), pooled), 1.0)
+
     def of_contrasts(self, balances: Floats) -> tuple[float, float, float, float]:
         """Return Σ a and Σ a² of some `Sides.balances`, n / (n - 1), and the degrees of freedom."""
         by_group = np.bincount(self.groups, balances)
@@ -58,6 +64,11 @@ class Pools(NamedTuple):
         unknown = float(balances @ np.maximum(1 - 2 / self.sizes, 0)) / total
         df = max(total**2 / float(by_group @ by_group) - 1, 1) / unknown**2 if unknown else math.inf
         return total, float(np.square(balances).sum()), n / (n - 1), df
+
+
+def share_of_error(between: float) -> float:
+    """Give each of the two tests its part's share of what the design can tell, or at least 0.1."""
+    return min(max(between, 0.1), 0.9)
 
 
 @dataclass(frozen=True)
@@ -97,13 +108,11 @@ class Sides:
     @cached_property
     def between(self) -> Floats:
         """Each stratum's `factors_of` its shuffled pools."""
-        pools, squares = self.pools, self.scores**2
-        inflation = np.ones(len(self.usual))
+        pools, shares = self.pools, self.shares
         # A mean varies more if its rows are few, or all on one side; such pools may score the most.
-        for noise in (1 / pools.sizes, 1 - 2 * self.shares * (1 - self.shares)):
-            pooled = pools.by_stratum(squares) * pools.by_stratum(noise) / pools.members
-            inflation = np.maximum(inflation, divide(pools.by_stratum(squares * noise), pooled))
-        return self._factors(self.scores, np.ones(len(squares))) * inflation[:, None]
+        few, one_sided = 1 / pools.sizes, 1 - 2 * shares * (1 - shares)
+        inflation = np.maximum(*(pools.inflation(self.scores, each) for each in (few, one_sided)))
+        return self._factors(self.scores, np.ones(len(shares))) * inflation[:, None]
 
     def _factors(self, scores: Floats, counts: Floats) -> Floats:
         by_stratum, squares = self.pools.by_stratum, counts * scores * scores
@@ -136,9 +145,8 @@ class Sides:
         """Return what `compare_groups` knows of the class in all."""
         above, below = self.scores[self.scores > 0], self.scores[self.scores < 0]
         sides = len(above), (above**2).sum(), len(below), (below**2).sum()
-        # Each test gets its part's share of what the design can tell, and at least a tenth.
         between = 1 - self.of_contrasts[0] / (self.weight or 1)
-        return [*self.of_contrasts, *sides, min(max(between, 0.1), 0.9)]
+        return [*self.of_contrasts, *sides, share_of_error(between)]
 
     @cached_property
     def n_mixed(self) -> int:

@@ -24,9 +24,10 @@ import numpy as np
 
 from chisift.arrays import Array, Floats, divide
 from chisift.counting.cells import Sums
-from chisift.counting.moments import Moments, SparseMatrix, moments_of, moments_of_powers
+from chisift.counting.moments import Moments, moments_of, moments_of_powers
 from chisift.data.classes import EncodedLabels
 from chisift.data.devices import DeviceArray
+from chisift.data.matrices import Compressed
 from chisift.kernels.moments import FIELDS, merge_powers
 from chisift.kernels.runtime.resources import steps
 from chisift.stats.significance.levels import Covariance, is_common, together
@@ -173,7 +174,7 @@ def best_class_of_counts(
 
 
 def best_class_of_values(
-    values: Array | SparseMatrix | DeviceArray,
+    values: Array | Compressed | DeviceArray,
     classes: Array,
     weights: Floats,
     lengths: Floats | None = None,
@@ -298,7 +299,7 @@ def _on_device(
 
 
 def _sparse(
-    values: SparseMatrix,
+    values: Compressed,
     classes: Array,
     n_classes: int,
     weights: Floats,
@@ -306,11 +307,7 @@ def _sparse(
     centres: Floats,
 ) -> tuple[Floats, Moments]:
     """Do as `_dense` does: take every value as 0, and then correct for the stored ones."""
-    from scipy import sparse
-
-    data = np.ones(len(values.indices)) if values.data is None else values.data.astype(np.float64)
-    parts = data, values.indices.astype(np.int64), values.indptr.copy()
-    matrix = (sparse.csr_array if values.by_row else sparse.csc_array)(parts, shape=values.shape)
+    matrix = values.to_scipy().astype(np.float64)  # a copy
     matrix.sum_duplicates()
     entries, width, exposure = matrix.tocoo(), len(centres), weights * lengths
     rows, columns = entries.coords

@@ -161,12 +161,17 @@ def _allow_for_absence(
             best[absent] = np.maximum(best[absent], -logs)
 
 
+def log10_qvalues(log10_p: Floats, n_tests: int) -> Floats:
+    """Adjust the smallest p-values of ``n_tests``, which come in ascending order."""
+    scaled = log10_p + np.log10(n_tests / np.arange(1, len(log10_p) + 1))
+    return np.minimum(np.minimum.accumulate(scaled[::-1])[::-1], 0.0)
+
+
 def log10_adjusted(log10_p: Floats, tested: Flags) -> Floats:
     """Return Benjamini and Hochberg's adjusted values; NaN for what is not a test."""
     adjusted, at = np.where(tested, 0.0, np.nan), np.flatnonzero(tested & (log10_p != 0))
-    falling = at[np.argsort(-log10_p[at])]
-    scaled = log10_p[falling] + np.log10(np.count_nonzero(tested) / np.arange(len(at), 0, -1))
-    adjusted[falling] = np.minimum(np.minimum.accumulate(scaled), 0.0)
+    rising = at[np.argsort(log10_p[at])]
+    adjusted[rising] = log10_qvalues(log10_p[rising], int(np.count_nonzero(tested)))
     return adjusted
 
 

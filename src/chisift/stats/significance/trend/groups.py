@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, diags_array, hstack, vstack
 from chisift.arrays import Array, Floats, Plain, divide
 from chisift.counting.cells import VALUE_POWERS, Plane
 from chisift.stats.significance.permutation import log10_student, log10_tails
-from chisift.stats.significance.pools import Pools
+from chisift.stats.significance.pools import Pools, share_of_error
 from chisift.stats.significance.sparse_sums import adding, column_sums, squared_residuals
 from chisift.stats.significance.trend.rows import within_strata
 from chisift.stats.significance.trend.sample import (
@@ -39,8 +39,7 @@ def between_groups(sample: Sample, groups: Array) -> Trend:
     if not within:
         least = least_log10_p(parts.scores, np.ones(len(parts.scores)), parts.pools.strata)
         return whole._replace(log10_p=logs.copy, least_log10_p=least)
-    # Each test gets its part's share of what the design can tell, and at least a tenth.
-    share, alone = min(max(between / (between + within), 0.1), 0.9), parts.test(is_whole=False)
+    share, alone = share_of_error(between / (between + within)), parts.test(is_whole=False)
     logs, others = logs - math.log10(share), alone.log10_p() - math.log10(1 - share)
     fields: Plain = {
         name: np.where(others < logs, getattr(alone, name), getattr(whole, name))
@@ -76,11 +75,8 @@ class _Parts:
 
     def _between(self) -> Floats:
         """The mean of few rows varies more, which matters if such pools lie at the ends."""
-        pools, squares = self.pools, self.scores**2
-        noise = divide(np.ones(len(squares)), pools.sizes)
-        pooled = pools.by_stratum(squares) * pools.by_stratum(noise) / pools.members
-        inflation = np.maximum(divide(pools.by_stratum(squares * noise), pooled), 1.0)
-        return self._of_means.nulls(inflation=inflation)
+        noise = divide(np.ones(len(self.scores)), self.pools.sizes)
+        return self._of_means.nulls(inflation=self.pools.inflation(self.scores, noise))
 
     def test(self, is_whole: bool) -> Trend:
         """Test the whole of U, or only its part within groups."""
