@@ -88,3 +88,25 @@ def logarithm(x: float) -> float:
     near_one = np.int64(bits - (doublings << 52)).view(np.float64)
     ratio = (near_one - 1) / (near_one + 1)
     return float(np.int32(doublings) * _LOG_2 + ratio * polynomial(_ARTANH, ratio * ratio))
+
+
+@inlined
+def log_sum(a: float, b: float) -> float:
+    """Return log(exp(a) + exp(b))."""
+    return max(a, b) + math.log1p(math.exp(-abs(a - b)))
+
+
+@inlined
+def log_normal_tail(z: float) -> float:
+    """Return the log of the chance that a standard normal deviate exceeds ``z``."""
+    if z < 30:
+        return math.log(math.erfc(z / math.sqrt(2)) / 2)
+    return -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))
+
+
+@inlined
+def saddlepoint_deviate(exponent: float, spread: float, tilt: float, step: float) -> float:
+    """Return Barndorff-Nielsen's r*, for a sum that moves in steps of ``step``, or else 0."""
+    root = math.sqrt(-2 * exponent)
+    scale = spread * (2 * math.sinh(min(tilt * step / 2, 300)) / step if step else tilt)
+    return root + math.log(scale / root) / root

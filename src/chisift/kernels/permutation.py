@@ -10,6 +10,7 @@ import math
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
+from chisift.kernels.arithmetic import log_normal_tail, log_sum, saddlepoint_deviate
 from chisift.kernels.moments import central
 from chisift.kernels.runtime.instructions import prefetch
 from chisift.kernels.runtime.jit import inlined, kernel
@@ -220,7 +221,7 @@ def log_tails(excess: Floats, nulls: Floats, memo: Floats, out: Floats) -> None:
 def _log_both_sides(u: float, null: Floats) -> float:
     u = min(u, max(null[3], null[4]))
     above, below = _log_side(u, null, null[1], null[3]), _log_side(u, null, -null[1], null[4])
-    return min(max(above, below) + math.log1p(math.exp(-abs(above - below))), 0.0)
+    return min(log_sum(above, below), 0.0)
 
 
 @inlined
@@ -241,10 +242,7 @@ def _log_side(u: float, null: Floats, third: float, reach: float) -> float:
     # The binomial tail holds half a step of continuity correction; a wider gap needs the rest.
     u = min(u, reach) - max(gap - step, 0.0) / 2
     if variance > _NORMAL * step * step:
-        z = (u - step / 2) / math.sqrt(variance)
-        if z < 30:
-            return math.log(math.erfc(z / math.sqrt(2)) / 2)
-        return float(-z * z / 2 - math.log(z * math.sqrt(2 * math.pi)))
+        return log_normal_tail((u - step / 2) / math.sqrt(variance))
     successes = (u + reach * loss / gain) / step
     if successes <= 0:
         return 0.0
@@ -352,7 +350,7 @@ def lower_tails(
                 x[k] -= least
         above = _log_tail(x, n, share, inflation, u)
         below = _log_tail(x, n, 1 - share, inflation, u)  # the rest's sum rises as this one falls
-        logs[j] = min(max(above, below) + math.log1p(math.exp(-abs(above - below))), logs[j])
+        logs[j] = min(log_sum(above, below), logs[j])
 
 
 @inlined
@@ -368,11 +366,8 @@ def _log_tail(x: Floats, n: float, share: float, inflation: float, u: float) -> 
             step = _lattice_step(x, share, s - t * mean, t)
     if determinant <= 0 or t <= 0 or exponent > -0.5:
         return min(bound, 0.0)
-    root = math.sqrt(-2 * exponent)
-    scale = inflation * math.sqrt(determinant / spread)
-    scale *= 2 * math.sinh(min(t * step / 2, 300)) / step if step else t
-    z = min(root + math.log(scale / root) / root, 30.0)
-    return min(bound, math.log(math.erfc(z / math.sqrt(2)) / 2))
+    z = saddlepoint_deviate(exponent, inflation * math.sqrt(determinant / spread), t, step)
+    return min(bound, log_normal_tail(min(z, 30.0)))
 
 
 @inlined

@@ -6,7 +6,13 @@ from typing import TypeAlias
 import numpy as np
 
 from chisift.arrays import Array, Codes, Floats, Offsets
-from chisift.kernels.arithmetic import exp_of_negative, logarithm
+from chisift.kernels.arithmetic import (
+    exp_of_negative,
+    log_normal_tail,
+    log_sum,
+    logarithm,
+    saddlepoint_deviate,
+)
 from chisift.kernels.runtime.instructions import plus_in_any_order
 from chisift.kernels.runtime.jit import inlined, kernel
 
@@ -81,7 +87,7 @@ def saddlepoint_tails(
         u, both = math.copysign(u, skew), -np.inf
         for side in (u, -u):  # the heavier first, beside which the other is often negligible
             one = _log_tail(scratch, n, rest, side, side / variance[j], steps[j], both)
-            both = max(one, both) + math.log1p(math.exp(-abs(one - both)))
+            both = log_sum(one, both)
         logs[j] = min(both, 0.0)
 
 
@@ -200,9 +206,4 @@ def _log_tail(
             return bound
         t = min(t + short / max(curvature + short * third / (2 * curvature), curvature / 2), 4 * t)
         t = t if low < t < high else (low + high) / 2
-    root = math.sqrt(-2 * bound)
-    scale = math.sqrt(curvature) * (2 * math.sinh(min(t * step / 2, 300)) / step if step else t)
-    z = root + math.log(scale / root) / root
-    if z < 30:
-        return min(bound, math.log(math.erfc(z / math.sqrt(2)) / 2))
-    return min(bound, -z * z / 2 - math.log(z * math.sqrt(2 * math.pi)))
+    return min(bound, log_normal_tail(saddlepoint_deviate(bound, math.sqrt(curvature), t, step)))

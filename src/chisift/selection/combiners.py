@@ -7,7 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, offsets_of
 from chisift.kernels.runtime.resources import run, thread_count
-from chisift.kernels.scoring import take_turns
+from chisift.kernels.turns import take_turns
 from chisift.stats.crosstab import Crosstab, Formula
 from chisift.stats.ranking import Ranking, best_first
 from chisift.stats.registry import TWO_BY_TWO, Counted, combiner

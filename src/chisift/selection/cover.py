@@ -17,7 +17,8 @@ from chisift.counting.cells import Plane
 from chisift.data.classes import EncodedLabels
 from chisift.data.matrices import Compressed, native_type, without_bool
 from chisift.kernels.runtime.resources import run, shares, steps, thread_count
-from chisift.kernels.scoring import (
+from chisift.kernels.sparse import transpose_rows
+from chisift.kernels.turns import (
     BEHIND,
     NOWHERE,
     add_dense_rows,
@@ -26,7 +27,6 @@ from chisift.kernels.scoring import (
     keep_leaders,
     place_rows,
 )
-from chisift.kernels.sparse import transpose_rows
 from chisift.stats.crosstab import Crosstab, Formula
 from chisift.stats.registry import Counted
 

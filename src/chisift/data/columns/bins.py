@@ -10,7 +10,7 @@ import numpy as np
 from chisift.arrays import Array, Bytes, Codes, Flags, Floats, Offsets, read_only
 from chisift.data.columns.cells import Kind, spell
 from chisift.data.columns.values import MOST_ROUNDED, Values, as_scored, bits_to_drop
-from chisift.kernels.codes import BELOW_A_TIE, TOP, find_bins, mark_quantiles
+from chisift.kernels.bins import BELOW_A_TIE, TOP, find_bins, mark_quantiles
 
 #: The most bins that `find_bins` is quick for, and the rows in which fractions are looked for.
 _FEW_BINS, _HEAD = 64, 32

@@ -15,7 +15,7 @@ import numpy as np
 
 from chisift.arrays import Array, Bytes, Floats, Offsets, divide, ranks_of
 from chisift.kernels.additive import sum_cells, sum_levels
-from chisift.kernels.codes import mark_mdl_cuts
+from chisift.kernels.bins import mark_mdl_cuts
 from chisift.kernels.runtime.resources import run, steps, thread_count
 from chisift.selection.pairs.regression import Term, fitted_chances
 from chisift.stats.significance.tails import log10_pvalues

@@ -17,7 +17,7 @@ from chisift.data.classes import group
 from chisift.data.columns.bins import quantile_tops
 from chisift.data.columns.values import Values
 from chisift.errors import UsageError
-from chisift.kernels.codes import BELOW_A_TIE, TOP, mark_mdl_cuts
+from chisift.kernels.bins import BELOW_A_TIE, TOP, mark_mdl_cuts
 from chisift.options import MDL
 from chisift.stats.measures.categorical import best_against_the_rest, chi2_categorical
 from chisift.stats.measures.contingency import LevelTables
