@@ -205,8 +205,8 @@ def public(thing: Named) -> Named:
     """
     thing.__module__ = "chisift"
     owners = (each for each in getattr(thing, "__mro__", ()) if "chisift" in each.__module__)
-    for each in [thing, *(member for owner in owners for member in vars(owner).values())]:
-        if inspect.isfunction(each):
+    for own in [thing, *(member for owner in owners for member in vars(owner).values())]:
+        if inspect.isfunction(each := getattr(own, "__func__", own)):
             parameters = inspect.signature(each).parameters.values()
             plain = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
             vars(each)["__signature__"] = inspect.Signature(plain)

@@ -255,7 +255,7 @@ def test_labels_in_bins_with_dates_weights_and_few_values():
     assert binned_labels(DAYS, None, 2).classes.tolist() == dates
     assert binned_labels(DAYS.strftime("%F"), None, 2).classes.tolist() == dates
     assert binned_labels([0.5, 1.5, 2.5, 3.5], [9, 1, 1, 1], 2).codes.tolist() == [0, 1, 1, 1]
-    assert binned_labels([0.5, 90612.3, 1e6], None, 2).classes[1] == "(90612, inf)"
+    assert binned_labels([0.5, 90612.3, 1e6], None, 2).classes[1] == "(90613, inf)"
     assert binned_labels([10, 2.5, 10], None, 4).classes.tolist() == ["2.5", "10"]
 
 

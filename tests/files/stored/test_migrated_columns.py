@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from stored import assert_same
 
 import chisift
 
@@ -36,7 +37,7 @@ def test_the_same_rows_counted_now_fall_in_the_same_levels(name, awkward):
 def test_levels_and_bins_keep_their_names(name):
     stored, (_, _, levels) = STORED[name, "level"]
     counts = pickle.loads(stored)
-    assert sorted(set(counts.lookup(counts.features[0])["feature"])) == levels
+    assert_same(sorted(set(counts.lookup(counts.features[0])["feature"])), levels)
 
 
 def test_rows_that_were_read_from_a_file():

@@ -338,7 +338,7 @@ def test_the_command(tmp_path, capsys):
 )
 def test_a_report_shows_ranges_of_the_label(data, design, y, tmp_path):
     trend(data, y, **DESIGNS[design]).report(tmp_path / "page.html")
-    assert "10 classes" in (tmp_path / "page.html").read_text()
+    assert "10 ranges" in (tmp_path / "page.html").read_text()
 
 
 def test_one_far_value_that_meets_one_far_label_is_as_likely_as_one_row():

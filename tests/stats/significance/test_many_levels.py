@@ -42,7 +42,7 @@ def test_bergsmas_v_on_the_telco_table(shared):
     np.testing.assert_allclose(scores.corrected, [0.115984, 0.122345, 0.409798], atol=1e-6)
     assert scores.to_pandas().feature.tolist() == ["Contract", "City", "ZipCode"]
     assert "0.4098" in repr(scores)
-    assert "0.4098" in repr(chisift.score(frame[names], frame.Churn))
+    assert " 0.410 " in repr(chisift.score(frame[names], frame.Churn))
 
 
 @pytest.mark.parametrize("method", STRENGTHS)

@@ -25,7 +25,7 @@ def test_a_feature_in_one_case_only():
     assert valid.score == textbook.score == pytest.approx(99.099, abs=1e-3)
     assert valid.pvalue == pytest.approx(0.01)
     assert textbook.pvalue == pytest.approx(2.4e-23, 0.01, 0)
-    assert repr(valid).splitlines()[2].split()[3] == "-2"
+    assert repr(valid).splitlines()[2].split()[3] == "0.01"
     for method in ("chi2", "chi2_trend", "chi2_categorical"):
         assert 0.01 <= chisift.score(X, y, method).pvalue[0] * (1 + 1e-9) < 0.012
 

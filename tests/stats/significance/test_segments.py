@@ -30,7 +30,7 @@ def test_results_lead_with_the_rate_in_the_level(telco):
     counts = chisift.count(telco, "Churn")
     top = counts.top(1, classes="Yes", details=True)
     assert (top["class_rate"][0], top["rest_rate"][0]) == pytest.approx((0.427, 0.068), abs=5e-4)
-    assert repr(counts.top(1)).splitlines()[1].split()[3:6] == ["rows", "class_rate", "lift"]
+    assert " level rows % in class lift " in " ".join(repr(counts.top(1)).splitlines()[1].split())
     best = counts.score(details=True).to_dicts(1)[0]
     assert (best["level"], best["marks"], best["rows"]) == ("Month-to-month", "Yes", 3875)
     assert (best["class_rate"], best["rest_rate"]) == pytest.approx((0.427, 0.068), abs=5e-4)

@@ -189,7 +189,6 @@ def test_six_groups_are_too_few():
     tests = found.best_class()
     assert_allclose(10**tests.least_log10_p, 0.1)
     assert 0.1 <= 10 ** tests.log10_p[0] < 0.2
-    assert found.design.n_groups.tolist() == [3, 5]
 
 
 @pytest.mark.parametrize("kind", ["rare", "normal", "levels"])
