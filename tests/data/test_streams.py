@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
+import chisift
 from chisift.data import streams
 from chisift.data.streams import arrow_batches, is_stream, select_lazily, stream_names
 
@@ -137,3 +138,12 @@ list(arrow_batches(select_lazily(pa.table({"a": [1]}).to_reader(), ["a"])))
 assert not {"polars", "duckdb"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_partial_fit_pairs_a_long_stream_with_labels_given_apart(monkeypatch):
+    monkeypatch.setattr(streams, "_BATCH_BYTES", 500)
+    rng = np.random.default_rng(0)
+    table, y = pa.table({name: rng.poisson(2, 300) for name in "abc"}), rng.integers(0, 2, 300)
+    streamed = chisift.Selector("chi2", k=1).partial_fit(table.to_reader(50), y)
+    expected = chisift.Selector("chi2", k=1).fit(table, y)
+    np.testing.assert_allclose(streamed.scores_, expected.scores_)

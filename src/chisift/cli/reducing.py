@@ -30,7 +30,7 @@ from chisift.data.columns.reading import (
 )
 from chisift.data.columns.types import ColumnTypes
 from chisift.data.rows import Rows
-from chisift.errors import DataError
+from chisift.errors import UsageError
 from chisift.files.batches import with_columns
 from chisift.files.readers import Reader
 from chisift.files.readers.cells import stacked
@@ -234,16 +234,16 @@ class KeptInMatrix(Selection):
         )
 
     def _targets(self, labels: list[str | list[str] | None]) -> dict[str, float] | None:
-        """Return the number that each label of a trend stands for, unless they are names."""
-        from chisift.data.columns.ordered_labels import measured
+        """Return the number that each label stands for, if the labels lie on a line."""
+        from chisift.data.columns.ordered_labels import places_of
 
-        method, found = self._method, sorted({*map(str, filter(None, labels))})
-        if not (method.is_trend and found):
+        found = sorted({*map(str, filter(None, labels))})
+        if not (self._inputs.flags.roles.label_is_measured and found):
             return None
         # Training's labels come along, as they may show how the others are to be read.
-        known = [*dict.fromkeys([*found, *self._labels])]
+        known = [*dict.fromkeys([*found, *filter(None, self._labels)])]
         try:
-            places = measured(pa.chunked_array([known]), method.notation())
-        except DataError:
+            places = places_of(np.array(known, object), self._method.notation())
+        except UsageError:
             return None
         return dict(zip(found, places.tolist(), strict=False))

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Flags
-from chisift.counting.cells import Plane
 from chisift.counting.levels import Levels
-from chisift.counting.table import CountTable, LevelTable, names_at
+from chisift.counting.table import LevelTable, names_at
 from chisift.counting.value_table import ValueTable
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import may_round
@@ -19,7 +18,7 @@ from chisift.data.columns.values import Values, as_scored, condensed
 
 def column_types(table: ValueTable) -> ColumnTypes:
     """Decide what each column is."""
-    rows = table.value_weights(), *_numbers_of_rows(table), table.n_steps
+    rows = table.value_weights(), *table.observed_rows, table.n_steps
     evidence = Evidence(table.values, *rows, table.dropped_bits, table.names, table.declared)
     types = infer_types(evidence, table.settings)
     return replace(types, excluded={**types.excluded, **table.excluded})
@@ -28,26 +27,10 @@ def column_types(table: ValueTable) -> ColumnTypes:
 def found_free_text(table: ValueTable, stands_alone: bool) -> list[int]:
     """Return the columns that are free text, in a table that was counted to show them."""
     assert table.wording is not None
-    recurring = most_recurring(*_numbers_of_rows(table)) / table.weight
+    recurring = most_recurring(*table.observed_rows) / table.weight
     is_text = table.wording.is_free_text(stands_alone, recurring)
     found: list[int] = np.flatnonzero(is_text).tolist()
     return found
-
-
-def _numbers_of_rows(table: CountTable) -> tuple[int, float]:
-    """Return the rows that have any weight, and so any value; and how many they stand for.
-
-    Weighted counts of earlier releases do not say which rows have none, so each row is one.
-    """
-    if (sizes := table.units.sizes.get(Plane.ROWS)) is None:
-        return table.n_rows, table.n_rows
-    n_rows = int(sizes[table.units.whole].sum())
-    return n_rows, n_rows if table.has_sampling_weights else table.weight
-
-
-def row_weight(table: CountTable) -> float:
-    """Return the weight of one observed row: 1, or else the mean of the sampling weights."""
-    return table.weight / max(_numbers_of_rows(table)[0], 1) if table.has_sampling_weights else 1.0
 
 
 def without_unranked_values(table: ValueTable) -> ValueTable:
@@ -91,7 +74,8 @@ def as_levels(table: ValueTable) -> LevelTable:
     if len(raw.texts):
         spellings, joined = _spellings(table, keys, moves, dropped_bits)
     if table.declared.categories:
-        order = _declared_order(table, keys, types)
+        places = types.declared_places(keys, table.declared.categories)
+        order = np.lexsort((places, keys.is_a(Kind.MISSING), keys.features))
         keys, spellings, moves = keys[order], spellings[order], np.argsort(order)[moves]
 
     def zeros(n: int) -> Flags:
@@ -150,17 +134,3 @@ def _spellings(
         for j, name, one, other in examples
         if one != other
     }
-
-
-def _declared_order(table: ValueTable, keys: Values, types: ColumnTypes) -> Array:
-    """Return the order that puts each categorical's levels as they were declared."""
-    import pyarrow as pa
-
-    listed = table.declared.categories
-    features = np.repeat(list(listed), list(map(len, listed.values())))
-    texts = pa.array([level for levels in listed.values() for level in levels], pa.large_string())
-    declared = types.read(Values.of_texts(features, texts, np.arange(len(texts))))
-    both, moves = Values.stack([keys, declared]).distinct()
-    places = np.full(len(both), len(texts))
-    np.minimum.at(places, moves[len(keys) :], np.arange(len(texts)))
-    return np.lexsort((places[moves[: len(keys)]], keys.is_a(Kind.MISSING), keys.features))

@@ -89,6 +89,22 @@ class CountTable:
         return self.weight_type == "sampling"
 
     @property
+    def observed_rows(self) -> tuple[int, float]:
+        """The rows that have any weight, and so any value; and how many they stand for.
+
+        Weighted counts of earlier releases do not say which rows have none, so each row is one.
+        """
+        if (sizes := self.units.sizes.get(Plane.ROWS)) is None:
+            return self.n_rows, self.n_rows
+        n_rows = int(sizes[self.units.whole].sum())
+        return n_rows, n_rows if self.has_sampling_weights else self.weight
+
+    @property
+    def row_weight(self) -> float:
+        """The weight of one observed row: 1, or else the mean of the sampling weights."""
+        return self.weight / max(self.observed_rows[0], 1) if self.has_sampling_weights else 1.0
+
+    @property
     def plane_of_rows(self) -> Plane | None:
         """The plane in which each row counts once, if there is one."""
         if Plane.ROWS in self.units.sizes:

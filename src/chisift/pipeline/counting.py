@@ -97,9 +97,11 @@ def _require_second_reading(source: Source, plan: Plan, table: CountTable) -> No
 
 def count_more(earlier: ClassCounts | None, rows: Rows, plan: Plan) -> ClassCounts:
     """Return the counts of one more batch and those before it, whose columns it has."""
-    parts = arrow_batches(rows.X) if is_stream(rows.X) else [rows.X]
-    source = rows if is_dask(rows.X) else (replace(rows, X=X) for X in parts)
-    counts = _count(source, replace(plan, purpose=Purpose.PARTIAL_FIT)).detached()
+    plan = replace(plan, purpose=Purpose.PARTIAL_FIT)
+    source: Source = _streamed(rows, plan) if is_stream(rows.X) else rows
+    if isinstance(source, Rows) and not is_dask(source.X):  # which is then read as a part
+        source = [source]
+    counts = _count(source, plan).detached()
     if earlier is None:
         check_strata(counts)
     elif SEVERAL_COVARIATES in earlier.table.assumptions and earlier.table.units.strata is None:

@@ -12,7 +12,6 @@ from scipy import sparse
 from chisift.arrays import Array, Floats
 from chisift.counting.categories import CategoricalBlock
 from chisift.counting.cells import WEIGHT_POWERS, Plane
-from chisift.counting.column_types import row_weight
 from chisift.counting.counts import ClassCounts, count_batches
 from chisift.counting.families import family_members, with_families
 from chisift.counting.levels import term_names
@@ -181,7 +180,7 @@ def _conditions(table: CountTable, pooled: Mapping[int, int]) -> Iterator[Condit
         are_amounts = bool(column.stands_apart.any()) and (
             n_bins is None or _neighbours_agree(by_class[:, first : first + column.n_ordered])
         )
-        offered = _of_column(column, weights[first:stop], n_bins, row_weight(table), are_amounts)
+        offered = _of_column(column, weights[first:stop], n_bins, table.row_weight, are_amounts)
         for levels, condition in offered:
             if all((a in levels) == (b in levels) for a, b in pairs):
                 yield condition

@@ -247,3 +247,11 @@ def test_a_mapping_of_covariates_may_mix_memory_and_dask():
     runs = aligned({"age": da.arange(4, chunks=2), "site": list("abcd")}, X, 2, "covariates")
     found = [{name: list(column) for name, column in run.compute().items()} for run in runs]
     assert found == [{"age": [0], "site": ["a"]}, {"age": [1, 2, 3], "site": ["b", "c", "d"]}]
+
+
+@pytest.mark.parametrize("method", ["chi2_tokens", "g2_tokens", "chi2"])
+def test_counts_of_an_array_that_is_cut_between_columns(method):
+    rng = np.random.default_rng(1)
+    X, y = rng.poisson(1.5, (200, 6)), rng.integers(0, 3, 200)
+    found = chisift.count(da.from_array(X, (70, 2)), y).score(method)
+    np.testing.assert_allclose(found.pvalue, chisift.count(X, y).score(method).pvalue)

@@ -1,6 +1,7 @@
 """``combine="trend"``, against correlations, linear models and shuffled labels."""
 
 import datetime
+import io
 import itertools
 import pickle
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import statsmodels.api as sm
 from scipy import sparse, stats
@@ -412,3 +414,48 @@ def test_there_is_no_interval_without_a_p_value():
     rows = counts.score(combine="trend", details=True).to_pandas()
     assert rows.slope_low.isna().all()
     assert rows.slope.notna().all()
+
+
+def _graded(path, levels, rows):
+    """Write some rows with an ordered label, whose file lists only ``levels``."""
+    grades = np.array(["low", "mid", "high"])[(YEAR[rows] - 1950) // 24]
+    label = pd.Categorical(grades, levels, ordered=True)
+    pq.write_table(pa.table({"alpha": X[rows, 0] / 1, "grade": pa.array(label)}), path)
+    return str(path)
+
+
+def test_files_that_list_different_levels_of_an_ordered_label(tmp_path, capsys):
+    flags = ["--label", "grade", "--combine", "trend", "--format", "csv"]
+    every, is_late = ["low", "mid", "high"], (YEAR >= 1974) & (SITE < 2)
+    first = _graded(tmp_path / "a.parquet", every, ~is_late)
+    late = _graded(tmp_path / "b.parquet", every[1:], is_late)
+    assert run(["rank", _graded(tmp_path / "all.parquet", every, YEAR > 0), *flags]) == 0
+    expected = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert run(["rank", first, late, *flags]) == 0
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)), expected)
+    assert run(["rank", late, first, *flags]) != 0  # where "low" would have come last
+    assert "Give every part the same levels" in " ".join(capsys.readouterr().err.split())
+
+
+@pytest.mark.parametrize(
+    "levels", [["AA", "Aa", "aa"], ["Disagree.", "Neither", "Agree."], ["z", " b", "A"]]
+)
+def test_ordered_levels_keep_their_declared_places(levels):
+    codes = np.minimum(X[:, 0], 2)
+    frame = pd.DataFrame({"it": pd.Categorical.from_codes(codes, levels, ordered=True)})
+    found = chisift.score(frame, YEAR > 1985, "chi2_trend").score
+    assert found == pytest.approx(N * stats.pearsonr(codes, YEAR > 1985)[0] ** 2, rel=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("flags", "labels", "targets"),
+    [
+        (["--label-bins", "2"], np.round(PRICE, 9), np.round(PRICE, 9)),
+        (["--combine", "trend"], np.array(["(5, 10]", "(10, 20]", "(20, 40]"])[SITE % 3], SITE % 3),
+    ],
+)
+def test_svmlight_targets_are_places_on_the_line(flags, labels, targets, tmp_path):
+    source, out = str(tmp_path / "in.csv"), str(tmp_path / "out.svm")
+    pd.DataFrame({"text": np.char.add(TEXTS, " all"), "y": labels}).to_csv(source, index=False)
+    assert run(["select", source, "--text", "text", "--label", "y", *flags, "-o", out]) == 0
+    np.testing.assert_allclose(load_svmlight_file(out)[1], targets)

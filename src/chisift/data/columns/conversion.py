@@ -38,7 +38,10 @@ def numeric_matrix(
     for i, (j, column) in enumerate(zip(at.tolist(), part.columns(types), strict=True)):
         numbers = np.zeros(X.shape[0])
         if i not in types.excluded:
-            numbers = _numbers(column, part, i, any_order, names[j] if names else j)
+            order = None
+            if part.declared.types[i] == Declared.ORDERED:
+                order = types.declared_places(column.values, {i: part.declared.categories[i]})
+            numbers = _numbers(column, order, any_order, names[j] if names else j)
         columns[j] = pa.chunked_array([numbers])
     matrix = as_matrix(pa.table(columns, list(map(str, range(len(columns))))))
     excluded = {int(at[i]): why for i, why in types.excluded.items()}
@@ -70,9 +73,8 @@ def _columns_to_read(X: Any, names: list[str] | None) -> Array:
     return np.flatnonzero(is_doubtful)
 
 
-def _numbers(
-    column: Column, part: EncodedTable, i: int, any_order: bool, name: str | int
-) -> Floats:
+def _numbers(column: Column, order: Array | None, any_order: bool, name: str | int) -> Floats:
+    """Return a column as numbers. An ordered categorical comes with the ``order`` of its values."""
     values = column.values
     if column.quantity == Kind.NUMBER and not values.is_text.any():
         return column.numbers
@@ -86,14 +88,11 @@ def _numbers(
         raise not_numbers(name, "text" if values.is_text.any() else "dates or times")
     elif column.quantity != Kind.TEXT:
         return column.numbers
-    elif part.declared.types[i] == Declared.ORDERED:
-        known = [level.lower() for level in part.declared.categories[i]]
+    elif order is not None:
+        return np.where(values.is_a(Kind.MISSING), np.nan, order)[column.codes]
     elif len(known) > 2:  # two levels have but one trend
         raise unordered(name)
-    places = [
-        np.nan if level is None else known.index(level.lower() if level not in known else level)
-        for level in levels
-    ]
+    places = [np.nan if level is None else known.index(level) for level in levels]
     return np.array(places, np.float64)[column.codes]
 
 

@@ -16,8 +16,9 @@ from chisift.data.columns.cells import DAY, Kind, read_cells
 from chisift.data.columns.covariates import named_columns
 from chisift.data.columns.encoding import as_arrow
 from chisift.data.columns.reading import read_measured_label
-from chisift.data.frames import check_same_order, in_one_piece, is_a
+from chisift.data.frames import check_same_order, is_a
 from chisift.data.labels import encode_labels
+from chisift.display import listed
 from chisift.errors import DataError, UsageError, whole_number
 
 _RANGE = re.compile(r"[(\[](.+), .+[)\]]").fullmatch
@@ -89,6 +90,26 @@ def as_positions(labels: EncodedLabels) -> EncodedLabels:
     return replace(labels, classes=np.arange(len(labels.classes), dtype=np.float64))
 
 
+def positions_of(
+    cells: pa.ChunkedArray, known: pa.Array | None = None
+) -> tuple[pa.ChunkedArray, pa.Array | None]:
+    """Return the positions of ordered categories, and their levels, which follow those known."""
+    chunks = []
+    for chunk in cells.chunks:
+        own = chunk.dictionary
+        earlier = own if known is None else known.cast(own.type)
+        known = pa.concat_arrays([earlier, own]).unique()
+        if (np.diff((places := pc.index_in(own, known)).to_numpy()) < 0).any():
+            raise UsageError(
+                "The label is an ordered category, but one part of the data has the levels {one}, "
+                "and another has {other}. Give every part the same levels, in the same order.",
+                one=listed(map(repr, earlier.to_pylist())),
+                other=listed(map(repr, own.to_pylist())),
+            )
+        chunks.append(places.take(chunk.indices))
+    return pa.chunked_array(chunks, pa.int32()), known
+
+
 def places_of(classes: Array, notation: Plain) -> Floats:
     """Return the place on a line of each class that was counted."""
     if classes.dtype.kind in "biuf":
@@ -127,7 +148,7 @@ def _from_pandas(column: Any) -> Any:
 def _places(cells: pa.ChunkedArray, notation: Plain) -> Floats:
     """Return what labels measure, or the positions of those that only have an order."""
     if getattr(cells.type, "ordered", False):
-        cells = pa.chunked_array([in_one_piece(cells.unify_dictionaries()).indices])
+        cells = positions_of(cells)[0]
     elif pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if any(test(cells.type) for test in (pa.types.is_integer, pa.types.is_floating)):
@@ -142,7 +163,7 @@ def _places(cells: pa.ChunkedArray, notation: Plain) -> Floats:
 
 def _read(cells: pa.ChunkedArray, notation: Plain) -> Floats:
     try:
-        return measured(cells, notation)
+        return _measured(cells, notation)
     except DataError as error:
         names = cells.drop_null().unique().sort()
         if (order := _order_of_ranges(names)) is not None or len(names) <= 2:  # two have one trend
@@ -158,7 +179,7 @@ def _read(cells: pa.ChunkedArray, notation: Plain) -> Floats:
         ) from None
 
 
-def measured(cells: pa.ChunkedArray, notation: Plain) -> Floats:
+def _measured(cells: pa.ChunkedArray, notation: Plain) -> Floats:
     """Return numbers as they are, dates in years and times in seconds; or raise `DataError`."""
     column = read_measured_label(cells, notation)
     is_date = column.quantity in (Kind.DATE, Kind.INSTANT)

@@ -236,6 +236,16 @@ class ColumnTypes:
         numbers[words] = texts.indices.to_numpy() + len(spellings) * variant
         return Values(features, kinds, numbers + 0.0, pa.concat_arrays(variants))
 
+    def declared_places(self, values: Values, listed: Mapping[int, list[str]]) -> Array:
+        """Return the place of values that were `read` among all the levels that are listed."""
+        features = np.repeat(list(listed), list(map(len, listed.values())))
+        texts = pa.array([each for levels in listed.values() for each in levels], pa.large_string())
+        declared = self.read(Values.of_texts(features, texts, np.arange(len(texts))))
+        both, moves = Values.stack([values, declared]).distinct()
+        places = np.full(len(both), len(texts))
+        np.minimum.at(places, moves[len(values) :], np.arange(len(texts)))
+        return places[moves[: len(values)]]
+
 
 @dataclass(frozen=True)
 class Evidence:

@@ -109,6 +109,8 @@ class Reader(ABC):
     respelt: Mapping[str, str | None] = {}
     #: Another reader, such as that of the training rows, whose spellings of labels come first.
     spelt_like: Reader | None = None
+    #: The levels of a label that is an ordered category, as far as they have been read.
+    label_levels: pa.Array | None = None
     #: Whether the text and the label have column names of the user's own.
     names_columns: bool = False
     #: All the columns of a table or of labelled texts, and those features that begin as free text.

@@ -170,9 +170,10 @@ class RowReader(Reader):
             return pa.nulls(len(table), pa.string())
         column = table[name]
         if self.roles.label_is_measured and getattr(column.type, "ordered", False):
-            column = pa.chunked_array(
-                [each.indices for each in column.chunks], column.type.index_type
-            )
+            from chisift.data.columns.ordered_labels import positions_of
+
+            known = self.label_levels or (self.spelt_like or self).label_levels
+            column, self.label_levels = positions_of(column, known)
         with _as_text(source, "label"):
             labels = clean_labels(column, self.roles.label_separator)
         label_counts.add(labels, source.name)

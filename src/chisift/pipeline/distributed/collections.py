@@ -27,7 +27,7 @@ from chisift.pipeline.distributed.blocks import (
 from chisift.pipeline.distributed.sampling import Sampler, rank_on_sample, require_counts_or_sample
 from chisift.pipeline.distributed.tree import Part, count_part, total
 from chisift.pipeline.sources import with_text_guessed
-from chisift.plan import Plan
+from chisift.plan import Plan, Purpose
 from chisift.stats.measures.pvalues import procedure
 from chisift.stats.ranking import Ranking
 from chisift.stats.task import Task
@@ -63,6 +63,7 @@ class Collection:
             # A row's length needs all its columns, and so do options that pick some out.
             if (
                 Plane.LENGTHS in procedure(plan.method, False).planes
+                or (plan.purpose is Purpose.COUNT and plan.kind == "matrix")
                 or options.named
                 or isinstance(options.bins, Mapping)
             ):

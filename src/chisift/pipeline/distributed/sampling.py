@@ -71,6 +71,7 @@ def spread(chosen: Ranking, features: Array, alone: Ranking) -> Ranking:
         order=order,
         test=None,
         merit=None,
+        corrected=None,
         why_no_pvalues=None,
     )
 

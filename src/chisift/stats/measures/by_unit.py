@@ -120,7 +120,7 @@ class UnitTables:
             by_cell = np.repeat(scales, np.diff(powers[0].starts))
             powers = [each._replace(values=each.values * by_cell) for each in powers]
             sizes, rows = sizes * scales, rows.copy()
-            rows[3:] *= table.n_rows / table.weight
+            rows[3:] /= table.row_weight
         strata, groups = (each and each.codes[at] for each in (units.strata, units.groups))
         classes = np.where(units.classes[at] < len(table.classes), units.classes[at], TOTAL)
         features = table.levels.feature_indices if table.levels and method.categorical else None
@@ -138,7 +138,7 @@ class UnitTables:
         """Return, for each unit, the rows of its stratum and group over their weight."""
         units, table = self.units, self.task.by_unit
         pools, whole, weights = units.pools, units.whole, table.sizes
-        rows = units.sizes.get(Plane.ROWS, weights * table.n_rows / table.weight)
+        rows = units.sizes.get(Plane.ROWS, weights / table.row_weight)
         sums = (
             np.bincount(pools[whole], each[whole])
             for each in (np.maximum(rows, weights > 0), weights)

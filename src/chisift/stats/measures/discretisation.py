@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from chisift.arrays import Array, Flags, Floats
-from chisift.counting.column_types import as_levels, row_weight
+from chisift.counting.column_types import as_levels
 from chisift.counting.levels import Levels
 from chisift.counting.table import LevelTable
 from chisift.counting.value_table import ValueTable
@@ -52,7 +52,7 @@ def discretise(table: ValueTable, missing: str, combine: str | None) -> LevelTab
         marks[at] = _mdl_tops(unbinned.by_class(), at, starts)
     else:
         marks[at] = quantile_tops(
-            starts, levels.keys.numbers[at], weights[at], bins, row_weight(table)
+            starts, levels.keys.numbers[at], weights[at], bins, table.row_weight
         )
         is_cut &= levels.keys.count(marks > 0, table.n_features) > 0
         is_tried = is_cut & levels.types.may_be_codes

@@ -142,7 +142,7 @@ def with_merged_levels(table: CountTable, features: Array, missing: str) -> Coun
     assert levels is not None
     counts = table.by_class().cells.plane(Plane.PRESENCE).to_scipy(table.n_columns).tocsc()
     # The test is of rows, whatever the scale of sampling weights.
-    scale = table.n_rows / table.weight if table.has_sampling_weights else 1.0
+    scale = 1 / table.row_weight
     leaders, titles = np.arange(table.n_columns), dict[int, str]()
     has_rows = np.diff(counts.indptr) > 0
     for j in features[features < table.n_features - levels.n_terms].tolist():
