@@ -132,3 +132,27 @@ def test_groups_are_counted_on_each_side(several):
         for side, rows in [("in", member), ("out", ~member)]:
             found = row[f"groups_{side}"], row[f"groups_{side}_all"]
             assert found == (len(set(donor[rows & X[:, row["feature"]]])), len(set(donor[rows])))
+
+
+def test_the_terms_of_a_tables_text_are_looked_up_as_they_were_read():
+    y = np.arange(200) % 2
+    table = pd.DataFrame(
+        {"body": np.where(y, "a Refund now", "thanks a lot"), "age": np.arange(200) % 7}
+    )
+    counts = chisift.count(table, y, text=["body"])
+    assert set(counts.lookup("body: REFUND")["feature"]) == {"body: refund"}
+    with pytest.raises(ValueError, match="'body' is free text"):
+        counts.lookup("body")
+
+
+def test_an_empty_list_says_why():
+    assert "no feature marks a class" in repr(
+        chisift.count_text(["same words"] * 6, [0, 1] * 3).top()
+    )
+
+
+def test_an_order_of_selection_says_where_it_stops():
+    y = np.arange(300) % 2
+    X = np.random.default_rng(0).poisson(1 + y[:, None], (300, 5))
+    assert "stops at rank 2" in repr(chisift.score(X, y, combine="forward", k=2))
+    assert "stops" not in repr(chisift.score(X, y, combine="forward", k=5))

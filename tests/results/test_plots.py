@@ -259,3 +259,49 @@ def test_a_figure_is_not_saved_under_another_name(tmp_path):
     with pytest.raises(ValueError, match=r"\.png, \.svg, \.pdf"):
         save_figure(plt.figure(), tmp_path / "a.csv")
     assert list(tmp_path.iterdir()) == []
+
+
+def _mixed_table(n=400, width=3):
+    rng = np.random.default_rng(2)
+    y = rng.integers(0, 2, n)
+    numbers = {f"x{j}": rng.normal(y) * 10**j for j in range(width)}
+    return pd.DataFrame(numbers).assign(plan=np.array(["a", "b"])[y * (rng.random(n) < 0.7)]), y
+
+
+def test_a_ranking_draws_the_columns_that_it_prints():
+    assert len(bars(chisift.score(*_mixed_table(width=23)).plot().axes[0])) == 24
+
+
+def test_slopes_in_different_units_share_no_axis():
+    table, y = _mixed_table()
+    with pytest.raises(ValueError, match="unit of its own"):
+        chisift.score(table, y + table.x0, combine="trend").plot(kind="effect")
+    figure = chisift.score(table, y, "chi2_trend").plot(kind="effect")
+    assert "own unit" in figure.get_supxlabel()
+
+
+@pytest.mark.parametrize("kind", ["score", "effect"])
+def test_a_lookup_names_its_class(kind):
+    figure = chisift.count(*_mixed_table()).lookup("plan", classes=1).plot(kind)
+    assert figure.axes[0].get_title("left") == "plan: 1"
+    assert_legible(figure)
+
+
+def test_a_vast_interval_is_cut_and_crushes_no_other():
+    y = np.repeat(list("abcd"), [3000, 3000, 3000, 1])
+    has = (np.arange(len(y)) % 10 < np.repeat([1, 3, 5, 0], [3000, 3000, 3000, 1]))[:, None]
+    found = chisift.count(has * 1, y).lookup(0, "chi2_docs")
+    (axes,) = found.plot("effect").axes
+    left, right = axes.get_xlim()
+    assert found["log_ratio_low"][3] < left < found["log_ratio"].min()
+    assert found["log_ratio_high"][:3].max() < right < found["log_ratio_high"][3]
+    assert {"<", ">"} <= {line.get_marker() for line in axes.lines}
+
+
+def test_heat_maps_share_one_scale():
+    figure = chisift.pairs(*_mixed_table(2000)).plot()
+    assert (
+        len({image.get_clim() for axes in figure.axes for image in axes.images})
+        == 1
+        < len(figure.axes)
+    )

@@ -185,7 +185,7 @@ def _of_lists(lists: Lists, analysis: Analysis, inputs: Inputs) -> Delivery:
 def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int | None) -> Delivery:
     """Return one ranking, in every form that it can be written in."""
     from chisift.cli.terminal import overall_table
-    from chisift.results.printed import SHOWN, n_shown, printed_ranking, ranking_columns
+    from chisift.results.printed import n_shown, printed_ranking, ranking_columns
     from chisift.results.scores import Scores
 
     n = top or n_shown(analysis)
@@ -194,7 +194,7 @@ def _of_ranking(ranking: Ranking, analysis: Analysis, inputs: Inputs, top: int |
         summary=inputs.summary(analysis.counts, ranking.title),
         columns=columns,
         table=partial(overall_table, printed=printed_ranking(ranking, analysis, columns)),
-        figure=partial(Scores(ranking, analysis).plot, top or SHOWN),
+        figure=partial(Scores(ranking, analysis).plot, top),
         report=partial(_write_report, result=ranking, analysis=analysis, inputs=inputs),
         notes=ranking.notes,
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array
 from chisift.counting.counts import ClassCounts
-from chisift.counting.table import TermTable
+from chisift.counting.table import TermTable, shown_names
 from chisift.errors import UsageError, noting_warnings
 from chisift.options import Tokenizer
 from chisift.pipeline.preparation import prepare
@@ -62,6 +62,9 @@ def lookup(analysis: Analysis, wanted: object) -> Lists:
     notes = list[str]()
     if isinstance(table, TermTable):
         named, notes = _as_terms(list(map(str, named)), table, analysis.tokenizer)
+    for texts in analysis.counts.tables[1:]:
+        assert isinstance(texts, TermTable)
+        named, notes = _with_terms_of_column(named, notes, texts, analysis.tokenizer)
     features, names = find_features(table, named)
     if analysis.method.merge:
         from chisift.stats.measures.merged_levels import with_merged_levels
@@ -86,6 +89,26 @@ def _as_terms(
         if query.lower().split() != term.lower().split()
     ]
     return list(dict.fromkeys(terms)), notes
+
+
+def _with_terms_of_column(
+    named: Sequence[object], notes: list[str], table: TermTable, tokenizer: Tokenizer | None
+) -> tuple[list[object], list[str]]:
+    """Read the queries for a table's column of free text, such as ``body: Refunds``, as terms."""
+    column, found = table.settings["column"], list(named)
+    if column in named:
+        raise UsageError(
+            "{column!r} is free text, whose features are its terms. Name one, as in {example!r}.",
+            column=column,
+            example=f"{column}: refund",
+        )
+    for i, each in enumerate(named):
+        if isinstance(each, str) and (query := each.removeprefix(f"{column}: ")) != each:
+            (term,), said = _as_terms([query], table, tokenizer)
+            number = term_numbers(table, [term])
+            if number[0] < table.n_features:
+                found[i], notes = f"{column}: {shown_names(table, number)[0]}", [*notes, *said]
+    return list(dict.fromkeys(found)), notes
 
 
 def _in_own_units(lists: Lists, analysis: Analysis) -> Lists:

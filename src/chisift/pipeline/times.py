@@ -8,6 +8,7 @@ import numpy as np
 from chisift.arrays import Array
 from chisift.counting.table import CountTable
 from chisift.stats.measures.one_class import DIFFERENCE, ODDS_RATIO, SLOPE
+from chisift.stats.method import Method
 
 _MEANS = ("mean_in", "mean_out")
 
@@ -37,6 +38,14 @@ def in_own_units(columns: dict[str, Array], table: CountTable, at: Array) -> dic
                 values[i] = _as_time(values[i], kind if name in _MEANS else None)
         columns = columns | {name: values}
     return columns
+
+
+def step_of_label(table: CountTable, method: Method) -> str:
+    """Say what a trend's slopes are for."""
+    from chisift.data.columns.ordered_labels import numbers_or_dates
+
+    places = numbers_or_dates(table.classes, method.notation(table.settings))
+    return "one year" if places.dtype.kind == "M" else "one unit of the label"
 
 
 def _times(table: CountTable) -> Mapping[int, int]:

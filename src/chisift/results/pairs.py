@@ -78,8 +78,6 @@ class Pairs(Listed):
 
 def printed_pairs(found: PairList) -> Printed:
     """Show pairs, and say so if none of them is a finding."""
-    columns, remarks = found.columns(), []
-    if not (10 ** columns["log10_q"] < 0.05).any():
-        remarks.append("No pair has q under 0.05, so separate effects and chance could give these.")
-    columns = {name: columns[name] for name in _SHOWN}
-    return Printed(columns, -columns["log10_p"], [*remarks, *found.notes])
+    every = found.columns()
+    columns = {name: every[name] for name in _SHOWN}
+    return Printed(columns, -columns["log10_p"], found.remarks())

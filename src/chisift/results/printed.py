@@ -12,10 +12,10 @@ from chisift import display, pipeline
 from chisift.arrays import Array, Floats
 from chisift.display import PrintedColumn
 from chisift.pipeline.analysis import Analysis
-from chisift.pipeline.times import has_times
+from chisift.pipeline.times import has_times, step_of_label
 from chisift.stats.contrast import CLASS_RATE
 from chisift.stats.lists import Lists
-from chisift.stats.measures.one_class import DIFFERENCE, ODDS_RATIO, RATIO
+from chisift.stats.measures.one_class import DIFFERENCE, ODDS_RATIO, RATIO, SLOPE
 from chisift.stats.ranking import Ranking
 from chisift.stats.registry import MEASURES, Counted
 
@@ -138,8 +138,12 @@ def printed_ranking(
     lead = ("rank", "feature", "score", "log10_p", "corrected_v")
     columns, remarks = _arranged(columns, lead, ["low_expected"]), []
     if ranking.order is not None:
+        is_cut = (ranking.n_taken or len(ranking)) < len(columns["rank"])
         remarks.append(
-            "The order is that of selection, and each score is the one it was taken with."
+            f"The order is that of selection, which stops at rank {ranking.n_taken}. Each score is "
+            "the one at its turn."
+            if is_cut
+            else "The order is that of selection, and each score is the one it was taken with."
         )
     elif ranking.is_by_p:
         remarks.append("The order is by p-value.")
@@ -168,6 +172,7 @@ def printed_lists(lists: Lists, analysis: Analysis | None) -> Printed:
         hidden += [*RATIO, *ODDS_RATIO, *_GROUPS] if has_levels else ["class_rate"]
     columns = _arranged(columns, ("class", "rank", "feature", *_SEGMENT * has_levels), hidden)
     remarks = ["The order is by p-value."] * (lists.is_by_p and not is_lookup)
+    remarks += ["There is nothing to list, as no feature marks a class."] * (not len(lists.absent))
     remarks += _remarks(lists.method, analysis, columns)
     if analysis is not None and analysis.method.is_adjusted and _has_counts_against(lists):
         plain = "The counts" + " and % in class" * ("class_rate" in columns)
@@ -190,7 +195,11 @@ def _arranged(
 ) -> dict[str, Array]:
     """Put some columns first. Leave out others, and those that another says better."""
     hidden = [*hidden, *["groups"] * ("groups_in" in columns), *DIFFERENCE * (RATIO[0] in columns)]
-    names = (name for name in [*first, *columns] if name in columns and name not in hidden)
+    order = list(columns)
+    if RATIO[0] in columns:  # which follows any means that it is the ratio of
+        at = order.index(RATIO[0])
+        order[at:at] = "mean_in", "mean_out"
+    names = (name for name in [*first, *order] if name in columns and name not in hidden)
     return {name: columns[name] for name in names}
 
 
@@ -213,6 +222,8 @@ def _remarks(method: str, analysis: Analysis | None, columns: dict[str, Array]) 
         remarks.append("Scores, p-values, directions and effects allow for the covariates.")
     if reads_values and ODDS_RATIO[0] in columns:
         remarks.append("An odds ratio is for one unit: a year of dates, or a second of times.")
+    if SLOPE[0] in columns:
+        remarks.append(f"A slope is the change for {step_of_label(analysis.counts.table, design)}.")
     if analysis.listing.distinct:
         remarks.append("Overlapping terms with nearly the same counts are shown by their longest.")
     return remarks

@@ -11,7 +11,6 @@ from chisift.errors import public, whole_number
 from chisift.options import picked
 from chisift.pipeline.analysis import Analysis
 from chisift.results.printed import (
-    SHOWN,
     Printed,
     lists_columns,
     n_shown,
@@ -135,13 +134,13 @@ class Scores(Reported, Tabular):
         """
         return picked(SelectionRule, locals()).apply(self._found)
 
-    def plot(self, n: int = SHOWN, kind: str | None = None, *, ax: Any = None) -> "Figure":
+    def plot(self, n: int | None = None, kind: str | None = None, *, ax: Any = None) -> "Figure":
         """Draw the best ``n`` features, and return the Matplotlib figure.
 
         Parameters
         ----------
-        n : int, default=20
-            How many features to draw.
+        n : int, optional
+            How many features to draw. By default, those that are printed.
         kind : {"score", "effect"}, optional
             Bars of the scores or, where those do not compare, of −log₁₀ p or the corrected scores;
             or effect sizes with their 95% intervals, which for a table's columns are bars of
@@ -151,7 +150,8 @@ class Scores(Reported, Tabular):
         """
         from chisift.results.plots.features import ranking_figure
 
-        return ranking_figure(self._found, self._analysis, whole_number("n", n, least=1), kind, ax)
+        n = self._n_printed() if n is None else whole_number("n", n, least=1)
+        return ranking_figure(self._found, self._analysis, n, kind, ax)
 
     def __len__(self) -> int:
         return len(self._found)
@@ -165,8 +165,11 @@ class Scores(Reported, Tabular):
             analysis.counts.check_rows()
         return ranking_columns(self._found, analysis, n_rows)
 
+    def _n_printed(self) -> int:
+        return min(n_shown(self._analysis), MOST_SHOWN)
+
     def _printed(self) -> Printed:
-        columns = self._columns(min(n_shown(self._analysis), MOST_SHOWN))
+        columns = self._columns(self._n_printed())
         return printed_ranking(self._found, self._analysis, columns)
 
 

@@ -313,7 +313,9 @@ def find_features(table: CountTable, wanted: Sequence[object]) -> tuple[Array, A
         if not (occurs | is_stop).all():
             unseen = ", ".join(map(repr, names[~occurs & ~is_stop]))
             warn(
-                "No text has {unseen}. A phrase is a term only within {ngram_range}.", unseen=unseen
+                "No text has {unseen} as a term. Words that are read apart, as in a phrase or at "
+                "a hyphen, make one term only within {ngram_range}.",
+                unseen=unseen,
             )
         return numbers, names
     names = names_at(table.names, np.arange(table.n_features)).tolist()

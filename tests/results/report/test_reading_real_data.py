@@ -26,6 +26,9 @@ COMMANDS = {
     "forward": "rank {data}/weka/credit-g.arff --combine forward",
     "eight": "rank {data}/weka/credit-g.arff --combine forward -n 8",
     "pairs": "pairs {data}/telco.csv --label Churn",
+    "true pairs": "pairs {data}/bank.parquet --label y",
+    "merged": "rank {data}/telco.csv --label Churn --merge",
+    "means": "rank {data}/weka/diabetes.arff --method chi2_trend",
     "reuters": "rank {data}/reuters.parquet --text text --label labels --min-df 100",
     "compare": "compare {examples}/tickets.csv --text message --label queue -k 20,150 --folds 2 "
     "--methods chi2,chi2_docs:forward+families",
@@ -215,3 +218,18 @@ def test_a_trend_has_directions_and_no_classes(page):
     assert "yes rises" in tab.text("#overall")
     for address in ("", "#view=lists", "#column=medicines", "#term=walking_aid = yes"):
         assert "class" not in tab.go(address).text("header, main, dialog")
+
+
+def test_a_merged_level_has_the_p_of_its_column(page):
+    tab = page("merged", "#class=Yes&term=Contract = Month-to-month")
+    assert "p of the whole column" in tab.text("dialog .figures")
+
+
+def test_the_page_of_pairs_says_if_none_is_a_finding(page):
+    assert "No pair has q under 0.05" in page("pairs").text("body")
+    assert "No pair has q" not in page("true pairs").text("body")
+
+
+def test_a_page_without_effects_explains_none(page):
+    said = page("means", "#view=class&class=tested_positive").text("#class .legend-of-table")
+    assert "Effect" not in said

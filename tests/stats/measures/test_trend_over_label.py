@@ -6,6 +6,7 @@ import itertools
 import pickle
 
 import dask.array as da
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -459,3 +460,26 @@ def test_svmlight_targets_are_places_on_the_line(flags, labels, targets, tmp_pat
     pd.DataFrame({"text": np.char.add(TEXTS, " all"), "y": labels}).to_csv(source, index=False)
     assert run(["select", source, "--text", "text", "--label", "y", *flags, "-o", out]) == 0
     np.testing.assert_allclose(load_svmlight_file(out)[1], targets)
+
+
+@pytest.mark.parametrize("form", [lambda days: days, lambda days: days.strftime("%F")])
+def test_a_label_of_dates_is_shown_as_dates(form, tmp_path):
+    days = pd.to_datetime(YEAR.astype(str))
+    counts = chisift.count_text(TEXTS, form(days))
+    for found in (
+        chisift.score(X, form(days), "chi2_docs", combine="trend", details=True),
+        counts.score(combine="trend", details=True),
+    ):
+        assert "A slope is the change for one year." in repr(found)
+        assert "for one year" in found.plot(kind="effect").get_supxlabel()
+        found.report(tmp_path / "page.html")
+        assert "-01-01, inf)" in (tmp_path / "page.html").read_text()
+    plt.close("all")
+
+
+def test_a_selector_over_dates_is_added_to_and_stored():
+    days = pd.to_datetime(YEAR.astype(str))
+    selector = chisift.Selector(k=2, combine="trend").partial_fit(X[:400], days[:400])
+    selector = pickle.loads(pickle.dumps(selector)).partial_fit(X[400:], days[400:])
+    whole = pickle.loads(pickle.dumps(chisift.Selector(k=2, combine="trend").fit(X, days)))
+    np.testing.assert_allclose(selector.scores_, whole.scores_)

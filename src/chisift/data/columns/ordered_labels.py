@@ -111,9 +111,16 @@ def positions_of(
 
 
 def places_of(classes: Array, notation: Plain) -> Floats:
-    """Return the place on a line of each class that was counted."""
-    if classes.dtype.kind in "biuf":
-        return classes.astype(np.float64)
+    """Return the place on a line of each class that was counted. That of a date is its year."""
+    if (places := numbers_or_dates(classes, notation)).dtype.kind == "M":
+        return 1970 + places.astype("M8[us]").astype(np.float64) / _YEAR
+    return places
+
+
+def numbers_or_dates(classes: Array, notation: Plain) -> Array:
+    """Return what the classes that were counted stand for."""
+    if classes.dtype.kind in "biufM":
+        return classes if classes.dtype.kind == "M" else classes.astype(np.float64)
     try:
         return _places(as_arrow(classes.tolist()), notation)
     except DataError as error:  # whose row is only a place among the classes
@@ -145,14 +152,14 @@ def _from_pandas(column: Any) -> Any:
     return getattr(column, "dt", column).to_timestamp() if is_periods else column
 
 
-def _places(cells: pa.ChunkedArray, notation: Plain) -> Floats:
+def _places(cells: pa.ChunkedArray, notation: Plain) -> Array:
     """Return what labels measure, or the positions of those that only have an order."""
     if getattr(cells.type, "ordered", False):
         cells = positions_of(cells)[0]
     elif pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     if any(test(cells.type) for test in (pa.types.is_integer, pa.types.is_floating)):
-        places: Floats = cells.cast(pa.float64(), safe=False).to_numpy()
+        places: Array = cells.cast(pa.float64(), safe=False).to_numpy()
     else:
         places = _read(cells, notation)
     if not (is_known := np.isfinite(places)).all():
@@ -161,7 +168,7 @@ def _places(cells: pa.ChunkedArray, notation: Plain) -> Floats:
     return places
 
 
-def _read(cells: pa.ChunkedArray, notation: Plain) -> Floats:
+def _read(cells: pa.ChunkedArray, notation: Plain) -> Array:
     try:
         return _measured(cells, notation)
     except DataError as error:
@@ -179,11 +186,12 @@ def _read(cells: pa.ChunkedArray, notation: Plain) -> Floats:
         ) from None
 
 
-def _measured(cells: pa.ChunkedArray, notation: Plain) -> Floats:
-    """Return numbers as they are, dates in years and times in seconds; or raise `DataError`."""
+def _measured(cells: pa.ChunkedArray, notation: Plain) -> Array:
+    """Return numbers and dates as they are, and times in seconds; or raise `DataError`."""
     column = read_measured_label(cells, notation)
-    is_date = column.quantity in (Kind.DATE, Kind.INSTANT)
-    return 1970 * is_date + column.numbers / unit_of(column.quantity)
+    if column.quantity in (Kind.DATE, Kind.INSTANT):
+        return column.numbers.astype("M8[us]")
+    return column.numbers / unit_of(column.quantity)
 
 
 def unit_of(quantity: int) -> float:

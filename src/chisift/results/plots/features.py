@@ -11,7 +11,7 @@ from chisift.arrays import Array, Flags
 from chisift.errors import UsageError, one_of
 from chisift.options import PLOTS
 from chisift.pipeline.analysis import Analysis
-from chisift.pipeline.times import has_times
+from chisift.pipeline.times import has_times, step_of_label
 from chisift.results.plots.rows import Panel, RowChart
 from chisift.results.printed import ranking_columns
 from chisift.stats.contrast import CLASS_RATE
@@ -40,7 +40,7 @@ _EFFECTS = {
     "log_ratio": "log₂ ratio of rates, in class to outside",
     "log_odds_ratio": "log₂ odds ratio, in class to outside",
     "difference": "Mean in class, less mean outside",
-    "slope": "Change, for one unit of the label",
+    "slope": "Change",
 }
 _READ = {Counted.DOC_FREQ: "share of rows", Counted.TOKENS: "share of tokens"}
 
@@ -131,7 +131,7 @@ def _classes(lists: Lists) -> list[object]:
     return labels
 
 
-def _parts(lists: Lists) -> list[_Part]:
+def _parts(lists: Lists, axis_names_class: bool = False) -> list[_Part]:
     """Give a panel to each class; or in a lookup, to each term, or each column in each class."""
     labels, names, drawn = lists.columns["class"], lists.columns["feature"], _classes(lists)
     has_levels, parts = "rows" in lists.columns, list[_Part]()
@@ -144,7 +144,7 @@ def _parts(lists: Lists) -> list[_Part]:
     for column in dict.fromkeys(columns.tolist()):
         for label in drawn:
             at = (columns == column) & (labels == label)
-            title = f"{column}: {label}" if drawn[1:] else column
+            title = column if axis_names_class and not drawn[1:] else f"{column}: {label}"
             if (n := np.count_nonzero(at)) > _MOST_LEVELS:
                 at[np.argsort(-lists.columns["rows"] * at, kind="stable")[_MOST_LEVELS:]] = False
                 title += f" (the {_MOST_LEVELS} commonest of {n:,})"
@@ -158,7 +158,7 @@ def _rates(lists: Lists, analysis: Analysis | None) -> RowChart:
         raise UsageError("A plot of rates is of a table's levels. Draw these features' effects.")
     # The pickles of earlier releases have no limits.
     rates, *limits = (columns.get(name, np.nan * columns["rows"]) for name in CLASS_RATE)
-    for title, names, at in _parts(lists):
+    for title, names, at in _parts(lists, axis_names_class=True):
         size, rest = lists.margins[columns["class"][at].tolist()[0]]
         overall = size / (size + rest)
         if "rank" not in columns and (has_lift := at & (columns.get("lift", 0) > 0)).any():
@@ -186,17 +186,21 @@ def effect_name(
     """Name the axis of a table's effects, or raise if it has none that can be drawn."""
     if (names := effect_size_in(columns)) is None:
         raise UsageError(
-            "This table has no effect sizes to draw. Make it with {details:True}, by a method that "
-            "compares classes; or draw its scores."
+            "This result has no effect sizes on one scale to draw. Draw its scores, or list by "
+            "class with a method that compares classes."
         )
     if has_times(names[0], columns[names[0]]):
         raise UsageError("The effects of dates and of numbers share no scale. Draw their scores.")
+    if names == SLOPE and "read_as" in columns:
+        raise UsageError("Each column's slope is in a unit of its own. Draw their scores.")
     name = _EFFECTS[names[0]].replace("rates", "means" if "mean_in" in columns else "rates")
     if names == SLOPE and analysis is not None:
         read = _READ.get(analysis.method.measure.counts, "mean")
-        name = name.replace("Change", f"Change in {read}")
+        name += f" in {read}, for {step_of_label(analysis.counts.table, analysis.method)}"
     if analysis is not None and analysis.listing.against is not None:
         name = name.replace("outside", f"in {analysis.listing.against}"[:24])
+    if analysis is not None and not _has_one_scale(columns, analysis):
+        name += "\nin each column’s own unit"
     adjusted = "adjusted" * bool(analysis and analysis.method.is_adjusted)
     return name + _with_limits(columns[names[1]] if has_limits else np.empty(0), adjusted)
 

@@ -33,8 +33,9 @@ def pairs_figure(found: PairList, n: int, ax: Any) -> Figure:
     sheet = Sheet.of(ax, [2.9] * len(maps), shares_x=False, width=COLUMN + 0.1)
     names = ([m.line.first, m.line.second, m.label, *m.down, *m.across] for m in maps)
     lettering = Lettering(name for own in names for name in own)
+    darkest = max(float(np.nan_to_num(each.rates).max()) for each in maps)
     for axes, each in zip(sheet.axes, maps, strict=False):
-        _draw(axes, each, lettering, sheet.type)
+        _draw(axes, each, darkest, lettering, sheet.type)
     keys: dict[str, Artist] = {"the listed segment": Patch(**_SEGMENT)}
     if any(np.isnan(each.rates).any() for each in maps):
         keys[f"under {LEAST_ROWS} rows"] = Patch(**_EMPTY)
@@ -42,15 +43,15 @@ def pairs_figure(found: PairList, n: int, ax: Any) -> Figure:
     return sheet.figure
 
 
-def _draw(axes: Axes, heat: HeatMap, lettering: Lettering, type: Plain) -> None:
+def _draw(axes: Axes, heat: HeatMap, darkest: float, lettering: Lettering, type: Plain) -> None:
     rates, text = heat.rates, lettering.plain | type
-    image = axes.imshow(rates, cmap="Blues", vmin=0, aspect="auto")
+    image = axes.imshow(rates, cmap="Blues", vmin=0, vmax=darkest, aspect="auto")
     has_room = len(heat.across) <= _WRITTEN[0] and len(heat.down) <= _WRITTEN[1]
     for (i, j), rate in np.ndenumerate(rates):
         if np.isnan(rate):
             axes.add_patch(Rectangle((j - 0.5, i - 0.5), 1, 1, **_EMPTY))
         elif has_room:
-            colour = "white" if rate > 0.6 * np.nanmax(rates) else "black"
+            colour = "white" if rate > 0.6 * darkest else "black"
             axes.text(j, i, f"{rate:.0%}", color=colour, ha="center", va="center", size=TYPE - 1)
     if not has_room:
         scale = axes.figure.colorbar(image, ax=axes, format=PercentFormatter(1, decimals=0))

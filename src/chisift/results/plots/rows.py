@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from chisift.arrays import Array, Flags, Floats, Plain
 from chisift.results.plots.lettering import Lettering
 from chisift.results.plots.style import DARK, FAINT, GREY, Sheet, require_axes
 
 #: In inches, a row of one line; what each further line adds; and a panel's title and ticks.
-_ROW, _LINE, _MARGINS = 0.16, 0.13, 0.4
+_ROW, _LINE, _MARGINS = 0.16, 0.15, 0.4
 _SOLID: Plain = {"facecolor": DARK}
 _HATCHED: Plain = {"facecolor": "white", "edgecolor": DARK, "hatch": "//////", "linewidth": 0.6}
 _REFERENCE: Plain = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
@@ -60,7 +61,9 @@ class RowChart:
             _heights(own).sum() * _ROW + title.count("\n") * _LINE + _MARGINS
             for own, title in zip(labels, titles, strict=True)
         ]
-        sheet = Sheet.of(ax, heights)
+        # The axis's name and the legend take their room from the panels.
+        extra = (self.axis_name.count("\n") + 2 * bool(self.meanings)) * _LINE
+        sheet = Sheet.of(ax, [height + extra / len(heights) for height in heights])
         if len(sheet.axes) == 1 < len(panels):
             _stack(sheet.axes[0], panels, labels, lettering, titles)
         else:
@@ -75,14 +78,28 @@ class RowChart:
 
     def _scale(self, several: list[Axes], is_own: bool) -> None:
         ends = np.array([axes.get_xlim() for axes in several])
+        least, most = (0, np.inf) if self.is_percent else self._reach()
+        left, right = 0 if self.is_percent else max(ends.min(), least), min(ends.max(), most)
         for axes in several:
-            axes.set_xlim(0 if self.is_percent else ends.min(), ends.max())
+            axes.set_xlim(left, right)
+            _mark_cut_intervals(axes, left, right)
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5]))
             if self.is_percent:
-                axes.xaxis.set_major_formatter(PercentFormatter(1))
+                axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
             if is_own:
                 axes.grid(axis="x", color=FAINT, linewidth=0.5)
                 axes.set_axisbelow(True)
+
+    def _reach(self) -> tuple[float, float]:
+        """Return how far the axis may go, so that a few vast intervals do not crush the points."""
+        rows = [np.array([each.values, *each.limits]) for each in self.panels if each.limits]
+        table = np.hstack([np.empty((3, 0)), *rows])
+        _, low, high = table[:, np.isfinite(table).all(axis=0)]
+        if not len(low):
+            return -np.inf, np.inf
+        values = np.append(table[0, np.isfinite(table[0])], 0)
+        room = max(np.ptp(values) / 3, 2 * np.median(high - low))
+        return values.min() - room, values.max() + room
 
     def _keys(self) -> dict[str, Artist]:
         keys = {
@@ -91,6 +108,15 @@ class RowChart:
             "reference": Line2D([], [], **_REFERENCE),
         }
         return {meaning: keys[key] for key, meaning in self.meanings.items()}
+
+
+def _mark_cut_intervals(axes: Axes, left: float, right: float) -> None:
+    """End each interval that runs past the axis in an arrowhead."""
+    for whiskers in (each for each in axes.collections if isinstance(each, LineCollection)):
+        for (low, y), (high, _) in (each for each in whiskers.get_segments() if len(each) == 2):
+            for x, marker, is_cut in ((left, "<", low < left), (right, ">", high > right)):
+                if is_cut:
+                    axes.plot(x, y, marker, color=DARK, markersize=3, clip_on=False)
 
 
 def _heights(labels: Sequence[str]) -> Floats:

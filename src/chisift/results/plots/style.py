@@ -73,6 +73,7 @@ class Sheet:
 
     def name_axis(self, which: str, label: str, **keywords: Any) -> None:
         """Name the x or the y axis, once for a figure of its own."""
+        keywords["wrap"] = which == "x"
         if self.is_own and (len(self.axes) > 1 or which == "x"):
             getattr(self.figure, f"sup{which}label")(label, **self.type, **keywords)
             return

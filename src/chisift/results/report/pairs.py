@@ -183,6 +183,6 @@ def write_pairs(path: FilePath, found: "PairList", heading: Heading | None = Non
         row | each.of_segment() for row, each in zip(display.records(columns), maps, strict=True)
     ]
     public = {str(name) for line in found.lines for name in (line.first, line.second)}
-    heading = replace(heading, warnings=[*heading.warnings, *found.notes], public=public)
+    heading = replace(heading, warnings=[*heading.warnings, *found.remarks()], public=public)
     content = {"facts": facts, "maps": maps[:_MAPS], "least": LEAST_ROWS}
     write_page(path, "pairs.html", heading, content, {"rows": rows})

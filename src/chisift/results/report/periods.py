@@ -6,7 +6,7 @@ from chisift.counting.cells import Plane
 from chisift.counting.counts import count_batches
 from chisift.counting.merging import add_aligned
 from chisift.counting.table import CountTable
-from chisift.data.columns.ordered_labels import binned_labels, places_of
+from chisift.data.columns.ordered_labels import binned_labels, numbers_or_dates
 from chisift.pipeline.analysis import Analysis
 from chisift.stats.measures.pvalues import procedure
 
@@ -16,7 +16,7 @@ _N_RANGES = 10
 def in_ranges(analysis: Analysis) -> Analysis:
     """Return the analysis whose classes are quantile ranges of a trend's label."""
     counts, method, data = analysis.counts, analysis.method, analysis.counts.data
-    places = places_of(counts.table.classes, method.notation(counts.table.settings))
+    places = numbers_or_dates(counts.table.classes, method.notation(counts.table.settings))
     ranges = binned_labels(places, counts.table.class_sizes, _N_RANGES)
 
     def joined(table: CountTable) -> CountTable:

@@ -184,6 +184,8 @@ class _Page:
             if levels is None or self.entries.task.missing == "level"
             else "the rows that have a value in the column",
             "effect": self.held.effect,
+            "hasCounts": crosstab is not None,
+            "isMerged": self.analysis.method.merge,
             "given": account.allowance(self.analysis),
             "isGrouped": self.analysis.method.grouped,
         }

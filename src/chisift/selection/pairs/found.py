@@ -156,6 +156,13 @@ class PairList:
             "adjusted": self.is_adjusted,
         }
 
+    def remarks(self) -> list[str]:
+        """Return the notes, after a caution if no pair is a finding."""
+        if (10 ** self.columns()["log10_q"] < 0.05).any():
+            return list(self.notes)
+        caution = "No pair has q under 0.05, so separate effects and chance could give these."
+        return [caution, *self.notes]
+
     def columns(self) -> dict[str, Array]:
         """Return the table, with a row for each pair."""
         lines, pairs = self.lines, [line.pair for line in self.lines]

@@ -43,6 +43,7 @@ function verdict(row) {
   if (!a || !b) return a ? `▲ Found ${here}, and never ${there}.` : `▼ Never found ${here}, only ${there}.`;
   const ratio = number(absent ? mean_out / mean_in : mean_in / mean_out, 3);
   if (ratio === "1") return `About as common ${here} as ${there}.`;
+  if (row.mean_in != null) return `${absent ? "▼" : "▲"} Its mean is ${ratio} times ${absent ? "lower" : "higher"} ${here} than ${there}.`;
   return absent ? `▼ ${ratio} times rarer ${here} than ${there}.` : `▲ ${ratio} times as common ${here} as ${there}.`;
 }
 
@@ -163,13 +164,13 @@ function termDetails(c, term, isPictured) {
       figures(
         ...lead,
         [data.given ? `Score given ${data.given}` : "Score", number(row.score), row.rank && `#${grouped(row.rank)} in this ${data.classNoun}`],
-        ["p", pvalue(row.log10_p), row.log10_q != null && `adjusted ${pvalue(row.log10_q)}`],
+        [data.isMerged ? "p of the whole column" : "p", pvalue(row.log10_p), row.log10_q != null && `adjusted ${pvalue(row.log10_q)}`],
         !column && overall(name),
       ),
       row.groups_in != null && element("p", { id: "groups" }, `It is found in ${grouped(row.groups_in)} of ${counted(row.groups_in_all, data.groupNoun)} in the ${data.classNoun}, ${grouped(row.groups_out)} of ${grouped(row.groups_out_all)} ${others()}.`),
       data.given && explanation(row),
       row.score == null && remark(`Chance alone would not put it in this ${data.classNoun} even once, so its absence tells nothing.`),
-      !column && !data.given && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size adds a half to each."),
+      !column && !data.given && interval && !(row.in_class && row.outside) && remark("One count is 0, so the effect size rests on a correction. Go by its interval."),
       membersPart(c, name),
       column && element("p", "All the levels of ", columnLink(column.name)),
       ...(data.unit ? [row.score != null && countsPart(row), !column && ratesPart(c, term), ...passagesParts(row, term), isPictured && twinsPart(row)] : []),

@@ -93,6 +93,7 @@ class Columns:
     def levels_among(self, lead: Array) -> dict[str, Array]:
         """Name the leading level of each feature that is read by level, if any is."""
         names, at = np.full(len(lead), None), np.flatnonzero(~self._is_whole & self._is_ranked)
+        at = at[at < len(lead) - self._levels.n_terms]  # a term's level is its presence
         names[at] = self._levels.names(self._firsts[lead[at]])
         return {"level": names} if len(at) else {}
 

@@ -60,7 +60,7 @@ def trend_ranking(task: Task) -> Ranking:
 def _note_of_order(task: Task) -> list[str]:
     """Say which way a label of two names goes."""
     classes = task.by_unit.classes if task.rows is None else task.rows.labels.classes
-    if len(classes) != 2 or classes.dtype.kind in "biuf":
+    if len(classes) != 2 or classes.dtype.kind in "biufM":
         return []
     first, last = classes[np.argsort(_places(task, classes))].tolist()
     return [Message("The label goes from {first!r} to {last!r}.", first=first, last=last)]
@@ -69,9 +69,8 @@ def _note_of_order(task: Task) -> list[str]:
 def _test(task: Task, sample: Sample, groups: Array | None) -> Trend:
     method, is_sampled, scale = task.method, task.has_sampling_weights, 1.0
     if is_sampled:  # whose scale means nothing
-        n_rows = (
-            np.count_nonzero(sample.sizes) if task.needs_model else task.by_unit.observed_rows[0]
-        )
+        n_rows, _ = task.by_unit.observed_rows
+        n_rows = int(np.count_nonzero(sample.sizes)) if task.needs_model else n_rows
         sample = sample.weighted(scale := n_rows / sample.sizes.sum())
     if groups is not None:
         return between_groups(sample, groups)
