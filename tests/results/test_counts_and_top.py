@@ -183,4 +183,4 @@ def test_result_tables_convert_and_print():
 def test_long_and_empty_tables_print():
     assert repr(chisift.score(*sample(40, 50))).splitlines()[22] == "... and 30 more rows"
     empty = count([[1], [1]], ["a", "b"], categorical=False).top()
-    assert (len(repr(empty).splitlines()), len(empty.to_polars())) == (2, 0)
+    assert (len(repr(empty).splitlines()), len(empty.to_polars())) == (3, 0)
