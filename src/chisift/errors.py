@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from numbers import Integral, Real
 from types import FrameType
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 
 @dataclass(frozen=True)
@@ -177,6 +177,11 @@ def one_of(name: str, value: object, choices: Iterable[object]) -> None:
     hint = f" Did you mean {by_text[near[0]]!r}?" if near else ""
     listed = ", ".join(map(repr, choices[:40])) + (", ..." if len(choices) > 40 else "")
     raise ValueError(f"Unknown {name} {value!r}.{hint} Choose from: {listed}.")
+
+
+def one_or_several(value: object) -> list[Any]:
+    """Return an argument that may be one value or several as a list. Text is one value."""
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def whole_number(name: str, value: object, least: int) -> int:

@@ -12,7 +12,7 @@ from chisift.data.columns.encoding import categorical_field
 from chisift.data.columns.options import ColumnOptions
 from chisift.data.columns.reading import TypedTable, typed_table
 from chisift.data.rows import Rows
-from chisift.errors import Message, public, warn
+from chisift.errors import Message, one_or_several, public, warn
 from chisift.files.batches import whole
 from chisift.files.formats import FilePath
 from chisift.files.readers import Reader, ReadOptions, Roles, open_dataset
@@ -152,5 +152,4 @@ def _typed(table: pa.Table, reader: Reader, conventions: ColumnOptions) -> Typed
 
 def _columns(given: object) -> tuple[str, ...]:
     """Return the names or numbers of one column or several, as text."""
-    several = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    return tuple(map(str, several))
+    return tuple(map(str, one_or_several(given)))

@@ -1,6 +1,6 @@
 """What a result is found in, and the lists and details that are read from that."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from chisift.arrays import Array
 from chisift.counting.counts import ClassCounts
 from chisift.counting.table import TermTable, shown_names
-from chisift.errors import UsageError, noting_warnings
+from chisift.errors import UsageError, noting_warnings, one_or_several
 from chisift.options import Tokenizer
 from chisift.pipeline.preparation import prepare
 from chisift.pipeline.scoring import score
@@ -53,8 +53,7 @@ def top(analysis: Analysis) -> Lists:
 
 def lookup(analysis: Analysis, wanted: object) -> Lists:
     """List one feature or several, by name or number, in every class."""
-    several = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    named: Sequence[object] = list(dict.fromkeys(several))
+    named: Sequence[object] = list(dict.fromkeys(one_or_several(wanted)))
     if not named:
         raise UsageError("There is nothing to look up. Name at least one feature.")
     task = _in_full(prepare(analysis.counts, replace(analysis.method, merge=False)))

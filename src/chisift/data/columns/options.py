@@ -12,7 +12,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from chisift.arrays import Array, Bytes, Plain
-from chisift.errors import Option, UsageError, one_of, whole_number
+from chisift.errors import Option, UsageError, one_of, one_or_several, whole_number
 from chisift.options import MDL, MISSING_RULES, Columns, LevelOptions
 
 
@@ -157,9 +157,7 @@ def _check_edges(column: object, edges: object) -> None:
 
 def listed_columns(columns: Columns) -> list[str | int]:
     """Return one column, several or none as a list."""
-    if isinstance(columns, Iterable) and not isinstance(columns, str):
-        return list(columns)
-    return [] if columns is None else [columns]
+    return [] if columns is None else one_or_several(columns)
 
 
 def positions(option: str, columns: Columns, names: Sequence[str] | None, n_columns: int) -> Array:

@@ -19,7 +19,15 @@ from chisift.data.matrices import as_container, take_columns
 from chisift.data.rows import Rows, check_indexes, role_columns, with_named_columns
 from chisift.data.streams import is_stream
 from chisift.display import progress_bar
-from chisift.errors import Message, UsageError, noting_warnings, one_of, public, whole_number
+from chisift.errors import (
+    Message,
+    UsageError,
+    noting_warnings,
+    one_of,
+    one_or_several,
+    public,
+    whole_number,
+)
 from chisift.kernels.runtime.resources import thread_count
 from chisift.learn.compare.data import Data, FoldFeatures, read_data, way_of_counting
 from chisift.learn.compare.trials import (
@@ -82,7 +90,7 @@ def rivals(are_levels: bool, analyzer: Analyzer | None, shared: Method) -> list[
 def named_methods(names: Iterable[str], shared: Method) -> dict[str, Method]:
     """Return the method that each name stands for, with the options that they all share."""
     methods = {}
-    for name in names if isinstance(names, Iterable) and not isinstance(names, str) else [names]:
+    for name in one_or_several(names):
         plain = str(name).removesuffix(WITH_FAMILIES)
         measure, _, combine = plain.partition(":")
         families = shared.families or plain != str(name)
@@ -349,7 +357,7 @@ def _cross_validate(
 def _sizes(k: Iterable[int] | int | None, n_features: int) -> list[int]:
     if k is None:
         return [size for size in _SIZES if size < n_features][-_GRID:] or [1]
-    given = k if isinstance(k, Iterable) and not isinstance(k, str) else [k]
+    given = one_or_several(k)
     sizes = {min(whole_number(Message("Each {k}"), size, least=1), n_features) for size in given}
     if not sizes:
         raise ValueError("k is empty. Give at least one number of features.")
