@@ -39,8 +39,10 @@ def ordered_labels(y: Any, is_part: bool, notation: Plain) -> Any:
     is_text = "string" in str(cells.type) and not getattr(cells.type, "ordered", False)
     if not len(cells) or (is_text and (is_part or len(cells.unique()) <= 2)):
         return y
-    classes, codes = np.unique(_places(cells, notation), return_inverse=True)
-    return EncodedLabels(classes, codes.astype(np.uint32))
+    places = _places(cells, notation)
+    keys = places.view(np.int64) if places.dtype.kind == "M" else places  # which sort faster
+    classes, codes = np.unique(keys, return_inverse=True)
+    return EncodedLabels(classes.view(places.dtype), codes.astype(np.uint32))
 
 
 def binned_labels(
