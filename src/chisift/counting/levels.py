@@ -9,7 +9,7 @@ import numpy as np
 
 from chisift.arrays import Array, Codes, Flags, Floats, Plain
 from chisift.counting.cells import Cells
-from chisift.counting.table import CountTable, names_at, shown_names
+from chisift.counting.table import CountTable, names_at, shown_names, term_prefix
 from chisift.data.columns.bins import bin_names, short_edges
 from chisift.data.columns.cells import Kind
 from chisift.data.columns.encoding import EncodedColumns, Strip
@@ -207,7 +207,8 @@ def _description(n_bins: int, n_levels: int, n_missing: int, was_tried_twice: in
 def term_names(table: CountTable) -> list[str]:
     """Return the names of a text column's terms among a table's features: ``body: refund``."""
     terms = shown_names(table, np.arange(table.n_features)).tolist()
-    return [f"{table.settings['column']}: {term}" for term in terms]
+    prefix = term_prefix(table)
+    return [prefix + term for term in terms]
 
 
 def with_terms(table: CountTable, texts: Sequence[CountTable]) -> CountTable:

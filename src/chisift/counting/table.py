@@ -266,6 +266,11 @@ def names_at(names: Strings | None, features: Array) -> Array:
     return np.array(names.to_list(features), object)
 
 
+def term_prefix(table: CountTable) -> str:
+    """Return what leads the names of a text column's terms among a table's features."""
+    return f"{table.settings['column']}: "
+
+
 def shown_names(table: CountTable, features: Array) -> Array:
     """Return some features' names for a reader: a stem goes by its commonest form."""
     names = names_at(table.names, features)

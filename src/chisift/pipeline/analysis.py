@@ -7,7 +7,7 @@ import numpy as np
 
 from chisift.arrays import Array
 from chisift.counting.counts import ClassCounts
-from chisift.counting.table import TermTable, shown_names
+from chisift.counting.table import TermTable, shown_names, term_prefix
 from chisift.errors import UsageError, noting_warnings, one_or_several
 from chisift.options import Tokenizer
 from chisift.pipeline.preparation import prepare
@@ -94,19 +94,19 @@ def _with_terms_of_column(
     named: Sequence[object], notes: list[str], table: TermTable, tokenizer: Tokenizer | None
 ) -> tuple[list[object], list[str]]:
     """Read the queries for a table's column of free text, such as ``body: Refunds``, as terms."""
-    column, found = table.settings["column"], list(named)
+    column, prefix, found = table.settings["column"], term_prefix(table), list(named)
     if column in named:
         raise UsageError(
             "{column!r} is free text, whose features are its terms. Name one, as in {example!r}.",
             column=column,
-            example=f"{column}: refund",
+            example=f"{prefix}refund",
         )
     for i, each in enumerate(named):
-        if isinstance(each, str) and (query := each.removeprefix(f"{column}: ")) != each:
-            (term,), said = _as_terms([query], table, tokenizer)
+        if isinstance(each, str) and each.startswith(prefix):
+            (term,), said = _as_terms([each.removeprefix(prefix)], table, tokenizer)
             number = term_numbers(table, [term])
             if number[0] < table.n_features:
-                found[i], notes = f"{column}: {shown_names(table, number)[0]}", [*notes, *said]
+                found[i], notes = prefix + shown_names(table, number)[0], [*notes, *said]
     return list(dict.fromkeys(found)), notes
 
 

@@ -7,15 +7,13 @@ import numpy as np
 
 from chisift.arrays import Array
 from chisift.counting.table import CountTable
-from chisift.stats.measures.one_class import DIFFERENCE, ODDS_RATIO, SLOPE
+from chisift.stats.measures.one_class import DIFFERENCE, MEANS, ODDS_RATIO, SLOPE
 from chisift.stats.method import Method
-
-_MEANS = ("mean_in", "mean_out")
 
 
 def has_times(name: str, column: Array) -> bool:
     """Return whether a column of details holds dates or durations, perhaps among numbers."""
-    return name in (*_MEANS, *DIFFERENCE, *SLOPE) and column.dtype == object
+    return name in (*MEANS, *DIFFERENCE, *SLOPE) and column.dtype == object
 
 
 def in_own_units(columns: dict[str, Array], table: CountTable, at: Array) -> dict[str, Array]:
@@ -23,7 +21,7 @@ def in_own_units(columns: dict[str, Array], table: CountTable, at: Array) -> dic
 
     A difference or a slope is a duration. An odds ratio is for a year, or of times for a second.
     """
-    names = [name for name in (*_MEANS, *DIFFERENCE, *SLOPE, *ODDS_RATIO) if name in columns]
+    names = [name for name in (*MEANS, *DIFFERENCE, *SLOPE, *ODDS_RATIO) if name in columns]
     if not (names and (times := _times(table))):
         return columns
     from chisift.data.columns.ordered_labels import unit_of
@@ -35,7 +33,7 @@ def in_own_units(columns: dict[str, Array], table: CountTable, at: Array) -> dic
             if name in ODDS_RATIO:
                 values[i] *= unit_of(kind)
             else:
-                values[i] = _as_time(values[i], kind if name in _MEANS else None)
+                values[i] = _as_time(values[i], kind if name in MEANS else None)
         columns = columns | {name: values}
     return columns
 

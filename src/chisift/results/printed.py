@@ -15,7 +15,7 @@ from chisift.pipeline.analysis import Analysis
 from chisift.pipeline.times import has_times, step_of_label
 from chisift.stats.contrast import CLASS_RATE
 from chisift.stats.lists import Lists
-from chisift.stats.measures.one_class import DIFFERENCE, ODDS_RATIO, RATIO, SLOPE
+from chisift.stats.measures.one_class import DIFFERENCE, MEANS, ODDS_RATIO, RATIO, SLOPE
 from chisift.stats.ranking import Ranking
 from chisift.stats.registry import MEASURES, Counted
 
@@ -198,7 +198,7 @@ def _arranged(
     order = list(columns)
     if RATIO[0] in columns:  # which follows any means that it is the ratio of
         at = order.index(RATIO[0])
-        order[at:at] = "mean_in", "mean_out"
+        order[at:at] = MEANS
     names = (name for name in [*first, *order] if name in columns and name not in hidden)
     return {name: columns[name] for name in names}
 

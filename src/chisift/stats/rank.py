@@ -57,7 +57,8 @@ def notes_of(
     """What a reader of any result of this task must be told; or of one about some ``features``."""
     table = task.by_unit
     is_shown = np.full(table.n_features + 1, features is None)
-    is_shown[() if features is None else features] = True
+    if features is not None:
+        is_shown[features] = True
     unranked = {j: why for j, why in table.excluded.items() if why and is_shown[j]}
     names = names_at(table.names, np.array(list(unranked), np.int64)).tolist()
     pairs = zip(names, unranked.values(), strict=True)

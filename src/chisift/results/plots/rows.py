@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from chisift.arrays import Array, Flags, Floats, Plain
+from chisift.display import percentage
 from chisift.results.plots.lettering import Lettering
 from chisift.results.plots.style import DARK, FAINT, GREY, Sheet, require_axes
 
@@ -85,7 +86,7 @@ class RowChart:
             _mark_cut_intervals(axes, left, right)
             axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5]))
             if self.is_percent:
-                axes.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
+                axes.xaxis.set_major_formatter(lambda share, _: percentage(share))
             if is_own:
                 axes.grid(axis="x", color=FAINT, linewidth=0.5)
                 axes.set_axisbelow(True)

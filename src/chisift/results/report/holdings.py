@@ -20,7 +20,7 @@ from chisift.results.report.entries import Entries
 from chisift.stats.contrast import CLASS_RATE
 from chisift.stats.crosstab import Crosstab
 from chisift.stats.lists import Lists, term_numbers
-from chisift.stats.measures.one_class import ODDS_RATIO, RATIO, effect_size_in
+from chisift.stats.measures.one_class import MEANS, ODDS_RATIO, RATIO, effect_size_in
 from chisift.stats.registry import Counted
 from chisift.stats.significance.intervals import share
 
@@ -30,7 +30,7 @@ _MOST_TERMS, _MOST_PAIRS, _MOST_RESULTS = 60_000, 700_000, 90_000
 _SCORES = ("score", "log10_p", "log10_q")
 _GROUPS = ("groups_in", "groups_in_all", "groups_out", "groups_out_all")
 #: What an effect comes from, which under covariates or groups the bare counts do not give.
-_ADJUSTED = ("in_rate", "out_rate", "mean_in", "mean_out")
+_ADJUSTED = ("in_rate", "out_rate", *MEANS)
 
 
 @dataclass(frozen=True)

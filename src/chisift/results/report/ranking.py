@@ -12,7 +12,7 @@ import numpy as np
 from chisift import display, pipeline
 from chisift.arrays import Array, Plain
 from chisift.counting.counts import ClassCounts
-from chisift.counting.table import TermTable, names_at
+from chisift.counting.table import TermTable, names_at, term_prefix
 from chisift.data.rows import Rows
 from chisift.errors import noting_warnings
 from chisift.files.formats import FilePath
@@ -140,9 +140,7 @@ class _Page:
             each["listed"] = self.held.terms(np.array([row["at"] for row in rows], np.int64))
             each["ranks"] = [row["rank"] for row in rows]
         rival = list(self.classes).index(against) if against in self.classes else None
-        data["prefixes"] = [
-            f"{each.settings['column']}: " for each in self.counted.counts.tables[1:]
-        ]
+        data["prefixes"] = list(map(term_prefix, self.counted.counts.tables[1:]))
         return data | {"ranked": self._ranked(self.best), "rival": rival}
 
     def warnings(self) -> list[str]:

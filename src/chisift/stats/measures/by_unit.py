@@ -16,7 +16,7 @@ from chisift.errors import UsageError
 from chisift.kernels.runtime.resources import steps
 from chisift.stats.crosstab import quantity
 from chisift.stats.measures import conditional
-from chisift.stats.measures.one_class import DIFFERENCE, RATIO, AdjustedTest, lower_to
+from chisift.stats.measures.one_class import DIFFERENCE, MEANS, RATIO, AdjustedTest, lower_to
 from chisift.stats.measures.values import bounds_of, with_gaps_filled, with_powers
 from chisift.stats.registry import Counted
 from chisift.stats.significance.comparison import TOTAL, Comparison, UnitTable
@@ -152,7 +152,7 @@ class UnitTables:
                 named = dict(zip(("in_rate", "out_rate"), means.clip(0, 1), strict=True))
             else:
                 means = means + self.origins[columns]
-                named = dict(zip(("mean_in", "mean_out"), means, strict=True))
+                named = dict(zip(MEANS, means, strict=True))
             if not self.task.method.reads_values:  # which may be negative, and so have no ratio
                 named |= zip(RATIO, found.log2_ratio(columns), strict=True)
             if self.origins is not None:

@@ -257,7 +257,7 @@ def _with_correction(
     """Add each column's corrected strength, and let that order the measures that are no tests."""
     table, measure = task.table, task.measure
     # Sampling weights stand for the rows that were counted, whatever their scale.
-    scale = 1 / table.row_weight if task.has_sampling_weights else 1.0
+    scale = 1 / table.row_weight
 
     @cache
     def corrected() -> Array:

@@ -14,6 +14,8 @@ RATIO = ("log_ratio", "log_ratio_low", "log_ratio_high")
 ODDS_RATIO = ("log_odds_ratio", "log_odds_ratio_low", "log_odds_ratio_high")
 DIFFERENCE = ("difference", "difference_low", "difference_high")
 SLOPE = ("slope", "slope_low", "slope_high")
+#: The means, in the class and outside it, that a ratio or a difference comes from.
+MEANS = ("mean_in", "mean_out")
 #: The columns of each effect size and its 95% limits. Of those that a result has, the first leads.
 EFFECT_SIZES = (RATIO, ODDS_RATIO, DIFFERENCE, SLOPE)
 

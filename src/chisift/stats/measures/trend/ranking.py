@@ -69,8 +69,8 @@ def _note_of_order(task: Task) -> list[str]:
 def _test(task: Task, sample: Sample, groups: Array | None) -> Trend:
     method, is_sampled, scale = task.method, task.has_sampling_weights, 1.0
     if is_sampled:  # whose scale means nothing
-        n_rows, _ = task.by_unit.observed_rows
-        n_rows = int(np.count_nonzero(sample.sizes)) if task.needs_model else n_rows
+        n_counted, _ = task.by_unit.observed_rows
+        n_rows = np.count_nonzero(sample.sizes) if task.needs_model else n_counted
         sample = sample.weighted(scale := n_rows / sample.sizes.sum())
     if groups is not None:
         return between_groups(sample, groups)
